@@ -1,0 +1,3 @@
+//! Apache Kafka, through librdkafka.
+
+mod settings;

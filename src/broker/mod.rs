@@ -1,0 +1,3 @@
+//! What a broker can do for weir, and one folder for each system.
+
+pub mod kafka;

@@ -1,0 +1,112 @@
+//! Consumers as an adapter measures them, before any judgement.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Name, PartitionId, Position, Reading, Vocabulary};
+
+/// One consumer's standing on one stream.
+#[derive(Clone, Debug)]
+pub struct Consumer {
+    pub name: Name,
+    /// `None` for a consumer that has no position anywhere.
+    pub stream: Option<Name>,
+    pub words: &'static Vocabulary,
+    pub members: Reading<Arc<[Member]>>,
+    /// The members are in the middle of handing partitions over.
+    pub rebalancing: bool,
+    /// Facts in the broker's own terms, such as a group's state and protocol.
+    pub facts: Arc<[(&'static str, Name)]>,
+    /// In id order. A consumer without partitions has one entry for the whole stream.
+    pub partitions: Vec<Backlog>,
+    /// Why there is nothing to measure, when `partitions` is empty.
+    pub problem: Option<Arc<str>>,
+    /// It holds resources on the server for as long as it exists, so it is never dormant.
+    pub pins_storage: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub id: Name,
+    /// What people know it by, such as the client id.
+    pub label: Name,
+    pub host: Name,
+}
+
+/// What a consumer has still to read in one partition.
+#[derive(Clone, Debug)]
+pub struct Backlog {
+    pub partition: PartitionId,
+    pub position: Reading<Position>,
+    pub start: Option<Position>,
+    pub end: Reading<Position>,
+    /// What can still be read.
+    pub messages: Reading<u64>,
+    pub bytes: Reading<u64>,
+    /// Since the oldest unread record was written; zero when caught up.
+    pub age: Reading<Duration>,
+    pub clock: Clock,
+    /// How much was removed before it was read. Anything above zero is a loss.
+    pub expired: Reading<u64>,
+    /// How many more bytes the backlog may grow by before the broker gives it up.
+    pub headroom_bytes: Option<u64>,
+    /// An index into the consumer's members.
+    pub owner: Option<usize>,
+    /// What the adapter knows about why the figures are as they are, as a clause.
+    pub cause: Option<Arc<str>>,
+}
+
+impl Backlog {
+    /// A backlog of which nothing is known yet, for an adapter to fill in.
+    pub fn new(partition: PartitionId) -> Self {
+        Self {
+            partition,
+            position: Reading::Absent,
+            start: None,
+            end: Reading::Absent,
+            messages: Reading::Absent,
+            bytes: Reading::Absent,
+            age: Reading::Absent,
+            clock: Clock::Producer,
+            expired: Reading::Absent,
+            headroom_bytes: None,
+            owner: None,
+            cause: None,
+        }
+    }
+
+    /// The size in whichever unit the broker counts.
+    pub fn size(&self) -> &Reading<u64> {
+        match self.messages {
+            Reading::Absent => &self.bytes,
+            _ => &self.messages,
+        }
+    }
+
+    /// Whether anything waits to be read; `None` where that could not be measured.
+    pub fn is_waiting(&self) -> Option<bool> {
+        match self.size() {
+            Reading::Absent => self.age.get().map(|age| !age.is_zero()),
+            size => size.get().map(|size| size > 0),
+        }
+    }
+
+    /// Why the backlog could not be measured.
+    pub fn error(&self) -> Option<&Arc<str>> {
+        match self.size() {
+            Reading::Absent => self.age.reason(),
+            size => size.reason(),
+        }
+    }
+}
+
+/// Whose clock dated a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Clock {
+    /// A producer may set any time it likes.
+    Producer,
+    Broker,
+    /// weir saw the stream end before the record at a known time.
+    Observed,
+}

@@ -1,0 +1,54 @@
+//! An error as the user meets it: a cause and a next step.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// Bad arguments, config or files named by them.
+    Usage,
+    /// Nothing answered, or not in time. Trying again may help.
+    Unreachable,
+    /// The credentials or certificates were not accepted, or do not allow the call.
+    Denied,
+    NotFound,
+    /// A guard or precondition said no, and nothing was changed.
+    Refused,
+    Other,
+}
+
+/// Never holds a secret. Its text may come from a broker, so a front end escapes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// A clause in lower case, without a full stop.
+    pub cause: String,
+    /// A full sentence that says what to do.
+    pub next_step: Option<String>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, cause: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), next_step: None }
+    }
+
+    pub fn usage(cause: impl Into<String>) -> Self {
+        Self::new(FailureKind::Usage, cause)
+    }
+
+    pub fn other(cause: impl Into<String>) -> Self {
+        Self::new(FailureKind::Other, cause)
+    }
+
+    pub fn then(self, next_step: impl Into<String>) -> Self {
+        Self { next_step: Some(next_step.into()), ..self }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.", self.cause.trim_end_matches('.'))?;
+        self.next_step.iter().try_for_each(|step| write!(f, " {step}"))
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,19 @@
+//! Plain data that every layer shares. Nothing here does I/O or knows a kind of broker.
+
+mod consumer;
+mod failure;
+mod id;
+mod policy;
+mod reading;
+mod record;
+mod stream;
+mod survey;
+
+pub use consumer::*;
+pub use failure::*;
+pub use id::*;
+pub use policy::*;
+pub use reading::*;
+pub use record::*;
+pub use stream::*;
+pub use survey::*;

@@ -1,0 +1,65 @@
+//! The limits that consumers are judged against.
+
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+const MINUTE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policy {
+    pub thresholds: Thresholds,
+    /// The first that matches applies.
+    pub budgets: Vec<Budget>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Thresholds {
+    /// The lag budget of a consumer without one of its own.
+    pub max_age: Duration,
+    /// A loss expected within this long puts a consumer at risk.
+    pub warning_horizon: Duration,
+    pub stall_after: Duration,
+    pub stall_after_over_budget: Duration,
+    /// How old the oldest unread record of an abandoned consumer is.
+    pub dormant_after: Duration,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self {
+            max_age: 5 * MINUTE,
+            warning_horizon: 6 * HOUR,
+            stall_after: 2 * MINUTE,
+            stall_after_over_budget: MINUTE / 2,
+            dormant_after: 24 * HOUR,
+        }
+    }
+}
+
+/// Limits for the consumers that match all of its patterns. A missing pattern matches anything.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub connection: Option<WildMatch>,
+    pub consumer: Option<WildMatch>,
+    pub stream: Option<WildMatch>,
+    pub max_age: Option<Duration>,
+    pub max_messages: Option<u64>,
+    /// How often the consumer commits, for one that does so less often than a stall takes.
+    pub commit_interval: Option<Duration>,
+    pub mute: bool,
+}
+
+impl Policy {
+    pub fn budget_for(&self, connection: &str, consumer: &str, stream: &str) -> Option<&Budget> {
+        let allows = |pattern: &Option<WildMatch>, name| {
+            pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
+        };
+        self.budgets.iter().find(|budget| {
+            allows(&budget.connection, connection)
+                && allows(&budget.consumer, consumer)
+                && allows(&budget.stream, stream)
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Streams and their layout.
+
+use std::time::Duration;
+
+use super::{Name, PartitionId, Position, Reading};
+
+/// What a stream's positions count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Messages,
+    Bytes,
+}
+
+/// The broker's own words for things, so that no screen has to know the kind of broker.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Vocabulary {
+    pub stream: &'static str,
+    pub partition: &'static str,
+    pub position: &'static str,
+    pub consumer: &'static str,
+    pub member: &'static str,
+    pub unit: Unit,
+    /// Titles for each partition's `details`.
+    pub partition_details: &'static [&'static str],
+}
+
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub name: Name,
+    pub words: &'static Vocabulary,
+    /// Changes when the stream is deleted and created again under the same name.
+    pub incarnation: Option<Name>,
+    /// The broker's own bookkeeping, hidden unless asked for.
+    pub internal: bool,
+    pub retention: Reading<Retention>,
+    /// The few settings that matter in an incident, in the broker's spelling.
+    pub settings: Vec<(Name, Name)>,
+    /// In id order.
+    pub partitions: Vec<Partition>,
+}
+
+impl Stream {
+    pub fn partition(&self, id: &PartitionId) -> Option<&Partition> {
+        let found = self.partitions.binary_search_by(|partition| partition.id.cmp(id));
+        found.ok().map(|index| &self.partitions[index])
+    }
+}
+
+/// When the broker removes data. With no limit set, it never does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    pub time: Option<Duration>,
+    pub bytes_per_partition: Option<u64>,
+    /// Older values of a key are removed, so distances between positions are upper bounds.
+    pub compacted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Partition {
+    pub id: PartitionId,
+    pub start: Reading<Position>,
+    pub end: Reading<Position>,
+    /// One for each of the vocabulary's `partition_details`.
+    pub details: Vec<Detail>,
+    /// What is wrong with it, such as replicas out of sync.
+    pub warning: Option<Name>,
+    /// Set for shards, which split and merge.
+    pub lineage: Option<Box<Lineage>>,
+}
+
+/// A value in one of an adapter's own columns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    Missing,
+    One(compact_str::CompactString),
+    List(Vec<compact_str::CompactString>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lineage {
+    pub open: bool,
+    pub parents: Vec<PartitionId>,
+    pub hash_start: u128,
+    pub hash_end: u128,
+}

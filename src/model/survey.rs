@@ -1,0 +1,52 @@
+//! One look at a connection.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Consumer, Failure, Name, Stream};
+
+/// Narrows a survey. The default is everything.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub consumer: Option<Name>,
+    pub stream: Option<Name>,
+    /// Leave out the streams that nobody consumes, which saves asking for their ends.
+    pub consumed_only: bool,
+}
+
+impl Scope {
+    pub fn has_consumer(&self, name: &str) -> bool {
+        self.consumer.as_deref().is_none_or(|wanted| wanted == name)
+    }
+
+    pub fn has_stream(&self, name: &str) -> bool {
+        self.stream.as_deref().is_none_or(|wanted| wanted == name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Survey {
+    /// When the readings were taken.
+    pub at: Timestamp,
+    /// In name order.
+    pub streams: Vec<Arc<Stream>>,
+    pub consumers: Vec<Consumer>,
+    /// What could not be measured. While there is one, a missing row proves nothing.
+    pub gaps: Vec<Failure>,
+    /// Worth knowing, though every figure is whole.
+    pub notices: Vec<String>,
+    /// How many requests this took, which sets how soon the next may follow.
+    pub requests: usize,
+}
+
+impl Survey {
+    pub fn new(at: Timestamp) -> Self {
+        Self { at, streams: vec![], consumers: vec![], gaps: vec![], notices: vec![], requests: 0 }
+    }
+
+    pub fn stream(&self, name: &str) -> Option<&Arc<Stream>> {
+        let found = self.streams.binary_search_by(|stream| (*stream.name).cmp(name));
+        found.ok().map(|index| &self.streams[index])
+    }
+}

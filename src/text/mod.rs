@@ -1,0 +1,8 @@
+//! Words and figures for people, and back. Shared by verdicts, tables and screens.
+
+mod escape;
+pub mod human;
+mod suggest;
+
+pub use escape::escape;
+pub use suggest::nearest;
