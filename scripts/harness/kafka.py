@@ -1,0 +1,113 @@
+"""Apache Kafka nodes and command-line tools, run from their jars."""
+
+import base64
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from harness.java import QUICK_START, jars, require_java
+from harness.process import LOOPBACK, Process
+from harness.system import run
+
+VERSION = "4.4.0"
+LOG4J_VERSION = "2.26.1"
+
+Settings = Mapping[str, str | int]
+
+_LOGGING = """\
+appender.out.type=Console
+appender.out.name=out
+appender.out.layout.type=PatternLayout
+appender.out.layout.pattern=%d %p %c{1} %m%n
+rootLogger.level=WARN
+rootLogger.appenderRef.out.ref=out
+"""
+
+_SMALL_AND_PROMPT: Settings = {
+    "num.network.threads": 2,
+    "num.io.threads": 4,
+    "background.threads": 4,
+    "log.index.size.max.bytes": 65536,
+    "log.cleaner.dedupe.buffer.size": 8 << 20,
+    "offsets.topic.num.partitions": 6,
+    "transaction.state.log.num.partitions": 2,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.consumer.heartbeat.interval.ms": 500,
+    "group.consumer.min.heartbeat.interval.ms": 500,
+}
+
+
+@cache
+def classpath() -> str:
+    require_java()
+    directory = jars(
+        "kafka",
+        [
+            f"org.apache.kafka:kafka_2.13:{VERSION}",
+            f"org.apache.kafka:kafka-tools:{VERSION}",
+            f"org.apache.logging.log4j:log4j-core:{LOG4J_VERSION}",
+            f"org.apache.logging.log4j:log4j-slf4j-impl:{LOG4J_VERSION}",
+        ],
+    )
+    return f"{directory}/*"
+
+
+def java(*arguments: str | Path, heap: str = "256m") -> list[str]:
+    return ["java", f"-Xmx{heap}", *QUICK_START, "-cp", classpath(), *map(str, arguments)]
+
+
+def tool(name: str, address: str, *arguments: str) -> str:
+    return run(*java(f"org.apache.kafka.tools.{name}", "--bootstrap-server", address, *arguments))
+
+
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+
+
+def node_settings(
+    node_id: int, listeners: Mapping[str, int], controller_port: int, replicas: int = 1
+) -> Settings:
+    """Node 1 is also the controller. A listener's name is its protocol, save for MTLS."""
+    advertised = ",".join(f"{name}://{LOOPBACK}:{port}" for name, port in listeners.items())
+    controller = f",CONTROLLER://{LOOPBACK}:{controller_port}" if node_id == 1 else ""
+    return {
+        **_SMALL_AND_PROMPT,
+        "node.id": node_id,
+        "process.roles": "broker,controller" if controller else "broker",
+        "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": advertised + controller,
+        "advertised.listeners": advertised,
+        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,"
+        "MTLS:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+        "offsets.topic.replication.factor": replicas,
+        "transaction.state.log.replication.factor": replicas,
+        "transaction.state.log.min.isr": 1,
+        "share.coordinator.state.topic.replication.factor": replicas,
+        "share.coordinator.state.topic.min.isr": 1,
+    }
+
+
+def start_node(
+    directory: Path,
+    cluster_id: str,
+    settings: Settings,
+    port: int,
+    *,
+    heap: str = "512m",
+    format_arguments: Sequence[str] = (),
+) -> Process:
+    directory.mkdir(parents=True)
+    properties = directory / "server.properties"
+    complete = {**settings, "log.dirs": directory / "data"}
+    properties.write_text("".join(f"{key}={value}\n" for key, value in complete.items()))
+    logging = directory / "log4j2.properties"
+    logging.write_text(_LOGGING)
+    storage_tool = ("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties)
+    run(*java(*storage_tool, *format_arguments))
+    node = Process(directory)
+    node.start(
+        java(f"-Dlog4j2.configurationFile={logging}", "kafka.Kafka", properties, heap=heap), port
+    )
+    return node

@@ -1,0 +1,85 @@
+"""One Kafka node with a listener for each way of connecting."""
+
+from pathlib import Path
+
+from harness import kafka
+from harness.certificates import CLIENT_SUBJECT, STORE_PASSWORD, certificates
+from harness.java import require_java
+from harness.process import LOOPBACK, free_ports
+
+LISTENERS = ("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL")
+PASSWORDS = {"weir": "weir-s3cret", "limited": "limited-s3cret"}
+SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
+
+PROMPT_CLEANUP: kafka.Settings = {
+    "log.cleaner.backoff.ms": 500,
+    "log.retention.check.interval.ms": 500,
+    "log.initial.task.delay.ms": 500,
+    "log.segment.delete.delay.ms": 1000,
+}
+
+
+def start(directory: Path) -> dict[str, str]:
+    *ports, controller_port = free_ports(len(LISTENERS) + 1, first=19092)
+    listeners = dict(zip(LISTENERS, ports, strict=True))
+    addresses = {name: f"{LOOPBACK}:{port}" for name, port in listeners.items()}
+    require_java()
+    settings = {
+        **kafka.node_settings(1, listeners, controller_port),
+        **PROMPT_CLEANUP,
+        **_security(certificates()),
+        # Left on so that a client which would create a topic by asking about it is caught.
+        "auto.create.topics.enable": "true",
+    }
+    scram_users = [
+        f"--add-scram={mechanism}=[name={user},password={password}]"
+        for mechanism in SCRAM_MECHANISMS
+        for user, password in PASSWORDS.items()
+    ]
+    node = kafka.start_node(
+        directory / "1",
+        kafka.new_cluster_id(),
+        settings,
+        listeners["PLAINTEXT"],
+        heap="1g",
+        format_arguments=scram_users,
+    )
+    node.wait_until_listening()
+    plaintext = addresses.pop("PLAINTEXT")
+    # The limited user may see names that start with "visible-", but not records or settings.
+    kafka.tool(
+        *("AclCommand", plaintext, "--add", "--allow-principal", "User:limited"),
+        *("--operation", "Describe", "--resource-pattern-type", "prefixed"),
+        *("--topic", "visible-", "--group", "visible-"),
+    )
+    return {
+        "WEIR_TEST_KAFKA": plaintext,
+        **{f"WEIR_TEST_KAFKA_{name}": address for name, address in addresses.items()},
+        "WEIR_TEST_KAFKA_CERTIFICATES": str(certificates()),
+        "WEIR_TEST_KAFKA_CLASSPATH": kafka.classpath(),
+    }
+
+
+def _security(keys: Path) -> kafka.Settings:
+    modules = "org.apache.kafka.common.security"
+    users = " ".join(f'user_{user}="{password}"' for user, password in PASSWORDS.items())
+    logins = {
+        "PLAIN": f"{modules}.plain.PlainLoginModule required {users};",
+        **dict.fromkeys(SCRAM_MECHANISMS, f"{modules}.scram.ScramLoginModule required;"),
+    }
+    return {
+        "ssl.keystore.type": "PKCS12",
+        "ssl.keystore.location": str(keys / "server.p12"),
+        "ssl.keystore.password": STORE_PASSWORD,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": str(keys / "ca.pem"),
+        "listener.name.mtls.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": ",".join(logins),
+        **{
+            f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config": login
+            for listener in ("sasl_plaintext", "sasl_ssl")
+            for mechanism, login in logins.items()
+        },
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": f"User:ANONYMOUS;User:weir;User:{CLIENT_SUBJECT}",
+    }

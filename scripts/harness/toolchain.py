@@ -1,0 +1,37 @@
+"""What building weir and checking its scripts needs."""
+
+import hashlib
+import shutil
+import sys
+from pathlib import Path
+
+from harness import Failure
+from harness.system import CHECKOUT, cached, install_packages, require_programs, run, say, succeeds
+
+
+def require_rust() -> None:
+    if not shutil.which("cargo"):
+        raise Failure("Install Rust with rustup, then run this again.")
+    if not (succeeds("cargo", "fmt", "--version") and succeeds("cargo", "clippy", "--version")):
+        if not shutil.which("rustup"):
+            raise Failure("Install rustfmt and clippy, then run this again.")
+        run("rustup", "component", "add", "rustfmt", "clippy")
+    # librdkafka is compiled from source, against the system's OpenSSL.
+    require_programs({"cc": "gcc", "c++": "g++", "make": "make", "pkg-config": "pkg-config"})
+    if not succeeds("pkg-config", "--exists", "openssl"):
+        install_packages("libssl-dev")
+
+
+def python_tools() -> Path:
+    """The `bin` directory of an environment that holds scripts/requirements.txt."""
+    requirements = CHECKOUT / "scripts" / "requirements.txt"
+
+    def install(directory: Path) -> None:
+        if not succeeds(sys.executable, "-c", "import ensurepip"):
+            install_packages("python3-venv")
+        say("Installing the Python tools")
+        run(sys.executable, "-m", "venv", directory)
+        run(directory / "bin" / "pip", "install", "--quiet", "--requirement", requirements)
+
+    digest = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:8]
+    return cached(f"python-tools-{digest}", install) / "bin"
