@@ -4,11 +4,15 @@
 #![allow(dead_code, unused_imports)]
 
 mod broker;
+mod cli;
 mod config;
+mod health;
 mod model;
+mod ops;
 mod text;
+mod tui;
 
 /// Runs weir on the process's arguments, as the `weir` binary does.
 pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+    cli::run()
 }

@@ -1,3 +1,50 @@
 //! What a broker can do for weir, and one folder for each system.
 
+pub mod demo;
 pub mod kafka;
+
+use std::time::Instant;
+
+use async_trait::async_trait;
+
+use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Survey};
+use crate::text::nearest;
+
+/// An open connection: a catalog of streams, and whichever capabilities the system has.
+#[async_trait]
+pub trait Broker: Send + Sync {
+    /// The streams in scope and their layout, without consumers.
+    async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure>;
+
+    fn lag(&self) -> Result<&dyn Lag, Failure>;
+}
+
+#[async_trait]
+pub trait Lag: Send + Sync {
+    /// Consumers together with their streams, since a position must be read before the end that it
+    /// is compared with. Fails only when nothing at all could be measured.
+    async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure>;
+
+    /// Fills in the ages that cost the broker a read, in the order of `wanted` and as far as the
+    /// deadline and the adapter's budget allow. The others stay as they were.
+    async fn measure_ages(&self, survey: &mut Survey, wanted: &[BacklogIndex], deadline: Instant);
+
+    /// Earlier surveys, oldest first, from a system that keeps a history of its own.
+    async fn history(&self, _scope: &Scope) -> Vec<Survey> {
+        vec![]
+    }
+}
+
+/// For a name that the broker does not have. `listing` is the command that shows those it has.
+fn not_found<'a>(
+    noun: &str,
+    name: &str,
+    known: impl Iterator<Item = &'a Name>,
+    listing: &str,
+) -> Failure {
+    let next_step = match nearest(name, known.map(|name| &**name)) {
+        Some(nearest) => format!("Did you mean \"{nearest}\"?"),
+        None => format!("`{listing}` lists those that these credentials can see."),
+    };
+    Failure::new(FailureKind::NotFound, format!("there is no {noun} \"{name}\"")).then(next_step)
+}

@@ -6,6 +6,7 @@ mod id;
 mod policy;
 mod reading;
 mod record;
+mod report;
 mod stream;
 mod survey;
 
@@ -15,5 +16,6 @@ pub use id::*;
 pub use policy::*;
 pub use reading::*;
 pub use record::*;
+pub use report::*;
 pub use stream::*;
 pub use survey::*;

@@ -83,17 +83,19 @@ impl<T: Copy> Reading<T> {
     }
 
     /// Folds parts into a whole that can only grow with each part, so a gap makes it "at least".
-    fn whole(parts: impl IntoIterator<Item = Self>, join: impl Fn(T, T) -> T) -> Self {
-        let mut known: Option<(T, Precision)> = None;
+    fn whole(
+        parts: impl IntoIterator<Item = Self>,
+        join: impl Fn((T, Precision), (T, Precision)) -> (T, Precision),
+    ) -> Self {
+        let mut known = None;
         let mut gap = None;
         let mut partial = false;
         for part in parts {
             partial |= part.has_gap();
             match part {
                 Self::Known(value, precision) => {
-                    known = Some(known.map_or((value, precision), |(whole, so_far)| {
-                        (join(whole, value), so_far.combined(precision))
-                    }));
+                    let part = (value, precision);
+                    known = Some(known.map_or(part, |whole| join(whole, part)));
                 }
                 Self::Unknown(reason) => gap = gap.or(Some(reason)),
                 Self::Absent => {}
@@ -111,14 +113,15 @@ impl<T: Copy> Reading<T> {
     where
         T: std::ops::Add<Output = T>,
     {
-        Self::whole(parts, |a, b| a + b)
+        Self::whole(parts, |a, b| (a.0 + b.0, a.1.combined(b.1)))
     }
 
+    /// A smaller upper bound takes nothing from the greatest part's precision.
     pub fn greatest(parts: impl IntoIterator<Item = Self>) -> Self
     where
         T: Ord,
     {
-        Self::whole(parts, T::max)
+        Self::whole(parts, |a, b| if b.0 > a.0 { b } else { a })
     }
 }
 

@@ -50,3 +50,10 @@ impl Survey {
         found.ok().map(|index| &self.streams[index])
     }
 }
+
+/// Where one backlog is in a survey.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BacklogIndex {
+    pub consumer: usize,
+    pub partition: usize,
+}

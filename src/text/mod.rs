@@ -2,6 +2,8 @@
 
 mod escape;
 pub mod human;
+pub mod json;
+pub mod phrase;
 mod suggest;
 
 pub use escape::escape;

@@ -1,3 +1,89 @@
 //! Apache Kafka, through librdkafka.
 
+mod ages;
+mod backlog;
+mod diagnose;
+mod ends;
+mod ffi;
+mod groups;
+mod layout;
+mod probe;
+mod reach;
+mod round;
 mod settings;
+mod survey;
+mod topic_details;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use async_trait::async_trait;
+
+use self::ffi::Handle;
+use self::settings::Settings;
+use super::{Broker, Lag};
+use crate::config::{Connection, Watch};
+use crate::model::{BacklogIndex, Failure, Scope, Survey, Unit, Vocabulary};
+
+static WORDS: Vocabulary = Vocabulary {
+    stream: "topic",
+    partition: "partition",
+    position: "offset",
+    consumer: "group",
+    member: "member",
+    unit: Unit::Messages,
+    partition_details: &["leader", "replicas", "in sync"],
+};
+
+pub struct Kafka {
+    settings: Arc<Settings>,
+    admin: Arc<Handle>,
+    members: groups::MemberCache,
+    topic_details: topic_details::Cache,
+    prober: probe::Prober,
+}
+
+impl Kafka {
+    /// Reads the settings and starts connecting, without waiting for a broker.
+    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
+        let settings = Arc::new(Settings::resolve(connection).await?);
+        // Every broker will be asked for its groups, so connect to all of them at once.
+        let admin = open_handle(&settings, &[("enable.sparse.connections", "false")])?;
+        Ok(Self {
+            prober: probe::Prober::new(settings.clone(), watch.age_bytes_per_second),
+            settings,
+            admin,
+            members: Default::default(),
+            topic_details: Default::default(),
+        })
+    }
+}
+
+fn open_handle(settings: &Settings, tuning: &[(&str, &str)]) -> Result<Arc<Handle>, Failure> {
+    Handle::open(settings.iter(), tuning).map(Arc::new).map_err(|error| {
+        let cause = settings.redact(&format!("the Kafka client could not start: {error}"));
+        Failure::usage(cause).then("Check the connection's properties and the files they name.")
+    })
+}
+
+#[async_trait]
+impl Broker for Kafka {
+    async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
+        self.survey_topics(scope, deadline).await
+    }
+
+    fn lag(&self) -> Result<&dyn Lag, Failure> {
+        Ok(self)
+    }
+}
+
+#[async_trait]
+impl Lag for Kafka {
+    async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
+        self.survey_groups(scope, deadline).await
+    }
+
+    async fn measure_ages(&self, survey: &mut Survey, wanted: &[BacklogIndex], deadline: Instant) {
+        self.fill_ages(survey, wanted, deadline).await;
+    }
+}

@@ -1,0 +1,115 @@
+//! Fetching from a partition without a group.
+//!
+//! This is librdkafka's simple consumer. Its `assign` needs a group id and looks up that group's
+//! coordinator, which takes a permission that a watcher may lack.
+
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rdkafka::bindings as sys;
+use sys::rd_kafka_timestamp_type_t as TimestampType;
+
+use super::error::{Code, Error, rd_kafka_last_error};
+use super::handle::Handle;
+use super::raw::{Owned, c_string};
+use crate::model::Clock;
+
+pub struct Topic {
+    // Before `_handle`, since a topic must be released before its client.
+    topic: Owned<sys::rd_kafka_topic_t>,
+    _handle: Arc<Handle>,
+}
+
+impl Topic {
+    pub fn open(handle: &Arc<Handle>, name: &str) -> Result<Arc<Self>, Error> {
+        let name = c_string(name)?;
+        // SAFETY: the client is live, and the topic is ours to release.
+        let topic = unsafe {
+            let topic = sys::rd_kafka_topic_new(handle.client(), name.as_ptr(), ptr::null_mut());
+            Owned::new(topic, sys::rd_kafka_topic_destroy)
+        };
+        let topic = topic.ok_or_else(|| Error::from(rd_kafka_last_error()))?;
+        Ok(Arc::new(Self { topic, _handle: handle.clone() }))
+    }
+}
+
+/// Fetches until dropped. A handle can run one of these for each partition at a time.
+pub struct PartitionFetch {
+    topic: Arc<Topic>,
+    partition: i32,
+}
+
+pub enum Fetched<'a> {
+    Record(Message<'a>),
+    /// Nothing can be read from this offset on, for now.
+    End(u64),
+    Failed(Error),
+}
+
+impl PartitionFetch {
+    pub fn start(topic: &Arc<Topic>, partition: i32, offset: u64) -> Result<Self, Error> {
+        let offset = i64::try_from(offset).map_err(|_| Error::local("the offset is too large"))?;
+        // SAFETY: the topic is live.
+        match unsafe { sys::rd_kafka_consume_start(topic.topic.get(), partition, offset) } {
+            0 => Ok(Self { topic: topic.clone(), partition }),
+            _ => Err(rd_kafka_last_error().into()),
+        }
+    }
+
+    /// What has already arrived, without waiting.
+    pub fn next(&self) -> Option<Fetched<'_>> {
+        // SAFETY: the partition is started, and the message is ours to free.
+        unsafe {
+            let message = sys::rd_kafka_consume(self.topic.topic.get(), self.partition, 0);
+            let message = Owned::new(message, sys::rd_kafka_message_destroy)?;
+            let code = Code::read(&raw const (*message.get()).err);
+            let message = Message { message, _fetch: PhantomData };
+            Some(match code {
+                Code::NONE => Fetched::Record(message),
+                Code::PARTITION_EOF => Fetched::End(message.offset()),
+                code => Fetched::Failed(code.into()),
+            })
+        }
+    }
+}
+
+impl Drop for PartitionFetch {
+    fn drop(&mut self) {
+        // SAFETY: the partition was started on this topic, and is stopped once.
+        unsafe { sys::rd_kafka_consume_stop(self.topic.topic.get(), self.partition) };
+    }
+}
+
+pub struct Message<'a> {
+    message: Owned<sys::rd_kafka_message_t>,
+    _fetch: PhantomData<&'a PartitionFetch>,
+}
+
+impl Message<'_> {
+    pub fn offset(&self) -> u64 {
+        // SAFETY: the message is live.
+        unsafe { (*self.message.get()).offset }.max(0) as u64
+    }
+
+    /// Of the key and value, uncompressed.
+    pub fn size(&self) -> usize {
+        // SAFETY: the message is live.
+        unsafe { (*self.message.get()).key_len + (*self.message.get()).len }
+    }
+
+    pub fn time(&self) -> Option<(Timestamp, Clock)> {
+        let mut kind = TimestampType::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+        // SAFETY: the message is live.
+        let milliseconds =
+            unsafe { sys::rd_kafka_message_timestamp(self.message.get(), &mut kind) };
+        let clock = match kind {
+            _ if milliseconds < 0 => return None,
+            TimestampType::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE => return None,
+            TimestampType::RD_KAFKA_TIMESTAMP_CREATE_TIME => Clock::Producer,
+            TimestampType::RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME => Clock::Broker,
+        };
+        Some((Timestamp::from_millisecond(milliseconds).ok()?, clock))
+    }
+}

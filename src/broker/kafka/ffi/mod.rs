@@ -1,0 +1,20 @@
+//! Safe wrappers for what the rdkafka crate leaves unwrapped, or wraps with silent wrong answers.
+//! The only `unsafe` in weir.
+#![allow(unsafe_code)]
+
+mod call;
+mod error;
+mod fetch;
+mod groups;
+mod handle;
+mod metadata;
+mod offsets;
+mod raw;
+mod topics;
+
+pub use error::{Code, Error};
+pub use fetch::{Fetched, PartitionFetch, Topic};
+pub use groups::{Commit, GroupDescription, GroupListing, GroupState};
+pub use handle::{Faults, Handle};
+pub use metadata::{BrokerId, Metadata, PartitionMetadata, TopicMetadata};
+pub use offsets::{Isolation, OffsetSpec};

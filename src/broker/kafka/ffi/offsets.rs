@@ -1,0 +1,120 @@
+//! ListOffsets, and the partition lists that it shares with the group calls.
+
+use std::time::Instant;
+
+use rdkafka::bindings as sys;
+
+use super::error::{Code, Error};
+use super::handle::Handle;
+use super::raw::{Owned, c_string, items, text};
+use crate::model::Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetSpec {
+    Start,
+    /// The high watermark, or under [`Isolation::Committed`] the start of the first open
+    /// transaction.
+    End(Isolation),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Isolation {
+    Committed,
+    Uncommitted,
+}
+
+pub struct PartitionOffset {
+    pub topic: Name,
+    pub partition: i32,
+    /// `None` stands for any of Kafka's negative sentinels.
+    pub offset: Result<Option<u64>, Error>,
+}
+
+impl Handle {
+    /// librdkafka merges the results in quadratic time, so keep `partitions` to a few hundred.
+    /// Where a leader fails to answer, the call still succeeds, with no offset and no error.
+    pub async fn list_offsets(
+        &self,
+        partitions: &[(Name, i32)],
+        spec: OffsetSpec,
+        deadline: Instant,
+    ) -> Result<Vec<PartitionOffset>, Error> {
+        let sentinel = match spec {
+            OffsetSpec::Start => -2,
+            OffsetSpec::End(_) => -1,
+        };
+        let list = partition_list(partitions.iter().map(|(topic, id)| (&**topic, *id, sentinel)))?;
+        let event = self
+            // SAFETY: the arguments are live for the call, which copies them.
+            .call(None, deadline, |call| unsafe {
+                if spec == OffsetSpec::End(Isolation::Committed) {
+                    let level =
+                        sys::rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED;
+                    sys::rd_kafka_AdminOptions_set_isolation_level(call.options, level);
+                }
+                sys::rd_kafka_ListOffsets(call.client, list.get(), call.options, call.queue);
+            })
+            .await?;
+        // SAFETY: the event is this call's result, and owns everything read from it.
+        unsafe {
+            let result = sys::rd_kafka_event_ListOffsets_result(event.get());
+            let infos = items(sys::rd_kafka_ListOffsets_result_infos, result).iter();
+            Ok(copy_all(
+                infos.map(|info| sys::rd_kafka_ListOffsetsResultInfo_topic_partition(*info)),
+            ))
+        }
+    }
+}
+
+fn partition_list<'a>(
+    entries: impl ExactSizeIterator<Item = (&'a str, i32, i64)>,
+) -> Result<Owned<sys::rd_kafka_topic_partition_list_t>, Error> {
+    // SAFETY: the list is ours, `add` copies the name, and its result is used before the next.
+    unsafe {
+        let list = sys::rd_kafka_topic_partition_list_new(entries.len() as i32);
+        let list = Owned::new(list, sys::rd_kafka_topic_partition_list_destroy)
+            .ok_or_else(|| Error::local("out of memory"))?;
+        for (topic, partition, offset) in entries {
+            let topic = c_string(topic)?;
+            let entry =
+                sys::rd_kafka_topic_partition_list_add(list.get(), topic.as_ptr(), partition);
+            (*entry).offset = offset;
+        }
+        Ok(list)
+    }
+}
+
+/// # Safety
+/// `list` is null or a live list.
+pub(super) unsafe fn copy_list(
+    list: *const sys::rd_kafka_topic_partition_list_t,
+) -> Vec<PartitionOffset> {
+    // SAFETY: the list holds `cnt` entries.
+    unsafe {
+        let Some(list) = list.as_ref() else { return vec![] };
+        copy_all((0..list.cnt as usize).map(|index| list.elems.add(index).cast_const()))
+    }
+}
+
+/// # Safety
+/// Every entry is live.
+unsafe fn copy_all(
+    entries: impl Iterator<Item = *const sys::rd_kafka_topic_partition_t>,
+) -> Vec<PartitionOffset> {
+    // Entries come topic by topic, so one name serves a run of them.
+    let mut topic = Name::from("");
+    // SAFETY: the caller's promise.
+    let copy = |entry: *const sys::rd_kafka_topic_partition_t| unsafe {
+        let name = text((*entry).topic);
+        if *topic != *name {
+            topic = name.into();
+        }
+        let checked = Code::read(&raw const (*entry).err).check();
+        PartitionOffset {
+            topic: topic.clone(),
+            partition: (*entry).partition,
+            offset: checked.map(|()| u64::try_from((*entry).offset).ok()),
+        }
+    };
+    entries.map(copy).collect()
+}

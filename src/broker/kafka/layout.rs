@@ -1,0 +1,67 @@
+//! Describes a topic in the model's terms.
+
+use compact_str::ToCompactString;
+
+use super::WORDS;
+use super::ends::Offsets;
+use super::ffi::{BrokerId, PartitionMetadata, TopicMetadata};
+use super::topic_details::Details;
+use crate::model::{Detail, Name, Partition, PartitionId, Position, Reading, Stream};
+use crate::text::human;
+
+pub fn stream(
+    topic: &TopicMetadata,
+    details: Option<&Details>,
+    starts: &Offsets,
+    ends: &Offsets,
+) -> Stream {
+    let settings = details.and_then(|details| details.settings.clone().ok()).unwrap_or_default();
+    let min_in_sync = settings.iter().find(|(key, _)| **key == *"min.insync.replicas");
+    let min_in_sync = min_in_sync.and_then(|(_, value)| value.parse().ok()).unwrap_or(1);
+    let partitions = topic.partitions.iter().map(|partition| {
+        let position = |offsets: &Offsets| match offsets.get(&(topic.name.clone(), partition.id)) {
+            Some(Ok(offset)) => Reading::exact(Position::counted(*offset)),
+            Some(Err(reason)) => Reading::Unknown(reason.clone()),
+            None => Reading::unknown("the leader's answer left this partition out"),
+        };
+        let list =
+            |ids: &[BrokerId]| Detail::List(ids.iter().map(|id| id.to_compact_string()).collect());
+        Partition {
+            id: PartitionId::new(partition.id),
+            start: position(starts),
+            end: position(ends),
+            details: vec![
+                partition.leader.map_or(Detail::Missing, |id| Detail::One(id.to_compact_string())),
+                list(&partition.replicas),
+                list(&partition.in_sync),
+            ],
+            warning: warning(partition, min_in_sync),
+            lineage: None,
+        }
+    });
+    Stream {
+        name: topic.name.clone(),
+        words: &WORDS,
+        incarnation: details.and_then(|details| details.id.clone()),
+        internal: topic.name.starts_with("__"),
+        retention: details.map_or_else(
+            || Reading::unknown("the topic's settings could not be read"),
+            Details::retention,
+        ),
+        partitions: partitions.collect(),
+        settings,
+    }
+}
+
+fn warning(partition: &PartitionMetadata, min_in_sync: usize) -> Option<Name> {
+    if partition.leader.is_none() {
+        return Some("offline: no leader".into());
+    }
+    let lagging = partition.replicas.iter().filter(|id| !partition.in_sync.contains(id));
+    let lagging = human::list(lagging, 3);
+    match (lagging.is_empty(), partition.in_sync.len() < min_in_sync) {
+        (true, _) => None,
+        (false, true) => Some(format!("below min ISR: {lagging} out of sync").into()),
+        (false, false) => Some(format!("under-replicated: {lagging} out of sync").into()),
+    }
+}

@@ -1,0 +1,149 @@
+//! The order of a survey's calls.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::future::{join_all, join3};
+use jiff::Timestamp;
+
+use super::ffi::{GroupState, Isolation, Metadata, OffsetSpec, TopicMetadata};
+use super::groups::{self, Group};
+use super::round::Round;
+use super::{Kafka, backlog, ends, layout};
+use crate::broker::not_found;
+use crate::model::{Failure, PartitionId, Scope, Survey};
+use crate::text::human;
+
+impl Kafka {
+    pub(super) async fn survey_topics(
+        &self,
+        scope: &Scope,
+        deadline: Instant,
+    ) -> Result<Survey, Failure> {
+        let metadata = self.metadata(deadline).await?;
+        let round = Round::new(&self.admin, &metadata, deadline);
+        let survey = self.streams(&round, &topics_in_scope(&metadata, scope)?).await;
+        Ok(self.finish(survey, &round))
+    }
+
+    /// Commits are read before ends. The other way round, a busy consumer would seem past the end.
+    pub(super) async fn survey_groups(
+        &self,
+        scope: &Scope,
+        deadline: Instant,
+    ) -> Result<Survey, Failure> {
+        let metadata = self.metadata(deadline).await?;
+        let mut topics = topics_in_scope(&metadata, scope)?;
+        let round = Round::new(&self.admin, &metadata, deadline);
+        let mut groups = groups::fetch(&round, scope, &self.members).await?;
+        let at = Timestamp::now();
+        if scope.consumed_only {
+            let consumed: HashSet<_> = groups.iter().flat_map(Group::topics).collect();
+            topics.retain(|topic| consumed.contains(&topic.name));
+        }
+        let mut survey = Survey { at, ..self.streams(&round, &topics).await };
+        recheck_losses(&round, &mut groups, &survey).await;
+        survey.consumers =
+            groups.iter().flat_map(|group| backlog::consumers(group, scope, &survey)).collect();
+        self.apply_known_ages(&mut survey);
+        Ok(self.finish(survey, &round))
+    }
+
+    async fn streams(&self, round: &Round<'_>, topics: &[&TopicMetadata]) -> Survey {
+        let mut survey = Survey::new(Timestamp::now());
+        let partitions: Vec<_> = topics
+            .iter()
+            .flat_map(|topic| topic.partitions.iter().map(|partition| (&topic.name, partition)))
+            .collect();
+        let deadline = round.step_deadline();
+        let (ends, starts, ()) = join3(
+            ends::list(round, &partitions, OffsetSpec::End(Isolation::Uncommitted), deadline),
+            ends::list(round, &partitions, OffsetSpec::Start, deadline),
+            self.topic_details.refresh(round, topics, deadline),
+        )
+        .await;
+        if self.topic_details.expire_shrunken(topics, &ends) {
+            self.topic_details.refresh(round, topics, round.step_deadline()).await;
+        }
+        let stream = |topic: &&TopicMetadata| {
+            let details = self.topic_details.get(&topic.name);
+            Arc::new(layout::stream(topic, details.as_deref(), &starts, &ends))
+        };
+        survey.streams = topics.iter().map(stream).collect();
+        survey
+    }
+
+    fn finish(&self, survey: Survey, round: &Round<'_>) -> Survey {
+        let mut notices = self.settings.notices.clone();
+        notices.extend(absent_brokers(round.metadata));
+        Survey { gaps: round.gaps(), notices, requests: round.requests(), ..survey }
+    }
+}
+
+fn topics_in_scope<'a>(
+    metadata: &'a Metadata,
+    scope: &Scope,
+) -> Result<Vec<&'a TopicMetadata>, Failure> {
+    let Some(wanted) = &scope.stream else { return Ok(metadata.topics.iter().collect()) };
+    let names = metadata.topics.iter().map(|topic| &topic.name);
+    let topic = metadata.topic(wanted);
+    Ok(vec![topic.ok_or_else(|| not_found("topic", wanted, names, "weir streams"))?])
+}
+
+/// Kafka Streams deletes records as soon as it has committed past them, so a start that was read
+/// after a commit may have overtaken it. A live group is asked again before that is called a loss.
+async fn recheck_losses(round: &Round<'_>, groups: &mut [Group], survey: &Survey) {
+    let bounds = |topic: &str, id: i32| {
+        let partition = survey.stream(topic)?.partition(&PartitionId::new(id))?;
+        Some((partition.start.value()?.count()?, partition.end.value()?.count()?))
+    };
+    let deadline = round.step_deadline();
+    let recheck = async |group: &mut Group| {
+        let Ok(commits) = &mut group.commits else { return };
+        let mut overtaken = vec![];
+        for (topic, partitions) in commits {
+            for (id, commit) in partitions {
+                if let (Ok(commit), Some((start, end))) = (commit, bounds(topic, *id))
+                    && *commit < start
+                {
+                    overtaken.push((topic, id, commit, end));
+                }
+            }
+        }
+        if overtaken.is_empty() {
+            return;
+        }
+        let again = groups::commits(round, group.coordinator, &group.listing.name, deadline).await;
+        for (topic, id, commit, end) in overtaken {
+            if let Some(Ok(newer)) = again.as_ref().ok().and_then(|again| again.get(topic)?.get(id))
+            {
+                *commit = end.min(*newer);
+            }
+        }
+    };
+    let live = groups.iter_mut().filter(|group| group.listing.state != GroupState::Empty);
+    let mut checks = vec![];
+    for group in live {
+        checks.push(recheck(group));
+    }
+    join_all(checks).await;
+}
+
+/// A broker that has left the cluster is known only by the replicas that it should hold.
+fn absent_brokers(metadata: &Metadata) -> Option<String> {
+    let live: HashSet<_> = metadata.brokers.iter().map(|(id, _)| id).collect();
+    let mut absent = BTreeSet::new();
+    let mut affected = 0_u64;
+    for partition in metadata.topics.iter().flat_map(|topic| &topic.partitions) {
+        let mut missing = partition.replicas.iter().filter(|id| !live.contains(id)).peekable();
+        affected += u64::from(missing.peek().is_some());
+        absent.extend(missing.copied());
+    }
+    let subject = match absent.len() {
+        0 => return None,
+        1 => format!("broker {} is", human::list(absent, 5)),
+        _ => format!("brokers {} are", human::list(absent, 5)),
+    };
+    Some(format!("{subject} down, with replicas of {}", human::counted(affected, "partition")))
+}

@@ -1,0 +1,131 @@
+//! Commands and flags. Scripts depend on these names.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use jiff::tz::TimeZone;
+
+use crate::config::{parse_duration, parse_timezone};
+
+const EXAMPLES: &str = "\
+Examples:
+  weir demo                          try it, without a broker
+  weir kafka://localhost:9092        open the console on a cluster
+  weir lag -c prod --for 30s         watch for 30 seconds, then print verdicts
+
+Exit codes: 0 done, 1 failed, 2 bad arguments or config, 3 partial.";
+
+/// The terminal console for a stream that has fallen behind.
+#[derive(Debug, Parser)]
+#[command(name = "weir", version, after_help = EXAMPLES, subcommand_precedence_over_arg = true)]
+pub struct Arguments {
+    /// Names from the config, or URLs such as kafka://host:9092 [default: all in the config]
+    #[arg(value_name = "CONNECTION")]
+    pub connections: Vec<String>,
+
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// A name from the config, or a URL; may be repeated
+    #[arg(short, long, global = true, value_name = "NAME|URL", help_heading = "Global options")]
+    pub connection: Vec<String>,
+
+    /// The config file
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "WEIR_CONFIG",
+        help_heading = "Global options"
+    )]
+    pub config: Option<PathBuf>,
+
+    /// A Java client.properties or kcat file, for a connection given as a URL
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    pub properties: Option<PathBuf>,
+
+    /// Print JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+
+    /// Refuse every write
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub read_only: bool,
+
+    /// The zone for times, such as UTC or Europe/Paris [default: the config's, else the system's]
+    #[arg(long, global = true, value_name = "ZONE", value_parser = parse_timezone, help_heading = "Global options")]
+    pub tz: Option<TimeZone>,
+
+    /// How long one look at a connection may take
+    #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = parse_duration, help_heading = "Global options")]
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Open the console on a simulated incident
+    Demo,
+    /// Write a commented starter config
+    Init,
+    #[command(flatten)]
+    Query(Query),
+}
+
+/// The commands that talk to brokers.
+#[derive(Debug, Subcommand)]
+pub enum Query {
+    /// List topics and streams, with their retention and consumers
+    Streams(StreamsOptions),
+    /// Show a stream's partitions or shards, and its key settings
+    Layout(LayoutOptions),
+    /// Show how far behind consumers are, worst first, and why
+    Lag(LagOptions),
+}
+
+#[derive(Debug, Args)]
+pub struct Observation {
+    /// Watch for this long first; rates, trends and stalls need more than one look
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
+    pub duration: Option<Duration>,
+}
+
+#[derive(Debug, Args)]
+pub struct StreamsOptions {
+    /// Include the broker's internal streams
+    #[arg(long)]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct LayoutOptions {
+    /// The topic or stream
+    pub stream: String,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct LagOptions {
+    /// Only this consumer, partition by partition
+    pub consumer: Option<String>,
+
+    /// Only the consumers of this stream
+    #[arg(long)]
+    pub stream: Option<String>,
+
+    /// Read no records: faster, but ages and most verdicts are unknown
+    #[arg(long)]
+    pub no_age: bool,
+
+    /// List dormant consumers in the table too; JSON always has them
+    #[arg(long)]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}

@@ -1,0 +1,109 @@
+//! The command line: arguments, output and exit codes.
+
+mod args;
+mod exit;
+mod gather;
+mod lag;
+mod layout;
+mod output;
+mod streams;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use jiff::tz::TimeZone;
+
+use self::args::{Arguments, Command};
+use self::exit::{Exit, Outcome};
+use crate::config::{self, Config, Connection, Overrides};
+use crate::model::Failure;
+use crate::ops::Session;
+use crate::text::{escape, nearest};
+use crate::tui;
+
+/// What every command that talks to a broker is given.
+struct Invocation {
+    session: Session,
+    connections: Vec<Connection>,
+    json: bool,
+}
+
+pub fn run() -> ExitCode {
+    let arguments = Arguments::parse();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(arguments));
+        // A call to a hung broker may still be waiting, and its answer is no longer wanted.
+        runtime.shutdown_background();
+        outcome
+    });
+    exit::conclude(outcome).into()
+}
+
+async fn dispatch(mut arguments: Arguments) -> Outcome {
+    let wanted = [&arguments.connections[..], &arguments.connection[..]].concat();
+    let command = match arguments.command.take() {
+        Some(Command::Init) => return init(&arguments),
+        Some(Command::Demo) => return console(&arguments, &["demo://".to_owned()]).await,
+        Some(Command::Query(command)) => command,
+        None => return console(&arguments, &wanted).await,
+    };
+    let session = session(&arguments)?;
+    let connections = session.connections(&wanted)?;
+    if connections.is_empty() {
+        let next_step = "Give one with -c kafka://HOST:9092, or run `weir init` and add it to the \
+                         config. `-c demo://` needs no broker.";
+        return Err(Failure::usage("there is no connection to ask").then(next_step).into());
+    }
+    let invocation = Invocation { session, connections, json: arguments.json };
+    match command {
+        args::Query::Streams(options) => streams::run(&invocation, options).await,
+        args::Query::Layout(options) => layout::run(&invocation, options).await,
+        args::Query::Lag(options) => lag::run(&invocation, options).await,
+    }
+}
+
+fn session(arguments: &Arguments) -> Result<Session, Failure> {
+    let config = Config::load(arguments.config.as_deref())?;
+    let timezone = arguments.tz.clone().or_else(|| config.timezone.clone());
+    Ok(Session {
+        timezone: timezone.unwrap_or_else(TimeZone::system),
+        overrides: Overrides {
+            read_only: arguments.read_only,
+            properties_file: arguments.properties.clone(),
+        },
+        timeout: arguments.timeout,
+        config,
+    })
+}
+
+fn init(arguments: &Arguments) -> Outcome {
+    let path = config::init(arguments.config.as_deref())?;
+    let path = path.display().to_string();
+    output::print(|out| match arguments.json {
+        true => output::json(out, &serde_json::json!({ "schema": 1, "path": path, "errors": [] })),
+        false => {
+            writeln!(out, "Wrote {}. Add your connections to it, then run `weir`.", escape(&path))
+        }
+    })?;
+    Ok(Exit::Done)
+}
+
+async fn console(arguments: &Arguments, wanted: &[String]) -> Outcome {
+    if arguments.json {
+        let next_step = "Use it with a command, as in `weir lag --json`.";
+        return Err(Failure::usage("the console has no JSON output").then(next_step).into());
+    }
+    let session = session(arguments)?;
+    let connections = session.connections(wanted).map_err(|failure| {
+        // A mistyped command arrives here, as the name of a connection.
+        let commands = Arguments::command();
+        let names = commands.get_subcommands().map(clap::Command::get_name);
+        match arguments.connections.first().and_then(|typed| nearest(typed, names)) {
+            Some(command) => failure.then(format!("Did you mean the command `weir {command}`?")),
+            None => failure,
+        }
+    })?;
+    tui::run(session, connections).await?;
+    Ok(Exit::Done)
+}

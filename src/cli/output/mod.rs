@@ -1,0 +1,62 @@
+//! The JSON that scripts depend on, kept apart from the model so that the model can change.
+
+pub mod lag;
+pub mod streams;
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use crate::text;
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Document<'a, Body> {
+    schema: u32,
+    #[serde(flatten)]
+    body: Body,
+    errors: Vec<ErrorEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct ErrorEntry<'a> {
+    pub connection: &'a str,
+    pub message: String,
+}
+
+impl<'a, Body> Document<'a, Body> {
+    pub fn new(body: Body, errors: Vec<ErrorEntry<'a>>) -> Self {
+        Self { schema: SCHEMA, body, errors }
+    }
+}
+
+/// Writes to stdout, with colours only where it is a terminal that wants them.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    write(&mut out)?;
+    out.flush()
+}
+
+pub fn json(mut out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    match io::stdout().is_terminal() {
+        true => text::json::write_pretty(&mut out, document),
+        false => text::json::write(&mut out, document),
+    }
+}
+
+/// RFC 3339, with the zone's offset.
+pub fn time(at: Timestamp, zone: &TimeZone) -> String {
+    format!("{:.3}", at.display_with_offset(zone.to_offset(at)))
+}
+
+/// To a thousandth, since further digits are noise.
+fn rounded(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
+}
+
+fn seconds(duration: std::time::Duration) -> f64 {
+    rounded(duration.as_secs_f64())
+}

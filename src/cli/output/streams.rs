@@ -1,0 +1,150 @@
+//! `weir streams --json` and `weir layout --json`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{rounded, seconds};
+use crate::model::{Detail, Partition, PartitionLoad, Position, Precision, StreamReport, Unit};
+
+#[derive(Serialize)]
+pub struct StreamsBody<'a> {
+    pub streams: Vec<StreamEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct StreamEntry<'a> {
+    connection: &'a str,
+    name: &'a str,
+    kind: &'a str,
+    internal: bool,
+    partitions: usize,
+    messages: Option<u64>,
+    messages_precision: Option<Precision>,
+    bytes: Option<u64>,
+    write_per_second: Option<f64>,
+    retention: Option<RetentionEntry>,
+    consumers: Vec<&'a str>,
+    partial: bool,
+}
+
+#[derive(Serialize)]
+struct RetentionEntry {
+    seconds: Option<f64>,
+    bytes_per_partition: Option<u64>,
+    compacted: bool,
+}
+
+#[derive(Default, Serialize)]
+pub struct LayoutBody<'a> {
+    connection: Option<&'a str>,
+    stream: Option<&'a str>,
+    retention: Option<RetentionEntry>,
+    settings: BTreeMap<&'a str, &'a str>,
+    partitions: Vec<PartitionEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct PartitionEntry<'a> {
+    id: &'a str,
+    start: Option<&'a str>,
+    end: Option<&'a str>,
+    messages: Option<u64>,
+    write_per_second: Option<f64>,
+    skew: Option<f64>,
+    /// The adapter's own columns, such as `leader` and `in_sync`.
+    #[serde(flatten)]
+    details: serde_json::Map<String, Value>,
+    #[serde(flatten)]
+    lineage: Option<LineageEntry<'a>>,
+    warning: Option<&'a str>,
+    error: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct LineageEntry<'a> {
+    open: bool,
+    parents: Vec<&'a str>,
+    hash_start: String,
+    hash_end: String,
+}
+
+fn retention(report: &StreamReport) -> Option<RetentionEntry> {
+    report.stream.retention.value().map(|retention| RetentionEntry {
+        seconds: retention.time.map(seconds),
+        bytes_per_partition: retention.bytes_per_partition,
+        compacted: retention.compacted,
+    })
+}
+
+impl<'a> StreamEntry<'a> {
+    pub fn new(report: &'a StreamReport) -> Self {
+        let stream = &report.stream;
+        let retained_in = |unit| report.retained.get().filter(|_| stream.words.unit == unit);
+        let messages = retained_in(Unit::Messages);
+        Self {
+            connection: &report.connection,
+            name: &stream.name,
+            kind: stream.words.stream,
+            internal: stream.internal,
+            partitions: stream.partitions.len(),
+            messages,
+            messages_precision: messages.and(report.retained.precision()),
+            bytes: retained_in(Unit::Bytes),
+            write_per_second: report.write_rate.get().map(rounded),
+            retention: retention(report),
+            consumers: report.consumers.iter().map(|(name, _)| &**name).collect(),
+            partial: report.retained.has_gap(),
+        }
+    }
+}
+
+impl<'a> LayoutBody<'a> {
+    pub fn new(report: &'a StreamReport) -> Self {
+        let stream = &report.stream;
+        let partitions = stream.partitions.iter().zip(&report.loads);
+        Self {
+            connection: Some(&report.connection),
+            stream: Some(&stream.name),
+            retention: retention(report),
+            settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
+            partitions: partitions
+                .map(|(partition, load)| entry(report, partition, load))
+                .collect(),
+        }
+    }
+}
+
+fn entry<'a>(
+    report: &StreamReport,
+    partition: &'a Partition,
+    load: &PartitionLoad,
+) -> PartitionEntry<'a> {
+    let words = report.stream.words;
+    let details = words.partition_details.iter().zip(&partition.details).map(|(title, detail)| {
+        let value = match detail {
+            Detail::Missing => Value::Null,
+            Detail::One(value) => json!(value),
+            Detail::List(values) => json!(values),
+        };
+        (title.replace(' ', "_"), value)
+    });
+    PartitionEntry {
+        id: partition.id.as_str(),
+        start: partition.start.value().map(Position::as_str),
+        end: partition.end.value().map(Position::as_str),
+        messages: load.retained.get().filter(|_| words.unit == Unit::Messages),
+        write_per_second: load.write_rate.get().map(rounded),
+        skew: load.skew.map(rounded),
+        details: details.collect(),
+        lineage: partition.lineage.as_deref().map(|lineage| LineageEntry {
+            open: lineage.open,
+            parents: lineage.parents.iter().map(|id| id.as_str()).collect(),
+            hash_start: lineage.hash_start.to_string(),
+            hash_end: lineage.hash_end.to_string(),
+        }),
+        warning: partition.warning.as_deref(),
+        error: partition.end.reason().or(partition.start.reason()).map(|reason| &**reason),
+    }
+}

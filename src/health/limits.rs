@@ -1,0 +1,59 @@
+//! The limits that apply to one consumer.
+
+use std::time::Duration;
+
+use crate::model::{Backlog, Consumer, Policy, Precision, Reading, Thresholds};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub thresholds: Thresholds,
+    pub max_age: Duration,
+    pub max_messages: Option<u64>,
+    pub commit_interval: Option<Duration>,
+    pub muted: bool,
+    /// Somebody cared enough to name it in the config, so it is not taken for abandoned.
+    pub is_named: bool,
+}
+
+impl Limits {
+    pub fn of(policy: &Policy, connection: &str, consumer: &Consumer) -> Self {
+        let stream = consumer.stream.as_deref().unwrap_or_default();
+        let budget = policy.budget_for(connection, &consumer.name, stream);
+        let patterns = budget.into_iter().flat_map(|budget| [&budget.consumer, &budget.stream]);
+        Self {
+            thresholds: policy.thresholds,
+            max_age: budget.and_then(|budget| budget.max_age).unwrap_or(policy.thresholds.max_age),
+            max_messages: budget.and_then(|budget| budget.max_messages),
+            commit_interval: budget.and_then(|budget| budget.commit_interval),
+            muted: budget.is_some_and(|budget| budget.mute),
+            is_named: patterns.flatten().any(|pattern| pattern.to_string() != "*"),
+        }
+    }
+
+    /// `None` where the age is not known well enough to say.
+    pub fn is_too_old(&self, backlog: &Backlog) -> Option<bool> {
+        match backlog.age {
+            Reading::Known(age, Precision::AtMost) => (age <= self.max_age).then_some(false),
+            Reading::Known(age, _) => Some(age > self.max_age),
+            Reading::Unknown(_) => self.max_messages.map(|_| false),
+            Reading::Absent => Some(false),
+        }
+    }
+
+    pub fn is_too_many(&self, messages: &Reading<u64>) -> bool {
+        messages.get().zip(self.max_messages).is_some_and(|(messages, most)| messages > most)
+    }
+
+    /// How long a position may stand still in front of a backlog.
+    pub fn stall_after(
+        &self,
+        over_budget: bool,
+        seen_commit_interval: Option<Duration>,
+    ) -> Duration {
+        let Thresholds { stall_after, stall_after_over_budget, .. } = self.thresholds;
+        let base = if over_budget { stall_after_over_budget.min(stall_after) } else { stall_after };
+        base.max(
+            self.commit_interval.or(seen_commit_interval).unwrap_or_default().saturating_mul(3),
+        )
+    }
+}

@@ -1,0 +1,157 @@
+//! Turns a series of surveys into rates, forecasts and verdicts. No I/O, and no clock: time is
+//! whatever the surveys say.
+
+mod forecast;
+mod limits;
+mod memory;
+mod meter;
+mod probe_order;
+mod reason;
+mod report;
+mod streams;
+mod trend;
+mod verdict;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use self::limits::Limits;
+use self::memory::ConsumerMemory;
+pub use self::probe_order::Focus;
+use self::streams::StreamMemory;
+use crate::model::{Consumer, Name, Policy, Reading, Snapshot, Survey};
+
+/// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
+const EVENT_SHOWN: Duration = Duration::from_secs(600);
+
+type RowKey = (Name, Option<Name>);
+
+/// The bounded history of one connection.
+pub struct Tracker {
+    connection: Name,
+    policy: Arc<Policy>,
+    streams: HashMap<Name, StreamMemory>,
+    consumers: HashMap<RowKey, ConsumerMemory>,
+}
+
+fn row_key(consumer: &Consumer) -> RowKey {
+    (consumer.name.clone(), consumer.stream.clone())
+}
+
+/// Zero if the clock has stepped back.
+fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
+    Duration::try_from(now.duration_since(since)).unwrap_or_default()
+}
+
+impl Tracker {
+    pub fn new(connection: Name, policy: Arc<Policy>) -> Self {
+        Self { connection, policy, streams: HashMap::new(), consumers: HashMap::new() }
+    }
+
+    /// Notes what has moved. Call this first for each survey, then measure ages, then [`assess`].
+    ///
+    /// [`assess`]: Self::assess
+    pub fn track(&mut self, survey: &mut Survey) {
+        let now = survey.at;
+        for stream in &survey.streams {
+            let memory = self.streams.entry(stream.name.clone()).or_default();
+            if memory.track(stream, now) {
+                let on_stream = |(_, name): &RowKey| name.as_ref() == Some(&stream.name);
+                self.consumers
+                    .iter_mut()
+                    .filter(|(key, _)| on_stream(key))
+                    .for_each(|(_, m)| m.restart());
+            }
+        }
+        self.streams.retain(|_, memory| memory.is_worth_keeping(now));
+        for consumer in &mut survey.consumers {
+            let memory = self.consumers.entry(row_key(consumer));
+            memory.or_insert_with(|| ConsumerMemory::new(consumer, now)).track(consumer, now);
+            if let Some(stream) = consumer.stream.as_ref().and_then(|name| self.streams.get(name)) {
+                consumer.partitions.iter_mut().for_each(|backlog| stream.bound_age(backlog, now));
+            }
+        }
+        self.recall_vanished(survey);
+    }
+
+    /// A row that disappears may have been hidden by a gap, or have lost its positions with its
+    /// stream. Either way it stays for a while and says so, since no row looks like no trouble.
+    fn recall_vanished(&mut self, survey: &mut Survey) {
+        let now = survey.at;
+        let mut recalled = vec![];
+        self.consumers.retain(|(_, stream), memory| {
+            if memory.last_seen == now {
+                return true;
+            }
+            let Some(stream) = stream else { return false };
+            let recent = elapsed(memory.last_seen, now) < EVENT_SHOWN;
+            let recreated = self.streams.get(stream).and_then(|stream| stream.recreated_at);
+            let noun = memory.outline.words.stream;
+            let problem = match survey.gaps.first() {
+                _ if recent && survey.stream(stream).is_none() => {
+                    format!("the {noun} was deleted, and this consumer's positions with it")
+                }
+                _ if recent && recreated.is_some_and(|at| at > memory.last_seen) => {
+                    format!("the {noun} was deleted and recreated, and this consumer has no position in the new one")
+                }
+                Some(gap) => format!("it is missing from the latest answer: {}", gap.cause),
+                None => return false,
+            };
+            let problem = Name::from(problem);
+            let members = Reading::Unknown(problem.clone());
+            recalled.push(Consumer { problem: Some(problem), members, ..memory.outline.clone() });
+            true
+        });
+        let explained: HashSet<_> = recalled.iter().map(|consumer| &consumer.name).collect();
+        survey.consumers.retain(|row| row.stream.is_some() || !explained.contains(&row.name));
+        survey.consumers.extend(recalled);
+    }
+
+    fn limits(&self, consumer: &Consumer) -> Limits {
+        Limits::of(&self.policy, &self.connection, consumer)
+    }
+
+    pub fn assess(&mut self, mut survey: Survey) -> Snapshot {
+        let mut consumers = vec![];
+        for consumer in std::mem::take(&mut survey.consumers) {
+            let limits = self.limits(&consumer);
+            let name = consumer.stream.as_deref();
+            let stream =
+                name.and_then(|name| Some((&**survey.stream(name)?, self.streams.get(name)?)));
+            let memory = self.consumers.entry(row_key(&consumer));
+            let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, survey.at));
+            let context =
+                report::Context { connection: &self.connection, limits, stream, now: survey.at };
+            consumers.push(Arc::new(report::build(consumer, memory, &context)));
+        }
+        consumers.sort_by_cached_key(|report| report.urgency());
+
+        let mut readers: HashMap<&Name, Vec<_>> = HashMap::new();
+        for report in &consumers {
+            if let Some(stream) = &report.consumer.stream {
+                readers
+                    .entry(stream)
+                    .or_default()
+                    .push((report.consumer.name.clone(), report.verdict));
+            }
+        }
+        let streams = survey.streams.iter().filter_map(|stream| {
+            let readers = readers.remove(&stream.name).unwrap_or_default();
+            let memory = self.streams.get(&stream.name)?;
+            Some(Arc::new(memory.report(
+                &self.connection,
+                stream,
+                readers,
+                !survey.gaps.is_empty(),
+            )))
+        });
+        let streams = streams.collect();
+        Snapshot { at: survey.at, streams, consumers, gaps: survey.gaps, notices: survey.notices }
+    }
+}

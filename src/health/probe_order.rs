@@ -1,0 +1,73 @@
+//! Which ages to measure first, since each costs the broker a read.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use super::{Tracker, row_key};
+use crate::model::{Backlog, BacklogIndex, Clock, ConsumerKey, Survey, Verdict};
+
+/// How many ages that cannot change a verdict are still made exact in each round.
+const REFINEMENTS: usize = 64;
+
+/// The rows that somebody is looking at.
+pub type Focus = HashSet<ConsumerKey>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    /// The largest backlog of a row, which gives it a first verdict.
+    FirstOfRow,
+    /// It has not moved, so it may be stuck, and one read will serve for as long as it is.
+    Unmoved,
+    Rest,
+    /// Already known to be well within the budget.
+    Refinement,
+}
+
+impl Tracker {
+    /// Every backlog whose age is worth a read: visible rows, then the worst, breadth first.
+    pub fn probe_order(&self, survey: &Survey, focus: &Focus) -> Vec<BacklogIndex> {
+        let mut wanted = vec![];
+        for (row, consumer) in survey.consumers.iter().enumerate() {
+            let (limits, memory) = (self.limits(consumer), self.consumers.get(&row_key(consumer)));
+            let (name, stream) = row_key(consumer);
+            let hidden =
+                !focus.contains(&ConsumerKey { name, stream, connection: self.connection.clone() });
+            let idle =
+                limits.muted || consumer.members.value().is_some_and(|members| members.is_empty());
+            let verdict = memory.and_then(|memory| memory.past.verdict).unwrap_or(Verdict::Unknown);
+            let waiting = || {
+                let backlogs = consumer.partitions.iter().enumerate();
+                backlogs.filter(|(_, backlog)| {
+                    backlog.is_waiting() != Some(false) && backlog.error().is_none()
+                })
+            };
+            let largest =
+                waiting().max_by_key(|(_, backlog)| backlog.size().get()).map(|(index, _)| index);
+            for (partition, backlog) in waiting() {
+                let unmoved = |backlog: &Backlog| {
+                    memory.is_some_and(|memory| !memory.wait(backlog, survey.at).duration.is_zero())
+                };
+                let is_young = backlog.clock == Clock::Observed
+                    && backlog.age.get().is_some_and(|bound| bound <= limits.max_age / 2);
+                let need = match () {
+                    () if Some(partition) == largest => Need::FirstOfRow,
+                    () if is_young => Need::Refinement,
+                    () if unmoved(backlog) => Need::Unmoved,
+                    () => Need::Rest,
+                };
+                let rank = (
+                    need == Need::Refinement,
+                    hidden,
+                    idle,
+                    need,
+                    verdict,
+                    Reverse(backlog.size().get()),
+                );
+                wanted.push((rank, BacklogIndex { consumer: row, partition }));
+            }
+        }
+        wanted.sort_by_key(|(rank, _)| *rank);
+        let needed = wanted.partition_point(|((is_refinement, ..), _)| !is_refinement);
+        wanted.into_iter().take(needed + REFINEMENTS).map(|(_, index)| index).collect()
+    }
+}

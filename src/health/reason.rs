@@ -1,0 +1,287 @@
+//! Says a verdict's evidence in words.
+
+use std::time::Duration;
+
+use super::elapsed;
+use super::memory::{ConsumerMemory, Wait};
+use super::report::Context;
+use super::verdict::{Damping, Finding, Situation, keeps_rejoining};
+use crate::model::{
+    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, Reading, Trend, Unit, Verdict,
+};
+use crate::text::human::{self, capitalised, counted, duration, roughly, setting, spelled};
+
+/// The consumer, and the partition that speaks for it.
+pub struct Case<'a> {
+    pub report: &'a ConsumerReport,
+    pub backlog: &'a Backlog,
+    pub finding: Finding,
+    pub wait: Wait,
+    pub situation: &'a Situation,
+}
+
+pub fn sentence(clause: &str) -> String {
+    format!("{}.", capitalised(clause))
+}
+
+pub fn explain(
+    case: &Case,
+    damping: Option<Damping>,
+    memory: &ConsumerMemory,
+    context: &Context,
+) -> String {
+    let mut clauses = vec![match (case.report.verdict, damping) {
+        (Verdict::Dormant, _) if context.limits.muted => "muted in the config".to_owned(),
+        (Verdict::Dormant, _) => case.dormant(),
+        (_, Some(Damping::JustOver)) => {
+            format!("just over its {} budget, which its next commit may undo", case.budget())
+        }
+        (_, Some(Damping::Easing(eased))) => {
+            format!("easing for {}, which may not last: {}", duration(eased), case.account())
+        }
+        (_, None) => case.account(),
+    }];
+    clauses.extend(case.backlog.cause.as_deref().map(str::to_owned));
+    if case.finding.progress != Verdict::Unknown {
+        clauses.extend(case.unmeasured());
+    }
+    let ago = |at| duration(elapsed(at, context.now));
+    if let Some(rewind) = memory.rewind {
+        let distance = human::amount_in_words(rewind.distance, case.unit());
+        clauses.push(format!("it was rewound by {distance} {} ago", ago(rewind.at)));
+    }
+    if let Some(at) = context.stream.and_then(|(_, stream)| stream.recreated_at) {
+        let noun = case.report.consumer.words.stream;
+        clauses.push(format!("the {noun} was recreated {} ago", ago(at)));
+    }
+    let could_change =
+        !matches!(case.report.verdict, Verdict::Dormant | Verdict::Lost | Verdict::Unknown);
+    if case.situation.trend.is_none() && could_change && case.backlog.is_waiting() == Some(true) {
+        clauses.push("still observing".to_owned());
+    }
+    sentence(&clauses.join("; "))
+}
+
+impl Case<'_> {
+    fn account(&self) -> String {
+        match (self.finding.verdict, self.finding.expiry) {
+            (Verdict::Lost, _) => self.lost(),
+            (Verdict::AtRisk, Some(expiry)) => {
+                format!("{}: {}", self.threat(expiry), self.progress())
+            }
+            _ => self.progress(),
+        }
+    }
+
+    fn progress(&self) -> String {
+        match self.finding.progress {
+            Verdict::Stalled => self.stalled(),
+            Verdict::Stopped => self.stopped(),
+            Verdict::Behind if self.finding.over_budget => self.over_budget(),
+            Verdict::Behind => {
+                format!("the backlog keeps growing, to {}{}", self.size(), self.rates())
+            }
+            Verdict::CatchingUp => self.over_budget(),
+            Verdict::Unknown => self.unknown(),
+            _ => self.ok(),
+        }
+    }
+
+    fn lost(&self) -> String {
+        let expired = spelled(&self.report.expired, |n| human::amount_in_words(*n, self.unit()));
+        let start = self.backlog.start.as_ref().map(human::position);
+        let start =
+            start.map_or_else(String::new, |start| format!(", before the start at {start}"));
+        format!("{expired} expired unread: {} is at {}{start}", self.subject(), self.position())
+    }
+
+    fn threat(&self, expiry: Expiry) -> String {
+        let within = roughly(expiry.within);
+        match expiry.basis {
+            ExpiryBasis::Time if expiry.within.is_zero() => {
+                "unread data is past its retention time and may be deleted at any moment".to_owned()
+            }
+            ExpiryBasis::Time => format!("unread data expires no sooner than {within} from now"),
+            ExpiryBasis::Size => format!("the size limit takes unread data in about {within}"),
+            ExpiryBasis::Limit => {
+                format!("the backlog reaches the server's limit in about {within}")
+            }
+        }
+    }
+
+    fn stalled(&self) -> String {
+        let mut text = format!(
+            "{} is not moving from {}{} (observed for {})",
+            self.subject(),
+            self.position(),
+            self.written(),
+            duration(self.wait.duration)
+        );
+        if keeps_rejoining(self.wait) {
+            let member = self.report.consumer.words.member;
+            text += &format!(", though {member}s have rejoined {} times", self.wait.rejoins);
+        }
+        text + &self.others()
+    }
+
+    fn stopped(&self) -> String {
+        let oldest = match &self.report.age {
+            age @ Reading::Known(..) => {
+                format!(", the oldest {} old", spelled(age, |a| duration(*a)))
+            }
+            _ => String::new(),
+        };
+        format!("no {}s, with {} unread{oldest}", self.report.consumer.words.member, self.size())
+    }
+
+    fn over_budget(&self) -> String {
+        let extent = match self.situation.limits.max_messages {
+            Some(most) if self.situation.too_many_messages => {
+                format!(
+                    "the backlog of {} is over its budget of {}",
+                    self.size(),
+                    human::grouped(most)
+                )
+            }
+            _ => format!(
+                "{} is {} behind{}, over its {} budget",
+                self.subject(),
+                spelled(&self.backlog.age, |age| duration(*age)),
+                self.clock(),
+                self.budget()
+            ),
+        };
+        match (self.situation.trend, self.report.catch_up) {
+            (Some(Trend::Shrinking), Some(left)) => {
+                format!("{extent}, but shrinking{}: clear in about {}", self.rates(), roughly(left))
+            }
+            (Some(Trend::Shrinking), None) => format!("{extent}, but shrinking{}", self.rates()),
+            (Some(Trend::Growing), _) => format!("{extent}, and growing{}", self.rates()),
+            (Some(Trend::Steady), _) => format!("{extent}, and not shrinking{}", self.rates()),
+            (None, _) => extent,
+        }
+    }
+
+    fn unknown(&self) -> String {
+        self.unmeasured().unwrap_or_else(|| {
+            let reason = self.backlog.age.reason().map_or("not measured", |reason| reason);
+            format!("{} unread, of unknown age: {reason}", self.size())
+        })
+    }
+
+    fn ok(&self) -> String {
+        let extent = match (self.backlog.is_waiting(), &self.report.age) {
+            (Some(false), _) => "caught up".to_owned(),
+            (_, age @ Reading::Known(..)) => {
+                format!(
+                    "{} behind, within its {} budget",
+                    spelled(age, |a| duration(*a)),
+                    self.budget()
+                )
+            }
+            _ => format!("{} unread", self.size()),
+        };
+        let members = self.report.consumer.words.member;
+        match self.situation.has_members {
+            Some(false) if self.situation.commits_from_outside => {
+                format!("{extent}; it commits without joining, as Flink and Spark do")
+            }
+            Some(false) => format!("{extent}, with no {members}s"),
+            _ => extent,
+        }
+    }
+
+    fn dormant(&self) -> String {
+        let state = match self.finding.verdict {
+            Verdict::Lost => self.lost(),
+            _ => {
+                let age = self.report.age.get().unwrap_or(Duration::ZERO);
+                format!("its oldest unread record is {} old", duration(age))
+            }
+        };
+        format!("no {}s and never seen active, and {state}", self.report.consumer.words.member)
+    }
+
+    /// Names the partitions that share the first one's reason for having no figure.
+    fn unmeasured(&self) -> Option<String> {
+        let backlogs = &self.report.consumer.partitions;
+        let reason = backlogs.iter().find_map(Backlog::error)?;
+        let alike = || backlogs.iter().filter(|backlog| backlog.error() == Some(reason));
+        let noun = self.report.consumer.words.partition;
+        let subject = match alike().count() {
+            _ if noun.is_empty() => return Some(reason.to_string()),
+            1 => format!("{noun} {}", human::list(alike().map(|b| &b.partition), 3)),
+            all if all == backlogs.len() => format!("all {}", counted(all, noun)),
+            _ => format!("{noun}s {}", human::list(alike().map(|b| &b.partition), 3)),
+        };
+        Some(format!("no backlog is known for {subject}: {reason}"))
+    }
+
+    /// How the partitions beside a stalled one are doing.
+    fn others(&self) -> String {
+        let verdicts = || self.report.standings.iter().map(|standing| standing.verdict);
+        let total = self.report.standings.len();
+        let stuck = verdicts().filter(|verdict| *verdict <= Verdict::Stopped).count();
+        let current = verdicts().filter(|verdict| *verdict == Verdict::Ok).count();
+        let noun = self.report.consumer.words.partition;
+        match (stuck, current) {
+            _ if total == 1 => String::new(),
+            _ if stuck == total => format!("; all {total} {noun}s are stuck"),
+            (1, 1) if total == 2 => "; the other is current".to_owned(),
+            (1, _) if current == total - 1 => format!("; the other {current} are current"),
+            (1, _) => String::new(),
+            _ => format!("; {stuck} of {total} {noun}s are stuck"),
+        }
+    }
+
+    fn subject(&self) -> String {
+        match self.report.consumer.words.partition {
+            "" => "it".to_owned(),
+            noun => format!("{noun} {}", self.backlog.partition),
+        }
+    }
+
+    fn position(&self) -> String {
+        let position = spelled(&self.backlog.position, human::position);
+        format!("{} {position}", self.report.consumer.words.position)
+    }
+
+    fn written(&self) -> String {
+        match &self.backlog.age {
+            age @ Reading::Known(..) => format!(", written {} ago", spelled(age, |a| duration(*a))),
+            _ => String::new(),
+        }
+    }
+
+    fn clock(&self) -> &'static str {
+        match self.backlog.clock {
+            Clock::Producer => " by the producer's clock",
+            Clock::Broker | Clock::Observed => "",
+        }
+    }
+
+    fn rates(&self) -> String {
+        let rate = |rate: &Reading<f64>| spelled(rate, |rate| human::rate(*rate, self.unit()));
+        match (&self.report.consume_rate, &self.report.write_rate) {
+            (read @ Reading::Known(..), written @ Reading::Known(..)) => {
+                format!(" ({} read, {} written)", rate(read), rate(written))
+            }
+            _ => String::new(),
+        }
+    }
+
+    fn size(&self) -> String {
+        match self.report.size() {
+            Reading::Absent => "records".to_owned(),
+            size => spelled(size, |size| human::amount_in_words(*size, self.unit())),
+        }
+    }
+
+    fn budget(&self) -> String {
+        setting(self.situation.limits.max_age)
+    }
+
+    fn unit(&self) -> Unit {
+        self.report.consumer.words.unit
+    }
+}

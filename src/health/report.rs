@@ -1,0 +1,189 @@
+//! Gathers the evidence on one consumer, applies the rules, and fills in its report.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::limits::Limits;
+use super::memory::ConsumerMemory;
+use super::reason::{self, Case};
+use super::streams::StreamMemory;
+use super::verdict::{self, Evidence, Finding, Situation};
+use super::{elapsed, forecast, meter, trend};
+use crate::model::{
+    Backlog, Consumer, ConsumerReport, Name, Point, Reading, Standing, Stream, Trend, Verdict,
+};
+
+pub struct Context<'a> {
+    pub connection: &'a Name,
+    pub limits: Limits,
+    pub stream: Option<(&'a Stream, &'a StreamMemory)>,
+    pub now: Timestamp,
+}
+
+pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
+    let mut report = totals(consumer, memory, context);
+    if let Some(point) = point(&report, context.now) {
+        memory.add_point(point);
+    }
+    report.history = memory.points.clone();
+    if let Some(problem) = &report.consumer.problem {
+        report.verdict = if context.limits.muted { Verdict::Dormant } else { Verdict::Unknown };
+        report.reason = reason::sentence(problem);
+        memory.past = Default::default();
+        return report;
+    }
+
+    let (situation, slope) = situation(&report, memory, context);
+    let backlogs = &report.consumer.partitions;
+    let mut findings = Vec::with_capacity(backlogs.len());
+    for backlog in backlogs {
+        let (wait, consume_rate) =
+            (memory.wait(backlog, context.now), memory.consume_rate(backlog));
+        let expiries = expiries(backlog, consume_rate.get(), slope, context);
+        let finding = verdict::judge(&Evidence { backlog, wait, expiries }, &situation);
+        report.standings.push(Standing {
+            verdict: finding.verdict,
+            unmoved: wait.duration,
+            consume_rate,
+        });
+        findings.push(finding);
+    }
+    let Some(worst) = worst(backlogs, &findings) else { return report };
+    let finding = findings[worst];
+    report.worst = Some(worst);
+    report.trend = situation.trend;
+    report.expiry = match finding.verdict {
+        Verdict::AtRisk => finding.expiry,
+        _ => {
+            findings.iter().filter_map(|finding| finding.expiry).min_by_key(|expiry| expiry.within)
+        }
+    };
+    // A total that shrinks says nothing about when a partition at a standstill will clear.
+    let all_moving = findings.iter().all(|finding| finding.progress > Verdict::Stopped);
+    report.catch_up = slope
+        .filter(|slope| slope.trend == Trend::Shrinking && all_moving && !report.is_partial())
+        .and_then(|slope| forecast::time_to_cover(report.history.last()?.extent, -slope.per_second))
+        .filter(|left| !left.is_zero());
+
+    let limits = &context.limits;
+    let barely_over = report.age.get().is_none_or(|age| age <= limits.max_age.saturating_mul(2))
+        && !limits.is_too_many(&report.messages.map(|messages| messages / 2));
+    let (verdict, damping) =
+        memory.past.steady(&finding, barely_over, slope.is_some(), context.now);
+    report.verdict = if is_dormant(&report, memory, limits) { Verdict::Dormant } else { verdict };
+    let wait = memory.wait(&backlogs[worst], context.now);
+    let case =
+        Case { report: &report, backlog: &backlogs[worst], finding, wait, situation: &situation };
+    report.reason = reason::explain(&case, damping, memory, context);
+    report
+}
+
+fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> ConsumerReport {
+    let backlogs = || consumer.partitions.iter();
+    let write_rate = |backlog: &Backlog| match context.stream {
+        Some((_, stream)) => stream.write_rate(&backlog.partition, &backlog.end),
+        None => Reading::Absent,
+    };
+    let mut report = ConsumerReport {
+        connection: context.connection.clone(),
+        verdict: Verdict::Unknown,
+        reason: String::new(),
+        messages: Reading::total(backlogs().map(|backlog| backlog.messages.clone())),
+        bytes: Reading::total(backlogs().map(|backlog| backlog.bytes.clone())),
+        age: Reading::greatest(backlogs().map(|backlog| backlog.age.clone())),
+        expired: Reading::total(backlogs().map(|backlog| backlog.expired.clone())),
+        budget: context.limits.max_age,
+        write_rate: Reading::total(backlogs().map(write_rate)),
+        consume_rate: Reading::total(backlogs().map(|backlog| memory.consume_rate(backlog))),
+        trend: None,
+        catch_up: None,
+        expiry: None,
+        observed: elapsed(memory.first_seen, context.now),
+        history: vec![],
+        standings: vec![],
+        worst: None,
+        consumer,
+    };
+    if let Some(problem) = &report.consumer.problem {
+        report.messages = Reading::Unknown(problem.clone());
+        report.age = Reading::Unknown(problem.clone());
+    }
+    report
+}
+
+fn point(report: &ConsumerReport, at: Timestamp) -> Option<Point> {
+    let extent = match report.size() {
+        Reading::Absent => report.age.get()?.as_secs_f64(),
+        size => size.get()? as f64,
+    };
+    let backlogs = report.consumer.partitions.iter();
+    let measured = backlogs.filter(|backlog| backlog.is_waiting().is_some()).count();
+    Some(Point { at, extent, age: report.age.get(), measured })
+}
+
+fn situation(
+    report: &ConsumerReport,
+    memory: &ConsumerMemory,
+    context: &Context,
+) -> (Situation, Option<trend::Slope>) {
+    let limits = context.limits;
+    let commit_interval = memory.commit_interval();
+    let is_current = memory.points.last().is_some_and(|point| point.at == context.now);
+    let points = if is_current { memory.comparable_points() } else { &[] };
+    // Each half of the window must hold a commit, or it has no trough.
+    let interval = limits.commit_interval.or(commit_interval).unwrap_or_default();
+    let window = trend::recent(points, meter::WINDOW.max(interval.saturating_mul(4)));
+    let write_rate = report.write_rate.get().unwrap_or_default();
+    let slope = trend::slope(window, write_rate);
+    let steady_for = limits.stall_after(false, commit_interval);
+    let situation = Situation {
+        limits,
+        has_members: report.consumer.members.value().map(|members| !members.is_empty()),
+        commits_from_outside: memory.commits_from_outside,
+        commit_interval,
+        too_many_messages: limits.is_too_many(&report.messages),
+        trend: slope.map(|slope| slope.trend),
+        grows_steadily: trend::grows_steadily(points, steady_for, write_rate),
+        ageing: trend::ageing(window),
+    };
+    (situation, slope)
+}
+
+fn expiries(
+    backlog: &Backlog,
+    consume_rate: Option<f64>,
+    slope: Option<trend::Slope>,
+    context: &Context,
+) -> [Option<crate::model::Expiry>; 3] {
+    let kept =
+        context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
+    [
+        kept.and_then(|(retention, _)| forecast::by_time(backlog, retention)),
+        kept.and_then(|(retention, stream)| {
+            forecast::by_size(backlog, retention, stream, consume_rate?)
+        }),
+        slope.and_then(|slope| forecast::by_limit(backlog, slope.per_second)),
+    ]
+}
+
+fn worst(backlogs: &[Backlog], findings: &[Finding]) -> Option<usize> {
+    (0..backlogs.len()).min_by_key(|index| {
+        let (backlog, finding) = (&backlogs[*index], &findings[*index]);
+        let loss = finding.expiry.filter(|_| finding.verdict == Verdict::AtRisk);
+        let extent = (backlog.error().is_some(), backlog.age.get(), backlog.size().get());
+        (finding.verdict, loss.map(|loss| loss.within), Reverse(extent), backlog.cause.is_none())
+    })
+}
+
+fn is_dormant(report: &ConsumerReport, memory: &ConsumerMemory, limits: &Limits) -> bool {
+    let consumer = &report.consumer;
+    let is_long_gone = report.expired.get().is_some_and(|expired| expired > 0)
+        || report.age.get().unwrap_or(Duration::ZERO) > limits.thresholds.dormant_after;
+    let is_abandoned = consumer.members.value().is_some_and(|members| members.is_empty())
+        && !limits.is_named
+        && !memory.seen_active
+        && is_long_gone;
+    !consumer.pins_storage && (limits.muted || is_abandoned)
+}

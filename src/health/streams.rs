@@ -1,0 +1,154 @@
+//! What is remembered of a stream: how its ends and starts move.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::meter::Meter;
+use super::{EVENT_SHOWN, elapsed};
+use crate::model::{
+    Backlog, Clock, Name, Partition, PartitionId, PartitionLoad, Position, Precision, Reading,
+    Stream, StreamReport, Verdict,
+};
+
+#[derive(Default)]
+pub struct StreamMemory {
+    incarnation: Option<Name>,
+    last_seen: Timestamp,
+    pub recreated_at: Option<Timestamp>,
+    partitions: HashMap<PartitionId, PartitionMemory>,
+}
+
+#[derive(Default)]
+struct PartitionMemory {
+    end: Meter<3>,
+    start: Option<u64>,
+    /// The start moves a segment at a time: the first and the latest jump seen.
+    jumps: Option<[(Timestamp, u64); 2]>,
+}
+
+fn count(position: &Reading<Position>) -> Option<u64> {
+    position.value()?.count()
+}
+
+impl StreamMemory {
+    /// True if this is a new stream under the old name, whose history has been dropped.
+    pub fn track(&mut self, stream: &Stream, now: Timestamp) -> bool {
+        let recreated =
+            matches!((&self.incarnation, &stream.incarnation), (Some(a), Some(b)) if a != b);
+        if recreated {
+            self.partitions.clear();
+            self.recreated_at = Some(now);
+        }
+        self.recreated_at.take_if(|at| elapsed(*at, now) > EVENT_SHOWN);
+        self.incarnation = stream.incarnation.clone().or(self.incarnation.take());
+        self.last_seen = now;
+        if self.partitions.len() > stream.partitions.len() {
+            self.partitions.retain(|id, _| stream.partition(id).is_some());
+        }
+        for partition in &stream.partitions {
+            let memory = self.partitions.entry(partition.id.clone()).or_default();
+            if let Some(end) = count(&partition.end) {
+                memory.end.record(now, end);
+            }
+            if let Some(start) = count(&partition.start) {
+                if memory.start.is_some_and(|before| start > before) {
+                    let first = memory.jumps.map_or((now, start), |[first, _]| first);
+                    memory.jumps = Some([first, (now, start)]);
+                }
+                memory.start = Some(start);
+            }
+        }
+        recreated
+    }
+
+    /// A deleted stream is kept for a while, so that its return is seen for what it is.
+    pub fn is_worth_keeping(&self, now: Timestamp) -> bool {
+        elapsed(self.last_seen, now) < EVENT_SHOWN
+    }
+
+    /// A record past an end that weir saw was written since then. That bounds the age of a busy
+    /// consumer's backlog without reading anything.
+    pub fn bound_age(&self, backlog: &mut Backlog, now: Timestamp) {
+        if backlog.age.reason().is_some()
+            && backlog.size().get().is_some()
+            && let Some(position) = count(&backlog.position)
+            && let Some(memory) = self.partitions.get(&backlog.partition)
+            && let Some(bound) = memory.end.since_at_most(position, now)
+        {
+            backlog.age = Reading::Known(bound, Precision::AtMost);
+            backlog.clock = Clock::Observed;
+        }
+    }
+
+    pub fn write_rate(&self, id: &PartitionId, end: &Reading<Position>) -> Reading<f64> {
+        match (end, self.partitions.get(id)) {
+            (Reading::Unknown(reason), _) => Reading::Unknown(reason.clone()),
+            (_, Some(memory)) if count(end).is_some() => memory.end.rate(),
+            _ => Reading::Absent,
+        }
+    }
+
+    /// How fast data is being removed. After one jump all that is known is that the partition is
+    /// full, and a full partition loses what it gains.
+    pub fn removal_rate(&self, id: &PartitionId) -> Option<f64> {
+        let memory = self.partitions.get(id)?;
+        let [(from, first), (to, latest)] = memory.jumps?;
+        match elapsed(from, to).as_secs_f64() {
+            0.0 => memory.end.rate().get(),
+            // A partition that nobody writes to any more is not trimmed by size either.
+            _ if memory.end.rate().get() == Some(0.0) => None,
+            seconds => Some(latest.saturating_sub(first) as f64 / seconds),
+        }
+    }
+
+    pub fn report(
+        &self,
+        connection: &Name,
+        stream: &Arc<Stream>,
+        consumers: Vec<(Name, Verdict)>,
+        may_have_more_consumers: bool,
+    ) -> StreamReport {
+        let rates: Vec<_> =
+            stream.partitions.iter().map(|p| self.write_rate(&p.id, &p.end)).collect();
+        let write_rate = Reading::total(rates.iter().cloned());
+        let is_open = |p: &&Partition| p.lineage.as_ref().is_none_or(|lineage| lineage.open);
+        let open = stream.partitions.iter().filter(is_open).count();
+        let mean = match write_rate {
+            Reading::Known(total, Precision::Exact) if total > 0.0 && open > 1 => {
+                Some(total / open as f64)
+            }
+            _ => None,
+        };
+        let compacted = stream.retention.value().is_some_and(|retention| retention.compacted);
+        let load = |(partition, write_rate): (&Partition, Reading<f64>)| PartitionLoad {
+            retained: match (count(&partition.start), count(&partition.end)) {
+                (Some(start), Some(end)) if compacted && end > start => {
+                    Reading::Known(end - start, Precision::AtMost)
+                }
+                (Some(start), Some(end)) => Reading::exact(end.saturating_sub(start)),
+                _ => (partition.start.reason().or(partition.end.reason()))
+                    .map_or(Reading::Absent, |reason| Reading::Unknown(reason.clone())),
+            },
+            skew: write_rate
+                .get()
+                .zip(mean)
+                .filter(|_| is_open(&partition))
+                .map(|(rate, mean)| rate / mean),
+            write_rate,
+        };
+        let loads: Vec<_> = stream.partitions.iter().zip(rates).map(load).collect();
+        StreamReport {
+            connection: connection.clone(),
+            stream: stream.clone(),
+            retained: Reading::total(loads.iter().map(|load| load.retained.clone())),
+            skew: loads.iter().filter_map(|load| load.skew).reduce(f64::max),
+            recreated_at: self.recreated_at,
+            write_rate,
+            loads,
+            consumers,
+            may_have_more_consumers,
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The rules. Each partition is judged on its own, and the worst one speaks for the consumer.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::limits::Limits;
+use super::memory::{Past, Wait};
+use super::{elapsed, forecast};
+use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Trend, Verdict};
+
+/// How long an improvement must last before the verdict follows it.
+pub const SETTLE: Duration = Duration::from_secs(15);
+const REJOINS_FOR_A_STALL: u32 = 3;
+
+/// What is known of the consumer as a whole.
+pub struct Situation {
+    pub limits: Limits,
+    pub has_members: Option<bool>,
+    pub commits_from_outside: bool,
+    pub commit_interval: Option<Duration>,
+    pub too_many_messages: bool,
+    pub trend: Option<Trend>,
+    pub grows_steadily: bool,
+    pub ageing: Option<f64>,
+}
+
+/// What is known of one partition.
+pub struct Evidence<'a> {
+    pub backlog: &'a Backlog,
+    pub wait: Wait,
+    pub expiries: [Option<Expiry>; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Finding {
+    pub verdict: Verdict,
+    /// What it would be if no data were lost or about to be.
+    pub progress: Verdict,
+    pub over_budget: bool,
+    /// The loss that puts it at risk, or else the nearest.
+    pub expiry: Option<Expiry>,
+}
+
+pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
+    let backlog = evidence.backlog;
+    let waiting = backlog.is_waiting();
+    let over_budget = match waiting {
+        Some(true) if situation.too_many_messages => Some(true),
+        Some(true) => situation.limits.is_too_old(backlog),
+        Some(false) => Some(false),
+        None => None,
+    };
+    let progress = match waiting {
+        Some(true) => progress(evidence.wait, over_budget, situation),
+        Some(false) => Verdict::Ok,
+        None => Verdict::Unknown,
+    };
+    let over_budget = over_budget == Some(true);
+    let expiries = || evidence.expiries.into_iter().flatten();
+    let threat = expiries()
+        .filter(|expiry| threatens(*expiry, backlog, progress, over_budget, situation))
+        .min_by_key(|expiry| expiry.within);
+    let verdict = match threat {
+        _ if backlog.expired.get().is_some_and(|expired| expired > 0) => Verdict::Lost,
+        Some(_) => Verdict::AtRisk,
+        None => progress,
+    };
+    let expiry = threat.or_else(|| expiries().min_by_key(|expiry| expiry.within));
+    Finding { verdict, progress, over_budget, expiry }
+}
+
+pub fn keeps_rejoining(wait: Wait) -> bool {
+    wait.rejoins >= REJOINS_FOR_A_STALL
+}
+
+fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Verdict {
+    let is_over = over_budget == Some(true);
+    let patience =
+        situation.limits.stall_after(is_over || keeps_rejoining(wait), situation.commit_interval);
+    let stuck = wait.duration >= patience;
+    // A consumer in a crash loop is absent half of the time, which is not the same as stopped.
+    let absent = situation.has_members == Some(false) && wait.rejoins < 2;
+    let expected_back =
+        situation.commits_from_outside || situation.limits.commit_interval.is_some();
+    match over_budget {
+        _ if absent && (stuck || (is_over && !expected_back)) => Verdict::Stopped,
+        _ if stuck => Verdict::Stalled,
+        Some(true) if situation.trend == Some(Trend::Shrinking) => Verdict::CatchingUp,
+        Some(true) => Verdict::Behind,
+        _ if situation.grows_steadily => Verdict::Behind,
+        Some(false) => Verdict::Ok,
+        None => Verdict::Unknown,
+    }
+}
+
+/// A near deadline alone is no threat: a healthy consumer of a stream that keeps an hour of data
+/// is always within an hour of one.
+fn threatens(
+    expiry: Expiry,
+    backlog: &Backlog,
+    progress: Verdict,
+    over_budget: bool,
+    situation: &Situation,
+) -> bool {
+    let horizon = situation.limits.thresholds.warning_horizon;
+    if expiry.within > horizon {
+        return false;
+    }
+    if matches!(progress, Verdict::Stalled | Verdict::Stopped) {
+        return true;
+    }
+    match expiry.basis {
+        ExpiryBasis::Time => {
+            let past_halfway =
+                matches!(backlog.age, Reading::Known(age, Precision::Exact) if age > expiry.within);
+            let arrives = situation.ageing.is_none_or(|ageing| {
+                let left = forecast::time_to_cover(expiry.within.as_secs_f64(), ageing);
+                expiry.within.is_zero() || left.is_some_and(|left| left <= horizon)
+            });
+            (over_budget || past_halfway) && arrives
+        }
+        ExpiryBasis::Size => progress == Verdict::Behind || is_nearer_start_than_end(backlog),
+        ExpiryBasis::Limit => situation.trend == Some(Trend::Growing),
+    }
+}
+
+fn is_nearer_start_than_end(backlog: &Backlog) -> bool {
+    let lead = || backlog.position.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?);
+    lead().zip(backlog.size().get()).is_some_and(|(lead, size)| lead < size)
+}
+
+/// Why the verdict shown is not the one that this sample alone would give.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Damping {
+    /// A first step over the budget, which the next commit may undo.
+    JustOver,
+    Easing(Duration),
+}
+
+impl Past {
+    /// `barely_over` is true for a backlog within twice its budget.
+    pub fn steady(
+        &mut self,
+        finding: &Finding,
+        barely_over: bool,
+        has_trend: bool,
+        now: Timestamp,
+    ) -> (Verdict, Option<Damping>) {
+        use Verdict::{AtRisk, Behind, CatchingUp, Ok};
+        let first_step = finding.over_budget && barely_over && !self.was_over_budget;
+        let (verdict, damping) = match (self.verdict, finding.verdict) {
+            (Some(Ok), Behind | CatchingUp) if first_step => (Ok, Some(Damping::JustOver)),
+            (Some(before @ (AtRisk | Behind)), fresh @ (Behind | CatchingUp | Ok))
+                if before < fresh && self.had_trend =>
+            {
+                match elapsed(*self.easing_since.get_or_insert(now), now) {
+                    eased if eased < SETTLE => (before, Some(Damping::Easing(eased))),
+                    _ => (fresh, None),
+                }
+            }
+            (_, fresh) => (fresh, None),
+        };
+        if !matches!(damping, Some(Damping::Easing(_))) {
+            self.easing_since = None;
+            self.had_trend = has_trend;
+        }
+        self.verdict = Some(verdict);
+        self.was_over_budget = finding.over_budget;
+        (verdict, damping)
+    }
+}

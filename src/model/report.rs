@@ -1,0 +1,205 @@
+//! A survey after judgement: what the commands print and the screens draw.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Backlog, Consumer, Failure, Member, Name, Precision, Reading, Stream};
+
+/// In order of urgency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    Lost,
+    AtRisk,
+    Stalled,
+    Stopped,
+    Behind,
+    Unknown,
+    CatchingUp,
+    Ok,
+    Dormant,
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Lost => "lost",
+            Self::AtRisk => "at-risk",
+            Self::Stalled => "stalled",
+            Self::Stopped => "stopped",
+            Self::Behind => "behind",
+            Self::Unknown => "unknown",
+            Self::CatchingUp => "catching-up",
+            Self::Ok => "ok",
+            Self::Dormant => "dormant",
+        }
+    }
+}
+
+/// Everything known about one connection at one time.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub at: Timestamp,
+    /// In name order.
+    pub streams: Vec<Arc<StreamReport>>,
+    /// Worst first.
+    pub consumers: Vec<Arc<ConsumerReport>>,
+    pub gaps: Vec<Failure>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StreamReport {
+    pub connection: Name,
+    pub stream: Arc<Stream>,
+    /// The distance from start to end, over all partitions.
+    pub retained: Reading<u64>,
+    pub write_rate: Reading<f64>,
+    /// The greatest of the partitions'.
+    pub skew: Option<f64>,
+    /// One for each of the stream's partitions.
+    pub loads: Vec<PartitionLoad>,
+    /// Worst first.
+    pub consumers: Vec<(Name, Verdict)>,
+    /// The survey had a gap, which may hide more consumers.
+    pub may_have_more_consumers: bool,
+    pub recreated_at: Option<Timestamp>,
+}
+
+impl StreamReport {
+    pub fn consumer_count(&self) -> Reading<usize> {
+        let precision =
+            if self.may_have_more_consumers { Precision::AtLeast } else { Precision::Exact };
+        Reading::Known(self.consumers.len(), precision)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PartitionLoad {
+    pub retained: Reading<u64>,
+    pub write_rate: Reading<f64>,
+    /// Its write rate as a multiple of the mean over the open partitions.
+    pub skew: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConsumerReport {
+    pub connection: Name,
+    pub consumer: Consumer,
+    pub verdict: Verdict,
+    pub reason: String,
+    pub messages: Reading<u64>,
+    pub bytes: Reading<u64>,
+    pub age: Reading<Duration>,
+    pub expired: Reading<u64>,
+    pub budget: Duration,
+    pub write_rate: Reading<f64>,
+    pub consume_rate: Reading<f64>,
+    pub trend: Option<Trend>,
+    /// At the present trend.
+    pub catch_up: Option<Duration>,
+    pub expiry: Option<Expiry>,
+    /// How long weir has watched it.
+    pub observed: Duration,
+    pub history: Vec<Point>,
+    /// One for each of the consumer's partitions.
+    pub standings: Vec<Standing>,
+    /// The index of the partition that the verdict is about.
+    pub worst: Option<usize>,
+}
+
+impl ConsumerReport {
+    pub fn key(&self) -> ConsumerKey {
+        let Consumer { name, stream, .. } = &self.consumer;
+        ConsumerKey {
+            connection: self.connection.clone(),
+            name: name.clone(),
+            stream: stream.clone(),
+        }
+    }
+
+    /// The backlog in whichever unit the broker counts.
+    pub fn size(&self) -> &Reading<u64> {
+        match self.messages {
+            Reading::Absent => &self.bytes,
+            _ => &self.messages,
+        }
+    }
+
+    /// Some of the backlog could not be measured.
+    pub fn is_partial(&self) -> bool {
+        self.consumer.partitions.is_empty()
+            || self.consumer.partitions.iter().any(|backlog| backlog.error().is_some())
+    }
+
+    pub fn worst_backlog(&self) -> Option<&Backlog> {
+        self.worst.map(|index| &self.consumer.partitions[index])
+    }
+
+    pub fn owner(&self, backlog: &Backlog) -> Option<&Member> {
+        self.consumer.members.value()?.get(backlog.owner?)
+    }
+
+    /// Sorts the most urgent first: by verdict, then by the nearest loss or the oldest backlog.
+    pub fn urgency(&self) -> impl Ord + use<> {
+        let loss =
+            self.expiry.filter(|_| self.verdict == Verdict::AtRisk).map(|expiry| expiry.within);
+        // Healthy rows keep their place by name, since their small backlogs change all the time.
+        let extent = (self.verdict != Verdict::Ok).then(|| (self.age.get(), self.size().get()));
+        (self.verdict, loss, std::cmp::Reverse(extent), self.key())
+    }
+}
+
+/// A row's identity across snapshots.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConsumerKey {
+    pub name: Name,
+    pub stream: Option<Name>,
+    pub connection: Name,
+}
+
+/// How a consumer is doing on one partition.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub verdict: Verdict,
+    /// How long it has been seen with a backlog and without moving.
+    pub unmoved: Duration,
+    pub consume_rate: Reading<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trend {
+    Growing,
+    Steady,
+    Shrinking,
+}
+
+/// When unread data will be removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Expiry {
+    pub within: Duration,
+    pub basis: ExpiryBasis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ExpiryBasis {
+    /// No sooner than this: the oldest unread record's time plus the retention.
+    Time,
+    /// An estimate from how fast the log's start moves.
+    Size,
+    /// An estimate from how fast the backlog grows towards the broker's limit on it.
+    Limit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub at: Timestamp,
+    /// The backlog in the broker's unit, or its age in seconds where nothing is counted.
+    pub extent: f64,
+    pub age: Option<Duration>,
+    /// How many partitions went into it. Points that differ in this cannot be compared.
+    pub measured: usize,
+}

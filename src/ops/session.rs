@@ -1,0 +1,27 @@
+//! What one run of weir has been told, by its config and its flags.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use super::connect::check_supported;
+use crate::config::{Config, Connection, Overrides};
+use crate::model::Failure;
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub config: Config,
+    pub overrides: Overrides,
+    pub timezone: TimeZone,
+    /// The longest that one look at a connection may take.
+    pub timeout: Duration,
+}
+
+impl Session {
+    /// The connections that `wanted` names, by name or URL; every configured one if it is empty.
+    pub fn connections(&self, wanted: &[String]) -> Result<Vec<Connection>, Failure> {
+        let connections = self.config.select(wanted, &self.overrides)?;
+        connections.iter().try_for_each(check_supported)?;
+        Ok(connections)
+    }
+}

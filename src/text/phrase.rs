@@ -1,0 +1,87 @@
+//! Short phrases about reports, for table cells in either front end.
+
+use super::human::{self, counted, roughly};
+use crate::model::{
+    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, StreamReport, Verdict,
+};
+
+/// What happens next if nothing changes. Empty for a consumer that needs no attention.
+pub fn outlook(report: &ConsumerReport) -> String {
+    let unit = report.consumer.words.unit;
+    match (report.verdict, report.catch_up, report.expiry) {
+        (Verdict::Lost, ..) => {
+            format!("{} lost", human::brief(&report.expired, |count| human::amount(*count, unit)))
+        }
+        (Verdict::Ok | Verdict::Dormant, ..) => String::new(),
+        (Verdict::AtRisk, _, Some(soonest)) => expiry(soonest),
+        (_, Some(left), _) => format!("clear in ~{}", roughly(left)),
+        (_, _, Some(soonest)) => expiry(soonest),
+        _ => String::new(),
+    }
+}
+
+pub fn expiry(expiry: Expiry) -> String {
+    let within = roughly(expiry.within);
+    match expiry.basis {
+        ExpiryBasis::Time if expiry.within.is_zero() => "may expire now".to_owned(),
+        ExpiryBasis::Time => format!("expires in ≥{within}"),
+        ExpiryBasis::Size => format!("expires in ~{within}"),
+        ExpiryBasis::Limit => format!("lost in ~{within}"),
+    }
+}
+
+/// What is unusual about a partition's backlog.
+pub fn backlog_note(report: &ConsumerReport, backlog: &Backlog) -> String {
+    let expired = backlog.expired.get().filter(|count| *count > 0).map(|_| {
+        let unit = report.consumer.words.unit;
+        let amount = human::spelled(&backlog.expired, |count| human::amount_in_words(*count, unit));
+        format!("{amount} expired unread")
+    });
+    let problem = backlog.error().or(backlog.position.reason());
+    let notes = [expired.as_deref(), problem.map(|text| &**text), backlog.cause.as_deref()];
+    notes.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+pub fn detail(detail: &Detail) -> String {
+    match detail {
+        Detail::Missing => "none".to_owned(),
+        Detail::One(value) => value.to_string(),
+        Detail::List(values) if values.is_empty() => "none".to_owned(),
+        Detail::List(values) => values.join(","),
+    }
+}
+
+/// What is unusual about a partition, and where a shard came from.
+pub fn partition_note(partition: &Partition) -> String {
+    let gap = partition.end.reason().or(partition.start.reason());
+    let problem = partition.warning.as_ref().or(gap).map(|text| text.to_string());
+    let lineage = partition.lineage.as_deref();
+    let closed = lineage.filter(|lineage| !lineage.open).map(|_| "closed".to_owned());
+    let parents = lineage.filter(|lineage| !lineage.parents.is_empty());
+    let parents = parents.map(|lineage| format!("from {}", human::list(&lineage.parents, 2)));
+    [problem, closed, parents].into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// The shard's share of the hash space: `50-75%`.
+pub fn hash_range(lineage: &Lineage) -> String {
+    let percent = |hash: u128| (hash as f64 / u128::MAX as f64 * 1000.0).round() / 10.0;
+    format!("{}-{}%", percent(lineage.hash_start), percent(lineage.hash_end))
+}
+
+/// What is unusual about a stream as a whole.
+pub fn stream_note(report: &StreamReport) -> String {
+    let partitions = || report.stream.partitions.iter();
+    let noun = report.stream.words.partition;
+    let unmeasured = partitions().filter(|partition| partition.end.reason().is_some()).count();
+    let warned = partitions().filter(|partition| partition.warning.is_some()).count();
+    match (unmeasured, warned) {
+        (1.., _) => format!("{} unavailable", counted(unmeasured, noun)),
+        (_, 1..) => format!("{} degraded", counted(warned, noun)),
+        _ if report.recreated_at.is_some() => "recreated".to_owned(),
+        _ => String::new(),
+    }
+}
+
+pub fn skew(skew: Option<f64>) -> String {
+    skew.map_or_else(|| "-".to_owned(), |skew| format!("{skew:.1}x"))
+}
