@@ -1,12 +1,34 @@
 //! The config file, connection URLs and secret references.
 
+mod connection;
+mod document;
+mod files;
+mod schema;
+mod secret;
+#[cfg(test)]
+mod tests;
+mod toml_errors;
+mod units;
+mod url;
+
 use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use secrecy::SecretString;
+use directories::ProjectDirs;
 
-use crate::model::{Failure, Name, Policy};
+pub use connection::{Connection, Overrides, Property};
+pub use files::{Place, read_bytes, read_text};
+pub use secret::Secret;
+pub use toml_errors::parse_toml;
+pub use units::{parse_duration, parse_timezone};
+pub use url::Url;
+
+use crate::model::{Failure, FailureKind, Policy};
+
+const EXAMPLE: &str = include_str!("../../config/example.toml");
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -30,44 +52,6 @@ pub struct Watch {
     pub age_bytes_per_second: u64,
 }
 
-#[derive(Clone, Debug)]
-pub struct Connection {
-    pub name: Name,
-    pub url: Url,
-    pub production: bool,
-    pub read_only: bool,
-    pub username: Option<String>,
-    pub password: Option<Secret>,
-    pub properties_file: Option<PathBuf>,
-    /// Settings for the broker's own client library.
-    pub properties: BTreeMap<String, Secret>,
-}
-
-/// Displays without credentials.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Url {
-    pub scheme: String,
-    pub hosts: Vec<String>,
-}
-
-impl std::fmt::Display for Url {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}://{}", self.scheme, self.hosts.join(","))
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Secret {
-    Literal(SecretString),
-}
-
-/// What the command line says about every connection.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    pub read_only: bool,
-    pub properties_file: Option<PathBuf>,
-}
-
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -87,61 +71,54 @@ impl Default for Config {
 }
 
 impl Config {
-    pub fn load(_path: Option<&Path>) -> Result<Self, Failure> {
-        Ok(Self::default())
-    }
-
-    /// The connections that `wanted` names, by name or URL; every configured one if it is empty.
-    pub fn select(
-        &self,
-        wanted: &[String],
-        overrides: &Overrides,
-    ) -> Result<Vec<Connection>, Failure> {
-        let connection = |text: &String| {
-            let (scheme, hosts) = text.split_once("://").ok_or(Failure::usage("not a URL"))?;
-            Ok(Connection {
-                name: if hosts.is_empty() { scheme.into() } else { hosts.into() },
-                url: Url {
-                    scheme: scheme.into(),
-                    hosts: hosts.split(',').map(Into::into).collect(),
-                },
-                production: false,
-                read_only: overrides.read_only,
-                username: None,
-                password: None,
-                properties_file: None,
-                properties: BTreeMap::new(),
-            })
+    /// Reads `path`, which must exist, or else the user's own file, which need not.
+    pub fn load(path: Option<&Path>) -> Result<Self, Failure> {
+        let path = match (path, default_path()) {
+            (Some(path), _) => files::expand_home(path),
+            // A file that is there but out of reach holds guards, so it is not passed over.
+            (None, Some(path)) if !files::is_missing(&path) => path,
+            (None, _) => return Ok(Self::default()),
         };
-        wanted.iter().map(connection).collect()
+        if files::is_missing(&path) {
+            return Err(Failure::usage(format!("there is no config at {}", path.display()))
+                .then("Check --config and WEIR_CONFIG, or write one there with `weir init`."));
+        }
+        document::parse(&read_text(&path)?, &path)
     }
 
     /// Where the user's own themes are.
     pub fn themes_dir(&self) -> Option<PathBuf> {
-        None
+        Some(self.path.clone().or_else(default_path)?.with_file_name("themes"))
     }
 }
 
+fn default_path() -> Option<PathBuf> {
+    Some(ProjectDirs::from("", "", "weir")?.config_dir().join("config.toml"))
+}
+
 /// Writes the commented starter config and says where.
-pub fn init(_path: Option<&Path>) -> Result<PathBuf, Failure> {
-    Err(Failure::other("not built"))
+pub fn init(path: Option<&Path>) -> Result<PathBuf, Failure> {
+    const ELSEWHERE: &str = "Name another place with --config.";
+    let path = path.map(files::expand_home).or_else(default_path);
+    let path = path.ok_or(Failure::usage("there is no home directory").then(ELSEWHERE))?;
+    match write_private(&path, EXAMPLE) {
+        Ok(()) => Ok(path),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.exists() => {
+            Err(Failure::new(FailureKind::Refused, format!("{} already exists", path.display()))
+                .then("Edit it, or name another place with --config."))
+        }
+        Err(error) => {
+            let cause = format!("cannot write {}: {}", path.display(), files::reason(&error));
+            Err(Failure::other(cause).then(ELSEWHERE))
+        }
+    }
 }
 
-pub fn parse_duration(text: &str) -> Result<Duration, Failure> {
-    let span: jiff::SignedDuration = text.parse().map_err(|_| Failure::usage("not a duration"))?;
-    Ok(span.unsigned_abs())
-}
-
-pub fn parse_timezone(text: &str) -> Result<jiff::tz::TimeZone, Failure> {
-    jiff::tz::TimeZone::get(text).map_err(|_| Failure::usage("not a zone"))
-}
-
-/// Reads a small text file that a user wrote.
-pub fn read_text(path: &Path) -> Result<String, Failure> {
-    std::fs::read_to_string(path).map_err(|error| Failure::usage(error.to_string()))
-}
-
-/// Parses TOML that a user wrote; an error names the file and the line.
-pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, _origin: &str) -> Result<T, Failure> {
-    toml::from_str(text).map_err(|error| Failure::usage(error.message()))
+/// Only its owner can read the file, since passwords may be put in it.
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
 }

@@ -1,0 +1,135 @@
+//! Connections, and which of them a command line asks for.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::files::{Place, expand_home};
+use super::{Config, Secret, Url};
+use crate::model::{Failure, Name};
+use crate::text::{human, nearest};
+
+#[derive(Clone, Debug)]
+pub struct Connection {
+    pub name: Name,
+    pub url: Url,
+    pub production: bool,
+    pub read_only: bool,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub properties_file: Option<PathBuf>,
+    /// Settings for the broker's own client library.
+    pub properties: BTreeMap<String, Property>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Property {
+    pub value: Secret,
+    pub place: Place,
+}
+
+/// What the command line says about every connection.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub read_only: bool,
+    /// For the connections that are given as URLs.
+    pub properties_file: Option<PathBuf>,
+}
+
+impl Connection {
+    pub(super) fn from_url(text: &str) -> Result<Self, Failure> {
+        let (url, login) = Url::parse(text)?;
+        Ok(Self {
+            name: url.hosts.first().unwrap_or(&url.scheme).as_str().into(),
+            production: !url.is_local(),
+            read_only: false,
+            username: login.username,
+            password: login.password.map(Secret::Literal),
+            properties_file: None,
+            properties: BTreeMap::new(),
+            url,
+        })
+    }
+
+    fn is_same_cluster(&self, other: &Self) -> bool {
+        let file = |connection: &Self| connection.properties_file.as_ref()?.canonicalize().ok();
+        match (self.url.hosts.is_empty(), other.url.hosts.is_empty()) {
+            (false, false) => self.url.shares_endpoint(&other.url),
+            (true, true) => self.url == other.url && file(self) == file(other),
+            _ => {
+                self.url.scheme == other.url.scheme
+                    && file(self).is_some_and(|own| Some(own) == file(other))
+            }
+        }
+    }
+}
+
+impl Config {
+    /// The connections that `wanted` names, by name or URL; every configured one if it is empty.
+    pub fn select(
+        &self,
+        wanted: &[String],
+        overrides: &Overrides,
+    ) -> Result<Vec<Connection>, Failure> {
+        let mut selected = if wanted.is_empty() { self.connections.clone() } else { vec![] };
+        let mut has_url = false;
+        for text in wanted {
+            let connection = match self.named(text) {
+                Some(connection) => connection.clone(),
+                None if text.contains([':', '@', '=']) => {
+                    has_url = true;
+                    let connection = self.unnamed(text, overrides)?;
+                    let named = wanted.iter().filter_map(|text| self.named(text));
+                    if named.chain(&selected).any(|other| other.is_same_cluster(&connection)) {
+                        continue;
+                    }
+                    connection
+                }
+                None => return Err(self.unknown_name(text)),
+            };
+            if selected.iter().all(|other| other.name != connection.name) {
+                selected.push(connection);
+            }
+        }
+        if overrides.properties_file.is_some() && !has_url && !selected.is_empty() {
+            return Err(Failure::usage("--properties applies only to a URL").then(
+                "Give one (kafka:// takes its hosts from the file), \
+                 or set properties_file in the config.",
+            ));
+        }
+        selected.iter_mut().for_each(|connection| connection.read_only |= overrides.read_only);
+        Ok(selected)
+    }
+
+    fn named(&self, name: &str) -> Option<&Connection> {
+        self.connections.iter().find(|connection| *connection.name == *name)
+    }
+
+    /// Typing a configured cluster's address must not be a way around its guards.
+    fn unnamed(&self, url: &str, overrides: &Overrides) -> Result<Connection, Failure> {
+        let mut connection = Connection::from_url(url)?;
+        connection.properties_file = overrides.properties_file.as_deref().map(expand_home);
+        let known: Vec<&Connection> =
+            self.connections.iter().filter(|other| other.is_same_cluster(&connection)).collect();
+        if !known.is_empty() {
+            connection.production = known.iter().any(|other| other.production);
+            connection.read_only = known.iter().any(|other| other.read_only);
+        }
+        Ok(connection)
+    }
+
+    fn unknown_name(&self, name: &str) -> Failure {
+        let names = || self.connections.iter().map(|connection| &*connection.name);
+        let step = match nearest(name, names()) {
+            Some(meant) => format!("Did you mean `{meant}`?"),
+            None if name == "demo" => "Did you mean demo://?".to_owned(),
+            None if name == "localhost" || name.contains('.') => {
+                format!("Did you mean kafka://{name}?")
+            }
+            None if self.connections.is_empty() => {
+                "Give a URL like kafka://host:9092, or start a config with `weir init`.".to_owned()
+            }
+            None => format!("The config has {}.", human::list(names(), 8)),
+        };
+        Failure::usage(format!("no connection is named `{name}`")).then(step)
+    }
+}

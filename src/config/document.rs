@@ -1,0 +1,189 @@
+//! Builds a `Config` from a file's text: fills in defaults, and resolves paths and dotted keys.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use toml::Spanned;
+use wildmatch::WildMatch;
+
+use super::schema::{self, Period, Table, Value};
+use super::toml_errors::{line_at, parse_toml};
+use super::{Config, Connection, Place, Property, Secret, Watch};
+use crate::model::{Budget, Failure, Policy, Thresholds};
+use crate::text::human;
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const SECRET_FORMS: &str = "Write text in quotes, { env = \"NAME\" }, { file = \"PATH\" } \
+                            or { command = [\"program\", \"argument\"] }.";
+
+pub(super) fn parse(text: &str, path: &Path) -> Result<Config, Failure> {
+    let file: schema::File = parse_toml(text, &path.display().to_string())?;
+    let document = Document { text, path };
+    let defaults = Config::default();
+    let mut connections = Vec::from_iter(file.connections);
+    connections.sort_by_key(|(name, _)| name.span().start);
+    Ok(Config {
+        path: Some(path.to_owned()),
+        timezone: file.timezone.map(|zone| zone.0),
+        theme: file.theme.unwrap_or(defaults.theme),
+        keys: file.keys.into_iter().map(|(action, keys)| (action, keys.0)).collect(),
+        watch: document.watch(file.watch, defaults.watch)?,
+        policy: Policy {
+            thresholds: thresholds(file.health, defaults.policy.thresholds),
+            budgets: file.budgets.into_iter().map(budget).collect(),
+        },
+        connections: connections
+            .into_iter()
+            .map(|(name, written)| document.connection(&name, written))
+            .collect::<Result<_, _>>()?,
+    })
+}
+
+fn thresholds(written: schema::Health, defaults: Thresholds) -> Thresholds {
+    let or = |period: Option<Period>, default| period.map_or(default, |period| period.0);
+    Thresholds {
+        max_age: or(written.max_age, defaults.max_age),
+        warning_horizon: or(written.warning_horizon, defaults.warning_horizon),
+        stall_after: or(written.stall_after, defaults.stall_after),
+        stall_after_over_budget: or(
+            written.stall_after_over_budget,
+            defaults.stall_after_over_budget,
+        ),
+        dormant_after: or(written.dormant_after, defaults.dormant_after),
+    }
+}
+
+fn budget(written: schema::Budget) -> Budget {
+    Budget {
+        connection: written.connection.as_deref().map(WildMatch::new),
+        consumer: written.consumer.as_deref().map(WildMatch::new),
+        stream: written.stream.as_deref().map(WildMatch::new),
+        max_age: written.max_age.map(|period| period.0),
+        max_messages: written.max_messages.map(|count| count.0),
+        commit_interval: written.commit_interval.map(|period| period.0),
+        mute: written.mute,
+    }
+}
+
+struct Document<'a> {
+    text: &'a str,
+    path: &'a Path,
+}
+
+impl Document<'_> {
+    fn place<T>(&self, item: &Spanned<T>) -> Place {
+        Place { file: self.path.to_owned(), line: line_at(self.text, item.span().start) }
+    }
+
+    fn watch(&self, written: schema::Watch, mut watch: Watch) -> Result<Watch, Failure> {
+        if let Some(interval) = written.interval {
+            watch.interval = interval.get_ref().0;
+            if watch.interval < SHORTEST_INTERVAL {
+                let shortest = human::setting(SHORTEST_INTERVAL);
+                let cause = format!("`watch.interval` must be at least {shortest}");
+                return Err(self.place(&interval).blame(Failure::usage(cause)));
+            }
+        }
+        if let Some(count) = written.max_requests_per_second {
+            watch.max_requests_per_second = count.0.try_into().unwrap_or(u32::MAX);
+        }
+        if let Some(size) = written.age_bytes_per_second {
+            watch.age_bytes_per_second = size.0;
+        }
+        Ok(watch)
+    }
+
+    fn connection(
+        &self,
+        name: &Spanned<String>,
+        written: schema::Connection,
+    ) -> Result<Connection, Failure> {
+        if name.get_ref().trim().is_empty() || name.get_ref().contains("://") {
+            let failure = Failure::usage("a connection's name cannot be empty or a URL")
+                .then("Give it a short one, as in [connections.prod].");
+            return Err(self.place(name).blame(failure));
+        }
+        let place = self.place(&written.url);
+        let from_url =
+            Connection::from_url(written.url.get_ref()).map_err(|failure| place.blame(failure))?;
+        let password = written.password.map(|password| self.password(password)).transpose()?;
+        let mut properties = BTreeMap::new();
+        self.flatten("", written.properties, &mut properties)?;
+        Ok(Connection {
+            name: name.get_ref().as_str().into(),
+            url: from_url.url,
+            production: written.production.unwrap_or(from_url.production),
+            read_only: written.read_only,
+            username: written.username.or(from_url.username),
+            password: password.or(from_url.password),
+            properties_file: written.properties_file.map(|path| place.locate(path)),
+            properties,
+        })
+    }
+
+    fn password(&self, written: Spanned<Value>) -> Result<Secret, Failure> {
+        let place = self.place(&written);
+        match written.into_inner() {
+            // TOML would change a password such as 1_000 or 1.10.
+            Value::Bare(_) => Err(malformed("password", &place)),
+            value => secret(value, &place).ok_or_else(|| malformed("password", &place)),
+        }
+    }
+
+    /// TOML reads `a.b = 1` as a table in a table, but to a client library it is one name.
+    fn flatten(
+        &self,
+        prefix: &str,
+        table: Table,
+        properties: &mut BTreeMap<String, Property>,
+    ) -> Result<(), Failure> {
+        for (key, value) in table {
+            let (place, name) = (self.place(&key), format!("{prefix}{}", key.get_ref()));
+            match value {
+                Value::Table(inner) if !inner.is_empty() && !is_reference(&inner) => {
+                    self.flatten(&format!("{name}."), inner, properties)?;
+                }
+                _ if properties.contains_key(&name) => {
+                    let failure = Failure::usage(format!("`{name}` is set twice"));
+                    return Err(place.blame(failure.then("Remove one of the two.")));
+                }
+                value => {
+                    let value = secret(value, &place).ok_or_else(|| malformed(&name, &place))?;
+                    properties.insert(name, Property { value, place });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_reference(table: &Table) -> bool {
+    table.keys().all(|key| matches!(key.get_ref().as_str(), "env" | "file" | "command"))
+}
+
+fn secret(value: Value, place: &Place) -> Option<Secret> {
+    let (kind, source) = match value {
+        Value::Text(text) | Value::Bare(text) => return Some(Secret::Literal(text.into())),
+        Value::Table(mut table) if table.len() == 1 => table.pop_first()?,
+        Value::Table(_) | Value::List(_) => return None,
+    };
+    match (kind.get_ref().as_str(), source) {
+        ("env", Value::Text(name)) => Some(Secret::Env(name)),
+        ("file", Value::Text(path)) => Some(Secret::File(place.locate(path))),
+        ("command", Value::List(words)) => {
+            let (program, arguments) = words.split_first()?;
+            let is_path = program.contains(std::path::is_separator);
+            Some(Secret::Command {
+                program: if is_path { place.locate(program) } else { program.into() },
+                arguments: arguments.iter().map(|argument| argument.as_str().into()).collect(),
+            })
+        }
+        _ => None,
+    }
+}
+
+fn malformed(key: &str, place: &Place) -> Failure {
+    let cause = format!("`{key}` is neither text nor a secret reference");
+    place.blame(Failure::usage(cause).then(SECRET_FORMS))
+}

@@ -1,0 +1,159 @@
+//! Values that the config holds or points to. They are fetched only when a connection needs them.
+
+use std::env::{self, VarError};
+use std::future::poll_fn;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::process::Stdio;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::process::{ChildStdout, Command};
+
+use super::files::{read_text, reason};
+use crate::model::Failure;
+use crate::text::human;
+
+/// Long enough to unlock a password manager.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+const OUTPUT_LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub enum Secret {
+    Literal(SecretString),
+    Env(String),
+    File(PathBuf),
+    Command { program: PathBuf, arguments: Vec<SecretString> },
+}
+
+impl Secret {
+    pub async fn resolve(&self) -> Result<SecretString, Failure> {
+        let fetched = match self {
+            Self::Literal(value) => return Ok(value.clone()),
+            Self::Env(name) => variable(name)?,
+            Self::File(path) => self.in_time(file(path.clone())).await?,
+            Self::Command { program, arguments } => {
+                self.in_time(self.output(program, arguments)).await?
+            }
+        };
+        match fetched.trim_end_matches(['\r', '\n']) {
+            "" => Err(self.failure("gave an empty value")),
+            value => Ok(value.into()),
+        }
+    }
+
+    async fn in_time(
+        &self,
+        fetch: impl Future<Output = Result<String, Failure>>,
+    ) -> Result<String, Failure> {
+        let late = |_| self.failure(&format!("gave nothing in {}", human::setting(TIME_LIMIT)));
+        tokio::time::timeout(TIME_LIMIT, fetch).await.map_err(late)?
+    }
+
+    async fn output(&self, program: &Path, arguments: &[SecretString]) -> Result<String, Failure> {
+        let broken = |error: io::Error| self.failure(&format!("did not run: {}", reason(&error)));
+        let mut child = Command::new(program)
+            .args(arguments.iter().map(secrecy::ExposeSecret::expose_secret))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(broken)?;
+        let output = match child.stdout.take() {
+            Some(stdout) => read_at_most(stdout, OUTPUT_LIMIT + 1).await.map_err(broken)?,
+            None => vec![],
+        };
+        if output.len() > OUTPUT_LIMIT {
+            return Err(
+                self.failure(&format!("printed over {}", human::bytes(OUTPUT_LIMIT as u64)))
+            );
+        }
+        match child.wait().await.map_err(broken)? {
+            status if status.success() => {
+                String::from_utf8(output).map_err(|_| self.failure("did not print UTF-8 text"))
+            }
+            status => Err(self.failure(&format!("failed with {status}"))),
+        }
+    }
+
+    /// Names where the value was to come from. A command's arguments may be secret themselves.
+    fn failure(&self, what_happened: &str) -> Failure {
+        const FILL: &str = "Put the value in it.";
+        let (source, step) = match self {
+            Self::Literal(_) => ("the config".to_owned(), FILL),
+            Self::Env(name) => (format!("the environment variable {name}"), FILL),
+            Self::File(path) => (path.display().to_string(), FILL),
+            Self::Command { program, .. } => (
+                format!("the command `{}`", program.display()),
+                "Run it in a shell to see why; it cannot ask for input under weir.",
+            ),
+        };
+        Failure::usage(format!("{source} {what_happened}")).then(step)
+    }
+}
+
+fn variable(name: &str) -> Result<String, Failure> {
+    env::var(name).map_err(|error| {
+        let state = if error == VarError::NotPresent { "set" } else { "UTF-8 text" };
+        Failure::usage(format!("the environment variable {name} is not {state}"))
+            .then("Export it, and start weir again.")
+    })
+}
+
+async fn file(path: PathBuf) -> Result<String, Failure> {
+    let read = tokio::task::spawn_blocking(move || read_text(&path));
+    read.await.map_err(|error| Failure::other(error.to_string()))?
+}
+
+async fn read_at_most(mut stdout: ChildStdout, limit: usize) -> io::Result<Vec<u8>> {
+    let mut storage = vec![0; limit];
+    let mut buffer = ReadBuf::new(&mut storage);
+    loop {
+        let before = buffer.remaining();
+        poll_fn(|context| Pin::new(&mut stdout).poll_read(context, &mut buffer)).await?;
+        if buffer.remaining() == before || buffer.remaining() == 0 {
+            return Ok(buffer.filled().to_vec());
+        }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    fn shell(script: &str) -> Secret {
+        Secret::Command { program: "sh".into(), arguments: vec!["-c".into(), script.into()] }
+    }
+
+    #[tokio::test]
+    async fn only_the_line_ending_is_removed() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("password");
+        std::fs::write(&path, " two words \r\n").unwrap();
+        for secret in [Secret::File(path), shell("cat; echo ' two words '")] {
+            assert_eq!(secret.resolve().await.unwrap().expose_secret(), " two words ");
+        }
+        let name = Secret::Env("CARGO_PKG_NAME".into()).resolve().await.unwrap();
+        assert_eq!(name.expose_secret(), env!("CARGO_PKG_NAME"));
+    }
+
+    #[tokio::test]
+    async fn a_failure_names_the_source_and_nothing_that_it_printed() {
+        for (secret, why) in [
+            (shell("echo hunter2; echo hunter2 >&2; exit 3"), "`sh` failed with exit status: 3"),
+            (shell("yes hunter2"), "printed over 1.0 MiB"),
+            (shell("true"), "empty"),
+            (Secret::Command { program: "/no/such".into(), arguments: vec![] }, "no such file"),
+            (Secret::Env("WEIR_NEVER_SET".into()), "WEIR_NEVER_SET is not set"),
+            (Secret::File("/no/such".into()), "cannot read /no/such"),
+        ] {
+            let message = format!("{} {secret:?}", secret.resolve().await.unwrap_err());
+            assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+use secrecy::ExposeSecret;
+
+use super::*;
+
+fn parse(text: &str) -> Result<Config, Failure> {
+    document::parse(text, Path::new("/etc/weir/config.toml"))
+}
+
+fn select(config: &Config, wanted: &[&str]) -> Result<Vec<Connection>, Failure> {
+    let wanted: Vec<String> = wanted.iter().map(|text| text.to_string()).collect();
+    config.select(&wanted, &Overrides::default())
+}
+
+#[test]
+fn the_example_is_the_defaults() {
+    let example = Config { path: None, ..parse(EXAMPLE).unwrap() };
+    assert_eq!(format!("{example:?}"), format!("{:?}", Config::default()));
+}
+
+#[test]
+fn every_setting_in_the_example_works_and_shows_its_default() {
+    let lines: Vec<&str> = EXAMPLE.lines().map(|line| line.trim_start_matches("# ")).collect();
+    let (config, defaults) = (parse(&lines.join("\n")).unwrap(), Config::default());
+    assert_eq!(config.theme, defaults.theme);
+    assert_eq!(config.watch, defaults.watch);
+    assert_eq!(config.policy.thresholds, defaults.policy.thresholds);
+    assert_eq!(config.policy.budgets[0].max_age, Some(Duration::from_secs(5)));
+    let names: Vec<&str> = config.connections.iter().map(|connection| &*connection.name).collect();
+    assert_eq!(names, ["local", "prod", "payments"]);
+}
+
+#[test]
+fn properties_are_flattened_and_paths_start_at_the_file() {
+    let config = parse(
+        r#"[connections.a]
+        url = "kafka://me:pw@a"
+        properties_file = "a.properties"
+        [connections.a.properties]
+        "client.id" = "x"
+        socket.timeout.ms = 5000
+        socket.keepalive.enable = true
+        ssl.key.password = { file = "../key" }
+        sasl.password.command = ["./get", "it"]"#,
+    )
+    .unwrap();
+    let connection = &config.connections[0];
+    assert_eq!(connection.username.as_deref(), Some("me"));
+    assert_eq!(connection.properties_file, Some("/etc/weir/a.properties".into()));
+    assert_eq!(config.themes_dir(), Some("/etc/weir/themes".into()));
+    let described = connection.properties.iter().map(|(key, Property { value, place })| {
+        let value = match value {
+            Secret::Literal(text) => text.expose_secret(),
+            Secret::File(path) | Secret::Command { program: path, .. } => path.to_str().unwrap(),
+            Secret::Env(name) => name,
+        };
+        format!("{} {key} {value}", place.line)
+    });
+    let expected = [
+        "5 client.id x",
+        "9 sasl.password /etc/weir/./get",
+        "7 socket.keepalive.enable true",
+        "6 socket.timeout.ms 5000",
+        "8 ssl.key.password /etc/weir/../key",
+    ];
+    assert_eq!(described.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn an_error_names_the_line_and_the_fix_and_no_secret() {
+    let connection = |line| format!("[connections.a]\nurl = 'kafka://a'\n{line}");
+    for (text, expected) in [
+        ("them = 'x'".to_owned(), "line 1: unknown key `them`. Did you mean `theme`?"),
+        (connection("pasword = 'hunter2'"), "line 3: unknown key `pasword` in [connections.a]"),
+        (connection("password = hunter2"), "line 3: not valid TOML"),
+        (connection("password = \"hunter2"), "line 3: not valid TOML"),
+        (connection("password = { evn = 'hunter2' }"), "line 3: `password` is neither"),
+        (connection("password = { command = 'echo hunter2' }"), "line 3: `password` is neither"),
+        (connection("read_only = 'hunter2'"), "`connections.a.read_only` must be true or false"),
+        (connection("properties = 'hunter2'"), "must be a table"),
+        (connection("properties = { a.b = 1, 'a.b' = 2 }"), "`a.b` is set twice"),
+        ("[connections]\na = 'kafka://me:hunter2@a'".into(), "must be a table with a url"),
+        ("[connections.a]\nurl = 'me:hunter2@a:1'".into(), "line 2: the address"),
+        ("[connections.a]".into(), "`url` is missing"),
+        ("[[budgets]]\nmax_age = 5".into(), "line 2: `budgets.max_age`: 5 has no unit"),
+        ("[[budgets]]\nmax_age = '0s'".into(), "not above zero"),
+        ("[[budgets]]\nmax_messages = -1".into(), "above zero"),
+        ("[budgets]\nmax_age = '5s'".into(), "[[doubled]]"),
+        ("[watch]\ninterval = '1ms'".into(), "line 2: `watch.interval` must be at least 100ms"),
+        ("[watch]\nage_bytes_per_second = 'lots'".into(), "4MiB"),
+    ] {
+        let message = parse(&text).unwrap_err().to_string();
+        assert!(message.starts_with("/etc/weir/config.toml, line "), "{message}");
+        assert!(message.contains(expected) && !message.contains("hunter2"), "{message}");
+    }
+}
+
+const GUARDED: &str = r#"
+    [connections.tunnel]
+    url = "kafka://localhost:19092"
+    production = true
+    read_only = true
+    [connections.staging]
+    url = "kafka://s1,s2"
+    production = false
+    [connections.other]
+    url = "kafka://o1"
+"#;
+
+#[test]
+fn a_url_inherits_the_guards_of_a_cluster_that_it_reaches() {
+    let config = parse(GUARDED).unwrap();
+    for (wanted, expected) in [
+        ("kafka://127.0.0.1:19092", ("127.0.0.1:19092", true, true)),
+        ("kafka://S2:9092", ("s2:9092", false, false)),
+        ("kafka://localhost", ("localhost:9092", false, false)),
+        ("kafka://elsewhere", ("elsewhere:9092", true, false)),
+        ("kafka://", ("kafka", true, false)),
+        ("demo://", ("demo", false, false)),
+        ("other", ("other", true, false)),
+    ] {
+        let found = &select(&config, &[wanted]).unwrap()[0];
+        assert_eq!((&*found.name, found.production, found.read_only), expected);
+    }
+}
+
+#[test]
+fn each_cluster_is_selected_once() {
+    let config = parse(GUARDED).unwrap();
+    let names = |wanted| -> Vec<String> {
+        select(&config, wanted).unwrap().iter().map(|found| found.name.to_string()).collect()
+    };
+    assert_eq!(names(&[]), ["tunnel", "staging", "other"]);
+    let repeated = ["kafka://s2", "staging", "staging", "kafka://a,b", "kafka://b"];
+    assert_eq!(names(&repeated), ["staging", "a:9092"]);
+}
+
+#[test]
+fn a_wrong_selection_gets_a_hint() {
+    let config = parse(GUARDED).unwrap();
+    for (wanted, hint) in [
+        ("stagin", "Did you mean `staging`?"),
+        ("b1:9092", "Did you mean kafka://b1:9092?"),
+        ("zzz", "The config has tunnel, staging and other."),
+    ] {
+        assert_eq!(select(&config, &[wanted]).unwrap_err().next_step.unwrap(), hint);
+    }
+    let overrides = Overrides { read_only: true, properties_file: Some("p".into()) };
+    assert!(config.select(&["staging".into()], &overrides).is_err());
+    let both = config.select(&["staging".into(), "kafka://a".into()], &overrides).unwrap();
+    assert!(both.iter().all(|connection| connection.read_only));
+    assert_eq!((&both[0].properties_file, &both[1].properties_file), (&None, &Some("p".into())));
+}
+
+#[test]
+fn init_writes_a_private_file_and_never_overwrites() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("new/config.toml");
+    assert!(Config::load(Some(&path)).unwrap_err().cause.contains("there is no config"));
+    assert_eq!(init(Some(&path)).unwrap(), path);
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
+
+    fs::write(&path, "\u{feff}theme = 'light'\r\n[keys]\r\nquit = 'x'\r\n").unwrap();
+    assert_eq!(init(Some(&path)).unwrap_err().kind, FailureKind::Refused);
+    let config = Config::load(Some(&path)).unwrap();
+    assert_eq!((&*config.theme, &config.keys["quit"]), ("light", &vec!["x".to_owned()]));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_endless_file_is_refused() {
+    assert!(Config::load(Some(Path::new("/dev/zero"))).unwrap_err().cause.contains("4 MiB"));
+}

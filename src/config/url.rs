@@ -1,0 +1,223 @@
+//! Connection URLs. They list several hosts, which the URL standard does not allow.
+//!
+//! No error here quotes what was typed, since any part of a malformed URL may be a password.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+
+use percent_encoding::percent_decode_str;
+use secrecy::SecretString;
+
+use crate::model::Failure;
+
+const KAFKA_PORT: u16 = 9092;
+
+/// Holds no credentials, so it is safe to display.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Url {
+    pub scheme: String,
+    /// Each is `host:port`, or `host` alone under a scheme without a usual port.
+    pub hosts: Vec<String>,
+}
+
+/// What came before a URL's `@`.
+#[derive(Debug, Default)]
+pub(super) struct Login {
+    pub username: Option<String>,
+    pub password: Option<SecretString>,
+}
+
+impl Url {
+    pub(super) fn parse(text: &str) -> Result<(Self, Login), Failure> {
+        let text = text.trim();
+        let (scheme, rest) = text
+            .split_once("://")
+            .filter(|(scheme, _)| is_word(scheme, "+-._"))
+            .ok_or_else(|| missing_scheme(text))?;
+        let scheme = scheme.to_lowercase();
+        let (login, rest) = match rest.rsplit_once('@') {
+            Some((login, rest)) => (Login::parse(login)?, rest),
+            None => (Login::default(), rest),
+        };
+        let (hosts, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let is_kafka = scheme == "kafka";
+        if is_kafka && !matches!(path, "" | "/") {
+            return Err(Failure::usage("a kafka:// URL takes nothing after its hosts").then(
+                "Write kafka://host:9092,host2:9092, and put settings in a properties file.",
+            ));
+        }
+        let hosts = parse_hosts(hosts, is_kafka.then_some(KAFKA_PORT))?;
+        Ok((Self { scheme, hosts }, login))
+    }
+
+    /// Whether all that this reaches is on this machine. Hosts left to a file may be anywhere.
+    pub(super) fn is_local(&self) -> bool {
+        match self.hosts.is_empty() {
+            true => self.scheme == "demo",
+            false => self.hosts.iter().all(|endpoint| is_loopback(split_port(endpoint).0)),
+        }
+    }
+
+    pub(super) fn shares_endpoint(&self, other: &Self) -> bool {
+        let is_same = |a: &str, b: &str| {
+            let ((a, a_port), (b, b_port)) = (split_port(a), split_port(b));
+            let is_same_name = a.trim_end_matches('.') == b.trim_end_matches('.');
+            a_port == b_port && (is_same_name || is_loopback(a) && is_loopback(b))
+        };
+        self.scheme == other.scheme
+            && self.hosts.iter().any(|a| other.hosts.iter().any(|b| is_same(a, b)))
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}", self.scheme, self.hosts.join(","))
+    }
+}
+
+impl Login {
+    fn parse(text: &str) -> Result<Self, Failure> {
+        let decode = |part: &str| match percent_decode_str(part).decode_utf8() {
+            Ok(part) => Ok(Some(part.into_owned()).filter(|part| !part.is_empty())),
+            Err(_) => Err(Failure::usage("the URL's user or password has a stray %")
+                .then("Write a percent sign as %25.")),
+        };
+        let (username, password) = text.split_once(':').unwrap_or((text, ""));
+        Ok(Self { username: decode(username)?, password: decode(password)?.map(Into::into) })
+    }
+}
+
+fn missing_scheme(text: &str) -> Failure {
+    let address = text.rsplit_once('@').map_or(text, |(_, address)| address);
+    let step = match parse_hosts(address, Some(KAFKA_PORT)) {
+        Ok(hosts) if !hosts.is_empty() => format!("Did you mean kafka://{}?", hosts.join(",")),
+        _ => "Write it like kafka://host:9092.".to_owned(),
+    };
+    Failure::usage("the address does not start with a scheme").then(step)
+}
+
+fn parse_hosts(text: &str, usual_port: Option<u16>) -> Result<Vec<String>, Failure> {
+    let mut hosts = Vec::new();
+    for endpoint in text.split(',').map(str::trim).filter(|endpoint| !endpoint.is_empty()) {
+        let endpoint = parse_endpoint(endpoint, usual_port)?;
+        if !hosts.contains(&endpoint) {
+            hosts.push(endpoint);
+        }
+    }
+    Ok(hosts)
+}
+
+fn parse_endpoint(text: &str, usual_port: Option<u16>) -> Result<String, Failure> {
+    let (host, port) = split_port(text);
+    let host = match unbracketed(host).map(str::parse::<Ipv6Addr>) {
+        Some(Ok(address)) => format!("[{address}]"),
+        None if is_word(host, "-._") => host.to_lowercase(),
+        _ => {
+            return Err(Failure::usage("a host in the URL is not a name or an address")
+                .then("Put commas between hosts and brackets around IPv6: host:9092,[::1]:9092."));
+        }
+    };
+    let port = match port.map(str::parse::<u16>) {
+        Some(Ok(port @ 1..)) => Some(port),
+        None => usual_port,
+        Some(_) => {
+            return Err(Failure::usage(format!(
+                "the port of {host} is not a number from 1 to 65535"
+            ))
+            .then("Write each host like host:9092."));
+        }
+    };
+    Ok(port.map_or(host.clone(), |port| format!("{host}:{port}")))
+}
+
+fn split_port(endpoint: &str) -> (&str, Option<&str>) {
+    match endpoint.rsplit_once(':') {
+        Some((host, port)) if !endpoint.ends_with(']') => (host, Some(port)),
+        _ => (endpoint, None),
+    }
+}
+
+fn unbracketed(host: &str) -> Option<&str> {
+    host.strip_prefix('[')?.strip_suffix(']')
+}
+
+fn is_word(text: &str, punctuation: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn is_loopback(host: &str) -> bool {
+    match unbracketed(host).unwrap_or(host).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback(),
+        Err(_) => host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    fn url(text: &str) -> Url {
+        Url::parse(text).unwrap().0
+    }
+
+    #[test]
+    fn urls_are_made_regular() {
+        for (typed, regular) in [
+            ("kafka://a:1,b", "kafka://a:1,b:9092"),
+            (" KAFKA://Broker_1:9093, b ,b:9092,/ ", "kafka://broker_1:9093,b:9092"),
+            ("kafka://[0:0::1],[fe80::1]:1", "kafka://[::1]:9092,[fe80::1]:1"),
+            ("kafka://me:p@ss/w@a", "kafka://a:9092"),
+            ("kinesis://eu-west-1", "kinesis://eu-west-1"),
+            ("demo://", "demo://"),
+        ] {
+            assert_eq!(url(typed).to_string(), regular);
+        }
+    }
+
+    #[test]
+    fn malformed_urls_say_what_is_wrong_and_hide_the_password() {
+        for (typed, hint) in [
+            ("me:hunter2@a:9092", "kafka://a:9092?"),
+            ("kafka://me:hunter2", "port"),
+            ("kafka://me:hunter2@a:70000", "port"),
+            ("kafka://::1", "brackets"),
+            ("kafka://a:1;b:2", "commas"),
+            ("kafka://a?password=hunter2", "nothing after"),
+        ] {
+            let message = Url::parse(typed).unwrap_err().to_string();
+            assert!(message.contains(hint) && !message.contains("hunter2"), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_this_machine_is_local() {
+        for local in ["demo://", "kafka://localhost,127.0.0.2,[::1],k.localhost"] {
+            assert!(url(local).is_local(), "{local}");
+        }
+        for other in ["kafka://", "kafka://localhost,b", "kafka://localhost.example", "sqs://x"] {
+            assert!(!url(other).is_local(), "{other}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn what_is_displayed_parses_to_the_same(text in r"(kafka|x)://[a1:,@\[\]%/. é]{0,12}") {
+            if let Ok((parsed, _)) = Url::parse(&text) {
+                prop_assert_eq!(url(&parsed.to_string()), parsed);
+            }
+        }
+
+        #[test]
+        fn any_password_is_kept_whole_and_apart(password in r"[^%\s]{1,20}") {
+            let (parsed, login) = Url::parse(&format!("kafka://me:{password}@a")).unwrap();
+            prop_assert_eq!(parsed.to_string(), "kafka://a:9092");
+            prop_assert_eq!(login.password.unwrap().expose_secret().to_owned(), password);
+        }
+    }
+}
