@@ -1,13 +1,34 @@
 //! Turns a connection's config and properties file into librdkafka settings.
 
+mod entries;
+mod jaas;
+mod jks;
+mod keys;
+mod properties;
+mod sasl;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::config::Connection;
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+use secrecy::ExposeSecret;
+
+use self::entries::{Entries, Entry, Origin};
+use crate::config::{Connection, Property, Secret};
 use crate::model::Failure;
+
+const SERVERS: &str = "bootstrap.servers";
 
 /// Holds secrets, so it has no `Debug`.
 pub struct Settings {
     values: BTreeMap<String, String>,
+    /// Longest first, so that a secret within another leaves no remains of the outer one.
+    secrets: Vec<String>,
     /// What was left out of the user's files, and why.
     pub notices: Vec<String>,
 }
@@ -15,12 +36,16 @@ pub struct Settings {
 impl Settings {
     /// Reads files and secrets. Every key in the result is one that librdkafka accepts.
     pub async fn resolve(connection: &Connection) -> Result<Self, Failure> {
-        let servers = ("bootstrap.servers".to_owned(), connection.url.hosts.join(","));
-        Ok(Self { values: BTreeMap::from([servers]), notices: vec![] })
+        let configured = fetch_configured(connection).await?;
+        let connection = connection.clone();
+        // Files may be slow to read, and a key store is slow to open by design.
+        let assembly = tokio::task::spawn_blocking(move || assemble(&connection, configured));
+        assembly.await.map_err(|_| Failure::other("reading the Kafka settings was cut short"))?
     }
 
+    /// A setting with two names is under the one that Java uses, such as `sasl.mechanism`.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.values.get(key).map(String::as_str)
+        self.values.get(keys::usual_name(key)).map(String::as_str)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -29,6 +54,93 @@ impl Settings {
 
     /// Removes every secret from text that librdkafka or a broker wrote.
     pub fn redact(&self, text: &str) -> String {
-        text.to_owned()
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
     }
+}
+
+/// What the config says about the connection, in rising order of precedence.
+async fn fetch_configured(connection: &Connection) -> Result<Vec<(String, Entry)>, Failure> {
+    let mut entries = Vec::new();
+    for (key, Property { value, place }) in &connection.properties {
+        let is_overridden = key == sasl::PASSWORD && connection.password.is_some();
+        if !is_overridden {
+            let entry = fetch(value, Origin::Config(place.clone())).await;
+            entries.push((key.clone(), entry.map_err(|failure| place.blame(failure))?));
+        }
+    }
+    if let Some(username) = &connection.username {
+        entries.push((sasl::USERNAME.to_owned(), Entry::new(username, Origin::Weir)));
+    }
+    if let Some(password) = &connection.password {
+        let entry = fetch(password, Origin::Weir).await.map_err(|failure| Failure {
+            cause: format!("there is no password: {}", failure.cause),
+            ..failure
+        })?;
+        entries.push((sasl::PASSWORD.to_owned(), entry));
+    }
+    Ok(entries)
+}
+
+async fn fetch(secret: &Secret, origin: Origin) -> Result<Entry, Failure> {
+    let entry = Entry::new(secret.resolve().await?.expose_secret(), origin);
+    Ok(Entry { is_secret: !matches!(secret, Secret::Literal(_)), ..entry })
+}
+
+fn assemble(
+    connection: &Connection,
+    configured: Vec<(String, Entry)>,
+) -> Result<Settings, Failure> {
+    let mut entries = Entries::default();
+    if let Some(path) = &connection.properties_file {
+        entries.overlay(properties::read(path)?)?;
+    }
+    entries.overlay(configured)?;
+    choose_servers(&mut entries, connection)?;
+    let protocol = sasl::choose_protocol(&mut entries)?;
+    sasl::convert(&mut entries, protocol)?;
+    tls::convert(&mut entries, protocol)?;
+
+    let Entries { values: candidates, mut secrets, mut notices } = entries;
+    let mut values = BTreeMap::new();
+    for (key, entry) in candidates {
+        match check_value(&key, &entry) {
+            Ok(()) => drop(values.insert(key, entry.value)),
+            // Java allows values that librdkafka does not, and its tuning is not worth failing for.
+            Err(failure) if matches!(entry.origin, Origin::Java(_)) && !keys::is_security(&key) => {
+                notices.push(failure.then("It is ignored.").to_string());
+            }
+            Err(failure) => return Err(failure),
+        }
+    }
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    Ok(Settings { values, secrets, notices })
+}
+
+fn choose_servers(entries: &mut Entries, connection: &Connection) -> Result<(), Failure> {
+    let written = entries.take(SERVERS);
+    let mut servers: Vec<&str> = connection.url.hosts.iter().map(String::as_str).collect();
+    if let (true, Some(written)) = (servers.is_empty(), &written) {
+        // Java ignores a listener's name before `://`; librdkafka takes it for the protocol.
+        let listed = written.value.split(',').filter_map(|server| server.rsplit("://").next());
+        servers.extend(listed.map(str::trim).filter(|server| !server.is_empty()));
+    }
+    if servers.is_empty() {
+        return Err(Failure::usage("the URL has no host, and nothing sets `bootstrap.servers`")
+            .then("Write it like kafka://host:9092, or give a properties file that has them."));
+    }
+    entries.set(SERVERS, servers.join(","));
+    Ok(())
+}
+
+fn check_value(key: &str, entry: &Entry) -> Result<(), Failure> {
+    let Err(error) = ClientConfig::new().set(key, &entry.value).create_native_config() else {
+        return Ok(());
+    };
+    let failure = entry.invalid(key);
+    Err(match error {
+        KafkaError::ClientConfig(_, reason, ..) if !entry.is_secret => {
+            failure.then(format!("librdkafka says: {}.", reason.trim().trim_end_matches('.')))
+        }
+        _ => failure.then("See librdkafka's CONFIGURATION.md for what it allows."),
+    })
 }
