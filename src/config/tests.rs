@@ -80,6 +80,7 @@ fn an_error_names_the_line_and_the_fix_and_no_secret() {
         (connection("properties = { a.b = 1, 'a.b' = 2 }"), "`a.b` is set twice"),
         ("[connections]\na = 'kafka://me:hunter2@a'".into(), "must be a table with a url"),
         ("[connections.a]\nurl = 'me:hunter2@a:1'".into(), "line 2: the address"),
+        ("timezone = 'UTX'".into(), "line 1: `timezone`: \"UTX\" is not a time zone. Did you"),
         ("[connections.a]".into(), "`url` is missing"),
         ("[[budgets]]\nmax_age = 5".into(), "line 2: `budgets.max_age`: 5 has no unit"),
         ("[[budgets]]\nmax_age = '0s'".into(), "not above zero"),

@@ -50,7 +50,11 @@ fn reword(message: &str, key_path: Option<&str>) -> Failure {
     {
         Failure::usage(format!("{subject} must be {}", in_toml_terms(expected)))
     } else if key_path.is_some() {
-        Failure::usage(format!("{subject}: {message}"))
+        // A value's own `Failure` has come through serde as text.
+        match message.split_once(". ") {
+            Some((cause, step)) => Failure::usage(format!("{subject}: {cause}")).then(step),
+            None => Failure::usage(format!("{subject}: {message}")),
+        }
     } else {
         Failure::usage(format!("not valid TOML: {message}")).then(syntax_advice(message))
     }
@@ -73,6 +77,6 @@ fn syntax_advice(message: &str) -> &'static str {
     } else if message.contains("escape") || message.contains("unicode") {
         "Put text that has backslashes in 'single quotes'."
     } else {
-        "A setting reads key = \"value\", with text and durations in straight quotes."
+        "A setting reads key = \"value\", with straight quotes and ordinary spaces."
     }
 }

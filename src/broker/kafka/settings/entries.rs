@@ -46,6 +46,13 @@ impl Entry {
         }))
     }
 
+    fn is_quoted_in_a_file(&self) -> bool {
+        let is_within = |quote| self.value.starts_with(quote) && self.value.ends_with(quote);
+        matches!(self.origin, Origin::Java(_) | Origin::Kcat(_))
+            && self.value.len() > 2
+            && (is_within('"') || is_within('\''))
+    }
+
     /// The file that the value names. Java and kcat start from the working directory, so a
     /// properties file written for them may rely on that.
     pub fn path(&self) -> PathBuf {
@@ -86,6 +93,16 @@ impl Entries {
         match keys::role(key) {
             Role::Connection if is_java && key == "ssl.cipher.suites" => {
                 self.ignore(key, &entry, "OpenSSL has other names for ciphers");
+            }
+            Role::Connection | Role::Converted if entry.is_quoted_in_a_file() => {
+                let failure =
+                    Failure::usage(format!("the quotes in `{key}` are part of its value"));
+                // A password may really start and end with a quote.
+                if !key.ends_with("password") {
+                    return Err(entry.blame(failure.then("Remove them.")));
+                }
+                self.notices.push(entry.blame(failure).to_string());
+                self.insert(key, entry);
             }
             Role::Connection | Role::Converted => self.insert(key, entry),
             Role::Tuning if is_config => self.insert(key, entry),

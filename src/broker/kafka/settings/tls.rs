@@ -147,6 +147,10 @@ impl Source {
                 let step = "Put the text in a file, or in a setting such as `ssl.key.pem`.";
                 return Err(self.entry.blame(failure.then(step)));
             }
+            // What a secret reference gave may be the store itself, so it is not quoted.
+            true if self.entry.is_secret && !self.entry.path().exists() => {
+                return Err(self.entry.invalid(self.key).then("Give the path of a file."));
+            }
             true => read_bytes(&self.entry.path()).map_err(|failure| self.entry.blame(failure))?,
             false => self.entry.value.clone().into_bytes(),
         };

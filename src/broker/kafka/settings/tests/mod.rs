@@ -115,6 +115,7 @@ async fn what_might_matter_is_noticed() {
     for (file, config, expected) in [
         ("securty.protocol=SSL", "", "Did you mean `security.protocol`?"),
         ("hunter2", "", "line 2: the line is ignored"),
+        ("ssl.key.password='hunter2'", "", "the quotes in `ssl.key.password`"),
         ("config.providers=file", "", "only Java has it"),
         ("connections.max.idle.ms=-1", "", "cannot be \"-1\""),
         ("ssl.truststore.location=gone.jks", "", "`security.protocol` is PLAINTEXT"),
@@ -136,6 +137,12 @@ async fn an_error_gives_the_place_and_the_fix_and_no_secret() {
         ("", "properties.sasl.pasword = 'hunter2'", "Did you mean `sasl.password`?"),
         ("", "properties.socket.timeout.ms = 'soon'", "`socket.timeout.ms` cannot be \"soon\""),
         ("", hidden, "the value of `socket.timeout.ms` is not valid"),
+        ("sasl.username=\"me\"", "", "line 1: the quotes in `sasl.username`"),
+        (
+            "security.protocol=SSL",
+            "properties.ssl.key.location.command = ['echo', 'hunter2']",
+            "path",
+        ),
         ("", "username = 'me'", "SASL_SSL needs a password"),
         ("", "password.env = 'WEIR_NEVER_SET'", "WEIR_NEVER_SET is not set"),
         ("", "url = 'kafka://'", "no host"),
