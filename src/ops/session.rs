@@ -24,4 +24,14 @@ impl Session {
         connections.iter().try_for_each(check_supported)?;
         Ok(connections)
     }
+
+    /// The flags that select `connection` on a command line. They hold no secret.
+    pub fn flags_for(&self, connection: &Connection) -> Vec<String> {
+        if self.config.connections.iter().any(|configured| configured.name == connection.name) {
+            return vec!["-c".to_owned(), connection.name.to_string()];
+        }
+        let file = connection.properties_file.iter().map(|path| path.display().to_string());
+        let properties = file.flat_map(|path| ["--properties".to_owned(), path]);
+        ["-c".to_owned(), connection.url.to_string()].into_iter().chain(properties).collect()
+    }
 }

@@ -1,9 +1,53 @@
-//! The console.
+//! The console. `update` and `view` do no I/O and read no clock; `runtime` does both for them.
 
+mod action;
+mod app;
+mod command;
+mod estate;
+mod keymap;
+mod message;
+mod runtime;
+mod screens;
+mod terminal;
+mod theme;
+mod update;
+mod view;
+mod widgets;
+
+#[cfg(test)]
+mod tests;
+
+use std::io::IsTerminal;
+
+use jiff::Timestamp;
+
+use self::app::App;
+use self::keymap::Keymap;
+use self::theme::Themes;
 use crate::config::Connection;
 use crate::model::Failure;
 use crate::ops::Session;
 
-pub async fn run(_session: Session, _connections: Vec<Connection>) -> Result<(), Failure> {
-    Err(Failure::other("the console is not built yet"))
+pub async fn run(session: Session, connections: Vec<Connection>) -> Result<(), Failure> {
+    let keymap = Keymap::new(&session.config.keys)?;
+    let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let mut themes = Themes::load(session.config.themes_dir().as_deref())?;
+    themes.choose(&session.config.theme)?;
+    if no_color {
+        themes.choose(theme::MONOCHROME)?;
+    }
+    if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) {
+        return Err(Failure::usage("the console needs a terminal")
+            .then("Over SSH use `ssh -t`; in a script use `weir lag`."));
+    }
+    let app = App::new(
+        keymap,
+        themes,
+        session.timezone.clone(),
+        Timestamp::now(),
+        connections.is_empty(),
+    );
+    runtime::run(app, session, connections)
+        .await
+        .map_err(|error| Failure::other(format!("the terminal failed: {error}")))
 }

@@ -39,6 +39,7 @@ impl World {
     pub fn survey(&self, scope: &Scope, at: Timestamp) -> Survey {
         let now = at.duration_since(self.opened).as_secs_f64();
         let mut survey = Survey::new(at);
+        survey.notices.push("simulated incident".to_owned());
         for stream in self.streams.iter().filter(|stream| scope.has_stream(stream.name)) {
             survey.streams.push(Arc::new(stream.at(now)));
             let readers = self.consumers.iter().filter(|role| role.stream == stream.name);

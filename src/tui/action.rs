@@ -1,0 +1,90 @@
+//! Everything a user can ask of the console. This one table feeds keys, help and the command bar.
+
+macro_rules! actions {
+    ($($action:ident $name:literal [$($key:literal),*] $help:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Action {
+            $($action,)*
+        }
+
+        pub const ACTIONS: &[ActionInfo] = &[
+            $(ActionInfo { action: Action::$action, name: $name, keys: &[$($key),*], help: $help },)*
+        ];
+    };
+}
+
+pub struct ActionInfo {
+    pub action: Action,
+    /// As written in the config's `[keys]` and in the command bar.
+    pub name: &'static str,
+    pub keys: &'static [&'static str],
+    pub help: &'static str,
+}
+
+actions! {
+    Up "up" ["up", "k"] "move up",
+    Down "down" ["down", "j"] "move down",
+    PageUp "page-up" ["pageup", "ctrl-b"] "page up",
+    PageDown "page-down" ["pagedown", "ctrl-f"] "page down",
+    Top "top" ["g", "home"] "first row",
+    Bottom "bottom" ["G", "end"] "last row",
+    Open "open" ["enter"] "open the row",
+    Back "back" ["esc"] "clear filter, go back",
+    Filter "filter" ["/"] "filter; !word excludes",
+    SortNext "sort-next" [">"] "sort by next column",
+    SortPrevious "sort-previous" ["<"] "sort by previous column",
+    SortReverse "sort-reverse" ["i"] "invert the order",
+    Mark "mark" ["space"] "mark the row",
+    Copy "copy" ["c"] "copy row, or marked rows",
+    CopyCommand "copy-command" ["C"] "copy as a weir command",
+    Layout "layout" ["l"] "the stream's layout",
+    Owners "owners" ["o"] "who is reading",
+    ShowAll "show-all" ["a"] "show or fold hidden rows",
+    Triage "triage" ["1"] "Triage",
+    Streams "streams" ["2"] "Streams",
+    Consumers "consumers" ["3"] "Consumers",
+    NextTab "next-screen" ["tab"] "next screen",
+    PreviousTab "previous-screen" ["backtab"] "previous screen",
+    Connections "connections" ["e"] "connections and errors",
+    Connect "connect" [] "add a connection",
+    Pause "pause" ["p"] "pause or resume",
+    Refresh "refresh" ["ctrl-r"] "refresh now",
+    Command "command" [":"] "command bar",
+    Help "help" ["?"] "this help",
+    Quit "quit" ["q"] "quit",
+}
+
+impl Action {
+    pub fn info(self) -> &'static ActionInfo {
+        &ACTIONS[self as usize]
+    }
+}
+
+pub const MOVES: &[Action] =
+    &[Action::Up, Action::Down, Action::PageUp, Action::PageDown, Action::Top, Action::Bottom];
+
+/// Offered by every screen that has a list.
+pub const ON_LISTS: &[Action] = &[
+    Action::Filter,
+    Action::SortNext,
+    Action::SortPrevious,
+    Action::SortReverse,
+    Action::Mark,
+    Action::Copy,
+];
+
+pub const EVERYWHERE: &[Action] = &[
+    Action::Back,
+    Action::CopyCommand,
+    Action::Triage,
+    Action::Streams,
+    Action::Consumers,
+    Action::NextTab,
+    Action::Connections,
+    Action::Connect,
+    Action::Pause,
+    Action::Refresh,
+    Action::Command,
+    Action::Help,
+    Action::Quit,
+];

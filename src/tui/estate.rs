@@ -1,0 +1,132 @@
+//! Every connection and the latest that is known of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport};
+use crate::ops::Update;
+
+/// How overdue an answer may be before the last one counts as stale.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Link {
+    pub name: Name,
+    /// Without credentials.
+    pub address: String,
+    pub production: bool,
+    pub read_only: bool,
+    /// The flags that select this connection on a command line.
+    pub flags: Vec<String>,
+    /// Kept through failures.
+    pub snapshot: Option<Arc<Snapshot>>,
+    pub failure: Option<Failure>,
+    pub next_poll: Option<Timestamp>,
+}
+
+pub struct Estate {
+    pub links: Vec<Link>,
+    pub now: Timestamp,
+    pub timezone: TimeZone,
+    /// While paused, the newest update of each connection waits here.
+    held: Option<Vec<Update>>,
+}
+
+impl Estate {
+    pub fn new(timezone: TimeZone, now: Timestamp) -> Self {
+        Self { links: vec![], now, timezone, held: None }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.held.is_some()
+    }
+
+    pub fn toggle_pause(&mut self) {
+        match self.held.take() {
+            Some(held) => held.into_iter().for_each(|update| self.apply(update)),
+            None => self.held = Some(vec![]),
+        }
+    }
+
+    pub fn apply(&mut self, update: Update) {
+        if let Some(held) = &mut self.held {
+            held.retain(|older| older.connection != update.connection);
+            return held.push(update);
+        }
+        let Some(link) = self.links.iter_mut().find(|link| link.name == update.connection) else {
+            return;
+        };
+        link.next_poll = self.now.checked_add(update.pause).ok();
+        link.failure = update.outcome.as_ref().err().cloned();
+        link.snapshot = update.outcome.ok().or(link.snapshot.take());
+    }
+
+    pub fn link(&self, name: &str) -> Option<&Link> {
+        self.links.iter().find(|link| *link.name == *name)
+    }
+
+    pub fn since(&self, then: Timestamp) -> Duration {
+        Duration::try_from(self.now.duration_since(then)).unwrap_or_default()
+    }
+
+    /// The age of a connection's data, if it has failed or is overdue.
+    pub fn staleness(&self, connection: &str) -> Option<Duration> {
+        let link = self.link(connection)?;
+        let overdue =
+            !self.is_paused() && link.next_poll.is_some_and(|due| self.since(due) > GRACE);
+        let snapshot = link.snapshot.as_ref()?;
+        (link.failure.is_some() || overdue).then(|| self.since(snapshot.at))
+    }
+
+    fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.links.iter().filter_map(|link| link.snapshot.as_deref())
+    }
+
+    pub fn consumers(&self) -> impl Iterator<Item = &Arc<ConsumerReport>> {
+        self.snapshots().flat_map(|snapshot| &snapshot.consumers)
+    }
+
+    pub fn streams(&self) -> impl Iterator<Item = &Arc<StreamReport>> {
+        self.snapshots().flat_map(|snapshot| &snapshot.streams)
+    }
+
+    pub fn consumer(&self, key: &ConsumerKey) -> Option<&Arc<ConsumerReport>> {
+        let mut reports = self.link(&key.connection)?.snapshot.as_ref()?.consumers.iter();
+        reports
+            .find(|report| report.consumer.name == key.name && report.consumer.stream == key.stream)
+    }
+
+    pub fn stream(&self, connection: &str, name: &str) -> Option<&Arc<StreamReport>> {
+        let mut reports = self.link(connection)?.snapshot.as_ref()?.streams.iter();
+        reports.find(|report| *report.stream.name == *name)
+    }
+
+    /// Some connection has not answered, or not in full, so counts over all of them may be short.
+    pub fn has_gaps(&self) -> bool {
+        self.links
+            .iter()
+            .any(|link| link.snapshot.as_ref().is_none_or(|snapshot| !snapshot.gaps.is_empty()))
+    }
+
+    /// `weir`, `words`, and the flags for one connection or all, quoted for a shell.
+    pub fn command(&self, words: &[&str], connection: Option<&str>) -> String {
+        let links =
+            self.links.iter().filter(|link| connection.is_none_or(|name| *link.name == *name));
+        let flags = links.flat_map(|link| &link.flags).map(String::as_str);
+        let (command, operands) =
+            words.split_at(words.iter().position(|word| *word == "--").unwrap_or(words.len()));
+        // Only an operand that looks like a flag needs the separator in front of it.
+        let operands = match operands.iter().skip(1).any(|operand| operand.starts_with('-')) {
+            true => operands,
+            false => operands.get(1..).unwrap_or_default(),
+        };
+        let all = ["weir"]
+            .into_iter()
+            .chain(command.iter().copied())
+            .chain(flags)
+            .chain(operands.iter().copied());
+        shlex::try_join(all).unwrap_or_default()
+    }
+}

@@ -1,0 +1,144 @@
+//! A consumer as a row: the columns and actions that Triage and Consumers share.
+
+use std::sync::Arc;
+
+use super::{Response, consumer, layout, members};
+use crate::model::{ConsumerKey, ConsumerReport, Reading, Verdict};
+use crate::text::human::{self, brief, spelled};
+use crate::text::phrase;
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::widgets::list::Row;
+use crate::tui::widgets::{chart, span};
+
+pub type ConsumerRow = Arc<ConsumerReport>;
+type Col = Column<ConsumerRow>;
+
+pub const ACTIONS: [(Action, &str); 3] =
+    [(Action::Open, "partitions"), (Action::Layout, "layout"), (Action::Owners, "members")];
+
+fn stream_name(report: &ConsumerRow) -> &str {
+    report.consumer.stream.as_deref().unwrap_or("-")
+}
+
+impl Row for ConsumerRow {
+    type Key = ConsumerKey;
+
+    fn key(&self) -> ConsumerKey {
+        ConsumerReport::key(self)
+    }
+
+    fn terms(&self) -> Vec<&str> {
+        vec![&self.consumer.name, stream_name(self), self.verdict.word(), &self.connection]
+    }
+
+    fn summary(&self) -> String {
+        let unit = self.consumer.words.unit;
+        format!(
+            "{} on {} ({}) is {}: backlog {}, age {}. {}",
+            self.consumer.name,
+            stream_name(self),
+            self.connection,
+            self.verdict.word(),
+            spelled(self.size(), |size| human::amount_in_words(*size, unit)),
+            spelled(&self.age, |age| human::duration(*age)),
+            self.reason
+        )
+    }
+
+    fn connection(&self) -> Option<&str> {
+        Some(&self.connection)
+    }
+}
+
+pub fn act(action: Action, report: &ConsumerReport) -> Response {
+    match (action, &report.consumer.stream) {
+        (Action::Open, _) => Response::Open(consumer(report.key())),
+        (Action::Owners, _) => Response::Open(Box::new(members::Members::new(report.key()))),
+        (Action::Layout, Some(stream)) => {
+            Response::Open(layout(report.connection.clone(), stream.clone()))
+        }
+        (Action::Layout, None) => Response::Problem("This consumer has no stream.".to_owned()),
+        _ => Response::Nothing,
+    }
+}
+
+pub fn command(key: &ConsumerKey, estate: &Estate) -> String {
+    let mut words = vec!["lag"];
+    words.extend(key.stream.iter().flat_map(|stream| ["--stream", stream]));
+    words.extend(["--", &key.name]);
+    estate.command(&words, Some(&key.connection))
+}
+
+pub fn verdict() -> Col {
+    Col::new("verdict", Kind::Word, |r, canvas| {
+        span(r.verdict.word(), canvas.theme.verdict(r.verdict))
+    })
+    .sorted(|r| SortKey::Number(r.verdict as u128))
+}
+
+pub fn name() -> Col {
+    Col::named("consumer", Kind::Name(14), |r| &r.consumer.name)
+}
+
+pub fn stream() -> Col {
+    Col::named("stream", Kind::Name(9), stream_name)
+}
+
+/// Empty, and so left out, with a single connection.
+pub fn connection<R: Row + 'static>() -> Column<R> {
+    let cell = Column::new("connection", Kind::Name(8), |row: &R, canvas| {
+        let name = row.connection().filter(|_| canvas.estate.links.len() > 1);
+        span(name.unwrap_or_default(), canvas.theme.muted)
+    });
+    cell.sorted(|row| SortKey::text(row.connection().unwrap_or_default()))
+}
+
+pub fn age() -> Col {
+    Col::plain("behind", Kind::Figure, |r| brief(&r.age, |age| human::duration(*age)))
+        .sorted(|r| SortKey::age(&r.age))
+}
+
+pub fn backlog() -> Col {
+    Col::plain("backlog", Kind::Figure, |r| {
+        brief(r.size(), |size| human::amount(*size, r.consumer.words.unit))
+    })
+    .sorted(|r| SortKey::number(r.size().get()))
+}
+
+pub fn rate(title: &str, rate: fn(&ConsumerReport) -> &Reading<f64>) -> Col {
+    Col::plain(title, Kind::Figure, move |r| {
+        brief(rate(r), |rate| human::rate(*rate, r.consumer.words.unit))
+    })
+    .sorted(move |r| SortKey::fraction(rate(r).get()))
+}
+
+pub fn members() -> Col {
+    Col::plain("members", Kind::Figure, |r| {
+        brief(&r.consumer.members, |members| members.len().to_string())
+    })
+    .sorted(|r| SortKey::number(r.consumer.members.value().map(|members| members.len())))
+}
+
+pub fn trend() -> Col {
+    let cell = Col::new("trend", Kind::Word, |r, canvas| {
+        let is_calm = r.verdict >= Verdict::Ok || r.trend.is_none();
+        span(
+            chart::spark(r),
+            if is_calm { canvas.theme.border } else { canvas.theme.verdict(r.verdict) },
+        )
+    });
+    cell.sorted(|r| SortKey::number(r.trend.map(|trend| trend as u8)))
+}
+
+/// A forecast from stale data is none, so its place says how stale.
+pub fn outlook() -> Col {
+    let cell =
+        Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
+            Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
+            None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
+            None => span(phrase::outlook(r), Default::default()),
+        });
+    cell.sorted(|r| SortKey::number(r.expiry.map(|expiry| expiry.within.as_secs())))
+}

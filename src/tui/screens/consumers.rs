@@ -1,0 +1,96 @@
+//! Every consumer by name, dormant ones included, or those of one stream.
+
+use ratatui::layout::Rect;
+
+use super::consumer_rows::{self as rows, ConsumerRow};
+use super::{Response, Screen, emptiness, has_list};
+use crate::model::Name;
+use crate::ops::Focus;
+use crate::text::human;
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::widgets::list::List;
+use crate::tui::widgets::{Canvas, span};
+
+pub struct Consumers {
+    list: List<ConsumerRow>,
+    /// A connection and one of its streams.
+    only: Option<(Name, Name)>,
+}
+
+impl Consumers {
+    pub fn new(only: Option<(Name, Name)>) -> Self {
+        let budget =
+            Column::plain("budget", Kind::Figure, |r: &ConsumerRow| human::setting(r.budget));
+        let facts = Column::new("details", Kind::Prose(20), |r: &ConsumerRow, canvas| {
+            let values: Vec<_> = r.consumer.facts.iter().map(|(_, value)| &**value).collect();
+            span(values.join(", "), canvas.theme.muted)
+        });
+        let columns = vec![
+            rows::name(),
+            rows::stream(),
+            rows::connection().spare(3),
+            rows::verdict(),
+            rows::members().spare(1),
+            rows::age(),
+            rows::backlog(),
+            rows::rate("written", |r| &r.write_rate).spare(4),
+            rows::rate("read", |r| &r.consume_rate).spare(2),
+            budget.sorted(|r| SortKey::Number(r.budget.as_millis())).spare(6),
+            rows::trend().spare(5),
+            rows::outlook().spare(7),
+            facts.spare(8),
+        ];
+        Self { list: List::new(columns), only }
+    }
+}
+
+impl Screen for Consumers {
+    has_list!();
+
+    fn title(&self) -> String {
+        self.only
+            .as_ref()
+            .map_or("Consumers".to_owned(), |(_, stream)| format!("consumers of {stream}"))
+    }
+
+    fn refresh(&mut self, estate: &Estate) {
+        let is_wanted = |report: &&ConsumerRow| {
+            self.only.as_ref().is_none_or(|(connection, stream)| {
+                report.connection == *connection && report.consumer.stream.as_ref() == Some(stream)
+            })
+        };
+        let mut reports: Vec<_> = estate.consumers().filter(is_wanted).cloned().collect();
+        // One stream's consumers stay worst first.
+        if self.only.is_none() {
+            reports.sort_by_cached_key(|report| report.key());
+        }
+        self.list.set_rows(reports);
+    }
+
+    fn draw(&self, canvas: &mut Canvas, area: Rect) {
+        self.list.draw(canvas, area, &emptiness(canvas.estate, "consumers"));
+    }
+
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        rows::ACTIONS.to_vec()
+    }
+
+    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+        self.list.choose().map_or(Response::Nothing, |report| rows::act(action, report))
+    }
+
+    fn command(&self, estate: &Estate) -> Option<String> {
+        Some(match &self.only {
+            Some((connection, stream)) => {
+                estate.command(&["lag", "--all", "--stream", stream], Some(connection))
+            }
+            None => estate.command(&["lag", "--all"], None),
+        })
+    }
+
+    fn focus(&self) -> Focus {
+        self.list.visible().map(|report| report.key()).collect()
+    }
+}

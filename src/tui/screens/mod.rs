@@ -1,0 +1,170 @@
+//! One file for each screen, behind one trait.
+
+mod connect;
+mod connections;
+mod consumer;
+mod consumer_rows;
+mod consumers;
+mod layout;
+mod members;
+mod standing;
+mod streams;
+mod triage;
+
+use crossterm::event::Event;
+use ratatui::layout::Rect;
+
+use super::action::Action;
+use super::estate::Estate;
+use super::message::Effect;
+use super::widgets::Canvas;
+use super::widgets::list::AnyList;
+use crate::model::{ConsumerKey, Failure, Name};
+use crate::ops::Focus;
+
+pub enum Response {
+    Nothing,
+    Open(Box<dyn Screen>),
+    Close,
+    Problem(String),
+    Effect(Effect),
+}
+
+pub trait Screen {
+    /// For its tab or breadcrumb.
+    fn title(&self) -> String;
+
+    /// Takes in the latest data.
+    fn refresh(&mut self, _estate: &Estate) {}
+
+    fn draw(&self, canvas: &mut Canvas, area: Rect);
+
+    /// Its own actions, most useful first, each with a word for the hint line.
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        vec![]
+    }
+
+    fn act(&mut self, _action: Action, _estate: &Estate) -> Response {
+        Response::Nothing
+    }
+
+    /// Its list, which the console then moves through, filters, sorts and copies from.
+    fn list(&self) -> Option<&dyn AnyList> {
+        None
+    }
+
+    fn list_mut(&mut self) -> Option<&mut dyn AnyList> {
+        None
+    }
+
+    /// Called after the list has taken an action.
+    fn on_move(&mut self, _estate: &Estate) -> Response {
+        Response::Nothing
+    }
+
+    /// `None` for a screen that cannot be filtered.
+    fn filter(&self) -> Option<&str> {
+        self.list().map(AnyList::filter)
+    }
+
+    fn filter_help(&self) -> &'static str {
+        "every word must match; !word excludes"
+    }
+
+    /// Called at each key, and with `is_done` once the typing has ended.
+    fn set_filter(&mut self, text: &str, _is_done: bool, estate: &Estate) -> Response {
+        self.list_mut().into_iter().for_each(|list| list.set_filter(text));
+        self.refresh(estate);
+        Response::Nothing
+    }
+
+    /// Undoes one thing, a filter or the marks. `None` if there is nothing left but to close.
+    fn step_back(&mut self, estate: &Estate) -> Option<Response> {
+        match self.filter() {
+            Some(text) if !text.is_empty() => Some(self.set_filter("", true, estate)),
+            _ => self.list_mut()?.clear_marks().then_some(Response::Nothing),
+        }
+    }
+
+    fn copy(&self, _estate: &Estate) -> Vec<String> {
+        self.list().map(AnyList::summaries).unwrap_or_default()
+    }
+
+    /// The command line that shows the same.
+    fn command(&self, _estate: &Estate) -> Option<String> {
+        None
+    }
+
+    /// The consumers in view, whose ages are measured first.
+    fn focus(&self) -> Focus {
+        Focus::new()
+    }
+
+    /// A form takes every key before the keymap does, and gives `Some`.
+    fn on_input(&mut self, _event: &Event, _estate: &Estate) -> Option<Response> {
+        None
+    }
+
+    /// The hints of a screen that takes every key.
+    fn fixed_keys(&self) -> Option<&'static [(&'static str, &'static str)]> {
+        None
+    }
+
+    /// Something that it asked for could not be done.
+    fn on_failure(&mut self, failure: Failure) -> Response {
+        Response::Problem(failure.to_string())
+    }
+}
+
+/// Implements [`Screen::list`] and [`Screen::list_mut`] for a screen with a `list` field.
+macro_rules! has_list {
+    () => {
+        fn list(&self) -> Option<&dyn crate::tui::widgets::list::AnyList> {
+            Some(&self.list)
+        }
+
+        fn list_mut(&mut self) -> Option<&mut dyn crate::tui::widgets::list::AnyList> {
+            Some(&mut self.list)
+        }
+    };
+}
+use has_list;
+
+pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
+    vec![
+        (Action::Triage, Box::new(triage::Triage::new())),
+        (Action::Streams, Box::new(streams::Streams::new())),
+        (Action::Consumers, Box::new(consumers::Consumers::new(None))),
+    ]
+}
+
+pub fn connect() -> Box<dyn Screen> {
+    Box::new(connect::Connect::new())
+}
+
+pub fn connections() -> Box<dyn Screen> {
+    Box::new(connections::Connections::new())
+}
+
+pub fn consumer(key: ConsumerKey) -> Box<dyn Screen> {
+    Box::new(consumer::OneConsumer::new(key))
+}
+
+pub fn layout(connection: Name, stream: Name) -> Box<dyn Screen> {
+    Box::new(layout::StreamLayout::new(connection, stream))
+}
+
+/// Why a list of `things` has no rows. "None" is said only when every connection has answered.
+fn emptiness(estate: &Estate, things: &str) -> String {
+    let waiting =
+        estate.links.iter().filter(|link| link.snapshot.is_none() && link.failure.is_none());
+    let waiting: Vec<_> = waiting.map(|link| &link.address).collect();
+    match () {
+        () if estate.links.is_empty() => "There is no connection. :connect adds one.".to_owned(),
+        () if !waiting.is_empty() => {
+            format!("Connecting to {}…", crate::text::human::list(waiting, 2))
+        }
+        () if estate.has_gaps() => format!("No {things} are known, because of the problem above."),
+        () => format!("There are no {things} that these credentials can see."),
+    }
+}

@@ -1,0 +1,113 @@
+//! The panel that explains one consumer: its reason, figures, chart and heat strip.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::model::{Clock, ConsumerReport, Reading, Verdict};
+use crate::text::human::{self, brief};
+use crate::text::phrase;
+use crate::tui::widgets::{Canvas, chart, heat, inset, span, take_top};
+
+/// From here on the words and the chart sit side by side.
+const WIDE: u16 = 130;
+
+/// The height that suits a screen of this size.
+pub fn height(area: Rect) -> u16 {
+    match area.height {
+        ..13 => 4,
+        13..18 => 7,
+        height => (height * 3 / 8).clamp(9, 14),
+    }
+}
+
+/// `pointed` is the partition to pick out in the heat strip.
+pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointed: Option<usize>) {
+    canvas.rule(take_top(&mut area, 1), title(canvas, report));
+    let mut words = inset(area);
+    let mut pictures = words;
+    if area.width >= WIDE {
+        [words, pictures] = Layout::horizontal([Constraint::Fill(1); 2]).spacing(4).areas(words);
+    }
+    let used = canvas.paragraph(
+        Rect { height: words.height.min(4), ..words },
+        &report.reason,
+        Style::new(),
+    );
+    take_top(&mut words, used + u16::from(area.width >= WIDE));
+    let lines = if area.width >= WIDE { 4 } else { 2 };
+    let used = canvas.facts(Rect { height: words.height.min(lines), ..words }, &facts(report));
+    take_top(&mut words, used);
+
+    let strip = if area.width >= WIDE {
+        take_top(&mut words, 1);
+        words
+    } else {
+        let cells = report.consumer.partitions.len();
+        let width = if cells < 2 { 0 } else { words.width * 2 / 5 };
+        let strip;
+        [pictures, strip] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(width)])
+            .spacing(2 * width.min(1))
+            .areas(words);
+        // Sits on the chart's baseline.
+        let needed = (cells.div_ceil(width.max(1).into()) + 1).min(strip.height.into()) as u16;
+        Rect { y: strip.bottom() - needed, height: needed, ..strip }
+    };
+    heat::draw(canvas, strip, report, pointed);
+    chart::draw(canvas, pictures, report, canvas.theme.chart);
+}
+
+fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
+    let theme = canvas.theme;
+    let mut spans =
+        vec![span(report.verdict.word(), theme.verdict(report.verdict)), Span::raw(" ")];
+    if let Some(age) = canvas.estate.staleness(&report.connection) {
+        spans.push(span(format!("as of {} ago (stale) ", human::duration(age)), theme.warning));
+    }
+    spans.push(span(&report.consumer.name, theme.strong));
+    if let Some(stream) = &report.consumer.stream {
+        spans.extend([span(" on ", theme.muted), span(stream, Style::new())]);
+    }
+    if canvas.estate.links.len() > 1 {
+        spans.push(span(format!(" at {}", report.connection), theme.muted));
+    }
+    spans
+}
+
+fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
+    let consumer = &report.consumer;
+    let mut facts = vec![];
+    let mut add = |label: &str, value: String| facts.push((label.to_owned(), value));
+    let worst = report.worst_backlog();
+    if let Some(owner) =
+        worst.and_then(|backlog| report.owner(backlog)).filter(|_| report.verdict < Verdict::Ok)
+    {
+        add("owner", format!("{} ({})", owner.label, owner.host));
+    }
+    for (label, rate) in [("written", &report.write_rate), ("read", &report.consume_rate)] {
+        if *rate != Reading::Absent {
+            add(label, brief(rate, |rate| human::rate(*rate, consumer.words.unit)));
+        }
+    }
+    if let Some(expiry) = report.expiry {
+        add("unread data", phrase::expiry(expiry));
+    }
+    add(
+        &format!("{}s", consumer.words.member),
+        brief(&consumer.members, |members| members.len().to_string()),
+    );
+    if report.age != Reading::Absent {
+        add("budget", human::setting(report.budget));
+    }
+    consumer.facts.iter().for_each(|(label, value)| add(label, value.to_string()));
+    match worst
+        .filter(|backlog| backlog.age.get().is_some_and(|age| !age.is_zero()))
+        .map(|b| b.clock)
+    {
+        Some(Clock::Producer) => add("clock", "producer's".to_owned()),
+        Some(Clock::Broker) => add("clock", "broker's".to_owned()),
+        Some(Clock::Observed) => add("clock", "observed".to_owned()),
+        None => {}
+    }
+    facts
+}

@@ -1,0 +1,158 @@
+//! The lines that frame every screen: connections and time, tabs or breadcrumbs, and hints.
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::{Canvas, inset, span, width};
+use crate::text::human;
+use crate::tui::action::Action;
+use crate::tui::app::{App, Overlay};
+use crate::tui::estate::Link;
+
+pub fn status(canvas: &mut Canvas, area: Rect) {
+    let (theme, estate) = (canvas.theme, canvas.estate);
+    canvas.buffer.set_style(area, theme.bar);
+    let now = estate.now.to_zoned_datetime(estate.timezone.clone());
+    let mut right = vec![span(now.strftime("%H:%M:%S %Z ").to_string(), theme.muted)];
+    if estate.is_paused() {
+        let oldest = estate.links.iter().filter_map(|link| Some(link.snapshot.as_ref()?.at)).min();
+        let age = oldest.map(|at| format!(", data {} old", human::duration(estate.since(at))));
+        right.insert(0, span(format!("PAUSED{}  ", age.unwrap_or_default()), theme.warning.bold()));
+    }
+    let room = canvas.line_right(area, right);
+    let chips = |wordy| {
+        let chips = estate.links.iter().flat_map(|link| chip(canvas, link, wordy));
+        [span(" weir ", theme.brand)].into_iter().chain(chips).collect::<Vec<_>>()
+    };
+    let wordy = chips(true);
+    let spans =
+        if width(&wordy) <= room.width || estate.links.len() == 1 { wordy } else { chips(false) };
+    canvas.line(room, spans);
+}
+
+/// A connection's name and state. The short form keeps a word for any state that is not well.
+fn chip(canvas: &Canvas, link: &Link, wordy: bool) -> Vec<Span<'static>> {
+    let theme = canvas.theme;
+    let staleness = canvas.estate.staleness(&link.name).map(human::duration);
+    let (state, style) = match (&link.snapshot, &link.failure, staleness) {
+        (_, _, Some(age)) if wordy => (format!("stale, data {age} old"), theme.critical),
+        (_, _, Some(_)) => ("stale".to_owned(), theme.critical),
+        (None, Some(_), _) => ("failed".to_owned(), theme.critical),
+        (None, None, _) => ("connecting".to_owned(), theme.muted),
+        (Some(snapshot), ..) if !snapshot.gaps.is_empty() => ("partial".to_owned(), theme.warning),
+        (Some(snapshot), ..) => match snapshot.notices.first() {
+            Some(notice) if wordy => (notice.clone(), theme.warning),
+            Some(_) => ("note".to_owned(), theme.warning),
+            None => (String::new(), theme.ok),
+        },
+    };
+    let mut spans = vec![span("  ● ", style), span(&link.name, theme.strong)];
+    if link.production {
+        spans.extend([
+            Span::raw(" "),
+            span(if wordy { " PRODUCTION " } else { "PROD" }, theme.production),
+        ]);
+    }
+    if link.read_only && wordy {
+        spans.push(span(" read-only", theme.muted));
+    }
+    if !state.is_empty() {
+        spans.push(span(format!(" {state}"), style));
+    }
+    spans
+}
+
+pub fn tabs(canvas: &mut Canvas, area: Rect, app: &App) {
+    let theme = canvas.theme;
+    let status = app.screen().list().map(|list| list.status()).unwrap_or_default();
+    let room = canvas.line_right(inset(area), vec![span(status, theme.muted)]);
+    let mut spans = vec![];
+    if app.trail.is_empty() {
+        for (index, (action, screen)) in app.tabs.iter().enumerate() {
+            let key = canvas.keymap.labels(*action).next().unwrap_or_default();
+            let style = if index == app.tab { theme.strong.underlined() } else { theme.muted };
+            spans.extend([
+                span(key + " ", theme.accent),
+                span(screen.title(), style),
+                Span::raw("  "),
+            ]);
+        }
+    } else {
+        let titles =
+            [&app.tabs[app.tab].1].into_iter().chain(&app.trail).map(|screen| screen.title());
+        spans
+            .extend(titles.flat_map(|title| [span(title, theme.muted), span(" › ", theme.border)]));
+        // The innermost crumb matters most, so the outer ones give way.
+        while spans.len() > 2 && width(&spans) > room.width + 3 {
+            spans.drain(..2);
+        }
+    }
+    spans.pop();
+    if let Some(last) = spans.last_mut().filter(|_| !app.trail.is_empty()) {
+        last.style = theme.strong;
+    }
+    canvas.line(room, spans);
+}
+
+pub fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
+    let theme = canvas.theme;
+    canvas.buffer.set_style(area, theme.bar);
+    let area = inset(area);
+    match (&app.overlay, &app.notice) {
+        (Some(Overlay::Filter(input)), _) => {
+            let room = match input.value() {
+                "" => canvas.line_right(area, vec![span(app.screen().filter_help(), theme.muted)]),
+                _ => area,
+            };
+            prompt(canvas, room, "/", input);
+        }
+        (Some(Overlay::Command(bar)), _) => prompt(canvas, area, ":", &bar.input),
+        (Some(Overlay::Help { .. }), _) => {
+            canvas.line(area, vec![span("Any key closes the help.", theme.muted)])
+        }
+        (None, Some(notice)) => {
+            let style = if notice.is_problem { theme.warning } else { theme.ok };
+            canvas.line(area, vec![span(&notice.text, style)]);
+        }
+        (None, None) => hints(canvas, area, app),
+    }
+}
+
+fn prompt(canvas: &mut Canvas, area: Rect, sign: &str, input: &tui_input::Input) {
+    canvas.line(area, vec![span(sign, canvas.theme.key)]);
+    canvas.input(Rect { x: area.x + 1, width: area.width.saturating_sub(1), ..area }, input, true);
+}
+
+/// As many of the screen's keys as fit. Help always does.
+fn hints(canvas: &mut Canvas, area: Rect, app: &App) {
+    let (theme, screen) = (canvas.theme, app.screen());
+    let pair = |key: &str, label: &str| {
+        vec![span(key, theme.key), span(format!(" {label}   "), Style::new())]
+    };
+    if let Some(keys) = screen.fixed_keys() {
+        return canvas.line(area, keys.iter().flat_map(|(key, label)| pair(key, label)).collect());
+    }
+    let hint = |action, label: &str| Some(pair(&app.keymap.labels(action).next()?, label));
+    let mut help = hint(Action::Help, "help").unwrap_or_default();
+    help.last_mut().into_iter().for_each(|label| label.content = " help".into());
+    let room = canvas.line_right(area, help);
+    let mut spans = match screen.filter().filter(|text| !text.is_empty()) {
+        Some(text) => vec![span(format!("/{text}   "), theme.marked)],
+        None => vec![],
+    };
+    let back = (!app.trail.is_empty()).then_some((Action::Back, "back"));
+    let filter = screen.filter().map(|_| (Action::Filter, "filter"));
+    let rest = [(Action::Command, "command"), (Action::Quit, "quit")];
+    for (action, label) in screen.actions().into_iter().chain(filter).chain(back).chain(rest) {
+        let hint = hint(action, label).unwrap_or_default();
+        if width(&spans) + width(&hint) <= room.width + 3 {
+            spans.extend(hint);
+        }
+    }
+    spans
+        .last_mut()
+        .into_iter()
+        .for_each(|last| last.content = last.content.trim_end().to_owned().into());
+    canvas.line(room, spans);
+}

@@ -1,0 +1,107 @@
+//! A consumer's backlog over time: a chart, and a sparkline for a table cell.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::widgets::{Sparkline, Widget};
+
+use super::{Canvas, span};
+use crate::model::{ConsumerReport, Point, Reading, Trend};
+use crate::text::human;
+
+pub const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const SPARK_CELLS: usize = 8;
+const SPARK_WINDOW: Duration = Duration::from_secs(300);
+const SHORTEST_CHART: Duration = Duration::from_secs(60);
+const AXIS_WIDTH: u16 = 9;
+
+/// The bar for a share between 0 and 1.
+pub fn bar(share: f64) -> char {
+    BARS[((share * 7.0).round() as usize).min(7)]
+}
+
+fn seconds_between(from: Timestamp, to: Timestamp) -> f64 {
+    to.duration_since(from).as_secs_f64()
+}
+
+fn span_seconds(points: &[Point]) -> f64 {
+    points
+        .first()
+        .zip(points.last())
+        .map_or(0.0, |(first, last)| seconds_between(first.at, last.at))
+}
+
+/// The value at each of `cells` even steps through the last `seconds`, or `None` before the first
+/// point and in a stretch that was not measured.
+fn resample(points: &[Point], seconds: f64, cells: usize) -> Vec<Option<f64>> {
+    let Some(last) = points.last() else { return vec![None; cells] };
+    let ago = |point: &Point| seconds_between(point.at, last.at);
+    let longest_step = (4.0 * span_seconds(points) / points.len() as f64).max(15.0);
+    let sample = |cell: usize| {
+        let wanted = seconds * (cells - 1 - cell) as f64 / (cells - 1).max(1) as f64;
+        let before = points.partition_point(|point| ago(point) >= wanted - 0.001).checked_sub(1)?;
+        (ago(&points[before]) - wanted <= longest_step).then_some(points[before].extent)
+    };
+    (0..cells).map(sample).collect()
+}
+
+/// A backlog on the move is stretched to show its direction. A steady one is drawn against its
+/// budget, so that healthy noise looks flat.
+pub fn spark(report: &ConsumerReport) -> String {
+    let Some(trend) = report.trend else { return "·".repeat(SPARK_CELLS) };
+    let seconds = span_seconds(&report.history).min(SPARK_WINDOW.as_secs_f64());
+    let values = resample(&report.history, seconds, SPARK_CELLS);
+    let known = || values.iter().flatten().copied();
+    let (low, high) = (known().fold(f64::INFINITY, f64::min), known().fold(0.0, f64::max));
+    let per_second = if *report.size() == Reading::Absent {
+        1.0
+    } else {
+        report.write_rate.get().unwrap_or(0.0)
+    };
+    let (floor, ceiling) = match trend {
+        Trend::Growing | Trend::Shrinking if report.verdict != crate::model::Verdict::Ok => {
+            (low, high)
+        }
+        _ => (0.0, high.max(per_second * report.budget.as_secs_f64())),
+    };
+    let range = (ceiling - floor).max(f64::EPSILON);
+    values.iter().map(|value| value.map_or(' ', |value| bar((value - floor) / range))).collect()
+}
+
+/// Bars from zero, with the peak on the axis and the time span underneath.
+pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Style) {
+    if area.height < 2 || area.width < AXIS_WIDTH + 10 || report.history.is_empty() {
+        return;
+    }
+    let muted = canvas.theme.muted;
+    let plot = Rect::new(area.x + AXIS_WIDTH, area.y, area.width - AXIS_WIDTH, area.height - 1);
+    let seconds = span_seconds(&report.history).max(SHORTEST_CHART.as_secs_f64());
+    let values = resample(&report.history, seconds, plot.width.into());
+    let peak = values.iter().flatten().copied().fold(0.0, f64::max);
+    // Each measured column shows at least a sliver, so that zero differs from not measured.
+    let steps = f64::from(plot.height) * 8.0;
+    let heights = values
+        .iter()
+        .map(|value| value.map(|value| (value / peak * steps).round().max(1.0) as u64));
+    Sparkline::default().data(heights).max(steps as u64).style(style).render(plot, canvas.buffer);
+
+    let (title, top) = match report.size() {
+        Reading::Absent => ("age", human::duration(Duration::from_secs_f64(peak))),
+        _ => ("backlog", human::amount(peak as u64, report.consumer.words.unit)),
+    };
+    let axis = Rect { width: AXIS_WIDTH - 1, height: 1, ..area };
+    canvas.line_right(axis, vec![span(top, muted)]);
+    if plot.height > 1 && peak > 0.0 {
+        canvas.line_right(Rect { y: plot.bottom() - 1, ..axis }, vec![span("0", muted)]);
+    }
+    let times = Rect { y: plot.bottom(), height: 1, ..plot };
+    let end = report.history.last().map(|point| canvas.estate.since(point.at)).unwrap_or_default();
+    let latest =
+        if end.as_secs() < 10 { "now".to_owned() } else { format!("{} ago", human::roughly(end)) };
+    let room = canvas.line_right(times, vec![span(latest, muted)]);
+    let earliest = human::roughly(end + Duration::from_secs_f64(seconds));
+    canvas.line(room, vec![span(format!("{earliest} ago"), muted)]);
+    canvas.line_right(Rect { y: times.y, ..axis }, vec![span(title, muted)]);
+}

@@ -1,0 +1,153 @@
+//! A list's columns, and how they share the width.
+
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use super::{Canvas, span};
+use crate::model::{Name, Reading};
+
+pub const GAP: u16 = 2;
+
+/// Unknown comes after everything known, whichever way a column is sorted.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SortKey {
+    Number(u128),
+    /// Shorter first, which keeps `2` before `10`.
+    Id(usize, Name),
+    Text(Name),
+    Unknown,
+}
+
+impl SortKey {
+    pub fn id(text: &str) -> Self {
+        Self::Id(text.len(), text.into())
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self::Text(text.to_lowercase().into())
+    }
+
+    pub fn number(number: Option<impl TryInto<u128>>) -> Self {
+        number.and_then(|number| number.try_into().ok()).map_or(Self::Unknown, Self::Number)
+    }
+
+    pub fn fraction(number: Option<f64>) -> Self {
+        Self::number(number.map(|number| (number * 1000.0) as u128))
+    }
+
+    pub fn age(age: &Reading<std::time::Duration>) -> Self {
+        Self::number(age.get().map(|age| age.as_millis()))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Left-aligned and never cut.
+    Word,
+    /// Right-aligned, never cut, and sorted greatest first.
+    Figure,
+    /// Cut in the middle, down to this width.
+    Name(u16),
+    /// Cut at the end, down to this width.
+    Prose(u16),
+}
+
+type Cell<R> = Box<dyn Fn(&R, &Canvas) -> Span<'static>>;
+type Sorter<R> = Box<dyn Fn(&R) -> SortKey>;
+
+pub struct Column<R> {
+    pub title: String,
+    pub kind: Kind,
+    /// When the columns do not fit, the one with the highest number goes first. Zero never goes.
+    pub spare: u8,
+    pub cell: Cell<R>,
+    pub sorter: Option<Sorter<R>>,
+}
+
+impl<R> Column<R> {
+    pub fn new(
+        title: &str,
+        kind: Kind,
+        cell: impl Fn(&R, &Canvas) -> Span<'static> + 'static,
+    ) -> Self {
+        Self { title: title.to_owned(), kind, spare: 0, cell: Box::new(cell), sorter: None }
+    }
+
+    pub fn plain(title: &str, kind: Kind, text: impl Fn(&R) -> String + 'static) -> Self {
+        Self::new(title, kind, move |row, canvas| match text(row) {
+            text if text == "-" => span(text, canvas.theme.muted),
+            text if text == "?" => span(text, canvas.theme.unknown),
+            text => span(text, Style::new()),
+        })
+    }
+
+    /// Shows a text of the row's, and sorts by it.
+    pub fn named(title: &str, kind: Kind, text: fn(&R) -> &str) -> Self
+    where
+        R: 'static,
+    {
+        Self::plain(title, kind, move |row| text(row).to_owned())
+            .sorted(move |row| SortKey::text(text(row)))
+    }
+
+    pub fn sorted(self, key: impl Fn(&R) -> SortKey + 'static) -> Self {
+        Self { sorter: Some(Box::new(key)), ..self }
+    }
+
+    pub fn spare(self, spare: u8) -> Self {
+        Self { spare, ..self }
+    }
+}
+
+pub struct Demand {
+    pub least: u16,
+    pub wanted: u16,
+    pub spare: u8,
+}
+
+/// The width of each column, or `None` for one that is left out.
+pub fn share(demands: &[Demand], room: u16) -> Vec<Option<u16>> {
+    let mut widths: Vec<_> =
+        demands.iter().map(|demand| (demand.wanted > 0).then_some(demand.least)).collect();
+    let used = |widths: &[Option<u16>]| {
+        widths
+            .iter()
+            .flatten()
+            .map(|width| u32::from(width + GAP))
+            .sum::<u32>()
+            .saturating_sub(GAP.into())
+    };
+    while used(&widths) > room.into() {
+        let kept = (0..demands.len()).filter(|index| widths[*index].is_some());
+        // With nothing spare left, columns go from the right: a figure cut short would be a lie.
+        match kept.max_by_key(|index| demands[*index].spare) {
+            Some(index) => widths[index] = None,
+            None => break,
+        }
+    }
+    for _ in used(&widths)..room.into() {
+        let short = widths
+            .iter_mut()
+            .zip(demands)
+            .filter_map(|(width, demand)| width.as_mut().filter(|width| **width < demand.wanted));
+        match short.min_by_key(|width| **width) {
+            Some(width) => *width += 1,
+            None => break,
+        }
+    }
+    widths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spare_columns_go_first_and_names_take_what_is_left() {
+        let demand = |least, wanted, spare| Demand { least, wanted, spare };
+        let demands = [demand(8, 8, 0), demand(10, 40, 0), demand(6, 6, 2), demand(6, 6, 1)];
+        assert_eq!(share(&demands, 100), [Some(8), Some(40), Some(6), Some(6)]);
+        assert_eq!(share(&demands, 33), [Some(8), Some(15), None, Some(6)]);
+        assert_eq!(share(&demands, 9), [Some(8), None, None, None]);
+    }
+}

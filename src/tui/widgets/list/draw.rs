@@ -1,0 +1,124 @@
+//! Draws a list. Only the visible rows are ever formatted.
+
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+
+use super::{List, Row};
+use crate::tui::widgets::canvas::{cut_end, cut_middle};
+use crate::tui::widgets::columns::{self, Demand, GAP, Kind};
+use crate::tui::widgets::{Canvas, span, take_top};
+
+/// For the selection's pointer and the mark.
+const GUTTER: u16 = 3;
+
+impl<R: Row> List<R> {
+    /// The height that shows every row.
+    pub fn height(&self) -> u16 {
+        u16::try_from(self.shown.len() + 1).unwrap_or(u16::MAX)
+    }
+
+    /// `empty` is said where there are no rows at all.
+    pub fn draw(&self, canvas: &mut Canvas, mut area: Rect, empty: &str) {
+        if self.shown.is_empty() {
+            let filtered =
+                format!("Nothing matches \"{}\". Esc clears the filter.", self.filter.text());
+            return canvas.placeholder(area, if self.rows.is_empty() { empty } else { &filtered });
+        }
+        let heading = take_top(&mut area, 1);
+        self.scroll(area.height.into());
+        let cells =
+            |row: &R| self.columns.iter().map(|column| (column.cell)(row, canvas)).collect();
+        let cells: Vec<Vec<Span>> = self.visible().take(area.height.into()).map(cells).collect();
+        let widths = columns::share(&self.demands(&cells), area.width.saturating_sub(GUTTER + 1));
+
+        let titles = (0..self.columns.len()).map(|column| match self.sort.column == Some(column) {
+            true => span(self.title(column), canvas.theme.key),
+            false => span(self.title(column), canvas.theme.heading),
+        });
+        self.draw_cells(canvas, heading, titles.collect(), &widths);
+        for (index, ((row, cells), line)) in self.visible().zip(cells).zip(area.rows()).enumerate()
+        {
+            let is_selected = self.offset.get() + index == self.selected;
+            self.draw_cells(canvas, line, cells, &widths);
+            if row.connection().is_some_and(|name| canvas.estate.staleness(name).is_some()) {
+                canvas.buffer.set_style(line, canvas.theme.muted.not_bold());
+            }
+            let is_marked = !self.marks.is_empty() && self.marks.contains(&row.key());
+            let mark = span(if is_marked { "●" } else { " " }, canvas.theme.marked);
+            canvas.line(
+                line,
+                vec![mark, span(if is_selected { "▸" } else { " " }, canvas.theme.accent)],
+            );
+            if is_selected {
+                canvas.buffer.set_style(line, canvas.theme.selected);
+            }
+        }
+    }
+
+    fn scroll(&self, page: usize) {
+        let page = page.max(1);
+        let offset =
+            self.offset.get().clamp((self.selected + 1).saturating_sub(page), self.selected);
+        self.offset.set(offset.min(self.shown.len().saturating_sub(page)));
+        self.page.set(page);
+    }
+
+    fn title(&self, column: usize) -> String {
+        let title = self.columns[column].title.to_uppercase();
+        match self.sort.column == Some(column) {
+            true if self.is_descending() => title + "↓",
+            true => title + "↑",
+            false => title,
+        }
+    }
+
+    /// A column that has been empty in every row so far wants no room.
+    fn demands(&self, cells: &[Vec<Span>]) -> Vec<Demand> {
+        let mut widths = self.widths.borrow_mut();
+        let demand = |(index, widest): (usize, &mut u16)| {
+            let widths = cells
+                .iter()
+                .map(|row| &row[index])
+                .filter(|cell| cell.content != "-")
+                .map(Span::width);
+            *widest = widths.max().unwrap_or(0).clamp(usize::from(*widest), 500) as u16;
+            let column = &self.columns[index];
+            let title = self.title(index).chars().count() as u16;
+            let wanted = if *widest == 0 { 0 } else { title.max(*widest) };
+            let least = match column.kind {
+                Kind::Word | Kind::Figure => wanted,
+                Kind::Name(least) | Kind::Prose(least) => wanted.min(least.max(title)),
+            };
+            Demand {
+                least,
+                wanted,
+                spare: if self.sort.column == Some(index) { 0 } else { column.spare },
+            }
+        };
+        widths.iter_mut().enumerate().map(demand).collect()
+    }
+
+    fn draw_cells(
+        &self,
+        canvas: &mut Canvas,
+        line: Rect,
+        cells: Vec<Span>,
+        widths: &[Option<u16>],
+    ) {
+        let mut x = line.x + GUTTER;
+        for ((cell, column), width) in cells.into_iter().zip(&self.columns).zip(widths) {
+            let Some(width) = *width else { continue };
+            let place = Rect { x, width, ..line };
+            let fitted = |text| vec![Span::styled(text, cell.style)];
+            match column.kind {
+                Kind::Figure => _ = canvas.line_right(place, vec![cell]),
+                Kind::Word => canvas.line(place, vec![cell]),
+                Kind::Name(_) => {
+                    canvas.line(place, fitted(cut_middle(&cell.content, width.into())))
+                }
+                Kind::Prose(_) => canvas.line(place, fitted(cut_end(&cell.content, width.into()))),
+            }
+            x += width + GAP;
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! The one table that every screen uses: selection, marks, filter and sort.
+
+mod draw;
+
+use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::hash::Hash;
+
+use super::columns::{Column, Kind, SortKey};
+use super::filter::Filter;
+use crate::tui::action::Action;
+
+pub trait Row {
+    /// The same for the same thing in every snapshot.
+    type Key: Clone + Eq + Hash;
+
+    fn key(&self) -> Self::Key;
+    /// What the filter searches.
+    fn terms(&self) -> Vec<&str>;
+    /// One line for a chat or a ticket.
+    fn summary(&self) -> String;
+    /// The row is dimmed while this connection's data is stale.
+    fn connection(&self) -> Option<&str>;
+}
+
+/// A list as the console drives it, whatever its rows are.
+pub trait AnyList {
+    /// False for an action that is not a list's.
+    fn act(&mut self, action: Action) -> bool;
+    fn filter(&self) -> &str;
+    fn set_filter(&mut self, text: &str);
+    /// False if there were none.
+    fn clear_marks(&mut self) -> bool;
+    fn sortable(&self) -> Vec<(usize, &str)>;
+    fn sort_by(&mut self, column: usize);
+    /// Of the marked rows, or else of the selected one.
+    fn summaries(&self) -> Vec<String>;
+    /// `3/214`, and how many are filtered out or marked.
+    fn status(&self) -> String;
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sort {
+    /// `None` is the order in which the rows were given.
+    column: Option<usize>,
+    reversed: bool,
+}
+
+pub struct List<R: Row> {
+    columns: Vec<Column<R>>,
+    rows: Vec<R>,
+    /// Indexes of the rows that pass the filter, in sorted order.
+    shown: Vec<usize>,
+    filter: Filter,
+    sort: Sort,
+    selected: usize,
+    /// The row that the selection follows. Until the user moves, it stays on the first row.
+    chosen: Option<R::Key>,
+    marks: HashSet<R::Key>,
+    // What the last frame found: the first visible row, how many fit, and each column's widest
+    // cell so far. Columns never shrink, so figures do not jitter.
+    offset: Cell<usize>,
+    page: Cell<usize>,
+    widths: RefCell<Vec<u16>>,
+}
+
+impl<R: Row> List<R> {
+    pub fn new(columns: Vec<Column<R>>) -> Self {
+        Self {
+            widths: RefCell::new(vec![0; columns.len()]),
+            columns,
+            rows: vec![],
+            shown: vec![],
+            filter: Filter::default(),
+            sort: Sort::default(),
+            selected: 0,
+            chosen: None,
+            marks: HashSet::new(),
+            offset: Cell::new(0),
+            page: Cell::new(10),
+        }
+    }
+
+    /// For a list whose columns depend on its data. Does nothing once it has some.
+    pub fn ensure_columns(&mut self, columns: impl FnOnce() -> Vec<Column<R>>) {
+        if self.columns.is_empty() {
+            self.columns = columns();
+            self.widths.replace(vec![0; self.columns.len()]);
+        }
+    }
+
+    pub fn set_rows(&mut self, rows: Vec<R>) {
+        self.rows = rows;
+        self.arrange();
+    }
+
+    pub fn rows(&self) -> &[R] {
+        &self.rows
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shown.is_empty()
+    }
+
+    pub fn selected(&self) -> Option<&R> {
+        self.shown.get(self.selected).map(|index| &self.rows[*index])
+    }
+
+    pub fn select(&mut self, key: R::Key) {
+        self.chosen = Some(key);
+        self.follow();
+    }
+
+    /// The selected row, on which the selection then stays.
+    pub fn choose(&mut self) -> Option<&R> {
+        self.chosen = self.selected().map(Row::key);
+        self.selected()
+    }
+
+    pub fn visible(&self) -> impl Iterator<Item = &R> {
+        self.shown
+            .iter()
+            .skip(self.offset.get())
+            .take(self.page.get())
+            .map(|index| &self.rows[*index])
+    }
+
+    fn arrange(&mut self) {
+        let passes = |index: &usize| self.filter.accepts(|| self.rows[*index].terms());
+        let mut shown: Vec<_> = (0..self.rows.len()).filter(passes).collect();
+        match self.sort.column.and_then(|column| self.columns[column].sorter.as_ref()) {
+            Some(key) if self.is_descending() => shown.sort_by_cached_key(|index| {
+                let key = key(&self.rows[*index]);
+                (key == SortKey::Unknown, Reverse(key))
+            }),
+            Some(key) => shown.sort_by_cached_key(|index| key(&self.rows[*index])),
+            None if self.sort.reversed => shown.reverse(),
+            None => {}
+        }
+        self.shown = shown;
+        self.follow();
+    }
+
+    fn is_descending(&self) -> bool {
+        let is_figure =
+            self.sort.column.is_some_and(|column| self.columns[column].kind == Kind::Figure);
+        is_figure != self.sort.reversed
+    }
+
+    fn follow(&mut self) {
+        let Some(chosen) = &self.chosen else { return self.selected = 0 };
+        let found = self.shown.iter().position(|index| self.rows[*index].key() == *chosen);
+        self.selected = found.unwrap_or(self.selected.min(self.shown.len().saturating_sub(1)));
+    }
+
+    fn move_to(&mut self, row: usize) {
+        self.selected = row.min(self.shown.len().saturating_sub(1));
+        self.choose();
+    }
+
+    /// A new order is read from its top.
+    fn set_sort(&mut self, sort: Sort) {
+        self.sort = sort;
+        self.chosen = None;
+        self.arrange();
+    }
+
+    fn step_sort(&mut self, forward: bool) {
+        let columns = self.sortable().into_iter().map(|(column, _)| Some(column));
+        let choices: Vec<_> = [None].into_iter().chain(columns).collect();
+        let current = choices.iter().position(|choice| *choice == self.sort.column).unwrap_or(0);
+        let step = if forward { 1 } else { choices.len() - 1 };
+        self.set_sort(Sort { column: choices[(current + step) % choices.len()], reversed: false });
+    }
+
+    fn toggle_mark(&mut self) {
+        if let Some(key) = self.selected().map(Row::key)
+            && !self.marks.remove(&key)
+        {
+            self.marks.insert(key);
+        }
+        self.move_to(self.selected + 1);
+    }
+}
+
+impl<R: Row> AnyList for List<R> {
+    fn act(&mut self, action: Action) -> bool {
+        match action {
+            Action::Up => self.move_to(self.selected.saturating_sub(1)),
+            Action::Down => self.move_to(self.selected + 1),
+            Action::PageUp => self.move_to(self.selected.saturating_sub(self.page.get())),
+            Action::PageDown => self.move_to(self.selected + self.page.get()),
+            Action::Top => self.move_to(0),
+            Action::Bottom => self.move_to(usize::MAX),
+            Action::SortNext => self.step_sort(true),
+            Action::SortPrevious => self.step_sort(false),
+            Action::SortReverse => {
+                self.set_sort(Sort { reversed: !self.sort.reversed, ..self.sort })
+            }
+            Action::Mark => self.toggle_mark(),
+            _ => return false,
+        }
+        true
+    }
+
+    fn filter(&self) -> &str {
+        self.filter.text()
+    }
+
+    fn set_filter(&mut self, text: &str) {
+        if text != self.filter.text() {
+            // Narrowing shows the best match first; clearing keeps the row that was found.
+            self.chosen = self.selected().map(Row::key).filter(|_| text.is_empty());
+            self.filter = Filter::new(text);
+            self.arrange();
+        }
+    }
+
+    fn clear_marks(&mut self) -> bool {
+        !std::mem::take(&mut self.marks).is_empty()
+    }
+
+    fn sortable(&self) -> Vec<(usize, &str)> {
+        let widths = self.widths.borrow();
+        let columns = self.columns.iter().enumerate();
+        let sortable =
+            columns.filter(|(index, column)| column.sorter.is_some() && widths[*index] > 0);
+        sortable.map(|(index, column)| (index, column.title.as_str())).collect()
+    }
+
+    fn sort_by(&mut self, column: usize) {
+        self.set_sort(Sort { column: Some(column), reversed: false });
+    }
+
+    fn summaries(&self) -> Vec<String> {
+        let rows: Vec<&R> = match self.marks.is_empty() {
+            true => self.selected().into_iter().collect(),
+            false => self.rows.iter().filter(|row| self.marks.contains(&row.key())).collect(),
+        };
+        rows.into_iter().map(|row| crate::text::escape(&row.summary()).into_owned()).collect()
+    }
+
+    fn status(&self) -> String {
+        let mut parts = vec![];
+        if !self.marks.is_empty() {
+            parts.push(format!("{} marked", self.marks.len()));
+        }
+        if !self.shown.is_empty() {
+            parts.push(format!("{}/{}", self.selected + 1, self.shown.len()));
+        }
+        if self.shown.len() < self.rows.len() {
+            parts.push(format!("{} filtered out", self.rows.len() - self.shown.len()));
+        }
+        parts.join(", ")
+    }
+}
