@@ -41,6 +41,9 @@ pub fn explain(
         }
         (_, None) => case.account(),
     }];
+    if let Some(still) = case.report.hesitation {
+        clauses.push(format!("{} has not moved for {}", case.subject(), duration(still)));
+    }
     clauses.extend(case.backlog.cause.as_deref().map(str::to_owned));
     if case.finding.progress != Verdict::Unknown {
         clauses.extend(case.unmeasured());
@@ -54,8 +57,10 @@ pub fn explain(
         let noun = case.report.consumer.words.stream;
         clauses.push(format!("the {noun} was recreated {} ago", ago(at)));
     }
-    let could_change =
-        !matches!(case.report.verdict, Verdict::Dormant | Verdict::Lost | Verdict::Unknown);
+    let could_change = matches!(
+        case.report.verdict,
+        Verdict::AtRisk | Verdict::Stopped | Verdict::Behind | Verdict::Ok
+    ) && case.finding.progress != Verdict::Stalled;
     if case.situation.trend.is_none() && could_change && case.backlog.is_waiting() == Some(true) {
         clauses.push("still observing".to_owned());
     }

@@ -12,7 +12,8 @@ use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
 use super::{elapsed, forecast, meter, trend};
 use crate::model::{
-    Backlog, Consumer, ConsumerReport, Name, Point, Reading, Standing, Stream, Trend, Verdict,
+    Backlog, Consumer, ConsumerReport, Expiry, Name, Point, Reading, Standing, Stream, Trend,
+    Verdict,
 };
 
 pub struct Context<'a> {
@@ -20,6 +21,14 @@ pub struct Context<'a> {
     pub limits: Limits,
     pub stream: Option<(&'a Stream, &'a StreamMemory)>,
     pub now: Timestamp,
+}
+
+impl Context<'_> {
+    fn write_rate(&self, backlog: &Backlog) -> Reading<f64> {
+        let rate =
+            |(_, stream): (_, &StreamMemory)| stream.write_rate(&backlog.partition, &backlog.end);
+        self.stream.map_or(Reading::Absent, rate)
+    }
 }
 
 pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
@@ -53,9 +62,18 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
     let Some(worst) = worst(backlogs, &findings) else { return report };
     let finding = findings[worst];
     report.worst = Some(worst);
-    report.trend = situation.trend;
+    // One stuck partition among many busy ones is lost in the total's noise, but it is growing.
+    let piles_up = backlogs.iter().zip(&findings).any(|(backlog, finding)| {
+        finding.progress <= Verdict::Stopped && context.write_rate(backlog).get() > Some(0.0)
+    });
+    report.trend = match situation.trend {
+        Some(Trend::Steady) if piles_up => Some(Trend::Growing),
+        trend => trend,
+    };
     report.expiry = match finding.verdict {
         Verdict::AtRisk => finding.expiry,
+        // What was not measured may expire sooner than what was.
+        _ if report.age.has_gap() || report.is_partial() => None,
         _ => {
             findings.iter().filter_map(|finding| finding.expiry).min_by_key(|expiry| expiry.within)
         }
@@ -74,6 +92,9 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
         memory.past.steady(&finding, barely_over, slope.is_some(), context.now);
     report.verdict = if is_dormant(&report, memory, limits) { Verdict::Dormant } else { verdict };
     let wait = memory.wait(&backlogs[worst], context.now);
+    let is_undecided = matches!(report.verdict, Verdict::Ok | Verdict::Behind);
+    report.hesitation =
+        Some(wait.duration).filter(|_| is_undecided && verdict::hesitates(wait, &situation));
     let case =
         Case { report: &report, backlog: &backlogs[worst], finding, wait, situation: &situation };
     report.reason = reason::explain(&case, damping, memory, context);
@@ -82,10 +103,6 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
 
 fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> ConsumerReport {
     let backlogs = || consumer.partitions.iter();
-    let write_rate = |backlog: &Backlog| match context.stream {
-        Some((_, stream)) => stream.write_rate(&backlog.partition, &backlog.end),
-        None => Reading::Absent,
-    };
     let mut report = ConsumerReport {
         connection: context.connection.clone(),
         verdict: Verdict::Unknown,
@@ -95,11 +112,12 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         age: Reading::greatest(backlogs().map(|backlog| backlog.age.clone())),
         expired: Reading::total(backlogs().map(|backlog| backlog.expired.clone())),
         budget: context.limits.max_age,
-        write_rate: Reading::total(backlogs().map(write_rate)),
+        write_rate: Reading::total(backlogs().map(|backlog| context.write_rate(backlog))),
         consume_rate: Reading::total(backlogs().map(|backlog| memory.consume_rate(backlog))),
         trend: None,
         catch_up: None,
         expiry: None,
+        hesitation: None,
         observed: elapsed(memory.first_seen, context.now),
         history: vec![],
         standings: vec![],
@@ -156,7 +174,7 @@ fn expiries(
     consume_rate: Option<f64>,
     slope: Option<trend::Slope>,
     context: &Context,
-) -> [Option<crate::model::Expiry>; 3] {
+) -> [Option<Expiry>; 3] {
     let kept =
         context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
     [

@@ -10,7 +10,7 @@ use crate::model::{Point, Trend};
 
 /// Less than this says more about when commits happen than about a trend.
 const SHORTEST_SPAN: Duration = Duration::from_secs(8);
-/// A change smaller than this share of the traffic is noise.
+/// A change smaller than this share of the traffic is noise, unless the points are smoother still.
 const NOISE: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug)]
@@ -46,9 +46,18 @@ fn change(points: &[Point], value: impl Fn(&Point) -> Option<f64>) -> Option<(f6
     Some((second - first, elapsed(from.at, to.at).max(span / 3).as_secs_f64()))
 }
 
+/// How far a point typically lies off the line through the two before it.
+fn jitter(points: &[Point]) -> f64 {
+    let bends = points
+        .windows(3)
+        .map(|three| (three[0].extent - 2.0 * three[1].extent + three[2].extent).abs());
+    bends.sum::<f64>() / points.len().saturating_sub(2).max(1) as f64
+}
+
 pub fn slope(points: &[Point], write_rate: f64) -> Option<Slope> {
     let (change, seconds) = change(points, |point| Some(point.extent))?;
-    let trend = match change.abs() > (NOISE * write_rate * seconds).max(1.0) {
+    let noise = (NOISE * write_rate * seconds).min(2.0 * jitter(points)).max(1.0);
+    let trend = match change.abs() > noise {
         true if change > 0.0 => Trend::Growing,
         true => Trend::Shrinking,
         false => Trend::Steady,

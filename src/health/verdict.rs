@@ -11,6 +11,7 @@ use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Trend, Verd
 
 /// How long an improvement must last before the verdict follows it.
 pub const SETTLE: Duration = Duration::from_secs(15);
+const HESITATION: Duration = Duration::from_secs(15);
 const REJOINS_FOR_A_STALL: u32 = 3;
 
 /// What is known of the consumer as a whole.
@@ -72,6 +73,13 @@ pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
 
 pub fn keeps_rejoining(wait: Wait) -> bool {
     wait.rejoins >= REJOINS_FOR_A_STALL
+}
+
+/// Standing still for longer than commits usually take, which is worth a word before it is a stall.
+pub fn hesitates(wait: Wait, situation: &Situation) -> bool {
+    let interval = situation.limits.commit_interval.or(situation.commit_interval);
+    situation.has_members == Some(true)
+        && wait.duration >= HESITATION.max(interval.unwrap_or_default() * 2)
 }
 
 fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Verdict {

@@ -100,6 +100,8 @@ pub struct ConsumerReport {
     /// At the present trend.
     pub catch_up: Option<Duration>,
     pub expiry: Option<Expiry>,
+    /// How long a consumer that is present has stood still, while that is not yet a stall.
+    pub hesitation: Option<Duration>,
     /// How long weir has watched it.
     pub observed: Duration,
     pub history: Vec<Point>,
@@ -147,7 +149,7 @@ impl ConsumerReport {
             self.expiry.filter(|_| self.verdict == Verdict::AtRisk).map(|expiry| expiry.within);
         // Healthy rows keep their place by name, since their small backlogs change all the time.
         let extent = (self.verdict != Verdict::Ok).then(|| (self.age.get(), self.size().get()));
-        (self.verdict, loss, std::cmp::Reverse(extent), self.key())
+        (self.verdict, self.hesitation.is_none(), loss, std::cmp::Reverse(extent), self.key())
     }
 }
 

@@ -4,6 +4,7 @@ mod escape;
 pub mod human;
 pub mod json;
 pub mod phrase;
+pub mod shell;
 mod suggest;
 
 pub use escape::escape;

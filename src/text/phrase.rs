@@ -8,6 +8,9 @@ use crate::model::{
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.
 pub fn outlook(report: &ConsumerReport) -> String {
     let unit = report.consumer.words.unit;
+    if let Some(still) = report.hesitation {
+        return format!("no move in {}", roughly(still));
+    }
     match (report.verdict, report.catch_up, report.expiry) {
         (Verdict::Lost, ..) => {
             format!("{} lost", human::brief(&report.expired, |count| human::amount(*count, unit)))

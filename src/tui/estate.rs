@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport};
 use crate::ops::Update;
+use crate::text::shell;
 
 /// How overdue an answer may be before the last one counts as stale.
 const GRACE: Duration = Duration::from_secs(5);
@@ -127,6 +128,6 @@ impl Estate {
             .chain(command.iter().copied())
             .chain(flags)
             .chain(operands.iter().copied());
-        shlex::try_join(all).unwrap_or_default()
+        shell::join(all)
     }
 }

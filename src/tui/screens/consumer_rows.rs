@@ -79,11 +79,11 @@ pub fn verdict() -> Col {
 }
 
 pub fn name() -> Col {
-    Col::named("consumer", Kind::Name(14), |r| &r.consumer.name)
+    Col::named("consumer", Kind::Name(20), |r| &r.consumer.name)
 }
 
 pub fn stream() -> Col {
-    Col::named("stream", Kind::Name(9), stream_name)
+    Col::named("stream", Kind::Name(12), stream_name)
 }
 
 /// Empty, and so left out, with a single connection.
@@ -138,6 +138,7 @@ pub fn outlook() -> Col {
         Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
             Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
             None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
+            None if r.hesitation.is_some() => span(phrase::outlook(r), canvas.theme.warning),
             None => span(phrase::outlook(r), Default::default()),
         });
     cell.sorted(|r| SortKey::number(r.expiry.map(|expiry| expiry.within.as_secs())))

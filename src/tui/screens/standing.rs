@@ -44,7 +44,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
         words
     } else {
         let cells = report.consumer.partitions.len();
-        let width = if cells < 2 { 0 } else { words.width * 2 / 5 };
+        let width = if cells < 2 { 0 } else { (cells as u16).max(30).min(words.width * 3 / 7) };
         let strip;
         [pictures, strip] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(width)])
             .spacing(2 * width.min(1))

@@ -105,7 +105,9 @@ impl Screen for Triage {
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
-        self.draw_counts(canvas, inset(take_top(&mut area, 1)));
+        let breathing = u16::from(area.height >= 30);
+        take_top(&mut area, breathing);
+        self.draw_counts(canvas, inset(take_top(&mut area, 1 + breathing)));
         let selected = self.list.selected();
         let panel = selected.map_or(0, |_| standing::height(area));
         let [mut table, panel] =
@@ -113,9 +115,10 @@ impl Screen for Triage {
         let key = canvas.keymap.labels(Action::ShowAll).next().unwrap_or(":show-all".into());
         let folded = match self.folded() {
             0 => None,
-            count => {
-                Some(format!("{} dormant: abandoned or muted. {key} shows them.", grouped(count)))
-            }
+            count => Some(format!(
+                "{} dormant: abandoned or muted. Press {key} to list them.",
+                grouped(count)
+            )),
         };
         let empty = folded.clone().unwrap_or_else(|| emptiness(canvas.estate, "consumers"));
         let height = if self.list.is_empty() { table.height } else { self.list.height() };

@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::canvas::cut_middle;
 use super::{Canvas, inset, span, width};
 use crate::text::human;
 use crate::tui::action::Action;
@@ -47,7 +48,9 @@ fn chip(canvas: &Canvas, link: &Link, wordy: bool) -> Vec<Span<'static>> {
             None => (String::new(), theme.ok),
         },
     };
-    let mut spans = vec![span("  ● ", style), span(&link.name, theme.strong)];
+    // A long host name must not push the state out of sight.
+    let name = cut_middle(&link.name, if wordy { 24 } else { 12 });
+    let mut spans = vec![span("  ● ", style), span(name, theme.strong)];
     if link.production {
         spans.extend([
             Span::raw(" "),

@@ -8,18 +8,19 @@ use ratatui::style::Style;
 use ratatui::widgets::{Sparkline, Widget};
 
 use super::{Canvas, span};
-use crate::model::{ConsumerReport, Point, Reading, Trend};
+use crate::model::{ConsumerReport, Point, Reading, Trend, Verdict};
 use crate::text::human;
 
-pub const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const SPARK_CELLS: usize = 8;
+/// Short of a full cell, so that the lines of neighbouring rows do not touch.
+const BARS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
+const SPARK_CELLS: usize = 6;
 const SPARK_WINDOW: Duration = Duration::from_secs(300);
 const SHORTEST_CHART: Duration = Duration::from_secs(60);
 const AXIS_WIDTH: u16 = 9;
 
 /// The bar for a share between 0 and 1.
-pub fn bar(share: f64) -> char {
-    BARS[((share * 7.0).round() as usize).min(7)]
+fn bar(share: f64) -> char {
+    BARS[((share * 5.0).round() as usize).min(5)]
 }
 
 fn seconds_between(from: Timestamp, to: Timestamp) -> f64 {
@@ -47,8 +48,8 @@ fn resample(points: &[Point], seconds: f64, cells: usize) -> Vec<Option<f64>> {
     (0..cells).map(sample).collect()
 }
 
-/// A backlog on the move is stretched to show its direction. A steady one is drawn against its
-/// budget, so that healthy noise looks flat.
+/// A backlog on the move is stretched to show its direction. A healthy one is drawn against its
+/// budget, so that its noise looks flat.
 pub fn spark(report: &ConsumerReport) -> String {
     let Some(trend) = report.trend else { return "·".repeat(SPARK_CELLS) };
     let seconds = span_seconds(&report.history).min(SPARK_WINDOW.as_secs_f64());
@@ -61,10 +62,11 @@ pub fn spark(report: &ConsumerReport) -> String {
         report.write_rate.get().unwrap_or(0.0)
     };
     let (floor, ceiling) = match trend {
-        Trend::Growing | Trend::Shrinking if report.verdict != crate::model::Verdict::Ok => {
-            (low, high)
+        _ if report.verdict == Verdict::Ok => {
+            (0.0, high.max(per_second * report.budget.as_secs_f64()))
         }
-        _ => (0.0, high.max(per_second * report.budget.as_secs_f64())),
+        Trend::Steady => (0.0, high * 2.0),
+        Trend::Growing | Trend::Shrinking => (low, high),
     };
     let range = (ceiling - floor).max(f64::EPSILON);
     values.iter().map(|value| value.map_or(' ', |value| bar((value - floor) / range))).collect()

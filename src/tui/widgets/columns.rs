@@ -6,7 +6,9 @@ use ratatui::text::Span;
 use super::{Canvas, span};
 use crate::model::{Name, Reading};
 
-pub const GAP: u16 = 2;
+/// A column whose `spare` is at most this is worth narrower gaps, and is widened before the rest.
+const WORTH_CROWDING: u8 = 2;
+const LONG_NAME: u16 = 40;
 
 /// Unknown comes after everything known, whichever way a column is sorted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,19 +107,39 @@ pub struct Demand {
     pub spare: u8,
 }
 
-/// The width of each column, or `None` for one that is left out.
-pub fn share(demands: &[Demand], room: u16) -> Vec<Option<u16>> {
+/// The gap between columns, and the width of each, or `None` for one that is left out.
+pub fn fit(demands: &[Demand], room: u16) -> (u16, Vec<Option<u16>>) {
+    let kept = |widths: &[Option<u16>]| {
+        let columns = widths.iter().zip(demands);
+        columns.filter(|(width, demand)| width.is_some() && demand.spare <= WORTH_CROWDING).count()
+    };
+    let (airy, crowded) = (share(demands, room, 2), share(demands, room, 1));
+    if kept(&crowded) > kept(&airy) { (1, crowded) } else { (2, airy) }
+}
+
+fn share(demands: &[Demand], room: u16, gap: u16) -> Vec<Option<u16>> {
     let mut widths: Vec<_> =
         demands.iter().map(|demand| (demand.wanted > 0).then_some(demand.least)).collect();
     let used = |widths: &[Option<u16>]| {
         widths
             .iter()
             .flatten()
-            .map(|width| u32::from(width + GAP))
+            .map(|width| u32::from(width + gap))
             .sum::<u32>()
-            .saturating_sub(GAP.into())
+            .saturating_sub(gap.into())
     };
-    while used(&widths) > room.into() {
+    // A name is not cut short for the sake of an extra column, unless it is very long.
+    let uncut = demands.iter().filter(|demand| demand.spare == 0);
+    let uncut: u32 = uncut
+        .map(|demand| u32::from(demand.wanted.min(LONG_NAME).saturating_sub(demand.least)))
+        .sum();
+    let has_extras = |widths: &[Option<u16>]| {
+        widths
+            .iter()
+            .zip(demands)
+            .any(|(width, demand)| width.is_some() && demand.spare > WORTH_CROWDING)
+    };
+    while used(&widths) + uncut * u32::from(has_extras(&widths)) > room.into() {
         let kept = (0..demands.len()).filter(|index| widths[*index].is_some());
         // With nothing spare left, columns go from the right: a figure cut short would be a lie.
         match kept.max_by_key(|index| demands[*index].spare) {
@@ -126,12 +148,14 @@ pub fn share(demands: &[Demand], room: u16) -> Vec<Option<u16>> {
         }
     }
     for _ in used(&widths)..room.into() {
-        let short = widths
-            .iter_mut()
-            .zip(demands)
-            .filter_map(|(width, demand)| width.as_mut().filter(|width| **width < demand.wanted));
-        match short.min_by_key(|width| **width) {
-            Some(width) => *width += 1,
+        let short = widths.iter_mut().zip(demands).filter_map(|(width, demand)| {
+            Some((
+                demand.spare > WORTH_CROWDING,
+                width.as_mut().filter(|width| **width < demand.wanted)?,
+            ))
+        });
+        match short.min_by_key(|(is_extra, width)| (*is_extra, **width)) {
+            Some((_, width)) => *width += 1,
             None => break,
         }
     }
@@ -146,8 +170,9 @@ mod tests {
     fn spare_columns_go_first_and_names_take_what_is_left() {
         let demand = |least, wanted, spare| Demand { least, wanted, spare };
         let demands = [demand(8, 8, 0), demand(10, 40, 0), demand(6, 6, 2), demand(6, 6, 1)];
-        assert_eq!(share(&demands, 100), [Some(8), Some(40), Some(6), Some(6)]);
-        assert_eq!(share(&demands, 33), [Some(8), Some(15), None, Some(6)]);
-        assert_eq!(share(&demands, 9), [Some(8), None, None, None]);
+        assert_eq!(fit(&demands, 100), (2, vec![Some(8), Some(40), Some(6), Some(6)]));
+        assert_eq!(fit(&demands, 33), (1, vec![Some(8), Some(10), Some(6), Some(6)]));
+        assert_eq!(fit(&demands, 31), (2, vec![Some(8), Some(13), None, Some(6)]));
+        assert_eq!(fit(&demands, 9), (2, vec![Some(8), None, None, None]));
     }
 }

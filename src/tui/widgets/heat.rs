@@ -1,8 +1,7 @@
-//! One cell for each partition: its height is the backlog, and its colour the verdict.
+//! One cell for each partition: its size is the backlog, and its colour the verdict.
 
 use ratatui::layout::Rect;
 
-use super::chart::bar;
 use super::{Canvas, span, take_top};
 use crate::model::{Backlog, ConsumerReport, Reading, Verdict};
 
@@ -42,7 +41,9 @@ pub fn draw(
             _ if verdict == Verdict::Lost => '!',
             None => '?',
             Some(0.0) => '·',
-            Some(extent) => bar(extent / peak),
+            Some(extent) if extent < peak / 3.0 => '▪',
+            Some(extent) if extent < peak * 0.9 || verdict == Verdict::Ok => '■',
+            Some(_) => '█',
         };
         let is_pointed = pointed.is_some_and(|index| run.contains(&index));
         span(
@@ -55,7 +56,7 @@ pub fn draw(
         )
     };
     let cells: Vec<_> = (0..backlogs.len()).step_by(each).map(cell).collect();
-    for line in cells.chunks(columns) {
+    for line in cells.chunks(cells.len().div_ceil(cells.len().div_ceil(columns))) {
         canvas.line(take_top(&mut area, 1), line.to_vec());
     }
     let noun = report.consumer.words.partition;

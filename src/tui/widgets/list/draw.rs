@@ -5,7 +5,7 @@ use ratatui::text::Span;
 
 use super::{List, Row};
 use crate::tui::widgets::canvas::{cut_end, cut_middle};
-use crate::tui::widgets::columns::{self, Demand, GAP, Kind};
+use crate::tui::widgets::columns::{self, Demand, Kind};
 use crate::tui::widgets::{Canvas, span, take_top};
 
 /// For the selection's pointer and the mark.
@@ -29,17 +29,17 @@ impl<R: Row> List<R> {
         let cells =
             |row: &R| self.columns.iter().map(|column| (column.cell)(row, canvas)).collect();
         let cells: Vec<Vec<Span>> = self.visible().take(area.height.into()).map(cells).collect();
-        let widths = columns::share(&self.demands(&cells), area.width.saturating_sub(GUTTER + 1));
+        let fit = columns::fit(&self.demands(&cells), area.width.saturating_sub(GUTTER + 1));
 
         let titles = (0..self.columns.len()).map(|column| match self.sort.column == Some(column) {
             true => span(self.title(column), canvas.theme.key),
             false => span(self.title(column), canvas.theme.heading),
         });
-        self.draw_cells(canvas, heading, titles.collect(), &widths);
+        self.draw_cells(canvas, heading, titles.collect(), &fit);
         for (index, ((row, cells), line)) in self.visible().zip(cells).zip(area.rows()).enumerate()
         {
             let is_selected = self.offset.get() + index == self.selected;
-            self.draw_cells(canvas, line, cells, &widths);
+            self.draw_cells(canvas, line, cells, &fit);
             if row.connection().is_some_and(|name| canvas.estate.staleness(name).is_some()) {
                 canvas.buffer.set_style(line, canvas.theme.muted.not_bold());
             }
@@ -103,7 +103,7 @@ impl<R: Row> List<R> {
         canvas: &mut Canvas,
         line: Rect,
         cells: Vec<Span>,
-        widths: &[Option<u16>],
+        (gap, widths): &(u16, Vec<Option<u16>>),
     ) {
         let mut x = line.x + GUTTER;
         for ((cell, column), width) in cells.into_iter().zip(&self.columns).zip(widths) {
@@ -118,7 +118,7 @@ impl<R: Row> List<R> {
                 }
                 Kind::Prose(_) => canvas.line(place, fitted(cut_end(&cell.content, width.into()))),
             }
-            x += width + GAP;
+            x += width + gap;
         }
     }
 }

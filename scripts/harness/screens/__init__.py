@@ -1,0 +1,1 @@
+"""Running the console in a pseudo-terminal, and drawing its screen as a picture."""

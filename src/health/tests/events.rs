@@ -1,0 +1,129 @@
+use super::*;
+use crate::health::Focus;
+
+fn healthy(edit: fn(&mut Survey, f64)) -> Play {
+    Play { edit, ..Play::new(|now| now - 1.0) }
+}
+
+fn lose_partition(survey: &mut Survey) {
+    let backlog = &mut survey.consumers[0].partitions[1];
+    backlog.messages = Reading::unknown("broker 2 is down");
+    backlog.age = Reading::unknown("broker 2 is down");
+    backlog.end = Reading::unknown("broker 2 is down");
+}
+
+fn forget_ages(survey: &mut Survey, _: f64) {
+    for backlog in &mut survey.consumers[0].partitions {
+        backlog.age = Reading::unknown("not measured");
+    }
+}
+
+#[test]
+fn a_gap_is_never_ok() {
+    let report = healthy(|survey, _| lose_partition(survey)).after(20);
+    assert_eq!(report.verdict, Verdict::Unknown);
+    assert_eq!(report.reason, "No backlog is known for partition 1: broker 2 is down.");
+    assert_eq!(report.messages, Reading::Known(100, Precision::AtLeast));
+    assert!(report.is_partial());
+}
+
+#[test]
+fn a_total_that_falls_because_of_a_gap_is_not_catching_up() {
+    let edit = |survey: &mut Survey, now| {
+        if now > 60.0 {
+            lose_partition(survey)
+        }
+    };
+    let play = Play { edit, ..Play::new(|now| now - 400.0) };
+    assert_eq!(play.changes(200), [(0, "behind")]);
+    assert!(play.after(70).reason.contains("no backlog is known for partition 1"));
+}
+
+#[test]
+fn an_unmeasured_age_is_unknown_until_observation_bounds_it() {
+    let play = healthy(forget_ages);
+    assert_eq!(play.after(0).verdict, Verdict::Unknown);
+    let later = play.after(2);
+    assert_eq!(
+        (later.verdict, &later.age),
+        (Verdict::Ok, &Reading::Known(seconds(2.0), Precision::AtMost))
+    );
+
+    let old = Play { edit: forget_ages, ..Play::new(|now| now - 400.0) };
+    assert_eq!(old.changes(100), [(0, "unknown")]);
+}
+
+#[test]
+fn a_rewind_is_reported_and_is_no_negative_rate() {
+    let report = Play::new(|now| if now < 20.0 { now } else { now - 50.0 }).after(24);
+    assert!(report.reason.contains("it was rewound by 9,600 messages 4s ago"), "{}", report.reason);
+    assert_eq!(report.consume_rate.get(), Some(200.0));
+}
+
+#[test]
+fn a_deleted_stream_leaves_a_row_that_says_so_for_a_while() {
+    let play = healthy(|survey, now| {
+        if now > 10.0 {
+            *survey = Survey::new(survey.at)
+        }
+    });
+    let report = play.after(20);
+    assert_eq!(report.reason, "The topic was deleted, and this consumer's positions with it.");
+    assert_eq!((report.verdict, report.messages.get()), (Verdict::Unknown, None));
+    assert!(play.snapshots(700).last().unwrap().consumers.is_empty());
+}
+
+#[test]
+fn a_row_hidden_by_a_gap_stays_and_a_deleted_consumer_goes() {
+    let hidden = healthy(|survey, now| {
+        if now > 10.0 {
+            survey.consumers.clear();
+            survey.gaps.push(Failure::other("broker 2 did not answer"));
+        }
+    });
+    assert!(hidden.after(700).reason.contains("broker 2 did not answer"));
+    let deleted = healthy(|survey, now| survey.consumers.retain(|_| now < 10.0));
+    assert!(deleted.snapshots(12).last().unwrap().consumers.is_empty());
+}
+
+#[test]
+fn a_recreated_stream_starts_its_history_over() {
+    let recreate = |survey: &mut Survey, now| {
+        if now >= 100.0 {
+            Arc::make_mut(&mut survey.streams[0]).incarnation = Some("second".into());
+        }
+    };
+    let report = Play { edit: recreate, ..Play::new(|_| -1.0) }.after(130);
+    assert_eq!((report.verdict, report.history.len()), (Verdict::Ok, 16));
+    assert!(report.reason.contains("the topic was recreated 30s ago"), "{}", report.reason);
+}
+
+#[test]
+fn history_is_bounded_and_still_spans_an_hour() {
+    let history = &healthy(|_, _| {}).after(5000).history;
+    let span = history.last().unwrap().at.duration_since(history[0].at).as_secs();
+    assert!(history.len() <= 160 && (3400..3600).contains(&span), "{} over {span}s", history.len());
+}
+
+#[test]
+fn visible_rows_are_probed_first_then_live_ones_breadth_first() {
+    let play = Play::new(|_| -20.0);
+    let mut survey = play.survey(0.0);
+    let live = survey.consumers[0].clone();
+    let idle = |name: &str| Consumer {
+        name: name.into(),
+        members: Reading::exact(Arc::from([])),
+        ..live.clone()
+    };
+    survey.consumers = vec![idle("abandoned"), live.clone(), idle("visible")];
+    let mut tracker = play.tracker();
+    tracker.track(&mut survey);
+    let focus = Focus::from([ConsumerKey {
+        name: "visible".into(),
+        stream: live.stream.clone(),
+        connection: "prod".into(),
+    }]);
+    let rows: Vec<_> =
+        tracker.probe_order(&survey, &focus).iter().map(|index| index.consumer).collect();
+    assert_eq!(rows, [2, 2, 1, 1, 0, 0]);
+}

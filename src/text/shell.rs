@@ -1,0 +1,17 @@
+//! Command lines that are safe to paste into a shell.
+
+use std::borrow::Cow;
+
+use super::escape::is_active;
+
+pub fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// Plain quotes pass control characters on to the terminal, so those are spelled out in `$'…'`.
+fn quote(word: &str) -> Cow<'_, str> {
+    match shlex::try_quote(word) {
+        Ok(quoted) if !word.chars().any(is_active) => quoted,
+        _ => format!("$'{}'", word.as_bytes().escape_ascii()).into(),
+    }
+}

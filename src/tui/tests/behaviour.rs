@@ -1,0 +1,111 @@
+use super::*;
+use crate::model::Reading;
+
+fn copied(console: &mut Console) -> String {
+    match console.effects.pop() {
+        Some(Effect::Copy(text)) => text,
+        other => panic!("nothing was copied: {other:?}"),
+    }
+}
+
+#[test]
+fn the_partition_at_fault_is_one_key_from_triage() {
+    let row = Console::demo().press("j\n").selected();
+    assert!(row.starts_with(" ▸ 7 ") && row.contains("stalled"), "{row}");
+}
+
+#[test]
+fn the_selection_follows_its_row_when_rows_reorder() {
+    let mut console = Console::demo();
+    assert!(console.press("jjj").selected().contains("fraud-scoring"));
+    let lose_data = |survey: &mut Survey| {
+        let fraud = survey.consumers.iter_mut().find(|consumer| &*consumer.name == "fraud-scoring");
+        fraud.unwrap().partitions[0].expired = Reading::exact(5);
+    };
+    console.poll("demo", Ok(incident("demo", lose_data)));
+    let row = console.selected();
+    assert!(row.contains("fraud-scoring") && row.contains("lost"), "{row}");
+    assert!(console.screen(NARROW).contains("1/14"));
+}
+
+#[test]
+fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
+    let mut console = Console::demo();
+    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 49 filtered out"));
+    assert!(console.press("\x1b/console-consumer-10000\n").selected().contains("dormant"));
+    assert!(console.press("\x1b").screen(NARROW).contains("/14"));
+    console.press("\x1b\x1b\x1b");
+    assert_eq!(console.effects, []);
+}
+
+#[test]
+fn unknown_figures_sort_last_either_way() {
+    let mut console = Console::demo();
+    assert!(console.press(":sort behind\n").selected().contains("click-loader"));
+    assert!(console.press("G").selected().contains("debezium"));
+    assert!(console.press("iG").selected().contains("debezium"));
+}
+
+#[test]
+fn marked_rows_and_commands_are_copied() {
+    let mut console = Console::demo();
+    let lines = copied(console.press("  c"));
+    let names: Vec<_> = lines.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(names, ["debezium", "ledger-writer"]);
+    assert_eq!(copied(console.press("gjC")), "weir lag --stream entries -c demo ledger-writer");
+}
+
+#[test]
+fn a_hostile_name_stays_text() {
+    let mut console = Console::new(&["demo"]);
+    let rename = |survey: &mut Survey| survey.consumers[0].name = "-x\x1b[2J\u{202e}$(id)".into();
+    console.poll("demo", Ok(incident("demo", rename)));
+    let row = console.press("/$(id)\n").selected();
+    assert!(row.contains(r"-x\u{1b}[2J\u{202e}$(id)"), "{row}");
+    assert!(!copied(console.press("c")).contains('\x1b'));
+    let command = copied(console.press("C"));
+    assert!(command.ends_with(r"-c demo -- $'-x\x1b[2J\xe2\x80\xae$(id)'"), "{command}");
+}
+
+#[test]
+fn a_pause_holds_the_data_and_says_how_old_it_is() {
+    let mut console = Console::demo();
+    console.press("p").pass(30);
+    console.poll("demo", Ok(incident("demo", |survey| survey.consumers.clear())));
+    let paused = console.screen(NARROW);
+    assert!(paused.contains("PAUSED, data 30s old") && paused.contains("ledger-writer"));
+    assert!(!console.press("p").screen(NARROW).contains("ledger-writer"));
+}
+
+#[test]
+fn an_overdue_connection_turns_stale_without_a_failure() {
+    let mut console = Console::demo();
+    console.pass(6);
+    assert!(!console.screen(NARROW).contains("stale"));
+    console.pass(3);
+    assert!(console.screen(NARROW).contains("stale, data 9s old"));
+}
+
+#[test]
+fn the_connect_form_offers_the_demo_and_a_pasted_newline_submits_nothing() {
+    let mut console = Console::new(&[]);
+    console.send(Message::Paste(",b2:9092\n".to_owned()));
+    assert_eq!(console.effects, []);
+    let connect =
+        |target: &str| Effect::Connect { target: target.to_owned(), properties_file: None };
+    console.press("\n\t\t\t\n");
+    assert_eq!(console.effects, [connect("kafka://localhost:9092,b2:9092"), connect("demo://")]);
+}
+
+#[test]
+fn every_screen_draws_at_any_size() {
+    for keys in ["", "j\n", "jo", "2", "2\n", "3", "e", "?", ":", "/x", ":connect\n"] {
+        let mut console = Console::demo();
+        console.press(keys);
+        for size in [(1, 1), (39, 9), (40, 10), (41, 13), (60, 16), (300, 11), (40, 100), (131, 12)]
+        {
+            let screen = console.screen(size);
+            assert_eq!(screen.contains(" weir  "), size.0 >= 40, "{keys:?} at {size:?}");
+        }
+    }
+}

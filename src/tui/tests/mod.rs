@@ -1,0 +1,116 @@
+//! The whole console, driven by keys on a test terminal, over the demo's data at a fixed time.
+
+mod behaviour;
+mod pictures;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use crossterm::event::{KeyCode, KeyEvent};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+
+use super::app::App;
+use super::estate::Link;
+use super::keymap::Keymap;
+use super::message::{Effect, Message};
+use super::theme::Themes;
+use super::view;
+use crate::broker::demo::World;
+use crate::health::Tracker;
+use crate::model::{Failure, Scope, Snapshot, Survey};
+use crate::ops::Update;
+
+const NOW: Timestamp = Timestamp::constant(1_798_207_651, 0);
+const NARROW: (u16, u16) = (80, 24);
+const WIDE: (u16, u16) = (160, 40);
+
+struct Console {
+    app: App,
+    effects: Vec<Effect>,
+}
+
+/// The demo as it opens, after `edit` has had its way with the last survey.
+fn incident(connection: &str, edit: impl FnOnce(&mut Survey)) -> Snapshot {
+    let (world, scope) = (World::new(NOW), Scope::default());
+    let mut tracker = Tracker::new(connection.into(), Arc::default());
+    let mut last = world.survey(&scope, NOW);
+    edit(&mut last);
+    let assess = |mut survey: Survey| {
+        tracker.track(&mut survey);
+        tracker.assess(survey)
+    };
+    world.history(&scope).into_iter().chain([last]).map(assess).reduce(|_, later| later).unwrap()
+}
+
+impl Console {
+    fn new(connections: &[&str]) -> Self {
+        let (keymap, themes) =
+            (Keymap::new(&BTreeMap::new()).unwrap(), Themes::load(None).unwrap());
+        let app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
+        let mut console = Self { app, effects: vec![] };
+        for name in connections {
+            console.send(Message::Linked(Link {
+                name: (*name).into(),
+                address: format!("kafka://{name}:9092"),
+                production: *name == "prod",
+                read_only: false,
+                flags: vec!["-c".to_owned(), (*name).to_owned()],
+                snapshot: None,
+                failure: None,
+                next_poll: None,
+            }));
+        }
+        console
+    }
+
+    fn demo() -> Self {
+        static OPENING: LazyLock<Snapshot> = LazyLock::new(|| incident("demo", |_| {}));
+        let mut console = Self::new(&["demo"]);
+        console.poll("demo", Ok(OPENING.clone()));
+        console
+    }
+
+    fn send(&mut self, message: Message) {
+        self.effects.extend(self.app.update(message));
+        // As the runtime does. Lists learn their page size and columns from being drawn.
+        self.screen(NARROW);
+    }
+
+    fn poll(&mut self, connection: &str, outcome: Result<Snapshot, Failure>) {
+        let (connection, outcome) = (connection.into(), outcome.map(Arc::new));
+        self.send(Message::Polled(Update { connection, outcome, pause: Duration::from_secs(2) }));
+    }
+
+    fn pass(&mut self, seconds: u64) {
+        self.send(Message::Tick(self.app.estate.now + Duration::from_secs(seconds)));
+    }
+
+    fn press(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            let code = match key {
+                '\n' => KeyCode::Enter,
+                '\t' => KeyCode::Tab,
+                '\x1b' => KeyCode::Esc,
+                key => KeyCode::Char(key),
+            };
+            self.send(Message::Key(KeyEvent::from(code)));
+        }
+        self
+    }
+
+    fn screen(&self, (width, height): (u16, u16)) -> String {
+        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| view::draw(&self.app, frame)).unwrap();
+        let rows = terminal.backend().buffer().content().chunks(usize::from(width).max(1));
+        let lines = rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>());
+        lines.map(|line| line.trim_end().to_owned() + "\n").collect()
+    }
+
+    fn selected(&self) -> String {
+        self.screen(WIDE).lines().find(|line| line.contains('▸')).unwrap_or_default().to_owned()
+    }
+}
