@@ -9,6 +9,7 @@ mod config;
 mod health;
 mod model;
 mod ops;
+mod payload;
 mod text;
 mod tui;
 

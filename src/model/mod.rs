@@ -1,6 +1,7 @@
 //! Plain data that every layer shares. Nothing here does I/O or knows a kind of broker.
 
 mod consumer;
+mod decoding;
 mod failure;
 mod id;
 mod policy;
@@ -11,6 +12,7 @@ mod stream;
 mod survey;
 
 pub use consumer::*;
+pub use decoding::*;
 pub use failure::*;
 pub use id::*;
 pub use policy::*;

@@ -24,3 +24,14 @@ pub struct Header {
     pub name: Bytes,
     pub value: Option<Bytes>,
 }
+
+impl Record {
+    /// About how much memory this holds.
+    pub fn size(&self) -> usize {
+        let length = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
+        let header =
+            |header: &Header| size_of::<Header>() + header.name.len() + length(&header.value);
+        let headers: usize = self.headers.iter().map(header).sum();
+        size_of::<Self>() + length(&self.key) + length(&self.value) + headers
+    }
+}

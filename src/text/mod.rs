@@ -5,6 +5,7 @@ pub mod human;
 pub mod json;
 pub mod phrase;
 mod suggest;
+pub mod time;
 
-pub use escape::escape;
+pub use escape::{escape, is_active};
 pub use suggest::nearest;

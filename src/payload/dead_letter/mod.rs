@@ -1,0 +1,38 @@
+//! What the frameworks that give up on records say about them, and which streams collect them.
+
+mod cause;
+mod conventions;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+pub use self::cause::CauseId;
+pub use self::conventions::Conventions;
+pub use self::tally::{Cause, Causes, Tally};
+use crate::model::{Name, PartitionId, Position};
+
+/// Where a record came from and why it failed. A convention may leave out any of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DeadLetter {
+    pub convention: Name,
+    pub stream: Option<String>,
+    pub partition: Option<PartitionId>,
+    pub position: Option<Position>,
+    pub consumer: Option<String>,
+    /// The class of the exception behind any framework's wrapper.
+    pub error: Option<String>,
+    pub message: Option<String>,
+    pub stack_trace: Option<String>,
+    pub attempts: Option<u64>,
+}
+
+/// Whether a stream is named as dead-letter queues usually are.
+pub fn has_queue_name(stream: &str) -> bool {
+    let lower = stream.to_ascii_lowercase();
+    let words: Vec<_> = lower.split(['-', '_', '.', '/']).collect();
+    words.iter().any(|word| matches!(*word, "dlq" | "dlt"))
+        || words.concat().contains("deadletter")
+        || ["Dlq", "DLQ", "Dlt", "DLT"].iter().any(|suffix| stream.ends_with(suffix))
+        // Spring Cloud Stream's `error.<topic>.<group>`.
+        || lower.strip_prefix("error.").is_some_and(|rest| rest.contains('.'))
+}

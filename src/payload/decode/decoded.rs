@@ -1,0 +1,90 @@
+//! A key or value after decoding, and the forms in which it is shown.
+
+use std::fmt::Write;
+
+use bytes::Bytes;
+
+use crate::model::SchemaId;
+use crate::payload::{MAX_DECODED_BYTES, json};
+use crate::text::escape;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    Null,
+    /// A valid document, with its numbers as they were written.
+    Json(String),
+    Text(String),
+    Bytes(Bytes),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decoded {
+    pub content: Content,
+    /// `null`, `json`, `text`, `bytes`, `avro`, `protobuf`, `json-schema` or `debezium`.
+    pub format: &'static str,
+    pub gzipped: bool,
+    pub schema: Option<SchemaId>,
+    /// Why it is not what it seems or is said to be.
+    pub problem: Option<String>,
+}
+
+impl Decoded {
+    pub(super) fn new(content: Content, format: &'static str) -> Self {
+        Self { content, format, gzipped: false, schema: None, problem: None }
+    }
+
+    pub(super) fn failed(bytes: &Bytes, problem: impl Into<String>) -> Self {
+        Self::new(Content::Bytes(bytes.clone()), "bytes").flagged(problem)
+    }
+
+    pub(super) fn flagged(self, problem: impl Into<String>) -> Self {
+        Self { problem: Some(problem.into()), ..self }
+    }
+
+    /// `json`, `gzip+json`
+    pub fn format_name(&self) -> String {
+        format!("{}{}", if self.gzipped { "gzip+" } else { "" }, self.format)
+    }
+
+    /// One line that is safe for a terminal, from no more than the first `most` characters.
+    pub fn preview(&self, most: usize) -> String {
+        let start = |text: &str| text.char_indices().nth(most).map_or(text.len(), |(at, _)| at);
+        let mut line = String::new();
+        match &self.content {
+            Content::Null => line.push_str("(null)"),
+            _ if self.as_bytes().is_empty() => line.push_str("(empty)"),
+            Content::Json(text) => json::push_line(&mut line, &text[..start(text)]),
+            Content::Text(text) => line.push_str(&escape(&text[..start(text)])),
+            Content::Bytes(bytes) => {
+                line.push_str("0x");
+                for byte in bytes.iter().take(most / 2) {
+                    let _ = write!(line, "{byte:02x}");
+                }
+            }
+        }
+        line
+    }
+
+    /// Indented and safe for a terminal, if this is JSON.
+    pub fn pretty(&self) -> Option<String> {
+        let Content::Json(text) = &self.content else { return None };
+        Some(json::pretty(text, MAX_DECODED_BYTES))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        match &self.content {
+            Content::Null => &[],
+            Content::Json(text) | Content::Text(text) => text.as_bytes(),
+            Content::Bytes(bytes) => bytes,
+        }
+    }
+
+    pub(in crate::payload) fn push_json(&self, out: &mut String) {
+        match &self.content {
+            Content::Null => out.push_str("null"),
+            Content::Json(text) => json::push_line(out, text),
+            Content::Text(text) => json::push_string(out, text),
+            Content::Bytes(bytes) => json::push_base64(out, bytes),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Works out which fields a jq expression can see, and parses only those.
+
+use std::fmt;
+
+use jaq_core::load::lex::StrPart;
+use jaq_core::load::parse::{BinaryOp, Pattern, Term};
+use jaq_core::path::Part;
+use jaq_json::{Map, Val};
+use serde::Deserializer;
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Need {
+    All,
+    /// Of an object, only these members. Any other value is kept whole.
+    Members(Vec<(String, Need)>),
+}
+
+const NOTHING: Need = Need::Members(Vec::new());
+
+impl Need {
+    /// What `term` needs of its input, given what is `wanted` of its output. When in doubt, all.
+    pub fn of(term: &Term<&str>, wanted: Self) -> Self {
+        let whole = |term| Self::of(term, Self::All);
+        match term {
+            Term::Id => wanted,
+            Term::Num(_) | Term::Var(_) | Term::Arr(None) => NOTHING,
+            Term::Str(_, parts) => parts.iter().fold(NOTHING, |need, part| match part {
+                StrPart::Term(term) => need.and(whole(term)),
+                _ => need,
+            }),
+            Term::Neg(term) | Term::Arr(Some(term)) | Term::TryCatch(term, None) => whole(term),
+            Term::BinOp(left, BinaryOp::Pipe(None), right) => {
+                Self::of(left, Self::of(right, wanted))
+            }
+            Term::BinOp(left, BinaryOp::Pipe(Some(Pattern::Var(_))), right) => {
+                whole(left).and(Self::of(right, wanted))
+            }
+            Term::BinOp(_, BinaryOp::Pipe(_), _) => Self::All,
+            Term::BinOp(left, _, right) => whole(left).and(whole(right)),
+            Term::IfThenElse(branches, otherwise) => {
+                let last = otherwise.as_deref().map_or(wanted, whole);
+                branches
+                    .iter()
+                    .fold(last, |need, (test, then)| need.and(whole(test)).and(whole(then)))
+            }
+            Term::Call(name, arguments) => match (*name, &arguments[..]) {
+                ("true" | "false" | "null" | "empty" | "now", []) => NOTHING,
+                ("select", [test]) => wanted.and(whole(test)),
+                ("any" | "all", [source, _]) => whole(source),
+                _ => Self::All,
+            },
+            Term::Path(head, path) => {
+                let mut indexes = NOTHING;
+                let mut need = wanted;
+                for (part, _) in path.0.iter().rev() {
+                    let terms = match part {
+                        Part::Index(index) => [Some(index), None],
+                        Part::Range(from, to) => [from.as_ref(), to.as_ref()],
+                    };
+                    indexes = terms.into_iter().flatten().map(whole).fold(indexes, Self::and);
+                    need = match member_name(part) {
+                        Some(name) => Self::Members(vec![(name.to_owned(), need)]),
+                        None => Self::All,
+                    };
+                }
+                Self::of(head, need).and(indexes)
+            }
+            _ => Self::All,
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        let (Self::Members(mut members), Self::Members(others)) = (self, other) else {
+            return Self::All;
+        };
+        for (name, need) in others {
+            match members.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, known)) => *known = known.clone().and(need),
+                None => members.push((name, need)),
+            }
+        }
+        Self::Members(members)
+    }
+
+    pub fn member(&self, wanted: &str) -> Option<&Self> {
+        match self {
+            Self::All => Some(self),
+            Self::Members(members) => {
+                members.iter().find(|(name, _)| name == wanted).map(|(_, need)| need)
+            }
+        }
+    }
+
+    /// Parses what is needed of `json`. Members that are passed over are still checked.
+    pub fn parse(&self, json: &str) -> Result<Val, String> {
+        match self {
+            Self::Members(members) if json.starts_with('{') => {
+                let mut parser = serde_json::Deserializer::from_str(json);
+                let object = parser.deserialize_map(Picker(members));
+                let object = object.and_then(|object| parser.end().map(|()| object));
+                object.map_err(|error| error.to_string())
+            }
+            _ => jaq_json::read::parse_single(json.as_bytes()).map_err(|error| error.to_string()),
+        }
+    }
+}
+
+fn member_name<'s>(part: &Part<Term<&'s str>>) -> Option<&'s str> {
+    match part {
+        Part::Index(Term::Str(None, parts)) if let [StrPart::Str(name)] = parts[..] => Some(name),
+        _ => None,
+    }
+}
+
+struct Picker<'n>(&'n [(String, Need)]);
+
+impl<'de> Visitor<'de> for Picker<'_> {
+    type Value = Val;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Val, A::Error> {
+        let mut picked = Map::default();
+        while let Some(found) = map.next_key_seed(Lookup(self.0))? {
+            let Some((name, need)) = found else {
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            };
+            let value = need.parse(map.next_value::<&RawValue>()?.get());
+            picked.insert(Val::utf8_str(name.clone()), value.map_err(A::Error::custom)?);
+        }
+        Ok(Val::obj(picked))
+    }
+}
+
+/// Finds a member's name among those needed without copying it.
+struct Lookup<'n>(&'n [(String, Need)]);
+
+impl<'de, 'n> DeserializeSeed<'de> for Lookup<'n> {
+    type Value = Option<&'n (String, Need)>;
+
+    fn deserialize<D: Deserializer<'de>>(self, names: D) -> Result<Self::Value, D::Error> {
+        names.deserialize_str(self)
+    }
+}
+
+impl<'n> Visitor<'_> for Lookup<'n> {
+    type Value = Option<&'n (String, Need)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a name")
+    }
+
+    fn visit_str<E>(self, found: &str) -> Result<Self::Value, E> {
+        Ok(self.0.iter().find(|(name, _)| name == found))
+    }
+}

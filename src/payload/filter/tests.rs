@@ -1,0 +1,165 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::model::{SchemaId, SchemaLanguage, SchemaSource};
+use crate::payload::testing::{header, record};
+
+const ORDER: &str = r#"{"id": 9007199254740993, "status": "failed", "city": "Z\u00fcrich",
+    "by": {"name": "Ada", "tier": 2}, "lines": [{"n": 1}, {"n": 5}], "field": "status"}"#;
+
+fn order() -> Record {
+    let headers = vec![header("trace", "t-1"), header("trace", "a=b")];
+    Record { key: Some("order-7".into()), headers, ..record(ORDER) }
+}
+
+fn outcome(line: &str, record: &Record) -> Outcome {
+    let mut decoder = Decoder::default();
+    let text = r#""string""#.to_owned();
+    let strings = SchemaSource { language: SchemaLanguage::Avro, text, references: vec![] };
+    decoder.learn(SchemaId::Number(1), Ok(&strings));
+    let filter = Filter::new(&line.parse().unwrap()).unwrap();
+    filter.test(record, &decoder, &Conventions::default()).unwrap()
+}
+
+fn refusal(line: &str) -> String {
+    let filter = line.parse().and_then(|query| Filter::new(&query));
+    filter.err().unwrap_or_else(|| panic!("{line} was accepted")).to_string()
+}
+
+#[test]
+fn every_test_must_pass() {
+    let matching = [
+        "",
+        "key:order-7 header:trace header:trace=a=b",
+        "failed Ada order-7 t-1",
+        "Zürich",
+        "/Z.rich/",
+        "FAILED /ADA/ case:any",
+        r#"failed .key == "order-7""#,
+    ];
+    for line in matching {
+        assert_eq!(outcome(line, &order()), Outcome::Match, "{line}");
+    }
+    let missing = [
+        "key:order",
+        "header:trace=t",
+        "header:span",
+        "failed Bob",
+        "FAILED",
+        "Z.rich",
+        "Bob .key",
+    ];
+    for line in missing {
+        assert_eq!(outcome(line, &order()), Outcome::Miss, "{line}");
+    }
+}
+
+#[test]
+fn encoded_keys_and_values_are_searched_decoded() {
+    let avro = b"\0\0\0\0\x01\x04hi";
+    let encoded = Record { key: Some(avro[..].into()), ..record(avro) };
+    for line in ["key:hi", r#"/^"hi"$/"#, r#".value == "hi""#] {
+        assert_eq!(outcome(line, &encoded), Outcome::Match, "{line}");
+    }
+    assert_eq!(outcome(r#"key:"""#, &record("")), Outcome::Miss, "a null key is not empty");
+}
+
+#[test]
+fn picking_fields_changes_no_answer() {
+    let cases = [
+        (r#".value.status == "failed" and .partition == "3""#, true),
+        (".value.id == 9007199254740993", true),
+        (".value.id == 9007199254740992", false),
+        (".value.by.tier * 2 == 4 and (.value.by | length) == 2", true),
+        (r#".value | select(.by.tier > 1) | .city == "Zürich""#, true),
+        (r#".value[.value.field] == "failed""#, true),
+        (".value.lines[].n > 4", true),
+        (".value | .by as $by | .lines[$by.tier - 1].n == 5", true),
+        (r#".value | if .nope then .a else .by end | .name == "Ada""#, true),
+        (r#".value | (.nope // .by) | has("tier")"#, true),
+        (r#"any(.headers[]; .value == "t-1")"#, true),
+        (r#".value | "\(.by.name)!" == "Ada!""#, true),
+        (r#".value | {status} == {status: "failed"}"#, true),
+        (r#"[.. | strings] | index("Ada") != null"#, true),
+        (".value.nope.deeper", false),
+        (".value_error or .dead_letter", false),
+    ];
+    for (jq, expected) in cases {
+        let expected = if expected { Outcome::Match } else { Outcome::Miss };
+        assert_eq!(outcome(&format!("where:{jq}"), &order()), expected, "{jq}");
+        let whole = format!("where:first(.) | {jq}");
+        assert_eq!(outcome(&whole, &order()), expected, "{whole}");
+    }
+}
+
+#[test]
+fn broken_json_is_not_half_matched() {
+    let broken = record(r#"{"status": "failed", "rest": }"#);
+    assert!(matches!(outcome(r#".value.status == "failed""#, &broken), Outcome::Failed(_)));
+    assert_eq!(outcome(".value_error", &broken), Outcome::Match);
+}
+
+#[test]
+fn mistakes_and_loops_are_refused_with_a_reason() {
+    let cases = [
+        ("where:def f: f; f", "`def` could run for ever"),
+        ("where:[repeat(1)]", "`repeat` could"),
+        (r#"where:"\(until(false; .))""#, "`until` could"),
+        ("where:. as {(last(range(1e18))): $x} | 1", "`range` could"),
+        (".value[recurse(.)]", "`recurse` could"),
+        ("where:env.HOME", "no function `env`"),
+        ("where:$ENV.HOME", "`$ENV` is not defined"),
+        ("where:halt", "no function `halt`"),
+        ("where:input", "no function `input`"),
+        (".value.a = 1", "use `==`"),
+        (".status == 1", "Did you mean `.value.status`?"),
+        (".value | lenght", "Did you mean `length`?"),
+        (".value ==", "ends where it needs: term"),
+        ("/(/", "unclosed group"),
+        ("\"open", "quote is not closed"),
+        ("cause:nope", "not the id of a cause"),
+    ];
+    for (line, reason) in cases {
+        assert!(refusal(line).contains(reason), "{line}: {}", refusal(line));
+    }
+}
+
+#[test]
+fn work_that_multiplies_is_cut_short() {
+    let deep = record(format!(r#"{{"text": "{}"}}"#, "[".repeat(1_000_000)));
+    let cases = [
+        (format!("where:try (.value.text{}) catch true", " | . + .".repeat(40)), "too much work"),
+        (format!(".value.text{} | false", " | (., .)".repeat(40)), "too much work"),
+        (format!(".value.text{} | tojson", " | [., .]".repeat(40)), "too much work"),
+        (format!("where:7{}", " | . * .".repeat(40)), "too much work"),
+        (r#"where:"x" * 99999999999999"#.to_owned(), "only numbers"),
+        (".value.text | tonumber".to_owned(), "nested too deeply"),
+    ];
+    for (line, reason) in cases {
+        let outcome = outcome(&line, &deep);
+        assert!(matches!(&outcome, Outcome::Failed(why) if why.contains(reason)), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_line_becomes_flags() {
+    let query: Query = r#"key:"a b" header:n=v /x y/ /v1/orders .value.n > 1"#.parse().unwrap();
+    assert_eq!(
+        query.arguments().join("|"),
+        "--key|a b|--header|n=v|--grep|/v1/orders|--regex|x y|--where|.value.n > 1"
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_line_survives_being_shown(
+        line in r#"(key:|header:|case:any|where:|[ a/."\\é:]){0,12}"#,
+    ) {
+        if let Ok(query) = line.parse::<Query>() {
+            prop_assert_eq!(query.to_string().parse(), Ok(query));
+        }
+    }
+}

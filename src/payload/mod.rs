@@ -1,0 +1,42 @@
+//! What is in a record: decoding, filters and dead-letter conventions. Nothing here does I/O.
+
+pub mod dead_letter;
+mod decode;
+pub mod export;
+mod filter;
+mod json;
+mod message;
+
+pub use decode::{Change, Content, Decoded, Decoder, Encodings, MissingSchema};
+pub use filter::{Filter, Outcome, Query};
+pub use message::Message;
+
+/// The most that one key or value may grow to by being decompressed or decoded.
+const MAX_DECODED_BYTES: usize = 32 << 20;
+
+/// The deepest nesting that is decoded. It is also the limit of the Protobuf library.
+const MAX_DEPTH: usize = 100;
+
+#[cfg(test)]
+pub mod testing {
+    use bytes::Bytes;
+
+    use crate::model::{Header, PartitionId, Position, Record};
+
+    pub fn record(value: impl AsRef<[u8]>) -> Record {
+        Record {
+            stream: "orders".into(),
+            partition: PartitionId::new(3),
+            position: Position::counted(41),
+            time: "2026-03-01T12:00:00Z".parse().ok(),
+            key: None,
+            value: Some(Bytes::copy_from_slice(value.as_ref())),
+            headers: vec![],
+        }
+    }
+
+    pub fn header(name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Header {
+        let [name, value] = [name.as_ref(), value.as_ref()].map(Bytes::copy_from_slice);
+        Header { name, value: Some(value) }
+    }
+}
