@@ -10,6 +10,7 @@ mod health;
 mod model;
 mod ops;
 mod payload;
+mod registry;
 mod text;
 mod tui;
 

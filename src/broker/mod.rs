@@ -2,11 +2,13 @@
 
 pub mod demo;
 pub mod kafka;
+mod read;
 
 use std::time::Instant;
 
 use async_trait::async_trait;
 
+pub use self::read::*;
 use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Survey};
 use crate::text::nearest;
 
@@ -17,6 +19,8 @@ pub trait Broker: Send + Sync {
     async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure>;
 
     fn lag(&self) -> Result<&dyn Lag, Failure>;
+
+    fn read(&self) -> Result<&dyn Read, Failure>;
 }
 
 #[async_trait]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 
+use super::read::{DlqCommand, ReadOptions};
 use crate::config::{parse_duration, parse_timezone};
 
 const EXAMPLES: &str = "\
@@ -81,6 +82,13 @@ pub enum Query {
     Layout(LayoutOptions),
     /// Show how far behind consumers are, worst first, and why
     Lag(LagOptions),
+    /// Search and decode a stream's records, as JSON Lines
+    Read(Box<ReadOptions>),
+    /// Find dead-letter queues, and why their records failed
+    Dlq {
+        #[command(subcommand)]
+        command: Box<DlqCommand>,
+    },
 }
 
 #[derive(Debug, Args)]

@@ -6,6 +6,7 @@ mod gather;
 mod lag;
 mod layout;
 mod output;
+mod read;
 mod streams;
 mod table;
 
@@ -60,6 +61,8 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
+        args::Query::Read(options) => read::run(&invocation, *options).await,
+        args::Query::Dlq { command } => read::dlq(&invocation, *command).await,
     }
 }
 

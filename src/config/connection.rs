@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::files::{Place, expand_home};
-use super::{Config, Secret, Url};
+use super::{Config, SchemaRegistry, Secret, Url};
 use crate::model::{Failure, Name};
 use crate::text::{human, nearest};
 
@@ -19,6 +19,7 @@ pub struct Connection {
     pub properties_file: Option<PathBuf>,
     /// Settings for the broker's own client library.
     pub properties: BTreeMap<String, Property>,
+    pub schema_registry: Option<SchemaRegistry>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,7 @@ impl Connection {
             password: login.password.map(Secret::Literal),
             properties_file: None,
             properties: BTreeMap::new(),
+            schema_registry: None,
             url,
         })
     }

@@ -1,7 +1,7 @@
 //! Builds a `Config` from a file's text: fills in defaults, and resolves paths and dotted keys.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toml::Spanned;
@@ -9,8 +9,10 @@ use wildmatch::WildMatch;
 
 use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
-use super::{Config, Connection, Place, Property, Secret, Watch};
-use crate::model::{Budget, Failure, Policy, Thresholds};
+use super::{
+    Config, Connection, DeadLetters, DecoderRule, Place, Property, SchemaRegistry, Secret, Watch,
+};
+use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
 use crate::text::human;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -33,6 +35,8 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Config, Failure> {
             thresholds: thresholds(file.health, defaults.policy.thresholds),
             budgets: file.budgets.into_iter().map(budget).collect(),
         },
+        decoders: file.decoders.into_iter().map(|written| document.decoder(written)).collect(),
+        dead_letters: dead_letters(file.dead_letters),
         connections: connections
             .into_iter()
             .map(|(name, written)| document.connection(&name, written))
@@ -64,6 +68,12 @@ fn budget(written: schema::Budget) -> Budget {
         commit_interval: written.commit_interval.map(|period| period.0),
         mute: written.mute,
     }
+}
+
+fn dead_letters(written: schema::DeadLetters) -> DeadLetters {
+    let [names, ignore] = [written.names, written.ignore]
+        .map(|patterns| patterns.iter().map(|pattern| WildMatch::new(pattern)).collect());
+    DeadLetters { names, ignore, conventions: written.conventions }
 }
 
 struct Document<'a> {
@@ -119,7 +129,48 @@ impl Document<'_> {
             password: password.or(from_url.password),
             properties_file: written.properties_file.map(|path| place.locate(path)),
             properties,
+            schema_registry: written
+                .schema_registry
+                .map(|table| self.registry(table))
+                .transpose()?,
         })
+    }
+
+    fn registry(&self, written: schema::SchemaRegistry) -> Result<SchemaRegistry, Failure> {
+        let place = self.place(&written.url);
+        if written.username.is_some() != written.password.is_some() {
+            let cause = "a schema registry's `username` and `password` go together";
+            return Err(place.blame(Failure::usage(cause)));
+        }
+        let token = written.token.map(|token| {
+            let place = self.place(&token);
+            secret(token.into_inner(), &place).ok_or_else(|| malformed("token", &place))
+        });
+        let locate = |path: Option<PathBuf>| path.map(|path| place.locate(path));
+        Ok(SchemaRegistry {
+            url: written.url.into_inner().into(),
+            username: written.username,
+            password: written.password.map(|password| self.password(password)).transpose()?,
+            token: token.transpose()?,
+            ca_file: locate(written.ca_file),
+            certificate_file: locate(written.certificate_file),
+            key_file: locate(written.key_file),
+        })
+    }
+
+    fn decoder(&self, written: schema::Decoder) -> DecoderRule {
+        let place = self.place(&written.stream);
+        let locate = |paths: Vec<PathBuf>| paths.iter().map(|path| place.locate(path)).collect();
+        DecoderRule {
+            connection: written.connection.as_deref().map(WildMatch::new),
+            stream: WildMatch::new(written.stream.get_ref()),
+            decoding: Decoding {
+                key: written.key.map(|format| format.0),
+                value: written.value.map(|format| format.0),
+                proto_files: locate(written.proto_files),
+                proto_paths: locate(written.proto_paths),
+            },
+        }
     }
 
     fn password(&self, written: Spanned<Value>) -> Result<Secret, Failure> {

@@ -3,6 +3,7 @@
 mod connection;
 mod document;
 mod files;
+mod reading;
 mod schema;
 mod secret;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use directories::ProjectDirs;
 
 pub use connection::{Connection, Overrides, Property};
 pub use files::{Place, read_bytes, read_text};
+pub use reading::{DeadLetters, DecoderRule, SchemaRegistry};
 pub use secret::Secret;
 pub use toml_errors::parse_toml;
 pub use units::{parse_duration, parse_timezone};
@@ -40,6 +42,8 @@ pub struct Config {
     pub keys: BTreeMap<String, Vec<String>>,
     pub watch: Watch,
     pub policy: Policy,
+    pub decoders: Vec<DecoderRule>,
+    pub dead_letters: DeadLetters,
     /// In the file's order.
     pub connections: Vec<Connection>,
 }
@@ -65,6 +69,8 @@ impl Default for Config {
                 age_bytes_per_second: 4 << 20,
             },
             policy: Policy::default(),
+            decoders: vec![],
+            dead_letters: DeadLetters::default(),
             connections: vec![],
         }
     }

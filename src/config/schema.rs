@@ -12,7 +12,7 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
 use super::units::{parse_duration, parse_timezone};
-use crate::model::Failure;
+use crate::model::{Encoding, Failure, FailureHeaders};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +23,8 @@ pub struct File {
     pub watch: Watch,
     pub health: Health,
     pub budgets: Vec<Budget>,
+    pub decoders: Vec<Decoder>,
+    pub dead_letters: DeadLetters,
     pub connections: BTreeMap<Spanned<String>, Connection>,
 }
 
@@ -69,6 +71,52 @@ pub struct Connection {
     pub properties_file: Option<PathBuf>,
     #[serde(default)]
     pub properties: Table,
+    pub schema_registry: Option<SchemaRegistry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a url")]
+pub struct SchemaRegistry {
+    pub url: Spanned<String>,
+    pub username: Option<String>,
+    pub password: Option<Spanned<Value>>,
+    pub token: Option<Spanned<Value>>,
+    pub ca_file: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decoder {
+    pub connection: Option<String>,
+    pub stream: Spanned<String>,
+    pub key: Option<Format>,
+    pub value: Option<Format>,
+    #[serde(default)]
+    pub proto_files: Vec<PathBuf>,
+    #[serde(default)]
+    pub proto_paths: Vec<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeadLetters {
+    pub names: Vec<String>,
+    pub ignore: Vec<String>,
+    pub conventions: Vec<FailureHeaders>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Format(pub Encoding);
+
+impl TryFrom<String> for Format {
+    type Error = Failure;
+
+    fn try_from(text: String) -> Result<Self, Failure> {
+        text.parse().map(Self)
+    }
 }
 
 pub type Table = BTreeMap<Spanned<String>, Value>;

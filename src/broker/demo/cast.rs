@@ -60,6 +60,7 @@ impl Shape {
     }
 }
 
+pub const DEAD_LETTERS: &str = "orders.dlq";
 pub const SPLIT_AT: f64 = -25.0 * MINUTE;
 pub const WAL_LIMIT: u64 = 64 << 30;
 
@@ -125,6 +126,7 @@ pub fn streams() -> Vec<StreamRole> {
         log("inventory", 6, 4.0, Retention { compacted: true, ..Retention::default() }),
         log("orders", 12, 21.0, kept(7.0 * DAY)),
         StreamRole { shape: Shape::Wal, ..log("orders-db", 1, 5.5 * MIB, Retention::default()) },
+        log(DEAD_LETTERS, 3, 0.66, kept(14.0 * HOUR)),
         StreamRole { hot_partition: Some(5), ..log("page-views", 24, 310.0, kept(3.0 * DAY)) },
         log("payments", 12, 1.2, kept(7.0 * DAY)),
     ]

@@ -1,15 +1,18 @@
 //! A simulated incident, so that weir can be tried without a broker.
 
 mod cast;
+mod read;
+mod records;
 mod world;
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
 pub use self::world::World;
-use super::{Broker, Lag, not_found};
+use super::{Broker, Lag, Read, not_found};
 use crate::model::{BacklogIndex, Failure, Scope, Survey};
 
 const HISTORY_SECONDS: i64 = 600;
@@ -21,7 +24,9 @@ pub struct Demo {
 
 impl Demo {
     pub fn open() -> Self {
-        Self { world: World::new(Timestamp::now()) }
+        // Whatever opens the demo in one run of weir must see the same incident.
+        static OPENED: LazyLock<Timestamp> = LazyLock::new(Timestamp::now);
+        Self { world: World::new(*OPENED) }
     }
 
     fn survey_now(&self, scope: &Scope) -> Result<Survey, Failure> {
@@ -58,6 +63,10 @@ impl Broker for Demo {
     }
 
     fn lag(&self) -> Result<&dyn Lag, Failure> {
+        Ok(self)
+    }
+
+    fn read(&self) -> Result<&dyn Read, Failure> {
         Ok(self)
     }
 }

@@ -23,7 +23,7 @@ pub struct World {
 }
 
 /// A fixed number in `0..1` for each input, so that the demo looks uneven and plays the same.
-fn scatter(name: &str, index: usize) -> f64 {
+pub fn scatter(name: &str, index: usize) -> f64 {
     let bytes = name.bytes().map(u64::from).chain([index as u64, 1]);
     let hash = bytes.fold(17_u64, |hash, byte| {
         (hash ^ byte).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
@@ -50,7 +50,7 @@ impl World {
 }
 
 impl StreamRole {
-    fn id(&self, partition: usize) -> PartitionId {
+    pub fn id(&self, partition: usize) -> PartitionId {
         match self.shape {
             Shape::Log => PartitionId::new(partition),
             Shape::Shards => PartitionId::new(format!("shardId-{partition:03}")),
@@ -59,7 +59,7 @@ impl StreamRole {
     }
 
     /// The times between which the partition takes writes.
-    fn lifetime(&self, partition: usize) -> (f64, f64) {
+    pub fn lifetime(&self, partition: usize) -> (f64, f64) {
         match (self.shape, partition) {
             (Shape::Shards, SPLIT_SHARD) => (CREATED, SPLIT_AT),
             (Shape::Shards, 2..) => (SPLIT_AT, f64::INFINITY),
@@ -67,7 +67,7 @@ impl StreamRole {
         }
     }
 
-    fn per_second(&self, partition: usize) -> f64 {
+    pub fn per_second(&self, partition: usize) -> f64 {
         match self.shape {
             Shape::Wal => self.per_second,
             _ if self.hot_partition == Some(partition) => self.per_second * 4.5,
@@ -76,12 +76,12 @@ impl StreamRole {
     }
 
     /// How much had been written by `time`.
-    fn written(&self, partition: usize, time: f64) -> u64 {
+    pub fn written(&self, partition: usize, time: f64) -> u64 {
         let (from, to) = self.lifetime(partition);
         ((time.clamp(from, to) - from) * self.per_second(partition)) as u64
     }
 
-    fn position(&self, partition: usize, time: f64) -> Position {
+    pub fn position(&self, partition: usize, time: f64) -> Position {
         let count = self.written(partition, time);
         match self.shape {
             Shape::Log => Position::counted(count),
@@ -92,7 +92,7 @@ impl StreamRole {
         }
     }
 
-    fn oldest_kept(&self, now: f64) -> f64 {
+    pub fn oldest_kept(&self, now: f64) -> f64 {
         match (self.shape, self.retention.time) {
             (Shape::Wal, _) => -DAY / 8.0,
             // Whole segments go at once, which in the demo is never while anyone watches.

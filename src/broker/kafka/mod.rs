@@ -9,6 +9,8 @@ mod groups;
 mod layout;
 mod probe;
 mod reach;
+mod read;
+mod read_partition;
 mod round;
 mod settings;
 mod survey;
@@ -21,7 +23,7 @@ use async_trait::async_trait;
 
 use self::ffi::Handle;
 use self::settings::Settings;
-use super::{Broker, Lag};
+use super::{Broker, Lag, Read};
 use crate::config::{Connection, Watch};
 use crate::model::{BacklogIndex, Failure, Scope, Survey, Unit, Vocabulary};
 
@@ -73,6 +75,10 @@ impl Broker for Kafka {
     }
 
     fn lag(&self) -> Result<&dyn Lag, Failure> {
+        Ok(self)
+    }
+
+    fn read(&self) -> Result<&dyn Read, Failure> {
         Ok(self)
     }
 }

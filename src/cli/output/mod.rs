@@ -1,5 +1,6 @@
 //! The JSON that scripts depend on, kept apart from the model so that the model can change.
 
+pub mod dlq;
 pub mod lag;
 pub mod streams;
 

@@ -21,10 +21,8 @@ impl CauseId {
     pub fn of(letter: Option<&DeadLetter>) -> Self {
         let error = letter.and_then(|letter| letter.error.as_deref()).unwrap_or_default();
         let message = letter.and_then(|letter| letter.message.as_deref()).unwrap_or_default();
-        // A home-made error header may be a sentence, but digits in a class name are its own.
-        let error = if error.contains(' ') { &pattern(error) } else { error };
         let [a, b, c, d, ..] =
-            openssl::sha::sha256(format!("{error}\n{}", pattern(message)).as_bytes());
+            openssl::sha::sha256(format!("{}\n{}", class(error), pattern(message)).as_bytes());
         Self(u32::from_be_bytes([a, b, c, d]))
     }
 }
@@ -49,6 +47,14 @@ impl FromStr for CauseId {
             Failure::usage(format!("`{text}` is not the id of a cause"))
                 .then("`weir dlq causes` lists them.")
         })
+    }
+}
+
+/// A home-made error header may be a sentence, but the digits in a class's name are its own.
+pub fn class(error: &str) -> String {
+    match error.contains(' ') {
+        true => pattern(error),
+        false => error[..error.floor_char_boundary(MAX_PATTERN_BYTES)].to_owned(),
     }
 }
 

@@ -31,6 +31,8 @@ pub struct Cause {
     pub error: Option<String>,
     /// The message, with `*` for its ids and numbers.
     pub pattern: Option<String>,
+    /// The error and the pattern in one line, or that there is neither.
+    pub summary: String,
     pub count: u64,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
@@ -91,10 +93,18 @@ impl Tally {
 impl Cause {
     fn first(id: CauseId, record: &Record, letter: Option<&DeadLetter>) -> Self {
         let message = letter.and_then(|letter| letter.message.as_deref());
+        let error = letter.and_then(|letter| letter.error.as_deref()).map(cause::class);
+        let pattern = message.map(cause::pattern);
+        let summary = match (&error, &pattern) {
+            (Some(error), Some(pattern)) => format!("{error}: {pattern}"),
+            (Some(only), None) | (None, Some(only)) => only.clone(),
+            (None, None) => "no header says why".to_owned(),
+        };
         Self {
             id,
-            error: letter.and_then(|letter| letter.error.as_deref()).map(shortened),
-            pattern: message.map(cause::pattern),
+            error,
+            pattern,
+            summary,
             count: 0,
             first_seen: None,
             last_seen: None,

@@ -40,6 +40,8 @@ impl Code {
     pub const INVALID_ARGUMENT: Self = Self(-186);
     pub const TIMED_OUT: Self = Self(-185);
     pub const TIMED_OUT_IN_QUEUE: Self = Self(-166);
+    pub const OFFSET_RESET_NEEDED: Self = Self(-140);
+    pub const OFFSET_OUT_OF_RANGE: Self = Self(1);
     pub const TOPIC_DENIED: Self = Self(29);
     pub const GROUP_DENIED: Self = Self(30);
     pub const CLUSTER_DENIED: Self = Self(31);

@@ -83,7 +83,7 @@ impl Drop for PartitionFetch {
 }
 
 pub struct Message<'a> {
-    message: Owned<sys::rd_kafka_message_t>,
+    pub(super) message: Owned<sys::rd_kafka_message_t>,
     _fetch: PhantomData<&'a PartitionFetch>,
 }
 

@@ -10,6 +10,7 @@ mod handle;
 mod metadata;
 mod offsets;
 mod raw;
+mod record;
 mod topics;
 
 pub use error::{Code, Error};

@@ -15,6 +15,8 @@ pub enum OffsetSpec {
     /// The high watermark, or under [`Isolation::Committed`] the start of the first open
     /// transaction.
     End(Isolation),
+    /// The first record of this millisecond or later; `u64::MAX` if there is none.
+    Time(i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +44,7 @@ impl Handle {
         let sentinel = match spec {
             OffsetSpec::Start => -2,
             OffsetSpec::End(_) => -1,
+            OffsetSpec::Time(millisecond) => millisecond,
         };
         let list = partition_list(partitions.iter().map(|(topic, id)| (&**topic, *id, sentinel)))?;
         let event = self
@@ -59,9 +62,19 @@ impl Handle {
         unsafe {
             let result = sys::rd_kafka_event_ListOffsets_result(event.get());
             let infos = items(sys::rd_kafka_ListOffsets_result_infos, result).iter();
-            Ok(copy_all(
-                infos.map(|info| sys::rd_kafka_ListOffsetsResultInfo_topic_partition(*info)),
-            ))
+            let entries =
+                infos.map(|info| sys::rd_kafka_ListOffsetsResultInfo_topic_partition(*info));
+            let mut offsets = copy_all(entries.clone());
+            // To a time, -1 is an answer, unlike the -1001 of a leader that gave none.
+            for (copy, entry) in offsets.iter_mut().zip(entries) {
+                if matches!(spec, OffsetSpec::Time(_))
+                    && (*entry).offset == -1
+                    && copy.offset.is_ok()
+                {
+                    copy.offset = Ok(Some(u64::MAX));
+                }
+            }
+            Ok(offsets)
         }
     }
 }

@@ -1,0 +1,76 @@
+//! Copies a fetched message out of librdkafka.
+//!
+//! rdkafka's own header accessors panic on a name that is not UTF-8.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+
+use bytes::Bytes;
+use rdkafka::bindings as sys;
+
+use super::error::Code;
+use super::fetch::Message;
+use super::raw::slice;
+use crate::model::{Header, Name, PartitionId, Position, Record};
+
+unsafe extern "C" {
+    fn rd_kafka_message_headers(
+        message: *const sys::rd_kafka_message_t,
+        headers: *mut *mut sys::rd_kafka_headers_t,
+    ) -> Code;
+    fn rd_kafka_header_get_all(
+        headers: *const sys::rd_kafka_headers_t,
+        index: usize,
+        name: *mut *const c_char,
+        value: *mut *const c_void,
+        size: *mut usize,
+    ) -> Code;
+}
+
+impl Message<'_> {
+    /// A copy, since one message would otherwise keep its whole fetch response in memory.
+    pub fn to_record(&self, stream: &Name, partition: &PartitionId) -> Record {
+        let message = self.message.get();
+        // SAFETY: the message is live, and its key and value have these lengths.
+        let (key, value) = unsafe {
+            (copy((*message).key, (*message).key_len), copy((*message).payload, (*message).len))
+        };
+        Record {
+            stream: stream.clone(),
+            partition: partition.clone(),
+            position: Position::counted(self.offset()),
+            time: self.time().map(|(time, _)| time),
+            key,
+            value,
+            headers: self.headers(),
+        }
+    }
+
+    fn headers(&self) -> Vec<Header> {
+        let mut headers = ptr::null_mut();
+        // SAFETY: the message is live, and owns the headers.
+        if unsafe { rd_kafka_message_headers(self.message.get(), &mut headers) } != Code::NONE {
+            return vec![];
+        }
+        let header = |index| {
+            let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
+            // SAFETY: on success `name` is a C string and `value` has `size` bytes or is null.
+            unsafe {
+                let code =
+                    rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut size);
+                (code == Code::NONE).then(|| Header {
+                    name: Bytes::copy_from_slice(CStr::from_ptr(name).to_bytes()),
+                    value: copy(value, size),
+                })
+            }
+        };
+        (0..).map_while(header).collect()
+    }
+}
+
+/// # Safety
+/// `pointer` is null, which is not the same as empty, or points at `length` bytes.
+unsafe fn copy(pointer: *const c_void, length: usize) -> Option<Bytes> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| Bytes::copy_from_slice(unsafe { slice(pointer.cast(), length) }))
+}

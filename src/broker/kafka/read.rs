@@ -1,0 +1,124 @@
+//! Where a topic's records lie, and a client of its own for each reading of them.
+
+use std::time::Instant;
+
+use async_trait::async_trait;
+use futures::future::{OptionFuture, join5};
+use jiff::Timestamp;
+
+use super::ends::{self, Offsets as Listed};
+use super::ffi::{Isolation, OffsetSpec, Topic};
+use super::read_partition::TopicReader;
+use super::round::Round;
+use super::{Kafka, WORDS, open_handle};
+use crate::broker::{
+    Bounds, Extent, Manner, Offsets, Positions, Read, StreamReader, Visibility, not_found,
+};
+use crate::model::{Failure, Name, PartitionId, Position, Vocabulary};
+use crate::text::time::Window;
+
+/// Shared by the partitions that are read at once. It is asked for compressed, and unpacked whole.
+const FETCH_BYTES: usize = 4 << 20;
+const QUEUED_BYTES: usize = 16 << 20;
+/// librdkafka spends a few hundred bytes on each queued record, however small.
+const QUEUED_RECORDS: usize = 50_000;
+
+#[async_trait]
+impl Read for Kafka {
+    fn words(&self, _stream: &str) -> &'static Vocabulary {
+        &WORDS
+    }
+
+    async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {
+        Ok(self.metadata(deadline).await?.topics.into_iter().map(|topic| topic.name).collect())
+    }
+
+    async fn extents(
+        &self,
+        streams: &[Name],
+        window: Window,
+        visibility: Visibility,
+        deadline: Instant,
+    ) -> Result<Vec<Extent>, Failure> {
+        let metadata = self.metadata(deadline).await?;
+        let mut partitions = vec![];
+        for name in streams {
+            let known = metadata.topics.iter().map(|topic| &topic.name);
+            let topic = metadata.topic(name);
+            let topic = topic.ok_or_else(|| not_found("topic", name, known, "weir streams"))?;
+            partitions.extend(topic.partitions.iter().map(|partition| (name, partition)));
+        }
+        let round = Round::new(&self.admin, &metadata, deadline);
+        let list = |spec| ends::list(&round, &partitions, spec, deadline);
+        let at = |time: Option<Timestamp>| OptionFuture::from(time.map(|time| list(by_time(time))));
+        let stable = (visibility == Visibility::Committed).then_some(Isolation::Committed);
+        let (starts, highs, stables, window_starts, window_ends) = join5(
+            list(OffsetSpec::Start),
+            list(OffsetSpec::End(Isolation::Uncommitted)),
+            OptionFuture::from(stable.map(|isolation| list(OffsetSpec::End(isolation)))),
+            at(window.from),
+            at(window.to),
+        )
+        .await;
+
+        let bounds = |key: (Name, i32)| {
+            let offset = |listed: &Listed| {
+                listed.get(&key).cloned().unwrap_or_else(|| Err("its leader left it out".into()))
+            };
+            let or = |listed: &Option<Listed>, default| listed.as_ref().map_or(Ok(default), offset);
+            let (start, high) = (offset(&starts)?, offset(&highs)?);
+            let end = or(&stables, high)?.max(start);
+            let window_start = or(&window_starts, start)?.clamp(start, end);
+            Ok(Bounds {
+                start: Position::counted(start),
+                window_start: Position::counted(window_start),
+                window_end: Position::counted(or(&window_ends, end)?.clamp(window_start, end)),
+                end: Position::counted(end),
+                held_back: end < high && stables.is_some(),
+            })
+        };
+        let extents = partitions.iter().map(|&(name, partition)| Extent {
+            stream: name.clone(),
+            partition: PartitionId::new(partition.id),
+            bounds: bounds((name.clone(), partition.id)),
+        });
+        Ok(extents.collect())
+    }
+
+    fn positions(&self) -> &dyn Positions {
+        &Offsets
+    }
+
+    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure> {
+        let share =
+            |total: usize, least: usize| (total / manner.partitions_at_once.max(1)).max(least);
+        let fetch_bytes = share(FETCH_BYTES, 32 << 10).min(1 << 20).to_string();
+        let queued_kibibytes = (share(QUEUED_BYTES, 16 << 10) >> 10).to_string();
+        let queued_records = share(QUEUED_RECORDS, 100).to_string();
+        let isolation = match manner.visibility {
+            Visibility::Committed => "read_committed",
+            Visibility::Everything => "read_uncommitted",
+        };
+        let tuning = [
+            ("isolation.level", isolation),
+            ("enable.partition.eof", "true"),
+            ("max.partition.fetch.bytes", &fetch_bytes),
+            ("queued.max.messages.kbytes", &queued_kibibytes),
+            ("queued.min.messages", &queued_records),
+            // By default a full queue stops its partition for a whole second.
+            ("fetch.queue.backoff.ms", "2"),
+            // A fetch that waits at one partition's end holds up the others of that broker.
+            ("fetch.wait.max.ms", if manner.following { "250" } else { "5" }),
+        ];
+        let handle = open_handle(&self.settings, &tuning)?;
+        let topic = Topic::open(&handle, stream)
+            .map_err(|error| Failure::other(format!("cannot read {stream}: {error}")))?;
+        Ok(Box::new(TopicReader { name: stream.clone(), topic, patience: manner.patience }))
+    }
+}
+
+/// Negative times are requests of other kinds. Records carry whole milliseconds.
+fn by_time(time: Timestamp) -> OffsetSpec {
+    let has_fraction = time.subsec_nanosecond() % 1_000_000 > 0;
+    OffsetSpec::Time((time.as_millisecond() + i64::from(has_fraction)).max(0))
+}

@@ -1,0 +1,126 @@
+//! The capability to read a range of a log and disturb nobody.
+
+use std::cmp::Ordering;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+
+use crate::model::{Failure, Name, PartitionId, Position, Record, Vocabulary};
+use crate::text::time::Window;
+
+#[async_trait]
+pub trait Read: Send + Sync {
+    fn words(&self, stream: &str) -> &'static Vocabulary;
+
+    async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure>;
+
+    /// Every partition of these streams, parents before their children.
+    async fn extents(
+        &self,
+        streams: &[Name],
+        window: Window,
+        visibility: Visibility,
+        deadline: Instant,
+    ) -> Result<Vec<Extent>, Failure>;
+
+    fn positions(&self) -> &dyn Positions;
+
+    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure>;
+}
+
+/// What only the adapter knows about its positions.
+pub trait Positions: Send + Sync {
+    fn parse(&self, text: &str) -> Option<Position>;
+
+    fn compare(&self, a: &Position, b: &Position) -> Ordering;
+
+    /// Where reading goes on after the record at `position`.
+    fn after(&self, position: &Position) -> Position;
+
+    /// A place about `records` before `position`, and no earlier than `floor`.
+    fn before(&self, position: &Position, records: u64, floor: &Position) -> Position;
+}
+
+/// Positions that count records, such as Kafka's offsets.
+pub struct Offsets;
+
+impl Offsets {
+    pub fn of(position: &Position) -> u64 {
+        position.count().unwrap_or_default()
+    }
+}
+
+impl Positions for Offsets {
+    fn parse(&self, text: &str) -> Option<Position> {
+        // Screens group the digits, and people copy from screens.
+        let offset = text.replace(',', "").parse::<i64>().ok()?;
+        offset.try_into().ok().map(Position::counted)
+    }
+
+    fn compare(&self, a: &Position, b: &Position) -> Ordering {
+        a.count().cmp(&b.count())
+    }
+
+    fn after(&self, position: &Position) -> Position {
+        Position::counted(Self::of(position) + 1)
+    }
+
+    fn before(&self, position: &Position, records: u64, floor: &Position) -> Position {
+        Position::counted(Self::of(position).saturating_sub(records).max(Self::of(floor)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Visibility {
+    #[default]
+    Committed,
+    /// Also the records of aborted and open transactions.
+    Everything,
+}
+
+pub struct Extent {
+    pub stream: Name,
+    pub partition: PartitionId,
+    /// Or why they are unknown.
+    pub bounds: Result<Bounds, Name>,
+}
+
+/// In rising order.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    pub start: Position,
+    /// The first record that is not older than the window's start.
+    pub window_start: Position,
+    /// The first record that is not older than the window's end.
+    pub window_end: Position,
+    pub end: Position,
+    /// Records beyond `end` wait for a transaction to finish.
+    pub held_back: bool,
+}
+
+/// How a stream is about to be read, so that the adapter can size its buffers.
+#[derive(Clone, Copy, Debug)]
+pub struct Manner {
+    pub visibility: Visibility,
+    pub partitions_at_once: usize,
+    pub following: bool,
+    /// How long a partition with records left to give may stay silent.
+    pub patience: Duration,
+}
+
+pub trait StreamReader: Send + Sync {
+    /// Reads `[from, to)`, or for ever. A partition has one reader at a time.
+    fn partition(
+        &self,
+        id: &PartitionId,
+        from: &Position,
+        to: Option<&Position>,
+    ) -> Result<Box<dyn PartitionReader>, Failure>;
+}
+
+#[async_trait]
+pub trait PartitionReader: Send {
+    /// The next records in order, a bounded number of bytes of them; none once the range is read.
+    /// Fails as `NotFound` when the position is no longer in the log. Safe to cancel.
+    async fn next(&mut self) -> Result<Vec<Record>, Failure>;
+}

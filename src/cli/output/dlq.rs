@@ -1,0 +1,100 @@
+//! `dlq list` and `dlq causes`.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use crate::ops::Queue;
+use crate::payload::dead_letter::Causes;
+
+#[derive(Serialize)]
+pub struct QueuesBody<'a> {
+    pub queues: Vec<QueueEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct QueueEntry<'a> {
+    connection: &'a str,
+    name: &'a str,
+    messages: Option<u64>,
+    /// Unknown, since weir has no record of redrives.
+    redriven: Option<u64>,
+    new_last_hour: Option<u64>,
+    partial: bool,
+}
+
+impl<'a> QueueEntry<'a> {
+    pub fn new(connection: &'a str, queue: &'a Queue) -> Self {
+        Self {
+            connection,
+            name: &queue.name,
+            messages: queue.messages.get(),
+            redriven: None,
+            new_last_hour: queue.new_last_hour.get(),
+            partial: queue.messages.has_gap(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct CausesBody<'a> {
+    connection: &'a str,
+    name: &'a str,
+    messages: u64,
+    ungrouped: u64,
+    first_seen: Option<String>,
+    last_seen: Option<String>,
+    causes: Vec<CauseEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct CauseEntry<'a> {
+    id: String,
+    count: u64,
+    error: Option<&'a str>,
+    message: Option<&'a str>,
+    first_seen: Option<String>,
+    last_seen: Option<String>,
+    histogram: &'a [u64],
+    origins: &'a BTreeSet<String>,
+    example: Example<'a>,
+}
+
+#[derive(Serialize)]
+struct Example<'a> {
+    partition: &'a str,
+    offset: &'a str,
+    message: Option<&'a str>,
+}
+
+impl<'a> CausesBody<'a> {
+    pub fn new(connection: &'a str, name: &'a str, causes: &'a Causes, zone: &TimeZone) -> Self {
+        let time = |at: Option<Timestamp>| at.map(|at| super::time(at, zone));
+        let entries = causes.causes.iter().map(|cause| CauseEntry {
+            id: cause.id.to_string(),
+            count: cause.count,
+            error: cause.error.as_deref(),
+            message: cause.pattern.as_deref(),
+            first_seen: time(cause.first_seen),
+            last_seen: time(cause.last_seen),
+            histogram: &cause.histogram,
+            origins: &cause.origins,
+            example: Example {
+                partition: cause.example.0.as_str(),
+                offset: cause.example.1.as_str(),
+                message: cause.example_message.as_deref(),
+            },
+        });
+        Self {
+            connection,
+            name,
+            messages: causes.total,
+            ungrouped: causes.ungrouped,
+            first_seen: time(causes.period.map(|period| period.0)),
+            last_seen: time(causes.period.map(|period| period.1)),
+            causes: entries.collect(),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! `weir read` and `weir dlq`.
+
+mod args;
+mod dlq;
+mod monitor;
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use self::args::Selection;
+pub use self::args::{DlqCommand, ReadOptions};
+pub use self::dlq::run as dlq;
+use self::monitor::Monitor;
+use super::Invocation;
+use super::exit::{Outcome, Stop, complain};
+use crate::config::SchemaRegistry;
+use crate::model::{Failure, FailureKind};
+use crate::ops::{Reader, Request, Scan, Start};
+use crate::payload::{Filter, Message, export};
+use crate::text::human;
+
+pub async fn run(invocation: &Invocation, options: ReadOptions) -> Outcome {
+    let ReadOptions { stream, limit, last, follow, export, selection } = options;
+    let (reader, mut request) = prepare(invocation, &stream, selection).await?;
+    let has_start = request.start != Start::Oldest
+        || request.window.from.is_some()
+        || request.partitions.iter().any(|range| range.from.is_some());
+    if last.is_some() {
+        request.start = Start::Newest;
+    } else if follow && !has_start {
+        request.start = Start::End;
+    }
+    let request = Request { limit: limit.or(last), follow, ..request };
+
+    let mut monitor = Monitor::new(reader.connection());
+    let file = export.as_deref().filter(|path| *path != "-");
+    let mut out: Box<dyn Write> = match file {
+        Some(path) => Box::new(create(path)?),
+        None => Box::new(io::stdout()),
+    };
+    let count = if export.is_some() {
+        let scan = |request| reader.records(request);
+        print(request, scan, export::push_line, &mut out, &mut monitor).await?
+    } else {
+        let line = |out: &mut String, message: &Message| {
+            message.push_json(out);
+            out.push('\n');
+        };
+        print(request, |request| reader.messages(request), line, &mut out, &mut monitor).await?
+    };
+    if let Some(path) = file {
+        complain(&format!("exported {} to {}", human::counted(count, "record"), path.display()));
+    }
+    Ok(monitor.conclude())
+}
+
+/// Gives the number of lines written.
+async fn print<T>(
+    mut request: Request,
+    scan: impl Fn(Request) -> Scan<Vec<T>>,
+    line: impl Fn(&mut String, &T),
+    out: &mut dyn Write,
+    monitor: &mut Monitor,
+) -> Result<usize, Stop> {
+    let (mut text, mut count) = (String::new(), 0);
+    let mut write = |found: Vec<T>| {
+        text.clear();
+        found.iter().for_each(|item| line(&mut text, item));
+        count += found.len();
+        out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    };
+    if request.start == Start::Newest {
+        let mut newest = vec![];
+        let keep = |found| {
+            newest.extend(found);
+            Ok(())
+        };
+        let ending = monitor.drain(scan(request.clone()), keep).await?;
+        newest.reverse();
+        write(newest)?;
+        if !request.follow {
+            return Ok(count);
+        }
+        request = Request { start: Start::Resume(ending.newer), limit: None, ..request };
+    }
+    monitor.drain(scan(request), write).await?;
+    Ok(count)
+}
+
+/// An earlier export may be the only copy of its records, and they are as private as the stream.
+fn create(path: &Path) -> Result<File, Failure> {
+    if path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+        return Err(Failure::usage(format!("{} already exists", path.display()))
+            .then("Remove it, or export to another file."));
+    }
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.append(true).create(true).open(path);
+    file.map_err(|error| Failure::other(format!("cannot write {}: {error}", path.display())))
+}
+
+/// The request, and the reader of the one connection that has its stream.
+async fn prepare(
+    invocation: &Invocation,
+    stream: &str,
+    selection: Selection,
+) -> Result<(Arc<Reader>, Request), Failure> {
+    let registry = selection.registry.as_deref();
+    let registry = registry.map(|url| SchemaRegistry { url: url.into(), ..Default::default() });
+    let request = selection.request(stream, &invocation.session.timezone)?;
+    // A mistake in a filter is reported before any broker is waited for.
+    Filter::new(&request.query)?;
+    let readers = invocation.connections.iter().cloned().map(|mut connection| {
+        connection.schema_registry = registry.clone().or(connection.schema_registry);
+        Reader::new(&invocation.session, connection)
+    });
+    let readers: Vec<_> = readers.collect();
+    if let [only] = &readers[..] {
+        return Ok((only.clone(), request));
+    }
+
+    let answers = join_all(readers.iter().map(|reader| reader.has_stream(stream))).await;
+    let mut holders = vec![];
+    for (reader, answer) in readers.into_iter().zip(answers) {
+        match answer {
+            Ok(true) => holders.push(reader),
+            Ok(false) => {}
+            Err(failure) => complain(&format!("{}: {failure}", reader.connection())),
+        }
+    }
+    match &holders[..] {
+        [only] => Ok((only.clone(), request)),
+        [] => Err(Failure::new(FailureKind::NotFound, format!("found no stream \"{stream}\""))
+            .then("`weir streams` lists those of every connection.")),
+        _ => {
+            let names = human::list(holders.iter().map(|reader| reader.connection()), 5);
+            Err(Failure::usage(format!("\"{stream}\" exists on {names}"))
+                .then("Choose one with -c."))
+        }
+    }
+}

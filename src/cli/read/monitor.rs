@@ -1,0 +1,91 @@
+//! Follows a scan on stderr: its progress, its notices and its gaps.
+
+use std::io::{self, IsTerminal, Write};
+
+use crate::cli::exit::{Exit, Stop, complain};
+use crate::model::{Failure, Name};
+use crate::ops::{Ending, Event, Progress, Scan};
+use crate::text::human;
+
+pub struct Monitor {
+    connection: Name,
+    interactive: bool,
+    /// The width of the progress line that is on the screen.
+    shown: usize,
+    pub gaps: Vec<Failure>,
+}
+
+impl Monitor {
+    pub fn new(connection: &Name) -> Self {
+        let interactive = io::stderr().is_terminal();
+        Self { connection: connection.clone(), interactive, shown: 0, gaps: vec![] }
+    }
+
+    /// Hands over what the scan finds, until it ends.
+    pub async fn drain<T>(
+        &mut self,
+        mut scan: Scan<T>,
+        mut take: impl FnMut(T) -> io::Result<()>,
+    ) -> Result<Ending, Stop> {
+        let mut progress = Progress::default();
+        loop {
+            let event = scan.next().await;
+            self.show("");
+            match event {
+                Event::Found(found, latest) => {
+                    take(found)?;
+                    self.show(&describe(&latest));
+                    progress = latest;
+                }
+                Event::Notice(notice) => self.say(&notice),
+                Event::Gap(gap) => {
+                    self.say(&gap.to_string());
+                    self.gaps.push(gap);
+                }
+                Event::Ended(Ok(ending)) => {
+                    self.sum_up(progress);
+                    return Ok(ending);
+                }
+                Event::Ended(Err(failure)) => {
+                    let cause = format!("{}: {}", self.connection, failure.cause);
+                    return Err(Failure { cause, ..failure }.into());
+                }
+            }
+        }
+    }
+
+    pub fn conclude(&self) -> Exit {
+        if self.gaps.is_empty() { Exit::Done } else { Exit::Partial }
+    }
+
+    fn sum_up(&self, progress: Progress) {
+        if let Some((count, error)) = &progress.filter_errors {
+            let records = human::counted(*count, "record");
+            complain(&format!("--where failed on {records}, which did not match; first: {error}"));
+        }
+        if self.interactive {
+            complain(&describe(&Progress { fraction: None, following: false, ..progress }));
+        }
+    }
+
+    fn say(&self, text: &str) {
+        complain(&format!("{}: {text}", self.connection));
+    }
+
+    fn show(&mut self, line: &str) {
+        if self.interactive {
+            let _ = write!(io::stderr(), "\r{:1$}\r{line}", "", self.shown);
+            self.shown = line.len();
+        }
+    }
+}
+
+fn describe(progress: &Progress) -> String {
+    let [scanned, matched] = [progress.scanned, progress.matched].map(human::grouped);
+    let stage = match progress.fraction {
+        _ if progress.following => ", following".to_owned(),
+        Some(fraction) => format!(", {:.0}%", (fraction * 100.0).floor()),
+        None => String::new(),
+    };
+    format!("{scanned} scanned, {matched} matched{stage}")
+}

@@ -1,0 +1,97 @@
+//! Finds dead-letter queues, and the causes behind their records.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::read::{Collect, Reader, Request, Scan};
+use crate::broker::{Bounds, Extent, Visibility};
+use crate::model::{Failure, FailureKind, Name, Position, Reading, Record};
+use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
+use crate::payload::{Decoder, MissingSchema};
+use crate::text::time::Window;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Queue {
+    pub name: Name,
+    pub messages: Reading<u64>,
+    /// By the records' own times, which some frameworks copy from the record that failed.
+    pub new_last_hour: Reading<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Queues {
+    /// Those that grow fastest first, then the fullest.
+    pub queues: Vec<Queue>,
+    pub gaps: Vec<Failure>,
+}
+
+impl Reader {
+    /// Reads no record, so it is cheap enough to be polled.
+    pub async fn queues(&self) -> Result<Queues, Failure> {
+        let read = self.broker().await?.read()?;
+        let mut names = read.stream_names(self.deadline()).await?;
+        let rules = &self.config.dead_letters;
+        names.retain(|name| rules.is_queue(name).unwrap_or_else(|| has_queue_name(name)));
+        if names.is_empty() {
+            return Ok(Queues::default());
+        }
+        let hour_ago = Timestamp::now().checked_sub(SignedDuration::from_hours(1)).ok();
+        let window = Window { from: hour_ago, to: None };
+        let extents = read.extents(&names, window, Visibility::Committed, self.deadline()).await?;
+
+        let queue = |extents: &[Extent]| Queue {
+            name: extents[0].stream.clone(),
+            messages: count_from(extents, |bounds| &bounds.start),
+            new_last_hour: count_from(extents, |bounds| &bounds.window_start),
+        };
+        let mut queues: Vec<_> = extents.chunk_by(|a, b| a.stream == b.stream).map(queue).collect();
+        queues.sort_by_key(|queue| {
+            std::cmp::Reverse((queue.new_last_hour.get(), queue.messages.get()))
+        });
+        let unknown = extents.iter().filter_map(|extent| {
+            Some(format!(
+                "{} was not counted in full: {}",
+                extent.stream,
+                extent.bounds.as_ref().err()?
+            ))
+        });
+        let gaps = BTreeSet::from_iter(unknown).into_iter();
+        let gaps = gaps.map(|cause| Failure::new(FailureKind::Unreachable, cause)).collect();
+        Ok(Queues { queues, gaps })
+    }
+
+    /// Each event holds the totals so far.
+    pub fn causes(self: &Arc<Self>, request: Request) -> Scan<Causes> {
+        self.scan(request, Tally::default())
+    }
+}
+
+fn count_from(extents: &[Extent], from: impl Fn(&Bounds) -> &Position) -> Reading<u64> {
+    Reading::total(extents.iter().map(|extent| match &extent.bounds {
+        Ok(bounds) => match from(bounds).count().zip(bounds.end.count()) {
+            Some((from, end)) => Reading::exact(end - from),
+            None => Reading::Absent,
+        },
+        Err(reason) => Reading::Unknown(reason.clone()),
+    }))
+}
+
+impl Collect for Tally {
+    type Found = Causes;
+
+    fn add(
+        &mut self,
+        record: &Record,
+        _: &Decoder,
+        conventions: &Conventions,
+    ) -> Result<usize, MissingSchema> {
+        Tally::add(self, record, conventions.explain(record).as_ref());
+        Ok(0)
+    }
+
+    fn take(&mut self) -> Causes {
+        self.causes()
+    }
+}

@@ -1,0 +1,288 @@
+//! Merges partitions into one sequence: by time, and always in order within a partition.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use super::Reader;
+use super::request::{Cursor, Request, Span};
+use crate::broker::{Manner, PartitionReader, Read, StreamReader};
+use crate::model::{Failure, FailureKind, Position, Record};
+use crate::text::time::Window;
+
+/// Every open partition holds at least one of the producer's batches in memory. A read with a
+/// limit is worth more of them, since its few results should be the earliest.
+const OPEN_FOR_A_SCAN: usize = 8;
+const OPEN_FOR_A_PAGE: usize = 64;
+
+/// What all partitions together may hold while reading backwards.
+const BACKWARDS_BYTES: usize = 32 << 20;
+const BATCH_BYTES: usize = 1 << 20;
+
+/// A record, and the index of its span in the cursor.
+pub type Entry = (usize, Record);
+
+pub struct Source<'a> {
+    reader: &'a Reader,
+    read: &'a dyn Read,
+    request: &'a Request,
+    stream: Box<dyn StreamReader>,
+}
+
+impl<'a> Source<'a> {
+    fn open(
+        reader: &'a Reader,
+        read: &'a dyn Read,
+        request: &'a Request,
+        partitions_at_once: usize,
+        following: bool,
+    ) -> Result<Self, Failure> {
+        let (visibility, patience) = (request.visibility, reader.timeout);
+        let manner = Manner { visibility, partitions_at_once, following, patience };
+        Ok(Self { reader, read, request, stream: read.open(&request.stream, manner)? })
+    }
+
+    pub fn for_following(
+        reader: &'a Reader,
+        read: &'a dyn Read,
+        request: &'a Request,
+        partitions: usize,
+    ) -> Result<Self, Failure> {
+        Self::open(reader, read, request, partitions, true)
+    }
+
+    /// Where the partition starts now, if retention has passed the start of `span`.
+    async fn overtaken(&self, span: &Span) -> Option<Position> {
+        let streams = [self.request.stream.clone()];
+        let deadline = self.reader.deadline();
+        let extents =
+            self.read.extents(&streams, Window::default(), self.request.visibility, deadline);
+        let extent =
+            extents.await.ok()?.into_iter().find(|found| found.partition == span.partition);
+        let start = extent?.bounds.ok()?.start;
+        self.read.positions().compare(&start, &span.from).is_gt().then_some(start)
+    }
+}
+
+/// One partition's part in a read.
+pub struct Lane {
+    index: usize,
+    /// What has not been fetched yet.
+    span: Span,
+    reader: Option<Box<dyn PartitionReader>>,
+    queue: VecDeque<Record>,
+    /// How many records the next step backwards takes.
+    stride: u64,
+    pub gaps: Vec<Failure>,
+}
+
+impl Lane {
+    pub fn new(index: usize, span: Span, stride: u64) -> Self {
+        Self { index, span, reader: None, queue: VecDeque::new(), stride, gaps: vec![] }
+    }
+
+    pub fn drain(&mut self) -> Vec<Entry> {
+        self.queue.drain(..).map(|record| (self.index, record)).collect()
+    }
+
+    fn is_fetched(&self, source: &Source) -> bool {
+        source.read.positions().compare(&self.span.from, &self.span.to).is_ge()
+    }
+
+    /// Leaves the queue empty only when the lane is finished or has failed.
+    pub async fn fill_forwards(&mut self, source: &Source<'_>, following: bool) {
+        while following || !self.is_fetched(source) {
+            let failure = match self.fetch(source, following).await {
+                Ok(records) => {
+                    let next = |last: &Record| source.read.positions().after(&last.position);
+                    self.span.from = records.last().map_or_else(|| self.span.to.clone(), next);
+                    self.queue = records.into();
+                    return;
+                }
+                Err(failure) => failure,
+            };
+            self.reader = None;
+            if failure.kind != FailureKind::NotFound {
+                return self.fail(source, failure);
+            }
+            let Some(start) = source.overtaken(&self.span).await else {
+                return self.fail(source, failure);
+            };
+            let cause = format!("the records before {start} were removed before they were read");
+            self.note_gap(source, Failure::new(FailureKind::NotFound, cause));
+            self.span.from = start;
+        }
+    }
+
+    async fn fetch(
+        &mut self,
+        source: &Source<'_>,
+        following: bool,
+    ) -> Result<Vec<Record>, Failure> {
+        let Span { partition, from, to } = &self.span;
+        let reader = match self.reader.take() {
+            Some(reader) => reader,
+            None => source.stream.partition(partition, from, (!following).then_some(to))?,
+        };
+        self.reader.insert(reader).next().await
+    }
+
+    /// Logs can only be read forwards, so this steps back, reads up to where it was, and reverses.
+    async fn fill_backwards(&mut self, source: &Source<'_>, most_bytes: usize) {
+        while self.queue.is_empty() && !self.is_fetched(source) {
+            if let Err(failure) = self.step_back(source, most_bytes).await {
+                self.queue.clear();
+                return self.fail(source, failure);
+            }
+        }
+    }
+
+    async fn step_back(&mut self, source: &Source<'_>, most_bytes: usize) -> Result<(), Failure> {
+        let Span { partition, from: floor, to } = &self.span;
+        let mut from = source.read.positions().before(to, self.stride, floor);
+        let mut reader = source.stream.partition(partition, &from, Some(to))?;
+        let (mut bytes, mut overflowed) = (0, false);
+        while let records = reader.next().await?
+            && !records.is_empty()
+        {
+            for record in records {
+                bytes += record.size();
+                self.queue.push_front(record);
+            }
+            while bytes > most_bytes && self.queue.len() > 1 {
+                bytes -= self.queue.pop_back().map_or(0, |oldest| oldest.size());
+                overflowed = true;
+            }
+        }
+        match self.queue.back() {
+            Some(oldest) if overflowed => {
+                from = oldest.position.clone();
+                self.stride = self.queue.len() as u64;
+            }
+            _ => {
+                let growth = (most_bytes / bytes.max(1)).clamp(1, 8);
+                self.stride = self.stride.saturating_mul(growth as u64);
+            }
+        }
+        self.span.to = from;
+        Ok(())
+    }
+
+    fn fail(&mut self, source: &Source, failure: Failure) {
+        self.note_gap(source, failure);
+        self.span.to = self.span.from.clone();
+    }
+
+    fn note_gap(&mut self, source: &Source, failure: Failure) {
+        let (noun, id) =
+            (source.read.words(&source.request.stream).partition, &self.span.partition);
+        let cause = format!("{noun} {id} was not read in full: {}", failure.cause);
+        self.gaps.push(Failure { cause, ..failure });
+    }
+}
+
+/// The lanes of a read that has an end.
+pub struct Merge<'a> {
+    source: Source<'a>,
+    backwards: bool,
+    lanes: Vec<Lane>,
+    /// Lanes that have not been started, in the adapter's order.
+    waiting: std::ops::Range<usize>,
+    /// Started lanes whose queues have run dry.
+    dry: Vec<usize>,
+    /// The other started lanes, the one whose turn it is on top.
+    ready: BinaryHeap<Reverse<(i64, usize)>>,
+    most_open: usize,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(
+        reader: &'a Reader,
+        read: &'a dyn Read,
+        request: &'a Request,
+        cursor: &Cursor,
+    ) -> Result<Self, Failure> {
+        let count = cursor.spans.len().max(1);
+        let stride = (request.limit.unwrap_or(0).saturating_mul(2) / count as u64).clamp(16, 1000);
+        let lanes = cursor.spans.iter().cloned().enumerate();
+        // Going backwards a lane holds no connection between steps, so all can take part.
+        let (most_open, at_once) = match (cursor.backwards, request.limit) {
+            (true, _) => (count, OPEN_FOR_A_SCAN),
+            (false, Some(_)) => (OPEN_FOR_A_PAGE, OPEN_FOR_A_PAGE),
+            (false, None) => (OPEN_FOR_A_SCAN, OPEN_FOR_A_SCAN),
+        };
+        Ok(Self {
+            source: Source::open(reader, read, request, at_once.min(count), false)?,
+            backwards: cursor.backwards,
+            lanes: lanes.map(|(index, span)| Lane::new(index, span, stride)).collect(),
+            waiting: 0..cursor.spans.len(),
+            dry: vec![],
+            ready: BinaryHeap::new(),
+            most_open,
+        })
+    }
+
+    /// The next records, and any gaps met on the way. No records means that the read is finished.
+    pub async fn next(&mut self) -> (Vec<Entry>, Vec<Failure>) {
+        let (mut entries, mut gaps, mut bytes) = (vec![], vec![], 0);
+        self.refill(&mut gaps).await;
+        // A dry lane might hold the next record in time, so the batch ends there.
+        while self.dry.is_empty() && bytes < BATCH_BYTES {
+            let Some(Reverse((_, index))) = self.ready.pop() else { break };
+            if let Some(record) = self.lanes[index].queue.pop_front() {
+                bytes += record.size();
+                entries.push((index, record));
+            }
+            match self.turn(index) {
+                Some(turn) => self.ready.push(turn),
+                None => self.dry.push(index),
+            }
+        }
+        (entries, gaps)
+    }
+
+    async fn refill(&mut self, gaps: &mut Vec<Failure>) {
+        loop {
+            let room = self.most_open - self.ready.len() - self.dry.len();
+            self.dry.extend(self.waiting.by_ref().take(room));
+            if self.dry.is_empty() {
+                return;
+            }
+            self.fill_dry().await;
+            for index in std::mem::take(&mut self.dry) {
+                gaps.append(&mut self.lanes[index].gaps);
+                self.ready.extend(self.turn(index));
+            }
+        }
+    }
+
+    async fn fill_dry(&mut self) {
+        let (source, backwards) = (&self.source, self.backwards);
+        let most_bytes = BACKWARDS_BYTES / self.lanes.len();
+        let mut filling = FuturesUnordered::new();
+        for lane in self.lanes.iter_mut().filter(|lane| self.dry.contains(&lane.index)) {
+            if backwards && filling.len() == OPEN_FOR_A_SCAN {
+                filling.next().await;
+            }
+            filling.push(async move {
+                match backwards {
+                    true => lane.fill_backwards(source, most_bytes).await,
+                    false => lane.fill_forwards(source, false).await,
+                }
+            });
+        }
+        while filling.next().await.is_some() {}
+    }
+
+    fn turn(&self, index: usize) -> Option<Reverse<(i64, usize)>> {
+        let time = self.lanes[index].queue.front()?.time.map_or(0, |time| time.as_millisecond());
+        Some(Reverse((if self.backwards { -time } else { time }, index)))
+    }
+
+    /// Whether nothing is left, as far as can be told without asking the broker.
+    pub fn is_exhausted(&self) -> bool {
+        self.lanes.iter().all(|lane| lane.queue.is_empty() && lane.is_fetched(&self.source))
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads, filters and decodes a stream's records, for either front end.
+
+mod lanes;
+mod plan;
+mod request;
+mod scan;
+mod sieve;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{OnceCell, mpsc};
+use tokio::task::JoinHandle;
+
+pub use self::request::{Cursor, Ending, Event, PartitionRange, Progress, Request, Start};
+pub(super) use self::sieve::Collect;
+use self::sieve::{Messages, Records, Sieve};
+use super::{Session, connect};
+use crate::broker::Broker;
+use crate::config::{Config, Connection};
+use crate::model::{
+    Failure, FailureKind, Name, PartitionId, Position, Record, SchemaId, SchemaSource,
+};
+use crate::payload::dead_letter::Conventions;
+use crate::payload::{Decoder, Encodings, Filter, Message};
+use crate::registry::{self, Registry};
+
+/// Reads one connection. Keep it: it holds the connection and the cache of schemas.
+pub struct Reader {
+    connection: Connection,
+    pub(super) config: Config,
+    timeout: Duration,
+    broker: OnceCell<Arc<dyn Broker>>,
+    registry: OnceCell<Option<Registry>>,
+}
+
+/// A read that is under way. Dropping it cancels it.
+pub struct Scan<T> {
+    events: mpsc::Receiver<Event<T>>,
+    task: JoinHandle<()>,
+}
+
+impl<T> Scan<T> {
+    /// The last event is [`Event::Ended`]. The scan waits while its events are not taken.
+    pub async fn next(&mut self) -> Event<T> {
+        let lost = || Event::Ended(Err(Failure::other("the read stopped unexpectedly")));
+        self.events.recv().await.unwrap_or_else(lost)
+    }
+}
+
+impl<T> Drop for Scan<T> {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Reader {
+    /// Connects when it is first used.
+    pub fn new(session: &Session, connection: Connection) -> Arc<Self> {
+        let (config, timeout) = (session.config.clone(), session.timeout);
+        let (broker, registry) = Default::default();
+        Arc::new(Self { connection, config, timeout, broker, registry })
+    }
+
+    pub fn connection(&self) -> &Name {
+        &self.connection.name
+    }
+
+    pub async fn has_stream(&self, stream: &str) -> Result<bool, Failure> {
+        let names = self.broker().await?.read()?.stream_names(self.deadline()).await?;
+        Ok(names.iter().any(|name| **name == *stream))
+    }
+
+    pub fn messages(self: &Arc<Self>, request: Request) -> Scan<Vec<Message>> {
+        self.scan(request, Messages::default())
+    }
+
+    /// The records as they are stored, decoded only as far as the filter needs.
+    pub fn records(self: &Arc<Self>, request: Request) -> Scan<Vec<Record>> {
+        self.scan(request, Records::default())
+    }
+
+    /// The one record at `position`, such as the origin of a dead letter.
+    pub async fn fetch(
+        self: &Arc<Self>,
+        stream: &Name,
+        partition: &PartitionId,
+        position: &Position,
+    ) -> Result<Message, Failure> {
+        let partitions = vec![PartitionRange::only(partition.clone(), position)];
+        let mut scan = self.messages(Request { partitions, ..Request::new(stream.clone()) });
+        loop {
+            match scan.next().await {
+                Event::Found(mut found, _) if !found.is_empty() => {
+                    return Ok(found.remove(0));
+                }
+                Event::Gap(failure) | Event::Ended(Err(failure)) => return Err(failure),
+                Event::Found(..) | Event::Notice(_) => {}
+                Event::Ended(Ok(_)) => {
+                    let cause = format!("{stream}/{partition} has no record at {position}");
+                    return Err(Failure::new(FailureKind::NotFound, cause)
+                        .then("Retention or compaction may have removed it."));
+                }
+            }
+        }
+    }
+
+    pub(super) fn scan<C: Collect>(
+        self: &Arc<Self>,
+        request: Request,
+        collect: C,
+    ) -> Scan<C::Found> {
+        let (sender, events) = mpsc::channel(2);
+        let reader = self.clone();
+        let task = tokio::spawn(async move {
+            let ending = async {
+                let sieve = reader.sieve(&request, collect)?;
+                scan::run(&reader, &request, sieve, &sender).await
+            };
+            let _ = sender.send(Event::Ended(ending.await)).await;
+        });
+        Scan { events, task }
+    }
+
+    fn sieve<C: Collect>(&self, request: &Request, collect: C) -> Result<Sieve<C>, Failure> {
+        let filter = Filter::new(&request.query)?;
+        let configured = self.config.decoding(&self.connection.name, &request.stream);
+        let decoding = request.decoding.clone().or(&configured);
+        let messages = registry::load_messages(&decoding)?;
+        let (key, value) = (decoding.key.unwrap_or_default(), decoding.value.unwrap_or_default());
+        let decoder = Decoder::new(Encodings { key, value }, messages)?;
+        let conventions = Conventions::new(&self.config.dead_letters.conventions);
+        Ok(Sieve::new(request, filter, decoder, conventions, collect))
+    }
+
+    pub(super) async fn broker(&self) -> Result<&Arc<dyn Broker>, Failure> {
+        self.broker.get_or_try_init(|| connect(&self.connection, &self.config.watch)).await
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        Instant::now() + self.timeout
+    }
+
+    /// The registry's secrets are fetched only once a record needs a schema.
+    async fn schema(&self, id: SchemaId) -> Result<Arc<SchemaSource>, String> {
+        let open = || Registry::open(&self.connection, self.timeout);
+        match self.registry.get_or_try_init(open).await {
+            Ok(Some(registry)) => registry.schema(id).await,
+            Ok(None) => Err("no schema registry is set; see --registry".to_owned()),
+            Err(failure) => Err(failure.cause),
+        }
+    }
+}

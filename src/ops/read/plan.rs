@@ -1,0 +1,162 @@
+//! Turns a request into a concrete span of each partition.
+
+use std::cmp::{max_by, min_by};
+use std::collections::HashMap;
+
+use super::Reader;
+use super::request::{Cursor, PartitionRange, Request, Span, Start};
+use crate::broker::{Bounds, Extent, Read};
+use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Reading, Scope};
+use crate::text::human;
+
+pub struct Plan {
+    pub cursor: Cursor,
+    pub notices: Vec<String>,
+    pub gaps: Vec<Failure>,
+}
+
+type Commits = HashMap<PartitionId, Reading<Position>>;
+
+pub async fn plan(reader: &Reader, read: &dyn Read, request: &Request) -> Result<Plan, Failure> {
+    let commits = match &request.start {
+        Start::Resume(cursor) => {
+            return Ok(Plan { cursor: cursor.clone(), notices: vec![], gaps: vec![] });
+        }
+        // Before the ends, or a busy consumer would seem to be past them.
+        Start::Consumer(name) => Some(commits(reader, name, &request.stream).await?),
+        _ => None,
+    };
+    let streams = [request.stream.clone()];
+    let extents = read.extents(&streams, request.window, request.visibility, reader.deadline());
+    let extents = extents.await?;
+    check_partitions(read, request, &extents)?;
+
+    let mut planner = Planner { read, request, commits, remarks: vec![] };
+    let mut spans = vec![];
+    let mut unknown: Vec<(Name, PartitionId)> = vec![];
+    for Extent { partition, bounds, .. } in extents {
+        let whole = request.partitions.is_empty().then(|| PartitionRange::whole(partition.clone()));
+        let asked = request.partitions.iter().find(|range| range.partition == partition);
+        let Some(range) = whole.as_ref().or(asked) else { continue };
+        let commit = planner.commits.as_ref().and_then(|commits| commits.get(&partition)?.reason());
+        match bounds.and_then(|bounds| commit.cloned().map_or(Ok(bounds), Err)) {
+            Ok(bounds) => spans.extend(planner.span(range, bounds)?),
+            Err(reason) => unknown.push((reason, partition)),
+        }
+    }
+    let noun = read.words(&request.stream).partition;
+    let gaps = grouped(noun, unknown).map(|(reason, partitions)| {
+        Failure::new(FailureKind::Unreachable, format!("{partitions} cannot be read: {reason}"))
+    });
+    let notices = grouped(noun, planner.remarks)
+        .map(|(remark, partitions)| format!("In {partitions}, {remark}."));
+    Ok(Plan {
+        cursor: Cursor { spans, backwards: request.start == Start::Newest },
+        notices: notices.collect(),
+        gaps: gaps.collect(),
+    })
+}
+
+struct Planner<'a> {
+    read: &'a dyn Read,
+    request: &'a Request,
+    commits: Option<Commits>,
+    remarks: Vec<(Name, PartitionId)>,
+}
+
+impl Planner<'_> {
+    fn span(&mut self, range: &PartitionRange, bounds: Bounds) -> Result<Option<Span>, Failure> {
+        let (positions, noun) =
+            (self.read.positions(), self.read.words(&self.request.stream).position);
+        let order = |a: &Position, b: &Position| positions.compare(a, b);
+        let parse = |text: &Option<String>| {
+            let invalid = |text| Failure::usage(format!("`{text}` is not a valid {noun}"));
+            text.as_ref().map(|text| positions.parse(text).ok_or_else(|| invalid(text))).transpose()
+        };
+        let asked_from = parse(&range.from)?;
+        let asked_to = match &asked_from {
+            Some(from) if range.single => Some(positions.after(from)),
+            _ => parse(&range.to)?,
+        };
+        if asked_from.as_ref().zip(asked_to.as_ref()).is_some_and(|(a, b)| order(a, b).is_gt()) {
+            return Err(Failure::usage(format!("the range {range} ends before it starts")));
+        }
+        let mut remark = |text: String| self.remarks.push((text.into(), range.partition.clone()));
+        let committed = match self.commits.as_ref().map(|commits| commits.get(&range.partition)) {
+            Some(Some(Reading::Known(position, _))) => Some(position.clone()),
+            Some(_) => {
+                remark(format!("the consumer has no {noun}, so nothing is read"));
+                return Ok(None);
+            }
+            None => None,
+        };
+        let at_end = (self.request.start == Start::End).then(|| bounds.end.clone());
+        let wanted = [asked_from, committed, at_end].into_iter().flatten().max_by(order);
+        match &wanted {
+            Some(from) if order(from, &bounds.start).is_lt() => {
+                remark(format!("the records before {noun} {} have been removed", bounds.start));
+            }
+            Some(from) if order(from, &bounds.end).is_gt() => {
+                remark(format!("the log ends at {noun} {}", bounds.end));
+            }
+            _ => {}
+        }
+        let limit = if self.request.scan_to_end { &bounds.end } else { &bounds.window_end };
+        let to = asked_to.into_iter().fold(limit.clone(), |a, b| min_by(a, b, order));
+        if bounds.held_back && to == bounds.end && !self.request.follow {
+            remark("the newest records are left out until an open transaction ends".to_owned());
+        }
+        let from = wanted.into_iter().fold(bounds.window_start, |a, b| max_by(a, b, order));
+        let from = min_by(from, to.clone(), order);
+        Ok(Some(Span { partition: range.partition.clone(), from, to }))
+    }
+}
+
+fn check_partitions(read: &dyn Read, request: &Request, extents: &[Extent]) -> Result<(), Failure> {
+    let noun = read.words(&request.stream).partition;
+    for (index, PartitionRange { partition, .. }) in request.partitions.iter().enumerate() {
+        if extents.iter().all(|extent| extent.partition != *partition) {
+            let known = human::list(extents.iter().map(|extent| &extent.partition), 8);
+            let cause = format!("{} has no {noun} {partition}", request.stream);
+            return Err(Failure::new(FailureKind::NotFound, cause).then(format!("It has {known}.")));
+        }
+        if request.partitions[..index].iter().any(|earlier| earlier.partition == *partition) {
+            return Err(Failure::usage(format!("{noun} {partition} is named twice")));
+        }
+    }
+    Ok(())
+}
+
+async fn commits(reader: &Reader, name: &Name, stream: &Name) -> Result<Commits, Failure> {
+    let scope =
+        Scope { consumer: Some(name.clone()), stream: Some(stream.clone()), ..Scope::default() };
+    let survey = reader.broker().await?.lag()?.survey(&scope, reader.deadline()).await?;
+    let consumers = survey.consumers.iter().filter(|found| found.stream.as_ref() == Some(stream));
+    let backlogs = consumers.flat_map(|consumer| &consumer.partitions);
+    let commits: Commits = backlogs
+        // Where nothing failed to answer, an unknown position is one that was never committed.
+        .filter(|backlog| backlog.position.value().is_some() || !survey.gaps.is_empty())
+        .map(|backlog| (backlog.partition.clone(), backlog.position.clone()))
+        .collect();
+    match survey.gaps.into_iter().next() {
+        _ if !commits.is_empty() => Ok(commits),
+        Some(gap) => Err(gap),
+        None => {
+            Err(Failure::new(FailureKind::NotFound, format!("{name} has no position in {stream}"))
+                .then(format!("`weir lag {name}` shows what it reads.")))
+        }
+    }
+}
+
+/// Each distinct text with its partitions, as `partitions 1, 2 and 7`.
+fn grouped(
+    noun: &str,
+    mut items: Vec<(Name, PartitionId)>,
+) -> impl Iterator<Item = (Name, String)> {
+    items.sort();
+    let groups = items.chunk_by(|a, b| a.0 == b.0).map(|group| {
+        let ids = human::list(group.iter().map(|(_, id)| id), 5);
+        (group[0].0.clone(), format!("{noun}{} {ids}", if group.len() == 1 { "" } else { "s" }))
+    });
+    groups.collect::<Vec<_>>().into_iter()
+}

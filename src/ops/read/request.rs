@@ -1,0 +1,152 @@
+//! What a front end asks to have read, and what it hears back.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::broker::Visibility;
+use crate::model::{Decoding, Failure, Name, PartitionId, Position};
+use crate::payload::Query;
+use crate::text::time::Window;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub stream: Name,
+    pub start: Start,
+    /// All of them, if this is empty.
+    pub partitions: Vec<PartitionRange>,
+    pub window: Window,
+    /// Look beyond the window's end for records that were written late.
+    pub scan_to_end: bool,
+    pub query: Query,
+    /// Wins over the config.
+    pub decoding: Decoding,
+    pub visibility: Visibility,
+    /// Stop after this many matches.
+    pub limit: Option<u64>,
+    /// Wait for new records at the end. A read from [`Start::Newest`] runs the other way, so it
+    /// does not; follow from its [`Ending::newer`].
+    pub follow: bool,
+}
+
+impl Request {
+    /// Every record, from the oldest to the present end.
+    pub fn new(stream: Name) -> Self {
+        Self {
+            stream,
+            start: Start::Oldest,
+            partitions: vec![],
+            window: Window::default(),
+            scan_to_end: false,
+            query: Query::default(),
+            decoding: Decoding::default(),
+            visibility: Visibility::default(),
+            limit: None,
+            follow: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Start {
+    Oldest,
+    /// Backwards from the end, newest first.
+    Newest,
+    /// Only what arrives from now on.
+    End,
+    /// What this consumer has yet to commit.
+    Consumer(Name),
+    Resume(Cursor),
+}
+
+/// A partition, and perhaps positions `[from, to)` in it, in the broker's spelling.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionRange {
+    pub partition: PartitionId,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    /// Just the record at `from`.
+    pub single: bool,
+}
+
+impl PartitionRange {
+    pub fn whole(partition: PartitionId) -> Self {
+        Self { partition, from: None, to: None, single: false }
+    }
+
+    pub fn starting_at(partition: PartitionId, from: &Position) -> Self {
+        Self { from: Some(from.to_string()), ..Self::whole(partition) }
+    }
+
+    pub(super) fn only(partition: PartitionId, position: &Position) -> Self {
+        Self { single: true, ..Self::starting_at(partition, position) }
+    }
+}
+
+/// `P`, `P:AT`, `P:FROM..`, `P:..TO` or `P:FROM..TO`
+impl FromStr for PartitionRange {
+    type Err = Failure;
+
+    fn from_str(text: &str) -> Result<Self, Failure> {
+        let (partition, range) = text.split_once(':').unwrap_or((text, ".."));
+        if partition.is_empty() || range.is_empty() || partition.contains("..") {
+            return Err(Failure::usage(format!("`{text}` is not a partition and a range"))
+                .then("Write it like 7:100..200, 7:100.. or 7:100."));
+        }
+        let (from, to) = range.split_once("..").unwrap_or((range, ""));
+        let [from, to] = [from, to].map(|side| (!side.is_empty()).then(|| side.to_owned()));
+        Ok(Self { partition: PartitionId::new(partition), from, to, single: !range.contains("..") })
+    }
+}
+
+impl fmt::Display for PartitionRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [from, to] = [&self.from, &self.to].map(|side| side.as_deref().unwrap_or_default());
+        let dots = if self.single { "" } else { ".." };
+        write!(f, "{}:{from}{dots}{to}", self.partition)
+    }
+}
+
+/// What is left to read. Hand it back in [`Start::Resume`], with the rest of the request unchanged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    pub(super) spans: Vec<Span>,
+    pub(super) backwards: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Span {
+    pub partition: PartitionId,
+    pub from: Position,
+    pub to: Position,
+}
+
+#[derive(Debug)]
+pub enum Event<T> {
+    /// Comes several times a second while records are being scanned, even with nothing found.
+    Found(T, Progress),
+    /// Worth knowing, though nothing that could be read is missing. A full sentence.
+    Notice(String),
+    /// A partition could not be read, or not to its end. The others go on.
+    Gap(Failure),
+    Ended(Result<Ending, Failure>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub scanned: u64,
+    pub matched: u64,
+    /// From 0 to 1, where positions can be counted.
+    pub fraction: Option<f64>,
+    /// The end has been reached, and new records are awaited.
+    pub following: bool,
+    /// How many records the jq expression raised an error on, and the first such error.
+    pub filter_errors: Option<(u64, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ending {
+    /// Set when the limit stopped the read before its range was finished.
+    pub more: Option<Cursor>,
+    /// What lies beyond the range's end, to be followed.
+    pub newer: Cursor,
+}

@@ -1,0 +1,219 @@
+//! Runs a scan: feeds records to the sieve, fetches the schemas it lacks, and reports.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::sync::mpsc::Sender;
+
+use super::Reader;
+use super::lanes::{Entry, Lane, Merge, Source};
+use super::plan::{Plan, plan};
+use super::request::{Cursor, Ending, Event, Request, Span};
+use super::sieve::{Collect, Sieve};
+use crate::broker::Read;
+use crate::model::Failure;
+use crate::payload::MissingSchema;
+use crate::registry::RETRY_AFTER;
+
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+
+pub async fn run<C: Collect>(
+    reader: &Reader,
+    request: &Request,
+    mut sieve: Sieve<C>,
+    events: &Sender<Event<C::Found>>,
+) -> Result<Ending, Failure> {
+    let read = reader.broker().await?.read()?;
+    let Plan { cursor, notices, gaps } = plan(reader, read, request).await?;
+    if let ([], [gap, ..]) = (&cursor.spans[..], &gaps[..]) {
+        return Err(gap.clone());
+    }
+    sieve.reached = vec![None; cursor.spans.len()];
+    let (reported, schemas_retried) = (Instant::now(), Instant::now());
+    let complaints = HashSet::new();
+    let mut scan =
+        Scan { reader, read, request, events, cursor, reported, schemas_retried, complaints };
+    for event in notices.into_iter().map(Event::Notice).chain(gaps.into_iter().map(Event::Gap)) {
+        scan.send(event).await;
+    }
+
+    let exhausted;
+    (sieve, exhausted) = scan.to_the_end(sieve).await?;
+    let more = (!exhausted).then(|| scan.remaining(&sieve));
+    let beyond = |span: &Span| Span { from: span.to.clone(), ..span.clone() };
+    let mut newer =
+        Cursor { spans: scan.cursor.spans.iter().map(beyond).collect(), backwards: false };
+    if request.follow && !scan.cursor.backwards && !sieve.is_satisfied() {
+        sieve.reached.fill(None);
+        scan.cursor = newer;
+        sieve = scan.follow(sieve).await?;
+        newer = scan.remaining(&sieve);
+    }
+    Ok(Ending { more, newer })
+}
+
+struct Scan<'a, T> {
+    reader: &'a Reader,
+    read: &'a dyn Read,
+    request: &'a Request,
+    events: &'a Sender<Event<T>>,
+    /// As it was at the start.
+    cursor: Cursor,
+    reported: Instant,
+    schemas_retried: Instant,
+    /// Why schemas could not be had. Each reason is announced once.
+    complaints: HashSet<String>,
+}
+
+impl<T> Scan<'_, T> {
+    /// Also says whether the whole range was read.
+    async fn to_the_end<C: Collect<Found = T>>(
+        &mut self,
+        mut sieve: Sieve<C>,
+    ) -> Result<(Sieve<C>, bool), Failure> {
+        let mut merge = Merge::new(self.reader, self.read, self.request, &self.cursor)?;
+        while !sieve.is_satisfied() {
+            let mut next = std::pin::pin!(merge.next());
+            let (entries, gaps) = match tokio::time::timeout(REPORT_EVERY, &mut next).await {
+                Ok(arrived) => arrived,
+                // What has been found must not wait for a slow partition.
+                Err(_) => {
+                    self.report(&mut sieve).await;
+                    next.await
+                }
+            };
+            self.send_gaps(gaps).await;
+            if entries.is_empty() {
+                break;
+            }
+            sieve = self.sift(sieve, entries).await?;
+        }
+        let exhausted = sieve.pending.is_empty() && merge.is_exhausted();
+        let fraction = if exhausted { Some(1.0) } else { self.fraction(&sieve) };
+        self.report_at(&mut sieve, fraction).await;
+        Ok((sieve, exhausted))
+    }
+
+    /// Takes records as they come, from whichever partition. Ends at the limit, or when every
+    /// partition has failed.
+    async fn follow<C: Collect<Found = T>>(
+        &mut self,
+        mut sieve: Sieve<C>,
+    ) -> Result<Sieve<C>, Failure> {
+        let spans = &self.cursor.spans;
+        let source = &Source::for_following(self.reader, self.read, self.request, spans.len())?;
+        let fill = |mut lane: Lane| async move {
+            lane.fill_forwards(source, true).await;
+            lane
+        };
+        let lanes =
+            spans.iter().cloned().enumerate().map(|(index, span)| Lane::new(index, span, 0));
+        let mut filling: FuturesUnordered<_> = lanes.map(fill).collect();
+        sieve.progress.following = true;
+        let mut unreported = true;
+        while !sieve.is_satisfied() {
+            match tokio::time::timeout(REPORT_EVERY / 4, filling.next()).await {
+                Ok(Some(mut lane)) => {
+                    self.send_gaps(std::mem::take(&mut lane.gaps)).await;
+                    let entries = lane.drain();
+                    if !entries.is_empty() {
+                        filling.push(fill(lane));
+                        sieve = self.sift(sieve, entries).await?;
+                        unreported = true;
+                    }
+                }
+                Ok(None) => break,
+                Err(_) if std::mem::take(&mut unreported) => self.report(&mut sieve).await,
+                Err(_) => {}
+            }
+        }
+        self.report(&mut sieve).await;
+        Ok(sieve)
+    }
+
+    async fn sift<C: Collect<Found = T>>(
+        &mut self,
+        mut sieve: Sieve<C>,
+        entries: Vec<Entry>,
+    ) -> Result<Sieve<C>, Failure> {
+        if self.schemas_retried.elapsed() > RETRY_AFTER {
+            sieve.decoder.forget_failures();
+            self.schemas_retried = Instant::now();
+        }
+        sieve.pending = entries.into();
+        while !sieve.pending.is_empty() && !sieve.is_satisfied() {
+            let turn = tokio::task::spawn_blocking(move || (sieve.sift(), sieve));
+            let outcome;
+            (outcome, sieve) = turn.await.map_err(|_| Failure::other("the scan was cut short"))?;
+            if let Err(MissingSchema(id)) = outcome {
+                let schema = self.reader.schema(id).await;
+                sieve.decoder.learn(id, schema.as_deref().map_err(String::clone));
+                // Under a filter, such records would otherwise be passed over in silence.
+                if let Err(reason) = schema
+                    && self.complaints.insert(reason.clone())
+                {
+                    let notice = format!("Records with schema {id} stay as bytes: {reason}.");
+                    self.send(Event::Notice(notice)).await;
+                }
+            }
+            if sieve.is_full() || self.reported.elapsed() >= REPORT_EVERY {
+                self.report(&mut sieve).await;
+            }
+        }
+        Ok(sieve)
+    }
+
+    async fn report<C: Collect<Found = T>>(&mut self, sieve: &mut Sieve<C>) {
+        let fraction = if sieve.progress.following { Some(1.0) } else { self.fraction(sieve) };
+        self.report_at(sieve, fraction).await;
+    }
+
+    async fn report_at<C: Collect<Found = T>>(
+        &mut self,
+        sieve: &mut Sieve<C>,
+        fraction: Option<f64>,
+    ) {
+        sieve.progress.fraction = fraction;
+        self.send(Event::Found(sieve.take(), sieve.progress.clone())).await;
+        self.reported = Instant::now();
+    }
+
+    async fn send_gaps(&self, gaps: Vec<Failure>) {
+        for gap in gaps {
+            self.send(Event::Gap(gap)).await;
+        }
+    }
+
+    async fn send(&self, event: Event<T>) {
+        // Whoever drops the receiver also ends this task.
+        let _ = self.events.send(event).await;
+    }
+
+    fn remaining<C>(&self, sieve: &Sieve<C>) -> Cursor {
+        let mut cursor = self.cursor.clone();
+        for (span, reached) in cursor.spans.iter_mut().zip(&sieve.reached) {
+            match reached {
+                Some(position) if cursor.backwards => span.to = position.clone(),
+                Some(position) => {
+                    span.from = self.read.positions().after(position);
+                    if sieve.progress.following {
+                        span.to = span.from.clone();
+                    }
+                }
+                None => {}
+            }
+        }
+        cursor
+    }
+
+    fn fraction<C>(&self, sieve: &Sieve<C>) -> Option<f64> {
+        let length = |cursor: &Cursor| {
+            let lengths = cursor.spans.iter();
+            lengths.map(|span| Some(span.to.count()?.saturating_sub(span.from.count()?))).sum()
+        };
+        let [left, total]: [Option<u64>; 2] = [&self.remaining(sieve), &self.cursor].map(length);
+        Some(1.0 - left? as f64 / total?.max(1) as f64)
+    }
+}

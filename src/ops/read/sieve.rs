@@ -1,0 +1,152 @@
+//! The part of a scan that only computes: it filters records and collects those that match.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use super::lanes::Entry;
+use super::request::{Progress, Request};
+use crate::model::{Position, Record};
+use crate::payload::dead_letter::Conventions;
+use crate::payload::{Decoder, Filter, Message, MissingSchema, Outcome};
+use crate::text::time::Window;
+
+/// A scan can be cancelled between turns.
+const TURN: Duration = Duration::from_millis(50);
+const BATCH_BYTES: usize = 1 << 20;
+
+/// What a scan does with its matches.
+pub trait Collect: Send + 'static {
+    type Found: Send + 'static;
+
+    /// Gives the number of bytes that now wait to be taken because of this record.
+    fn add(
+        &mut self,
+        record: &Record,
+        decoder: &Decoder,
+        conventions: &Conventions,
+    ) -> Result<usize, MissingSchema>;
+
+    fn take(&mut self) -> Self::Found;
+}
+
+#[derive(Default)]
+pub struct Messages(Vec<Message>);
+
+impl Collect for Messages {
+    type Found = Vec<Message>;
+
+    fn add(
+        &mut self,
+        record: &Record,
+        decoder: &Decoder,
+        conventions: &Conventions,
+    ) -> Result<usize, MissingSchema> {
+        Ok(self.0.push_mut(Message::decode(record, decoder, conventions)?).size())
+    }
+
+    fn take(&mut self) -> Self::Found {
+        std::mem::take(&mut self.0)
+    }
+}
+
+#[derive(Default)]
+pub struct Records(Vec<Record>);
+
+impl Collect for Records {
+    type Found = Vec<Record>;
+
+    fn add(
+        &mut self,
+        record: &Record,
+        _: &Decoder,
+        _: &Conventions,
+    ) -> Result<usize, MissingSchema> {
+        Ok(self.0.push_mut(record.clone()).size())
+    }
+
+    fn take(&mut self) -> Self::Found {
+        std::mem::take(&mut self.0)
+    }
+}
+
+pub struct Sieve<C> {
+    window: Window,
+    limit: Option<u64>,
+    filter: Filter,
+    conventions: Conventions,
+    collect: C,
+    collected_bytes: usize,
+    pub decoder: Decoder,
+    pub pending: VecDeque<Entry>,
+    /// For each span, the last record that was dealt with.
+    pub reached: Vec<Option<Position>>,
+    pub progress: Progress,
+}
+
+impl<C: Collect> Sieve<C> {
+    pub fn new(
+        request: &Request,
+        filter: Filter,
+        decoder: Decoder,
+        conventions: Conventions,
+        collect: C,
+    ) -> Self {
+        Self {
+            window: request.window,
+            limit: request.limit,
+            filter,
+            conventions,
+            collect,
+            collected_bytes: 0,
+            decoder,
+            pending: VecDeque::new(),
+            reached: vec![],
+            progress: Progress::default(),
+        }
+    }
+
+    pub fn is_satisfied(&self) -> bool {
+        self.limit.is_some_and(|limit| self.progress.matched >= limit)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.collected_bytes >= BATCH_BYTES
+    }
+
+    pub fn take(&mut self) -> C::Found {
+        self.collected_bytes = 0;
+        self.collect.take()
+    }
+
+    /// Works through the pending records for one turn. One that lacks a schema stays pending.
+    pub fn sift(&mut self) -> Result<(), MissingSchema> {
+        let started = Instant::now();
+        while !self.is_satisfied() && !self.is_full() && started.elapsed() < TURN {
+            let Some((index, record)) = self.pending.pop_front() else { break };
+            if let Err(missing) = self.consider(&record) {
+                self.pending.push_front((index, record));
+                return Err(missing);
+            }
+            self.progress.scanned += 1;
+            self.reached[index] = Some(record.position);
+        }
+        Ok(())
+    }
+
+    fn consider(&mut self, record: &Record) -> Result<(), MissingSchema> {
+        // Producers set the times, so positions only narrow a window down.
+        if !self.window.contains(record.time) {
+            return Ok(());
+        }
+        match self.filter.test(record, &self.decoder, &self.conventions)? {
+            Outcome::Miss => {}
+            Outcome::Failed(error) => self.progress.filter_errors.get_or_insert((0, error)).0 += 1,
+            Outcome::Match => {
+                self.collected_bytes +=
+                    self.collect.add(record, &self.decoder, &self.conventions)?;
+                self.progress.matched += 1;
+            }
+        }
+        Ok(())
+    }
+}
