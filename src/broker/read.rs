@@ -14,7 +14,8 @@ pub trait Read: Send + Sync {
 
     async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure>;
 
-    /// Every partition of these streams, parents before their children.
+    /// Every partition of these streams, parents before their children. A stream that has just
+    /// been deleted may be left out, but not all of them.
     async fn extents(
         &self,
         streams: &[Name],

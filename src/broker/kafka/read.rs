@@ -41,12 +41,13 @@ impl Read for Kafka {
         deadline: Instant,
     ) -> Result<Vec<Extent>, Failure> {
         let metadata = self.metadata(deadline).await?;
-        let mut partitions = vec![];
-        for name in streams {
+        let topics = streams.iter().filter_map(|name| metadata.topic(name));
+        let partitions: Vec<_> = topics
+            .flat_map(|topic| topic.partitions.iter().map(|partition| (&topic.name, partition)))
+            .collect();
+        if let ([], [name, ..]) = (&partitions[..], streams) {
             let known = metadata.topics.iter().map(|topic| &topic.name);
-            let topic = metadata.topic(name);
-            let topic = topic.ok_or_else(|| not_found("topic", name, known, "weir streams"))?;
-            partitions.extend(topic.partitions.iter().map(|partition| (name, partition)));
+            return Err(not_found("topic", name, known, "weir streams"));
         }
         let round = Round::new(&self.admin, &metadata, deadline);
         let list = |spec| ends::list(&round, &partitions, spec, deadline);

@@ -12,13 +12,20 @@ pub struct Monitor {
     interactive: bool,
     /// The width of the progress line that is on the screen.
     shown: usize,
+    scanned_any: bool,
     pub gaps: Vec<Failure>,
 }
 
 impl Monitor {
     pub fn new(connection: &Name) -> Self {
         let interactive = io::stderr().is_terminal();
-        Self { connection: connection.clone(), interactive, shown: 0, gaps: vec![] }
+        Self {
+            connection: connection.clone(),
+            interactive,
+            shown: 0,
+            scanned_any: false,
+            gaps: vec![],
+        }
     }
 
     /// Hands over what the scan finds, until it ends.
@@ -35,6 +42,7 @@ impl Monitor {
                 Event::Found(found, latest) => {
                     take(found)?;
                     self.show(&describe(&latest));
+                    self.scanned_any |= latest.scanned > 0;
                     progress = latest;
                 }
                 Event::Notice(notice) => self.say(&notice),
@@ -55,7 +63,11 @@ impl Monitor {
     }
 
     pub fn conclude(&self) -> Exit {
-        if self.gaps.is_empty() { Exit::Done } else { Exit::Partial }
+        match self.gaps.first() {
+            None => Exit::Done,
+            Some(_) if self.scanned_any => Exit::Partial,
+            Some(_) => Exit::Failed,
+        }
     }
 
     fn sum_up(&self, progress: Progress) {

@@ -5,6 +5,8 @@ mod plan;
 mod request;
 mod scan;
 mod sieve;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -1,0 +1,11 @@
+"""No process: kcat, and a Python that has Confluent's serializers, for tests to write records with."""
+
+from pathlib import Path
+
+from harness.system import require_programs
+from harness.toolchain import python_tools
+
+
+def start(_directory: Path) -> dict[str, str]:
+    require_programs({"kcat": "kcat"})
+    return {"WEIR_TEST_PYTHON": str(python_tools() / "python")}

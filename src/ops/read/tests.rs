@@ -1,0 +1,92 @@
+//! What only the console uses, on the demo.
+
+use jiff::tz::TimeZone;
+
+use super::*;
+
+fn demo() -> Arc<Reader> {
+    let session = Session {
+        config: Config::default(),
+        overrides: Default::default(),
+        timezone: TimeZone::UTC,
+        timeout: Duration::from_secs(60),
+    };
+    Reader::new(&session, session.connections(&["demo://".to_owned()]).unwrap().remove(0))
+}
+
+async fn page(reader: &Arc<Reader>, request: Request) -> (Vec<Message>, Ending) {
+    let (mut scan, mut messages) = (reader.messages(request), vec![]);
+    loop {
+        match scan.next().await {
+            Event::Found(found, _) => messages.extend(found),
+            Event::Ended(ending) => return (messages, ending.unwrap()),
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn pages_add_up_to_the_whole_in_either_direction() {
+    let reader = demo();
+    // Shards have positions that count nothing.
+    for (stream, from) in [("orders", "-62s"), ("clicks", "-60200ms")] {
+        let now = jiff::Timestamp::now();
+        let window =
+            crate::text::time::Window::parse(Some(from), Some("-60s"), now, &TimeZone::UTC);
+        let request = Request { window: window.unwrap(), ..Request::new(stream.into()) };
+        for start in [Start::Oldest, Start::Newest] {
+            let first = Request { start, limit: Some(10_000), ..request.clone() };
+            let (whole, ending) = page(&reader, first.clone()).await;
+            assert!(whole.len() > 150 && ending.more.is_none(), "{}", whole.len());
+
+            let (mut paged, mut next) = (vec![], Some(first.start));
+            while let Some(start) = next {
+                let request = Request { start, limit: Some(70), ..request.clone() };
+                let (messages, ending) = page(&reader, request).await;
+                paged.extend(messages);
+                next = ending.more.map(Start::Resume);
+            }
+            assert!(paged == whole, "{stream}: {} against {}", paged.len(), whole.len());
+        }
+    }
+}
+
+#[tokio::test]
+async fn following_takes_up_where_the_newest_page_ended() {
+    let reader = demo();
+    let partitions = vec![PartitionRange::whole(PartitionId::new(0))];
+    let request = Request { partitions, limit: Some(1), ..Request::new("entries".into()) };
+    let (newest, ending) = page(&reader, Request { start: Start::Newest, ..request.clone() }).await;
+    let start = Start::Resume(ending.newer);
+    let (followed, _) = page(&reader, Request { start, follow: true, ..request }).await;
+    let [newest, followed] =
+        [newest, followed].map(|page| page[0].record.position.count().unwrap());
+    assert_eq!(followed, newest + 1);
+}
+
+#[tokio::test]
+async fn a_dead_letter_leads_to_its_original() {
+    let reader = demo();
+    let queue = reader.queues().await.unwrap().queues.remove(0).name;
+    let request = Request { start: Start::Newest, limit: Some(1), ..Request::new(queue) };
+    let dead = page(&reader, request).await.0.remove(0);
+    let letter = dead.dead_letter.unwrap();
+    let (stream, partition) = (letter.stream.unwrap().into(), letter.partition.unwrap());
+    let original = reader.fetch(&stream, &partition, &letter.position.unwrap()).await.unwrap();
+    assert_eq!(original.value, dead.value);
+    let removed = reader.fetch(&stream, &partition, &Position::counted(0)).await;
+    assert_eq!(removed.unwrap_err().kind, FailureKind::NotFound);
+}
+
+#[tokio::test]
+async fn the_stuck_partition_has_its_poison_just_after_the_commit() {
+    let request = Request {
+        start: Start::Consumer("ledger-writer".into()),
+        partitions: vec![PartitionRange::whole(PartitionId::new(7))],
+        limit: Some(4),
+        ..Request::new("entries".into())
+    };
+    let (messages, _) = page(&demo(), request).await;
+    let flagged: Vec<_> = messages.iter().map(|message| message.problem().is_some()).collect();
+    assert_eq!(flagged, [false, false, true, false]);
+}

@@ -1,0 +1,115 @@
+//! `weir dlq`.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{DIRECTORY, Draft, draft, lines, write};
+use crate::support::kafka::{Cluster, timestamp};
+use crate::support::weir::{assert_has, assert_says, items, named};
+use crate::support::{HOUR, MINUTE, service_variable};
+
+#[test]
+fn queues_are_found_by_name_and_by_config() {
+    let kafka = Cluster::shared();
+    let [usual, own, ignored, plain] =
+        ["orders.DLT", "rejects", "test-dlq", "orders"].map(|stem| kafka.topic(stem, 2, &[]));
+    kafka.write(&usual, 0, 5, 3 * HOUR);
+    kafka.write(&usual, 0, 2, MINUTE);
+    kafka.write(&usual, 1, 4, 2 * HOUR);
+    kafka.delete_records_before(&usual, 0, 1);
+    let weir = kafka.weir_with("[dead_letters]\nnames = [\"rejects-*\"]\nignore = [\"test-*\"]");
+
+    // Other tests' queues come and go meanwhile, so the exit code may be that of a gap.
+    let queues = weir.run("dlq list --json").json()["queues"].take();
+    let expected = json!({"connection": "main", "messages": 10, "new_last_hour": 2});
+    assert_has(named(&queues, &usual), expected);
+    assert_has(named(&queues, &own), json!({"messages": 0, "new_last_hour": 0}));
+    assert!(items(&queues).iter().all(|queue| queue["name"] != ignored && queue["name"] != plain));
+    weir.run("dlq list").prints(&format!("^{usual} +10 +2$"));
+}
+
+#[test]
+fn thousands_of_letters_come_down_to_their_causes() {
+    let kafka = Cluster::shared();
+    let queue = kafka.topic("orders-dlt", 2, &[]);
+    let start = timestamp(HOUR) / 1000 * 1000;
+    let letter = |n: u32| {
+        let base = Draft {
+            partition: (n % 2) as i32,
+            millisecond: Some(start + i64::from(n) * 1000),
+            ..draft(format!(r#"{{"n":{n}}}"#))
+        };
+        let spring = |class: &str, message: String| {
+            base.clone()
+                .header("kafka_dlt-original-topic", "orders")
+                .header("kafka_dlt-original-partition", 7_u32.to_be_bytes())
+                .header("kafka_dlt-original-offset", (u64::from(n) << 32).to_be_bytes())
+                .header("kafka_dlt-exception-cause-fqcn", class)
+                .header("kafka_dlt-exception-message", message)
+        };
+        match n {
+            ..2000 => {
+                spring("a.Missing", format!("no order {:x}-{n}", n.wrapping_mul(0x9e37_79b9)))
+            }
+            2000..2900 => spring("a.Timeout", format!("waited {n} ms")),
+            2900..2990 => base.header("why", format!("bad sum {n}.50")).header("tries", "4"),
+            _ => base,
+        }
+    };
+    write(&kafka, &queue, (0..3000).map(letter));
+    let weir = kafka.weir_with(
+        "[[dead_letters.conventions]]\nname = \"ours\"\nmessage = \"why\"\nattempts = \"tries\"",
+    );
+
+    let document = weir.run(&format!("dlq causes {queue} --json --tz UTC")).exits(0).json();
+    let causes = items(&document["causes"]);
+    let counts =
+        causes.iter().map(|cause| json!([cause["count"], cause["error"], cause["message"]]));
+    let expected = json!([
+        [2000, "a.Missing", "no order *"],
+        [900, "a.Timeout", "waited * ms"],
+        [90, null, "bad sum *"],
+        [10, null, null],
+    ]);
+    assert_eq!(counts.collect::<serde_json::Value>(), expected);
+    let seen = |key: &str| causes[1][key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    let seen = ["first_seen", "last_seen"].map(|key| seen(key).as_millisecond() - start);
+    assert_eq!(seen, [2_000_000, 2_899_000]);
+    weir.run(&format!("dlq causes {queue}")).exits(0).prints("3,000 records, 4 causes");
+
+    let show = |index: usize| {
+        let id = causes[index]["id"].as_str().unwrap();
+        lines(&weir.run(&format!("dlq show {queue} --cause {id}")).exits(0).stdout)
+    };
+    assert_eq!([1, 2, 3].map(|index| show(index).len()), [900, 90, 10]);
+    let origin = json!({
+        "stream": "orders", "partition": "7", "offset": (2000_u64 << 32).to_string(),
+        "error": "a.Timeout", "message": "waited 2000 ms", "attempts": null,
+    });
+    assert_has(&show(1)[0]["dead_letter"], origin);
+    assert_has(&show(2)[0]["dead_letter"], json!({"convention": "ours", "attempts": 4}));
+}
+
+#[test]
+fn kafka_connects_own_dead_letters_are_understood() {
+    let kafka = Cluster::shared();
+    let queue = kafka.topic("connect-dlq", 1, &[]);
+    let output = Command::new("java")
+        .args(["-XX:TieredStopAtLevel=1", "-cp", &service_variable("WEIR_TEST_KAFKA_CLASSPATH")])
+        .args([&format!("{DIRECTORY}/ConnectDeadLetters.java"), &kafka.address, &queue])
+        .args(["{broken", "oops", r#"{"no": "schema"}"#])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    let weir = kafka.weir();
+    let first = &lines(&weir.run(&format!("dlq show {queue}")).exits(0).stdout)[0];
+    let origin = json!({
+        "stream": "orders", "partition": "7", "offset": "1002", "consumer": "warehouse",
+        "error": "org.apache.kafka.connect.errors.DataException", "convention": "kafka-connect",
+    });
+    assert_has(&first["dead_letter"], origin);
+    assert_says(&first["dead_letter"], "message", "serialization error");
+    weir.run(&format!("dlq causes {queue}")).exits(0).prints("3 records, 2 causes");
+}
