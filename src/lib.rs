@@ -9,6 +9,8 @@ mod config;
 mod health;
 mod model;
 mod ops;
+mod payload;
+mod registry;
 mod text;
 mod tui;
 

@@ -6,6 +6,7 @@ pub mod json;
 pub mod phrase;
 pub mod shell;
 mod suggest;
+pub mod time;
 
-pub use escape::escape;
+pub use escape::{escape, is_active};
 pub use suggest::nearest;
