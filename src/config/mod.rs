@@ -21,7 +21,7 @@ use std::time::Duration;
 use directories::ProjectDirs;
 
 pub use connection::{Connection, Overrides, Property};
-pub use files::{Place, read_bytes, read_text};
+pub use files::{Place, expand_home, read_bytes, read_text};
 pub use reading::{DeadLetters, DecoderRule, SchemaRegistry};
 pub use secret::Secret;
 pub use toml_errors::parse_toml;

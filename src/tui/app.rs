@@ -7,6 +7,7 @@ use tui_input::Input;
 use super::action::Action;
 use super::command::CommandBar;
 use super::estate::Estate;
+use super::job::Ticket;
 use super::keymap::Keymap;
 use super::screens::{self, Screen};
 use super::theme::Themes;
@@ -16,12 +17,24 @@ pub struct App {
     pub keymap: Keymap,
     pub themes: Themes,
     /// The numbered screens, which keep their place while others are visited.
-    pub tabs: Vec<(Action, Box<dyn Screen>)>,
+    pub tabs: Vec<(Action, Slot)>,
     pub tab: usize,
     /// Screens opened from the current tab, innermost last.
-    pub trail: Vec<Box<dyn Screen>>,
+    pub trail: Vec<Slot>,
     pub overlay: Option<Overlay>,
     pub notice: Option<Notice>,
+    pub last_ticket: Ticket,
+}
+
+pub struct Slot {
+    pub screen: Box<dyn Screen>,
+    pub job: Option<Ticket>,
+}
+
+impl From<Box<dyn Screen>> for Slot {
+    fn from(screen: Box<dyn Screen>) -> Self {
+        Self { screen, job: None }
+    }
 }
 
 pub enum Overlay {
@@ -49,20 +62,32 @@ impl App {
             estate: Estate::new(timezone, now),
             keymap,
             themes,
-            tabs: screens::tabs(),
+            tabs: screens::tabs()
+                .into_iter()
+                .map(|(action, screen)| (action, screen.into()))
+                .collect(),
             tab: 0,
-            trail: ask_to_connect.then(screens::connect).into_iter().collect(),
+            trail: ask_to_connect.then(|| screens::connect().into()).into_iter().collect(),
             overlay: None,
             notice: None,
+            last_ticket: Ticket::default(),
         }
     }
 
     pub fn screen(&self) -> &dyn Screen {
-        &**self.trail.last().unwrap_or(&self.tabs[self.tab].1)
+        &*self.trail.last().unwrap_or(&self.tabs[self.tab].1).screen
     }
 
     /// The current screen, and the data that it shows.
     pub fn screen_mut(&mut self) -> (&mut dyn Screen, &Estate) {
-        (&mut **self.trail.last_mut().unwrap_or(&mut self.tabs[self.tab].1), &self.estate)
+        (&mut *self.trail.last_mut().unwrap_or(&mut self.tabs[self.tab].1).screen, &self.estate)
+    }
+
+    pub fn awaits(&self, ticket: Ticket) -> bool {
+        self.tabs
+            .iter()
+            .map(|(_, slot)| slot)
+            .chain(&self.trail)
+            .any(|slot| slot.job == Some(ticket))
     }
 }

@@ -42,9 +42,10 @@ impl CommandBar {
             candidates.push(Candidate { text, help: help.to_owned(), command });
         };
         let screen = app.screen();
-        let own = screen.actions().into_iter().map(|(action, _)| action);
+        let own: Vec<_> = screen.actions().into_iter().map(|(action, _)| action).collect();
         let on_lists = ON_LISTS.iter().filter(|_| screen.list().is_some());
-        for action in own.chain(EVERYWHERE.iter().chain(on_lists).copied()) {
+        let common = EVERYWHERE.iter().chain(on_lists).filter(|action| !own.contains(action));
+        for &action in own.iter().chain(common) {
             offer(action.info().name.to_owned(), action.info().help, Command::Act(action));
         }
         for (column, title) in screen.list().map(|list| list.sortable()).unwrap_or_default() {

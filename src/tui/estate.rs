@@ -6,8 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::queues::{DeadLetters, WatchedQueue};
+use crate::config::Connection;
 use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport};
-use crate::ops::Update;
+use crate::ops::{Queues, Update};
 use crate::text::shell;
 
 /// How overdue an answer may be before the last one counts as stale.
@@ -25,6 +27,23 @@ pub struct Link {
     pub snapshot: Option<Arc<Snapshot>>,
     pub failure: Option<Failure>,
     pub next_poll: Option<Timestamp>,
+    pub dead_letters: DeadLetters,
+}
+
+impl Link {
+    pub fn new(connection: &Connection, flags: Vec<String>) -> Self {
+        Self {
+            name: connection.name.clone(),
+            address: connection.url.to_string(),
+            production: connection.production,
+            read_only: connection.read_only,
+            flags,
+            snapshot: None,
+            failure: None,
+            next_poll: None,
+            dead_letters: DeadLetters::default(),
+        }
+    }
 }
 
 pub struct Estate {
@@ -91,6 +110,17 @@ impl Estate {
 
     pub fn streams(&self) -> impl Iterator<Item = &Arc<StreamReport>> {
         self.snapshots().flat_map(|snapshot| &snapshot.streams)
+    }
+
+    pub fn queues(&self) -> impl Iterator<Item = &Arc<WatchedQueue>> {
+        self.links.iter().flat_map(|link| link.dead_letters.queues.iter().flatten())
+    }
+
+    pub fn apply_queues(&mut self, connection: &Name, answer: Result<Queues, Failure>) {
+        let link = self.links.iter_mut().find(|link| link.name == *connection);
+        if let Some(link) = link.filter(|_| self.held.is_none()) {
+            link.dead_letters.update(connection, answer, self.now);
+        }
     }
 
     pub fn consumer(&self, key: &ConsumerKey) -> Option<&Arc<ConsumerReport>> {

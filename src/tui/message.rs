@@ -6,8 +6,9 @@ use crossterm::event::KeyEvent;
 use jiff::Timestamp;
 
 use super::estate::Link;
+use super::job::{Answer, Job, Ticket};
 use crate::model::{Failure, Name};
-use crate::ops::Update;
+use crate::ops::{Queues, Update};
 
 pub enum Message {
     Key(KeyEvent),
@@ -15,16 +16,23 @@ pub enum Message {
     /// The time, each second.
     Tick(Timestamp),
     /// A connection is now being watched.
-    Linked(Link),
+    Linked(Box<Link>),
     ConnectFailed(Failure),
     Polled(Update),
+    Queues(Name, Result<Queues, Failure>),
+    Answered(Ticket, Answer),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Effect {
-    Connect { target: String, properties_file: Option<PathBuf> },
+    Connect {
+        target: String,
+        properties_file: Option<PathBuf>,
+    },
     Disconnect(Name),
     Refresh,
+    /// Runs for as long as a screen holds its ticket.
+    Start(Ticket, Box<Job>),
     Copy(String),
     Quit,
 }

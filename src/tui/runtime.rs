@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, stdout};
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
@@ -16,20 +17,31 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::app::App;
 use super::estate::Link;
+use super::job::{self, Answers, Ticket};
 use super::message::{Effect, Message};
 use super::{terminal, view};
 use crate::config::Connection;
 use crate::model::{Name, Scope};
-use crate::ops::{Depth, Focus, Session, Update, Watcher};
+use crate::ops::{Depth, Focus, Reader, Session, Update, Watcher};
 
 struct Runtime {
     session: Session,
-    watchers: HashMap<Name, AbortOnDropHandle<()>>,
+    watched: HashMap<Name, Watched>,
+    jobs: HashMap<Ticket, AbortOnDropHandle<()>>,
+    answers: mpsc::Sender<Message>,
     updates: mpsc::Sender<Update>,
     focus: watch::Sender<Focus>,
     refresh: watch::Sender<()>,
     inbox: VecDeque<Message>,
 }
+
+struct Watched {
+    reader: Arc<Reader>,
+    _pollers: AbortOnDropHandle<((), ())>,
+}
+
+/// Dead letters are counted less often than lag is measured.
+const QUEUES_EVERY: Duration = Duration::from_secs(10);
 
 pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -> io::Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
@@ -39,9 +51,12 @@ pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -
     // The guard restores the cursor. The terminal's own drop panics if it has been hung up.
     let mut terminal = ManuallyDrop::new(terminal);
     let (updates, mut polled) = mpsc::channel(16);
+    let (answers, mut answered) = mpsc::channel(4);
     let mut runtime = Runtime {
         session,
-        watchers: HashMap::new(),
+        watched: HashMap::new(),
+        jobs: HashMap::new(),
+        answers,
         updates,
         focus: watch::Sender::default(),
         refresh: watch::Sender::default(),
@@ -58,6 +73,7 @@ pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -
                 }
             }
         }
+        runtime.jobs.retain(|ticket, _| app.awaits(*ticket));
         terminal.draw(|frame| view::draw(&app, frame))?;
         runtime.focus.send_replace(app.screen().focus());
 
@@ -68,6 +84,7 @@ pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -
                 Some(Ok(event)) => input(event),
                 _ => return Ok(()),
             },
+            answer = answered.recv() => answer,
             update = polled.recv() => update.map(Message::Polled),
             () = tokio::time::sleep(next_second) => None,
             _ = hangup.recv() => return Ok(()),
@@ -105,7 +122,14 @@ impl Runtime {
                     Err(failure) => self.inbox.push_back(Message::ConnectFailed(failure)),
                 }
             }
-            Effect::Disconnect(name) => _ = self.watchers.remove(&name),
+            Effect::Disconnect(name) => _ = self.watched.remove(&name),
+            Effect::Start(ticket, job) => {
+                if let Some(watched) = self.watched.get(&job.connection) {
+                    let answers = Answers { ticket, console: self.answers.clone() };
+                    let task = tokio::spawn(job::run(job.task, watched.reader.clone(), answers));
+                    self.jobs.insert(ticket, AbortOnDropHandle::new(task));
+                }
+            }
             Effect::Refresh => self.refresh.send_replace(()),
             Effect::Copy(text) => execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?,
             Effect::Quit => {}
@@ -115,20 +139,29 @@ impl Runtime {
 
     /// Each connection has its own task, so a dead one delays no other.
     fn watch(&mut self, connection: Connection) {
-        self.inbox.push_back(Message::Linked(Link {
-            name: connection.name.clone(),
-            address: connection.url.to_string(),
-            production: connection.production,
-            read_only: connection.read_only,
-            flags: self.session.flags_for(&connection),
-            snapshot: None,
-            failure: None,
-            next_poll: None,
-        }));
-        let name = connection.name.clone();
+        let link = Link::new(&connection, self.session.flags_for(&connection));
+        self.inbox.push_back(Message::Linked(Box::new(link)));
+        let reader = Reader::new(&self.session, connection.clone());
         let watcher = Watcher::new(&self.session, connection, Scope::default(), Depth::Ages);
-        let task =
-            watcher.run(self.focus.subscribe(), self.refresh.subscribe(), self.updates.clone());
-        self.watchers.insert(name, AbortOnDropHandle::new(tokio::spawn(task)));
+        let pollers = tokio::spawn(futures::future::join(
+            watcher.run(self.focus.subscribe(), self.refresh.subscribe(), self.updates.clone()),
+            count_queues(reader.clone(), self.refresh.subscribe(), self.answers.clone()),
+        ));
+        let name = reader.connection().clone();
+        self.watched.insert(name, Watched { reader, _pollers: AbortOnDropHandle::new(pollers) });
+    }
+}
+
+async fn count_queues(
+    reader: Arc<Reader>,
+    mut refresh: watch::Receiver<()>,
+    console: mpsc::Sender<Message>,
+) {
+    while console
+        .send(Message::Queues(reader.connection().clone(), reader.queues().await))
+        .await
+        .is_ok()
+    {
+        let _ = tokio::time::timeout(QUEUES_EVERY, refresh.changed()).await;
     }
 }

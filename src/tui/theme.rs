@@ -43,8 +43,27 @@ macro_rules! roles {
 }
 
 roles!(
-    base, bar, brand, production, heading, strong, muted, border, accent, key, selected, marked,
-    chart, critical, warning, unknown, recovering, ok
+    base,
+    bar,
+    brand,
+    production,
+    heading,
+    strong,
+    muted,
+    border,
+    accent,
+    key,
+    selected,
+    marked,
+    chart,
+    critical,
+    warning,
+    unknown,
+    recovering,
+    ok,
+    json_name,
+    json_string,
+    json_literal
 );
 
 impl Theme {

@@ -10,11 +10,14 @@ use tui_input::{Input, InputRequest};
 use super::action::Action;
 use super::app::{App, Notice, Overlay};
 use super::command::{Command, CommandBar};
+use super::job::{Answer, Order, Ticket};
 use super::keymap::INTERRUPT;
 use super::message::{Effect, Message};
 use super::screens::{self, Response};
-use crate::text::human::counted;
+use crate::text::human::{self, counted};
 
+/// Terminals drop longer clipboard texts without a word.
+const MOST_COPIED: usize = 70_000;
 const NOTICE_SHOWN: Duration = Duration::from_secs(5);
 
 /// Pasted text is only ever text: a newline in it presses nothing.
@@ -42,7 +45,7 @@ impl App {
             }
             Message::Linked(link) => {
                 self.estate.links.retain(|old| old.name != link.name);
-                self.estate.links.push(link);
+                self.estate.links.push(*link);
                 self.show_tab(0)
             }
             Message::ConnectFailed(failure) => self.screen_mut().0.on_failure(failure),
@@ -50,20 +53,59 @@ impl App {
                 self.estate.apply(update);
                 self.refresh()
             }
+            Message::Queues(connection, answer) => {
+                self.estate.apply_queues(&connection, answer);
+                self.refresh()
+            }
+            Message::Answered(ticket, answer) => self.deliver(ticket, answer),
         };
-        self.respond(response)
+        let mut effects = self.respond(response);
+        effects.extend(self.collect_orders());
+        effects
+    }
+
+    /// An answer whose ticket no screen holds is late, and is dropped.
+    fn deliver(&mut self, ticket: Ticket, answer: Answer) -> Response {
+        let is_in_front = self.trail.last().unwrap_or(&self.tabs[self.tab].1).job == Some(ticket);
+        let mut slots = self.tabs.iter_mut().map(|(_, slot)| slot).chain(&mut self.trail);
+        match slots
+            .find(|slot| slot.job == Some(ticket))
+            .map(|slot| slot.screen.on_answer(answer, &self.estate))
+        {
+            Some(response) if is_in_front => response,
+            _ => Response::Nothing,
+        }
+    }
+
+    fn collect_orders(&mut self) -> Vec<Effect> {
+        let mut effects = vec![];
+        for slot in self.tabs.iter_mut().map(|(_, slot)| slot).chain(&mut self.trail) {
+            match slot.screen.take_order() {
+                Order::Keep => {}
+                Order::Stop => slot.job = None,
+                Order::Start(job) => {
+                    self.last_ticket.0 += 1;
+                    effects.push(Effect::Start(*slot.job.insert(self.last_ticket), job));
+                }
+            }
+        }
+        effects
     }
 
     fn respond(&mut self, response: Response) -> Vec<Effect> {
         match response {
             Response::Nothing => {}
             Response::Open(screen) => {
-                self.trail.push(screen);
+                self.trail.push(screen.into());
                 self.refresh();
             }
             Response::Close => {
                 self.trail.pop();
                 self.refresh();
+            }
+            Response::Done(text) => {
+                self.remark(text, false);
+                return self.respond(Response::Close);
             }
             Response::Problem(text) => self.remark(text, true),
             Response::Effect(effect) => return vec![effect],
@@ -181,7 +223,11 @@ impl App {
         }
         match action {
             Action::Quit => Response::Effect(Effect::Quit),
-            Action::Refresh => Response::Effect(Effect::Refresh),
+            Action::Refresh => {
+                let (screen, estate) = self.screen_mut();
+                screen.act(action, estate);
+                Response::Effect(Effect::Refresh)
+            }
             Action::NextTab => self.show_tab(self.tab + 1),
             Action::PreviousTab => self.show_tab(self.tab + self.tabs.len() - 1),
             Action::Connections => Response::Open(screens::connections()),
@@ -228,6 +274,12 @@ impl App {
     fn copy(&mut self, text: String, what: &str) -> Response {
         if text.is_empty() {
             return Response::Problem("There is nothing to copy here.".to_owned());
+        }
+        if text.len() > MOST_COPIED {
+            let size = human::bytes(text.len() as u64);
+            return Response::Problem(format!(
+                "{size} is more than a terminal's clipboard takes; save it instead."
+            ));
         }
         // A terminal never says whether it accepted the text, so this claims only that it was sent.
         self.remark(format!("Sent to the clipboard: {what}"), false);

@@ -181,10 +181,9 @@ impl Screen for OneConsumer {
     }
 
     fn act(&mut self, action: Action, _estate: &Estate) -> Response {
-        match &self.report {
-            Some(report) if action != Action::Open => rows::act(action, report),
-            _ => Response::Nothing,
-        }
+        let action = if action == Action::Open { Action::Messages } else { action };
+        let backlog = self.list.choose().map(PartitionRow::backlog);
+        self.report.as_ref().map_or(Response::Nothing, |report| rows::act(action, report, backlog))
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {

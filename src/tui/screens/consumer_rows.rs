@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::messages::Messages;
 use super::{Response, consumer, layout, members};
-use crate::model::{ConsumerKey, ConsumerReport, Reading, Verdict};
+use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Verdict};
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
@@ -15,8 +16,12 @@ use crate::tui::widgets::{chart, span};
 pub type ConsumerRow = Arc<ConsumerReport>;
 type Col = Column<ConsumerRow>;
 
-pub const ACTIONS: [(Action, &str); 3] =
-    [(Action::Open, "partitions"), (Action::Layout, "layout"), (Action::Owners, "members")];
+pub const ACTIONS: [(Action, &str); 4] = [
+    (Action::Open, "partitions"),
+    (Action::Messages, "messages"),
+    (Action::Layout, "layout"),
+    (Action::Owners, "members"),
+];
 
 fn stream_name(report: &ConsumerRow) -> &str {
     report.consumer.stream.as_deref().unwrap_or("-")
@@ -52,16 +57,24 @@ impl Row for ConsumerRow {
     }
 }
 
-pub fn act(action: Action, report: &ConsumerReport) -> Response {
-    match (action, &report.consumer.stream) {
-        (Action::Open, _) => Response::Open(consumer(report.key())),
-        (Action::Owners, _) => Response::Open(Box::new(members::Members::new(report.key()))),
-        (Action::Layout, Some(stream)) => {
-            Response::Open(layout(report.connection.clone(), stream.clone()))
+/// `backlog` is the partition that the action is about.
+pub fn act(action: Action, report: &ConsumerReport, backlog: Option<&Backlog>) -> Response {
+    let connection = &report.connection;
+    Response::Open(match (action, &report.consumer.stream, backlog) {
+        (Action::Open, ..) => consumer(report.key()),
+        (Action::Owners, ..) => Box::new(members::Members::new(report.key())),
+        (Action::Layout, Some(stream), _) => layout(connection.clone(), stream.clone()),
+        (Action::Messages, Some(stream), Some(backlog)) => {
+            Box::new(Messages::unread(report, stream, backlog))
         }
-        (Action::Layout, None) => Response::Problem("This consumer has no stream.".to_owned()),
-        _ => Response::Nothing,
-    }
+        (Action::Messages, Some(stream), None) => {
+            Box::new(Messages::newest(connection, stream, vec![]))
+        }
+        (Action::Layout | Action::Messages, None, _) => {
+            return Response::Problem("This consumer has no stream.".to_owned());
+        }
+        _ => return Response::Nothing,
+    })
 }
 
 pub fn command(key: &ConsumerKey, estate: &Estate) -> String {

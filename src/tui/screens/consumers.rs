@@ -78,7 +78,9 @@ impl Screen for Consumers {
     }
 
     fn act(&mut self, action: Action, _estate: &Estate) -> Response {
-        self.list.choose().map_or(Response::Nothing, |report| rows::act(action, report))
+        self.list
+            .choose()
+            .map_or(Response::Nothing, |report| rows::act(action, report, report.worst_backlog()))
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {

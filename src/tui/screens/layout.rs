@@ -2,11 +2,13 @@
 
 use ratatui::layout::Rect;
 
+use super::messages::Messages;
 use super::streams::{HOT, StreamRow, consumers_of, skew_column};
 use super::{Response, Screen, has_list};
 use crate::model::{
     Name, Partition, PartitionId, PartitionLoad, Position, Reading, StreamReport, Vocabulary,
 };
+use crate::ops::PartitionRange;
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
@@ -211,11 +213,21 @@ impl Screen for StreamLayout {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        vec![(Action::Owners, "consumers")]
+        vec![
+            (Action::Open, "its messages"),
+            (Action::Messages, "all messages"),
+            (Action::Owners, "consumers"),
+        ]
     }
 
     fn act(&mut self, action: Action, _estate: &Estate) -> Response {
         match (action, &self.report) {
+            (Action::Open | Action::Messages, Some(_)) => {
+                let chosen = self.list.choose().filter(|_| action == Action::Open);
+                let partitions =
+                    chosen.map(|row| PartitionRange::whole(row.key())).into_iter().collect();
+                Response::Open(Box::new(Messages::newest(&self.connection, &self.name, partitions)))
+            }
             (Action::Owners, Some(report)) => consumers_of(report),
             _ => Response::Nothing,
         }

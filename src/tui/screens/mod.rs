@@ -1,21 +1,28 @@
 //! One file for each screen, behind one trait.
 
+mod causes;
 mod connect;
 mod connections;
 mod consumer;
 mod consumer_rows;
 mod consumers;
+mod dead_letters;
 mod layout;
 mod members;
+mod messages;
+mod record;
+mod save;
 mod standing;
 mod streams;
 mod triage;
+mod triage_rows;
 
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use super::action::Action;
 use super::estate::Estate;
+use super::job::{Answer, Order};
 use super::message::Effect;
 use super::widgets::Canvas;
 use super::widgets::list::AnyList;
@@ -26,6 +33,8 @@ pub enum Response {
     Nothing,
     Open(Box<dyn Screen>),
     Close,
+    /// Closes, with a word on what was done.
+    Done(String),
     Problem(String),
     Effect(Effect),
 }
@@ -110,6 +119,15 @@ pub trait Screen {
         None
     }
 
+    /// What it wants done about its job. Asked after every message.
+    fn take_order(&mut self) -> Order {
+        Order::Keep
+    }
+
+    fn on_answer(&mut self, _answer: Answer, _estate: &Estate) -> Response {
+        Response::Nothing
+    }
+
     /// Something that it asked for could not be done.
     fn on_failure(&mut self, failure: Failure) -> Response {
         Response::Problem(failure.to_string())
@@ -135,6 +153,7 @@ pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
         (Action::Triage, Box::new(triage::Triage::new())),
         (Action::Streams, Box::new(streams::Streams::new())),
         (Action::Consumers, Box::new(consumers::Consumers::new(None))),
+        (Action::DeadLetters, Box::new(dead_letters::DeadLetters::new())),
     ]
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::consumers::Consumers;
+use super::messages::Messages;
 use super::{Response, Screen, consumer_rows, emptiness, has_list, layout};
 use crate::model::{Name, StreamReport, Verdict};
 use crate::text::human::{self, brief, counted, spelled};
@@ -139,7 +140,12 @@ impl Screen for Streams {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        vec![(Action::Open, "layout"), (Action::Owners, "consumers"), (Action::ShowAll, "internal")]
+        vec![
+            (Action::Open, "layout"),
+            (Action::Messages, "messages"),
+            (Action::Owners, "consumers"),
+            (Action::ShowAll, "internal"),
+        ]
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
@@ -152,6 +158,11 @@ impl Screen for Streams {
             (Action::Open | Action::Layout, Some(report)) => {
                 Response::Open(layout(report.connection.clone(), report.stream.name.clone()))
             }
+            (Action::Messages, Some(report)) => Response::Open(Box::new(Messages::newest(
+                &report.connection,
+                &report.stream.name,
+                vec![],
+            ))),
             (Action::Owners, Some(report)) => consumers_of(report),
             _ => Response::Nothing,
         }

@@ -5,42 +5,31 @@ use std::collections::BTreeMap;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::consumer_rows::{self as rows, ConsumerRow};
-use super::{Response, Screen, emptiness, has_list, standing};
+use super::consumer_rows as rows;
+use super::triage_rows::{self, Concern};
+use super::{Response, Screen, dead_letters, emptiness, has_list, standing};
 use crate::model::{Name, Verdict};
 use crate::ops::Focus;
 use crate::text::human::grouped;
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind};
-use crate::tui::widgets::list::{AnyList, List};
+
+use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub struct Triage {
-    list: List<ConsumerRow>,
+    list: List<Concern>,
     shows_dormant: bool,
     counts: BTreeMap<(Verdict, Name), u64>,
 }
 
 impl Triage {
     pub fn new() -> Self {
-        let reason = Column::new("why", Kind::Prose(40), |r: &ConsumerRow, canvas| {
-            span(if r.verdict == Verdict::Ok { "" } else { &r.reason }, canvas.theme.muted)
-        });
-        let columns = vec![
-            rows::verdict(),
-            rows::name(),
-            rows::stream(),
-            rows::connection().spare(3),
-            rows::age(),
-            rows::backlog(),
-            rows::rate("written", |r| &r.write_rate).spare(5),
-            rows::rate("read", |r| &r.consume_rate).spare(4),
-            rows::trend().spare(2),
-            rows::outlook().spare(1),
-            reason.spare(6),
-        ];
-        Self { list: List::new(columns), shows_dormant: false, counts: BTreeMap::new() }
+        Self {
+            list: List::new(triage_rows::columns()),
+            shows_dormant: false,
+            counts: BTreeMap::new(),
+        }
     }
 
     /// `2 critical   1 recovering   214 ok   37 dormant`. Stale verdicts are counted apart.
@@ -58,6 +47,15 @@ impl Triage {
                 Some((.., total)) => *total += count,
                 None => classes.push((word, style, *count)),
             }
+        }
+        let growing = canvas.estate.queues().filter(|queue| queue.is_growing()).count() as u64;
+        if growing > 0 {
+            let place = classes
+                .iter()
+                .take_while(|(word, ..)| matches!(*word, "critical" | "behind"))
+                .count();
+            let word = if growing == 1 { "growing queue" } else { "growing queues" };
+            classes.insert(place, (word, theme.warning, growing));
         }
         let mut spans = vec![];
         if canvas.estate.has_gaps() && !classes.is_empty() {
@@ -101,7 +99,12 @@ impl Screen for Triage {
         if estate.links.len() > 1 {
             shown.sort_by_cached_key(|report| report.urgency());
         }
-        self.list.set_rows(shown);
+        let after_behind = shown.partition_point(|report| report.verdict <= Verdict::Behind);
+        let mut concerns: Vec<_> = shown.into_iter().map(Concern::Consumer).collect();
+        let growing =
+            estate.queues().filter(|queue| queue.is_growing()).cloned().map(Concern::Queue);
+        concerns.splice(after_behind..after_behind, growing);
+        self.list.set_rows(concerns);
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
@@ -110,7 +113,7 @@ impl Screen for Triage {
         self.draw_counts(canvas, inset(take_top(&mut area, 1 + breathing)));
         let selected = self.list.selected();
         let panel = selected.map_or(0, |_| standing::height(area));
-        let [mut table, panel] =
+        let [mut table, mut panel] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(panel)]).areas(area);
         let key = canvas.keymap.labels(Action::ShowAll).next().unwrap_or(":show-all".into());
         let folded = match self.folded() {
@@ -127,13 +130,26 @@ impl Screen for Triage {
             table,
             folded.iter().map(|text| span(format!("   {text}"), canvas.theme.muted)).collect(),
         );
-        if let Some(report) = selected {
-            standing::draw(canvas, panel, report, None);
+        match selected {
+            Some(Concern::Consumer(report)) => standing::draw(canvas, panel, report, None),
+            Some(Concern::Queue(queue)) => {
+                let title = [
+                    span("growing ", canvas.theme.warning),
+                    span(&queue.queue.name, canvas.theme.strong),
+                ];
+                canvas.rule(take_top(&mut panel, 1), title.into());
+                canvas.paragraph(inset(panel), &queue.summary(), Style::new());
+            }
+            None => {}
         }
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        rows::ACTIONS.into_iter().chain([(Action::ShowAll, "dormant")]).collect()
+        let own = match self.list.selected() {
+            Some(Concern::Queue(_)) => &dead_letters::ACTIONS[..],
+            _ => &rows::ACTIONS[..],
+        };
+        [own, &[(Action::ShowAll, "dormant")]].concat()
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
@@ -142,17 +158,28 @@ impl Screen for Triage {
             self.refresh(estate);
             return Response::Nothing;
         }
-        self.list.choose().map_or(Response::Nothing, |report| rows::act(action, report))
+        match self.list.choose() {
+            Some(Concern::Consumer(report)) => rows::act(action, report, report.worst_backlog()),
+            Some(Concern::Queue(queue)) => dead_letters::act(action, queue),
+            None => Response::Nothing,
+        }
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {
         Some(match self.list.selected() {
-            Some(report) => rows::command(&report.key(), estate),
+            Some(Concern::Consumer(report)) => rows::command(&Row::key(report), estate),
+            Some(Concern::Queue(row)) => {
+                estate.command(&["dlq", "causes", "--", &row.queue.name], Some(&row.connection))
+            }
             None => estate.command(&["lag"], None),
         })
     }
 
     fn focus(&self) -> Focus {
-        self.list.visible().map(|report| report.key()).collect()
+        self.list
+            .visible()
+            .map(Row::key)
+            .filter_map(|(is_consumer, key)| is_consumer.then_some(key))
+            .collect()
     }
 }

@@ -35,7 +35,7 @@ fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
     assert!(console.press("\x1b/console-consumer-10000\n").selected().contains("dormant"));
     assert!(console.press("\x1b").screen(NARROW).contains("/14"));
     console.press("\x1b\x1b\x1b");
-    assert_eq!(console.effects, []);
+    assert!(console.effects.is_empty());
 }
 
 #[test]
@@ -90,11 +90,14 @@ fn an_overdue_connection_turns_stale_without_a_failure() {
 fn the_connect_form_offers_the_demo_and_a_pasted_newline_submits_nothing() {
     let mut console = Console::new(&[]);
     console.send(Message::Paste(",b2:9092\n".to_owned()));
-    assert_eq!(console.effects, []);
-    let connect =
-        |target: &str| Effect::Connect { target: target.to_owned(), properties_file: None };
+    assert!(console.effects.is_empty());
     console.press("\n\t\t\t\n");
-    assert_eq!(console.effects, [connect("kafka://localhost:9092,b2:9092"), connect("demo://")]);
+    let target = |effect: &Effect| match effect {
+        Effect::Connect { target, .. } => target.clone(),
+        other => panic!("{other:?}"),
+    };
+    let targets: Vec<_> = console.effects.iter().map(target).collect();
+    assert_eq!(targets, ["kafka://localhost:9092,b2:9092", "demo://"]);
 }
 
 #[test]

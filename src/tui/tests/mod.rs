@@ -20,6 +20,7 @@ use super::message::{Effect, Message};
 use super::theme::Themes;
 use super::view;
 use crate::broker::demo::World;
+use crate::config::{Config, Connection, Overrides};
 use crate::health::Tracker;
 use crate::model::{Failure, Scope, Snapshot, Survey};
 use crate::ops::Update;
@@ -53,16 +54,13 @@ impl Console {
         let app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
         let mut console = Self { app, effects: vec![] };
         for name in connections {
-            console.send(Message::Linked(Link {
-                name: (*name).into(),
-                address: format!("kafka://{name}:9092"),
-                production: *name == "prod",
-                read_only: false,
-                flags: vec!["-c".to_owned(), (*name).to_owned()],
-                snapshot: None,
-                failure: None,
-                next_poll: None,
-            }));
+            let url =
+                format!("kafka://{}:9092", if *name == "prod" { "prod" } else { "localhost" });
+            let connection =
+                Config::default().select(&[url], &Overrides::default()).unwrap().remove(0);
+            let connection = Connection { name: (*name).into(), ..connection };
+            let link = Link::new(&connection, vec!["-c".to_owned(), (*name).to_owned()]);
+            console.send(Message::Linked(Box::new(link)));
         }
         console
     }

@@ -72,18 +72,18 @@ pub fn tabs(canvas: &mut Canvas, area: Rect, app: &App) {
     let room = canvas.line_right(inset(area), vec![span(status, theme.muted)]);
     let mut spans = vec![];
     if app.trail.is_empty() {
-        for (index, (action, screen)) in app.tabs.iter().enumerate() {
+        for (index, (action, slot)) in app.tabs.iter().enumerate() {
             let key = canvas.keymap.labels(*action).next().unwrap_or_default();
             let style = if index == app.tab { theme.strong.underlined() } else { theme.muted };
             spans.extend([
                 span(key + " ", theme.accent),
-                span(screen.title(), style),
+                span(slot.screen.title(), style),
                 Span::raw("  "),
             ]);
         }
     } else {
         let titles =
-            [&app.tabs[app.tab].1].into_iter().chain(&app.trail).map(|screen| screen.title());
+            [&app.tabs[app.tab].1].into_iter().chain(&app.trail).map(|slot| slot.screen.title());
         spans
             .extend(titles.flat_map(|title| [span(title, theme.muted), span(" › ", theme.border)]));
         // The innermost crumb matters most, so the outer ones give way.
@@ -141,13 +141,15 @@ fn hints(canvas: &mut Canvas, area: Rect, app: &App) {
     help.last_mut().into_iter().for_each(|label| label.content = " help".into());
     let room = canvas.line_right(area, help);
     let mut spans = match screen.filter().filter(|text| !text.is_empty()) {
-        Some(text) => vec![span(format!("/{text}   "), theme.marked)],
+        Some(text) => vec![span(format!("/{}   ", cut_middle(text, 30)), theme.marked)],
         None => vec![],
     };
     let back = (!app.trail.is_empty()).then_some((Action::Back, "back"));
-    let filter = screen.filter().map(|_| (Action::Filter, "filter"));
+    let own = screen.actions();
+    let has_own_word = own.iter().any(|(action, _)| *action == Action::Filter);
+    let filter = screen.filter().filter(|_| !has_own_word).map(|_| (Action::Filter, "filter"));
     let rest = [(Action::Command, "command"), (Action::Quit, "quit")];
-    for (action, label) in screen.actions().into_iter().chain(filter).chain(back).chain(rest) {
+    for (action, label) in own.into_iter().chain(filter).chain(back).chain(rest) {
         let hint = hint(action, label).unwrap_or_default();
         if width(&spans) + width(&hint) <= room.width + 3 {
             spans.extend(hint);

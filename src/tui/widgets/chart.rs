@@ -82,12 +82,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
     let seconds = span_seconds(&report.history).max(SHORTEST_CHART.as_secs_f64());
     let values = resample(&report.history, seconds, plot.width.into());
     let peak = values.iter().flatten().copied().fold(0.0, f64::max);
-    // Each measured column shows at least a sliver, so that zero differs from not measured.
-    let steps = f64::from(plot.height) * 8.0;
-    let heights = values
-        .iter()
-        .map(|value| value.map(|value| (value / peak * steps).round().max(1.0) as u64));
-    Sparkline::default().data(heights).max(steps as u64).style(style).render(plot, canvas.buffer);
+    bars(canvas, plot, &values, peak, style);
 
     let (title, top) = match report.size() {
         Reading::Absent => ("age", human::duration(Duration::from_secs_f64(peak))),
@@ -106,4 +101,47 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
     let earliest = human::roughly(end + Duration::from_secs_f64(seconds));
     canvas.line(room, vec![span(format!("{earliest} ago"), muted)]);
     canvas.line_right(Rect { y: times.y, ..axis }, vec![span(title, muted)]);
+}
+
+/// Each value shows at least a sliver, so that it differs from none.
+fn bars(canvas: &mut Canvas, plot: Rect, values: &[Option<f64>], peak: f64, style: Style) {
+    let steps = f64::from(plot.height) * 8.0;
+    let heights = values
+        .iter()
+        .map(|value| value.map(|value| (value / peak * steps).round().max(1.0) as u64));
+    Sparkline::default().data(heights).max(steps as u64).style(style).render(plot, canvas.buffer);
+}
+
+/// Counts over time for a table cell, in a third of the cells.
+pub fn small_histogram(counts: &[u64]) -> String {
+    let sums: Vec<u64> = counts.chunks(3).map(|chunk| chunk.iter().sum()).collect();
+    let peak = sums.iter().copied().max().unwrap_or(0) as f64;
+    sums.iter().map(|sum| if *sum == 0 { '·' } else { bar(*sum as f64 / peak) }).collect()
+}
+
+/// Counts over time, with the times of the two `ends` underneath.
+pub fn histogram(canvas: &mut Canvas, area: Rect, counts: &[u64], ends: [String; 2]) {
+    let each = usize::from(area.width.saturating_sub(AXIS_WIDTH)) / counts.len().max(1);
+    if area.height < 2 || each == 0 {
+        return;
+    }
+    let muted = canvas.theme.muted;
+    let plot =
+        Rect::new(area.x + AXIS_WIDTH, area.y, (each * counts.len()) as u16, area.height - 1);
+    let widened = counts.iter().flat_map(|count| {
+        (0..each).map(move |cell| {
+            let is_gap = each > 2 && cell == each - 1;
+            (*count > 0 && !is_gap).then_some(*count as f64)
+        })
+    });
+    let peak = counts.iter().copied().max().unwrap_or(0);
+    bars(canvas, plot, &widened.collect::<Vec<_>>(), peak as f64, canvas.theme.chart);
+    canvas.line_right(
+        Rect { width: AXIS_WIDTH - 1, height: 1, ..area },
+        vec![span(human::count(peak), muted)],
+    );
+    let [first, last] = ends;
+    let room =
+        canvas.line_right(Rect { y: plot.bottom(), height: 1, ..plot }, vec![span(last, muted)]);
+    canvas.line(room, vec![span(first, muted)]);
 }

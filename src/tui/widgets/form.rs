@@ -1,38 +1,71 @@
-//! Text fields and a row of buttons.
+//! A dialog of fields and buttons.
 
 use crossterm::event::{Event, KeyCode};
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::{Canvas, span, take_top};
+use crate::model::Failure;
+use crate::text::human::capitalised;
 use crate::tui::update::paste;
 
 const LABEL_WIDTH: u16 = 13;
+const WIDTH: u16 = 76;
+/// For the focused field's hint, or a problem.
+const FOOT_HEIGHT: u16 = 3;
 
 pub const KEYS: &[(&str, &str)] =
-    &[("enter", "confirm"), ("tab", "next"), ("esc", "back"), ("ctrl-c", "quit")];
+    &[("enter", "go on"), ("tab ↓ ↑", "field"), ("← →", "choose"), ("esc", "cancel")];
+
+enum Value {
+    Text(Input),
+    Choice { options: Vec<String>, chosen: usize },
+}
 
 pub struct Field {
     label: &'static str,
-    hint: &'static str,
-    input: Input,
+    hint: String,
+    value: Value,
+    is_shown: bool,
 }
 
 impl Field {
-    pub fn text(label: &'static str, hint: &'static str, value: &str) -> Self {
-        Self { label, hint, input: Input::new(value.to_owned()) }
+    pub fn text(label: &'static str, value: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            label,
+            hint: hint.into(),
+            value: Value::Text(Input::new(value.into())),
+            is_shown: true,
+        }
+    }
+
+    pub fn choice(
+        label: &'static str,
+        options: &[impl AsRef<str>],
+        chosen: &str,
+        hint: impl Into<String>,
+    ) -> Self {
+        let options: Vec<_> = options.iter().map(|option| option.as_ref().to_owned()).collect();
+        let chosen = options.iter().position(|option| option == chosen).unwrap_or(0);
+        Self { label, hint: hint.into(), value: Value::Choice { options, chosen }, is_shown: true }
+    }
+
+    pub fn toggle(label: &'static str, is_on: bool, hint: impl Into<String>) -> Self {
+        Self::choice(label, &["no", "yes"], if is_on { "yes" } else { "no" }, hint)
     }
 }
 
 pub struct Form {
+    title: String,
+    introduction: String,
     fields: Vec<Field>,
     buttons: &'static [&'static str],
     /// Counts through the fields and then the buttons.
     focus: usize,
-    pub problem: Option<String>,
+    problem: Option<String>,
 }
 
 pub enum Outcome {
@@ -43,69 +76,203 @@ pub enum Outcome {
 }
 
 impl Form {
-    pub fn new(fields: Vec<Field>, buttons: &'static [&'static str]) -> Self {
-        Self { fields, buttons, focus: 0, problem: None }
+    pub fn new(
+        title: impl Into<String>,
+        fields: Vec<Field>,
+        buttons: &'static [&'static str],
+    ) -> Self {
+        Self {
+            title: title.into(),
+            introduction: String::new(),
+            fields,
+            buttons,
+            focus: 0,
+            problem: None,
+        }
     }
 
-    pub fn value(&self, field: usize) -> &str {
-        self.fields[field].input.value().trim()
+    pub fn introduced(self, introduction: impl Into<String>) -> Self {
+        Self { introduction: introduction.into(), ..self }
+    }
+
+    pub fn focused_on(self, label: &str) -> Self {
+        Self {
+            focus: self.fields.iter().position(|field| field.label == label).unwrap_or(0),
+            ..self
+        }
+    }
+
+    /// Empty for a field that is hidden.
+    pub fn value(&self, label: &str) -> &str {
+        match self
+            .fields
+            .iter()
+            .find(|field| field.label == label && field.is_shown)
+            .map(|field| &field.value)
+        {
+            Some(Value::Text(input)) => input.value().trim(),
+            Some(Value::Choice { options, chosen }) => {
+                options.get(*chosen).map_or("", |option| option)
+            }
+            None => "",
+        }
+    }
+
+    pub fn filled(&self, label: &str) -> Option<&str> {
+        Some(self.value(label)).filter(|value| !value.is_empty())
+    }
+
+    pub fn is_on(&self, label: &str) -> bool {
+        self.value(label) == "yes"
+    }
+
+    pub fn show(&mut self, labels: &[&str], is_shown: bool) {
+        let named = self.fields.iter_mut().filter(|field| labels.contains(&field.label));
+        named.for_each(|field| field.is_shown = is_shown);
+    }
+
+    pub fn refuse(&mut self, failure: &Failure) {
+        self.problem = Some(capitalised(&failure.to_string()));
+    }
+
+    fn step(&mut self, forward: bool) {
+        let stops = self.fields.len() + self.buttons.len();
+        loop {
+            self.focus = (self.focus + if forward { 1 } else { stops - 1 }) % stops;
+            if self.fields.get(self.focus).is_none_or(|field| field.is_shown) {
+                return;
+            }
+        }
     }
 
     pub fn on_input(&mut self, event: &Event) -> Outcome {
-        let stops = self.fields.len() + self.buttons.len();
+        self.problem = None;
         let key = event.as_key_event().map(|key| key.code);
-        match (key, self.fields.get_mut(self.focus)) {
+        match (key, self.fields.get_mut(self.focus).map(|field| &mut field.value)) {
             (Some(KeyCode::Esc), _) => return Outcome::Cancelled,
             (Some(KeyCode::Enter), _) => {
                 return Outcome::Pressed(self.focus.saturating_sub(self.fields.len()));
             }
             (Some(KeyCode::Tab | KeyCode::Down), _) | (Some(KeyCode::Right), None) => {
-                self.focus = (self.focus + 1) % stops;
+                self.step(true)
             }
             (Some(KeyCode::BackTab | KeyCode::Up), _) | (Some(KeyCode::Left), None) => {
-                self.focus = (self.focus + stops - 1) % stops;
+                self.step(false)
             }
-            (_, Some(field)) => match event {
-                Event::Paste(text) => paste(&mut field.input, text),
-                _ => _ = field.input.handle_event(event),
+            (_, Some(Value::Text(input))) => match event {
+                Event::Paste(text) => paste(input, text),
+                _ => _ = input.handle_event(event),
             },
-            (_, None) => {}
+            (Some(key), Some(Value::Choice { options, chosen })) => {
+                let mut onward = (1..=options.len()).map(|step| (*chosen + step) % options.len());
+                let next = match key {
+                    KeyCode::Right | KeyCode::Char(' ') => onward.next(),
+                    KeyCode::Left => onward.nth_back(1),
+                    KeyCode::Char(letter) => {
+                        onward.find(|index| options[*index].starts_with(letter))
+                    }
+                    _ => None,
+                };
+                *chosen = next.unwrap_or(*chosen);
+            }
+            _ => {}
         }
         Outcome::Editing
     }
 
-    /// With three lines for a problem.
-    pub fn height(&self) -> u16 {
-        self.fields.len() as u16 * 2 + 5
-    }
-
-    pub fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
-        let indented = |row: Rect| Rect {
-            x: row.x + LABEL_WIDTH,
-            width: row.width.saturating_sub(LABEL_WIDTH),
-            ..row
+        let shown: Vec<_> =
+            self.fields.iter().enumerate().filter(|(_, field)| field.is_shown).collect();
+        let introduction = match self.introduction.is_empty() {
+            true => 0,
+            false => {
+                textwrap::wrap(&self.introduction, usize::from(WIDTH.min(area.width) - 4)).len()
+                    as u16
+                    + 1
+            }
         };
-        for (index, field) in self.fields.iter().enumerate() {
-            let (row, is_focused) = (take_top(&mut area, 1), index == self.focus);
-            canvas.line(
-                row,
-                vec![span(field.label, if is_focused { theme.key } else { Style::new() })],
-            );
-            canvas.input(indented(row), &field.input, is_focused);
-            canvas
-                .buffer
-                .set_style(indented(row), if is_focused { theme.selected } else { theme.bar });
-            canvas.line(indented(take_top(&mut area, 1)), vec![span(field.hint, theme.muted)]);
+        let height = introduction + shown.len() as u16 + 3 + FOOT_HEIGHT + 2;
+        let mut inside = canvas
+            .panel(area.centered(Constraint::Max(WIDTH), Constraint::Max(height)), &self.title);
+        let spare = inside.height.saturating_sub(height - 2 - introduction);
+        canvas.paragraph(
+            take_top(&mut inside, introduction.min(spare)),
+            &self.introduction,
+            Style::new(),
+        );
+        // On a very short screen the focused field is kept in view.
+        let room = usize::from(inside.height.saturating_sub(2).max(1));
+        let first =
+            shown.iter().filter(|(index, _)| *index <= self.focus).count().saturating_sub(room);
+        for (index, field) in shown.into_iter().skip(first).take(room) {
+            field.draw(canvas, take_top(&mut inside, 1), index == self.focus);
         }
-        take_top(&mut area, 1);
-        let buttons = self.buttons.iter().zip(self.fields.len()..).flat_map(|(label, stop)| {
-            let style = if stop == self.focus { theme.brand } else { theme.bar };
-            [span(format!("[ {label} ]"), style), Span::raw("  ")]
-        });
-        canvas.line(indented(take_top(&mut area, 1)), buttons.collect());
-        if let Some(problem) = &self.problem {
-            canvas.paragraph(area, problem, theme.warning);
+        take_top(&mut inside, 1);
+        let buttons =
+            self.buttons.iter().zip(self.fields.len()..).flat_map(|(label, stop)| {
+                [button(canvas, label, stop == self.focus), Span::raw("  ")]
+            });
+        let buttons = buttons.collect();
+        canvas.line(indented(take_top(&mut inside, 1)), buttons);
+        take_top(&mut inside, 1);
+        match (&self.problem, self.fields.get(self.focus)) {
+            (Some(problem), _) => canvas.paragraph(inside, problem, theme.warning),
+            (None, field) => {
+                canvas.paragraph(inside, field.map_or("", |field| &field.hint), theme.muted)
+            }
+        };
+    }
+}
+
+/// The focused one has a pointer as well as a colour.
+pub fn button(canvas: &Canvas, label: &str, is_focused: bool) -> Span<'static> {
+    match is_focused {
+        true => span(format!("[▸{label} ]"), canvas.theme.brand),
+        false => span(format!("[ {label} ]"), canvas.theme.bar),
+    }
+}
+
+fn indented(row: Rect) -> Rect {
+    Rect { x: row.x + LABEL_WIDTH, width: row.width.saturating_sub(LABEL_WIDTH), ..row }
+}
+
+impl Field {
+    fn draw(&self, canvas: &mut Canvas, row: Rect, is_focused: bool) {
+        let theme = canvas.theme;
+        canvas.line(row, vec![span(self.label, if is_focused { theme.key } else { theme.muted })]);
+        let place = indented(row);
+        match &self.value {
+            Value::Text(input) => {
+                canvas.input(place, input, is_focused);
+                canvas.buffer.set_style(place, if is_focused { theme.selected } else { theme.bar });
+            }
+            Value::Choice { options, chosen } => {
+                let option = |(index, text): (usize, &String)| match index == *chosen {
+                    true if is_focused => span(format!("(•) {text}"), theme.key),
+                    true => span(format!("(•) {text}"), theme.strong),
+                    false => span(format!("( ) {text}"), theme.muted),
+                };
+                let all: Vec<_> = options
+                    .iter()
+                    .enumerate()
+                    .flat_map(|entry| [option(entry), Span::raw("  ")])
+                    .collect();
+                match super::width(&all) <= place.width {
+                    true => canvas.line(place, all),
+                    false => {
+                        let text = format!("‹ {} ›", options[*chosen]);
+                        let count = format!("  {} of {}", chosen + 1, options.len());
+                        canvas.line(
+                            place,
+                            vec![
+                                span(text, if is_focused { theme.key } else { theme.strong }),
+                                span(count, theme.muted),
+                            ],
+                        );
+                    }
+                }
+            }
         }
     }
 }

@@ -19,7 +19,9 @@ const LEGEND: [(&str, &str); 4] = [
 pub fn draw(canvas: &mut Canvas, area: Rect, screen: &dyn Screen, scroll: u16) {
     let own: Vec<_> = screen.actions().into_iter().map(|(action, _)| action).collect();
     let on_lists = if screen.list().is_some() { ON_LISTS } else { &[Action::Copy] };
-    let mut left = section(canvas, &screen.title(), &[&own, on_lists].concat());
+    let others = on_lists.iter().filter(|action| !own.contains(action));
+    let here: Vec<_> = own.iter().chain(others).copied().collect();
+    let mut left = section(canvas, &screen.title(), &here);
     left.extend(section(canvas, "Moving", MOVES));
     let mut right = section(canvas, "Everywhere", EVERYWHERE);
     right.push(vec![span("Signs", canvas.theme.heading)]);

@@ -118,12 +118,28 @@ impl<R: Row> List<R> {
         self.selected()
     }
 
+    /// Moves to the next row that is `wanted`, going round past the end. False if there is no other.
+    pub fn select_next(&mut self, wanted: impl Fn(&R) -> bool) -> bool {
+        let mut onward =
+            (1..self.shown.len()).map(|step| (self.selected + step) % self.shown.len());
+        let found = onward.find(|row| wanted(&self.rows[self.shown[*row]]));
+        found.map(|row| self.move_to(row)).is_some()
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.selected + 1 >= self.shown.len()
+    }
+
+    pub fn shown(&self) -> impl Iterator<Item = &R> {
+        self.shown.iter().map(|index| &self.rows[*index])
+    }
+
+    pub fn marked(&self) -> impl Iterator<Item = &R> {
+        self.rows.iter().filter(|row| self.marks.contains(&row.key()))
+    }
+
     pub fn visible(&self) -> impl Iterator<Item = &R> {
-        self.shown
-            .iter()
-            .skip(self.offset.get())
-            .take(self.page.get())
-            .map(|index| &self.rows[*index])
+        self.shown().skip(self.offset.get()).take(self.page.get())
     }
 
     fn arrange(&mut self) {
@@ -236,7 +252,7 @@ impl<R: Row> AnyList for List<R> {
     fn summaries(&self) -> Vec<String> {
         let rows: Vec<&R> = match self.marks.is_empty() {
             true => self.selected().into_iter().collect(),
-            false => self.rows.iter().filter(|row| self.marks.contains(&row.key())).collect(),
+            false => self.marked().collect(),
         };
         rows.into_iter().map(|row| crate::text::escape(&row.summary()).into_owned()).collect()
     }

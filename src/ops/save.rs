@@ -1,0 +1,38 @@
+//! Writes records to files.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::model::Failure;
+
+/// Private to the user, as the stream is, and never over an earlier file: that may be the only
+/// copy of its records.
+pub struct NewFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl NewFile {
+    pub fn create(path: &Path) -> Result<Self, Failure> {
+        if path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+            return Err(Failure::usage(format!("{} already exists", path.display()))
+                .then("Remove it, or choose another file."));
+        }
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+        Ok(Self { file: file.map_err(|error| unwritable(path, &error))?, path: path.to_owned() })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.file.write_all(bytes).map_err(|error| unwritable(&self.path, &error))
+    }
+
+    pub fn into_file(self) -> File {
+        self.file
+    }
+}
+
+fn unwritable(path: &Path, error: &io::Error) -> Failure {
+    Failure::other(format!("cannot write {}: {error}", path.display()))
+}

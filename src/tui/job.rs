@@ -1,0 +1,129 @@
+//! Slow work that a screen asks for. Each screen has at most one job, which ends with the screen.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::mpsc;
+
+use super::message::Message;
+use crate::model::{Failure, Name, PartitionId, Position, Record};
+use crate::ops::{Event, NewFile, Reader, Request, Scan};
+use crate::payload::dead_letter::Causes;
+use crate::payload::{self, export};
+
+/// Tells a job's answers from those of the job that it replaced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+#[derive(Debug)]
+pub struct Job {
+    pub connection: Name,
+    pub task: Task,
+}
+
+#[derive(Debug)]
+pub enum Task {
+    Read(Request),
+    Causes(Request),
+    Fetch { stream: Name, partition: PartitionId, position: Position },
+    Export { request: Request, path: PathBuf },
+    Save { content: Bytes, path: PathBuf },
+}
+
+/// What a screen wants done about its job.
+#[derive(Default)]
+pub enum Order {
+    #[default]
+    Keep,
+    Start(Box<Job>),
+    Stop,
+}
+
+impl Order {
+    pub fn start(connection: &Name, task: Task) -> Self {
+        Self::Start(Box::new(Job { connection: connection.clone(), task }))
+    }
+}
+
+pub enum Answer {
+    Messages(Event<Vec<payload::Message>>),
+    Causes(Event<Causes>),
+    Fetched(Result<Box<payload::Message>, Failure>),
+    Exporting(Event<()>),
+    Saved(Result<(), Failure>),
+}
+
+/// The channel is bounded, so a job waits for a console that is busy.
+pub struct Answers {
+    pub ticket: Ticket,
+    pub console: mpsc::Sender<Message>,
+}
+
+impl Answers {
+    async fn send(&self, answer: Answer) {
+        let _ = self.console.send(Message::Answered(self.ticket, answer)).await;
+    }
+
+    async fn relay<T>(
+        &self,
+        mut scan: Scan<T>,
+        mut wrap: impl FnMut(Event<T>) -> Result<Answer, Failure>,
+    ) -> Result<(), Failure> {
+        loop {
+            let event = scan.next().await;
+            let is_last = matches!(event, Event::Ended(_));
+            self.send(wrap(event)?).await;
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+}
+
+pub async fn run(task: Task, reader: Arc<Reader>, answers: Answers) {
+    match task {
+        Task::Read(request) => {
+            _ = answers.relay(reader.messages(request), |event| Ok(Answer::Messages(event))).await;
+        }
+        Task::Causes(request) => {
+            _ = answers.relay(reader.causes(request), |event| Ok(Answer::Causes(event))).await;
+        }
+        Task::Fetch { stream, partition, position } => {
+            let fetched = reader.fetch(&stream, &partition, &position).await;
+            answers.send(Answer::Fetched(fetched.map(Box::new))).await;
+        }
+        Task::Export { request, path } => {
+            if let Err(failure) = export_to(&path, request, &reader, &answers).await {
+                answers.send(Answer::Saved(Err(failure))).await;
+            }
+        }
+        Task::Save { content, path } => {
+            let save = || NewFile::create(&path)?.append(&content);
+            answers.send(Answer::Saved(tokio::task::block_in_place(save))).await;
+        }
+    }
+}
+
+async fn export_to(
+    path: &Path,
+    request: Request,
+    reader: &Arc<Reader>,
+    answers: &Answers,
+) -> Result<(), Failure> {
+    let mut file = NewFile::create(path)?;
+    let write = |event: Event<Vec<Record>>| {
+        Ok(Answer::Exporting(match event {
+            Event::Found(records, progress) => {
+                let mut lines = String::new();
+                records.iter().for_each(|record| export::push_line(&mut lines, record));
+                file.append(lines.as_bytes())?;
+                Event::Found((), progress)
+            }
+            Event::Notice(text) => Event::Notice(text),
+            Event::Gap(failure) => Event::Gap(failure),
+            Event::Ended(ending) => Event::Ended(ending),
+        }))
+    };
+    answers.relay(reader.records(request), write).await
+}

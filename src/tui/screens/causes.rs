@@ -1,0 +1,234 @@
+//! The few causes behind a dead-letter queue's many records.
+
+use jiff::Timestamp;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+
+use super::messages::{Messages, clock_time};
+use super::{Response, Screen, has_list};
+use crate::model::Name;
+use crate::ops::{Request, Start};
+use crate::payload::Query;
+use crate::payload::dead_letter::{Cause, CauseId, Causes};
+use crate::text::human::{self, counted, grouped};
+use crate::text::time;
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::job::{Answer, Order, Task};
+use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::widgets::list::{AnyList, List, Row};
+use crate::tui::widgets::scan::ScanStatus;
+use crate::tui::widgets::{Canvas, chart, inset, span, take_top};
+
+pub struct CausesScreen {
+    connection: Name,
+    queue: Name,
+    status: ScanStatus,
+    period: Option<(Timestamp, Timestamp)>,
+    list: List<CauseRow>,
+    order: Order,
+}
+
+struct CauseRow {
+    cause: Cause,
+    id: String,
+    share: f64,
+}
+
+impl Row for CauseRow {
+    type Key = CauseId;
+
+    fn key(&self) -> CauseId {
+        self.cause.id
+    }
+
+    fn terms(&self) -> Vec<&str> {
+        [&self.cause.summary, &self.id]
+            .into_iter()
+            .chain(&self.cause.origins)
+            .map(String::as_str)
+            .collect()
+    }
+
+    fn summary(&self) -> String {
+        format!(
+            "{} (cause {}): {}",
+            counted(self.cause.count, "dead letter"),
+            self.id,
+            self.cause.summary
+        )
+    }
+
+    fn connection(&self) -> Option<&str> {
+        None
+    }
+}
+
+fn columns() -> Vec<Column<CauseRow>> {
+    type Col = Column<CauseRow>;
+    let seen = |title, which: fn(&Cause) -> Option<Timestamp>| {
+        Col::new(title, Kind::Figure, move |r, canvas| {
+            span(clock_time(which(&r.cause), canvas), Style::new())
+        })
+        .sorted(move |r| SortKey::number(which(&r.cause).map(Timestamp::as_millisecond)))
+    };
+    vec![
+        Col::plain("count", Kind::Figure, |r| grouped(r.cause.count))
+            .sorted(|r| SortKey::number(Some(r.cause.count))),
+        Col::plain("share", Kind::Figure, |r| match r.share * 100.0 {
+            ..1.0 => "<1%".to_owned(),
+            percent => format!("{}%", percent.floor()),
+        })
+        .spare(3),
+        seen("first", |cause| cause.first_seen).spare(4),
+        seen("last", |cause| cause.last_seen).spare(1),
+        Col::new("when", Kind::Word, |r, canvas| {
+            span(chart::small_histogram(&r.cause.histogram), canvas.theme.chart)
+        })
+        .spare(2),
+        Col::plain("cause", Kind::Prose(32), |r| {
+            let Cause { error, summary, .. } = &r.cause;
+            // The package is the same in every row, and would push the message out of sight.
+            let package =
+                error.as_deref().and_then(|error| error.rfind('.')).map_or(0, |dot| dot + 1);
+            summary[package..].to_owned()
+        })
+        .sorted(|r| SortKey::text(&r.cause.summary)),
+    ]
+}
+
+impl CausesScreen {
+    pub fn new(connection: &Name, queue: &Name) -> Self {
+        Self {
+            order: Order::start(connection, Task::Causes(Request::new(queue.clone()))),
+            connection: connection.clone(),
+            queue: queue.clone(),
+            status: ScanStatus::default(),
+            period: None,
+            list: List::new(columns()),
+        }
+    }
+
+    fn take_in(&mut self, Causes { causes, total, ungrouped, period }: Causes) {
+        self.period = period;
+        if ungrouped > 0 {
+            self.status.remark(
+                format!("Only the first {} are kept apart.", counted(causes.len(), "cause")),
+                true,
+            );
+        }
+        let row = |cause: Cause| CauseRow {
+            id: cause.id.to_string(),
+            share: cause.count as f64 / total as f64,
+            cause,
+        };
+        self.list.set_rows(causes.into_iter().map(row).collect());
+    }
+
+    fn draw_cause(&self, canvas: &mut Canvas, mut area: Rect, row: &CauseRow) {
+        let (theme, cause, zone) = (canvas.theme, &row.cause, canvas.estate.timezone.clone());
+        let title = cause.error.as_deref().unwrap_or("no error class");
+        canvas.rule(take_top(&mut area, 1), vec![span(title, theme.critical)]);
+        let mut area = inset(area);
+        let example =
+            cause.example_message.as_ref().map(|message| format!("For example: {message}"));
+        let used = canvas.paragraph(
+            Rect { height: area.height.min(3), ..area },
+            example.as_ref().unwrap_or(&cause.summary),
+            Style::new(),
+        );
+        take_top(&mut area, used);
+        let facts = [
+            ("id", Some(row.id.clone())),
+            ("from", Some(human::list(&cause.origins, 3)).filter(|origins| !origins.is_empty())),
+            ("first", cause.first_seen.map(|at| time::show(at, &zone))),
+            ("last", cause.last_seen.map(|at| time::show(at, &zone))),
+        ];
+        let facts: Vec<_> = facts
+            .into_iter()
+            .filter_map(|(label, value)| Some((label.to_owned(), value?)))
+            .collect();
+        let used = canvas.facts(Rect { height: area.height.min(2), ..area }, &facts);
+        take_top(&mut area, used);
+        if let Some((first, last)) = self.period {
+            let ends = [first, last].map(|at| clock_time(Some(at), canvas));
+            chart::histogram(canvas, area, &cause.histogram, ends);
+        }
+    }
+}
+
+impl Screen for CausesScreen {
+    has_list!();
+
+    fn title(&self) -> String {
+        self.queue.to_string()
+    }
+
+    fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+        self.status.draw(canvas, &mut area);
+        let Some(row) = self.list.selected() else {
+            return self.list.draw(
+                canvas,
+                area,
+                if self.status.is_complete() { "The queue is empty." } else { "" },
+            );
+        };
+        let table = (self.list.height() + 1).clamp(
+            area.height.saturating_sub(16),
+            (area.height / 2).max(area.height.saturating_sub(12)),
+        );
+        let [table, panel] =
+            Layout::vertical([Constraint::Length(table), Constraint::Fill(1)]).areas(area);
+        self.list.draw(canvas, table, "");
+        self.draw_cause(canvas, panel, row);
+    }
+
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        vec![(Action::Open, "its messages"), (Action::Refresh, "count again")]
+    }
+
+    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+        match (action, self.list.choose()) {
+            (Action::Open | Action::Messages, Some(row)) => {
+                let query = Query { cause: Some(row.id.clone()), ..Query::default() };
+                let request =
+                    Request { start: Start::Newest, query, ..Request::new(self.queue.clone()) };
+                Response::Open(Box::new(Messages::new(&self.connection, request)))
+            }
+            (Action::Refresh, _) => {
+                *self = Self::new(&self.connection, &self.queue);
+                Response::Nothing
+            }
+            _ => Response::Nothing,
+        }
+    }
+
+    fn step_back(&mut self, _estate: &Estate) -> Option<Response> {
+        if self.status.is_running() {
+            self.status.stop();
+            self.order = Order::Stop;
+        } else if !self.list.filter().is_empty() {
+            self.list.set_filter("");
+        } else if !self.list.clear_marks() {
+            return None;
+        }
+        Some(Response::Nothing)
+    }
+
+    fn command(&self, estate: &Estate) -> Option<String> {
+        Some(estate.command(&["dlq", "causes", "--", &self.queue], Some(&self.connection)))
+    }
+
+    fn take_order(&mut self) -> Order {
+        std::mem::take(&mut self.order)
+    }
+
+    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
+        if let Answer::Causes(event) = answer
+            && let Some(causes) = self.status.take(event)
+        {
+            self.take_in(causes);
+        }
+        Response::Nothing
+    }
+}

@@ -1,0 +1,158 @@
+//! The dead-letter queues of every connection.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::causes::CausesScreen;
+use super::messages::Messages;
+use super::{Response, Screen, consumer_rows, emptiness, has_list, layout};
+use crate::model::{Name, Reading, Unit};
+use crate::text::human::{self, brief, spelled};
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::queues::WatchedQueue;
+use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::widgets::list::{List, Row};
+use crate::tui::widgets::{Canvas, inset, span, take_top};
+
+pub type QueueRow = Arc<WatchedQueue>;
+
+pub const ACTIONS: [(Action, &str); 3] =
+    [(Action::Open, "causes"), (Action::Messages, "messages"), (Action::Layout, "layout")];
+
+pub struct DeadLetters {
+    list: List<QueueRow>,
+}
+
+pub fn state(queue: &WatchedQueue) -> &'static str {
+    match queue.waiting().get() {
+        _ if queue.is_growing() => "growing",
+        _ if queue.queue.messages.has_gap() => "unknown",
+        Some(0) if queue.queue.messages.get() == Some(0) => "empty",
+        Some(0) => "redriven",
+        _ => "quiet",
+    }
+}
+
+impl Row for QueueRow {
+    type Key = (Name, Name);
+
+    fn key(&self) -> (Name, Name) {
+        (self.connection.clone(), self.queue.name.clone())
+    }
+
+    fn terms(&self) -> Vec<&str> {
+        vec![&self.queue.name, &self.connection, state(self), "dead letters"]
+    }
+
+    fn summary(&self) -> String {
+        let count = |reading: Reading<u64>| spelled(&reading, |count| human::grouped(*count));
+        let (waiting, recent) = (count(self.waiting()), count(self.recent()));
+        format!(
+            "{} ({}) holds {waiting} dead letters that have not been redriven; {recent} came in the last hour.",
+            self.queue.name, self.connection
+        )
+    }
+
+    fn connection(&self) -> Option<&str> {
+        Some(&self.connection)
+    }
+}
+
+pub fn act(action: Action, row: &WatchedQueue) -> Response {
+    let (connection, name) = (&row.connection, &row.queue.name);
+    match action {
+        Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
+        Action::Messages => Response::Open(Box::new(Messages::newest(connection, name, vec![]))),
+        Action::Layout => Response::Open(layout(connection.clone(), name.clone())),
+        _ => Response::Nothing,
+    }
+}
+
+pub fn state_column() -> Column<QueueRow> {
+    let cell = Column::new("state", Kind::Word, |r: &QueueRow, canvas| {
+        span(state(r), if r.is_growing() { canvas.theme.warning } else { canvas.theme.muted })
+    });
+    cell.sorted(|r| SortKey::text(state(r)))
+}
+
+pub fn count_column(title: &str, count: fn(&WatchedQueue) -> Reading<u64>) -> Column<QueueRow> {
+    Column::plain(title, Kind::Figure, move |r: &QueueRow| {
+        brief(&count(r), |count| human::count(*count))
+    })
+    .sorted(move |r| SortKey::number(count(r).get()))
+}
+
+pub fn rate_column() -> Column<QueueRow> {
+    Column::new("written", Kind::Figure, |r: &QueueRow, canvas| {
+        let stream = canvas.estate.stream(&r.connection, &r.queue.name);
+        let rate = stream
+            .map(|stream| brief(&stream.write_rate, |rate| human::rate(*rate, Unit::Messages)));
+        span(rate.unwrap_or_default(), Default::default())
+    })
+}
+
+impl DeadLetters {
+    pub fn new() -> Self {
+        let columns = vec![
+            Column::named("queue", Kind::Name(20), |r: &QueueRow| &r.queue.name),
+            consumer_rows::connection().spare(2),
+            state_column(),
+            count_column("waiting", WatchedQueue::waiting),
+            count_column("last hour", WatchedQueue::recent),
+            rate_column().spare(1),
+        ];
+        Self { list: List::new(columns) }
+    }
+}
+
+impl Screen for DeadLetters {
+    has_list!();
+
+    fn title(&self) -> String {
+        "Dead letters".to_owned()
+    }
+
+    fn refresh(&mut self, estate: &Estate) {
+        let mut rows: Vec<_> = estate.queues().cloned().collect();
+        rows.sort_by_key(|row| {
+            Reverse((row.is_growing(), row.recent().get(), row.waiting().get()))
+        });
+        self.list.set_rows(rows);
+    }
+
+    fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+        let estate = canvas.estate;
+        let mut is_whole = !estate.links.is_empty();
+        for link in &estate.links {
+            is_whole &= link.dead_letters.queues.is_some() && link.dead_letters.problem.is_none();
+            // A connection that has failed as a whole is in the banner already.
+            if let Some(problem) =
+                link.dead_letters.problem.as_ref().filter(|_| link.failure.is_none())
+            {
+                let text = format!("{}: {problem}", link.name);
+                canvas.line(inset(take_top(&mut area, 1)), vec![span(text, canvas.theme.warning)]);
+            }
+        }
+        let empty = match (is_whole, estate.has_gaps() || estate.links.is_empty()) {
+            (true, _) => "No stream is named like a dead-letter queue. [dead_letters] in the config names others.".to_owned(),
+            (false, true) => emptiness(estate, "queues"),
+            (false, false) => "No queues are known yet.".to_owned(),
+        };
+        self.list.draw(canvas, area, &empty);
+    }
+
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        ACTIONS.to_vec()
+    }
+
+    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+        self.list.choose().map_or(Response::Nothing, |row| act(action, row))
+    }
+
+    fn command(&self, estate: &Estate) -> Option<String> {
+        Some(estate.command(&["dlq", "list"], None))
+    }
+}

@@ -1,0 +1,376 @@
+//! The message browser: a page of a stream's records, a search through all of them, or a live tail.
+
+mod range;
+mod rows;
+
+use std::sync::Arc;
+
+use crossterm::event::Event as Input;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+
+pub use self::range::{parse_partitions, window_text};
+pub use self::rows::{MessageRow, clock_time};
+use super::record::RecordScreen;
+use super::save::Save;
+use super::{Response, Screen, has_list};
+use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Verdict};
+use crate::ops::{Event, PartitionRange, Request, Start};
+use crate::payload::{Filter, Message, Query};
+use crate::text::human;
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::job::{Answer, Order, Task};
+use crate::tui::widgets::form::{self, Form, Outcome};
+use crate::tui::widgets::list::{AnyList, List};
+use crate::tui::widgets::scan::ScanStatus;
+use crate::tui::widgets::{Canvas, inset, span, take_top};
+
+const PAGE: u64 = 200;
+const MOST_ROWS: usize = 10_000;
+const MOST_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tail {
+    Off,
+    /// The newest page is being read, and the tail comes next.
+    Pending,
+    Live,
+}
+
+pub struct Messages {
+    connection: Name,
+    /// Without its paging, which each scan adds.
+    request: Request,
+    query_text: String,
+    /// What to bear in mind about the range that the screen opened on.
+    caveat: Option<String>,
+    tail: Tail,
+    status: ScanStatus,
+    list: List<MessageRow>,
+    range_form: Option<Form>,
+    order: Order,
+}
+
+impl Messages {
+    pub fn new(connection: &Name, request: Request) -> Self {
+        let mut messages = Self {
+            connection: connection.clone(),
+            query_text: request.query.to_string(),
+            request,
+            caveat: None,
+            tail: Tail::Off,
+            status: ScanStatus::default(),
+            list: List::new(vec![]),
+            range_form: None,
+            order: Order::Keep,
+        };
+        messages.restart();
+        messages
+    }
+
+    pub fn newest(connection: &Name, stream: &Name, partitions: Vec<PartitionRange>) -> Self {
+        Self::new(
+            connection,
+            Request { start: Start::Newest, partitions, ..Request::new(stream.clone()) },
+        )
+    }
+
+    /// What the consumer has yet to commit on one partition.
+    pub fn unread(report: &ConsumerReport, stream: &Name, backlog: &Backlog) -> Self {
+        let partitions = vec![PartitionRange::whole(backlog.partition.clone())];
+        if backlog.is_waiting() != Some(true) {
+            let caveat = format!(
+                "{} has no known backlog here, so these are the newest records.",
+                report.consumer.name
+            );
+            return Self {
+                caveat: Some(caveat),
+                ..Self::newest(&report.connection, stream, partitions)
+            };
+        }
+        let start = Start::Consumer(report.consumer.name.clone());
+        let messages = Self::new(
+            &report.connection,
+            Request { start, partitions, ..Request::new(stream.clone()) },
+        );
+        let caveat = "Consumers commit in batches, so the record that it is stuck on may be a later one than the first.";
+        let is_stuck = report.verdict < Verdict::Stopped || report.hesitation.is_some();
+        Self { caveat: is_stuck.then(|| caveat.to_owned()), ..messages }
+    }
+
+    fn restart(&mut self) {
+        self.list = List::new(rows::columns());
+        self.status = ScanStatus::default();
+        if self.tail == Tail::Live {
+            self.tail = Tail::Pending;
+        }
+        self.scan(self.request.start.clone(), false);
+    }
+
+    fn scan(&mut self, start: Start, follow: bool) {
+        let request =
+            Request { start, follow, limit: (!follow).then_some(PAGE), ..self.request.clone() };
+        self.order = Order::start(&self.connection, Task::Read(request));
+    }
+
+    fn start_from(&mut self, start: Start, tail: Tail) {
+        self.request.start = start;
+        self.request.window = Default::default();
+        let whole = |range: &PartitionRange| PartitionRange::whole(range.partition.clone());
+        self.request.partitions = self.request.partitions.iter().map(whole).collect();
+        (self.caveat, self.tail) = (None, tail);
+        self.restart();
+    }
+
+    fn stop(&mut self) {
+        self.order = Order::Stop;
+        self.tail = Tail::Off;
+        self.status.stop();
+    }
+
+    fn take_in(&mut self, event: Event<Vec<Message>>) {
+        let is_live = self.tail == Tail::Live;
+        let Some(found) = self.status.take(event) else { return self.follow_on() };
+        if found.is_empty() {
+            return;
+        }
+        let found = found.into_iter().map(Arc::new);
+        let old = self.list.rows().iter().cloned();
+        let mut rows: Vec<_> =
+            if is_live { found.rev().chain(old).collect() } else { old.chain(found).collect() };
+        let mut bytes = 0;
+        let fitting = rows.iter().take(MOST_ROWS).take_while(|row| {
+            let fits = bytes < MOST_BYTES;
+            bytes += row.size();
+            fits
+        });
+        let fitting = fitting.count();
+        if fitting < rows.len() && !is_live {
+            self.stop();
+            let limit = format!(
+                "{} or {}",
+                human::counted(MOST_ROWS, "record"),
+                human::bytes(MOST_BYTES as u64)
+            );
+            self.status.remark(
+                format!(
+                    "The browser holds at most {limit}. Narrow the range, or save it to a file."
+                ),
+                true,
+            );
+        }
+        rows.truncate(fitting);
+        self.list.set_rows(rows);
+    }
+
+    /// The tail starts where the newest page ended, so that nothing falls between them.
+    fn follow_on(&mut self) {
+        if self.tail == Tail::Pending
+            && let Some(ending) = self.status.ending.take()
+        {
+            self.status.carry_on();
+            self.tail = Tail::Live;
+            self.scan(Start::Resume(ending.newer), true);
+        }
+    }
+
+    fn is_following(&self) -> bool {
+        self.tail != Tail::Off
+    }
+
+    fn set_query(&mut self, text: &str) -> Result<(), Failure> {
+        self.query_text = text.to_owned();
+        let query: Query = text.parse()?;
+        Filter::new(&query)?;
+        self.request.query = query;
+        self.restart();
+        Ok(())
+    }
+
+    fn next_format(&mut self) {
+        let current = self.request.decoding.value.clone().unwrap_or_default();
+        let index = Encoding::PLAIN.iter().position(|encoding| *encoding == current).unwrap_or(0);
+        // Past the last, the config decides again.
+        self.request.decoding.value = Encoding::PLAIN.get(index + 1).cloned();
+        self.restart();
+    }
+}
+
+impl Screen for Messages {
+    has_list!();
+
+    fn title(&self) -> String {
+        format!("messages of {}", self.request.stream)
+    }
+
+    fn draw(&self, canvas: &mut Canvas, whole: Rect) {
+        let (theme, mut area) = (canvas.theme, whole);
+        let range = range::describe(&self.request, self.is_following(), &canvas.estate.timezone);
+        canvas.rule(
+            take_top(&mut area, 1),
+            vec![span(&self.request.stream, theme.strong), span(format!(" {range}"), Style::new())],
+        );
+        self.status.draw(canvas, &mut area);
+        if let Some(caveat) = &self.caveat {
+            let used = canvas.paragraph(
+                inset(Rect { height: area.height.min(2), ..area }),
+                caveat,
+                theme.muted,
+            );
+            take_top(&mut area, used);
+        }
+        let glance = self.list.selected().map_or(0, |_| (area.height / 4).min(10));
+        let [table, glance] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(glance)]).areas(area);
+        let empty = match (self.status.is_running(), self.status.is_complete()) {
+            (true, _) if self.tail == Tail::Live => "Waiting for new records…",
+            (true, _) => "",
+            (false, true) if self.request.query.is_empty() => "There are no records in this range.",
+            (false, true) => "No record in this range matches.",
+            (false, false) => "Nothing was found in the part that was read.",
+        };
+        self.list.draw(canvas, table, empty);
+        if let Some(message) = self.list.selected() {
+            rows::draw_glance(canvas, glance, message);
+        }
+        if let Some(form) = &self.range_form {
+            form.draw(canvas, whole);
+        }
+    }
+
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        vec![
+            (Action::Open, "open"),
+            (Action::Filter, "search"),
+            (Action::Range, "range"),
+            (Action::Follow, "follow"),
+            (Action::Newest, "newest"),
+            (Action::Oldest, "oldest"),
+            (Action::NextFlagged, "next flagged"),
+            (Action::View, "format"),
+            (Action::Origin, "origin"),
+            (Action::Save, "save"),
+        ]
+    }
+
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+        match (action, self.list.selected().cloned()) {
+            (Action::Newest, _) => self.start_from(Start::Newest, Tail::Off),
+            (Action::Oldest, _) => self.start_from(Start::Oldest, Tail::Off),
+            (Action::Follow, _) if self.is_following() => self.stop(),
+            (Action::Follow, _) => self.start_from(Start::Newest, Tail::Pending),
+            (Action::Range, _) => self.range_form = Some(range::form(&self.request, estate)),
+            (Action::View, _) => self.next_format(),
+            (Action::NextFlagged, _) if !self.list.select_next(|row| row.problem().is_some()) => {
+                return Response::Problem("No other loaded record is flagged.".to_owned());
+            }
+            (Action::Save, _) => {
+                let marked = self.list.marked().cloned().collect();
+                return Response::Open(Box::new(Save::range(
+                    &self.connection,
+                    &self.request,
+                    marked,
+                    estate,
+                )));
+            }
+            (Action::Open, Some(message)) => {
+                self.list.choose();
+                let siblings = self.list.shown().cloned().collect();
+                return Response::Open(Box::new(RecordScreen::among(
+                    &self.connection,
+                    siblings,
+                    &message,
+                )));
+            }
+            (Action::Origin, Some(message)) => {
+                return RecordScreen::origin_of(&self.connection, &message);
+            }
+            _ => {}
+        }
+        Response::Nothing
+    }
+
+    fn on_move(&mut self, _estate: &Estate) -> Response {
+        let more = self.status.ending.as_ref().and_then(|ending| ending.more.clone());
+        if let Some(cursor) = more.filter(|_| self.list.is_at_end()) {
+            self.status.carry_on();
+            self.scan(Start::Resume(cursor), false);
+        }
+        Response::Nothing
+    }
+
+    fn filter(&self) -> Option<&str> {
+        Some(&self.query_text)
+    }
+
+    fn filter_help(&self) -> &'static str {
+        "words  key:K  header:N=V  /regex/  case:any  .jq"
+    }
+
+    /// A search reads the stream again, so it waits until the typing has ended.
+    fn set_filter(&mut self, text: &str, is_done: bool, _estate: &Estate) -> Response {
+        if is_done
+            && text != self.query_text
+            && let Err(failure) = self.set_query(text)
+        {
+            self.list.set_rows(vec![]);
+            self.stop();
+            self.status = ScanStatus::failed(&failure);
+        }
+        Response::Nothing
+    }
+
+    /// The search that the screen was opened with is left alone, so that Esc goes back from it.
+    fn step_back(&mut self, _estate: &Estate) -> Option<Response> {
+        if self.status.is_running() {
+            self.stop();
+        } else if !self.query_text.is_empty() && self.request.query.cause.is_none() {
+            self.set_query("").ok()?;
+        } else if !self.list.clear_marks() {
+            return None;
+        }
+        Some(Response::Nothing)
+    }
+
+    fn command(&self, estate: &Estate) -> Option<String> {
+        let arguments = range::arguments(&self.request, self.is_following(), PAGE);
+        let words = ["read"]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str))
+            .chain(["--", &self.request.stream]);
+        Some(estate.command(&words.collect::<Vec<_>>(), Some(&self.connection)))
+    }
+
+    fn on_input(&mut self, event: &Input, estate: &Estate) -> Option<Response> {
+        let form = self.range_form.as_mut()?;
+        match form.on_input(event) {
+            Outcome::Editing => range::adjust(form),
+            Outcome::Cancelled => self.range_form = None,
+            Outcome::Pressed(_) => match range::request(form, &self.request, estate) {
+                Ok(request) => {
+                    (self.request, self.range_form, self.caveat, self.tail) =
+                        (request, None, None, Tail::Off);
+                    self.restart();
+                }
+                Err(failure) => form.refuse(&failure),
+            },
+        }
+        Some(Response::Nothing)
+    }
+
+    fn fixed_keys(&self) -> Option<&'static [(&'static str, &'static str)]> {
+        self.range_form.as_ref().map(|_| form::KEYS)
+    }
+
+    fn take_order(&mut self) -> Order {
+        std::mem::take(&mut self.order)
+    }
+
+    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
+        if let Answer::Messages(event) = answer {
+            self.take_in(event);
+        }
+        Response::Nothing
+    }
+}

@@ -1,0 +1,173 @@
+//! Which records the browser reads: as a form, as words, and as flags.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::model::{Encoding, Failure};
+use crate::ops::{PartitionRange, Request, Start, Visibility};
+use crate::text::human;
+use crate::text::time::{self, Window};
+use crate::tui::estate::Estate;
+use crate::tui::widgets::form::{Field, Form};
+
+const FROM: &str = "From";
+const TO: &str = "To";
+const START: &str = "Start at";
+const CONSUMER: &str = "Consumer";
+const PARTITIONS: &str = "Partitions";
+const VALUE: &str = "Value format";
+const KEY: &str = "Key format";
+const LATE: &str = "Late records";
+const UNCOMMITTED: &str = "Uncommitted";
+
+pub const TIME_HINT: &str = "Such as 14:05, 2026-12-25 14:05, -15m or an RFC 3339 time.";
+
+/// A time as a form shows it, which reads back as the same instant.
+pub fn window_text(time: Option<Timestamp>, zone: &TimeZone) -> String {
+    time.map(|time| time.display_with_offset(zone.to_offset(time)).to_string()).unwrap_or_default()
+}
+
+/// `0, 3 7:100..200`
+pub fn parse_partitions(text: &str) -> Result<Vec<PartitionRange>, Failure> {
+    text.split([',', ' ']).filter(|word| !word.is_empty()).map(str::parse).collect()
+}
+
+fn is_whole(range: &PartitionRange) -> bool {
+    range.from.is_none() && range.to.is_none()
+}
+
+fn range_text(range: &PartitionRange) -> String {
+    if is_whole(range) { range.partition.to_string() } else { range.to_string() }
+}
+
+pub fn form(request: &Request, estate: &Estate) -> Form {
+    let zone = &estate.timezone;
+    let (start, consumer) = match &request.start {
+        Start::Consumer(name) => ("consumer", &**name),
+        // Somebody who types a time expects to read on from it.
+        _ => ("oldest", ""),
+    };
+    let partitions = request.partitions.iter().map(range_text).collect::<Vec<_>>().join(", ");
+    let format = |encoding: &Option<Encoding>| {
+        encoding.as_ref().map(Encoding::to_string).unwrap_or_default()
+    };
+    let formats =
+        "Empty for the config's. Or auto, json, text, bytes, gzip, registry, protobuf:MESSAGE.";
+    let fields = vec![
+        Field::text(
+            FROM,
+            window_text(request.window.from, zone),
+            format!("{TIME_HINT} Empty for the start."),
+        ),
+        Field::text(
+            TO,
+            window_text(request.window.to, zone),
+            "Up to, but not including, this time. Empty for the end.",
+        ),
+        Field::text(
+            PARTITIONS,
+            partitions,
+            "Empty for all. Such as 0, 3 or, with offsets, 7:100.. or 7:100..200.",
+        ),
+        Field::choice(
+            START,
+            &["oldest", "newest", "consumer"],
+            start,
+            "Newest reads backwards. Consumer starts at what it has not committed.",
+        ),
+        Field::text(CONSUMER, consumer, "Its name."),
+        Field::toggle(
+            LATE,
+            request.scan_to_end,
+            "Read on to the end, for records of the window that were written late.",
+        ),
+        Field::toggle(
+            UNCOMMITTED,
+            request.visibility != Visibility::default(),
+            "Include aborted and open transactions.",
+        ),
+        Field::text(VALUE, format(&request.decoding.value), formats),
+        Field::text(KEY, format(&request.decoding.key), formats),
+    ];
+    let mut form = Form::new(format!("Read {}", request.stream), fields, &["Read"]);
+    adjust(&mut form);
+    form
+}
+
+pub fn adjust(form: &mut Form) {
+    form.show(&[CONSUMER], form.value(START) == "consumer");
+    form.show(&[LATE], form.filled(TO).is_some());
+}
+
+pub fn request(form: &Form, before: &Request, estate: &Estate) -> Result<Request, Failure> {
+    let mut request = before.clone();
+    request.window =
+        Window::parse(form.filled(FROM), form.filled(TO), estate.now, &estate.timezone)?;
+    request.partitions = parse_partitions(form.value(PARTITIONS))?;
+    request.start = match (form.value(START), form.filled(CONSUMER)) {
+        (_, Some(name)) => Start::Consumer(name.into()),
+        ("consumer", None) => return Err(Failure::usage("the consumer has no name")),
+        ("newest", _) => Start::Newest,
+        _ => Start::Oldest,
+    };
+    request.scan_to_end = form.is_on(LATE);
+    request.visibility =
+        if form.is_on(UNCOMMITTED) { Visibility::Everything } else { Visibility::Committed };
+    request.decoding.value = form.filled(VALUE).map(str::parse).transpose()?;
+    request.decoding.key = form.filled(KEY).map(str::parse).transpose()?;
+    Ok(request)
+}
+
+pub fn describe(request: &Request, is_following: bool, zone: &TimeZone) -> String {
+    let mut parts = vec![];
+    match &request.partitions[..] {
+        [] => {}
+        [one] => parts.push(format!("partition {}", range_text(one))),
+        several => {
+            parts.push(format!("partitions {}", human::list(several.iter().map(range_text), 4)))
+        }
+    }
+    parts.extend(request.window.from.map(|from| format!("from {}", time::show(from, zone))));
+    parts.extend(request.window.to.map(|to| format!("to {}", time::show(to, zone))));
+    parts.push(match &request.start {
+        _ if is_following => "live, newest first".to_owned(),
+        Start::Consumer(name) => format!("not yet committed by {name}"),
+        Start::Newest => "newest first".to_owned(),
+        _ => "oldest first".to_owned(),
+    });
+    parts.extend(request.decoding.value.iter().map(|format| format!("as {format}")));
+    parts.join(", ")
+}
+
+pub fn arguments(request: &Request, is_following: bool, page: u64) -> Vec<String> {
+    let mut arguments = vec![];
+    let mut add = |flag: &str, value: Option<String>| {
+        arguments.extend([flag.to_owned()].into_iter().chain(value))
+    };
+    match &request.start {
+        _ if is_following => add("--follow", None),
+        Start::Newest => add("--last", Some(page.to_string())),
+        Start::Consumer(name) => add("--consumer", Some(name.to_string())),
+        _ => {}
+    }
+    for range in &request.partitions {
+        add(if is_whole(range) { "--partition" } else { "--offsets" }, Some(range_text(range)));
+    }
+    let valued = [
+        ("--from", request.window.from.map(|time| time.to_string())),
+        ("--to", request.window.to.map(|time| time.to_string())),
+        ("--value-format", request.decoding.value.as_ref().map(Encoding::to_string)),
+        ("--key-format", request.decoding.key.as_ref().map(Encoding::to_string)),
+    ];
+    valued
+        .into_iter()
+        .filter(|(_, value)| value.is_some())
+        .for_each(|(flag, value)| add(flag, value));
+    let switches = [
+        ("--scan-to-end", request.scan_to_end),
+        ("--uncommitted", request.visibility != Visibility::default()),
+    ];
+    switches.into_iter().filter(|(_, is_on)| *is_on).for_each(|(flag, _)| add(flag, None));
+    arguments.extend(request.query.arguments());
+    arguments
+}

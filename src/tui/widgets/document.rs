@@ -1,0 +1,186 @@
+//! Scrolling text, wrapped to the width it is drawn at.
+
+use std::cell::{Cell, RefCell};
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Span;
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Canvas, span};
+use crate::text::escape;
+use crate::tui::action::Action;
+use crate::tui::theme::Theme;
+
+/// A role, turned into a style only when drawn, so that a change of theme needs no rebuilding.
+pub type Ink = fn(&Theme) -> Style;
+pub const PLAIN: Ink = |_| Style::new();
+pub const MUTED: Ink = |theme| theme.muted;
+pub const HEADING: Ink = |theme| theme.heading;
+pub const WARNING: Ink = |theme| theme.warning;
+
+pub type Parts = Vec<(Ink, String)>;
+
+struct Line {
+    parts: Parts,
+    /// Of the rows after the first.
+    indent: usize,
+    breaks_at_words: bool,
+}
+
+#[derive(Default)]
+pub struct Document {
+    lines: Vec<Line>,
+    // What the last frame found.
+    wrapped: RefCell<(u16, Vec<Parts>)>,
+    page: Cell<usize>,
+    top: Cell<usize>,
+}
+
+impl Document {
+    /// Broken anywhere, as code is.
+    pub fn line(&mut self, parts: Parts) {
+        let first = parts.first().map_or("", |(_, text)| text);
+        let indent = first.len() - first.trim_start().len() + 2;
+        self.push(parts, indent, false);
+    }
+
+    pub fn blank(&mut self) {
+        self.line(vec![]);
+    }
+
+    /// Broken between words, with the later rows under the start of `text`.
+    pub fn labelled(&mut self, label: (Ink, &str), text: (Ink, &str)) {
+        self.push(
+            vec![(label.0, label.1.to_owned()), (text.0, text.1.to_owned())],
+            label.1.width(),
+            true,
+        );
+    }
+
+    pub fn prose(&mut self, ink: Ink, text: &str) {
+        self.labelled((ink, ""), (ink, text));
+    }
+
+    /// After an empty line, unless it is the first.
+    pub fn heading(&mut self, title: &str, remark: &str) {
+        if !self.lines.is_empty() {
+            self.blank();
+        }
+        self.labelled((HEADING, title), (MUTED, &format!("  {remark}")));
+    }
+
+    fn push(&mut self, parts: Parts, indent: usize, breaks_at_words: bool) {
+        let parts =
+            parts.into_iter().map(|(ink, text)| (ink, escape(&text).into_owned())).collect();
+        self.lines.push(Line { parts, indent, breaks_at_words });
+    }
+
+    /// Takes over the place that had been reached in the document that this replaces.
+    pub fn scrolled_like(self, earlier: &Self) -> Self {
+        self.top.set(earlier.top.get());
+        self
+    }
+
+    /// False for an action that is not a move.
+    pub fn act(&mut self, action: Action) -> bool {
+        let (top, page) = (self.top.get(), self.page.get().max(2) - 1);
+        self.top.set(match action {
+            Action::Up => top.saturating_sub(1),
+            Action::Down => top.saturating_add(1),
+            Action::PageUp => top.saturating_sub(page),
+            Action::PageDown => top.saturating_add(page),
+            Action::Top => 0,
+            Action::Bottom => usize::MAX,
+            _ => return false,
+        });
+        true
+    }
+
+    /// Leaves the last column for a scroll bar.
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
+        let text_area = Rect { x: area.x + 1, width: area.width.saturating_sub(3), ..area };
+        let mut wrapped = self.wrapped.borrow_mut();
+        if wrapped.0 != text_area.width {
+            let rows = self.lines.iter().flat_map(|line| line.wrap(text_area.width.max(8).into()));
+            *wrapped = (text_area.width, rows.collect());
+        }
+        let (rows, page) = (&wrapped.1, usize::from(area.height));
+        let hidden = rows.len().saturating_sub(page);
+        let top = self.top.get().min(hidden);
+        self.top.set(top);
+        self.page.set(page);
+        for (parts, row) in rows[top..].iter().zip(text_area.rows()) {
+            canvas.line(
+                row,
+                parts.iter().map(|(ink, text)| Span::styled(text, ink(canvas.theme))).collect(),
+            );
+        }
+        if hidden > 0 && page > 0 {
+            let thumb = (page * page / rows.len()).max(1);
+            let first = (top * (page - thumb)).div_ceil(hidden);
+            for (index, row) in area.rows().enumerate() {
+                let mark = match (first..first + thumb).contains(&index) {
+                    true => span("┃", canvas.theme.accent),
+                    false => span("│", canvas.theme.border),
+                };
+                canvas.line_right(row, vec![mark]);
+            }
+        }
+    }
+}
+
+impl Line {
+    fn wrap(&self, width: usize) -> Vec<Parts> {
+        let indent = self.indent.min(width / 2);
+        let (mut rows, mut row, mut used) = (vec![], Parts::new(), 0);
+        for (ink, text) in &self.parts {
+            row.push((*ink, String::new()));
+            for piece in self.pieces(text, width - indent) {
+                let needed =
+                    if self.breaks_at_words { piece.trim_end().width() } else { piece.width() };
+                if used + needed > width {
+                    rows.push(std::mem::replace(&mut row, vec![(*ink, " ".repeat(indent))]));
+                    used = indent;
+                }
+                // The space after a row's last word may not fit, and is not needed.
+                let piece = if used + piece.width() > width { piece.trim_end() } else { piece };
+                row.last_mut().into_iter().for_each(|(_, text)| text.push_str(piece));
+                used += piece.width() + usize::from(used + piece.width() == width);
+            }
+        }
+        rows.push(row);
+        rows
+    }
+
+    /// Words, or single characters where words do not matter or do not fit.
+    fn pieces<'a>(&self, text: &'a str, room: usize) -> Vec<&'a str> {
+        let split = |word: &'a str| match self.breaks_at_words && word.width() <= room {
+            true => vec![word],
+            false => word.graphemes(true).collect(),
+        };
+        text.split_inclusive(' ').flat_map(split).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(document: &Document, width: usize) -> Vec<String> {
+        let rows = document.lines.iter().flat_map(|line| line.wrap(width));
+        rows.map(|parts| parts.into_iter().map(|(_, text)| text).collect()).collect()
+    }
+
+    #[test]
+    fn prose_breaks_at_words_and_code_anywhere() {
+        let mut document = Document::default();
+        document.labelled((MUTED, "a: "), (PLAIN, "one two three"));
+        document.line(vec![(PLAIN, " 注文注文注\x1b".to_owned())]);
+        assert_eq!(
+            rows(&document, 10),
+            ["a: one two", "   three", " 注文注文", "   注\\u{1b", "   }"]
+        );
+    }
+}
