@@ -96,6 +96,8 @@ def _check(count: int, outputs: Mapping[str, str]) -> None:
 def _peak_megabytes(command: Command) -> float:
     arguments = [str(each) for each in command]
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, _, usage = os.wait4(os.posix_spawn(arguments[0], arguments, os.environ, file_actions=quiet), 0)
+    _, _, usage = os.wait4(
+        os.posix_spawn(arguments[0], arguments, os.environ, file_actions=quiet), 0
+    )
     # Linux counts in kibibytes and macOS in bytes.
     return usage.ru_maxrss * (1 if os.uname().sysname == "Darwin" else 1024) / 1e6

@@ -18,7 +18,7 @@ const OPEN_FOR_A_SCAN: usize = 8;
 const OPEN_FOR_A_PAGE: usize = 64;
 
 /// What all partitions together may hold while reading backwards.
-const BACKWARDS_BYTES: usize = 32 << 20;
+const BACKWARDS_BYTES: usize = 48 << 20;
 const BATCH_BYTES: usize = 1 << 20;
 
 /// A record, and the index of its span in the cursor.
@@ -208,13 +208,13 @@ impl<'a> Merge<'a> {
         let stride = (request.limit.unwrap_or(0).saturating_mul(2) / count as u64).clamp(16, 1000);
         let lanes = cursor.spans.iter().cloned().enumerate();
         // Going backwards a lane holds no connection between steps, so all can take part.
-        let (most_open, at_once) = match (cursor.backwards, request.limit) {
-            (true, _) => (count, OPEN_FOR_A_SCAN),
-            (false, Some(_)) => (OPEN_FOR_A_PAGE, OPEN_FOR_A_PAGE),
-            (false, None) => (OPEN_FOR_A_SCAN, OPEN_FOR_A_SCAN),
+        let most_open = match (cursor.backwards, request.limit) {
+            (true, _) => count,
+            (false, Some(_)) => OPEN_FOR_A_PAGE,
+            (false, None) => OPEN_FOR_A_SCAN,
         };
         Ok(Self {
-            source: Source::open(reader, read, request, at_once.min(count), false)?,
+            source: Source::open(reader, read, request, most_open.min(count), false)?,
             backwards: cursor.backwards,
             lanes: lanes.map(|(index, span)| Lane::new(index, span, stride)).collect(),
             waiting: 0..cursor.spans.len(),

@@ -40,7 +40,7 @@ pub async fn run<C: Collect>(
     }
 
     let exhausted;
-    (sieve, exhausted) = scan.to_the_end(sieve).await?;
+    (sieve, exhausted) = scan.read_range(sieve).await?;
     let more = (!exhausted).then(|| scan.remaining(&sieve));
     let beyond = |span: &Span| Span { from: span.to.clone(), ..span.clone() };
     let mut newer =
@@ -69,7 +69,7 @@ struct Scan<'a, T> {
 
 impl<T> Scan<'_, T> {
     /// Also says whether the whole range was read.
-    async fn to_the_end<C: Collect<Found = T>>(
+    async fn read_range<C: Collect<Found = T>>(
         &mut self,
         mut sieve: Sieve<C>,
     ) -> Result<(Sieve<C>, bool), Failure> {

@@ -12,6 +12,8 @@ use crate::text::time::Window;
 
 /// A scan can be cancelled between turns.
 const TURN: Duration = Duration::from_millis(50);
+/// Decoders and jq recurse, and their limits need more than a thread's usual stack.
+const STACK_BYTES: usize = 32 << 20;
 const BATCH_BYTES: usize = 1 << 20;
 
 /// What a scan does with its matches.
@@ -120,6 +122,10 @@ impl<C: Collect> Sieve<C> {
 
     /// Works through the pending records for one turn. One that lacks a schema stays pending.
     pub fn sift(&mut self) -> Result<(), MissingSchema> {
+        stacker::grow(STACK_BYTES, || self.take_turn())
+    }
+
+    fn take_turn(&mut self) -> Result<(), MissingSchema> {
         let started = Instant::now();
         while !self.is_satisfied() && !self.is_full() && started.elapsed() < TURN {
             let Some((index, record)) = self.pending.pop_front() else { break };

@@ -22,6 +22,8 @@ use crate::text::nearest;
 /// Roughly the bytes that an expression may produce for one record, all its steps together.
 const ALLOWANCE: usize = 256 << 20;
 const COST_OF_A_VALUE: usize = 64;
+/// jaq runs an expression by recursion.
+const MAX_STEPS: usize = 200;
 
 /// A list of what is allowed, so that a new version of jaq cannot bring in a new way to loop.
 const ALLOWED: &str = "abs add all any arrays ascii_downcase ascii_upcase booleans capture ceil \
@@ -50,9 +52,13 @@ pub fn renew_allowance() {
 }
 
 /// Checks `term`, and rewrites it to pay as it goes.
-pub fn restrain(term: &mut Term<&str>) -> Result<(), Failure> {
+pub fn restrain(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
+    if depth > MAX_STEPS {
+        let cause = format!("a jq expression may chain or nest {MAX_STEPS} steps");
+        return Err(Failure::usage(cause).then("To test for one of many texts, use a regex."));
+    }
     check(term)?;
-    children(term).into_iter().try_for_each(restrain)?;
+    children(term).into_iter().try_for_each(|child| restrain(child, depth + 1))?;
     *term = match std::mem::take(term) {
         Term::BinOp(left, BinaryOp::Math(Math::Mul), right) => {
             charged(Term::Call("multiply", vec![*left, *right]))

@@ -17,6 +17,7 @@ use crate::text::nearest;
 
 /// jaq parses and compiles by recursion, so the size of an expression bounds the stack.
 const MAX_LENGTH: usize = 2000;
+const COMPILER_STACK_BYTES: usize = 64 << 20;
 const MAX_ERROR_LENGTH: usize = 200;
 
 pub struct Program {
@@ -27,9 +28,13 @@ pub struct Program {
 
 impl Program {
     pub fn compile(code: &str) -> Result<Self, Failure> {
+        stacker::grow(COMPILER_STACK_BYTES, || Self::build(code))
+    }
+
+    fn build(code: &str) -> Result<Self, Failure> {
         let mut body = parse(code)?;
         let need = Need::of(&body, Need::All);
-        guard::restrain(&mut body)?;
+        guard::restrain(&mut body, 0)?;
         check_fields(&need)?;
 
         let own = load::parse(guard::DEFINITIONS, |parser| parser.defs()).unwrap_or_default();

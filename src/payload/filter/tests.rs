@@ -126,6 +126,16 @@ fn mistakes_and_loops_are_refused_with_a_reason() {
 }
 
 #[test]
+fn no_expression_overflows_the_stack() {
+    for (open, close) in [("-", ""), (".|", ""), ("1+", ""), ("[", "]")] {
+        let line = format!("where:{}1{}", open.repeat(999), close.repeat(999));
+        assert!(refusal(&line).contains("200 steps"), "{open}");
+    }
+    let parenthesised = format!("where:{}1{}", "(".repeat(999), ")".repeat(999));
+    assert_eq!(outcome(&parenthesised, &order()), Outcome::Match);
+}
+
+#[test]
 fn work_that_multiplies_is_cut_short() {
     let deep = record(format!(r#"{{"text": "{}"}}"#, "[".repeat(1_000_000)));
     let cases = [
