@@ -1,4 +1,4 @@
-"""No process: kcat, and a Python that has Confluent's serializers, for tests to write records with."""
+"""No process: kcat and Confluent's Python serializers, for tests to write records with."""
 
 from pathlib import Path
 
