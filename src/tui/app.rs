@@ -83,6 +83,10 @@ impl App {
         (&mut *self.trail.last_mut().unwrap_or(&mut self.tabs[self.tab].1).screen, &self.estate)
     }
 
+    pub fn job_in_front(&self) -> Option<Ticket> {
+        self.trail.last().unwrap_or(&self.tabs[self.tab].1).job
+    }
+
     pub fn awaits(&self, ticket: Ticket) -> bool {
         self.tabs
             .iter()

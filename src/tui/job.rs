@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use super::message::Message;
 use crate::model::{Failure, Name, PartitionId, Position, Record};
@@ -58,11 +58,19 @@ pub enum Answer {
 pub struct Answers {
     pub ticket: Ticket,
     pub console: mpsc::Sender<Message>,
+    /// The unfinished job of the screen in front.
+    pub in_front: watch::Receiver<Option<Ticket>>,
 }
 
 impl Answers {
     async fn send(&self, answer: Answer) {
         let _ = self.console.send(Message::Answered(self.ticket, answer)).await;
+    }
+
+    /// A scan behind the screen in front rests while that one reads, so as not to slow it.
+    async fn give_way(&self) {
+        let is_free = |job: &Option<Ticket>| job.is_none_or(|ticket| ticket == self.ticket);
+        let _ = self.in_front.clone().wait_for(is_free).await;
     }
 
     async fn relay<T>(
@@ -71,6 +79,7 @@ impl Answers {
         mut wrap: impl FnMut(Event<T>) -> Result<Answer, Failure>,
     ) -> Result<(), Failure> {
         loop {
+            self.give_way().await;
             let event = scan.next().await;
             let is_last = matches!(event, Event::Ended(_));
             self.send(wrap(event)?).await;

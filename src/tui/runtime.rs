@@ -28,6 +28,7 @@ struct Runtime {
     session: Session,
     watched: HashMap<Name, Watched>,
     jobs: HashMap<Ticket, AbortOnDropHandle<()>>,
+    job_in_front: watch::Sender<Option<Ticket>>,
     answers: mpsc::Sender<Message>,
     updates: mpsc::Sender<Update>,
     focus: watch::Sender<Focus>,
@@ -56,6 +57,7 @@ pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -
         session,
         watched: HashMap::new(),
         jobs: HashMap::new(),
+        job_in_front: watch::Sender::default(),
         answers,
         updates,
         focus: watch::Sender::default(),
@@ -74,6 +76,9 @@ pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -
             }
         }
         runtime.jobs.retain(|ticket, _| app.awaits(*ticket));
+        let is_running =
+            |ticket: &Ticket| runtime.jobs.get(ticket).is_some_and(|job| !job.is_finished());
+        runtime.job_in_front.send_replace(app.job_in_front().filter(is_running));
         terminal.draw(|frame| view::draw(&app, frame))?;
         runtime.focus.send_replace(app.screen().focus());
 
@@ -125,7 +130,8 @@ impl Runtime {
             Effect::Disconnect(name) => _ = self.watched.remove(&name),
             Effect::Start(ticket, job) => {
                 if let Some(watched) = self.watched.get(&job.connection) {
-                    let answers = Answers { ticket, console: self.answers.clone() };
+                    let in_front = self.job_in_front.subscribe();
+                    let answers = Answers { ticket, console: self.answers.clone(), in_front };
                     let task = tokio::spawn(job::run(job.task, watched.reader.clone(), answers));
                     self.jobs.insert(ticket, AbortOnDropHandle::new(task));
                 }

@@ -66,7 +66,7 @@ impl App {
 
     /// An answer whose ticket no screen holds is late, and is dropped.
     fn deliver(&mut self, ticket: Ticket, answer: Answer) -> Response {
-        let is_in_front = self.trail.last().unwrap_or(&self.tabs[self.tab].1).job == Some(ticket);
+        let is_in_front = self.job_in_front() == Some(ticket);
         let mut slots = self.tabs.iter_mut().map(|(_, slot)| slot).chain(&mut self.trail);
         match slots
             .find(|slot| slot.job == Some(ticket))

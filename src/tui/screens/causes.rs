@@ -166,6 +166,10 @@ impl Screen for CausesScreen {
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
         self.status.draw(canvas, &mut area);
+        if !self.status.is_complete() && !self.list.rows().is_empty() {
+            let caveat = "Counts are partial: they cover only the records scanned so far.";
+            canvas.line(inset(take_top(&mut area, 1)), vec![span(caveat, canvas.theme.warning)]);
+        }
         let Some(row) = self.list.selected() else {
             return self.list.draw(
                 canvas,

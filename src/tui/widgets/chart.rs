@@ -130,7 +130,7 @@ pub fn histogram(canvas: &mut Canvas, area: Rect, counts: &[u64], ends: [String;
         Rect::new(area.x + AXIS_WIDTH, area.y, (each * counts.len()) as u16, area.height - 1);
     let widened = counts.iter().flat_map(|count| {
         (0..each).map(move |cell| {
-            let is_gap = each > 2 && cell == each - 1;
+            let is_gap = each > 1 && cell == each - 1;
             (*count > 0 && !is_gap).then_some(*count as f64)
         })
     });

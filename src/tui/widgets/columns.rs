@@ -9,6 +9,8 @@ use crate::model::{Name, Reading};
 /// A column whose `spare` is at most this is worth narrower gaps, and is widened before the rest.
 const WORTH_CROWDING: u8 = 2;
 const LONG_NAME: u16 = 40;
+/// Left free at the right, unless that costs a column.
+pub const MARGIN: u16 = 1;
 
 /// Unknown comes after everything known, whichever way a column is sorted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -113,8 +115,10 @@ pub fn fit(demands: &[Demand], room: u16) -> (u16, Vec<Option<u16>>) {
         let columns = widths.iter().zip(demands);
         columns.filter(|(width, demand)| width.is_some() && demand.spare <= WORTH_CROWDING).count()
     };
-    let (airy, crowded) = (share(demands, room, 2), share(demands, room, 1));
-    if kept(&crowded) > kept(&airy) { (1, crowded) } else { (2, airy) }
+    let tighter = [(1, share(demands, room, 1)), (1, share(demands, room + MARGIN, 1))];
+    tighter.into_iter().fold((2, share(demands, room, 2)), |best, other| {
+        if kept(&other.1) > kept(&best.1) { other } else { best }
+    })
 }
 
 fn share(demands: &[Demand], room: u16, gap: u16) -> Vec<Option<u16>> {
@@ -172,6 +176,7 @@ mod tests {
         let demands = [demand(8, 8, 0), demand(10, 40, 0), demand(6, 6, 2), demand(6, 6, 1)];
         assert_eq!(fit(&demands, 100), (2, vec![Some(8), Some(40), Some(6), Some(6)]));
         assert_eq!(fit(&demands, 33), (1, vec![Some(8), Some(10), Some(6), Some(6)]));
+        assert_eq!(fit(&demands, 32), fit(&demands, 33));
         assert_eq!(fit(&demands, 31), (2, vec![Some(8), Some(13), None, Some(6)]));
         assert_eq!(fit(&demands, 9), (2, vec![Some(8), None, None, None]));
     }

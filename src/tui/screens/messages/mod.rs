@@ -1,42 +1,28 @@
 //! The message browser: a page of a stream's records, a search through all of them, or a live tail.
 
 mod range;
+mod reading;
 mod rows;
-
-use std::sync::Arc;
 
 use crossterm::event::Event as Input;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-pub use self::range::{parse_partitions, window_text};
+use self::reading::{PAGE, Tail};
 pub use self::rows::{MessageRow, clock_time};
 use super::record::RecordScreen;
 use super::save::Save;
 use super::{Response, Screen, has_list};
 use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Verdict};
-use crate::ops::{Event, PartitionRange, Request, Start};
-use crate::payload::{Filter, Message, Query};
-use crate::text::human;
+use crate::ops::{PartitionRange, Request, Start};
+use crate::payload::{Filter, Query};
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order, Task};
+use crate::tui::job::{Answer, Order};
 use crate::tui::widgets::form::{self, Form, Outcome};
 use crate::tui::widgets::list::{AnyList, List};
 use crate::tui::widgets::scan::ScanStatus;
 use crate::tui::widgets::{Canvas, inset, span, take_top};
-
-const PAGE: u64 = 200;
-const MOST_ROWS: usize = 10_000;
-const MOST_BYTES: usize = 64 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Tail {
-    Off,
-    /// The newest page is being read, and the tail comes next.
-    Pending,
-    Live,
-}
 
 pub struct Messages {
     connection: Name,
@@ -48,6 +34,8 @@ pub struct Messages {
     tail: Tail,
     status: ScanStatus,
     list: List<MessageRow>,
+    /// From the live tail, newest first. They wait here while the console is paused.
+    arrivals: Vec<MessageRow>,
     range_form: Option<Form>,
     order: Order,
 }
@@ -56,12 +44,13 @@ impl Messages {
     pub fn new(connection: &Name, request: Request) -> Self {
         let mut messages = Self {
             connection: connection.clone(),
-            query_text: request.query.to_string(),
+            query_text: String::new(),
             request,
             caveat: None,
             tail: Tail::Off,
             status: ScanStatus::default(),
             list: List::new(vec![]),
+            arrivals: vec![],
             range_form: None,
             order: Order::Keep,
         };
@@ -99,86 +88,6 @@ impl Messages {
         Self { caveat: is_stuck.then(|| caveat.to_owned()), ..messages }
     }
 
-    fn restart(&mut self) {
-        self.list = List::new(rows::columns());
-        self.status = ScanStatus::default();
-        if self.tail == Tail::Live {
-            self.tail = Tail::Pending;
-        }
-        self.scan(self.request.start.clone(), false);
-    }
-
-    fn scan(&mut self, start: Start, follow: bool) {
-        let request =
-            Request { start, follow, limit: (!follow).then_some(PAGE), ..self.request.clone() };
-        self.order = Order::start(&self.connection, Task::Read(request));
-    }
-
-    fn start_from(&mut self, start: Start, tail: Tail) {
-        self.request.start = start;
-        self.request.window = Default::default();
-        let whole = |range: &PartitionRange| PartitionRange::whole(range.partition.clone());
-        self.request.partitions = self.request.partitions.iter().map(whole).collect();
-        (self.caveat, self.tail) = (None, tail);
-        self.restart();
-    }
-
-    fn stop(&mut self) {
-        self.order = Order::Stop;
-        self.tail = Tail::Off;
-        self.status.stop();
-    }
-
-    fn take_in(&mut self, event: Event<Vec<Message>>) {
-        let is_live = self.tail == Tail::Live;
-        let Some(found) = self.status.take(event) else { return self.follow_on() };
-        if found.is_empty() {
-            return;
-        }
-        let found = found.into_iter().map(Arc::new);
-        let old = self.list.rows().iter().cloned();
-        let mut rows: Vec<_> =
-            if is_live { found.rev().chain(old).collect() } else { old.chain(found).collect() };
-        let mut bytes = 0;
-        let fitting = rows.iter().take(MOST_ROWS).take_while(|row| {
-            let fits = bytes < MOST_BYTES;
-            bytes += row.size();
-            fits
-        });
-        let fitting = fitting.count();
-        if fitting < rows.len() && !is_live {
-            self.stop();
-            let limit = format!(
-                "{} or {}",
-                human::counted(MOST_ROWS, "record"),
-                human::bytes(MOST_BYTES as u64)
-            );
-            self.status.remark(
-                format!(
-                    "The browser holds at most {limit}. Narrow the range, or save it to a file."
-                ),
-                true,
-            );
-        }
-        rows.truncate(fitting);
-        self.list.set_rows(rows);
-    }
-
-    /// The tail starts where the newest page ended, so that nothing falls between them.
-    fn follow_on(&mut self) {
-        if self.tail == Tail::Pending
-            && let Some(ending) = self.status.ending.take()
-        {
-            self.status.carry_on();
-            self.tail = Tail::Live;
-            self.scan(Start::Resume(ending.newer), true);
-        }
-    }
-
-    fn is_following(&self) -> bool {
-        self.tail != Tail::Off
-    }
-
     fn set_query(&mut self, text: &str) -> Result<(), Failure> {
         self.query_text = text.to_owned();
         let query: Query = text.parse()?;
@@ -202,6 +111,12 @@ impl Screen for Messages {
 
     fn title(&self) -> String {
         format!("messages of {}", self.request.stream)
+    }
+
+    fn refresh(&mut self, estate: &Estate) {
+        if !estate.is_paused() {
+            self.show_arrivals();
+        }
     }
 
     fn draw(&self, canvas: &mut Canvas, whole: Rect) {
@@ -265,6 +180,10 @@ impl Screen for Messages {
             (Action::NextFlagged, _) if !self.list.select_next(|row| row.problem().is_some()) => {
                 return Response::Problem("No other loaded record is flagged.".to_owned());
             }
+            // The request still holds the search from before the one that was refused.
+            (Action::Save, _) if self.query_text != self.request.query.to_string() => {
+                return Response::Problem("Correct or clear the search first.".to_owned());
+            }
             (Action::Save, _) => {
                 let marked = self.list.marked().cloned().collect();
                 return Response::Open(Box::new(Save::range(
@@ -314,6 +233,7 @@ impl Screen for Messages {
             && text != self.query_text
             && let Err(failure) = self.set_query(text)
         {
+            self.arrivals.clear();
             self.list.set_rows(vec![]);
             self.stop();
             self.status = ScanStatus::failed(&failure);
@@ -367,9 +287,10 @@ impl Screen for Messages {
         std::mem::take(&mut self.order)
     }
 
-    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
+    fn on_answer(&mut self, answer: Answer, estate: &Estate) -> Response {
         if let Answer::Messages(event) = answer {
             self.take_in(event);
+            self.refresh(estate);
         }
         Response::Nothing
     }

@@ -70,6 +70,11 @@ fn error_name(letter: &DeadLetter) -> &str {
     error.or(letter.message.as_deref()).unwrap_or_default()
 }
 
+/// As stored. `None` for a null value.
+fn value_size(message: &Message) -> Option<u64> {
+    message.record.value.as_ref().map(|value| value.len() as u64)
+}
+
 pub fn columns() -> Vec<Column<MessageRow>> {
     type Col = Column<MessageRow>;
     vec![
@@ -84,8 +89,8 @@ pub fn columns() -> Vec<Column<MessageRow>> {
         Col::new("key", Kind::Name(12), |r, canvas| preview(&r.key, 40, canvas))
             .sorted(|r| SortKey::text(&r.key.preview(PREVIEW)))
             .spare(2),
-        Col::plain("size", Kind::Figure, |r| human::bytes(r.record.size() as u64))
-            .sorted(|r| SortKey::number(Some(r.record.size())))
+        Col::plain("size", Kind::Figure, |r| value_size(r).map_or("-".to_owned(), human::bytes))
+            .sorted(|r| SortKey::number(value_size(r)))
             .spare(4),
         Col::new("error", Kind::Prose(16), |r, canvas| {
             span(r.dead_letter.as_deref().map_or("", error_name), canvas.theme.critical.not_bold())
@@ -96,7 +101,7 @@ pub fn columns() -> Vec<Column<MessageRow>> {
             span(r.problem().map_or("", |_| "!"), canvas.theme.critical)
         })
         .sorted(|r| SortKey::number(r.problem().map(|_| 0))),
-        Col::new("value", Kind::Prose(20), |r, canvas| preview(&r.value, PREVIEW, canvas)).spare(1),
+        Col::new("value", Kind::Prose(20), |r, canvas| preview(&r.value, PREVIEW, canvas)),
     ]
 }
 
@@ -104,11 +109,8 @@ pub fn draw_glance(canvas: &mut Canvas, mut area: Rect, message: &Message) {
     let theme = canvas.theme;
     let record = &message.record;
     let headers = human::counted(record.headers.len(), "header");
-    let title = format!(
-        "{}, {}, {headers}",
-        message.value.format_name(),
-        human::bytes(record.size() as u64)
-    );
+    let size = value_size(message).map(|size| format!(", {}", human::bytes(size)));
+    let title = format!("{}{}, {headers}", message.value.format_name(), size.unwrap_or_default());
     canvas.rule(take_top(&mut area, 1), vec![span(title, theme.muted)]);
     let letter = message.dead_letter.as_deref().map(|letter| {
         let parts = [letter.error.as_deref(), letter.message.as_deref()];

@@ -29,7 +29,10 @@ impl<R: Row> List<R> {
         let cells =
             |row: &R| self.columns.iter().map(|column| (column.cell)(row, canvas)).collect();
         let cells: Vec<Vec<Span>> = self.visible().take(area.height.into()).map(cells).collect();
-        let fit = columns::fit(&self.demands(&cells), area.width.saturating_sub(GUTTER + 1));
+        let fit = columns::fit(
+            &self.demands(&cells),
+            area.width.saturating_sub(GUTTER + columns::MARGIN),
+        );
 
         let titles = (0..self.columns.len()).map(|column| match self.sort.column == Some(column) {
             true => span(self.title(column), canvas.theme.key),

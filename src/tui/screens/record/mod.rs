@@ -1,0 +1,182 @@
+//! One record in full: where it is, why it failed, its headers, key and value.
+
+mod sections;
+
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use self::sections::{View, document, place};
+use super::messages::MessageRow;
+use super::save::Save;
+use super::{Response, Screen};
+use crate::model::Name;
+use crate::payload::Content;
+use crate::payload::dead_letter::DeadLetter;
+use crate::text::{escape, human};
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::job::{Answer, Order, Task};
+use crate::tui::widgets::document::Document;
+use crate::tui::widgets::{Canvas, span, take_top};
+
+pub struct RecordScreen {
+    connection: Name,
+    title: String,
+    /// The browser's rows when this was opened, to step through.
+    siblings: Vec<MessageRow>,
+    index: usize,
+    view: View,
+    /// `None` until it has been laid out for the present record and view.
+    document: Option<Document>,
+    placeholder: String,
+    order: Order,
+}
+
+impl RecordScreen {
+    pub fn among(connection: &Name, siblings: Vec<MessageRow>, chosen: &MessageRow) -> Self {
+        Self {
+            connection: connection.clone(),
+            title: "record".to_owned(),
+            index: siblings.iter().position(|other| Arc::ptr_eq(other, chosen)).unwrap_or(0),
+            siblings,
+            view: View::Decoded,
+            document: None,
+            placeholder: String::new(),
+            order: Order::Keep,
+        }
+    }
+
+    /// Fetches the record that a dead letter was made from.
+    pub fn origin_of(connection: &Name, message: &MessageRow) -> Response {
+        let Some(DeadLetter {
+            stream: Some(stream),
+            partition: Some(partition),
+            position: Some(position),
+            ..
+        }) = message.dead_letter.as_deref()
+        else {
+            return Response::Problem(
+                "This record's headers do not say where it came from.".to_owned(),
+            );
+        };
+        let task = Task::Fetch {
+            stream: stream.as_str().into(),
+            partition: partition.clone(),
+            position: position.clone(),
+        };
+        Response::Open(Box::new(Self {
+            title: "original".to_owned(),
+            placeholder: format!("Reading {}…", place(stream, partition, position)),
+            order: Order::start(connection, task),
+            ..Self::among(connection, vec![], message)
+        }))
+    }
+
+    fn message(&self) -> Option<&MessageRow> {
+        self.siblings.get(self.index)
+    }
+
+    fn lay_out(&mut self, estate: &Estate) {
+        self.document =
+            self.message().map(|message| document(message, self.view, &estate.timezone));
+    }
+}
+
+impl Screen for RecordScreen {
+    fn title(&self) -> String {
+        self.title.clone()
+    }
+
+    fn refresh(&mut self, estate: &Estate) {
+        if self.document.is_none() {
+            self.lay_out(estate);
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+        let (Some(message), Some(document)) = (self.message(), &self.document) else {
+            return canvas.placeholder(area, &self.placeholder);
+        };
+        let record = &message.record;
+        let title = place(&record.stream, &record.partition, human::position(&record.position));
+        let count = format!("  {} of {}", self.index + 1, self.siblings.len());
+        let count = (self.siblings.len() > 1).then(|| span(count, canvas.theme.muted));
+        canvas.rule(
+            take_top(&mut area, 1),
+            [span(title, canvas.theme.strong)].into_iter().chain(count).collect(),
+        );
+        document.draw(canvas, area);
+    }
+
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        let has_origin = self.message().is_some_and(|message| message.dead_letter.is_some());
+        let mut actions = vec![
+            (Action::View, "text/hex"),
+            (Action::Next, "next"),
+            (Action::Previous, "previous"),
+        ];
+        actions.extend(has_origin.then_some((Action::Origin, "origin")));
+        actions.extend([(Action::Copy, "copy"), (Action::Save, "save")]);
+        actions
+    }
+
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+        let Some(message) = self.message().cloned() else { return Response::Nothing };
+        match action {
+            Action::Origin => return RecordScreen::origin_of(&self.connection, &message),
+            Action::Save => {
+                return Response::Open(Box::new(Save::record(&self.connection, message)));
+            }
+            Action::Next => self.index = (self.index + 1).min(self.siblings.len() - 1),
+            Action::Previous => self.index = self.index.saturating_sub(1),
+            Action::View => {
+                self.view = match self.view {
+                    View::Decoded => View::Text,
+                    View::Text => View::Hex,
+                    View::Hex => View::Decoded,
+                };
+            }
+            _ => {
+                self.document.iter_mut().for_each(|document| _ = document.act(action));
+                return Response::Nothing;
+            }
+        }
+        self.lay_out(estate);
+        Response::Nothing
+    }
+
+    fn copy(&self, _estate: &Estate) -> Vec<String> {
+        let Some(value) = self.message().map(|message| &message.value) else { return vec![] };
+        let text = match &value.content {
+            Content::Text(text) => text.clone(),
+            _ => value.pretty().unwrap_or_else(|| value.preview(usize::MAX)),
+        };
+        text.lines().map(|line| escape(line).into_owned()).collect()
+    }
+
+    fn command(&self, estate: &Estate) -> Option<String> {
+        let record = &self.message()?.record;
+        let offsets = format!("{}:{}", record.partition, record.position);
+        Some(estate.command(
+            &["read", "--offsets", &offsets, "--", &record.stream],
+            Some(&self.connection),
+        ))
+    }
+
+    fn take_order(&mut self) -> Order {
+        std::mem::take(&mut self.order)
+    }
+
+    fn on_answer(&mut self, answer: Answer, estate: &Estate) -> Response {
+        match answer {
+            Answer::Fetched(Ok(message)) => self.siblings = vec![message.into()],
+            Answer::Fetched(Err(failure)) => {
+                self.placeholder = human::capitalised(&failure.to_string())
+            }
+            _ => {}
+        }
+        self.lay_out(estate);
+        Response::Nothing
+    }
+}
