@@ -27,8 +27,10 @@ STALLED = ("j", "Partition 7")
 SCENES = (
     Scene("triage", (120, 30), (STALLED,)),
     Scene("triage-80x24", NARROW, (STALLED,)),
-    Scene("triage-light", NARROW, (("jjj", "shrinking (2"),), theme="light"),
+    Scene("triage-light", NARROW, (("jjjj", "shrinking (2"),), theme="light"),
     Scene("consumer", WIDE, (STALLED, ("\r", "OWNER"))),
+    Scene("messages", (120, 30), (STALLED, ("m", "more at the bottom"), ("!", "Not decoded"))),
+    Scene("causes", (120, 26), (("4", "orders.dlq"), ("\r", "complete"))),
     Scene("streams", (120, 14), (("2", "RETENTION"),)),
     Scene("layout", (120, 30), ((":stream page-views\r", "LEADER"),)),
     Scene("shards", (120, 14), ((":stream clicks\r", "KEYS"),)),
@@ -42,6 +44,8 @@ def shoot(binary: str, scene: Scene) -> None:
         environment = {"PATH": os.defpath, "WEIR_CONFIG": str(config), "WEIR_STATE_DIR": home}
         with console([binary, "demo"], environment, *scene.size) as weir:
             weir.wait_for("ledger-writer")
+            # Queues are counted apart from lag, and their row moves the ones below it.
+            weir.wait_for("growing queue")
             for keys, text in scene.steps:
                 weir.press(keys)
                 weir.wait_for(text)

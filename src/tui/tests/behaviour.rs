@@ -1,12 +1,4 @@
 use super::*;
-use crate::model::Reading;
-
-fn copied(console: &mut Console) -> String {
-    match console.effects.pop() {
-        Some(Effect::Copy(text)) => text,
-        other => panic!("nothing was copied: {other:?}"),
-    }
-}
 
 #[test]
 fn the_partition_at_fault_is_one_key_from_triage() {
@@ -17,7 +9,7 @@ fn the_partition_at_fault_is_one_key_from_triage() {
 #[test]
 fn the_selection_follows_its_row_when_rows_reorder() {
     let mut console = Console::demo();
-    assert!(console.press("jjj").selected().contains("fraud-scoring"));
+    assert!(console.press("jjjj").selected().contains("fraud-scoring"));
     let lose_data = |survey: &mut Survey| {
         let fraud = survey.consumers.iter_mut().find(|consumer| &*consumer.name == "fraud-scoring");
         fraud.unwrap().partitions[0].expired = Reading::exact(5);
@@ -25,15 +17,15 @@ fn the_selection_follows_its_row_when_rows_reorder() {
     console.poll("demo", Ok(incident("demo", lose_data)));
     let row = console.selected();
     assert!(row.contains("fraud-scoring") && row.contains("lost"), "{row}");
-    assert!(console.screen(NARROW).contains("1/14"));
+    assert!(console.screen(NARROW).contains("1/15"));
 }
 
 #[test]
 fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
     let mut console = Console::demo();
-    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 49 filtered out"));
+    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 50 filtered out"));
     assert!(console.press("\x1b/console-consumer-10000\n").selected().contains("dormant"));
-    assert!(console.press("\x1b").screen(NARROW).contains("/14"));
+    assert!(console.press("\x1b").screen(NARROW).contains("/15"));
     console.press("\x1b\x1b\x1b");
     assert!(console.effects.is_empty());
 }
@@ -49,10 +41,10 @@ fn unknown_figures_sort_last_either_way() {
 #[test]
 fn marked_rows_and_commands_are_copied() {
     let mut console = Console::demo();
-    let lines = copied(console.press("  c"));
+    let lines = console.press("  c").copied();
     let names: Vec<_> = lines.lines().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!(names, ["debezium", "ledger-writer"]);
-    assert_eq!(copied(console.press("gjC")), "weir lag --stream entries -c demo ledger-writer");
+    assert_eq!(console.press("gjC").copied(), "weir lag --stream entries -c demo ledger-writer");
 }
 
 #[test]
@@ -62,8 +54,8 @@ fn a_hostile_name_stays_text() {
     console.poll("demo", Ok(incident("demo", rename)));
     let row = console.press("/$(id)\n").selected();
     assert!(row.contains(r"-x\u{1b}[2J\u{202e}$(id)"), "{row}");
-    assert!(!copied(console.press("c")).contains('\x1b'));
-    let command = copied(console.press("C"));
+    assert!(!console.press("c").copied().contains('\x1b'));
+    let command = console.press("C").copied();
     assert!(command.ends_with(r"-c demo -- $'-x\x1b[2J\xe2\x80\xae$(id)'"), "{command}");
 }
 
@@ -102,13 +94,24 @@ fn the_connect_form_offers_the_demo_and_a_pasted_newline_submits_nothing() {
 
 #[test]
 fn every_screen_draws_at_any_size() {
-    for keys in ["", "j\n", "jo", "2", "2\n", "3", "e", "?", ":", "/x", ":connect\n"] {
-        let mut console = Console::demo();
-        console.press(keys);
-        for size in [(1, 1), (39, 9), (40, 10), (41, 13), (60, 16), (300, 11), (40, 100), (131, 12)]
-        {
-            let screen = console.screen(size);
-            assert_eq!(screen.contains(" weir  "), size.0 >= 40, "{keys:?} at {size:?}");
+    let browser: fn() -> Console = || browsing::browser(&browsing::hostile());
+    let lists = ["", "j\n", "jo", "jm", "jj", "2", "2\n", "3", "4", "4\n"];
+    let overlays = ["e", "?", ":", "/x", ":connect\n"];
+    let openings = [
+        (browser, &["", "t", "w", "w\n", "?", "\n", "\nvv", "\nw"][..]),
+        (browsing::causes, &["", "/x", "\n"]),
+        (Console::demo, &lists),
+        (Console::demo, &overlays),
+    ];
+    let sizes = [(1, 1), (39, 9), (40, 10), (41, 13), (60, 16), (300, 11), (40, 100), (131, 12)];
+    for (open, all_keys) in openings {
+        for keys in all_keys {
+            let mut console = open();
+            console.press(keys);
+            for size in sizes {
+                let screen = console.screen(size);
+                assert_eq!(screen.contains(" weir  "), size.0 >= 40, "{keys:?} at {size:?}");
+            }
         }
     }
 }

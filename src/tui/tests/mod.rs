@@ -1,13 +1,15 @@
 //! The whole console, driven by keys on a test terminal, over the demo's data at a fixed time.
 
 mod behaviour;
+mod browsing;
+mod jobs;
 mod pictures;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::Terminal;
@@ -22,7 +24,7 @@ use super::view;
 use crate::broker::demo::World;
 use crate::config::{Config, Connection, Overrides};
 use crate::health::Tracker;
-use crate::model::{Failure, Scope, Snapshot, Survey};
+use crate::model::{Failure, Reading, Scope, Snapshot, Survey};
 use crate::ops::Update;
 
 const NOW: Timestamp = Timestamp::constant(1_798_207_651, 0);
@@ -69,6 +71,7 @@ impl Console {
         static OPENING: LazyLock<Snapshot> = LazyLock::new(|| incident("demo", |_| {}));
         let mut console = Self::new(&["demo"]);
         console.poll("demo", Ok(OPENING.clone()));
+        console.send(Message::Queues("demo".into(), Ok(jobs::queues())));
         console
     }
 
@@ -106,6 +109,17 @@ impl Console {
         let rows = terminal.backend().buffer().content().chunks(usize::from(width).max(1));
         let lines = rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>());
         lines.map(|line| line.trim_end().to_owned() + "\n").collect()
+    }
+
+    fn both_sizes(&self) -> String {
+        format!("{}\n{}", self.screen(NARROW), self.screen(WIDE))
+    }
+
+    fn copied(&mut self) -> String {
+        match self.effects.pop() {
+            Some(Effect::Copy(text)) => text,
+            other => panic!("nothing was copied: {other:?}"),
+        }
     }
 
     fn selected(&self) -> String {

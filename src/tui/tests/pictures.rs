@@ -1,11 +1,7 @@
 use insta::assert_snapshot;
 
 use super::*;
-use crate::model::{FailureKind, Reading};
-
-fn both_sizes(console: &Console) -> String {
-    format!("{}\n{}", console.screen(NARROW), console.screen(WIDE))
-}
+use crate::model::FailureKind;
 
 #[test]
 fn screens() {
@@ -19,7 +15,7 @@ fn screens() {
         ("members", "jo"),
     ];
     for (name, keys) in screens {
-        assert_snapshot!(name, both_sizes(Console::demo().press(keys)));
+        assert_snapshot!(name, Console::demo().press(keys).both_sizes());
     }
 }
 
@@ -71,5 +67,5 @@ fn one_stale_and_one_partial() {
     partial.gaps.push(Failure::other("broker 1 did not answer; missing: 1 partition (entries/3)"));
     console.poll("prod", Ok(partial));
     console.poll("clicks", Err(Failure::new(FailureKind::Unreachable, "timed out after 10s")));
-    assert_snapshot!(both_sizes(&console));
+    assert_snapshot!(console.both_sizes());
 }

@@ -1,0 +1,172 @@
+//! Answers the console's jobs: for real from the demo, or with records made by hand.
+
+use bytes::Bytes;
+use tokio::runtime::Runtime;
+use tokio::sync::{mpsc, watch};
+
+use super::*;
+use crate::model::{PartitionId, Position, Record};
+use crate::ops::{Event, Progress, Queue, Queues, Reader, Request, Session, Start};
+use crate::payload::dead_letter::{Conventions, Tally};
+use crate::payload::testing::header;
+use crate::payload::{self, Decoder};
+use crate::tui::job::{self, Answer, Answers, Task};
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+fn reader() -> Arc<Reader> {
+    let session = Session {
+        config: Config::default(),
+        overrides: Overrides::default(),
+        timezone: TimeZone::UTC,
+        timeout: Duration::from_secs(60),
+    };
+    Reader::new(&session, session.connections(&["demo://".to_owned()]).unwrap().remove(0))
+}
+
+/// Only a real read can make the cursor that an ending holds.
+fn ended<T>() -> Event<T> {
+    RUNTIME.block_on(async {
+        let mut scan =
+            reader().records(Request { start: Start::End, ..Request::new("orders".into()) });
+        loop {
+            if let Event::Ended(ending) = scan.next().await {
+                return Event::Ended(ending);
+            }
+        }
+    })
+}
+
+fn progress(count: usize, fraction: f64) -> Progress {
+    let count = count as u64;
+    Progress { scanned: count, matched: count, fraction: Some(fraction), ..Progress::default() }
+}
+
+pub fn queues() -> Queues {
+    let queue = |name: &str, messages, recent| Queue {
+        name: name.into(),
+        messages: Reading::exact(messages),
+        new_last_hour: Reading::exact(recent),
+    };
+    let queues = vec![queue("orders.dlq", 100_000, 4_210), queue("payments.DLT", 12, 0)];
+    Queues { queues, gaps: vec![] }
+}
+
+pub fn entry(offset: u64, value: impl AsRef<[u8]>) -> Record {
+    Record {
+        stream: "entries".into(),
+        partition: PartitionId::new(7),
+        position: Position::counted(257_227_283 + offset),
+        time: Some(NOW - Duration::from_secs(720) + Duration::from_millis(offset * 250)),
+        key: Some(format!("acct-{}", 10_400 + offset).into()),
+        value: Some(Bytes::copy_from_slice(value.as_ref())),
+        headers: vec![header("hop", "gateway"), header("hop", "ledger")],
+    }
+}
+
+/// The third cannot be decoded.
+pub fn entries() -> Vec<Record> {
+    let value = |offset| {
+        let cents = if offset == 2 { "NaN" } else { "1250.10" };
+        format!(r#"{{"entry":1234567890123456789{offset},"side":"debit","cents":{cents}}}"#)
+    };
+    (0..8).map(|offset| entry(offset, value(offset))).collect()
+}
+
+/// Of three causes: one steady, one recent, and one burst.
+pub fn dead_letters() -> Vec<Record> {
+    let letter = |index: u64| {
+        let (class, message) = match index {
+            100..110 => ("com.example.ValidationException", format!("address {index} is empty")),
+            200.. if index % 2 == 1 => ("java.lang.IllegalStateException", "no rate".to_owned()),
+            _ => ("java.net.SocketTimeoutException", format!("no answer in {index} ms")),
+        };
+        let headers = vec![
+            header("kafka_dlt-original-topic", "orders"),
+            header("kafka_dlt-original-partition", 2_u32.to_be_bytes()),
+            header("kafka_dlt-original-offset", index.to_be_bytes()),
+            header("kafka_dlt-exception-fqcn", class),
+            header("kafka_dlt-exception-message", message),
+            header(
+                "kafka_dlt-exception-stacktrace",
+                format!("{class}\n\tat Tax.quote(Tax.java:58)"),
+            ),
+        ];
+        Record {
+            stream: "orders.dlq".into(),
+            position: Position::counted(index),
+            time: Some(NOW - Duration::from_secs((288 - index) * 60)),
+            headers,
+            ..entry(index, format!(r#"{{"order":{index}}}"#))
+        }
+    };
+    (0..288).map(letter).collect()
+}
+
+impl Console {
+    /// Runs the jobs that have been asked for to their ends, on the demo.
+    pub fn work(&mut self) -> &mut Self {
+        while let Some(Effect::Start(ticket, job)) = self.effects.pop() {
+            let (console, mut answered) = mpsc::channel(4);
+            let answers = Answers { ticket, console, in_front: watch::channel(None).1 };
+            RUNTIME.spawn(job::run(job.task, reader(), answers));
+            while let Some(message) = answered.blocking_recv() {
+                self.send(message);
+            }
+        }
+        self
+    }
+
+    pub fn last_task(&self) -> &Task {
+        match self.effects.last() {
+            Some(Effect::Start(_, job)) => &job.task,
+            other => panic!("no job was started: {other:?}"),
+        }
+    }
+
+    pub fn last_read(&self) -> &Request {
+        match self.last_task() {
+            Task::Read(request) => request,
+            other => panic!("not a read: {other:?}"),
+        }
+    }
+
+    /// To the job that was started last, whether or not a screen still awaits it.
+    fn answer(&mut self, answer: Answer) -> &mut Self {
+        self.send(Message::Answered(self.app.last_ticket, answer));
+        self
+    }
+
+    pub fn find(&mut self, records: &[Record]) -> &mut Self {
+        let (decoder, conventions) = (Decoder::default(), Conventions::new(&[]));
+        let decode = |record| payload::Message::decode(record, &decoder, &conventions).unwrap();
+        let found = records.iter().map(decode).collect();
+        self.answer(Answer::Messages(Event::Found(found, progress(records.len(), 0.4))))
+    }
+
+    pub fn find_only(&mut self, records: &[Record]) -> &mut Self {
+        self.find(records).answer(Answer::Messages(ended()))
+    }
+
+    pub fn count(&mut self, records: &[Record]) -> &mut Self {
+        let (mut tally, conventions) = (Tally::default(), Conventions::new(&[]));
+        records.iter().for_each(|record| tally.add(record, conventions.explain(record).as_ref()));
+        self.answer(Answer::Causes(Event::Found(tally.causes(), progress(records.len(), 0.4))))
+    }
+
+    pub fn count_only(&mut self, records: &[Record]) -> &mut Self {
+        self.count(records).answer(Answer::Causes(ended()))
+    }
+}
+
+#[tokio::test]
+async fn a_scan_rests_while_the_screen_in_front_reads() {
+    let (console, mut answered) = mpsc::channel(4);
+    let (front, in_front) = watch::channel(Some(job::Ticket(2)));
+    let answers = Answers { ticket: job::Ticket(1), console, in_front };
+    let request = Request { start: Start::End, ..Request::new("orders".into()) };
+    tokio::spawn(job::run(Task::Causes(request), reader(), answers));
+    assert!(tokio::time::timeout(Duration::from_millis(200), answered.recv()).await.is_err());
+    front.send_replace(None);
+    assert!(answered.recv().await.is_some());
+}
