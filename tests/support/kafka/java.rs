@@ -9,24 +9,29 @@ use crate::support::{output_of, service_variable};
 /// A line of a table, by its headings.
 pub type Row = BTreeMap<String, String>;
 
-pub fn tool(kafka: &Cluster, name: &str, arguments: &[&str]) -> String {
+pub const GROUP_TOOL: &str = "consumer.group.ConsumerGroupCommand";
+
+pub fn tool_at(address: &str, name: &str, arguments: &[&str]) -> String {
     output_of(
         Command::new("java")
             .args(["-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"])
             .args(["-cp", &service_variable("WEIR_TEST_KAFKA_CLASSPATH")])
             .arg(format!("org.apache.kafka.tools.{name}"))
-            .args(["--bootstrap-server", &kafka.address])
+            .args(["--bootstrap-server", address])
             .args(arguments),
     )
 }
 
 pub fn consumer_group_command(kafka: &Cluster, arguments: &[&str]) -> String {
     let arguments = [arguments, &["--timeout", "60000"]].concat();
-    tool(kafka, "consumer.group.ConsumerGroupCommand", &arguments)
+    tool_at(&kafka.address, GROUP_TOOL, &arguments)
 }
 
 pub fn topics(kafka: &Cluster) -> BTreeSet<String> {
-    tool(kafka, "TopicCommand", &["--list"]).split_whitespace().map(str::to_owned).collect()
+    tool_at(&kafka.address, "TopicCommand", &["--list"])
+        .split_whitespace()
+        .map(str::to_owned)
+        .collect()
 }
 
 pub fn groups(kafka: &Cluster) -> BTreeSet<String> {

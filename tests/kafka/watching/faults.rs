@@ -1,0 +1,85 @@
+//! One of three brokers is down or hung.
+
+use serde_json::{Value, json};
+
+use super::{column, lag};
+use crate::support::MINUTE;
+use crate::support::kafka::Trio;
+use crate::support::weir::{Weir, assert_has, assert_says, named};
+
+/// Each broker has the only replica of one partition, and they are 1, 20 and 300 behind.
+fn spread(kafka: &Trio, victim: i32) -> (String, String) {
+    let topic = kafka.topic_on("orders", &[&[1], &[2], &[3]]);
+    (0..3).for_each(|partition| kafka.write(&topic, partition, 400, MINUTE));
+    let group = kafka.group_away_from(victim, "billing", &topic, &[399, 380, 100]);
+    (topic, group)
+}
+
+/// The partition that was on `victim` is unknown, and the other two are counted.
+#[track_caller]
+fn assert_gap(weir: &Weir, topic: &str, group: &str, victim: usize, known: Value) {
+    let gap = format!("broker {victim}.*missing:.*{topic}/{}", victim - 1);
+    let document = weir.run("lag --json").exits(3).complains(&gap).json();
+    let row = named(&document["consumers"], group);
+    assert_eq!(column(&row["partitions"], "messages"), known);
+    assert_has(
+        row,
+        json!({"verdict": "unknown", "messages_precision": "at-least", "partial": true}),
+    );
+    assert_says(&row["partitions"][victim - 1], "error", &format!("broker {victim}"));
+    assert_says(&document["errors"][0], "message", &format!("broker {victim}"));
+}
+
+#[test]
+fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
+    let kafka = Trio::borrow();
+    let (topic, group) = spread(&kafka, 3);
+    let mirrored = kafka.topic_on("mirrored", &[&[3, 1]]);
+    kafka.write(&mirrored, 0, 9, MINUTE);
+    let moved = kafka.group_at("audit", &mirrored, &[4]);
+    let weir = kafka.weir().expecting_no_hang();
+    assert_has(&lag(&weir, &group, "", 0), json!({"messages": 321}));
+
+    kafka.kill(3);
+    assert_gap(&weir, &topic, &group, 3, json!([1, 20, null]));
+
+    kafka.wait_until_fenced(3);
+    assert_gap(&weir, &topic, &group, 3, json!([1, 20, null]));
+    weir.run("lag")
+        .exits(3)
+        .prints(&format!("{group} .*at least 21 "))
+        .complains("broker 3 is down");
+    weir.run("streams").exits(3).prints(&format!("{topic} .*at least 800 "));
+    let layout = weir.run(&format!("layout {topic} --json")).exits(3).json();
+    assert_eq!(column(&layout["partitions"], "end"), json!(["400", "400", null]));
+    assert_eq!(column(&layout["partitions"], "leader"), json!([1, 2, null]));
+
+    // Where a replica has taken over, nothing is missing.
+    let outcome = weir.run(&format!("lag {moved} --json")).exits(0).complains("broker 3 is down");
+    assert_has(&outcome.json()["consumers"][0], json!({"messages": 5, "partial": false}));
+    let layout = weir.run(&format!("layout {mirrored} --json")).exits(0).json();
+    assert_has(&layout["partitions"][0], json!({"leader": 1, "replicas": [3, 1], "in_sync": [1]}));
+
+    // A console that starts while its only known broker is down waits for it.
+    let only_third = Weir::connected_to(&format!("kafka://{}", kafka.node_address(3)), "");
+    let mut console = only_third.console("");
+    console.shows("refused the connection.*Check the host and port");
+    kafka.mend();
+    console.shows(&format!("{group} +{topic} .* 321 ")).stops_showing("refused").quit();
+}
+
+#[test]
+fn with_a_broker_hung_the_rest_is_shown_and_the_gap_is_named() {
+    let kafka = Trio::borrow();
+    let (topic, group) = spread(&kafka, 2);
+    let weir = kafka.weir().expecting_no_hang();
+    let mut console = weir.console("");
+    console.shows(&format!("{group} +{topic} .* 321 "));
+
+    kafka.freeze(2);
+    assert_gap(&weir, &topic, &group, 2, json!([1, null, 300]));
+    console.shows("broker 2").shows(&format!("{group} +{topic} .* ≥301 ")).shows("at least");
+
+    kafka.mend();
+    console.shows(&format!("{group} +{topic} .* 321 ")).stops_showing("at least|broker 2").quit();
+}
