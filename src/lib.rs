@@ -1,11 +1,11 @@
 //! weir: the terminal console for a stream that has fallen behind.
 //!
 //! The supported interface is the command line, its JSON and the files it reads and writes.
-#![allow(dead_code, unused_imports)]
 
 mod broker;
 mod cli;
 mod config;
+mod guard;
 mod health;
 mod model;
 mod ops;

@@ -2,13 +2,16 @@
 
 pub mod demo;
 pub mod kafka;
+mod log_seek;
 mod read;
+mod write;
 
 use std::time::Instant;
 
 use async_trait::async_trait;
 
 pub use self::read::*;
+pub use self::write::*;
 use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Survey};
 use crate::text::nearest;
 
@@ -18,9 +21,18 @@ pub trait Broker: Send + Sync {
     /// The streams in scope and their layout, without consumers.
     async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure>;
 
+    /// The id that the cluster gives itself, if it has one.
+    async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure>;
+
     fn lag(&self) -> Result<&dyn Lag, Failure>;
 
     fn read(&self) -> Result<&dyn Read, Failure>;
+
+    fn seek(&self) -> Result<&dyn Seek, Failure>;
+
+    fn publish(&self) -> Result<&dyn Publish, Failure>;
+
+    fn reshard(&self) -> Result<&dyn Reshard, Failure>;
 }
 
 #[async_trait]

@@ -67,6 +67,7 @@ fn budget(written: schema::Budget) -> Budget {
         max_messages: written.max_messages.map(|count| count.0),
         commit_interval: written.commit_interval.map(|period| period.0),
         mute: written.mute,
+        own_checkpoints: written.own_checkpoints,
     }
 }
 

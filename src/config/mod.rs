@@ -92,6 +92,11 @@ impl Config {
         document::parse(&read_text(&path)?, &path)
     }
 
+    /// The file, if a command would have to name it.
+    pub fn unusual_path(&self) -> Option<&Path> {
+        self.path.as_deref().filter(|path| Some(*path) != default_path().as_deref())
+    }
+
     /// Where the user's own themes are.
     pub fn themes_dir(&self) -> Option<PathBuf> {
         Some(self.path.clone().or_else(default_path)?.with_file_name("themes"))

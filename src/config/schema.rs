@@ -57,6 +57,8 @@ pub struct Budget {
     pub commit_interval: Option<Period>,
     #[serde(default)]
     pub mute: bool,
+    #[serde(default)]
+    pub own_checkpoints: bool,
 }
 
 #[derive(Deserialize)]

@@ -52,10 +52,8 @@ impl Url {
 
     /// Whether all that this reaches is on this machine. Hosts left to a file may be anywhere.
     pub(super) fn is_local(&self) -> bool {
-        match self.hosts.is_empty() {
-            true => self.scheme == "demo",
-            false => self.hosts.iter().all(|endpoint| is_loopback(split_port(endpoint).0)),
-        }
+        let is_here = |endpoint: &String| is_loopback(split_port(endpoint).0);
+        self.scheme == "demo" || !self.hosts.is_empty() && self.hosts.iter().all(is_here)
     }
 
     pub(super) fn shares_endpoint(&self, other: &Self) -> bool {

@@ -20,8 +20,9 @@ pub struct ConsumerMemory {
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
     pub seen_active: bool,
-    /// Its positions have moved while it had no members, as those of Flink and Spark do.
-    pub commits_from_outside: bool,
+    /// How often its positions have moved while it had no members, as those of Flink and Spark do.
+    /// Once may have been a seek.
+    pub outside_commits: u32,
     pub rewind: Option<Rewind>,
     pub points: Vec<Point>,
     pub past: Past,
@@ -88,7 +89,7 @@ impl ConsumerMemory {
             first_seen: now,
             last_seen: now,
             seen_active: false,
-            commits_from_outside: false,
+            outside_commits: 0,
             rewind: None,
             points: vec![],
             past: Past::default(),
@@ -144,12 +145,12 @@ impl ConsumerMemory {
         self.seen_active |= moved || had_members;
         self.rewind.take_if(|rewind| elapsed(rewind.at, now) > EVENT_SHOWN);
         if had_members {
-            self.commits_from_outside = false;
+            self.outside_commits = 0;
         }
         if rewound > 0 {
             self.rewind = Some(Rewind { at: now, distance: rewound });
         } else if moved {
-            self.commits_from_outside |= has_no_members(consumer) && has_no_members(&self.outline);
+            self.outside_commits += u32::from(has_no_members(consumer) && has_no_members(&self.outline));
             self.waits.extend(shortest_wait);
             if self.waits.len() > INTERVALS_KEPT {
                 self.waits.pop_front();
@@ -161,7 +162,7 @@ impl ConsumerMemory {
 
     /// The lower median, so that one long stall does not pass for a habit.
     pub fn commit_interval(&self) -> Option<Duration> {
-        let needed = if self.commits_from_outside { 1 } else { 2 };
+        let needed = if self.outside_commits > 0 { 1 } else { 2 };
         let mut waits = Vec::from(self.waits.clone());
         waits.sort();
         (waits.len() >= needed).then(|| waits[(waits.len() - 1) / 2])

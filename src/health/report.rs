@@ -118,6 +118,7 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         catch_up: None,
         expiry: None,
         hesitation: None,
+ keeps_own_checkpoints: memory.outside_commits > 1,
         observed: elapsed(memory.first_seen, context.now),
         history: vec![],
         standings: vec![],
@@ -159,7 +160,7 @@ fn situation(
     let situation = Situation {
         limits,
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
-        commits_from_outside: memory.commits_from_outside,
+        commits_from_outside: memory.outside_commits > 0,
         commit_interval,
         too_many_messages: limits.is_too_many(&report.messages),
         trend: slope.map(|slope| slope.trend),

@@ -4,10 +4,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use super::Failure;
 
 /// What the user says that a key or value holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Encoding {
     #[default]
     Auto,
@@ -58,7 +61,7 @@ impl FromStr for Encoding {
 }
 
 /// How to decode one stream. What is not set is left to the next source of settings.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decoding {
     pub key: Option<Encoding>,
     pub value: Option<Encoding>,
@@ -115,7 +118,7 @@ pub struct SchemaSource {
 }
 
 /// The names of the headers in which a producer says why it gave up on a record.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FailureHeaders {
     pub name: String,

@@ -43,7 +43,7 @@ impl fmt::Display for PartitionId {
 }
 
 /// A place in a partition. Only the adapter that made it can say what its text means.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Position {
     text: CompactString,
     count: Option<u64>,

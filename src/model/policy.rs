@@ -49,6 +49,8 @@ pub struct Budget {
     /// How often the consumer commits, for one that does so less often than a stall takes.
     pub commit_interval: Option<Duration>,
     pub mute: bool,
+    /// It restarts from checkpoints of its own, as Flink and Spark do, and so ignores a seek.
+    pub own_checkpoints: bool,
 }
 
 impl Policy {

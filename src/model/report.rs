@@ -102,6 +102,8 @@ pub struct ConsumerReport {
     pub expiry: Option<Expiry>,
     /// How long a consumer that is present has stood still, while that is not yet a stall.
     pub hesitation: Option<Duration>,
+    /// It has been seen to commit again and again without members, as Flink and Spark do.
+    pub keeps_own_checkpoints: bool,
     /// How long weir has watched it.
     pub observed: Duration,
     pub history: Vec<Point>,

@@ -13,7 +13,7 @@ const SCHEMES: [&str; 2] = ["kafka", "demo"];
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {
     match connection.url.scheme.as_str() {
         "kafka" => Ok(Arc::new(kafka::Kafka::open(connection, watch).await?)),
-        "demo" => Ok(Arc::new(demo::Demo::open())),
+        "demo" => Ok(Arc::new(demo::Demo::open(connection))),
         other => Err(unsupported(other)),
     }
 }

@@ -32,7 +32,7 @@ impl Reader {
     pub async fn queues(&self) -> Result<Queues, Failure> {
         let read = self.broker().await?.read()?;
         let mut names = read.stream_names(self.deadline()).await?;
-        let rules = &self.config.dead_letters;
+        let rules = &self.session.config.dead_letters;
         names.retain(|name| rules.is_queue(name).unwrap_or_else(|| has_queue_name(name)));
         if names.is_empty() {
             return Ok(Queues::default());

@@ -1,9 +1,11 @@
 //! What one run of weir has been told, by its config and its flags.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
+use super::State;
 use super::connect::check_supported;
 use crate::config::{Config, Connection, Overrides};
 use crate::model::Failure;
@@ -15,6 +17,7 @@ pub struct Session {
     pub timezone: TimeZone,
     /// The longest that one look at a connection may take.
     pub timeout: Duration,
+ pub state: Arc<State>,
 }
 
 impl Session {
@@ -27,11 +30,38 @@ impl Session {
 
     /// The flags that select `connection` on a command line. They hold no secret.
     pub fn flags_for(&self, connection: &Connection) -> Vec<String> {
-        if self.config.connections.iter().any(|configured| configured.name == connection.name) {
+        if self.is_configured(connection) {
             return vec!["-c".to_owned(), connection.name.to_string()];
         }
         let file = connection.properties_file.iter().map(|path| path.display().to_string());
         let properties = file.flat_map(|path| ["--properties".to_owned(), path]);
         ["-c".to_owned(), connection.url.to_string()].into_iter().chain(properties).collect()
+    }
+
+    pub(super) fn is_configured(&self, connection: &Connection) -> bool {
+        self.config.connections.iter().any(|configured| configured.name == connection.name)
+    }
+
+    /// Only guarded connections are worth recognising under another address.
+    pub(super) fn note_cluster(&self, connection: &Connection, cluster: &str) {
+        if self.is_configured(connection) && (connection.production || connection.read_only) {
+            self.state.clusters.remember(connection, cluster);
+        }
+    }
+}
+
+#[cfg(test)]
+impl Session {
+    /// A reader of a demo that no other test changes, unless it gives the same name.
+    pub fn demo(name: &str) -> Arc<super::Reader> {
+        let session = Self {
+            config: Config::default(),
+            overrides: Overrides::default(),
+            timezone: TimeZone::UTC,
+            timeout: Duration::from_secs(60),
+            state: State::scratch().unwrap(),
+        };
+        let connection = session.connections(&[format!("demo://{name}")]).unwrap().remove(0);
+        super::Reader::new(&session, Connection { name: "demo".into(), ..connection })
     }
 }

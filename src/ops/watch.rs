@@ -35,11 +35,11 @@ pub struct Update {
 
 pub struct Watcher {
     connection: Connection,
-    pace: Watch,
+    session: Session,
+ pace: Watch,
     scope: Scope,
     depth: Depth,
-    timeout: Duration,
-    broker: Option<Arc<dyn Broker>>,
+    is_identified: bool, broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
     /// The least time between rounds that keeps to the request budget.
     spacing: Duration,
@@ -56,7 +56,7 @@ impl Watcher {
             connection,
             scope,
             depth,
-            timeout: session.timeout,
+            session: session.clone(), is_identified: false,
         }
     }
 
@@ -80,7 +80,7 @@ impl Watcher {
                 }
             }
         }
-        self.round(&focus, self.timeout).await
+        self.round(&focus, self.session.timeout).await
     }
 
     /// Polls until nobody listens, through any failure. A change of `refresh` cuts a pause short.
@@ -128,11 +128,15 @@ impl Watcher {
 
     async fn measure(&mut self, focus: &Focus, age_wait: Duration) -> Result<Snapshot, Failure> {
         let broker = self.broker().await?;
-        let deadline = Instant::now() + self.timeout;
+        let deadline = Instant::now() + self.session.timeout;
         let mut survey = match self.depth {
             Depth::Layout => broker.catalog(&self.scope, deadline).await?,
             _ => broker.lag()?.survey(&self.scope, deadline).await?,
         };
+        if !self.is_identified && let Ok(cluster) = broker.identity(deadline).await {
+            cluster.inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
+            self.is_identified = true;
+        }
         self.tracker.track(&mut survey);
         if self.depth == Depth::Ages {
             let wanted = self.tracker.probe_order(&survey, focus);

@@ -7,7 +7,7 @@ mod filter;
 mod json;
 mod message;
 
-pub use decode::{Change, Content, Decoded, Decoder, Encodings, MissingSchema};
+pub use decode::{Change, Content, Decoded, Decoder, Encodings, MissingSchema, names_schema};
 pub use filter::{Filter, Outcome, Query};
 pub use message::Message;
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use secrecy::ExposeSecret;
 
 use self::client::{Client, Refusal, Stored};
 pub use self::local::load_messages;
@@ -33,6 +34,16 @@ struct Memory {
     schemas: HashMap<SchemaId, Arc<SchemaSource>>,
     unknown_ids: HashMap<SchemaId, Instant>,
     outage: Option<(Instant, String)>,
+}
+
+/// Whether two connections share a registry. `None` if neither has one.
+pub fn is_shared(a: &Connection, b: &Connection) -> Option<bool> {
+    let address = |connection| {
+        let url = settings::find(connection).ok()??.url;
+        Some(url.expose_secret().trim_end_matches('/').to_lowercase())
+    };
+    let (a, b) = (address(a), address(b));
+    (a.is_some() || b.is_some()).then_some(a == b)
 }
 
 impl Registry {

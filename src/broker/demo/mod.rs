@@ -69,6 +69,18 @@ impl Broker for Demo {
     fn read(&self) -> Result<&dyn Read, Failure> {
         Ok(self)
     }
+
+    fn seek(&self) -> Result<&dyn Seek, Failure> {
+        Ok(self)
+    }
+
+    fn publish(&self) -> Result<&dyn Publish, Failure> {
+        Ok(self)
+    }
+
+    fn reshard(&self) -> Result<&dyn Reshard, Failure> {
+        Ok(self)
+    }
 }
 
 #[async_trait]

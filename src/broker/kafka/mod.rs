@@ -8,10 +8,13 @@ mod ffi;
 mod groups;
 mod layout;
 mod probe;
+mod publish;
 mod reach;
 mod read;
 mod read_partition;
+mod reshard;
 mod round;
+mod seek;
 mod settings;
 mod survey;
 mod topic_details;
@@ -21,11 +24,11 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 
-use self::ffi::Handle;
+use self::ffi::{Handle, Role};
 use self::settings::Settings;
-use super::{Broker, Lag, Read};
+use super::{Broker, Lag, Publish, Read, Reshard, Seek};
 use crate::config::{Connection, Watch};
-use crate::model::{BacklogIndex, Failure, Scope, Survey, Unit, Vocabulary};
+use crate::model::{BacklogIndex, Failure, Name, Scope, Survey, Unit, Vocabulary};
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "topic",
@@ -62,7 +65,11 @@ impl Kafka {
 }
 
 fn open_handle(settings: &Settings, tuning: &[(&str, &str)]) -> Result<Arc<Handle>, Failure> {
-    Handle::open(settings.iter(), tuning).map(Arc::new).map_err(|error| {
+    open_handle_as(Role::Watcher, settings, tuning)
+}
+
+fn open_handle_as(role: Role, settings: &Settings, tuning: &[(&str, &str)]) -> Result<Arc<Handle>, Failure> {
+    Handle::open(role, settings.iter(), tuning).map(Arc::new).map_err(|error| {
         let cause = settings.redact(&format!("the Kafka client could not start: {error}"));
         Failure::usage(cause).then("Check the connection's properties and the files they name.")
     })
@@ -74,11 +81,31 @@ impl Broker for Kafka {
         self.survey_topics(scope, deadline).await
     }
 
+    async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
+        // The id comes with any metadata, so this asks only if there has been none.
+        if self.admin.cluster_id().is_none() {
+            self.metadata(deadline).await?;
+        }
+        Ok(self.admin.cluster_id())
+    }
+
     fn lag(&self) -> Result<&dyn Lag, Failure> {
         Ok(self)
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {
+        Ok(self)
+    }
+
+    fn seek(&self) -> Result<&dyn Seek, Failure> {
+        Ok(self)
+    }
+
+    fn publish(&self) -> Result<&dyn Publish, Failure> {
+        Ok(self)
+    }
+
+    fn reshard(&self) -> Result<&dyn Reshard, Failure> {
         Ok(self)
     }
 }

@@ -39,7 +39,7 @@ impl<'a> Source<'a> {
         partitions_at_once: usize,
         following: bool,
     ) -> Result<Self, Failure> {
-        let (visibility, patience) = (request.visibility, reader.timeout);
+        let (visibility, patience) = (request.visibility, reader.session.timeout);
         let manner = Manner { visibility, partitions_at_once, following, patience };
         Ok(Self { reader, read, request, stream: read.open(&request.stream, manner)? })
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::broker::Visibility;
-use crate::model::{Decoding, Failure, Name, PartitionId, Position};
+use crate::model::{Decoding, Encoding, Failure, Name, PartitionId, Position};
 use crate::payload::Query;
 use crate::text::time::Window;
 
@@ -21,6 +21,8 @@ pub struct Request {
     /// Wins over the config.
     pub decoding: Decoding,
     pub visibility: Visibility,
+    /// Fail where the filter needs a schema that cannot be had, in place of testing the bytes.
+    pub needs_schemas: bool,
     /// Stop after this many matches.
     pub limit: Option<u64>,
     /// Wait for new records at the end. A read from [`Start::Newest`] runs the other way, so it
@@ -40,9 +42,42 @@ impl Request {
             query: Query::default(),
             decoding: Decoding::default(),
             visibility: Visibility::default(),
-            limit: None,
+            needs_schemas: false,
+ limit: None,
             follow: false,
         }
+    }
+
+    /// The flags for its range, filters and decoding, not yet quoted for a shell.
+    pub fn arguments(&self) -> Vec<String> {
+        let consumer = match &self.start {
+            Start::Consumer(name) => Some(name.to_string()),
+            _ => None,
+        };
+        let Decoding { key, value, proto_files, proto_paths } = &self.decoding;
+        let optional = [
+            ("--consumer", consumer),
+            ("--from", self.window.from.map(|time| time.to_string())),
+            ("--to", self.window.to.map(|time| time.to_string())),
+            ("--value-format", value.as_ref().map(Encoding::to_string)),
+            ("--key-format", key.as_ref().map(Encoding::to_string)),
+        ];
+        let ranges = self.partitions.iter().map(|range| match range.is_whole() {
+            true => ("--partition", range.partition.to_string()),
+            false => ("--offsets", range.to_string()),
+        });
+        let paths = [("--proto", proto_files), ("--proto-path", proto_paths)].into_iter();
+        let paths = paths.flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path.display().to_string())));
+        let valued = optional.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
+        let switches = [
+            ("--scan-to-end", self.scan_to_end),
+            ("--uncommitted", self.visibility != Visibility::default()),
+        ];
+        (valued.chain(ranges).chain(paths))
+            .flat_map(|(flag, value)| [flag.to_owned(), value])
+            .chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()))
+            .chain(self.query.arguments())
+            .collect()
     }
 }
 
@@ -71,6 +106,10 @@ pub struct PartitionRange {
 impl PartitionRange {
     pub fn whole(partition: PartitionId) -> Self {
         Self { partition, from: None, to: None, single: false }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.from.is_none() && self.to.is_none()
     }
 
     pub fn starting_at(partition: PartitionId, from: &Position) -> Self {
@@ -114,10 +153,16 @@ pub struct Cursor {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Span {
+pub struct Span {
     pub partition: PartitionId,
     pub from: Position,
     pub to: Position,
+}
+
+impl Cursor {
+    pub(in crate::ops) fn over(spans: Vec<Span>) -> Self {
+        Self { spans, backwards: false }
+    }
 }
 
 #[derive(Debug)]

@@ -1,42 +1,32 @@
-//! Runs a scan: feeds records to the sieve, fetches the schemas it lacks, and reports.
+//! Runs a scan of a stream: feeds its records to the sieve, and reports.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use tokio::sync::mpsc::Sender;
 
 use super::Reader;
 use super::lanes::{Entry, Lane, Merge, Source};
 use super::plan::{Plan, plan};
 use super::request::{Cursor, Ending, Event, Request, Span};
 use super::sieve::{Collect, Sieve};
+use super::sifter::Sifter;
 use crate::broker::Read;
 use crate::model::Failure;
-use crate::payload::MissingSchema;
-use crate::registry::RETRY_AFTER;
 
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
-pub async fn run<C: Collect>(
-    reader: &Reader,
-    request: &Request,
-    mut sieve: Sieve<C>,
-    events: &Sender<Event<C::Found>>,
-) -> Result<Ending, Failure> {
+pub async fn run<C: Collect>(sifter: Sifter<'_, C::Found>, mut sieve: Sieve<C>) -> Result<Ending, Failure> {
+    let (reader, request) = (sifter.reader, sifter.request);
     let read = reader.broker().await?.read()?;
     let Plan { cursor, notices, gaps } = plan(reader, read, request).await?;
     if let ([], [gap, ..]) = (&cursor.spans[..], &gaps[..]) {
         return Err(gap.clone());
     }
     sieve.reached = vec![None; cursor.spans.len()];
-    let (reported, schemas_retried) = (Instant::now(), Instant::now());
-    let complaints = HashSet::new();
-    let mut scan =
-        Scan { reader, read, request, events, cursor, reported, schemas_retried, complaints };
+    let mut scan = Scan { reader, read, request, sifter, cursor, reported: Instant::now() };
     for event in notices.into_iter().map(Event::Notice).chain(gaps.into_iter().map(Event::Gap)) {
-        scan.send(event).await;
+        scan.sifter.send(event).await;
     }
 
     let exhausted;
@@ -58,13 +48,10 @@ struct Scan<'a, T> {
     reader: &'a Reader,
     read: &'a dyn Read,
     request: &'a Request,
-    events: &'a Sender<Event<T>>,
+    sifter: Sifter<'a, T>,
     /// As it was at the start.
     cursor: Cursor,
     reported: Instant,
-    schemas_retried: Instant,
-    /// Why schemas could not be had. Each reason is announced once.
-    complaints: HashSet<String>,
 }
 
 impl<T> Scan<'_, T> {
@@ -138,26 +125,9 @@ impl<T> Scan<'_, T> {
         mut sieve: Sieve<C>,
         entries: Vec<Entry>,
     ) -> Result<Sieve<C>, Failure> {
-        if self.schemas_retried.elapsed() > RETRY_AFTER {
-            sieve.decoder.forget_failures();
-            self.schemas_retried = Instant::now();
-        }
         sieve.pending = entries.into();
         while !sieve.pending.is_empty() && !sieve.is_satisfied() {
-            let turn = tokio::task::spawn_blocking(move || (sieve.sift(), sieve));
-            let outcome;
-            (outcome, sieve) = turn.await.map_err(|_| Failure::other("the scan was cut short"))?;
-            if let Err(MissingSchema(id)) = outcome {
-                let schema = self.reader.schema(id).await;
-                sieve.decoder.learn(id, schema.as_deref().map_err(String::clone));
-                // Under a filter, such records would otherwise be passed over in silence.
-                if let Err(reason) = schema
-                    && self.complaints.insert(reason.clone())
-                {
-                    let notice = format!("Records with schema {id} stay as bytes: {reason}.");
-                    self.send(Event::Notice(notice)).await;
-                }
-            }
+            sieve = self.sifter.turn(sieve).await?;
             if sieve.is_full() || self.reported.elapsed() >= REPORT_EVERY {
                 self.report(&mut sieve).await;
             }
@@ -176,19 +146,14 @@ impl<T> Scan<'_, T> {
         fraction: Option<f64>,
     ) {
         sieve.progress.fraction = fraction;
-        self.send(Event::Found(sieve.take(), sieve.progress.clone())).await;
+        self.sifter.send(Event::Found(sieve.take(), sieve.progress.clone())).await;
         self.reported = Instant::now();
     }
 
     async fn send_gaps(&self, gaps: Vec<Failure>) {
         for gap in gaps {
-            self.send(Event::Gap(gap)).await;
+            self.sifter.send(Event::Gap(gap)).await;
         }
-    }
-
-    async fn send(&self, event: Event<T>) {
-        // Whoever drops the receiver also ends this task.
-        let _ = self.events.send(event).await;
     }
 
     fn remaining<C>(&self, sieve: &Sieve<C>) -> Cursor {

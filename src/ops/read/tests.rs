@@ -5,13 +5,7 @@ use jiff::tz::TimeZone;
 use super::*;
 
 fn demo() -> Arc<Reader> {
-    let session = Session {
-        config: Config::default(),
-        overrides: Default::default(),
-        timezone: TimeZone::UTC,
-        timeout: Duration::from_secs(60),
-    };
-    Reader::new(&session, session.connections(&["demo://".to_owned()]).unwrap().remove(0))
+    Session::demo("")
 }
 
 async fn page(reader: &Arc<Reader>, request: Request) -> (Vec<Message>, Ending) {

@@ -1,7 +1,7 @@
 //! The headers in which each framework records a failure.
 
 use super::DeadLetter;
-use crate::model::{FailureHeaders, Name, PartitionId, Position, Record};
+use crate::model::{FailureHeaders, Header, Name, PartitionId, Position, Record};
 
 /// Exceptions that only say that a listener or handler failed.
 const WRAPPERS: [&str; 6] = [
@@ -29,6 +29,8 @@ enum Fact {
 #[derive(Clone)]
 struct Convention {
     name: Name,
+    /// Its framework's other headers about a failure start with one of these.
+    prefixes: &'static [&'static str],
     /// Where several headers give one fact, the first that is present counts.
     headers: Vec<(Fact, String)>,
     /// Numbers are big-endian. Their length cannot tell: the text `1234` has four bytes too.
@@ -56,13 +58,20 @@ impl Conventions {
         }
         self.0.iter().find_map(|convention| convention.explain(record))
     }
+
+    /// The headers that the record had before it failed. Left on, the others would give a second
+    /// failure the first one's origin, and make a retrying framework give up at once.
+    pub fn original_headers(&self, record: &Record) -> Vec<Header> {
+        let used: Vec<_> = self.0.iter().filter(|convention| convention.is_used_by(record)).collect();
+        let is_original = |header: &&Header| !used.iter().any(|convention| convention.owns(header));
+        record.headers.iter().filter(is_original).cloned().collect()
+    }
 }
 
 fn built_in() -> [Convention; 6] {
     use Fact::*;
     let text = |name: &str, prefix: &str, headers: &[(Fact, &str)]| Convention {
-        name: name.into(),
-        headers: headers.iter().map(|(fact, name)| (*fact, format!("{prefix}{name}"))).collect(),
+        name: name.into(), prefixes: &[], headers: headers.iter().map(|(fact, name)| (*fact, format!("{prefix}{name}"))).collect(),
         binary_numbers: false,
     };
     let origin = [(Stream, "topic"), (Partition, "partition"), (Offset, "offset")];
@@ -93,12 +102,29 @@ fn built_in() -> [Convention; 6] {
     spring_kafka.headers.extend(text("", "kafka_dlt-", &spring).headers);
     spring_kafka.headers.push((Attempts, "retry_topic-attempts".to_owned()));
     [
-        text("kafka-connect", "__connect.errors.", &[&origin[..], &connect].concat()),
-        Convention { binary_numbers: true, ..spring_kafka },
+        Convention {
+            prefixes: &["__connect.errors."],
+            ..text("kafka-connect", "__connect.errors.", &[&origin[..], &connect].concat())
+        },
+        Convention {
+            prefixes: &["kafka_dlt-", "kafka_original-", "kafka_exception-", "retry_topic-"],
+            binary_numbers: true,
+            ..spring_kafka
+        },
         text("kafka-streams", "__streams.errors.", &[origin, streams].concat()),
-        text("smallrye", "dead-letter-", &[origin, smallrye].concat()),
-        text("smallrye", "deserialization-failure-", &undeserialized),
-        Convention { binary_numbers: true, ..text("spring-cloud-stream", "x-", &spring) },
+        Convention {
+            prefixes: &["dead-letter-"],
+            ..text("smallrye", "dead-letter-", &[origin, smallrye].concat())
+        },
+        Convention {
+            prefixes: &["deserialization-failure-"],
+            ..text("smallrye", "deserialization-failure-", &undeserialized)
+        },
+        Convention {
+            prefixes: &["x-original-timestamp"],
+            binary_numbers: true,
+            ..text("spring-cloud-stream", "x-", &spring)
+        },
     ]
 }
 
@@ -115,12 +141,23 @@ impl Convention {
             (Fact::Attempts, &names.attempts),
         ];
         let headers = headers.into_iter().filter_map(|(fact, name)| Some((fact, name.clone()?)));
-        Self { name: names.name.as_str().into(), headers: headers.collect(), binary_numbers: false }
+        Self { name: names.name.as_str().into(), prefixes: &[], headers: headers.collect(), binary_numbers: false }
+    }
+
+    fn is_used_by(&self, record: &Record) -> bool {
+        let telling = [Fact::Stream, Fact::Error, Fact::Message, Fact::StackTrace];
+        telling.into_iter().any(|fact| self.find(record, fact).is_some())
+    }
+
+    fn owns(&self, header: &Header) -> bool {
+        self.headers.iter().any(|(_, name)| header.name == name)
+            || self.prefixes.iter().any(|prefix| header.name.starts_with(prefix.as_bytes()))
     }
 
     fn explain(&self, record: &Record) -> Option<DeadLetter> {
-        let telling = [Fact::Stream, Fact::Error, Fact::Message, Fact::StackTrace];
-        telling.into_iter().find_map(|fact| self.find(record, fact))?;
+        if !self.is_used_by(record) {
+            return None;
+        }
         let text = |fact| Some(String::from_utf8_lossy(self.find(record, fact)?).into_owned());
         let number = |fact| match self.binary_numbers {
             true => big_endian(self.find(record, fact)?),

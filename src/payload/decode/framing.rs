@@ -22,6 +22,12 @@ pub fn schema_header(record: &Record, part: Part) -> Option<&[u8]> {
     record.headers.iter().rfind(|header| header.name == name)?.value.as_deref()
 }
 
+/// Whether the value seems to start with, or come with, the id of a schema.
+pub fn names_schema(record: &Record) -> bool {
+    let header = schema_header(record, Part::Value);
+    record.value.as_ref().is_some_and(|value| frame(header, value).is_some())
+}
+
 pub fn frame<'a>(header: Option<&'a [u8]>, bytes: &'a [u8]) -> Option<Frame<'a>> {
     match header.and_then(split_id) {
         Some((id, rest)) => Some(Frame { id, header_rest: Some(rest), body: bytes }),

@@ -16,6 +16,7 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use prost_reflect::{DescriptorPool, FileDescriptor};
 
+pub use self::framing::names_schema;
 pub use self::debezium::Change;
 pub use self::decoded::{Content, Decoded};
 use self::framing::Frame;

@@ -8,7 +8,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use self::query::Query;
+pub use crate::model::Query;
 use self::search::Search;
 use super::dead_letter::{CauseId, Conventions};
 use super::decode::Part;

@@ -1,23 +1,9 @@
-//! A filter as the user states it: by flags, or on the console's one line.
+//! The two spellings of a filter: flags, and the console's one line.
 
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::Failure;
-
-/// A record must pass every test.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Query {
-    pub key: Option<String>,
-    /// `NAME=VALUE`, or `NAME` for any value.
-    pub headers: Vec<String>,
-    pub texts: Vec<String>,
-    pub patterns: Vec<String>,
-    /// Applies to `texts` and `patterns`.
-    pub ignore_case: bool,
-    pub cause: Option<String>,
-    pub jq: Option<String>,
-}
+use crate::model::{Failure, Query};
 
 const IGNORE_CASE: &str = "case:any";
 

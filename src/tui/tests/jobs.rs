@@ -15,13 +15,7 @@ use crate::tui::job::{self, Answer, Answers, Task};
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 fn reader() -> Arc<Reader> {
-    let session = Session {
-        config: Config::default(),
-        overrides: Overrides::default(),
-        timezone: TimeZone::UTC,
-        timeout: Duration::from_secs(60),
-    };
-    Reader::new(&session, session.connections(&["demo://".to_owned()]).unwrap().remove(0))
+    Session::demo("")
 }
 
 /// Only a real read can make the cursor that an ending holds.

@@ -35,6 +35,7 @@ unsafe extern "C" {
 impl Code {
     pub const NONE: Self = Self(0);
     pub const TRANSPORT: Self = Self(-195);
+    pub const MESSAGE_TIMED_OUT: Self = Self(-192);
     pub const PARTITION_EOF: Self = Self(-191);
     pub const ALL_BROKERS_DOWN: Self = Self(-187);
     pub const INVALID_ARGUMENT: Self = Self(-186);
@@ -42,9 +43,17 @@ impl Code {
     pub const TIMED_OUT_IN_QUEUE: Self = Self(-166);
     pub const OFFSET_RESET_NEEDED: Self = Self(-140);
     pub const OFFSET_OUT_OF_RANGE: Self = Self(1);
+    pub const TOO_LARGE: Self = Self(10);
+    pub const BATCH_TOO_LARGE: Self = Self(18);
+    pub const UNKNOWN_MEMBER: Self = Self(25);
+    pub const REBALANCING: Self = Self(27);
     pub const TOPIC_DENIED: Self = Self(29);
     pub const GROUP_DENIED: Self = Self(30);
     pub const CLUSTER_DENIED: Self = Self(31);
+    pub const INVALID_TIMESTAMP: Self = Self(32);
+    pub const GROUP_NOT_EMPTY: Self = Self(68);
+    pub const SUBSCRIBED: Self = Self(86);
+    pub const INVALID_RECORD: Self = Self(87);
 
     /// # Safety
     /// `field` points at a live error field.
@@ -80,6 +89,11 @@ impl Error {
             // SAFETY: the caller's promise.
             false => unsafe { rd_kafka_error_code(error) }.check(),
         }
+    }
+
+    /// With the broker's own words, if it had any.
+    pub(super) fn explained(self, reason: &str) -> Self {
+        if reason.is_empty() { self } else { Self { message: reason.to_owned(), ..self } }
     }
 
     /// The broker gave no answer, as opposed to an answer that is an error.

@@ -17,9 +17,9 @@ use super::raw::{Owned, c_string};
 use crate::model::Clock;
 
 pub struct Topic {
-    // Before `_handle`, since a topic must be released before its client.
-    topic: Owned<sys::rd_kafka_topic_t>,
-    _handle: Arc<Handle>,
+    // Before `handle`, since a topic must be released before its client.
+    pub(super) topic: Owned<sys::rd_kafka_topic_t>,
+    pub(super) handle: Arc<Handle>,
 }
 
 impl Topic {
@@ -31,7 +31,7 @@ impl Topic {
             Owned::new(topic, sys::rd_kafka_topic_destroy)
         };
         let topic = topic.ok_or_else(|| Error::from(rd_kafka_last_error()))?;
-        Ok(Arc::new(Self { topic, _handle: handle.clone() }))
+        Ok(Arc::new(Self { topic, handle: handle.clone() }))
     }
 }
 

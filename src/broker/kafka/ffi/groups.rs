@@ -157,7 +157,7 @@ impl Handle {
     }
 }
 
-fn only<T: Copy>(results: &[T]) -> Result<T, Error> {
+pub(super) fn only<T: Copy>(results: &[T]) -> Result<T, Error> {
     results.first().copied().ok_or_else(|| Error::local("the answer left the group out"))
 }
 

@@ -14,7 +14,9 @@ use rdkafka::types::RDKafkaType;
 use tokio::sync::oneshot;
 
 use super::error::{Code, Error, rd_kafka_event_error};
+use super::produce::Deliveries;
 use super::raw::{Owned, text};
+use crate::model::Name;
 
 pub(super) type Event = Owned<sys::rd_kafka_event_t>;
 
@@ -38,7 +40,14 @@ const FORCED: &[(&str, &str)] = &[
 
 const FAULTS_KEPT: usize = 16;
 
-/// A client without a group id, so it can neither join a group nor commit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Reads and makes admin calls. It cannot produce.
+    Watcher,
+    Producer,
+}
+
+/// A client without a group id, so it can neither join a group nor commit by itself.
 pub struct Handle {
     core: Arc<Core>,
 }
@@ -49,6 +58,7 @@ struct Core {
     client: Client<DefaultClientContext>,
     waiting: Mutex<HashMap<usize, oneshot::Sender<Event>>>,
     last_ticket: AtomicUsize,
+    deliveries: Deliveries,
     faults: Mutex<Faults>,
     closing: AtomicBool,
 }
@@ -65,6 +75,7 @@ pub struct Faults {
 impl Handle {
     /// `tuning` is what this handle's job requires, and wins over the user's `settings`.
     pub fn open<'a>(
+        role: Role,
         settings: impl Iterator<Item = (&'a str, &'a str)>,
         tuning: &[(&'a str, &'a str)],
     ) -> Result<Self, Error> {
@@ -78,10 +89,13 @@ impl Handle {
         let native = config.create_native_config().map_err(refusal)?;
         // SAFETY: the configuration is live and not yet shared.
         unsafe {
-            let events = sys::RD_KAFKA_EVENT_LOG | sys::RD_KAFKA_EVENT_ERROR;
+            let events = sys::RD_KAFKA_EVENT_LOG | sys::RD_KAFKA_EVENT_ERROR | sys::RD_KAFKA_EVENT_DR;
             sys::rd_kafka_conf_set_events(native.ptr(), events);
         }
-        let kind = RDKafkaType::RD_KAFKA_CONSUMER;
+        let kind = match role {
+            Role::Watcher => RDKafkaType::RD_KAFKA_CONSUMER,
+            Role::Producer => RDKafkaType::RD_KAFKA_PRODUCER,
+        };
         let client = Client::new(&config, native, kind, DefaultClientContext).map_err(refusal)?;
         // SAFETY: the client is live, and the new reference to its queue is ours to release.
         let events = unsafe {
@@ -93,6 +107,7 @@ impl Handle {
             client,
             waiting: Mutex::default(),
             last_ticket: AtomicUsize::new(0),
+            deliveries: Deliveries::default(),
             faults: Mutex::default(),
             closing: AtomicBool::new(false),
         });
@@ -110,6 +125,21 @@ impl Handle {
 
     pub fn forget_faults(&self) {
         *self.core.faults.lock() = Faults::default();
+    }
+
+    /// As the latest metadata gave it.
+    pub fn cluster_id(&self) -> Option<Name> {
+        // SAFETY: the client is live, and the string is ours to free once it is copied.
+        unsafe {
+            let id = sys::rd_kafka_clusterid(self.client(), 0);
+            let copy = Name::from(text(id));
+            sys::rd_kafka_mem_free(self.client(), id.cast());
+            Some(copy).filter(|id| !id.is_empty())
+        }
+    }
+
+    pub(super) fn deliveries(&self) -> &Deliveries {
+        &self.core.deliveries
     }
 
     pub(super) fn client(&self) -> *mut sys::rd_kafka_t {
@@ -169,6 +199,7 @@ impl Core {
                         self.note_fault(&text(line));
                     }
                 }
+                sys::RD_KAFKA_EVENT_DR => self.deliveries.report(&event),
                 sys::RD_KAFKA_EVENT_ERROR => match rd_kafka_event_error(event.get()) {
                     Code::ALL_BROKERS_DOWN => self.faults.lock().all_brokers_down = true,
                     _ => self.note_fault(&text(sys::rd_kafka_event_error_string(event.get()))),
@@ -228,7 +259,7 @@ mod tests {
     #[test]
     fn a_refused_setting_is_named_without_its_value() {
         let settings = [("socket.timeout.ms", "hunter2")];
-        let error = Handle::open(settings.into_iter(), &[]).err().unwrap().to_string();
+        let error = Handle::open(Role::Watcher, settings.into_iter(), &[]).err().unwrap().to_string();
         assert_eq!(error, "the setting socket.timeout.ms was not accepted");
     }
 }

@@ -3,12 +3,15 @@
 #![allow(unsafe_code)]
 
 mod call;
+mod commit;
 mod error;
 mod fetch;
 mod groups;
 mod handle;
 mod metadata;
 mod offsets;
+mod partitions;
+mod produce;
 mod raw;
 mod record;
 mod topics;
@@ -16,6 +19,7 @@ mod topics;
 pub use error::{Code, Error};
 pub use fetch::{Fetched, PartitionFetch, Topic};
 pub use groups::{Commit, GroupDescription, GroupListing, GroupState};
-pub use handle::{Faults, Handle};
+pub use handle::{Faults, Handle, Role};
 pub use metadata::{BrokerId, Metadata, PartitionMetadata, TopicMetadata};
 pub use offsets::{Isolation, OffsetSpec};
+pub use partitions::{crc32, fnv1a, murmur2};

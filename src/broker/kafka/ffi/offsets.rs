@@ -79,7 +79,7 @@ impl Handle {
     }
 }
 
-fn partition_list<'a>(
+pub(super) fn partition_list<'a>(
     entries: impl ExactSizeIterator<Item = (&'a str, i32, i64)>,
 ) -> Result<Owned<sys::rd_kafka_topic_partition_list_t>, Error> {
     // SAFETY: the list is ours, `add` copies the name, and its result is used before the next.

@@ -75,6 +75,10 @@ const ALIASES: &[(&str, &str)] = &[
     ("metadata.broker.list", "bootstrap.servers"),
     ("sasl.mechanisms", "sasl.mechanism"),
     ("max.in.flight", "max.in.flight.requests.per.connection"),
+    ("request.required.acks", "acks"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("message.timeout.ms", "delivery.timeout.ms"),
+    ("compression.codec", "compression.type"),
 ];
 
 pub fn usual_name(key: &str) -> &str {

@@ -32,12 +32,8 @@ pub fn parse_partitions(text: &str) -> Result<Vec<PartitionRange>, Failure> {
     text.split([',', ' ']).filter(|word| !word.is_empty()).map(str::parse).collect()
 }
 
-fn is_whole(range: &PartitionRange) -> bool {
-    range.from.is_none() && range.to.is_none()
-}
-
 fn range_text(range: &PartitionRange) -> String {
-    if is_whole(range) { range.partition.to_string() } else { range.to_string() }
+    if range.is_whole() { range.partition.to_string() } else { range.to_string() }
 }
 
 pub fn form(request: &Request, estate: &Estate) -> Form {
@@ -140,34 +136,10 @@ pub fn describe(request: &Request, is_following: bool, zone: &TimeZone) -> Strin
 }
 
 pub fn arguments(request: &Request, is_following: bool, page: u64) -> Vec<String> {
-    let mut arguments = vec![];
-    let mut add = |flag: &str, value: Option<String>| {
-        arguments.extend([flag.to_owned()].into_iter().chain(value))
+    let extent = match request.start {
+        _ if is_following => vec!["--follow".to_owned()],
+        Start::Newest => vec!["--last".to_owned(), page.to_string()],
+        _ => vec![],
     };
-    match &request.start {
-        _ if is_following => add("--follow", None),
-        Start::Newest => add("--last", Some(page.to_string())),
-        Start::Consumer(name) => add("--consumer", Some(name.to_string())),
-        _ => {}
-    }
-    for range in &request.partitions {
-        add(if is_whole(range) { "--partition" } else { "--offsets" }, Some(range_text(range)));
-    }
-    let valued = [
-        ("--from", request.window.from.map(|time| time.to_string())),
-        ("--to", request.window.to.map(|time| time.to_string())),
-        ("--value-format", request.decoding.value.as_ref().map(Encoding::to_string)),
-        ("--key-format", request.decoding.key.as_ref().map(Encoding::to_string)),
-    ];
-    valued
-        .into_iter()
-        .filter(|(_, value)| value.is_some())
-        .for_each(|(flag, value)| add(flag, value));
-    let switches = [
-        ("--scan-to-end", request.scan_to_end),
-        ("--uncommitted", request.visibility != Visibility::default()),
-    ];
-    switches.into_iter().filter(|(_, is_on)| *is_on).for_each(|(flag, _)| add(flag, None));
-    arguments.extend(request.query.arguments());
-    arguments
+    [extent, request.arguments()].concat()
 }

@@ -1,0 +1,145 @@
+//! The capabilities that change a broker. Each call that writes takes an [`Approved`] plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+
+use crate::guard::Approved;
+use crate::model::{Failure, Header, Member, Move, Name, PartitionId, Position, Stream};
+
+#[async_trait]
+pub trait Seek: Send + Sync {
+    /// Whole and from no cache, or else a failure. `NotFound` if there is no such consumer.
+    async fn placement(&self, consumer: &Name, deadline: Instant) -> Result<Placement, Failure>;
+
+    async fn resolve(
+        &self,
+        aim: &Aim,
+        placement: &Placement,
+        deadline: Instant,
+    ) -> Result<Resolution, Failure>;
+
+    /// One result for each move. `Refused` means that a member has joined.
+    async fn commit(
+        &self,
+        approved: &Approved,
+        deadline: Instant,
+    ) -> Result<Vec<Result<(), Failure>>, Failure>;
+
+    /// Whether the name gives away a framework that ignores the broker's positions.
+    fn keeps_own_checkpoints(&self, _consumer: &str) -> bool {
+        false
+    }
+
+    /// The user has been asked to stop the consumer. In the demo, that is done for them.
+    fn on_wait(&self, _approved: &Approved) {}
+}
+
+/// Where a consumer is, and who is running it.
+#[derive(Clone, Debug, Default)]
+pub struct Placement {
+    pub members: Vec<Member>,
+    /// Those that it has a position in, or is assigned.
+    pub streams: BTreeSet<Name>,
+    pub positions: BTreeMap<(Name, PartitionId), Position>,
+}
+
+impl Placement {
+    pub fn position(&self, stream: &Name, partition: &PartitionId) -> Option<&Position> {
+        self.positions.get(&(stream.clone(), partition.clone()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Aim {
+    pub streams: Vec<Name>,
+    /// All of them, if this is empty.
+    pub partitions: Vec<PartitionId>,
+    pub destination: Destination,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Destination {
+    /// Without `allow_skip`, a partition that is still before the time is left alone.
+    Time { at: Timestamp, allow_skip: bool },
+    Earliest,
+    Latest,
+    Position(String),
+    /// Just beyond the record at this position.
+    Past(String),
+    Shift(i64),
+    /// `None` removes the position.
+    Each(BTreeMap<(Name, PartitionId), Option<String>>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resolution {
+    pub moves: Vec<Move>,
+    /// Clauses about single partitions, each with its `stream/partition`.
+    pub remarks: Vec<(&'static str, String)>,
+}
+
+#[async_trait]
+pub trait Publish: Send + Sync {
+    /// The rules by which producers place keys, the commonest first. None if the broker does it.
+    fn partitioners(&self) -> &'static [Partitioner];
+
+    /// `patience` is how long a record may wait for its confirmation.
+    async fn open(
+        &self,
+        approved: &Approved,
+        stream: &Stream,
+        patience: Duration,
+    ) -> Result<Box<dyn Publisher>, Failure>;
+}
+
+#[derive(Debug)]
+pub struct Partitioner {
+    pub name: &'static str,
+    pub used_by: &'static str,
+    /// A key and the number of partitions give the index of one.
+    pub place: fn(&[u8], usize) -> usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    pub partition: Option<PartitionId>,
+    /// `None` is now.
+    pub time: Option<Timestamp>,
+    pub key: Option<Bytes>,
+    pub value: Option<Bytes>,
+    pub headers: Vec<Header>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Delivery {
+    Confirmed,
+    /// The fault is this record's own, so sending it again would not help.
+    Rejected(String),
+    /// It may or may not have been written.
+    Failed(Failure),
+}
+
+pub trait Publisher: Send + Sync {
+    /// Why the target is sure to reject this record. Asking first lets a copy stop before
+    /// anything that follows the record has been sent.
+    fn objection(&self, record: &Outgoing) -> Option<String>;
+
+    /// Queues at most [`LARGEST_BATCH`] records, in order within a key across calls. The future
+    /// gives one result for each.
+    fn send(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Vec<Delivery>>;
+}
+
+pub const LARGEST_BATCH: usize = 500;
+
+#[async_trait]
+pub trait Reshard: Send + Sync {
+    /// Whether the broker would accept this many partitions. Changes nothing.
+    async fn rehearse(&self, stream: &Stream, to: usize, deadline: Instant) -> Result<(), Failure>;
+
+    async fn apply(&self, approved: &Approved, deadline: Instant) -> Result<(), Failure>;
+}

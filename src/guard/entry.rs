@@ -1,0 +1,106 @@
+//! The lines of a run's file, and what they add up to.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Checkpoint, Plan, Receipt, Status, Work};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Line<'a> {
+    Approved { version: u32, at: Timestamp, operator: Cow<'a, str>, plan: Box<Cow<'a, Plan>> },
+    Resumed { at: Timestamp, operator: Cow<'a, str> },
+    Progress(Cow<'a, Checkpoint>),
+    Ended { at: Timestamp, receipt: Cow<'a, Receipt> },
+}
+
+/// One run, as the journal has it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub id: String,
+    pub at: Timestamp,
+    pub operator: String,
+    pub plan: Plan,
+    pub resumed: Vec<(Timestamp, String)>,
+    pub progress: Checkpoint,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    Running,
+    /// Its process ended without saying how the run did.
+    Interrupted,
+    Ended(Timestamp, Receipt),
+}
+
+impl Entry {
+    /// `None` if the plan never reached the disk whole, in which case nothing was written. Any
+    /// other torn line is passed over: losing it can only make a resume repeat records.
+    pub(super) fn parse(id: &str, bytes: &[u8]) -> Result<Option<Self>, String> {
+        let Some(end) = memchr::memchr(b'\n', bytes) else { return Ok(None) };
+        let Ok(Line::Approved { version: VERSION, at, operator, plan }) =
+            serde_json::from_slice(&bytes[..end])
+        else {
+            return Err("it is damaged, or from a newer weir".to_owned());
+        };
+        let mut entry = Self {
+            id: id.to_owned(),
+            at,
+            operator: operator.into_owned(),
+            plan: plan.into_owned(),
+            resumed: vec![],
+            progress: Checkpoint::default(),
+            stage: Stage::Interrupted,
+        };
+        for line in bytes[end..].split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
+            match line {
+                Line::Approved { .. } => {}
+                Line::Resumed { at, operator } => {
+                    entry.resumed.push((at, operator.into_owned()));
+                    entry.stage = Stage::Interrupted;
+                }
+                Line::Progress(change) => entry.progress.add(change.into_owned()),
+                Line::Ended { at, receipt } => entry.stage = Stage::Ended(at, receipt.into_owned()),
+            }
+        }
+        Ok(Some(entry))
+    }
+
+    pub fn receipt(&self) -> Option<&Receipt> {
+        match &self.stage {
+            Stage::Ended(_, receipt) => Some(receipt),
+            _ => None,
+        }
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        self.receipt().map(|receipt| receipt.status)
+    }
+
+    pub fn outcome(&self) -> &'static str {
+        match &self.stage {
+            Stage::Running => "running",
+            Stage::Interrupted => "interrupted",
+            Stage::Ended(_, receipt) => receipt.status.word(),
+        }
+    }
+
+    /// A copy that has stopped short of its end.
+    pub fn is_resumable(&self) -> bool {
+        matches!(self.plan.work, Work::Copy(_))
+            && self.stage != Stage::Running
+            && !self.progress.finished
+    }
+
+    /// A seek that may have moved something.
+    pub fn is_undoable(&self) -> bool {
+        let changed_nothing =
+            matches!(self.status(), Some(Status::Refused | Status::Cancelled | Status::Failed));
+        self.plan.undoable && self.stage != Stage::Running && !changed_nothing
+    }
+}

@@ -1,0 +1,113 @@
+//! The one gate that every write passes, and the journal behind it.
+
+mod clusters;
+mod entry;
+mod journal;
+#[cfg(test)]
+mod tests;
+
+pub use self::clusters::KnownClusters;
+pub use self::entry::{Entry, Stage};
+use self::journal::RunFile;
+pub use self::journal::{Entries, Journal};
+use crate::model::{
+    Checkpoint, Failure, FailureKind, Plan, Receipt, ReshardWork, SeekWork, Target, Work,
+};
+
+/// A plan that has passed the guards and is on disk. Adapters write for nothing else, and only
+/// this module can make one.
+pub struct Approved {
+    plan: Plan,
+    file: RunFile,
+    /// What earlier attempts at this run have done.
+    pub earlier: Checkpoint,
+}
+
+/// Why the guards would refuse `plan`, whatever is typed.
+pub fn obstacles(plan: &Plan) -> impl Iterator<Item = String> {
+    let read_only = plan.site.read_only.then(|| {
+        format!("{} is read-only, by --read-only or by the config.", plan.site.connection)
+    });
+    read_only.into_iter().chain(plan.obstacles.iter().cloned())
+}
+
+fn check(plan: &Plan, typed: Option<&str>) -> Result<(), Failure> {
+    let refusal = |cause: String| Failure::new(FailureKind::Refused, cause);
+    let obstacles: Vec<_> = obstacles(plan).collect();
+    if !obstacles.is_empty() {
+        return Err(refusal("nothing was changed".to_owned()).then(obstacles.join(" ")));
+    }
+    let (connection, subject) = (&plan.site.connection, plan.subject());
+    match typed {
+        Some(typed) if plan.subjects.iter().any(|name| **name == *typed) => Ok(()),
+        Some(typed) => Err(refusal(format!("this changes \"{subject}\", and not \"{typed}\""))
+            .then("Nothing was changed.")),
+        None if plan.site.production => Err(refusal(format!("{connection} is production"))
+            .then(format!("Nothing was changed. Confirm by name, with --confirm {subject}."))),
+        None => Ok(()),
+    }
+}
+
+/// `typed` is the name that the user gave to confirm the plan.
+pub fn approve(plan: Plan, typed: Option<&str>, journal: &Journal) -> Result<Approved, Failure> {
+    check(&plan, typed)?;
+    Ok(Approved { file: journal.begin(&plan)?, plan, earlier: Checkpoint::default() })
+}
+
+/// The same for going on with the run `id`.
+pub fn approve_again(
+    id: &str,
+    plan: Plan,
+    typed: Option<&str>,
+    journal: &Journal,
+) -> Result<Approved, Failure> {
+    check(&plan, typed)?;
+    let (file, earlier) = journal.reopen(id)?;
+    Ok(Approved { plan, file, earlier })
+}
+
+impl Approved {
+    pub fn id(&self) -> &str {
+        &self.file.id
+    }
+
+    pub fn operator(&self) -> &str {
+        &self.file.operator
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub fn seek(&self) -> Result<&SeekWork, Failure> {
+        match &self.plan.work {
+            Work::Seek(work) => Ok(work),
+            _ => Err(unplanned("a seek")),
+        }
+    }
+
+    pub fn reshard(&self) -> Result<&ReshardWork, Failure> {
+        match &self.plan.work {
+            Work::Reshard(work) => Ok(work),
+            _ => Err(unplanned("a reshard")),
+        }
+    }
+
+    pub fn target(&self, stream: &str) -> Result<&Target, Failure> {
+        let Work::Copy(work) = &self.plan.work else { return Err(unplanned("a copy")) };
+        let target = work.targets.iter().find(|target| *target.stream == *stream);
+        target.ok_or_else(|| unplanned(&format!("writing to {stream}")))
+    }
+
+    pub fn record_progress(&self, change: &Checkpoint) -> Result<(), Failure> {
+        self.file.progress(change)
+    }
+
+    pub fn conclude(self, receipt: &Receipt) -> Result<(), Failure> {
+        self.file.conclude(receipt)
+    }
+}
+
+fn unplanned(what: &str) -> Failure {
+    Failure::new(FailureKind::Refused, format!("{what} is not in the approved plan"))
+}

@@ -1,0 +1,158 @@
+//! A write before it happens, and the account of it afterwards. The journal stores both.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Work};
+
+/// Planning writes nothing. Its texts may come from a broker, so a front end escapes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    /// What will be done, as a phrase: `Seek ledger-writer to the end`.
+    pub title: String,
+    /// The connection that is written to.
+    pub site: Site,
+    /// The names of what is changed, any of which confirms the plan. The first is the one asked for.
+    pub subjects: Vec<Name>,
+    pub facts: Vec<(String, String)>,
+    pub listings: Vec<Listing>,
+    pub warnings: Vec<String>,
+    /// The consumers that will notice.
+    pub affected: Vec<Name>,
+    /// Why it cannot be applied as things stand, each with its remedy.
+    pub obstacles: Vec<String>,
+    pub undoable: bool,
+    /// The way back, or why there is none.
+    pub way_back: String,
+    /// The arguments after `weir` that apply this plan.
+    pub command: Vec<String>,
+    /// The run that this one reverses.
+    pub undoes: Option<String>,
+    pub work: Work,
+}
+
+impl Plan {
+    pub fn new(title: String, site: Site, subject: Name, work: Work) -> Self {
+        Self {
+            title,
+            site,
+            subjects: vec![subject],
+            facts: vec![],
+            listings: vec![],
+            warnings: vec![],
+            affected: vec![],
+            obstacles: vec![],
+            undoable: false,
+            way_back: String::new(),
+            command: vec![],
+            undoes: None,
+            work,
+        }
+    }
+
+    pub fn subject(&self) -> &str {
+        self.subjects.first().map_or("", |name| name)
+    }
+
+    pub fn fact(&mut self, label: &str, value: impl Into<String>) {
+        self.facts.push((label.to_owned(), value.into()));
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    pub fn action(&self) -> &'static str {
+        match &self.work {
+            _ if self.undoes.is_some() => "undo",
+            Work::Seek(_) => "seek",
+            Work::Copy(copy) if copy.is_redrive() => "redrive",
+            Work::Copy(_) => "replay",
+            Work::Reshard(_) => "reshard",
+        }
+    }
+}
+
+/// A connection, its guards, and enough to find it again. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub connection: Name,
+    pub url: String,
+    pub properties_file: Option<std::path::PathBuf>,
+    /// The id that the cluster gives itself, which is the same by whichever address it is reached.
+    pub cluster: Option<Name>,
+    pub production: bool,
+    pub read_only: bool,
+}
+
+impl Site {
+    pub fn is_same_cluster(&self, other: &Self) -> bool {
+        match (&self.cluster, &other.cluster) {
+            (Some(own), Some(other)) => own == other,
+            _ => self.url == other.url,
+        }
+    }
+}
+
+/// A table for people.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub titles: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Listing {
+    pub fn new(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        let titles = titles.iter().map(|title| (*title).to_owned()).collect();
+        Self { titles, rows: rows.into_iter().collect() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub status: Status,
+    /// What happened, in sentences.
+    pub summary: String,
+    pub items: Vec<Item>,
+    pub notes: Vec<String>,
+}
+
+impl Receipt {
+    pub fn new(status: Status, summary: impl Into<String>) -> Self {
+        Self { status, summary: summary.into(), items: vec![], notes: vec![] }
+    }
+}
+
+/// The fate of one position or record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    pub subject: String,
+    pub status: Status,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Done in full, and confirmed by the broker.
+    Applied,
+    Partial,
+    Failed,
+    /// A precondition no longer held, and nothing was changed.
+    Refused,
+    Cancelled,
+    /// The write was sent, and what came of it could not be read back.
+    Unknown,
+}
+
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Applied => "applied",
+            Self::Partial => "partial",
+            Self::Failed => "failed",
+            Self::Refused => "refused",
+            Self::Cancelled => "cancelled",
+            Self::Unknown => "unknown",
+        }
+    }
+}

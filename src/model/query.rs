@@ -1,0 +1,18 @@
+//! A filter as the user states it.
+
+use serde::{Deserialize, Serialize};
+
+/// A record must pass every test.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Query {
+    pub key: Option<String>,
+    /// `NAME=VALUE`, or `NAME` for any value.
+    pub headers: Vec<String>,
+    pub texts: Vec<String>,
+    pub patterns: Vec<String>,
+    /// Applies to `texts` and `patterns`.
+    pub ignore_case: bool,
+    pub cause: Option<String>,
+    pub jq: Option<String>,
+}

@@ -1,0 +1,167 @@
+//! The part of a plan that is carried out. Positions are text, which their adapter parses.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Decoding, Name, PartitionId, Query, Site};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Work {
+    Seek(SeekWork),
+    Copy(Box<CopyWork>),
+    Reshard(ReshardWork),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeekWork {
+    pub consumer: Name,
+    pub moves: Vec<Move>,
+    /// Tells each stream from a later one of the same name.
+    pub incarnations: BTreeMap<Name, Name>,
+    /// Wait for the members to leave, in place of refusing.
+    pub wait: bool,
+    /// Save the records that are passed over.
+    pub save_skipped: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    pub stream: Name,
+    pub partition: PartitionId,
+    /// `None` is no position at all.
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Upper bounds, since not every position holds a record.
+    pub repeated: Option<u64>,
+    pub skipped: Option<u64>,
+}
+
+impl Move {
+    pub fn place(&self) -> String {
+        format!("{}/{}", self.stream, self.partition)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyWork {
+    pub source: Source,
+    pub selection: Selection,
+    pub targets: Vec<Target>,
+    pub purpose: Purpose,
+    /// How many records there are to write: exactly if `counted`, else at most.
+    pub records: Option<u64>,
+    pub counted: bool,
+    pub per_second: Option<u32>,
+    /// Set aside a record that the target rejects, in place of stopping.
+    pub skip_rejected: bool,
+}
+
+impl CopyWork {
+    pub fn is_redrive(&self) -> bool {
+        matches!(self.purpose, Purpose::Redrive(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Source {
+    Stream { site: Site, stream: Name, incarnation: Option<Name>, ranges: Vec<Range> },
+    File { path: PathBuf, sha256: String, partitions: Vec<String> },
+}
+
+/// The positions `[from, to)`, fixed before the first write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Range {
+    pub partition: PartitionId,
+    pub from: String,
+    pub to: String,
+}
+
+/// Which of the source's records are copied.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    pub query: Query,
+    pub decoding: Decoding,
+    pub uncommitted: bool,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub stream: Name,
+    pub incarnation: Option<Name>,
+    pub partitions: Vec<PartitionId>,
+    /// A record goes to the partition that it came from, if the target has it.
+    pub keeps_partition: bool,
+    /// Places the other records by key. Without one, the broker does.
+    pub partitioner: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Purpose {
+    Replay { provenance: bool, keep_times: bool },
+    Redrive(Redrive),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Redrive {
+    /// In place of each record's origin.
+    pub into: Option<Name>,
+    /// Only the records on which this consumer failed.
+    pub failed_in: Option<String>,
+    /// Only these records.
+    pub only: Option<Marks>,
+    /// Also those that earlier runs have sent.
+    pub again: bool,
+    /// Records whose copies were found in the target, though this journal lacks them.
+    pub found_in_target: Marks,
+}
+
+/// Records, as the first and last position of each unbroken run of them.
+pub type Marks = BTreeMap<PartitionId, Vec<[String; 2]>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReshardWork {
+    pub stream: Name,
+    pub incarnation: Option<Name>,
+    pub before: usize,
+    pub after: usize,
+}
+
+/// How far a copy has got. The journal holds the changes, which add up to the whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Checkpoint {
+    pub written: u64,
+    pub rejected: u64,
+    /// The end of the source has been reached.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub finished: bool,
+    /// For each partition, the end of the unbroken run of records that are dealt with.
+    pub through: BTreeMap<PartitionId, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub redriven: Marks,
+}
+
+impl Checkpoint {
+    pub fn add(&mut self, later: Self) {
+        self.written += later.written;
+        self.rejected += later.rejected;
+        self.finished |= later.finished;
+        self.through.extend(later.through);
+        for (partition, runs) in later.redriven {
+            self.redriven.entry(partition).or_default().extend(runs);
+        }
+    }
+
+    pub fn settled(&self) -> u64 {
+        self.written + self.rejected
+    }
+}

@@ -1,0 +1,116 @@
+//! The connections that a write may use, and the guards that each is under.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+
+use super::{Reader, Session, connect};
+use crate::config::{Connection, Overrides, Secret};
+use crate::model::{Failure, FailureKind, Name, Scope, Site, Stream};
+
+/// How long a plan waits to learn which cluster another configured connection leads to.
+const IDENTITY_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Links {
+    pub session: Session,
+    /// Any other is opened when it is asked for.
+    pub open: Vec<Arc<Reader>>,
+}
+
+impl Links {
+    /// By name or URL.
+    pub fn named(&self, wanted: &str) -> Result<Arc<Reader>, Failure> {
+        match self.open.iter().find(|reader| **reader.connection() == *wanted) {
+            Some(reader) => Ok(reader.clone()),
+            None => self.open_new(wanted, None),
+        }
+    }
+
+    /// The connection of an earlier run, which must still lead to the same cluster.
+    pub(super) async fn return_to(&self, site: &Site) -> Result<(Arc<Reader>, Site), Failure> {
+        let is_named = |connection: &Connection| connection.name == site.connection;
+        let reader = match self.open.iter().find(|reader| is_named(&reader.connection)) {
+            Some(reader) => reader.clone(),
+            None if self.session.config.connections.iter().any(is_named) => {
+                self.open_new(&site.connection, None)?
+            }
+            None => self.open_new(&site.url, site.properties_file.clone())?,
+        };
+        let now = reader.site().await?;
+        if !now.is_same_cluster(site) {
+            let cause = format!("{} no longer leads to the cluster of that run", site.connection);
+            return Err(Failure::new(FailureKind::Refused, cause)
+                .then("Nothing was changed. Check the config, and any tunnel."));
+        }
+        Ok((reader, now))
+    }
+
+    fn open_new(
+        &self,
+        wanted: &str,
+        properties_file: Option<std::path::PathBuf>,
+    ) -> Result<Arc<Reader>, Failure> {
+        let overrides = Overrides { properties_file, ..self.session.overrides.clone() };
+        let session = Session { overrides, ..self.session.clone() };
+        let connection = session.connections(&[wanted.to_owned()])?.pop();
+        Ok(Reader::new(&session, connection.ok_or(Failure::usage("there is no connection"))?))
+    }
+}
+
+impl Reader {
+    /// A bare URL takes on the guards of any configured connection to the same cluster, since a
+    /// tunnel makes production look like this machine.
+    pub(super) async fn site(&self) -> Result<Site, Failure> {
+        let (connection, session) = (&self.connection, &self.session);
+        let mut site = Site {
+            connection: connection.name.clone(),
+            url: connection.url.to_string(),
+            properties_file: connection.properties_file.as_ref().map(|path| {
+                std::path::absolute(path).unwrap_or_else(|_| path.clone())
+            }),
+            cluster: self.broker().await?.identity(self.deadline()).await?,
+            production: connection.production,
+            read_only: connection.read_only,
+        };
+        let Some(cluster) = &site.cluster else { return Ok(site) };
+        if session.is_configured(connection) {
+            session.note_cluster(connection, cluster);
+            return Ok(site);
+        }
+        let stricter = session.config.connections.iter().filter(|other| {
+            other.url.scheme == connection.url.scheme
+                && (other.production > site.production || other.read_only > site.read_only)
+        });
+        let identities = stricter.map(async |other| (other, cluster_of(session, other).await));
+        for (other, identity) in join_all(identities).await {
+            if identity.as_ref() == Some(cluster) {
+                site.production |= other.production;
+                site.read_only |= other.read_only;
+            }
+        }
+        Ok(site)
+    }
+
+    pub(super) async fn stream(&self, name: &Name) -> Result<Arc<Stream>, Failure> {
+        let scope = Scope { stream: Some(name.clone()), ..Scope::default() };
+        let catalog = self.broker().await?.catalog(&scope, self.deadline()).await?;
+        let missing = || Failure::new(FailureKind::NotFound, format!("there is no \"{name}\""));
+        catalog.stream(name).cloned().ok_or_else(missing)
+    }
+}
+
+async fn cluster_of(session: &Session, connection: &Connection) -> Option<Name> {
+    let known = session.state.clusters.recall(connection);
+    // A password manager must not pop up for a connection that nobody asked for.
+    let properties = connection.properties.values().map(|property| &property.value);
+    let mut secrets = connection.password.iter().chain(properties);
+    if known.is_some() || secrets.any(|secret| matches!(secret, Secret::Command { .. })) {
+        return known;
+    }
+    let broker = connect(connection, &session.config.watch).await.ok()?;
+    let cluster = broker.identity(Instant::now() + IDENTITY_PATIENCE).await.ok()??;
+    session.note_cluster(connection, &cluster);
+    Some(cluster)
+}

@@ -1,0 +1,44 @@
+//! What weir keeps between runs.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use directories::ProjectDirs;
+use tempfile::TempDir;
+
+use crate::config::expand_home;
+use crate::guard::{Journal, KnownClusters};
+use crate::model::Failure;
+
+#[derive(Debug)]
+pub struct State {
+    pub journal: Journal,
+    pub clusters: KnownClusters,
+    _scratch: Option<TempDir>,
+}
+
+impl State {
+    /// Nothing is created until there is something to keep.
+    pub fn of_user() -> Result<Arc<Self>, Failure> {
+        let chosen = std::env::var_os("WEIR_STATE_DIR").filter(|path| !path.is_empty());
+        let directory = chosen.map(|path| expand_home(path.as_ref())).or_else(|| {
+            let usual = ProjectDirs::from("", "", "weir")?;
+            Some(usual.state_dir().unwrap_or(usual.data_local_dir()).to_owned())
+        });
+        let homeless = || Failure::usage("there is no home directory").then("Set WEIR_STATE_DIR.");
+        Ok(Arc::new(Self::at(&directory.ok_or_else(homeless)?)))
+    }
+
+    /// Gone when weir ends, so that play in the demo stays out of the real journal.
+    pub fn scratch() -> Result<Arc<Self>, Failure> {
+        let directory = TempDir::with_prefix("weir-demo-")
+            .map_err(|error| Failure::other(format!("cannot make a directory: {error}")))?;
+        let state = Self::at(directory.path());
+        Ok(Arc::new(Self { _scratch: Some(directory), ..state }))
+    }
+
+    fn at(directory: &Path) -> Self {
+        let (journal, clusters) = (Journal::new(directory), KnownClusters::new(directory));
+        Self { journal, clusters, _scratch: None }
+    }
+}
