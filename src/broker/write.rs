@@ -86,7 +86,7 @@ pub struct Resolution {
 #[async_trait]
 pub trait Publish: Send + Sync {
     /// The rules by which producers place keys, the commonest first. None if the broker does it.
-    fn partitioners(&self) -> &'static [Partitioner];
+    fn partitioners(&self, stream: &Stream) -> &'static [Partitioner];
 
     /// `patience` is how long a record may wait for its confirmation.
     async fn open(

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 
 use super::read::{DlqCommand, ReadOptions};
+use super::write::args::{ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions};
 use crate::config::{parse_duration, parse_timezone};
 
 const EXAMPLES: &str = "\
@@ -14,8 +15,9 @@ Examples:
   weir demo                          try it, without a broker
   weir kafka://localhost:9092        open the console on a cluster
   weir lag -c prod --for 30s         watch for 30 seconds, then print verdicts
+  weir seek ledger --to-time 14:05   print the plan; --execute applies it
 
-Exit codes: 0 done, 1 failed, 2 bad arguments or config, 3 partial.";
+Exit codes: 0 done, 1 failed, 2 bad arguments or config, 3 partial, 4 refused.";
 
 /// The terminal console for a stream that has fallen behind.
 #[derive(Debug, Parser)]
@@ -71,6 +73,12 @@ pub enum Command {
     Init,
     #[command(flatten)]
     Query(Query),
+    /// List the writes made from here: who, when, what, and with what outcome
+    Journal(JournalOptions),
+    /// Put a consumer back where it was before a seek
+    Undo(UndoOptions),
+    /// Go on with a replay or redrive that stopped short
+    Resume(ResumeOptions),
 }
 
 /// The commands that talk to brokers.
@@ -89,6 +97,29 @@ pub enum Query {
         #[command(subcommand)]
         command: Box<DlqCommand>,
     },
+    /// Move a consumer to a time, an offset, the start or the end
+    Seek(Box<SeekOptions>),
+    /// Write a window of a stream, or an export file, into a stream
+    Replay(Box<ReplayOptions>),
+    /// Add partitions, after showing what that breaks and whether it helps
+    Reshard(ReshardOptions),
+}
+
+impl Query {
+    pub fn registry(&self) -> Option<String> {
+        let selection = match self {
+            Self::Read(options) => &options.selection,
+            Self::Replay(options) => &options.copy.selection,
+            Self::Dlq { command } => match &**command {
+                DlqCommand::List => return None,
+                DlqCommand::Causes { selection, .. } => selection,
+                DlqCommand::Show(options) => &options.selection,
+                DlqCommand::Redrive(options) => &options.copy.selection,
+            },
+            _ => return None,
+        };
+        selection.registry.clone()
+    }
 }
 
 #[derive(Debug, Args)]
@@ -136,4 +167,13 @@ pub struct LagOptions {
 
     #[command(flatten)]
     pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct JournalOptions {
+    /// Only this run, with its plan and its receipt
+    pub id: Option<String>,
+    /// Only the newest N runs
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
 }

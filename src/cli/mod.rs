@@ -3,14 +3,18 @@
 mod args;
 mod exit;
 mod gather;
+mod journal;
 mod lag;
 mod layout;
 mod output;
 mod read;
+mod status_line;
 mod streams;
 mod table;
+mod write;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use jiff::tz::TimeZone;
@@ -19,15 +23,23 @@ use self::args::{Arguments, Command};
 use self::exit::{Exit, Outcome};
 use crate::config::{self, Config, Connection, Overrides};
 use crate::model::Failure;
-use crate::ops::Session;
+use crate::ops::{Reader, Session, State};
 use crate::text::{escape, nearest};
 use crate::tui;
+
+const DEMO: &str = "demo://";
 
 /// What every command that talks to a broker is given.
 struct Invocation {
     session: Session,
     connections: Vec<Connection>,
     json: bool,
+}
+
+impl Invocation {
+    fn readers(&self) -> Vec<Arc<Reader>> {
+        self.connections.iter().map(|connection| Reader::new(&self.session, connection.clone())).collect()
+    }
 }
 
 pub fn run() -> ExitCode {
@@ -45,25 +57,37 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
     let wanted = [&arguments.connections[..], &arguments.connection[..]].concat();
     let command = match arguments.command.take() {
         Some(Command::Init) => return init(&arguments),
-        Some(Command::Demo) => return console(&arguments, &["demo://".to_owned()]).await,
+        Some(Command::Demo) => return console(&arguments, &[DEMO.to_owned()]).await,
+        Some(Command::Journal(options)) => return journal::run(&session(&arguments)?, &options, arguments.json),
+        Some(Command::Undo(options)) => return write::undo(&invocation(&arguments, &wanted, None)?, options).await,
+        Some(Command::Resume(options)) => {
+            return write::resume(&invocation(&arguments, &wanted, options.registry.clone())?, options).await;
+        }
         Some(Command::Query(command)) => command,
         None => return console(&arguments, &wanted).await,
     };
-    let session = session(&arguments)?;
-    let connections = session.connections(&wanted)?;
-    if connections.is_empty() {
+    let invocation = invocation(&arguments, &wanted, command.registry())?;
+    if invocation.connections.is_empty() {
         let next_step = "Give one with -c kafka://HOST:9092, or run `weir init` and add it to the \
                          config. `-c demo://` needs no broker.";
         return Err(Failure::usage("there is no connection to ask").then(next_step).into());
     }
-    let invocation = Invocation { session, connections, json: arguments.json };
-    match command {
+        match command {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
         args::Query::Read(options) => read::run(&invocation, *options).await,
         args::Query::Dlq { command } => read::dlq(&invocation, *command).await,
+        args::Query::Seek(options) => write::seek(&invocation, *options).await,
+        args::Query::Replay(options) => write::replay(&invocation, *options).await,
+        args::Query::Reshard(options) => write::reshard(&invocation, options).await,
     }
+}
+
+fn invocation(arguments: &Arguments, wanted: &[String], registry: Option<String>) -> Result<Invocation, Failure> {
+    let mut session = session(arguments)?;
+    session.overrides.registry = registry;
+    Ok(Invocation { connections: session.connections(wanted)?, session, json: arguments.json })
 }
 
 fn session(arguments: &Arguments) -> Result<Session, Failure> {
@@ -74,8 +98,10 @@ fn session(arguments: &Arguments) -> Result<Session, Failure> {
         overrides: Overrides {
             read_only: arguments.read_only,
             properties_file: arguments.properties.clone(),
+            registry: None,
         },
         timeout: arguments.timeout,
+        state: State::of_user()?,
         config,
     })
 }
@@ -97,7 +123,10 @@ async fn console(arguments: &Arguments, wanted: &[String]) -> Outcome {
         let next_step = "Use it with a command, as in `weir lag --json`.";
         return Err(Failure::usage("the console has no JSON output").then(next_step).into());
     }
-    let session = session(arguments)?;
+    let mut session = session(arguments)?;
+    if wanted == [DEMO] {
+        session.state = State::scratch()?;
+    }
     let connections = session.connections(wanted).map_err(|failure| {
         // A mistyped command arrives here, as the name of a connection.
         let commands = Arguments::command();

@@ -34,6 +34,8 @@ pub struct Overrides {
     pub read_only: bool,
     /// For the connections that are given as URLs.
     pub properties_file: Option<PathBuf>,
+    /// The URL of a schema registry, in place of each connection's own.
+    pub registry: Option<String>,
 }
 
 impl Connection {
@@ -98,7 +100,12 @@ impl Config {
                  or set properties_file in the config.",
             ));
         }
-        selected.iter_mut().for_each(|connection| connection.read_only |= overrides.read_only);
+        for connection in &mut selected {
+            connection.read_only |= overrides.read_only;
+            if let Some(url) = overrides.registry.as_deref() {
+                connection.schema_registry = Some(SchemaRegistry { url: url.into(), ..Default::default() });
+            }
+        }
         Ok(selected)
     }
 

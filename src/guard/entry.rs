@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Checkpoint, Plan, Receipt, Status, Work};
+
+use crate::text::{human, time};
 
 pub const VERSION: u32 = 1;
 
@@ -88,6 +91,22 @@ impl Entry {
             Stage::Interrupted => "interrupted",
             Stage::Ended(_, receipt) => receipt.status.word(),
         }
+    }
+
+    /// Who did what and when, as labels and texts.
+    pub fn history(&self, zone: &TimeZone) -> Vec<(&'static str, String)> {
+        let by = |at, operator| format!("{} by {operator}", time::show(at, zone));
+        let mut history = vec![("run", self.id.clone()), ("approved", by(self.at, &self.operator))];
+        history.extend(self.resumed.iter().map(|(at, operator)| ("resumed", by(*at, operator))));
+        let written = human::counted(self.progress.written, "record");
+        history.push(match &self.stage {
+            Stage::Ended(at, _) => ("ended", time::show(*at, zone)),
+            Stage::Running if matches!(self.plan.work, Work::Copy(_)) => ("running", format!("{written} so far")),
+            Stage::Running => ("running", "waiting, or being applied".to_owned()),
+            _ if self.is_resumable() => ("interrupted", format!("after {written}; `weir resume {}` goes on", self.id)),
+            _ => ("interrupted", "it may or may not have been applied".to_owned()),
+        });
+        history
     }
 
     /// A copy that has stopped short of its end.

@@ -85,6 +85,14 @@ pub struct Site {
 }
 
 impl Site {
+    pub fn describe(&self) -> String {
+        let production = if self.production { ", PRODUCTION" } else { "" };
+        match self.cluster.as_deref().filter(|id| *id != self.url) {
+            Some(id) => format!("{}{production} (cluster {id})", self.connection),
+            None => format!("{}{production}", self.connection),
+        }
+    }
+
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         match (&self.cluster, &other.cluster) {
             (Some(own), Some(other)) => own == other,
@@ -104,6 +112,13 @@ impl Listing {
     pub fn new(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
         let titles = titles.iter().map(|title| (*title).to_owned()).collect();
         Self { titles, rows: rows.into_iter().collect() }
+    }
+
+    /// Whether a column holds numbers, which are aligned to the right.
+    pub fn is_figures(&self, column: usize) -> bool {
+        let is_figure = |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '-']);
+        let mut cells = self.rows.iter().filter_map(|row| row.get(column));
+        cells.all(|cell| is_figure(cell) || matches!(cell.as_str(), "-" | "none" | "unknown"))
     }
 }
 

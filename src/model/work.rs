@@ -92,7 +92,7 @@ pub struct Selection {
     pub limit: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub stream: Name,
     pub incarnation: Option<Name>,

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::read::{Collect, Reader, Request, Scan};
+use super::write::Ledger;
 use crate::broker::{Bounds, Extent, Visibility};
-use crate::model::{Failure, FailureKind, Name, Position, Reading, Record};
+use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record};
 use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
 use crate::payload::{Decoder, MissingSchema};
 use crate::text::time::Window;
@@ -16,8 +17,23 @@ use crate::text::time::Window;
 pub struct Queue {
     pub name: Name,
     pub messages: Reading<u64>,
+    /// Those of the messages that this journal has redriven.
+    pub redriven: Reading<u64>,
     /// By the records' own times, which some frameworks copy from the record that failed.
     pub new_last_hour: Reading<u64>,
+}
+
+impl Queue {
+    /// The messages that have not been redriven.
+    pub fn waiting(&self) -> Reading<u64> {
+        let waiting = self.messages.map(|count| count.saturating_sub(self.redriven.get().unwrap_or(0)));
+        match waiting {
+            Reading::Known(count @ 1.., Precision::Exact) if self.redriven.has_gap() => {
+                Reading::Known(count, Precision::AtMost)
+            }
+            waiting => waiting,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,12 +57,20 @@ impl Reader {
         let window = Window { from: hour_ago, to: None };
         let extents = read.extents(&names, window, Visibility::Committed, self.deadline()).await?;
 
-        let queue = |extents: &[Extent]| Queue {
-            name: extents[0].stream.clone(),
-            messages: count_from(extents, |bounds| &bounds.start),
-            new_last_hour: count_from(extents, |bounds| &bounds.window_start),
-        };
-        let mut queues: Vec<_> = extents.chunk_by(|a, b| a.stream == b.stream).map(queue).collect();
+        let mut queues = vec![];
+        for extents in extents.chunk_by(|a, b| a.stream == b.stream) {
+            let name = extents[0].stream.clone();
+            let redriven = match Ledger::of(self, &name).await {
+                Ok(ledger) => ledger.count(read.positions(), extents),
+                Err(failure) => Reading::unknown(failure.cause),
+            };
+            queues.push(Queue {
+                name,
+                messages: count_from(extents, |bounds| &bounds.start),
+                redriven,
+                new_last_hour: count_from(extents, |bounds| &bounds.window_start),
+            });
+        }
         queues.sort_by_key(|queue| {
             std::cmp::Reverse((queue.new_last_hour.get(), queue.messages.get()))
         });

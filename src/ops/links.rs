@@ -1,5 +1,6 @@
 //! The connections that a write may use, and the guards that each is under.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,12 @@ impl Links {
     pub fn named(&self, wanted: &str) -> Result<Arc<Reader>, Failure> {
         match self.open.iter().find(|reader| **reader.connection() == *wanted) {
             Some(reader) => Ok(reader.clone()),
-            None => self.open_new(wanted, None),
+            None => {
+                // The flags are about the connection that was named first.
+                let overrides = Overrides { read_only: self.session.overrides.read_only, ..Overrides::default() };
+                let session = Session { overrides, ..self.session.clone() };
+                Self { session, open: vec![] }.open_new(wanted, None)
+            }
         }
     }
 
@@ -50,7 +56,7 @@ impl Links {
     fn open_new(
         &self,
         wanted: &str,
-        properties_file: Option<std::path::PathBuf>,
+        properties_file: Option<PathBuf>,
     ) -> Result<Arc<Reader>, Failure> {
         let overrides = Overrides { properties_file, ..self.session.overrides.clone() };
         let session = Session { overrides, ..self.session.clone() };
@@ -64,16 +70,7 @@ impl Reader {
     /// tunnel makes production look like this machine.
     pub(super) async fn site(&self) -> Result<Site, Failure> {
         let (connection, session) = (&self.connection, &self.session);
-        let mut site = Site {
-            connection: connection.name.clone(),
-            url: connection.url.to_string(),
-            properties_file: connection.properties_file.as_ref().map(|path| {
-                std::path::absolute(path).unwrap_or_else(|_| path.clone())
-            }),
-            cluster: self.broker().await?.identity(self.deadline()).await?,
-            production: connection.production,
-            read_only: connection.read_only,
-        };
+        let mut site = self.bare_site().await?;
         let Some(cluster) = &site.cluster else { return Ok(site) };
         if session.is_configured(connection) {
             session.note_cluster(connection, cluster);
@@ -91,6 +88,32 @@ impl Reader {
             }
         }
         Ok(site)
+    }
+
+    /// With only its own guards, which is enough for a connection that is not written to.
+    pub(super) async fn bare_site(&self) -> Result<Site, Failure> {
+        let connection = &self.connection;
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        Ok(Site {
+            connection: connection.name.clone(),
+            url: connection.url.to_string(),
+            properties_file: connection.properties_file.as_ref().map(absolute),
+            cluster: self.broker().await?.identity(self.deadline()).await?,
+            production: connection.production,
+            read_only: connection.read_only,
+        })
+    }
+
+    /// The stream, unless another has taken its name since `incarnation` was noted.
+    pub(super) async fn same_stream(&self, name: &Name, incarnation: Option<&Name>) -> Result<Arc<Stream>, Failure> {
+        let stream = self.stream(name).await?;
+        match stream.incarnation.as_ref().zip(incarnation) {
+            Some((now, then)) if now != then => Err(Failure::new(
+                FailureKind::Refused,
+                format!("{name} has been deleted and created again since the plan"),
+            )),
+            _ => Ok(stream),
+        }
     }
 
     pub(super) async fn stream(&self, name: &Name) -> Result<Arc<Stream>, Failure> {

@@ -2,17 +2,23 @@
 
 mod connect;
 mod dlq;
+mod links;
 mod read;
 mod save;
 mod session;
+mod state;
 mod watch;
+pub mod write;
 
 use connect::connect;
 pub use dlq::{Queue, Queues};
 pub use read::{Cursor, Ending, Event, PartitionRange, Progress, Reader, Request, Scan, Start};
+pub use links::Links;
 pub use save::NewFile;
+pub use state::State;
 pub use session::Session;
 pub use watch::{Depth, Update, Watcher};
 
 pub use crate::broker::Visibility;
+pub use crate::guard::{Entries, Entry, Stage};
 pub use crate::health::Focus;

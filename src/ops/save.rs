@@ -20,8 +20,17 @@ impl NewFile {
             return Err(Failure::usage(format!("{} already exists", path.display()))
                 .then("Remove it, or choose another file."));
         }
+        Self::extend(path)
+    }
+
+    /// For a file that weir itself began.
+    pub(super) fn extend(path: &Path) -> Result<Self, Failure> {
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
         Ok(Self { file: file.map_err(|error| unwritable(path, &error))?, path: path.to_owned() })
+    }
+
+    pub(super) fn sync(&mut self) -> Result<(), Failure> {
+        self.file.sync_data().map_err(|error| unwritable(&self.path, &error))
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {

@@ -30,12 +30,17 @@ impl Session {
 
     /// The flags that select `connection` on a command line. They hold no secret.
     pub fn flags_for(&self, connection: &Connection) -> Vec<String> {
-        if self.is_configured(connection) {
-            return vec!["-c".to_owned(), connection.name.to_string()];
+        let file = connection.properties_file.iter().filter(|_| !self.is_configured(connection));
+        let properties = file.flat_map(|path| ["--properties".to_owned(), path.display().to_string()]);
+        ["-c".to_owned(), self.address_of(connection)].into_iter().chain(properties).collect()
+    }
+
+    /// Its name if the config has it, or else its URL without any login.
+    pub(super) fn address_of(&self, connection: &Connection) -> String {
+        match self.is_configured(connection) {
+            true => connection.name.to_string(),
+            false => connection.url.to_string(),
         }
-        let file = connection.properties_file.iter().map(|path| path.display().to_string());
-        let properties = file.flat_map(|path| ["--properties".to_owned(), path]);
-        ["-c".to_owned(), connection.url.to_string()].into_iter().chain(properties).collect()
     }
 
     pub(super) fn is_configured(&self, connection: &Connection) -> bool {

@@ -36,7 +36,7 @@ impl WatchedQueue {
 
     /// Those that nobody has redriven yet.
     pub fn waiting(&self) -> Reading<u64> {
-        self.queue.messages.clone()
+        self.queue.waiting()
     }
 
     pub fn is_growing(&self) -> bool {

@@ -1,7 +1,9 @@
 //! The demo's streams and consumers. Times are seconds since the demo opened.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use crate::broker::Outgoing;
 use crate::model::{Retention, Unit, Vocabulary};
 
 const MINUTE: f64 = 60.0;
@@ -64,7 +66,7 @@ pub const DEAD_LETTERS: &str = "orders.dlq";
 pub const SPLIT_AT: f64 = -25.0 * MINUTE;
 pub const WAL_LIMIT: u64 = 64 << 30;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct StreamRole {
     pub name: &'static str,
     pub shape: Shape,
@@ -73,14 +75,30 @@ pub struct StreamRole {
     pub per_second: f64,
     pub hot_partition: Option<usize>,
     pub retention: Retention,
+    /// When each of the last partitions was added by a reshard.
+    pub added: Vec<f64>,
+    /// What has been written to each partition by weir, in order.
+    pub inserted: HashMap<usize, Vec<Inserted>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
+pub struct Inserted {
+    pub time: f64,
+    /// How many records come before it.
+    pub count: u64,
+    pub record: Outgoing,
+}
+
+#[derive(Debug)]
 pub struct ConsumerRole {
     pub name: String,
     pub stream: &'static str,
     pub members: usize,
     pub plot: Plot,
+    /// Between these times it is scaled to zero.
+    pub halt: Option<(f64, f64)>,
+    /// The count that a seek has given a partition, and when reading goes on from there.
+    pub sought: HashMap<usize, (u64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -119,6 +137,8 @@ pub fn streams() -> Vec<StreamRole> {
         per_second,
         hot_partition: None,
         retention,
+        added: vec![],
+        inserted: HashMap::new(),
     };
     vec![
         StreamRole { shape: Shape::Shards, ..log("clicks", 4, 400.0, kept(DAY)) },
@@ -138,6 +158,8 @@ pub fn consumers() -> Vec<ConsumerRole> {
         stream,
         members,
         plot,
+        halt: None,
+        sought: HashMap::new(),
     };
     let mut roles = vec![
         role("ledger-writer", "entries", 6, Plot::Stuck { partition: 7, since: -12.0 * MINUTE }),

@@ -1,32 +1,40 @@
 //! A simulated incident, so that weir can be tried without a broker.
 
 mod cast;
+mod consumer;
 mod read;
 mod records;
 mod world;
+mod write;
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 
 pub use self::world::World;
-use super::{Broker, Lag, Read, not_found};
-use crate::model::{BacklogIndex, Failure, Scope, Survey};
+use super::{Broker, Lag, Publish, Read, Reshard, Seek, not_found};
+use crate::config::Connection;
+use crate::model::{BacklogIndex, Failure, Name, Scope, Survey};
 
 const HISTORY_SECONDS: i64 = 600;
 const HISTORY_STEP_SECONDS: usize = 6;
 
 pub struct Demo {
-    world: World,
+    address: String,
+    world: Arc<World>,
 }
 
 impl Demo {
-    pub fn open() -> Self {
-        // Whatever opens the demo in one run of weir must see the same incident.
-        static OPENED: LazyLock<Timestamp> = LazyLock::new(Timestamp::now);
-        Self { world: World::new(*OPENED) }
+    pub fn open(connection: &Connection) -> Self {
+        // Whatever opens one address in one run of weir must see the same incident.
+        static WORLDS: Mutex<BTreeMap<String, Arc<World>>> = Mutex::new(BTreeMap::new());
+        let (address, mut worlds) = (connection.url.to_string(), WORLDS.lock());
+        let world = worlds.entry(address.clone()).or_insert_with(|| Arc::new(World::new(Timestamp::now())));
+        Self { address, world: world.clone() }
     }
 
     fn survey_now(&self, scope: &Scope) -> Result<Survey, Failure> {
@@ -60,6 +68,10 @@ impl World {
 impl Broker for Demo {
     async fn catalog(&self, scope: &Scope, _deadline: Instant) -> Result<Survey, Failure> {
         Ok(Survey { consumers: vec![], ..self.survey_now(scope)? })
+    }
+
+    async fn identity(&self, _deadline: Instant) -> Result<Option<Name>, Failure> {
+        Ok(Some(self.address.as_str().into()))
     }
 
     fn lag(&self) -> Result<&dyn Lag, Failure> {

@@ -2,17 +2,18 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
-use super::cast::{self, Shape, StreamRole};
+use super::cast::{Inserted, Shape};
+use super::world::{Cast, World};
 use super::{Demo, records};
 use crate::broker::{
     Bounds, Extent, Manner, Offsets, PartitionReader, Positions, Read, StreamReader, Visibility,
-    not_found,
-};
+    };
 use crate::model::{Failure, Name, PartitionId, Position, Record, Vocabulary};
 use crate::text::time::Window;
 
@@ -24,11 +25,12 @@ const COUNT_DIGITS: usize = 11;
 #[async_trait]
 impl Read for Demo {
     fn words(&self, stream: &str) -> &'static Vocabulary {
-        role(stream).map_or(Shape::Log, |role| role.shape).words()
+        let cast = self.world.cast.read();
+        cast.stream_index(stream).map_or(Shape::Log, |index| cast.streams[index].shape).words()
     }
 
     async fn stream_names(&self, _: Instant) -> Result<Vec<Name>, Failure> {
-        Ok(names())
+        Ok(self.world.cast.read().stream_names())
     }
 
     async fn extents(
@@ -38,11 +40,11 @@ impl Read for Demo {
         _: Visibility,
         _: Instant,
     ) -> Result<Vec<Extent>, Failure> {
-        let seconds = |time: Timestamp| time.duration_since(self.world.opened).as_secs_f64();
+        let (cast, seconds) = (self.world.cast.read(), |time| self.world.seconds(time));
         let now = seconds(Timestamp::now());
         let mut extents = vec![];
         for name in streams {
-            let role = role(name)?;
+            let role = &cast.streams[readable(&cast, name)?];
             let oldest = role.oldest_kept(now);
             let from = window.from.map_or(oldest, seconds).clamp(oldest, now);
             let to = window.to.map_or(now, seconds).clamp(from, now);
@@ -61,23 +63,18 @@ impl Read for Demo {
     }
 
     fn open(&self, stream: &Name, _: Manner) -> Result<Box<dyn StreamReader>, Failure> {
-        Ok(Box::new(Log { role: role(stream)?, opened: self.world.opened }))
+        Ok(Box::new(Log { stream: readable(&self.world.cast.read(), stream)?, world: self.world.clone() }))
     }
 }
 
-fn names() -> Vec<Name> {
-    cast::streams().iter().map(|role| role.name.into()).collect()
-}
-
-fn role(name: &str) -> Result<StreamRole, Failure> {
-    match cast::streams().into_iter().find(|role| role.name == name) {
-        Some(role) if role.shape != Shape::Wal => Ok(role),
-        Some(_) => Err(Failure::other("a write-ahead log cannot be read without moving a slot")),
-        None => Err(not_found("stream", name, names().iter(), "weir streams")),
+fn readable(cast: &Cast, name: &str) -> Result<usize, Failure> {
+    match cast.stream_index(name)? {
+        index if cast.streams[index].shape != Shape::Wal => Ok(index),
+        _ => Err(Failure::other("a write-ahead log can be neither read nor rewound")),
     }
 }
 
-fn split(position: &Position) -> (&str, u64) {
+pub(super) fn split(position: &Position) -> (&str, u64) {
     let text = position.as_str();
     let (prefix, count) = text.split_at(text.len().saturating_sub(COUNT_DIGITS));
     (prefix, position.count().or(count.parse().ok()).unwrap_or_default())
@@ -112,8 +109,8 @@ impl Positions for Demo {
 
 #[derive(Clone)]
 struct Log {
-    role: StreamRole,
-    opened: Timestamp,
+    world: Arc<World>,
+    stream: usize,
 }
 
 impl StreamReader for Log {
@@ -123,10 +120,10 @@ impl StreamReader for Log {
         from: &Position,
         to: Option<&Position>,
     ) -> Result<Box<dyn PartitionReader>, Failure> {
-        let partition = (0..self.role.partitions).find(|index| self.role.id(*index) == *id);
+        
         Ok(Box::new(Stretch {
             log: self.clone(),
-            partition: partition.ok_or(Failure::other("there is no such partition"))?,
+            partition: self.world.cast.read().streams[self.stream].index(id)?,
             counts: split(from).1..to.map_or(u64::MAX, |to| split(to).1),
         }))
     }
@@ -141,27 +138,36 @@ struct Stretch {
 #[async_trait]
 impl PartitionReader for Stretch {
     async fn next(&mut self) -> Result<Vec<Record>, Failure> {
-        let (Log { role, opened }, partition) = (&self.log, self.partition);
+        let (Log { world, stream }, partition) = (&self.log, self.partition);
         let start = self.counts.start;
         let written = loop {
-            let now = Timestamp::now().duration_since(*opened).as_secs_f64();
-            match role.written(partition, now) {
-                written if written > start || self.counts.is_empty() => break written,
-                _ => tokio::time::sleep(FOLLOW_PAUSE).await,
+            let written = world.cast.read().streams[*stream].written(partition, world.seconds(Timestamp::now()));
+            match written > start || self.counts.is_empty() {
+                true => break written,
+                false => tokio::time::sleep(FOLLOW_PAUSE).await,
             }
         };
+        // Nothing here waits, so a long scan would keep its thread from every other task.
+        tokio::task::yield_now().await;
         self.counts.start = written.min(self.counts.end).min(start + CHUNK_RECORDS);
-        let (stream, first) = (Name::from(role.name), role.position(partition, 0.0));
+        let role = &world.cast.read().streams[*stream];
+        let name = Name::from(role.name);
         let record = |count| {
-            let time = role.lifetime(partition).0 + (count + 1) as f64 / role.per_second(partition);
-            let (key, value, headers) = records::content(role, partition, count, time);
+            let seconds = role.time_of(partition, count);
+            let (time, key, value, headers) = match role.find(partition, count) {
+                Ok(Inserted { record, .. }) => (record.time, record.key.clone(), record.value.clone(), record.headers.clone()),
+                Err(steady) => {
+                    let (key, value, headers) = records::content(role, partition, steady, seconds);
+                    (None, Some(key.into()), Some(value.into()), headers)
+                }
+            };
             Record {
-                stream: stream.clone(),
+                stream: name.clone(),
                 partition: role.id(partition),
-                position: moved(&first, count),
-                time: Some(*opened + SignedDuration::from_secs_f64(time)),
-                key: Some(key.into()),
-                value: Some(value.into()),
+                position: role.position_of(partition, count),
+                time: time.or(Some(world.opened + SignedDuration::from_secs_f64(seconds))),
+                key,
+                value,
                 headers,
             }
         };

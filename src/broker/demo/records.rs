@@ -10,7 +10,7 @@ use super::world::scatter;
 use crate::model::Header;
 
 /// Consumers commit in batches, so the record that stops one is seldom its first uncommitted one.
-const POISON_AFTER_COMMIT: u64 = 2;
+pub const POISON_AFTER_COMMIT: u64 = 2;
 const TAX_SERVICE_SLOW_SINCE: f64 = -95.0 * 60.0;
 const NEW_CURRENCY_SINCE: f64 = -9.0 * 3600.0;
 const CITIES: [&str; 6] = ["Lisbon", "Zürich", "東京", "Nairobi", "São Paulo", "Oslo"];
@@ -38,17 +38,22 @@ pub fn content(
     count: u64,
     time: f64,
 ) -> (String, String, Vec<Header>) {
-    let id = count * role.partitions as u64 + partition as u64;
+    let partitions = role.first_partitions() as u64;
+    let id = count * partitions + partition as u64;
     let pick = |what, range: u64| (scatter(what, id as usize) * range as f64) as u64;
     let city = CITIES[pick("city", CITIES.len() as u64) as usize];
-    let (customer, cents) =
-        (format!("cus-{}", 1000 + pick("who", 9000)), 199 + pick("sum", 40_000));
+    // A key's number, modulo the partitions, is its partition.
+    let keyed = |range: u64| {
+        let is_hot = role.hot_partition == Some(partition) && pick("heat", 4) > 0;
+        (1000 / partitions + 1 + if is_hot { 0 } else { pick("who", range / partitions) }) * partitions + partition as u64
+    };
+    let (customer, cents) = (format!("cus-{}", keyed(8900)), 199 + pick("sum", 40_000));
     let (key, value) = match role.name {
         DEAD_LETTERS if let Some(orders) = stream("orders") => {
             return dead_letter(orders, id, time);
         }
         "entries" => {
-            let account = format!("acct-{}", 10_000 + pick("who", 9000));
+            let account = format!("acct-{}", keyed(8900));
             let side = if cents.is_multiple_of(2) { "debit" } else { "credit" };
             (
                 account.clone(),
@@ -56,7 +61,7 @@ pub fn content(
             )
         }
         "inventory" => {
-            let (sku, stock) = (format!("sku-{}", pick("sku", 900)), 1 + pick("stock", 300));
+            let (sku, stock) = (format!("sku-{}", keyed(900)), 1 + pick("stock", 300));
             let row = |stock| json!({"sku": sku, "warehouse": city, "stock": stock});
             let source = json!({"connector": "postgresql", "schema": "public", "table": "stock"});
             let change =

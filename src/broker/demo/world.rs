@@ -2,24 +2,36 @@
 //! time, and a consumer is how far it has got through time.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::RwLock;
 
-use super::cast::{self, ConsumerRole, DAY, Plot, SPLIT_AT, Shape, StreamRole, WAL_LIMIT};
-use crate::model::{
-    Backlog, Clock, Consumer, Detail, Lineage, Member, Name, Partition, PartitionId, Position,
-    Precision, Reading, Scope, Stream, Survey,
-};
+use super::cast::{self, ConsumerRole, DAY, Inserted, SPLIT_AT, Shape, StreamRole};
+use crate::broker::not_found;
+use crate::model::{Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Scope, Stream, Survey};
 
 const CREATED: f64 = -40.0 * DAY;
-const SPLIT_SHARD: usize = 1;
-const COMMIT_INTERVAL: f64 = 1.7;
+pub const SPLIT_SHARD: usize = 1;
 
 pub struct World {
     pub opened: Timestamp,
-    streams: Vec<StreamRole>,
-    consumers: Vec<ConsumerRole>,
+    pub(super) cast: RwLock<Cast>,
+}
+
+pub(super) struct Cast {
+    pub streams: Vec<StreamRole>,
+    pub consumers: Vec<ConsumerRole>,
+}
+
+impl Cast {
+    pub fn stream_names(&self) -> Vec<Name> {
+        self.streams.iter().map(|role| role.name.into()).collect()
+    }
+
+    pub fn stream_index(&self, name: &str) -> Result<usize, Failure> {
+        let found = self.streams.iter().position(|role| role.name == name);
+        found.ok_or_else(|| not_found("stream", name, self.stream_names().iter(), "weir streams"))
+    }
 }
 
 /// A fixed number in `0..1` for each input, so that the demo looks uneven and plays the same.
@@ -33,16 +45,20 @@ pub fn scatter(name: &str, index: usize) -> f64 {
 
 impl World {
     pub fn new(opened: Timestamp) -> Self {
-        Self { opened, streams: cast::streams(), consumers: cast::consumers() }
+        Self { opened, cast: RwLock::new(Cast { streams: cast::streams(), consumers: cast::consumers() }) }
+    }
+
+    pub fn seconds(&self, at: Timestamp) -> f64 {
+        at.duration_since(self.opened).as_secs_f64()
     }
 
     pub fn survey(&self, scope: &Scope, at: Timestamp) -> Survey {
-        let now = at.duration_since(self.opened).as_secs_f64();
+        let (cast, now) = (self.cast.read(), self.seconds(at));
         let mut survey = Survey::new(at);
         survey.notices.push("simulated incident".to_owned());
-        for stream in self.streams.iter().filter(|stream| scope.has_stream(stream.name)) {
+        for stream in cast.streams.iter().filter(|stream| scope.has_stream(stream.name)) {
             survey.streams.push(Arc::new(stream.at(now)));
-            let readers = self.consumers.iter().filter(|role| role.stream == stream.name);
+            let readers = cast.consumers.iter().filter(|role| role.stream == stream.name);
             let readers = readers.filter(|role| scope.has_consumer(&role.name));
             survey.consumers.extend(readers.map(|role| role.at(stream, now)));
         }
@@ -59,12 +75,25 @@ impl StreamRole {
         }
     }
 
+    pub fn index(&self, id: &PartitionId) -> Result<usize, Failure> {
+        let found = (0..self.partitions).find(|index| self.id(*index) == *id);
+        found.ok_or_else(|| Failure::other(format!("{} has no partition {id}", self.name)))
+    }
+
+    /// How many there were before any reshard.
+    pub fn first_partitions(&self) -> usize {
+        self.partitions - self.added.len()
+    }
+
     /// The times between which the partition takes writes.
     pub fn lifetime(&self, partition: usize) -> (f64, f64) {
         match (self.shape, partition) {
             (Shape::Shards, SPLIT_SHARD) => (CREATED, SPLIT_AT),
             (Shape::Shards, 2..) => (SPLIT_AT, f64::INFINITY),
-            _ => (CREATED, f64::INFINITY),
+            _ => {
+                let added = partition.checked_sub(self.first_partitions());
+                (added.map_or(CREATED, |index| self.added[index]), f64::INFINITY)
+            }
         }
     }
 
@@ -79,11 +108,33 @@ impl StreamRole {
     /// How much had been written by `time`.
     pub fn written(&self, partition: usize, time: f64) -> u64 {
         let (from, to) = self.lifetime(partition);
-        ((time.clamp(from, to) - from) * self.per_second(partition)) as u64
+        let inserted = self.inserted(partition).partition_point(|record| record.time <= time);
+        ((time.clamp(from, to) - from) * self.per_second(partition)) as u64 + inserted as u64
+    }
+
+    fn inserted(&self, partition: usize) -> &[Inserted] {
+        self.inserted.get(&partition).map_or(&[], |records| records)
+    }
+
+    /// The record that weir wrote at `count`, or else which of the steady ones is there.
+    pub fn find(&self, partition: usize, count: u64) -> Result<&Inserted, u64> {
+        let inserted = self.inserted(partition);
+        let found = inserted.binary_search_by_key(&count, |record| record.count);
+        found.map(|index| &inserted[index]).map_err(|earlier| count - earlier as u64)
+    }
+
+    pub fn time_of(&self, partition: usize, count: u64) -> f64 {
+        match self.find(partition, count) {
+            Ok(inserted) => inserted.time,
+            Err(steady) => self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition),
+        }
     }
 
     pub fn position(&self, partition: usize, time: f64) -> Position {
-        let count = self.written(partition, time);
+        self.position_of(partition, self.written(partition, time))
+    }
+
+    pub fn position_of(&self, partition: usize, count: u64) -> Position {
         match self.shape {
             Shape::Log => Position::counted(count),
             Shape::Shards => Position::spelled(format!("4965{partition}{count:011}"), None),
@@ -151,91 +202,6 @@ impl StreamRole {
             parents: (shard > SPLIT_SHARD).then(|| self.id(SPLIT_SHARD)).into_iter().collect(),
             hash_start: from * quarter,
             hash_end: quarter.wrapping_mul(to).wrapping_sub(1),
-        }
-    }
-}
-
-impl ConsumerRole {
-    /// The time at which the last record that it has committed was written.
-    fn reached(&self, partition: usize, now: f64) -> f64 {
-        let phase = scatter(&self.name, partition % self.members.max(1)) * COMMIT_INTERVAL;
-        let committed = now - (now + phase).rem_euclid(COMMIT_INTERVAL);
-        let gaining = |behind: f64, gain: f64| committed - (behind - gain * committed).max(0.1);
-        match self.plot {
-            Plot::Stuck { partition: stuck, since } if partition == stuck => since,
-            Plot::Gone { since } => since,
-            Plot::Recovering { behind, gain } => gaining(behind, gain),
-            Plot::BeforeSplit { behind, gain } if partition >= SPLIT_SHARD => gaining(behind, gain),
-            _ => committed - 0.1,
-        }
-    }
-
-    fn backlog(&self, stream: &StreamRole, partition: usize, now: f64) -> Backlog {
-        let (reached, oldest) = (self.reached(partition, now), stream.oldest_kept(now));
-        let (opened, closed) = stream.lifetime(partition);
-        let count = |time| stream.written(partition, time);
-        let unread = count(now) - count(reached.max(oldest));
-        let age = if unread == 0 { 0.0 } else { now - reached.max(oldest).max(opened) };
-        let mut backlog = Backlog::new(stream.id(partition));
-        backlog.position = Reading::exact(stream.position(partition, reached));
-        backlog.start = Some(stream.position(partition, oldest));
-        backlog.end = Reading::exact(stream.position(partition, now));
-        backlog.owner = (self.members > 0 && reached < closed).then(|| partition % self.members);
-        backlog.clock = Clock::Broker;
-        match stream.shape {
-            Shape::Log => {
-                let is_bound = stream.retention.compacted && unread > 0;
-                let precision = if is_bound { Precision::AtMost } else { Precision::Exact };
-                backlog.messages = Reading::Known(unread, precision);
-                backlog.expired = Reading::exact(count(oldest).saturating_sub(count(reached)));
-                backlog.age = Reading::exact(Duration::from_secs_f64(age));
-            }
-            Shape::Shards if reached < opened => {
-                // Its wait is its parent's, and is judged there.
-                backlog.position = Reading::Absent;
-                backlog.age = Reading::exact(Duration::from_secs_f64(age));
-                backlog.owner = None;
-                backlog.cause =
-                    Some(format!("waits for its parent {}", stream.id(SPLIT_SHARD)).into());
-            }
-            Shape::Shards => backlog.age = Reading::exact(Duration::from_secs_f64(age)),
-            Shape::Wal => {
-                backlog.bytes = Reading::exact(unread);
-                backlog.expired = Reading::exact(if unread > WAL_LIMIT { unread } else { 0 });
-                backlog.headroom_bytes = WAL_LIMIT.checked_sub(unread);
-                backlog.cause =
-                    Some("its connector has disconnected, and the slot pins the WAL".into());
-            }
-        }
-        backlog
-    }
-
-    fn at(&self, stream: &StreamRole, now: f64) -> Consumer {
-        let member = |index| {
-            let prefix = self.name.split('-').next().unwrap_or_default();
-            let label =
-                format!("{prefix}-{:04x}", (scatter(&self.name, index + 100) * 65_535.0) as u16);
-            let label = Name::from(label);
-            Member { id: label.clone(), label, host: format!("192.0.2.{}", 11 + index).into() }
-        };
-        let state = if self.members == 0 { "empty" } else { "stable" };
-        let facts: &[_] = match stream.shape {
-            Shape::Log => &[("state", state), ("protocol", "consumer")],
-            Shape::Shards => &[("checkpoints", "lease table")],
-            Shape::Wal => &[("type", "logical"), ("plugin", "pgoutput")],
-        };
-        Consumer {
-            name: self.name.as_str().into(),
-            stream: Some(stream.name.into()),
-            words: stream.shape.words(),
-            members: Reading::exact((0..self.members).map(member).collect()),
-            rebalancing: false,
-            facts: facts.iter().map(|(label, value)| (*label, (*value).into())).collect(),
-            partitions: (0..stream.partitions)
-                .map(|index| self.backlog(stream, index, now))
-                .collect(),
-            problem: None,
-            pins_storage: stream.shape == Shape::Wal,
         }
     }
 }

@@ -28,7 +28,7 @@ static PARTITIONERS: [Partitioner; 3] = [
 
 #[async_trait]
 impl Publish for Kafka {
-    fn partitioners(&self) -> &'static [Partitioner] {
+    fn partitioners(&self, _: &Stream) -> &'static [Partitioner] {
         &PARTITIONERS
     }
 

@@ -19,8 +19,7 @@ pub struct QueueEntry<'a> {
     connection: &'a str,
     name: &'a str,
     messages: Option<u64>,
-    /// Unknown, since weir has no record of redrives.
-    redriven: Option<u64>,
+        redriven: Option<u64>,
     new_last_hour: Option<u64>,
     partial: bool,
 }
@@ -31,7 +30,7 @@ impl<'a> QueueEntry<'a> {
             connection,
             name: &queue.name,
             messages: queue.messages.get(),
-            redriven: None,
+            redriven: queue.redriven.get(),
             new_last_hour: queue.new_last_hour.get(),
             partial: queue.messages.has_gap(),
         }

@@ -3,6 +3,7 @@
 pub mod dlq;
 pub mod lag;
 pub mod streams;
+pub mod write;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::cli::gather;
+use crate::cli::write::args::RedriveOptions;
 use crate::model::{Decoding, Encoding, Failure, Name, PartitionId};
 use crate::ops::{PartitionRange, Request, Start, Visibility};
 use crate::payload::Query;
@@ -51,6 +52,8 @@ pub enum DlqCommand {
     },
     /// Print a queue's records with their origins and errors
     Show(ReadOptions),
+    /// Send a queue's records back to where they failed
+    Redrive(RedriveOptions),
 }
 
 /// Which records are meant, and how they are decoded.

@@ -25,6 +25,7 @@ pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
         DlqCommand::List => list(invocation).await,
         DlqCommand::Causes { name, selection } => causes(invocation, &name, selection).await,
         DlqCommand::Show(options) => super::run(invocation, options).await,
+        DlqCommand::Redrive(options) => crate::cli::write::redrive(invocation, options).await,
     }
 }
 
@@ -60,6 +61,7 @@ async fn list(invocation: &Invocation) -> Outcome {
             .column_if(invocation.connections.len() > 1, "connection", Left, |r| r.0.to_string())
             .column("queue", Left, |r| r.1.name.to_string())
             .column("messages", Right, |r| spelled(&r.1.messages, |n| human::grouped(*n)))
+            .column("redriven", Right, |r| spelled(&r.1.redriven, |n| human::grouped(*n)))
             .column("last hour", Right, |r| spelled(&r.1.new_last_hour, |n| human::grouped(*n)))
             .write(out, &rows),
     })?;

@@ -4,22 +4,18 @@ mod args;
 mod dlq;
 mod monitor;
 
-use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::join_all;
 
-use self::args::Selection;
-pub use self::args::{DlqCommand, ReadOptions};
+pub use self::args::{DlqCommand, ReadOptions, Selection};
 pub use self::dlq::run as dlq;
 use self::monitor::Monitor;
 use super::Invocation;
 use super::exit::{Outcome, Stop, complain};
-use crate::config::SchemaRegistry;
 use crate::model::{Failure, FailureKind};
-use crate::ops::{Reader, Request, Scan, Start};
+use crate::ops::{NewFile, Reader, Request, Scan, Start};
 use crate::payload::{Filter, Message, export};
 use crate::text::human;
 
@@ -39,7 +35,7 @@ pub async fn run(invocation: &Invocation, options: ReadOptions) -> Outcome {
     let mut monitor = Monitor::new(reader.connection());
     let file = export.as_deref().filter(|path| *path != "-");
     let mut out: Box<dyn Write> = match file {
-        Some(path) => Box::new(create(path)?),
+        Some(path) => Box::new(NewFile::create(path)?.into_file()),
         None => Box::new(io::stdout()),
     };
     let count = if export.is_some() {
@@ -91,35 +87,16 @@ async fn print<T>(
     Ok(count)
 }
 
-/// An earlier export may be the only copy of its records, and they are as private as the stream.
-fn create(path: &Path) -> Result<File, Failure> {
-    if path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
-        return Err(Failure::usage(format!("{} already exists", path.display()))
-            .then("Remove it, or export to another file."));
-    }
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.append(true).create(true).open(path);
-    file.map_err(|error| Failure::other(format!("cannot write {}: {error}", path.display())))
-}
-
 /// The request, and the reader of the one connection that has its stream.
 async fn prepare(
     invocation: &Invocation,
     stream: &str,
     selection: Selection,
 ) -> Result<(Arc<Reader>, Request), Failure> {
-    let registry = selection.registry.as_deref();
-    let registry = registry.map(|url| SchemaRegistry { url: url.into(), ..Default::default() });
     let request = selection.request(stream, &invocation.session.timezone)?;
     // A mistake in a filter is reported before any broker is waited for.
     Filter::new(&request.query)?;
-    let readers = invocation.connections.iter().cloned().map(|mut connection| {
-        connection.schema_registry = registry.clone().or(connection.schema_registry);
-        Reader::new(&invocation.session, connection)
-    });
-    let readers: Vec<_> = readers.collect();
+    let readers = invocation.readers();
     if let [only] = &readers[..] {
         return Ok((only.clone(), request));
     }

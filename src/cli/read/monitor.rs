@@ -1,31 +1,23 @@
 //! Follows a scan on stderr: its progress, its notices and its gaps.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
 
 use crate::cli::exit::{Exit, Stop, complain};
+use crate::cli::status_line::StatusLine;
 use crate::model::{Failure, Name};
 use crate::ops::{Ending, Event, Progress, Scan};
 use crate::text::human;
 
 pub struct Monitor {
     connection: Name,
-    interactive: bool,
-    /// The width of the progress line that is on the screen.
-    shown: usize,
+    status: StatusLine,
     scanned_any: bool,
     pub gaps: Vec<Failure>,
 }
 
 impl Monitor {
     pub fn new(connection: &Name) -> Self {
-        let interactive = io::stderr().is_terminal();
-        Self {
-            connection: connection.clone(),
-            interactive,
-            shown: 0,
-            scanned_any: false,
-            gaps: vec![],
-        }
+        Self { connection: connection.clone(), status: StatusLine::new(), scanned_any: false, gaps: vec![] }
     }
 
     /// Hands over what the scan finds, until it ends.
@@ -37,11 +29,11 @@ impl Monitor {
         let mut progress = Progress::default();
         loop {
             let event = scan.next().await;
-            self.show("");
+            self.status.show("");
             match event {
                 Event::Found(found, latest) => {
                     take(found)?;
-                    self.show(&describe(&latest));
+                    self.status.show(&describe(&latest));
                     self.scanned_any |= latest.scanned > 0;
                     progress = latest;
                 }
@@ -75,7 +67,7 @@ impl Monitor {
             let records = human::counted(*count, "record");
             complain(&format!("--where failed on {records}, which did not match; first: {error}"));
         }
-        if self.interactive {
+        if self.status.is_interactive {
             complain(&describe(&Progress { fraction: None, following: false, ..progress }));
         }
     }
@@ -84,13 +76,7 @@ impl Monitor {
         complain(&format!("{}: {text}", self.connection));
     }
 
-    fn show(&mut self, line: &str) {
-        if self.interactive {
-            let _ = write!(io::stderr(), "\r{:1$}\r{line}", "", self.shown);
-            self.shown = line.len();
-        }
     }
-}
 
 fn describe(progress: &Progress) -> String {
     let [scanned, matched] = [progress.scanned, progress.matched].map(human::grouped);

@@ -40,6 +40,7 @@ pub fn queues() -> Queues {
     let queue = |name: &str, messages, recent| Queue {
         name: name.into(),
         messages: Reading::exact(messages),
+        redriven: Reading::exact(0),
         new_last_hour: Reading::exact(recent),
     };
     let queues = vec![queue("orders.dlq", 100_000, 4_210), queue("payments.DLT", 12, 0)];

@@ -1,0 +1,54 @@
+//! `weir journal`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anstyle::Style;
+use jiff::tz::TimeZone;
+
+use super::args::JournalOptions;
+use super::exit::{Exit, Outcome, complain};
+use super::output::write::{JournalBody, RunEntry};
+use super::output::{self, Document, ErrorEntry};
+use super::table::Align::Left;
+use super::table::Table;
+use super::write::show;
+use crate::ops::{Entries, Entry, Session};
+use crate::text::time;
+
+pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
+    let (journal, zone) = (&session.state.journal, &session.timezone);
+    let Entries { mut runs, unreadable } = match &options.id {
+        Some(id) => Entries { runs: vec![journal.entry(id)?], unreadable: vec![] },
+        None => journal.entries()?,
+    };
+    runs.truncate(options.limit.unwrap_or(usize::MAX));
+    output::print(|out| match &runs[..] {
+        _ if json => {
+            let body = JournalBody { runs: runs.iter().map(|entry| RunEntry::new(entry, zone)).collect() };
+            let errors = unreadable.iter().map(|failure| ErrorEntry { connection: "", message: failure.to_string() });
+            output::json(out, &Document::new(body, errors.collect()))
+        }
+        [] if unreadable.is_empty() => writeln!(out, "No write has been made from here."),
+        [entry] if options.id.is_some() => details(out, entry, zone),
+        _ => Table::<Arc<Entry>>::new()
+            .column("run", Left, |entry| entry.id.clone())
+            .column("when", Left, |entry| time::show(entry.at, zone))
+            .column("who", Left, |entry| entry.operator.clone())
+            .column("connection", Left, |entry| entry.plan.site.connection.to_string())
+            .column("outcome", Left, |entry| entry.outcome().to_owned())
+            .footnote(|entry| Some(&entry.plan.title))
+            .write(out, &runs),
+    })?;
+    unreadable.iter().for_each(|failure| complain(&failure.to_string()));
+    Ok(if unreadable.is_empty() { Exit::Done } else { Exit::Partial })
+}
+
+fn details(out: &mut dyn Write, entry: &Entry, zone: &TimeZone) -> io::Result<()> {
+    show::plan(out, &entry.plan, &[])?;
+    writeln!(out)?;
+    for (label, text) in entry.history(zone) {
+        show::labelled(out, label, Style::new().dimmed(), &text)?;
+    }
+    entry.receipt().map_or(Ok(()), |receipt| show::outcome(out, receipt))
+}

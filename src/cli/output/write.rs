@@ -1,0 +1,172 @@
+//! Plans, receipts and the journal.
+
+use jiff::tz::TimeZone;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::model::{Move, Name, Plan, Receipt, Source, Work};
+use crate::ops::Entry;
+use crate::text::shell;
+
+#[derive(Serialize)]
+pub struct WriteBody<'a> {
+    pub plan: Option<PlanEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<ReceiptEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct PlanEntry<'a> {
+    action: &'a str,
+    title: &'a str,
+    connection: &'a str,
+    cluster: Option<&'a str>,
+    production: bool,
+    read_only: bool,
+    confirm: &'a str,
+    #[serde(flatten)]
+    work: Value,
+    facts: Vec<Value>,
+    tables: Vec<Value>,
+    affected: &'a [Name],
+    warnings: &'a [String],
+    obstacles: &'a [String],
+    undoable: bool,
+    undoes: Option<&'a str>,
+    way_back: &'a str,
+    command: String,
+}
+
+impl<'a> PlanEntry<'a> {
+    pub fn new(plan: &'a Plan, obstacles: &'a [String]) -> Self {
+        let tables = plan.listings.iter().map(|table| json!({"columns": table.titles, "rows": table.rows}));
+        Self {
+            action: plan.action(),
+            title: &plan.title,
+            connection: &plan.site.connection,
+            cluster: plan.site.cluster.as_deref(),
+            production: plan.site.production,
+            read_only: plan.site.read_only,
+            confirm: plan.subject(),
+            work: work(&plan.work),
+            facts: plan.facts.iter().map(|(label, text)| json!({"label": label, "text": text})).collect(),
+            tables: tables.collect(),
+            affected: &plan.affected,
+            warnings: &plan.warnings,
+            obstacles,
+            undoable: plan.undoable,
+            undoes: plan.undoes.as_deref(),
+            way_back: &plan.way_back,
+            command: shell::join(["weir"].into_iter().chain(plan.command.iter().map(String::as_str))),
+        }
+    }
+}
+
+fn work(work: &Work) -> Value {
+    match work {
+        Work::Seek(seek) => {
+            let total = |part: fn(&Move) -> Option<u64>| seek.moves.iter().map(part).sum::<Option<u64>>();
+            let moves = seek.moves.iter().map(|step| {
+                let Move { stream, partition, before, after, repeated, skipped } = step;
+                json!({"stream": stream, "partition": partition, "before": before, "after": after, "repeated": repeated, "skipped": skipped})
+            });
+            json!({
+                "consumer": seek.consumer,
+                "moves": Vec::from_iter(moves),
+                "repeated": total(|step| step.repeated),
+                "skipped": total(|step| step.skipped),
+            })
+        }
+        Work::Copy(copy) => {
+            let source = match &copy.source {
+                Source::Stream { site, stream, ranges, .. } => {
+                    let ranges = ranges.iter().map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
+                    json!({"connection": site.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
+                }
+                Source::File { path, sha256, .. } => json!({"file": path.to_string_lossy(), "sha256": sha256}),
+            };
+            let targets = copy.targets.iter().map(|target| {
+                json!({"stream": target.stream, "keeps_partition": target.keeps_partition, "partitioner": target.partitioner})
+            });
+            json!({
+                "source": source,
+                "from": copy.selection.from,
+                "to": copy.selection.to,
+                "targets": Vec::from_iter(targets),
+                "records": copy.records,
+                "records_precision": copy.records.map(|_| if copy.counted { "exact" } else { "at-most" }),
+                "rate": copy.per_second,
+            })
+        }
+        Work::Reshard(reshard) => json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after}),
+    }
+}
+
+#[derive(Serialize)]
+pub struct ReceiptEntry<'a> {
+    id: &'a str,
+    status: &'a str,
+    summary: &'a str,
+    #[serde(flatten)]
+    counts: Map<String, Value>,
+    items: Vec<Value>,
+    notes: &'a [String],
+}
+
+fn counts(entry: &Entry) -> Map<String, Value> {
+    let counts = [("written", entry.progress.written), ("rejected", entry.progress.rejected)];
+    let counts = counts.into_iter().filter(|_| matches!(entry.plan.work, Work::Copy(_)));
+    counts.map(|(name, count)| (name.to_owned(), count.into())).collect()
+}
+
+impl<'a> ReceiptEntry<'a> {
+    pub fn new(id: &'a str, receipt: &'a Receipt, entry: Option<&Entry>) -> Self {
+        let items = receipt.items.iter();
+        let items = items.map(|item| json!({"subject": item.subject, "status": item.status.word(), "detail": item.detail}));
+        Self {
+            id,
+            status: receipt.status.word(),
+            summary: &receipt.summary,
+            counts: entry.map(counts).unwrap_or_default(),
+            items: items.collect(),
+            notes: &receipt.notes,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct JournalBody<'a> {
+    pub runs: Vec<RunEntry<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct RunEntry<'a> {
+    id: &'a str,
+    at: String,
+    operator: &'a str,
+    action: &'a str,
+    status: &'a str,
+    #[serde(flatten)]
+    counts: Map<String, Value>,
+    undoable: bool,
+    resumable: bool,
+    plan: PlanEntry<'a>,
+    receipt: Option<ReceiptEntry<'a>>,
+}
+
+impl<'a> RunEntry<'a> {
+    pub fn new(entry: &'a Entry, zone: &TimeZone) -> Self {
+        Self {
+            id: &entry.id,
+            at: super::time(entry.at, zone),
+            operator: &entry.operator,
+            action: entry.plan.action(),
+            status: entry.outcome(),
+            counts: counts(entry),
+            undoable: entry.is_undoable(),
+            resumable: entry.is_resumable(),
+            plan: PlanEntry::new(&entry.plan, &[]),
+            receipt: entry.receipt().map(|receipt| ReceiptEntry::new(&entry.id, receipt, Some(entry))),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Takes a write from its intent to its exit code.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use super::args::Consent;
+use super::show;
+use crate::cli::Invocation;
+use crate::cli::exit::{Exit, Outcome, Stop, complain};
+use crate::cli::output::write::{PlanEntry, ReceiptEntry, WriteBody};
+use crate::cli::output::{self, Document, ErrorEntry};
+use crate::cli::status_line::StatusLine;
+use crate::model::{Failure, Plan, Receipt, Status};
+use crate::ops::Links;
+use crate::ops::write::{self, Control, Draft, Intent, Pulse, Run};
+use crate::text::human;
+
+const BAR_WIDTH: usize = 20;
+/// Where stderr is a log, progress is a line this often.
+const LOG_EVERY: Duration = Duration::from_secs(10);
+
+pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) -> Outcome {
+    let draft = match draft(invocation, intent).await {
+        Ok(draft) => draft,
+        Err(failure) => return fail(invocation, None, failure),
+    };
+    let (plan, obstacles) = (draft.plan.clone(), draft.obstacles());
+    let entry = || Some(PlanEntry::new(&plan, &obstacles));
+    if !consent.execute {
+        output::print(|out| match invocation.json {
+            true => output::json(out, &Document::new(WriteBody { plan: entry(), receipt: None }, vec![])),
+            false => show::plan(out, &plan, &obstacles).and_then(|()| show::command(out, &plan, &obstacles)),
+        })?;
+        return Ok(Exit::Done);
+    }
+    // From here on the exit code is about the write, whether or not anyone reads the output.
+    if !invocation.json {
+        let _ = output::print(|out| show::plan(out, &plan, &[]));
+    }
+    let stop = StopSignals::listen()?;
+    let run = match draft.execute(consent.confirm.as_deref()) {
+        Ok(run) => run,
+        Err(failure) => return fail(invocation, Some((&plan, &obstacles)), failure),
+    };
+    let id = run.id.clone();
+    let receipt = follow(run, stop).await?;
+    let _ = output::print(|out| match invocation.json {
+        true => {
+            let progress = invocation.session.state.journal.entry(&id).ok();
+            let body = WriteBody { plan: entry(), receipt: Some(ReceiptEntry::new(&id, &receipt, progress.as_deref())) };
+            let problem = (receipt.status != Status::Applied)
+                .then(|| ErrorEntry { connection: &plan.site.connection, message: receipt.summary.clone() });
+            output::json(out, &Document::new(body, problem.into_iter().collect()))
+        }
+        false => show::receipt(out, &id, &plan, &receipt),
+    });
+    if receipt.status != Status::Applied {
+        complain(&format!("{}: run {id}, {}: {}", plan.site.connection, receipt.status.word(), receipt.summary));
+    }
+    Ok(match receipt.status {
+        Status::Applied => Exit::Done,
+        Status::Failed => Exit::Failed,
+        Status::Refused => Exit::Refused,
+        Status::Partial | Status::Unknown | Status::Cancelled => Exit::Partial,
+    })
+}
+
+async fn draft(invocation: &Invocation, intent: Intent) -> Result<Draft, Failure> {
+    let links = Links { session: invocation.session.clone(), open: invocation.readers() };
+    let (activity, mut activities) = watch::channel(String::new());
+    let mut drafting = std::pin::pin!(write::draft(&links, intent, &activity));
+    let mut status = StatusLine::new();
+    loop {
+        tokio::select! {
+            draft = &mut drafting => return draft,
+            Ok(()) = activities.changed() => status.show(&activities.borrow()),
+        }
+    }
+}
+
+fn fail(invocation: &Invocation, plan: Option<(&Plan, &[String])>, failure: Failure) -> Outcome {
+    let only = invocation.connections.first().filter(|_| invocation.connections.len() == 1);
+    let connection = plan.map(|(plan, _)| &plan.site.connection).or(only.map(|only| &only.name));
+    if invocation.json {
+        let body = WriteBody { plan: plan.map(|(plan, obstacles)| PlanEntry::new(plan, obstacles)), receipt: None };
+        let error = ErrorEntry { connection: connection.map_or("", |name| name), message: failure.to_string() };
+        let _ = output::print(|out| output::json(out, &Document::new(body, vec![error])));
+    }
+    let cause = connection.map_or(failure.cause.clone(), |name| format!("{name}: {}", failure.cause));
+    Err(Failure { cause, ..failure }.into())
+}
+
+struct StopSignals([tokio::signal::unix::Signal; 2]);
+
+impl StopSignals {
+    /// A hang-up is left alone, so that `nohup` works. Without it, the run can be resumed.
+    fn listen() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    }
+}
+
+async fn follow(Run { id, mut pulse, control }: Run, mut stop: StopSignals) -> Result<Receipt, Stop> {
+    let lost = || Failure::other(format!("run {id} stopped without an outcome")).then("See `weir journal`.");
+    complain(&format!("run {id} has begun; Ctrl-C cancels it"));
+    let (mut status, mut phase, mut logged) = (StatusLine::new(), String::new(), Instant::now());
+    loop {
+        tokio::select! {
+            changed = pulse.changed() => changed.map_err(|_| lost())?,
+            () = stop.next() => match control.send_replace(Control::Cancel) {
+                Control::Cancel => return Err(lost().into()),
+                _ => continue,
+            },
+        }
+        let now = pulse.borrow_and_update().clone();
+        if let Some(receipt) = now.receipt {
+            return Ok(receipt);
+        } else if now.written.is_none() && now.phase != phase {
+            complain(&now.phase);
+            phase = now.phase;
+        } else if status.is_interactive {
+            status.show(&progress(&now));
+        } else if now.written.is_some() && logged.elapsed() >= LOG_EVERY {
+            complain(&progress(&now));
+            logged = Instant::now();
+        }
+    }
+}
+
+fn progress(pulse: &Pulse) -> String {
+    let bar = pulse.fraction.map(|fraction| {
+        let filled = "#".repeat((fraction * BAR_WIDTH as f64) as usize);
+        format!("[{filled:.<BAR_WIDTH$}] {:.0}%", (fraction * 100.0).floor())
+    });
+    let written = pulse.written.map(|count| format!("{} written", human::grouped(count)));
+    [bar, written].into_iter().flatten().chain(pulse.pace()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,137 @@
+//! Turns the flags of each command that writes into an intent.
+
+pub mod args;
+mod conduct;
+pub mod show;
+
+use jiff::Timestamp;
+
+use self::args::{CopyOptions, RedriveOptions, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions};
+use self::conduct::conduct;
+use super::exit::Outcome;
+use super::{Invocation, gather};
+use crate::model::{Failure, Name, PartitionId};
+use crate::ops::Start;
+use crate::ops::write::{
+    self, CopyIntent, Destination, Intent, RedriveIntent, ReplayIntent, ReshardIntent, ResumeIntent, SeekIntent,
+};
+use crate::payload::Filter;
+use crate::text::human;
+use crate::text::time::Window;
+
+/// A write never guesses where it goes.
+fn connection(invocation: &Invocation) -> Result<Name, Failure> {
+    match &invocation.connections[..] {
+        [only] => Ok(only.name.clone()),
+        several => {
+            let names = human::list(several.iter().map(|connection| &connection.name), 5);
+            Err(Failure::usage(format!("a write needs one connection, and there are {names}")).then("Choose with -c."))
+        }
+    }
+}
+
+fn name(argument: &str) -> Result<Name, Failure> {
+    gather::name(Some(argument)).map(Option::unwrap_or_default)
+}
+
+pub async fn seek(invocation: &Invocation, options: SeekOptions) -> Outcome {
+    let (from, until) = (options.to_time.as_deref(), options.count_until.as_deref());
+    let window = Window::parse(from, until, Timestamp::now(), &invocation.session.timezone)?;
+    let destination = if let Some(at) = window.from {
+        Destination::Time { at, allow_skip: options.allow_skip }
+    } else if let Some(position) = options.to_offset {
+        Destination::Position(position)
+    } else if let Some(position) = options.skip_past {
+        if options.partition.len() > 1 {
+            return Err(Failure::usage("--skip-past takes one partition").into());
+        }
+        Destination::Past(position)
+    } else if let Some(by) = options.shift_by {
+        Destination::Shift(by)
+    } else if let Some(path) = &options.from_file {
+        write::read_positions(path, &options.consumer)?
+    } else if options.to_earliest {
+        Destination::Earliest
+    } else if options.to_latest {
+        Destination::Latest
+    } else {
+        write::parse_positions(&options.to_positions)?
+    };
+    let intent = SeekIntent {
+        stream: gather::name(options.stream.as_deref())?,
+        partitions: options.partition.iter().map(PartitionId::new).collect(),
+        count_until: window.to,
+        wait: options.wait,
+        offsets_only: options.offsets_only,
+        ..SeekIntent::new(connection(invocation)?, name(&options.consumer)?, destination)
+    };
+    conduct(invocation, Intent::Seek(intent), options.consent).await
+}
+
+fn copy(invocation: &Invocation, stream: &str, options: CopyOptions) -> Result<(CopyIntent, args::Consent), Failure> {
+    let mut request = options.selection.request(stream, &invocation.session.timezone)?;
+    request.limit = options.limit;
+    Filter::new(&request.query)?;
+    let intent = CopyIntent {
+        connection: connection(invocation)?,
+        request,
+        per_second: options.rate,
+        partitioner: options.partitioner,
+        all_consumers: options.all_consumers,
+        skip_rejected: options.skip_rejected,
+    };
+    Ok((intent, options.consent))
+}
+
+pub async fn replay(invocation: &Invocation, options: ReplayOptions) -> Outcome {
+    let (copy, consent) = copy(invocation, options.stream.as_deref().unwrap_or_default(), options.copy)?;
+    let intent = ReplayIntent {
+        copy,
+        file: options.file,
+        into: name(&options.into)?,
+        into_connection: options.into_connection,
+        provenance: !options.no_provenance,
+        keep_times: options.keep_times,
+        count: options.count,
+    };
+    conduct(invocation, Intent::Replay(Box::new(intent)), consent).await
+}
+
+pub async fn redrive(invocation: &Invocation, options: RedriveOptions) -> Outcome {
+    let (mut copy, consent) = copy(invocation, &options.name, options.copy)?;
+    let failed_in = match std::mem::replace(&mut copy.request.start, Start::Oldest) {
+        Start::Consumer(name) => Some(name.to_string()),
+        _ => None,
+    };
+    let record = |text: &String| {
+        let place = text.split_once(':').map(|(partition, at)| (PartitionId::new(partition), at.to_owned()));
+        place.ok_or_else(|| Failure::usage(format!("`{text}` is not a record")).then("Write it like 0:17."))
+    };
+    let intent = RedriveIntent {
+        copy,
+        into: gather::name(options.into.as_deref())?,
+        failed_in,
+        only: options.only.iter().map(record).collect::<Result<_, _>>()?,
+        again: options.again,
+    };
+    conduct(invocation, Intent::Redrive(Box::new(intent)), consent).await
+}
+
+pub async fn reshard(invocation: &Invocation, options: ReshardOptions) -> Outcome {
+    let intent = ReshardIntent {
+        connection: connection(invocation)?,
+        stream: name(&options.stream)?,
+        to: options.to,
+        observe: options.observation.duration.unwrap_or(ReshardIntent::OBSERVE),
+    };
+    conduct(invocation, Intent::Reshard(intent), options.consent).await
+}
+
+pub async fn undo(invocation: &Invocation, UndoOptions { id, wait, consent }: UndoOptions) -> Outcome {
+    conduct(invocation, Intent::Undo { id, wait }, consent).await
+}
+
+pub async fn resume(invocation: &Invocation, options: ResumeOptions) -> Outcome {
+    let intent = ResumeIntent { id: options.id, per_second: options.rate, skip_rejected: options.skip_rejected };
+    conduct(invocation, Intent::Resume(intent), options.consent).await
+}

@@ -1,0 +1,75 @@
+//! Plans and receipts as text.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use crate::cli::table::Align::{Left, Right};
+use crate::cli::table::Table;
+use crate::model::{Item, Listing, Plan, Receipt, Status};
+use crate::text::{escape, shell};
+
+const LABEL_WIDTH: usize = 16;
+const WIDEST: usize = 110;
+
+/// Wrapped only on a terminal, so that a script finds each on one line.
+pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> io::Result<()> {
+    let columns = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
+    let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, WIDEST));
+    let text = escape(text);
+    let options = textwrap::Options::new(width - LABEL_WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    for (index, line) in textwrap::wrap(&text, options).iter().enumerate() {
+        writeln!(out, "{style}{:LABEL_WIDTH$}{style:#}{line}", if index == 0 { label } else { "" })?;
+    }
+    Ok(())
+}
+
+/// The tables come first, since it is the end of a long plan that stays on the screen.
+pub fn plan(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Result<()> {
+    let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
+    for table in &plan.listings {
+        listing(out, table)?;
+        writeln!(out)?;
+    }
+    writeln!(out, "{bold}{}{bold:#}", escape(&plan.title))?;
+    labelled(out, "connection", dim, &plan.site.describe())?;
+    plan.facts.iter().try_for_each(|(label, value)| labelled(out, label, dim, value))?;
+    labelled(out, "way back", dim, &plan.way_back)?;
+    let (yellow, red) = (AnsiColor::Yellow.on_default(), AnsiColor::Red.on_default().bold());
+    plan.warnings.iter().try_for_each(|text| labelled(out, "warning", yellow, text))?;
+    obstacles.iter().try_for_each(|text| labelled(out, "in the way", red, text))
+}
+
+fn listing(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
+    let column = |table: Table<'static, Vec<String>>, (index, title): (usize, &String)| {
+        let align = if listing.is_figures(index) { Right } else { Left };
+        table.column(title, align, move |row| row.get(index).cloned().unwrap_or_default())
+    };
+    listing.titles.iter().enumerate().fold(Table::new(), column).write(out, &listing.rows)
+}
+
+pub fn command(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Result<()> {
+    let when = if obstacles.is_empty() { "To apply this" } else { "To apply this, once nothing is in the way" };
+    let words = ["weir"].into_iter().chain(plan.command.iter().map(String::as_str));
+    writeln!(out, "\nNothing has been changed. {when}:\n  {}", shell::join(words))
+}
+
+pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
+    let troubled: Vec<_> = receipt.items.iter().filter(|item| item.status != Status::Applied).collect();
+    Table::<&Item>::new()
+        .column("what", Left, |item| item.subject.clone())
+        .column("outcome", Left, |item| item.status.word().to_owned())
+        .column("why", Left, |item| item.detail.clone())
+        .write(out, &troubled)?;
+    let colour = if receipt.status == Status::Applied { AnsiColor::Green } else { AnsiColor::Red };
+    labelled(out, receipt.status.word(), colour.on_default().bold(), &receipt.summary)?;
+    receipt.notes.iter().try_for_each(|note| labelled(out, "", Style::new(), note))
+}
+
+pub fn receipt(out: &mut dyn Write, id: &str, plan: &Plan, receipt: &Receipt) -> io::Result<()> {
+    writeln!(out)?;
+    outcome(out, receipt)?;
+    let undo = plan.undoable && matches!(receipt.status, Status::Applied | Status::Partial | Status::Unknown);
+    let text = if undo { format!("{id}; `weir undo {id}` takes it back") } else { id.to_owned() };
+    labelled(out, "run", Style::new().dimmed(), &text)
+}

@@ -1,0 +1,23 @@
+//! Replays and redrives: at least once, in order within a key, to an end fixed beforehand.
+
+mod account;
+mod choice;
+mod colleague;
+mod ledger;
+mod marks;
+mod outline;
+mod pump;
+mod redrive;
+mod replay;
+mod resume;
+mod route;
+mod source;
+mod target;
+
+pub(in crate::ops) use self::ledger::Ledger;
+pub(super) use self::pump::apply;
+pub use self::redrive::PRODUCTION_RATE;
+pub(super) use self::redrive::plan_redrive;
+pub(super) use self::replay::plan_replay;
+pub(super) use self::resume::plan_resume;
+pub use self::target::BY_SOURCE;

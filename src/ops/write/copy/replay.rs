@@ -1,0 +1,193 @@
+//! Plans the republishing of a window, or of an export file.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::target::{self, BY_SOURCE, Kept};
+use super::{outline, route, source};
+use crate::model::{Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Source, Stream, Target, Work};
+use crate::ops::read::digest;
+use crate::ops::write::command::Command;
+use crate::ops::write::{Draft, Planner, ReplayIntent};
+use crate::ops::{Progress, Reader};
+use crate::text::human::grouped;
+use crate::text::time;
+use crate::{payload, registry};
+
+/// How long a plan reads, to count a small window and to time a large one.
+const TRIAL: Duration = Duration::from_secs(1);
+
+/// What a trial read has found.
+#[derive(Default)]
+struct Census {
+    progress: Progress,
+    took: Duration,
+    is_whole: bool,
+    names_schemas: bool,
+    /// At most two, which is enough to tell whether they all come from the target.
+    streams: BTreeSet<Name>,
+    partitions: Kept,
+}
+
+pub(in crate::ops::write) async fn plan_replay(planner: &Planner<'_>, intent: ReplayIntent) -> Result<Draft, Failure> {
+    let ReplayIntent { copy, file, into, into_connection, provenance, keep_times, .. } = &intent;
+    let (request, reader) = (&copy.request, planner.links.named(&copy.connection)?);
+    let writer = into_connection.as_deref().map_or(Ok(reader.clone()), |name| planner.links.named(name))?;
+    planner.say("Finding the window and the target");
+    let (site, stream) = (writer.site().await?, writer.stream(into).await?);
+    let (from, notices) = match file {
+        Some(path) => {
+            let partitions = request.partitions.iter().map(ToString::to_string).collect();
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            (Source::File { sha256: digest(&path).await?, path, partitions }, vec![])
+        }
+        None => source::fix(&reader, request).await?,
+    };
+    let mut work = CopyWork {
+        source: from,
+        selection: source::selection(request),
+        targets: vec![Target { stream: into.clone(), ..Target::default() }],
+        purpose: Purpose::Replay { provenance: *provenance, keep_times: *keep_times },
+        records: None,
+        counted: false,
+        per_second: copy.per_second.filter(|rate| *rate > 0),
+        skip_rejected: copy.skip_rejected,
+    };
+    // A file is read whole, so that a broken line stops the plan and not the copy.
+    let census = Census::take(planner, &reader, &work, intent.count || file.is_some()).await?;
+    let room = source::room(&source::left(&reader, &work.source, &Checkpoint::default()).await?);
+    let reading = census.settle(&mut work, room);
+
+    let (origin, is_own, partitions) = match &work.source {
+        Source::Stream { site: own, stream, ranges, .. } => (
+            if own.is_same_cluster(&site) { stream.to_string() } else { format!("{stream} of {}", own.connection) },
+            own.is_same_cluster(&site) && stream == into,
+            ranges.iter().map(|range| Some(range.partition.clone())).collect(),
+        ),
+        Source::File { path, .. } => (
+            path.display().to_string(),
+            census.streams.iter().all(|stream| stream == into),
+            census.partitions.clone(),
+        ),
+    };
+    let is_abroad = matches!(&work.source, Source::Stream { site: own, .. } if !own.is_same_cluster(&site));
+    let title = format!("Replay {origin} into {into}");
+    let mut plan = Plan::new(title, site, into.clone(), Work::Copy(Box::new(work.clone())));
+    plan.fact("records", outline::amount(&work));
+    outline::state_selection(&reader.session, &work, &mut plan);
+    if file.is_none() {
+        state_retention(&reader, &intent, &work, &mut plan).await?;
+    }
+    let keeps = is_own || copy.partitioner.as_deref() == Some(BY_SOURCE);
+    let kept = if keeps { partitions } else { Kept::from([None]) };
+    work.targets = vec![target::plan(&writer, &stream, &kept, copy, &mut plan).await?];
+    state_changes(&intent, &stream, &mut plan);
+    outline::state_pace(&work, reading, &mut plan);
+    let needs_all = target::list_consumers(&writer, &work.targets, copy, &mut plan).await?;
+    outline::list_ranges(&work.source, &mut plan);
+    outline::warn_of_filter_errors(&census.progress, &mut plan);
+    plan.warnings.extend(notices);
+    match registry::is_shared(&reader.connection, &writer.connection) {
+        Some(false) if census.names_schemas || !census.is_whole => plan.warn(
+            "The two connections have different schema registries. Schema ids are copied \
+             unchanged, and may mean something else there.",
+        ),
+        None if census.names_schemas && is_abroad => plan.warn(
+            "These records carry schema ids, which mean something else unless both clusters use \
+             one schema registry.",
+        ),
+        _ => {}
+    }
+
+    let command = Command::new("replay", file.is_none().then_some(&request.stream))
+        .value("--file", file.as_ref().map(|_| origin))
+        .value("--into", Some(into))
+        .value("--into-connection", into_connection.as_ref().map(|_| writer.session.address_of(&writer.connection)))
+        .switch("--no-provenance", !provenance)
+        .switch("--keep-times", *keep_times);
+    outline::finish_command(command, copy, &work, needs_all).on(&reader).finish(&reader.session, &mut plan);
+    plan.work = Work::Copy(Box::new(work));
+    Ok(Draft { source: reader, ..Draft::on(writer, plan) })
+}
+
+impl Census {
+    async fn take(planner: &Planner<'_>, reader: &Arc<Reader>, work: &CopyWork, to_the_end: bool) -> Result<Self, Failure> {
+        let mut scan = source::open(reader, work, &Checkpoint::default()).await?;
+        let (mut census, started) = (Self::default(), Instant::now());
+        // The wait for the first answer is no measure of speed, so the trial starts after it.
+        let mut first_answer = None;
+        while to_the_end || first_answer.is_none_or(|at: Instant| at.elapsed() < TRIAL) {
+            let Some((records, progress)) = scan.next_whole().await? else {
+                census.is_whole = true;
+                break;
+            };
+            for record in records {
+                census.names_schemas |= payload::names_schema(&record);
+                census.partitions.insert(Some(record.partition));
+                if census.streams.len() < 2 {
+                    census.streams.insert(record.stream);
+                }
+            }
+            planner.say(format!("Counting: {} scanned", grouped(progress.scanned)));
+            first_answer = first_answer.or((progress.scanned > 0).then(Instant::now));
+            census.progress = progress;
+        }
+        Ok(Self { took: started.elapsed(), ..census })
+    }
+
+    /// Fills in the count. Gives how long the whole source takes to read.
+    fn settle(&self, work: &mut CopyWork, room: Option<u64>) -> Option<Duration> {
+        let (matched, limit) = (self.progress.matched, work.selection.limit);
+        let has_enough = limit.is_some_and(|limit| matched >= limit);
+        work.counted = self.is_whole || has_enough;
+        let most = if work.counted { Some(matched) } else { room };
+        work.records = most.into_iter().chain(limit).min();
+        match room {
+            _ if work.counted => Some(self.took),
+            Some(room) => Some(self.took.mul_f64(room as f64 / self.progress.scanned.max(1) as f64)),
+            None => None,
+        }
+    }
+}
+
+async fn state_retention(reader: &Arc<Reader>, intent: &ReplayIntent, work: &CopyWork, plan: &mut Plan) -> Result<(), Failure> {
+    let (Source::Stream { stream, ranges, .. }, Some(from)) = (&work.source, work.selection.from) else {
+        return Ok(());
+    };
+    let stream = reader.stream(stream).await?;
+    // Where the window's first record is the oldest kept, older ones of the window may have gone.
+    let cut = ranges.iter().filter(|range| {
+        let start = stream.partition(&range.partition).and_then(|partition| partition.start.value());
+        start.is_some_and(|start| start.as_str() == range.from && start.count() != Some(0))
+    });
+    let cut: Vec<_> = cut.map(|range| format!("{}/{}", stream.name, range.partition)).collect();
+    if !cut.is_empty() {
+        plan.fact("retention", "may no longer cover the window");
+        plan.warn(format!(
+            "Retention may have removed the start of the window: {} kept nothing from before {}.",
+            crate::text::human::list(cut, 4),
+            time::show(from, &reader.session.timezone)
+        ));
+    } else if stream.retention.value().is_some_and(|retention| retention.compacted) {
+        plan.fact("retention", "covers the window, but compaction may have removed records from it");
+    } else {
+        plan.fact("retention", "covers the window");
+    }
+    if work.selection.to.is_some() && !intent.copy.request.scan_to_end {
+        plan.fact("late records", "those written after the window's end are missed, unless --scan-to-end");
+    }
+    Ok(())
+}
+
+fn state_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
+    let time = if intent.keep_times { "keeps its time" } else { "gets the present time" };
+    let headers = match intent.provenance {
+        true => [route::SOURCE, route::SOURCE_TIME, route::RUN, route::OPERATOR].join(", "),
+        false => "no header".to_owned(),
+    };
+    plan.fact("each record", format!("{time}, and gains {headers}"));
+    if intent.keep_times && target.retention.value().is_some_and(|retention| retention.time.is_some()) {
+        plan.warn(format!("With their old times, the records expire from {} sooner.", target.name));
+    }
+}

@@ -1,0 +1,126 @@
+//! Turns a record that was read into the one that is written: its place, time and headers.
+
+use bytes::Bytes;
+
+use super::choice::{Choice, Chooser};
+use crate::broker::{Outgoing, Partitioner, Publisher};
+use crate::guard::Approved;
+use crate::model::{CopyWork, Header, PartitionId, Purpose, Record, Source, Target};
+
+pub const SOURCE: &str = "weir-source";
+pub const SOURCE_TIME: &str = "weir-source-time";
+pub const RUN: &str = "weir-run";
+pub const OPERATOR: &str = "weir-operator";
+/// Tells the queue from one of the same name on another cluster, or before it was recreated.
+pub const SOURCE_ID: &str = "weir-source-id";
+pub const ATTEMPT: &str = "weir-redrive-attempt";
+const ALL: [&str; 6] = [SOURCE, SOURCE_TIME, RUN, OPERATOR, SOURCE_ID, ATTEMPT];
+
+pub struct Outlet<'a> {
+    pub target: &'a Target,
+    pub rule: Option<&'a Partitioner>,
+    pub publisher: Box<dyn Publisher>,
+}
+
+pub struct Router<'a> {
+    pub outlets: Vec<Outlet<'a>>,
+    purpose: &'a Purpose,
+    chooser: Option<Chooser<'a>>,
+    /// The same on every record.
+    signature: Vec<Header>,
+}
+
+pub enum Route {
+    /// The record is not part of this copy.
+    Nowhere,
+    /// An index into the outlets.
+    To(usize, Outgoing),
+    Rejected(String),
+}
+
+pub fn source_id(source: &Source) -> String {
+    let Source::Stream { site, stream, incarnation, .. } = source else { return String::new() };
+    let cluster = site.cluster.as_deref().unwrap_or(&site.url);
+    let identity = format!("{cluster}\n{stream}\n{}", incarnation.as_deref().unwrap_or_default());
+    openssl::sha::sha256(identity.as_bytes())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The first, since a redrive drops older ones and a replay adds its own after them.
+pub fn header_text<'r>(record: &'r Record, name: &str) -> Option<&'r str> {
+    str::from_utf8(record.headers.iter().find(|header| header.name == name)?.value.as_ref()?).ok()
+}
+
+fn header(name: &'static str, value: String) -> Header {
+    Header { name: Bytes::from_static(name.as_bytes()), value: Some(value.into()) }
+}
+
+impl<'a> Router<'a> {
+    pub fn new(
+        approved: &Approved,
+        work: &'a CopyWork,
+        outlets: Vec<Outlet<'a>>,
+        chooser: Option<Chooser<'a>>,
+    ) -> Self {
+        let mut signature = vec![header(RUN, approved.id().into()), header(OPERATOR, approved.operator().into())];
+        signature.extend(work.is_redrive().then(|| header(SOURCE_ID, source_id(&work.source))));
+        Self { outlets, purpose: &work.purpose, chooser, signature }
+    }
+
+    pub fn route(&self, record: &Record) -> Route {
+        let (index, origin) = match self.chooser.as_ref().map(|chooser| chooser.choose(record)) {
+            None => (0, Some(record.partition.clone())),
+            Some(Choice::Unwanted | Choice::AlreadySent) => return Route::Nowhere,
+            Some(Choice::Homeless) => return Route::Rejected("no header names its origin".into()),
+            Some(Choice::Send(stream, partition)) => {
+                match self.outlets.iter().position(|outlet| outlet.target.stream == stream) {
+                    Some(index) => (index, partition),
+                    None => return Route::Rejected(format!("its origin {stream} is not in the plan")),
+                }
+            }
+        };
+        let outlet = &self.outlets[index];
+        let outgoing = Outgoing {
+            partition: outlet.place(record, origin),
+            time: record.time.filter(|_| matches!(self.purpose, Purpose::Replay { keep_times: true, .. })),
+            key: record.key.clone(),
+            value: record.value.clone(),
+            headers: self.headers(record),
+        };
+        outlet.publisher.objection(&outgoing).map_or(Route::To(index, outgoing), Route::Rejected)
+    }
+
+    fn headers(&self, record: &Record) -> Vec<Header> {
+        let mut headers = match (&self.chooser, self.purpose) {
+            (None, Purpose::Replay { provenance: false, .. }) => return record.headers.clone(),
+            (None, _) => record.headers.clone(),
+            (Some(chooser), _) => {
+                let earlier = header_text(record, ATTEMPT).and_then(|text| text.parse::<u32>().ok());
+                let mut headers = chooser.conventions.original_headers(record);
+                headers.retain(|header| !ALL.iter().any(|name| header.name == name));
+                headers.push(header(ATTEMPT, earlier.unwrap_or(0).saturating_add(1).to_string()));
+                headers
+            }
+        };
+        headers.reserve(2 + self.signature.len());
+        headers.push(header(SOURCE, format!("{}/{}/{}", record.stream, record.partition, record.position)));
+        headers.extend(record.time.map(|time| header(SOURCE_TIME, time.to_string())));
+        headers.extend_from_slice(&self.signature);
+        headers
+    }
+}
+
+impl Outlet<'_> {
+    fn place(&self, record: &Record, origin: Option<PartitionId>) -> Option<PartitionId> {
+        let partitions = &self.target.partitions;
+        let kept = origin.filter(|id| self.target.keeps_partition && partitions.binary_search(id).is_ok());
+        kept.or_else(|| {
+            let rule = self.rule?;
+            let index = match (&record.key, record.partition.as_str()) {
+                (Some(key), _) => (rule.place)(key, partitions.len()),
+                // Records without keys stay together, and so in order.
+                (None, id) => id.parse().unwrap_or_else(|_| (rule.place)(id.as_bytes(), partitions.len())),
+            };
+            partitions.get(index % partitions.len()).cloned()
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! The one path of every write: intent, plan, guard, journal, apply, read back, receipt.
+
+mod command;
+mod copy;
+mod intent;
+mod reshard;
+mod run;
+mod sample;
+mod seek;
+
+use std::fmt;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+pub(super) use self::copy::Ledger;
+pub use self::copy::{BY_SOURCE, PRODUCTION_RATE};
+pub use self::intent::*;
+pub use self::run::{Control, Pulse, Run};
+pub use self::seek::{FollowUp, follow_up, parse_positions, read_positions};
+use super::{Links, Reader};
+use crate::guard;
+use crate::model::{Failure, FailureKind, Plan};
+
+/// A plan, with the connections that would carry it out.
+#[derive(Clone)]
+pub struct Draft {
+    pub plan: Plan,
+    target: Arc<Reader>,
+    /// What a copy reads from.
+    source: Arc<Reader>,
+    /// The run that this goes on with.
+    resumes: Option<String>,
+}
+
+struct Planner<'a> {
+    links: &'a Links,
+    activity: &'a watch::Sender<String>,
+}
+
+/// Writes nothing. A plan may take a scan, so `activity` is told what is being done.
+pub async fn draft(
+    links: &Links,
+    intent: Intent,
+    activity: &watch::Sender<String>,
+) -> Result<Draft, Failure> {
+    let planner = Planner { links, activity };
+    match intent {
+        Intent::Seek(intent) => seek::plan(&planner, intent).await,
+        Intent::Undo { id, wait } => seek::plan_undo(&planner, &id, wait).await,
+        Intent::Replay(intent) => copy::plan_replay(&planner, *intent).await,
+        Intent::Redrive(intent) => copy::plan_redrive(&planner, *intent).await,
+        Intent::Resume(intent) => copy::plan_resume(&planner, intent).await,
+        Intent::Reshard(intent) => reshard::plan(&planner, intent).await,
+    }
+}
+
+impl Planner<'_> {
+    fn say(&self, activity: impl Into<String>) {
+        self.activity.send_replace(activity.into());
+    }
+}
+
+impl Draft {
+    fn on(target: Arc<Reader>, plan: Plan) -> Self {
+        Self { plan, source: target.clone(), target, resumes: None }
+    }
+
+    /// Why it would be refused, whatever is typed.
+    pub fn obstacles(&self) -> Vec<String> {
+        guard::obstacles(&self.plan).collect()
+    }
+
+    /// `typed` is the name that the user gave to confirm the plan.
+    pub fn execute(self, typed: Option<&str>) -> Result<Run, Failure> {
+        let journal = &self.target.session.state.journal;
+        let approved = match &self.resumes {
+            Some(id) => guard::approve_again(id, self.plan, typed, journal)?,
+            None => guard::approve(self.plan, typed, journal)?,
+        };
+        Ok(Run::start(approved, self.source, self.target))
+    }
+}
+
+impl fmt::Debug for Draft {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.plan.fmt(f)
+    }
+}
+
+fn refusal(cause: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::Refused, cause)
+}

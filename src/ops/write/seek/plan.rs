@@ -1,0 +1,279 @@
+//! Plans a seek: where each partition is, where it would go, and what stands in the way.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{name_members, shown, skipped};
+use crate::broker::{Aim, Destination, Placement, Resolution, Visibility};
+use crate::model::{Failure, FailureKind, Listing, Move, Name, Plan, SeekWork, Site, Work};
+use crate::ops::Reader;
+use crate::ops::write::command::Command;
+use crate::ops::write::{Draft, Planner, SeekIntent, refusal};
+use crate::text::time::{self, Window};
+use crate::text::human;
+
+/// How long a consumer without members is watched for commits.
+const OBSERVATION: Duration = Duration::from_millis(1500);
+
+pub(in crate::ops::write) async fn plan(planner: &Planner<'_>, intent: SeekIntent) -> Result<Draft, Failure> {
+    let reader = planner.links.named(&intent.connection)?;
+    let site = reader.site().await?;
+    let (mut plan, needs_wait) = plan_at(planner, &reader, site, &intent).await?;
+    let Work::Seek(work) = &plan.work else { unreachable!("a seek was planned") };
+    let command = command(&intent, &work.moves).switch("--wait", intent.wait || needs_wait);
+    command.on(&reader).finish(&reader.session, &mut plan);
+    Ok(Draft::on(reader, plan))
+}
+
+/// Also says whether members are in the way.
+pub(super) async fn plan_at(
+    planner: &Planner<'_>,
+    reader: &Arc<Reader>,
+    site: Site,
+    intent: &SeekIntent,
+) -> Result<(Plan, bool), Failure> {
+    let (consumer, zone) = (&intent.consumer, &reader.session.timezone);
+    if let Destination::Time { at, .. } = intent.destination
+        && at > Timestamp::now()
+    {
+        return Err(refusal(format!("{} is in the future", time::show(at, zone)))
+            .then("Check the time and its zone; --to-latest goes to the end."));
+    }
+    planner.say(format!("Asking where {consumer} is"));
+    let seek = reader.broker().await?.seek()?;
+    let placement = seek.placement(consumer, reader.deadline()).await?;
+    let aim = aim(intent, &placement)?;
+    let Resolution { moves, remarks } = seek.resolve(&aim, &placement, reader.deadline()).await?;
+
+    let mut incarnations = BTreeMap::new();
+    for name in moves.iter().map(|step| &step.stream).collect::<BTreeSet<_>>() {
+        incarnations.extend(reader.stream(name).await?.incarnation.clone().map(|id| (name.clone(), id)));
+    }
+    let save_skipped = matches!(intent.destination, Destination::Past(_));
+    let work = SeekWork {
+        consumer: consumer.clone(),
+        moves: moves.clone(),
+        incarnations,
+        wait: intent.wait,
+        save_skipped,
+    };
+    let title = title(intent, &aim, reader);
+    let mut plan = Plan::new(title, site, consumer.clone(), Work::Seek(work));
+    plan.affected = vec![consumer.clone()];
+    if moves.is_empty() {
+        plan.fact("moves", "nothing: every position is where it would go, or is left alone");
+        plan.way_back = "None is needed.".to_owned();
+    } else {
+        plan.undoable = true;
+        plan.way_back = "`weir undo` restores the positions. It cannot take back what the \
+            consumer does with the records meanwhile."
+            .to_owned();
+        plan.listings.push(listing(reader, &moves).await?);
+        match save_skipped {
+            true => skipped::list(reader, &moves[0], &mut plan).await?,
+            false => count(reader, intent, &moves, &mut plan).await?,
+        }
+        check_members(intent, &placement, &mut plan);
+        if let Some(evidence) = own_checkpoints(reader, intent, &aim, &placement).await? {
+            check_checkpoints(intent, evidence, &mut plan);
+        }
+    }
+    let mut by_remark: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    remarks.into_iter().for_each(|(remark, place)| by_remark.entry(remark).or_default().push(place));
+    for (remark, places) in by_remark {
+        plan.warn(format!("{}: {remark}.", human::list(places, 4)));
+    }
+    Ok((plan, !moves.is_empty() && !placement.members.is_empty()))
+}
+
+fn aim(intent: &SeekIntent, placement: &Placement) -> Result<Aim, Failure> {
+    let SeekIntent { consumer, stream, partitions, destination, .. } = intent;
+    let (own, mut destination) = (&placement.streams, destination.clone());
+    let mut streams: Vec<Name> = stream.clone().map_or_else(|| own.iter().cloned().collect(), |one| vec![one]);
+    if let Destination::Each(each) = &mut destination {
+        each.retain(|(name, id), _| {
+            stream.as_ref().is_none_or(|only| only == name)
+                && (partitions.is_empty() || partitions.contains(id))
+        });
+        streams = each.keys().map(|(name, _)| name.clone()).collect();
+        streams.dedup();
+    }
+    let is_narrow = !partitions.is_empty()
+        || matches!(destination, Destination::Position(_) | Destination::Past(_));
+    let reads = human::list(own, 6);
+    if streams.is_empty() {
+        let cause = format!("there is no position of {consumer} to move");
+        Err(Failure::new(FailureKind::NotFound, cause).then("Check --stream and --partition."))
+    } else if let Some(other) = streams.iter().find(|name| !own.is_empty() && !own.contains(*name)) {
+        let cause = format!("{consumer} does not read \"{other}\"");
+        Err(Failure::new(FailureKind::NotFound, cause).then(format!("It reads {reads}.")))
+    } else if is_narrow && streams.len() > 1 {
+        Err(Failure::usage(format!("{consumer} reads {reads}")).then("Choose one with --stream."))
+    } else {
+        Ok(Aim { streams, partitions: partitions.clone(), destination })
+    }
+}
+
+fn title(intent: &SeekIntent, aim: &Aim, reader: &Reader) -> String {
+    let place = match (&aim.streams[..], &aim.partitions[..]) {
+        ([stream], [partition]) => format!("{stream}/{partition}"),
+        (streams, _) => human::list(streams, 2),
+    };
+    let goal = match &intent.destination {
+        Destination::Time { at, .. } => format!("to {}", time::show(*at, &reader.session.timezone)),
+        Destination::Earliest => "to the start".to_owned(),
+        Destination::Latest => "to the end".to_owned(),
+        Destination::Position(text) => format!("to {}", shown(Some(text))),
+        Destination::Past(text) => format!("past the record at {}", shown(Some(text))),
+        Destination::Shift(by) => format!("by {by:+}"),
+        Destination::Each(_) => "to the given positions".to_owned(),
+    };
+    format!("Seek {} on {place} {goal}", intent.consumer)
+}
+
+async fn listing(reader: &Reader, moves: &[Move]) -> Result<Listing, Failure> {
+    let words = reader.broker().await?.read()?.words(&moves[0].stream);
+    let distance = |count: Option<u64>| match count {
+        Some(0) => "-".to_owned(),
+        count => count.map_or("unknown".to_owned(), human::grouped),
+    };
+    let row = |step: &Move| {
+        let [before, after] = [&step.before, &step.after].map(|at| shown(at.as_deref()));
+        let (stream, partition) = (step.stream.to_string(), step.partition.to_string());
+        vec![stream, partition, before, after, distance(step.repeated), distance(step.skipped)]
+    };
+    let titles = [words.stream, words.partition, "before", "after", "repeated", "skipped"];
+    Ok(Listing::new(&titles, moves.iter().map(row)))
+}
+
+async fn count(reader: &Reader, intent: &SeekIntent, moves: &[Move], plan: &mut Plan) -> Result<(), Failure> {
+    let unknown = moves.iter().filter(|step| step.repeated.is_none()).count();
+    let total = |part: fn(&Move) -> Option<u64>| match (moves.iter().filter_map(part).sum::<u64>(), unknown) {
+        _ if unknown == moves.len() => "unknown".to_owned(),
+        (0, 0) => "none".to_owned(),
+        (sum, 0) => at_most(sum),
+        (sum, _) => format!("{}, and an unknown number in {unknown} more", at_most(sum)),
+    };
+    plan.fact("repeated", total(|step| step.repeated));
+    if let Some(until) = intent.count_until.filter(|_| unknown < moves.len()) {
+        let [inside, beyond] = split_at(reader, moves, until).await?;
+        let end = time::show(until, &reader.session.timezone);
+        plan.fact("in the window", format!("{}, up to {end}", at_most(inside)));
+        plan.fact("after it", format!("{}; a rewind does not stop at the window's end", at_most(beyond)));
+    }
+    plan.fact("skipped", total(|step| step.skipped));
+    if moves.iter().any(|step| step.skipped > Some(0)) {
+        plan.warn(format!("{} will never read the records that are skipped.", intent.consumer));
+    }
+    Ok(())
+}
+
+fn at_most(records: u64) -> String {
+    format!("at most {}", human::counted(records, "record"))
+}
+
+/// How many of the repeated records lie before `until`, and how many from then on.
+async fn split_at(reader: &Reader, moves: &[Move], until: Timestamp) -> Result<[u64; 2], Failure> {
+    let read = reader.broker().await?.read()?;
+    let streams = Vec::from_iter(BTreeSet::from_iter(moves.iter().map(|step| step.stream.clone())));
+    let window = Window { from: None, to: Some(until) };
+    let extents = read.extents(&streams, window, Visibility::Everything, reader.deadline()).await?;
+    let ends: BTreeMap<_, _> = extents.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
+    let mut counts = [0, 0];
+    for step in moves {
+        let Some(repeated) = step.repeated else { continue };
+        let bounds = ends.get(&(&step.stream, &step.partition)).and_then(|bounds| bounds.as_ref().ok());
+        let after = step.after.as_deref().and_then(|text| read.positions().parse(text)?.count());
+        let (end, after) = bounds.and_then(|bounds| bounds.window_end.count()).zip(after).ok_or_else(|| {
+            Failure::new(FailureKind::Unreachable, format!("{} cannot be measured", step.place()))
+        })?;
+        let inside = end.saturating_sub(after).min(repeated);
+        counts = [counts[0] + inside, counts[1] + repeated - inside];
+    }
+    Ok(counts)
+}
+
+fn check_members(intent: &SeekIntent, placement: &Placement, plan: &mut Plan) {
+    if placement.members.is_empty() {
+        return;
+    }
+    let (consumer, members) = (&intent.consumer, name_members(&placement.members));
+    let running = format!("{consumer} is running, on {members}.");
+    match intent.wait {
+        true => plan.warn(format!(
+            "{running} Scale it to zero: the seek waits for that. If one of these positions \
+             moves first, it is refused, and can be planned again while nothing runs."
+        )),
+        false => plan.obstacles.push(format!(
+            "{running} Scale it to zero first, or give --wait and scale it while weir waits."
+        )),
+    }
+}
+
+/// The evidence that the consumer would ignore a seek, if there is any.
+async fn own_checkpoints(
+    reader: &Reader,
+    intent: &SeekIntent,
+    aim: &Aim,
+    placement: &Placement,
+) -> Result<Option<&'static str>, Failure> {
+    const SEEN: &str = "it commits without having members";
+    let (seek, consumer) = (reader.broker().await?.seek()?, &intent.consumer);
+    let budget = |stream: &Name| reader.session.config.policy.budget_for(reader.connection(), consumer, stream);
+    Ok(if aim.streams.iter().filter_map(budget).any(|budget| budget.own_checkpoints) {
+        Some("the config says so")
+    } else if seek.keeps_own_checkpoints(consumer) {
+        Some("its name says so")
+    } else if intent.seen_checkpointing {
+        Some(SEEN)
+    } else if placement.members.is_empty() {
+        tokio::time::sleep(OBSERVATION).await;
+        let later = seek.placement(consumer, reader.deadline()).await?;
+        (later.members.is_empty() && later.positions != placement.positions).then_some(SEEN)
+    } else {
+        None
+    })
+}
+
+fn check_checkpoints(intent: &SeekIntent, evidence: &str, plan: &mut Plan) {
+    let ignores = format!(
+        "{} keeps its own checkpoints ({evidence}), so it ignores a seek. To move a Flink job, \
+         stop it with a savepoint and start it without the source's state (a new operator uid); \
+         for Spark, start it with a new checkpoint location.",
+        intent.consumer
+    );
+    match intent.offsets_only {
+        true => plan.warn(ignores),
+        false => plan.obstacles.push(format!(
+            "{ignores} --offsets-only moves the broker's positions anyway, for such a start."
+        )),
+    }
+}
+
+/// The end and a shift mean other positions a moment later, so those are spelled out.
+fn command(intent: &SeekIntent, moves: &[Move]) -> Command {
+    let command = Command::new("seek", Some(&intent.consumer));
+    let narrowed = |command: Command| {
+        command.value("--stream", intent.stream.as_ref()).list("--partition", &intent.partitions)
+    };
+    let spelled = |step: &Move| format!("{}={}", step.place(), step.after.as_deref().unwrap_or_default());
+    let command = match (&intent.destination, moves) {
+        (Destination::Time { at, allow_skip }, _) => narrowed(command)
+            .value("--to-time", Some(at))
+            .switch("--allow-skip", *allow_skip)
+            .value("--count-until", intent.count_until),
+        (Destination::Earliest, _) => narrowed(command).switch("--to-earliest", true),
+        (Destination::Position(at), _) => narrowed(command).value("--to-offset", Some(at)),
+        (Destination::Past(at), _) => narrowed(command).value("--skip-past", Some(at)),
+        (_, []) => narrowed(command).value("--shift-by", Some(0)),
+        (_, [only]) => command
+            .value("--stream", Some(&only.stream))
+            .value("--partition", Some(&only.partition))
+            .value("--to-offset", only.after.as_ref()),
+        _ => command.list("--to-positions", moves.iter().map(spelled)),
+    };
+    command.switch("--offsets-only", intent.offsets_only)
+}

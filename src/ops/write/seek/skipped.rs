@@ -1,0 +1,67 @@
+//! The records that "skip past" passes over: listed in the plan, and saved before the seek.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::model::{Failure, Listing, Move, Plan};
+use crate::ops::{NewFile, PartitionRange, Reader, Request};
+use crate::payload::{Message, export};
+use crate::text::{human, time};
+
+const MOST_LISTED: u64 = 10_000;
+const PREVIEW_CHARACTERS: usize = 60;
+
+fn request(step: &Move) -> Request {
+    let whole = PartitionRange::whole(step.partition.clone());
+    let range = PartitionRange { from: step.before.clone(), to: step.after.clone(), ..whole };
+    Request { partitions: vec![range], ..Request::new(step.stream.clone()) }
+}
+
+pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<(), Failure> {
+    let row = |message: Message| {
+        let record = &message.record;
+        vec![
+            human::position(&record.position),
+            record.time.map(|at| time::show(at, &reader.session.timezone)).unwrap_or_default(),
+            message.problem().map_or("", |_| "undecodable").to_owned(),
+            message.key.preview(PREVIEW_CHARACTERS / 3),
+            message.value.preview(PREVIEW_CHARACTERS),
+        ]
+    };
+    let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(step) });
+    let mut rows = vec![];
+    while let Some((messages, _)) = scan.next_whole().await? {
+        rows.extend(messages.into_iter().map(row));
+    }
+    if rows.len() as u64 > MOST_LISTED {
+        plan.obstacles.push(format!(
+            "Over {} would be passed over, too many to list. Save them with `weir read --export`, \
+             then seek with --to-offset.",
+            human::counted(MOST_LISTED, "record")
+        ));
+        return Ok(());
+    }
+    plan.fact("skipped", format!("{}, saved beside the journal first", human::counted(rows.len(), "record")));
+    if rows.len() > 1 {
+        plan.warn(format!(
+            "This also passes over {} in front of that one. They are uncommitted, so they may or \
+             may not have been processed.",
+            human::counted(rows.len() - 1, "record")
+        ));
+    }
+    plan.listings.push(Listing::new(&["skipped", "written", "flag", "key", "value"], rows));
+    Ok(())
+}
+
+/// Gives how many there were, once they are on disk.
+pub async fn save(reader: &Arc<Reader>, step: &Move, path: &Path) -> Result<usize, Failure> {
+    let (mut file, mut count) = (NewFile::create(path)?, 0);
+    let mut scan = reader.records(request(step));
+    while let Some((records, _)) = scan.next_whole().await? {
+        let mut lines = String::new();
+        records.iter().for_each(|record| export::push_line(&mut lines, record));
+        file.append(lines.as_bytes())?;
+        count += records.len();
+    }
+    file.sync().map(|()| count)
+}

@@ -1,0 +1,52 @@
+//! Plans the seek that takes an earlier one back.
+
+use super::plan::plan_at;
+use crate::broker::Destination;
+use crate::model::{Failure, Move, Status, Work};
+use crate::ops::write::command::Command;
+use crate::ops::write::{Draft, Planner, SeekIntent, refusal};
+use crate::text::human;
+
+pub(in crate::ops::write) async fn plan_undo(planner: &Planner<'_>, id: &str, wait: bool) -> Result<Draft, Failure> {
+    let session = &planner.links.session;
+    let entry = session.state.journal.entry(id)?;
+    let (id, earlier) = (&entry.id, &entry.plan);
+    let work = match &earlier.work {
+        Work::Seek(work) if entry.is_undoable() => work,
+        _ if earlier.undoable => {
+            return Err(refusal(format!("run {id} has changed nothing: it is {}", entry.outcome())));
+        }
+        _ => return Err(refusal(format!("run {id} cannot be undone")).then(&earlier.way_back)),
+    };
+    let (reader, site) = planner.links.return_to(&earlier.site).await?;
+    for (name, incarnation) in &work.incarnations {
+        reader.same_stream(name, Some(incarnation)).await?;
+    }
+    let items = entry.receipt().map_or(&[][..], |receipt| &receipt.items);
+    let failed: Vec<_> = items.iter().filter(|item| item.status == Status::Failed).collect();
+    let moved = work.moves.iter().filter(|step| failed.iter().all(|item| item.subject != step.place()));
+    let each = moved.map(|step| ((step.stream.clone(), step.partition.clone()), step.before.clone()));
+    let back = Destination::Each(each.collect());
+    let intent = SeekIntent {
+        wait,
+        offsets_only: true,
+        ..SeekIntent::new(site.connection.clone(), work.consumer.clone(), back)
+    };
+    let (mut plan, needs_wait) = plan_at(planner, &reader, site, &intent).await?;
+    plan.title = format!("Undo run {id}: put {} back where it was", work.consumer);
+    plan.undoes = Some(id.clone());
+    plan.facts.insert(0, ("undoes".to_owned(), earlier.title.clone()));
+
+    let Work::Seek(undo) = &plan.work else { unreachable!("a seek was planned") };
+    let is_as_left = |now: &&Move| {
+        work.moves.iter().any(|then| {
+            (&then.partition, &then.stream, &then.after) == (&now.partition, &now.stream, &now.before)
+        })
+    };
+    let onward: Vec<_> = undo.moves.iter().filter(|now| !is_as_left(now)).map(Move::place).collect();
+    if !onward.is_empty() {
+        plan.warn(format!("{} has moved on since that run, in {}.", work.consumer, human::list(onward, 4)));
+    }
+    Command::new("undo", Some(id)).switch("--wait", wait || needs_wait).finish(session, &mut plan);
+    Ok(Draft::on(reader, plan))
+}
