@@ -1,9 +1,11 @@
 """What building weir and checking its scripts needs."""
 
 import hashlib
+import json
 import shutil
 import sys
 from pathlib import Path
+from typing import Literal
 
 from harness import Failure
 from harness.system import CHECKOUT, cached, install_packages, require_programs, run, say, succeeds
@@ -20,6 +22,15 @@ def require_rust() -> None:
     require_programs({"cc": "gcc", "c++": "g++", "make": "make", "pkg-config": "pkg-config"})
     if not succeeds("pkg-config", "--exists", "openssl"):
         install_packages("libssl-dev")
+
+
+def build_weir(profile: Literal["debug", "release"]) -> Path:
+    require_rust()
+    say("Building weir")
+    manifest = f"--manifest-path={CHECKOUT / 'Cargo.toml'}"
+    run("cargo", "build", "--locked", manifest, *(["--release"] if profile == "release" else []))
+    metadata = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", manifest))
+    return Path(metadata["target_directory"]) / profile / "weir"
 
 
 def python_tools() -> Path:
