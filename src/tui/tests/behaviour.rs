@@ -34,8 +34,11 @@ fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
 fn unknown_figures_sort_last_either_way() {
     let mut console = Console::demo();
     assert!(console.press(":sort behind\n").selected().contains("click-loader"));
-    assert!(console.press("G").selected().contains("debezium"));
-    assert!(console.press("iG").selected().contains("debezium"));
+    // The slot and the dead-letter queue have no age.
+    for keys in ["G", "iG"] {
+        let last_two = console.press(keys).selected() + &console.press("k").selected();
+        assert!(last_two.contains("debezium") && last_two.contains("orders.dlq"), "{last_two}");
+    }
 }
 
 #[test]
