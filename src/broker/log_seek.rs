@@ -57,7 +57,8 @@ pub async fn resolve(
         resolution.remarks.extend(step.remarks.iter().map(|remark| (*remark, place.clone())));
         if changes {
             let (repeated, skipped) = step.distances(after.as_ref()).unzip();
-            let [before, after] = [step.before, after.as_ref()].map(|at| at.map(Position::to_string));
+            let [before, after] =
+                [step.before, after.as_ref()].map(|at| at.map(Position::to_string));
             resolution.moves.push(Move { stream, partition, before, after, repeated, skipped });
         }
     }
@@ -137,7 +138,8 @@ impl Step<'_> {
     fn within_log(&mut self, position: Position) -> Result<Position, Failure> {
         if self.is_less(&self.bounds.end, &position) {
             let [asked, end] = [&position, &self.bounds.end].map(human::position);
-            let cause = format!("{} {asked} is beyond the end of {} at {end}", self.noun, self.place);
+            let cause =
+                format!("{} {asked} is beyond the end of {} at {end}", self.noun, self.place);
             return Err(Failure::new(FailureKind::Refused, cause)
                 .then("Check the number; --to-latest goes to the end."));
         }
@@ -167,8 +169,11 @@ impl Step<'_> {
             return Ok(None);
         };
         let (Some(count), Some(end)) = (before.count(), self.bounds.end.count()) else {
-            return Err(Failure::usage(format!("a {} counts nothing, so cannot be shifted", self.noun))
-                .then("Seek to a time."));
+            return Err(Failure::usage(format!(
+                "a {} counts nothing, so cannot be shifted",
+                self.noun
+            ))
+            .then("Seek to a time."));
         };
         let wanted = count.saturating_add_signed(by);
         if wanted > end {
@@ -198,7 +203,8 @@ mod tests {
         prop_oneof![
             Just(Destination::Earliest),
             Just(Destination::Latest),
-            any::<bool>().prop_map(|allow_skip| Destination::Time { at: Timestamp::MIN, allow_skip }),
+            any::<bool>()
+                .prop_map(|allow_skip| Destination::Time { at: Timestamp::MIN, allow_skip }),
             (-5..60_i64).prop_map(|at| Destination::Position(at.to_string())),
             (-5..60_i64).prop_map(|at| Destination::Past(at.to_string())),
             prop_oneof![-60..60_i64, Just(i64::MIN), Just(i64::MAX)].prop_map(Destination::Shift),

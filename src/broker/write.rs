@@ -65,7 +65,10 @@ pub struct Aim {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Destination {
     /// Without `allow_skip`, a partition that is still before the time is left alone.
-    Time { at: Timestamp, allow_skip: bool },
+    Time {
+        at: Timestamp,
+        allow_skip: bool,
+    },
     Earliest,
     Latest,
     Position(String),

@@ -25,8 +25,11 @@ pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
     runs.truncate(options.limit.unwrap_or(usize::MAX));
     output::print(|out| match &runs[..] {
         _ if json => {
-            let body = JournalBody { runs: runs.iter().map(|entry| RunEntry::new(entry, zone)).collect() };
-            let errors = unreadable.iter().map(|failure| ErrorEntry { connection: "", message: failure.to_string() });
+            let body =
+                JournalBody { runs: runs.iter().map(|entry| RunEntry::new(entry, zone)).collect() };
+            let errors = unreadable
+                .iter()
+                .map(|failure| ErrorEntry { connection: "", message: failure.to_string() });
             output::json(out, &Document::new(body, errors.collect()))
         }
         [] if unreadable.is_empty() => writeln!(out, "No write has been made from here."),

@@ -38,7 +38,10 @@ struct Invocation {
 
 impl Invocation {
     fn readers(&self) -> Vec<Arc<Reader>> {
-        self.connections.iter().map(|connection| Reader::new(&self.session, connection.clone())).collect()
+        self.connections
+            .iter()
+            .map(|connection| Reader::new(&self.session, connection.clone()))
+            .collect()
     }
 }
 
@@ -58,10 +61,18 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
     let command = match arguments.command.take() {
         Some(Command::Init) => return init(&arguments),
         Some(Command::Demo) => return console(&arguments, &[DEMO.to_owned()]).await,
-        Some(Command::Journal(options)) => return journal::run(&session(&arguments)?, &options, arguments.json),
-        Some(Command::Undo(options)) => return write::undo(&invocation(&arguments, &wanted, None)?, options).await,
+        Some(Command::Journal(options)) => {
+            return journal::run(&session(&arguments)?, &options, arguments.json);
+        }
+        Some(Command::Undo(options)) => {
+            return write::undo(&invocation(&arguments, &wanted, None)?, options).await;
+        }
         Some(Command::Resume(options)) => {
-            return write::resume(&invocation(&arguments, &wanted, options.registry.clone())?, options).await;
+            return write::resume(
+                &invocation(&arguments, &wanted, options.registry.clone())?,
+                options,
+            )
+            .await;
         }
         Some(Command::Query(command)) => command,
         None => return console(&arguments, &wanted).await,
@@ -72,7 +83,7 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
                          config. `-c demo://` needs no broker.";
         return Err(Failure::usage("there is no connection to ask").then(next_step).into());
     }
-        match command {
+    match command {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
@@ -84,7 +95,11 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
     }
 }
 
-fn invocation(arguments: &Arguments, wanted: &[String], registry: Option<String>) -> Result<Invocation, Failure> {
+fn invocation(
+    arguments: &Arguments,
+    wanted: &[String],
+    registry: Option<String>,
+) -> Result<Invocation, Failure> {
     let mut session = session(arguments)?;
     session.overrides.registry = registry;
     Ok(Invocation { connections: session.connections(wanted)?, session, json: arguments.json })

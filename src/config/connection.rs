@@ -103,7 +103,8 @@ impl Config {
         for connection in &mut selected {
             connection.read_only |= overrides.read_only;
             if let Some(url) = overrides.registry.as_deref() {
-                connection.schema_registry = Some(SchemaRegistry { url: url.into(), ..Default::default() });
+                connection.schema_registry =
+                    Some(SchemaRegistry { url: url.into(), ..Default::default() });
             }
         }
         Ok(selected)

@@ -101,9 +101,13 @@ impl Entry {
         let written = human::counted(self.progress.written, "record");
         history.push(match &self.stage {
             Stage::Ended(at, _) => ("ended", time::show(*at, zone)),
-            Stage::Running if matches!(self.plan.work, Work::Copy(_)) => ("running", format!("{written} so far")),
+            Stage::Running if matches!(self.plan.work, Work::Copy(_)) => {
+                ("running", format!("{written} so far"))
+            }
             Stage::Running => ("running", "waiting, or being applied".to_owned()),
-            _ if self.is_resumable() => ("interrupted", format!("after {written}; `weir resume {}` goes on", self.id)),
+            _ if self.is_resumable() => {
+                ("interrupted", format!("after {written}; `weir resume {}` goes on", self.id))
+            }
             _ => ("interrupted", "it may or may not have been applied".to_owned()),
         });
         history

@@ -36,13 +36,20 @@ fn journal() -> (TempDir, Journal) {
 }
 
 fn progress(written: u64) -> Checkpoint {
-    Checkpoint { written, through: [(PartitionId::new(0), written.to_string())].into(), ..Checkpoint::default() }
+    Checkpoint {
+        written,
+        through: [(PartitionId::new(0), written.to_string())].into(),
+        ..Checkpoint::default()
+    }
 }
 
 #[test]
 fn only_a_plan_that_passes_every_guard_is_approved_and_journalled() {
     let (_directory, journal) = journal();
-    let under = |production, read_only| Plan { site: Site { production, read_only, ..plan().site }, ..plan() };
+    let under = |production, read_only| Plan {
+        site: Site { production, read_only, ..plan().site },
+        ..plan()
+    };
     let hindered = Plan { obstacles: vec!["It is running.".into()], ..plan() };
     for (plan, typed) in [
         (under(true, false), None),
@@ -70,7 +77,9 @@ fn a_run_has_one_writer_and_is_interrupted_when_that_is_gone() {
     approved.record_progress(&progress(4)).unwrap();
     let other = Journal::new(directory.path());
     assert_eq!(other.entry(&id).unwrap().stage, Stage::Running);
-    assert!(approve_again(&id, plan(), None, &other).err().unwrap().cause.contains("still running"));
+    assert!(
+        approve_again(&id, plan(), None, &other).err().unwrap().cause.contains("still running")
+    );
 
     drop(approved);
     // A process that another test forks holds the lock too, until it has started its program.
@@ -89,7 +98,12 @@ fn a_torn_last_line_costs_only_itself() {
     approved.record_progress(&progress(4)).unwrap();
     drop(approved);
     let path = directory.path().join(format!("journal/{id}.jsonl"));
-    OpenOptions::new().append(true).open(&path).unwrap().write_all(br#"{"progress":{"writ"#).unwrap();
+    OpenOptions::new()
+        .append(true)
+        .open(&path)
+        .unwrap()
+        .write_all(br#"{"progress":{"writ"#)
+        .unwrap();
 
     let resumed = approve_again(&id, plan(), None, &journal).unwrap();
     resumed.record_progress(&Checkpoint { finished: true, ..progress(5) }).unwrap();

@@ -150,7 +150,8 @@ impl ConsumerMemory {
         if rewound > 0 {
             self.rewind = Some(Rewind { at: now, distance: rewound });
         } else if moved {
-            self.outside_commits += u32::from(has_no_members(consumer) && has_no_members(&self.outline));
+            self.outside_commits +=
+                u32::from(has_no_members(consumer) && has_no_members(&self.outline));
             self.waits.extend(shortest_wait);
             if self.waits.len() > INTERVALS_KEPT {
                 self.waits.pop_front();

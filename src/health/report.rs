@@ -118,7 +118,7 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         catch_up: None,
         expiry: None,
         hesitation: None,
- keeps_own_checkpoints: memory.outside_commits > 1,
+        keeps_own_checkpoints: memory.outside_commits > 1,
         observed: elapsed(memory.first_seen, context.now),
         history: vec![],
         standings: vec![],

@@ -116,7 +116,9 @@ impl Listing {
 
     /// Whether a column holds numbers, which are aligned to the right.
     pub fn is_figures(&self, column: usize) -> bool {
-        let is_figure = |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '-']);
+        let is_figure = |cell: &String| {
+            cell.starts_with(|c: char| c.is_ascii_digit()) && !cell.contains([' ', '-'])
+        };
         let mut cells = self.rows.iter().filter_map(|row| row.get(column));
         cells.all(|cell| is_figure(cell) || matches!(cell.as_str(), "-" | "none" | "unknown"))
     }

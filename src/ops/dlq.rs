@@ -26,7 +26,8 @@ pub struct Queue {
 impl Queue {
     /// The messages that have not been redriven.
     pub fn waiting(&self) -> Reading<u64> {
-        let waiting = self.messages.map(|count| count.saturating_sub(self.redriven.get().unwrap_or(0)));
+        let waiting =
+            self.messages.map(|count| count.saturating_sub(self.redriven.get().unwrap_or(0)));
         match waiting {
             Reading::Known(count @ 1.., Precision::Exact) if self.redriven.has_gap() => {
                 Reading::Known(count, Precision::AtMost)

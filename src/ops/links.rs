@@ -27,7 +27,10 @@ impl Links {
             Some(reader) => Ok(reader.clone()),
             None => {
                 // The flags are about the connection that was named first.
-                let overrides = Overrides { read_only: self.session.overrides.read_only, ..Overrides::default() };
+                let overrides = Overrides {
+                    read_only: self.session.overrides.read_only,
+                    ..Overrides::default()
+                };
                 let session = Session { overrides, ..self.session.clone() };
                 Self { session, open: vec![] }.open_new(wanted, None)
             }
@@ -105,7 +108,11 @@ impl Reader {
     }
 
     /// The stream, unless another has taken its name since `incarnation` was noted.
-    pub(super) async fn same_stream(&self, name: &Name, incarnation: Option<&Name>) -> Result<Arc<Stream>, Failure> {
+    pub(super) async fn same_stream(
+        &self,
+        name: &Name,
+        incarnation: Option<&Name>,
+    ) -> Result<Arc<Stream>, Failure> {
         let stream = self.stream(name).await?;
         match stream.incarnation.as_ref().zip(incarnation) {
             Some((now, then)) if now != then => Err(Failure::new(

@@ -12,11 +12,11 @@ pub mod write;
 
 use connect::connect;
 pub use dlq::{Queue, Queues};
-pub use read::{Cursor, Ending, Event, PartitionRange, Progress, Reader, Request, Scan, Start};
 pub use links::Links;
+pub use read::{Cursor, Ending, Event, PartitionRange, Progress, Reader, Request, Scan, Start};
 pub use save::NewFile;
-pub use state::State;
 pub use session::Session;
+pub use state::State;
 pub use watch::{Depth, Update, Watcher};
 
 pub use crate::broker::Visibility;

@@ -17,7 +17,7 @@ pub struct Session {
     pub timezone: TimeZone,
     /// The longest that one look at a connection may take.
     pub timeout: Duration,
- pub state: Arc<State>,
+    pub state: Arc<State>,
 }
 
 impl Session {
@@ -31,7 +31,8 @@ impl Session {
     /// The flags that select `connection` on a command line. They hold no secret.
     pub fn flags_for(&self, connection: &Connection) -> Vec<String> {
         let file = connection.properties_file.iter().filter(|_| !self.is_configured(connection));
-        let properties = file.flat_map(|path| ["--properties".to_owned(), path.display().to_string()]);
+        let properties =
+            file.flat_map(|path| ["--properties".to_owned(), path.display().to_string()]);
         ["-c".to_owned(), self.address_of(connection)].into_iter().chain(properties).collect()
     }
 

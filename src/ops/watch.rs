@@ -36,10 +36,11 @@ pub struct Update {
 pub struct Watcher {
     connection: Connection,
     session: Session,
- pace: Watch,
+    pace: Watch,
     scope: Scope,
     depth: Depth,
-    is_identified: bool, broker: Option<Arc<dyn Broker>>,
+    is_identified: bool,
+    broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
     /// The least time between rounds that keeps to the request budget.
     spacing: Duration,
@@ -56,7 +57,8 @@ impl Watcher {
             connection,
             scope,
             depth,
-            session: session.clone(), is_identified: false,
+            session: session.clone(),
+            is_identified: false,
         }
     }
 
@@ -133,7 +135,9 @@ impl Watcher {
             Depth::Layout => broker.catalog(&self.scope, deadline).await?,
             _ => broker.lag()?.survey(&self.scope, deadline).await?,
         };
-        if !self.is_identified && let Ok(cluster) = broker.identity(deadline).await {
+        if !self.is_identified
+            && let Ok(cluster) = broker.identity(deadline).await
+        {
             cluster.inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
             self.is_identified = true;
         }

@@ -93,7 +93,8 @@ pub fn parse_line(text: &[u8]) -> Result<Record, String> {
         parsed => return Err(fault(text, parsed.err())),
     };
     let bytes = |stored: Option<Stored>| stored.map(Stored::bytes).transpose();
-    let header = |StoredHeader { name, value }| Ok(Header { name: name.bytes()?, value: bytes(value)? });
+    let header =
+        |StoredHeader { name, value }| Ok(Header { name: name.bytes()?, value: bytes(value)? });
     Ok(Record {
         stream: line.stream,
         partition: line.partition,
@@ -108,7 +109,8 @@ pub fn parse_line(text: &[u8]) -> Result<Record, String> {
 fn fault(text: &[u8], error: Option<serde_json::Error>) -> String {
     match (serde_json::from_slice(text), error) {
         (Ok(Versioned { version: None }), _) => {
-            "it has no version; what `weir read` prints is decoded, and cannot be replayed".to_owned()
+            "it has no version; what `weir read` prints is decoded, and cannot be replayed"
+                .to_owned()
         }
         (Ok(Versioned { version: Some(version) }), _) if version != VERSION => {
             format!("it is of version {version}, and this weir reads version {VERSION}")

@@ -27,12 +27,17 @@ impl ConsumerRole {
     }
 
     pub fn members_at(&self, now: f64) -> usize {
-        if self.halt.is_some_and(|(from, until)| (from..until).contains(&now)) { 0 } else { self.members }
+        if self.halt.is_some_and(|(from, until)| (from..until).contains(&now)) {
+            0
+        } else {
+            self.members
+        }
     }
 
     /// Its position as a count, and when the record there was written.
     pub fn progress(&self, stream: &StreamRole, partition: usize, now: f64) -> (u64, f64) {
-        let now = self.halt.filter(|_| self.members_at(now) == 0).map_or(now, |(from, _)| from.min(now));
+        let now =
+            self.halt.filter(|_| self.members_at(now) == 0).map_or(now, |(from, _)| from.min(now));
         let Some(&(count, resumes)) = self.sought.get(&partition) else {
             let reached = self.reached(self.plot, partition, now);
             return (stream.written(partition, reached), reached);
@@ -40,7 +45,9 @@ impl ConsumerRole {
         let ceiling = |plot| stream.written(partition, self.reached(plot, partition, now));
         let ceiling = match self.plot {
             Plot::Gone { .. } => count,
-            Plot::Stuck { .. } if count <= ceiling(self.plot) + POISON_AFTER_COMMIT => ceiling(self.plot),
+            Plot::Stuck { .. } if count <= ceiling(self.plot) + POISON_AFTER_COMMIT => {
+                ceiling(self.plot)
+            }
             _ => ceiling(Plot::Healthy),
         };
         let gained = (now - resumes).max(0.0) * CATCH_UP_SPEED * stream.per_second(partition);
@@ -49,7 +56,8 @@ impl ConsumerRole {
     }
 
     fn backlog(&self, stream: &StreamRole, partition: usize, now: f64) -> Backlog {
-        let ((committed, reached), oldest) = (self.progress(stream, partition, now), stream.oldest_kept(now));
+        let ((committed, reached), oldest) =
+            (self.progress(stream, partition, now), stream.oldest_kept(now));
         let members = self.members_at(now);
         let (opened, closed) = stream.lifetime(partition);
         let count = |time| stream.written(partition, time);

@@ -33,7 +33,8 @@ impl Demo {
         // Whatever opens one address in one run of weir must see the same incident.
         static WORLDS: Mutex<BTreeMap<String, Arc<World>>> = Mutex::new(BTreeMap::new());
         let (address, mut worlds) = (connection.url.to_string(), WORLDS.lock());
-        let world = worlds.entry(address.clone()).or_insert_with(|| Arc::new(World::new(Timestamp::now())));
+        let world =
+            worlds.entry(address.clone()).or_insert_with(|| Arc::new(World::new(Timestamp::now())));
         Self { address, world: world.clone() }
     }
 

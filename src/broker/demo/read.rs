@@ -13,7 +13,7 @@ use super::world::{Cast, World};
 use super::{Demo, records};
 use crate::broker::{
     Bounds, Extent, Manner, Offsets, PartitionReader, Positions, Read, StreamReader, Visibility,
-    };
+};
 use crate::model::{Failure, Name, PartitionId, Position, Record, Vocabulary};
 use crate::text::time::Window;
 
@@ -63,7 +63,10 @@ impl Read for Demo {
     }
 
     fn open(&self, stream: &Name, _: Manner) -> Result<Box<dyn StreamReader>, Failure> {
-        Ok(Box::new(Log { stream: readable(&self.world.cast.read(), stream)?, world: self.world.clone() }))
+        Ok(Box::new(Log {
+            stream: readable(&self.world.cast.read(), stream)?,
+            world: self.world.clone(),
+        }))
     }
 }
 
@@ -120,7 +123,6 @@ impl StreamReader for Log {
         from: &Position,
         to: Option<&Position>,
     ) -> Result<Box<dyn PartitionReader>, Failure> {
-        
         Ok(Box::new(Stretch {
             log: self.clone(),
             partition: self.world.cast.read().streams[self.stream].index(id)?,
@@ -141,7 +143,8 @@ impl PartitionReader for Stretch {
         let (Log { world, stream }, partition) = (&self.log, self.partition);
         let start = self.counts.start;
         let written = loop {
-            let written = world.cast.read().streams[*stream].written(partition, world.seconds(Timestamp::now()));
+            let written = world.cast.read().streams[*stream]
+                .written(partition, world.seconds(Timestamp::now()));
             match written > start || self.counts.is_empty() {
                 true => break written,
                 false => tokio::time::sleep(FOLLOW_PAUSE).await,
@@ -155,7 +158,9 @@ impl PartitionReader for Stretch {
         let record = |count| {
             let seconds = role.time_of(partition, count);
             let (time, key, value, headers) = match role.find(partition, count) {
-                Ok(Inserted { record, .. }) => (record.time, record.key.clone(), record.value.clone(), record.headers.clone()),
+                Ok(Inserted { record, .. }) => {
+                    (record.time, record.key.clone(), record.value.clone(), record.headers.clone())
+                }
                 Err(steady) => {
                     let (key, value, headers) = records::content(role, partition, steady, seconds);
                     (None, Some(key.into()), Some(value.into()), headers)

@@ -45,7 +45,9 @@ pub fn content(
     // A key's number, modulo the partitions, is its partition.
     let keyed = |range: u64| {
         let is_hot = role.hot_partition == Some(partition) && pick("heat", 4) > 0;
-        (1000 / partitions + 1 + if is_hot { 0 } else { pick("who", range / partitions) }) * partitions + partition as u64
+        (1000 / partitions + 1 + if is_hot { 0 } else { pick("who", range / partitions) })
+            * partitions
+            + partition as u64
     };
     let (customer, cents) = (format!("cus-{}", keyed(8900)), 199 + pick("sum", 40_000));
     let (key, value) = match role.name {

@@ -8,7 +8,10 @@ use parking_lot::RwLock;
 
 use super::cast::{self, ConsumerRole, DAY, Inserted, SPLIT_AT, Shape, StreamRole};
 use crate::broker::not_found;
-use crate::model::{Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Scope, Stream, Survey};
+use crate::model::{
+    Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Scope, Stream,
+    Survey,
+};
 
 const CREATED: f64 = -40.0 * DAY;
 pub const SPLIT_SHARD: usize = 1;
@@ -45,7 +48,10 @@ pub fn scatter(name: &str, index: usize) -> f64 {
 
 impl World {
     pub fn new(opened: Timestamp) -> Self {
-        Self { opened, cast: RwLock::new(Cast { streams: cast::streams(), consumers: cast::consumers() }) }
+        Self {
+            opened,
+            cast: RwLock::new(Cast { streams: cast::streams(), consumers: cast::consumers() }),
+        }
     }
 
     pub fn seconds(&self, at: Timestamp) -> f64 {
@@ -126,7 +132,9 @@ impl StreamRole {
     pub fn time_of(&self, partition: usize, count: u64) -> f64 {
         match self.find(partition, count) {
             Ok(inserted) => inserted.time,
-            Err(steady) => self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition),
+            Err(steady) => {
+                self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition)
+            }
         }
     }
 

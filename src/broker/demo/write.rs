@@ -12,7 +12,8 @@ use super::cast::{Inserted, Shape};
 use super::read::split;
 use super::{Demo, World};
 use crate::broker::{
-    Aim, Delivery, Outgoing, Partitioner, Placement, Positions, Publish, Publisher, Reshard, Resolution, Seek, log_seek,
+    Aim, Delivery, Outgoing, Partitioner, Placement, Positions, Publish, Publisher, Reshard,
+    Resolution, Seek, log_seek,
 };
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Name, Scope, Stream};
@@ -24,7 +25,8 @@ const STAYS_AWAY: f64 = 120.0;
 const MOST_INSERTED: usize = 200_000;
 const MOST_PARTITIONS: usize = 512;
 
-static PARTITIONERS: [Partitioner; 1] = [Partitioner { name: "modulo", used_by: "the demo", place: modulo }];
+static PARTITIONERS: [Partitioner; 1] =
+    [Partitioner { name: "modulo", used_by: "the demo", place: modulo }];
 
 fn modulo(key: &[u8], partitions: usize) -> usize {
     let digits = key.iter().filter(|byte| byte.is_ascii_digit());
@@ -44,11 +46,13 @@ impl World {
 #[async_trait]
 impl Seek for Demo {
     async fn placement(&self, consumer: &Name, _: Instant) -> Result<Placement, Failure> {
-        let survey = self.survey_now(&Scope { consumer: Some(consumer.clone()), ..Scope::default() })?;
+        let survey =
+            self.survey_now(&Scope { consumer: Some(consumer.clone()), ..Scope::default() })?;
         let mut placement = Placement::default();
         for row in survey.consumers {
             let stream = row.stream.unwrap_or_default();
-            placement.members = row.members.value().map(|members| members.to_vec()).unwrap_or_default();
+            placement.members =
+                row.members.value().map(|members| members.to_vec()).unwrap_or_default();
             placement.positions.extend(row.partitions.into_iter().filter_map(|backlog| {
                 Some(((stream.clone(), backlog.partition), backlog.position.value()?.clone()))
             }));
@@ -57,11 +61,20 @@ impl Seek for Demo {
         Ok(placement)
     }
 
-    async fn resolve(&self, aim: &Aim, placement: &Placement, deadline: Instant) -> Result<Resolution, Failure> {
+    async fn resolve(
+        &self,
+        aim: &Aim,
+        placement: &Placement,
+        deadline: Instant,
+    ) -> Result<Resolution, Failure> {
         log_seek::resolve(self, aim, placement, deadline).await
     }
 
-    async fn commit(&self, approved: &Approved, _: Instant) -> Result<Vec<Result<(), Failure>>, Failure> {
+    async fn commit(
+        &self,
+        approved: &Approved,
+        _: Instant,
+    ) -> Result<Vec<Result<(), Failure>>, Failure> {
         let (work, now) = (approved.seek()?, self.world.now());
         let cast = &mut *self.world.cast.write();
         let mut outcomes = vec![];
@@ -72,7 +85,10 @@ impl Seek for Demo {
             outcomes.push(match (role, step.after.as_deref().and_then(|text| self.parse(text))) {
                 (Some(role), _) if role.members_at(now) > 0 => Err(refusal("a member has joined")),
                 (Some(role), Some(after)) => {
-                    role.sought.insert(stream.index(&step.partition)?, (split(&after).1, now + RETURNS_AFTER));
+                    role.sought.insert(
+                        stream.index(&step.partition)?,
+                        (split(&after).1, now + RETURNS_AFTER),
+                    );
                     Ok(())
                 }
                 _ => Err(Failure::other("the demo cannot add or remove a position")),
@@ -86,7 +102,9 @@ impl Seek for Demo {
 
     fn on_wait(&self, approved: &Approved) {
         let (Ok(work), now) = (approved.seek(), self.world.now()) else { return };
-        for role in self.world.cast.write().consumers.iter_mut().filter(|role| role.name == *work.consumer) {
+        for role in
+            self.world.cast.write().consumers.iter_mut().filter(|role| role.name == *work.consumer)
+        {
             if role.halt.is_none_or(|(_, until)| until <= now) {
                 role.halt = Some((now + LEAVES_AFTER, now + STAYS_AWAY));
             }
@@ -100,7 +118,12 @@ impl Publish for Demo {
         if stream.words == Shape::Log.words() { &PARTITIONERS } else { &[] }
     }
 
-    async fn open(&self, approved: &Approved, stream: &Stream, _: Duration) -> Result<Box<dyn Publisher>, Failure> {
+    async fn open(
+        &self,
+        approved: &Approved,
+        stream: &Stream,
+        _: Duration,
+    ) -> Result<Box<dyn Publisher>, Failure> {
         if stream.words == Shape::Wal.words() {
             return Err(refusal("a write-ahead log takes no records"));
         }
@@ -122,10 +145,13 @@ impl Publisher for Inserter {
     fn send(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Vec<Delivery>> {
         let role = &mut self.world.cast.write().streams[self.stream];
         let time = self.world.now();
-        let open: Vec<_> = (0..role.partitions).filter(|index| role.lifetime(*index).1 > time).collect();
+        let open: Vec<_> =
+            (0..role.partitions).filter(|index| role.lifetime(*index).1 > time).collect();
         let mut insert = |record: Outgoing| {
             if role.inserted.values().map(Vec::len).sum::<usize>() >= MOST_INSERTED {
-                return Err(Failure::other("the demo keeps what is written in memory, and this stream is full"));
+                return Err(Failure::other(
+                    "the demo keeps what is written in memory, and this stream is full",
+                ));
             }
             let partition = match &record.partition {
                 Some(id) => role.index(id)?,
@@ -135,7 +161,8 @@ impl Publisher for Inserter {
             role.inserted.entry(partition).or_default().push(Inserted { time, count, record });
             Ok(Delivery::Confirmed)
         };
-        let deliveries = records.into_iter().map(|record| insert(record).unwrap_or_else(Delivery::Failed));
+        let deliveries =
+            records.into_iter().map(|record| insert(record).unwrap_or_else(Delivery::Failed));
         std::future::ready(deliveries.collect()).boxed()
     }
 }
@@ -144,7 +171,9 @@ impl Publisher for Inserter {
 impl Reshard for Demo {
     async fn rehearse(&self, stream: &Stream, to: usize, _: Instant) -> Result<(), Failure> {
         match to {
-            _ if stream.words != Shape::Log.words() => Err(refusal("the demo reshards only its topics")),
+            _ if stream.words != Shape::Log.words() => {
+                Err(refusal("the demo reshards only its topics"))
+            }
             _ if to < stream.partitions.len() => Err(refusal("a partition cannot be removed")),
             ..=MOST_PARTITIONS => Ok(()),
             _ => Err(refusal(&format!("the demo allows {MOST_PARTITIONS} partitions"))),

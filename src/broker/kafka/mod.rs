@@ -68,7 +68,11 @@ fn open_handle(settings: &Settings, tuning: &[(&str, &str)]) -> Result<Arc<Handl
     open_handle_as(Role::Watcher, settings, tuning)
 }
 
-fn open_handle_as(role: Role, settings: &Settings, tuning: &[(&str, &str)]) -> Result<Arc<Handle>, Failure> {
+fn open_handle_as(
+    role: Role,
+    settings: &Settings,
+    tuning: &[(&str, &str)],
+) -> Result<Arc<Handle>, Failure> {
     Handle::open(role, settings.iter(), tuning).map(Arc::new).map_err(|error| {
         let cause = settings.redact(&format!("the Kafka client could not start: {error}"));
         Failure::usage(cause).then("Check the connection's properties and the files they name.")

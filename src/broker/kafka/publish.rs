@@ -51,7 +51,10 @@ impl Publish for Kafka {
         let tuning = [
             ("acks", "all"),
             ("enable.idempotence", idempotence),
-            ("max.in.flight.requests.per.connection", if idempotence == "true" { "5" } else { "1" }),
+            (
+                "max.in.flight.requests.per.connection",
+                if idempotence == "true" { "5" } else { "1" },
+            ),
             ("batch.size", &batch_bytes),
             ("message.max.bytes", "1000000000"),
             ("delivery.timeout.ms", &timeout.min(i32::MAX as u128).to_string()),
@@ -79,12 +82,15 @@ struct Producer {
 
 impl Publisher for Producer {
     fn objection(&self, record: &Outgoing) -> Option<String> {
-        let parts = record.headers.iter().flat_map(|header| header.value.iter().chain([&header.name]));
+        let parts =
+            record.headers.iter().flat_map(|header| header.value.iter().chain([&header.name]));
         let parts = parts.chain(&record.key).chain(&record.value);
         let size = BATCH_OVERHEAD + parts.map(|bytes| bytes.len()).sum::<usize>();
         if let Some(limit) = self.largest_record.filter(|limit| size > *limit) {
             let [size, limit] = [size, limit].map(|bytes| human::grouped(bytes as u64));
-            return Some(format!("it is too large: {size} bytes, and max.message.bytes is {limit}"));
+            return Some(format!(
+                "it is too large: {size} bytes, and max.message.bytes is {limit}"
+            ));
         }
         (self.needs_keys && record.key.is_none())
             .then(|| "it has no key, which a compacted topic requires".to_owned())
@@ -95,7 +101,8 @@ impl Publisher for Producer {
         let number = |record: &Outgoing| record.partition.as_ref()?.as_str().parse().ok();
         let records: Vec<_> =
             records.into_iter().map(|record| (number(&record).unwrap_or(-1), record)).collect();
-        let codes = tokio::time::timeout(self.patience + REPORT_GRACE, self.topic.produce(&records));
+        let codes =
+            tokio::time::timeout(self.patience + REPORT_GRACE, self.topic.produce(&records));
         let patience = self.patience;
         async move {
             let codes = codes.await.ok().and_then(Result::ok);
@@ -112,7 +119,10 @@ fn delivery(code: Code, patience: Duration) -> Delivery {
     }
     let error = Error::from(code);
     Delivery::Failed(match code {
-        Code::TOO_LARGE | Code::BATCH_TOO_LARGE | Code::INVALID_RECORD | Code::INVALID_TIMESTAMP => {
+        Code::TOO_LARGE
+        | Code::BATCH_TOO_LARGE
+        | Code::INVALID_RECORD
+        | Code::INVALID_TIMESTAMP => {
             return Delivery::Rejected(format!("the broker answered \"{error}\""));
         }
         Code::MESSAGE_TIMED_OUT => Failure::new(

@@ -19,8 +19,10 @@ impl Reshard for Kafka {
             return Err(refusal(format!("Kafka finds its own data in {name} by partition number")));
         }
         if to < now {
-            return Err(refusal(format!("{name} has {now} partitions, and Kafka cannot remove any"))
-                .then("Create a smaller topic and `weir replay` into it."));
+            return Err(refusal(format!(
+                "{name} has {now} partitions, and Kafka cannot remove any"
+            ))
+            .then("Create a smaller topic and `weir replay` into it."));
         }
         self.admin.add_partitions(name, to, true, deadline).await.map_err(|error| failure(&error))
     }

@@ -72,11 +72,15 @@ impl Seek for Kafka {
                 true => admin.remove_commits(coordinator, group, &entries, deadline).await,
             };
             match answer {
-                Ok(answers) => outcomes.extend(answers.into_iter().map(|answer| {
-                    ((answer.topic, answer.partition), answer.offset.map(|_| ()))
-                })),
+                Ok(answers) => {
+                    outcomes.extend(answers.into_iter().map(|answer| {
+                        ((answer.topic, answer.partition), answer.offset.map(|_| ()))
+                    }))
+                }
                 Err(error) => outcomes.extend(
-                    entries.iter().map(|(topic, id, _)| (((*topic).into(), *id), Err(error.clone()))),
+                    entries
+                        .iter()
+                        .map(|(topic, id, _)| (((*topic).into(), *id), Err(error.clone()))),
                 ),
             }
         }

@@ -19,7 +19,7 @@ pub struct QueueEntry<'a> {
     connection: &'a str,
     name: &'a str,
     messages: Option<u64>,
-        redriven: Option<u64>,
+    redriven: Option<u64>,
     new_last_hour: Option<u64>,
     partial: bool,
 }

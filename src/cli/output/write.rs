@@ -39,7 +39,8 @@ pub struct PlanEntry<'a> {
 
 impl<'a> PlanEntry<'a> {
     pub fn new(plan: &'a Plan, obstacles: &'a [String]) -> Self {
-        let tables = plan.listings.iter().map(|table| json!({"columns": table.titles, "rows": table.rows}));
+        let tables =
+            plan.listings.iter().map(|table| json!({"columns": table.titles, "rows": table.rows}));
         Self {
             action: plan.action(),
             title: &plan.title,
@@ -49,7 +50,11 @@ impl<'a> PlanEntry<'a> {
             read_only: plan.site.read_only,
             confirm: plan.subject(),
             work: work(&plan.work),
-            facts: plan.facts.iter().map(|(label, text)| json!({"label": label, "text": text})).collect(),
+            facts: plan
+                .facts
+                .iter()
+                .map(|(label, text)| json!({"label": label, "text": text}))
+                .collect(),
             tables: tables.collect(),
             affected: &plan.affected,
             warnings: &plan.warnings,
@@ -57,7 +62,9 @@ impl<'a> PlanEntry<'a> {
             undoable: plan.undoable,
             undoes: plan.undoes.as_deref(),
             way_back: &plan.way_back,
-            command: shell::join(["weir"].into_iter().chain(plan.command.iter().map(String::as_str))),
+            command: shell::join(
+                ["weir"].into_iter().chain(plan.command.iter().map(String::as_str)),
+            ),
         }
     }
 }
@@ -65,7 +72,8 @@ impl<'a> PlanEntry<'a> {
 fn work(work: &Work) -> Value {
     match work {
         Work::Seek(seek) => {
-            let total = |part: fn(&Move) -> Option<u64>| seek.moves.iter().map(part).sum::<Option<u64>>();
+            let total =
+                |part: fn(&Move) -> Option<u64>| seek.moves.iter().map(part).sum::<Option<u64>>();
             let moves = seek.moves.iter().map(|step| {
                 let Move { stream, partition, before, after, repeated, skipped } = step;
                 json!({"stream": stream, "partition": partition, "before": before, "after": after, "repeated": repeated, "skipped": skipped})
@@ -80,10 +88,14 @@ fn work(work: &Work) -> Value {
         Work::Copy(copy) => {
             let source = match &copy.source {
                 Source::Stream { site, stream, ranges, .. } => {
-                    let ranges = ranges.iter().map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
+                    let ranges = ranges
+                        .iter()
+                        .map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
                     json!({"connection": site.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
                 }
-                Source::File { path, sha256, .. } => json!({"file": path.to_string_lossy(), "sha256": sha256}),
+                Source::File { path, sha256, .. } => {
+                    json!({"file": path.to_string_lossy(), "sha256": sha256})
+                }
             };
             let targets = copy.targets.iter().map(|target| {
                 json!({"stream": target.stream, "keeps_partition": target.keeps_partition, "partitioner": target.partitioner})
@@ -98,7 +110,9 @@ fn work(work: &Work) -> Value {
                 "rate": copy.per_second,
             })
         }
-        Work::Reshard(reshard) => json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after}),
+        Work::Reshard(reshard) => {
+            json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after})
+        }
     }
 }
 
@@ -166,7 +180,9 @@ impl<'a> RunEntry<'a> {
             undoable: entry.is_undoable(),
             resumable: entry.is_resumable(),
             plan: PlanEntry::new(&entry.plan, &[]),
-            receipt: entry.receipt().map(|receipt| ReceiptEntry::new(&entry.id, receipt, Some(entry))),
+            receipt: entry
+                .receipt()
+                .map(|receipt| ReceiptEntry::new(&entry.id, receipt, Some(entry))),
         }
     }
 }

@@ -17,7 +17,12 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(connection: &Name) -> Self {
-        Self { connection: connection.clone(), status: StatusLine::new(), scanned_any: false, gaps: vec![] }
+        Self {
+            connection: connection.clone(),
+            status: StatusLine::new(),
+            scanned_any: false,
+            gaps: vec![],
+        }
     }
 
     /// Hands over what the scan finds, until it ends.
@@ -75,8 +80,7 @@ impl Monitor {
     fn say(&self, text: &str) {
         complain(&format!("{}: {text}", self.connection));
     }
-
-    }
+}
 
 fn describe(progress: &Progress) -> String {
     let [scanned, matched] = [progress.scanned, progress.matched].map(human::grouped);

@@ -37,13 +37,25 @@ pub struct SeekOptions {
     pub offsets_only: bool,
 
     /// Rewind to this time: 14:05, "2026-12-25 14:05", -15m, RFC 3339 or epoch
-    #[arg(long, value_name = "TIME", group = "destination", allow_hyphen_values = true, help_heading = "Where to")]
+    #[arg(
+        long,
+        value_name = "TIME",
+        group = "destination",
+        allow_hyphen_values = true,
+        help_heading = "Where to"
+    )]
     pub to_time: Option<String>,
     /// Also move forward the partitions that are still before that time
     #[arg(long, help_heading = "Where to")]
     pub allow_skip: bool,
     /// Count the repeated records before and after this time apart
-    #[arg(long, value_name = "TIME", requires = "to_time", allow_hyphen_values = true, help_heading = "Where to")]
+    #[arg(
+        long,
+        value_name = "TIME",
+        requires = "to_time",
+        allow_hyphen_values = true,
+        help_heading = "Where to"
+    )]
     pub count_until: Option<String>,
     /// The oldest record kept
     #[arg(long, group = "destination", help_heading = "Where to")]
@@ -55,13 +67,31 @@ pub struct SeekOptions {
     #[arg(long, value_name = "N", group = "destination", help_heading = "Where to")]
     pub to_offset: Option<String>,
     /// Forward by N, or back by -N
-    #[arg(long, value_name = "N", group = "destination", allow_negative_numbers = true, help_heading = "Where to")]
+    #[arg(
+        long,
+        value_name = "N",
+        group = "destination",
+        allow_negative_numbers = true,
+        help_heading = "Where to"
+    )]
     pub shift_by: Option<i64>,
     /// Just past the record at N; lists and saves what is passed over
-    #[arg(long, value_name = "N", group = "destination", requires = "partition", help_heading = "Where to")]
+    #[arg(
+        long,
+        value_name = "N",
+        group = "destination",
+        requires = "partition",
+        help_heading = "Where to"
+    )]
     pub skip_past: Option<String>,
     /// Such as orders/0=120,orders/1=88
-    #[arg(long, value_name = "STREAM/P=N", group = "destination", value_delimiter = ',', help_heading = "Where to")]
+    #[arg(
+        long,
+        value_name = "STREAM/P=N",
+        group = "destination",
+        value_delimiter = ',',
+        help_heading = "Where to"
+    )]
     pub to_positions: Vec<String>,
     /// The CSV that kafka-consumer-groups exports
     #[arg(long, value_name = "CSV", group = "destination", help_heading = "Where to")]

@@ -31,8 +31,12 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
     let entry = || Some(PlanEntry::new(&plan, &obstacles));
     if !consent.execute {
         output::print(|out| match invocation.json {
-            true => output::json(out, &Document::new(WriteBody { plan: entry(), receipt: None }, vec![])),
-            false => show::plan(out, &plan, &obstacles).and_then(|()| show::command(out, &plan, &obstacles)),
+            true => output::json(
+                out,
+                &Document::new(WriteBody { plan: entry(), receipt: None }, vec![]),
+            ),
+            false => show::plan(out, &plan, &obstacles)
+                .and_then(|()| show::command(out, &plan, &obstacles)),
         })?;
         return Ok(Exit::Done);
     }
@@ -50,15 +54,25 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
     let _ = output::print(|out| match invocation.json {
         true => {
             let progress = invocation.session.state.journal.entry(&id).ok();
-            let body = WriteBody { plan: entry(), receipt: Some(ReceiptEntry::new(&id, &receipt, progress.as_deref())) };
-            let problem = (receipt.status != Status::Applied)
-                .then(|| ErrorEntry { connection: &plan.site.connection, message: receipt.summary.clone() });
+            let body = WriteBody {
+                plan: entry(),
+                receipt: Some(ReceiptEntry::new(&id, &receipt, progress.as_deref())),
+            };
+            let problem = (receipt.status != Status::Applied).then(|| ErrorEntry {
+                connection: &plan.site.connection,
+                message: receipt.summary.clone(),
+            });
             output::json(out, &Document::new(body, problem.into_iter().collect()))
         }
         false => show::receipt(out, &id, &plan, &receipt),
     });
     if receipt.status != Status::Applied {
-        complain(&format!("{}: run {id}, {}: {}", plan.site.connection, receipt.status.word(), receipt.summary));
+        complain(&format!(
+            "{}: run {id}, {}: {}",
+            plan.site.connection,
+            receipt.status.word(),
+            receipt.summary
+        ));
     }
     Ok(match receipt.status {
         Status::Applied => Exit::Done,
@@ -85,11 +99,18 @@ fn fail(invocation: &Invocation, plan: Option<(&Plan, &[String])>, failure: Fail
     let only = invocation.connections.first().filter(|_| invocation.connections.len() == 1);
     let connection = plan.map(|(plan, _)| &plan.site.connection).or(only.map(|only| &only.name));
     if invocation.json {
-        let body = WriteBody { plan: plan.map(|(plan, obstacles)| PlanEntry::new(plan, obstacles)), receipt: None };
-        let error = ErrorEntry { connection: connection.map_or("", |name| name), message: failure.to_string() };
+        let body = WriteBody {
+            plan: plan.map(|(plan, obstacles)| PlanEntry::new(plan, obstacles)),
+            receipt: None,
+        };
+        let error = ErrorEntry {
+            connection: connection.map_or("", |name| name),
+            message: failure.to_string(),
+        };
         let _ = output::print(|out| output::json(out, &Document::new(body, vec![error])));
     }
-    let cause = connection.map_or(failure.cause.clone(), |name| format!("{name}: {}", failure.cause));
+    let cause =
+        connection.map_or(failure.cause.clone(), |name| format!("{name}: {}", failure.cause));
     Err(Failure { cause, ..failure }.into())
 }
 
@@ -107,8 +128,13 @@ impl StopSignals {
     }
 }
 
-async fn follow(Run { id, mut pulse, control }: Run, mut stop: StopSignals) -> Result<Receipt, Stop> {
-    let lost = || Failure::other(format!("run {id} stopped without an outcome")).then("See `weir journal`.");
+async fn follow(
+    Run { id, mut pulse, control }: Run,
+    mut stop: StopSignals,
+) -> Result<Receipt, Stop> {
+    let lost = || {
+        Failure::other(format!("run {id} stopped without an outcome")).then("See `weir journal`.")
+    };
     complain(&format!("run {id} has begun; Ctrl-C cancels it"));
     let (mut status, mut phase, mut logged) = (StatusLine::new(), String::new(), Instant::now());
     loop {

@@ -6,14 +6,18 @@ pub mod show;
 
 use jiff::Timestamp;
 
-use self::args::{CopyOptions, RedriveOptions, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions};
+use self::args::{
+    CopyOptions, RedriveOptions, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions,
+    UndoOptions,
+};
 use self::conduct::conduct;
 use super::exit::Outcome;
 use super::{Invocation, gather};
 use crate::model::{Failure, Name, PartitionId};
 use crate::ops::Start;
 use crate::ops::write::{
-    self, CopyIntent, Destination, Intent, RedriveIntent, ReplayIntent, ReshardIntent, ResumeIntent, SeekIntent,
+    self, CopyIntent, Destination, Intent, RedriveIntent, ReplayIntent, ReshardIntent,
+    ResumeIntent, SeekIntent,
 };
 use crate::payload::Filter;
 use crate::text::human;
@@ -25,7 +29,8 @@ fn connection(invocation: &Invocation) -> Result<Name, Failure> {
         [only] => Ok(only.name.clone()),
         several => {
             let names = human::list(several.iter().map(|connection| &connection.name), 5);
-            Err(Failure::usage(format!("a write needs one connection, and there are {names}")).then("Choose with -c."))
+            Err(Failure::usage(format!("a write needs one connection, and there are {names}"))
+                .then("Choose with -c."))
         }
     }
 }
@@ -68,7 +73,11 @@ pub async fn seek(invocation: &Invocation, options: SeekOptions) -> Outcome {
     conduct(invocation, Intent::Seek(intent), options.consent).await
 }
 
-fn copy(invocation: &Invocation, stream: &str, options: CopyOptions) -> Result<(CopyIntent, args::Consent), Failure> {
+fn copy(
+    invocation: &Invocation,
+    stream: &str,
+    options: CopyOptions,
+) -> Result<(CopyIntent, args::Consent), Failure> {
     let mut request = options.selection.request(stream, &invocation.session.timezone)?;
     request.limit = options.limit;
     Filter::new(&request.query)?;
@@ -84,7 +93,8 @@ fn copy(invocation: &Invocation, stream: &str, options: CopyOptions) -> Result<(
 }
 
 pub async fn replay(invocation: &Invocation, options: ReplayOptions) -> Outcome {
-    let (copy, consent) = copy(invocation, options.stream.as_deref().unwrap_or_default(), options.copy)?;
+    let (copy, consent) =
+        copy(invocation, options.stream.as_deref().unwrap_or_default(), options.copy)?;
     let intent = ReplayIntent {
         copy,
         file: options.file,
@@ -104,8 +114,12 @@ pub async fn redrive(invocation: &Invocation, options: RedriveOptions) -> Outcom
         _ => None,
     };
     let record = |text: &String| {
-        let place = text.split_once(':').map(|(partition, at)| (PartitionId::new(partition), at.to_owned()));
-        place.ok_or_else(|| Failure::usage(format!("`{text}` is not a record")).then("Write it like 0:17."))
+        let place = text
+            .split_once(':')
+            .map(|(partition, at)| (PartitionId::new(partition), at.to_owned()));
+        place.ok_or_else(|| {
+            Failure::usage(format!("`{text}` is not a record")).then("Write it like 0:17.")
+        })
     };
     let intent = RedriveIntent {
         copy,
@@ -127,11 +141,18 @@ pub async fn reshard(invocation: &Invocation, options: ReshardOptions) -> Outcom
     conduct(invocation, Intent::Reshard(intent), options.consent).await
 }
 
-pub async fn undo(invocation: &Invocation, UndoOptions { id, wait, consent }: UndoOptions) -> Outcome {
+pub async fn undo(
+    invocation: &Invocation,
+    UndoOptions { id, wait, consent }: UndoOptions,
+) -> Outcome {
     conduct(invocation, Intent::Undo { id, wait }, consent).await
 }
 
 pub async fn resume(invocation: &Invocation, options: ResumeOptions) -> Outcome {
-    let intent = ResumeIntent { id: options.id, per_second: options.rate, skip_rejected: options.skip_rejected };
+    let intent = ResumeIntent {
+        id: options.id,
+        per_second: options.rate,
+        skip_rejected: options.skip_rejected,
+    };
     conduct(invocation, Intent::Resume(intent), options.consent).await
 }

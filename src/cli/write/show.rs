@@ -17,9 +17,15 @@ pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> i
     let columns = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
     let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, WIDEST));
     let text = escape(text);
-    let options = textwrap::Options::new(width - LABEL_WIDTH).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = textwrap::Options::new(width - LABEL_WIDTH)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
     for (index, line) in textwrap::wrap(&text, options).iter().enumerate() {
-        writeln!(out, "{style}{:LABEL_WIDTH$}{style:#}{line}", if index == 0 { label } else { "" })?;
+        writeln!(
+            out,
+            "{style}{:LABEL_WIDTH$}{style:#}{line}",
+            if index == 0 { label } else { "" }
+        )?;
     }
     Ok(())
 }
@@ -49,13 +55,18 @@ fn listing(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
 }
 
 pub fn command(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Result<()> {
-    let when = if obstacles.is_empty() { "To apply this" } else { "To apply this, once nothing is in the way" };
+    let when = if obstacles.is_empty() {
+        "To apply this"
+    } else {
+        "To apply this, once nothing is in the way"
+    };
     let words = ["weir"].into_iter().chain(plan.command.iter().map(String::as_str));
     writeln!(out, "\nNothing has been changed. {when}:\n  {}", shell::join(words))
 }
 
 pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
-    let troubled: Vec<_> = receipt.items.iter().filter(|item| item.status != Status::Applied).collect();
+    let troubled: Vec<_> =
+        receipt.items.iter().filter(|item| item.status != Status::Applied).collect();
     Table::<&Item>::new()
         .column("what", Left, |item| item.subject.clone())
         .column("outcome", Left, |item| item.status.word().to_owned())
@@ -69,7 +80,8 @@ pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
 pub fn receipt(out: &mut dyn Write, id: &str, plan: &Plan, receipt: &Receipt) -> io::Result<()> {
     writeln!(out)?;
     outcome(out, receipt)?;
-    let undo = plan.undoable && matches!(receipt.status, Status::Applied | Status::Partial | Status::Unknown);
+    let undo = plan.undoable
+        && matches!(receipt.status, Status::Applied | Status::Partial | Status::Unknown);
     let text = if undo { format!("{id}; `weir undo {id}` takes it back") } else { id.to_owned() };
     labelled(out, "run", Style::new().dimmed(), &text)
 }

@@ -27,8 +27,10 @@ pub async fn run<C: Collect>(
     mut sifter: Sifter<'_, C::Found>,
     mut sieve: Sieve<C>,
 ) -> Result<Ending, Failure> {
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(open(path)?);
-    let mut file = ExportFile { path: path.to_owned(), lines: BufReader::new(text), line_number: 0 };
+    let text =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(open(path)?);
+    let mut file =
+        ExportFile { path: path.to_owned(), lines: BufReader::new(text), line_number: 0 };
     let partitions = &sifter.request.partitions;
     sieve.reached = vec![None];
     while !sieve.is_satisfied() {
@@ -40,7 +42,8 @@ pub async fn run<C: Collect>(
             break;
         }
         let wanted = batch.into_iter().filter(|record| {
-            partitions.is_empty() || partitions.iter().any(|only| only.partition == record.partition)
+            partitions.is_empty()
+                || partitions.iter().any(|only| only.partition == record.partition)
         });
         sieve.pending = wanted.map(|record| (0, record)).collect();
         while !sieve.pending.is_empty() && !sieve.is_satisfied() {

@@ -17,12 +17,12 @@ use std::time::Instant;
 use tokio::sync::{OnceCell, mpsc};
 use tokio::task::JoinHandle;
 
-pub use self::request::{Cursor, Ending, Event, PartitionRange, Progress, Request, Start};
 pub(super) use self::file::digest;
 pub(super) use self::request::Span;
+pub use self::request::{Cursor, Ending, Event, PartitionRange, Progress, Request, Start};
 pub(super) use self::sieve::Collect;
-use self::sifter::Sifter;
 use self::sieve::{Messages, Records, Sieve};
+use self::sifter::Sifter;
 use super::{Session, connect};
 use crate::broker::Broker;
 use crate::config::Connection;
@@ -35,7 +35,8 @@ use crate::registry::{self, Registry};
 
 /// Reads one connection. Keep it: it holds the connection and the cache of schemas.
 pub struct Reader {
-    pub(super) connection: Connection, pub(super) session: Session,
+    pub(super) connection: Connection,
+    pub(super) session: Session,
     broker: OnceCell<Arc<dyn Broker>>,
     registry: OnceCell<Option<Registry>>,
 }
@@ -86,7 +87,6 @@ impl<T> Drop for Scan<T> {
 impl Reader {
     /// Connects when it is first used.
     pub fn new(session: &Session, connection: Connection) -> Arc<Self> {
-        
         let (broker, registry) = Default::default();
         Arc::new(Self { connection, session: session.clone(), broker, registry })
     }
@@ -131,7 +131,10 @@ impl Reader {
     }
 
     /// Where a request begins and ends as things stand, and what is worth knowing about that.
-    pub(super) async fn spans(&self, request: &Request) -> Result<(Vec<Span>, Vec<String>), Failure> {
+    pub(super) async fn spans(
+        &self,
+        request: &Request,
+    ) -> Result<(Vec<Span>, Vec<String>), Failure> {
         let plan = plan::plan(self, self.broker().await?.read()?, request).await?;
         match plan.gaps.into_iter().next() {
             Some(gap) => Err(gap.then("Wait for it, or name only the others with --partition.")),
@@ -139,7 +142,11 @@ impl Reader {
         }
     }
 
-    pub(super) fn scan<C: Collect>(self: &Arc<Self>, request: Request, collect: C) -> Scan<C::Found> {
+    pub(super) fn scan<C: Collect>(
+        self: &Arc<Self>,
+        request: Request,
+        collect: C,
+    ) -> Scan<C::Found> {
         self.start(None, request, collect)
     }
 

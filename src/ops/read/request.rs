@@ -43,7 +43,7 @@ impl Request {
             decoding: Decoding::default(),
             visibility: Visibility::default(),
             needs_schemas: false,
- limit: None,
+            limit: None,
             follow: false,
         }
     }
@@ -67,7 +67,9 @@ impl Request {
             false => ("--offsets", range.to_string()),
         });
         let paths = [("--proto", proto_files), ("--proto-path", proto_paths)].into_iter();
-        let paths = paths.flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path.display().to_string())));
+        let paths = paths.flat_map(|(flag, paths)| {
+            paths.iter().map(move |path| (flag, path.display().to_string()))
+        });
         let valued = optional.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
         let switches = [
             ("--scan-to-end", self.scan_to_end),
@@ -75,7 +77,9 @@ impl Request {
         ];
         (valued.chain(ranges).chain(paths))
             .flat_map(|(flag, value)| [flag.to_owned(), value])
-            .chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()))
+            .chain(
+                switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()),
+            )
             .chain(self.query.arguments())
             .collect()
     }

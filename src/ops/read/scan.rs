@@ -16,7 +16,10 @@ use crate::model::Failure;
 
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 
-pub async fn run<C: Collect>(sifter: Sifter<'_, C::Found>, mut sieve: Sieve<C>) -> Result<Ending, Failure> {
+pub async fn run<C: Collect>(
+    sifter: Sifter<'_, C::Found>,
+    mut sieve: Sieve<C>,
+) -> Result<Ending, Failure> {
     let (reader, request) = (sifter.reader, sifter.request);
     let read = reader.broker().await?.read()?;
     let Plan { cursor, notices, gaps } = plan(reader, read, request).await?;

@@ -23,7 +23,13 @@ pub struct Sifter<'a, T> {
 
 impl<'a, T> Sifter<'a, T> {
     pub fn new(reader: &'a Reader, request: &'a Request, events: &'a Sender<Event<T>>) -> Self {
-        Self { reader, request, events, schemas_retried: Instant::now(), complaints: HashSet::new() }
+        Self {
+            reader,
+            request,
+            events,
+            schemas_retried: Instant::now(),
+            complaints: HashSet::new(),
+        }
     }
 
     pub async fn turn<C: Collect>(&mut self, mut sieve: Sieve<C>) -> Result<Sieve<C>, Failure> {
@@ -32,7 +38,8 @@ impl<'a, T> Sifter<'a, T> {
             self.schemas_retried = Instant::now();
         }
         let turn = tokio::task::spawn_blocking(move || (sieve.sift(), sieve));
-        let (outcome, mut sieve) = turn.await.map_err(|_| Failure::other("the scan was cut short"))?;
+        let (outcome, mut sieve) =
+            turn.await.map_err(|_| Failure::other("the scan was cut short"))?;
         let Err(MissingSchema(id)) = outcome else { return Ok(sieve) };
         let schema = self.reader.schema(id).await;
         sieve.decoder.learn(id, schema.as_deref().map_err(String::clone));

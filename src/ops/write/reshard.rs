@@ -9,8 +9,8 @@ use super::sample::KeySample;
 use super::{Draft, Planner, ReshardIntent, refusal};
 use crate::broker::Partitioner;
 use crate::model::{
-    ConsumerReport, Failure, FailureKind, Listing, Plan, Reading, Receipt, ReshardWork, Scope, Snapshot,
-    Status, Stream, StreamReport, Verdict, Work,
+    ConsumerReport, Failure, FailureKind, Listing, Plan, Reading, Receipt, ReshardWork, Scope,
+    Snapshot, Status, Stream, StreamReport, Verdict, Work,
 };
 use crate::ops::{Depth, Watcher};
 use crate::text::human::{self, counted, spelled};
@@ -31,15 +31,31 @@ pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result
     broker.reshard()?.rehearse(&stream, to, reader.deadline()).await?;
 
     planner.say(format!("Sampling keys, and measuring rates for {}", human::setting(observe)));
-    let mut watcher = Watcher::new(&reader.session, reader.connection.clone(), Scope::default(), Depth::Positions);
-    let (sample, snapshot) = tokio::join!(KeySample::take(&reader, &stream), watcher.observe(observe));
+    let mut watcher = Watcher::new(
+        &reader.session,
+        reader.connection.clone(),
+        Scope::default(),
+        Depth::Positions,
+    );
+    let (sample, snapshot) =
+        tokio::join!(KeySample::take(&reader, &stream), watcher.observe(observe));
     let snapshot = snapshot?;
 
-    let work = ReshardWork { stream: name.clone(), incarnation: stream.incarnation.clone(), before, after: to };
+    let work = ReshardWork {
+        stream: name.clone(),
+        incarnation: stream.incarnation.clone(),
+        before,
+        after: to,
+    };
     let title = format!("Reshard {name} from {before} to {}", counted(to, noun));
     let mut plan = Plan::new(title, reader.site().await?, name.clone(), Work::Reshard(work));
     plan.way_back = format!("This cannot be undone: a {noun} is never removed.");
-    let consumers: Vec<&ConsumerReport> = snapshot.consumers.iter().map(|report| &**report).filter(|report| report.consumer.stream.as_ref() == Some(&name)).collect();
+    let consumers: Vec<&ConsumerReport> = snapshot
+        .consumers
+        .iter()
+        .map(|report| &**report)
+        .filter(|report| report.consumer.stream.as_ref() == Some(&name))
+        .collect();
     plan.affected = consumers.iter().map(|report| report.consumer.name.clone()).collect();
 
     plan.fact("will it help", advice(&stream, sample.as_ref().ok(), &consumers));
@@ -47,7 +63,9 @@ pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result
         plan.fact("written", rates(report, observe));
     }
     match &sample {
-        Ok(sample) => moving_keys(sample, broker.publish()?.partitioners(&stream), (before, to), &mut plan),
+        Ok(sample) => {
+            moving_keys(sample, broker.publish()?.partitioners(&stream), (before, to), &mut plan)
+        }
         Err(failure) => plan.warn(format!("No keys could be sampled: {failure}")),
     }
     warn_of_partners(&stream, &snapshot, &mut plan);
@@ -83,10 +101,16 @@ fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerRep
         );
     }
     let running = consumers.iter().filter(|report| members(report) > Some(0));
-    let (full, short): (Vec<&&ConsumerReport>, Vec<_>) = running.partition(|report| members(report) >= Some(partitions));
-    let names = |reports: &[&&ConsumerReport]| human::list(reports.iter().map(|r| &r.consumer.name), 3);
+    let (full, short): (Vec<&&ConsumerReport>, Vec<_>) =
+        running.partition(|report| members(report) >= Some(partitions));
+    let names =
+        |reports: &[&&ConsumerReport]| human::list(reports.iter().map(|r| &r.consumer.name), 3);
     let is_slower = |report: &&&ConsumerReport| {
-        report.consume_rate.get().zip(report.write_rate.get()).is_some_and(|(read, written)| read < written * 0.9)
+        report
+            .consume_rate
+            .get()
+            .zip(report.write_rate.get())
+            .is_some_and(|(read, written)| read < written * 0.9)
     };
     let slow: Vec<_> = full.iter().copied().filter(|report| is_slower(&report)).collect();
     match () {
@@ -99,7 +123,10 @@ fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerRep
             names(&full)
         ),
         () if !short.is_empty() => {
-            format!("no: there are fewer members than {noun}s in {}; add members first", names(&short))
+            format!(
+                "no: there are fewer members than {noun}s in {}; add members first",
+                names(&short)
+            )
         }
         () => "unknown: no consumer is running".to_owned(),
     }
@@ -108,19 +135,34 @@ fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerRep
 fn rates(report: &StreamReport, observed: Duration) -> String {
     let words = report.stream.words;
     let rate = spelled(&report.write_rate, |rate| human::rate(*rate, words.unit));
-    let skew = report.skew.map(|skew| format!("; the busiest {} takes {skew:.1}x its share", words.partition));
+    let skew = report
+        .skew
+        .map(|skew| format!("; the busiest {} takes {skew:.1}x its share", words.partition));
     format!("{rate} over {}{}", human::setting(observed), skew.unwrap_or_default())
 }
 
-fn moving_keys(sample: &KeySample, rules: &[Partitioner], (before, after): (usize, usize), plan: &mut Plan) {
+fn moving_keys(
+    sample: &KeySample,
+    rules: &[Partitioner],
+    (before, after): (usize, usize),
+    plan: &mut Plan,
+) {
     let found = sample.rule(rules, before).map(|(rule, _)| rule);
     let Some(rule) = found.or(rules.first()).filter(|_| !sample.keys.is_empty()) else {
-        return plan.fact("keys that move", format!("no key in a sample of {}", counted(sample.records, "record")));
+        return plan.fact(
+            "keys that move",
+            format!("no key in a sample of {}", counted(sample.records, "record")),
+        );
     };
     let moves = |key: &&bytes::Bytes| (rule.place)(key, before) != (rule.place)(key, after);
     let (moving, all) = (sample.keys.keys().filter(moves).count(), sample.keys.len());
     let basis = if found.is_some() { "by" } else { "if the producers' own rule were like" };
-    let share = format!("{}% ({moving} of {} sampled), {basis} {}", moving * 100 / all, human::grouped(all as u64), rule.name);
+    let share = format!(
+        "{}% ({moving} of {} sampled), {basis} {}",
+        moving * 100 / all,
+        human::grouped(all as u64),
+        rule.name
+    );
     plan.fact("keys that move", share);
     if moving > 0 {
         plan.warn("A key that moves has its new records read apart from its old ones, and perhaps before them.");
@@ -142,7 +184,10 @@ fn warn_of_partners(stream: &Stream, snapshot: &Snapshot, plan: &mut Plan) {
         .map(|(name, shared)| format!("{name} (read with it by {})", human::list(shared, 2)))
         .collect();
     if !partners.is_empty() {
-        plan.warn(format!("It would stop being co-partitioned with {}, which breaks a join by key.", human::list(partners, 8)));
+        plan.warn(format!(
+            "It would stop being co-partitioned with {}, which breaks a join by key.",
+            human::list(partners, 8)
+        ));
     }
     if let Some(gap) = snapshot.gaps.first() {
         plan.warn(format!("There may be more consumers than are listed: {}.", gap.cause));
@@ -179,10 +224,14 @@ pub(super) async fn apply(job: &Job, work: &ReshardWork) -> Result<Receipt, Fail
     let deadline = reader.deadline();
     while Instant::now() < deadline {
         if reader.stream(name).await.is_ok_and(|stream| stream.partitions.len() == work.after) {
-            return Ok(Receipt::new(Status::Applied, format!("{name} now has {}.", count(work.after))));
+            return Ok(Receipt::new(
+                Status::Applied,
+                format!("{name} now has {}.", count(work.after)),
+            ));
         }
         tokio::time::sleep(READ_BACK_PAUSE).await;
     }
-    let summary = format!("{name} does not show {} yet. Check with `weir layout`.", count(work.after));
+    let summary =
+        format!("{name} does not show {} yet. Check with `weir layout`.", count(work.after));
     Ok(Receipt::new(Status::Unknown, summary))
 }

@@ -60,8 +60,10 @@ pub(super) struct Job {
 
 impl Run {
     pub(super) fn start(approved: Approved, source: Arc<Reader>, target: Arc<Reader>) -> Self {
-        let first = Pulse { phase: "Checking that the plan still holds.".into(), ..Pulse::default() };
-        let ((pulse, pulses), (controls, control)) = (watch::channel(first), watch::channel(Control::Go));
+        let first =
+            Pulse { phase: "Checking that the plan still holds.".into(), ..Pulse::default() };
+        let ((pulse, pulses), (controls, control)) =
+            (watch::channel(first), watch::channel(Control::Go));
         let id = approved.id().to_owned();
         tokio::spawn(Job { approved, source, target, pulse, control }.carry_out());
         Self { id, pulse: pulses, control: controls }
@@ -85,7 +87,8 @@ impl Job {
 
     pub fn say(&self, phase: impl Into<String>) {
         let phase = phase.into();
-        self.pulse.send_if_modified(|pulse| std::mem::replace(&mut pulse.phase, phase.clone()) != phase);
+        self.pulse
+            .send_if_modified(|pulse| std::mem::replace(&mut pulse.phase, phase.clone()) != phase);
     }
 
     pub fn control(&self) -> Control {
@@ -99,6 +102,7 @@ impl Job {
 }
 
 fn unchanged(failure: &Failure) -> Receipt {
-    let status = if failure.kind == FailureKind::Refused { Status::Refused } else { Status::Failed };
+    let status =
+        if failure.kind == FailureKind::Refused { Status::Refused } else { Status::Failed };
     Receipt::new(status, format!("Nothing was changed: {failure}"))
 }

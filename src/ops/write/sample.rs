@@ -39,12 +39,18 @@ impl KeySample {
     }
 
     /// The rule that explains where the keys are, and how many of them it explains.
-    pub fn rule<'r>(&self, rules: &'r [Partitioner], partitions: usize) -> Option<(&'r Partitioner, usize)> {
+    pub fn rule<'r>(
+        &self,
+        rules: &'r [Partitioner],
+        partitions: usize,
+    ) -> Option<(&'r Partitioner, usize)> {
         let explained = |rule: &Partitioner| {
             self.keys.iter().filter(|(key, (at, _))| (rule.place)(key, partitions) == *at).count()
         };
         // The last of equals wins, and the commonest rule comes first.
         let best = rules.iter().rev().map(|rule| (rule, explained(rule))).max_by_key(|(_, n)| *n);
-        best.filter(|(_, count)| *count > 0 && *count as f64 >= MATCHING_SHARE * self.keys.len() as f64)
+        best.filter(|(_, count)| {
+            *count > 0 && *count as f64 >= MATCHING_SHARE * self.keys.len() as f64
+        })
     }
 }

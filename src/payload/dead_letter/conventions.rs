@@ -62,7 +62,8 @@ impl Conventions {
     /// The headers that the record had before it failed. Left on, the others would give a second
     /// failure the first one's origin, and make a retrying framework give up at once.
     pub fn original_headers(&self, record: &Record) -> Vec<Header> {
-        let used: Vec<_> = self.0.iter().filter(|convention| convention.is_used_by(record)).collect();
+        let used: Vec<_> =
+            self.0.iter().filter(|convention| convention.is_used_by(record)).collect();
         let is_original = |header: &&Header| !used.iter().any(|convention| convention.owns(header));
         record.headers.iter().filter(is_original).cloned().collect()
     }
@@ -71,7 +72,9 @@ impl Conventions {
 fn built_in() -> [Convention; 6] {
     use Fact::*;
     let text = |name: &str, prefix: &str, headers: &[(Fact, &str)]| Convention {
-        name: name.into(), prefixes: &[], headers: headers.iter().map(|(fact, name)| (*fact, format!("{prefix}{name}"))).collect(),
+        name: name.into(),
+        prefixes: &[],
+        headers: headers.iter().map(|(fact, name)| (*fact, format!("{prefix}{name}"))).collect(),
         binary_numbers: false,
     };
     let origin = [(Stream, "topic"), (Partition, "partition"), (Offset, "offset")];
@@ -141,7 +144,12 @@ impl Convention {
             (Fact::Attempts, &names.attempts),
         ];
         let headers = headers.into_iter().filter_map(|(fact, name)| Some((fact, name.clone()?)));
-        Self { name: names.name.as_str().into(), prefixes: &[], headers: headers.collect(), binary_numbers: false }
+        Self {
+            name: names.name.as_str().into(),
+            prefixes: &[],
+            headers: headers.collect(),
+            binary_numbers: false,
+        }
     }
 
     fn is_used_by(&self, record: &Record) -> bool {

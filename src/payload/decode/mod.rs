@@ -16,10 +16,10 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use prost_reflect::{DescriptorPool, FileDescriptor};
 
-pub use self::framing::names_schema;
 pub use self::debezium::Change;
 pub use self::decoded::{Content, Decoded};
 use self::framing::Frame;
+pub use self::framing::names_schema;
 use super::{MAX_DECODED_BYTES, json};
 use crate::model::{Encoding, Failure, Record, SchemaId, SchemaLanguage, SchemaSource};
 use crate::text::{human, nearest};

@@ -8,11 +8,11 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-pub use crate::model::Query;
 use self::search::Search;
 use super::dead_letter::{CauseId, Conventions};
 use super::decode::Part;
 use super::{Content, Decoder, MissingSchema};
+pub use crate::model::Query;
 use crate::model::{Failure, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -23,9 +23,16 @@ impl Handle {
         let (group, list) = (c_string(group)?, partition_list(offsets.iter().copied())?);
         // SAFETY: the request is ours and live for the call, which copies it.
         let answer = self.call(Some(coordinator), deadline, |call| unsafe {
-            let mut request = sys::rd_kafka_AlterConsumerGroupOffsets_new(group.as_ptr(), list.get());
+            let mut request =
+                sys::rd_kafka_AlterConsumerGroupOffsets_new(group.as_ptr(), list.get());
             let _owned = Owned::new(request, sys::rd_kafka_AlterConsumerGroupOffsets_destroy);
-            sys::rd_kafka_AlterConsumerGroupOffsets(call.client, &mut request, 1, call.options, call.queue);
+            sys::rd_kafka_AlterConsumerGroupOffsets(
+                call.client,
+                &mut request,
+                1,
+                call.options,
+                call.queue,
+            );
         });
         let event = answer.await?;
         // SAFETY: the event is this call's result, and owns everything read from it.
@@ -46,9 +53,16 @@ impl Handle {
         let (group, list) = (c_string(group)?, partition_list(partitions.iter().copied())?);
         // SAFETY: the request is ours and live for the call, which copies it.
         let answer = self.call(Some(coordinator), deadline, |call| unsafe {
-            let mut request = sys::rd_kafka_DeleteConsumerGroupOffsets_new(group.as_ptr(), list.get());
+            let mut request =
+                sys::rd_kafka_DeleteConsumerGroupOffsets_new(group.as_ptr(), list.get());
             let _owned = Owned::new(request, sys::rd_kafka_DeleteConsumerGroupOffsets_destroy);
-            sys::rd_kafka_DeleteConsumerGroupOffsets(call.client, &mut request, 1, call.options, call.queue);
+            sys::rd_kafka_DeleteConsumerGroupOffsets(
+                call.client,
+                &mut request,
+                1,
+                call.options,
+                call.queue,
+            );
         });
         let event = answer.await?;
         // SAFETY: the event is this call's result, and owns everything read from it.

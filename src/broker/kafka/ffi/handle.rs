@@ -89,7 +89,8 @@ impl Handle {
         let native = config.create_native_config().map_err(refusal)?;
         // SAFETY: the configuration is live and not yet shared.
         unsafe {
-            let events = sys::RD_KAFKA_EVENT_LOG | sys::RD_KAFKA_EVENT_ERROR | sys::RD_KAFKA_EVENT_DR;
+            let events =
+                sys::RD_KAFKA_EVENT_LOG | sys::RD_KAFKA_EVENT_ERROR | sys::RD_KAFKA_EVENT_DR;
             sys::rd_kafka_conf_set_events(native.ptr(), events);
         }
         let kind = match role {
@@ -259,7 +260,8 @@ mod tests {
     #[test]
     fn a_refused_setting_is_named_without_its_value() {
         let settings = [("socket.timeout.ms", "hunter2")];
-        let error = Handle::open(Role::Watcher, settings.into_iter(), &[]).err().unwrap().to_string();
+        let error =
+            Handle::open(Role::Watcher, settings.into_iter(), &[]).err().unwrap().to_string();
         assert_eq!(error, "the setting socket.timeout.ms was not accepted");
     }
 }

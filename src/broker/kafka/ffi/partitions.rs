@@ -27,14 +27,20 @@ impl Handle {
         // SAFETY: the name is live, no message is written into an empty buffer, and the request
         // is ours to free.
         let request = unsafe {
-            let request = sys::rd_kafka_NewPartitions_new(topic.as_ptr(), total, ptr::null_mut(), 0);
+            let request =
+                sys::rd_kafka_NewPartitions_new(topic.as_ptr(), total, ptr::null_mut(), 0);
             Owned::new(request, sys::rd_kafka_NewPartitions_destroy)
         };
         let request = request.ok_or_else(|| Error::local("that is too many partitions"))?;
         // SAFETY: the arguments are live for the call, which copies them.
         let answer = self.call(None, deadline, |call| unsafe {
             let (options, wait) = (call.options, milliseconds_until(deadline) / 2);
-            sys::rd_kafka_AdminOptions_set_validate_only(options, dry_run.into(), ptr::null_mut(), 0);
+            sys::rd_kafka_AdminOptions_set_validate_only(
+                options,
+                dry_run.into(),
+                ptr::null_mut(),
+                0,
+            );
             sys::rd_kafka_AdminOptions_set_operation_timeout(options, wait, ptr::null_mut(), 0);
             sys::rd_kafka_CreatePartitions(call.client, &mut request.get(), 1, options, call.queue);
         });

@@ -99,7 +99,12 @@ impl Topic {
     fn enqueue(&self, ticket: usize, partition: i32, record: &Outgoing) -> Result<(), Error> {
         let memory = |bytes: &Option<Bytes>| {
             let (pointer, size) = span(bytes);
-            Value { mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 { ptr: pointer.cast_mut(), size } }
+            Value {
+                mem: sys::rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 {
+                    ptr: pointer.cast_mut(),
+                    size,
+                },
+            }
         };
         // To librdkafka, time zero means now.
         let time = record.time.map_or(0, |time| time.as_millisecond().max(1));
@@ -123,7 +128,8 @@ impl Topic {
                 (Kind::RD_KAFKA_VTYPE_HEADERS, Value { headers }),
             ]
             .map(|(vtype, u)| sys::rd_kafka_vu_t { vtype, u });
-            let error = sys::rd_kafka_produceva(self.handle.client(), arguments.as_ptr(), arguments.len());
+            let error =
+                sys::rd_kafka_produceva(self.handle.client(), arguments.as_ptr(), arguments.len());
             let Some(error) = Owned::new(error, sys::rd_kafka_error_destroy) else { return Ok(()) };
             sys::rd_kafka_headers_destroy(headers);
             Error::check(error.get())

@@ -7,7 +7,9 @@ use super::marks::mark;
 use super::pump::Chunk;
 use super::source;
 use crate::broker::{Delivery, Positions};
-use crate::model::{Checkpoint, CopyWork, Failure, Item, PartitionId, Position, Receipt, Record, Source, Status};
+use crate::model::{
+    Checkpoint, CopyWork, Failure, Item, PartitionId, Position, Receipt, Record, Source, Status,
+};
 use crate::ops::read::Span;
 use crate::ops::write::run::Job;
 use crate::ops::{NewFile, Progress};
@@ -63,7 +65,9 @@ impl<'a> Account<'a> {
         let left = source::left(&job.source, &work.source, earlier).await?;
         let gauge = Gauge {
             room: source::room(&left),
-            whole_room: source::room(&source::left(&job.source, &work.source, &Checkpoint::default()).await?),
+            whole_room: source::room(
+                &source::left(&job.source, &work.source, &Checkpoint::default()).await?,
+            ),
             left: left.into_iter().map(|span| (span.partition.clone(), span)).collect(),
             scanned_fraction: 0.0,
             active: Duration::ZERO,
@@ -112,7 +116,9 @@ impl<'a> Account<'a> {
             let is_settled = match delivery {
                 None => true,
                 // A redrive marks each record, so one beyond a break is not sent twice.
-                Some(Delivery::Confirmed) if let Some(positions) = self.positions.filter(|_| self.work.is_redrive()) => {
+                Some(Delivery::Confirmed)
+                    if let Some(positions) = self.positions.filter(|_| self.work.is_redrive()) =>
+                {
                     mark(&mut change.redriven, positions, &record.partition, &record.position);
                     change.written += 1;
                     true
@@ -139,7 +145,8 @@ impl<'a> Account<'a> {
             }
         }
         for (partition, last) in through {
-            if let Some((positions, span)) = self.positions.zip(self.gauge.left.get_mut(&partition)) {
+            if let Some((positions, span)) = self.positions.zip(self.gauge.left.get_mut(&partition))
+            {
                 span.from = positions.after(&last);
                 change.through.insert(partition, span.from.to_string());
             }
@@ -151,7 +158,8 @@ impl<'a> Account<'a> {
 
     /// Records that are set aside reach the disk before the progress that passes them.
     fn record(&mut self, change: &Checkpoint) {
-        let saved = self.set_aside.as_mut().filter(|_| change.rejected > 0).map_or(Ok(()), NewFile::sync);
+        let saved =
+            self.set_aside.as_mut().filter(|_| change.rejected > 0).map_or(Ok(()), NewFile::sync);
         if let Err(failure) = saved.and_then(|()| self.job.approved.record_progress(change)) {
             self.in_doubt += change.written;
             self.halt(Halt::Failed(failure));
@@ -163,7 +171,12 @@ impl<'a> Account<'a> {
     /// Gives whether the copy can go on past the record.
     fn reject(&mut self, record: &Record, reason: String) -> bool {
         if self.rejections.len() < MOST_LISTED {
-            let subject = format!("{}/{} at {}", record.stream, record.partition, human::position(&record.position));
+            let subject = format!(
+                "{}/{} at {}",
+                record.stream,
+                record.partition,
+                human::position(&record.position)
+            );
             self.rejections.push(Item { subject, status: Status::Failed, detail: reason });
         }
         let outcome = match self.work.skip_rejected {
@@ -200,14 +213,23 @@ impl<'a> Account<'a> {
         let shares = self.shares();
         self.job.pulse.send_modify(|pulse| {
             let phase = if paused { "Paused." } else { "Copying." };
-            pulse.phase = if self.is_halted() { "Waiting for the records that are on their way." } else { phase }.to_owned();
+            pulse.phase = if self.is_halted() {
+                "Waiting for the records that are on their way."
+            } else {
+                phase
+            }
+            .to_owned();
             (pulse.written, pulse.paused) = (Some(self.written), paused);
             pulse.fraction = shares.map(|(_, now)| now);
             let is_measured = !paused && active >= Duration::from_secs(1);
-            pulse.per_second = is_measured.then(|| (self.written - earlier.written) as f64 / active.as_secs_f64());
-            pulse.left = shares
-                .filter(|(first, now)| is_measured && now > first)
-                .and_then(|(first, now)| Duration::try_from_secs_f64(active.as_secs_f64() * (1.0 - now) / (now - first)).ok());
+            pulse.per_second =
+                is_measured.then(|| (self.written - earlier.written) as f64 / active.as_secs_f64());
+            pulse.left = shares.filter(|(first, now)| is_measured && now > first).and_then(
+                |(first, now)| {
+                    Duration::try_from_secs_f64(active.as_secs_f64() * (1.0 - now) / (now - first))
+                        .ok()
+                },
+            );
         });
     }
 
@@ -215,7 +237,10 @@ impl<'a> Account<'a> {
     fn shares(&self) -> Option<(f64, f64)> {
         let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64).min(1.0);
         if let Some(all) = self.work.records.filter(|_| self.work.counted) {
-            return Some((share(self.job.approved.earlier.settled(), all), share(self.written + self.rejected, all)));
+            return Some((
+                share(self.job.approved.earlier.settled(), all),
+                share(self.written + self.rejected, all),
+            ));
         }
         let (whole, room) = self.gauge.whole_room.zip(self.gauge.room)?;
         let left = source::room(self.gauge.left.values())?;
@@ -235,25 +260,58 @@ impl<'a> Account<'a> {
             count => format!("{targets} confirmed {}", counted(count, "record")),
         };
         let resume = format!("weir resume {}", self.job.approved.id());
-        let stopped = if self.written + self.in_doubt == 0 { Status::Failed } else { Status::Partial };
+        let stopped =
+            if self.written + self.in_doubt == 0 { Status::Failed } else { Status::Partial };
         let (status, summary) = match &self.halt {
-            None if self.rejected > 0 => (Status::Partial, format!("{confirmed}, and {} set aside.", counted(self.rejected, "rejected record"))),
-            None if self.written == 0 => (Status::Applied, "There was no record to write.".to_owned()),
+            None if self.rejected > 0 => (
+                Status::Partial,
+                format!(
+                    "{confirmed}, and {} set aside.",
+                    counted(self.rejected, "rejected record")
+                ),
+            ),
+            None if self.written == 0 => {
+                (Status::Applied, "There was no record to write.".to_owned())
+            }
             None => (Status::Applied, format!("Done: {confirmed}.")),
-            Some(Halt::Cancelled) => (Status::Cancelled, format!("Cancelled. {confirmed}. `{resume}` goes on.")),
+            Some(Halt::Cancelled) => {
+                (Status::Cancelled, format!("Cancelled. {confirmed}. `{resume}` goes on."))
+            }
             Some(Halt::Rejected) => (
                 stopped,
-                format!("Stopped at a record that was rejected. {confirmed}. Mend the target and run `{resume}`, or add --skip-rejected to save such records and go on."),
+                format!(
+                    "Stopped at a record that was rejected. {confirmed}. Mend the target and run `{resume}`, or add --skip-rejected to save such records and go on."
+                ),
             ),
-            Some(Halt::Failed(failure)) => (stopped, format!("Stopped: {failure} {confirmed}. `{resume}` goes on.")),
+            Some(Halt::Failed(failure)) => {
+                (stopped, format!("Stopped: {failure} {confirmed}. `{resume}` goes on."))
+            }
         };
         let notes = [
-            (self.in_doubt > 0).then(|| format!("{} more may have been written, which a resume sends again.", human::grouped(self.in_doubt))),
-            (self.rejected > 0).then(|| format!("Rejected records are saved in {}, which `weir replay --file` reads.", self.rejected_path().display())),
+            (self.in_doubt > 0).then(|| {
+                format!(
+                    "{} more may have been written, which a resume sends again.",
+                    human::grouped(self.in_doubt)
+                )
+            }),
+            (self.rejected > 0).then(|| {
+                format!(
+                    "Rejected records are saved in {}, which `weir replay --file` reads.",
+                    self.rejected_path().display()
+                )
+            }),
             self.scan.filter_errors.as_ref().map(|(count, first)| {
-                format!("The filter failed on {}, which were left out. The first: {first}", counted(*count, "record"))
+                format!(
+                    "The filter failed on {}, which were left out. The first: {first}",
+                    counted(*count, "record")
+                )
             }),
         ];
-        Receipt { status, summary, items: self.rejections, notes: notes.into_iter().flatten().collect() }
+        Receipt {
+            status,
+            summary,
+            items: self.rejections,
+            notes: notes.into_iter().flatten().collect(),
+        }
     }
 }

@@ -51,9 +51,10 @@ impl<'a> Chooser<'a> {
         match (&self.into, letter.stream) {
             _ if self.failed_in.is_some() && self.failed_in != letter.consumer => Choice::Unwanted,
             _ if is_in(&self.sent) => Choice::AlreadySent,
-            (Some(into), origin) => {
-                Choice::Send(into.clone(), letter.partition.filter(|_| origin.as_deref() == Some(into)))
-            }
+            (Some(into), origin) => Choice::Send(
+                into.clone(),
+                letter.partition.filter(|_| origin.as_deref() == Some(into)),
+            ),
             (None, Some(origin)) => Choice::Send(origin.into(), letter.partition),
             (None, None) => Choice::Homeless,
         }

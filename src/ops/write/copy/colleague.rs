@@ -39,13 +39,20 @@ pub struct Findings {
 }
 
 impl Search<'_> {
-    pub async fn run(&self, planner: &Planner<'_>, targets: impl Iterator<Item = &Name>) -> Findings {
+    pub async fn run(
+        &self,
+        planner: &Planner<'_>,
+        targets: impl Iterator<Item = &Name>,
+    ) -> Findings {
         let (mut findings, mut found) = (Findings::default(), vec![]);
         for target in targets {
             planner.say(format!("Looking in {target} for a colleague's run"));
             let note = |record: &Record| {
-                if let Some((partition, at)) = self.source_of(record).filter(|(id, at)| !self.known.contains(id, at)) {
-                    let [run, operator] = [RUN, OPERATOR].map(|name| header_text(record, name).unwrap_or("unknown"));
+                if let Some((partition, at)) =
+                    self.source_of(record).filter(|(id, at)| !self.known.contains(id, at))
+                {
+                    let [run, operator] =
+                        [RUN, OPERATOR].map(|name| header_text(record, name).unwrap_or("unknown"));
                     findings.runs.insert(format!("run {run} by {operator}"));
                     found.push((partition, at));
                 }
@@ -55,7 +62,9 @@ impl Search<'_> {
         }
         found.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| self.positions.compare(&a.1, &b.1)));
         found.dedup();
-        found.iter().for_each(|(partition, at)| mark(&mut findings.marks, self.positions, partition, at));
+        found
+            .iter()
+            .for_each(|(partition, at)| mark(&mut findings.marks, self.positions, partition, at));
         findings
     }
 
@@ -66,24 +75,40 @@ impl Search<'_> {
     }
 
     /// Newest first, since a colleague in the same incident has only just run.
-    async fn scan(&self, target: &Name, mut note: impl FnMut(&Record)) -> Result<Option<String>, Failure> {
-        let from = self.oldest_letter.and_then(|at| at.min(Timestamp::now()).checked_sub(CLOCK_SKEW).ok());
+    async fn scan(
+        &self,
+        target: &Name,
+        mut note: impl FnMut(&Record),
+    ) -> Result<Option<String>, Failure> {
+        let from =
+            self.oldest_letter.and_then(|at| at.min(Timestamp::now()).checked_sub(CLOCK_SKEW).ok());
         let window = Window { from, to: None };
-        let query = Query { headers: vec![format!("{SOURCE_ID}={}", self.source_id)], ..Query::default() };
-        let mut scan = self.reader.records(Request { start: Start::Newest, window, query, ..Request::new(target.clone()) });
+        let query =
+            Query { headers: vec![format!("{SOURCE_ID}={}", self.source_id)], ..Query::default() };
+        let mut scan = self.reader.records(Request {
+            start: Start::Newest,
+            window,
+            query,
+            ..Request::new(target.clone())
+        });
         let started = Instant::now();
         while let Some((records, progress)) = scan.next_whole().await? {
             records.iter().for_each(&mut note);
             let is_spent = progress.scanned >= MOST_SCANNED || started.elapsed() >= LONGEST_SCAN;
             if is_spent && progress.fraction != Some(1.0) {
-                return Ok(Some(format!("only the newest {} were searched", human::counted(progress.scanned, "record"))));
+                return Ok(Some(format!(
+                    "only the newest {} were searched",
+                    human::counted(progress.scanned, "record")
+                )));
             }
         }
         let read = self.reader.broker().await?.read()?;
         let streams = std::slice::from_ref(target);
-        let extents = read.extents(streams, window, Visibility::Committed, self.reader.deadline()).await?;
+        let extents =
+            read.extents(streams, window, Visibility::Committed, self.reader.deadline()).await?;
         let mut bounds = extents.iter().filter_map(|extent| extent.bounds.as_ref().ok());
-        let is_cut = bounds.any(|bounds| bounds.window_start == bounds.start && bounds.start.count() != Some(0));
+        let is_cut = bounds
+            .any(|bounds| bounds.window_start == bounds.start && bounds.start.count() != Some(0));
         Ok(is_cut.then(|| "retention may have removed its copies".to_owned()))
     }
 }

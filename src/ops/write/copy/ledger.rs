@@ -17,7 +17,9 @@ pub struct Ledger {
 fn redrive<'e>(entry: &'e Entry, queue: &Name) -> Option<(&'e Redrive, Option<&'e Name>)> {
     let Work::Copy(work) = &entry.plan.work else { return None };
     match (&work.purpose, &work.source) {
-        (Purpose::Redrive(redrive), Source::Stream { stream, incarnation, .. }) if stream == queue => {
+        (Purpose::Redrive(redrive), Source::Stream { stream, incarnation, .. })
+            if stream == queue =>
+        {
             Some((redrive, incarnation.as_ref()))
         }
         _ => None,
@@ -34,7 +36,8 @@ impl Ledger {
             let (site, stream) = (reader.bare_site().await?, reader.stream(queue).await?);
             runs.retain(|entry| {
                 entry.plan.site.is_same_cluster(&site)
-                    && redrive(entry, queue).is_some_and(|(_, id)| id == stream.incarnation.as_ref())
+                    && redrive(entry, queue)
+                        .is_some_and(|(_, id)| id == stream.incarnation.as_ref())
             });
         }
         Ok(Self { runs, doubt: entries.unreadable.pop() })
@@ -43,7 +46,9 @@ impl Ledger {
     pub(super) fn marks(&self) -> impl Iterator<Item = &Marks> {
         self.runs.iter().flat_map(|entry| {
             let found = match &entry.plan.work {
-                Work::Copy(work) if let Purpose::Redrive(redrive) = &work.purpose => Some(&redrive.found_in_target),
+                Work::Copy(work) if let Purpose::Redrive(redrive) = &work.purpose => {
+                    Some(&redrive.found_in_target)
+                }
                 _ => None,
             };
             found.into_iter().chain([&entry.progress.redriven])
@@ -60,9 +65,13 @@ impl Ledger {
     pub fn count(&self, positions: &dyn Positions, extents: &[Extent]) -> Reading<u64> {
         let sent = MarkSet::new(positions, self.marks());
         let counts = extents.iter().map(|extent| match &extent.bounds {
-            Ok(bounds) => sent.count_from(&extent.partition, &bounds.start).map_or(Reading::Absent, Reading::exact),
+            Ok(bounds) => sent
+                .count_from(&extent.partition, &bounds.start)
+                .map_or(Reading::Absent, Reading::exact),
             Err(reason) => Reading::Unknown(reason.clone()),
         });
-        Reading::total(counts.chain(self.doubt.iter().map(|doubt| Reading::unknown(doubt.cause.as_str()))))
+        Reading::total(
+            counts.chain(self.doubt.iter().map(|doubt| Reading::unknown(doubt.cause.as_str()))),
+        )
     }
 }

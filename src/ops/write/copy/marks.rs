@@ -9,7 +9,9 @@ use crate::model::{Marks, PartitionId, Position};
 pub fn mark(marks: &mut Marks, positions: &dyn Positions, partition: &PartitionId, at: &Position) {
     let runs = marks.entry(partition.clone()).or_default();
     match runs.last_mut() {
-        Some([_, last]) if positions.parse(last).is_some_and(|last| positions.after(&last) == *at) => {
+        Some([_, last])
+            if positions.parse(last).is_some_and(|last| positions.after(&last) == *at) =>
+        {
             *last = at.to_string();
         }
         _ => runs.push([at.to_string(), at.to_string()]),
@@ -26,7 +28,9 @@ impl<'a> MarkSet<'a> {
     pub fn new<'m>(positions: &'a dyn Positions, all: impl IntoIterator<Item = &'m Marks>) -> Self {
         let mut runs: HashMap<_, Vec<[Position; 2]>> = HashMap::new();
         for (partition, texts) in all.into_iter().flatten() {
-            let parse = |[first, last]: &[String; 2]| Some([positions.parse(first)?, positions.parse(last)?]);
+            let parse = |[first, last]: &[String; 2]| {
+                Some([positions.parse(first)?, positions.parse(last)?])
+            };
             runs.entry(partition.clone()).or_default().extend(texts.iter().filter_map(parse));
         }
         for runs in runs.values_mut() {

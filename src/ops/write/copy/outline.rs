@@ -13,7 +13,9 @@ use crate::text::human::{self, counted};
 use crate::text::{shell, time};
 
 pub fn state_selection(session: &Session, work: &CopyWork, plan: &mut Plan) {
-    let show = |at: Option<Timestamp>, open: &str| at.map_or(open.to_owned(), |at| time::show(at, &session.timezone));
+    let show = |at: Option<Timestamp>, open: &str| {
+        at.map_or(open.to_owned(), |at| time::show(at, &session.timezone))
+    };
     let selection = &work.selection;
     if selection.from.or(selection.to).is_some() {
         let (from, to) = (show(selection.from, "the start"), show(selection.to, "the present end"));
@@ -27,7 +29,9 @@ pub fn state_selection(session: &Session, work: &CopyWork, plan: &mut Plan) {
 pub fn warn_of_filter_errors(progress: &Progress, plan: &mut Plan) {
     if let Some((count, first)) = &progress.filter_errors {
         let records = counted(*count, "scanned record");
-        plan.warn(format!("The filter failed on {records}, and such records are left out. The first: {first}"));
+        plan.warn(format!(
+            "The filter failed on {records}, and such records are left out. The first: {first}"
+        ));
     }
 }
 
@@ -41,7 +45,8 @@ pub fn amount(work: &CopyWork) -> String {
 
 /// `reading` is how long the source takes to read, going by a trial.
 pub fn state_pace(work: &CopyWork, reading: Option<Duration>, plan: &mut Plan) {
-    let limited = work.records.zip(work.per_second).map(|(count, rate)| Duration::from_secs(count) / rate);
+    let limited =
+        work.records.zip(work.per_second).map(|(count, rate)| Duration::from_secs(count) / rate);
     let limit = work.per_second.map_or("with no rate limit".to_owned(), |rate| {
         format!("at {} a second", human::grouped(rate.into()))
     });
@@ -49,7 +54,9 @@ pub fn state_pace(work: &CopyWork, reading: Option<Duration>, plan: &mut Plan) {
         (Some(limited), _) if Some(limited) >= reading => {
             format!("{} {}", if work.counted { "about" } else { "up to" }, human::roughly(limited))
         }
-        (_, Some(reading)) => format!("about {}, if the target keeps up with a trial read,", human::roughly(reading)),
+        (_, Some(reading)) => {
+            format!("about {}, if the target keeps up with a trial read,", human::roughly(reading))
+        }
         _ => "unknown,".to_owned(),
     };
     plan.fact("takes", format!("{takes} {limit}").replace("about <", "under "));
@@ -69,14 +76,23 @@ fn filled(source: &Source) -> Vec<&Range> {
 }
 
 pub fn list_ranges(source: &Source, plan: &mut Plan) {
-    let (Source::Stream { stream, .. }, ranges @ [_, ..]) = (source, &filled(source)[..]) else { return };
+    let (Source::Stream { stream, .. }, ranges @ [_, ..]) = (source, &filled(source)[..]) else {
+        return;
+    };
     let grouped = |text: &String| text.parse().map_or(text.clone(), human::grouped);
-    let row = |range: &&Range| vec![format!("{stream}/{}", range.partition), grouped(&range.from), grouped(&range.to)];
+    let row = |range: &&Range| {
+        vec![format!("{stream}/{}", range.partition), grouped(&range.from), grouped(&range.to)]
+    };
     plan.listings.insert(0, Listing::new(&["source", "from", "up to"], ranges.iter().map(row)));
 }
 
 /// A range whose ends would have moved by the time that the command is run is spelled out.
-pub fn finish_command(command: Command, intent: &CopyIntent, work: &CopyWork, needs_all: bool) -> Command {
+pub fn finish_command(
+    command: Command,
+    intent: &CopyIntent,
+    work: &CopyWork,
+    needs_all: bool,
+) -> Command {
     let request = &intent.request;
     let is_fixed = request.start == Start::Oldest
         && !request.scan_to_end
@@ -89,7 +105,11 @@ pub fn finish_command(command: Command, intent: &CopyIntent, work: &CopyWork, ne
     let request = match (&work.source, filled(&work.source)) {
         (Source::Stream { ranges, .. }, mut filled) if !is_fixed => {
             filled.extend(ranges.first().filter(|_| filled.is_empty()));
-            Request { start: Start::Oldest, partitions: filled.into_iter().map(spelled).collect(), ..request.clone() }
+            Request {
+                start: Start::Oldest,
+                partitions: filled.into_iter().map(spelled).collect(),
+                ..request.clone()
+            }
         }
         _ => request.clone(),
     };

@@ -54,12 +54,16 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &CopyWork) -> Result<R
         in_flight: FuturesOrdered::new(),
         records_in_flight: 0,
         bytes_in_flight: 0,
-        allowance: work.selection.limit.map_or(u64::MAX, |limit| limit.saturating_sub(earlier.settled())),
+        allowance: work
+            .selection
+            .limit
+            .map_or(u64::MAX, |limit| limit.saturating_sub(earlier.settled())),
         next_send: Instant::now(),
         is_blocked: false,
     };
     let mut scan = source::open(&job.source, work, earlier).await?;
-    let mut to_pass = if matches!(work.source, Source::File { .. }) { earlier.settled() as usize } else { 0 };
+    let mut to_pass =
+        if matches!(work.source, Source::File { .. }) { earlier.settled() as usize } else { 0 };
     let mut has_more = true;
     loop {
         let control = job.control();
@@ -72,7 +76,8 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &CopyWork) -> Result<R
             return Ok(pump.account.close());
         }
         pump.account.report(control == Control::Pause);
-        let may_send = !is_ending && control == Control::Go && pump.has_room() && !pump.ready.is_empty();
+        let may_send =
+            !is_ending && control == Control::Go && pump.has_room() && !pump.ready.is_empty();
         tokio::select! {
             biased;
             Some(chunk) = pump.in_flight.next() => pump.settle(chunk),
@@ -107,7 +112,13 @@ async fn router<'a>(job: &'a Job, work: &'a CopyWork) -> Result<Router<'a>, Fail
                 return Err(refusal(format!("run {id} is redriving {stream} now")));
             }
             let positions = job.source.broker().await?.read()?.positions();
-            Some(Chooser::new(redrive, &ledger, &job.approved.earlier.redriven, positions, job.source.conventions()))
+            Some(Chooser::new(
+                redrive,
+                &ledger,
+                &job.approved.earlier.redriven,
+                positions,
+                job.source.conventions(),
+            ))
         }
         _ => None,
     };
@@ -115,8 +126,12 @@ async fn router<'a>(job: &'a Job, work: &'a CopyWork) -> Result<Router<'a>, Fail
     let mut outlets = vec![];
     for target in &work.targets {
         let stream = job.target.same_stream(&target.stream, target.incarnation.as_ref()).await?;
-        let rule = target.partitioner.as_ref().map(|name| target::named(publish.partitioners(&stream), name));
-        let publisher = publish.open(&job.approved, &stream, job.target.session.timeout * PATIENCE).await?;
+        let rule = target
+            .partitioner
+            .as_ref()
+            .map(|name| target::named(publish.partitioners(&stream), name));
+        let publisher =
+            publish.open(&job.approved, &stream, job.target.session.timeout * PATIENCE).await?;
         outlets.push(Outlet { target, rule: rule.transpose()?, publisher });
     }
     Ok(Router::new(&job.approved, work, outlets, chooser))
@@ -124,14 +139,21 @@ async fn router<'a>(job: &'a Job, work: &'a CopyWork) -> Result<Router<'a>, Fail
 
 impl Pump<'_> {
     fn has_room(&self) -> bool {
-        self.records_in_flight + LARGEST_BATCH <= MOST_IN_FLIGHT && self.bytes_in_flight < MOST_BYTES_IN_FLIGHT
+        self.records_in_flight + LARGEST_BATCH <= MOST_IN_FLIGHT
+            && self.bytes_in_flight < MOST_BYTES_IN_FLIGHT
     }
 
     fn send(&mut self) {
-        let step = self.work.per_second.map_or(LARGEST_BATCH, |rate| (rate / STEPS_PER_SECOND).max(1) as usize);
+        let step = self
+            .work
+            .per_second
+            .map_or(LARGEST_BATCH, |rate| (rate / STEPS_PER_SECOND).max(1) as usize);
         let mut batches = vec![vec![]; self.router.outlets.len()];
         let (mut chunk, mut outlets, mut taken) = (Chunk::new(), vec![], 0);
-        while taken < step && chunk.len() < LARGEST_BATCH && self.allowance > 0 && !self.is_blocked
+        while taken < step
+            && chunk.len() < LARGEST_BATCH
+            && self.allowance > 0
+            && !self.is_blocked
             && let Some(record) = self.ready.pop_front()
         {
             let (outlet, delivery) = match self.router.route(&record) {
@@ -155,15 +177,20 @@ impl Pump<'_> {
         if let Some(rate) = self.work.per_second {
             self.next_send = Instant::now() + Duration::from_secs(taken as u64) / rate;
         }
-        let sending = self.router.outlets.iter().zip(batches).map(|(outlet, batch)| match batch.is_empty() {
-            true => std::future::ready(vec![]).boxed(),
-            false => outlet.publisher.send(batch),
-        });
+        let sending =
+            self.router.outlets.iter().zip(batches).map(|(outlet, batch)| match batch.is_empty() {
+                true => std::future::ready(vec![]).boxed(),
+                false => outlet.publisher.send(batch),
+            });
         let settled = join_all(sending).map(move |deliveries| {
             let mut deliveries: Vec<_> = deliveries.into_iter().map(Vec::into_iter).collect();
             for ((_, delivery), outlet) in chunk.iter_mut().zip(outlets) {
                 if let Some(outlet) = outlet {
-                    let silent = || Delivery::Failed(Failure::other("the target did not say what became of a record"));
+                    let silent = || {
+                        Delivery::Failed(Failure::other(
+                            "the target did not say what became of a record",
+                        ))
+                    };
                     *delivery = Some(deliveries[outlet].next().unwrap_or_else(silent));
                 }
             }

@@ -13,7 +13,9 @@ use super::marks::{MarkSet, mark};
 use super::target::{self, Kept};
 use super::{outline, route, source};
 use crate::broker::Positions;
-use crate::model::{Checkpoint, CopyWork, Failure, FailureKind, Marks, Name, Plan, Purpose, Redrive, Work};
+use crate::model::{
+    Checkpoint, CopyWork, Failure, FailureKind, Marks, Name, Plan, Purpose, Redrive, Work,
+};
 use crate::ops::write::command::Command;
 use crate::ops::write::{Draft, Planner, RedriveIntent};
 use crate::ops::{Progress, Reader};
@@ -36,7 +38,10 @@ struct Census {
     took: Duration,
 }
 
-pub(in crate::ops::write) async fn plan_redrive(planner: &Planner<'_>, intent: RedriveIntent) -> Result<Draft, Failure> {
+pub(in crate::ops::write) async fn plan_redrive(
+    planner: &Planner<'_>,
+    intent: RedriveIntent,
+) -> Result<Draft, Failure> {
     let (copy, queue) = (&intent.copy, &intent.copy.request.stream);
     let reader = planner.links.named(&copy.connection)?;
     planner.say(format!("Opening {queue}"));
@@ -57,10 +62,15 @@ pub(in crate::ops::write) async fn plan_redrive(planner: &Planner<'_>, intent: R
         purpose: Purpose::Redrive(redrive.clone()),
         records: None,
         counted: true,
-        per_second: copy.per_second.or(site.production.then_some(PRODUCTION_RATE)).filter(|rate| *rate > 0),
+        per_second: copy
+            .per_second
+            .or(site.production.then_some(PRODUCTION_RATE))
+            .filter(|rate| *rate > 0),
         skip_rejected: copy.skip_rejected,
     };
-    let chooser = |redrive: &Redrive| Chooser::new(redrive, &ledger, &Marks::new(), positions, reader.conventions());
+    let chooser = |redrive: &Redrive| {
+        Chooser::new(redrive, &ledger, &Marks::new(), positions, reader.conventions())
+    };
     let mut census = Census::take(planner, &reader, &work, &chooser(&redrive)).await?;
     let mut findings = Findings::default();
     if !intent.again {
@@ -82,7 +92,11 @@ pub(in crate::ops::write) async fn plan_redrive(planner: &Planner<'_>, intent: R
     let names: Vec<_> = census.origins.keys().cloned().collect();
     let title = match names.is_empty() {
         true => format!("Redrive {queue}"),
-        false => format!("Redrive {} from {queue} to {}", counted(census.taken, "record"), human::list(&names, 2)),
+        false => format!(
+            "Redrive {} from {queue} to {}",
+            counted(census.taken, "record"),
+            human::list(&names, 2)
+        ),
     };
     let mut plan = Plan::new(title, site, queue.clone(), Work::Copy(Box::new(work.clone())));
     if let [only] = &names[..] {
@@ -100,20 +114,34 @@ pub(in crate::ops::write) async fn plan_redrive(planner: &Planner<'_>, intent: R
         work.targets.push(target::plan(&reader, &stream, kept, copy, &mut plan).await?);
     }
     if names.contains(queue) {
-        plan.obstacles.push(format!("The records would go back into {queue} itself. Name another with --into."));
+        plan.obstacles.push(format!(
+            "The records would go back into {queue} itself. Name another with --into."
+        ));
     }
     if let Some(id) = ledger.rival(None) {
-        plan.obstacles.push(format!("Run {id} is redriving {queue} now. Wait for it, or cancel it."));
+        plan.obstacles
+            .push(format!("Run {id} is redriving {queue} now. Wait for it, or cancel it."));
     }
     if census.taken > 0 {
-        plan.fact("each record", format!("loses its failure headers, gains {} and provenance, and stays in {queue}", route::ATTEMPT));
+        plan.fact(
+            "each record",
+            format!(
+                "loses its failure headers, gains {} and provenance, and stays in {queue}",
+                route::ATTEMPT
+            ),
+        );
         plan.warn("The records land after newer ones with the same key.");
         state_findings(&findings, &intent, &mut plan);
     }
     plan.warnings.extend((!findings.runs.is_empty()).then(|| {
         format!("The target has records of {queue} from {}. Those are left out; --again sends them too.", human::list(&findings.runs, 3))
     }));
-    plan.warnings.extend(ledger.doubt.iter().map(|doubt| format!("An earlier redrive may be missing from the journal: {doubt}")));
+    plan.warnings.extend(
+        ledger
+            .doubt
+            .iter()
+            .map(|doubt| format!("An earlier redrive may be missing from the journal: {doubt}")),
+    );
     outline::state_pace(&work, Some(census.took), &mut plan);
     let needs_all = target::list_consumers(&reader, &work.targets, copy, &mut plan).await?;
     outline::list_ranges(&work.source, &mut plan);
@@ -125,7 +153,9 @@ pub(in crate::ops::write) async fn plan_redrive(planner: &Planner<'_>, intent: R
         .value("--consumer", intent.failed_in.as_ref())
         .list("--only", intent.only.iter().map(|(partition, at)| format!("{partition}:{at}")))
         .switch("--again", intent.again);
-    outline::finish_command(command, copy, &work, needs_all).on(&reader).finish(&reader.session, &mut plan);
+    outline::finish_command(command, copy, &work, needs_all)
+        .on(&reader)
+        .finish(&reader.session, &mut plan);
     plan.work = Work::Copy(Box::new(work));
     Ok(Draft::on(reader.clone(), plan))
 }
@@ -143,14 +173,22 @@ fn state_findings(findings: &Findings, intent: &RedriveIntent, plan: &mut Plan) 
     if intent.again {
         plan.warn("Records that were redriven before are sent again.");
     } else if !findings.doubts.is_empty() {
-        plan.warn(format!("A colleague's redrive could not be ruled out: {}.", findings.doubts.join("; ")));
+        plan.warn(format!(
+            "A colleague's redrive could not be ruled out: {}.",
+            findings.doubts.join("; ")
+        ));
     } else if findings.runs.is_empty() {
         plan.fact("colleagues", "no other redrive of these records is in the target");
     }
 }
 
 impl Census {
-    async fn take(planner: &Planner<'_>, reader: &Arc<Reader>, work: &CopyWork, chooser: &Chooser<'_>) -> Result<Self, Failure> {
+    async fn take(
+        planner: &Planner<'_>,
+        reader: &Arc<Reader>,
+        work: &CopyWork,
+        chooser: &Chooser<'_>,
+    ) -> Result<Self, Failure> {
         let mut scan = source::open(reader, work, &Checkpoint::default()).await?;
         let (mut census, started) = (Self::default(), Instant::now());
         let limit = work.selection.limit.unwrap_or(u64::MAX);
@@ -172,30 +210,50 @@ impl Census {
                 }
             }
             if census.origins.len() > MOST_ORIGINS {
-                return Err(Failure::usage(format!("the records come from over {MOST_ORIGINS} streams"))
-                    .then("Redrive them in parts, with a filter."));
+                return Err(Failure::usage(format!(
+                    "the records come from over {MOST_ORIGINS} streams"
+                ))
+                .then("Redrive them in parts, with a filter."));
             }
-            planner.say(format!("Counting: {} scanned, {} to send", grouped(progress.scanned), grouped(census.taken)));
+            planner.say(format!(
+                "Counting: {} scanned, {} to send",
+                grouped(progress.scanned),
+                grouped(census.taken)
+            ));
             census.progress = progress;
         }
         Ok(Self { took: started.elapsed(), ..census })
     }
 
     fn state(&self, intent: &RedriveIntent, plan: &mut Plan) {
-        let each = self.origins.iter().map(|(name, (count, _))| format!("{} to {name}", grouped(*count)));
+        let each =
+            self.origins.iter().map(|(name, (count, _))| format!("{} to {name}", grouped(*count)));
         let records = counted(self.taken, "record");
-        plan.fact("records", if self.origins.len() > 1 { format!("{records}: {}", human::list(each, 6)) } else { records });
+        plan.fact(
+            "records",
+            if self.origins.len() > 1 {
+                format!("{records}: {}", human::list(each, 6))
+            } else {
+                records
+            },
+        );
         if self.already_sent > 0 {
-            plan.fact("left out", format!("{} already redriven; --again sends them too", grouped(self.already_sent)));
+            plan.fact(
+                "left out",
+                format!("{} already redriven; --again sends them too", grouped(self.already_sent)),
+            );
         }
         if let Some(consumer) = &intent.failed_in {
             plan.fact("failed in", consumer);
         }
         if self.homeless > 0 {
-            let concern = format!("No header names the origin of {}.", counted(self.homeless, "record"));
+            let concern =
+                format!("No header names the origin of {}.", counted(self.homeless, "record"));
             match intent.copy.skip_rejected {
                 true => plan.warn(format!("{concern} They are set aside.")),
-                false => plan.obstacles.push(format!("{concern} Give --into, or leave them out with a filter.")),
+                false => plan
+                    .obstacles
+                    .push(format!("{concern} Give --into, or leave them out with a filter.")),
             }
         }
     }

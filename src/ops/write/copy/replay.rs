@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::target::{self, BY_SOURCE, Kept};
 use super::{outline, route, source};
-use crate::model::{Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Source, Stream, Target, Work};
+use crate::model::{
+    Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Source, Stream, Target, Work,
+};
 use crate::ops::read::digest;
 use crate::ops::write::command::Command;
 use crate::ops::write::{Draft, Planner, ReplayIntent};
@@ -30,10 +32,14 @@ struct Census {
     partitions: Kept,
 }
 
-pub(in crate::ops::write) async fn plan_replay(planner: &Planner<'_>, intent: ReplayIntent) -> Result<Draft, Failure> {
+pub(in crate::ops::write) async fn plan_replay(
+    planner: &Planner<'_>,
+    intent: ReplayIntent,
+) -> Result<Draft, Failure> {
     let ReplayIntent { copy, file, into, into_connection, provenance, keep_times, .. } = &intent;
     let (request, reader) = (&copy.request, planner.links.named(&copy.connection)?);
-    let writer = into_connection.as_deref().map_or(Ok(reader.clone()), |name| planner.links.named(name))?;
+    let writer =
+        into_connection.as_deref().map_or(Ok(reader.clone()), |name| planner.links.named(name))?;
     planner.say("Finding the window and the target");
     let (site, stream) = (writer.site().await?, writer.stream(into).await?);
     let (from, notices) = match file {
@@ -61,7 +67,11 @@ pub(in crate::ops::write) async fn plan_replay(planner: &Planner<'_>, intent: Re
 
     let (origin, is_own, partitions) = match &work.source {
         Source::Stream { site: own, stream, ranges, .. } => (
-            if own.is_same_cluster(&site) { stream.to_string() } else { format!("{stream} of {}", own.connection) },
+            if own.is_same_cluster(&site) {
+                stream.to_string()
+            } else {
+                format!("{stream} of {}", own.connection)
+            },
             own.is_same_cluster(&site) && stream == into,
             ranges.iter().map(|range| Some(range.partition.clone())).collect(),
         ),
@@ -71,7 +81,8 @@ pub(in crate::ops::write) async fn plan_replay(planner: &Planner<'_>, intent: Re
             census.partitions.clone(),
         ),
     };
-    let is_abroad = matches!(&work.source, Source::Stream { site: own, .. } if !own.is_same_cluster(&site));
+    let is_abroad =
+        matches!(&work.source, Source::Stream { site: own, .. } if !own.is_same_cluster(&site));
     let title = format!("Replay {origin} into {into}");
     let mut plan = Plan::new(title, site, into.clone(), Work::Copy(Box::new(work.clone())));
     plan.fact("records", outline::amount(&work));
@@ -103,16 +114,26 @@ pub(in crate::ops::write) async fn plan_replay(planner: &Planner<'_>, intent: Re
     let command = Command::new("replay", file.is_none().then_some(&request.stream))
         .value("--file", file.as_ref().map(|_| origin))
         .value("--into", Some(into))
-        .value("--into-connection", into_connection.as_ref().map(|_| writer.session.address_of(&writer.connection)))
+        .value(
+            "--into-connection",
+            into_connection.as_ref().map(|_| writer.session.address_of(&writer.connection)),
+        )
         .switch("--no-provenance", !provenance)
         .switch("--keep-times", *keep_times);
-    outline::finish_command(command, copy, &work, needs_all).on(&reader).finish(&reader.session, &mut plan);
+    outline::finish_command(command, copy, &work, needs_all)
+        .on(&reader)
+        .finish(&reader.session, &mut plan);
     plan.work = Work::Copy(Box::new(work));
     Ok(Draft { source: reader, ..Draft::on(writer, plan) })
 }
 
 impl Census {
-    async fn take(planner: &Planner<'_>, reader: &Arc<Reader>, work: &CopyWork, to_the_end: bool) -> Result<Self, Failure> {
+    async fn take(
+        planner: &Planner<'_>,
+        reader: &Arc<Reader>,
+        work: &CopyWork,
+        to_the_end: bool,
+    ) -> Result<Self, Failure> {
         let mut scan = source::open(reader, work, &Checkpoint::default()).await?;
         let (mut census, started) = (Self::default(), Instant::now());
         // The wait for the first answer is no measure of speed, so the trial starts after it.
@@ -145,20 +166,29 @@ impl Census {
         work.records = most.into_iter().chain(limit).min();
         match room {
             _ if work.counted => Some(self.took),
-            Some(room) => Some(self.took.mul_f64(room as f64 / self.progress.scanned.max(1) as f64)),
+            Some(room) => {
+                Some(self.took.mul_f64(room as f64 / self.progress.scanned.max(1) as f64))
+            }
             None => None,
         }
     }
 }
 
-async fn state_retention(reader: &Arc<Reader>, intent: &ReplayIntent, work: &CopyWork, plan: &mut Plan) -> Result<(), Failure> {
-    let (Source::Stream { stream, ranges, .. }, Some(from)) = (&work.source, work.selection.from) else {
+async fn state_retention(
+    reader: &Arc<Reader>,
+    intent: &ReplayIntent,
+    work: &CopyWork,
+    plan: &mut Plan,
+) -> Result<(), Failure> {
+    let (Source::Stream { stream, ranges, .. }, Some(from)) = (&work.source, work.selection.from)
+    else {
         return Ok(());
     };
     let stream = reader.stream(stream).await?;
     // Where the window's first record is the oldest kept, older ones of the window may have gone.
     let cut = ranges.iter().filter(|range| {
-        let start = stream.partition(&range.partition).and_then(|partition| partition.start.value());
+        let start =
+            stream.partition(&range.partition).and_then(|partition| partition.start.value());
         start.is_some_and(|start| start.as_str() == range.from && start.count() != Some(0))
     });
     let cut: Vec<_> = cut.map(|range| format!("{}/{}", stream.name, range.partition)).collect();
@@ -170,12 +200,18 @@ async fn state_retention(reader: &Arc<Reader>, intent: &ReplayIntent, work: &Cop
             time::show(from, &reader.session.timezone)
         ));
     } else if stream.retention.value().is_some_and(|retention| retention.compacted) {
-        plan.fact("retention", "covers the window, but compaction may have removed records from it");
+        plan.fact(
+            "retention",
+            "covers the window, but compaction may have removed records from it",
+        );
     } else {
         plan.fact("retention", "covers the window");
     }
     if work.selection.to.is_some() && !intent.copy.request.scan_to_end {
-        plan.fact("late records", "those written after the window's end are missed, unless --scan-to-end");
+        plan.fact(
+            "late records",
+            "those written after the window's end are missed, unless --scan-to-end",
+        );
     }
     Ok(())
 }
@@ -187,7 +223,9 @@ fn state_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
         false => "no header".to_owned(),
     };
     plan.fact("each record", format!("{time}, and gains {headers}"));
-    if intent.keep_times && target.retention.value().is_some_and(|retention| retention.time.is_some()) {
+    if intent.keep_times
+        && target.retention.value().is_some_and(|retention| retention.time.is_some())
+    {
         plan.warn(format!("With their old times, the records expire from {} sooner.", target.name));
     }
 }

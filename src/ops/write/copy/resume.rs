@@ -9,15 +9,24 @@ use crate::ops::write::{Draft, Planner, ResumeIntent, refusal};
 use crate::text::human::counted;
 use crate::text::time;
 
-pub(in crate::ops::write) async fn plan_resume(planner: &Planner<'_>, intent: ResumeIntent) -> Result<Draft, Failure> {
+pub(in crate::ops::write) async fn plan_resume(
+    planner: &Planner<'_>,
+    intent: ResumeIntent,
+) -> Result<Draft, Failure> {
     let session = &planner.links.session;
     let entry = session.state.journal.entry(&intent.id)?;
     let (id, earlier, done) = (&entry.id, &entry.plan, &entry.progress);
     let mut work = match &earlier.work {
         Work::Copy(work) if entry.is_resumable() => work.clone(),
-        Work::Copy(_) if entry.stage == Stage::Running => return Err(refusal(format!("run {id} is still running"))),
+        Work::Copy(_) if entry.stage == Stage::Running => {
+            return Err(refusal(format!("run {id} is still running")));
+        }
         Work::Copy(_) => return Err(refusal(format!("run {id} has finished"))),
-        _ => return Err(refusal(format!("run {id} is not a replay or a redrive")).then("Plan it afresh.")),
+        _ => {
+            return Err(
+                refusal(format!("run {id} is not a replay or a redrive")).then("Plan it afresh.")
+            );
+        }
     };
     work.per_second = intent.per_second.or(work.per_second).filter(|rate| *rate > 0);
     work.skip_rejected |= intent.skip_rejected;

@@ -42,7 +42,10 @@ pub fn source_id(source: &Source) -> String {
     let Source::Stream { site, stream, incarnation, .. } = source else { return String::new() };
     let cluster = site.cluster.as_deref().unwrap_or(&site.url);
     let identity = format!("{cluster}\n{stream}\n{}", incarnation.as_deref().unwrap_or_default());
-    openssl::sha::sha256(identity.as_bytes())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    openssl::sha::sha256(identity.as_bytes())[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// The first, since a redrive drops older ones and a replay adds its own after them.
@@ -61,7 +64,8 @@ impl<'a> Router<'a> {
         outlets: Vec<Outlet<'a>>,
         chooser: Option<Chooser<'a>>,
     ) -> Self {
-        let mut signature = vec![header(RUN, approved.id().into()), header(OPERATOR, approved.operator().into())];
+        let mut signature =
+            vec![header(RUN, approved.id().into()), header(OPERATOR, approved.operator().into())];
         signature.extend(work.is_redrive().then(|| header(SOURCE_ID, source_id(&work.source))));
         Self { outlets, purpose: &work.purpose, chooser, signature }
     }
@@ -74,14 +78,18 @@ impl<'a> Router<'a> {
             Some(Choice::Send(stream, partition)) => {
                 match self.outlets.iter().position(|outlet| outlet.target.stream == stream) {
                     Some(index) => (index, partition),
-                    None => return Route::Rejected(format!("its origin {stream} is not in the plan")),
+                    None => {
+                        return Route::Rejected(format!("its origin {stream} is not in the plan"));
+                    }
                 }
             }
         };
         let outlet = &self.outlets[index];
         let outgoing = Outgoing {
             partition: outlet.place(record, origin),
-            time: record.time.filter(|_| matches!(self.purpose, Purpose::Replay { keep_times: true, .. })),
+            time: record
+                .time
+                .filter(|_| matches!(self.purpose, Purpose::Replay { keep_times: true, .. })),
             key: record.key.clone(),
             value: record.value.clone(),
             headers: self.headers(record),
@@ -94,7 +102,8 @@ impl<'a> Router<'a> {
             (None, Purpose::Replay { provenance: false, .. }) => return record.headers.clone(),
             (None, _) => record.headers.clone(),
             (Some(chooser), _) => {
-                let earlier = header_text(record, ATTEMPT).and_then(|text| text.parse::<u32>().ok());
+                let earlier =
+                    header_text(record, ATTEMPT).and_then(|text| text.parse::<u32>().ok());
                 let mut headers = chooser.conventions.original_headers(record);
                 headers.retain(|header| !ALL.iter().any(|name| header.name == name));
                 headers.push(header(ATTEMPT, earlier.unwrap_or(0).saturating_add(1).to_string()));
@@ -102,7 +111,10 @@ impl<'a> Router<'a> {
             }
         };
         headers.reserve(2 + self.signature.len());
-        headers.push(header(SOURCE, format!("{}/{}/{}", record.stream, record.partition, record.position)));
+        headers.push(header(
+            SOURCE,
+            format!("{}/{}/{}", record.stream, record.partition, record.position),
+        ));
         headers.extend(record.time.map(|time| header(SOURCE_TIME, time.to_string())));
         headers.extend_from_slice(&self.signature);
         headers
@@ -112,13 +124,16 @@ impl<'a> Router<'a> {
 impl Outlet<'_> {
     fn place(&self, record: &Record, origin: Option<PartitionId>) -> Option<PartitionId> {
         let partitions = &self.target.partitions;
-        let kept = origin.filter(|id| self.target.keeps_partition && partitions.binary_search(id).is_ok());
+        let kept =
+            origin.filter(|id| self.target.keeps_partition && partitions.binary_search(id).is_ok());
         kept.or_else(|| {
             let rule = self.rule?;
             let index = match (&record.key, record.partition.as_str()) {
                 (Some(key), _) => (rule.place)(key, partitions.len()),
                 // Records without keys stay together, and so in order.
-                (None, id) => id.parse().unwrap_or_else(|_| (rule.place)(id.as_bytes(), partitions.len())),
+                (None, id) => {
+                    id.parse().unwrap_or_else(|_| (rule.place)(id.as_bytes(), partitions.len()))
+                }
             };
             partitions.get(index % partitions.len()).cloned()
         })

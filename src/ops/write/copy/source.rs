@@ -30,7 +30,11 @@ pub fn selection(request: &Request) -> Selection {
 pub async fn fix(reader: &Reader, request: &Request) -> Result<(Source, Vec<String>), Failure> {
     let incarnation = reader.stream(&request.stream).await?.incarnation.clone();
     let (spans, notices) = reader.spans(request).await?;
-    let range = |span: Span| Range { partition: span.partition, from: span.from.to_string(), to: span.to.to_string() };
+    let range = |span: Span| Range {
+        partition: span.partition,
+        from: span.from.to_string(),
+        to: span.to.to_string(),
+    };
     let ranges = spans.into_iter().map(range).collect();
     let (site, stream) = (reader.bare_site().await?, request.stream.clone());
     Ok((Source::Stream { site, stream, incarnation, ranges }, notices))
@@ -51,15 +55,21 @@ pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Resul
         let start = now.partition(&partition).and_then(|partition| partition.start.value());
         if let Some(start) = start.filter(|start| positions.compare(start, &from).is_gt()) {
             let [from, start] = [&from, start].map(human::position);
-            return Err(refusal(format!("retention has removed {stream}/{partition} from {from} up to {start}"))
-                .then("Plan a new copy of what is left."));
+            return Err(refusal(format!(
+                "retention has removed {stream}/{partition} from {from} up to {start}"
+            ))
+            .then("Plan a new copy of what is left."));
         }
     }
     Ok(())
 }
 
 /// What comes after each partition's unbroken confirmed prefix.
-pub async fn left(reader: &Reader, source: &Source, done: &Checkpoint) -> Result<Vec<Span>, Failure> {
+pub async fn left(
+    reader: &Reader,
+    source: &Source,
+    done: &Checkpoint,
+) -> Result<Vec<Span>, Failure> {
     let Source::Stream { ranges, .. } = source else { return Ok(vec![]) };
     let positions = reader.broker().await?.read()?.positions();
     let parse = |text: &String| {
@@ -81,7 +91,11 @@ pub fn room<'s>(spans: impl IntoIterator<Item = &'s Span>) -> Option<u64> {
 }
 
 /// A file is read from its top whatever is done, and the limit is left to the caller.
-pub async fn open(reader: &Arc<Reader>, work: &CopyWork, done: &Checkpoint) -> Result<Scan<Vec<Record>>, Failure> {
+pub async fn open(
+    reader: &Arc<Reader>,
+    work: &CopyWork,
+    done: &Checkpoint,
+) -> Result<Scan<Vec<Record>>, Failure> {
     let Selection { from, to, query, decoding, uncommitted, .. } = work.selection.clone();
     let request = |stream| Request {
         window: Window { from, to },
@@ -97,7 +111,8 @@ pub async fn open(reader: &Arc<Reader>, work: &CopyWork, done: &Checkpoint) -> R
             reader.records(Request { start, ..request(stream.clone()) })
         }
         Source::File { path, partitions, .. } => {
-            let partitions = partitions.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
+            let partitions =
+                partitions.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
             // The target's name picks the decoder from the config.
             let name = work.targets.first().map(|target| target.stream.clone()).unwrap_or_default();
             reader.exported(path.clone(), Request { partitions, ..request(name) })

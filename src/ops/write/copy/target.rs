@@ -37,7 +37,8 @@ pub async fn plan(
         Some(_) => {}
         None => plan.warn(format!("Whether {name} is compacted could not be read.")),
     }
-    let open = stream.partitions.iter().filter(|p| p.lineage.as_ref().is_none_or(|lineage| lineage.open));
+    let open =
+        stream.partitions.iter().filter(|p| p.lineage.as_ref().is_none_or(|lineage| lineage.open));
     let partitions: Vec<_> = open.map(|partition| partition.id.clone()).collect();
     let rules = reader.broker().await?.publish()?.partitioners(stream);
     let asked = intent.partitioner.as_deref().filter(|name| *name != BY_SOURCE);
@@ -48,13 +49,18 @@ pub async fn plan(
     let (rule, placing) = match (asked, rules.first()) {
         (_, None) => (None, "by key, by the broker".to_owned()),
         (Some(rule), _) => (Some(rule), format!("by key with {}, as asked", rule.name)),
-        _ if keeps_partition && keeps_all => (None, format!("each record in the {noun} that it was in")),
-        (None, Some(usual)) if partitions.len() == 1 => (Some(usual), format!("in its only {noun}")),
+        _ if keeps_partition && keeps_all => {
+            (None, format!("each record in the {noun} that it was in"))
+        }
+        (None, Some(usual)) if partitions.len() == 1 => {
+            (Some(usual), format!("in its only {noun}"))
+        }
         (None, Some(usual)) => {
             let (rule, basis) = match infer(reader, stream, rules).await {
                 Ok(found) => found,
                 Err(cause) => {
-                    let choices = human::list(rules.iter().map(|rule| rule.name).chain([BY_SOURCE]), 8);
+                    let choices =
+                        human::list(rules.iter().map(|rule| rule.name).chain([BY_SOURCE]), 8);
                     plan.obstacles.push(format!(
                         "How {name} places its keys is unknown: {cause}. Choose with --partitioner \
                          among {choices}."
@@ -62,20 +68,33 @@ pub async fn plan(
                     (usual, "as a guess".to_owned())
                 }
             };
-            let first = if keeps_partition { format!("in the {noun} that it was in, or else ") } else { String::new() };
+            let first = if keeps_partition {
+                format!("in the {noun} that it was in, or else ")
+            } else {
+                String::new()
+            };
             (Some(rule), format!("{first}by key with {} ({}), {basis}", rule.name, rule.used_by))
         }
     };
     plan.fact("into", format!("{name}, {placing}"));
     let (stream, incarnation) = (name.clone(), stream.incarnation.clone());
-    Ok(Target { stream, incarnation, partitions, keeps_partition, partitioner: rule.map(|rule| rule.name.to_owned()) })
+    Ok(Target {
+        stream,
+        incarnation,
+        partitions,
+        keeps_partition,
+        partitioner: rule.map(|rule| rule.name.to_owned()),
+    })
 }
 
 pub fn named<'r>(rules: &'r [Partitioner], name: &str) -> Result<&'r Partitioner, Failure> {
-    let is_meant = |rule: &&Partitioner| [rule.name, rule.used_by].iter().any(|known| known.eq_ignore_ascii_case(name));
+    let is_meant = |rule: &&Partitioner| {
+        [rule.name, rule.used_by].iter().any(|known| known.eq_ignore_ascii_case(name))
+    };
     rules.iter().find(is_meant).ok_or_else(|| {
         let known = human::list(rules.iter().map(|rule| rule.name).chain([BY_SOURCE]), 8);
-        Failure::usage(format!("`{name}` is not a partitioner")).then(format!("The target has {known}."))
+        Failure::usage(format!("`{name}` is not a partitioner"))
+            .then(format!("The target has {known}."))
     })
 }
 
@@ -89,13 +108,20 @@ async fn infer<'r>(
     match (sample.rule(rules, stream.partitions.len()), sample.keys.len()) {
         (Some((rule, explained)), _) => Ok((rule, format!("which matches {explained} of {keys}"))),
         (None, 0) => Ok((&rules[0], "since it has no keys to go by".to_owned())),
-        (None, ..FEWEST_TELLING_KEYS) => Ok((&rules[0], format!("though no rule matches its {keys}"))),
+        (None, ..FEWEST_TELLING_KEYS) => {
+            Ok((&rules[0], format!("though no rule matches its {keys}")))
+        }
         (None, _) => Err(format!("no rule matches its {keys}")),
     }
 }
 
 /// Lists every consumer of the targets. Gives whether that takes `--all-consumers`.
-pub async fn list_consumers(reader: &Reader, targets: &[Target], intent: &CopyIntent, plan: &mut Plan) -> Result<bool, Failure> {
+pub async fn list_consumers(
+    reader: &Reader,
+    targets: &[Target],
+    intent: &CopyIntent,
+    plan: &mut Plan,
+) -> Result<bool, Failure> {
     let lag = reader.broker().await?.lag()?;
     let (mut rows, mut needs_flag) = (vec![], false);
     for Target { stream, .. } in targets {
@@ -104,8 +130,11 @@ pub async fn list_consumers(reader: &Reader, targets: &[Target], intent: &CopyIn
             Ok(survey) => (survey.consumers, survey.gaps.into_iter().next()),
             Err(failure) => (vec![], Some(failure)),
         };
-        let mut consumers: Vec<_> = consumers.iter().filter(|found| found.stream.as_ref() == Some(stream)).collect();
-        consumers.sort_by_key(|found| (found.members.value().is_none_or(|members| members.is_empty()), &found.name));
+        let mut consumers: Vec<_> =
+            consumers.iter().filter(|found| found.stream.as_ref() == Some(stream)).collect();
+        consumers.sort_by_key(|found| {
+            (found.members.value().is_none_or(|members| members.is_empty()), &found.name)
+        });
         let names: Vec<Name> = consumers.iter().map(|found| found.name.clone()).collect();
         rows.extend(consumers.iter().map(|found| {
             let members = spelled(&found.members, |members| members.len().to_string());
@@ -114,20 +143,27 @@ pub async fn list_consumers(reader: &Reader, targets: &[Target], intent: &CopyIn
         let concern = match gap {
             Some(gap) => Some(format!("Not every consumer of {stream} is known: {}.", gap.cause)),
             None => (names.len() > 1).then(|| {
-                format!("All {} of {stream} will see these records.", counted(names.len(), "consumer"))
+                format!(
+                    "All {} of {stream} will see these records.",
+                    counted(names.len(), "consumer")
+                )
             }),
         };
         needs_flag |= concern.is_some();
         match concern {
             Some(concern) if intent.all_consumers => plan.warn(concern),
-            Some(concern) => plan.obstacles.push(format!("{concern} Accept that with --all-consumers.")),
+            Some(concern) => {
+                plan.obstacles.push(format!("{concern} Accept that with --all-consumers."))
+            }
             None => {}
         }
         plan.affected.extend(names);
     }
     plan.affected = BTreeSet::from_iter(plan.affected.drain(..)).into_iter().collect();
     match rows.is_empty() {
-        true if !needs_flag && !targets.is_empty() => plan.fact("seen by", "no consumer that the broker knows of"),
+        true if !needs_flag && !targets.is_empty() => {
+            plan.fact("seen by", "no consumer that the broker knows of")
+        }
         true => {}
         false => plan.listings.push(Listing::new(&["seen by", "reading", "members"], rows)),
     }

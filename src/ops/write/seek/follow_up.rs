@@ -24,13 +24,17 @@ pub fn follow_up(work: &SeekWork, reports: &[&ConsumerReport]) -> FollowUp {
         }
     };
     let held: Vec<_> = work.moves.iter().filter(|step| !is_past(step)).map(Move::place).collect();
-    let members = reports.iter().filter_map(|report| Some(report.consumer.members.value()?.len())).max();
+    let members =
+        reports.iter().filter_map(|report| Some(report.consumer.members.value()?.len())).max();
     let consumer = &work.consumer;
     let text = match (members, held.is_empty()) {
         (None, _) => format!("Whether {consumer} is running again is not known yet."),
         (Some(0), _) => format!("No member is back yet. Scale {consumer} up again."),
         (Some(count), true) => {
-            format!("{consumer} is back with {}, and has got past every target.", human::counted(count, "member"))
+            format!(
+                "{consumer} is back with {}, and has got past every target.",
+                human::counted(count, "member")
+            )
         }
         (Some(count), false) => format!(
             "{consumer} is back with {}, and has not got past the target in {}.",

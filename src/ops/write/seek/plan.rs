@@ -12,13 +12,16 @@ use crate::model::{Failure, FailureKind, Listing, Move, Name, Plan, SeekWork, Si
 use crate::ops::Reader;
 use crate::ops::write::command::Command;
 use crate::ops::write::{Draft, Planner, SeekIntent, refusal};
-use crate::text::time::{self, Window};
 use crate::text::human;
+use crate::text::time::{self, Window};
 
 /// How long a consumer without members is watched for commits.
 const OBSERVATION: Duration = Duration::from_millis(1500);
 
-pub(in crate::ops::write) async fn plan(planner: &Planner<'_>, intent: SeekIntent) -> Result<Draft, Failure> {
+pub(in crate::ops::write) async fn plan(
+    planner: &Planner<'_>,
+    intent: SeekIntent,
+) -> Result<Draft, Failure> {
     let reader = planner.links.named(&intent.connection)?;
     let site = reader.site().await?;
     let (mut plan, needs_wait) = plan_at(planner, &reader, site, &intent).await?;
@@ -50,7 +53,8 @@ pub(super) async fn plan_at(
 
     let mut incarnations = BTreeMap::new();
     for name in moves.iter().map(|step| &step.stream).collect::<BTreeSet<_>>() {
-        incarnations.extend(reader.stream(name).await?.incarnation.clone().map(|id| (name.clone(), id)));
+        incarnations
+            .extend(reader.stream(name).await?.incarnation.clone().map(|id| (name.clone(), id)));
     }
     let save_skipped = matches!(intent.destination, Destination::Past(_));
     let work = SeekWork {
@@ -82,7 +86,9 @@ pub(super) async fn plan_at(
         }
     }
     let mut by_remark: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    remarks.into_iter().for_each(|(remark, place)| by_remark.entry(remark).or_default().push(place));
+    remarks
+        .into_iter()
+        .for_each(|(remark, place)| by_remark.entry(remark).or_default().push(place));
     for (remark, places) in by_remark {
         plan.warn(format!("{}: {remark}.", human::list(places, 4)));
     }
@@ -92,7 +98,8 @@ pub(super) async fn plan_at(
 fn aim(intent: &SeekIntent, placement: &Placement) -> Result<Aim, Failure> {
     let SeekIntent { consumer, stream, partitions, destination, .. } = intent;
     let (own, mut destination) = (&placement.streams, destination.clone());
-    let mut streams: Vec<Name> = stream.clone().map_or_else(|| own.iter().cloned().collect(), |one| vec![one]);
+    let mut streams: Vec<Name> =
+        stream.clone().map_or_else(|| own.iter().cloned().collect(), |one| vec![one]);
     if let Destination::Each(each) = &mut destination {
         each.retain(|(name, id), _| {
             stream.as_ref().is_none_or(|only| only == name)
@@ -107,7 +114,8 @@ fn aim(intent: &SeekIntent, placement: &Placement) -> Result<Aim, Failure> {
     if streams.is_empty() {
         let cause = format!("there is no position of {consumer} to move");
         Err(Failure::new(FailureKind::NotFound, cause).then("Check --stream and --partition."))
-    } else if let Some(other) = streams.iter().find(|name| !own.is_empty() && !own.contains(*name)) {
+    } else if let Some(other) = streams.iter().find(|name| !own.is_empty() && !own.contains(*name))
+    {
         let cause = format!("{consumer} does not read \"{other}\"");
         Err(Failure::new(FailureKind::NotFound, cause).then(format!("It reads {reads}.")))
     } else if is_narrow && streams.len() > 1 {
@@ -149,9 +157,17 @@ async fn listing(reader: &Reader, moves: &[Move]) -> Result<Listing, Failure> {
     Ok(Listing::new(&titles, moves.iter().map(row)))
 }
 
-async fn count(reader: &Reader, intent: &SeekIntent, moves: &[Move], plan: &mut Plan) -> Result<(), Failure> {
+async fn count(
+    reader: &Reader,
+    intent: &SeekIntent,
+    moves: &[Move],
+    plan: &mut Plan,
+) -> Result<(), Failure> {
     let unknown = moves.iter().filter(|step| step.repeated.is_none()).count();
-    let total = |part: fn(&Move) -> Option<u64>| match (moves.iter().filter_map(part).sum::<u64>(), unknown) {
+    let total = |part: fn(&Move) -> Option<u64>| match (
+        moves.iter().filter_map(part).sum::<u64>(),
+        unknown,
+    ) {
         _ if unknown == moves.len() => "unknown".to_owned(),
         (0, 0) => "none".to_owned(),
         (sum, 0) => at_most(sum),
@@ -162,7 +178,10 @@ async fn count(reader: &Reader, intent: &SeekIntent, moves: &[Move], plan: &mut 
         let [inside, beyond] = split_at(reader, moves, until).await?;
         let end = time::show(until, &reader.session.timezone);
         plan.fact("in the window", format!("{}, up to {end}", at_most(inside)));
-        plan.fact("after it", format!("{}; a rewind does not stop at the window's end", at_most(beyond)));
+        plan.fact(
+            "after it",
+            format!("{}; a rewind does not stop at the window's end", at_most(beyond)),
+        );
     }
     plan.fact("skipped", total(|step| step.skipped));
     if moves.iter().any(|step| step.skipped > Some(0)) {
@@ -181,15 +200,21 @@ async fn split_at(reader: &Reader, moves: &[Move], until: Timestamp) -> Result<[
     let streams = Vec::from_iter(BTreeSet::from_iter(moves.iter().map(|step| step.stream.clone())));
     let window = Window { from: None, to: Some(until) };
     let extents = read.extents(&streams, window, Visibility::Everything, reader.deadline()).await?;
-    let ends: BTreeMap<_, _> = extents.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
+    let ends: BTreeMap<_, _> =
+        extents.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
     let mut counts = [0, 0];
     for step in moves {
         let Some(repeated) = step.repeated else { continue };
-        let bounds = ends.get(&(&step.stream, &step.partition)).and_then(|bounds| bounds.as_ref().ok());
+        let bounds =
+            ends.get(&(&step.stream, &step.partition)).and_then(|bounds| bounds.as_ref().ok());
         let after = step.after.as_deref().and_then(|text| read.positions().parse(text)?.count());
-        let (end, after) = bounds.and_then(|bounds| bounds.window_end.count()).zip(after).ok_or_else(|| {
-            Failure::new(FailureKind::Unreachable, format!("{} cannot be measured", step.place()))
-        })?;
+        let (end, after) =
+            bounds.and_then(|bounds| bounds.window_end.count()).zip(after).ok_or_else(|| {
+                Failure::new(
+                    FailureKind::Unreachable,
+                    format!("{} cannot be measured", step.place()),
+                )
+            })?;
         let inside = end.saturating_sub(after).min(repeated);
         counts = [counts[0] + inside, counts[1] + repeated - inside];
     }
@@ -222,7 +247,9 @@ async fn own_checkpoints(
 ) -> Result<Option<&'static str>, Failure> {
     const SEEN: &str = "it commits without having members";
     let (seek, consumer) = (reader.broker().await?.seek()?, &intent.consumer);
-    let budget = |stream: &Name| reader.session.config.policy.budget_for(reader.connection(), consumer, stream);
+    let budget = |stream: &Name| {
+        reader.session.config.policy.budget_for(reader.connection(), consumer, stream)
+    };
     Ok(if aim.streams.iter().filter_map(budget).any(|budget| budget.own_checkpoints) {
         Some("the config says so")
     } else if seek.keeps_own_checkpoints(consumer) {
@@ -259,7 +286,8 @@ fn command(intent: &SeekIntent, moves: &[Move]) -> Command {
     let narrowed = |command: Command| {
         command.value("--stream", intent.stream.as_ref()).list("--partition", &intent.partitions)
     };
-    let spelled = |step: &Move| format!("{}={}", step.place(), step.after.as_deref().unwrap_or_default());
+    let spelled =
+        |step: &Move| format!("{}={}", step.place(), step.after.as_deref().unwrap_or_default());
     let command = match (&intent.destination, moves) {
         (Destination::Time { at, allow_skip }, _) => narrowed(command)
             .value("--to-time", Some(at))

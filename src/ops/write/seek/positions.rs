@@ -24,9 +24,11 @@ type Each = BTreeMap<(Name, PartitionId), Option<String>>;
 pub fn parse_positions(texts: &[String]) -> Result<Destination, Failure> {
     let mut each = Each::new();
     for text in texts {
-        let parts = text.rsplit_once('=').and_then(|(place, at)| Some((place.rsplit_once('/')?, at)));
+        let parts =
+            text.rsplit_once('=').and_then(|(place, at)| Some((place.rsplit_once('/')?, at)));
         let ((stream, partition), position) = parts.ok_or_else(|| {
-            Failure::usage(format!("`{text}` is not a position")).then("Write it like orders/7=88213.")
+            Failure::usage(format!("`{text}` is not a position"))
+                .then("Write it like orders/7=88213.")
         })?;
         insert(&mut each, stream, partition, position).map_err(Failure::usage)?;
     }
@@ -56,8 +58,9 @@ impl Columns {
     fn from_titles(cells: &[&str]) -> Option<Self> {
         let plain = |cell: &&str| cell.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
         let titles: Vec<_> = cells.iter().map(plain).collect();
-        let [group, stream, partition, position] =
-            TITLES.map(|names| names.iter().find_map(|name| titles.iter().position(|title| title == name)));
+        let [group, stream, partition, position] = TITLES.map(|names| {
+            names.iter().find_map(|name| titles.iter().position(|title| title == name))
+        });
         Some(Self(group, [stream?, partition?, position?]))
     }
 
@@ -82,7 +85,8 @@ fn parse_csv(text: &str, consumer: &str) -> Result<Each, String> {
     let (mut each, mut titled, mut others) = (Each::new(), None, vec![]);
     for row in rows.into_records() {
         let row = row.map_err(|error| error.to_string())?;
-        let fault = |cause: String| format!("line {}: {cause}", row.position().map_or(0, |at| at.line()));
+        let fault =
+            |cause: String| format!("line {}: {cause}", row.position().map_or(0, |at| at.line()));
         let mut cells: Vec<_> = row.iter().collect();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
         let is_first = each.is_empty() && others.is_empty() && titled.is_none();
@@ -93,11 +97,18 @@ fn parse_csv(text: &str, consumer: &str) -> Result<Each, String> {
             continue;
         }
         let columns = titled.or(Columns::from_width(cells.len()));
-        let Columns(group, rest) = columns.ok_or_else(|| fault(format!("it has {}", human::counted(cells.len(), "column"))))?;
+        let Columns(group, rest) = columns
+            .ok_or_else(|| fault(format!("it has {}", human::counted(cells.len(), "column"))))?;
         let cell = |index: usize| cells.get(index).copied().unwrap_or_default();
         let [stream, partition, position] = rest.map(cell);
-        if stream.is_empty() || partition.is_empty() || !position.starts_with(|c: char| c.is_ascii_digit()) {
-            return Err(fault(format!("`{}` is not a topic, a partition and an offset", cells.join(","))));
+        if stream.is_empty()
+            || partition.is_empty()
+            || !position.starts_with(|c: char| c.is_ascii_digit())
+        {
+            return Err(fault(format!(
+                "`{}` is not a topic, a partition and an offset",
+                cells.join(",")
+            )));
         }
         match group.map(cell).filter(|group| *group != consumer) {
             Some(other) if others.iter().any(|known| known == other) => {}
@@ -108,7 +119,9 @@ fn parse_csv(text: &str, consumer: &str) -> Result<Each, String> {
     match (each.is_empty(), others.is_empty()) {
         (false, _) => Ok(each),
         (true, true) => Err("it holds no position".to_owned()),
-        (true, false) => Err(format!("it has no row for {consumer}, only for {}", human::list(others, 3))),
+        (true, false) => {
+            Err(format!("it has no row for {consumer}, only for {}", human::list(others, 3)))
+        }
     }
 }
 

@@ -41,7 +41,10 @@ pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<
         ));
         return Ok(());
     }
-    plan.fact("skipped", format!("{}, saved beside the journal first", human::counted(rows.len(), "record")));
+    plan.fact(
+        "skipped",
+        format!("{}, saved beside the journal first", human::counted(rows.len(), "record")),
+    );
     if rows.len() > 1 {
         plan.warn(format!(
             "This also passes over {} in front of that one. They are uncommitted, so they may or \

@@ -7,14 +7,21 @@ use crate::ops::write::command::Command;
 use crate::ops::write::{Draft, Planner, SeekIntent, refusal};
 use crate::text::human;
 
-pub(in crate::ops::write) async fn plan_undo(planner: &Planner<'_>, id: &str, wait: bool) -> Result<Draft, Failure> {
+pub(in crate::ops::write) async fn plan_undo(
+    planner: &Planner<'_>,
+    id: &str,
+    wait: bool,
+) -> Result<Draft, Failure> {
     let session = &planner.links.session;
     let entry = session.state.journal.entry(id)?;
     let (id, earlier) = (&entry.id, &entry.plan);
     let work = match &earlier.work {
         Work::Seek(work) if entry.is_undoable() => work,
         _ if earlier.undoable => {
-            return Err(refusal(format!("run {id} has changed nothing: it is {}", entry.outcome())));
+            return Err(refusal(format!(
+                "run {id} has changed nothing: it is {}",
+                entry.outcome()
+            )));
         }
         _ => return Err(refusal(format!("run {id} cannot be undone")).then(&earlier.way_back)),
     };
@@ -24,8 +31,10 @@ pub(in crate::ops::write) async fn plan_undo(planner: &Planner<'_>, id: &str, wa
     }
     let items = entry.receipt().map_or(&[][..], |receipt| &receipt.items);
     let failed: Vec<_> = items.iter().filter(|item| item.status == Status::Failed).collect();
-    let moved = work.moves.iter().filter(|step| failed.iter().all(|item| item.subject != step.place()));
-    let each = moved.map(|step| ((step.stream.clone(), step.partition.clone()), step.before.clone()));
+    let moved =
+        work.moves.iter().filter(|step| failed.iter().all(|item| item.subject != step.place()));
+    let each =
+        moved.map(|step| ((step.stream.clone(), step.partition.clone()), step.before.clone()));
     let back = Destination::Each(each.collect());
     let intent = SeekIntent {
         wait,
@@ -40,12 +49,18 @@ pub(in crate::ops::write) async fn plan_undo(planner: &Planner<'_>, id: &str, wa
     let Work::Seek(undo) = &plan.work else { unreachable!("a seek was planned") };
     let is_as_left = |now: &&Move| {
         work.moves.iter().any(|then| {
-            (&then.partition, &then.stream, &then.after) == (&now.partition, &now.stream, &now.before)
+            (&then.partition, &then.stream, &then.after)
+                == (&now.partition, &now.stream, &now.before)
         })
     };
-    let onward: Vec<_> = undo.moves.iter().filter(|now| !is_as_left(now)).map(Move::place).collect();
+    let onward: Vec<_> =
+        undo.moves.iter().filter(|now| !is_as_left(now)).map(Move::place).collect();
     if !onward.is_empty() {
-        plan.warn(format!("{} has moved on since that run, in {}.", work.consumer, human::list(onward, 4)));
+        plan.warn(format!(
+            "{} has moved on since that run, in {}.",
+            work.consumer,
+            human::list(onward, 4)
+        ));
     }
     Command::new("undo", Some(id)).switch("--wait", wait || needs_wait).finish(session, &mut plan);
     Ok(Draft::on(reader, plan))
