@@ -138,10 +138,7 @@ async fn console(arguments: &Arguments, wanted: &[String]) -> Outcome {
         let next_step = "Use it with a command, as in `weir lag --json`.";
         return Err(Failure::usage("the console has no JSON output").then(next_step).into());
     }
-    let mut session = session(arguments)?;
-    if wanted == [DEMO] {
-        session.state = State::scratch()?;
-    }
+    let session = session(arguments)?;
     let connections = session.connections(wanted).map_err(|failure| {
         // A mistyped command arrives here, as the name of a connection.
         let commands = Arguments::command();
@@ -151,6 +148,6 @@ async fn console(arguments: &Arguments, wanted: &[String]) -> Outcome {
             None => failure,
         }
     })?;
-    tui::run(session, connections).await?;
+    tui::run(session, connections).await?.iter().for_each(|stopped| exit::complain(stopped));
     Ok(Exit::Done)
 }

@@ -26,7 +26,7 @@ impl Limits {
             max_messages: budget.and_then(|budget| budget.max_messages),
             commit_interval: budget.and_then(|budget| budget.commit_interval),
             muted: budget.is_some_and(|budget| budget.mute),
-            is_named: patterns.flatten().any(|pattern| pattern.to_string() != "*"),
+            is_named: patterns.flatten().any(|pattern| pattern.pattern_chars() != ['*']),
         }
     }
 

@@ -61,6 +61,12 @@ impl Plan {
         self.warnings.push(warning.into());
     }
 
+    pub fn command_line(&self) -> String {
+        crate::text::shell::join(
+            ["weir"].into_iter().chain(self.command.iter().map(String::as_str)),
+        )
+    }
+
     pub fn action(&self) -> &'static str {
         match &self.work {
             _ if self.undoes.is_some() => "undo",

@@ -81,7 +81,7 @@ impl Reader {
         }
         let stricter = session.config.connections.iter().filter(|other| {
             other.url.scheme == connection.url.scheme
-                && (other.production > site.production || other.read_only > site.read_only)
+                && (other.production && !site.production || other.read_only && !site.read_only)
         });
         let identities = stricter.map(async |other| (other, cluster_of(session, other).await));
         for (other, identity) in join_all(identities).await {

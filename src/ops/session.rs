@@ -57,10 +57,10 @@ impl Session {
 }
 
 #[cfg(test)]
-impl Session {
-    /// A reader of a demo that no other test changes, unless it gives the same name.
-    pub fn demo(name: &str) -> Arc<super::Reader> {
-        let session = Self {
+impl super::Links {
+    /// To a demo that no other test changes, unless it gives the same name.
+    pub fn demo(name: &str) -> Self {
+        let session = Session {
             config: Config::default(),
             overrides: Overrides::default(),
             timezone: TimeZone::UTC,
@@ -68,6 +68,11 @@ impl Session {
             state: State::scratch().unwrap(),
         };
         let connection = session.connections(&[format!("demo://{name}")]).unwrap().remove(0);
-        super::Reader::new(&session, Connection { name: "demo".into(), ..connection })
+        let connection = Connection {
+            name: "demo".into(),
+            production: name.starts_with("production"),
+            ..connection
+        };
+        Self { open: vec![super::Reader::new(&session, connection)], session }
     }
 }

@@ -24,6 +24,8 @@ pub struct App {
     pub overlay: Option<Overlay>,
     pub notice: Option<Notice>,
     pub last_ticket: Ticket,
+    /// The last key asked to quit while a write was running.
+    pub is_asking_to_quit: bool,
 }
 
 pub struct Slot {
@@ -71,6 +73,7 @@ impl App {
             overlay: None,
             notice: None,
             last_ticket: Ticket::default(),
+            is_asking_to_quit: false,
         }
     }
 

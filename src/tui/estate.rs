@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::queues::{DeadLetters, WatchedQueue};
+use super::runs::Runs;
 use crate::config::Connection;
 use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport};
 use crate::ops::{Queues, Update};
@@ -48,6 +49,7 @@ impl Link {
 
 pub struct Estate {
     pub links: Vec<Link>,
+    pub runs: Runs,
     pub now: Timestamp,
     pub timezone: TimeZone,
     /// While paused, the newest update of each connection waits here.
@@ -56,7 +58,7 @@ pub struct Estate {
 
 impl Estate {
     pub fn new(timezone: TimeZone, now: Timestamp) -> Self {
-        Self { links: vec![], now, timezone, held: None }
+        Self { links: vec![], runs: Runs::default(), now, timezone, held: None }
     }
 
     pub fn is_paused(&self) -> bool {

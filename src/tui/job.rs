@@ -8,7 +8,8 @@ use tokio::sync::{mpsc, watch};
 
 use super::message::Message;
 use crate::model::{Failure, Name, PartitionId, Position, Record};
-use crate::ops::{Event, NewFile, Reader, Request, Scan};
+use crate::ops::write::{self, Draft, Intent};
+use crate::ops::{Event, Links, NewFile, Reader, Request, Scan};
 use crate::payload::dead_letter::Causes;
 use crate::payload::{self, export};
 
@@ -29,6 +30,7 @@ pub enum Task {
     Fetch { stream: Name, partition: PartitionId, position: Position },
     Export { request: Request, path: PathBuf },
     Save { content: Bytes, path: PathBuf },
+    Draft(Intent),
 }
 
 /// What a screen wants done about its job.
@@ -52,6 +54,9 @@ pub enum Answer {
     Fetched(Result<Box<payload::Message>, Failure>),
     Exporting(Event<()>),
     Saved(Result<(), Failure>),
+    /// What planning is doing.
+    Drafting(String),
+    Drafted(Result<Box<Draft>, Failure>),
 }
 
 /// The channel is bounded, so a job waits for a console that is busy.
@@ -90,26 +95,43 @@ impl Answers {
     }
 }
 
-pub async fn run(task: Task, reader: Arc<Reader>, answers: Answers) {
-    match task {
-        Task::Read(request) => {
+pub async fn run(Job { connection, task }: Job, links: Links, answers: Answers) {
+    // Only a plan may be about a connection that is not being watched.
+    match (task, links.open.iter().find(|reader| *reader.connection() == connection)) {
+        (Task::Draft(intent), _) => draft(&links, intent, &answers).await,
+        (_, None) => {}
+        (Task::Read(request), Some(reader)) => {
             _ = answers.relay(reader.messages(request), |event| Ok(Answer::Messages(event))).await;
         }
-        Task::Causes(request) => {
+        (Task::Causes(request), Some(reader)) => {
             _ = answers.relay(reader.causes(request), |event| Ok(Answer::Causes(event))).await;
         }
-        Task::Fetch { stream, partition, position } => {
+        (Task::Fetch { stream, partition, position }, Some(reader)) => {
             let fetched = reader.fetch(&stream, &partition, &position).await;
             answers.send(Answer::Fetched(fetched.map(Box::new))).await;
         }
-        Task::Export { request, path } => {
-            if let Err(failure) = export_to(&path, request, &reader, &answers).await {
+        (Task::Export { request, path }, Some(reader)) => {
+            if let Err(failure) = export_to(&path, request, reader, &answers).await {
                 answers.send(Answer::Saved(Err(failure))).await;
             }
         }
-        Task::Save { content, path } => {
+        (Task::Save { content, path }, Some(_)) => {
             let save = || NewFile::create(&path)?.append(&content);
             answers.send(Answer::Saved(tokio::task::block_in_place(save))).await;
+        }
+    }
+}
+
+async fn draft(links: &Links, intent: Intent, answers: &Answers) {
+    let (activity, mut activities) = watch::channel(String::new());
+    let mut drafting = std::pin::pin!(write::draft(links, intent, &activity));
+    loop {
+        tokio::select! {
+            draft = &mut drafting => return answers.send(Answer::Drafted(draft.map(Box::new))).await,
+            Ok(()) = activities.changed() => {
+                let activity = activities.borrow().clone();
+                answers.send(Answer::Drafting(activity)).await;
+            }
         }
     }
 }

@@ -7,8 +7,10 @@ use jiff::Timestamp;
 
 use super::estate::Link;
 use super::job::{Answer, Job, Ticket};
+use super::runs::OwnRun;
 use crate::model::{Failure, Name};
-use crate::ops::{Queues, Update};
+use crate::ops::write::{Control, Draft, Intent, Pulse};
+use crate::ops::{Entries, Queues, Update};
 
 pub enum Message {
     Key(KeyEvent),
@@ -17,10 +19,14 @@ pub enum Message {
     Tick(Timestamp),
     /// A connection is now being watched.
     Linked(Box<Link>),
-    ConnectFailed(Failure),
+    /// The effect that the screen in front asked for could not be had.
+    Failed(Failure),
     Polled(Update),
     Queues(Name, Result<Queues, Failure>),
     Answered(Ticket, Answer),
+    Started(Box<OwnRun>),
+    Pulsed(String, Pulse),
+    Journal(Result<Entries, Failure>),
 }
 
 #[derive(Debug)]
@@ -33,6 +39,16 @@ pub enum Effect {
     Refresh,
     /// Runs for as long as a screen holds its ticket.
     Start(Ticket, Box<Job>),
+    Execute(Box<Execution>),
+    Steer(String, Control),
     Copy(String),
     Quit,
+}
+
+#[derive(Debug)]
+pub struct Execution {
+    pub draft: Draft,
+    /// The name that was typed to confirm it.
+    pub typed: Option<String>,
+    pub intent: Intent,
 }

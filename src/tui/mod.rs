@@ -8,6 +8,8 @@ mod job;
 mod keymap;
 mod message;
 mod queues;
+mod runner;
+mod runs;
 mod runtime;
 mod screens;
 mod terminal;
@@ -30,7 +32,8 @@ use crate::config::Connection;
 use crate::model::Failure;
 use crate::ops::Session;
 
-pub async fn run(session: Session, connections: Vec<Connection>) -> Result<(), Failure> {
+/// Gives a sentence about each write that had to be stopped on the way out.
+pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<String>, Failure> {
     let keymap = Keymap::new(&session.config.keys)?;
     let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     let mut themes = Themes::load(session.config.themes_dir().as_deref())?;
@@ -49,7 +52,5 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<(), F
         Timestamp::now(),
         connections.is_empty(),
     );
-    runtime::run(app, session, connections)
-        .await
-        .map_err(|error| Failure::other(format!("the terminal failed: {error}")))
+    runtime::run(app, session, connections).await
 }

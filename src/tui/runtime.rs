@@ -19,13 +19,17 @@ use super::app::App;
 use super::estate::Link;
 use super::job::{self, Answers, Ticket};
 use super::message::{Effect, Message};
+use super::runner::Runner;
 use super::{terminal, view};
 use crate::config::Connection;
-use crate::model::{Name, Scope};
-use crate::ops::{Depth, Focus, Reader, Session, Update, Watcher};
+use crate::model::{Failure, Name, Scope};
+use crate::ops::{Depth, Focus, Links, Reader, Session, State, Update, Watcher};
 
 struct Runtime {
     session: Session,
+    /// Made when the demo is first opened.
+    demo_state: Option<Arc<State>>,
+    runner: Runner,
     watched: HashMap<Name, Watched>,
     jobs: HashMap<Ticket, AbortOnDropHandle<()>>,
     job_in_front: watch::Sender<Option<Ticket>>,
@@ -37,6 +41,7 @@ struct Runtime {
 }
 
 struct Watched {
+    session: Session,
     reader: Arc<Reader>,
     _pollers: AbortOnDropHandle<((), ())>,
 }
@@ -44,17 +49,17 @@ struct Watched {
 /// Dead letters are counted less often than lag is measured.
 const QUEUES_EVERY: Duration = Duration::from_secs(10);
 
-pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -> io::Result<()> {
-    let mut hangup = signal(SignalKind::hangup())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let (_guard, terminal) = terminal::enter()?;
-    // The guard restores the cursor. The terminal's own drop panics if it has been hung up.
-    let mut terminal = ManuallyDrop::new(terminal);
-    let (updates, mut polled) = mpsc::channel(16);
-    let (answers, mut answered) = mpsc::channel(4);
+pub async fn run(
+    app: App,
+    session: Session,
+    connections: Vec<Connection>,
+) -> Result<Vec<String>, Failure> {
+    let (updates, polled) = mpsc::channel(16);
+    let (answers, answered) = mpsc::channel(4);
     let mut runtime = Runtime {
         session,
+        demo_state: None,
+        runner: Runner::new(answers.clone()),
         watched: HashMap::new(),
         jobs: HashMap::new(),
         job_in_front: watch::Sender::default(),
@@ -64,7 +69,27 @@ pub async fn run(mut app: App, session: Session, connections: Vec<Connection>) -
         refresh: watch::Sender::default(),
         inbox: VecDeque::new(),
     };
-    connections.into_iter().for_each(|connection| runtime.watch(connection));
+    connections.into_iter().try_for_each(|connection| runtime.watch(connection))?;
+    runtime.choose_journals();
+    let outcome = turn(app, &mut runtime, polled, answered).await;
+    let stopped = runtime.runner.stop().await;
+    outcome
+        .map(|()| stopped)
+        .map_err(|error| Failure::other(format!("the terminal failed: {error}")))
+}
+
+async fn turn(
+    mut app: App,
+    runtime: &mut Runtime,
+    mut polled: mpsc::Receiver<Update>,
+    mut answered: mpsc::Receiver<Message>,
+) -> io::Result<()> {
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let (_guard, terminal) = terminal::enter()?;
+    // The guard restores the cursor. The terminal's own drop panics if it has been hung up.
+    let mut terminal = ManuallyDrop::new(terminal);
     let mut events = EventStream::new();
     loop {
         while let Some(message) = runtime.inbox.pop_front() {
@@ -122,39 +147,68 @@ impl Runtime {
         match effect {
             Effect::Connect { target, properties_file } => {
                 self.session.overrides.properties_file = properties_file;
-                match self.session.connections(&[target]) {
-                    Ok(connections) => connections.into_iter().for_each(|found| self.watch(found)),
-                    Err(failure) => self.inbox.push_back(Message::ConnectFailed(failure)),
-                }
+                let watched = self.session.connections(&[target]).and_then(|connections| {
+                    connections.into_iter().try_for_each(|found| self.watch(found))
+                });
+                self.inbox.extend(watched.err().map(Message::Failed));
+                self.choose_journals();
             }
-            Effect::Disconnect(name) => _ = self.watched.remove(&name),
+            Effect::Disconnect(name) => {
+                self.watched.remove(&name);
+                self.choose_journals();
+            }
             Effect::Start(ticket, job) => {
-                if let Some(watched) = self.watched.get(&job.connection) {
-                    let in_front = self.job_in_front.subscribe();
-                    let answers = Answers { ticket, console: self.answers.clone(), in_front };
-                    let task = tokio::spawn(job::run(job.task, watched.reader.clone(), answers));
-                    self.jobs.insert(ticket, AbortOnDropHandle::new(task));
-                }
+                let session = self
+                    .watched
+                    .get(&job.connection)
+                    .map_or(&self.session, |watched| &watched.session);
+                let open = self.watched.values().map(|watched| watched.reader.clone()).collect();
+                let links = Links { session: session.clone(), open };
+                let in_front = self.job_in_front.subscribe();
+                let answers = Answers { ticket, console: self.answers.clone(), in_front };
+                let task = tokio::spawn(job::run(*job, links, answers));
+                self.jobs.insert(ticket, AbortOnDropHandle::new(task));
             }
-            Effect::Refresh => self.refresh.send_replace(()),
+            Effect::Execute(execution) => self.inbox.push_back(self.runner.execute(*execution)),
+            Effect::Steer(id, control) => self.runner.steer(&id, control),
+            Effect::Refresh => {
+                self.refresh.send_replace(());
+                self.runner.reread_journals();
+            }
             Effect::Copy(text) => execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?,
             Effect::Quit => {}
         }
         Ok(())
     }
 
+    /// The demo alone does not show the user's own journal, from which real seeks can be undone.
+    fn choose_journals(&self) {
+        let is_real = |watched: &Watched| Arc::ptr_eq(&watched.session.state, &self.session.state);
+        let own = (self.watched.is_empty() || self.watched.values().any(is_real))
+            .then_some(&self.session.state);
+        let demo = self.demo_state.iter().filter(|_| !self.watched.values().all(is_real));
+        self.runner.show_journals(own.into_iter().chain(demo).cloned().collect());
+    }
+
     /// Each connection has its own task, so a dead one delays no other.
-    fn watch(&mut self, connection: Connection) {
+    fn watch(&mut self, connection: Connection) -> Result<(), Failure> {
+        let mut session = self.session.clone();
+        if connection.url.scheme == "demo" {
+            session.state = self.demo_state.take().map_or_else(State::scratch, Ok)?;
+            self.demo_state = Some(session.state.clone());
+        }
         let link = Link::new(&connection, self.session.flags_for(&connection));
         self.inbox.push_back(Message::Linked(Box::new(link)));
-        let reader = Reader::new(&self.session, connection.clone());
-        let watcher = Watcher::new(&self.session, connection, Scope::default(), Depth::Ages);
+        let reader = Reader::new(&session, connection.clone());
+        let watcher = Watcher::new(&session, connection, Scope::default(), Depth::Ages);
         let pollers = tokio::spawn(futures::future::join(
             watcher.run(self.focus.subscribe(), self.refresh.subscribe(), self.updates.clone()),
             count_queues(reader.clone(), self.refresh.subscribe(), self.answers.clone()),
         ));
         let name = reader.connection().clone();
-        self.watched.insert(name, Watched { reader, _pollers: AbortOnDropHandle::new(pollers) });
+        self.watched
+            .insert(name, Watched { session, reader, _pollers: AbortOnDropHandle::new(pollers) });
+        Ok(())
     }
 }
 

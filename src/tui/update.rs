@@ -14,6 +14,8 @@ use super::job::{Answer, Order, Ticket};
 use super::keymap::INTERRUPT;
 use super::message::{Effect, Message};
 use super::screens::{self, Response};
+use crate::model::{Receipt, Status};
+use crate::ops::write::Pulse;
 use crate::text::human::{self, counted};
 
 /// Terminals drop longer clipboard texts without a word.
@@ -35,7 +37,10 @@ impl App {
             }
             Message::Key(key) => {
                 self.notice = None;
-                self.on_input(Event::Key(key))
+                let was_asked = self.is_asking_to_quit;
+                let response = self.on_input(Event::Key(key));
+                self.is_asking_to_quit &= !was_asked;
+                response
             }
             Message::Paste(text) => self.on_input(Event::Paste(text)),
             Message::Tick(now) => {
@@ -48,7 +53,7 @@ impl App {
                 self.estate.links.push(*link);
                 self.show_tab(0)
             }
-            Message::ConnectFailed(failure) => self.screen_mut().0.on_failure(failure),
+            Message::Failed(failure) => self.screen_mut().0.on_failure(failure),
             Message::Polled(update) => {
                 self.estate.apply(update);
                 self.refresh()
@@ -58,10 +63,53 @@ impl App {
                 self.refresh()
             }
             Message::Answered(ticket, answer) => self.deliver(ticket, answer),
+            Message::Started(run) => {
+                let id = run.id.clone();
+                self.estate.runs.begin(*run);
+                // The form and the plan have served, and so has the run that led to them.
+                while self
+                    .trail
+                    .pop_if(|slot| slot.screen.leads_to_a_write() || slot.screen.run_id().is_some())
+                    .is_some()
+                {}
+                Response::Open(screens::run(id))
+            }
+            Message::Pulsed(id, pulse) => self.on_pulse(&id, pulse),
+            Message::Journal(entries) => {
+                self.estate.runs.journal = Some(entries);
+                self.refresh()
+            }
         };
         let mut effects = self.respond(response);
         effects.extend(self.collect_orders());
         effects
+    }
+
+    fn on_pulse(&mut self, id: &str, pulse: Pulse) -> Response {
+        let ended = self.estate.runs.take_pulse(id, pulse, self.estate.now);
+        let receipt = ended.and_then(|run| run.pulse.receipt.clone());
+        self.refresh();
+        let Some(Receipt { status, summary, .. }) = receipt else { return Response::Nothing };
+        if self.screen().run_id() != Some(id) {
+            self.remark(
+                format!("Run {id}, {}: {summary}", status.word()),
+                status != Status::Applied,
+            );
+        }
+        Response::Effect(Effect::Refresh)
+    }
+
+    fn quit(&mut self) -> Response {
+        let going = self.estate.runs.going().count();
+        if going == 0 || self.is_asking_to_quit {
+            return Response::Effect(Effect::Quit);
+        }
+        self.is_asking_to_quit = true;
+        let key = self.keymap.labels(Action::Quit).next().unwrap_or("ctrl-c".to_owned());
+        Response::Problem(format!(
+            "Quitting cancels {}. Press {key} again to do that.",
+            counted(going, "running write")
+        ))
     }
 
     /// An answer whose ticket no screen holds is late, and is dropped.
@@ -222,7 +270,7 @@ impl App {
             return self.show_tab(tab);
         }
         match action {
-            Action::Quit => Response::Effect(Effect::Quit),
+            Action::Quit => self.quit(),
             Action::Refresh => {
                 let (screen, estate) = self.screen_mut();
                 screen.act(action, estate);
@@ -233,7 +281,7 @@ impl App {
             Action::Connections => Response::Open(screens::connections()),
             Action::Connect => Response::Open(screens::connect()),
             Action::Back => self.back(),
-            Action::Pause => {
+            Action::Pause if self.screen().actions().iter().all(|(own, _)| *own != action) => {
                 self.estate.toggle_pause();
                 self.refresh()
             }

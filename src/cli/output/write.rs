@@ -6,7 +6,6 @@ use serde_json::{Map, Value, json};
 
 use crate::model::{Move, Name, Plan, Receipt, Source, Work};
 use crate::ops::Entry;
-use crate::text::shell;
 
 #[derive(Serialize)]
 pub struct WriteBody<'a> {
@@ -62,9 +61,7 @@ impl<'a> PlanEntry<'a> {
             undoable: plan.undoable,
             undoes: plan.undoes.as_deref(),
             way_back: &plan.way_back,
-            command: shell::join(
-                ["weir"].into_iter().chain(plan.command.iter().map(String::as_str)),
-            ),
+            command: plan.command_line(),
         }
     }
 }

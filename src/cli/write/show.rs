@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::model::{Item, Listing, Plan, Receipt, Status};
-use crate::text::{escape, shell};
+use crate::text::escape;
 
 const LABEL_WIDTH: usize = 16;
 const WIDEST: usize = 110;
@@ -60,8 +60,8 @@ pub fn command(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Re
     } else {
         "To apply this, once nothing is in the way"
     };
-    let words = ["weir"].into_iter().chain(plan.command.iter().map(String::as_str));
-    writeln!(out, "\nNothing has been changed. {when}:\n  {}", shell::join(words))
+
+    writeln!(out, "\nNothing has been changed. {when}:\n  {}", plan.command_line())
 }
 
 pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {

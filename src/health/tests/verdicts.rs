@@ -82,7 +82,8 @@ fn the_first_sample_gives_a_verdict() {
 fn later_samples_add_what_only_time_shows() {
     let one_stuck = |reached| Play { neighbour_is_current: true, ..Play::new(reached) };
     let slow_committer = Budget { commit_interval: Some(seconds(180.0)), ..Budget::default() };
-    let cases: [(&str, Play, u32, &[(i64, &str)]); 12] = [
+    type Changes<'a> = &'a [(i64, &'a str)];
+    let cases: [(&str, Play, u32, Changes); 12] = [
         ("healthy", Play::new(|now| commits_every(5.0, now)), 600, &[(0, "ok")]),
         ("stuck", one_stuck(|_| -1.0), 200, &[(0, "ok"), (120, "stalled")]),
         ("stuck over budget", one_stuck(|_| -400.0), 60, &[(0, "behind"), (30, "stalled")]),

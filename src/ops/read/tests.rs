@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use super::*;
 
 fn demo() -> Arc<Reader> {
-    Session::demo("")
+    crate::ops::Links::demo("").open.remove(0)
 }
 
 async fn page(reader: &Arc<Reader>, request: Request) -> (Vec<Message>, Ending) {

@@ -112,7 +112,7 @@ fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerRep
             .zip(report.write_rate.get())
             .is_some_and(|(read, written)| read < written * 0.9)
     };
-    let slow: Vec<_> = full.iter().copied().filter(|report| is_slower(&report)).collect();
+    let slow: Vec<_> = full.iter().copied().filter(is_slower).collect();
     match () {
         () if !slow.is_empty() => format!(
             "yes, if members are added too: {} has one for each {noun}, and reads slower than is written",

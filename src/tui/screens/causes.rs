@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
 use super::messages::{Messages, clock_time};
-use super::{Response, Screen, has_list};
+use super::{Response, Screen, has_list, write};
 use crate::model::Name;
 use crate::ops::{Request, Start};
 use crate::payload::Query;
@@ -188,16 +188,23 @@ impl Screen for CausesScreen {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        vec![(Action::Open, "its messages"), (Action::Refresh, "count again")]
+        vec![
+            (Action::Open, "its messages"),
+            (Action::Redrive, "redrive this cause"),
+            (Action::Refresh, "count again"),
+        ]
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
         match (action, self.list.choose()) {
-            (Action::Open | Action::Messages, Some(row)) => {
+            (Action::Open | Action::Messages | Action::Redrive, Some(row)) => {
                 let query = Query { cause: Some(row.id.clone()), ..Query::default() };
                 let request =
                     Request { start: Start::Newest, query, ..Request::new(self.queue.clone()) };
-                Response::Open(Box::new(Messages::new(&self.connection, request)))
+                match action {
+                    Action::Redrive => write::redrive::all(&self.connection, request, estate),
+                    _ => Response::Open(Box::new(Messages::new(&self.connection, request))),
+                }
             }
             (Action::Refresh, _) => {
                 *self = Self::new(&self.connection, &self.queue);

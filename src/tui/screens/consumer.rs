@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use ratatui::layout::Rect;
 
 use super::consumer_rows::{self as rows, ConsumerRow};
-use super::{Response, Screen, has_list, standing};
+use super::{Response, Screen, has_list, standing, write};
 use crate::model::{Backlog, ConsumerKey, PartitionId, Position, Standing, Verdict, Vocabulary};
 use crate::ops::Focus;
 use crate::text::human::{self, brief, spelled};
@@ -180,10 +180,15 @@ impl Screen for OneConsumer {
         rows::ACTIONS.into_iter().filter(|(action, _)| *action != Action::Open).collect()
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
         let action = if action == Action::Open { Action::Messages } else { action };
+        let marked: Vec<_> = self.list.marked().map(Row::key).collect();
         let backlog = self.list.choose().map(PartitionRow::backlog);
-        self.report.as_ref().map_or(Response::Nothing, |report| rows::act(action, report, backlog))
+        match (&self.report, action) {
+            (Some(report), Action::Seek) => write::seek::of_consumer(report, backlog, &marked),
+            (Some(report), _) => rows::act(action, report, backlog, estate),
+            (None, _) => Response::Nothing,
+        }
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {

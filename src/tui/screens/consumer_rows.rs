@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::messages::Messages;
-use super::{Response, consumer, layout, members};
+use super::{Response, consumer, layout, members, write};
 use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Verdict};
+use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
@@ -16,9 +17,11 @@ use crate::tui::widgets::{chart, span};
 pub type ConsumerRow = Arc<ConsumerReport>;
 type Col = Column<ConsumerRow>;
 
-pub const ACTIONS: [(Action, &str); 4] = [
+pub const ACTIONS: [(Action, &str); 6] = [
     (Action::Open, "partitions"),
     (Action::Messages, "messages"),
+    (Action::Seek, "seek"),
+    (Action::Replay, "replay"),
     (Action::Layout, "layout"),
     (Action::Owners, "members"),
 ];
@@ -58,7 +61,12 @@ impl Row for ConsumerRow {
 }
 
 /// `backlog` is the partition that the action is about.
-pub fn act(action: Action, report: &ConsumerReport, backlog: Option<&Backlog>) -> Response {
+pub fn act(
+    action: Action,
+    report: &ConsumerReport,
+    backlog: Option<&Backlog>,
+    estate: &Estate,
+) -> Response {
     let connection = &report.connection;
     Response::Open(match (action, &report.consumer.stream, backlog) {
         (Action::Open, ..) => consumer(report.key()),
@@ -70,7 +78,16 @@ pub fn act(action: Action, report: &ConsumerReport, backlog: Option<&Backlog>) -
         (Action::Messages, Some(stream), None) => {
             Box::new(Messages::newest(connection, stream, vec![]))
         }
-        (Action::Layout | Action::Messages, None, _) => {
+        (Action::Seek, ..) => return write::seek::of_consumer(report, backlog, &[]),
+        (Action::Replay, Some(stream), _) => {
+            return write::replay::open(
+                connection,
+                Request::new(stream.clone()),
+                Some(&report.consumer.name),
+                estate,
+            );
+        }
+        (Action::Layout | Action::Messages | Action::Replay, None, _) => {
             return Response::Problem("This consumer has no stream.".to_owned());
         }
         _ => return Response::Nothing,

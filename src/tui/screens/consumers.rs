@@ -77,10 +77,10 @@ impl Screen for Consumers {
         rows::ACTIONS.to_vec()
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
-        self.list
-            .choose()
-            .map_or(Response::Nothing, |report| rows::act(action, report, report.worst_backlog()))
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+        self.list.choose().map_or(Response::Nothing, |report| {
+            rows::act(action, report, report.worst_backlog(), estate)
+        })
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {

@@ -7,8 +7,9 @@ use ratatui::layout::Rect;
 
 use super::causes::CausesScreen;
 use super::messages::Messages;
-use super::{Response, Screen, consumer_rows, emptiness, has_list, layout};
+use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
 use crate::model::{Name, Reading, Unit};
+use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
@@ -19,8 +20,12 @@ use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub type QueueRow = Arc<WatchedQueue>;
 
-pub const ACTIONS: [(Action, &str); 3] =
-    [(Action::Open, "causes"), (Action::Messages, "messages"), (Action::Layout, "layout")];
+pub const ACTIONS: [(Action, &str); 4] = [
+    (Action::Open, "causes"),
+    (Action::Messages, "messages"),
+    (Action::Redrive, "redrive"),
+    (Action::Layout, "layout"),
+];
 
 pub struct DeadLetters {
     list: List<QueueRow>,
@@ -61,11 +66,12 @@ impl Row for QueueRow {
     }
 }
 
-pub fn act(action: Action, row: &WatchedQueue) -> Response {
+pub fn act(action: Action, row: &WatchedQueue, estate: &Estate) -> Response {
     let (connection, name) = (&row.connection, &row.queue.name);
     match action {
         Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
         Action::Messages => Response::Open(Box::new(Messages::newest(connection, name, vec![]))),
+        Action::Redrive => write::redrive::all(connection, Request::new(name.clone()), estate),
         Action::Layout => Response::Open(layout(connection.clone(), name.clone())),
         _ => Response::Nothing,
     }
@@ -101,6 +107,7 @@ impl DeadLetters {
             consumer_rows::connection().spare(2),
             state_column(),
             count_column("waiting", WatchedQueue::waiting),
+            count_column("redriven", |row| row.queue.redriven.clone()).spare(1),
             count_column("last hour", WatchedQueue::recent),
             rate_column().spare(1),
         ];
@@ -148,8 +155,8 @@ impl Screen for DeadLetters {
         ACTIONS.to_vec()
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
-        self.list.choose().map_or(Response::Nothing, |row| act(action, row))
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+        self.list.choose().map_or(Response::Nothing, |row| act(action, row, estate))
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {

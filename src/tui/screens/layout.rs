@@ -4,11 +4,11 @@ use ratatui::layout::Rect;
 
 use super::messages::Messages;
 use super::streams::{HOT, StreamRow, consumers_of, skew_column};
-use super::{Response, Screen, has_list};
+use super::{Response, Screen, has_list, write};
 use crate::model::{
     Name, Partition, PartitionId, PartitionLoad, Position, Reading, StreamReport, Vocabulary,
 };
-use crate::ops::PartitionRange;
+use crate::ops::{PartitionRange, Request};
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
@@ -216,11 +216,13 @@ impl Screen for StreamLayout {
         vec![
             (Action::Open, "its messages"),
             (Action::Messages, "all messages"),
+            (Action::Replay, "replay"),
+            (Action::Reshard, "reshard"),
             (Action::Owners, "consumers"),
         ]
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
         match (action, &self.report) {
             (Action::Open | Action::Messages, Some(_)) => {
                 let chosen = self.list.choose().filter(|_| action == Action::Open);
@@ -228,6 +230,17 @@ impl Screen for StreamLayout {
                     chosen.map(|row| PartitionRange::whole(row.key())).into_iter().collect();
                 Response::Open(Box::new(Messages::newest(&self.connection, &self.name, partitions)))
             }
+            (Action::Replay, Some(_)) => {
+                let partitions =
+                    self.list.marked().map(|row| PartitionRange::whole(row.key())).collect();
+                write::replay::open(
+                    &self.connection,
+                    Request { partitions, ..Request::new(self.name.clone()) },
+                    None,
+                    estate,
+                )
+            }
+            (Action::Reshard, Some(report)) => write::reshard::open(report),
             (Action::Owners, Some(report)) => consumers_of(report),
             _ => Response::Nothing,
         }

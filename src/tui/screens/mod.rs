@@ -7,6 +7,7 @@ mod consumer;
 mod consumer_rows;
 mod consumers;
 mod dead_letters;
+mod journal;
 mod layout;
 mod members;
 mod messages;
@@ -16,6 +17,7 @@ mod standing;
 mod streams;
 mod triage;
 mod triage_rows;
+mod write;
 
 use crossterm::event::Event;
 use ratatui::layout::Rect;
@@ -128,6 +130,16 @@ pub trait Screen {
         Response::Nothing
     }
 
+    /// A form or a plan, which closes once its write has begun.
+    fn leads_to_a_write(&self) -> bool {
+        false
+    }
+
+    /// The run that it shows.
+    fn run_id(&self) -> Option<&str> {
+        None
+    }
+
     /// Something that it asked for could not be done.
     fn on_failure(&mut self, failure: Failure) -> Response {
         Response::Problem(failure.to_string())
@@ -154,11 +166,16 @@ pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
         (Action::Streams, Box::new(streams::Streams::new())),
         (Action::Consumers, Box::new(consumers::Consumers::new(None))),
         (Action::DeadLetters, Box::new(dead_letters::DeadLetters::new())),
+        (Action::Journal, Box::new(journal::Journal::new())),
     ]
 }
 
 pub fn connect() -> Box<dyn Screen> {
     Box::new(connect::Connect::new())
+}
+
+pub fn run(id: String) -> Box<dyn Screen> {
+    Box::new(write::run::RunScreen::new(id))
 }
 
 pub fn connections() -> Box<dyn Screen> {

@@ -6,8 +6,9 @@ use ratatui::layout::Rect;
 
 use super::consumers::Consumers;
 use super::messages::Messages;
-use super::{Response, Screen, consumer_rows, emptiness, has_list, layout};
+use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
 use crate::model::{Name, StreamReport, Verdict};
+use crate::ops::Request;
 use crate::text::human::{self, brief, counted, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
@@ -143,6 +144,8 @@ impl Screen for Streams {
         vec![
             (Action::Open, "layout"),
             (Action::Messages, "messages"),
+            (Action::Replay, "replay"),
+            (Action::Reshard, "reshard"),
             (Action::Owners, "consumers"),
             (Action::ShowAll, "internal"),
         ]
@@ -163,6 +166,13 @@ impl Screen for Streams {
                 &report.stream.name,
                 vec![],
             ))),
+            (Action::Replay, Some(report)) => write::replay::open(
+                &report.connection,
+                Request::new(report.stream.name.clone()),
+                None,
+                estate,
+            ),
+            (Action::Reshard, Some(report)) => write::reshard::open(report),
             (Action::Owners, Some(report)) => consumers_of(report),
             _ => Response::Nothing,
         }

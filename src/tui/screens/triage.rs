@@ -159,8 +159,10 @@ impl Screen for Triage {
             return Response::Nothing;
         }
         match self.list.choose() {
-            Some(Concern::Consumer(report)) => rows::act(action, report, report.worst_backlog()),
-            Some(Concern::Queue(queue)) => dead_letters::act(action, queue),
+            Some(Concern::Consumer(report)) => {
+                rows::act(action, report, report.worst_backlog(), estate)
+            }
+            Some(Concern::Queue(queue)) => dead_letters::act(action, queue, estate),
             None => Response::Nothing,
         }
     }

@@ -6,16 +6,16 @@ use tokio::sync::{mpsc, watch};
 
 use super::*;
 use crate::model::{PartitionId, Position, Record};
-use crate::ops::{Event, Progress, Queue, Queues, Reader, Request, Session, Start};
+use crate::ops::{Event, Progress, Queue, Queues, Reader, Request, Start};
 use crate::payload::dead_letter::{Conventions, Tally};
 use crate::payload::testing::header;
 use crate::payload::{self, Decoder};
 use crate::tui::job::{self, Answer, Answers, Task};
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 fn reader() -> Arc<Reader> {
-    Session::demo("")
+    Links::demo("").open.remove(0)
 }
 
 /// Only a real read can make the cursor that an ending holds.
@@ -104,7 +104,7 @@ impl Console {
         while let Some(Effect::Start(ticket, job)) = self.effects.pop() {
             let (console, mut answered) = mpsc::channel(4);
             let answers = Answers { ticket, console, in_front: watch::channel(None).1 };
-            RUNTIME.spawn(job::run(job.task, reader(), answers));
+            RUNTIME.spawn(job::run(*job, self.links.clone(), answers));
             while let Some(message) = answered.blocking_recv() {
                 self.send(message);
             }
@@ -160,7 +160,11 @@ async fn a_scan_rests_while_the_screen_in_front_reads() {
     let (front, in_front) = watch::channel(Some(job::Ticket(2)));
     let answers = Answers { ticket: job::Ticket(1), console, in_front };
     let request = Request { start: Start::End, ..Request::new("orders".into()) };
-    tokio::spawn(job::run(Task::Causes(request), reader(), answers));
+    tokio::spawn(job::run(
+        job::Job { connection: "demo".into(), task: Task::Causes(request) },
+        Links::demo(""),
+        answers,
+    ));
     assert!(tokio::time::timeout(Duration::from_millis(200), answered.recv()).await.is_err());
     front.send_replace(None);
     assert!(answered.recv().await.is_some());

@@ -27,12 +27,16 @@ use crate::health::Tracker;
 use crate::model::{Failure, Reading, Scope, Snapshot, Survey};
 use crate::ops::Update;
 
+use crate::ops::Links;
+
 const NOW: Timestamp = Timestamp::constant(1_798_207_651, 0);
 const NARROW: (u16, u16) = (80, 24);
 const WIDE: (u16, u16) = (160, 40);
 
 struct Console {
     app: App,
+    /// The demo that its jobs work on.
+    links: Links,
     effects: Vec<Effect>,
 }
 
@@ -54,7 +58,7 @@ impl Console {
         let (keymap, themes) =
             (Keymap::new(&BTreeMap::new()).unwrap(), Themes::load(None).unwrap());
         let app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
-        let mut console = Self { app, effects: vec![] };
+        let mut console = Self { app, links: Links::demo(""), effects: vec![] };
         for name in connections {
             let url =
                 format!("kafka://{}:9092", if *name == "prod" { "prod" } else { "localhost" });

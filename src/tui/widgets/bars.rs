@@ -10,6 +10,7 @@ use crate::text::human;
 use crate::tui::action::Action;
 use crate::tui::app::{App, Overlay};
 use crate::tui::estate::Link;
+use crate::tui::runs::OwnRun;
 
 pub fn status(canvas: &mut Canvas, area: Rect) {
     let (theme, estate) = (canvas.theme, canvas.estate);
@@ -21,6 +22,10 @@ pub fn status(canvas: &mut Canvas, area: Rect) {
         let age = oldest.map(|at| format!(", data {} old", human::duration(estate.since(at))));
         right.insert(0, span(format!("PAUSED{}  ", age.unwrap_or_default()), theme.warning.bold()));
     }
+    let writes: Vec<_> = estate.runs.going().map(run_chip).collect();
+    if !writes.is_empty() {
+        right.insert(0, span(format!("{}  ", human::list(writes, 1)), theme.accent.bold()));
+    }
     let room = canvas.line_right(area, right);
     let chips = |wordy| {
         let chips = estate.links.iter().flat_map(|link| chip(canvas, link, wordy));
@@ -30,6 +35,16 @@ pub fn status(canvas: &mut Canvas, area: Rect) {
     let spans =
         if width(&wordy) <= room.width || estate.links.len() == 1 { wordy } else { chips(false) };
     canvas.line(room, spans);
+}
+
+/// A write that is going on shows on every screen.
+fn run_chip(run: &OwnRun) -> String {
+    let state = match (run.pulse.paused, run.pulse.fraction) {
+        (true, _) => "paused".to_owned(),
+        (_, Some(fraction)) => format!("{:.0}%", (fraction * 100.0).floor()),
+        _ => "pending".to_owned(),
+    };
+    format!("{} {state}", run.plan.action())
 }
 
 /// A connection's name and state. The short form keeps a word for any state that is not well.

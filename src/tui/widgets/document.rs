@@ -80,7 +80,18 @@ impl Document {
     /// Takes over the place that had been reached in the document that this replaces.
     pub fn scrolled_like(self, earlier: &Self) -> Self {
         self.top.set(earlier.top.get());
+        self.page.set(earlier.page.get());
         self
+    }
+
+    /// Unwrapped, and escaped already.
+    pub fn text(&self) -> impl Iterator<Item = String> {
+        self.lines.iter().map(|line| line.parts.iter().map(|(_, text)| text.as_str()).collect())
+    }
+
+    /// Out of sight in the last frame.
+    pub fn rows_below(&self) -> usize {
+        self.wrapped.borrow().1.len().saturating_sub(self.top.get().saturating_add(self.page.get()))
     }
 
     /// False for an action that is not a move.

@@ -248,30 +248,27 @@ impl Field {
                 canvas.buffer.set_style(place, if is_focused { theme.selected } else { theme.bar });
             }
             Value::Choice { options, chosen } => {
-                let option = |(index, text): (usize, &String)| match index == *chosen {
-                    true if is_focused => span(format!("(•) {text}"), theme.key),
-                    true => span(format!("(•) {text}"), theme.strong),
-                    false => span(format!("( ) {text}"), theme.muted),
+                let style = if is_focused { theme.key } else { theme.strong };
+                let all = |on: fn(&str) -> String, off: fn(&str) -> String| {
+                    let option = |(index, text): (usize, &String)| match index == *chosen {
+                        true => span(on(text), style),
+                        false => span(off(text), theme.muted),
+                    };
+                    options.iter().enumerate().map(option).collect::<Vec<_>>()
                 };
-                let all: Vec<_> = options
-                    .iter()
-                    .enumerate()
-                    .flat_map(|entry| [option(entry), Span::raw("  ")])
-                    .collect();
-                match super::width(&all) <= place.width {
-                    true => canvas.line(place, all),
-                    false => {
-                        let text = format!("‹ {} ›", options[*chosen]);
-                        let count = format!("  {} of {}", chosen + 1, options.len());
-                        canvas.line(
-                            place,
-                            vec![
-                                span(text, if is_focused { theme.key } else { theme.strong }),
-                                span(count, theme.muted),
-                            ],
-                        );
-                    }
-                }
+                let only = || {
+                    let count = format!("  {} of {}", chosen + 1, options.len());
+                    vec![span(format!("‹ {} ›", options[*chosen]), style), span(count, theme.muted)]
+                };
+                let forms = match options.len() {
+                    1 => vec![all(str::to_owned, str::to_owned)],
+                    _ => vec![
+                        all(|text| format!("(•) {text}  "), |text| format!("( ) {text}  ")),
+                        all(|text| format!("[{text}]"), |text| format!(" {text} ")),
+                    ],
+                };
+                let fitting = forms.into_iter().find(|spans| super::width(spans) <= place.width);
+                canvas.line(place, fitting.unwrap_or_else(only));
             }
         }
     }

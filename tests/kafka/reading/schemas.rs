@@ -103,7 +103,7 @@ fn each_way_of_signing_in_works_and_each_schema_is_asked_for_once() {
             false => format!("schema_registry = {}", table.replace("HOST", &registry.address)),
         });
         let url = format!("schema.registry.url=http\\://{}", registry.address);
-        weir.write_file("client.properties", &format!("{url}\nbasic.auth.user.info=me:s3cret"));
+        weir.write_file("client.properties", format!("{url}\nbasic.auth.user.info=me:s3cret"));
         let read = lines(&weir.run(&format!("read {topic}")).exits(0).stdout);
         assert_has(&read[1], json!({"value": "hi"}));
         assert_says(&read[3], "value_error", "schema 2: the registry does not have it");

@@ -8,11 +8,12 @@ use crossterm::event::Event as Input;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
+pub use self::range::{TIME_HINT, parse_partitions, partitions_text, window_text};
 use self::reading::{PAGE, Tail};
 pub use self::rows::{MessageRow, clock_time};
 use super::record::RecordScreen;
 use super::save::Save;
-use super::{Response, Screen, has_list};
+use super::{Response, Screen, has_list, write};
 use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Verdict};
 use crate::ops::{PartitionRange, Request, Start};
 use crate::payload::{Filter, Query};
@@ -20,12 +21,16 @@ use crate::tui::action::Action;
 use crate::tui::estate::Estate;
 use crate::tui::job::{Answer, Order};
 use crate::tui::widgets::form::{self, Form, Outcome};
-use crate::tui::widgets::list::{AnyList, List};
+use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::scan::ScanStatus;
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
+pub const SEARCH_HELP: &str = "words  key:K  header:N=V  /regex/  case:any  .jq";
+
 pub struct Messages {
     connection: Name,
+    /// The consumer whose backlog the screen opened on.
+    reader: Option<Name>,
     /// Without its paging, which each scan adds.
     request: Request,
     query_text: String,
@@ -44,6 +49,10 @@ impl Messages {
     pub fn new(connection: &Name, request: Request) -> Self {
         let mut messages = Self {
             connection: connection.clone(),
+            reader: match &request.start {
+                Start::Consumer(name) => Some(name.clone()),
+                _ => None,
+            },
             query_text: String::new(),
             request,
             caveat: None,
@@ -155,9 +164,13 @@ impl Screen for Messages {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
+        let is_dead = self.list.selected().is_some_and(|message| message.dead_letter.is_some());
+        let remedy =
+            if is_dead { (Action::Redrive, "redrive") } else { (Action::Seek, "skip past") };
         vec![
             (Action::Open, "open"),
             (Action::Filter, "search"),
+            remedy,
             (Action::Range, "range"),
             (Action::Follow, "follow"),
             (Action::Newest, "newest"),
@@ -166,6 +179,7 @@ impl Screen for Messages {
             (Action::View, "format"),
             (Action::Origin, "origin"),
             (Action::Save, "save"),
+            (Action::Replay, "replay"),
         ]
     }
 
@@ -181,7 +195,9 @@ impl Screen for Messages {
                 return Response::Problem("No other loaded record is flagged.".to_owned());
             }
             // The request still holds the search from before the one that was refused.
-            (Action::Save, _) if self.query_text != self.request.query.to_string() => {
+            (Action::Save | Action::Replay | Action::Redrive, _)
+                if self.query_text != self.request.query.to_string() =>
+            {
                 return Response::Problem("Correct or clear the search first.".to_owned());
             }
             (Action::Save, _) => {
@@ -193,14 +209,38 @@ impl Screen for Messages {
                     estate,
                 )));
             }
+            (Action::Seek, Some(message)) => {
+                return write::seek::past_record(
+                    &self.connection,
+                    &message.record,
+                    self.reader.as_ref(),
+                    estate,
+                );
+            }
+            (Action::Replay, _) => {
+                return write::replay::open(
+                    &self.connection,
+                    self.request.clone(),
+                    self.reader.as_ref(),
+                    estate,
+                );
+            }
+            (Action::Redrive, _) => {
+                let marked = self.list.marked().map(Row::key).collect();
+                return write::redrive::open(
+                    &self.connection,
+                    self.request.clone(),
+                    marked,
+                    estate,
+                );
+            }
             (Action::Open, Some(message)) => {
                 self.list.choose();
                 let siblings = self.list.shown().cloned().collect();
-                return Response::Open(Box::new(RecordScreen::among(
-                    &self.connection,
-                    siblings,
-                    &message,
-                )));
+                return Response::Open(Box::new(
+                    RecordScreen::among(&self.connection, siblings, &message)
+                        .read_by(self.reader.clone()),
+                ));
             }
             (Action::Origin, Some(message)) => {
                 return RecordScreen::origin_of(&self.connection, &message);
@@ -224,7 +264,7 @@ impl Screen for Messages {
     }
 
     fn filter_help(&self) -> &'static str {
-        "words  key:K  header:N=V  /regex/  case:any  .jq"
+        SEARCH_HELP
     }
 
     /// A search reads the stream again, so it waits until the typing has ended.

@@ -32,6 +32,10 @@ pub fn parse_partitions(text: &str) -> Result<Vec<PartitionRange>, Failure> {
     text.split([',', ' ']).filter(|word| !word.is_empty()).map(str::parse).collect()
 }
 
+pub fn partitions_text(ranges: &[PartitionRange]) -> String {
+    ranges.iter().map(range_text).collect::<Vec<_>>().join(", ")
+}
+
 fn range_text(range: &PartitionRange) -> String {
     if range.is_whole() { range.partition.to_string() } else { range.to_string() }
 }
@@ -43,7 +47,7 @@ pub fn form(request: &Request, estate: &Estate) -> Form {
         // Somebody who types a time expects to read on from it.
         _ => ("oldest", ""),
     };
-    let partitions = request.partitions.iter().map(range_text).collect::<Vec<_>>().join(", ");
+    let partitions = partitions_text(&request.partitions);
     let format = |encoding: &Option<Encoding>| {
         encoding.as_ref().map(Encoding::to_string).unwrap_or_default()
     };

@@ -9,8 +9,9 @@ use ratatui::layout::Rect;
 use self::sections::{View, document, place};
 use super::messages::MessageRow;
 use super::save::Save;
-use super::{Response, Screen};
+use super::{Response, Screen, write};
 use crate::model::Name;
+use crate::ops::Request;
 use crate::payload::Content;
 use crate::payload::dead_letter::DeadLetter;
 use crate::text::{escape, human};
@@ -18,10 +19,13 @@ use crate::tui::action::Action;
 use crate::tui::estate::Estate;
 use crate::tui::job::{Answer, Order, Task};
 use crate::tui::widgets::document::Document;
+use crate::tui::widgets::list::Row;
 use crate::tui::widgets::{Canvas, span, take_top};
 
 pub struct RecordScreen {
     connection: Name,
+    /// The consumer in whose backlog it was found.
+    reader: Option<Name>,
     title: String,
     /// The browser's rows when this was opened, to step through.
     siblings: Vec<MessageRow>,
@@ -37,6 +41,7 @@ impl RecordScreen {
     pub fn among(connection: &Name, siblings: Vec<MessageRow>, chosen: &MessageRow) -> Self {
         Self {
             connection: connection.clone(),
+            reader: None,
             title: "record".to_owned(),
             index: siblings.iter().position(|other| Arc::ptr_eq(other, chosen)).unwrap_or(0),
             siblings,
@@ -45,6 +50,10 @@ impl RecordScreen {
             placeholder: String::new(),
             order: Order::Keep,
         }
+    }
+
+    pub fn read_by(self, reader: Option<Name>) -> Self {
+        Self { reader, ..self }
     }
 
     /// Fetches the record that a dead letter was made from.
@@ -116,7 +125,10 @@ impl Screen for RecordScreen {
             (Action::Next, "next"),
             (Action::Previous, "previous"),
         ];
-        actions.extend(has_origin.then_some((Action::Origin, "origin")));
+        match has_origin {
+            true => actions.extend([(Action::Origin, "origin"), (Action::Redrive, "redrive")]),
+            false => actions.push((Action::Seek, "skip past")),
+        }
         actions.extend([(Action::Copy, "copy"), (Action::Save, "save")]);
         actions
     }
@@ -127,6 +139,18 @@ impl Screen for RecordScreen {
             Action::Origin => return RecordScreen::origin_of(&self.connection, &message),
             Action::Save => {
                 return Response::Open(Box::new(Save::record(&self.connection, message)));
+            }
+            Action::Seek => {
+                return write::seek::past_record(
+                    &self.connection,
+                    &message.record,
+                    self.reader.as_ref(),
+                    estate,
+                );
+            }
+            Action::Redrive => {
+                let queue = Request::new(message.record.stream.clone());
+                return write::redrive::open(&self.connection, queue, vec![message.key()], estate);
             }
             Action::Next => self.index = (self.index + 1).min(self.siblings.len() - 1),
             Action::Previous => self.index = self.index.saturating_sub(1),

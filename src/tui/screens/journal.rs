@@ -1,0 +1,133 @@
+//! Every write made from here, newest first.
+
+use std::sync::Arc;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+
+use super::messages::clock_time;
+use super::write::run::{self, RunScreen};
+use super::{Response, Screen, has_list};
+use crate::ops::Entry;
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::widgets::list::{List, Row};
+use crate::tui::widgets::{Canvas, inset, span, take_top};
+
+pub struct Journal {
+    list: List<Arc<Entry>>,
+}
+
+impl Row for Arc<Entry> {
+    type Key = String;
+
+    fn key(&self) -> String {
+        self.id.clone()
+    }
+
+    fn terms(&self) -> Vec<&str> {
+        vec![&self.id, &self.operator, &self.plan.title, &self.plan.site.connection, self.outcome()]
+    }
+
+    fn summary(&self) -> String {
+        let Entry { id, at, operator, plan, .. } = &**self;
+        format!(
+            "run {id} by {operator} at {at:.0} on {}, {}: {}",
+            plan.site.connection,
+            self.outcome(),
+            plan.title
+        )
+    }
+
+    fn connection(&self) -> Option<&str> {
+        None
+    }
+}
+
+impl Journal {
+    pub fn new() -> Self {
+        type Col = Column<Arc<Entry>>;
+        let columns = vec![
+            Col::new("when", Kind::Figure, |r, canvas| {
+                span(clock_time(Some(r.at), canvas), Style::new())
+            })
+            .sorted(|r| SortKey::number(Some(r.at.as_millisecond()))),
+            Col::named("run", Kind::Word, |r| &r.id).spare(4),
+            Col::named("who", Kind::Name(10), |r| &r.operator).spare(1),
+            Col::named("connection", Kind::Name(10), |r| &r.plan.site.connection).spare(3),
+            Col::new("outcome", Kind::Word, |r, canvas| {
+                span(r.outcome(), run::outcome_style(r, canvas))
+            })
+            .sorted(|r| SortKey::text(r.outcome())),
+            Col::named("what", Kind::Prose(30), |r| &r.plan.title),
+        ];
+        Self { list: List::new(columns) }
+    }
+}
+
+fn draw_entry(canvas: &mut Canvas, mut area: Rect, entry: &Entry) {
+    let title = vec![
+        span(entry.outcome(), run::outcome_style(entry, canvas)),
+        span(format!(" on {}", entry.plan.site.connection), canvas.theme.muted),
+    ];
+    canvas.rule(take_top(&mut area, 1), title);
+    let summary = entry.receipt().map(|receipt| (&receipt.summary, Style::new()));
+    for (text, style) in [(&entry.plan.title, canvas.theme.strong)].into_iter().chain(summary) {
+        let used =
+            canvas.paragraph(inset(Rect { height: area.height.min(2), ..area }), text, style);
+        take_top(&mut area, used);
+    }
+    let history = entry.history(&canvas.estate.timezone).into_iter();
+    canvas
+        .facts(inset(area), &Vec::from_iter(history.map(|(label, text)| (label.to_owned(), text))));
+}
+
+impl Screen for Journal {
+    has_list!();
+
+    fn title(&self) -> String {
+        "Journal".to_owned()
+    }
+
+    fn refresh(&mut self, estate: &Estate) {
+        self.list.set_rows(estate.runs.entries().cloned().collect());
+    }
+
+    fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+        let (problem, empty) = match &canvas.estate.runs.journal {
+            None => (None, "Reading the journal…"),
+            Some(Err(failure)) => (Some(failure), ""),
+            Some(Ok(entries)) => (entries.unreadable.first(), "No write has been made from here."),
+        };
+        if let Some(problem) = problem {
+            let room = inset(Rect { height: area.height.min(2), ..area });
+            let used = canvas.paragraph(room, &problem.to_string(), canvas.theme.warning);
+            take_top(&mut area, used);
+        }
+        let panel = self.list.selected().map_or(0, |_| (area.height / 3).min(7));
+        let [table, panel] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(panel)]).areas(area);
+        self.list.draw(canvas, table, empty);
+        self.list.selected().inspect(|entry| draw_entry(canvas, panel, entry));
+    }
+
+    fn actions(&self) -> Vec<(Action, &'static str)> {
+        let remedies = self.list.selected().into_iter().flat_map(|entry| run::remedies(entry));
+        [(Action::Open, "plan and receipt")].into_iter().chain(remedies).collect()
+    }
+
+    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+        match (action, self.list.choose()) {
+            (Action::Open, Some(entry)) => {
+                Response::Open(Box::new(RunScreen::new(entry.id.clone())))
+            }
+            (_, Some(entry)) => run::act(action, &entry.id, estate),
+            (_, None) => Response::Nothing,
+        }
+    }
+
+    fn command(&self, _estate: &Estate) -> Option<String> {
+        Some("weir journal".to_owned())
+    }
+}

@@ -1,0 +1,66 @@
+//! Plans and receipts as text that scrolls.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::model::{Listing, Plan, Receipt, Status};
+use crate::text::escape;
+use crate::tui::widgets::document::{Document, HEADING, Ink, MUTED, PLAIN, WARNING};
+
+const LABEL_WIDTH: usize = 15;
+pub const OK: Ink = |theme| theme.ok;
+const CRITICAL: Ink = |theme| theme.critical;
+
+pub fn ink(status: Status) -> Ink {
+    match status {
+        Status::Applied => OK,
+        Status::Cancelled | Status::Partial | Status::Unknown => WARNING,
+        Status::Failed | Status::Refused => CRITICAL,
+    }
+}
+
+pub fn labelled(document: &mut Document, ink: Ink, label: &str, text: &str) {
+    document.labelled((ink, &format!("{label:LABEL_WIDTH$}")), (PLAIN, text));
+}
+
+/// What could stop or surprise the user comes before the tables, which may be long.
+pub fn plan(document: &mut Document, plan: &Plan, obstacles: &[String]) {
+    obstacles.iter().for_each(|text| labelled(document, CRITICAL, "in the way", text));
+    labelled(document, MUTED, "connection", &plan.site.describe());
+    plan.warnings.iter().for_each(|text| labelled(document, WARNING, "warning", text));
+    plan.facts.iter().for_each(|(label, text)| labelled(document, MUTED, label, text));
+    labelled(document, MUTED, "way back", &plan.way_back);
+    plan.listings.iter().for_each(|table| listing(document, table));
+}
+
+pub fn receipt(document: &mut Document, receipt: &Receipt) {
+    labelled(document, ink(receipt.status), receipt.status.word(), &receipt.summary);
+    receipt.notes.iter().for_each(|note| labelled(document, MUTED, "", note));
+    for item in receipt.items.iter().filter(|item| item.status != Status::Applied) {
+        labelled(
+            document,
+            ink(item.status),
+            item.status.word(),
+            &format!("{}: {}", item.subject, item.detail),
+        );
+    }
+}
+
+fn listing(document: &mut Document, listing: &Listing) {
+    let titles: Vec<_> = listing.titles.iter().map(|title| title.to_uppercase()).collect();
+    let width = |cell: &String| escape(cell).width();
+    let column = |index: usize| {
+        let cells = listing.rows.iter().chain([&titles]).filter_map(|row| row.get(index));
+        (cells.map(width).max().unwrap_or(0), listing.is_figures(index))
+    };
+    let columns: Vec<_> = (0..titles.len()).map(column).collect();
+    let line = |row: &[String]| {
+        let cells = row.iter().zip(&columns).map(|(cell, (room, is_figure))| {
+            let padding = " ".repeat(room - width(cell));
+            if *is_figure { padding + cell } else { format!("{cell}{padding}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    document.blank();
+    document.line(vec![(HEADING, line(&titles))]);
+    listing.rows.iter().for_each(|row| document.line(vec![(PLAIN, line(row))]));
+}

@@ -1,0 +1,134 @@
+//! The questions that replays, redrives and resumes share.
+
+use super::seek::PARTITIONS;
+use super::{Questions, ask, number};
+use crate::model::{Failure, Name};
+use crate::ops::write::{BY_SOURCE, CopyIntent, Intent, ResumeIntent};
+use crate::ops::{Entry, Request, Start};
+use crate::payload::Filter;
+use crate::text::time::Window;
+use crate::tui::estate::Estate;
+use crate::tui::screens::Response;
+use crate::tui::screens::messages::{
+    SEARCH_HELP, TIME_HINT, parse_partitions, partitions_text, window_text,
+};
+use crate::tui::widgets::form::{Field, Form};
+
+pub const FROM: &str = "From";
+pub const TO: &str = "To";
+pub const FILTER: &str = "Filter";
+pub const INTO: &str = "Into";
+pub const RATE: &str = "Rate";
+pub const MORE: &str = "More options";
+pub const LATE: &str = "Late records";
+const LIMIT: &str = "Limit";
+const PARTITIONER: &str = "Partitioner";
+const IF_REJECTED: &str = "If rejected";
+/// Shown only when more options are asked for.
+pub const RARE: [&str; 4] = [LATE, LIMIT, PARTITIONER, IF_REJECTED];
+
+pub fn window_fields(request: &Request, estate: &Estate) -> [Field; 3] {
+    let [from, to] =
+        [request.window.from, request.window.to].map(|at| window_text(at, &estate.timezone));
+    [
+        Field::text(FROM, from, TIME_HINT),
+        Field::text(TO, to, "Up to, but not including, this time. Empty for the present end."),
+        Field::text(
+            PARTITIONS,
+            partitions_text(&request.partitions),
+            "Empty for all. Such as 0, 3.",
+        ),
+    ]
+}
+
+pub fn filter_field(request: &Request) -> Field {
+    Field::text(
+        FILTER,
+        request.query.to_string(),
+        format!("Empty for every record. As in a search: {SEARCH_HELP}"),
+    )
+}
+
+pub fn rate_field(if_empty: &str) -> Field {
+    Field::text(RATE, "", format!("Records a second, or 0 for no limit. Empty for {if_empty}."))
+}
+
+fn rejected_field() -> Field {
+    let hint =
+        "If the target rejects a record, stop there, or save it beside the journal and go on.";
+    Field::choice(IF_REJECTED, &["stop", "set aside"], "", hint)
+}
+
+pub fn rare_fields(request: &Request) -> [Field; 5] {
+    [
+        Field::toggle(
+            MORE,
+            request.scan_to_end,
+            "Late records, a limit, the partitioner, and more.",
+        ),
+        Field::toggle(
+            LATE,
+            request.scan_to_end,
+            "Read on to the end, for records of the window that were written late.",
+        ),
+        Field::text(LIMIT, "", "Stop after this many records."),
+        Field::text(
+            PARTITIONER,
+            "",
+            format!(
+                "Empty for what the target's keys show. Or murmur2, crc32, fnv1a, or {BY_SOURCE} to keep partition numbers."
+            ),
+        ),
+        rejected_field(),
+    ]
+}
+
+pub fn window(form: &Form, estate: &Estate) -> Result<Window, Failure> {
+    Window::parse(form.filled(FROM), form.filled(TO), estate.now, &estate.timezone)
+}
+
+/// `browsed` gives the stream and its decoding. The plan's button accepts all the consumers.
+pub fn intent(
+    connection: &Name,
+    browsed: &Request,
+    form: &Form,
+    estate: &Estate,
+) -> Result<CopyIntent, Failure> {
+    let request = Request {
+        start: Start::Oldest,
+        window: window(form, estate)?,
+        partitions: parse_partitions(form.value(PARTITIONS))?,
+        query: form.value(FILTER).parse()?,
+        scan_to_end: form.is_on(LATE),
+        limit: number(form, LIMIT)?,
+        ..browsed.clone()
+    };
+    Filter::new(&request.query)?;
+    Ok(CopyIntent {
+        connection: connection.clone(),
+        request,
+        per_second: number(form, RATE)?,
+        partitioner: form.filled(PARTITIONER).map(str::to_owned),
+        all_consumers: true,
+        skip_rejected: form.value(IF_REJECTED) == "set aside",
+    })
+}
+
+struct ResumeQuestions {
+    id: String,
+}
+
+pub fn resume(entry: &Entry) -> Response {
+    let fields = vec![rate_field("the run's own"), rejected_field()];
+    let form = Form::new(format!("Resume run {}", entry.id), fields, &["Show the plan"]);
+    let questions = ResumeQuestions { id: entry.id.clone() };
+    ask("resume", &entry.plan.site.connection, form.introduced(&entry.plan.title), questions)
+}
+
+impl Questions for ResumeQuestions {
+    fn intent(&self, form: &Form, _: usize, _: &Estate) -> Result<Intent, Failure> {
+        let (per_second, skip_rejected) =
+            (number(form, RATE)?, form.value(IF_REJECTED) == "set aside");
+        Ok(Intent::Resume(ResumeIntent { id: self.id.clone(), per_second, skip_rejected }))
+    }
+}

@@ -1,0 +1,269 @@
+//! Shows a plan, and is the only place in the console that applies one.
+
+use std::time::Duration;
+
+use crossterm::event::{Event, KeyCode};
+use jiff::Timestamp;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Span;
+use tui_input::Input;
+use tui_input::backend::crossterm::EventHandler;
+
+use super::account;
+use crate::model::{Failure, Name, Plan, Work};
+use crate::ops::write::{Draft, Intent};
+use crate::text::human::capitalised;
+use crate::tui::action::Action;
+use crate::tui::estate::Estate;
+use crate::tui::job::{Answer, Order, Task};
+use crate::tui::message::{Effect, Execution};
+use crate::tui::screens::{Response, Screen};
+use crate::tui::update::paste;
+use crate::tui::widgets::document::Document;
+use crate::tui::widgets::form::button;
+use crate::tui::widgets::{Canvas, inset, span, take_top, width};
+
+/// A terminal that does not mark pastes sends a tab and a newline faster than fingers can.
+const FASTEST_FINGERS: Duration = Duration::from_millis(15);
+
+pub struct PlanScreen {
+    connection: Name,
+    intent: Intent,
+    /// `None` while it is being planned, and if that has failed.
+    draft: Option<Draft>,
+    /// What planning is doing, or why it failed.
+    activity: String,
+    obstacles: Vec<String>,
+    document: Document,
+    typed: Input,
+    focus: Focus,
+    order: Order,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Focus {
+    Cancel,
+    Apply {
+        tabbed_at: Option<Timestamp>,
+    },
+    /// Handed over, so that another Enter cannot start it twice.
+    Spent,
+}
+
+impl PlanScreen {
+    pub fn new(connection: &Name, intent: Intent) -> Self {
+        Self {
+            order: Order::start(connection, Task::Draft(intent.clone())),
+            connection: connection.clone(),
+            intent,
+            draft: None,
+            activity: "Planning…".to_owned(),
+            obstacles: vec![],
+            document: Document::default(),
+            typed: Input::default(),
+            focus: Focus::Cancel,
+        }
+    }
+
+    fn show(&mut self, draft: Draft, obstacles: Vec<String>) {
+        self.document = Document::default();
+        account::plan(&mut self.document, &draft.plan, &obstacles);
+        (self.draft, self.obstacles, self.focus) = (Some(draft), obstacles, Focus::Cancel);
+    }
+
+    /// The plan, if nothing stands in its way.
+    fn applicable(&self) -> Option<&Plan> {
+        self.draft.as_ref().map(|draft| &draft.plan).filter(|_| self.obstacles.is_empty())
+    }
+
+    fn asks_for_name(&self) -> bool {
+        self.applicable().is_some_and(|plan| plan.site.production)
+    }
+
+    fn is_confirmed(&self, plan: &Plan) -> bool {
+        !plan.site.production || plan.subjects.iter().any(|name| **name == *self.typed.value())
+    }
+
+    fn press(&mut self, estate: &Estate) -> Response {
+        let (Some(draft), Some(plan)) = (&self.draft, self.applicable()) else {
+            return Response::Close;
+        };
+        let problem = match self.focus {
+            Focus::Cancel if self.typed.value().is_empty() => return Response::Close,
+            Focus::Spent => return Response::Nothing,
+            Focus::Cancel => {
+                "Nothing was changed. Press → to reach Apply, or Esc to cancel.".to_owned()
+            }
+            Focus::Apply { tabbed_at: Some(at) } if estate.since(at) < FASTEST_FINGERS => {
+                self.focus = Focus::Cancel;
+                "That came as fast as a paste, so nothing was changed.".to_owned()
+            }
+            Focus::Apply { .. } if !self.is_confirmed(plan) => {
+                format!("Type {} first.", plan.subject())
+            }
+            Focus::Apply { .. } => {
+                let typed = plan.site.production.then(|| self.typed.value().to_owned());
+                let execution =
+                    Execution { draft: draft.clone(), typed, intent: self.intent.clone() };
+                self.focus = Focus::Spent;
+                return Response::Effect(Effect::Execute(Box::new(execution)));
+            }
+        };
+        Response::Problem(problem)
+    }
+
+    fn draw_name(&self, canvas: &mut Canvas, row: Rect, plan: &Plan) {
+        let theme = canvas.theme;
+        let prompt = vec![
+            span(" PRODUCTION ", theme.production),
+            span(" Type ", Style::new()),
+            span(plan.subject(), theme.strong),
+            span(": ", Style::new()),
+        ];
+        let lengths = [Constraint::Max(width(&prompt)), Constraint::Min(12)];
+        let [left, field] = Layout::horizontal(lengths).areas(row);
+        canvas.line(left, prompt);
+        canvas.input(field, &self.typed, true);
+        canvas
+            .buffer
+            .set_style(field, if self.is_confirmed(plan) { theme.ok } else { theme.selected });
+    }
+
+    fn draw_buttons(&self, canvas: &mut Canvas, row: Rect) {
+        let mut spans =
+            vec![button(canvas, "Cancel", self.focus == Focus::Cancel), Span::raw("  ")];
+        spans.push(match self.applicable() {
+            Some(plan) => button(canvas, &apply_label(plan), self.focus != Focus::Cancel),
+            None => span("It cannot be applied as things stand.", canvas.theme.warning),
+        });
+        let room =
+            canvas.line_right(row, vec![span("Nothing has been changed.", canvas.theme.muted)]);
+        if width(&spans) > room.width {
+            canvas.clear(row);
+        }
+        canvas.line(row, spans);
+    }
+}
+
+/// It says what a flag would have said on the command line.
+fn apply_label(plan: &Plan) -> String {
+    match (&plan.work, plan.affected.len()) {
+        (Work::Seek(_), _) => "Apply once it has stopped".to_owned(),
+        (Work::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
+        (Work::Reshard(_), _) => "Apply, for good".to_owned(),
+        _ => "Apply".to_owned(),
+    }
+}
+
+impl Screen for PlanScreen {
+    fn title(&self) -> String {
+        "plan".to_owned()
+    }
+
+    fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+        let Some(Draft { plan, .. }) = &self.draft else {
+            return canvas.placeholder(area, &self.activity);
+        };
+        let used = canvas.paragraph(
+            inset(Rect { height: area.height.min(2), ..area }),
+            &plan.title,
+            canvas.theme.strong,
+        );
+        take_top(&mut area, used);
+        let rows = [1, 0, 1, u16::from(self.asks_for_name()), 1];
+        let mut rows = rows.map(Constraint::Length);
+        rows[1] = Constraint::Fill(1);
+        let [top, body, bottom, name, buttons] = Layout::vertical(rows).areas(area);
+        canvas.rule(top, vec![]);
+        self.document.draw(canvas, body);
+        let more = self.document.rows_below();
+        let more = (more > 0).then(|| span(format!("↓ {more} more"), canvas.theme.accent));
+        canvas.rule(bottom, more.into_iter().collect());
+        if self.asks_for_name() {
+            self.draw_name(canvas, inset(name), plan);
+        }
+        self.draw_buttons(canvas, inset(buttons));
+    }
+
+    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+        match action {
+            Action::Refresh => *self = Self::new(&self.connection, self.intent.clone()),
+            _ => _ = self.document.act(action),
+        }
+        Response::Nothing
+    }
+
+    fn on_input(&mut self, event: &Event, estate: &Estate) -> Option<Response> {
+        let key = event.as_key_event();
+        let is_plain = key.is_some_and(|key| {
+            key.modifiers.difference(crossterm::event::KeyModifiers::SHIFT).is_empty()
+        });
+        let can_apply = self.applicable().is_some() && self.focus != Focus::Spent;
+        match (event, key.map(|key| key.code)) {
+            (_, Some(KeyCode::Esc)) => return Some(Response::Close),
+            // Keys typed ahead of the plan must not land on it.
+            (_, Some(KeyCode::Enter)) if self.draft.is_none() => {}
+            (_, Some(KeyCode::Enter)) => return Some(self.press(estate)),
+            (_, Some(KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right))
+                if !can_apply => {}
+            (_, Some(KeyCode::Right)) => self.focus = Focus::Apply { tabbed_at: None },
+            (_, Some(KeyCode::Tab | KeyCode::BackTab)) if self.focus == Focus::Cancel => {
+                self.focus = Focus::Apply { tabbed_at: Some(estate.now) };
+            }
+            (_, Some(KeyCode::Tab | KeyCode::BackTab | KeyCode::Left)) => {
+                self.focus = Focus::Cancel
+            }
+            (Event::Paste(text), _) if self.asks_for_name() => paste(&mut self.typed, text),
+            (_, Some(KeyCode::Char(_) | KeyCode::Backspace))
+                if is_plain && self.asks_for_name() =>
+            {
+                self.typed.handle_event(event);
+            }
+            _ => return None,
+        }
+        Some(Response::Nothing)
+    }
+
+    fn fixed_keys(&self) -> Option<&'static [(&'static str, &'static str)]> {
+        Some(match self.draft {
+            Some(_) => &[("← →", "choose"), ("enter", "press"), ("↓ ↑", "scroll"), ("esc", "back")],
+            None => &[("esc", "back")],
+        })
+    }
+
+    fn command(&self, _estate: &Estate) -> Option<String> {
+        Some(self.draft.as_ref()?.plan.command_line())
+    }
+
+    fn copy(&self, _estate: &Estate) -> Vec<String> {
+        let title =
+            self.draft.iter().map(|draft| crate::text::escape(&draft.plan.title).into_owned());
+        title.chain(self.document.text()).collect()
+    }
+
+    fn take_order(&mut self) -> Order {
+        std::mem::take(&mut self.order)
+    }
+
+    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
+        match answer {
+            Answer::Drafting(activity) => self.activity = format!("{activity}…"),
+            Answer::Drafted(Ok(draft)) => self.show((*draft).clone(), draft.obstacles()),
+            Answer::Drafted(Err(failure)) => self.activity = capitalised(&failure.to_string()),
+            _ => {}
+        }
+        Response::Nothing
+    }
+
+    fn on_failure(&mut self, failure: Failure) -> Response {
+        if let Some(draft) = self.draft.take() {
+            self.show(draft, vec![capitalised(&failure.to_string())]);
+        }
+        Response::Nothing
+    }
+
+    fn leads_to_a_write(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,126 @@
+//! Asks for a window, and in which sense it is to be replayed.
+
+use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, RATE};
+use super::seek::{self, CONSUMER, OFFSETS_ONLY};
+use super::{Questions, ask, required};
+use crate::config::expand_home;
+use crate::model::{Failure, Name};
+use crate::ops::Request;
+use crate::ops::write::{Destination, Intent, ReplayIntent, SeekIntent};
+use crate::tui::estate::Estate;
+use crate::tui::screens::Response;
+use crate::tui::widgets::form::{Field, Form};
+
+const HOW: &str = "How";
+const REWIND: &str = "rewind a consumer";
+const REPUBLISH: &str = "republish";
+const FROM_FILE: &str = "from a file";
+const FILE: &str = "File";
+const CONNECTION: &str = "Connection";
+const KEEP_TIMES: &str = "Keep times";
+const PROVENANCE: &str = "Provenance";
+const COUNT: &str = "Exact count";
+
+struct ReplayQuestions {
+    connection: Name,
+    browsed: Request,
+}
+
+/// With a consumer in view, rewinding it is the default: that disturbs nobody else.
+pub fn open(
+    connection: &Name,
+    browsed: Request,
+    consumer: Option<&Name>,
+    estate: &Estate,
+) -> Response {
+    let consumers = seek::consumers_of(connection, &browsed.stream, estate);
+    let ways = &[REWIND, REPUBLISH, FROM_FILE][usize::from(consumers.is_empty())..];
+    let mut fields = vec![
+        Field::choice(
+            HOW,
+            ways,
+            if consumer.is_some() { REWIND } else { REPUBLISH },
+            "A rewind touches one consumer, but does not stop at the window's end. What is republished, every consumer of the target sees.",
+        ),
+        seek::consumer_field(&consumers, consumer.map_or("", |name| name)),
+        Field::text(FILE, "", "An export, on the machine that weir runs on."),
+    ];
+    fields.extend(copy::window_fields(&browsed, estate));
+    fields.extend([
+        seek::offsets_only_field(),
+        copy::filter_field(&browsed),
+        Field::text(INTO, &*browsed.stream, "The stream to write to. It must exist."),
+        Field::text(
+            CONNECTION,
+            &**connection,
+            "That stream's connection: a name from the config, or a URL.",
+        ),
+        copy::rate_field("no limit"),
+    ]);
+    fields.extend(copy::rare_fields(&browsed));
+    fields.extend([
+        Field::toggle(
+            KEEP_TIMES,
+            false,
+            "Keep the records' times. Otherwise they get the present time.",
+        ),
+        Field::toggle(
+            PROVENANCE,
+            true,
+            "Add headers that say where each record came from, and who sent it.",
+        ),
+        Field::toggle(COUNT, false, "Scan the whole range for the plan, however long that takes."),
+    ]);
+    let form = Form::new(format!("Replay {}", browsed.stream), fields, &["Show the plan"])
+        .focused_on(FROM);
+    ask("replay", connection, form, ReplayQuestions { connection: connection.clone(), browsed })
+}
+
+impl ReplayQuestions {
+    fn rewind(&self, form: &Form, estate: &Estate) -> Result<SeekIntent, Failure> {
+        let window = copy::window(form, estate)?;
+        let at =
+            window.from.ok_or_else(|| Failure::usage("a rewind needs a time to go back to"))?;
+        let intent = seek::intent(
+            &self.connection,
+            form,
+            Destination::Time { at, allow_skip: false },
+            estate,
+        )?;
+        Ok(SeekIntent {
+            stream: Some(self.browsed.stream.clone()),
+            count_until: window.to,
+            ..intent
+        })
+    }
+}
+
+impl Questions for ReplayQuestions {
+    fn adjust(&self, form: &mut Form) {
+        let rewinds = form.value(HOW) == REWIND;
+        form.show(&[FILE], form.value(HOW) == FROM_FILE);
+        form.show(&[CONSUMER, OFFSETS_ONLY], rewinds);
+        form.show(&[FILTER, INTO, CONNECTION, RATE, MORE], !rewinds);
+        form.show(&[&RARE[..], &[KEEP_TIMES, PROVENANCE, COUNT]].concat(), form.is_on(MORE));
+    }
+
+    fn intent(&self, form: &Form, _: usize, estate: &Estate) -> Result<Intent, Failure> {
+        let file = match form.value(HOW) {
+            REWIND => return self.rewind(form, estate).map(Intent::Seek),
+            FROM_FILE => Some(expand_home(required(form, FILE)?.as_ref())),
+            _ => None,
+        };
+        Ok(Intent::Replay(Box::new(ReplayIntent {
+            copy: copy::intent(&self.connection, &self.browsed, form, estate)?,
+            file,
+            into: required(form, INTO)?.into(),
+            into_connection: form
+                .filled(CONNECTION)
+                .filter(|name| **name != *self.connection)
+                .map(str::to_owned),
+            provenance: form.value(PROVENANCE) != "no",
+            keep_times: form.is_on(KEEP_TIMES),
+            count: form.is_on(COUNT),
+        })))
+    }
+}

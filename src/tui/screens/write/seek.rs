@@ -1,0 +1,192 @@
+//! Asks where a consumer is to go.
+
+use super::{Questions, ask, required, required_number, ungrouped};
+use crate::config::expand_home;
+use crate::model::{Backlog, ConsumerReport, Failure, Name, PartitionId, Position, Record};
+use crate::ops::write::{Destination, Intent, SeekIntent, read_positions};
+use crate::text::time;
+use crate::tui::estate::Estate;
+use crate::tui::screens::Response;
+use crate::tui::screens::messages::TIME_HINT;
+use crate::tui::widgets::form::{Field, Form};
+
+pub(super) const CONSUMER: &str = "Consumer";
+pub(super) const PARTITIONS: &str = "Partitions";
+pub(super) const OFFSETS_ONLY: &str = "Offsets only";
+const TO: &str = "To";
+const TIME: &str = "Time";
+const ALLOW_SKIP: &str = "Allow skip";
+const PARTITION: &str = "Partition";
+const OFFSET: &str = "Offset";
+const BY: &str = "By";
+const FILE: &str = "File";
+const STREAM: &str = "Stream";
+
+struct SeekQuestions {
+    connection: Name,
+}
+
+struct Subject<'a> {
+    connection: &'a Name,
+    stream: &'a str,
+    place: Option<(&'a PartitionId, Option<&'a Position>)>,
+    marked: &'a [PartitionId],
+}
+
+/// `backlog` is the partition in view, which an offset is taken to be about.
+pub fn of_consumer(
+    report: &ConsumerReport,
+    backlog: Option<&Backlog>,
+    marked: &[PartitionId],
+) -> Response {
+    let subject = Subject {
+        connection: &report.connection,
+        stream: report.consumer.stream.as_deref().unwrap_or_default(),
+        place: backlog.map(|backlog| (&backlog.partition, backlog.position.value())),
+        marked,
+    };
+    open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
+}
+
+/// `reader` is the consumer whose backlog is being browsed.
+pub fn past_record(
+    connection: &Name,
+    record: &Record,
+    reader: Option<&Name>,
+    estate: &Estate,
+) -> Response {
+    let consumers = reader
+        .map_or_else(|| consumers_of(connection, &record.stream, estate), |one| vec![one.clone()]);
+    if consumers.is_empty() {
+        return Response::Problem(format!("No consumer of {} is known.", record.stream));
+    }
+    let place = Some((&record.partition, Some(&record.position)));
+    let subject = Subject { connection, stream: &record.stream, place, marked: &[] };
+    open(
+        &subject,
+        consumer_field(&consumers, ""),
+        "past",
+        if consumers.len() > 1 { CONSUMER } else { OFFSET },
+    )
+}
+
+/// Worst first.
+pub(super) fn consumers_of(connection: &str, stream: &str, estate: &Estate) -> Vec<Name> {
+    let consumers =
+        estate.stream(connection, stream).into_iter().flat_map(|report| &report.consumers);
+    consumers.map(|(name, _)| name.clone()).collect()
+}
+
+pub(super) fn consumer_field(consumers: &[Name], chosen: &str) -> Field {
+    Field::choice(
+        CONSUMER,
+        consumers,
+        chosen,
+        "Only this one is moved. It has to be stopped for a moment.",
+    )
+}
+
+pub(super) fn offsets_only_field() -> Field {
+    Field::toggle(
+        OFFSETS_ONLY,
+        false,
+        "Move the broker's offsets even for a consumer that keeps its own checkpoints, as Flink and Spark do.",
+    )
+}
+
+/// The console waits for the members to leave, which the plan and its button say.
+pub(super) fn intent(
+    connection: &Name,
+    form: &Form,
+    destination: Destination,
+    estate: &Estate,
+) -> Result<SeekIntent, Failure> {
+    let consumer = required(form, CONSUMER)?;
+    let mut rows = estate
+        .consumers()
+        .filter(|row| row.connection == *connection && *row.consumer.name == *consumer);
+    let partitions = form.value(PARTITIONS).split([',', ' ']).filter(|id| !id.is_empty());
+    Ok(SeekIntent {
+        partitions: partitions.map(PartitionId::new).collect(),
+        wait: true,
+        offsets_only: form.is_on(OFFSETS_ONLY),
+        seen_checkpointing: rows.any(|row| row.keeps_own_checkpoints),
+        ..SeekIntent::new(connection.clone(), consumer.into(), destination)
+    })
+}
+
+fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
+    let (partition, position) = subject.place.unzip();
+    let marked: Vec<_> = subject.marked.iter().map(PartitionId::as_str).collect();
+    let fields = vec![
+        consumer,
+        Field::choice(
+            TO,
+            &["time", "earliest", "latest", "offset", "past", "shift", "file"],
+            to,
+            "Offset is the next record to read. Past skips a record, and lists and saves all that it passes over.",
+        ),
+        Field::text(TIME, "", format!("{TIME_HINT} ↑ for somewhere other than a time.")),
+        Field::text(
+            OFFSET,
+            position.flatten().map(Position::to_string).unwrap_or_default(),
+            "With offset, the next record to read. With past, the last one to skip.",
+        ),
+        Field::text(BY, "", "So many records forward, or back with a minus."),
+        Field::text(
+            FILE,
+            "",
+            "The CSV that kafka-consumer-groups exports, on the machine that weir runs on.",
+        ),
+        Field::text(STREAM, subject.stream, "Empty for every stream that it reads."),
+        Field::text(
+            PARTITION,
+            partition.map_or("", PartitionId::as_str),
+            "The one that the offset is in.",
+        ),
+        Field::text(PARTITIONS, marked.join(", "), "Empty for all. Such as 0, 3."),
+        Field::toggle(
+            ALLOW_SKIP,
+            false,
+            "Also move forward the partitions that are still before that time.",
+        ),
+        offsets_only_field(),
+    ];
+    let form = Form::new("Seek", fields, &["Show the plan"]).focused_on(focus);
+    ask("seek", subject.connection, form, SeekQuestions { connection: subject.connection.clone() })
+}
+
+impl Questions for SeekQuestions {
+    fn adjust(&self, form: &mut Form) {
+        let to = form.value(TO).to_owned();
+        let is_exact = to == "offset" || to == "past";
+        form.show(&[TIME, ALLOW_SKIP], to == "time");
+        form.show(&[OFFSET, PARTITION], is_exact);
+        form.show(&[PARTITIONS], !is_exact);
+        form.show(&[BY], to == "shift");
+        form.show(&[FILE], to == "file");
+    }
+
+    fn intent(&self, form: &Form, _: usize, estate: &Estate) -> Result<Intent, Failure> {
+        let destination = match form.value(TO) {
+            "time" => Destination::Time {
+                at: time::parse(required(form, TIME)?, estate.now, &estate.timezone)?,
+                allow_skip: form.is_on(ALLOW_SKIP),
+            },
+            "earliest" => Destination::Earliest,
+            "latest" => Destination::Latest,
+            "offset" => Destination::Position(ungrouped(required(form, OFFSET)?)),
+            "past" => Destination::Past(ungrouped(required(form, OFFSET)?)),
+            "shift" => Destination::Shift(required_number(form, BY)?),
+            _ => {
+                read_positions(&expand_home(required(form, FILE)?.as_ref()), form.value(CONSUMER))?
+            }
+        };
+        let mut intent = intent(&self.connection, form, destination, estate)?;
+        intent.stream = form.filled(STREAM).map(Name::from);
+        if form.filled(OFFSET).is_some() {
+            intent.partitions = vec![PartitionId::new(required(form, PARTITION)?)];
+        }
+        Ok(Intent::Seek(intent))
+    }
+}
