@@ -109,7 +109,7 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         reason: String::new(),
         messages: Reading::total(backlogs().map(|backlog| backlog.messages.clone())),
         bytes: Reading::total(backlogs().map(|backlog| backlog.bytes.clone())),
-        age: Reading::greatest(backlogs().map(|backlog| backlog.age.clone())),
+        age: oldest(backlogs().map(|backlog| &backlog.age)),
         expired: Reading::total(backlogs().map(|backlog| backlog.expired.clone())),
         budget: context.limits.max_age,
         write_rate: Reading::total(backlogs().map(|backlog| context.write_rate(backlog))),
@@ -205,4 +205,11 @@ fn is_dormant(report: &ConsumerReport, memory: &ConsumerMemory, limits: &Limits)
         && !memory.seen_active
         && is_long_gone;
     !consumer.pins_storage && (limits.muted || is_abandoned)
+}
+
+/// "At least no time" would read as healthy, so caught-up partitions do not hide an unknown age.
+fn oldest<'a>(ages: impl Iterator<Item = &'a Reading<Duration>> + Clone) -> Reading<Duration> {
+    let greatest = Reading::greatest(ages.clone().cloned());
+    let unknown = ages.into_iter().find(|age| age.reason().is_some());
+    unknown.filter(|_| greatest.get() == Some(Duration::ZERO)).cloned().unwrap_or(greatest)
 }

@@ -8,3 +8,4 @@ mod support;
 
 mod reading;
 mod watching;
+mod writing;

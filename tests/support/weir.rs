@@ -154,6 +154,18 @@ impl Running {
         send_signal(self.child.id(), name);
     }
 
+    /// Waits until it has written this to stderr.
+    #[track_caller]
+    pub fn says(&mut self, pattern: &str) -> &mut Self {
+        let has_said = eventually(|| {
+            let has_ended = self.has_ended();
+            let has_said = matches(pattern, &self.so_far().stderr);
+            (has_said || has_ended).then_some(has_said)
+        });
+        assert!(has_said == Some(true), "expected /{pattern}/ on stderr of {}", self.so_far());
+        self
+    }
+
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
         let ended = eventually(|| self.has_ended().then_some(()));

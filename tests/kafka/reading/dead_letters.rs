@@ -26,7 +26,7 @@ fn queues_are_found_by_name_and_by_config() {
     assert_has(named(&queues, &usual), expected);
     assert_has(named(&queues, &own), json!({"messages": 0, "new_last_hour": 0}));
     assert!(items(&queues).iter().all(|queue| queue["name"] != ignored && queue["name"] != plain));
-    weir.run("dlq list").prints(&format!("^{usual} +10 +2$"));
+    weir.run("dlq list").prints(&format!("^{usual} +10 +0 +2$"));
 }
 
 #[test]

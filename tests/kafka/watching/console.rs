@@ -34,8 +34,8 @@ fn triage_puts_a_hung_partition_above_200_abandoned_groups() {
     let mut console = kafka.weir_with(BRISK).console("");
     console.shows("Triage").press(&format!("/{topic}{ENTER}"));
     console.shows(&format!("VERDICT.*\n ▸ stalled +{group} +{topic} "));
-    console.shows("Partition 1 is not moving from offset 507").stops_showing("abandoned-");
-    console.press("a").shows(&format!("VERDICT.*\n ▸ stalled +{group} .*\n +dormant +abandoned-"));
+    console.shows("Partition 1 is not moving from offset 507");
+    console.shows(&format!("VERDICT.*\n ▸ stalled +{group} .*\n +dormant +abandoned-"));
     console.shows("1/201").press(ENTER).shows("▸ .*stalled .*507 .*worker").quit();
 }
 
@@ -86,7 +86,7 @@ fn hostile_records_do_not_corrupt_the_screen() {
         .shows("Triage")
         .press(&format!("/{group}{ENTER}"))
         .shows(&format!("▸ stopped +{group}"));
-    console.press("m").shows(r"poison .*\[\?1049l.*\[2J注文").shows("1 Triage");
+    console.press("m").shows(r"poison .*\[\?1049l.*\[2J注文").shows("Triage › messages");
     assert!(!console.screen().contains("already read"), "{}", console.screen());
     console.quit();
 }

@@ -47,18 +47,21 @@ fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
     assert_gap(&weir, &topic, &group, 3, json!([1, 20, null]));
     weir.run("lag")
         .exits(3)
-        .prints(&format!("{group} .*at least 21 "))
+        .prints(&format!("{group} .*at least 21$"))
         .complains("broker 3 is down");
     weir.run("streams").exits(3).prints(&format!("{topic} .*at least 800 "));
     let layout = weir.run(&format!("layout {topic} --json")).exits(3).json();
     assert_eq!(column(&layout["partitions"], "end"), json!(["400", "400", null]));
-    assert_eq!(column(&layout["partitions"], "leader"), json!([1, 2, null]));
+    assert_eq!(column(&layout["partitions"], "leader"), json!(["1", "2", null]));
 
     // Where a replica has taken over, nothing is missing.
     let outcome = weir.run(&format!("lag {moved} --json")).exits(0).complains("broker 3 is down");
     assert_has(&outcome.json()["consumers"][0], json!({"messages": 5, "partial": false}));
     let layout = weir.run(&format!("layout {mirrored} --json")).exits(0).json();
-    assert_has(&layout["partitions"][0], json!({"leader": 1, "replicas": [3, 1], "in_sync": [1]}));
+    assert_has(
+        &layout["partitions"][0],
+        json!({"leader": "1", "replicas": ["3", "1"], "in_sync": ["1"]}),
+    );
 
     // A console that starts while its only known broker is down waits for it.
     let only_third = Weir::connected_to(&format!("kafka://{}", kafka.node_address(3)), "");

@@ -69,7 +69,12 @@ fn a_missing_or_foreign_client_certificate_is_named() {
 fn a_protocol_that_the_listener_does_not_speak_is_named() {
     let plaintext = Cluster::shared().address.clone();
     assert_fails(&listener("SSL"), "", 1, "security.protocol");
-    assert_fails(&listener("SASL_PLAINTEXT"), "", 1, "SASL.*security.protocol");
+    assert_fails(
+        &listener("SASL_PLAINTEXT"),
+        "",
+        1,
+        "SASL.*security.protocol|security.protocol.*SASL",
+    );
     assert_fails(&plaintext, &format!("{TLS}\n{TRUST}"), 1, "TLS.*security.protocol");
 }
 

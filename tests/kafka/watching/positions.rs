@@ -130,8 +130,8 @@ fn watching_creates_and_commits_nothing_even_for_a_mistyped_name() {
     assert_has(&lag(&weir, &group, "--for 1s", 0), json!({"messages": 13, "members": []}));
     weir.run("streams").exits(0).prints(&topic);
     let layout = weir.run(&format!("layout {topic} --json")).exits(0).json();
-    assert_eq!(column(&layout["partitions"], "replicas"), json!([[1, 2], [3, 1]]));
-    assert_eq!(column(&layout["partitions"], "leader"), json!([1, 3]));
+    assert_eq!(column(&layout["partitions"], "replicas"), json!([["1", "2"], ["3", "1"]]));
+    assert_eq!(column(&layout["partitions"], "leader"), json!(["1", "3"]));
     for (command, meant) in [("layout", &topic), ("lag --stream", &topic), ("lag", &group)] {
         let suggestion = format!("Did you mean .?{meant}.?\\?");
         weir.run(&format!("{command} {meant}x")).exits(1).complains(&suggestion);

@@ -71,6 +71,12 @@ impl Cluster {
 
     /// Returns once the member has been given a partition.
     pub fn join(&self, group: &str, topic: &str, membership: Membership) -> Member {
+        let member = self.subscribe(group, topic, membership);
+        wait_until("an assignment", || !member.partitions().is_empty());
+        member
+    }
+
+    pub fn subscribe(&self, group: &str, topic: &str, membership: Membership) -> Member {
         let mut config = self.client_config();
         config
             .set("group.id", group)
@@ -96,9 +102,7 @@ impl Cluster {
                 }
             }
         });
-        let member = Member { _polling: polling, consumer };
-        wait_until("an assignment", || !member.partitions().is_empty());
-        member
+        Member { _polling: polling, consumer }
     }
 
     fn outsider(&self, group: &str) -> BaseConsumer {

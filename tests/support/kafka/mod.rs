@@ -1,5 +1,6 @@
 //! Sets Kafka up and reads it back through the rdkafka crate's safe API, which weir does not use.
 
+pub mod drafts;
 mod groups;
 pub mod java;
 mod records;
@@ -103,9 +104,13 @@ impl Cluster {
     }
 
     pub fn has_topic(&self, topic: &str) -> bool {
+        self.partition_count(topic) > 0
+    }
+
+    pub fn partition_count(&self, topic: &str) -> usize {
         let metadata =
             wait_for("metadata", || self.observer.fetch_metadata(Some(topic), ATTEMPT).ok());
-        metadata.topics().iter().any(|topic| !topic.partitions().is_empty())
+        metadata.topics().iter().map(|topic| topic.partitions().len()).sum()
     }
 
     /// The start and the end, counting records of open transactions.
