@@ -14,7 +14,8 @@ pub struct Plan {
     /// The names of what is changed, any of which confirms the plan. The first is the one asked for.
     pub subjects: Vec<Name>,
     pub facts: Vec<(String, String)>,
-    pub listings: Vec<Listing>,
+    /// The most important first.
+pub listings: Vec<Listing>,
     pub warnings: Vec<String>,
     /// The consumers that will notice.
     pub affected: Vec<Name>,

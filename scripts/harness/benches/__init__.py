@@ -24,7 +24,18 @@ class Bench:
 
     def command(self, address: str, *arguments: str) -> Command:
         """weir on this broker, with an empty config in place of the user's."""
-        return [self.weir, *arguments, "-c", f"kafka://{address}", "--config", os.devnull]
+        # The journal of a benchmark does not belong in the user's.
+        state = f"WEIR_STATE_DIR={cache_dir() / 'bench-state'}"
+        return [
+            "env",
+            state,
+            self.weir,
+            *arguments,
+            "-c",
+            f"kafka://{address}",
+            "--config",
+            os.devnull,
+        ]
 
     @contextmanager
     def broker(self) -> Iterator[str]:

@@ -1,23 +1,26 @@
-"""The peak resident memory of `weir read`, on a topic and again when it is ten times as long."""
+"""The peak resident memory of reading and replaying a topic, and one ten times as long."""
 
+from harness import Failure
 from harness.benches import Bench, orders
 from harness.timing import timed
 
 GROWTH = 10
+TARGET = "copy"
 
 
 def measure(bench: Bench) -> None:
     count = bench.scaled(orders.RECORDS)
     with bench.broker() as address:
         orders.create(address)
+        orders.create(address, TARGET)
         orders.write(address, range(count))
         before = _peaks(bench, address, count)
         orders.write(address, range(count, GROWTH * count))
         after = _peaks(bench, address, GROWTH * count)
     print(f"\nThe highest of {bench.runs} runs\n")
     print(f"| Command | {count:,} records | {GROWTH * count:,} records |\n|---|---|---|")
-    for flag in orders.SEARCHES:
-        print(f"| `weir read {flag}` | {before[flag]:.0f} MB | {after[flag]:.0f} MB |")
+    for name, peak in before.items():
+        print(f"| `weir {name}` | {peak:.0f} MB | {after[name]:.0f} MB |")
 
 
 def _peaks(bench: Bench, address: str, count: int) -> dict[str, float]:
@@ -26,4 +29,14 @@ def _peaks(bench: Bench, address: str, count: int) -> dict[str, float]:
         orders.check_matches(f"weir read {flag}", result.output, count)
         return result.peak_megabytes
 
-    return {flag: max(peak(flag) for _ in range(bench.runs)) for flag in orders.SEARCHES}
+    def replay_peak() -> float:
+        result = timed(
+            bench.command(address, "replay", orders.TOPIC, "--into", TARGET, "--execute")
+        )
+        if orders.drain(address, TARGET) != count:
+            raise Failure("weir replay did not write every record once.")
+        return result.peak_megabytes
+
+    runs = range(bench.runs)
+    reads = {f"read {flag}": max(peak(flag) for _ in runs) for flag in orders.SEARCHES}
+    return {**reads, "replay": max(replay_peak() for _ in runs)}

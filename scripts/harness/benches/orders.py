@@ -18,10 +18,18 @@ STATUS = "chargeback"
 SEARCHES = {"--grep": STATUS, "--where": f'.value.status == "{STATUS}"'}
 
 
-def create(address: str) -> None:
+def create(address: str, topic: str = TOPIC) -> None:
     kafka.tool(
-        "TopicCommand", address, "--create", "--topic", TOPIC, "--partitions", str(PARTITIONS)
+        "TopicCommand", address, "--create", "--topic", topic, "--partitions", str(PARTITIONS)
     )
+
+
+def drain(address: str, topic: str) -> int:
+    """Gives the number of records in a topic, and leaves it empty."""
+    ends = kafka.tool("GetOffsetShell", address, "--topic", topic).split()
+    kafka.tool("TopicCommand", address, "--delete", "--topic", topic)
+    create(address, topic)
+    return sum(int(line.rpartition(":")[2]) for line in ends if line.startswith(topic))
 
 
 def write(address: str, numbers: range) -> None:

@@ -28,7 +28,7 @@ def measure(bench: Bench) -> None:
     with bench.broker() as address:
         orders.create(address)
         orders.write(address, range(count))
-        kcat = shlex.join(["kcat", "-C", "-e", "-q", "-b", address, "-t", orders.TOPIC, *_tuning()])
+        kcat = shlex.join(kcat_reader(address))
         print(f"Kafka {kafka.VERSION}, {count:,} records of 1 KB in {orders.PARTITIONS} partitions")
         for flag, wanted in orders.SEARCHES.items():
             peer = PEERS[flag]
@@ -37,6 +37,10 @@ def measure(bench: Bench) -> None:
                 f"kcat -C -e \\| {peer.split()[0]}": ["sh", "-c", f"{kcat} | {peer}"],
             }
             compare(commands, bench.runs, check)
+
+
+def kcat_reader(address: str) -> list[str]:
+    return ["kcat", "-C", "-e", "-q", "-b", address, "-t", orders.TOPIC, *_tuning()]
 
 
 def _tuning() -> list[str]:

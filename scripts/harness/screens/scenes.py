@@ -30,6 +30,7 @@ SCENES = (
     Scene("triage-light", NARROW, (("jjjj", "shrinking (2"),), theme="light"),
     Scene("consumer", WIDE, (STALLED, ("\r", "OWNER"))),
     Scene("messages", (120, 30), (STALLED, ("m", "more at the bottom"), ("!", "Not decoded"))),
+    Scene("plan", NARROW, (STALLED, ("m", "more at the bottom"), ("!s\r", "Cancel"))),
     Scene("causes", (120, 26), (("4", "orders.dlq"), ("\r", "complete"))),
     Scene("streams", (120, 14), (("2", "RETENTION"),)),
     Scene("layout", (120, 30), ((":stream page-views\r", "LEADER"),)),

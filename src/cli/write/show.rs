@@ -33,7 +33,7 @@ pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> i
 /// The tables come first, since it is the end of a long plan that stays on the screen.
 pub fn plan(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Result<()> {
     let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
-    for table in &plan.listings {
+    for table in plan.listings.iter().rev() {
         listing(out, table)?;
         writeln!(out)?;
     }

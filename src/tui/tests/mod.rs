@@ -4,6 +4,7 @@ mod behaviour;
 mod browsing;
 mod jobs;
 mod pictures;
+mod writing;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -99,7 +100,7 @@ impl Console {
             let code = match key {
                 '\n' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
-                '\x1b' => KeyCode::Esc,
+                '\x1b' => KeyCode::Esc, '→' => KeyCode::Right, '\x08' => KeyCode::Backspace, '↑' => KeyCode::Up,
                 key => KeyCode::Char(key),
             };
             self.send(Message::Key(KeyEvent::from(code)));

@@ -25,9 +25,10 @@ pub type Parts = Vec<(Ink, String)>;
 struct Line {
     parts: Parts,
     /// Of the rows after the first.
-    indent: usize,
-    breaks_at_words: bool,
-}
+    indent: usize, breaks: Breaks, }
+
+#[derive(Clone, Copy, PartialEq)]
+enum Breaks { Anywhere, AtWords, Never }
 
 #[derive(Default)]
 pub struct Document {
@@ -43,8 +44,10 @@ impl Document {
     pub fn line(&mut self, parts: Parts) {
         let first = parts.first().map_or("", |(_, text)| text);
         let indent = first.len() - first.trim_start().len() + 2;
-        self.push(parts, indent, false);
-    }
+        self.push(parts, indent, Breaks::Anywhere); }
+
+/// Cut at the edge, for a row of a table that ends in text.
+pub fn clipped(&mut self, parts: Parts) { self.push(parts, 0, Breaks::Never); }
 
     pub fn blank(&mut self) {
         self.line(vec![]);
@@ -54,8 +57,7 @@ impl Document {
     pub fn labelled(&mut self, label: (Ink, &str), text: (Ink, &str)) {
         self.push(
             vec![(label.0, label.1.to_owned()), (text.0, text.1.to_owned())],
-            label.1.width(),
-            true,
+            label.1.width(), Breaks::AtWords,
         );
     }
 
@@ -71,10 +73,10 @@ impl Document {
         self.labelled((HEADING, title), (MUTED, &format!("  {remark}")));
     }
 
-    fn push(&mut self, parts: Parts, indent: usize, breaks_at_words: bool) {
+    fn push(&mut self, parts: Parts, indent: usize, breaks: Breaks) {
         let parts =
             parts.into_iter().map(|(ink, text)| (ink, escape(&text).into_owned())).collect();
-        self.lines.push(Line { parts, indent, breaks_at_words });
+        self.lines.push(Line { parts, indent, breaks });
     }
 
     /// Takes over the place that had been reached in the document that this replaces.
@@ -144,13 +146,14 @@ impl Document {
 
 impl Line {
     fn wrap(&self, width: usize) -> Vec<Parts> {
-        let indent = self.indent.min(width / 2);
+        if self.breaks == Breaks::Never { return vec![self.parts.clone()]; }
+let indent = self.indent.min(width / 2);
         let (mut rows, mut row, mut used) = (vec![], Parts::new(), 0);
         for (ink, text) in &self.parts {
             row.push((*ink, String::new()));
             for piece in self.pieces(text, width - indent) {
                 let needed =
-                    if self.breaks_at_words { piece.trim_end().width() } else { piece.width() };
+                    if self.breaks == Breaks::AtWords { piece.trim_end().width() } else { piece.width() };
                 if used + needed > width {
                     rows.push(std::mem::replace(&mut row, vec![(*ink, " ".repeat(indent))]));
                     used = indent;
@@ -167,7 +170,7 @@ impl Line {
 
     /// Words, or single characters where words do not matter or do not fit.
     fn pieces<'a>(&self, text: &'a str, room: usize) -> Vec<&'a str> {
-        let split = |word: &'a str| match self.breaks_at_words && word.width() <= room {
+        let split = |word: &'a str| match self.breaks == Breaks::AtWords && word.width() <= room {
             true => vec![word],
             false => word.graphemes(true).collect(),
         };

@@ -46,7 +46,7 @@ fn the_plan_says_what_moves_and_breaks_and_there_is_no_way_back() {
 fn more_partitions_help_a_slow_consumer_but_not_a_hot_key() {
     let kafka = Cluster::shared();
     let [hot, even] = ["hot", "even"].map(|stem| kafka.topic(stem, 1, &[]));
-    let key = |n: u32| if n % 4 == 0 { format!("key-{n}") } else { "whale".to_owned() };
+    let key = |n: u32| if n.is_multiple_of(4) { format!("key-{n}") } else { "whale".to_owned() };
     write(&kafka, &hot, (0..400).map(|n| draft("value").key(key(n))));
     assert_plan_says(
         &plan(&kafka.weir(), &format!("reshard {hot} --to 4 --for 100ms")),

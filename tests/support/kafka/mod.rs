@@ -133,7 +133,8 @@ impl Cluster {
             let _ = block_on(self.admin.delete_groups(&groups, &AdminOptions::new()));
         }
         if !topics.is_empty() {
-            let topics: Vec<_> = topics.iter().map(String::as_str).collect();
+            // A recreated topic is listed twice, which would fail the whole request.
+let topics = Vec::from_iter(std::collections::BTreeSet::from_iter(topics.iter().map(String::as_str)));
             let _ = block_on(self.admin.delete_topics(&topics, &AdminOptions::new()));
         }
     }

@@ -256,7 +256,7 @@ impl<'a> Account<'a> {
         self.report(false);
         let targets = human::list(self.work.targets.iter().map(|target| &target.stream), 3);
         let confirmed = match self.written {
-            0 => "No record was confirmed".to_owned(),
+            0 => "no record was confirmed".to_owned(),
             count => format!("{targets} confirmed {}", counted(count, "record")),
         };
         let resume = format!("weir resume {}", self.job.approved.id());
@@ -266,7 +266,7 @@ impl<'a> Account<'a> {
             None if self.rejected > 0 => (
                 Status::Partial,
                 format!(
-                    "{confirmed}, and {} set aside.",
+                    "Done, but with {} set aside: {confirmed}.",
                     counted(self.rejected, "rejected record")
                 ),
             ),
@@ -275,16 +275,16 @@ impl<'a> Account<'a> {
             }
             None => (Status::Applied, format!("Done: {confirmed}.")),
             Some(Halt::Cancelled) => {
-                (Status::Cancelled, format!("Cancelled. {confirmed}. `{resume}` goes on."))
+                (Status::Cancelled, format!("So far {confirmed}. `{resume}` goes on."))
             }
             Some(Halt::Rejected) => (
                 stopped,
                 format!(
-                    "Stopped at a record that was rejected. {confirmed}. Mend the target and run `{resume}`, or add --skip-rejected to save such records and go on."
+                    "Stopped at a record that was rejected. So far {confirmed}. Mend the target and run `{resume}`, or add --skip-rejected to save such records and go on."
                 ),
             ),
             Some(Halt::Failed(failure)) => {
-                (stopped, format!("Stopped: {failure} {confirmed}. `{resume}` goes on."))
+                (stopped, format!("Stopped: {failure} So far {confirmed}. `{resume}` goes on."))
             }
         };
         let notes = [

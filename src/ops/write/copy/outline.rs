@@ -83,7 +83,7 @@ pub fn list_ranges(source: &Source, plan: &mut Plan) {
     let row = |range: &&Range| {
         vec![format!("{stream}/{}", range.partition), grouped(&range.from), grouped(&range.to)]
     };
-    plan.listings.insert(0, Listing::new(&["source", "from", "up to"], ranges.iter().map(row)));
+    plan.listings.push(Listing::new(&["source", "from", "up to"], ranges.iter().map(row)));
 }
 
 /// A range whose ends would have moved by the time that the command is run is spelled out.

@@ -228,15 +228,8 @@ impl Census {
     fn state(&self, intent: &RedriveIntent, plan: &mut Plan) {
         let each =
             self.origins.iter().map(|(name, (count, _))| format!("{} to {name}", grouped(*count)));
-        let records = counted(self.taken, "record");
-        plan.fact(
-            "records",
-            if self.origins.len() > 1 {
-                format!("{records}: {}", human::list(each, 6))
-            } else {
-                records
-            },
-        );
+        let parts = (self.origins.len() > 1).then(|| format!(": {}", human::list(each, 6)));
+plan.fact("records", grouped(self.taken) + &parts.unwrap_or_default());
         if self.already_sent > 0 {
             plan.fact(
                 "left out",

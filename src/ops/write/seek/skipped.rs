@@ -18,17 +18,16 @@ fn request(step: &Move) -> Request {
 }
 
 pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<(), Failure> {
-    let row = |message: Message| {
-        let record = &message.record;
-        vec![
-            human::position(&record.position),
-            record.time.map(|at| time::show(at, &reader.session.timezone)).unwrap_or_default(),
-            message.problem().map_or("", |_| "undecodable").to_owned(),
-            message.key.preview(PREVIEW_CHARACTERS / 3),
-            message.value.preview(PREVIEW_CHARACTERS),
-        ]
-    };
-    let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(step) });
+    let zone = &reader.session.timezone;
+let row = |message: Message| {
+let record = &message.record;
+let flag = message.problem().map_or("", |_| "(undecodable) ");
+vec![human::position(&record.position),
+record.time.map(|at| time::show(at, zone)).unwrap_or_default(),
+message.key.preview(PREVIEW_CHARACTERS / 3),
+flag.to_owned() + &message.value.preview(PREVIEW_CHARACTERS)]
+};
+let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(step) });
     let mut rows = vec![];
     while let Some((messages, _)) = scan.next_whole().await? {
         rows.extend(messages.into_iter().map(row));
@@ -52,7 +51,7 @@ pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<
             human::counted(rows.len() - 1, "record")
         ));
     }
-    plan.listings.push(Listing::new(&["skipped", "written", "flag", "key", "value"], rows));
+    plan.listings.push(Listing::new(&["skipped", "written", "key", "value"], rows));
     Ok(())
 }
 

@@ -1,0 +1,183 @@
+//! Forms, plans, runs and the journal.
+
+use insta::assert_snapshot;
+use tokio::sync::mpsc;
+
+use super::jobs::RUNTIME;
+use super::*;
+use crate::model::{Checkpoint, Plan, Receipt, Status};
+use crate::ops::write::{Control, Destination, Intent, Pulse};
+use crate::ops::{Entries, Entry, Stage};
+use crate::tui::job::Task;
+use crate::tui::runner::Runner;
+use crate::tui::runs::OwnRun;
+
+/// With a demo of its own, which it may change.
+fn console(name: &str) -> Console {
+    Console { links: Links::demo(name), ..Console::demo() }
+}
+
+/// On production, at the plan for skipping the record that ledger-writer is stuck on.
+pub fn planned() -> Console {
+    let mut console = console("production");
+    console.press("jm").work().press("!s\n").work();
+    console
+}
+
+/// A redrive that is under way, with a plan whose figures do not depend on the clock.
+pub fn running() -> Console {
+    let mut console = console("");
+    console.press("4d\t\t\t0:..1\n").work().press("→\n");
+    let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!("{}", console.screen(WIDE)) };
+    let Plan { site, work, .. } = execution.draft.plan;
+    let mut plan = Plan::new("Redrive 20,000 records from orders.dlq to orders".into(), site, "orders".into(), work);
+    plan.warn("The records land after newer ones with the same key.");
+    plan.fact("takes", "about 3m at 100 a second");
+    plan.way_back = "Records that are written cannot be taken back.".into();
+    let pulse = Pulse {
+        phase: "Copying.".into(),
+        written: Some(8400),
+        fraction: Some(0.42),
+        per_second: Some(100.0),
+        left: Some(Duration::from_secs(116)),
+        ..Pulse::default()
+    };
+    let entry = |id: &str, stage| {
+        let (id, operator, progress) = (id.into(), "oncall@bastion".into(), Checkpoint { written: 8400, ..Checkpoint::default() });
+        Arc::new(Entry { id, at: NOW, operator, plan: plan.clone(), resumed: vec![], progress, stage })
+    };
+    let runs = vec![entry("0a1b2c3d", Stage::Running), entry("00c0ffee", Stage::Interrupted)];
+    console.send(Message::Journal(Ok(Entries { runs, unreadable: vec![] })));
+    console.send(Message::Started(Box::new(OwnRun { id: "0a1b2c3d".into(), plan, intent: execution.intent, pulse, ended: None })));
+    console
+}
+
+impl Console {
+    fn intent(&self) -> &Intent {
+        match self.last_task() {
+            Task::Draft(intent) => intent,
+            other => panic!("not a plan: {other:?}"),
+        }
+    }
+
+    fn has_executed(&self) -> bool {
+        self.effects.iter().any(|effect| matches!(effect, Effect::Execute(_)))
+    }
+
+    /// Waits for the plan, applies it, and follows the run to its end.
+    #[track_caller]
+    fn apply(&mut self) -> String {
+        self.work().press("→\n");
+        let Some(Effect::Execute(execution)) = self.effects.pop() else { panic!("{}", self.screen(WIDE)) };
+        let _runtime = RUNTIME.enter();
+        let (console, mut messages) = mpsc::channel(4);
+        let mut runner = Runner::new(console);
+        self.send(runner.execute(*execution));
+        while self.app.estate.runs.going().count() > 0 {
+            self.send(messages.blocking_recv().unwrap());
+        }
+        self.send(Message::Journal(self.links.session.state.journal.entries()));
+        self.screen(WIDE)
+    }
+}
+
+#[test]
+fn screens() {
+    let forms = [("seek", "js"), ("rewind", "jr"), ("republish", "2jr"), ("redrive", "4d"), ("reshard", "2jR")];
+    for (name, keys) in forms {
+        assert_snapshot!(name, Console::demo().press(keys).screen(NARROW));
+    }
+    assert_snapshot!("run", running().both_sizes());
+    assert_snapshot!("journal", running().press("7j").both_sizes());
+}
+
+#[test]
+fn a_plan_fits_a_small_screen_with_its_records_and_its_buttons() {
+    let screen = planned().screen(NARROW);
+    for part in ["3 records, saved", "(undecodable)", "Type ledger-writer:", "[▸Cancel ]", "Apply once it has stopped"] {
+        assert!(screen.contains(part), "{part}: {screen}");
+    }
+}
+
+#[test]
+fn nothing_but_the_name_and_the_button_applies_a_plan() {
+    for keys in ["\n", "\n\n\n", "→\n", "ledger\t\n", "ledger-writer\n\n", "ledger-writer\t\n\n", "ledger-writer→\x1b"] {
+        assert!(!planned().press(keys).has_executed(), "{keys:?}");
+    }
+    let mut console = planned();
+    console.press("→").send(Message::Paste("ledger-writer\n\n".into()));
+    assert!(!console.has_executed());
+    console.press("\n\n");
+    assert!(matches!(&console.effects[..], [Effect::Execute(one)] if one.typed.as_deref() == Some("ledger-writer")));
+
+    let mut console = planned();
+    console.press("ledger-writer\t").pass(1);
+    assert!(console.press("\n").has_executed());
+}
+
+#[test]
+fn keys_typed_ahead_of_a_plan_do_not_land_on_it() {
+    let mut console = console("");
+    console.press("js↑l\n→\n").work();
+    assert!(console.screen(NARROW).contains("[▸Cancel ]") && !console.has_executed());
+}
+
+#[test]
+fn an_obstacle_takes_the_button_away_and_the_form_keeps_its_answers() {
+    let mut console = console("");
+    let screen = console.press("4d\t\t\t0:..\torders.dlq\t\t\ty\t5\n").work().screen(NARROW);
+    assert!(screen.contains("in the way") && !screen.contains("[ Apply"), "{screen}");
+    assert!(!console.press("→\n").has_executed());
+    assert!(console.screen(NARROW).contains("Into         orders.dlq"));
+}
+
+#[test]
+fn a_form_says_what_it_cannot_read_and_takes_grouped_figures() {
+    for (keys, problem) in [("js\n", "\"Time\" is empty"), ("js↑s\t1.5\n", "whole number"), ("2jr\t\t\t.a |\n", "jq")] {
+        let screen = Console::demo().press(keys).screen(NARROW);
+        assert!(screen.contains(problem) && screen.contains("Show the plan"), "{screen}");
+    }
+    let mut console = Console::demo();
+    let Intent::Seek(seek) = console.press("j\n  s↑s\t-1,500\n").intent() else { panic!() };
+    assert_eq!((&seek.destination, seek.partitions.len()), (&Destination::Shift(-1500), 2));
+}
+
+#[test]
+fn marked_letters_alone_are_redriven() {
+    let mut console = browsing::causes();
+    console.press("\n").find_only(&jobs::dead_letters()[..5]).press(" j d\n");
+    let Intent::Redrive(redrive) = console.intent() else { panic!() };
+    assert_eq!(Vec::from_iter(redrive.only.iter().map(|(_, at)| at)), ["0", "2"]);
+    assert_eq!(redrive.copy.request.partitions[0].to_string(), "7:0..3");
+}
+
+#[test]
+fn a_run_is_steered_announced_elsewhere_and_not_quit_by_one_key() {
+    let mut console = running();
+    console.press("pxq");
+    assert!(matches!(console.effects[..], [Effect::Steer(_, Control::Pause), Effect::Steer(_, Control::Cancel)]));
+    assert!(console.press("1").screen(NARROW).contains("redrive 42%"));
+    assert!(!matches!(console.press("q").effects.last(), Some(Effect::Quit)));
+    assert!(matches!(console.press("q").effects.last(), Some(Effect::Quit)));
+
+    let receipt = Some(Receipt::new(Status::Partial, "Stopped."));
+    console.send(Message::Pulsed("0a1b2c3d".into(), Pulse { receipt, ..Pulse::default() }));
+    let screen = console.screen(NARROW);
+    assert!(screen.contains("Run 0a1b2c3d, partial: Stopped.") && !screen.contains("42%"), "{screen}");
+}
+
+#[test]
+fn every_write_works_in_the_demo() {
+    let mut console = console("writes");
+    for (keys, receipt) in [
+        ("1/console-consumer-10000\ns↑l\n", "Moved 12 positions"),
+        ("u", "Moved 12 positions"),
+        ("4d↑\n", "confirmed 1 record"),
+        ("2/payments\nr\t\t\t\t\t\t\ty\t\t7\n", "payments confirmed 7 records"),
+        ("2R16\t\x08\x081s\n", "payments now has 16 partitions"),
+    ] {
+        let screen = console.press(keys).apply();
+        assert!(screen.contains("applied") && screen.contains(receipt), "{screen}");
+    }
+    assert!(console.press("7").screen(NARROW).contains("1/5"));
+}
