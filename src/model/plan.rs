@@ -15,7 +15,7 @@ pub struct Plan {
     pub subjects: Vec<Name>,
     pub facts: Vec<(String, String)>,
     /// The most important first.
-pub listings: Vec<Listing>,
+    pub listings: Vec<Listing>,
     pub warnings: Vec<String>,
     /// The consumers that will notice.
     pub affected: Vec<Name>,

@@ -104,7 +104,10 @@ fn every_screen_draws_at_any_size() {
         (browser, &["", "t", "w", "w\n", "?", "\n", "\nvv", "\nw"][..]),
         (browsing::causes, &["", "/x", "\n"]),
         (Console::demo, &lists),
-        (Console::demo, &overlays), (Console::demo, &["js", "jr", "js-5m\n", "4d", "2r", "2R", "7"]), (writing::planned, &["", "x"]), (writing::running, &["", "7"]),
+        (Console::demo, &overlays),
+        (Console::demo, &["js", "jr", "js-5m\n", "4d", "2r", "2R", "7"]),
+        (writing::planned, &["", "x"]),
+        (writing::running, &["", "7"]),
     ];
     let sizes = [(1, 1), (39, 9), (40, 10), (41, 13), (60, 16), (300, 11), (40, 100), (131, 12)];
     for (open, all_keys) in openings {

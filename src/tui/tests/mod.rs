@@ -100,7 +100,10 @@ impl Console {
             let code = match key {
                 '\n' => KeyCode::Enter,
                 '\t' => KeyCode::Tab,
-                '\x1b' => KeyCode::Esc, '→' => KeyCode::Right, '\x08' => KeyCode::Backspace, '↑' => KeyCode::Up,
+                '\x1b' => KeyCode::Esc,
+                '→' => KeyCode::Right,
+                '\x08' => KeyCode::Backspace,
+                '↑' => KeyCode::Up,
                 key => KeyCode::Char(key),
             };
             self.send(Message::Key(KeyEvent::from(code)));

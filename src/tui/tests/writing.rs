@@ -28,9 +28,16 @@ pub fn planned() -> Console {
 pub fn running() -> Console {
     let mut console = console("");
     console.press("4d\t\t\t0:..1\n").work().press("→\n");
-    let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!("{}", console.screen(WIDE)) };
+    let Some(Effect::Execute(execution)) = console.effects.pop() else {
+        panic!("{}", console.screen(WIDE))
+    };
     let Plan { site, work, .. } = execution.draft.plan;
-    let mut plan = Plan::new("Redrive 20,000 records from orders.dlq to orders".into(), site, "orders".into(), work);
+    let mut plan = Plan::new(
+        "Redrive 20,000 records from orders.dlq to orders".into(),
+        site,
+        "orders".into(),
+        work,
+    );
     plan.warn("The records land after newer ones with the same key.");
     plan.fact("takes", "about 3m at 100 a second");
     plan.way_back = "Records that are written cannot be taken back.".into();
@@ -43,12 +50,30 @@ pub fn running() -> Console {
         ..Pulse::default()
     };
     let entry = |id: &str, stage| {
-        let (id, operator, progress) = (id.into(), "oncall@bastion".into(), Checkpoint { written: 8400, ..Checkpoint::default() });
-        Arc::new(Entry { id, at: NOW, operator, plan: plan.clone(), resumed: vec![], progress, stage })
+        let (id, operator, progress) = (
+            id.into(),
+            "oncall@bastion".into(),
+            Checkpoint { written: 8400, ..Checkpoint::default() },
+        );
+        Arc::new(Entry {
+            id,
+            at: NOW,
+            operator,
+            plan: plan.clone(),
+            resumed: vec![],
+            progress,
+            stage,
+        })
     };
     let runs = vec![entry("0a1b2c3d", Stage::Running), entry("00c0ffee", Stage::Interrupted)];
     console.send(Message::Journal(Ok(Entries { runs, unreadable: vec![] })));
-    console.send(Message::Started(Box::new(OwnRun { id: "0a1b2c3d".into(), plan, intent: execution.intent, pulse, ended: None })));
+    console.send(Message::Started(Box::new(OwnRun {
+        id: "0a1b2c3d".into(),
+        plan,
+        intent: execution.intent,
+        pulse,
+        ended: None,
+    })));
     console
 }
 
@@ -68,7 +93,9 @@ impl Console {
     #[track_caller]
     fn apply(&mut self) -> String {
         self.work().press("→\n");
-        let Some(Effect::Execute(execution)) = self.effects.pop() else { panic!("{}", self.screen(WIDE)) };
+        let Some(Effect::Execute(execution)) = self.effects.pop() else {
+            panic!("{}", self.screen(WIDE))
+        };
         let _runtime = RUNTIME.enter();
         let (console, mut messages) = mpsc::channel(4);
         let mut runner = Runner::new(console);
@@ -83,7 +110,13 @@ impl Console {
 
 #[test]
 fn screens() {
-    let forms = [("seek", "js"), ("rewind", "jr"), ("republish", "2jr"), ("redrive", "4d"), ("reshard", "2jR")];
+    let forms = [
+        ("seek", "js"),
+        ("rewind", "jr"),
+        ("republish", "2jr"),
+        ("redrive", "4d"),
+        ("reshard", "2jR"),
+    ];
     for (name, keys) in forms {
         assert_snapshot!(name, Console::demo().press(keys).screen(NARROW));
     }
@@ -94,21 +127,37 @@ fn screens() {
 #[test]
 fn a_plan_fits_a_small_screen_with_its_records_and_its_buttons() {
     let screen = planned().screen(NARROW);
-    for part in ["3 records, saved", "(undecodable)", "Type ledger-writer:", "[▸Cancel ]", "Apply once it has stopped"] {
+    for part in [
+        "3 records, saved",
+        "SKIPPED  WRITTEN",
+        "Type ledger-writer:",
+        "[▸Cancel ]",
+        "Apply once it has stopped",
+    ] {
         assert!(screen.contains(part), "{part}: {screen}");
     }
 }
 
 #[test]
 fn nothing_but_the_name_and_the_button_applies_a_plan() {
-    for keys in ["\n", "\n\n\n", "→\n", "ledger\t\n", "ledger-writer\n\n", "ledger-writer\t\n\n", "ledger-writer→\x1b"] {
+    for keys in [
+        "\n",
+        "\n\n\n",
+        "→\n",
+        "ledger\t\n",
+        "ledger-writer\n\n",
+        "ledger-writer\t\n\n",
+        "ledger-writer→\x1b",
+    ] {
         assert!(!planned().press(keys).has_executed(), "{keys:?}");
     }
     let mut console = planned();
     console.press("→").send(Message::Paste("ledger-writer\n\n".into()));
     assert!(!console.has_executed());
     console.press("\n\n");
-    assert!(matches!(&console.effects[..], [Effect::Execute(one)] if one.typed.as_deref() == Some("ledger-writer")));
+    assert!(
+        matches!(&console.effects[..], [Effect::Execute(one)] if one.typed.as_deref() == Some("ledger-writer"))
+    );
 
     let mut console = planned();
     console.press("ledger-writer\t").pass(1);
@@ -133,7 +182,9 @@ fn an_obstacle_takes_the_button_away_and_the_form_keeps_its_answers() {
 
 #[test]
 fn a_form_says_what_it_cannot_read_and_takes_grouped_figures() {
-    for (keys, problem) in [("js\n", "\"Time\" is empty"), ("js↑s\t1.5\n", "whole number"), ("2jr\t\t\t.a |\n", "jq")] {
+    for (keys, problem) in
+        [("js\n", "\"Time\" is empty"), ("js↑s\t1.5\n", "whole number"), ("2jr\t\t\t.a |\n", "jq")]
+    {
         let screen = Console::demo().press(keys).screen(NARROW);
         assert!(screen.contains(problem) && screen.contains("Show the plan"), "{screen}");
     }
@@ -155,7 +206,10 @@ fn marked_letters_alone_are_redriven() {
 fn a_run_is_steered_announced_elsewhere_and_not_quit_by_one_key() {
     let mut console = running();
     console.press("pxq");
-    assert!(matches!(console.effects[..], [Effect::Steer(_, Control::Pause), Effect::Steer(_, Control::Cancel)]));
+    assert!(matches!(
+        console.effects[..],
+        [Effect::Steer(_, Control::Pause), Effect::Steer(_, Control::Cancel)]
+    ));
     assert!(console.press("1").screen(NARROW).contains("redrive 42%"));
     assert!(!matches!(console.press("q").effects.last(), Some(Effect::Quit)));
     assert!(matches!(console.press("q").effects.last(), Some(Effect::Quit)));
@@ -163,7 +217,10 @@ fn a_run_is_steered_announced_elsewhere_and_not_quit_by_one_key() {
     let receipt = Some(Receipt::new(Status::Partial, "Stopped."));
     console.send(Message::Pulsed("0a1b2c3d".into(), Pulse { receipt, ..Pulse::default() }));
     let screen = console.screen(NARROW);
-    assert!(screen.contains("Run 0a1b2c3d, partial: Stopped.") && !screen.contains("42%"), "{screen}");
+    assert!(
+        screen.contains("Run 0a1b2c3d, partial: Stopped.") && !screen.contains("42%"),
+        "{screen}"
+    );
 }
 
 #[test]

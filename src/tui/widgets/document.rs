@@ -25,10 +25,16 @@ pub type Parts = Vec<(Ink, String)>;
 struct Line {
     parts: Parts,
     /// Of the rows after the first.
-    indent: usize, breaks: Breaks, }
+    indent: usize,
+    breaks: Breaks,
+}
 
 #[derive(Clone, Copy, PartialEq)]
-enum Breaks { Anywhere, AtWords, Never }
+enum Breaks {
+    Anywhere,
+    AtWords,
+    Never,
+}
 
 #[derive(Default)]
 pub struct Document {
@@ -44,10 +50,13 @@ impl Document {
     pub fn line(&mut self, parts: Parts) {
         let first = parts.first().map_or("", |(_, text)| text);
         let indent = first.len() - first.trim_start().len() + 2;
-        self.push(parts, indent, Breaks::Anywhere); }
+        self.push(parts, indent, Breaks::Anywhere);
+    }
 
-/// Cut at the edge, for a row of a table that ends in text.
-pub fn clipped(&mut self, parts: Parts) { self.push(parts, 0, Breaks::Never); }
+    /// Cut at the edge, for a row of a table that ends in text.
+    pub fn clipped(&mut self, parts: Parts) {
+        self.push(parts, 0, Breaks::Never);
+    }
 
     pub fn blank(&mut self) {
         self.line(vec![]);
@@ -57,7 +66,8 @@ pub fn clipped(&mut self, parts: Parts) { self.push(parts, 0, Breaks::Never); }
     pub fn labelled(&mut self, label: (Ink, &str), text: (Ink, &str)) {
         self.push(
             vec![(label.0, label.1.to_owned()), (text.0, text.1.to_owned())],
-            label.1.width(), Breaks::AtWords,
+            label.1.width(),
+            Breaks::AtWords,
         );
     }
 
@@ -146,14 +156,19 @@ pub fn clipped(&mut self, parts: Parts) { self.push(parts, 0, Breaks::Never); }
 
 impl Line {
     fn wrap(&self, width: usize) -> Vec<Parts> {
-        if self.breaks == Breaks::Never { return vec![self.parts.clone()]; }
-let indent = self.indent.min(width / 2);
+        if self.breaks == Breaks::Never {
+            return vec![self.parts.clone()];
+        }
+        let indent = self.indent.min(width / 2);
         let (mut rows, mut row, mut used) = (vec![], Parts::new(), 0);
         for (ink, text) in &self.parts {
             row.push((*ink, String::new()));
             for piece in self.pieces(text, width - indent) {
-                let needed =
-                    if self.breaks == Breaks::AtWords { piece.trim_end().width() } else { piece.width() };
+                let needed = if self.breaks == Breaks::AtWords {
+                    piece.trim_end().width()
+                } else {
+                    piece.width()
+                };
                 if used + needed > width {
                     rows.push(std::mem::replace(&mut row, vec![(*ink, " ".repeat(indent))]));
                     used = indent;

@@ -126,7 +126,7 @@ fn skipped_records_are_listed_and_saved_for_a_replay() {
 
     let document = apply(&weir, &format!("seek {group} --partition 0 --skip-past 6"));
     assert_eq!(kafka.committed(&group, &topic, 1), [Some(7)]);
-    let listed = crate::support::weir::items(&document["plan"]["tables"][1]["rows"]);
+    let listed = crate::support::weir::items(&document["plan"]["tables"][0]["rows"]);
     assert_eq!(Vec::from_iter(listed.iter().map(|row| &row[3])), ["0:4", "0:5", "0:6"]);
 
     let saved = weir

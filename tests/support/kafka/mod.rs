@@ -134,7 +134,9 @@ impl Cluster {
         }
         if !topics.is_empty() {
             // A recreated topic is listed twice, which would fail the whole request.
-let topics = Vec::from_iter(std::collections::BTreeSet::from_iter(topics.iter().map(String::as_str)));
+            let topics = Vec::from_iter(std::collections::BTreeSet::from_iter(
+                topics.iter().map(String::as_str),
+            ));
             let _ = block_on(self.admin.delete_topics(&topics, &AdminOptions::new()));
         }
     }

@@ -229,7 +229,7 @@ impl Census {
         let each =
             self.origins.iter().map(|(name, (count, _))| format!("{} to {name}", grouped(*count)));
         let parts = (self.origins.len() > 1).then(|| format!(": {}", human::list(each, 6)));
-plan.fact("records", grouped(self.taken) + &parts.unwrap_or_default());
+        plan.fact("records", grouped(self.taken) + &parts.unwrap_or_default());
         if self.already_sent > 0 {
             plan.fact(
                 "left out",

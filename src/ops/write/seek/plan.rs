@@ -229,8 +229,8 @@ fn check_members(intent: &SeekIntent, placement: &Placement, plan: &mut Plan) {
     let running = format!("{consumer} is running, on {members}.");
     match intent.wait {
         true => plan.warn(format!(
-            "{running} Scale it to zero: the seek waits for that. If one of these positions \
-             moves first, it is refused, and can be planned again while nothing runs."
+            "{running} Scale it to zero: the seek waits for that, and is refused if a position \
+             moves first."
         )),
         false => plan.obstacles.push(format!(
             "{running} Scale it to zero first, or give --wait and scale it while weir waits."

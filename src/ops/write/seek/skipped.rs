@@ -19,15 +19,17 @@ fn request(step: &Move) -> Request {
 
 pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<(), Failure> {
     let zone = &reader.session.timezone;
-let row = |message: Message| {
-let record = &message.record;
-let flag = message.problem().map_or("", |_| "(undecodable) ");
-vec![human::position(&record.position),
-record.time.map(|at| time::show(at, zone)).unwrap_or_default(),
-message.key.preview(PREVIEW_CHARACTERS / 3),
-flag.to_owned() + &message.value.preview(PREVIEW_CHARACTERS)]
-};
-let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(step) });
+    let row = |message: Message| {
+        let record = &message.record;
+        let flag = message.problem().map_or("", |_| "(undecodable) ");
+        vec![
+            human::position(&record.position),
+            record.time.map(|at| time::show(at, zone)).unwrap_or_default(),
+            message.key.preview(PREVIEW_CHARACTERS / 3),
+            flag.to_owned() + &message.value.preview(PREVIEW_CHARACTERS),
+        ]
+    };
+    let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(step) });
     let mut rows = vec![];
     while let Some((messages, _)) = scan.next_whole().await? {
         rows.extend(messages.into_iter().map(row));
@@ -51,7 +53,7 @@ let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request
             human::counted(rows.len() - 1, "record")
         ));
     }
-    plan.listings.push(Listing::new(&["skipped", "written", "key", "value"], rows));
+    plan.listings.insert(0, Listing::new(&["skipped", "written", "key", "value"], rows));
     Ok(())
 }
 

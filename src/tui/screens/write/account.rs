@@ -61,8 +61,12 @@ fn listing(document: &mut Document, listing: &Listing) {
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     // A figure that is cut short would be a lie.
-let add = if columns.last().is_some_and(|(_, is_figure)| *is_figure) { Document::line } else { Document::clipped };
-document.blank();
-add(document, vec![(HEADING, line(&titles))]);
-listing.rows.iter().for_each(|row| add(document, vec![(PLAIN, line(row))]));
+    let add = if columns.last().is_some_and(|(_, is_figure)| *is_figure) {
+        Document::line
+    } else {
+        Document::clipped
+    };
+    document.blank();
+    add(document, vec![(HEADING, line(&titles))]);
+    listing.rows.iter().for_each(|row| add(document, vec![(PLAIN, line(row))]));
 }
