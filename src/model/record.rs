@@ -1,6 +1,6 @@
 //! A message as the broker stores it.
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use jiff::Timestamp;
 
 use super::{Name, PartitionId, Position};
@@ -26,6 +26,24 @@ pub struct Header {
 }
 
 impl Record {
+    /// A copy that keeps no block of an [`Arena`] alive.
+    pub fn detached(&self) -> Self {
+        let copy = |bytes: &Bytes| Bytes::copy_from_slice(bytes);
+        let header = |header: &Header| Header {
+            name: copy(&header.name),
+            value: header.value.as_ref().map(copy),
+        };
+        Self {
+            stream: self.stream.clone(),
+            partition: self.partition.clone(),
+            position: self.position.clone(),
+            time: self.time,
+            key: self.key.as_ref().map(copy),
+            value: self.value.as_ref().map(copy),
+            headers: self.headers.iter().map(header).collect(),
+        }
+    }
+
     /// About how much memory this holds.
     pub fn size(&self) -> usize {
         let length = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
@@ -33,5 +51,21 @@ impl Record {
             |header: &Header| size_of::<Header>() + header.name.len() + length(&header.value);
         let headers: usize = self.headers.iter().map(header).sum();
         size_of::<Self>() + length(&self.key) + length(&self.value) + headers
+    }
+}
+
+/// Cuts many small buffers from one allocation, which lives as long as any of them.
+#[derive(Default)]
+pub struct Arena(BytesMut);
+
+impl Arena {
+    const BLOCK_BYTES: usize = 32 << 10;
+
+    pub fn copy(&mut self, bytes: &[u8]) -> Bytes {
+        if self.0.capacity() < bytes.len() {
+            self.0 = BytesMut::with_capacity(bytes.len().max(Self::BLOCK_BYTES));
+        }
+        self.0.extend_from_slice(bytes);
+        self.0.split().freeze()
     }
 }

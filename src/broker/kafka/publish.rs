@@ -58,7 +58,7 @@ impl Publish for Kafka {
             ("batch.size", &batch_bytes),
             ("message.max.bytes", "1000000000"),
             ("delivery.timeout.ms", &timeout.min(i32::MAX as u128).to_string()),
-            ("linger.ms", "2"),
+            ("linger.ms", "5"),
         ];
         let handle = open_handle_as(Role::Producer, &self.settings, &tuning)?;
         let topic = Topic::open(&handle, name)
@@ -99,10 +99,9 @@ impl Publisher for Producer {
     fn send(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Vec<Delivery>> {
         let count = records.len();
         let number = |record: &Outgoing| record.partition.as_ref()?.as_str().parse().ok();
-        let records: Vec<_> =
+        let records =
             records.into_iter().map(|record| (number(&record).unwrap_or(-1), record)).collect();
-        let codes =
-            tokio::time::timeout(self.patience + REPORT_GRACE, self.topic.produce(&records));
+        let codes = tokio::time::timeout(self.patience + REPORT_GRACE, self.topic.produce(records));
         let patience = self.patience;
         async move {
             let codes = codes.await.ok().and_then(Result::ok);

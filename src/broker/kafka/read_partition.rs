@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::ffi::{Code, Error, Fetched, PartitionFetch, Topic};
 use crate::broker::{Offsets, PartitionReader, StreamReader};
-use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record};
+use crate::model::{Arena, Failure, FailureKind, Name, PartitionId, Position, Record};
 use crate::text::human;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -36,6 +36,7 @@ impl StreamReader for TopicReader {
             to: to.map(Offsets::of),
             patience: self.patience,
             error: None,
+            arena: Arena::default(),
         }))
     }
 }
@@ -49,6 +50,7 @@ struct Range {
     patience: Duration,
     /// Waits until the records that came before it have been handed over.
     error: Option<Error>,
+    arena: Arena,
 }
 
 impl Range {
@@ -64,7 +66,8 @@ impl Range {
                 Some(Fetched::Record(message)) => {
                     finished = is_past(message.offset() + 1);
                     if !is_past(message.offset()) {
-                        let record = message.to_record(&self.stream, &self.partition);
+                        let record =
+                            message.to_record(&self.stream, &self.partition, &mut self.arena);
                         bytes += record.size();
                         records.push(record);
                     }

@@ -75,6 +75,8 @@ pub struct Sieve<C> {
     window: Window,
     limit: Option<u64>,
     filter: Filter,
+    /// Without a filter a turn is short, and need not look at the clock.
+    is_filtered: bool,
     conventions: Conventions,
     collect: C,
     collected_bytes: usize,
@@ -97,6 +99,7 @@ impl<C: Collect> Sieve<C> {
             window: request.window,
             limit: request.limit,
             filter,
+            is_filtered: !request.query.is_empty(),
             conventions,
             collect,
             collected_bytes: 0,
@@ -127,9 +130,13 @@ impl<C: Collect> Sieve<C> {
 
     fn take_turn(&mut self) -> Result<(), MissingSchema> {
         let started = Instant::now();
-        while !self.is_satisfied() && !self.is_full() && started.elapsed() < TURN {
+        let (scanned, matched) = (self.progress.scanned, self.progress.matched);
+
+        let has_time = |is_filtered: bool| !is_filtered || started.elapsed() < TURN;
+        while !self.is_satisfied() && !self.is_full() && has_time(self.is_filtered) {
             let Some((index, record)) = self.pending.pop_front() else { break };
-            if let Err(missing) = self.consider(&record) {
+            let is_sparse = self.progress.scanned - scanned > self.progress.matched - matched;
+            if let Err(missing) = self.consider(&record, is_sparse) {
                 self.pending.push_front((index, record));
                 return Err(missing);
             }
@@ -139,7 +146,8 @@ impl<C: Collect> Sieve<C> {
         Ok(())
     }
 
-    fn consider(&mut self, record: &Record) -> Result<(), MissingSchema> {
+    /// Among misses, a match is copied, so that it does not keep their memory.
+    fn consider(&mut self, record: &Record, is_sparse: bool) -> Result<(), MissingSchema> {
         // Producers set the times, so positions only narrow a window down.
         if !self.window.contains(record.time) {
             return Ok(());
@@ -148,6 +156,8 @@ impl<C: Collect> Sieve<C> {
             Outcome::Miss => {}
             Outcome::Failed(error) => self.progress.filter_errors.get_or_insert((0, error)).0 += 1,
             Outcome::Match => {
+                let detached = is_sparse.then(|| record.detached());
+                let record = detached.as_ref().unwrap_or(record);
                 self.collected_bytes +=
                     self.collect.add(record, &self.decoder, &self.conventions)?;
                 self.progress.matched += 1;

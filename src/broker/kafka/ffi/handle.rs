@@ -58,6 +58,7 @@ struct Core {
     client: Client<DefaultClientContext>,
     waiting: Mutex<HashMap<usize, oneshot::Sender<Event>>>,
     last_ticket: AtomicUsize,
+    // After `client`, which reads the records in it until it is destroyed.
     deliveries: Deliveries,
     faults: Mutex<Faults>,
     closing: AtomicBool,

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::ffi::{c_char, c_void};
 use std::ptr;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -40,6 +41,8 @@ struct Batches {
 }
 
 struct Batch {
+    /// librdkafka reads their values in place until it has reported on them.
+    _records: Arc<[(i32, Outgoing)]>,
     codes: Vec<Code>,
     missing: usize,
     done: oneshot::Sender<Vec<Code>>,
@@ -76,7 +79,7 @@ impl Deliveries {
 
 impl Topic {
     /// The handle must be a producer's, and `records` neither empty nor over [`LARGEST_BATCH`].
-    pub fn produce(&self, records: &[(i32, Outgoing)]) -> oneshot::Receiver<Vec<Code>> {
+    pub fn produce(&self, records: Arc<[(i32, Outgoing)]>) -> oneshot::Receiver<Vec<Code>> {
         assert!(records.len() <= LARGEST_BATCH, "tickets would collide");
         let (done, codes) = oneshot::channel();
         let batches = &self.handle.deliveries().0;
@@ -84,11 +87,19 @@ impl Topic {
             let mut batches = batches.lock();
             let number = (batches.last + 1) % (usize::MAX / LARGEST_BATCH);
             let missing = records.len();
-            batches.open.insert(number, Batch { codes: vec![Code::NONE; missing], missing, done });
+            batches.open.insert(
+                number,
+                Batch {
+                    _records: records.clone(),
+                    codes: vec![Code::NONE; missing],
+                    missing,
+                    done,
+                },
+            );
             batches.last = number;
             number * LARGEST_BATCH
         };
-        for (ticket, (partition, record)) in (first_ticket..).zip(records) {
+        for (ticket, (partition, record)) in (first_ticket..).zip(records.iter()) {
             if let Err(error) = self.enqueue(ticket, *partition, record) {
                 batches.lock().settle(ticket, error.code);
             }
@@ -108,8 +119,8 @@ impl Topic {
         };
         // To librdkafka, time zero means now.
         let time = record.time.map_or(0, |time| time.as_millisecond().max(1));
-        // SAFETY: each value matches its kind, and librdkafka copies the key, the value and every
-        // header. It takes the header list over only on success.
+        // SAFETY: each value matches its kind. librdkafka copies the key and every header, and
+        // takes the header list over only on success. The value is kept by the record's `Batch`.
         unsafe {
             let headers = sys::rd_kafka_headers_new(record.headers.len());
             for header in &record.headers {
@@ -120,7 +131,7 @@ impl Topic {
             let arguments = [
                 (Kind::RD_KAFKA_VTYPE_RKT, Value { rkt: self.topic.get() }),
                 (Kind::RD_KAFKA_VTYPE_PARTITION, Value { i32_: partition }),
-                (Kind::RD_KAFKA_VTYPE_MSGFLAGS, Value { i: sys::RD_KAFKA_MSG_F_COPY }),
+                (Kind::RD_KAFKA_VTYPE_MSGFLAGS, Value { i: 0 }),
                 (Kind::RD_KAFKA_VTYPE_KEY, memory(&record.key)),
                 (Kind::RD_KAFKA_VTYPE_VALUE, memory(&record.value)),
                 (Kind::RD_KAFKA_VTYPE_TIMESTAMP, Value { i64_: time }),

@@ -11,7 +11,7 @@ use rdkafka::bindings as sys;
 use super::error::Code;
 use super::fetch::Message;
 use super::raw::slice;
-use crate::model::{Header, Name, PartitionId, Position, Record};
+use crate::model::{Arena, Header, Name, PartitionId, Position, Record};
 
 unsafe extern "C" {
     fn rd_kafka_message_headers(
@@ -29,11 +29,14 @@ unsafe extern "C" {
 
 impl Message<'_> {
     /// A copy, since one message would otherwise keep its whole fetch response in memory.
-    pub fn to_record(&self, stream: &Name, partition: &PartitionId) -> Record {
+    pub fn to_record(&self, stream: &Name, partition: &PartitionId, arena: &mut Arena) -> Record {
         let message = self.message.get();
         // SAFETY: the message is live, and its key and value have these lengths.
         let (key, value) = unsafe {
-            (copy((*message).key, (*message).key_len), copy((*message).payload, (*message).len))
+            (
+                copy(arena, (*message).key, (*message).key_len),
+                copy(arena, (*message).payload, (*message).len),
+            )
         };
         Record {
             stream: stream.clone(),
@@ -42,11 +45,11 @@ impl Message<'_> {
             time: self.time().map(|(time, _)| time),
             key,
             value,
-            headers: self.headers(),
+            headers: self.headers(arena),
         }
     }
 
-    fn headers(&self) -> Vec<Header> {
+    fn headers(&self, arena: &mut Arena) -> Vec<Header> {
         let mut headers = ptr::null_mut();
         // SAFETY: the message is live, and owns the headers.
         if unsafe { rd_kafka_message_headers(self.message.get(), &mut headers) } != Code::NONE {
@@ -59,8 +62,8 @@ impl Message<'_> {
                 let code =
                     rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut size);
                 (code == Code::NONE).then(|| Header {
-                    name: Bytes::copy_from_slice(CStr::from_ptr(name).to_bytes()),
-                    value: copy(value, size),
+                    name: arena.copy(CStr::from_ptr(name).to_bytes()),
+                    value: copy(arena, value, size),
                 })
             }
         };
@@ -70,7 +73,7 @@ impl Message<'_> {
 
 /// # Safety
 /// `pointer` is null, which is not the same as empty, or points at `length` bytes.
-unsafe fn copy(pointer: *const c_void, length: usize) -> Option<Bytes> {
+unsafe fn copy(arena: &mut Arena, pointer: *const c_void, length: usize) -> Option<Bytes> {
     // SAFETY: the caller's promise.
-    (!pointer.is_null()).then(|| Bytes::copy_from_slice(unsafe { slice(pointer.cast(), length) }))
+    (!pointer.is_null()).then(|| arena.copy(unsafe { slice(pointer.cast(), length) }))
 }

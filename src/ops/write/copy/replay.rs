@@ -19,6 +19,8 @@ use crate::{payload, registry};
 
 /// How long a plan reads, to count a small window and to time a large one.
 const TRIAL: Duration = Duration::from_secs(1);
+/// This many records are enough to time a window, if the trial will not reach its end anyway.
+const TIMING_SAMPLE: u64 = 20_000;
 
 /// What a trial read has found.
 #[derive(Default)]
@@ -152,7 +154,12 @@ impl Census {
             }
             planner.say(format!("Counting: {} scanned", grouped(progress.scanned)));
             first_answer = first_answer.or((progress.scanned > 0).then(Instant::now));
+            let spent = first_answer.map_or(0.0, |at| at.elapsed().div_duration_f64(TRIAL));
+            let is_hopeless = progress.scanned >= TIMING_SAMPLE && progress.fraction < Some(spent);
             census.progress = progress;
+            if is_hopeless && !to_the_end {
+                break;
+            }
         }
         Ok(Self { took: started.elapsed(), ..census })
     }

@@ -1,11 +1,13 @@
 //! Turns a record that was read into the one that is written: its place, time and headers.
 
+use std::fmt::{self, Write};
+
 use bytes::Bytes;
 
 use super::choice::{Choice, Chooser};
 use crate::broker::{Outgoing, Partitioner, Publisher};
 use crate::guard::Approved;
-use crate::model::{CopyWork, Header, PartitionId, Purpose, Record, Source, Target};
+use crate::model::{Arena, CopyWork, Header, PartitionId, Purpose, Record, Source, Target};
 
 pub const SOURCE: &str = "weir-source";
 pub const SOURCE_TIME: &str = "weir-source-time";
@@ -28,6 +30,8 @@ pub struct Router<'a> {
     chooser: Option<Chooser<'a>>,
     /// The same on every record.
     signature: Vec<Header>,
+    arena: Arena,
+    text: String,
 }
 
 pub enum Route {
@@ -67,10 +71,17 @@ impl<'a> Router<'a> {
         let mut signature =
             vec![header(RUN, approved.id().into()), header(OPERATOR, approved.operator().into())];
         signature.extend(work.is_redrive().then(|| header(SOURCE_ID, source_id(&work.source))));
-        Self { outlets, purpose: &work.purpose, chooser, signature }
+        Self {
+            outlets,
+            purpose: &work.purpose,
+            chooser,
+            signature,
+            arena: Arena::default(),
+            text: String::new(),
+        }
     }
 
-    pub fn route(&self, record: &Record) -> Route {
+    pub fn route(&mut self, record: &Record) -> Route {
         let (index, origin) = match self.chooser.as_ref().map(|chooser| chooser.choose(record)) {
             None => (0, Some(record.partition.clone())),
             Some(Choice::Unwanted | Choice::AlreadySent) => return Route::Nowhere,
@@ -84,6 +95,7 @@ impl<'a> Router<'a> {
                 }
             }
         };
+        let headers = self.headers(record);
         let outlet = &self.outlets[index];
         let outgoing = Outgoing {
             partition: outlet.place(record, origin),
@@ -92,12 +104,22 @@ impl<'a> Router<'a> {
                 .filter(|_| matches!(self.purpose, Purpose::Replay { keep_times: true, .. })),
             key: record.key.clone(),
             value: record.value.clone(),
-            headers: self.headers(record),
+            headers,
         };
         outlet.publisher.objection(&outgoing).map_or(Route::To(index, outgoing), Route::Rejected)
     }
 
-    fn headers(&self, record: &Record) -> Vec<Header> {
+    fn formatted(&mut self, name: &'static str, value: fmt::Arguments) -> Header {
+        self.text.clear();
+        // Writing to a string cannot fail.
+        let _ = self.text.write_fmt(value);
+        Header {
+            name: Bytes::from_static(name.as_bytes()),
+            value: Some(self.arena.copy(self.text.as_bytes())),
+        }
+    }
+
+    fn headers(&mut self, record: &Record) -> Vec<Header> {
         let mut headers = match (&self.chooser, self.purpose) {
             (None, Purpose::Replay { provenance: false, .. }) => return record.headers.clone(),
             (None, _) => record.headers.clone(),
@@ -111,11 +133,9 @@ impl<'a> Router<'a> {
             }
         };
         headers.reserve(2 + self.signature.len());
-        headers.push(header(
-            SOURCE,
-            format!("{}/{}/{}", record.stream, record.partition, record.position),
-        ));
-        headers.extend(record.time.map(|time| header(SOURCE_TIME, time.to_string())));
+        let Record { stream, partition, position, time, .. } = record;
+        headers.push(self.formatted(SOURCE, format_args!("{stream}/{partition}/{position}")));
+        headers.extend(time.map(|time| self.formatted(SOURCE_TIME, format_args!("{time}"))));
         headers.extend_from_slice(&self.signature);
         headers
     }
