@@ -116,6 +116,9 @@ fn fault(text: &[u8], error: Option<serde_json::Error>) -> String {
             format!("it is of version {version}, and this weir reads version {VERSION}")
         }
         (Ok(_), Some(error)) => error.to_string().replace(" at line 1 column", " at column"),
+        (Err(error), _) if error.is_data() && text.trim_ascii_start().starts_with(b"{") => {
+            "its version is not a whole number".to_owned()
+        }
         _ => "it is not one whole JSON object".to_owned(),
     }
 }
@@ -154,6 +157,7 @@ mod tests {
             (r#""paid""#, r#"{"base64":"*"}"#, "base64 is broken"),
             (r#""version":1,"#, "", "no version"),
             (r#""version":1"#, r#""version":2"#, "version 2"),
+            (r#""version":1"#, r#""version":"1""#, "whole number"),
             ("]}", "", "whole JSON"),
         ] {
             let fault = parse_line(line.replace(from, to).as_bytes()).unwrap_err();

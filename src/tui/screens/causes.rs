@@ -77,7 +77,8 @@ fn columns() -> Vec<Column<CauseRow>> {
             .sorted(|r| SortKey::number(Some(r.cause.count))),
         Col::plain("share", Kind::Figure, |r| match r.share * 100.0 {
             ..1.0 => "<1%".to_owned(),
-            percent => format!("{}%", percent.floor()),
+            99.0..100.0 => "99%".to_owned(),
+            percent => format!("{percent:.0}%"),
         })
         .spare(3),
         seen("first", |cause| cause.first_seen).spare(4),
