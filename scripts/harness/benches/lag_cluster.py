@@ -3,13 +3,33 @@
 import random
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 PATIENCE_SECONDS = 300
 TOPICS_PER_CALL = 25
+
+
+def insist(call: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            call()
+            return
+        except KafkaException:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
 
 
 def create(admin: AdminClient, topics: list[str], partitions: int) -> None:
@@ -18,6 +38,14 @@ def create(admin: AdminClient, topics: list[str], partitions: int) -> None:
         batch = [NewTopic(name, partitions, 1) for name in topics[first : first + TOPICS_PER_CALL]]
         for created in admin.create_topics(batch, request_timeout=PATIENCE_SECONDS).values():
             created.result()
+
+
+def await_logs(address: str, topics: list[str], partitions: int) -> None:
+    """The broker hears of topics, and makes their logs, after the controller has answered."""
+    consumer = Consumer({"bootstrap.servers": address, "group.id": "never-joined"})
+    for topic in topics:
+        insist(partial(consumer.get_watermark_offsets, TopicPartition(topic, partitions - 1), 10))
+    consumer.close()
 
 
 def write(address: str, ends: dict[str, list[int]]) -> None:
@@ -35,17 +63,9 @@ def write(address: str, ends: dict[str, list[int]]) -> None:
 
 
 def commit(admin: AdminClient, group: str, positions: list[TopicPartition]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
     request = [ConsumerGroupTopicPartitions(group, positions)]
-    while True:
-        try:
-            admin.alter_consumer_group_offsets(request)[group].result()
-            return
-        except KafkaException:
-            # A new cluster has no coordinator at first.
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.5)
+    # A new cluster has no coordinator at first.
+    insist(lambda: admin.alter_consumer_group_offsets(request)[group].result())
 
 
 def main() -> None:
@@ -55,6 +75,7 @@ def main() -> None:
     ends = {f"topic-{n}": [chance.randint(1, 9) for _ in range(partitions)] for n in range(topics)}
     admin = AdminClient({"bootstrap.servers": address})
     create(admin, list(ends), partitions)
+    await_logs(address, list(ends), partitions)
     write(address, ends)
     for topic, counts in ends.items():
         for number in range(groups_per_topic):

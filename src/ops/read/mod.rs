@@ -7,6 +7,7 @@ mod request;
 mod scan;
 mod sieve;
 mod sifter;
+mod spread;
 #[cfg(test)]
 mod tests;
 

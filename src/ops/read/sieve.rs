@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::lanes::Entry;
 use super::request::{Progress, Request};
+use super::spread;
 use crate::model::{Position, Record};
 use crate::payload::dead_letter::Conventions;
 use crate::payload::{Decoder, Filter, Message, MissingSchema, Outcome};
@@ -71,17 +72,33 @@ impl Collect for Records {
     }
 }
 
-pub struct Sieve<C> {
+struct Criteria {
     window: Window,
-    limit: Option<u64>,
     filter: Filter,
+    conventions: Conventions,
+}
+
+impl Criteria {
+    fn judge(&self, record: &Record, decoder: &Decoder) -> Result<Outcome, MissingSchema> {
+        // Producers set the times, so positions only narrow a window down.
+        if !self.window.contains(record.time) {
+            return Ok(Outcome::Miss);
+        }
+        self.filter.test(record, decoder, &self.conventions)
+    }
+}
+
+pub struct Sieve<C> {
+    criteria: Criteria,
+    limit: Option<u64>,
     /// Without a filter a turn is short, and need not look at the clock.
     is_filtered: bool,
-    conventions: Conventions,
     collect: C,
     collected_bytes: usize,
     pub decoder: Decoder,
     pub pending: VecDeque<Entry>,
+    /// The outcomes of the first pending records.
+    judged: VecDeque<Result<Outcome, MissingSchema>>,
     /// For each span, the last record that was dealt with.
     pub reached: Vec<Option<Position>>,
     pub progress: Progress,
@@ -96,15 +113,14 @@ impl<C: Collect> Sieve<C> {
         collect: C,
     ) -> Self {
         Self {
-            window: request.window,
+            criteria: Criteria { window: request.window, filter, conventions },
             limit: request.limit,
-            filter,
             is_filtered: !request.query.is_empty(),
-            conventions,
             collect,
             collected_bytes: 0,
             decoder,
             pending: VecDeque::new(),
+            judged: VecDeque::new(),
             reached: vec![],
             progress: Progress::default(),
         }
@@ -129,15 +145,22 @@ impl<C: Collect> Sieve<C> {
     }
 
     fn take_turn(&mut self) -> Result<(), MissingSchema> {
-        let started = Instant::now();
+        let deadline = Instant::now() + TURN;
         let (scanned, matched) = (self.progress.scanned, self.progress.matched);
-
-        let has_time = |is_filtered: bool| !is_filtered || started.elapsed() < TURN;
-        while !self.is_satisfied() && !self.is_full() && has_time(self.is_filtered) {
+        if self.judged.is_empty() && self.criteria.filter.is_costly() {
+            let pending = self.pending.make_contiguous();
+            let judge = |(_, record): &Entry| self.criteria.judge(record, &self.decoder);
+            self.judged = spread::map_until(pending, deadline, STACK_BYTES, judge).into();
+        }
+        while !self.is_satisfied() && !self.is_full() {
+            if self.is_filtered && self.judged.is_empty() && Instant::now() >= deadline {
+                break;
+            }
             let Some((index, record)) = self.pending.pop_front() else { break };
             let is_sparse = self.progress.scanned - scanned > self.progress.matched - matched;
             if let Err(missing) = self.consider(&record, is_sparse) {
                 self.pending.push_front((index, record));
+                self.judged.clear();
                 return Err(missing);
             }
             self.progress.scanned += 1;
@@ -148,18 +171,15 @@ impl<C: Collect> Sieve<C> {
 
     /// Among misses, a match is copied, so that it does not keep their memory.
     fn consider(&mut self, record: &Record, is_sparse: bool) -> Result<(), MissingSchema> {
-        // Producers set the times, so positions only narrow a window down.
-        if !self.window.contains(record.time) {
-            return Ok(());
-        }
-        match self.filter.test(record, &self.decoder, &self.conventions)? {
+        let judged = self.judged.pop_front();
+        match judged.unwrap_or_else(|| self.criteria.judge(record, &self.decoder))? {
             Outcome::Miss => {}
             Outcome::Failed(error) => self.progress.filter_errors.get_or_insert((0, error)).0 += 1,
             Outcome::Match => {
                 let detached = is_sparse.then(|| record.detached());
                 let record = detached.as_ref().unwrap_or(record);
                 self.collected_bytes +=
-                    self.collect.add(record, &self.decoder, &self.conventions)?;
+                    self.collect.add(record, &self.decoder, &self.criteria.conventions)?;
                 self.progress.matched += 1;
             }
         }

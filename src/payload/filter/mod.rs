@@ -49,6 +49,11 @@ impl Filter {
         })
     }
 
+    /// Whether a test takes much longer than fetching the record.
+    pub fn is_costly(&self) -> bool {
+        self.program.is_some() || self.cause.is_some()
+    }
+
     /// Runs the tests from the cheapest to the dearest.
     pub fn test(
         &self,
