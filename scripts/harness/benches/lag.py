@@ -30,7 +30,9 @@ def measure(bench: Bench) -> None:
         _populate(address, topics)
         commands: dict[str, Command] = {
             OURS: bench.command(address, "lag", "--no-age", "--json"),
-            THEIRS: kafka.java(
+            # The heap and collector of Kafka's own launcher.
+            THEIRS: (
+                *("java", "-Xmx256m", "-XX:+UseG1GC", "-cp", kafka.classpath()),
                 "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
                 *("--bootstrap-server", address, "--describe", "--all-groups"),
                 *("--timeout", "120000"),

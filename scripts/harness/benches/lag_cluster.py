@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 
 from confluent_kafka import (
-    Consumer,
     ConsumerGroupTopicPartitions,
     KafkaException,
     Producer,
@@ -32,20 +31,19 @@ def insist(call: Callable[[], object]) -> None:
             time.sleep(0.5)
 
 
+def require_topic(admin: AdminClient, name: str) -> None:
+    if error := admin.list_topics(name, PATIENCE_SECONDS).topics[name].error:
+        raise KafkaException(error)
+
+
 def create(admin: AdminClient, topics: list[str], partitions: int) -> None:
     # The controller refuses a call that makes 10,000 metadata records or more.
     for first in range(0, len(topics), TOPICS_PER_CALL):
         batch = [NewTopic(name, partitions, 1) for name in topics[first : first + TOPICS_PER_CALL]]
         for created in admin.create_topics(batch, request_timeout=PATIENCE_SECONDS).values():
             created.result()
-
-
-def await_logs(address: str, topics: list[str], partitions: int) -> None:
-    """The broker hears of topics, and makes their logs, after the controller has answered."""
-    consumer = Consumer({"bootstrap.servers": address, "group.id": "never-joined"})
-    for topic in topics:
-        insist(partial(consumer.get_watermark_offsets, TopicPartition(topic, partitions - 1), 10))
-    consumer.close()
+        # The broker makes the logs after the controller has answered, and can fall far behind.
+        insist(partial(require_topic, admin, batch[-1].topic))
 
 
 def write(address: str, ends: dict[str, list[int]]) -> None:
@@ -64,8 +62,9 @@ def write(address: str, ends: dict[str, list[int]]) -> None:
 
 def commit(admin: AdminClient, group: str, positions: list[TopicPartition]) -> None:
     request = [ConsumerGroupTopicPartitions(group, positions)]
-    # A new cluster has no coordinator at first.
-    insist(lambda: admin.alter_consumer_group_offsets(request)[group].result())
+    for outcome in admin.alter_consumer_group_offsets(request)[group].result().topic_partitions:
+        if outcome.error:
+            raise KafkaException(outcome.error)
 
 
 def main() -> None:
@@ -73,9 +72,8 @@ def main() -> None:
     topics, partitions, groups_per_topic = map(int, sys.argv[2:])
     chance = random.Random(1)
     ends = {f"topic-{n}": [chance.randint(1, 9) for _ in range(partitions)] for n in range(topics)}
-    admin = AdminClient({"bootstrap.servers": address})
+    admin = AdminClient({"bootstrap.servers": address, "allow.auto.create.topics": False})
     create(admin, list(ends), partitions)
-    await_logs(address, list(ends), partitions)
     write(address, ends)
     for topic, counts in ends.items():
         for number in range(groups_per_topic):
@@ -83,7 +81,8 @@ def main() -> None:
                 TopicPartition(topic, partition, chance.randint(0, end))
                 for partition, end in enumerate(counts)
             ]
-            commit(admin, f"group-{number}-of-{topic}", positions)
+            # A new cluster has no coordinator at first.
+            insist(partial(commit, admin, f"group-{number}-of-{topic}", positions))
 
 
 if __name__ == "__main__":
