@@ -20,8 +20,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     let scope = Scope {
         consumer: gather::name(options.consumer.as_deref())?,
         stream: gather::name(options.stream.as_deref())?,
-        // Over time, a stream that has been deleted must be told from one that was not asked for.
-        consumed_only: options.observation.duration.is_none(),
+        consumed_only: true,
     };
     let depth = if options.no_age { Depth::Positions } else { Depth::Ages };
     let mut gathered = gather(invocation, &scope, depth, &options.observation).await;

@@ -11,7 +11,8 @@ use super::{Consumer, Failure, Name, Stream};
 pub struct Scope {
     pub consumer: Option<Name>,
     pub stream: Option<Name>,
-    /// Leave out the streams that nobody consumes, which saves asking for their ends.
+    /// Leave out the streams that no survey has seen consumed, which saves asking for their ends.
+    /// One that has been stays in, so that its absence means that it was deleted.
     pub consumed_only: bool,
 }
 

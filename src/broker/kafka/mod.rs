@@ -19,10 +19,12 @@ mod settings;
 mod survey;
 mod topic_details;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use self::ffi::{Handle, Role};
 use self::settings::Settings;
@@ -45,6 +47,8 @@ pub struct Kafka {
     admin: Arc<Handle>,
     members: groups::MemberCache,
     topic_details: topic_details::Cache,
+    /// See [`Scope::consumed_only`].
+    ever_consumed: Mutex<HashSet<Name>>,
     prober: probe::Prober,
 }
 
@@ -60,6 +64,7 @@ impl Kafka {
             admin,
             members: Default::default(),
             topic_details: Default::default(),
+            ever_consumed: Default::default(),
         })
     }
 }

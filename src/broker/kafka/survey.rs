@@ -39,7 +39,8 @@ impl Kafka {
         let mut groups = groups::fetch(&round, scope, &self.members).await?;
         let at = Timestamp::now();
         if scope.consumed_only {
-            let consumed: HashSet<_> = groups.iter().flat_map(Group::topics).collect();
+            let mut consumed = self.ever_consumed.lock();
+            consumed.extend(groups.iter().flat_map(Group::topics).cloned());
             topics.retain(|topic| consumed.contains(&topic.name));
         }
         let mut survey = Survey { at, ..self.streams(&round, &topics).await };

@@ -57,6 +57,7 @@ fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
     // Where a replica has taken over, nothing is missing.
     let outcome = weir.run(&format!("lag {moved} --json")).exits(0).complains("broker 3 is down");
     assert_has(&outcome.json()["consumers"][0], json!({"messages": 5, "partial": false}));
+    assert_has(&lag(&weir, &moved, "--for 1s", 0), json!({"messages": 5}));
     let layout = weir.run(&format!("layout {mirrored} --json")).exits(0).json();
     assert_has(
         &layout["partitions"][0],
