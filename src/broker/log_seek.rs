@@ -140,8 +140,9 @@ impl Step<'_> {
             let [asked, end] = [&position, &self.bounds.end].map(human::position);
             let cause =
                 format!("{} {asked} is beyond the end of {} at {end}", self.noun, self.place);
-            return Err(Failure::new(FailureKind::Refused, cause)
-                .then("Check the number; --to-latest goes to the end."));
+            return Err(
+                Failure::refused(cause).then("Check the number; --to-latest goes to the end.")
+            );
         }
         if self.is_less(&position, &self.bounds.start) {
             self.remarks.push(REMOVED);
@@ -151,7 +152,7 @@ impl Step<'_> {
     }
 
     fn past(&mut self, record: &Position) -> Result<Position, Failure> {
-        let refusal = |cause| Err(Failure::new(FailureKind::Refused, cause));
+        let refusal = |cause| Err(Failure::refused(cause));
         match self.before {
             None => refusal(format!("the consumer has no {} in {}", self.noun, self.place)),
             Some(before) if self.is_less(record, before) => refusal(format!(

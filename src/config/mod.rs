@@ -28,7 +28,7 @@ pub use toml_errors::parse_toml;
 pub use units::{parse_duration, parse_timezone};
 pub use url::Url;
 
-use crate::model::{Failure, FailureKind, Policy};
+use crate::model::{Failure, Policy};
 
 const EXAMPLE: &str = include_str!("../../config/example.toml");
 
@@ -115,7 +115,7 @@ pub fn init(path: Option<&Path>) -> Result<PathBuf, Failure> {
     match write_private(&path, EXAMPLE) {
         Ok(()) => Ok(path),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.exists() => {
-            Err(Failure::new(FailureKind::Refused, format!("{} already exists", path.display()))
+            Err(Failure::refused(format!("{} already exists", path.display()))
                 .then("Edit it, or name another place with --config."))
         }
         Err(error) => {

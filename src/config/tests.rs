@@ -1,6 +1,7 @@
 use secrecy::ExposeSecret;
 
 use super::*;
+use crate::model::FailureKind;
 
 fn parse(text: &str) -> Result<Config, Failure> {
     document::parse(text, Path::new("/etc/weir/config.toml"))

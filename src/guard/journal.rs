@@ -131,7 +131,7 @@ impl Journal {
     pub(super) fn reopen(&self, id: &str) -> Result<(RunFile, Checkpoint), Failure> {
         let path = self.path(id);
         let fail = |error: io::Error| nothing_changed(unwritable(&path, &error));
-        let refusal = |why| Failure::new(FailureKind::Refused, format!("run {id} {why}"));
+        let refusal = |why| Failure::refused(format!("run {id} {why}"));
         let mut file = OpenOptions::new().read(true).append(true).open(&path).map_err(fail)?;
         let asked = Instant::now();
         while let Err(error) = file.try_lock() {

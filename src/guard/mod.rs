@@ -10,9 +10,7 @@ pub use self::clusters::KnownClusters;
 pub use self::entry::{Entry, Stage};
 use self::journal::RunFile;
 pub use self::journal::{Entries, Journal};
-use crate::model::{
-    Checkpoint, Failure, FailureKind, Plan, Receipt, ReshardWork, SeekWork, Target, Work,
-};
+use crate::model::{Checkpoint, Failure, Plan, Receipt, ReshardWork, SeekWork, Target, Work};
 
 /// A plan that has passed the guards and is on disk. Adapters write for nothing else, and only
 /// this module can make one.
@@ -32,18 +30,21 @@ pub fn obstacles(plan: &Plan) -> impl Iterator<Item = String> {
 }
 
 fn check(plan: &Plan, typed: Option<&str>) -> Result<(), Failure> {
-    let refusal = |cause: String| Failure::new(FailureKind::Refused, cause);
     let obstacles: Vec<_> = obstacles(plan).collect();
     if !obstacles.is_empty() {
-        return Err(refusal("nothing was changed".to_owned()).then(obstacles.join(" ")));
+        return Err(Failure::refused("nothing was changed").then(obstacles.join(" ")));
     }
     let (connection, subject) = (&plan.site.connection, plan.subject());
     match typed {
-        Some(typed) if plan.subjects.iter().any(|name| **name == *typed) => Ok(()),
-        Some(typed) => Err(refusal(format!("this changes \"{subject}\", and not \"{typed}\""))
-            .then("Nothing was changed.")),
-        None if plan.site.production => Err(refusal(format!("{connection} is production"))
-            .then(format!("Nothing was changed. Confirm by name, with --confirm {subject}."))),
+        Some(typed) if plan.is_confirmed_by(typed) => Ok(()),
+        Some(typed) => {
+            Err(Failure::refused(format!("this changes \"{subject}\", and not \"{typed}\""))
+                .then("Nothing was changed."))
+        }
+        None if plan.site.production => {
+            Err(Failure::refused(format!("{connection} is production"))
+                .then(format!("Nothing was changed. Confirm by name, with --confirm {subject}.")))
+        }
         None => Ok(()),
     }
 }
@@ -109,5 +110,5 @@ impl Approved {
 }
 
 fn unplanned(what: &str) -> Failure {
-    Failure::new(FailureKind::Refused, format!("{what} is not in the approved plan"))
+    Failure::refused(format!("{what} is not in the approved plan"))
 }

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use tempfile::TempDir;
 
 use super::*;
+use crate::model::FailureKind;
 use crate::model::{CopyWork, PartitionId, Purpose, Selection, Site, Source, Status};
 
 fn plan() -> Plan {

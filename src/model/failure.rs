@@ -35,6 +35,10 @@ impl Failure {
         Self::new(FailureKind::Usage, cause)
     }
 
+    pub fn refused(cause: impl Into<String>) -> Self {
+        Self::new(FailureKind::Refused, cause)
+    }
+
     pub fn other(cause: impl Into<String>) -> Self {
         Self::new(FailureKind::Other, cause)
     }

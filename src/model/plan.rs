@@ -54,6 +54,10 @@ impl Plan {
         self.subjects.first().map_or("", |name| name)
     }
 
+    pub fn is_confirmed_by(&self, typed: &str) -> bool {
+        self.subjects.iter().any(|name| **name == *typed)
+    }
+
     pub fn fact(&mut self, label: &str, value: impl Into<String>) {
         self.facts.push((label.to_owned(), value.into()));
     }

@@ -58,10 +58,14 @@ impl Reader {
         let window = Window { from: hour_ago, to: None };
         let extents = read.extents(&names, window, Visibility::Committed, self.deadline()).await?;
 
-        let mut queues = vec![];
+        let (mut queues, journal) = (vec![], self.session.state.journal.entries());
         for extents in extents.chunk_by(|a, b| a.stream == b.stream) {
             let name = extents[0].stream.clone();
-            let redriven = match Ledger::of(self, &name).await {
+            let ledger = match &journal {
+                Ok(entries) => Ledger::among(entries, self, &name).await,
+                Err(failure) => Err(failure.clone()),
+            };
+            let redriven = match ledger {
                 Ok(ledger) => ledger.count(read.positions(), extents),
                 Err(failure) => Reading::unknown(failure.cause),
             };

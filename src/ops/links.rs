@@ -50,7 +50,7 @@ impl Links {
         let now = reader.site().await?;
         if !now.is_same_cluster(site) {
             let cause = format!("{} no longer leads to the cluster of that run", site.connection);
-            return Err(Failure::new(FailureKind::Refused, cause)
+            return Err(Failure::refused(cause)
                 .then("Nothing was changed. Check the config, and any tunnel."));
         }
         Ok((reader, now))
@@ -115,10 +115,9 @@ impl Reader {
     ) -> Result<Arc<Stream>, Failure> {
         let stream = self.stream(name).await?;
         match stream.incarnation.as_ref().zip(incarnation) {
-            Some((now, then)) if now != then => Err(Failure::new(
-                FailureKind::Refused,
-                format!("{name} has been deleted and created again since the plan"),
-            )),
+            Some((now, then)) if now != then => Err(Failure::refused(format!(
+                "{name} has been deleted and created again since the plan"
+            ))),
             _ => Ok(stream),
         }
     }

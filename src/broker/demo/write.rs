@@ -16,7 +16,7 @@ use crate::broker::{
     Resolution, Seek, log_seek,
 };
 use crate::guard::Approved;
-use crate::model::{Failure, FailureKind, Name, Scope, Stream};
+use crate::model::{Failure, Name, Scope, Stream};
 
 /// In seconds. The demo scales a consumer down and up again, as the user would.
 const LEAVES_AFTER: f64 = 3.0;
@@ -31,10 +31,6 @@ static PARTITIONERS: [Partitioner; 1] =
 fn modulo(key: &[u8], partitions: usize) -> usize {
     let digits = key.iter().filter(|byte| byte.is_ascii_digit());
     digits.fold(0, |rest, digit| (rest * 10 + usize::from(digit - b'0')) % partitions)
-}
-
-fn refusal(cause: &str) -> Failure {
-    Failure::new(FailureKind::Refused, cause)
 }
 
 impl World {
@@ -83,7 +79,9 @@ impl Seek for Demo {
             let mut roles = cast.consumers.iter_mut();
             let role = roles.find(|role| role.name == *work.consumer && role.stream == stream.name);
             outcomes.push(match (role, step.after.as_deref().and_then(|text| self.parse(text))) {
-                (Some(role), _) if role.members_at(now) > 0 => Err(refusal("a member has joined")),
+                (Some(role), _) if role.members_at(now) > 0 => {
+                    Err(Failure::refused("a member has joined"))
+                }
                 (Some(role), Some(after)) => {
                     role.sought.insert(
                         stream.index(&step.partition)?,
@@ -125,7 +123,7 @@ impl Publish for Demo {
         _: Duration,
     ) -> Result<Box<dyn Publisher>, Failure> {
         if stream.words == Shape::Wal.words() {
-            return Err(refusal("a write-ahead log takes no records"));
+            return Err(Failure::refused("a write-ahead log takes no records"));
         }
         let stream = self.world.cast.read().stream_index(&approved.target(&stream.name)?.stream)?;
         Ok(Box::new(Inserter { world: self.world.clone(), stream }))
@@ -172,11 +170,13 @@ impl Reshard for Demo {
     async fn rehearse(&self, stream: &Stream, to: usize, _: Instant) -> Result<(), Failure> {
         match to {
             _ if stream.words != Shape::Log.words() => {
-                Err(refusal("the demo reshards only its topics"))
+                Err(Failure::refused("the demo reshards only its topics"))
             }
-            _ if to < stream.partitions.len() => Err(refusal("a partition cannot be removed")),
+            _ if to < stream.partitions.len() => {
+                Err(Failure::refused("a partition cannot be removed"))
+            }
             ..=MOST_PARTITIONS => Ok(()),
-            _ => Err(refusal(&format!("the demo allows {MOST_PARTITIONS} partitions"))),
+            _ => Err(Failure::refused(format!("the demo allows {MOST_PARTITIONS} partitions"))),
         }
     }
 

@@ -13,13 +13,14 @@ use crate::model::{Failure, FailureKind, Stream};
 #[async_trait]
 impl Reshard for Kafka {
     async fn rehearse(&self, stream: &Stream, to: usize, deadline: Instant) -> Result<(), Failure> {
-        let refusal = |cause: String| Failure::new(FailureKind::Refused, cause);
         let (name, now) = (&stream.name, stream.partitions.len());
         if stream.internal {
-            return Err(refusal(format!("Kafka finds its own data in {name} by partition number")));
+            return Err(Failure::refused(format!(
+                "Kafka finds its own data in {name} by partition number"
+            )));
         }
         if to < now {
-            return Err(refusal(format!(
+            return Err(Failure::refused(format!(
                 "{name} has {now} partitions, and Kafka cannot remove any"
             ))
             .then("Create a smaller topic and `weir replay` into it."));
@@ -41,6 +42,6 @@ fn failure(error: &Error) -> Failure {
     } else if error.is_silence() {
         Failure::new(FailureKind::Unreachable, "the controller did not answer")
     } else {
-        Failure::new(FailureKind::Refused, format!("the broker said no: {error}"))
+        Failure::refused(format!("the broker said no: {error}"))
     }
 }

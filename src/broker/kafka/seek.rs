@@ -111,7 +111,7 @@ fn entry(step: &Move) -> Result<(&str, i32, i64), Failure> {
 fn failure(error: &Error) -> Failure {
     match error.code {
         Code::UNKNOWN_MEMBER | Code::REBALANCING | Code::GROUP_NOT_EMPTY | Code::SUBSCRIBED => {
-            Failure::new(FailureKind::Refused, "a member has joined the group")
+            Failure::refused("a member has joined the group")
         }
         _ if error.is_denial() => Failure::new(FailureKind::Denied, error.to_string())
             .then("Seeking needs Read on the group and its topics, and removing a commit Delete."),

@@ -20,7 +20,8 @@ pub use self::run::{Control, Pulse, Run};
 pub use self::seek::{FollowUp, follow_up, parse_positions, read_positions};
 use super::{Links, Reader};
 use crate::guard;
-use crate::model::{Failure, FailureKind, Plan};
+use crate::model::{Failure, Plan};
+use crate::text::human;
 
 /// A plan, with the connections that would carry it out.
 #[derive(Clone)]
@@ -88,6 +89,7 @@ impl fmt::Debug for Draft {
     }
 }
 
-fn refusal(cause: impl Into<String>) -> Failure {
-    Failure::new(FailureKind::Refused, cause)
+/// A position from a plan, as people read it.
+fn shown(position: Option<&str>) -> String {
+    position.map_or("none".to_owned(), |text| text.parse().map_or(text.to_owned(), human::grouped))
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::command::Command;
 use super::run::Job;
 use super::sample::KeySample;
-use super::{Draft, Planner, ReshardIntent, refusal};
+use super::{Draft, Planner, ReshardIntent};
 use crate::broker::Partitioner;
 use crate::model::{
     ConsumerReport, Failure, FailureKind, Listing, Plan, Reading, Receipt, ReshardWork, Scope,
@@ -26,7 +26,7 @@ pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result
     let (broker, stream) = (reader.broker().await?, reader.stream(&name).await?);
     let (before, noun) = (stream.partitions.len(), stream.words.partition);
     if to == before {
-        return Err(refusal(format!("{name} already has {}", counted(to, noun))));
+        return Err(Failure::refused(format!("{name} already has {}", counted(to, noun))));
     }
     broker.reshard()?.rehearse(&stream, to, reader.deadline()).await?;
 
@@ -213,7 +213,7 @@ pub(super) async fn apply(job: &Job, work: &ReshardWork) -> Result<Receipt, Fail
     let stream = reader.same_stream(name, work.incarnation.as_ref()).await?;
     let count = |count| counted(count, stream.words.partition);
     if stream.partitions.len() != work.before {
-        return Err(refusal(format!("{name} now has {}", count(stream.partitions.len()))));
+        return Err(Failure::refused(format!("{name} now has {}", count(stream.partitions.len()))));
     }
     job.say(format!("Resharding {name}."));
     match reader.broker().await?.reshard()?.apply(&job.approved, reader.deadline()).await {

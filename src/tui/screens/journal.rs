@@ -74,9 +74,7 @@ fn draw_entry(canvas: &mut Canvas, mut area: Rect, entry: &Entry) {
     canvas.rule(take_top(&mut area, 1), title);
     let summary = entry.receipt().map(|receipt| (&receipt.summary, Style::new()));
     for (text, style) in [(&entry.plan.title, canvas.theme.strong)].into_iter().chain(summary) {
-        let used =
-            canvas.paragraph(inset(Rect { height: area.height.min(2), ..area }), text, style);
-        take_top(&mut area, used);
+        canvas.take_paragraph(&mut area, 2, text, style);
     }
     let history = entry.history(&canvas.estate.timezone).into_iter();
     canvas
@@ -101,9 +99,7 @@ impl Screen for Journal {
             Some(Ok(entries)) => (entries.unreadable.first(), "No write has been made from here."),
         };
         if let Some(problem) = problem {
-            let room = inset(Rect { height: area.height.min(2), ..area });
-            let used = canvas.paragraph(room, &problem.to_string(), canvas.theme.warning);
-            take_top(&mut area, used);
+            canvas.take_paragraph(&mut area, 2, &problem.to_string(), canvas.theme.warning);
         }
         let panel = self.list.selected().map_or(0, |_| (area.height / 3).min(7));
         let [table, panel] =

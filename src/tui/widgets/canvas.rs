@@ -106,6 +106,13 @@ impl Canvas<'_> {
         area.height.min(lines.len().try_into().unwrap_or(u16::MAX))
     }
 
+    /// An inset paragraph of at most `rows`, taken off the top of `area`.
+    pub fn take_paragraph(&mut self, area: &mut Rect, rows: u16, text: &str, style: Style) {
+        let room = Rect { height: area.height.min(rows), ..*area };
+        let used = self.paragraph(super::inset(room), text, style);
+        super::take_top(area, used);
+    }
+
     /// `label value   label value`, wrapped between pairs. Gives the number of lines used.
     pub fn facts(&mut self, area: Rect, facts: &[(String, String)]) -> u16 {
         let mut lines: Vec<Vec<Span>> = vec![];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::marks::MarkSet;
 use crate::broker::{Extent, Positions};
-use crate::guard::{Entry, Stage};
+use crate::guard::{Entries, Entry, Stage};
 use crate::model::{Failure, Marks, Name, Purpose, Reading, Redrive, Source, Work};
 use crate::ops::Reader;
 
@@ -27,10 +27,13 @@ fn redrive<'e>(entry: &'e Entry, queue: &Name) -> Option<(&'e Redrive, Option<&'
 }
 
 impl Ledger {
-    /// Asks the broker nothing unless the journal has a redrive of a queue of this name.
     pub async fn of(reader: &Reader, queue: &Name) -> Result<Self, Failure> {
-        let mut entries = reader.session.state.journal.entries()?;
-        let mut runs = entries.runs;
+        Self::among(&reader.session.state.journal.entries()?, reader, queue).await
+    }
+
+    /// Asks the broker nothing unless the journal has a redrive of a queue of this name.
+    pub async fn among(entries: &Entries, reader: &Reader, queue: &Name) -> Result<Self, Failure> {
+        let mut runs = entries.runs.clone();
         runs.retain(|entry| redrive(entry, queue).is_some());
         if !runs.is_empty() {
             let (site, stream) = (reader.bare_site().await?, reader.stream(queue).await?);
@@ -40,7 +43,7 @@ impl Ledger {
                         .is_some_and(|(_, id)| id == stream.incarnation.as_ref())
             });
         }
-        Ok(Self { runs, doubt: entries.unreadable.pop() })
+        Ok(Self { runs, doubt: entries.unreadable.last().cloned() })
     }
 
     pub(super) fn marks(&self) -> impl Iterator<Item = &Marks> {

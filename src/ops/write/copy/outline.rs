@@ -8,6 +8,7 @@ use super::pump::MOST_IN_FLIGHT;
 use crate::model::{CopyWork, Listing, Plan, Range, Source};
 use crate::ops::write::CopyIntent;
 use crate::ops::write::command::Command;
+use crate::ops::write::shown;
 use crate::ops::{PartitionRange, Progress, Request, Session, Start};
 use crate::text::human::{self, counted};
 use crate::text::{shell, time};
@@ -79,9 +80,13 @@ pub fn list_ranges(source: &Source, plan: &mut Plan) {
     let (Source::Stream { stream, .. }, ranges @ [_, ..]) = (source, &filled(source)[..]) else {
         return;
     };
-    let grouped = |text: &String| text.parse().map_or(text.clone(), human::grouped);
+
     let row = |range: &&Range| {
-        vec![format!("{stream}/{}", range.partition), grouped(&range.from), grouped(&range.to)]
+        vec![
+            format!("{stream}/{}", range.partition),
+            shown(Some(&range.from)),
+            shown(Some(&range.to)),
+        ]
     };
     plan.listings.push(Listing::new(&["source", "from", "up to"], ranges.iter().map(row)));
 }

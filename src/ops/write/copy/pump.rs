@@ -14,8 +14,8 @@ use super::route::{Outlet, Route, Router};
 use super::{source, target};
 use crate::broker::{Delivery, LARGEST_BATCH};
 use crate::model::{CopyWork, Failure, Purpose, Receipt, Record, Source};
+use crate::ops::write::Control;
 use crate::ops::write::run::Job;
-use crate::ops::write::{Control, refusal};
 
 /// Sent and not yet in the journal, and so the most that a resume repeats.
 pub const MOST_IN_FLIGHT: usize = 5000;
@@ -109,7 +109,7 @@ async fn router<'a>(job: &'a Job, work: &'a CopyWork) -> Result<Router<'a>, Fail
         (Purpose::Redrive(redrive), Source::Stream { stream, .. }) => {
             let ledger = Ledger::of(&job.source, stream).await?;
             if let Some(id) = ledger.rival(Some(job.approved.id())) {
-                return Err(refusal(format!("run {id} is redriving {stream} now")));
+                return Err(Failure::refused(format!("run {id} is redriving {stream} now")));
             }
             let positions = job.source.broker().await?.read()?.positions();
             Some(Chooser::new(

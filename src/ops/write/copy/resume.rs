@@ -5,7 +5,7 @@ use super::{outline, source};
 use crate::guard::Stage;
 use crate::model::{Failure, Plan, Source, Work};
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, ResumeIntent, refusal};
+use crate::ops::write::{Draft, Planner, ResumeIntent};
 use crate::text::human::counted;
 use crate::text::time;
 
@@ -19,13 +19,12 @@ pub(in crate::ops::write) async fn plan_resume(
     let mut work = match &earlier.work {
         Work::Copy(work) if entry.is_resumable() => work.clone(),
         Work::Copy(_) if entry.stage == Stage::Running => {
-            return Err(refusal(format!("run {id} is still running")));
+            return Err(Failure::refused(format!("run {id} is still running")));
         }
-        Work::Copy(_) => return Err(refusal(format!("run {id} has finished"))),
+        Work::Copy(_) => return Err(Failure::refused(format!("run {id} has finished"))),
         _ => {
-            return Err(
-                refusal(format!("run {id} is not a replay or a redrive")).then("Plan it afresh.")
-            );
+            return Err(Failure::refused(format!("run {id} is not a replay or a redrive"))
+                .then("Plan it afresh."));
         }
     };
     work.per_second = intent.per_second.or(work.per_second).filter(|rate| *rate > 0);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::broker::Visibility;
 use crate::model::{Checkpoint, CopyWork, Failure, Range, Record, Selection, Source};
 use crate::ops::read::{Span, digest};
-use crate::ops::write::refusal;
 use crate::ops::{Cursor, Reader, Request, Scan, Start};
 use crate::text::human;
 use crate::text::time::Window;
@@ -45,7 +44,7 @@ pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Resul
     let (stream, incarnation) = match source {
         Source::File { path, sha256, .. } if digest(path).await? == *sha256 => return Ok(()),
         Source::File { path, .. } => {
-            return Err(refusal(format!("{} has changed since the plan", path.display())));
+            return Err(Failure::refused(format!("{} has changed since the plan", path.display())));
         }
         Source::Stream { stream, incarnation, .. } => (stream, incarnation),
     };
@@ -55,7 +54,7 @@ pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Resul
         let start = now.partition(&partition).and_then(|partition| partition.start.value());
         if let Some(start) = start.filter(|start| positions.compare(start, &from).is_gt()) {
             let [from, start] = [&from, start].map(human::position);
-            return Err(refusal(format!(
+            return Err(Failure::refused(format!(
                 "retention has removed {stream}/{partition} from {from} up to {start}"
             ))
             .then("Plan a new copy of what is left."));

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::{name_members, shown, skipped};
 use crate::broker::{Aim, Destination, Placement, Seek};
 use crate::model::{Failure, FailureKind, Item, Move, Position, Receipt, SeekWork, Status};
+use crate::ops::write::Control;
 use crate::ops::write::run::Job;
-use crate::ops::write::{Control, refusal};
 use crate::text::human;
 
 /// Short, so that the gap between two restarts of a crashing consumer is not missed.
@@ -46,7 +46,7 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &SeekWork) -> Result<R
         if !outcomes.iter().all(refused) {
             return Ok(Receipt { notes, ..read_back(job, seek, work, outcomes).await });
         } else if !work.wait {
-            return Err(refusal(format!("a member has joined {}", work.consumer))
+            return Err(Failure::refused(format!("a member has joined {}", work.consumer))
                 .then("Stop it, or give --wait."));
         }
         tokio::time::sleep(POLL).await;
@@ -71,7 +71,7 @@ async fn wait_until_empty(
                 ));
             }
             Ok(Placement { members, .. }) => {
-                return Err(refusal(format!(
+                return Err(Failure::refused(format!(
                     "{} joined {consumer} after the plan",
                     name_members(&members)
                 ))
@@ -109,7 +109,7 @@ async fn check_unchanged(
     if !moved.is_empty() {
         let cause =
             format!("{} has moved since the plan: {}", work.consumer, human::list(moved, 3));
-        return Err(refusal(cause).then(AGAIN));
+        return Err(Failure::refused(cause).then(AGAIN));
     }
     for (name, incarnation) in &work.incarnations {
         job.target.same_stream(name, Some(incarnation)).await?;
@@ -128,7 +128,8 @@ async fn check_unchanged(
     let now = seek.resolve(&aim, placement, job.target.deadline()).await?;
     match goals(&work.moves).difference(&goals(&now.moves)).next() {
         Some((place, _)) => {
-            Err(refusal(format!("retention has passed the plan's position in {place}")).then(AGAIN))
+            Err(Failure::refused(format!("retention has passed the plan's position in {place}"))
+                .then(AGAIN))
         }
         None => Ok(()),
     }

@@ -12,14 +12,10 @@ pub use self::follow_up::{FollowUp, follow_up};
 pub(super) use self::plan::plan;
 pub use self::positions::{parse_positions, read_positions};
 pub(super) use self::undo::plan_undo;
+use super::shown;
 use crate::model::Member;
 use crate::text::human;
 
 fn name_members(members: &[Member]) -> String {
     human::list(members.iter().map(|member| format!("{} ({})", member.label, member.host)), 6)
-}
-
-/// A position from a plan, as people read it.
-fn shown(position: Option<&str>) -> String {
-    position.map_or("none".to_owned(), |text| text.parse().map_or(text.to_owned(), human::grouped))
 }

@@ -11,7 +11,7 @@ use crate::broker::{Aim, Destination, Placement, Resolution, Visibility};
 use crate::model::{Failure, FailureKind, Listing, Move, Name, Plan, SeekWork, Site, Work};
 use crate::ops::Reader;
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, SeekIntent, refusal};
+use crate::ops::write::{Draft, Planner, SeekIntent};
 use crate::text::human;
 use crate::text::time::{self, Window};
 
@@ -42,7 +42,7 @@ pub(super) async fn plan_at(
     if let Destination::Time { at, .. } = intent.destination
         && at > Timestamp::now()
     {
-        return Err(refusal(format!("{} is in the future", time::show(at, zone)))
+        return Err(Failure::refused(format!("{} is in the future", time::show(at, zone)))
             .then("Check the time and its zone; --to-latest goes to the end."));
     }
     planner.say(format!("Asking where {consumer} is"));

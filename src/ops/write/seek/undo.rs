@@ -4,7 +4,7 @@ use super::plan::plan_at;
 use crate::broker::Destination;
 use crate::model::{Failure, Move, Status, Work};
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, SeekIntent, refusal};
+use crate::ops::write::{Draft, Planner, SeekIntent};
 use crate::text::human;
 
 pub(in crate::ops::write) async fn plan_undo(
@@ -18,12 +18,16 @@ pub(in crate::ops::write) async fn plan_undo(
     let work = match &earlier.work {
         Work::Seek(work) if entry.is_undoable() => work,
         _ if earlier.undoable => {
-            return Err(refusal(format!(
+            return Err(Failure::refused(format!(
                 "run {id} has changed nothing: it is {}",
                 entry.outcome()
             )));
         }
-        _ => return Err(refusal(format!("run {id} cannot be undone")).then(&earlier.way_back)),
+        _ => {
+            return Err(
+                Failure::refused(format!("run {id} cannot be undone")).then(&earlier.way_back)
+            );
+        }
     };
     let (reader, site) = planner.links.return_to(&earlier.site).await?;
     for (name, incarnation) in &work.incarnations {

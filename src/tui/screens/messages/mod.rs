@@ -23,7 +23,7 @@ use crate::tui::job::{Answer, Order};
 use crate::tui::widgets::form::{self, Form, Outcome};
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::scan::ScanStatus;
-use crate::tui::widgets::{Canvas, inset, span, take_top};
+use crate::tui::widgets::{Canvas, span, take_top};
 
 pub const SEARCH_HELP: &str = "words  key:K  header:N=V  /regex/  case:any  .jq";
 
@@ -137,12 +137,7 @@ impl Screen for Messages {
         );
         self.status.draw(canvas, &mut area);
         if let Some(caveat) = &self.caveat {
-            let used = canvas.paragraph(
-                inset(Rect { height: area.height.min(2), ..area }),
-                caveat,
-                theme.muted,
-            );
-            take_top(&mut area, used);
+            canvas.take_paragraph(&mut area, 2, caveat, theme.muted);
         }
         let glance = self.list.selected().map_or(0, |_| (area.height / 4).min(10));
         let [table, glance] =

@@ -125,12 +125,7 @@ pub fn draw_glance(canvas: &mut Canvas, mut area: Rect, message: &Message) {
     });
     let problem = message.problem().map(|problem| format!("Not decoded: {problem}"));
     for text in [problem, letter].into_iter().flatten() {
-        let used = canvas.paragraph(
-            inset(Rect { height: area.height.min(2), ..area }),
-            &text,
-            theme.warning,
-        );
-        take_top(&mut area, used);
+        canvas.take_paragraph(&mut area, 2, &text, theme.warning);
     }
     let room = usize::from(area.width) * usize::from(area.height) + 1;
     canvas.paragraph(inset(area), &message.value.preview(room), Style::new());

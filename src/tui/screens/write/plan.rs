@@ -22,7 +22,7 @@ use crate::tui::screens::{Response, Screen};
 use crate::tui::update::paste;
 use crate::tui::widgets::document::Document;
 use crate::tui::widgets::form::button;
-use crate::tui::widgets::{Canvas, inset, span, take_top, width};
+use crate::tui::widgets::{Canvas, inset, span, width};
 
 /// A terminal that does not mark pastes sends a tab and a newline faster than fingers can.
 const FASTEST_FINGERS: Duration = Duration::from_millis(15);
@@ -82,7 +82,7 @@ impl PlanScreen {
     }
 
     fn is_confirmed(&self, plan: &Plan) -> bool {
-        !plan.site.production || plan.subjects.iter().any(|name| **name == *self.typed.value())
+        !plan.site.production || plan.is_confirmed_by(self.typed.value())
     }
 
     fn press(&mut self, estate: &Estate) -> Response {
@@ -165,12 +165,7 @@ impl Screen for PlanScreen {
         let Some(Draft { plan, .. }) = &self.draft else {
             return canvas.placeholder(area, &self.activity);
         };
-        let used = canvas.paragraph(
-            inset(Rect { height: area.height.min(2), ..area }),
-            &plan.title,
-            canvas.theme.strong,
-        );
-        take_top(&mut area, used);
+        canvas.take_paragraph(&mut area, 2, &plan.title, canvas.theme.strong);
         let rows = [1, 0, 1, u16::from(self.asks_for_name()), 1];
         let mut rows = rows.map(Constraint::Length);
         rows[1] = Constraint::Fill(1);

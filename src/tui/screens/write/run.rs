@@ -144,9 +144,7 @@ pub fn act(action: Action, id: &str, estate: &Estate) -> Response {
 
 fn draw_progress(canvas: &mut Canvas, area: &mut Rect, pulse: &Pulse) {
     let style = if pulse.paused { canvas.theme.warning } else { canvas.theme.accent };
-    let used =
-        canvas.paragraph(inset(Rect { height: area.height.min(3), ..*area }), &pulse.phase, style);
-    take_top(area, used);
+    canvas.take_paragraph(area, 3, &pulse.phase, style);
     if let Some(written) = pulse.written {
         let width = usize::from(area.width.saturating_sub(52)).clamp(8, 60);
         let mut spans =
@@ -191,9 +189,7 @@ impl Screen for RunScreen {
         let Some(known) = Known::of(&self.id, canvas.estate) else {
             return canvas.placeholder(area, "This run is no longer in the journal.");
         };
-        let title = inset(Rect { height: area.height.min(2), ..area });
-        let used = canvas.paragraph(title, &known.plan.title, canvas.theme.strong);
-        take_top(&mut area, used);
+        canvas.take_paragraph(&mut area, 2, &known.plan.title, canvas.theme.strong);
         canvas.rule(take_top(&mut area, 1), vec![]);
         if let Some(pulse) = known.going() {
             draw_progress(canvas, &mut area, pulse);
