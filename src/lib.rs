@@ -2,6 +2,7 @@
 //!
 //! The supported interface is the command line, its JSON and the files it reads and writes.
 
+mod aws;
 mod broker;
 mod cli;
 mod config;

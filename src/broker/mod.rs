@@ -2,15 +2,21 @@
 
 pub mod demo;
 pub mod kafka;
+pub mod kinesis;
+mod lease;
 mod log_seek;
 mod read;
+mod shards;
+pub mod sqs;
 mod write;
 
 use std::time::Instant;
 
 use async_trait::async_trait;
 
+pub use self::lease::*;
 pub use self::read::*;
+pub use self::shards::*;
 pub use self::write::*;
 use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Survey};
 use crate::text::nearest;
@@ -33,6 +39,16 @@ pub trait Broker: Send + Sync {
     fn publish(&self) -> Result<&dyn Publish, Failure>;
 
     fn reshard(&self) -> Result<&dyn Reshard, Failure>;
+
+    /// In place of [`Self::reshard`], where partitions split and merge.
+    fn shards(&self) -> Option<&dyn Shards> {
+        None
+    }
+
+    /// In place of [`Self::read`], where messages are in queues.
+    fn lease(&self) -> Option<&dyn Lease> {
+        None
+    }
 }
 
 #[async_trait]

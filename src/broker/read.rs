@@ -27,6 +27,11 @@ pub trait Read: Send + Sync {
     fn positions(&self) -> &dyn Positions;
 
     fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure>;
+
+    /// How many partitions a scan reads at once. Each holds a batch of records in memory.
+    fn breadth(&self) -> usize {
+        8
+    }
 }
 
 /// What only the adapter knows about its positions.
@@ -38,8 +43,10 @@ pub trait Positions: Send + Sync {
     /// Where reading goes on after the record at `position`.
     fn after(&self, position: &Position) -> Position;
 
-    /// A place about `records` before `position`, and no earlier than `floor`.
-    fn before(&self, position: &Position, records: u64, floor: &Position) -> Position;
+    /// Where the unread records of a consumer at `committed` begin, if that can be told.
+    fn unread_from(&self, committed: &str) -> Option<Position> {
+        self.parse(committed)
+    }
 }
 
 /// Positions that count records, such as Kafka's offsets.
@@ -48,6 +55,11 @@ pub struct Offsets;
 impl Offsets {
     pub fn of(position: &Position) -> u64 {
         position.count().unwrap_or_default()
+    }
+
+    /// The place `records` before `position`, and no earlier than `floor`.
+    pub fn before(position: &Position, records: u64, floor: &Position) -> Position {
+        Position::counted(Self::of(position).saturating_sub(records).max(Self::of(floor)))
     }
 }
 
@@ -64,10 +76,6 @@ impl Positions for Offsets {
 
     fn after(&self, position: &Position) -> Position {
         Position::counted(Self::of(position) + 1)
-    }
-
-    fn before(&self, position: &Position, records: u64, floor: &Position) -> Position {
-        Position::counted(Self::of(position).saturating_sub(records).max(Self::of(floor)))
     }
 }
 
@@ -109,6 +117,7 @@ pub struct Manner {
     pub patience: Duration,
 }
 
+#[async_trait]
 pub trait StreamReader: Send + Sync {
     /// Reads `[from, to)`, or for ever. A partition has one reader at a time.
     fn partition(
@@ -117,11 +126,34 @@ pub trait StreamReader: Send + Sync {
         from: &Position,
         to: Option<&Position>,
     ) -> Result<Box<dyn PartitionReader>, Failure>;
+
+    /// The partitions that came of a split or a merge, as things stand.
+    async fn children(&self) -> Result<Vec<Child>, Failure> {
+        Ok(vec![])
+    }
+
+    /// A step backwards where positions cannot be subtracted: the last records of `[floor, to)` in
+    /// order, and a place before which all the others lie.
+    async fn last(
+        &self,
+        id: &PartitionId,
+        _floor: &Position,
+        _to: &Position,
+    ) -> Result<(Position, Vec<Record>), Failure> {
+        Err(Failure::other(format!("{id} cannot be read backwards")))
+    }
+}
+
+pub struct Child {
+    pub id: PartitionId,
+    pub parents: Vec<PartitionId>,
+    pub start: Position,
 }
 
 #[async_trait]
 pub trait PartitionReader: Send {
-    /// The next records in order, a bounded number of bytes of them; none once the range is read.
+    /// The next records in order, a bounded number of bytes of them; none once the range is read
+    /// or a closed partition has ended.
     /// Fails as `NotFound` when the position is no longer in the log. Safe to cancel.
     async fn next(&mut self) -> Result<Vec<Record>, Failure>;
 }

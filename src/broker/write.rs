@@ -14,7 +14,13 @@ use crate::model::{Failure, Header, Member, Move, Name, PartitionId, Position, S
 #[async_trait]
 pub trait Seek: Send + Sync {
     /// Whole and from no cache, or else a failure. `NotFound` if there is no such consumer.
-    async fn placement(&self, consumer: &Name, deadline: Instant) -> Result<Placement, Failure>;
+    /// `stream` is one that it is said to read, for a broker that does not record that.
+    async fn placement(
+        &self,
+        consumer: &Name,
+        stream: Option<&Name>,
+        deadline: Instant,
+    ) -> Result<Placement, Failure>;
 
     async fn resolve(
         &self,
@@ -42,6 +48,7 @@ pub trait Seek: Send + Sync {
 /// Where a consumer is, and who is running it.
 #[derive(Clone, Debug, Default)]
 pub struct Placement {
+    pub consumer: Name,
     pub members: Vec<Member>,
     /// Those that it has a position in, or is assigned.
     pub streams: BTreeSet<Name>,
@@ -84,12 +91,26 @@ pub struct Resolution {
     pub moves: Vec<Move>,
     /// Clauses about single partitions, each with its `stream/partition`.
     pub remarks: Vec<(&'static str, String)>,
+    /// Sentences about the seek as a whole.
+    pub warnings: Vec<String>,
+    /// The moves' positions are not in the spelling that [`Destination::Position`] takes.
+    pub has_own_spelling: bool,
 }
 
 #[async_trait]
 pub trait Publish: Send + Sync {
     /// The rules by which producers place keys, the commonest first. None if the broker does it.
     fn partitioners(&self, stream: &Stream) -> &'static [Partitioner];
+
+    /// False where a record is only a key and a value, which the broker dates.
+    fn keeps_headers_and_times(&self) -> bool {
+        true
+    }
+
+    /// Sentences for the plan of any copy into this broker.
+    fn cautions(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// `patience` is how long a record may wait for its confirmation.
     async fn open(

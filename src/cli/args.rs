@@ -48,6 +48,10 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
     pub properties: Option<PathBuf>,
 
+    /// An AWS profile, for a connection given as a URL
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    pub profile: Option<String>,
+
     /// Print JSON
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
@@ -84,7 +88,7 @@ pub enum Command {
 /// The commands that talk to brokers.
 #[derive(Debug, Subcommand)]
 pub enum Query {
-    /// List topics and streams, with their retention and consumers
+    /// List topics, streams and queues, with their retention and consumers
     Streams(StreamsOptions),
     /// Show a stream's partitions or shards, and its key settings
     Layout(LayoutOptions),
@@ -101,7 +105,7 @@ pub enum Query {
     Seek(Box<SeekOptions>),
     /// Write a window of a stream, or an export file, into a stream
     Replay(Box<ReplayOptions>),
-    /// Add partitions, after showing what that breaks and whether it helps
+    /// Add partitions, or split and merge shards, after showing what that would do
     Reshard(ReshardOptions),
 }
 
@@ -143,6 +147,14 @@ pub struct StreamsOptions {
 pub struct LayoutOptions {
     /// The topic or stream
     pub stream: String,
+
+    /// Only the shard that this key goes to, and those that it went to before
+    #[arg(long, allow_hyphen_values = true)]
+    pub key: Option<String>,
+
+    /// Weigh each shard by reading what it took in the last while, which costs it a few reads
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "10s", value_parser = parse_duration)]
+    pub sample: Option<Duration>,
 
     #[command(flatten)]
     pub observation: Observation,

@@ -87,7 +87,7 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
-        args::Query::Read(options) => read::run(&invocation, *options).await,
+        args::Query::Read(options) => read::run(&invocation, "read", *options).await,
         args::Query::Dlq { command } => read::dlq(&invocation, *command).await,
         args::Query::Seek(options) => write::seek(&invocation, *options).await,
         args::Query::Replay(options) => write::replay(&invocation, *options).await,
@@ -113,6 +113,7 @@ fn session(arguments: &Arguments) -> Result<Session, Failure> {
         overrides: Overrides {
             read_only: arguments.read_only,
             properties_file: arguments.properties.clone(),
+            profile: arguments.profile.clone(),
             registry: None,
         },
         timeout: arguments.timeout,

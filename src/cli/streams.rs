@@ -34,7 +34,7 @@ pub async fn run(invocation: &Invocation, options: StreamsOptions) -> Outcome {
                 r.connection.to_string()
             })
             .column("stream", Left, |r| r.stream.name.to_string())
-            .column("partitions", Right, |r| r.stream.partitions.len().to_string())
+            .column("partitions", Right, |r| phrase::partition_count(&r.stream))
             .column("retained", Right, |r| {
                 spelled(&r.retained, |n| human::amount(*n, r.stream.words.unit))
             })

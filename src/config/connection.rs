@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::files::{Place, expand_home};
-use super::{Config, SchemaRegistry, Secret, Url};
+use super::{Aws, Config, SchemaRegistry, Secret, Url};
 use crate::model::{Failure, Name};
 use crate::text::{human, nearest};
 
@@ -20,6 +20,7 @@ pub struct Connection {
     /// Settings for the broker's own client library.
     pub properties: BTreeMap<String, Property>,
     pub schema_registry: Option<SchemaRegistry>,
+    pub aws: Aws,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +35,7 @@ pub struct Overrides {
     pub read_only: bool,
     /// For the connections that are given as URLs.
     pub properties_file: Option<PathBuf>,
+    pub profile: Option<String>,
     /// The URL of a schema registry, in place of each connection's own.
     pub registry: Option<String>,
 }
@@ -41,8 +43,13 @@ pub struct Overrides {
 impl Connection {
     pub(super) fn from_url(text: &str) -> Result<Self, Failure> {
         let (url, login) = Url::parse(text)?;
+        let name = match url.hosts.first() {
+            Some(region) if url.is_aws() => format!("{}/{region}", url.scheme),
+            host => host.unwrap_or(&url.scheme).clone(),
+        };
         Ok(Self {
-            name: url.hosts.first().unwrap_or(&url.scheme).as_str().into(),
+            name: name.into(),
+            aws: Aws::default(),
             production: !url.is_local(),
             read_only: false,
             username: login.username,
@@ -57,6 +64,10 @@ impl Connection {
     fn is_same_cluster(&self, other: &Self) -> bool {
         let file = |connection: &Self| connection.properties_file.as_ref()?.canonicalize().ok();
         match (self.url.hosts.is_empty(), other.url.hosts.is_empty()) {
+            // A region holds many accounts.
+            _ if self.url.is_aws() => {
+                self.url == other.url && self.aws.profile == other.aws.profile
+            }
             (false, false) => self.url.shares_endpoint(&other.url),
             (true, true) => self.url == other.url && file(self) == file(other),
             _ => {
@@ -100,6 +111,10 @@ impl Config {
                  or set properties_file in the config.",
             ));
         }
+        if overrides.profile.is_some() && !has_url && !selected.is_empty() {
+            return Err(Failure::usage("--profile applies only to a URL")
+                .then("Give one, such as kinesis://eu-west-1, or set profile in the config."));
+        }
         for connection in &mut selected {
             connection.read_only |= overrides.read_only;
             if let Some(url) = overrides.registry.as_deref() {
@@ -118,10 +133,16 @@ impl Config {
     fn unnamed(&self, url: &str, overrides: &Overrides) -> Result<Connection, Failure> {
         let mut connection = Connection::from_url(url)?;
         connection.properties_file = overrides.properties_file.as_deref().map(expand_home);
+        connection.aws.profile = overrides.profile.clone();
         let known: Vec<&Connection> =
             self.connections.iter().filter(|other| other.is_same_cluster(&connection)).collect();
-        if !known.is_empty() {
-            connection.production = known.iter().any(|other| other.production);
+        if let Some(first) = known.first() {
+            // The environment decides which account a profile leads to, so guards only tighten.
+            connection.production &= connection.url.is_aws();
+            connection.production |= known.iter().any(|other| other.production);
+            if connection.url.is_aws() {
+                connection.aws = first.aws.clone();
+            }
             connection.read_only = known.iter().any(|other| other.read_only);
         }
         Ok(connection)

@@ -10,7 +10,8 @@ use wildmatch::WildMatch;
 use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
 use super::{
-    Config, Connection, DeadLetters, DecoderRule, Place, Property, SchemaRegistry, Secret, Watch,
+    Application, Aws, Config, Connection, DeadLetters, DecoderRule, Place, Property,
+    SchemaRegistry, Secret, Watch,
 };
 use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
 use crate::text::human;
@@ -121,7 +122,25 @@ impl Document<'_> {
         let password = written.password.map(|password| self.password(password)).transpose()?;
         let mut properties = BTreeMap::new();
         self.flatten("", written.properties, &mut properties)?;
+        let application = |(table, written): (String, schema::Application)| {
+            let stream = written.stream.map(Into::into);
+            (
+                table.into(),
+                Application { stream, failover: written.failover.map(|period| period.0) },
+            )
+        };
+        let aws = Aws {
+            profile: written.profile,
+            applications: written.applications.into_iter().map(application).collect(),
+            discover: written.discover_applications.unwrap_or(from_url.aws.discover),
+            shard_reads_per_second: written
+                .shard_reads_per_second
+                .map_or(Ok(from_url.aws.shard_reads_per_second), |count| {
+                    self.shard_reads(&count)
+                })?,
+        };
         Ok(Connection {
+            aws,
             name: name.get_ref().as_str().into(),
             url: from_url.url,
             production: written.production.unwrap_or(from_url.production),
@@ -134,6 +153,15 @@ impl Document<'_> {
                 .schema_registry
                 .map(|table| self.registry(table))
                 .transpose()?,
+        })
+    }
+
+    fn shard_reads(&self, count: &Spanned<schema::Count>) -> Result<u32, Failure> {
+        let most = Aws::MOST_SHARD_READS;
+        u32::try_from(count.get_ref().0).ok().filter(|reads| *reads <= most).ok_or_else(|| {
+            let cause =
+                format!("a shard allows {most} reads a second, for all its readers together");
+            self.place(count).blame(Failure::usage(cause))
         })
     }
 

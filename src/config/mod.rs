@@ -1,5 +1,6 @@
 //! The config file, connection URLs and secret references.
 
+mod aws;
 mod connection;
 mod document;
 mod files;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use directories::ProjectDirs;
 
+pub use aws::{Application, Aws, local_endpoint};
 pub use connection::{Connection, Overrides, Property};
 pub use files::{Place, expand_home, read_bytes, read_text};
 pub use reading::{DeadLetters, DecoderRule, SchemaRegistry};

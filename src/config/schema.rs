@@ -74,6 +74,18 @@ pub struct Connection {
     #[serde(default)]
     pub properties: Table,
     pub schema_registry: Option<SchemaRegistry>,
+    pub profile: Option<String>,
+    pub discover_applications: Option<bool>,
+    pub shard_reads_per_second: Option<Spanned<Count>>,
+    #[serde(default)]
+    pub applications: BTreeMap<String, Application>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { stream = \"orders\" }")]
+pub struct Application {
+    pub stream: Option<String>,
+    pub failover: Option<Period>,
 }
 
 #[derive(Deserialize)]

@@ -147,7 +147,7 @@ fn a_wrong_selection_gets_a_hint() {
         assert_eq!(select(&config, &[wanted]).unwrap_err().next_step.unwrap(), hint);
     }
     let overrides =
-        Overrides { read_only: true, properties_file: Some("p".into()), registry: None };
+        Overrides { read_only: true, properties_file: Some("p".into()), ..Overrides::default() };
     assert!(config.select(&["staging".into()], &overrides).is_err());
     let both = config.select(&["staging".into(), "kafka://a".into()], &overrides).unwrap();
     assert!(both.iter().all(|connection| connection.read_only));

@@ -8,6 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 
+use super::local_endpoint;
 use crate::model::Failure;
 
 const KAFKA_PORT: u16 = 9092;
@@ -46,14 +47,38 @@ impl Url {
                 "Write kafka://host:9092,host2:9092, and put settings in a properties file.",
             ));
         }
-        let hosts = parse_hosts(hosts, is_kafka.then_some(KAFKA_PORT))?;
-        Ok((Self { scheme, hosts }, login))
+        let url = Self { scheme, hosts: parse_hosts(hosts, is_kafka.then_some(KAFKA_PORT))? };
+        let is_region = |host: &String| is_word(host, "-") && host.contains('-');
+        let is_bare = matches!(path, "" | "/") && login.username.is_none() && url.hosts.len() < 2;
+        if url.is_aws() && !(is_bare && url.hosts.iter().all(is_region)) {
+            let scheme = url.scheme;
+            return Err(Failure::usage(format!("a {scheme}:// URL takes only a region")).then(
+                format!(
+                    "Write {scheme}://eu-west-1. --profile picks the credentials, and \
+                 AWS_ENDPOINT_URL another endpoint."
+                ),
+            ));
+        }
+        Ok((url, login))
+    }
+
+    /// Its one host, if it has any, is a region.
+    pub fn is_aws(&self) -> bool {
+        matches!(self.scheme.as_str(), "kinesis" | "sqs")
     }
 
     /// Whether all that this reaches is on this machine. Hosts left to a file may be anywhere.
     pub(super) fn is_local(&self) -> bool {
+        match self.scheme.as_str() {
+            "demo" => true,
+            service if self.is_aws() => local_endpoint(service).is_some(),
+            _ => self.is_loopback(),
+        }
+    }
+
+    pub(super) fn is_loopback(&self) -> bool {
         let is_here = |endpoint: &String| is_loopback(split_port(endpoint).0);
-        self.scheme == "demo" || !self.hosts.is_empty() && self.hosts.iter().all(is_here)
+        !self.hosts.is_empty() && self.hosts.iter().all(is_here)
     }
 
     pub(super) fn shares_endpoint(&self, other: &Self) -> bool {
@@ -185,6 +210,8 @@ mod tests {
             ("kafka://::1", "brackets"),
             ("kafka://a:1;b:2", "commas"),
             ("kafka://a?password=hunter2", "nothing after"),
+            ("kinesis://localhost:4566", "only a region"),
+            ("sqs://key:hunter2@eu-west-1", "only a region"),
         ] {
             let message = Url::parse(typed).unwrap_err().to_string();
             assert!(message.contains(hint) && !message.contains("hunter2"), "{message}");
@@ -196,7 +223,7 @@ mod tests {
         for local in ["demo://", "kafka://localhost,127.0.0.2,[::1],k.localhost"] {
             assert!(url(local).is_local(), "{local}");
         }
-        for other in ["kafka://", "kafka://localhost,b", "kafka://localhost.example", "sqs://x"] {
+        for other in ["kafka://", "kafka://localhost,b", "kafka://localhost.example"] {
             assert!(!url(other).is_local(), "{other}");
         }
     }

@@ -31,7 +31,8 @@ impl KnownClusters {
     }
 
     fn path(&self, connection: &Connection) -> PathBuf {
-        let address = format!("{} {:?}", connection.url, connection.properties_file);
+        let profile = connection.aws.profile.as_deref().unwrap_or_default();
+        let address = format!("{} {:?}{profile}", connection.url, connection.properties_file);
         let [a, b, c, d, e, f, g, h, ..] = openssl::sha::sha256(address.as_bytes());
         self.directory.join(format!("{:016x}", u64::from_be_bytes([a, b, c, d, e, f, g, h])))
     }

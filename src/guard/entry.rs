@@ -101,7 +101,7 @@ impl Entry {
         let written = human::counted(self.progress.written, "record");
         history.push(match &self.stage {
             Stage::Ended(at, _) => ("ended", time::show(*at, zone)),
-            Stage::Running if matches!(self.plan.work, Work::Copy(_)) => {
+            Stage::Running if self.plan.work.sends_records() => {
                 ("running", format!("{written} so far"))
             }
             Stage::Running => ("running", "waiting, or being applied".to_owned()),

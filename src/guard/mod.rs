@@ -10,7 +10,9 @@ pub use self::clusters::KnownClusters;
 pub use self::entry::{Entry, Stage};
 use self::journal::RunFile;
 pub use self::journal::{Entries, Journal};
-use crate::model::{Checkpoint, Failure, Plan, Receipt, ReshardWork, SeekWork, Target, Work};
+use crate::model::{
+    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, SeekWork, Target, Work,
+};
 
 /// A plan that has passed the guards and is on disk. Adapters write for nothing else, and only
 /// this module can make one.
@@ -91,6 +93,13 @@ impl Approved {
         match &self.plan.work {
             Work::Reshard(work) => Ok(work),
             _ => Err(unplanned("a reshard")),
+        }
+    }
+
+    pub fn pass(&self) -> Result<&PassWork, Failure> {
+        match &self.plan.work {
+            Work::Pass(work) => Ok(work),
+            _ => Err(unplanned("leasing messages")),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::model::{CopyWork, PartitionId, Purpose, Selection, Site, Source, Stat
 
 fn plan() -> Plan {
     let site = Site {
+        profile: None,
         connection: "main".into(),
         url: "kafka://localhost:9092".into(),
         properties_file: None,

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 
 use super::meter::Meter;
 use super::{EVENT_SHOWN, elapsed};
-use crate::model::{Backlog, Consumer, Member, PartitionId, Point, Position, Reading, Verdict};
+use crate::model::{
+    Backlog, Consumer, Member, PartitionId, Point, Position, Precision, Reading, Verdict,
+};
 
 const POINTS_KEPT: usize = 160;
 const HISTORY: Duration = Duration::from_secs(3600);
@@ -78,6 +80,7 @@ fn outline(consumer: &Consumer) -> Consumer {
         facts: facts.clone(),
         partitions: vec![],
         problem: None,
+        caveat: None,
         pins_storage: *pins_storage,
     }
 }
@@ -133,8 +136,10 @@ impl ConsumerMemory {
                 }
             }
             match backlog.is_waiting() {
-                Some(true) => _ = memory.waiting_since.get_or_insert((now, self.joins)),
-                Some(false) => memory.waiting_since = None,
+                Some(true) if !backlog.blocked => {
+                    memory.waiting_since.get_or_insert((now, self.joins));
+                }
+                Some(_) => memory.waiting_since = None,
                 None => {}
             }
             if let Some(count) = position.count() {
@@ -142,7 +147,8 @@ impl ConsumerMemory {
             }
         }
         let had_members = consumer.members.value().is_some_and(|members| !members.is_empty());
-        self.seen_active |= moved || had_members;
+        let are_proven = consumer.members.precision() == Some(Precision::Exact);
+        self.seen_active |= moved || had_members && are_proven;
         self.rewind.take_if(|rewind| elapsed(rewind.at, now) > EVENT_SHOWN);
         if had_members {
             self.outside_commits = 0;

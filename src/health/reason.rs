@@ -45,6 +45,10 @@ pub fn explain(
         clauses.push(format!("{} has not moved for {}", case.subject(), duration(still)));
     }
     clauses.extend(case.backlog.cause.as_deref().map(str::to_owned));
+    if let Some(count @ 1..) = case.backlog.in_flight.get() {
+        clauses.push(format!("about {} more in flight", human::grouped(count)));
+    }
+    clauses.extend(case.report.consumer.caveat.as_deref().map(str::to_owned));
     if case.finding.progress != Verdict::Unknown {
         clauses.extend(case.unmeasured());
     }

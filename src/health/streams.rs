@@ -110,13 +110,15 @@ impl StreamMemory {
         consumers: Vec<(Name, Verdict)>,
         may_have_more_consumers: bool,
     ) -> StreamReport {
-        let rates: Vec<_> =
-            stream.partitions.iter().map(|p| self.write_rate(&p.id, &p.end)).collect();
+        let rate = |partition: &Partition| match partition.lineage.as_ref().map(|l| &l.intake) {
+            None | Some(Reading::Absent) => self.write_rate(&partition.id, &partition.end),
+            Some(intake) => intake.map(|intake| intake.records_per_second),
+        };
+        let rates: Vec<_> = stream.partitions.iter().map(rate).collect();
         let write_rate = Reading::total(rates.iter().cloned());
-        let is_open = |p: &&Partition| p.lineage.as_ref().is_none_or(|lineage| lineage.open);
-        let open = stream.partitions.iter().filter(is_open).count();
+        let open = stream.open_partitions().count();
         let mean = match write_rate {
-            Reading::Known(total, Precision::Exact) if total > 0.0 && open > 1 => {
+            Reading::Known(total, _) if total > 0.0 && open > 1 && !write_rate.has_gap() => {
                 Some(total / open as f64)
             }
             _ => None,
@@ -134,7 +136,7 @@ impl StreamMemory {
             skew: write_rate
                 .get()
                 .zip(mean)
-                .filter(|_| is_open(&partition))
+                .filter(|_| partition.is_open())
                 .map(|(rate, mean)| rate / mean),
             write_rate,
         };
@@ -142,7 +144,9 @@ impl StreamMemory {
         StreamReport {
             connection: connection.clone(),
             stream: stream.clone(),
-            retained: Reading::total(loads.iter().map(|load| load.retained.clone())),
+            retained: Reading::total(
+                loads.iter().map(|load| load.retained.clone()).chain([stream.depth.clone()]),
+            ),
             skew: loads.iter().filter_map(|load| load.skew).reduce(f64::max),
             recreated_at: self.recreated_at,
             write_rate,

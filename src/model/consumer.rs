@@ -12,6 +12,7 @@ pub struct Consumer {
     /// `None` for a consumer that has no position anywhere.
     pub stream: Option<Name>,
     pub words: &'static Vocabulary,
+    /// An upper bound while some of them may be dead.
     pub members: Reading<Arc<[Member]>>,
     /// The members are in the middle of handing partitions over.
     pub rebalancing: bool,
@@ -21,6 +22,8 @@ pub struct Consumer {
     pub partitions: Vec<Backlog>,
     /// Why there is nothing to measure, when `partitions` is empty.
     pub problem: Option<Arc<str>>,
+    /// What every verdict on it must add, as a clause.
+    pub caveat: Option<Arc<str>>,
     /// It holds resources on the server for as long as it exists, so it is never dormant.
     pub pins_storage: bool,
 }
@@ -43,6 +46,8 @@ pub struct Backlog {
     /// What can still be read.
     pub messages: Reading<u64>,
     pub bytes: Reading<u64>,
+    /// Delivered and not yet acknowledged, beside `messages`.
+    pub in_flight: Reading<u64>,
     /// Since the oldest unread record was written; zero when caught up.
     pub age: Reading<Duration>,
     pub clock: Clock,
@@ -54,6 +59,8 @@ pub struct Backlog {
     pub owner: Option<usize>,
     /// What the adapter knows about why the figures are as they are, as a clause.
     pub cause: Option<Arc<str>>,
+    /// It cannot move until another partition has been finished, so standing still is no stall.
+    pub blocked: bool,
 }
 
 impl Backlog {
@@ -66,12 +73,14 @@ impl Backlog {
             end: Reading::Absent,
             messages: Reading::Absent,
             bytes: Reading::Absent,
+            in_flight: Reading::Absent,
             age: Reading::Absent,
             clock: Clock::Producer,
             expired: Reading::Absent,
             headroom_bytes: None,
             owner: None,
             cause: None,
+            blocked: false,
         }
     }
 
@@ -87,7 +96,7 @@ impl Backlog {
     pub fn is_waiting(&self) -> Option<bool> {
         match self.size() {
             Reading::Absent => self.age.get().map(|age| !age.is_zero()),
-            size => size.get().map(|size| size > 0),
+            size => size.get().map(|size| size > 0 || self.in_flight.get() > Some(0)),
         }
     }
 

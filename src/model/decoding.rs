@@ -87,13 +87,15 @@ impl Decoding {
 pub enum SchemaId {
     Number(u32),
     Guid(u128),
+    /// A schema version in AWS Glue.
+    Glue(u128),
 }
 
 impl fmt::Display for SchemaId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(number) => number.fmt(f),
-            Self::Guid(guid) => {
+            Self::Guid(guid) | Self::Glue(guid) => {
                 let hex = format!("{guid:032x}");
                 f.write_str(&[0..8, 8..12, 12..16, 16..20, 20..32].map(|at| &hex[at]).join("-"))
             }

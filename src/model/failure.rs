@@ -43,6 +43,11 @@ impl Failure {
         Self::new(FailureKind::Other, cause)
     }
 
+    /// Puts what it means for the user in front of the cause.
+    pub fn about(self, what: &str) -> Self {
+        Self { cause: format!("{what}: {}", self.cause), ..self }
+    }
+
     pub fn then(self, next_step: impl Into<String>) -> Self {
         Self { next_step: Some(next_step.into()), ..self }
     }

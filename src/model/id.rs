@@ -22,6 +22,12 @@ impl PartitionId {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// Also by its number alone, as `7` for `shardId-000000000007`.
+    pub fn answers_to(&self, typed: &Self) -> bool {
+        let number = self.0.rsplit('-').next().and_then(|digits| digits.parse::<u64>().ok());
+        self == typed || number.is_some() && number == typed.0.parse().ok()
+    }
 }
 
 impl Ord for PartitionId {

@@ -79,6 +79,8 @@ impl Plan {
             Work::Copy(copy) if copy.is_redrive() => "redrive",
             Work::Copy(_) => "replay",
             Work::Reshard(_) => "reshard",
+            Work::Pass(pass) if pass.redrive.is_some() => "redrive",
+            Work::Pass(_) => "browse",
         }
     }
 }
@@ -89,6 +91,8 @@ pub struct Site {
     pub connection: Name,
     pub url: String,
     pub properties_file: Option<std::path::PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
     /// The id that the cluster gives itself, which is the same by whichever address it is reached.
     pub cluster: Option<Name>,
     pub production: bool,
@@ -107,7 +111,7 @@ impl Site {
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         match (&self.cluster, &other.cluster) {
             (Some(own), Some(other)) => own == other,
-            _ => self.url == other.url,
+            _ => self.url == other.url && self.profile == other.profile,
         }
     }
 }

@@ -5,6 +5,11 @@ use jiff::Timestamp;
 
 use super::{Name, PartitionId, Position};
 
+/// Headers that carry what a queue knows about a message: where it failed, and how often it has
+/// been received. No SQS attribute can have such a name.
+pub const QUEUE_SOURCE: &str = "sqs:source";
+pub const QUEUE_RECEIVES: &str = "sqs:receives";
+
 /// Null is not empty, for keys, values and header values alike: a null value is a tombstone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Name, PartitionId, Position, Reading};
+use super::{Lineage, Name, PartitionId, Position, Reading};
 
 /// What a stream's positions count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +33,12 @@ pub struct Stream {
     /// The broker's own bookkeeping, hidden unless asked for.
     pub internal: bool,
     pub retention: Reading<Retention>,
+    /// What a queue holds. Absent for a log, whose positions tell.
+    pub depth: Reading<u64>,
     /// The few settings that matter in an incident, in the broker's spelling.
     pub settings: Vec<(Name, Name)>,
+    /// What kind of stream it is, in a few words for a list.
+    pub note: Option<Name>,
     /// In id order.
     pub partitions: Vec<Partition>,
 }
@@ -43,6 +47,16 @@ impl Stream {
     pub fn partition(&self, id: &PartitionId) -> Option<&Partition> {
         let found = self.partitions.binary_search_by(|partition| partition.id.cmp(id));
         found.ok().map(|index| &self.partitions[index])
+    }
+
+    /// Those that take writes.
+    pub fn open_partitions(&self) -> impl Iterator<Item = &Partition> {
+        self.partitions.iter().filter(|partition| partition.is_open())
+    }
+
+    /// Its messages can be read only by leasing them.
+    pub fn is_queue(&self) -> bool {
+        self.depth != Reading::Absent
     }
 }
 
@@ -68,18 +82,16 @@ pub struct Partition {
     pub lineage: Option<Box<Lineage>>,
 }
 
+impl Partition {
+    pub fn is_open(&self) -> bool {
+        self.lineage.as_ref().is_none_or(|lineage| lineage.open)
+    }
+}
+
 /// A value in one of an adapter's own columns.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Detail {
     Missing,
     One(compact_str::CompactString),
     List(Vec<compact_str::CompactString>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lineage {
-    pub open: bool,
-    pub parents: Vec<PartitionId>,
-    pub hash_start: u128,
-    pub hash_end: u128,
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Decoding, Name, PartitionId, Query, Site};
+use super::{Decoding, Name, PartitionId, Query, ShardStep, Site};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -14,6 +14,17 @@ pub enum Work {
     Seek(SeekWork),
     Copy(Box<CopyWork>),
     Reshard(ReshardWork),
+    Pass(Box<PassWork>),
+}
+
+impl Work {
+    pub fn sends_records(&self) -> bool {
+        match self {
+            Self::Copy(_) => true,
+            Self::Pass(pass) => pass.redrive.is_some(),
+            Self::Seek(_) | Self::Reshard(_) => false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +144,35 @@ pub struct ReshardWork {
     pub incarnation: Option<Name>,
     pub before: usize,
     pub after: usize,
+    /// For shards: the calls to make, one after another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<ShardStep>,
+    /// For shards: those that were open when it was planned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<PartitionId>,
+}
+
+/// One pass over a queue whose messages must be leased to be seen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassWork {
+    pub queue: Name,
+    pub incarnation: Option<Name>,
+    pub selection: Selection,
+    /// The most messages that are held at once. The pass stops there.
+    pub most_held: usize,
+    /// `None` only looks.
+    pub redrive: Option<QueueRedrive>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueueRedrive {
+    /// In place of each message's origin.
+    pub into: Option<Name>,
+    /// No message is sent anywhere else.
+    pub targets: Vec<Name>,
+    /// Only the messages with these ids, unless it is empty.
+    pub only: Vec<String>,
+    pub per_second: Option<u32>,
 }
 
 /// How far a copy has got. The journal holds the changes, which add up to the whole.

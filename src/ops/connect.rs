@@ -2,20 +2,31 @@
 
 use std::sync::Arc;
 
-use crate::broker::{Broker, demo, kafka};
+use crate::broker::{Broker, demo, kafka, kinesis, sqs};
 use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
 
-const SCHEMES: [&str; 2] = ["kafka", "demo"];
+const SCHEMES: [&str; 4] = ["kafka", "kinesis", "sqs", "demo"];
 
 /// Reads the connection's files and secrets. No broker has been asked anything yet.
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {
     match connection.url.scheme.as_str() {
         "kafka" => Ok(Arc::new(kafka::Kafka::open(connection, watch).await?)),
+        "kinesis" => Ok(Arc::new(kinesis::Kinesis::open(connection).await?)),
+        "sqs" => Ok(Arc::new(sqs::Sqs::open(connection).await?)),
         "demo" => Ok(Arc::new(demo::Demo::open(connection))),
         other => Err(unsupported(other)),
     }
+}
+
+/// Where the records are that a connection's dead letters point to.
+pub fn origins_of(connection: &Connection) -> Connection {
+    let mut origins = connection.clone();
+    if origins.url.scheme == "sqs" {
+        origins.url.scheme = "kinesis".to_owned();
+    }
+    origins
 }
 
 pub fn check_supported(connection: &Connection) -> Result<(), Failure> {

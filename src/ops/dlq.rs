@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::read::{Collect, Reader, Request, Scan};
 use super::write::Ledger;
-use crate::broker::{Bounds, Extent, Visibility};
+use crate::broker::{Bounds, Extent, Lease, QueueFacts, Visibility};
 use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record};
 use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
 use crate::payload::{Decoder, MissingSchema};
@@ -21,6 +22,11 @@ pub struct Queue {
     pub redriven: Reading<u64>,
     /// By the records' own times, which some frameworks copy from the record that failed.
     pub new_last_hour: Reading<u64>,
+    pub in_flight: Reading<u64>,
+    /// Of its oldest message.
+    pub age: Reading<Duration>,
+    /// What sends its failures here, where the broker knows.
+    pub sources: Vec<String>,
 }
 
 impl Queue {
@@ -44,9 +50,21 @@ pub struct Queues {
     pub gaps: Vec<Failure>,
 }
 
+impl Queues {
+    fn sorted(mut queues: Vec<Queue>, gaps: Vec<Failure>) -> Self {
+        queues.sort_by_key(|queue| {
+            std::cmp::Reverse((queue.new_last_hour.get(), queue.messages.get()))
+        });
+        Self { queues, gaps }
+    }
+}
+
 impl Reader {
     /// Reads no record, so it is cheap enough to be polled.
     pub async fn queues(&self) -> Result<Queues, Failure> {
+        if let Some(lease) = self.broker().await?.lease() {
+            return self.leased_queues(lease).await;
+        }
         let read = self.broker().await?.read()?;
         let mut names = read.stream_names(self.deadline()).await?;
         let rules = &self.session.config.dead_letters;
@@ -74,11 +92,11 @@ impl Reader {
                 messages: count_from(extents, |bounds| &bounds.start),
                 redriven,
                 new_last_hour: count_from(extents, |bounds| &bounds.window_start),
+                in_flight: Reading::Absent,
+                age: Reading::Absent,
+                sources: vec![],
             });
         }
-        queues.sort_by_key(|queue| {
-            std::cmp::Reverse((queue.new_last_hour.get(), queue.messages.get()))
-        });
         let unknown = extents.iter().filter_map(|extent| {
             Some(format!(
                 "{} was not counted in full: {}",
@@ -88,7 +106,29 @@ impl Reader {
         });
         let gaps = BTreeSet::from_iter(unknown).into_iter();
         let gaps = gaps.map(|cause| Failure::new(FailureKind::Unreachable, cause)).collect();
-        Ok(Queues { queues, gaps })
+        Ok(Queues::sorted(queues, gaps))
+    }
+
+    async fn leased_queues(&self, lease: &dyn Lease) -> Result<Queues, Failure> {
+        let (mut all, gaps) = lease.queues(None, self.deadline()).await?;
+        all.retain(|queue| {
+            let by_config = self.session.config.dead_letters.is_queue(&queue.name);
+            by_config.unwrap_or(!queue.feeders.is_empty() || has_queue_name(&queue.name))
+        });
+        let queue = |facts: QueueFacts| Queue {
+            // A queue does not date its messages, but none is older than its oldest.
+            new_last_hour: match facts.age.get() {
+                Some(age) if age < Duration::from_hours(1) => facts.messages.clone(),
+                _ => Reading::Absent,
+            },
+            name: facts.name,
+            messages: facts.messages,
+            redriven: Reading::Absent,
+            in_flight: facts.in_flight,
+            age: facts.age,
+            sources: facts.feeders.iter().map(ToString::to_string).collect(),
+        };
+        Ok(Queues::sorted(all.into_iter().map(queue).collect(), gaps))
     }
 
     /// Each event holds the totals so far.

@@ -26,13 +26,11 @@ impl Links {
         match self.open.iter().find(|reader| **reader.connection() == *wanted) {
             Some(reader) => Ok(reader.clone()),
             None => {
-                // The flags are about the connection that was named first.
-                let overrides = Overrides {
-                    read_only: self.session.overrides.read_only,
-                    ..Overrides::default()
-                };
-                let session = Session { overrides, ..self.session.clone() };
-                Self { session, open: vec![] }.open_new(wanted, None)
+                // Most flags are about the connection that was named first.
+                let Overrides { read_only, profile, .. } = self.session.overrides.clone();
+                // Losing the profile would send a write to another account.
+                let profile = profile.filter(|_| wanted.contains("://"));
+                self.open_with(wanted, Overrides { read_only, profile, ..Overrides::default() })
             }
         }
     }
@@ -45,7 +43,7 @@ impl Links {
             None if self.session.config.connections.iter().any(is_named) => {
                 self.open_new(&site.connection, None)?
             }
-            None => self.open_new(&site.url, site.properties_file.clone())?,
+            None => self.open_new(&site.url, Some(site))?,
         };
         let now = reader.site().await?;
         if !now.is_same_cluster(site) {
@@ -56,12 +54,17 @@ impl Links {
         Ok((reader, now))
     }
 
-    fn open_new(
-        &self,
-        wanted: &str,
-        properties_file: Option<PathBuf>,
-    ) -> Result<Arc<Reader>, Failure> {
-        let overrides = Overrides { properties_file, ..self.session.overrides.clone() };
+    /// With the flags that `site` was opened with.
+    fn open_new(&self, wanted: &str, site: Option<&Site>) -> Result<Arc<Reader>, Failure> {
+        let overrides = Overrides {
+            properties_file: site.and_then(|site| site.properties_file.clone()),
+            profile: site.and_then(|site| site.profile.clone()),
+            ..self.session.overrides.clone()
+        };
+        self.open_with(wanted, overrides)
+    }
+
+    fn open_with(&self, wanted: &str, overrides: Overrides) -> Result<Arc<Reader>, Failure> {
         let session = Session { overrides, ..self.session.clone() };
         let connection = session.connections(&[wanted.to_owned()])?.pop();
         Ok(Reader::new(&session, connection.ok_or(Failure::usage("there is no connection"))?))
@@ -101,6 +104,7 @@ impl Reader {
             connection: connection.name.clone(),
             url: connection.url.to_string(),
             properties_file: connection.properties_file.as_ref().map(absolute),
+            profile: connection.aws.profile.clone(),
             cluster: self.broker().await?.identity(self.deadline()).await?,
             production: connection.production,
             read_only: connection.read_only,

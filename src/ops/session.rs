@@ -30,10 +30,11 @@ impl Session {
 
     /// The flags that select `connection` on a command line. They hold no secret.
     pub fn flags_for(&self, connection: &Connection) -> Vec<String> {
-        let file = connection.properties_file.iter().filter(|_| !self.is_configured(connection));
-        let properties =
-            file.flat_map(|path| ["--properties".to_owned(), path.display().to_string()]);
-        ["-c".to_owned(), self.address_of(connection)].into_iter().chain(properties).collect()
+        let file = connection.properties_file.as_ref().map(|path| path.display().to_string());
+        let given = [("--properties", file), ("--profile", connection.aws.profile.clone())];
+        let given = given.into_iter().filter(|_| !self.is_configured(connection));
+        let flags = given.filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        ["-c".to_owned(), self.address_of(connection)].into_iter().chain(flags).collect()
     }
 
     /// Its name if the config has it, or else its URL without any login.

@@ -161,7 +161,8 @@ fn push_dead_letter(out: &mut String, letter: &DeadLetter) {
         ("convention", Some(&letter.convention)),
     ];
     out.push('{');
-    for (name, text) in texts {
+    let end = letter.end.as_ref().map(|end| ("end_offset", Some(end.as_str())));
+    for (name, text) in texts.into_iter().chain(end) {
         json::push_name(out, name);
         json::push_optional(out, text);
         out.push(',');

@@ -1,6 +1,7 @@
-//! Where schemas come from: a Confluent-compatible registry, or local Protobuf files.
+//! Where schemas come from: a Confluent-compatible registry, AWS Glue, or local Protobuf files.
 
 mod client;
+mod glue;
 mod local;
 mod settings;
 
@@ -10,10 +11,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
+use tokio::sync::OnceCell;
 
 use self::client::{Client, Refusal, Stored};
+use self::glue::Glue;
 pub use self::local::load_messages;
-use crate::config::Connection;
+use crate::config::{Connection, SchemaRegistry};
 use crate::model::{Failure, SchemaId, SchemaLanguage, SchemaSource};
 
 /// How long a failure is believed, so that a dead registry does not slow a scan.
@@ -23,8 +26,12 @@ pub const RETRY_AFTER: Duration = Duration::from_secs(30);
 const MAX_UNKNOWN_IDS: usize = 100;
 const MAX_REFERENCES: usize = 200;
 
+/// Connects to whichever registry a record first needs.
 pub struct Registry {
-    client: Client,
+    connection: Connection,
+    timeout: Duration,
+    client: OnceCell<Client>,
+    glue: OnceCell<Glue>,
     memory: Mutex<Memory>,
 }
 
@@ -47,10 +54,40 @@ pub fn is_shared(a: &Connection, b: &Connection) -> Option<bool> {
 }
 
 impl Registry {
-    /// The connection's registry, if it has one. Nothing is asked of it yet.
-    pub async fn open(connection: &Connection, timeout: Duration) -> Result<Option<Self>, Failure> {
-        let Some(settings) = settings::find(connection)? else { return Ok(None) };
-        Ok(Some(Self { client: Client::new(&settings, timeout).await?, memory: Mutex::default() }))
+    pub fn new(connection: &Connection, timeout: Duration) -> Self {
+        let (client, glue, memory) = Default::default();
+        Self { connection: connection.clone(), timeout, client, glue, memory }
+    }
+
+    /// Its settings, or else the region of its `glue://` URL.
+    fn settings(&self) -> Result<(Option<SchemaRegistry>, Option<String>), Failure> {
+        let settings = settings::find(&self.connection)?;
+        let region = settings.as_ref().and_then(|found| {
+            Some(
+                found
+                    .url
+                    .expose_secret()
+                    .strip_prefix(glue::SCHEME)?
+                    .trim_end_matches('/')
+                    .to_owned(),
+            )
+        });
+        Ok((settings.filter(|_| region.is_none()), region))
+    }
+
+    async fn client(&self) -> Result<&Client, Refusal> {
+        let open = async || match self.settings()?.0 {
+            Some(settings) => Client::new(&settings, self.timeout).await,
+            None => Err(Failure::usage("no schema registry is set; see --registry")),
+        };
+        self.client.get_or_try_init(open).await.map_err(|failure| Refusal::Unusable(failure.cause))
+    }
+
+    async fn glue(&self) -> Result<&Glue, Refusal> {
+        let open = async || {
+            Glue::open(&self.connection, self.settings()?.1.as_deref(), self.timeout).await
+        };
+        self.glue.get_or_try_init(open).await.map_err(|failure| Refusal::Unusable(failure.cause))
     }
 
     /// The schema with all that it refers to, or why it cannot be had.
@@ -75,8 +112,12 @@ impl Registry {
     }
 
     async fn fetch(&self, id: SchemaId) -> Result<SchemaSource, Refusal> {
-        let kind = if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" };
-        let root = self.client.get(&["schemas", kind, &id.to_string()]).await?;
+        let kind = match id {
+            SchemaId::Number(_) => "ids",
+            SchemaId::Guid(_) => "guids",
+            SchemaId::Glue(_) => return self.glue().await?.schema(id).await,
+        };
+        let root = self.client().await?.get(&["schemas", kind, &id.to_string()]).await?;
         let language = match root.schema_type.as_deref() {
             None | Some("AVRO") => SchemaLanguage::Avro,
             Some("PROTOBUF") => SchemaLanguage::Protobuf,
@@ -106,13 +147,14 @@ impl Registry {
             }
             let version = reference.version.to_string();
             let path = ["subjects", &reference.subject, "versions", &version];
-            let referred = self.client.get(&path).await.map_err(|refusal| match refusal {
-                Refusal::NotFound => Refusal::Unusable(format!(
-                    "the registry lacks its reference {}",
-                    reference.name
-                )),
-                other => other,
-            })?;
+            let referred =
+                self.client().await?.get(&path).await.map_err(|refusal| match refusal {
+                    Refusal::NotFound => Refusal::Unusable(format!(
+                        "the registry lacks its reference {}",
+                        reference.name
+                    )),
+                    other => other,
+                })?;
             Box::pin(self.gather(&referred, seen, found)).await?;
             found.push((reference.name.clone(), referred.schema));
         }

@@ -106,11 +106,21 @@ pub fn roughly(value: Duration) -> String {
     }
 }
 
-/// Groups the digits of a position that is a plain number.
+/// Keeps both ends of a position that is too long to read, such as a sequence number.
+pub fn abridged(position: &str) -> String {
+    const HEAD: usize = 4;
+    const TAIL: usize = 10;
+    match position.len() > 40 && position.is_ascii() {
+        true => format!("{}…{}", &position[..HEAD], &position[position.len() - TAIL..]),
+        false => position.to_owned(),
+    }
+}
+
+/// Groups the digits of a position that is a plain number, and abridges a long one.
 pub fn position(position: &Position) -> String {
     match position.count() {
         Some(count) if position.as_str().parse() == Ok(count) => grouped(count),
-        _ => position.to_string(),
+        _ => abridged(position.as_str()),
     }
 }
 

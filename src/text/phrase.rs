@@ -1,8 +1,10 @@
 //! Short phrases about reports, for table cells in either front end.
 
 use super::human::{self, counted, roughly};
+use super::shards;
 use crate::model::{
-    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, StreamReport, Verdict,
+    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, Stream, StreamReport,
+    Verdict,
 };
 
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.
@@ -61,14 +63,26 @@ pub fn partition_note(partition: &Partition) -> String {
     let lineage = partition.lineage.as_deref();
     let closed = lineage.filter(|lineage| !lineage.open).map(|_| "closed".to_owned());
     let parents = lineage.filter(|lineage| !lineage.parents.is_empty());
-    let parents = parents.map(|lineage| format!("from {}", human::list(&lineage.parents, 2)));
-    [problem, closed, parents].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    let parents = parents.map(|lineage| {
+        format!("from {}", human::list(lineage.parents.iter().map(shards::short_name), 2))
+    });
+    let heat = lineage.and_then(shards::heat);
+    let unweighed = lineage.and_then(|lineage| Some(lineage.intake.reason()?.to_string()));
+    [problem, heat, closed, parents, unweighed].into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
 /// The shard's share of the hash space: `50-75%`.
 pub fn hash_range(lineage: &Lineage) -> String {
-    let percent = |hash: u128| (hash as f64 / u128::MAX as f64 * 1000.0).round() / 10.0;
-    format!("{}-{}%", percent(lineage.hash_start), percent(lineage.hash_end))
+    format!("{}-{}%", hash_percent(lineage.hash_start), hash_percent(lineage.hash_end))
+}
+
+pub fn hash_percent(hash: u128) -> f64 {
+    (hash as f64 / u128::MAX as f64 * 1000.0).round() / 10.0
+}
+
+/// Those that take writes.
+pub fn partition_count(stream: &Stream) -> String {
+    if stream.is_queue() { "-".to_owned() } else { stream.open_partitions().count().to_string() }
 }
 
 /// What is unusual about a stream as a whole.
@@ -77,11 +91,13 @@ pub fn stream_note(report: &StreamReport) -> String {
     let noun = report.stream.words.partition;
     let unmeasured = partitions().filter(|partition| partition.end.reason().is_some()).count();
     let warned = partitions().filter(|partition| partition.warning.is_some()).count();
+    let hot = partitions().filter_map(|shard| shards::heat(shard.lineage.as_ref()?)).count();
     match (unmeasured, warned) {
         (1.., _) => format!("{} unavailable", counted(unmeasured, noun)),
         (_, 1..) => format!("{} degraded", counted(warned, noun)),
+        _ if hot > 0 => format!("{} hot", counted(hot, noun)),
         _ if report.recreated_at.is_some() => "recreated".to_owned(),
-        _ => String::new(),
+        _ => report.stream.note.as_deref().unwrap_or_default().to_owned(),
     }
 }
 

@@ -7,9 +7,9 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, watch};
 
 use super::message::Message;
-use crate::model::{Failure, Name, PartitionId, Position, Record};
+use crate::model::{Failure, Name, PartitionId, Position, Record, StreamReport};
 use crate::ops::write::{self, Draft, Intent};
-use crate::ops::{Event, Links, NewFile, Reader, Request, Scan};
+use crate::ops::{Event, Links, NewFile, Reader, Request, SAMPLE_PERIOD, Scan};
 use crate::payload::dead_letter::Causes;
 use crate::payload::{self, export};
 
@@ -31,6 +31,7 @@ pub enum Task {
     Export { request: Request, path: PathBuf },
     Save { content: Bytes, path: PathBuf },
     Draft(Intent),
+    Sample(Name),
 }
 
 /// What a screen wants done about its job.
@@ -54,6 +55,7 @@ pub enum Answer {
     Fetched(Result<Box<payload::Message>, Failure>),
     Exporting(Event<()>),
     Saved(Result<(), Failure>),
+    Sampled(Result<Arc<StreamReport>, Failure>),
     /// What planning is doing.
     Drafting(String),
     Drafted(Result<Box<Draft>, Failure>),
@@ -109,6 +111,9 @@ pub async fn run(Job { connection, task }: Job, links: Links, answers: Answers) 
         (Task::Fetch { stream, partition, position }, Some(reader)) => {
             let fetched = reader.fetch(&stream, &partition, &position).await;
             answers.send(Answer::Fetched(fetched.map(Box::new))).await;
+        }
+        (Task::Sample(stream), Some(reader)) => {
+            answers.send(Answer::Sampled(reader.sample(&stream, SAMPLE_PERIOD).await)).await;
         }
         (Task::Export { request, path }, Some(reader)) => {
             if let Err(failure) = export_to(&path, request, reader, &answers).await {

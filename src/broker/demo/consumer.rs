@@ -123,6 +123,7 @@ impl ConsumerRole {
                 .map(|index| self.backlog(stream, index, now))
                 .collect(),
             problem: None,
+            caveat: None,
             pins_storage: stream.shape == Shape::Wal,
         }
     }

@@ -104,10 +104,6 @@ impl Positions for Demo {
     fn after(&self, position: &Position) -> Position {
         moved(position, split(position).1 + 1)
     }
-
-    fn before(&self, position: &Position, records: u64, floor: &Position) -> Position {
-        moved(position, split(position).1.saturating_sub(records).max(split(floor).1))
-    }
 }
 
 #[derive(Clone)]
@@ -116,7 +112,19 @@ struct Log {
     stream: usize,
 }
 
+#[async_trait]
 impl StreamReader for Log {
+    async fn last(
+        &self,
+        id: &PartitionId,
+        floor: &Position,
+        to: &Position,
+    ) -> Result<(Position, Vec<Record>), Failure> {
+        let from = moved(to, split(to).1.saturating_sub(CHUNK_RECORDS).max(split(floor).1));
+        let records = self.partition(id, &from, Some(to))?.next().await?;
+        Ok((from, records))
+    }
+
     fn partition(
         &self,
         id: &PartitionId,

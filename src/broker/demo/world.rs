@@ -177,6 +177,8 @@ impl StreamRole {
             Shape::Wal => &[("wal_level", "logical"), ("max_slot_wal_keep_size", "64GB")],
         };
         Stream {
+            depth: Reading::Absent,
+            note: None,
             name: self.name.into(),
             words: self.shape.words(),
             incarnation: None,
@@ -206,6 +208,7 @@ impl StreamRole {
         let (from, to) = [(0, 2), (2, 4), (2, 3), (3, 4)][shard];
         let quarter = 1_u128 << 126;
         Lineage {
+            intake: Reading::Absent,
             open: shard != SPLIT_SHARD,
             parents: (shard > SPLIT_SHARD).then(|| self.id(SPLIT_SHARD)).into_iter().collect(),
             hash_start: from * quarter,

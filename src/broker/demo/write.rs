@@ -41,10 +41,15 @@ impl World {
 
 #[async_trait]
 impl Seek for Demo {
-    async fn placement(&self, consumer: &Name, _: Instant) -> Result<Placement, Failure> {
+    async fn placement(
+        &self,
+        consumer: &Name,
+        _: Option<&Name>,
+        _: Instant,
+    ) -> Result<Placement, Failure> {
         let survey =
             self.survey_now(&Scope { consumer: Some(consumer.clone()), ..Scope::default() })?;
-        let mut placement = Placement::default();
+        let mut placement = Placement { consumer: consumer.clone(), ..Placement::default() };
         for row in survey.consumers {
             let stream = row.stream.unwrap_or_default();
             placement.members =

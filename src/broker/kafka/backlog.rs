@@ -74,6 +74,7 @@ pub fn consumers(group: &Group, scope: &Scope, survey: &Survey) -> Vec<Consumer>
         facts: group.facts(),
         partitions: vec![],
         problem: None,
+        caveat: None,
         pins_storage: false,
     };
     let topics = group.topics();

@@ -40,6 +40,8 @@ pub fn stream(
         }
     });
     Stream {
+        depth: Reading::Absent,
+        note: None,
         name: topic.name.clone(),
         words: &WORDS,
         incarnation: details.and_then(|details| details.id.clone()),

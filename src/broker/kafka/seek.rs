@@ -28,7 +28,12 @@ impl Kafka {
 
 #[async_trait]
 impl Seek for Kafka {
-    async fn placement(&self, consumer: &Name, deadline: Instant) -> Result<Placement, Failure> {
+    async fn placement(
+        &self,
+        consumer: &Name,
+        _stream: Option<&Name>,
+        deadline: Instant,
+    ) -> Result<Placement, Failure> {
         let group = self.whole_group(consumer, deadline).await?;
         let described = group.description.iter().flatten().flat_map(|found| &found.members);
         let commits = group.commits.iter().flatten().flat_map(|(topic, partitions)| {
@@ -38,6 +43,7 @@ impl Seek for Kafka {
             })
         });
         Ok(Placement {
+            consumer: consumer.clone(),
             members: described.map(|(member, _)| member.clone()).collect(),
             streams: group.topics().into_iter().cloned().collect(),
             positions: commits.collect(),

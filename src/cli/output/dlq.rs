@@ -21,6 +21,9 @@ pub struct QueueEntry<'a> {
     messages: Option<u64>,
     redriven: Option<u64>,
     new_last_hour: Option<u64>,
+    in_flight: Option<u64>,
+    age_seconds: Option<f64>,
+    sources: &'a [String],
     partial: bool,
 }
 
@@ -32,6 +35,9 @@ impl<'a> QueueEntry<'a> {
             messages: queue.messages.get(),
             redriven: queue.redriven.get(),
             new_last_hour: queue.new_last_hour.get(),
+            in_flight: queue.in_flight.get(),
+            age_seconds: queue.age.get().map(super::seconds),
+            sources: &queue.sources,
             partial: queue.messages.has_gap(),
         }
     }

@@ -26,6 +26,7 @@ pub struct ConsumerEntry<'a> {
     messages: Option<u64>,
     messages_precision: Option<Precision>,
     bytes: Option<u64>,
+    in_flight: Option<u64>,
     age_seconds: Option<f64>,
     age_precision: Option<Precision>,
     expired: Option<u64>,
@@ -41,6 +42,7 @@ pub struct ConsumerEntry<'a> {
     worst_partition: Option<&'a str>,
     details: BTreeMap<&'a str, &'a str>,
     members: Option<Vec<MemberEntry<'a>>>,
+    members_precision: Option<Precision>,
     partitions: Vec<PartitionEntry<'a>>,
 }
 
@@ -84,6 +86,11 @@ impl<'a> ConsumerEntry<'a> {
             messages: report.messages.get(),
             messages_precision: report.messages.precision(),
             bytes: report.bytes.get(),
+            in_flight: consumer
+                .partitions
+                .iter()
+                .filter_map(|b| b.in_flight.get())
+                .reduce(|a, b| a + b),
             age_seconds: report.age.get().map(seconds),
             age_precision: report.age.precision(),
             expired: report.expired.get(),
@@ -104,6 +111,7 @@ impl<'a> ConsumerEntry<'a> {
                     .map(|m| MemberEntry { id: &m.id, name: &m.label, host: &m.host })
                     .collect()
             }),
+            members_precision: consumer.members.precision(),
             partitions: partitions
                 .map(|(backlog, standing)| partition(report, backlog, standing))
                 .collect(),

@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{rounded, seconds};
-use crate::model::{Detail, Partition, PartitionLoad, Position, Precision, StreamReport, Unit};
+use crate::model::{
+    Detail, Intake, Partition, PartitionLoad, Position, Precision, StreamReport, Unit, hash_of_key,
+};
 
 #[derive(Serialize)]
 pub struct StreamsBody<'a> {
@@ -20,6 +22,8 @@ pub struct StreamEntry<'a> {
     kind: &'a str,
     internal: bool,
     partitions: usize,
+    closed_partitions: usize,
+    settings: BTreeMap<&'a str, &'a str>,
     messages: Option<u64>,
     messages_precision: Option<Precision>,
     bytes: Option<u64>,
@@ -42,6 +46,8 @@ pub struct LayoutBody<'a> {
     stream: Option<&'a str>,
     retention: Option<RetentionEntry>,
     settings: BTreeMap<&'a str, &'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<Value>,
     partitions: Vec<PartitionEntry<'a>>,
 }
 
@@ -68,6 +74,11 @@ struct LineageEntry<'a> {
     parents: Vec<&'a str>,
     hash_start: String,
     hash_end: String,
+    bytes_per_second: Option<f64>,
+    /// The share of whichever write limit is nearer.
+    load: Option<f64>,
+    load_basis: Option<&'a str>,
+    hot: Option<bool>,
 }
 
 fn retention(report: &StreamReport) -> Option<RetentionEntry> {
@@ -88,7 +99,9 @@ impl<'a> StreamEntry<'a> {
             name: &stream.name,
             kind: stream.words.stream,
             internal: stream.internal,
-            partitions: stream.partitions.len(),
+            partitions: stream.open_partitions().count(),
+            closed_partitions: stream.partitions.len() - stream.open_partitions().count(),
+            settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
             messages,
             messages_precision: messages.and(report.retained.precision()),
             bytes: retained_in(Unit::Bytes),
@@ -109,9 +122,20 @@ impl<'a> LayoutBody<'a> {
             stream: Some(&stream.name),
             retention: retention(report),
             settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
+            key: None,
             partitions: partitions
                 .map(|(partition, load)| entry(report, partition, load))
                 .collect(),
+        }
+    }
+
+    /// For a layout of only the shards that have held `key`.
+    pub fn of_key(self, key: Option<&str>) -> Self {
+        let shard = self.partitions.last().map(|partition| partition.id);
+        let hash = |key: &str| hash_of_key(key.as_bytes()).to_string();
+        Self {
+            key: key.map(|key| json!({"key": key, "hash": hash(key), "partition": shard})),
+            ..self
         }
     }
 }
@@ -143,6 +167,10 @@ fn entry<'a>(
             parents: lineage.parents.iter().map(|id| id.as_str()).collect(),
             hash_start: lineage.hash_start.to_string(),
             hash_end: lineage.hash_end.to_string(),
+            bytes_per_second: lineage.intake.value().map(|it| rounded(it.bytes_per_second)),
+            load: lineage.intake.value().map(|intake| rounded(intake.load())),
+            load_basis: lineage.intake.value().map(|intake| &*intake.basis),
+            hot: lineage.intake.value().map(Intake::is_hot),
         }),
         warning: partition.warning.as_deref(),
         error: partition.end.reason().or(partition.start.reason()).map(|reason| &**reason),

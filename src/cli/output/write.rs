@@ -108,7 +108,19 @@ fn work(work: &Work) -> Value {
             })
         }
         Work::Reshard(reshard) => {
-            json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after})
+            json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after, "steps": reshard.steps})
+        }
+        Work::Pass(pass) => {
+            let targets = pass.redrive.iter().flat_map(|redrive| &redrive.targets);
+            json!({
+                "source": {"stream": pass.queue},
+                "from": pass.selection.from,
+                "to": pass.selection.to,
+                "targets": Vec::from_iter(targets.map(|name| json!({"stream": name}))),
+                "records": null,
+                "hold": pass.most_held,
+                "rate": pass.redrive.as_ref().and_then(|redrive| redrive.per_second),
+            })
         }
     }
 }
@@ -126,7 +138,7 @@ pub struct ReceiptEntry<'a> {
 
 fn counts(entry: &Entry) -> Map<String, Value> {
     let counts = [("written", entry.progress.written), ("rejected", entry.progress.rejected)];
-    let counts = counts.into_iter().filter(|_| matches!(entry.plan.work, Work::Copy(_)));
+    let counts = counts.into_iter().filter(|_| entry.plan.work.sends_records());
     counts.map(|(name, count)| (name.to_owned(), count.into())).collect()
 }
 

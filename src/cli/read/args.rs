@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::cli::gather;
-use crate::cli::write::args::RedriveOptions;
+use crate::cli::write::args::{Consent, RedriveOptions};
 use crate::model::{Decoding, Encoding, Failure, Name, PartitionId};
 use crate::ops::{PartitionRange, Request, Start, Visibility};
 use crate::payload::Query;
@@ -34,8 +34,26 @@ pub struct ReadOptions {
     #[arg(long, value_name = "FILE")]
     pub export: Option<PathBuf>,
 
+    /// In place of each dead letter, the records that it points to
+    #[arg(long, conflicts_with_all = ["follow", "last"])]
+    pub originals: bool,
+
     #[command(flatten)]
     pub selection: Selection,
+
+    #[command(flatten)]
+    pub leasing: Leasing,
+}
+
+/// For SQS, whose messages must be leased to be seen.
+#[derive(Debug, Args)]
+pub struct Leasing {
+    #[command(flatten)]
+    pub consent: Consent,
+
+    /// SQS: how many messages may be held at once [default: 1,000]
+    #[arg(long, value_name = "N", help_heading = "Applying")]
+    pub hold: Option<usize>,
 }
 
 #[derive(Debug, Subcommand)]
@@ -49,6 +67,9 @@ pub enum DlqCommand {
 
         #[command(flatten)]
         selection: Selection,
+
+        #[command(flatten)]
+        leasing: Leasing,
     },
     /// Print a queue's records with their origins and errors
     Show(ReadOptions),

@@ -1,12 +1,14 @@
 //! `weir dlq list` and `weir dlq causes`. `show` is `read` by another name.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::args::{DlqCommand, Selection};
+use super::args::{DlqCommand, Leasing, Selection};
 use super::monitor::Monitor;
 use crate::cli::Invocation;
 use crate::cli::exit::{Exit, Outcome, complain};
@@ -23,8 +25,10 @@ use crate::text::time;
 pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
     match command {
         DlqCommand::List => list(invocation).await,
-        DlqCommand::Causes { name, selection } => causes(invocation, &name, selection).await,
-        DlqCommand::Show(options) => super::run(invocation, options).await,
+        DlqCommand::Causes { name, selection, leasing } => {
+            causes(invocation, &name, selection, leasing).await
+        }
+        DlqCommand::Show(options) => super::run(invocation, "dlq show", options).await,
         DlqCommand::Redrive(options) => crate::cli::write::redrive(invocation, options).await,
     }
 }
@@ -63,8 +67,16 @@ async fn list(invocation: &Invocation) -> Outcome {
             .column("messages", Right, |r| spelled(&r.1.messages, |n| human::grouped(*n)))
             .column("redriven", Right, |r| spelled(&r.1.redriven, |n| human::grouped(*n)))
             .column("last hour", Right, |r| spelled(&r.1.new_last_hour, |n| human::grouped(*n)))
+            .column("in flight", Right, |r| spelled(&r.1.in_flight, |n| human::grouped(*n)))
+            .column("oldest", Right, |r| spelled(&r.1.age, |age| human::duration(*age)))
+            .column("failures of", Left, |r| human::list(&r.1.sources, 2))
             .write(out, &rows),
     })?;
+    let ageless: BTreeSet<_> =
+        rows.iter().filter_map(|(at, queue)| Some((at, queue.age.reason()?))).collect();
+    ageless
+        .iter()
+        .for_each(|(at, reason)| complain(&format!("{at}: an age is unknown: {reason}.")));
     errors.iter().for_each(|(connection, failure)| complain(&format!("{connection}: {failure}")));
     Ok(match errors.first() {
         None => Exit::Done,
@@ -73,8 +85,20 @@ async fn list(invocation: &Invocation) -> Outcome {
     })
 }
 
-async fn causes(invocation: &Invocation, name: &str, selection: Selection) -> Outcome {
+async fn causes(
+    invocation: &Invocation,
+    name: &str,
+    selection: Selection,
+    leasing: Leasing,
+) -> Outcome {
     let (reader, request) = super::prepare(invocation, name, selection).await?;
+    let leased =
+        match super::lease(invocation, &reader, request.clone(), ("dlq causes", vec![]), leasing)
+            .await?
+        {
+            ControlFlow::Break(exit) => return Ok(exit),
+            ControlFlow::Continue(exit) => exit,
+        };
     let (connection, zone) = (reader.connection(), &invocation.session.timezone);
     let mut monitor = Monitor::new(connection);
     let mut causes = Causes::default();
@@ -93,7 +117,7 @@ async fn causes(invocation: &Invocation, name: &str, selection: Selection) -> Ou
         }
         false => write_table(out, &causes, zone),
     })?;
-    Ok(monitor.conclude())
+    Ok(monitor.conclude_after(leased))
 }
 
 fn entry<'a>(connection: &'a str, failure: &Failure) -> ErrorEntry<'a> {

@@ -5,23 +5,49 @@ mod dlq;
 mod monitor;
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use futures::future::join_all;
 
+use self::args::Leasing;
 pub use self::args::{DlqCommand, ReadOptions, Selection};
 pub use self::dlq::run as dlq;
 use self::monitor::Monitor;
 use super::Invocation;
-use super::exit::{Outcome, Stop, complain};
+use super::exit::{Exit, Outcome, Stop, complain};
 use crate::model::{Failure, FailureKind};
+use crate::ops::write::BrowseIntent;
 use crate::ops::{NewFile, Reader, Request, Scan, Start};
 use crate::payload::{Filter, Message, export};
 use crate::text::human;
 
-pub async fn run(invocation: &Invocation, options: ReadOptions) -> Outcome {
-    let ReadOptions { stream, limit, last, follow, export, selection } = options;
+/// `verb` is the name by which the command was called.
+pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptions) -> Outcome {
+    let ReadOptions { stream, limit, last, follow, export, originals, selection, leasing } =
+        options;
     let (reader, mut request) = prepare(invocation, &stream, selection).await?;
+    if follow && reader.has_queues().await? {
+        return Err(Failure::usage("a queue cannot be followed without taking its messages").into());
+    }
+    let valued = [
+        ("--last", last.map(|count| count.to_string())),
+        ("--export", export.as_ref().map(|path| path.display().to_string())),
+    ];
+    let flags = valued.into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?)));
+    let flags = flags.chain(originals.then(|| "--originals".to_owned())).collect();
+    let leased = match lease(
+        invocation,
+        &reader,
+        Request { limit, ..request.clone() },
+        (verb, flags),
+        leasing,
+    )
+    .await?
+    {
+        ControlFlow::Break(exit) => return Ok(exit),
+        ControlFlow::Continue(exit) => exit,
+    };
     let has_start = request.start != Start::Oldest
         || request.window.from.is_some()
         || request.partitions.iter().any(|range| range.from.is_some());
@@ -38,20 +64,73 @@ pub async fn run(invocation: &Invocation, options: ReadOptions) -> Outcome {
         Some(path) => Box::new(NewFile::create(path)?.into_file()),
         None => Box::new(io::stdout()),
     };
-    let count = if export.is_some() {
-        let scan = |request| reader.records(request);
-        print(request, scan, export::push_line, &mut out, &mut monitor).await?
-    } else {
-        let line = |out: &mut String, message: &Message| {
-            message.push_json(out);
-            out.push('\n');
-        };
-        print(request, |request| reader.messages(request), line, &mut out, &mut monitor).await?
+    let (reader, requests) = match originals {
+        true => (reader.origins(), originals_of(&reader, request, &mut monitor).await?),
+        false => (reader, vec![request]),
     };
+    let line = |out: &mut String, message: &Message| {
+        message.push_json(out);
+        out.push('\n');
+    };
+    let mut count = 0;
+    for request in requests {
+        count += if export.is_some() {
+            let scan = |request| reader.records(request);
+            print(request, scan, export::push_line, &mut out, &mut monitor).await?
+        } else {
+            print(request, |request| reader.messages(request), line, &mut out, &mut monitor).await?
+        };
+    }
     if let Some(path) = file {
         complain(&format!("exported {} to {}", human::counted(count, "record"), path.display()));
     }
-    Ok(monitor.conclude())
+    Ok(monitor.conclude_after(leased))
+}
+
+/// Where the stream is a queue, plans or makes the pass that a read of it needs.
+async fn lease(
+    invocation: &Invocation,
+    reader: &Arc<Reader>,
+    request: Request,
+    (verb, flags): (&'static str, Vec<String>),
+    Leasing { consent, hold }: Leasing,
+) -> Result<ControlFlow<Exit, Exit>, Stop> {
+    if !reader.has_queues().await.map_err(|failure| failure.about(reader.connection()))? {
+        return Ok(ControlFlow::Continue(Exit::Done));
+    }
+    let intent =
+        BrowseIntent { connection: reader.connection().clone(), request, hold, verb, flags };
+    super::write::browse(invocation, reader, intent, consent).await
+}
+
+/// A read for each dead letter that says where it came from.
+async fn originals_of(
+    reader: &Arc<Reader>,
+    letters: Request,
+    monitor: &mut Monitor,
+) -> Result<Vec<Request>, Stop> {
+    let (mut requests, mut silent, decoding) = (vec![], 0_u64, letters.decoding.clone());
+    let note = |messages: Vec<Message>| {
+        for message in messages {
+            match message.dead_letter.as_deref().and_then(Request::originals) {
+                Some(request) => requests.push(Request {
+                    at_origin: false,
+                    decoding: decoding.clone(),
+                    ..request
+                }),
+                None => silent += 1,
+            }
+        }
+        Ok(())
+    };
+    monitor.drain(reader.messages(letters), note).await?;
+    if silent > 0 {
+        monitor.note_gap(Failure::other(format!(
+            "no original is named by {}",
+            human::counted(silent, "record")
+        )));
+    }
+    Ok(requests)
 }
 
 /// Gives the number of lines written.

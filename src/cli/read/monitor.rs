@@ -43,10 +43,7 @@ impl Monitor {
                     progress = latest;
                 }
                 Event::Notice(notice) => self.say(&notice),
-                Event::Gap(gap) => {
-                    self.say(&gap.to_string());
-                    self.gaps.push(gap);
-                }
+                Event::Gap(gap) => self.note_gap(gap),
                 Event::Ended(Ok(ending)) => {
                     self.sum_up(progress);
                     return Ok(ending);
@@ -59,9 +56,15 @@ impl Monitor {
         }
     }
 
-    pub fn conclude(&self) -> Exit {
+    pub fn note_gap(&mut self, gap: Failure) {
+        self.say(&gap.to_string());
+        self.gaps.push(gap);
+    }
+
+    /// `earlier` is how the leasing of what was read went.
+    pub fn conclude_after(&self, earlier: Exit) -> Exit {
         match self.gaps.first() {
-            None => Exit::Done,
+            None => earlier,
             Some(_) if self.scanned_any => Exit::Partial,
             Some(_) => Exit::Failed,
         }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args};
+use clap::{ArgAction, ArgGroup, Args};
 
 use crate::cli::args::Observation;
 use crate::cli::read::Selection;
+use crate::ops::write::SplitPoint;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Applying")]
@@ -21,7 +22,7 @@ pub struct Consent {
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("destination").required(true))]
 pub struct SeekOptions {
-    /// The consumer group
+    /// The consumer group, or the KCL application
     pub consumer: String,
     /// Only on this stream [default: all that it reads]
     #[arg(long)]
@@ -164,17 +165,30 @@ pub struct RedriveOptions {
     /// Also the records that have been redriven before
     #[arg(long)]
     pub again: bool,
+    /// SQS: how many messages that do not match may be held at once [default: 10,000]
+    #[arg(long, value_name = "N")]
+    pub hold: Option<usize>,
     #[command(flatten)]
     pub copy: CopyOptions,
 }
 
 #[derive(Debug, Args)]
+#[command(group = ArgGroup::new("change").required(true))]
 pub struct ReshardOptions {
     /// The topic or stream
     pub stream: String,
-    /// How many partitions it is to have
-    #[arg(long, value_name = "N")]
-    pub to: usize,
+    /// How many partitions or open shards it is to have
+    #[arg(long, value_name = "N", group = "change")]
+    pub to: Option<usize>,
+    /// Split this shard, given by its id or its number
+    #[arg(long, value_name = "SHARD", group = "change")]
+    pub split: Option<String>,
+    /// Where to split: midpoint, median (of its newest records' keys) or a hash key [default: midpoint]
+    #[arg(long, value_name = "WHERE", conflicts_with_all = ["to", "merge"])]
+    pub at: Option<SplitPoint>,
+    /// Merge these two adjacent shards
+    #[arg(long, value_name = "SHARD", num_args = 2, action = ArgAction::Set, group = "change")]
+    pub merge: Vec<String>,
     #[command(flatten)]
     pub observation: Observation,
     #[command(flatten)]

@@ -1,6 +1,8 @@
 //! Takes a write from its intent to its exit code.
 
 use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,16 +16,39 @@ use crate::cli::output::write::{PlanEntry, ReceiptEntry, WriteBody};
 use crate::cli::output::{self, Document, ErrorEntry};
 use crate::cli::status_line::StatusLine;
 use crate::model::{Failure, Plan, Receipt, Status};
-use crate::ops::Links;
-use crate::ops::write::{self, Control, Draft, Intent, Pulse, Run};
+use crate::ops::write::{self, BrowseIntent, Control, Draft, Intent, Pulse, Run};
+use crate::ops::{Links, Reader};
 use crate::text::human;
 
 const BAR_WIDTH: usize = 20;
 /// Where stderr is a log, progress is a line this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
+/// Leases a queue's messages for `reader` to read, and leaves stdout to them. `Break` if there is
+/// nothing to read, as when only the plan was asked for.
+pub async fn browse(
+    invocation: &Invocation,
+    reader: &Arc<Reader>,
+    intent: BrowseIntent,
+    consent: Consent,
+) -> Result<ControlFlow<Exit, Exit>, Stop> {
+    let intent = Intent::Browse(Box::new(intent));
+    if !consent.execute {
+        return conduct(invocation, intent, consent).await.map(ControlFlow::Break);
+    }
+    let about = |failure: Failure| failure.about(reader.connection());
+    let draft = draft(invocation, vec![reader.clone()], intent).await.map_err(about)?;
+    let stop = StopSignals::listen()?;
+    let receipt = follow(draft.execute(consent.confirm.as_deref()).map_err(about)?, stop).await?;
+    [&receipt.summary].into_iter().chain(&receipt.notes).for_each(|text| complain(text));
+    Ok(match exit_for(receipt.status) {
+        exit @ (Exit::Failed | Exit::Refused) => ControlFlow::Break(exit),
+        exit => ControlFlow::Continue(exit),
+    })
+}
+
 pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) -> Outcome {
-    let draft = match draft(invocation, intent).await {
+    let draft = match draft(invocation, invocation.readers(), intent).await {
         Ok(draft) => draft,
         Err(failure) => return fail(invocation, None, failure),
     };
@@ -74,16 +99,24 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
             receipt.summary
         ));
     }
-    Ok(match receipt.status {
+    Ok(exit_for(receipt.status))
+}
+
+fn exit_for(status: Status) -> Exit {
+    match status {
         Status::Applied => Exit::Done,
         Status::Failed => Exit::Failed,
         Status::Refused => Exit::Refused,
         Status::Partial | Status::Unknown | Status::Cancelled => Exit::Partial,
-    })
+    }
 }
 
-async fn draft(invocation: &Invocation, intent: Intent) -> Result<Draft, Failure> {
-    let links = Links { session: invocation.session.clone(), open: invocation.readers() };
+async fn draft(
+    invocation: &Invocation,
+    open: Vec<Arc<Reader>>,
+    intent: Intent,
+) -> Result<Draft, Failure> {
+    let links = Links { session: invocation.session.clone(), open };
     let (activity, mut activities) = watch::channel(String::new());
     let mut drafting = std::pin::pin!(write::draft(&links, intent, &activity));
     let mut status = StatusLine::new();

@@ -10,14 +10,15 @@ use self::args::{
     CopyOptions, RedriveOptions, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions,
     UndoOptions,
 };
+pub use self::conduct::browse;
 use self::conduct::conduct;
 use super::exit::Outcome;
 use super::{Invocation, gather};
 use crate::model::{Failure, Name, PartitionId};
 use crate::ops::Start;
 use crate::ops::write::{
-    self, CopyIntent, Destination, Intent, RedriveIntent, ReplayIntent, ReshardIntent,
-    ResumeIntent, SeekIntent,
+    self, CopyIntent, Destination, Intent, RedriveIntent, ReplayIntent, Reshaping, ReshardIntent,
+    ResumeIntent, SeekIntent, SplitPoint,
 };
 use crate::payload::Filter;
 use crate::text::human;
@@ -127,16 +128,24 @@ pub async fn redrive(invocation: &Invocation, options: RedriveOptions) -> Outcom
         failed_in,
         only: options.only.iter().map(record).collect::<Result<_, _>>()?,
         again: options.again,
+        hold: options.hold,
     };
     conduct(invocation, Intent::Redrive(Box::new(intent)), consent).await
 }
 
 pub async fn reshard(invocation: &Invocation, options: ReshardOptions) -> Outcome {
+    let change = match (options.split, &options.merge[..]) {
+        (Some(shard), _) => {
+            Reshaping::Split(PartitionId::new(shard), options.at.unwrap_or(SplitPoint::Midpoint))
+        }
+        (_, [a, b]) => Reshaping::Merge(PartitionId::new(a), PartitionId::new(b)),
+        _ => Reshaping::To(options.to.unwrap_or_default()),
+    };
     let intent = ReshardIntent {
         connection: connection(invocation)?,
         stream: name(&options.stream)?,
-        to: options.to,
-        observe: options.observation.duration.unwrap_or(ReshardIntent::OBSERVE),
+        change,
+        observe: options.observation.duration,
     };
     conduct(invocation, Intent::Reshard(intent), options.consent).await
 }

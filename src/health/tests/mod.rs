@@ -113,6 +113,8 @@ impl Play {
         };
         let mut survey = Survey::new(Timestamp::UNIX_EPOCH + seconds(now));
         survey.streams.push(Arc::new(Stream {
+            depth: Reading::Absent,
+            note: None,
             name: "entries".into(),
             words: &WORDS,
             incarnation: Some("first".into()),
@@ -130,6 +132,7 @@ impl Play {
             facts: Arc::from([]),
             partitions: backlogs.into(),
             problem: None,
+            caveat: None,
             pins_storage: false,
         });
         (self.edit)(&mut survey, now);

@@ -1,4 +1,4 @@
-//! Merges partitions into one sequence: by time, and always in order within a partition.
+//! Merges partitions into one sequence: by time, in order within a partition, and parents first.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -7,14 +7,13 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
 use super::Reader;
+use super::lineage::Queue;
 use super::request::{Cursor, Request, Span};
-use crate::broker::{Manner, PartitionReader, Read, StreamReader};
+use crate::broker::{Manner, Offsets, PartitionReader, Read, StreamReader};
 use crate::model::{Failure, FailureKind, Position, Record};
 use crate::text::time::Window;
 
-/// Every open partition holds at least one of the producer's batches in memory. A read with a
-/// limit is worth more of them, since its few results should be the earliest.
-const OPEN_FOR_A_SCAN: usize = 8;
+/// A read with a limit is worth more open partitions, since its few results should be the earliest.
 const OPEN_FOR_A_PAGE: usize = 64;
 
 /// What all partitions together may hold while reading backwards.
@@ -28,7 +27,7 @@ pub struct Source<'a> {
     reader: &'a Reader,
     read: &'a dyn Read,
     request: &'a Request,
-    stream: Box<dyn StreamReader>,
+    pub stream: Box<dyn StreamReader>,
 }
 
 impl<'a> Source<'a> {
@@ -62,13 +61,16 @@ impl<'a> Source<'a> {
         let extent =
             extents.await.ok()?.into_iter().find(|found| found.partition == span.partition);
         let start = extent?.bounds.ok()?.start;
-        self.read.positions().compare(&start, &span.from).is_gt().then_some(start)
+        // A start that counts nothing stands for the oldest record, wherever that is by now.
+        let is_later =
+            start.count().is_none() || self.read.positions().compare(&start, &span.from).is_gt();
+        (is_later && start != span.from).then_some(start)
     }
 }
 
 /// One partition's part in a read.
 pub struct Lane {
-    index: usize,
+    pub index: usize,
     /// What has not been fetched yet.
     span: Span,
     reader: Option<Box<dyn PartitionReader>>,
@@ -110,7 +112,10 @@ impl Lane {
             let Some(start) = source.overtaken(&self.span).await else {
                 return self.fail(source, failure);
             };
-            let cause = format!("the records before {start} were removed before they were read");
+            let cause = match start.count() {
+                Some(_) => format!("the records before {start} were removed before they were read"),
+                None => "retention has passed the first record that was asked for".to_owned(),
+            };
             self.note_gap(source, Failure::new(FailureKind::NotFound, cause));
             self.span.from = start;
         }
@@ -141,7 +146,12 @@ impl Lane {
 
     async fn step_back(&mut self, source: &Source<'_>, most_bytes: usize) -> Result<(), Failure> {
         let Span { partition, from: floor, to } = &self.span;
-        let mut from = source.read.positions().before(to, self.stride, floor);
+        if to.count().is_none() {
+            let (rest, records) = source.stream.last(partition, floor, to).await?;
+            (self.span.to, self.queue) = (rest, records.into_iter().rev().collect());
+            return Ok(());
+        }
+        let mut from = Offsets::before(to, self.stride, floor);
         let mut reader = source.stream.partition(partition, &from, Some(to))?;
         let (mut bytes, mut overflowed) = (0, false);
         while let records = reader.next().await?
@@ -188,8 +198,8 @@ pub struct Merge<'a> {
     source: Source<'a>,
     backwards: bool,
     lanes: Vec<Lane>,
-    /// Lanes that have not been started, in the adapter's order.
-    waiting: std::ops::Range<usize>,
+    /// Lanes that have not been started.
+    waiting: Queue,
     /// Started lanes whose queues have run dry.
     dry: Vec<usize>,
     /// The other started lanes, the one whose turn it is on top.
@@ -198,7 +208,7 @@ pub struct Merge<'a> {
 }
 
 impl<'a> Merge<'a> {
-    pub fn new(
+    pub async fn new(
         reader: &'a Reader,
         read: &'a dyn Read,
         request: &'a Request,
@@ -211,13 +221,16 @@ impl<'a> Merge<'a> {
         let most_open = match (cursor.backwards, request.limit) {
             (true, _) => count,
             (false, Some(_)) => OPEN_FOR_A_PAGE,
-            (false, None) => OPEN_FOR_A_SCAN,
+            (false, None) => read.breadth(),
         };
+        let source = Source::open(reader, read, request, most_open.min(count), false)?;
+        let mut waiting = Queue::default();
+        waiting.admit(&source.stream.children().await?, &cursor.spans, cursor.backwards);
         Ok(Self {
-            source: Source::open(reader, read, request, most_open.min(count), false)?,
+            source,
             backwards: cursor.backwards,
             lanes: lanes.map(|(index, span)| Lane::new(index, span, stride)).collect(),
-            waiting: 0..cursor.spans.len(),
+            waiting,
             dry: vec![],
             ready: BinaryHeap::new(),
             most_open,
@@ -246,14 +259,17 @@ impl<'a> Merge<'a> {
     async fn refill(&mut self, gaps: &mut Vec<Failure>) {
         loop {
             let room = self.most_open - self.ready.len() - self.dry.len();
-            self.dry.extend(self.waiting.by_ref().take(room));
+            self.dry.extend(self.waiting.take(room));
             if self.dry.is_empty() {
                 return;
             }
             self.fill_dry().await;
             for index in std::mem::take(&mut self.dry) {
                 gaps.append(&mut self.lanes[index].gaps);
-                self.ready.extend(self.turn(index));
+                match self.turn(index) {
+                    Some(turn) => self.ready.push(turn),
+                    None => self.waiting.finish(index),
+                }
             }
         }
     }
@@ -263,7 +279,7 @@ impl<'a> Merge<'a> {
         let most_bytes = BACKWARDS_BYTES / self.lanes.len();
         let mut filling = FuturesUnordered::new();
         for lane in self.lanes.iter_mut().filter(|lane| self.dry.contains(&lane.index)) {
-            if backwards && filling.len() == OPEN_FOR_A_SCAN {
+            if backwards && filling.len() == source.read.breadth() {
                 filling.next().await;
             }
             filling.push(async move {

@@ -1,7 +1,9 @@
 //! Reads, filters and decodes a stream's records, for either front end.
 
 mod file;
+mod held;
 mod lanes;
+mod lineage;
 mod plan;
 mod request;
 mod scan;
@@ -11,10 +13,13 @@ mod spread;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, mpsc};
 use tokio::task::JoinHandle;
 
@@ -24,12 +29,11 @@ pub use self::request::{Cursor, Ending, Event, PartitionRange, Progress, Request
 pub(super) use self::sieve::Collect;
 use self::sieve::{Messages, Records, Sieve};
 use self::sifter::Sifter;
-use super::{Session, connect};
-use crate::broker::Broker;
+use super::Session;
+use super::connect::{connect, origins_of};
+use crate::broker::{Broker, Lease, Manner, Visibility};
 use crate::config::Connection;
-use crate::model::{
-    Failure, FailureKind, Name, PartitionId, Position, Record, SchemaId, SchemaSource,
-};
+use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record};
 use crate::payload::dead_letter::Conventions;
 use crate::payload::{Decoder, Encodings, Filter, Message};
 use crate::registry::{self, Registry};
@@ -39,7 +43,16 @@ pub struct Reader {
     pub(super) connection: Connection,
     pub(super) session: Session,
     broker: OnceCell<Arc<dyn Broker>>,
-    registry: OnceCell<Option<Registry>>,
+    registry: Registry,
+    /// What the last pass over each queue saw, oldest first.
+    browsed: Mutex<HashMap<Name, Vec<Record>>>,
+}
+
+/// Where a scan's records come from.
+enum Supply {
+    Broker,
+    File(PathBuf),
+    Memory(Vec<Record>),
 }
 
 /// A read that is under way. Dropping it cancels it.
@@ -88,8 +101,9 @@ impl<T> Drop for Scan<T> {
 impl Reader {
     /// Connects when it is first used.
     pub fn new(session: &Session, connection: Connection) -> Arc<Self> {
-        let (broker, registry) = Default::default();
-        Arc::new(Self { connection, session: session.clone(), broker, registry })
+        let (broker, browsed) = Default::default();
+        let registry = Registry::new(&connection, session.timeout);
+        Arc::new(Self { connection, session: session.clone(), broker, registry, browsed })
     }
 
     pub fn connection(&self) -> &Name {
@@ -97,8 +111,34 @@ impl Reader {
     }
 
     pub async fn has_stream(&self, stream: &str) -> Result<bool, Failure> {
+        if self.has_queues().await? {
+            return match self.stream(&stream.into()).await {
+                Err(failure) if failure.kind == FailureKind::NotFound => Ok(false),
+                found => found.map(|_| true),
+            };
+        }
         let names = self.broker().await?.read()?.stream_names(self.deadline()).await?;
         Ok(names.iter().any(|name| **name == *stream))
+    }
+
+    /// Whether a read sees only what an approved pass has leased.
+    pub async fn has_queues(&self) -> Result<bool, Failure> {
+        Ok(self.broker().await?.lease().is_some())
+    }
+
+    pub(super) async fn lease(&self) -> Result<&dyn Lease, Failure> {
+        let unleased = || Failure::usage(format!("{} is read without leases", self.connection()));
+        self.broker().await?.lease().ok_or_else(unleased)
+    }
+
+    pub(super) fn keep_browsed(&self, queue: &Name, mut records: Vec<Record>) {
+        records.sort_by_key(|record| record.time);
+        *self.browsed.lock() = HashMap::from([(queue.clone(), records)]);
+    }
+
+    /// For the streams that this connection's dead letters point to.
+    pub fn origins(&self) -> Arc<Self> {
+        Self::new(&self.session, origins_of(&self.connection))
     }
 
     pub fn messages(self: &Arc<Self>, request: Request) -> Scan<Vec<Message>> {
@@ -128,7 +168,44 @@ impl Reader {
 
     /// The same as [`Self::records`], from an export file.
     pub(super) fn exported(self: &Arc<Self>, path: PathBuf, request: Request) -> Scan<Vec<Record>> {
-        self.start(Some(path), request, Records::default())
+        self.start(Supply::File(path), request, Records::default())
+    }
+
+    /// Those of `records` that the request matches.
+    pub(super) fn sift(
+        self: &Arc<Self>,
+        records: Vec<Record>,
+        request: Request,
+    ) -> Scan<Vec<Record>> {
+        self.start(Supply::Memory(records), request, Records::default())
+    }
+
+    /// Starts each span at its first record, where its start is a time and not a count. A later
+    /// read can then tell if retention has passed it, and this fails as `NotFound` if it has.
+    pub(super) async fn pinned(&self, name: &Name, spans: Vec<Span>) -> Result<Vec<Span>, Failure> {
+        if spans.iter().all(|span| span.from.count().is_some()) {
+            return Ok(spans);
+        }
+        let read = self.broker().await?.read()?;
+        let manner = Manner {
+            visibility: Visibility::default(),
+            partitions_at_once: read.breadth(),
+            following: false,
+            patience: self.session.timeout,
+        };
+        let stream = &read.open(name, manner)?;
+        let pins = stream::iter(spans).map(|span| async move {
+            if read.positions().compare(&span.from, &span.to).is_ge() {
+                return Ok(span);
+            }
+            let mut reader = stream.partition(&span.partition, &span.from, Some(&span.to))?;
+            let records = reader.next().await;
+            let first =
+                records.map_err(|failure| failure.about(&format!("{name}/{}", span.partition)))?;
+            let from = first.into_iter().next().map_or(span.to.clone(), |first| first.position);
+            Ok(Span { from, ..span })
+        });
+        pins.buffered(read.breadth()).try_collect().await
     }
 
     /// Where a request begins and ends as things stand, and what is worth knowing about that.
@@ -148,24 +225,31 @@ impl Reader {
         request: Request,
         collect: C,
     ) -> Scan<C::Found> {
-        self.start(None, request, collect)
+        self.start(Supply::Broker, request, collect)
     }
 
     fn start<C: Collect>(
         self: &Arc<Self>,
-        file: Option<PathBuf>,
+        supply: Supply,
         request: Request,
         collect: C,
     ) -> Scan<C::Found> {
         let (sender, events) = mpsc::channel(2);
-        let reader = self.clone();
+        let reader = if request.at_origin { self.origins() } else { self.clone() };
         let task = tokio::spawn(async move {
             let ending = async {
                 let sieve = reader.sieve(&request, collect)?;
                 let sifter = Sifter::new(&reader, &request, &sender);
-                match file {
-                    Some(path) => file::run(&path, sifter, sieve).await,
-                    None => scan::run(sifter, sieve).await,
+                match supply {
+                    Supply::File(path) => file::run(&path, sifter, sieve).await,
+                    Supply::Memory(records) => held::run(records, sifter, sieve).await,
+                    Supply::Broker => {
+                        let browsed = reader.browsed.lock().get(&request.stream).cloned();
+                        match browsed {
+                            Some(records) => held::run(records, sifter, sieve).await,
+                            None => scan::run(sifter, sieve).await,
+                        }
+                    }
                 }
             };
             let _ = sender.send(Event::Ended(ending.await)).await;
@@ -193,15 +277,5 @@ impl Reader {
 
     pub(super) fn deadline(&self) -> Instant {
         Instant::now() + self.session.timeout
-    }
-
-    /// The registry's secrets are fetched only once a record needs a schema.
-    async fn schema(&self, id: SchemaId) -> Result<Arc<SchemaSource>, String> {
-        let open = || Registry::open(&self.connection, self.session.timeout);
-        match self.registry.get_or_try_init(open).await {
-            Ok(Some(registry)) => registry.schema(id).await,
-            Ok(None) => Err("no schema registry is set; see --registry".to_owned()),
-            Err(failure) => Err(failure.cause),
-        }
     }
 }

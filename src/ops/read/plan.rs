@@ -83,7 +83,11 @@ impl Planner<'_> {
         }
         let mut remark = |text: String| self.remarks.push((text.into(), range.partition.clone()));
         let committed = match self.commits.as_ref().map(|commits| commits.get(&range.partition)) {
-            Some(Some(Reading::Known(position, _))) => Some(position.clone()),
+            Some(Some(Reading::Known(position, _)))
+                if let Some(unread) = positions.unread_from(position.as_str()) =>
+            {
+                Some(unread)
+            }
             Some(_) => {
                 remark(format!("the consumer has no {noun}, so nothing is read"));
                 return Ok(None);
@@ -96,7 +100,7 @@ impl Planner<'_> {
             Some(from) if order(from, &bounds.start).is_lt() => {
                 remark(format!("the records before {noun} {} have been removed", bounds.start));
             }
-            Some(from) if order(from, &bounds.end).is_gt() => {
+            Some(from) if from.count().is_some() && order(from, &bounds.end).is_gt() => {
                 remark(format!("the log ends at {noun} {}", bounds.end));
             }
             _ => {}

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use crate::broker::Visibility;
 use crate::model::{Decoding, Encoding, Failure, Name, PartitionId, Position};
 use crate::payload::Query;
+use crate::payload::dead_letter::DeadLetter;
 use crate::text::time::Window;
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Request {
     /// Wait for new records at the end. A read from [`Start::Newest`] runs the other way, so it
     /// does not; follow from its [`Ending::newer`].
     pub follow: bool,
+    /// The stream is one that the connection's dead letters point to, which may be elsewhere.
+    pub at_origin: bool,
 }
 
 impl Request {
@@ -45,7 +48,16 @@ impl Request {
             needs_schemas: false,
             limit: None,
             follow: false,
+            at_origin: false,
         }
+    }
+
+    /// The records that a dead letter stands for, or the one that it is a copy of.
+    pub fn originals(letter: &DeadLetter) -> Option<Self> {
+        let first = PartitionRange::only(letter.partition.clone()?, letter.position.as_ref()?);
+        let to = letter.end.as_ref().map(ToString::to_string);
+        let partitions = vec![PartitionRange { single: to.is_none(), to, ..first }];
+        Some(Self { partitions, at_origin: true, ..Self::new(letter.stream.as_deref()?.into()) })
     }
 
     /// The flags for its range, filters and decoding, not yet quoted for a shell.

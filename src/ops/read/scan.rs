@@ -1,5 +1,6 @@
 //! Runs a scan of a stream: feeds its records to the sieve, and reports.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
@@ -7,11 +8,12 @@ use futures::stream::FuturesUnordered;
 
 use super::Reader;
 use super::lanes::{Entry, Lane, Merge, Source};
+use super::lineage::Queue;
 use super::plan::{Plan, plan};
 use super::request::{Cursor, Ending, Event, Request, Span};
 use super::sieve::{Collect, Sieve};
 use super::sifter::Sifter;
-use crate::broker::Read;
+use crate::broker::{Child, Read};
 use crate::model::Failure;
 
 const REPORT_EVERY: Duration = Duration::from_millis(100);
@@ -63,7 +65,7 @@ impl<T> Scan<'_, T> {
         &mut self,
         mut sieve: Sieve<C>,
     ) -> Result<(Sieve<C>, bool), Failure> {
-        let mut merge = Merge::new(self.reader, self.read, self.request, &self.cursor)?;
+        let mut merge = Merge::new(self.reader, self.read, self.request, &self.cursor).await?;
         while !sieve.is_satisfied() {
             let mut next = std::pin::pin!(merge.next());
             let (entries, gaps) = match tokio::time::timeout(REPORT_EVERY, &mut next).await {
@@ -87,28 +89,37 @@ impl<T> Scan<'_, T> {
     }
 
     /// Takes records as they come, from whichever partition. Ends at the limit, or when every
-    /// partition has failed.
+    /// partition has failed or been closed.
     async fn follow<C: Collect<Found = T>>(
         &mut self,
         mut sieve: Sieve<C>,
     ) -> Result<Sieve<C>, Failure> {
-        let spans = &self.cursor.spans;
-        let source = &Source::for_following(self.reader, self.read, self.request, spans.len())?;
+        let count = self.cursor.spans.len();
+        let source = &Source::for_following(self.reader, self.read, self.request, count)?;
         let fill = |mut lane: Lane| async move {
             lane.fill_forwards(source, true).await;
             lane
         };
-        let lanes =
-            spans.iter().cloned().enumerate().map(|(index, span)| Lane::new(index, span, 0));
-        let mut filling: FuturesUnordered<_> = lanes.map(fill).collect();
+        let (mut filling, mut waiting) = (FuturesUnordered::new(), Queue::default());
         sieve.progress.following = true;
-        let mut unreported = true;
+        let (mut unreported, mut may_start_more) = (true, true);
+        let mut admitted = Instant::now();
         while !sieve.is_satisfied() {
+            if may_start_more && (filling.is_empty() || admitted.elapsed() >= REPORT_EVERY) {
+                self.admit_children(source, &mut waiting).await?;
+                sieve.reached.resize(self.cursor.spans.len(), None);
+                let lane = |index: usize| Lane::new(index, self.cursor.spans[index].clone(), 0);
+                filling.extend(waiting.take(usize::MAX).into_iter().map(lane).map(fill));
+                (may_start_more, admitted) = (false, Instant::now());
+            }
             match tokio::time::timeout(REPORT_EVERY / 4, filling.next()).await {
                 Ok(Some(mut lane)) => {
                     self.send_gaps(std::mem::take(&mut lane.gaps)).await;
                     let entries = lane.drain();
-                    if !entries.is_empty() {
+                    if entries.is_empty() {
+                        waiting.finish(lane.index);
+                        may_start_more = true;
+                    } else {
                         filling.push(fill(lane));
                         sieve = self.sift(sieve, entries).await?;
                         unreported = true;
@@ -121,6 +132,25 @@ impl<T> Scan<'_, T> {
         }
         self.report(&mut sieve).await;
         Ok(sieve)
+    }
+
+    /// Adds the shards that have come of splits and merges since the read began.
+    async fn admit_children(
+        &mut self,
+        source: &Source<'_>,
+        waiting: &mut Queue,
+    ) -> Result<(), Failure> {
+        let (children, spans) = (source.stream.children().await?, &mut self.cursor.spans);
+        let mut known: HashSet<_> = spans.iter().map(|span| span.partition.clone()).collect();
+        for Child { id, parents, start } in
+            children.iter().filter(|_| self.request.partitions.is_empty())
+        {
+            if parents.iter().any(|parent| known.contains(parent)) && known.insert(id.clone()) {
+                spans.push(Span { partition: id.clone(), from: start.clone(), to: start.clone() });
+            }
+        }
+        waiting.admit(&children, spans, false);
+        Ok(())
     }
 
     async fn sift<C: Collect<Found = T>>(

@@ -41,7 +41,7 @@ impl<'a, T> Sifter<'a, T> {
         let (outcome, mut sieve) =
             turn.await.map_err(|_| Failure::other("the scan was cut short"))?;
         let Err(MissingSchema(id)) = outcome else { return Ok(sieve) };
-        let schema = self.reader.schema(id).await;
+        let schema = self.reader.registry.schema(id).await;
         sieve.decoder.learn(id, schema.as_deref().map_err(String::clone));
         match schema {
             Err(reason) if self.request.needs_schemas => {

@@ -1,6 +1,7 @@
 //! What a front end asks to have planned. Connections are given by name.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -15,6 +16,7 @@ pub enum Intent {
     Replay(Box<ReplayIntent>),
     Redrive(Box<RedriveIntent>),
     Reshard(ReshardIntent),
+    Browse(Box<BrowseIntent>),
     Undo { id: String, wait: bool },
     Resume(ResumeIntent),
 }
@@ -85,15 +87,55 @@ pub struct RedriveIntent {
     /// Partitions and positions. Every record, if this is empty.
     pub only: Vec<(PartitionId, String)>,
     pub again: bool,
+    /// How many of a queue's messages may be held at once.
+    pub hold: Option<usize>,
+}
+
+/// A look into a queue, which has to lease what it sees.
+#[derive(Clone, Debug)]
+pub struct BrowseIntent {
+    pub connection: Name,
+    pub request: Request,
+    pub hold: Option<usize>,
+    /// The command that asked, and its flags beside the request's.
+    pub verb: &'static str,
+    pub flags: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct ReshardIntent {
     pub connection: Name,
     pub stream: Name,
-    pub to: usize,
+    pub change: Reshaping,
     /// For how long rates are measured.
-    pub observe: Duration,
+    pub observe: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reshaping {
+    To(usize),
+    Split(PartitionId, SplitPoint),
+    Merge(PartitionId, PartitionId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum SplitPoint {
+    Midpoint,
+    /// Of the keys of the shard's newest records, by their bytes.
+    Median,
+    Hash(u128),
+}
+
+impl FromStr for SplitPoint {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "midpoint" => Ok(Self::Midpoint),
+            "median" => Ok(Self::Median),
+            _ => text.parse().map(Self::Hash).or(Err("write midpoint, median or a hash key")),
+        }
+    }
 }
 
 impl ReshardIntent {

@@ -3,10 +3,12 @@
 mod command;
 mod copy;
 mod intent;
+mod pass;
 mod reshard;
 mod run;
 mod sample;
 mod seek;
+mod shards;
 
 use std::fmt;
 use std::sync::Arc;
@@ -50,7 +52,11 @@ pub async fn draft(
         Intent::Seek(intent) => seek::plan(&planner, intent).await,
         Intent::Undo { id, wait } => seek::plan_undo(&planner, &id, wait).await,
         Intent::Replay(intent) => copy::plan_replay(&planner, *intent).await,
-        Intent::Redrive(intent) => copy::plan_redrive(&planner, *intent).await,
+        Intent::Redrive(intent) => match links.named(&intent.copy.connection)? {
+            reader if reader.has_queues().await? => pass::plan_redrive(reader, *intent).await,
+            _ => copy::plan_redrive(&planner, *intent).await,
+        },
+        Intent::Browse(intent) => pass::plan_browse(&planner, *intent).await,
         Intent::Resume(intent) => copy::plan_resume(&planner, intent).await,
         Intent::Reshard(intent) => reshard::plan(&planner, intent).await,
     }
@@ -91,5 +97,7 @@ impl fmt::Debug for Draft {
 
 /// A position from a plan, as people read it.
 fn shown(position: Option<&str>) -> String {
-    position.map_or("none".to_owned(), |text| text.parse().map_or(text.to_owned(), human::grouped))
+    position.map_or("none".to_owned(), |text| {
+        text.parse().map_or(human::abridged(text), human::grouped)
+    })
 }

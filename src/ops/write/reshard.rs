@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::command::Command;
 use super::run::Job;
 use super::sample::KeySample;
-use super::{Draft, Planner, ReshardIntent};
+use super::{Draft, Planner, Reshaping, ReshardIntent, shards};
 use crate::broker::Partitioner;
 use crate::model::{
     ConsumerReport, Failure, FailureKind, Listing, Plan, Reading, Receipt, ReshardWork, Scope,
@@ -21,9 +21,17 @@ const FEWEST_HOT_RECORDS: usize = 20;
 const READ_BACK_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result<Draft, Failure> {
-    let ReshardIntent { connection, stream: name, to, observe } = intent;
-    let reader = planner.links.named(&connection)?;
-    let (broker, stream) = (reader.broker().await?, reader.stream(&name).await?);
+    let reader = planner.links.named(&intent.connection)?;
+    let broker = reader.broker().await?;
+    if let Some(capability) = broker.shards() {
+        return shards::plan(planner, &reader, capability, intent).await;
+    }
+    let (name, observe) = (intent.stream, intent.observe.unwrap_or(ReshardIntent::OBSERVE));
+    let stream = reader.stream(&name).await?;
+    let Reshaping::To(to) = intent.change else {
+        return Err(Failure::usage(format!("{name} has no shards to split or merge"))
+            .then("Give a count with --to."));
+    };
     let (before, noun) = (stream.partitions.len(), stream.words.partition);
     if to == before {
         return Err(Failure::refused(format!("{name} already has {}", counted(to, noun))));
@@ -46,6 +54,8 @@ pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result
         incarnation: stream.incarnation.clone(),
         before,
         after: to,
+        steps: vec![],
+        open: vec![],
     };
     let title = format!("Reshard {name} from {before} to {}", counted(to, noun));
     let mut plan = Plan::new(title, reader.site().await?, name.clone(), Work::Reshard(work));
@@ -210,6 +220,9 @@ fn listing(consumers: &[&ConsumerReport]) -> Listing {
 
 pub(super) async fn apply(job: &Job, work: &ReshardWork) -> Result<Receipt, Failure> {
     let (reader, name) = (&job.target, &work.stream);
+    if let Some(capability) = reader.broker().await?.shards() {
+        return shards::apply(job, capability, work).await;
+    }
     let stream = reader.same_stream(name, work.incarnation.as_ref()).await?;
     let count = |count| counted(count, stream.words.partition);
     if stream.partitions.len() != work.before {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{copy, reshard, seek};
+use super::{copy, pass, reshard, seek};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Receipt, Status, Unit, Work};
 use crate::ops::Reader;
@@ -77,6 +77,7 @@ impl Job {
             Work::Seek(work) => seek::apply(&self, work).await,
             Work::Copy(work) => copy::apply(&self, work).await,
             Work::Reshard(work) => reshard::apply(&self, work).await,
+            Work::Pass(work) => pass::apply(&self, work).await,
         };
         let mut receipt = outcome.unwrap_or_else(|failure| unchanged(&failure));
         if let Err(failure) = self.approved.conclude(&receipt) {

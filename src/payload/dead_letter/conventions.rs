@@ -1,6 +1,6 @@
 //! The headers in which each framework records a failure.
 
-use super::DeadLetter;
+use super::{DeadLetter, aws};
 use crate::model::{FailureHeaders, Header, Name, PartitionId, Position, Record};
 
 /// Exceptions that only say that a listener or handler failed.
@@ -56,7 +56,15 @@ impl Conventions {
         if record.headers.is_empty() {
             return None;
         }
-        self.0.iter().find_map(|convention| convention.explain(record))
+        let (by_header, of_queue) =
+            (self.0.iter().find_map(|it| it.explain(record)), aws::explain(record));
+        match (by_header, of_queue) {
+            // Only the queue knows where a message can go back to.
+            (Some(letter), Some(of_queue)) => {
+                Some(DeadLetter { stream: of_queue.stream, ..letter })
+            }
+            (letter, of_queue) => letter.or(of_queue),
+        }
     }
 
     /// The headers that the record had before it failed. Left on, the others would give a second
@@ -176,6 +184,7 @@ impl Convention {
             stream: text(Fact::Stream),
             partition: number(Fact::Partition).map(PartitionId::new),
             position: number(Fact::Offset).map(Position::counted),
+            end: None,
             consumer: text(Fact::Consumer),
             error: text(Fact::Error),
             message: text(Fact::Message),

@@ -1,5 +1,6 @@
 //! What the frameworks that give up on records say about them, and which streams collect them.
 
+mod aws;
 mod cause;
 mod conventions;
 mod tally;
@@ -18,6 +19,8 @@ pub struct DeadLetter {
     pub stream: Option<String>,
     pub partition: Option<PartitionId>,
     pub position: Option<Position>,
+    /// Set where it stands for the records `[position, end)` of a shard, and does not hold them.
+    pub end: Option<Position>,
     pub consumer: Option<String>,
     /// The class of the exception behind any framework's wrapper.
     pub error: Option<String>,

@@ -20,7 +20,8 @@ pub enum Content {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decoded {
     pub content: Content,
-    /// `null`, `json`, `text`, `bytes`, `avro`, `protobuf`, `json-schema` or `debezium`.
+    /// `null`, `json`, `text`, `bytes`, `avro`, `protobuf`, `json-schema`, `debezium` or
+    /// `cloudwatch-logs`.
     pub format: &'static str,
     pub gzipped: bool,
     pub schema: Option<SchemaId>,

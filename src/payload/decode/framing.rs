@@ -1,4 +1,5 @@
-//! How Confluent's serializers name a schema: in a prefix, or with the same bytes in a header.
+//! How serializers name a schema. Confluent's use a prefix, or the same bytes in a header; Glue's
+//! use a prefix.
 
 use prost_reflect::prost::encoding::decode_varint;
 
@@ -12,6 +13,16 @@ pub struct Frame<'a> {
     /// What follows the id, when the id is in a header.
     header_rest: Option<&'a [u8]>,
     pub body: &'a [u8],
+    /// The body is compressed with zlib.
+    pub is_deflated: bool,
+}
+
+const GLUE_DEFLATED: [u8; 2] = [3, 5];
+
+impl<'a> Frame<'a> {
+    pub fn with_body(self, body: &'a [u8]) -> Self {
+        Self { body, ..self }
+    }
 }
 
 pub fn schema_header(record: &Record, part: Part) -> Option<&[u8]> {
@@ -30,8 +41,13 @@ pub fn names_schema(record: &Record) -> bool {
 
 pub fn frame<'a>(header: Option<&'a [u8]>, bytes: &'a [u8]) -> Option<Frame<'a>> {
     match header.and_then(split_id) {
-        Some((id, rest)) => Some(Frame { id, header_rest: Some(rest), body: bytes }),
-        None => split_id(bytes).map(|(id, body)| Frame { id, header_rest: None, body }),
+        Some((id, rest)) => {
+            Some(Frame { id, header_rest: Some(rest), body: bytes, is_deflated: false })
+        }
+        None => {
+            let is_deflated = bytes.starts_with(&GLUE_DEFLATED);
+            split_id(bytes).map(|(id, body)| Frame { id, header_rest: None, body, is_deflated })
+        }
     }
 }
 
@@ -45,6 +61,10 @@ fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
         (1, rest) => {
             let (id, rest) = rest.split_first_chunk()?;
             Some((SchemaId::Guid(u128::from_be_bytes(*id)), rest))
+        }
+        (3, [0 | 5, rest @ ..]) => {
+            let (id, rest) = rest.split_first_chunk()?;
+            Some((SchemaId::Glue(u128::from_be_bytes(*id)), rest))
         }
         _ => None,
     }

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use bytes::Bytes;
-use flate2::read::MultiGzDecoder;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use prost_reflect::{DescriptorPool, FileDescriptor};
 
 pub use self::debezium::Change;
@@ -108,7 +108,7 @@ impl Decoder {
                 !matches!(part.of(record).and_then(|bytes| bytes.first()), Some(0x1f))
             }
             Encoding::Auto => {
-                !matches!(part.of(record).and_then(|bytes| bytes.first()), Some(0 | 1 | 0x1f))
+                !matches!(part.of(record).and_then(|bytes| bytes.first()), Some(0 | 1 | 3 | 0x1f))
                     && framing::schema_header(record, part).is_none()
             }
             Encoding::Gzip | Encoding::Registry | Encoding::Protobuf(_) => false,
@@ -136,7 +136,7 @@ impl Decoder {
             Encoding::Bytes => false,
             _ => stored.starts_with(GZIP_MAGIC),
         };
-        let bytes = match gzipped.then(|| gunzip(stored)) {
+        let bytes = match gzipped.then(|| inflate("gzip", MultiGzDecoder::new(&stored[..]))) {
             Some(Ok(inflated)) => inflated,
             Some(Err(problem)) => return Ok(Decoded::failed(stored, problem)),
             None => stored.clone(),
@@ -167,6 +167,12 @@ impl Decoder {
     }
 
     fn by_schema(&self, frame: Frame, whole: &Bytes) -> Result<Decoded, MissingSchema> {
+        let inflated = frame.is_deflated.then(|| inflate("zlib", ZlibDecoder::new(frame.body)));
+        let frame = match &inflated {
+            Some(Ok(body)) => frame.with_body(body),
+            Some(Err(problem)) => return Ok(Decoded::failed(whole, problem)),
+            None => frame,
+        };
         let json_body = || {
             let text = str::from_utf8(frame.body).map_err(|error| error.to_string())?;
             json::check(text).map(|()| text.to_owned())
@@ -176,6 +182,9 @@ impl Decoder {
             Some(Ok(text)) => Ok(("json-schema", text)),
             _ => match self.schemas.get(&frame.id).ok_or(MissingSchema(frame.id))? {
                 Ok(Schema::Avro(reader)) => reader.to_json(frame.body).map(|text| ("avro", text)),
+                Ok(Schema::Protobuf(file)) if matches!(frame.id, SchemaId::Glue(_)) => {
+                    protobuf::of_glue(file, frame.body).map(|text| ("protobuf", text))
+                }
                 Ok(Schema::Protobuf(file)) => framing::message_indexes(frame)
                     .and_then(|(path, body)| protobuf::to_json(protobuf::find(file, &path)?, body))
                     .map(|text| ("protobuf", text)),
@@ -215,13 +224,12 @@ fn no_such_message(name: &str, pool: &DescriptorPool) -> Failure {
     })
 }
 
-fn gunzip(stored: &[u8]) -> Result<Bytes, String> {
+fn inflate(method: &str, decoder: impl Read) -> Result<Bytes, String> {
     let mut inflated = Vec::new();
-    let mut reader = MultiGzDecoder::new(stored).take(MAX_DECODED_BYTES as u64 + 1);
-    match reader.read_to_end(&mut inflated) {
+    match decoder.take(MAX_DECODED_BYTES as u64 + 1).read_to_end(&mut inflated) {
         Ok(..=MAX_DECODED_BYTES) => Ok(inflated.into()),
-        Ok(_) => Err(format!("gzip: {}", too_large())),
-        Err(error) => Err(format!("broken gzip: {error}")),
+        Ok(_) => Err(format!("{method}: {}", too_large())),
+        Err(error) => Err(format!("broken {method}: {error}")),
     }
 }
 
@@ -262,6 +270,11 @@ fn detect(bytes: &Bytes, part: Part) -> Decoded {
         _ => as_text(bytes),
     };
     match &decoded.content {
+        Content::Json(text)
+            if text.starts_with(r#"{"messageType""#) && text.contains(r#""logEvents""#) =>
+        {
+            Decoded { format: "cloudwatch-logs", ..decoded }
+        }
         Content::Json(text) => debezium::unwrap(text)
             .map_or(decoded, |payload| Decoded::new(Content::Json(payload), "debezium")),
         // Binary keys, such as integers, are ordinary.

@@ -5,6 +5,7 @@ use std::io;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost_reflect::prost::Message;
+use prost_reflect::prost::encoding::decode_varint;
 use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{DynamicMessage, FileDescriptor, MessageDescriptor, SerializeOptions};
 use protox::file::{File, FileResolver, GoogleFileResolver};
@@ -90,6 +91,16 @@ pub fn find(file: &FileDescriptor, path: &[usize]) -> Result<MessageDescriptor, 
         nested.iter().try_fold(outermost, |message, index| message.child_messages().nth(*index))
     });
     found.ok_or_else(|| format!("it has no message at the indexes {path:?}"))
+}
+
+/// Glue puts an index in front, into all of the file's messages in the order of their full names.
+pub fn of_glue(file: &FileDescriptor, mut body: &[u8]) -> Result<String, String> {
+    let index = decode_varint(&mut body).map_err(|_| "its Protobuf message index is broken")?;
+    let all = file.parent_pool().all_messages();
+    let mut messages: Vec<_> = all.filter(|message| message.parent_file() == *file).collect();
+    messages.sort_by(|a, b| a.full_name().cmp(b.full_name()));
+    let found = usize::try_from(index).ok().and_then(|index| messages.into_iter().nth(index));
+    to_json(found.ok_or_else(|| format!("it has no message at the index {index}"))?, body)
 }
 
 pub fn to_json(descriptor: MessageDescriptor, body: &[u8]) -> Result<String, String> {

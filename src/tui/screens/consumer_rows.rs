@@ -72,11 +72,11 @@ pub fn act(
         (Action::Open, ..) => consumer(report.key()),
         (Action::Owners, ..) => Box::new(members::Members::new(report.key())),
         (Action::Layout, Some(stream), _) => layout(connection.clone(), stream.clone()),
-        (Action::Messages, Some(stream), Some(backlog)) => {
+        (Action::Messages, Some(stream), Some(backlog)) if backlog.position != Reading::Absent => {
             Box::new(Messages::unread(report, stream, backlog))
         }
-        (Action::Messages, Some(stream), None) => {
-            Box::new(Messages::newest(connection, stream, vec![]))
+        (Action::Messages, Some(stream), _) => {
+            return super::messages_of(connection, stream, vec![], estate);
         }
         (Action::Seek, ..) => return write::seek::of_consumer(report, backlog, &[]),
         (Action::Replay, Some(stream), _) => {

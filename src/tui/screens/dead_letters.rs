@@ -6,8 +6,9 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::causes::CausesScreen;
-use super::messages::Messages;
-use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
+use super::{
+    Response, Screen, consumer_rows, emptiness, has_list, is_queue, layout, messages_of, write,
+};
 use crate::model::{Name, Reading, Unit};
 use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
@@ -69,8 +70,9 @@ impl Row for QueueRow {
 pub fn act(action: Action, row: &WatchedQueue, estate: &Estate) -> Response {
     let (connection, name) = (&row.connection, &row.queue.name);
     match action {
+        Action::Open if is_queue(connection, name, estate) => write::browse(connection, name),
         Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
-        Action::Messages => Response::Open(Box::new(Messages::newest(connection, name, vec![]))),
+        Action::Messages => messages_of(connection, name, vec![], estate),
         Action::Redrive => write::redrive::all(connection, Request::new(name.clone()), estate),
         Action::Layout => Response::Open(layout(connection.clone(), name.clone())),
         _ => Response::Nothing,
@@ -110,6 +112,16 @@ impl DeadLetters {
             count_column("redriven", |row| row.queue.redriven.clone()).spare(1),
             count_column("last hour", WatchedQueue::recent),
             rate_column().spare(1),
+            count_column("in flight", |row| row.queue.in_flight.clone()).spare(3),
+            Column::plain("oldest", Kind::Figure, |r: &QueueRow| {
+                brief(&r.queue.age, |age| human::duration(*age))
+            })
+            .sorted(|r| SortKey::age(&r.queue.age))
+            .spare(1),
+            Column::plain("failures of", Kind::Prose(14), |r: &QueueRow| {
+                human::list(&r.queue.sources, 2)
+            })
+            .spare(2),
         ];
         Self { list: List::new(columns) }
     }

@@ -1,29 +1,40 @@
 //! One stream's partitions or shards, and its key settings.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::messages::Messages;
 use super::streams::{HOT, StreamRow, consumers_of, skew_column};
-use super::{Response, Screen, has_list, write};
+use super::{Response, Screen, has_list, messages_of, write};
 use crate::model::{
-    Name, Partition, PartitionId, PartitionLoad, Position, Reading, StreamReport, Vocabulary,
+    Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, StreamReport,
+    Vocabulary,
 };
 use crate::ops::{PartitionRange, Request};
 use crate::text::human::{self, brief, spelled};
-use crate::text::phrase;
+use crate::text::{phrase, shards};
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
+use crate::tui::job::{Answer, Order, Task};
 use crate::tui::widgets::columns::{Column, Kind, SortKey};
-use crate::tui::widgets::list::{List, Row};
+use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 const SHARE_WIDTH: usize = 12;
+const KEY: &str = "key:";
 
 pub struct StreamLayout {
     connection: Name,
     name: Name,
     report: Option<StreamRow>,
     list: List<PartitionRow>,
+    /// Shown in place of the live figures, for as long as the shards are the same.
+    sample: Option<(Timestamp, StreamRow)>,
+    is_sampling: bool,
+    /// A filter of the form `key:K`, which finds the shards of a key.
+    key_filter: Option<String>,
+    order: Order,
 }
 
 struct PartitionRow {
@@ -48,12 +59,8 @@ impl PartitionRow {
 
     /// The part of the hash space that a shard takes.
     fn keys(&self) -> String {
-        let Some(lineage) = &self.partition().lineage else { return String::new() };
-        let cell = |hash: u128| (hash / (u128::MAX / SHARE_WIDTH as u128 + 1)) as usize;
-        let taken =
-            cell(lineage.hash_start.saturating_add(SHARE_WIDTH as u128))..=cell(lineage.hash_end);
-        let filled = if lineage.open { '█' } else { '░' };
-        (0..SHARE_WIDTH).map(|index| if taken.contains(&index) { filled } else { '·' }).collect()
+        let lineage = self.partition().lineage.as_deref();
+        lineage.map(|lineage| shards::bar(lineage, SHARE_WIDTH)).unwrap_or_default()
     }
 }
 
@@ -88,10 +95,14 @@ fn columns(words: &'static Vocabulary) -> Vec<Column<PartitionRow>> {
     type Col = Column<PartitionRow>;
     let unit = words.unit;
     let position = |title, which: fn(&Partition) -> &Reading<Position>| {
-        Col::plain(title, Kind::Figure, move |r| brief(which(r.partition()), human::position))
-            .sorted(move |r| {
-                which(r.partition()).value().map_or(SortKey::Unknown, |p| SortKey::id(p.as_str()))
-            })
+        // A shard's first and last sequence numbers are long, and count nothing.
+        let text = move |r: &PartitionRow| match which(r.partition()) {
+            Reading::Known(position, _) if position.count().is_none() => "-".to_owned(),
+            position => brief(position, human::position),
+        };
+        Col::plain(title, Kind::Figure, text).sorted(move |r| {
+            which(r.partition()).value().map_or(SortKey::Unknown, |p| SortKey::id(p.as_str()))
+        })
     };
     let mut columns = vec![
         Col::plain("id", Kind::Word, |r| r.partition().id.to_string())
@@ -123,6 +134,15 @@ fn columns(words: &'static Vocabulary) -> Vec<Column<PartitionRow>> {
             brief(&r.load().write_rate, |rate| human::rate(*rate, unit))
         })
         .sorted(|r| SortKey::fraction(r.load().write_rate.get())),
+        Col::plain("bytes", Kind::Figure, |r| shards::byte_rate(r.partition())).spare(4),
+        Col::new("of limit", Kind::Figure, |r, canvas| {
+            let is_hot = shards::intake(r.partition()).value().is_some_and(Intake::is_hot);
+            span(
+                shards::load(r.partition()),
+                if is_hot { canvas.theme.critical } else { Default::default() },
+            )
+        })
+        .sorted(|r| SortKey::fraction(shards::intake(r.partition()).value().map(Intake::load))),
         skew_column(|r: &PartitionRow| r.load().skew).spare(2),
         Col::new("", Kind::Word, |r, canvas| {
             let is_hot = r.load().skew.is_some_and(|skew| skew >= HOT);
@@ -150,7 +170,7 @@ fn figures(report: &StreamReport) -> Vec<(String, String)> {
     };
     let count = match stream.words.partition {
         "" => (String::new(), "-".to_owned()),
-        noun => (format!("{noun}s"), stream.partitions.len().to_string()),
+        noun => (format!("{noun}s"), phrase::partition_count(stream)),
     };
     let figures = [
         ("written", brief(&report.write_rate, |rate| human::rate(*rate, unit))),
@@ -165,7 +185,39 @@ fn figures(report: &StreamReport) -> Vec<(String, String)> {
 
 impl StreamLayout {
     pub fn new(connection: Name, name: Name) -> Self {
-        Self { connection, name, report: None, list: List::new(vec![]) }
+        let (report, sample, is_sampling, key_filter, order) = Default::default();
+        Self {
+            connection,
+            name,
+            report,
+            list: List::new(vec![]),
+            sample,
+            is_sampling,
+            key_filter,
+            order,
+        }
+    }
+
+    fn has_shards(&self) -> bool {
+        self.report
+            .as_ref()
+            .is_some_and(|report| report.stream.partitions.iter().any(|p| p.lineage.is_some()))
+    }
+
+    /// Where the load figures come from, and which shard a key goes to.
+    fn remark(&self, report: &StreamReport, estate: &Estate) -> Option<String> {
+        let key = self.key_filter.as_ref().and_then(|text| text.strip_prefix(KEY));
+        match (key, shards::basis(&report.stream), &self.sample) {
+            (Some(key), ..) => Some(format!(
+                "\"{key}\" goes to {}",
+                shards::holding(&report.stream, key).last()?.id
+            )),
+            _ if self.is_sampling => Some("sampling…".to_owned()),
+            (_, Some(basis), Some((at, _))) => {
+                Some(format!("load by {basis}, taken {} ago", human::duration(estate.since(*at))))
+            }
+            (_, basis, _) => basis.map(|basis| format!("load by {basis}")),
+        }
     }
 }
 
@@ -178,11 +230,56 @@ impl Screen for StreamLayout {
 
     fn refresh(&mut self, estate: &Estate) {
         self.report = estate.stream(&self.connection, &self.name).cloned();
-        let Some(report) = &self.report else { return self.list.set_rows(vec![]) };
+        let Some(report) = &mut self.report else { return self.list.set_rows(vec![]) };
+        self.sample.take_if(|(_, sample)| sample.loads.len() != report.loads.len());
+        if let Some((_, sample)) = &self.sample {
+            *report = Arc::new(StreamReport {
+                consumers: report.consumers.clone(),
+                ..StreamReport::clone(sample)
+            });
+        }
         self.list.ensure_columns(|| columns(report.stream.words));
         let rows =
             (0..report.loads.len()).map(|index| PartitionRow { report: report.clone(), index });
-        self.list.set_rows(rows.collect());
+        let key = self.key_filter.as_ref().and_then(|text| text.strip_prefix(KEY));
+        let holding = key.map(|key| shards::holding(&report.stream, key));
+        let is_wanted = |row: &PartitionRow| {
+            holding.as_ref().is_none_or(|all| all.iter().any(|shard| shard.id == row.key()))
+        };
+        self.list.set_rows(rows.filter(is_wanted).collect());
+    }
+
+    fn filter(&self) -> Option<&str> {
+        self.key_filter.as_deref().or(Some(self.list.filter()))
+    }
+
+    fn filter_help(&self) -> &'static str {
+        match self.has_shards() {
+            true => "key:K finds the shard of a key",
+            false => "every word must match; !word excludes",
+        }
+    }
+
+    fn set_filter(&mut self, text: &str, _is_done: bool, estate: &Estate) -> Response {
+        self.key_filter = (self.has_shards() && text.starts_with(KEY)).then(|| text.to_owned());
+        self.list.set_filter(if self.key_filter.is_some() { "" } else { text });
+        self.refresh(estate);
+        Response::Nothing
+    }
+
+    fn take_order(&mut self) -> Order {
+        std::mem::take(&mut self.order)
+    }
+
+    fn on_answer(&mut self, answer: Answer, estate: &Estate) -> Response {
+        self.is_sampling = false;
+        match answer {
+            Answer::Sampled(Ok(report)) => self.sample = Some((estate.now, report)),
+            Answer::Sampled(Err(failure)) => return self.on_failure(failure),
+            _ => {}
+        }
+        self.refresh(estate);
+        Response::Nothing
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
@@ -208,18 +305,28 @@ impl Screen for StreamLayout {
             let used = canvas.facts(inset(Rect { height: area.height / 4, ..area }), &facts);
             take_top(&mut area, used);
         }
-        canvas.rule(take_top(&mut area, 1), vec![]);
+        if self.has_shards() && self.key_filter.is_none() {
+            let row = inset(take_top(&mut area, 1));
+            let strip = shards::strip(&shards::segments(&report.stream), row.width.into());
+            canvas.line(row, vec![span(strip, theme.chart)]);
+        }
+        let remark = self.remark(report, canvas.estate).map(|text| span(text, theme.muted));
+        canvas.rule(take_top(&mut area, 1), remark.into_iter().collect());
         self.list.draw(canvas, area, "It has no partitions.");
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        vec![
+        let sample = self.has_shards().then_some((Action::Sample, "sample"));
+        [
             (Action::Open, "its messages"),
             (Action::Messages, "all messages"),
             (Action::Replay, "replay"),
             (Action::Reshard, "reshard"),
-            (Action::Owners, "consumers"),
         ]
+        .into_iter()
+        .chain(sample)
+        .chain([(Action::Owners, "consumers")])
+        .collect()
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
@@ -228,7 +335,7 @@ impl Screen for StreamLayout {
                 let chosen = self.list.choose().filter(|_| action == Action::Open);
                 let partitions =
                     chosen.map(|row| PartitionRange::whole(row.key())).into_iter().collect();
-                Response::Open(Box::new(Messages::newest(&self.connection, &self.name, partitions)))
+                messages_of(&self.connection, &self.name, partitions, estate)
             }
             (Action::Replay, Some(_)) => {
                 let partitions =
@@ -240,7 +347,15 @@ impl Screen for StreamLayout {
                     estate,
                 )
             }
-            (Action::Reshard, Some(report)) => write::reshard::open(report),
+            (Action::Reshard, Some(report)) => {
+                let marked: Vec<_> = self.list.marked().map(Row::key).collect();
+                write::reshard::open(report, self.list.selected().map(Row::key), &marked)
+            }
+            (Action::Sample, Some(_)) => {
+                self.order = Order::start(&self.connection, Task::Sample(self.name.clone()));
+                self.is_sampling = true;
+                Response::Nothing
+            }
             (Action::Owners, Some(report)) => consumers_of(report),
             _ => Response::Nothing,
         }

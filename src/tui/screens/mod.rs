@@ -29,7 +29,7 @@ use super::message::Effect;
 use super::widgets::Canvas;
 use super::widgets::list::AnyList;
 use crate::model::{ConsumerKey, Failure, Name};
-use crate::ops::Focus;
+use crate::ops::{Focus, PartitionRange};
 
 pub enum Response {
     Nothing,
@@ -188,6 +188,25 @@ pub fn consumer(key: ConsumerKey) -> Box<dyn Screen> {
 
 pub fn layout(connection: Name, stream: Name) -> Box<dyn Screen> {
     Box::new(layout::StreamLayout::new(connection, stream))
+}
+
+/// A stream's newest records, or for a queue the plan that would lease its messages.
+fn messages_of(
+    connection: &Name,
+    stream: &Name,
+    partitions: Vec<PartitionRange>,
+    estate: &Estate,
+) -> Response {
+    match is_queue(connection, stream, estate) {
+        true => write::browse(connection, stream),
+        false => {
+            Response::Open(Box::new(messages::Messages::newest(connection, stream, partitions)))
+        }
+    }
+}
+
+fn is_queue(connection: &str, stream: &str, estate: &Estate) -> bool {
+    estate.stream(connection, stream).is_some_and(|report| report.stream.is_queue())
 }
 
 /// Why a list of `things` has no rows. "None" is said only when every connection has answered.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::consumers::Consumers;
-use super::messages::Messages;
+use super::messages_of;
 use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
 use crate::model::{Name, StreamReport, Verdict};
 use crate::ops::Request;
@@ -161,18 +161,16 @@ impl Screen for Streams {
             (Action::Open | Action::Layout, Some(report)) => {
                 Response::Open(layout(report.connection.clone(), report.stream.name.clone()))
             }
-            (Action::Messages, Some(report)) => Response::Open(Box::new(Messages::newest(
-                &report.connection,
-                &report.stream.name,
-                vec![],
-            ))),
+            (Action::Messages, Some(report)) => {
+                messages_of(&report.connection, &report.stream.name, vec![], estate)
+            }
             (Action::Replay, Some(report)) => write::replay::open(
                 &report.connection,
                 Request::new(report.stream.name.clone()),
                 None,
                 estate,
             ),
-            (Action::Reshard, Some(report)) => write::reshard::open(report),
+            (Action::Reshard, Some(report)) => write::reshard::open(report, None, &[]),
             (Action::Owners, Some(report)) => consumers_of(report),
             _ => Response::Nothing,
         }

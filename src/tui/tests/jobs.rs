@@ -42,6 +42,9 @@ pub fn queues() -> Queues {
         messages: Reading::exact(messages),
         redriven: Reading::exact(0),
         new_last_hour: Reading::exact(recent),
+        in_flight: Reading::Absent,
+        age: Reading::Absent,
+        sources: vec![],
     };
     let queues = vec![queue("orders.dlq", 100_000, 4_210), queue("payments.DLT", 12, 0)];
     Queues { queues, gaps: vec![] }

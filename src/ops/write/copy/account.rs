@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::marks::mark;
 use super::pump::Chunk;
-use super::source;
+use super::{outline, source};
 use crate::broker::{Delivery, Positions};
 use crate::model::{
     Checkpoint, CopyWork, Failure, Item, PartitionId, Position, Receipt, Record, Source, Status,
@@ -300,12 +300,7 @@ impl<'a> Account<'a> {
                     self.rejected_path().display()
                 )
             }),
-            self.scan.filter_errors.as_ref().map(|(count, first)| {
-                format!(
-                    "The filter failed on {}, which were left out. The first: {first}",
-                    counted(*count, "record")
-                )
-            }),
+            self.scan.filter_errors.as_ref().map(outline::filter_note),
         ];
         Receipt {
             status,

@@ -15,9 +15,11 @@ mod source;
 mod target;
 
 pub(in crate::ops) use self::ledger::Ledger;
+pub(super) use self::outline::{filter_note, state_selection};
 pub(super) use self::pump::apply;
 pub use self::redrive::PRODUCTION_RATE;
 pub(super) use self::redrive::plan_redrive;
 pub(super) use self::replay::plan_replay;
 pub(super) use self::resume::plan_resume;
+pub(super) use self::source::{request_for, selection};
 pub use self::target::BY_SOURCE;

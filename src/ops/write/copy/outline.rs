@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::pump::MOST_IN_FLIGHT;
-use crate::model::{CopyWork, Listing, Plan, Range, Source};
+use crate::model::{CopyWork, Listing, Plan, Range, Selection, Source};
 use crate::ops::write::CopyIntent;
 use crate::ops::write::command::Command;
 use crate::ops::write::shown;
@@ -13,11 +13,10 @@ use crate::ops::{PartitionRange, Progress, Request, Session, Start};
 use crate::text::human::{self, counted};
 use crate::text::{shell, time};
 
-pub fn state_selection(session: &Session, work: &CopyWork, plan: &mut Plan) {
+pub fn state_selection(session: &Session, selection: &Selection, plan: &mut Plan) {
     let show = |at: Option<Timestamp>, open: &str| {
         at.map_or(open.to_owned(), |at| time::show(at, &session.timezone))
     };
-    let selection = &work.selection;
     if selection.from.or(selection.to).is_some() {
         let (from, to) = (show(selection.from, "the start"), show(selection.to, "the present end"));
         plan.fact("window", format!("{from} up to {to}"));
@@ -34,6 +33,14 @@ pub fn warn_of_filter_errors(progress: &Progress, plan: &mut Plan) {
             "The filter failed on {records}, and such records are left out. The first: {first}"
         ));
     }
+}
+
+/// For a receipt.
+pub fn filter_note((count, first): &(u64, String)) -> String {
+    format!(
+        "The filter failed on {}, which were left out. The first: {first}",
+        counted(*count, "record")
+    )
 }
 
 pub fn amount(work: &CopyWork) -> String {

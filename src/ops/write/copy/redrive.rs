@@ -73,7 +73,10 @@ pub(in crate::ops::write) async fn plan_redrive(
     };
     let mut census = Census::take(planner, &reader, &work, &chooser(&redrive)).await?;
     let mut findings = Findings::default();
-    if !intent.again {
+    let has_headers = reader.broker().await?.publish()?.keeps_headers_and_times();
+    if !has_headers {
+        findings.doubts.push("its records have no headers that would show one".to_owned());
+    } else if !intent.again {
         let search = Search {
             reader: &reader,
             positions,
@@ -103,7 +106,7 @@ pub(in crate::ops::write) async fn plan_redrive(
         plan.subjects.insert(0, only.clone());
     }
     census.state(&intent, &mut plan);
-    outline::state_selection(&reader.session, &work, &mut plan);
+    outline::state_selection(&reader.session, &work.selection, &mut plan);
     for (name, (_, kept)) in &census.origins {
         let stream = reader.stream(name).await.map_err(|failure| match failure.kind {
             FailureKind::NotFound if intent.into.is_none() => {
@@ -125,10 +128,13 @@ pub(in crate::ops::write) async fn plan_redrive(
     if census.taken > 0 {
         plan.fact(
             "each record",
-            format!(
-                "loses its failure headers, gains {} and provenance, and stays in {queue}",
-                route::ATTEMPT
-            ),
+            match has_headers {
+                true => format!(
+                    "loses its failure headers, gains {} and provenance, and stays in {queue}",
+                    route::ATTEMPT
+                ),
+                false => format!("is copied as it is, and stays in {queue}"),
+            },
         );
         plan.warn("The records land after newer ones with the same key.");
         state_findings(&findings, &intent, &mut plan);

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::target::{self, BY_SOURCE, Kept};
 use super::{outline, route, source};
 use crate::model::{
@@ -29,6 +31,7 @@ struct Census {
     took: Duration,
     is_whole: bool,
     names_schemas: bool,
+    has_headers: bool,
     /// At most two, which is enough to tell whether they all come from the target.
     streams: BTreeSet<Name>,
     partitions: Kept,
@@ -88,14 +91,17 @@ pub(in crate::ops::write) async fn plan_replay(
     let title = format!("Replay {origin} into {into}");
     let mut plan = Plan::new(title, site, into.clone(), Work::Copy(Box::new(work.clone())));
     plan.fact("records", outline::amount(&work));
-    outline::state_selection(&reader.session, &work, &mut plan);
+    outline::state_selection(&reader.session, &work.selection, &mut plan);
     if file.is_none() {
         state_retention(&reader, &intent, &work, &mut plan).await?;
     }
     let keeps = is_own || copy.partitioner.as_deref() == Some(BY_SOURCE);
     let kept = if keeps { partitions } else { Kept::from([None]) };
     work.targets = vec![target::plan(&writer, &stream, &kept, copy, &mut plan).await?];
-    state_changes(&intent, &stream, &mut plan);
+    match writer.broker().await?.publish()?.keeps_headers_and_times() {
+        true => state_changes(&intent, &stream, &mut plan),
+        false => state_losses(&intent, &census, &mut plan),
+    }
     outline::state_pace(&work, reading, &mut plan);
     let needs_all = target::list_consumers(&writer, &work.targets, copy, &mut plan).await?;
     outline::list_ranges(&work.source, &mut plan);
@@ -147,6 +153,7 @@ impl Census {
             };
             for record in records {
                 census.names_schemas |= payload::names_schema(&record);
+                census.has_headers |= !record.headers.is_empty();
                 census.partitions.insert(Some(record.partition));
                 if census.streams.len() < 2 {
                     census.streams.insert(record.stream);
@@ -193,7 +200,14 @@ async fn state_retention(
     };
     let stream = reader.stream(stream).await?;
     // Where the window's first record is the oldest kept, older ones of the window may have gone.
+    let kept_for = stream.retention.value().and_then(|retention| retention.time);
+    let is_too_old =
+        kept_for.is_some_and(|kept| Timestamp::now().duration_since(from).unsigned_abs() > kept);
+    let is_dated_by_broker = stream.partitions.iter().any(|partition| partition.lineage.is_some());
     let cut = ranges.iter().filter(|range| {
+        if is_dated_by_broker {
+            return is_too_old;
+        }
         let start =
             stream.partition(&range.partition).and_then(|partition| partition.start.value());
         start.is_some_and(|start| start.as_str() == range.from && start.count() != Some(0))
@@ -214,7 +228,7 @@ async fn state_retention(
     } else {
         plan.fact("retention", "covers the window");
     }
-    if work.selection.to.is_some() && !intent.copy.request.scan_to_end {
+    if work.selection.to.is_some() && !intent.copy.request.scan_to_end && !is_dated_by_broker {
         plan.fact(
             "late records",
             "those written after the window's end are missed, unless --scan-to-end",
@@ -234,5 +248,20 @@ fn state_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
         && target.retention.value().is_some_and(|retention| retention.time.is_some())
     {
         plan.warn(format!("With their old times, the records expire from {} sooner.", target.name));
+    }
+}
+
+/// For a target whose records are only a key and a value.
+fn state_losses(intent: &ReplayIntent, census: &Census, plan: &mut Plan) {
+    let into = &intent.into;
+    plan.fact(
+        "each record",
+        "gets the present time, and has no headers, so none that says where it came from",
+    );
+    if census.has_headers {
+        plan.warn(format!("The records have headers, which {into} cannot hold. They are dropped."));
+    }
+    if intent.keep_times {
+        plan.obstacles.push(format!("{into} dates its records itself. Leave out --keep-times."));
     }
 }

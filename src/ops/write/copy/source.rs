@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use crate::broker::Visibility;
-use crate::model::{Checkpoint, CopyWork, Failure, Range, Record, Selection, Source};
+use crate::model::{
+    Checkpoint, CopyWork, Failure, FailureKind, Name, Range, Record, Selection, Source,
+};
 use crate::ops::read::{Span, digest};
 use crate::ops::{Cursor, Reader, Request, Scan, Start};
 use crate::text::human;
 use crate::text::time::Window;
+
+const ANEW: &str = "Plan a new copy of what is left.";
 
 pub fn selection(request: &Request) -> Selection {
     let mut decoding = request.decoding.clone();
@@ -25,10 +29,24 @@ pub fn selection(request: &Request) -> Selection {
     }
 }
 
+/// Without its limit.
+pub fn request_for(selection: &Selection, stream: Name) -> Request {
+    let Selection { from, to, query, decoding, uncommitted, .. } = selection.clone();
+    Request {
+        window: Window { from, to },
+        query,
+        decoding,
+        visibility: if uncommitted { Visibility::Everything } else { Visibility::Committed },
+        needs_schemas: true,
+        ..Request::new(stream)
+    }
+}
+
 /// The request's stream, as far as it reaches now, and what is worth knowing about that.
 pub async fn fix(reader: &Reader, request: &Request) -> Result<(Source, Vec<String>), Failure> {
     let incarnation = reader.stream(&request.stream).await?.incarnation.clone();
     let (spans, notices) = reader.spans(request).await?;
+    let spans = reader.pinned(&request.stream, spans).await?;
     let range = |span: Span| Range {
         partition: span.partition,
         from: span.from.to_string(),
@@ -50,14 +68,23 @@ pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Resul
     };
     let now = reader.same_stream(stream, incarnation.as_ref()).await?;
     let positions = reader.broker().await?.read()?.positions();
-    for Span { partition, from, .. } in left(reader, source, done).await? {
+    let left = left(reader, source, done).await?;
+    // A plan has only just pinned its spans.
+    if *done != Checkpoint::default() {
+        reader.pinned(stream, left.clone()).await.map_err(|failure| match failure.kind {
+            FailureKind::NotFound => Failure::refused(failure.cause).then(ANEW),
+            _ => failure,
+        })?;
+    }
+    for Span { partition, from, .. } in left.into_iter().filter(|span| span.from.count().is_some())
+    {
         let start = now.partition(&partition).and_then(|partition| partition.start.value());
         if let Some(start) = start.filter(|start| positions.compare(start, &from).is_gt()) {
             let [from, start] = [&from, start].map(human::position);
             return Err(Failure::refused(format!(
                 "retention has removed {stream}/{partition} from {from} up to {start}"
             ))
-            .then("Plan a new copy of what is left."));
+            .then(ANEW));
         }
     }
     Ok(())
@@ -95,15 +122,7 @@ pub async fn open(
     work: &CopyWork,
     done: &Checkpoint,
 ) -> Result<Scan<Vec<Record>>, Failure> {
-    let Selection { from, to, query, decoding, uncommitted, .. } = work.selection.clone();
-    let request = |stream| Request {
-        window: Window { from, to },
-        query,
-        decoding,
-        visibility: if uncommitted { Visibility::Everything } else { Visibility::Committed },
-        needs_schemas: true,
-        ..Request::new(stream)
-    };
+    let request = |stream| request_for(&work.selection, stream);
     Ok(match &work.source {
         Source::Stream { stream, .. } => {
             let start = Start::Resume(Cursor::over(left(reader, &work.source, done).await?));

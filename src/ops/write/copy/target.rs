@@ -37,10 +37,10 @@ pub async fn plan(
         Some(_) => {}
         None => plan.warn(format!("Whether {name} is compacted could not be read.")),
     }
-    let open =
-        stream.partitions.iter().filter(|p| p.lineage.as_ref().is_none_or(|lineage| lineage.open));
-    let partitions: Vec<_> = open.map(|partition| partition.id.clone()).collect();
-    let rules = reader.broker().await?.publish()?.partitioners(stream);
+    let partitions: Vec<_> = stream.open_partitions().map(|open| open.id.clone()).collect();
+    let publish = reader.broker().await?.publish()?;
+    publish.cautions().iter().for_each(|caution| plan.warn(*caution));
+    let rules = publish.partitioners(stream);
     let asked = intent.partitioner.as_deref().filter(|name| *name != BY_SOURCE);
     let asked = asked.map(|name| named(rules, name)).transpose()?;
 
@@ -127,7 +127,11 @@ pub async fn list_consumers(
     for Target { stream, .. } in targets {
         let scope = Scope { stream: Some(stream.clone()), ..Scope::default() };
         let (consumers, gap) = match lag.survey(&scope, reader.deadline()).await {
-            Ok(survey) => (survey.consumers, survey.gaps.into_iter().next()),
+            Ok(survey) => {
+                plan.warnings
+                    .extend(survey.notices.into_iter().filter(|notice| notice.contains(&**stream)));
+                (survey.consumers, survey.gaps.into_iter().next())
+            }
             Err(failure) => (vec![], Some(failure)),
         };
         let mut consumers: Vec<_> =

@@ -53,6 +53,11 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &SeekWork) -> Result<R
     }
 }
 
+async fn locate(job: &Job, seek: &dyn Seek, work: &SeekWork) -> Result<Placement, Failure> {
+    let stream = work.moves.first().map(|step| &step.stream);
+    seek.placement(&work.consumer, stream, job.target.deadline()).await
+}
+
 /// `None` if the run is cancelled first.
 async fn wait_until_empty(
     job: &Job,
@@ -61,7 +66,7 @@ async fn wait_until_empty(
 ) -> Result<Option<Placement>, Failure> {
     let consumer = &work.consumer;
     while job.control() != Control::Cancel {
-        match seek.placement(consumer, job.target.deadline()).await {
+        match locate(job, seek, work).await {
             Ok(placement) if placement.members.is_empty() => return Ok(Some(placement)),
             Ok(Placement { members, .. }) if work.wait => {
                 seek.on_wait(&job.approved);
@@ -142,11 +147,11 @@ async fn read_back(
     outcomes: Vec<Result<(), Failure>>,
 ) -> Receipt {
     job.say("Reading the positions back.");
-    let mut placement = seek.placement(&work.consumer, job.target.deadline()).await;
+    let mut placement = locate(job, seek, work).await;
     for _ in 1..READ_BACK_ATTEMPTS {
         if placement.is_err() {
             tokio::time::sleep(POLL).await;
-            placement = seek.placement(&work.consumer, job.target.deadline()).await;
+            placement = locate(job, seek, work).await;
         }
     }
     let found = |step| placement.as_ref().map(|placement| position(placement, step));

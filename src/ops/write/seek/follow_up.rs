@@ -14,7 +14,10 @@ pub fn follow_up(work: &SeekWork, reports: &[&ConsumerReport]) -> FollowUp {
     let is_past = |step: &&Move| {
         let report = reports.iter().find(|r| r.consumer.stream.as_ref() == Some(&step.stream));
         let mut backlogs = report.into_iter().flat_map(|report| &report.consumer.partitions);
-        let Some(backlog) = backlogs.find(|b| b.partition == step.partition) else { return false };
+        let Some(backlog) = backlogs.find(|b| b.partition == step.partition) else {
+            // A shard that has been finished is cleaned up.
+            return report.is_some() && step.repeated.is_none();
+        };
         let Some(position) = backlog.position.value() else { return false };
         let goal = step.after.as_deref();
         match position.count().zip(goal.and_then(|goal| goal.parse::<u64>().ok())) {

@@ -24,20 +24,19 @@ pub(in crate::ops::write) async fn plan(
 ) -> Result<Draft, Failure> {
     let reader = planner.links.named(&intent.connection)?;
     let site = reader.site().await?;
-    let (mut plan, needs_wait) = plan_at(planner, &reader, site, &intent).await?;
-    let Work::Seek(work) = &plan.work else { unreachable!("a seek was planned") };
-    let command = command(&intent, &work.moves).switch("--wait", intent.wait || needs_wait);
+    let (mut plan, command) = plan_at(planner, &reader, site, &intent, None).await?;
     command.on(&reader).finish(&reader.session, &mut plan);
     Ok(Draft::on(reader, plan))
 }
 
-/// Also says whether members are in the way.
+/// With the command that applies it: `own`, if the plan is not for `weir seek`.
 pub(super) async fn plan_at(
     planner: &Planner<'_>,
     reader: &Arc<Reader>,
     site: Site,
     intent: &SeekIntent,
-) -> Result<(Plan, bool), Failure> {
+    own: Option<Command>,
+) -> Result<(Plan, Command), Failure> {
     let (consumer, zone) = (&intent.consumer, &reader.session.timezone);
     if let Destination::Time { at, .. } = intent.destination
         && at > Timestamp::now()
@@ -47,9 +46,10 @@ pub(super) async fn plan_at(
     }
     planner.say(format!("Asking where {consumer} is"));
     let seek = reader.broker().await?.seek()?;
-    let placement = seek.placement(consumer, reader.deadline()).await?;
+    let placement = seek.placement(consumer, named_stream(intent), reader.deadline()).await?;
     let aim = aim(intent, &placement)?;
-    let Resolution { moves, remarks } = seek.resolve(&aim, &placement, reader.deadline()).await?;
+    let Resolution { moves, remarks, warnings, has_own_spelling } =
+        seek.resolve(&aim, &placement, reader.deadline()).await?;
 
     let mut incarnations = BTreeMap::new();
     for name in moves.iter().map(|step| &step.stream).collect::<BTreeSet<_>>() {
@@ -75,7 +75,7 @@ pub(super) async fn plan_at(
         plan.way_back = "`weir undo` restores the positions. It cannot take back what the \
             consumer does with the records meanwhile."
             .to_owned();
-        plan.listings.push(listing(reader, &moves).await?);
+        plan.listings.push(listing(reader, &moves, has_own_spelling).await?);
         match save_skipped {
             true => skipped::list(reader, &moves[0], &mut plan).await?,
             false => count(reader, intent, &moves, &mut plan).await?,
@@ -85,6 +85,7 @@ pub(super) async fn plan_at(
             check_checkpoints(intent, evidence, &mut plan);
         }
     }
+    plan.warnings.extend(warnings);
     let mut by_remark: BTreeMap<_, Vec<_>> = BTreeMap::new();
     remarks
         .into_iter()
@@ -92,7 +93,18 @@ pub(super) async fn plan_at(
     for (remark, places) in by_remark {
         plan.warn(format!("{}: {remark}.", human::list(places, 4)));
     }
-    Ok((plan, !moves.is_empty() && !placement.members.is_empty()))
+    let needs_wait = !moves.is_empty() && !placement.members.is_empty();
+    let command = own.unwrap_or_else(|| command(intent, &moves, has_own_spelling));
+    Ok((plan, command.switch("--wait", intent.wait || needs_wait)))
+}
+
+fn named_stream(intent: &SeekIntent) -> Option<&Name> {
+    match &intent.destination {
+        Destination::Each(each) => {
+            intent.stream.as_ref().or(each.keys().next().map(|(name, _)| name))
+        }
+        _ => intent.stream.as_ref(),
+    }
 }
 
 fn aim(intent: &SeekIntent, placement: &Placement) -> Result<Aim, Failure> {
@@ -142,7 +154,11 @@ fn title(intent: &SeekIntent, aim: &Aim, reader: &Reader) -> String {
     format!("Seek {} on {place} {goal}", intent.consumer)
 }
 
-async fn listing(reader: &Reader, moves: &[Move]) -> Result<Listing, Failure> {
+async fn listing(
+    reader: &Reader,
+    moves: &[Move],
+    has_own_spelling: bool,
+) -> Result<Listing, Failure> {
     let words = reader.broker().await?.read()?.words(&moves[0].stream);
     let distance = |count: Option<u64>| match count {
         Some(0) => "-".to_owned(),
@@ -154,7 +170,25 @@ async fn listing(reader: &Reader, moves: &[Move]) -> Result<Listing, Failure> {
         vec![stream, partition, before, after, distance(step.repeated), distance(step.skipped)]
     };
     let titles = [words.stream, words.partition, "before", "after", "repeated", "skipped"];
-    Ok(Listing::new(&titles, moves.iter().map(row)))
+    let mut listing = Listing::new(&titles, moves.iter().map(row));
+    // Such positions count nothing, and are long enough to need the room.
+    if has_own_spelling {
+        let way = |step: &Move| match (step.repeated, step.skipped) {
+            (None, Some(_)) => "repeats",
+            (Some(_), None) => "skips",
+            (Some(_), Some(_)) => "-",
+            (None, None) => "unknown",
+        };
+        let is_one_stream = moves.iter().all(|step| step.stream == moves[0].stream);
+        let ways = moves.iter().map(way);
+        for (cells, way) in
+            listing.rows.iter_mut().zip(ways).chain([(&mut listing.titles, "effect")])
+        {
+            cells.splice(4.., [way.to_owned()]);
+            cells.drain(..usize::from(is_one_stream));
+        }
+    }
+    Ok(listing)
 }
 
 async fn count(
@@ -163,18 +197,22 @@ async fn count(
     moves: &[Move],
     plan: &mut Plan,
 ) -> Result<(), Failure> {
-    let unknown = moves.iter().filter(|step| step.repeated.is_none()).count();
-    let total = |part: fn(&Move) -> Option<u64>| match (
-        moves.iter().filter_map(part).sum::<u64>(),
-        unknown,
-    ) {
-        _ if unknown == moves.len() => "unknown".to_owned(),
+    let unknown =
+        |part: fn(&Move) -> Option<u64>| moves.iter().filter(|step| part(step).is_none()).count();
+    let total = |part| match (moves.iter().filter_map(part).sum::<u64>(), unknown(part)) {
         (0, 0) => "none".to_owned(),
         (sum, 0) => at_most(sum),
-        (sum, _) => format!("{}, and an unknown number in {unknown} more", at_most(sum)),
+        (0, unknown) if unknown == moves.len() => "unknown".to_owned(),
+        (0, unknown) => format!(
+            "an unknown number, in {unknown} of {}",
+            human::counted(moves.len(), "position")
+        ),
+        (sum, unknown) => format!("{}, and an unknown number in {unknown} more", at_most(sum)),
     };
     plan.fact("repeated", total(|step| step.repeated));
-    if let Some(until) = intent.count_until.filter(|_| unknown < moves.len()) {
+    if let Some(until) =
+        intent.count_until.filter(|_| moves.iter().any(|step| step.repeated > Some(0)))
+    {
         let [inside, beyond] = split_at(reader, moves, until).await?;
         let end = time::show(until, &reader.session.timezone);
         plan.fact("in the window", format!("{}, up to {end}", at_most(inside)));
@@ -184,7 +222,8 @@ async fn count(
         );
     }
     plan.fact("skipped", total(|step| step.skipped));
-    if moves.iter().any(|step| step.skipped > Some(0)) {
+    let skips = |step: &Move| step.skipped.map_or(step.repeated == Some(0), |count| count > 0);
+    if moves.iter().any(skips) {
         plan.warn(format!("{} will never read the records that are skipped.", intent.consumer));
     }
     Ok(())
@@ -258,7 +297,7 @@ async fn own_checkpoints(
         Some(SEEN)
     } else if placement.members.is_empty() {
         tokio::time::sleep(OBSERVATION).await;
-        let later = seek.placement(consumer, reader.deadline()).await?;
+        let later = seek.placement(consumer, aim.streams.first(), reader.deadline()).await?;
         (later.members.is_empty() && later.positions != placement.positions).then_some(SEEN)
     } else {
         None
@@ -281,7 +320,7 @@ fn check_checkpoints(intent: &SeekIntent, evidence: &str, plan: &mut Plan) {
 }
 
 /// The end and a shift mean other positions a moment later, so those are spelled out.
-fn command(intent: &SeekIntent, moves: &[Move]) -> Command {
+fn command(intent: &SeekIntent, moves: &[Move], has_own_spelling: bool) -> Command {
     let command = Command::new("seek", Some(&intent.consumer));
     let narrowed = |command: Command| {
         command.value("--stream", intent.stream.as_ref()).list("--partition", &intent.partitions)
@@ -297,7 +336,7 @@ fn command(intent: &SeekIntent, moves: &[Move]) -> Command {
         (Destination::Position(at), _) => narrowed(command).value("--to-offset", Some(at)),
         (Destination::Past(at), _) => narrowed(command).value("--skip-past", Some(at)),
         (_, []) => narrowed(command).value("--shift-by", Some(0)),
-        (_, [only]) => command
+        (_, [only]) if !has_own_spelling => command
             .value("--stream", Some(&only.stream))
             .value("--partition", Some(&only.partition))
             .value("--to-offset", only.after.as_ref()),

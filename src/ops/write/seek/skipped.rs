@@ -11,10 +11,12 @@ use crate::text::{human, time};
 const MOST_LISTED: u64 = 10_000;
 const PREVIEW_CHARACTERS: usize = 60;
 
-fn request(step: &Move) -> Request {
-    let whole = PartitionRange::whole(step.partition.clone());
-    let range = PartitionRange { from: step.before.clone(), to: step.after.clone(), ..whole };
-    Request { partitions: vec![range], ..Request::new(step.stream.clone()) }
+async fn request(reader: &Reader, step: &Move) -> Result<Request, Failure> {
+    let positions = reader.broker().await?.read()?.positions();
+    let [from, to] = [&step.before, &step.after]
+        .map(|at| Some(positions.unread_from(at.as_ref()?)?.to_string()));
+    let range = PartitionRange { from, to, ..PartitionRange::whole(step.partition.clone()) };
+    Ok(Request { partitions: vec![range], ..Request::new(step.stream.clone()) })
 }
 
 pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<(), Failure> {
@@ -29,7 +31,8 @@ pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<
             flag.to_owned() + &message.value.preview(PREVIEW_CHARACTERS),
         ]
     };
-    let mut scan = reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(step) });
+    let mut scan =
+        reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(reader, step).await? });
     let mut rows = vec![];
     while let Some((messages, _)) = scan.next_whole().await? {
         rows.extend(messages.into_iter().map(row));
@@ -60,7 +63,7 @@ pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<
 /// Gives how many there were, once they are on disk.
 pub async fn save(reader: &Arc<Reader>, step: &Move, path: &Path) -> Result<usize, Failure> {
     let (mut file, mut count) = (NewFile::create(path)?, 0);
-    let mut scan = reader.records(request(step));
+    let mut scan = reader.records(request(reader, step).await?);
     while let Some((records, _)) = scan.next_whole().await? {
         let mut lines = String::new();
         records.iter().for_each(|record| export::push_line(&mut lines, record));

@@ -45,7 +45,8 @@ pub(in crate::ops::write) async fn plan_undo(
         offsets_only: true,
         ..SeekIntent::new(site.connection.clone(), work.consumer.clone(), back)
     };
-    let (mut plan, needs_wait) = plan_at(planner, &reader, site, &intent).await?;
+    let command = Some(Command::new("undo", Some(id)));
+    let (mut plan, command) = plan_at(planner, &reader, site, &intent, command).await?;
     plan.title = format!("Undo run {id}: put {} back where it was", work.consumer);
     plan.undoes = Some(id.clone());
     plan.facts.insert(0, ("undoes".to_owned(), earlier.title.clone()));
@@ -66,6 +67,6 @@ pub(in crate::ops::write) async fn plan_undo(
             human::list(onward, 4)
         ));
     }
-    Command::new("undo", Some(id)).switch("--wait", wait || needs_wait).finish(session, &mut plan);
+    command.finish(session, &mut plan);
     Ok(Draft::on(reader, plan))
 }

@@ -74,6 +74,23 @@ impl Messages {
         )
     }
 
+    /// What the last pass over a queue saw.
+    pub fn leased(connection: &Name, queue: &Name) -> Self {
+        let caveat = "This is what the pass saw, and it has released them all. Searching here leases nothing.";
+        Self { caveat: Some(caveat.to_owned()), ..Self::newest(connection, queue, vec![]) }
+    }
+
+    /// The records that a dead letter points to, through a connection that has their stream if any does.
+    pub fn originals(connection: &Name, request: Request, estate: &Estate) -> Self {
+        let has_it = |name: &&Name| {
+            estate.stream(name, &request.stream).is_some_and(|report| !report.stream.is_queue())
+        };
+        match &estate.links.iter().map(|link| &link.name).filter(has_it).collect::<Vec<_>>()[..] {
+            [only] => Self::new(only, Request { at_origin: false, ..request.clone() }),
+            _ => Self::new(connection, request.clone()),
+        }
+    }
+
     /// What the consumer has yet to commit on one partition.
     pub fn unread(report: &ConsumerReport, stream: &Name, backlog: &Backlog) -> Self {
         let partitions = vec![PartitionRange::whole(backlog.partition.clone())];
@@ -180,6 +197,11 @@ impl Screen for Messages {
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
         match (action, self.list.selected().cloned()) {
+            (Action::Seek | Action::Replay | Action::Redrive, _) if self.request.at_origin => {
+                return Response::Problem(
+                    "Connect to this stream first, with :connect.".to_owned(),
+                );
+            }
             (Action::Newest, _) => self.start_from(Start::Newest, Tail::Off),
             (Action::Oldest, _) => self.start_from(Start::Oldest, Tail::Off),
             (Action::Follow, _) if self.is_following() => self.stop(),
@@ -238,7 +260,7 @@ impl Screen for Messages {
                 ));
             }
             (Action::Origin, Some(message)) => {
-                return RecordScreen::origin_of(&self.connection, &message);
+                return RecordScreen::origin_of(&self.connection, &message, estate);
             }
             _ => {}
         }
@@ -294,7 +316,8 @@ impl Screen for Messages {
             .into_iter()
             .chain(arguments.iter().map(String::as_str))
             .chain(["--", &self.request.stream]);
-        Some(estate.command(&words.collect::<Vec<_>>(), Some(&self.connection)))
+        (!self.request.at_origin)
+            .then(|| estate.command(&words.collect::<Vec<_>>(), Some(&self.connection)))
     }
 
     fn on_input(&mut self, event: &Input, estate: &Estate) -> Option<Response> {

@@ -57,7 +57,13 @@ impl RecordScreen {
     }
 
     /// Fetches the record that a dead letter was made from.
-    pub fn origin_of(connection: &Name, message: &MessageRow) -> Response {
+    pub fn origin_of(connection: &Name, message: &MessageRow, estate: &Estate) -> Response {
+        let batch = message.dead_letter.as_deref().filter(|letter| letter.end.is_some());
+        if let Some(request) = batch.and_then(Request::originals) {
+            return Response::Open(Box::new(super::messages::Messages::originals(
+                connection, request, estate,
+            )));
+        }
         let Some(DeadLetter {
             stream: Some(stream),
             partition: Some(partition),
@@ -136,7 +142,7 @@ impl Screen for RecordScreen {
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
         let Some(message) = self.message().cloned() else { return Response::Nothing };
         match action {
-            Action::Origin => return RecordScreen::origin_of(&self.connection, &message),
+            Action::Origin => return RecordScreen::origin_of(&self.connection, &message, estate),
             Action::Save => {
                 return Response::Open(Box::new(Save::record(&self.connection, message)));
             }

@@ -151,7 +151,8 @@ fn apply_label(plan: &Plan) -> String {
     match (&plan.work, plan.affected.len()) {
         (Work::Seek(_), _) => "Apply once it has stopped".to_owned(),
         (Work::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
-        (Work::Reshard(_), _) => "Apply, for good".to_owned(),
+        (Work::Pass(pass), _) if pass.redrive.is_none() => "Lease and look".to_owned(),
+        (Work::Reshard(work), _) if work.steps.is_empty() => "Apply, for good".to_owned(),
         _ => "Apply".to_owned(),
     }
 }

@@ -108,6 +108,7 @@ impl Questions for RedriveQuestions {
             failed_in: form.filled(FAILED_IN).map(str::to_owned),
             only,
             again: form.is_on(AGAIN),
+            hold: None,
         })))
     }
 }

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::{account, copy, plan};
-use crate::model::{Plan, Receipt, Status, Work};
+use crate::model::{Name, Plan, Receipt, Status, Work};
 use crate::ops::write::{Control, FollowUp, Intent, Pulse, follow_up};
 use crate::ops::{Entry, Stage};
 use crate::text::human::grouped;
@@ -13,6 +13,8 @@ use crate::tui::action::Action;
 use crate::tui::estate::Estate;
 use crate::tui::message::Effect;
 use crate::tui::runs::OwnRun;
+use crate::tui::screens::causes::CausesScreen;
+use crate::tui::screens::messages::Messages;
 use crate::tui::screens::{Response, Screen};
 use crate::tui::widgets::document::{Document, MUTED, WARNING};
 use crate::tui::widgets::scan::gauge;
@@ -95,6 +97,16 @@ impl<'a> Known<'a> {
         }
     }
 
+    /// The queue whose messages this console has leased in this run, and can show.
+    fn browsed(&self) -> Option<&'a Name> {
+        let has_seen =
+            !matches!(self.own?.pulse.receipt.as_ref()?.status, Status::Failed | Status::Refused);
+        match &self.plan.work {
+            Work::Pass(pass) if pass.redrive.is_none() && has_seen => Some(&pass.queue),
+            _ => None,
+        }
+    }
+
     fn actions(&self) -> Vec<(Action, &'static str)> {
         match self.going() {
             Some(pulse) if pulse.written.is_some() => {
@@ -104,6 +116,9 @@ impl<'a> Known<'a> {
                 ]
             }
             Some(_) => vec![(Action::Cancel, "cancel")],
+            None if self.browsed().is_some() => {
+                vec![(Action::Open, "messages"), (Action::View, "causes")]
+            }
             None => {
                 let sequel = self.sequel().map(|(label, _)| (Action::Open, label));
                 sequel.into_iter().chain(self.entry.into_iter().flat_map(remedies)).collect()
@@ -134,6 +149,12 @@ pub fn act(action: Action, id: &str, estate: &Estate) -> Response {
         (Action::Resume, None, Some(entry)) if entry.is_resumable() => copy::resume(entry),
         (Action::Resume, ..) => {
             Response::Problem("Only a copy that has stopped short can be resumed.".to_owned())
+        }
+        (Action::Open, ..) if let Some(queue) = known.browsed() => {
+            Response::Open(Box::new(Messages::leased(connection, queue)))
+        }
+        (Action::View, ..) if let Some(queue) = known.browsed() => {
+            Response::Open(Box::new(CausesScreen::new(connection, queue)))
         }
         (Action::Open, ..) => {
             known.sequel().map_or(Response::Nothing, |(_, intent)| plan(connection, intent))

@@ -1,0 +1,194 @@
+//! Writes checkpoints into a lease table, in a way that no worker can overwrite unnoticed.
+
+use std::time::{Duration, Instant};
+
+use aws_sdk_dynamodb::error::BuildError;
+use aws_sdk_dynamodb::types::{AttributeValue, Delete, Put, TransactWriteItem, Update};
+
+use super::lease::{
+    CHECKPOINT, CHILDREN, COUNTER, Checkpoint, ENTITY, HASHES, Item, KEY, Lease, OWNERSHIP,
+    PARENTS, PART, SHARD, STREAM, SWITCHES,
+};
+use crate::aws::call;
+use crate::broker::kinesis::Kinesis;
+use crate::broker::kinesis::catalog::Layout;
+use crate::guard::Approved;
+use crate::model::{Failure, FailureKind, Move, PartitionId};
+
+pub const MOST_IN_A_TRANSACTION: usize = 100;
+/// A worker takes a counter that is one ahead for its own retried renewal, and writes over it.
+const COUNTER_STEP: i64 = 1000;
+
+impl Kinesis {
+    /// Each write holds only if the lease is as the last scan found it.
+    pub(super) async fn write_leases(
+        &self,
+        approved: &Approved,
+        timeout: Duration,
+    ) -> Result<Vec<Result<(), Failure>>, Failure> {
+        let work = approved.seek()?;
+        let table = self
+            .applications
+            .last_scan(&work.consumer)
+            .filter(|table| table.contents.oddity.is_none());
+        let table = table.ok_or(Failure::refused("the lease table has not been checked"))?;
+        let mut writes = vec![];
+        for steps in work.moves.chunk_by(|a, b| a.stream == b.stream) {
+            let layout = self.catalog.layout(&steps[0].stream, Instant::now() + timeout).await?;
+            let leases = table.leases_on(&layout.name);
+            let sibling =
+                leases.values().next().ok_or(Failure::refused("the stream has no leases left"))?;
+            for step in steps {
+                let lease = leases.get(&step.partition).copied();
+                let write = Write { table: &table.name, layout: &layout, step, sibling };
+                writes.push(write.item(lease).map_err(|error| Failure::other(error.to_string()))?);
+            }
+        }
+        // Children first: a stop in between then leaves no parent that KCL would clean up unread.
+        let mut outcomes: Vec<Result<(), Failure>> = vec![];
+        for batch in writes.rchunks(MOST_IN_A_TRANSACTION) {
+            let outcome = match outcomes.last() {
+                Some(Err(failure)) if failure.kind == FailureKind::Refused => Err(failure.clone()),
+                Some(Err(_)) => {
+                    Err(Failure::other("it was not written, since an earlier write failed"))
+                }
+                _ => self.transact(batch, timeout).await,
+            };
+            outcomes.extend(std::iter::repeat_n(outcome, batch.len()));
+        }
+        outcomes.reverse();
+        Ok(outcomes)
+    }
+
+    async fn transact(
+        &self,
+        writes: &[TransactWriteItem],
+        timeout: Duration,
+    ) -> Result<(), Failure> {
+        const ACTIONS: &str = "dynamodb:UpdateItem, PutItem or DeleteItem";
+        let request = self
+            .applications
+            .client()?
+            .transact_write_items()
+            .set_transact_items(Some(writes.to_vec()));
+        match call(ACTIONS, Instant::now() + timeout, request.send()).await {
+            Err(fault)
+                if ["ConditionalCheckFailed", "TransactionConflict"]
+                    .iter()
+                    .any(|reason| fault.failure.cause.contains(reason)) =>
+            {
+                Err(Failure::refused("a worker has written to the lease meanwhile"))
+            }
+            outcome => outcome.map(drop).map_err(Into::into),
+        }
+    }
+}
+
+struct Write<'a> {
+    table: &'a str,
+    layout: &'a Layout,
+    step: &'a Move,
+    /// Another lease on the stream, which shows how this table spells one.
+    sibling: &'a Lease,
+}
+
+fn text(value: impl ToString) -> AttributeValue {
+    AttributeValue::S(value.to_string())
+}
+
+fn number(value: i64) -> AttributeValue {
+    AttributeValue::N(value.to_string())
+}
+
+/// DynamoDB has no empty set.
+fn set<'a>(ids: impl Iterator<Item = &'a PartitionId>) -> Option<AttributeValue> {
+    Some(ids.map(ToString::to_string).collect::<Vec<_>>())
+        .filter(|ids| !ids.is_empty())
+        .map(AttributeValue::Ss)
+}
+
+impl Write<'_> {
+    fn item(&self, lease: Option<&Lease>) -> Result<TransactWriteItem, BuildError> {
+        let item = TransactWriteItem::builder();
+        let unchanged = format!("{COUNTER} = :seen");
+        let goal = self.step.after.as_deref().and_then(Checkpoint::parse);
+        let item = match (lease, goal) {
+            (Some(lease), Some(goal)) => {
+                let values = self.values(&goal, lease.counter.saturating_add(COUNTER_STEP));
+                let assignments: Vec<_> =
+                    values.keys().map(|name| format!("#{name} = :{name}")).collect();
+                let removed = OWNERSHIP
+                    .into_iter()
+                    .chain((!values.contains_key(CHILDREN)).then_some(CHILDREN));
+                let removed: Vec<_> = removed.collect();
+                let update = Update::builder()
+                    .table_name(self.table)
+                    .key(KEY, text(&lease.key))
+                    .update_expression(format!(
+                        "SET {} REMOVE {}",
+                        assignments.join(", "),
+                        removed.join(", ")
+                    ))
+                    .condition_expression(unchanged)
+                    .set_expression_attribute_names(Some(
+                        values.keys().map(|name| (format!("#{name}"), name.clone())).collect(),
+                    ))
+                    .set_expression_attribute_values(Some(
+                        values
+                            .into_iter()
+                            .map(|(name, value)| (format!(":{name}"), value))
+                            .collect(),
+                    ))
+                    .expression_attribute_values(":seen", number(lease.counter));
+                item.update(update.build()?)
+            }
+            (Some(lease), None) => {
+                let delete = Delete::builder().table_name(self.table).key(KEY, text(&lease.key));
+                let delete = delete
+                    .condition_expression(unchanged)
+                    .expression_attribute_values(":seen", number(lease.counter));
+                item.delete(delete.build()?)
+            }
+            (None, Some(goal)) => {
+                let put =
+                    Put::builder().table_name(self.table).set_item(Some(self.new_lease(&goal)));
+                item.put(put.condition_expression(format!("attribute_not_exists({KEY})")).build()?)
+            }
+            (None, None) => {
+                return Err(BuildError::other("the plan removes a lease that is not there"));
+            }
+        };
+        Ok(item.build())
+    }
+
+    fn values(&self, goal: &Checkpoint, counter: i64) -> Item {
+        let (word, part) = goal.stored();
+        let children = self.layout.shards.iter().filter(|shard| {
+            *goal == Checkpoint::ShardEnd && shard.lineage.parents.contains(&self.step.partition)
+        });
+        let values = [
+            (CHECKPOINT, text(word)),
+            (PART, number(part)),
+            (COUNTER, number(counter)),
+            (SWITCHES, number(0)),
+        ];
+        let children = set(children.map(|shard| &shard.id)).map(|ids| (CHILDREN, ids));
+        values.into_iter().chain(children).map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    fn new_lease(&self, goal: &Checkpoint) -> Item {
+        let (id, stream_id) = (&self.step.partition, self.sibling.stream_id.as_ref());
+        let lineage = self.layout.shard(id).map(|shard| &shard.lineage);
+        let own = [
+            (KEY, Some(text(stream_id.map_or(id.to_string(), |stream| format!("{stream}:{id}"))))),
+            (STREAM, stream_id.map(text)),
+            (SHARD, stream_id.map(|_| text(id))),
+            (ENTITY, self.sibling.has_entity_type.then(|| text("LEASE"))),
+            (PARENTS, lineage.and_then(|lineage| set(lineage.parents.iter()))),
+            (HASHES[0], lineage.map(|lineage| text(lineage.hash_start))),
+            (HASHES[1], lineage.map(|lineage| text(lineage.hash_end))),
+        ];
+        let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        self.values(goal, 0).into_iter().chain(own).collect()
+    }
+}

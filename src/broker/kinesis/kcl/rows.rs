@@ -1,0 +1,241 @@
+//! Turns a lease table into one consumer for each of its streams.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::ages::NOT_READ;
+use super::binding::{Guess, misfit};
+use super::heartbeat::Life;
+use super::lease::{Checkpoint, Lease, Leases};
+use super::tables::Table;
+use crate::broker::kinesis::catalog::Layout;
+use crate::broker::kinesis::survey::Layouts;
+use crate::broker::kinesis::{Kinesis, words};
+use crate::model::{
+    Backlog, Clock, Consumer, Member, Name, PartitionId, Precision, Reading, Scope, Vocabulary,
+};
+use crate::text::human::{self, counted};
+
+pub static WORDS: Vocabulary = words("application", "shard", "worker");
+
+const BIND: &str = "name it with --stream, or in the config";
+/// Fewer happen in any deployment.
+const TELLING_SWITCHES: i64 = 5;
+
+/// The workers that are alive, or may be.
+pub fn members(table: &Table) -> Vec<Member> {
+    let present = table.owners.iter().filter(|(_, life)| !matches!(life, Life::Silent(_)));
+    let member = |(owner, life): (&Name, &Life)| Member {
+        id: owner.clone(),
+        label: owner.clone(),
+        host: if *life == Life::Alive { "renewing" } else { "no heartbeat seen yet" }.into(),
+    };
+    present.map(member).collect()
+}
+
+fn row(table: &Table, stream: Option<&Name>) -> Consumer {
+    let lives = || table.owners.values();
+    let is_unproven = lives().any(|life| *life == Life::Unproven);
+    let silences = lives()
+        .filter_map(|life| if let Life::Silent(silence) = life { Some(*silence) } else { None });
+    let heartbeat = match silences.min() {
+        _ if lives().any(|life| *life == Life::Alive) => "seen".to_owned(),
+        _ if is_unproven => "not seen yet; that takes watching".to_owned(),
+        Some(silence) => format!("none for {}", human::duration(silence)),
+        None => "no lease has an owner".to_owned(),
+    };
+    let precision = if is_unproven { Precision::AtMost } else { Precision::Exact };
+    Consumer {
+        name: table.name.clone(),
+        stream: stream.cloned(),
+        words: &WORDS,
+        members: Reading::Known(members(table).into(), precision),
+        rebalancing: false,
+        facts: Arc::new([("heartbeat", heartbeat.into())]),
+        partitions: vec![],
+        problem: None,
+        caveat: None,
+        pins_storage: false,
+    }
+}
+
+fn troubled(table: &Table, stream: Option<&Name>, problem: String) -> Consumer {
+    Consumer { problem: Some(problem.into()), ..row(table, stream) }
+}
+
+impl Kinesis {
+    /// With a notice, for a table that may or may not belong in the scope.
+    pub(in crate::broker::kinesis) async fn rows_of(
+        &self,
+        table: &Table,
+        layouts: &Layouts,
+        scope: &Scope,
+        deadline: Instant,
+    ) -> (Vec<Consumer>, Option<String>) {
+        let known = self.applications.streams_of(table);
+        let given = scope.stream.clone().filter(|_| scope.consumer.is_some());
+        let unbound = |problem| (vec![troubled(table, None, problem)], None);
+        let (streams, guess) = match (known, given) {
+            (Some(streams), Some(given)) if !streams.contains(&given) => {
+                return unbound(format!("it reads {}, and not {given}", human::list(streams, 3)));
+            }
+            (Some(streams), _) => (streams, None),
+            (None, Some(given)) => (vec![given], None),
+            (None, None) if table.contents.leases.is_empty() && scope.stream.is_some() => {
+                (vec![], None)
+            }
+            (None, None) if table.contents.leases.is_empty() => return unbound(no_leases(table)),
+            (None, None) => {
+                let guessing = self.guess(table, layouts, deadline);
+                // A guess among some of the streams says nothing about the others.
+                let guess = match scope.stream {
+                    Some(_) => guessing.await,
+                    None => self.applications.guesses.get(table.name.clone(), guessing).await,
+                };
+                match (guess, &scope.stream) {
+                    (Ok(Guess::Proven(stream)), _) => (vec![stream], Some("from a checkpoint")),
+                    (Ok(Guess::Among(streams)), Some(_)) if streams.is_empty() => (vec![], None),
+                    (_, Some(stream)) => {
+                        let notice = format!(
+                            "{} may read {stream} too; its table does not say.",
+                            table.name
+                        );
+                        return (vec![], Some(notice));
+                    }
+                    (Ok(Guess::Among(streams)), None) => match streams.len() {
+                        0 => return unbound("its leases fit no stream that is listed".to_owned()),
+                        1 => (streams, Some("from the layout of shards alone")),
+                        _ => {
+                            return unbound(format!(
+                                "its stream is one of {}; {BIND}",
+                                human::list(streams, 3)
+                            ));
+                        }
+                    },
+                    (Err(failure), None) => {
+                        return unbound(format!(
+                            "its stream cannot be guessed, as {}; {BIND}",
+                            failure.cause
+                        ));
+                    }
+                }
+            }
+        };
+        let mut rows = vec![];
+        for stream in streams.iter().filter(|stream| scope.has_stream(stream)) {
+            let mut row = match layouts.get(stream) {
+                Some(layout) => self.row_on(table, layout, deadline).await,
+                None => {
+                    troubled(table, Some(stream), "its stream is not among those listed".to_owned())
+                }
+            };
+            if let Some(basis) = guess {
+                let fact = ("stream", format!("a guess {basis}; {BIND}").into());
+                row.facts = row.facts.iter().cloned().chain([fact]).collect();
+                row.caveat = Some(format!("its stream is a guess {basis}").into());
+            }
+            rows.push(row);
+        }
+        (rows, None)
+    }
+
+    async fn row_on(&self, table: &Table, layout: &Layout, deadline: Instant) -> Consumer {
+        let (leases, stream) = (table.leases_on(&layout.name), Some(&layout.name));
+        let newest = leases.keys().next_back().copied();
+        let is_stale = newest > layout.shards.last().map(|shard| &shard.id);
+        let fresh =
+            if is_stale { self.catalog.fresh(&layout.name, deadline).await.ok() } else { None };
+        let layout = fresh.as_ref().unwrap_or(layout);
+        if leases.is_empty() {
+            return troubled(table, stream, no_leases(table));
+        }
+        if let Some(misfit) = misfit(&leases, layout) {
+            return troubled(table, stream, format!("its leases are not of this stream: {misfit}"));
+        }
+        let mut row = row(table, stream);
+        row.partitions = backlogs(table, &leases, layout, &members(table));
+        self.applications.ages.recall(&mut row);
+        row
+    }
+}
+
+fn no_leases(table: &Table) -> String {
+    match table.contents.strangers {
+        0 => "its table has no leases yet".to_owned(),
+        count => format!("its table has {} of a shape that is not KCL's", counted(count, "item")),
+    }
+}
+
+fn backlogs(table: &Table, leases: &Leases, layout: &Layout, members: &[Member]) -> Vec<Backlog> {
+    let behind_it = super::rewrite::cleaned_up(layout, |id| leases.contains_key(id));
+    let mut unfinished: HashSet<&PartitionId> = HashSet::new();
+    let mut backlogs = vec![];
+    for shard in layout.shards.iter().filter(|shard| !behind_it.contains(&shard.id)) {
+        let parents = &shard.lineage.parents;
+        let awaited: Vec<_> = parents.iter().filter(|id| unfinished.contains(id)).collect();
+        let is_expected = !awaited.is_empty() || parents.iter().any(|id| leases.contains_key(id));
+        let mut backlog = match leases.get(&shard.id) {
+            Some(lease) => leased(table, lease, members),
+            // KCL makes a child's lease when it finishes the parent, and reads it from its start.
+            None if is_expected => at(&shard.id, &Checkpoint::TrimHorizon),
+            None if !shard.lineage.open => continue,
+            None => unknown(&shard.id, "it has no lease yet"),
+        };
+        if !leases.get(&shard.id).is_some_and(|lease| lease.is_finished()) {
+            unfinished.insert(&shard.id);
+            if !awaited.is_empty() {
+                backlog.blocked = true;
+                backlog.cause =
+                    Some(format!("it waits for its parent {}", human::list(awaited, 2)).into());
+            }
+        }
+        backlogs.push(backlog);
+    }
+    let unlisted = leases
+        .values()
+        .filter(|lease| layout.shard(&lease.shard).is_none() && !lease.is_finished());
+    backlogs.extend(unlisted.map(|lease| Backlog {
+        position: Reading::exact(lease.checkpoint.position()),
+        ..unknown(&lease.shard, "the stream no longer has this shard, and it was not finished")
+    }));
+    backlogs.sort_by(|a, b| a.partition.cmp(&b.partition));
+    backlogs
+}
+
+fn unknown(shard: &PartitionId, reason: &str) -> Backlog {
+    Backlog { age: Reading::unknown(reason), clock: Clock::Broker, ..Backlog::new(shard.clone()) }
+}
+
+fn at(shard: &PartitionId, checkpoint: &Checkpoint) -> Backlog {
+    let backlog = match checkpoint {
+        Checkpoint::ShardEnd => {
+            Backlog { age: Reading::exact(Default::default()), ..unknown(shard, "") }
+        }
+        Checkpoint::Latest | Checkpoint::AtTimestamp => {
+            unknown(shard, "it has not checkpointed yet, so only its worker knows where it is")
+        }
+        _ => unknown(shard, NOT_READ),
+    };
+    Backlog { position: Reading::exact(checkpoint.position()), ..backlog }
+}
+
+fn leased(table: &Table, lease: &Lease, members: &[Member]) -> Backlog {
+    let owner = lease.owner.as_ref().filter(|_| !lease.is_finished());
+    let cause = match owner.and_then(|owner| Some((owner, table.owners.get(owner)?))) {
+        Some((owner, Life::Silent(silence))) => Some(format!(
+            "its owner {owner} has had no heartbeat for {}",
+            human::duration(*silence)
+        )),
+        _ if lease.owner_switches >= TELLING_SWITCHES && !lease.is_finished() => Some(format!(
+            "it has changed owner {} times since its checkpoint",
+            lease.owner_switches
+        )),
+        _ => None,
+    };
+    Backlog {
+        owner: members.iter().position(|member| Some(&member.id) == owner),
+        cause: cause.map(Name::from),
+        ..at(&lease.shard, &lease.checkpoint)
+    }
+}

@@ -1,0 +1,271 @@
+//! Reads ranges of shards, with aggregates unpacked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::catalog::{Catalog, Shard};
+use super::cursor::{Cursor, Page, Source, Stored};
+use super::place::{Place, Places, Sequence, Within};
+use super::{Kinesis, STREAM_WORDS, aggregate};
+use crate::broker::{
+    Bounds, Child, Extent, Manner, PartitionReader, Positions, Read, StreamReader, Visibility,
+};
+use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record, Vocabulary};
+use crate::text::time::Window;
+
+/// Until the size of a shard's records is known.
+pub const FIRST_LIMIT: usize = 100;
+const LARGEST_LIMIT: usize = 10_000;
+/// What one turn at a shard is worth.
+const PAGE_BYTES: usize = 400 << 10;
+/// Arrival times are not quite in order, so a read goes this far beyond its end.
+const DISORDER: Duration = Duration::from_secs(1);
+/// In timeouts. Throttling should slow a read, and not end it.
+const PATIENCE: u32 = 6;
+
+#[async_trait]
+impl Read for Kinesis {
+    fn words(&self, _stream: &str) -> &'static Vocabulary {
+        &STREAM_WORDS
+    }
+
+    async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {
+        Ok(self.catalog.names(deadline).await?.to_vec())
+    }
+
+    async fn extents(
+        &self,
+        streams: &[Name],
+        window: Window,
+        _: Visibility,
+        deadline: Instant,
+    ) -> Result<Vec<Extent>, Failure> {
+        // Before the shards are listed, so that none that holds an earlier record is missing.
+        let now = Timestamp::now();
+        let end = Place::Until(now);
+        let mut extents = vec![];
+        for name in streams {
+            let shards = match self.catalog.list_shards(name, deadline).await {
+                Err(failure) if failure.kind == FailureKind::NotFound && streams.len() > 1 => {
+                    continue;
+                }
+                Err(failure) if failure.kind == FailureKind::NotFound => {
+                    self.catalog.fresh(name, deadline).await?.shards
+                }
+                shards => shards?,
+            };
+            let window_start = match window.from {
+                Some(from) if from >= now => end.clone(),
+                from => from.map_or(Place::Start, Place::Since),
+            };
+            let bounds = Bounds {
+                start: Place::Start.position(),
+                window_start: window_start.position(),
+                window_end: Place::Until(window.to.map_or(now, |to| to.min(now))).position(),
+                end: end.position(),
+                held_back: false,
+            };
+            extents.extend(shards.iter().map(|shard| Extent {
+                stream: name.clone(),
+                partition: shard.id.clone(),
+                bounds: Ok(bounds.clone()),
+            }));
+        }
+        Ok(extents)
+    }
+
+    fn positions(&self) -> &dyn Positions {
+        &Places
+    }
+
+    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure> {
+        Ok(Box::new(self.reader(stream, manner.patience)))
+    }
+
+    /// Each shard is read slowly, so it takes many to be fast.
+    fn breadth(&self) -> usize {
+        64
+    }
+}
+
+impl Kinesis {
+    pub(super) fn reader(&self, stream: &Name, timeout: Duration) -> Reader {
+        Reader {
+            source: self.source.clone(),
+            catalog: self.catalog.clone(),
+            stream: stream.clone(),
+            patience: timeout * PATIENCE,
+            times: Mutex::default(),
+        }
+    }
+}
+
+pub struct Reader {
+    pub source: Source,
+    pub catalog: Arc<Catalog>,
+    pub stream: Name,
+    pub patience: Duration,
+    /// Of the records at which steps backwards have stopped.
+    pub times: Mutex<HashMap<Sequence, Timestamp>>,
+}
+
+impl Reader {
+    pub fn range(&self, shard: &PartitionId, from: Place, to: Option<Place>) -> Range {
+        Range {
+            cursor: self.source.cursor(&self.stream, shard, from.clone()),
+            stream: self.stream.clone(),
+            shard: shard.clone(),
+            catalog: self.catalog.clone(),
+            patience: self.patience,
+            limit: FIRST_LIMIT,
+            unchecked: None,
+            is_started: false,
+            is_done: false,
+            from,
+            to,
+        }
+    }
+}
+
+#[async_trait]
+impl StreamReader for Reader {
+    fn partition(
+        &self,
+        id: &PartitionId,
+        from: &Position,
+        to: Option<&Position>,
+    ) -> Result<Box<dyn PartitionReader>, Failure> {
+        Ok(Box::new(self.range(id, Place::of(from), to.map(Place::of))))
+    }
+
+    async fn children(&self) -> Result<Vec<Child>, Failure> {
+        let shards = self.catalog.list_shards(&self.stream, Instant::now() + self.patience).await?;
+        let child = |shard: &Shard| Child {
+            id: shard.id.clone(),
+            parents: shard.lineage.parents.clone(),
+            start: Place::Start.position(),
+        };
+        Ok(shards.iter().filter(|shard| !shard.lineage.parents.is_empty()).map(child).collect())
+    }
+
+    async fn last(
+        &self,
+        id: &PartitionId,
+        floor: &Position,
+        to: &Position,
+    ) -> Result<(Position, Vec<Record>), Failure> {
+        let (rest, records) = self.newest(id, Place::of(floor), Place::of(to)).await?;
+        Ok((rest.position(), records))
+    }
+}
+
+pub struct Range {
+    cursor: Cursor,
+    stream: Name,
+    shard: PartitionId,
+    catalog: Arc<Catalog>,
+    from: Place,
+    to: Option<Place>,
+    patience: Duration,
+    limit: usize,
+    /// The first page, kept here so that cancelling its check loses nothing.
+    unchecked: Option<Page>,
+    is_started: bool,
+    pub is_done: bool,
+}
+
+#[async_trait]
+impl PartitionReader for Range {
+    async fn next(&mut self) -> Result<Vec<Record>, Failure> {
+        while !self.is_done {
+            if self.unchecked.is_none() {
+                self.unchecked = Some(self.cursor.next(self.limit, self.patience).await?);
+            }
+            let first = self.unchecked.as_ref().and_then(|page| page.records.first());
+            if let Some(first) = first.filter(|_| !self.is_started) {
+                self.check_start(first).await?;
+                self.is_started = true;
+            }
+            let records = self.unchecked.take().map(|page| self.take_in(page)).unwrap_or_default();
+            if !records.is_empty() {
+                return Ok(records);
+            }
+        }
+        Ok(vec![])
+    }
+}
+
+impl Range {
+    async fn check_start(&self, first: &Stored) -> Result<(), Failure> {
+        let Place::Record(wanted, _) = &self.from else { return Ok(()) };
+        if first.sequence == *wanted {
+            return Ok(());
+        }
+        let layout = self.catalog.layout(&self.stream, Instant::now() + self.patience).await?;
+        if layout.shard(&self.shard).is_some_and(|shard| shard.first == *wanted) {
+            return Ok(());
+        }
+        // Kinesis goes on from the oldest record without a word, once retention has passed.
+        let oldest = self.cursor.at(Place::Start).first(self.patience).await?;
+        match oldest.is_some_and(|oldest| oldest.sequence <= *wanted) {
+            true => Ok(()),
+            false => Err(Failure::new(FailureKind::NotFound, "retention has passed its start")),
+        }
+    }
+
+    fn take_in(&mut self, page: Page) -> Vec<Record> {
+        let bytes: usize = page.records.iter().map(Stored::size).sum();
+        if let Some(fitting) = (PAGE_BYTES * page.records.len()).checked_div(bytes) {
+            self.limit = fitting.clamp(1, LARGEST_LIMIT);
+        }
+        let is_beyond = |last: &Stored| match &self.to {
+            Some(Place::Until(end)) => last.time >= *end + DISORDER,
+            Some(Place::Record(end, _)) => last.sequence >= *end,
+            _ => false,
+        };
+        self.is_done = page.is_last
+            || self.to.is_some() && page.is_at_tip()
+            || page.records.last().is_some_and(is_beyond);
+        let mut records = vec![];
+        for stored in page.records {
+            // A read that goes on where another ended must not repeat a latecomer.
+            let is_early = matches!(self.from, Place::Until(start) if stored.time < start);
+            let is_late = matches!(self.to, Some(Place::Until(end)) if stored.time >= end);
+            if !is_early && !is_late {
+                self.unpack(stored, &mut records);
+            }
+        }
+        records
+    }
+
+    fn unpack(&self, stored: Stored, records: &mut Vec<Record>) {
+        let Stored { sequence, time, key, data } = stored;
+        let parts = aggregate::unpack(&data);
+        let is_aggregate = parts.is_some();
+        for (index, (key, data)) in (0..).zip(parts.unwrap_or_else(|| vec![(key, data)])) {
+            let place = Place::Record(sequence.clone(), Within::Before(index));
+            let is_before = matches!(self.from, Place::Record(..)) && place < self.from;
+            if is_before || self.to.as_ref().is_some_and(|to| place >= *to) {
+                continue;
+            }
+            let position = match is_aggregate {
+                true => Position::spelled(format_args!("{}.{index}", sequence.as_str()), None),
+                false => place.position(),
+            };
+            records.push(Record {
+                stream: self.stream.clone(),
+                partition: self.shard.clone(),
+                position,
+                time: Some(time),
+                key: Some(key).filter(|key| !key.is_empty()),
+                value: Some(data),
+                headers: vec![],
+            });
+        }
+    }
+}

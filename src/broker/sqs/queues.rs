@@ -1,0 +1,161 @@
+//! Queues and their attributes. Nothing here receives a message.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use aws_sdk_sqs::types::QueueAttributeName as Attribute;
+use futures::{StreamExt, stream};
+
+use super::Sqs;
+use crate::aws::{CALLS_AT_ONCE, Metric, Sample, call, resource_of};
+use crate::broker::not_found;
+use crate::model::{Failure, FailureKind, Name, Precision, Reading};
+
+const PAGE: i32 = 1000;
+
+pub struct Queue {
+    pub name: Name,
+    pub url: String,
+    attributes: HashMap<Attribute, String>,
+}
+
+fn name_in(url: &str) -> Name {
+    url.rsplit('/').next().unwrap_or(url).into()
+}
+
+/// The queue that a redrive policy sends failures to, and after how many deliveries if it says.
+pub fn dead_letter_target(policy: &str) -> Option<(Name, Option<u64>)> {
+    let policy: serde_json::Value = serde_json::from_str(policy).ok()?;
+    let count = &policy["maxReceiveCount"];
+    let count = count.as_u64().or_else(|| count.as_str()?.parse().ok());
+    Some((resource_of(policy["deadLetterTargetArn"].as_str()?, "sqs")?.into(), count))
+}
+
+impl Queue {
+    fn number(&self, attribute: Attribute) -> Option<u64> {
+        self.attributes.get(&attribute)?.parse().ok()
+    }
+
+    fn count(&self, attribute: Attribute) -> Reading<u64> {
+        let count =
+            self.number(attribute).map(|count| Reading::Known(count, Precision::Approximate));
+        count.unwrap_or(Reading::unknown("SQS gave no count"))
+    }
+
+    pub fn visible(&self) -> Reading<u64> {
+        self.count(Attribute::ApproximateNumberOfMessages)
+    }
+
+    pub fn in_flight(&self) -> Reading<u64> {
+        self.count(Attribute::ApproximateNumberOfMessagesNotVisible)
+    }
+
+    pub fn delayed(&self) -> Reading<u64> {
+        self.count(Attribute::ApproximateNumberOfMessagesDelayed)
+    }
+
+    pub fn retention(&self) -> Option<Duration> {
+        self.number(Attribute::MessageRetentionPeriod).map(Duration::from_secs)
+    }
+
+    pub fn visibility_timeout(&self) -> Option<Duration> {
+        self.number(Attribute::VisibilityTimeout).map(Duration::from_secs)
+    }
+
+    pub fn incarnation(&self) -> Option<Name> {
+        self.attributes.get(&Attribute::CreatedTimestamp).map(|time| time.as_str().into())
+    }
+
+    pub fn is_fifo(&self) -> bool {
+        self.name.ends_with(".fifo")
+    }
+
+    pub fn overflow(&self) -> Option<(Name, u64)> {
+        let (queue, count) = dead_letter_target(self.attributes.get(&Attribute::RedrivePolicy)?)?;
+        // SQS's default.
+        Some((queue, count.unwrap_or(10)))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.visible().get() == Some(0) && self.in_flight().get() == Some(0)
+    }
+}
+
+impl Sqs {
+    async fn urls(&self, deadline: Instant) -> Result<Arc<[String]>, Failure> {
+        let ask = async {
+            // Without a page size the list is cut at a thousand, with no token.
+            let listing = self.client.list_queues().into_paginator().page_size(PAGE).items().send();
+            Ok(call("sqs:ListQueues", deadline, listing.try_collect()).await?.into())
+        };
+        self.urls.get((), ask).await
+    }
+
+    async fn describe(&self, url: String, deadline: Instant) -> Result<Arc<Queue>, Failure> {
+        let request =
+            self.client.get_queue_attributes().queue_url(&url).attribute_names(Attribute::All);
+        let attributes = call("sqs:GetQueueAttributes", deadline, request.send()).await?.attributes;
+        Ok(Arc::new(Queue { name: name_in(&url), url, attributes: attributes.unwrap_or_default() }))
+    }
+
+    /// From no cache.
+    pub(super) async fn queue(
+        &self,
+        name: &Name,
+        deadline: Instant,
+    ) -> Result<Arc<Queue>, Failure> {
+        let request = self.client.get_queue_url().queue_name(&**name);
+        match call("sqs:GetQueueUrl", deadline, request.send()).await {
+            Ok(found) => self.describe(found.queue_url.unwrap_or_default(), deadline).await,
+            Err(fault) if fault.failure.kind == FailureKind::NotFound => {
+                let urls = self.urls(deadline).await.unwrap_or_default();
+                let names: Vec<_> = urls.iter().map(|url| name_in(url)).collect();
+                Err(not_found("queue", name, names.iter(), "weir streams"))
+            }
+            Err(fault) => Err(fault.into()),
+        }
+    }
+
+    /// In name order.
+    pub(super) async fn all_queues(
+        &self,
+        gaps: &mut Vec<Failure>,
+        deadline: Instant,
+    ) -> Result<Vec<Arc<Queue>>, Failure> {
+        let looks = stream::iter(self.urls(deadline).await?.to_vec()).map(|url| async move {
+            (name_in(&url), self.queues.get(url.clone(), self.describe(url, deadline)).await)
+        });
+        let mut queues = vec![];
+        for (name, queue) in looks.buffered(2 * CALLS_AT_ONCE).collect::<Vec<_>>().await {
+            match queue {
+                Ok(queue) => queues.push(queue),
+                Err(failure) if failure.kind == FailureKind::NotFound => {}
+                Err(failure) => gaps.push(failure.about(&format!("{name} is not shown"))),
+            }
+        }
+        queues.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(queues)
+    }
+
+    /// The age of each queue's oldest message, with the clause that says where it comes from.
+    pub(super) async fn ages(
+        &self,
+        queues: &[Arc<Queue>],
+        deadline: Instant,
+    ) -> Vec<(Reading<Duration>, Option<Name>)> {
+        let metric = |queue: &Arc<Queue>| Metric {
+            namespace: "AWS/SQS",
+            name: "ApproximateAgeOfOldestMessage",
+            dimensions: vec![("QueueName", queue.name.clone())],
+            is_sum: false,
+        };
+        let metrics: Vec<_> = queues.iter().filter(|queue| !queue.is_empty()).map(metric).collect();
+        let mut samples = self.metrics.latest(&metrics, deadline).await.into_iter();
+        let age = |queue: &Arc<Queue>| match (!queue.is_empty()).then(|| samples.next()).flatten() {
+            Some(sample) => Sample::age(&sample, Duration::from_secs(1)),
+            None => (Reading::exact(Duration::ZERO), None),
+        };
+        queues.iter().map(age).collect()
+    }
+}

@@ -1,0 +1,221 @@
+//! Plans a pass. Planning leases nothing, so how many messages match is not known until it runs.
+
+use std::sync::Arc;
+
+use crate::broker::{Lease, QueueFacts};
+use crate::model::{Failure, Name, PassWork, Plan, QueueRedrive, Work};
+use crate::ops::write::command::Command;
+use crate::ops::write::copy::{selection, state_selection};
+use crate::ops::write::{BrowseIntent, Draft, PRODUCTION_RATE, Planner, RedriveIntent};
+use crate::ops::{Reader, Request, Start};
+use crate::text::human::{self, counted, grouped, spelled};
+
+const HELD_BY_A_BROWSE: usize = 1000;
+const HELD_BY_A_REDRIVE: usize = 10_000;
+/// SQS lets a queue have 120,000 in flight.
+const MOST_HELD: usize = 100_000;
+
+struct Subject {
+    queue: QueueFacts,
+    gaps: Vec<Failure>,
+    work: PassWork,
+}
+
+async fn facts(
+    lease: &dyn Lease,
+    reader: &Reader,
+    name: &Name,
+) -> Result<(QueueFacts, Vec<Failure>), Failure> {
+    let (mut queues, gaps) = lease.queues(Some(name), reader.deadline()).await?;
+    Ok((queues.pop().ok_or(Failure::other(format!("{name} was not described")))?, gaps))
+}
+
+impl Subject {
+    async fn find(reader: &Reader, request: &Request, most_held: usize) -> Result<Self, Failure> {
+        if request.partitions.iter().any(|range| !range.is_whole())
+            || matches!(request.start, Start::Consumer(_))
+        {
+            return Err(Failure::usage("a queue has no offsets, and no consumer's position")
+                .then("Narrow it with a filter."));
+        }
+        if !(1..=MOST_HELD).contains(&most_held) {
+            return Err(Failure::usage(format!("--hold takes 1 to {}", grouped(MOST_HELD as u64))));
+        }
+        let (queue, gaps) = facts(reader.lease().await?, reader, &request.stream).await?;
+        let work = PassWork {
+            queue: queue.name.clone(),
+            incarnation: queue.incarnation.clone(),
+            selection: selection(request),
+            most_held,
+            redrive: None,
+        };
+        Ok(Self { queue, gaps, work })
+    }
+
+    /// `releases` is whether messages are expected to be leased and given back.
+    async fn plan(&self, reader: &Reader, title: String, releases: bool) -> Result<Plan, Failure> {
+        let (queue, name) = (&self.queue, &self.queue.name);
+        let work = Work::Pass(Box::new(self.work.clone()));
+        let mut plan = Plan::new(title, reader.site().await?, name.clone(), work);
+        let [waiting, in_flight] = [&queue.messages, &queue.in_flight]
+            .map(|count| spelled(count, |count| grouped(*count)));
+        plan.fact(
+            "messages",
+            format!("{waiting} waiting, and {in_flight} in flight, which are out of reach"),
+        );
+        if !queue.feeders.is_empty() {
+            plan.fact("failures of", human::list(&queue.feeders, 6));
+        }
+        state_selection(&reader.session, &self.work.selection, &mut plan);
+        if let Some(limit) = self.work.selection.limit {
+            plan.fact("stops", format!("after {}", counted(limit, "message")));
+        }
+        if releases {
+            let most = counted(self.work.most_held, "message");
+            plan.fact("holds", format!("up to {most} until the pass ends; --hold changes that"));
+            plan.warn("Each message that is seen is hidden from others meanwhile, and its receive count goes up.");
+        }
+        if releases && queue.ordered {
+            plan.warn(
+                "Holding a message hides the later ones of its group, so those may not be reached.",
+            );
+        }
+        if let Some((next, most)) = &queue.overflow {
+            let risk =
+                format!("{name} moves a message to {next} after {}", counted(*most, "receive"));
+            match releases {
+                true => plan.obstacles.push(format!(
+                    "{risk}, so looking at one could dead-letter it. SQS has no other way to look."
+                )),
+                false => plan.warn(format!("{risk}, and this pass is one more.")),
+            }
+        }
+        Ok(plan)
+    }
+}
+
+pub(in crate::ops::write) async fn plan_browse(
+    planner: &Planner<'_>,
+    intent: BrowseIntent,
+) -> Result<Draft, Failure> {
+    let BrowseIntent { connection, request, hold, verb, flags } = intent;
+    let (reader, name) = (planner.links.named(&connection)?, &request.stream);
+    planner.say(format!("Asking about {name}"));
+    let subject = Subject::find(&reader, &request, hold.unwrap_or(HELD_BY_A_BROWSE)).await?;
+    let mut plan =
+        subject.plan(&reader, format!("Browse {name}, by leasing its messages"), true).await?;
+    if subject.queue.feeders.is_empty() {
+        plan.warn(format!(
+            "{name} is no known dead-letter queue. Its consumers will wait for what is held."
+        ));
+    }
+    plan.way_back = "Every message is released at the end, or within a minute if weir is killed. Receive counts stay raised.".to_owned();
+    let command = Command::new(verb, Some(name)).with(request.arguments()).with(flags);
+    command
+        .value("--limit", request.limit)
+        .value("--hold", hold)
+        .on(&reader)
+        .finish(&reader.session, &mut plan);
+    Ok(Draft::on(reader, plan))
+}
+
+pub(in crate::ops::write) async fn plan_redrive(
+    reader: Arc<Reader>,
+    intent: RedriveIntent,
+) -> Result<Draft, Failure> {
+    let RedriveIntent { copy, into, only, hold, .. } = &intent;
+    let (request, name) = (&copy.request, &copy.request.stream);
+    if intent.failed_in.is_some() || copy.partitioner.is_some() {
+        return Err(Failure::usage("--consumer and --partitioner are not for a queue")
+            .then("--where '.dead_letter.stream == \"NAME\"' picks the messages of one source."));
+    }
+    let mut subject = Subject::find(&reader, request, hold.unwrap_or(HELD_BY_A_REDRIVE)).await?;
+    let feeders = subject.queue.feeders.clone();
+    let sources =
+        feeders.iter().filter(|feeder| feeder.kind.is_none()).map(|feeder| feeder.name.clone());
+    let targets: Vec<Name> = into.clone().map_or_else(|| sources.collect(), |into| vec![into]);
+    let is_production = reader.site().await?.production;
+    let per_second =
+        copy.per_second.or(is_production.then_some(PRODUCTION_RATE)).filter(|rate| *rate > 0);
+    let ids = only.iter().map(|(_, id)| id.clone()).collect();
+    subject.work.redrive =
+        Some(QueueRedrive { into: into.clone(), targets: targets.clone(), only: ids, per_second });
+
+    let is_filtered =
+        !request.query.is_empty() || request.window != Default::default() || !only.is_empty();
+    let title = match targets.is_empty() {
+        true => format!("Redrive {name}"),
+        false => format!("Redrive {name} to {}", human::list(&targets, 2)),
+    };
+    let mut plan = subject.plan(&reader, title, is_filtered).await?;
+    plan.subjects.splice(..0, targets.first().filter(|_| targets.len() == 1).cloned());
+    plan.affected = targets.clone();
+    if !only.is_empty() {
+        plan.fact("only", human::list(only.iter().map(|(_, id)| id), 3));
+    }
+    if is_filtered {
+        plan.fact("matches", "unknown until it runs, since planning leases nothing");
+    }
+    plan.fact(
+        "each message",
+        "is sent with its body, attributes and group, and deleted once that is confirmed",
+    );
+    plan.fact(
+        "rate",
+        per_second
+            .map_or("no limit".to_owned(), |rate| format!("{} a second", grouped(rate.into()))),
+    );
+    plan.way_back = "Messages that are sent cannot be taken back. A stop between a send and its delete leaves that message in both queues.".to_owned();
+    for target in &targets {
+        let (found, _) = facts(reader.lease().await?, &reader, target).await?;
+        if target == name {
+            plan.obstacles.push(format!("The messages would go back into {name} itself."));
+        } else if found.ordered && !subject.queue.ordered {
+            plan.obstacles.push(format!(
+                "{target} is FIFO, and the messages of {name} have no order or group."
+            ));
+        } else if found.ordered {
+            plan.fact(
+                "deduplication",
+                "each gets a new id, so that SQS cannot drop it as a repeat",
+            );
+            plan.warn("The messages land after newer ones of the same group.");
+        }
+    }
+    state_origins(&subject, into.is_some(), &targets, &mut plan);
+    Command::new("dlq redrive", Some(name))
+        .value("--into", into.as_ref())
+        .list("--only", only.iter().map(|(partition, id)| format!("{partition}:{id}")))
+        .with(request.arguments())
+        .value("--limit", request.limit)
+        .value("--rate", per_second.or(copy.per_second))
+        .value("--hold", *hold)
+        .on(&reader)
+        .finish(&reader.session, &mut plan);
+    Ok(Draft::on(reader, plan))
+}
+
+fn state_origins(subject: &Subject, has_into: bool, targets: &[Name], plan: &mut Plan) {
+    let (name, feeders) = (&subject.queue.name, &subject.queue.feeders);
+    let is_of_lambda =
+        feeders.iter().any(|feeder| feeder.kind.is_some_and(|kind| kind.contains("Lambda")));
+    if is_of_lambda {
+        plan.warn(format!(
+            "Lambda's failure records hold no payload. `weir dlq show {name} --originals --export \
+             FILE` saves the records that they point to, for `weir replay --file`."
+        ));
+    }
+    match subject.gaps.first() {
+        _ if has_into => {}
+        _ if targets.is_empty() => {
+            plan.obstacles
+                .push(format!("No queue sends its failures to {name}. Name a target with --into."));
+        }
+        Some(gap) => plan
+            .warn(format!("A message that does not name its source stays, since {}.", gap.cause)),
+        None if feeders.len() > 1 => {
+            plan.warn("Each goes back to the source that it names. One that names none stays.")
+        }
+        None => {}
+    }
+}

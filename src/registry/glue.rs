@@ -1,0 +1,131 @@
+//! AWS Glue Schema Registry. Its one call is signed here, since its SDK is larger than all of weir.
+
+use std::time::{Duration, SystemTime};
+
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use aws_types::SdkConfig;
+use aws_types::service_config::ServiceConfigKey;
+use serde::Deserialize;
+
+use super::client::Refusal;
+use crate::aws::{Account, credentials_failure};
+use crate::config::Connection;
+use crate::model::{Failure, SchemaId, SchemaLanguage, SchemaSource};
+
+pub const SCHEME: &str = "glue://";
+const HEADERS: [(&str, &str); 2] =
+    [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSGlue.GetSchemaVersion")];
+
+pub struct Glue {
+    http: reqwest::Client,
+    config: SdkConfig,
+    region: String,
+    endpoint: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Answer {
+    schema_definition: Option<String>,
+    data_format: String,
+    #[serde(rename = "__type")]
+    error: String,
+}
+
+impl Glue {
+    /// `region` is that of a `glue://` URL, if the connection has one.
+    pub async fn open(
+        connection: &Connection,
+        region: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
+        let is_set = |name| std::env::var_os(name).is_some();
+        let profile = connection.aws.profile.as_deref();
+        let account = match region {
+            Some(region) => {
+                Account::open("glue", Some(region).filter(|name| !name.is_empty()), profile).await?
+            }
+            None if connection.url.is_aws() => Account::of(connection).await?,
+            // Without a sign of AWS, a stray byte must not start a search for credentials.
+            None if profile.is_some()
+                || ["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE"].into_iter().any(is_set) =>
+            {
+                Account::open("glue", None, profile).await?
+            }
+            None => return Err(Failure::usage("it is Glue's; give --registry glue://REGION")),
+        };
+        let (config, region) = (account.config("glue")?, account.region);
+        let key = ServiceConfigKey::builder()
+            .service_id("Glue")
+            .env("AWS_ENDPOINT_URL")
+            .profile("endpoint_url");
+        let own = key.build().ok().and_then(|key| config.service_config()?.load_config(key));
+        let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
+        let endpoint = (own.or(config.endpoint_url().map(str::to_owned)))
+            .unwrap_or_else(|| format!("https://glue.{region}.amazonaws.com{suffix}"));
+        let http = reqwest::Client::builder()
+            .timeout(timeout)
+            .redirect(reqwest::redirect::Policy::none())
+            .build();
+        let http =
+            http.map_err(|error| Failure::other(format!("no HTTP client could be made: {error}")))?;
+        Ok(Self { http, config, region, endpoint })
+    }
+
+    pub async fn schema(&self, id: SchemaId) -> Result<SchemaSource, Refusal> {
+        let body = serde_json::json!({ "SchemaVersionId": id.to_string() }).to_string();
+        let mut request = self.http.post(&self.endpoint);
+        for (name, value) in
+            self.signed_headers(&body).await.map_err(|failure| Refusal::Outage(failure.cause))?
+        {
+            request = request.header(name, value);
+        }
+        let answer = async { request.body(body).send().await?.bytes().await };
+        let answer = answer.await.map_err(|_| Refusal::Outage("Glue did not answer".to_owned()))?;
+        let answer: Answer = serde_json::from_slice(&answer).unwrap_or_default();
+        let language = match answer.data_format.as_str() {
+            "AVRO" => SchemaLanguage::Avro,
+            "PROTOBUF" => SchemaLanguage::Protobuf,
+            _ => SchemaLanguage::Json,
+        };
+        match answer.schema_definition {
+            Some(text) => Ok(SchemaSource { language, text, references: vec![] }),
+            None if answer.error.contains("EntityNotFound") => Err(Refusal::NotFound),
+            None if answer.error.contains("AccessDenied") => {
+                Err(Refusal::Outage("glue:GetSchemaVersion was denied".to_owned()))
+            }
+            None => Err(Refusal::Outage(
+                format!("glue:GetSchemaVersion failed {}", answer.error).trim_end().to_owned(),
+            )),
+        }
+    }
+
+    async fn signed_headers(&self, body: &str) -> Result<Vec<(String, String)>, Failure> {
+        let unsigned = || Failure::other("the request to Glue could not be signed");
+        let provider = self.config.credentials_provider().ok_or_else(unsigned)?;
+        let identity = provider
+            .provide_credentials()
+            .await
+            .map_err(|error| credentials_failure(&error))?
+            .into();
+        let parameters =
+            (SigningParams::builder().identity(&identity).region(&self.region).name("glue"))
+                .time(SystemTime::now())
+                .settings(SigningSettings::default())
+                .build()
+                .map_err(|_| unsigned())?;
+        let request = SignableRequest::new(
+            "POST",
+            &self.endpoint,
+            HEADERS.into_iter(),
+            SignableBody::Bytes(body.as_bytes()),
+        );
+        let signed = request
+            .and_then(|request| sign(request, &parameters.into()))
+            .map_err(|_| unsigned())?;
+        let headers = HEADERS.into_iter().chain(signed.output().headers());
+        Ok(headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+    }
+}
