@@ -23,19 +23,13 @@ class Bench:
         return max(1, round(count * self.scale))
 
     def command(self, address: str, *arguments: str) -> Command:
-        """weir on this broker, with an empty config in place of the user's."""
+        return self.command_on(f"kafka://{address}", *arguments)
+
+    def command_on(self, url: str, *arguments: str) -> Command:
+        """weir on this connection, with an empty config in place of the user's."""
         # The journal of a benchmark does not belong in the user's.
         state = f"WEIR_STATE_DIR={cache_dir() / 'bench-state'}"
-        return [
-            "env",
-            state,
-            self.weir,
-            *arguments,
-            "-c",
-            f"kafka://{address}",
-            "--config",
-            os.devnull,
-        ]
+        return ["env", state, self.weir, *arguments, "-c", url, "--config", os.devnull]
 
     @contextmanager
     def broker(self) -> Iterator[str]:
