@@ -11,6 +11,7 @@ mod health;
 mod model;
 mod ops;
 mod payload;
+mod recent;
 mod registry;
 mod text;
 mod tui;

@@ -6,8 +6,9 @@ use std::time::Instant;
 use aws_sdk_lambda::Client;
 use aws_sdk_lambda::types::EventSourceMappingConfiguration;
 
-use super::{Account, Recent, call, resource_of};
+use super::{Account, call, resource_of};
 use crate::model::{Failure, Name};
+use crate::recent::Recent;
 
 #[derive(Clone, Debug)]
 pub struct Mapping {

@@ -7,8 +7,9 @@ use aws_sdk_cloudwatch::Client;
 use aws_sdk_cloudwatch::types::{self, Dimension, MetricDataQuery, MetricStat, ScanBy};
 use jiff::Timestamp;
 
-use super::{Account, Recent, call, date_time, since, timestamp};
+use super::{Account, call, date_time, since, timestamp};
 use crate::model::{Failure, Name, Precision, Reading};
+use crate::recent::Recent;
 use crate::text::human;
 
 const PERIOD: Duration = Duration::from_secs(60);

@@ -3,7 +3,6 @@
 mod fault;
 mod lambda;
 mod metrics;
-mod recent;
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +19,6 @@ use tokio::sync::OnceCell;
 pub use self::fault::{Fault, call, credentials_failure};
 pub use self::lambda::{Mapping, Mappings};
 pub use self::metrics::{Metric, Metrics, Sample};
-pub use self::recent::Recent;
 use crate::config::{Connection, local_endpoint};
 use crate::model::{Failure, FailureKind, Name};
 

@@ -7,20 +7,51 @@ use async_trait::async_trait;
 
 use super::Delivery;
 use crate::guard::Approved;
-use crate::model::{Failure, Name, Reading, Record};
+use crate::model::{Failure, Name, Reading, Record, Shape, Tap};
+
+/// Takes a run's id.
+pub type RunTest<'a> = dyn Fn(&str) -> bool + Sync + 'a;
 
 #[async_trait]
 pub trait Lease: Send + Sync {
-    /// Every queue, or the one of this name, and what could not be found out. Leases nothing.
-    async fn queues(
+    fn shape(&self) -> Shape;
+
+    /// Every queue, and what could not be found out. Leases nothing.
+    async fn queues(&self, deadline: Instant) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure>;
+
+    /// The same for one, from no cache.
+    async fn find(
         &self,
-        only: Option<&Name>,
+        wanted: &Wanted,
         deadline: Instant,
-    ) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure>;
+    ) -> Result<(QueueFacts, Vec<Failure>), Failure>;
 
     /// `patience` is how long each call of the pass may take.
     async fn open(&self, approved: &Approved, patience: Duration)
     -> Result<Box<dyn Pass>, Failure>;
+
+    /// Removes and names the temporary resources of the runs whose ids `is_over` accepts.
+    async fn sweep(
+        &self,
+        _approved: &Approved,
+        _is_over: &RunTest<'_>,
+        _deadline: Instant,
+    ) -> Vec<Name> {
+        vec![]
+    }
+}
+
+pub struct Wanted {
+    pub name: Name,
+    pub consumer: Option<Name>,
+    /// It is asked for as a dead-letter queue.
+    pub holds_failures: bool,
+}
+
+impl Wanted {
+    pub fn queue(name: &Name) -> Self {
+        Self { name: name.clone(), consumer: None, holds_failures: true }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -36,13 +67,44 @@ pub struct QueueFacts {
     pub ordered: bool,
     /// The queue that a message is moved to after so many deliveries.
     pub overflow: Option<(Name, u64)>,
+    /// Set for a topic or a subscription.
+    pub tapping: Option<Tapping>,
+}
+
+impl QueueFacts {
+    pub fn new(name: Name) -> Self {
+        Self {
+            name,
+            incarnation: None,
+            messages: Reading::Absent,
+            in_flight: Reading::Absent,
+            age: Reading::Absent,
+            feeders: vec![],
+            ordered: false,
+            overflow: None,
+            tapping: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Tapping {
+    /// Through a mirror.
+    pub tap: Tap,
+    pub retention: Duration,
+    /// A clause on why no mirror would work.
+    pub no_mirror: Option<String>,
+    /// A sentence on why it cannot be pulled itself.
+    pub no_pull: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Feeder {
     pub name: Name,
-    /// `None` for a queue, which messages can be sent back to. Otherwise what it is.
+    /// What it is, unless it is of the broker's own kind.
     pub kind: Option<&'static str>,
+    /// Where its failures can be sent back to.
+    pub target: Option<Name>,
 }
 
 impl std::fmt::Display for Feeder {
@@ -55,8 +117,9 @@ impl std::fmt::Display for Feeder {
 /// Messages are named by their records. Whatever is not released comes back when its lease ends.
 #[async_trait]
 pub trait Pass: Send + Sync {
-    /// Leases up to `most` more messages that this pass has not seen; none once no more come.
-    async fn receive(&self, most: usize) -> Result<Vec<Record>, Failure>;
+    /// Leases up to `most` more messages that this pass has not seen, which may be none for now.
+    /// `None` once no more come.
+    async fn receive(&self, most: usize) -> Result<Option<Vec<Record>>, Failure>;
 
     /// Extends the leases that would soon end. Call it every few seconds.
     async fn renew(&self) -> Result<(), Failure>;

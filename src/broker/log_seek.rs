@@ -115,6 +115,7 @@ impl Step<'_> {
             Destination::Past(text) => Some(self.past(&self.parse(text)?)?),
             Destination::Shift(by) => self.shifted(*by)?,
             Destination::Each(_) => self.before.cloned(),
+            Destination::Snapshot(_) => return Err(Failure::usage("only Pub/Sub has snapshots")),
         })
     }
 

@@ -5,9 +5,11 @@ pub mod kafka;
 pub mod kinesis;
 mod lease;
 mod log_seek;
+pub mod pubsub;
 mod read;
 mod shards;
 pub mod sqs;
+mod time_seek;
 mod write;
 
 use std::time::Instant;
@@ -17,6 +19,7 @@ use async_trait::async_trait;
 pub use self::lease::*;
 pub use self::read::*;
 pub use self::shards::*;
+pub use self::time_seek::*;
 pub use self::write::*;
 use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Survey};
 use crate::text::nearest;
@@ -42,6 +45,11 @@ pub trait Broker: Send + Sync {
 
     /// In place of [`Self::reshard`], where partitions split and merge.
     fn shards(&self) -> Option<&dyn Shards> {
+        None
+    }
+
+    /// In place of [`Self::seek`], where consumers have no positions.
+    fn time_seek(&self) -> Option<&dyn TimeSeek> {
         None
     }
 

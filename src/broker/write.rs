@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 use crate::guard::Approved;
-use crate::model::{Failure, Header, Member, Move, Name, PartitionId, Position, Stream};
+use crate::model::{Failure, Header, Member, Move, Name, PartitionId, Position, Record, Stream};
 
 #[async_trait]
 pub trait Seek: Send + Sync {
@@ -82,6 +82,7 @@ pub enum Destination {
     /// Just beyond the record at this position.
     Past(String),
     Shift(i64),
+    Snapshot(String),
     /// `None` removes the position.
     Each(BTreeMap<(Name, PartitionId), Option<String>>),
 }
@@ -102,9 +103,18 @@ pub trait Publish: Send + Sync {
     /// The rules by which producers place keys, the commonest first. None if the broker does it.
     fn partitioners(&self, stream: &Stream) -> &'static [Partitioner];
 
-    /// False where a record is only a key and a value, which the broker dates.
-    fn keeps_headers_and_times(&self) -> bool {
+    fn keeps_headers(&self) -> bool {
         true
+    }
+
+    /// False where the broker dates each record itself.
+    fn keeps_times(&self) -> bool {
+        true
+    }
+
+    /// Clauses on what this broker cannot take of a record as it is.
+    fn misfits(&self, _record: &Record) -> Vec<&'static str> {
+        vec![]
     }
 
     /// Sentences for the plan of any copy into this broker.

@@ -71,8 +71,7 @@ fn note_missing_ages(gathered: &mut Gathered) {
         if let Some(reason) = reasons.first() {
             let cause =
                 format!("the age is unknown for {}: {reason}", counted(reasons.len(), "backlog"));
-            let next_step = "Ages are read within --timeout and the config's age_bytes_per_second; \
-                             --no-age leaves them out.";
+            let next_step = "--no-age leaves ages out, and a longer --timeout waits for more.";
             gaps.push((connection.clone(), Failure::other(cause).then(next_step)));
         }
     }
@@ -150,7 +149,12 @@ fn write_details(
         let members = spelled(&consumer.members, |members| members.len().to_string());
         let mut facts = vec![format!("{}s: {members}", consumer.words.member)];
         facts.extend(consumer.facts.iter().map(|(label, value)| format!("{label}: {value}")));
-        writeln!(out, "  {}\n", escape(&facts.join(", ")))?;
+        facts.retain(|fact| !fact.ends_with(": -"));
+        writeln!(out, "  {}", escape(&facts.join(", ")))?;
+        if consumer.words.partition.is_empty() {
+            continue;
+        }
+        writeln!(out)?;
         let rows: Vec<_> = consumer.partitions.iter().zip(&report.standings).collect();
         let owner = |backlog| report.owner(backlog).map(|m| format!("{} ({})", m.label, m.host));
         Table::<(&Backlog, &Standing)>::new()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::files::{Place, expand_home};
-use super::{Aws, Config, SchemaRegistry, Secret, Url};
+use super::{Aws, Config, Google, SchemaRegistry, Secret, Url};
 use crate::model::{Failure, Name};
 use crate::text::{human, nearest};
 
@@ -21,6 +21,7 @@ pub struct Connection {
     pub properties: BTreeMap<String, Property>,
     pub schema_registry: Option<SchemaRegistry>,
     pub aws: Aws,
+    pub google: Google,
 }
 
 #[derive(Clone, Debug)]
@@ -44,12 +45,13 @@ impl Connection {
     pub(super) fn from_url(text: &str) -> Result<Self, Failure> {
         let (url, login) = Url::parse(text)?;
         let name = match url.hosts.first() {
-            Some(region) if url.is_aws() => format!("{}/{region}", url.scheme),
+            Some(place) if url.is_cloud() => format!("{}/{place}", url.scheme),
             host => host.unwrap_or(&url.scheme).clone(),
         };
         Ok(Self {
             name: name.into(),
             aws: Aws::default(),
+            google: Google::default(),
             production: !url.is_local(),
             read_only: false,
             username: login.username,
@@ -65,7 +67,7 @@ impl Connection {
         let file = |connection: &Self| connection.properties_file.as_ref()?.canonicalize().ok();
         match (self.url.hosts.is_empty(), other.url.hosts.is_empty()) {
             // A region holds many accounts.
-            _ if self.url.is_aws() => {
+            _ if self.url.is_cloud() => {
                 self.url == other.url && self.aws.profile == other.aws.profile
             }
             (false, false) => self.url.shares_endpoint(&other.url),
@@ -138,10 +140,10 @@ impl Config {
             self.connections.iter().filter(|other| other.is_same_cluster(&connection)).collect();
         if let Some(first) = known.first() {
             // The environment decides which account a profile leads to, so guards only tighten.
-            connection.production &= connection.url.is_aws();
+            connection.production &= connection.url.is_cloud();
             connection.production |= known.iter().any(|other| other.production);
-            if connection.url.is_aws() {
-                connection.aws = first.aws.clone();
+            if connection.url.is_cloud() {
+                (connection.aws, connection.google) = (first.aws.clone(), first.google.clone());
             }
             connection.read_only = known.iter().any(|other| other.read_only);
         }

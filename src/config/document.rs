@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
 use super::{
-    Application, Aws, Config, Connection, DeadLetters, DecoderRule, Place, Property,
+    Application, Aws, Config, Connection, DeadLetters, DecoderRule, Google, Place, Property,
     SchemaRegistry, Secret, Watch,
 };
 use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
@@ -139,8 +139,16 @@ impl Document<'_> {
                     self.shard_reads(&count)
                 })?,
         };
+        let google = Google {
+            credentials_file: written.credentials_file.map(|path| place.locate(path)),
+            impersonate: written.impersonate,
+            endpoint: written.endpoint.map(|url| url.0),
+            monitoring_endpoint: written.monitoring_endpoint.map(|url| url.0),
+            quiet_period: written.quiet_period.map(|period| period.0),
+        };
         Ok(Connection {
             aws,
+            google,
             name: name.get_ref().as_str().into(),
             url: from_url.url,
             production: written.production.unwrap_or(from_url.production),

@@ -79,6 +79,11 @@ pub struct Connection {
     pub shard_reads_per_second: Option<Spanned<Count>>,
     #[serde(default)]
     pub applications: BTreeMap<String, Application>,
+    pub credentials_file: Option<PathBuf>,
+    pub impersonate: Option<String>,
+    pub endpoint: Option<Endpoint>,
+    pub monitoring_endpoint: Option<Endpoint>,
+    pub quiet_period: Option<Period>,
 }
 
 #[derive(Deserialize)]
@@ -130,6 +135,18 @@ impl TryFrom<String> for Format {
 
     fn try_from(text: String) -> Result<Self, Failure> {
         text.parse().map(Self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Endpoint(pub String);
+
+impl TryFrom<String> for Endpoint {
+    type Error = Failure;
+
+    fn try_from(text: String) -> Result<Self, Failure> {
+        super::google::endpoint(&text).map(Self)
     }
 }
 

@@ -8,6 +8,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 
+use super::google::has_local_emulator;
 use super::local_endpoint;
 use crate::model::Failure;
 
@@ -41,6 +42,15 @@ impl Url {
             None => (Login::default(), rest),
         };
         let (hosts, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        if scheme == "pubsub" {
+            let is_bare = matches!(path, "" | "/") && login.username.is_none();
+            // A project of a domain is written `example.com:project`.
+            return match is_bare && is_word(hosts, "-_.:") {
+                true => Ok((Self { scheme, hosts: vec![hosts.to_owned()] }, login)),
+                false => Err(Failure::usage("a pubsub:// URL takes only the id of a project")
+                    .then("Write pubsub://my-project. PUBSUB_EMULATOR_HOST picks an emulator.")),
+            };
+        }
         let is_kafka = scheme == "kafka";
         if is_kafka && !matches!(path, "" | "/") {
             return Err(Failure::usage("a kafka:// URL takes nothing after its hosts").then(
@@ -67,10 +77,16 @@ impl Url {
         matches!(self.scheme.as_str(), "kinesis" | "sqs")
     }
 
+    /// It names a region or a project, and the environment decides where that leads.
+    pub(super) fn is_cloud(&self) -> bool {
+        self.is_aws() || self.scheme == "pubsub"
+    }
+
     /// Whether all that this reaches is on this machine. Hosts left to a file may be anywhere.
     pub(super) fn is_local(&self) -> bool {
         match self.scheme.as_str() {
             "demo" => true,
+            "pubsub" => has_local_emulator(),
             service if self.is_aws() => local_endpoint(service).is_some(),
             _ => self.is_loopback(),
         }

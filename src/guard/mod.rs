@@ -11,7 +11,8 @@ pub use self::entry::{Entry, Stage};
 use self::journal::RunFile;
 pub use self::journal::{Entries, Journal};
 use crate::model::{
-    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, SeekWork, Target, Work,
+    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, SeekWork, Selection, Source, Tap,
+    Target, TimeSeekWork, Work,
 };
 
 /// A plan that has passed the guards and is on disk. Adapters write for nothing else, and only
@@ -86,6 +87,23 @@ impl Approved {
         match &self.plan.work {
             Work::Seek(work) => Ok(work),
             _ => Err(unplanned("a seek")),
+        }
+    }
+
+    pub fn time_seek(&self) -> Result<&TimeSeekWork, Failure> {
+        match &self.plan.work {
+            Work::TimeSeek(work) => Ok(work),
+            _ => Err(unplanned("a seek")),
+        }
+    }
+
+    pub fn tap(&self) -> Result<(&Tap, &Selection), Failure> {
+        match &self.plan.work {
+            Work::Pass(work) if let Some(tap) = &work.tap => Ok((tap, &work.selection)),
+            Work::Copy(work) if let Source::Tap { tap, .. } = &work.source => {
+                Ok((tap, &work.selection))
+            }
+            _ => Err(unplanned("pulling messages")),
         }
     }
 

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::streams::StreamMemory;
-use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Retention};
+use crate::model::{Backlog, Expiry, ExpiryBasis, Metered, Precision, Reading, Retention};
 
 /// `None` for a rate that never gets there.
 pub fn time_to_cover(distance: f64, per_second: f64) -> Option<Duration> {
@@ -35,4 +37,12 @@ pub fn by_size(
 pub fn by_limit(backlog: &Backlog, growth_per_second: f64) -> Option<Expiry> {
     let within = time_to_cover(backlog.headroom_bytes? as f64, growth_per_second)?;
     Some(Expiry { within, basis: ExpiryBasis::Limit })
+}
+
+/// The age is that of the last sample, and the message has grown older since.
+pub fn by_metrics(backlog: &Backlog, metered: &Metered, now: Timestamp) -> [Option<Expiry>; 3] {
+    let stale = metered.points.last().map_or(Duration::ZERO, |last| super::elapsed(last.at, now));
+    let time = Some(metered.retention.saturating_sub(stale));
+    let idle = metered.deleted_in.map(|within| Expiry { within, basis: ExpiryBasis::Idle });
+    [by_time(backlog, &Retention { time, ..Retention::default() }), idle, None]
 }

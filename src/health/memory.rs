@@ -176,6 +176,9 @@ impl ConsumerMemory {
     }
 
     pub fn wait(&self, backlog: &Backlog, now: Timestamp) -> Wait {
+        if let Some(metered) = &backlog.metered {
+            return Wait { duration: metered.standstill, rejoins: 0 };
+        }
         let since = self.partitions.get(&backlog.partition).and_then(|memory| memory.waiting_since);
         match since {
             Some((since, joins)) if backlog.is_waiting() == Some(true) => {
@@ -187,6 +190,7 @@ impl ConsumerMemory {
 
     pub fn consume_rate(&self, backlog: &Backlog) -> Reading<f64> {
         match (&backlog.position, self.partitions.get(&backlog.partition)) {
+            _ if let Some(metered) = &backlog.metered => metered.consume_rate.clone(),
             (Reading::Known(position, _), Some(memory)) if position.count().is_some() => {
                 memory.consumed.rate()
             }

@@ -25,7 +25,7 @@ use self::limits::Limits;
 use self::memory::ConsumerMemory;
 pub use self::probe_order::Focus;
 use self::streams::StreamMemory;
-use crate::model::{Consumer, Name, Policy, Reading, Snapshot, Survey};
+use crate::model::{Consumer, Name, Policy, Reading, Shape, Snapshot, Survey};
 
 /// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
 const EVENT_SHOWN: Duration = Duration::from_secs(600);
@@ -90,6 +90,10 @@ impl Tracker {
                 return true;
             }
             let Some(stream) = stream else { return false };
+            // A subscription outlives its topic, and then has a row of its own.
+            if memory.outline.words.shape == Shape::Topic && survey.gaps.is_empty() {
+                return false;
+            }
             let recent = elapsed(memory.last_seen, now) < EVENT_SHOWN;
             let recreated = self.streams.get(stream).and_then(|stream| stream.recreated_at);
             let noun = memory.outline.words.stream;

@@ -112,6 +112,9 @@ impl Case<'_> {
             }
             ExpiryBasis::Time => format!("unread data expires no sooner than {within} from now"),
             ExpiryBasis::Size => format!("the size limit takes unread data in about {within}"),
+            ExpiryBasis::Idle => {
+                format!("it may be deleted for being idle, no sooner than {within} from now")
+            }
             ExpiryBasis::Limit => {
                 format!("the backlog reaches the server's limit in about {within}")
             }
@@ -119,13 +122,12 @@ impl Case<'_> {
     }
 
     fn stalled(&self) -> String {
-        let mut text = format!(
-            "{} is not moving from {}{} (observed for {})",
-            self.subject(),
-            self.position(),
-            self.written(),
-            duration(self.wait.duration)
-        );
+        let standstill = match self.backlog.position {
+            Reading::Absent => "its oldest message is not being acknowledged".to_owned(),
+            _ => format!("{} is not moving from {}", self.subject(), self.position()),
+        };
+        let observed = duration(self.wait.duration);
+        let mut text = format!("{standstill}{} (observed for {observed})", self.written());
         if keeps_rejoining(self.wait) {
             let member = self.report.consumer.words.member;
             text += &format!(", though {member}s have rejoined {} times", self.wait.rejoins);

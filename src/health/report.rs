@@ -1,20 +1,24 @@
 //! Gathers the evidence on one consumer, applies the rules, and fills in its report.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::limits::Limits;
-use super::memory::ConsumerMemory;
+use super::memory::{ConsumerMemory, Wait};
 use super::reason::{self, Case};
 use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
 use super::{elapsed, forecast, meter, trend};
 use crate::model::{
-    Backlog, Consumer, ConsumerReport, Expiry, Name, Point, Reading, Standing, Stream, Trend,
-    Verdict,
+    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Reading, Standing, Stream,
+    Trend, Verdict,
 };
+
+/// Metrics come once a minute, and a trend needs several.
+const METERED_WINDOW: Duration = Duration::from_secs(300);
 
 pub struct Context<'a> {
     pub connection: &'a Name,
@@ -27,13 +31,17 @@ impl Context<'_> {
     fn write_rate(&self, backlog: &Backlog) -> Reading<f64> {
         let rate =
             |(_, stream): (_, &StreamMemory)| stream.write_rate(&backlog.partition, &backlog.end);
-        self.stream.map_or(Reading::Absent, rate)
+        let metered = backlog.metered.as_ref().map(|metered| metered.write_rate.clone());
+        metered.unwrap_or_else(|| self.stream.map_or(Reading::Absent, rate))
     }
 }
 
 pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
     let mut report = totals(consumer, memory, context);
-    if let Some(point) = point(&report, context.now) {
+    if let Some(metered) = metered(&report) {
+        memory.points.clone_from(&metered.points);
+        report.observed = report.observed.max(elapsed(metered.points[0].at, context.now));
+    } else if let Some(point) = point(&report, context.now) {
         memory.add_point(point);
     }
     report.history = memory.points.clone();
@@ -48,8 +56,7 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
     let backlogs = &report.consumer.partitions;
     let mut findings = Vec::with_capacity(backlogs.len());
     for backlog in backlogs {
-        let (wait, consume_rate) =
-            (memory.wait(backlog, context.now), memory.consume_rate(backlog));
+        let (wait, consume_rate) = (wait(backlog, memory, context), memory.consume_rate(backlog));
         let expiries = expiries(backlog, consume_rate.get(), slope, context);
         let finding = verdict::judge(&Evidence { backlog, wait, expiries }, &situation);
         report.standings.push(Standing {
@@ -91,7 +98,7 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
     let (verdict, damping) =
         memory.past.steady(&finding, barely_over, slope.is_some(), context.now);
     report.verdict = if is_dormant(&report, memory, limits) { Verdict::Dormant } else { verdict };
-    let wait = memory.wait(&backlogs[worst], context.now);
+    let wait = wait(&backlogs[worst], memory, context);
     let is_undecided = matches!(report.verdict, Verdict::Ok | Verdict::Behind);
     report.hesitation =
         Some(wait.duration).filter(|_| is_undecided && verdict::hesitates(wait, &situation));
@@ -99,6 +106,19 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
         Case { report: &report, backlog: &backlogs[worst], finding, wait, situation: &situation };
     report.reason = reason::explain(&case, damping, memory, context);
     report
+}
+
+fn metered(report: &ConsumerReport) -> Option<Arc<Metered>> {
+    report.consumer.partitions.first()?.metered.clone()
+}
+
+/// Where messages are acknowledged one by one, a slow one holds up no other until it is too old.
+fn wait(backlog: &Backlog, memory: &ConsumerMemory, context: &Context) -> Wait {
+    let others_flow = backlog.metered.as_ref().is_some_and(|it| it.consume_rate.get() != Some(0.0));
+    match others_flow && context.limits.is_too_old(backlog) != Some(true) {
+        true => Wait::default(),
+        false => memory.wait(backlog, context.now),
+    }
 }
 
 fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> ConsumerReport {
@@ -149,14 +169,21 @@ fn situation(
 ) -> (Situation, Option<trend::Slope>) {
     let limits = context.limits;
     let commit_interval = memory.commit_interval();
-    let is_current = memory.points.last().is_some_and(|point| point.at == context.now);
+    let is_metered = metered(report).is_some();
+    let is_current =
+        is_metered || memory.points.last().is_some_and(|point| point.at == context.now);
+    let shortest = if is_metered { METERED_WINDOW } else { meter::WINDOW };
     let points = if is_current { memory.comparable_points() } else { &[] };
     // Each half of the window must hold a commit, or it has no trough.
     let interval = limits.commit_interval.or(commit_interval).unwrap_or_default();
-    let window = trend::recent(points, meter::WINDOW.max(interval.saturating_mul(4)));
+    let window = trend::recent(points, shortest.max(interval.saturating_mul(4)));
     let write_rate = report.write_rate.get().unwrap_or_default();
     let slope = trend::slope(window, write_rate);
-    let steady_for = limits.stall_after(false, commit_interval);
+    let steady_for = limits.stall_after(false, commit_interval).max(if is_metered {
+        2 * METERED_WINDOW
+    } else {
+        Duration::ZERO
+    });
     let situation = Situation {
         limits,
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
@@ -176,6 +203,9 @@ fn expiries(
     slope: Option<trend::Slope>,
     context: &Context,
 ) -> [Option<Expiry>; 3] {
+    if let Some(metered) = &backlog.metered {
+        return forecast::by_metrics(backlog, metered, context.now);
+    }
     let kept =
         context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
     [

@@ -115,7 +115,7 @@ impl StreamMemory {
             Some(intake) => intake.map(|intake| intake.records_per_second),
         };
         let rates: Vec<_> = stream.partitions.iter().map(rate).collect();
-        let write_rate = Reading::total(rates.iter().cloned());
+        let write_rate = Reading::total(rates.iter().chain([&stream.write_rate]).cloned());
         let open = stream.open_partitions().count();
         let mean = match write_rate {
             Reading::Known(total, _) if total > 0.0 && open > 1 && !write_rate.has_gap() => {

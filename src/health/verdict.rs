@@ -129,6 +129,7 @@ fn threatens(
             (over_budget || past_halfway) && arrives
         }
         ExpiryBasis::Size => progress == Verdict::Behind || is_nearer_start_than_end(backlog),
+        ExpiryBasis::Idle => true,
         ExpiryBasis::Limit => situation.trend == Some(Trend::Growing),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Name, PartitionId, Position, Reading, Vocabulary};
+use super::{Name, PartitionId, Point, Position, Reading, Vocabulary};
 
 /// One consumer's standing on one stream.
 #[derive(Clone, Debug)]
@@ -26,6 +26,24 @@ pub struct Consumer {
     pub caveat: Option<Arc<str>>,
     /// It holds resources on the server for as long as it exists, so it is never dormant.
     pub pins_storage: bool,
+}
+
+impl Consumer {
+    /// One of which nothing is known yet, for an adapter to fill in.
+    pub fn new(name: Name, stream: Option<Name>, words: &'static Vocabulary) -> Self {
+        Self {
+            name,
+            stream,
+            words,
+            members: Reading::Absent,
+            rebalancing: false,
+            facts: Arc::new([]),
+            partitions: vec![],
+            problem: None,
+            caveat: None,
+            pins_storage: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,6 +79,22 @@ pub struct Backlog {
     pub cause: Option<Arc<str>>,
     /// It cannot move until another partition has been finished, so standing still is no stall.
     pub blocked: bool,
+    pub metered: Option<Arc<Metered>>,
+}
+
+/// What a broker's own metrics say of a backlog that has no position to be watched.
+#[derive(Debug)]
+pub struct Metered {
+    /// About one a minute, oldest first, and at least one.
+    pub points: Vec<Point>,
+    pub write_rate: Reading<f64>,
+    pub consume_rate: Reading<f64>,
+    /// For how long the same message has been the oldest.
+    pub standstill: Duration,
+    /// In place of the stream's.
+    pub retention: Duration,
+    /// The soonest that the consumer may be deleted, with its backlog, for being idle.
+    pub deleted_in: Option<Duration>,
 }
 
 impl Backlog {
@@ -81,6 +115,7 @@ impl Backlog {
             owner: None,
             cause: None,
             blocked: false,
+            metered: None,
         }
     }
 

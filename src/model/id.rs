@@ -32,7 +32,10 @@ impl PartitionId {
 
 impl Ord for PartitionId {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.0.len(), &self.0).cmp(&(other.0.len(), &other.0))
+        let rank = |id: &Self| {
+            if id.0.starts_with(|c: char| c.is_ascii_digit()) { id.0.len() } else { usize::MAX }
+        };
+        (rank(self), &self.0).cmp(&(rank(other), &other.0))
     }
 }
 

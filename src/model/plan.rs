@@ -75,7 +75,7 @@ impl Plan {
     pub fn action(&self) -> &'static str {
         match &self.work {
             _ if self.undoes.is_some() => "undo",
-            Work::Seek(_) => "seek",
+            Work::Seek(_) | Work::TimeSeek(_) => "seek",
             Work::Copy(copy) if copy.is_redrive() => "redrive",
             Work::Copy(_) => "replay",
             Work::Reshard(_) => "reshard",
@@ -167,6 +167,8 @@ pub struct Item {
 pub enum Status {
     /// Done in full, and confirmed by the broker.
     Applied,
+    /// The broker has taken it, and offers no way to read it back.
+    Accepted,
     Partial,
     Failed,
     /// A precondition no longer held, and nothing was changed.
@@ -177,9 +179,14 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Applied | Self::Accepted)
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Applied => "applied",
+            Self::Accepted => "accepted",
             Self::Partial => "partial",
             Self::Failed => "failed",
             Self::Refused => "refused",

@@ -10,6 +10,11 @@ use super::{Name, PartitionId, Position};
 pub const QUEUE_SOURCE: &str = "sqs:source";
 pub const QUEUE_RECEIVES: &str = "sqs:receives";
 
+/// The attributes that Pub/Sub gives a dead letter start with this.
+pub const PUBSUB_FAILURE_PREFIX: &str = "CloudPubSubDeadLetterSource";
+/// The topic that such a message was first published to, which weir looks up.
+pub const PUBSUB_SOURCE: &str = "pubsub:source";
+
 /// Null is not empty, for keys, values and header values alike: a null value is a tombstone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {

@@ -196,6 +196,8 @@ pub enum ExpiryBasis {
     Size,
     /// An estimate from how fast the backlog grows towards the broker's limit on it.
     Limit,
+    /// No sooner than this, the consumer itself is deleted for being idle.
+    Idle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -11,6 +11,16 @@ pub enum Unit {
     Bytes,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Partitions, which can be read without a trace.
+    Log,
+    /// Its messages can be read only by leasing them.
+    Queue,
+    /// Each subscription is a queue of its own. They stand where a log has its partitions.
+    Topic,
+}
+
 /// The broker's own words for things, so that no screen has to know the kind of broker.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Vocabulary {
@@ -20,6 +30,7 @@ pub struct Vocabulary {
     pub consumer: &'static str,
     pub member: &'static str,
     pub unit: Unit,
+    pub shape: Shape,
     /// Titles for each partition's `details`.
     pub partition_details: &'static [&'static str],
 }
@@ -35,6 +46,8 @@ pub struct Stream {
     pub retention: Reading<Retention>,
     /// What a queue holds. Absent for a log, whose positions tell.
     pub depth: Reading<u64>,
+    /// Where the broker meters it, and no positions tell.
+    pub write_rate: Reading<f64>,
     /// The few settings that matter in an incident, in the broker's spelling.
     pub settings: Vec<(Name, Name)>,
     /// What kind of stream it is, in a few words for a list.
@@ -44,6 +57,22 @@ pub struct Stream {
 }
 
 impl Stream {
+    /// One of which nothing is known yet, for an adapter to fill in.
+    pub fn new(name: Name, words: &'static Vocabulary) -> Self {
+        Self {
+            name,
+            words,
+            incarnation: None,
+            internal: false,
+            retention: Reading::Absent,
+            depth: Reading::Absent,
+            write_rate: Reading::Absent,
+            settings: vec![],
+            note: None,
+            partitions: vec![],
+        }
+    }
+
     pub fn partition(&self, id: &PartitionId) -> Option<&Partition> {
         let found = self.partitions.binary_search_by(|partition| partition.id.cmp(id));
         found.ok().map(|index| &self.partitions[index])
@@ -54,9 +83,8 @@ impl Stream {
         self.partitions.iter().filter(|partition| partition.is_open())
     }
 
-    /// Its messages can be read only by leasing them.
-    pub fn is_queue(&self) -> bool {
-        self.depth != Reading::Absent
+    pub fn is_log(&self) -> bool {
+        self.words.shape == Shape::Log
     }
 }
 
@@ -83,6 +111,11 @@ pub struct Partition {
 }
 
 impl Partition {
+    pub fn new(id: PartitionId) -> Self {
+        let (start, end) = (Reading::Absent, Reading::Absent);
+        Self { id, start, end, details: vec![], warning: None, lineage: None }
+    }
+
     pub fn is_open(&self) -> bool {
         self.lineage.as_ref().is_none_or(|lineage| lineage.open)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use super::{Decoding, Name, PartitionId, Query, ShardStep, Site};
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Work {
     Seek(SeekWork),
+    TimeSeek(TimeSeekWork),
     Copy(Box<CopyWork>),
     Reshard(ReshardWork),
     Pass(Box<PassWork>),
@@ -22,7 +24,7 @@ impl Work {
         match self {
             Self::Copy(_) => true,
             Self::Pass(pass) => pass.redrive.is_some(),
-            Self::Seek(_) | Self::Reshard(_) => false,
+            Self::Seek(_) | Self::TimeSeek(_) | Self::Reshard(_) => false,
         }
     }
 }
@@ -57,6 +59,29 @@ impl Move {
     }
 }
 
+/// A seek of a consumer that has no positions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimeSeekWork {
+    pub consumer: Name,
+    pub stream: Option<Name>,
+    pub goal: TimeGoal,
+    pub takes_snapshot: bool,
+}
+
+impl TimeSeekWork {
+    /// The name of the snapshot that undoes the run `id`.
+    pub fn snapshot_of(&self, id: &str) -> Option<String> {
+        self.takes_snapshot.then(|| format!("weir-undo-{id}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeGoal {
+    Time(Timestamp),
+    Snapshot(String),
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopyWork {
     pub source: Source,
@@ -82,6 +107,20 @@ impl CopyWork {
 pub enum Source {
     Stream { site: Site, stream: Name, incarnation: Option<Name>, ranges: Vec<Range> },
     File { path: PathBuf, sha256: String, partitions: Vec<String> },
+    Tap { site: Site, tap: Tap },
+}
+
+/// How the messages of a topic, or of one of its subscriptions, are reached.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tap {
+    /// `None` if it has been deleted.
+    pub topic: Option<Name>,
+    /// `None` is what the topic itself retains.
+    pub subscription: Option<Name>,
+    /// How long the temporary subscription outlives its use. `None` pulls from the real one.
+    pub mirror_days: Option<u64>,
+    /// Reading ends once nothing has come for this long.
+    pub quiet: Duration,
 }
 
 /// The positions `[from, to)`, fixed before the first write.
@@ -162,6 +201,15 @@ pub struct PassWork {
     pub most_held: usize,
     /// `None` only looks.
     pub redrive: Option<QueueRedrive>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tap: Option<Tap>,
+}
+
+impl PassWork {
+    /// It takes nothing from the real queue.
+    pub fn is_mirrored(&self) -> bool {
+        self.tap.as_ref().is_some_and(|tap| tap.mirror_days.is_some())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::broker::{Broker, demo, kafka, kinesis, sqs};
+use crate::broker::{Broker, demo, kafka, kinesis, pubsub, sqs};
 use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
 
-const SCHEMES: [&str; 4] = ["kafka", "kinesis", "sqs", "demo"];
+const SCHEMES: [&str; 5] = ["kafka", "kinesis", "sqs", "pubsub", "demo"];
 
 /// Reads the connection's files and secrets. No broker has been asked anything yet.
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {
@@ -15,6 +15,7 @@ pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn B
         "kafka" => Ok(Arc::new(kafka::Kafka::open(connection, watch).await?)),
         "kinesis" => Ok(Arc::new(kinesis::Kinesis::open(connection).await?)),
         "sqs" => Ok(Arc::new(sqs::Sqs::open(connection).await?)),
+        "pubsub" => Ok(Arc::new(pubsub::PubSub::open(connection).await?)),
         "demo" => Ok(Arc::new(demo::Demo::open(connection))),
         other => Err(unsupported(other)),
     }

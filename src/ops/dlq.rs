@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::read::{Collect, Reader, Request, Scan};
 use super::write::Ledger;
 use crate::broker::{Bounds, Extent, Lease, QueueFacts, Visibility};
-use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record};
+use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record, Shape};
 use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
 use crate::payload::{Decoder, MissingSchema};
 use crate::text::time::Window;
@@ -17,6 +17,7 @@ use crate::text::time::Window;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Queue {
     pub name: Name,
+    pub shape: Shape,
     pub messages: Reading<u64>,
     /// Those of the messages that this journal has redriven.
     pub redriven: Reading<u64>,
@@ -89,6 +90,7 @@ impl Reader {
             };
             queues.push(Queue {
                 name,
+                shape: Shape::Log,
                 messages: count_from(extents, |bounds| &bounds.start),
                 redriven,
                 new_last_hour: count_from(extents, |bounds| &bounds.window_start),
@@ -110,7 +112,7 @@ impl Reader {
     }
 
     async fn leased_queues(&self, lease: &dyn Lease) -> Result<Queues, Failure> {
-        let (mut all, gaps) = lease.queues(None, self.deadline()).await?;
+        let (mut all, gaps) = lease.queues(self.deadline()).await?;
         all.retain(|queue| {
             let by_config = self.session.config.dead_letters.is_queue(&queue.name);
             by_config.unwrap_or(!queue.feeders.is_empty() || has_queue_name(&queue.name))
@@ -121,6 +123,7 @@ impl Reader {
                 Some(age) if age < Duration::from_hours(1) => facts.messages.clone(),
                 _ => Reading::Absent,
             },
+            shape: lease.shape(),
             name: facts.name,
             messages: facts.messages,
             redriven: Reading::Absent,

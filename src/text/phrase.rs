@@ -31,6 +31,7 @@ pub fn expiry(expiry: Expiry) -> String {
         ExpiryBasis::Time if expiry.within.is_zero() => "may expire now".to_owned(),
         ExpiryBasis::Time => format!("expires in ≥{within}"),
         ExpiryBasis::Size => format!("expires in ~{within}"),
+        ExpiryBasis::Idle => format!("deleted in ≥{within}"),
         ExpiryBasis::Limit => format!("lost in ~{within}"),
     }
 }
@@ -82,7 +83,7 @@ pub fn hash_percent(hash: u128) -> f64 {
 
 /// Those that take writes.
 pub fn partition_count(stream: &Stream) -> String {
-    if stream.is_queue() { "-".to_owned() } else { stream.open_partitions().count().to_string() }
+    if stream.is_log() { stream.open_partitions().count().to_string() } else { "-".to_owned() }
 }
 
 /// What is unusual about a stream as a whole.

@@ -93,7 +93,7 @@ impl App {
         if self.screen().run_id() != Some(id) {
             self.remark(
                 format!("Run {id}, {}: {summary}", status.word()),
-                status != Status::Applied,
+                !status.is_success(),
             );
         }
         Response::Effect(Effect::Refresh)

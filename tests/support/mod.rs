@@ -3,9 +3,13 @@
 // Each test binary uses a different part.
 #![allow(dead_code)]
 
+pub mod aws;
 pub mod console;
+pub mod http;
 pub mod kafka;
 pub mod network;
+pub mod pubsub;
+pub mod records;
 pub mod weir;
 
 use std::process::Command;

@@ -231,6 +231,14 @@ impl Outcome {
         };
         document
     }
+
+    #[track_caller]
+    pub fn lines(&self) -> Vec<Value> {
+        let parse = |line| {
+            serde_json::from_str(line).unwrap_or_else(|_| panic!("expected JSON Lines from {self}"))
+        };
+        self.stdout.lines().map(parse).collect()
+    }
 }
 
 impl fmt::Display for Outcome {

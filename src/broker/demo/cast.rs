@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::broker::Outgoing;
-use crate::model::{Retention, Unit, Vocabulary};
+use crate::model::{self, Retention, Unit, Vocabulary};
 
 const MINUTE: f64 = 60.0;
 const HOUR: f64 = 60.0 * MINUTE;
@@ -18,6 +18,7 @@ static LOG_WORDS: Vocabulary = Vocabulary {
     consumer: "group",
     member: "member",
     unit: Unit::Messages,
+    shape: model::Shape::Log,
     partition_details: &["leader", "replicas", "in sync"],
 };
 
@@ -28,6 +29,7 @@ static SHARD_WORDS: Vocabulary = Vocabulary {
     consumer: "application",
     member: "worker",
     unit: Unit::Messages,
+    shape: model::Shape::Log,
     partition_details: &[],
 };
 
@@ -38,6 +40,7 @@ static WAL_WORDS: Vocabulary = Vocabulary {
     consumer: "slot",
     member: "client",
     unit: Unit::Bytes,
+    shape: model::Shape::Log,
     partition_details: &[],
 };
 

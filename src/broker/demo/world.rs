@@ -178,6 +178,7 @@ impl StreamRole {
         };
         Stream {
             depth: Reading::Absent,
+            write_rate: Reading::Absent,
             note: None,
             name: self.name.into(),
             words: self.shape.words(),

@@ -41,6 +41,7 @@ pub fn stream(
     });
     Stream {
         depth: Reading::Absent,
+        write_rate: Reading::Absent,
         note: None,
         name: topic.name.clone(),
         words: &WORDS,

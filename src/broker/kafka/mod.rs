@@ -30,7 +30,7 @@ use self::ffi::{Handle, Role};
 use self::settings::Settings;
 use super::{Broker, Lag, Publish, Read, Reshard, Seek};
 use crate::config::{Connection, Watch};
-use crate::model::{BacklogIndex, Failure, Name, Scope, Survey, Unit, Vocabulary};
+use crate::model::{BacklogIndex, Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "topic",
@@ -39,6 +39,7 @@ static WORDS: Vocabulary = Vocabulary {
     consumer: "group",
     member: "member",
     unit: Unit::Messages,
+    shape: Shape::Log,
     partition_details: &["leader", "replicas", "in sync"],
 };
 

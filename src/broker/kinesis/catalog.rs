@@ -11,12 +11,13 @@ use jiff::Timestamp;
 
 use super::STREAM_WORDS;
 use super::place::Sequence;
-use crate::aws::{self, Recent, call};
+use crate::aws::{self, call};
 use crate::broker::not_found;
 use crate::model::{
     Failure, FailureKind, Intake, Lineage, Name, Partition, PartitionId, Position, Reading,
     Retention, Stream,
 };
+use crate::recent::Recent;
 
 #[derive(Clone, Debug)]
 pub struct Shard {
@@ -245,6 +246,7 @@ impl Layout {
                 ..Retention::default()
             }),
             depth: Reading::Absent,
+            write_rate: Reading::Absent,
             note: Some(note.into_iter().flatten().collect::<Vec<_>>().join(", ").into()),
             settings: settings.map(|(name, value)| (name.into(), value.into())).into(),
             partitions: self.shards.iter().map(partition).collect(),

@@ -1,7 +1,6 @@
 //! The consumers whose positions AWS keeps to itself: Lambda functions and enhanced fan-out. Their
 //! lag is in CloudWatch.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Kinesis, words};
@@ -26,21 +25,6 @@ pub fn source_of(mapping: &Mapping) -> Option<(&str, Option<&str>)> {
     })
 }
 
-fn consumer(name: &Name, stream: &str, words: &'static Vocabulary) -> Consumer {
-    Consumer {
-        name: name.clone(),
-        stream: Some(stream.into()),
-        words,
-        members: Reading::Absent,
-        rebalancing: false,
-        facts: Arc::new([]),
-        partitions: vec![],
-        problem: None,
-        caveat: None,
-        pins_storage: false,
-    }
-}
-
 impl Managed {
     pub fn function(mapping: &Mapping, stream: &str) -> Self {
         let name = &mapping.function;
@@ -59,7 +43,7 @@ impl Managed {
             consumer: Consumer {
                 members: Reading::exact(members.into_iter().collect()),
                 facts: facts.into_iter().flatten().collect(),
-                ..consumer(name, stream, &FUNCTION_WORDS)
+                ..Consumer::new(name.clone(), Some(stream.into()), &FUNCTION_WORDS)
             },
             metric: Metric {
                 namespace: "AWS/Lambda",
@@ -72,7 +56,7 @@ impl Managed {
 
     pub fn fan_out(name: &Name, stream: &Name) -> Self {
         Self {
-            consumer: consumer(name, stream, &FAN_OUT_WORDS),
+            consumer: Consumer::new(name.clone(), Some(stream.clone()), &FAN_OUT_WORDS),
             metric: Metric {
                 namespace: "AWS/Kinesis",
                 name: "SubscribeToShardEvent.MillisBehindLatest",

@@ -23,7 +23,7 @@ use self::cursor::Source;
 use super::{Broker, Lag, Publish, Read, Reshard, Seek, Shards};
 use crate::aws::{Account, Mappings, Metrics};
 use crate::config::Connection;
-use crate::model::{Failure, Name, Scope, Survey, Unit, Vocabulary};
+use crate::model::{Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
 
 const fn words(
     consumer: &'static str,
@@ -37,6 +37,7 @@ const fn words(
         consumer,
         member,
         unit: Unit::Messages,
+        shape: Shape::Log,
         partition_details: &[],
     }
 }

@@ -32,7 +32,11 @@ impl Publish for Kinesis {
         &[]
     }
 
-    fn keeps_headers_and_times(&self) -> bool {
+    fn keeps_headers(&self) -> bool {
+        false
+    }
+
+    fn keeps_times(&self) -> bool {
         false
     }
 

@@ -9,9 +9,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Sqs;
 use super::queues::{Queue, dead_letter_target};
-use crate::aws::{Account, CALLS_AT_ONCE, Recent, call, resource_of};
+use crate::aws::{Account, CALLS_AT_ONCE, call, resource_of};
 use crate::broker::Feeder;
 use crate::model::{Failure, FailureKind, Name};
+use crate::recent::Recent;
 
 /// By dead-letter queue.
 pub type Feeders = BTreeMap<Name, BTreeSet<Feeder>>;
@@ -54,7 +55,11 @@ impl Subscriptions {
             };
             let queue = self.targets.get(arn.clone(), ask).await?;
             let topic = resource_of(&arn, "sns").and_then(|resource| resource.split(':').next());
-            let feeder = topic.map(|topic| Feeder { name: topic.into(), kind: Some("SNS topic") });
+            let feeder = topic.map(|topic| Feeder {
+                name: topic.into(),
+                kind: Some("SNS topic"),
+                target: None,
+            });
             Ok::<_, Failure>(queue.zip(feeder))
         });
         Ok(looks
@@ -71,10 +76,11 @@ pub fn among(queues: &[Arc<Queue>]) -> Feeders {
     let mut feeders = Feeders::new();
     for queue in queues {
         if let Some((target, _)) = queue.overflow() {
-            feeders
-                .entry(target)
-                .or_default()
-                .insert(Feeder { name: queue.name.clone(), kind: None });
+            feeders.entry(target).or_default().insert(Feeder {
+                name: queue.name.clone(),
+                kind: None,
+                target: Some(queue.name.clone()),
+            });
         }
     }
     feeders
@@ -94,7 +100,11 @@ impl Sqs {
                 let queue = resource_of(mapping.on_failure_arn.as_ref()?, "sqs")?.into();
                 Some((
                     queue,
-                    Feeder { name: mapping.function.clone(), kind: Some("Lambda function") },
+                    Feeder {
+                        name: mapping.function.clone(),
+                        kind: Some("Lambda function"),
+                        target: None,
+                    },
                 ))
             });
             failing.collect()

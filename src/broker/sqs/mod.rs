@@ -13,11 +13,12 @@ use aws_sdk_sqs::Client;
 
 use self::pass::QueuePass;
 use self::queues::Queue;
-use super::{Broker, Lag, Lease, Pass, Publish, QueueFacts, Read, Reshard, Seek};
-use crate::aws::{Account, Mappings, Metrics, Recent};
+use super::{Broker, Lag, Lease, Pass, Publish, QueueFacts, Read, Reshard, Seek, Wanted};
+use crate::aws::{Account, Mappings, Metrics};
 use crate::config::Connection;
 use crate::guard::Approved;
-use crate::model::{Failure, Name, Scope, Survey};
+use crate::model::{Failure, Name, Scope, Shape, Survey};
+use crate::recent::Recent;
 
 pub struct Sqs {
     account: Account,
@@ -84,12 +85,26 @@ impl Broker for Sqs {
 
 #[async_trait]
 impl Lease for Sqs {
-    async fn queues(
+    fn shape(&self) -> Shape {
+        Shape::Queue
+    }
+
+    async fn queues(&self, deadline: Instant) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure> {
+        self.facts(None, deadline).await
+    }
+
+    async fn find(
         &self,
-        only: Option<&Name>,
+        wanted: &Wanted,
         deadline: Instant,
-    ) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure> {
-        self.facts(only, deadline).await
+    ) -> Result<(QueueFacts, Vec<Failure>), Failure> {
+        if wanted.consumer.is_some() {
+            return Err(
+                Failure::usage("a queue does not know its consumers").then("Leave out --consumer.")
+            );
+        }
+        let (mut queues, gaps) = self.facts(Some(&wanted.name), deadline).await?;
+        Ok((queues.pop().ok_or(Failure::other("the queue was not described"))?, gaps))
     }
 
     async fn open(

@@ -294,7 +294,7 @@ fn each_of(batch: &[&Record], outcome: Result<Vec<Delivery>, Failure>) -> Vec<De
 
 #[async_trait]
 impl Pass for QueuePass {
-    async fn receive(&self, most: usize) -> Result<Vec<Record>, Failure> {
+    async fn receive(&self, most: usize) -> Result<Option<Vec<Record>>, Failure> {
         // Whole batches, one after another, keep a FIFO queue's groups in order.
         let calls = if self.queue.is_fifo() { 1 } else { RECEIVES_AT_ONCE };
         let sizes = (0..most).step_by(BATCH).map(|taken| BATCH.min(most - taken)).take(calls);
@@ -302,10 +302,10 @@ impl Pass for QueuePass {
             let polls = join_all(sizes.clone().map(|size| self.poll(size))).await;
             let records = polls.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
             if !records.is_empty() {
-                return Ok(records);
+                return Ok(Some(records));
             }
         }
-        Ok(vec![])
+        Ok(None)
     }
 
     async fn renew(&self) -> Result<(), Failure> {

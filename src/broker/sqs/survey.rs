@@ -11,7 +11,7 @@ use super::queues::Queue;
 use crate::broker::{Lag, QueueFacts};
 use crate::model::{
     Backlog, BacklogIndex, Clock, Consumer, Failure, FailureKind, Name, Partition, PartitionId,
-    Reading, Retention, Scope, Stream, Survey, Unit, Vocabulary,
+    Reading, Retention, Scope, Shape, Stream, Survey, Unit, Vocabulary,
 };
 use crate::text::human::{self, spelled};
 
@@ -22,6 +22,7 @@ static WORDS: Vocabulary = Vocabulary {
     consumer: "queue",
     member: "receiver",
     unit: Unit::Messages,
+    shape: Shape::Queue,
     partition_details: &[],
 };
 
@@ -97,6 +98,7 @@ impl Sqs {
             feeders: feeders.remove(&queue.name).into_iter().flatten().collect(),
             ordered: queue.is_fifo(),
             overflow: queue.overflow(),
+            tapping: None,
         };
         Ok((queues.iter().zip(ages).map(facts).collect(), gaps))
     }
@@ -116,26 +118,16 @@ fn facts_of(queue: &Queue) -> Vec<(&'static str, Name)> {
 }
 
 fn stream(queue: &Queue) -> Stream {
-    let whole = Partition {
-        id: whole_queue(),
-        start: Reading::Absent,
-        end: Reading::Absent,
-        details: vec![],
-        warning: None,
-        lineage: None,
-    };
     let retention = |time| Reading::exact(Retention { time: Some(time), ..Retention::default() });
     Stream {
-        name: queue.name.clone(),
-        words: &WORDS,
         incarnation: queue.incarnation(),
-        internal: false,
         retention: queue.retention().map_or(Reading::unknown("SQS did not give it"), retention),
         depth: queue.visible(),
         note: (queue.in_flight().get().filter(|count| *count > 0))
             .map(|count| format!("about {} in flight", human::grouped(count)).into()),
         settings: facts_of(queue).into_iter().map(|(label, value)| (label.into(), value)).collect(),
-        partitions: vec![whole],
+        partitions: vec![Partition::new(whole_queue())],
+        ..Stream::new(queue.name.clone(), &WORDS)
     }
 }
 
@@ -149,15 +141,8 @@ fn consumer(queue: &Queue, (age, cause): (Reading<Duration>, Option<Name>)) -> C
         ..Backlog::new(whole_queue())
     };
     Consumer {
-        name: queue.name.clone(),
-        stream: Some(queue.name.clone()),
-        words: &WORDS,
-        members: Reading::Absent,
-        rebalancing: false,
         facts: facts_of(queue).into(),
         partitions: vec![backlog],
-        problem: None,
-        caveat: None,
-        pins_storage: false,
+        ..Consumer::new(queue.name.clone(), Some(queue.name.clone()), &WORDS)
     }
 }

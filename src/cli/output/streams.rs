@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::{rounded, seconds};
 use crate::model::{
-    Detail, Intake, Partition, PartitionLoad, Position, Precision, StreamReport, Unit, hash_of_key,
+    Detail, Intake, Partition, PartitionLoad, Position, Precision, Shape, StreamReport, Unit,
+    hash_of_key,
 };
 
 #[derive(Serialize)]
@@ -49,6 +50,8 @@ pub struct LayoutBody<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<Value>,
     partitions: Vec<PartitionEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subscriptions: Option<Vec<Value>>,
 }
 
 #[derive(Serialize)]
@@ -99,7 +102,11 @@ impl<'a> StreamEntry<'a> {
             name: &stream.name,
             kind: stream.words.stream,
             internal: stream.internal,
-            partitions: stream.open_partitions().count(),
+            partitions: if stream.words.shape == Shape::Topic {
+                0
+            } else {
+                stream.open_partitions().count()
+            },
             closed_partitions: stream.partitions.len() - stream.open_partitions().count(),
             settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
             messages,
@@ -116,13 +123,20 @@ impl<'a> StreamEntry<'a> {
 impl<'a> LayoutBody<'a> {
     pub fn new(report: &'a StreamReport) -> Self {
         let stream = &report.stream;
-        let partitions = stream.partitions.iter().zip(&report.loads);
+        let is_topic = stream.words.shape == Shape::Topic;
+        let partitions = stream.partitions.iter().zip(&report.loads).filter(|_| !is_topic);
+        let subscription = |row: &Partition| {
+            let own = [("name", json!(row.id)), ("warning", json!(row.warning))];
+            let own = own.into_iter().map(|(key, value)| (key.to_owned(), value));
+            Value::Object(own.chain(details(report, row)).collect())
+        };
         Self {
             connection: Some(&report.connection),
             stream: Some(&stream.name),
             retention: retention(report),
             settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
             key: None,
+            subscriptions: is_topic.then(|| stream.partitions.iter().map(subscription).collect()),
             partitions: partitions
                 .map(|(partition, load)| entry(report, partition, load))
                 .collect(),
@@ -140,20 +154,26 @@ impl<'a> LayoutBody<'a> {
     }
 }
 
+fn details(report: &StreamReport, partition: &Partition) -> serde_json::Map<String, Value> {
+    let details = report.stream.words.partition_details.iter().zip(&partition.details).map(
+        |(title, detail)| {
+            let value = match detail {
+                Detail::Missing => Value::Null,
+                Detail::One(value) => json!(value),
+                Detail::List(values) => json!(values),
+            };
+            (title.replace(' ', "_"), value)
+        },
+    );
+    details.collect()
+}
+
 fn entry<'a>(
     report: &StreamReport,
     partition: &'a Partition,
     load: &PartitionLoad,
 ) -> PartitionEntry<'a> {
     let words = report.stream.words;
-    let details = words.partition_details.iter().zip(&partition.details).map(|(title, detail)| {
-        let value = match detail {
-            Detail::Missing => Value::Null,
-            Detail::One(value) => json!(value),
-            Detail::List(values) => json!(values),
-        };
-        (title.replace(' ', "_"), value)
-    });
     PartitionEntry {
         id: partition.id.as_str(),
         start: partition.start.value().map(Position::as_str),
@@ -161,7 +181,7 @@ fn entry<'a>(
         messages: load.retained.get().filter(|_| words.unit == Unit::Messages),
         write_per_second: load.write_rate.get().map(rounded),
         skew: load.skew.map(rounded),
-        details: details.collect(),
+        details: details(report, partition),
         lineage: partition.lineage.as_deref().map(|lineage| LineageEntry {
             open: lineage.open,
             parents: lineage.parents.iter().map(|id| id.as_str()).collect(),

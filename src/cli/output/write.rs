@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::{Move, Name, Plan, Receipt, Source, Work};
+use crate::model::{Move, Name, Plan, Receipt, Source, TimeGoal, Work};
 use crate::ops::Entry;
 
 #[derive(Serialize)]
@@ -82,6 +82,13 @@ fn work(work: &Work) -> Value {
                 "skipped": total(|step| step.skipped),
             })
         }
+        Work::TimeSeek(seek) => {
+            let (time, snapshot) = match &seek.goal {
+                TimeGoal::Time(at) => (Some(at), None),
+                TimeGoal::Snapshot(name) => (None, Some(name)),
+            };
+            json!({"consumer": seek.consumer, "moves": [], "repeated": null, "skipped": null, "to_time": time, "to_snapshot": snapshot})
+        }
         Work::Copy(copy) => {
             let source = match &copy.source {
                 Source::Stream { site, stream, ranges, .. } => {
@@ -89,6 +96,9 @@ fn work(work: &Work) -> Value {
                         .iter()
                         .map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
                     json!({"connection": site.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
+                }
+                Source::Tap { site, tap } => {
+                    json!({"connection": site.connection, "stream": tap.topic, "consumer": tap.subscription, "ranges": []})
                 }
                 Source::File { path, sha256, .. } => {
                     json!({"file": path.to_string_lossy(), "sha256": sha256})

@@ -45,15 +45,19 @@ pub struct ReadOptions {
     pub leasing: Leasing,
 }
 
-/// For SQS, whose messages must be leased to be seen.
+/// For queues and subscriptions, whose messages must be leased to be seen.
 #[derive(Debug, Args)]
 pub struct Leasing {
     #[command(flatten)]
     pub consent: Consent,
 
-    /// SQS: how many messages may be held at once [default: 1,000]
+    /// On a queue: how many messages may be held at once [default: 1,000]
     #[arg(long, value_name = "N", help_heading = "Applying")]
     pub hold: Option<usize>,
+
+    /// Pub/Sub: pull from the subscription itself, and not from a temporary copy of it
+    #[arg(long, help_heading = "Applying")]
+    pub direct: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -100,7 +104,7 @@ pub struct Selection {
     #[arg(long, value_name = "P:FROM..TO", help_heading = "Range")]
     offsets: Vec<PartitionRange>,
 
-    /// From where this consumer has committed
+    /// From where this consumer has committed, or this subscription's backlog
     #[arg(long, help_heading = "Range")]
     consumer: Option<String>,
 

@@ -28,7 +28,7 @@ pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptio
         options;
     let (reader, mut request) = prepare(invocation, &stream, selection).await?;
     if follow && reader.has_queues().await? {
-        return Err(Failure::usage("a queue cannot be followed without taking its messages").into());
+        return Err(Failure::usage("a queue or subscription cannot be followed").into());
     }
     let valued = [
         ("--last", last.map(|count| count.to_string())),
@@ -93,13 +93,19 @@ async fn lease(
     reader: &Arc<Reader>,
     request: Request,
     (verb, flags): (&'static str, Vec<String>),
-    Leasing { consent, hold }: Leasing,
+    Leasing { consent, hold, direct }: Leasing,
 ) -> Result<ControlFlow<Exit, Exit>, Stop> {
     if !reader.has_queues().await.map_err(|failure| failure.about(reader.connection()))? {
         return Ok(ControlFlow::Continue(Exit::Done));
     }
-    let intent =
-        BrowseIntent { connection: reader.connection().clone(), request, hold, verb, flags };
+    let intent = BrowseIntent {
+        connection: reader.connection().clone(),
+        request,
+        hold,
+        direct,
+        verb,
+        flags,
+    };
     super::write::browse(invocation, reader, intent, consent).await
 }
 

@@ -22,7 +22,7 @@ pub struct Consent {
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("destination").required(true))]
 pub struct SeekOptions {
-    /// The consumer group, or the KCL application
+    /// The consumer group, KCL application or subscription
     pub consumer: String,
     /// Only on this stream [default: all that it reads]
     #[arg(long)]
@@ -36,6 +36,9 @@ pub struct SeekOptions {
     /// Move the broker's offsets even for a consumer that keeps its own checkpoints
     #[arg(long)]
     pub offsets_only: bool,
+    /// Pub/Sub: take no snapshot first, and so have no undo
+    #[arg(long)]
+    pub no_snapshot: bool,
 
     /// Rewind to this time: 14:05, "2026-12-25 14:05", -15m, RFC 3339 or epoch
     #[arg(
@@ -64,6 +67,9 @@ pub struct SeekOptions {
     /// The end, which skips the backlog
     #[arg(long, group = "destination", help_heading = "Where to")]
     pub to_latest: bool,
+    /// Pub/Sub: a snapshot of the same topic
+    #[arg(long, value_name = "NAME", group = "destination", help_heading = "Where to")]
+    pub to_snapshot: Option<String>,
     /// The next record to be read
     #[arg(long, value_name = "N", group = "destination", help_heading = "Where to")]
     pub to_offset: Option<String>,
@@ -165,7 +171,7 @@ pub struct RedriveOptions {
     /// Also the records that have been redriven before
     #[arg(long)]
     pub again: bool,
-    /// SQS: how many messages that do not match may be held at once [default: 10,000]
+    /// On a queue: how many messages that do not match may be held at once [default: 10,000]
     #[arg(long, value_name = "N")]
     pub hold: Option<usize>,
     #[command(flatten)]

@@ -83,7 +83,7 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
                 plan: entry(),
                 receipt: Some(ReceiptEntry::new(&id, &receipt, progress.as_deref())),
             };
-            let problem = (receipt.status != Status::Applied).then(|| ErrorEntry {
+            let problem = (!receipt.status.is_success()).then(|| ErrorEntry {
                 connection: &plan.site.connection,
                 message: receipt.summary.clone(),
             });
@@ -91,7 +91,7 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
         }
         false => show::receipt(out, &id, &plan, &receipt),
     });
-    if receipt.status != Status::Applied {
+    if !receipt.status.is_success() {
         complain(&format!(
             "{}: run {id}, {}: {}",
             plan.site.connection,
@@ -104,7 +104,7 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
 
 fn exit_for(status: Status) -> Exit {
     match status {
-        Status::Applied => Exit::Done,
+        Status::Applied | Status::Accepted => Exit::Done,
         Status::Failed => Exit::Failed,
         Status::Refused => Exit::Refused,
         Status::Partial | Status::Unknown | Status::Cancelled => Exit::Partial,

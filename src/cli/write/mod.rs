@@ -56,6 +56,8 @@ pub async fn seek(invocation: &Invocation, options: SeekOptions) -> Outcome {
         Destination::Shift(by)
     } else if let Some(path) = &options.from_file {
         write::read_positions(path, &options.consumer)?
+    } else if let Some(name) = options.to_snapshot {
+        Destination::Snapshot(name)
     } else if options.to_earliest {
         Destination::Earliest
     } else if options.to_latest {
@@ -69,6 +71,7 @@ pub async fn seek(invocation: &Invocation, options: SeekOptions) -> Outcome {
         count_until: window.to,
         wait: options.wait,
         offsets_only: options.offsets_only,
+        no_snapshot: options.no_snapshot,
         ..SeekIntent::new(connection(invocation)?, name(&options.consumer)?, destination)
     };
     conduct(invocation, Intent::Seek(intent), options.consent).await

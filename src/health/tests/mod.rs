@@ -18,6 +18,7 @@ static WORDS: Vocabulary = Vocabulary {
     consumer: "group",
     member: "member",
     unit: Unit::Messages,
+    shape: Shape::Log,
     partition_details: &[],
 };
 
@@ -114,6 +115,7 @@ impl Play {
         let mut survey = Survey::new(Timestamp::UNIX_EPOCH + seconds(now));
         survey.streams.push(Arc::new(Stream {
             depth: Reading::Absent,
+            write_rate: Reading::Absent,
             note: None,
             name: "entries".into(),
             words: &WORDS,

@@ -31,7 +31,7 @@ use self::sieve::{Messages, Records, Sieve};
 use self::sifter::Sifter;
 use super::Session;
 use super::connect::{connect, origins_of};
-use crate::broker::{Broker, Lease, Manner, Visibility};
+use crate::broker::{Broker, Lease, Manner, Visibility, Wanted};
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record};
 use crate::payload::dead_letter::Conventions;
@@ -111,9 +111,11 @@ impl Reader {
     }
 
     pub async fn has_stream(&self, stream: &str) -> Result<bool, Failure> {
-        if self.has_queues().await? {
-            return match self.stream(&stream.into()).await {
+        if let Some(lease) = self.broker().await?.lease() {
+            return match lease.find(&Wanted::queue(&stream.into()), self.deadline()).await {
                 Err(failure) if failure.kind == FailureKind::NotFound => Ok(false),
+                // It is there, though it cannot be read as it is named.
+                Err(Failure { kind: FailureKind::Refused | FailureKind::Usage, .. }) => Ok(true),
                 found => found.map(|_| true),
             };
         }
@@ -171,13 +173,23 @@ impl Reader {
         self.start(Supply::File(path), request, Records::default())
     }
 
-    /// Those of `records` that the request matches.
-    pub(super) fn sift(
+    /// Those of `records` that the request matches. Adds to a count of the filter's errors.
+    pub(super) async fn sift(
         self: &Arc<Self>,
         records: Vec<Record>,
-        request: Request,
-    ) -> Scan<Vec<Record>> {
-        self.start(Supply::Memory(records), request, Records::default())
+        request: &Request,
+        filter_errors: &mut Option<(u64, String)>,
+    ) -> Result<Vec<Record>, Failure> {
+        let mut scan = self.start(Supply::Memory(records), request.clone(), Records::default());
+        let (mut matches, mut errors) = (vec![], None);
+        while let Some((found, progress)) = scan.next_whole().await? {
+            matches.extend(found);
+            errors = progress.filter_errors;
+        }
+        if let Some((count, first)) = errors {
+            filter_errors.get_or_insert((0, first)).0 += count;
+        }
+        Ok(matches)
     }
 
     /// Starts each span at its first record, where its start is a time and not a count. A later

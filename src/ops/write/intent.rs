@@ -33,6 +33,8 @@ pub struct SeekIntent {
     pub count_until: Option<Timestamp>,
     pub wait: bool,
     pub offsets_only: bool,
+    /// Where the way back is a snapshot, do without.
+    pub no_snapshot: bool,
     /// The console has watched it commit without members.
     pub seen_checkpointing: bool,
 }
@@ -48,6 +50,7 @@ impl SeekIntent {
             count_until: None,
             wait: false,
             offsets_only: false,
+            no_snapshot: false,
             seen_checkpointing: false,
         }
     }
@@ -97,6 +100,8 @@ pub struct BrowseIntent {
     pub connection: Name,
     pub request: Request,
     pub hold: Option<usize>,
+    /// Pull from a subscription itself, and not from a mirror of it.
+    pub direct: bool,
     /// The command that asked, and its flags beside the request's.
     pub verb: &'static str,
     pub flags: Vec<String>,

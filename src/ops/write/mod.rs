@@ -9,6 +9,7 @@ mod run;
 mod sample;
 mod seek;
 mod shards;
+mod time_seek;
 
 use std::fmt;
 use std::sync::Arc;

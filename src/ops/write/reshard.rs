@@ -26,6 +26,7 @@ pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result
     if let Some(capability) = broker.shards() {
         return shards::plan(planner, &reader, capability, intent).await;
     }
+    let capability = broker.reshard()?;
     let (name, observe) = (intent.stream, intent.observe.unwrap_or(ReshardIntent::OBSERVE));
     let stream = reader.stream(&name).await?;
     let Reshaping::To(to) = intent.change else {
@@ -36,7 +37,7 @@ pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result
     if to == before {
         return Err(Failure::refused(format!("{name} already has {}", counted(to, noun))));
     }
-    broker.reshard()?.rehearse(&stream, to, reader.deadline()).await?;
+    capability.rehearse(&stream, to, reader.deadline()).await?;
 
     planner.say(format!("Sampling keys, and measuring rates for {}", human::setting(observe)));
     let mut watcher = Watcher::new(

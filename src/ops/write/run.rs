@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{copy, pass, reshard, seek};
+use super::{copy, pass, reshard, seek, time_seek};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Receipt, Status, Unit, Work};
 use crate::ops::Reader;
@@ -72,14 +72,17 @@ impl Run {
 
 impl Job {
     async fn carry_out(self) {
+        let swept = pass::sweep(&self).await;
         // Each gives an error only while it has changed nothing.
         let outcome = match &self.approved.plan().work {
             Work::Seek(work) => seek::apply(&self, work).await,
+            Work::TimeSeek(work) => time_seek::apply(&self, work).await,
             Work::Copy(work) => copy::apply(&self, work).await,
             Work::Reshard(work) => reshard::apply(&self, work).await,
             Work::Pass(work) => pass::apply(&self, work).await,
         };
         let mut receipt = outcome.unwrap_or_else(|failure| unchanged(&failure));
+        receipt.notes.extend(swept);
         if let Err(failure) = self.approved.conclude(&receipt) {
             receipt.notes.push(format!("This outcome is not in the journal: {failure}"));
         }

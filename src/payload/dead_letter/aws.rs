@@ -83,6 +83,7 @@ fn failed_batch(body: &[u8]) -> Option<DeadLetter> {
         consumer: function,
         error: request.condition,
         message: response.and_then(|response| response.function_error),
+        circumstance: None,
         stack_trace: None,
         attempts: request.approximate_invoke_count,
     })

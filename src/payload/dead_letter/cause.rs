@@ -19,15 +19,21 @@ pub struct CauseId(u32);
 impl CauseId {
     /// Records that say nothing of their failure share one cause.
     pub fn of(letter: Option<&DeadLetter>) -> Self {
-        let error = letter.and_then(|letter| letter.error.as_deref()).unwrap_or_default();
+        let error = letter.and_then(DeadLetter::kind).unwrap_or_default();
         let message = letter.and_then(|letter| letter.message.as_deref()).unwrap_or_default();
         let [a, b, c, d, ..] =
-            openssl::sha::sha256(format!("{}\n{}", class(error), pattern(message)).as_bytes());
+            openssl::sha::sha256(format!("{error}\n{}", pattern(message)).as_bytes());
         Self(u32::from_be_bytes([a, b, c, d]))
     }
 }
 
 impl DeadLetter {
+    /// The part of a cause that comes before its message.
+    pub(super) fn kind(&self) -> Option<String> {
+        let bounded = |text: &str| text[..text.floor_char_boundary(MAX_PATTERN_BYTES)].to_owned();
+        self.error.as_deref().map(class).or_else(|| self.circumstance.as_deref().map(bounded))
+    }
+
     pub fn cause(&self) -> CauseId {
         CauseId::of(Some(self))
     }

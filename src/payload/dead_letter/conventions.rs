@@ -1,6 +1,6 @@
 //! The headers in which each framework records a failure.
 
-use super::{DeadLetter, aws};
+use super::{DeadLetter, aws, google};
 use crate::model::{FailureHeaders, Header, Name, PartitionId, Position, Record};
 
 /// Exceptions that only say that a listener or handler failed.
@@ -56,8 +56,10 @@ impl Conventions {
         if record.headers.is_empty() {
             return None;
         }
-        let (by_header, of_queue) =
-            (self.0.iter().find_map(|it| it.explain(record)), aws::explain(record));
+        let (by_header, of_queue) = (
+            self.0.iter().find_map(|it| it.explain(record)),
+            aws::explain(record).or_else(|| google::explain(record)),
+        );
         match (by_header, of_queue) {
             // Only the queue knows where a message can go back to.
             (Some(letter), Some(of_queue)) => {
@@ -188,6 +190,7 @@ impl Convention {
             consumer: text(Fact::Consumer),
             error: text(Fact::Error),
             message: text(Fact::Message),
+            circumstance: None,
             stack_trace: text(Fact::StackTrace),
             attempts: number(Fact::Attempts),
         };

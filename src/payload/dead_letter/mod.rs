@@ -3,6 +3,7 @@
 mod aws;
 mod cause;
 mod conventions;
+mod google;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,8 @@ pub struct DeadLetter {
     /// The class of the exception behind any framework's wrapper.
     pub error: Option<String>,
     pub message: Option<String>,
+    /// What a broker that records no error says in its place. Its numbers tell causes apart.
+    pub circumstance: Option<String>,
     pub stack_trace: Option<String>,
     pub attempts: Option<u64>,
 }

@@ -93,7 +93,7 @@ impl Tally {
 impl Cause {
     fn first(id: CauseId, record: &Record, letter: Option<&DeadLetter>) -> Self {
         let message = letter.and_then(|letter| letter.message.as_deref());
-        let error = letter.and_then(|letter| letter.error.as_deref()).map(cause::class);
+        let error = letter.and_then(DeadLetter::kind);
         let pattern = message.map(cause::pattern);
         let summary = match (&error, &pattern) {
             (Some(error), Some(pattern)) => format!("{error}: {pattern}"),

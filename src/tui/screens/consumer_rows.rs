@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::messages::Messages;
 use super::{Response, consumer, layout, members, write};
-use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Verdict};
+use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Shape, Verdict};
 use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
@@ -72,6 +72,15 @@ pub fn act(
         (Action::Open, ..) => consumer(report.key()),
         (Action::Owners, ..) => Box::new(members::Members::new(report.key())),
         (Action::Layout, Some(stream), _) => layout(connection.clone(), stream.clone()),
+        (Action::Messages, topic, _) if report.consumer.words.shape == Shape::Topic => {
+            let name = &report.consumer.name;
+            return write::browse::topic(
+                connection,
+                topic.as_ref().unwrap_or(name),
+                Some(name),
+                estate,
+            );
+        }
         (Action::Messages, Some(stream), Some(backlog)) if backlog.position != Reading::Absent => {
             Box::new(Messages::unread(report, stream, backlog))
         }

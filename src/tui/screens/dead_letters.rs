@@ -6,10 +6,8 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use super::causes::CausesScreen;
-use super::{
-    Response, Screen, consumer_rows, emptiness, has_list, is_queue, layout, messages_of, write,
-};
-use crate::model::{Name, Reading, Unit};
+use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, messages_of, write};
+use crate::model::{Name, PartitionId, Reading, Shape, StreamReport, Unit};
 use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
 use crate::tui::action::Action;
@@ -70,7 +68,17 @@ impl Row for QueueRow {
 pub fn act(action: Action, row: &WatchedQueue, estate: &Estate) -> Response {
     let (connection, name) = (&row.connection, &row.queue.name);
     match action {
-        Action::Open if is_queue(connection, name, estate) => write::browse(connection, name),
+        Action::Open | Action::Messages if row.queue.shape != Shape::Log => {
+            write::browse::queue(connection, name, row.queue.shape, estate)
+        }
+        Action::Layout if row.queue.shape == Shape::Topic => {
+            let holds = |report: &&Arc<StreamReport>| {
+                report.connection == *connection
+                    && report.stream.partition(&PartitionId::new(&**name)).is_some()
+            };
+            let topic = estate.streams().find(holds).map_or(name, |report| &report.stream.name);
+            Response::Open(layout(connection.clone(), topic.clone()))
+        }
         Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
         Action::Messages => messages_of(connection, name, vec![], estate),
         Action::Redrive => write::redrive::all(connection, Request::new(name.clone()), estate),

@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use super::streams::{HOT, StreamRow, consumers_of, skew_column};
 use super::{Response, Screen, has_list, messages_of, write};
 use crate::model::{
-    Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, StreamReport,
+    Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, Shape, StreamReport,
     Vocabulary,
 };
 use crate::ops::{PartitionRange, Request};
@@ -120,7 +120,9 @@ fn columns(words: &'static Vocabulary) -> Vec<Column<PartitionRow>> {
                     .map_or_else(Default::default, |_| canvas.theme.warning),
             )
         });
-        cell.sorted(move |r| SortKey::id(&text(r)))
+        let cell = cell.sorted(move |r| SortKey::id(&text(r)));
+        // A subscription has more settings than fit; the line above the list has them all.
+        if words.shape == Shape::Topic && index > 0 { cell.spare(index as u8) } else { cell }
     }));
     columns.extend([
         position("start", |partition| &partition.start).spare(3),
@@ -310,9 +312,19 @@ impl Screen for StreamLayout {
             let strip = shards::strip(&shards::segments(&report.stream), row.width.into());
             canvas.line(row, vec![span(strip, theme.chart)]);
         }
+        if let Some(row) =
+            self.list.selected().filter(|_| report.stream.words.shape == Shape::Topic)
+        {
+            canvas.rule(take_top(&mut area, 1), vec![span(row.key().as_str(), theme.strong)]);
+            let details =
+                report.stream.words.partition_details.iter().zip(&row.partition().details);
+            let facts: Vec<_> =
+                details.map(|(title, it)| ((*title).to_owned(), phrase::detail(it))).collect();
+            canvas.facts(inset(take_top(&mut area, 3)), &facts);
+        }
         let remark = self.remark(report, canvas.estate).map(|text| span(text, theme.muted));
         canvas.rule(take_top(&mut area, 1), remark.into_iter().collect());
-        self.list.draw(canvas, area, "It has no partitions.");
+        self.list.draw(canvas, area, &format!("It has no {}s.", report.stream.words.partition));
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
@@ -338,8 +350,8 @@ impl Screen for StreamLayout {
                 messages_of(&self.connection, &self.name, partitions, estate)
             }
             (Action::Replay, Some(_)) => {
-                let partitions =
-                    self.list.marked().map(|row| PartitionRange::whole(row.key())).collect();
+                let marked = self.list.marked().filter(|row| row.report.stream.is_log());
+                let partitions = marked.map(|row| PartitionRange::whole(row.key())).collect();
                 write::replay::open(
                     &self.connection,
                     Request { partitions, ..Request::new(self.name.clone()) },

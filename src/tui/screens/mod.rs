@@ -28,7 +28,7 @@ use super::job::{Answer, Order};
 use super::message::Effect;
 use super::widgets::Canvas;
 use super::widgets::list::AnyList;
-use crate::model::{ConsumerKey, Failure, Name};
+use crate::model::{ConsumerKey, Failure, Name, Shape};
 use crate::ops::{Focus, PartitionRange};
 
 pub enum Response {
@@ -197,16 +197,23 @@ fn messages_of(
     partitions: Vec<PartitionRange>,
     estate: &Estate,
 ) -> Response {
-    match is_queue(connection, stream, estate) {
-        true => write::browse(connection, stream),
-        false => {
+    match shape_of(connection, stream, estate) {
+        Shape::Queue => write::browse::queue(connection, stream, Shape::Queue, estate),
+        Shape::Topic => {
+            let subscription = partitions.first().map(|range| range.partition.as_str());
+            write::browse::topic(connection, stream, subscription, estate)
+        }
+        Shape::Log => {
             Response::Open(Box::new(messages::Messages::newest(connection, stream, partitions)))
         }
     }
 }
 
-fn is_queue(connection: &str, stream: &str, estate: &Estate) -> bool {
-    estate.stream(connection, stream).is_some_and(|report| report.stream.is_queue())
+/// A connection's streams are all of one shape, so its dead-letter queues tell too.
+fn shape_of(connection: &str, stream: &str, estate: &Estate) -> Shape {
+    let of_queue = || estate.queues().find(|row| *row.connection == *connection);
+    let of_stream = estate.stream(connection, stream).map(|report| report.stream.words.shape);
+    of_stream.or_else(|| Some(of_queue()?.queue.shape)).unwrap_or(Shape::Log)
 }
 
 /// Why a list of `things` has no rows. "None" is said only when every connection has answered.

@@ -81,8 +81,8 @@ impl Streams {
         let columns = vec![
             Col::named("stream", Kind::Name(18), |r| &r.stream.name),
             consumer_rows::connection().spare(3),
-            Col::plain("parts", Kind::Figure, |r| r.stream.partitions.len().to_string())
-                .sorted(|r| SortKey::number(Some(r.stream.partitions.len()))),
+            Col::plain("parts", Kind::Figure, |r| phrase::partition_count(&r.stream))
+                .sorted(|r| SortKey::number(Some(r.stream.open_partitions().count()))),
             Col::plain("written", Kind::Figure, |r| {
                 brief(&r.write_rate, |rate| human::rate(*rate, r.stream.words.unit))
             })

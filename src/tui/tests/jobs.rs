@@ -45,6 +45,7 @@ pub fn queues() -> Queues {
         in_flight: Reading::Absent,
         age: Reading::Absent,
         sources: vec![],
+        shape: crate::model::Shape::Log,
     };
     let queues = vec![queue("orders.dlq", 100_000, 4_210), queue("payments.DLT", 12, 0)];
     Queues { queues, gaps: vec![] }

@@ -119,16 +119,20 @@ impl Kinesis {
             .filter(|layout| has_shards(layout) && misfit(&leases, layout).is_none())
             .collect();
         fitting.sort_by_cached_key(|layout| Reverse(likeness(&leases, layout)));
-        let mut possible = vec![];
+        let (mut proven, mut possible) = (vec![], vec![]);
         for (index, layout) in fitting.into_iter().enumerate() {
             let is_tried = index < MOST_STREAMS_TRIED;
             match if is_tried { self.proof(&leases, layout, deadline).await? } else { Proof::None }
             {
-                Proof::Holds => return Ok(Guess::Proven(layout.name.clone())),
+                Proof::Holds => proven.push(layout.name.clone()),
                 Proof::None => possible.push(layout.name.clone()),
                 Proof::Foreign => {}
             }
         }
-        Ok(Guess::Among(possible))
+        Ok(match &proven[..] {
+            [] => Guess::Among(possible),
+            [only] => Guess::Proven(only.clone()),
+            _ => Guess::Among(proven),
+        })
     }
 }

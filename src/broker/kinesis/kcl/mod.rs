@@ -18,9 +18,10 @@ use parking_lot::Mutex;
 
 pub use self::lease::Checkpoint;
 use super::cursor::Source;
-use crate::aws::{Account, Recent};
+use crate::aws::Account;
 use crate::config::Aws;
 use crate::model::{Failure, Name};
+use crate::recent::Recent;
 
 pub struct Applications {
     client: Result<Client, Failure>,

@@ -47,16 +47,9 @@ fn row(table: &Table, stream: Option<&Name>) -> Consumer {
     };
     let precision = if is_unproven { Precision::AtMost } else { Precision::Exact };
     Consumer {
-        name: table.name.clone(),
-        stream: stream.cloned(),
-        words: &WORDS,
         members: Reading::Known(members(table).into(), precision),
-        rebalancing: false,
         facts: Arc::new([("heartbeat", heartbeat.into())]),
-        partitions: vec![],
-        problem: None,
-        caveat: None,
-        pins_storage: false,
+        ..Consumer::new(table.name.clone(), stream.cloned(), &WORDS)
     }
 }
 

@@ -179,7 +179,7 @@ impl Kinesis {
                  --into {stream}` would deliver the records again, but to every consumer of {stream}."
             ));
         }
-        if failure.kind != FailureKind::NotFound {
+        if failure.kind != FailureKind::NotFound || self.applications.client().is_err() {
             return failure;
         }
         not_found("lease table", name, self.applications.names(deadline).await.0.iter(), "weir lag")
@@ -266,6 +266,7 @@ impl<'a> Resolver<'a> {
                 };
                 Ok([(shard.id.clone(), goal)].into())
             }
+            Destination::Snapshot(_) => Err(Failure::usage("a KCL application has no snapshots")),
             Destination::Shift(0) => Ok(Changes::new()),
             Destination::Shift(_) => Err(Failure::usage(
                 "sequence numbers do not count records, so there is no shifting",

@@ -60,7 +60,7 @@ impl<'a> Account<'a> {
         let earlier = &job.approved.earlier;
         let positions = match work.source {
             Source::Stream { .. } => Some(job.source.broker().await?.read()?.positions()),
-            Source::File { .. } => None,
+            Source::File { .. } | Source::Tap { .. } => None,
         };
         let left = source::left(&job.source, &work.source, earlier).await?;
         let gauge = Gauge {

@@ -12,6 +12,7 @@ mod replay;
 mod resume;
 mod route;
 mod source;
+mod spool;
 mod target;
 
 pub(in crate::ops) use self::ledger::Ledger;
@@ -23,3 +24,4 @@ pub(super) use self::replay::plan_replay;
 pub(super) use self::resume::plan_resume;
 pub(super) use self::source::{request_for, selection};
 pub use self::target::BY_SOURCE;
+pub(super) use self::target::list_consumers;

@@ -11,7 +11,7 @@ use super::account::{Account, Halt};
 use super::choice::Chooser;
 use super::ledger::Ledger;
 use super::route::{Outlet, Route, Router};
-use super::{source, target};
+use super::{source, spool, target};
 use crate::broker::{Delivery, LARGEST_BATCH};
 use crate::model::{CopyWork, Failure, Purpose, Receipt, Record, Source};
 use crate::ops::write::Control;
@@ -44,6 +44,13 @@ struct Pump<'a> {
 }
 
 pub(in crate::ops::write) async fn apply(job: &Job, work: &CopyWork) -> Result<Receipt, Failure> {
+    match &work.source {
+        Source::Tap { tap, .. } => spool::apply(job, work, tap).await,
+        _ => copy(job, work).await,
+    }
+}
+
+pub async fn copy(job: &Job, work: &CopyWork) -> Result<Receipt, Failure> {
     let earlier = &job.approved.earlier;
     source::check(&job.source, &work.source, earlier).await?;
     let mut pump = Pump {

@@ -73,7 +73,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     };
     let mut census = Census::take(planner, &reader, &work, &chooser(&redrive)).await?;
     let mut findings = Findings::default();
-    let has_headers = reader.broker().await?.publish()?.keeps_headers_and_times();
+    let has_headers = reader.broker().await?.publish()?.keeps_headers();
     if !has_headers {
         findings.doubts.push("its records have no headers that would show one".to_owned());
     } else if !intent.again {

@@ -1,6 +1,6 @@
 //! Plans the republishing of a window, or of an export file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,12 +8,13 @@ use jiff::Timestamp;
 
 use super::target::{self, BY_SOURCE, Kept};
 use super::{outline, route, source};
+use crate::broker::{Publish, QueueFacts, Tapping};
 use crate::model::{
-    Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Source, Stream, Target, Work,
+    Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Site, Source, Stream, Target, Work,
 };
 use crate::ops::read::digest;
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, ReplayIntent};
+use crate::ops::write::{Draft, Planner, ReplayIntent, pass};
 use crate::ops::{Progress, Reader};
 use crate::text::human::grouped;
 use crate::text::time;
@@ -32,6 +33,8 @@ struct Census {
     is_whole: bool,
     names_schemas: bool,
     has_headers: bool,
+    /// What the target cannot take as it is, and of how many records.
+    misfits: BTreeMap<&'static str, u64>,
     /// At most two, which is enough to tell whether they all come from the target.
     streams: BTreeSet<Name>,
     partitions: Kept,
@@ -39,19 +42,25 @@ struct Census {
 
 pub(in crate::ops::write) async fn plan_replay(
     planner: &Planner<'_>,
-    intent: ReplayIntent,
+    mut intent: ReplayIntent,
 ) -> Result<Draft, Failure> {
+    let reader = planner.links.named(&intent.copy.connection)?;
+    let tapped = tapped(&reader, &mut intent).await?;
     let ReplayIntent { copy, file, into, into_connection, provenance, keep_times, .. } = &intent;
-    let (request, reader) = (&copy.request, planner.links.named(&copy.connection)?);
+    let request = &copy.request;
     let writer =
         into_connection.as_deref().map_or(Ok(reader.clone()), |name| planner.links.named(name))?;
     planner.say("Finding the window and the target");
+    let publish = writer.broker().await?.publish()?;
     let (site, stream) = (writer.site().await?, writer.stream(into).await?);
     let (from, notices) = match file {
         Some(path) => {
             let partitions = request.partitions.iter().map(ToString::to_string).collect();
             let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
             (Source::File { sha256: digest(&path).await?, path, partitions }, vec![])
+        }
+        None if let Some((_, tapping)) = &tapped => {
+            (Source::Tap { site: reader.site().await?, tap: tapping.tap.clone() }, vec![])
         }
         None => source::fix(&reader, request).await?,
     };
@@ -66,9 +75,14 @@ pub(in crate::ops::write) async fn plan_replay(
         skip_rejected: copy.skip_rejected,
     };
     // A file is read whole, so that a broken line stops the plan and not the copy.
-    let census = Census::take(planner, &reader, &work, intent.count || file.is_some()).await?;
+    let census = match tapped {
+        Some(_) => Census::default(),
+        None => {
+            Census::take(planner, &reader, &work, publish, intent.count || file.is_some()).await?
+        }
+    };
     let room = source::room(&source::left(&reader, &work.source, &Checkpoint::default()).await?);
-    let reading = census.settle(&mut work, room);
+    let reading = census.settle(&mut work, room.filter(|_| tapped.is_none()));
 
     let (origin, is_own, partitions) = match &work.source {
         Source::Stream { site: own, stream, ranges, .. } => (
@@ -80,6 +94,10 @@ pub(in crate::ops::write) async fn plan_replay(
             own.is_same_cluster(&site) && stream == into,
             ranges.iter().map(|range| Some(range.partition.clone())).collect(),
         ),
+        Source::Tap { .. } => {
+            let name = tapped.as_ref().map_or(&request.stream, |(queue, _)| &queue.name);
+            (name.to_string(), false, Kept::new())
+        }
         Source::File { path, .. } => (
             path.display().to_string(),
             census.streams.iter().all(|stream| stream == into),
@@ -92,13 +110,26 @@ pub(in crate::ops::write) async fn plan_replay(
     let mut plan = Plan::new(title, site, into.clone(), Work::Copy(Box::new(work.clone())));
     plan.fact("records", outline::amount(&work));
     outline::state_selection(&reader.session, &work.selection, &mut plan);
-    if file.is_none() {
+    if let (Some((queue, tapping)), Source::Tap { site, .. }) = (&tapped, &work.source) {
+        pass::state_mirror(queue, tapping, &work.selection, &mut plan);
+        plan.fact(
+            "first",
+            "the messages are fetched into a file beside the journal, until the copy is done",
+        );
+        guard_source(site, &mut plan);
+    } else if file.is_none() {
         state_retention(&reader, &intent, &work, &mut plan).await?;
     }
     let keeps = is_own || copy.partitioner.as_deref() == Some(BY_SOURCE);
     let kept = if keeps { partitions } else { Kept::from([None]) };
     work.targets = vec![target::plan(&writer, &stream, &kept, copy, &mut plan).await?];
-    match writer.broker().await?.publish()?.keeps_headers_and_times() {
+    if *keep_times && !publish.keeps_times() {
+        plan.obstacles.push(format!("{into} dates its records itself. Leave out --keep-times."));
+    }
+    for (misfit, count) in &census.misfits {
+        plan.warn(format!("For {} of the records that were scanned, {misfit}.", grouped(*count)));
+    }
+    match publish.keeps_headers() {
         true => state_changes(&intent, &stream, &mut plan),
         false => state_losses(&intent, &census, &mut plan),
     }
@@ -135,11 +166,37 @@ pub(in crate::ops::write) async fn plan_replay(
     Ok(Draft { source: reader, ..Draft::on(writer, plan) })
 }
 
+/// The source, where that is a topic. Its window is given an end, since it has no positions.
+async fn tapped(
+    reader: &Reader,
+    intent: &mut ReplayIntent,
+) -> Result<Option<(QueueFacts, Tapping)>, Failure> {
+    if intent.file.is_some() || !reader.has_queues().await? {
+        return Ok(None);
+    }
+    let (request, now) = (&mut intent.copy.request, Timestamp::now());
+    request.window.to = Some(request.window.to.map_or(now, |to| to.min(now)));
+    let (queue, _) = pass::find(reader, request, false).await?;
+    Ok(queue.tapping.clone().map(|tapping| (queue, tapping)))
+}
+
+/// A temporary subscription is a write to the source, so its guards apply too.
+fn guard_source(source: &Site, plan: &mut Plan) {
+    plan.site.production |= source.production;
+    if source.read_only && !plan.site.read_only {
+        plan.obstacles.push(format!(
+            "{} is read-only, and reading it takes a temporary subscription.",
+            source.connection
+        ));
+    }
+}
+
 impl Census {
     async fn take(
         planner: &Planner<'_>,
         reader: &Arc<Reader>,
         work: &CopyWork,
+        target: &dyn Publish,
         to_the_end: bool,
     ) -> Result<Self, Failure> {
         let mut scan = source::open(reader, work, &Checkpoint::default()).await?;
@@ -154,6 +211,9 @@ impl Census {
             for record in records {
                 census.names_schemas |= payload::names_schema(&record);
                 census.has_headers |= !record.headers.is_empty();
+                for misfit in target.misfits(&record) {
+                    *census.misfits.entry(misfit).or_default() += 1;
+                }
                 census.partitions.insert(Some(record.partition));
                 if census.streams.len() < 2 {
                     census.streams.insert(record.stream);
@@ -258,10 +318,10 @@ fn state_losses(intent: &ReplayIntent, census: &Census, plan: &mut Plan) {
         "each record",
         "gets the present time, and has no headers, so none that says where it came from",
     );
-    if census.has_headers {
-        plan.warn(format!("The records have headers, which {into} cannot hold. They are dropped."));
-    }
-    if intent.keep_times {
-        plan.obstacles.push(format!("{into} dates its records itself. Leave out --keep-times."));
+    if census.has_headers || !census.is_whole {
+        let have = if census.has_headers { "have" } else { "may have" };
+        plan.warn(format!(
+            "The records {have} headers, which {into} cannot hold. They are dropped."
+        ));
     }
 }

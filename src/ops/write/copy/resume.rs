@@ -33,7 +33,9 @@ pub(in crate::ops::write) async fn plan_resume(
     planner.say("Checking that the rest is still there");
     let (writer, site) = planner.links.return_to(&earlier.site).await?;
     let reader = match &work.source {
-        Source::Stream { site, .. } => planner.links.return_to(site).await?.0,
+        Source::Stream { site, .. } | Source::Tap { site, .. } => {
+            planner.links.return_to(site).await?.0
+        }
         Source::File { .. } => writer.clone(),
     };
     source::check(&reader, &work.source, done).await?;

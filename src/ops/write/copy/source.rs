@@ -61,6 +61,7 @@ pub async fn fix(reader: &Reader, request: &Request) -> Result<(Source, Vec<Stri
 pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Result<(), Failure> {
     let (stream, incarnation) = match source {
         Source::File { path, sha256, .. } if digest(path).await? == *sha256 => return Ok(()),
+        Source::Tap { .. } => return Ok(()),
         Source::File { path, .. } => {
             return Err(Failure::refused(format!("{} has changed since the plan", path.display())));
         }
@@ -127,6 +128,9 @@ pub async fn open(
         Source::Stream { stream, .. } => {
             let start = Start::Resume(Cursor::over(left(reader, &work.source, done).await?));
             reader.records(Request { start, ..request(stream.clone()) })
+        }
+        Source::Tap { .. } => {
+            return Err(Failure::other("a topic is read only once it is fetched"));
         }
         Source::File { path, partitions, .. } => {
             let partitions =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::broker::Partitioner;
-use crate::model::{Failure, Listing, Name, PartitionId, Plan, Scope, Stream, Target};
+use crate::model::{Failure, Listing, Name, PartitionId, Plan, Scope, Shape, Stream, Target};
 use crate::ops::Reader;
 use crate::ops::write::CopyIntent;
 use crate::ops::write::sample::KeySample;
@@ -35,9 +35,19 @@ pub async fn plan(
              value of its key."
         )),
         Some(_) => {}
+        None if !stream.is_log() => {}
         None => plan.warn(format!("Whether {name} is compacted could not be read.")),
     }
-    let partitions: Vec<_> = stream.open_partitions().map(|open| open.id.clone()).collect();
+    if stream.words.shape == Shape::Topic
+        && stream.partitions.is_empty()
+        && stream.retention.value().is_none()
+    {
+        plan.warn(format!(
+            "{name} has no subscription and no retention, so it drops every message."
+        ));
+    }
+    let partitions = stream.open_partitions().filter(|_| stream.is_log());
+    let partitions: Vec<_> = partitions.map(|open| open.id.clone()).collect();
     let publish = reader.broker().await?.publish()?;
     publish.cautions().iter().for_each(|caution| plan.warn(*caution));
     let rules = publish.partitioners(stream);

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use crate::broker::{Delivery, Pass};
+use super::mirror;
+use crate::broker::{Delivery, Pass, Wanted};
 use crate::model::{
-    Checkpoint, Failure, Item, Name, PassWork, QueueRedrive, Receipt, Record, Status,
+    Checkpoint, Failure, Item, Name, PassWork, QueueRedrive, Receipt, Record, Status, Tap,
 };
 use crate::ops::Request;
 use crate::ops::write::Control;
@@ -48,7 +49,13 @@ struct Tally<'a> {
 
 pub(in crate::ops::write) async fn apply(job: &Job, work: &PassWork) -> Result<Receipt, Failure> {
     let (reader, lease) = (&job.target, job.target.lease().await?);
-    let depth = reader.same_stream(&work.queue, work.incarnation.as_ref()).await?.depth.get();
+    let depth = match &work.tap {
+        None => reader.same_stream(&work.queue, work.incarnation.as_ref()).await?.depth.get(),
+        Some(Tap { subscription: Some(name), .. }) => {
+            lease.find(&Wanted::queue(name), reader.deadline()).await?.0.messages.get()
+        }
+        Some(_) => None,
+    };
     let pass = lease.open(&job.approved, reader.session.timeout).await?;
     let mut tally = Tally {
         job,
@@ -80,7 +87,10 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &PassWork) -> Result<R
         end = tally.run(depth) => end.unwrap_or_else(End::Failed),
         never = renewals => never,
     };
-    job.say("Releasing the messages that are held.");
+    job.say(match work.is_mirrored() {
+        true => "Removing the temporary subscription.",
+        false => "Releasing the messages that are held.",
+    });
     let released = pass.release().await;
     if work.redrive.is_none() {
         reader.keep_browsed(&work.queue, std::mem::take(&mut tally.kept));
@@ -89,7 +99,10 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &PassWork) -> Result<R
     if let Err(failure) = released {
         receipt.status =
             if receipt.status == Status::Applied { Status::Partial } else { receipt.status };
-        receipt.notes.push(format!("Some messages stay hidden for up to a minute: {failure}"));
+        receipt.notes.push(match work.is_mirrored() {
+            true => mirror::leftover_note(&failure),
+            false => format!("Some messages stay hidden for up to a minute: {failure}"),
+        });
     }
     Ok(receipt)
 }
@@ -107,7 +120,8 @@ impl Tally<'_> {
             .map(|rate| (rate / STEPS_PER_SECOND).max(1));
         loop {
             self.report(depth);
-            let room = (self.work.most_held as u64).saturating_sub(self.seen - self.deleted);
+            let held = if self.work.is_mirrored() { 0 } else { self.seen - self.deleted };
+            let room = (self.work.most_held as u64).saturating_sub(held);
             match self.job.control() {
                 _ if self.matched >= limit => return Ok(End::Satisfied),
                 Control::Cancel => return Ok(End::Cancelled),
@@ -123,10 +137,8 @@ impl Tally<'_> {
             // Each message that is leased has its count raised, so no more are than can be used.
             let usable =
                 (!is_filtered).then(|| step.map_or(u64::MAX, u64::from).min(limit - self.matched));
-            let records = self.pass.receive(usable.unwrap_or(room).min(room) as usize).await?;
-            if records.is_empty() {
-                return Ok(End::Drained);
-            }
+            let most = usable.unwrap_or(room).min(room) as usize;
+            let Some(records) = self.pass.receive(most).await? else { return Ok(End::Drained) };
             self.seen += records.len() as u64;
             let mut matches = self.matches(records).await?;
             matches.truncate(usize::try_from(limit - self.matched).unwrap_or(usize::MAX));
@@ -149,16 +161,7 @@ impl Tally<'_> {
                     && (only.is_empty() || only.iter().any(|id| id == record.position.as_str()))
             });
         }
-        let (mut scan, mut matches, mut errors) =
-            (self.job.target.sift(records, self.request.clone()), vec![], None);
-        while let Some((found, progress)) = scan.next_whole().await? {
-            matches.extend(found);
-            errors = progress.filter_errors;
-        }
-        if let Some((count, first)) = errors {
-            self.filter_errors.get_or_insert((0, first)).0 += count;
-        }
-        Ok(matches)
+        self.job.target.sift(records, &self.request, &mut self.filter_errors).await
     }
 
     /// In waves of one message a key, so that none can overtake one that fails.
@@ -262,7 +265,7 @@ impl Tally<'_> {
     fn report(&self, depth: Option<u64>) {
         let (paused, elapsed) = (self.job.control() == Control::Pause, self.started.1.elapsed());
         self.job.pulse.send_modify(|pulse| {
-            pulse.phase = if paused { "Paused." } else { "Leasing messages." }.to_owned();
+            pulse.phase = if paused { "Paused." } else { "Fetching messages." }.to_owned();
             pulse.paused = paused;
             pulse.written = self.work.redrive.as_ref().map(|_| self.sent);
             pulse.fraction = depth.map(|depth| (self.seen as f64 / depth.max(1) as f64).min(1.0));
@@ -272,7 +275,10 @@ impl Tally<'_> {
     }
 
     fn receipt(mut self, end: &End, depth: Option<u64>) -> Receipt {
-        let (queue, released) = (&self.work.queue, self.seen - self.deleted);
+        let (tap, is_mirrored) = (self.work.tap.as_ref(), self.work.is_mirrored());
+        let queue = tap.and_then(|tap| tap.subscription.as_ref()).unwrap_or(&self.work.queue);
+        let released = if is_mirrored { 0 } else { self.seen - self.deleted };
+        let has_window = self.request.window != Default::default();
         let done = match &self.work.redrive {
             Some(redrive) => format!(
                 "{} confirmed {}; {} deleted from {queue}, and {} released",
@@ -282,8 +288,9 @@ impl Tally<'_> {
                 grouped(released)
             ),
             None => format!(
-                "{} seen and released, of which {} matched",
+                "{} seen{}, of which {} matched",
                 counted(self.seen, "message"),
+                if is_mirrored { "" } else { " and released" },
                 grouped(self.matched)
             ),
         };
@@ -299,6 +306,24 @@ impl Tally<'_> {
                 (Status::Partial, format!("Stopped: {failure} So far {done}."))
             }
             (End::Cancelled, _) => (Status::Cancelled, format!("So far {done}.")),
+            (End::Full, _) if self.kept_bytes >= MOST_KEPT_BYTES => (
+                Status::Partial,
+                format!(
+                    "Stopped at {}: {done}. Narrow the window or the filter.",
+                    human::bytes(MOST_KEPT_BYTES as u64)
+                ),
+            ),
+            (End::Drained, _)
+                if tap.is_some() && !has_window && self.seen == 0 && depth > Some(0) =>
+            {
+                (
+                    Status::Partial,
+                    format!(
+                        "No message came, though the metrics count about {}.",
+                        grouped(depth.unwrap_or(0))
+                    ),
+                )
+            }
             (End::Full, None) if depth.is_some() && self.sent == 0 => {
                 (Status::Applied, format!("Done: {done}."))
             }
@@ -324,7 +349,8 @@ impl Tally<'_> {
                 counted(self.homeless, "message")
             )
         });
-        let notes = [homeless, self.filter_errors.as_ref().map(filter_note)];
+        let quiet = tap.filter(|_| matches!(end, End::Drained)).map(mirror::quiet_note);
+        let notes = [homeless, self.filter_errors.as_ref().map(filter_note), quiet];
         Receipt {
             status,
             summary,

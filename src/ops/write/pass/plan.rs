@@ -1,12 +1,14 @@
 //! Plans a pass. Planning leases nothing, so how many messages match is not known until it runs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::broker::{Lease, QueueFacts};
-use crate::model::{Failure, Name, PassWork, Plan, QueueRedrive, Work};
+use super::mirror;
+use crate::broker::{QueueFacts, Wanted};
+use crate::model::{Failure, Name, PassWork, Plan, QueueRedrive, Reading, Tap, Target, Work};
 use crate::ops::write::command::Command;
-use crate::ops::write::copy::{selection, state_selection};
-use crate::ops::write::{BrowseIntent, Draft, PRODUCTION_RATE, Planner, RedriveIntent};
+use crate::ops::write::copy::{list_consumers, selection, state_selection};
+use crate::ops::write::{BrowseIntent, CopyIntent, Draft, PRODUCTION_RATE, Planner, RedriveIntent};
 use crate::ops::{Reader, Request, Start};
 use crate::text::human::{self, counted, grouped, spelled};
 
@@ -21,33 +23,42 @@ struct Subject {
     work: PassWork,
 }
 
-async fn facts(
-    lease: &dyn Lease,
+/// The queue that a request means, and what could not be found out about it.
+pub(in crate::ops::write) async fn find(
     reader: &Reader,
-    name: &Name,
+    request: &Request,
+    holds_failures: bool,
 ) -> Result<(QueueFacts, Vec<Failure>), Failure> {
-    let (mut queues, gaps) = lease.queues(Some(name), reader.deadline()).await?;
-    Ok((queues.pop().ok_or(Failure::other(format!("{name} was not described")))?, gaps))
+    if request.partitions.iter().any(|range| !range.is_whole()) {
+        return Err(Failure::usage(format!("{} has no offsets", request.stream))
+            .then("Narrow it by time, or with a filter."));
+    }
+    let consumer = match &request.start {
+        Start::Consumer(name) => Some(name.clone()),
+        _ => None,
+    };
+    let wanted = Wanted { name: request.stream.clone(), consumer, holds_failures };
+    reader.lease().await?.find(&wanted, reader.deadline()).await
 }
 
 impl Subject {
-    async fn find(reader: &Reader, request: &Request, most_held: usize) -> Result<Self, Failure> {
-        if request.partitions.iter().any(|range| !range.is_whole())
-            || matches!(request.start, Start::Consumer(_))
-        {
-            return Err(Failure::usage("a queue has no offsets, and no consumer's position")
-                .then("Narrow it with a filter."));
-        }
+    async fn find(
+        reader: &Reader,
+        request: &Request,
+        most_held: usize,
+        holds_failures: bool,
+    ) -> Result<Self, Failure> {
         if !(1..=MOST_HELD).contains(&most_held) {
             return Err(Failure::usage(format!("--hold takes 1 to {}", grouped(MOST_HELD as u64))));
         }
-        let (queue, gaps) = facts(reader.lease().await?, reader, &request.stream).await?;
+        let (queue, gaps) = find(reader, request, holds_failures).await?;
         let work = PassWork {
-            queue: queue.name.clone(),
+            queue: request.stream.clone(),
             incarnation: queue.incarnation.clone(),
             selection: selection(request),
             most_held,
             redrive: None,
+            tap: queue.tapping.as_ref().map(|it| Tap { mirror_days: None, ..it.tap.clone() }),
         };
         Ok(Self { queue, gaps, work })
     }
@@ -59,16 +70,32 @@ impl Subject {
         let mut plan = Plan::new(title, reader.site().await?, name.clone(), work);
         let [waiting, in_flight] = [&queue.messages, &queue.in_flight]
             .map(|count| spelled(count, |count| grouped(*count)));
-        plan.fact(
-            "messages",
-            format!("{waiting} waiting, and {in_flight} in flight, which are out of reach"),
-        );
+        match (&queue.messages, &queue.in_flight) {
+            (Reading::Absent, _) => {}
+            (Reading::Unknown(reason), _) => plan.fact("messages", format!("unknown: {reason}")),
+            (_, Reading::Absent) => plan.fact("messages", format!("{waiting} waiting")),
+            _ => plan.fact(
+                "messages",
+                format!("{waiting} waiting, and {in_flight} in flight, which are out of reach"),
+            ),
+        }
         if !queue.feeders.is_empty() {
             plan.fact("failures of", human::list(&queue.feeders, 6));
         }
         state_selection(&reader.session, &self.work.selection, &mut plan);
         if let Some(limit) = self.work.selection.limit {
             plan.fact("stops", format!("after {}", counted(limit, "message")));
+        }
+        match &queue.tapping {
+            Some(tapping) if self.work.is_mirrored() => {
+                mirror::state(queue, tapping, &self.work.selection, &mut plan);
+                return Ok(plan);
+            }
+            Some(tapping) => {
+                mirror::state_end(&tapping.tap, &mut plan);
+                plan.obstacles.extend(tapping.no_pull.clone());
+            }
+            None => {}
         }
         if releases {
             let most = counted(self.work.most_held, "message");
@@ -77,15 +104,18 @@ impl Subject {
         }
         if releases && queue.ordered {
             plan.warn(
-                "Holding a message hides the later ones of its group, so those may not be reached.",
+                "Holding a message hides the later ones of its key, so those may not be reached.",
             );
+            if queue.tapping.is_some() {
+                plan.warn("Releasing one delivers the later ones of its key again, even those that were acknowledged.");
+            }
         }
         if let Some((next, most)) = &queue.overflow {
             let risk =
                 format!("{name} moves a message to {next} after {}", counted(*most, "receive"));
             match releases {
                 true => plan.obstacles.push(format!(
-                    "{risk}, so looking at one could dead-letter it. SQS has no other way to look."
+                    "{risk}, so taking one and giving it back could dead-letter it."
                 )),
                 false => plan.warn(format!("{risk}, and this pass is one more.")),
             }
@@ -98,22 +128,33 @@ pub(in crate::ops::write) async fn plan_browse(
     planner: &Planner<'_>,
     intent: BrowseIntent,
 ) -> Result<Draft, Failure> {
-    let BrowseIntent { connection, request, hold, verb, flags } = intent;
+    let BrowseIntent { connection, request, hold, direct, verb, flags } = intent;
     let (reader, name) = (planner.links.named(&connection)?, &request.stream);
     planner.say(format!("Asking about {name}"));
-    let subject = Subject::find(&reader, &request, hold.unwrap_or(HELD_BY_A_BROWSE)).await?;
-    let mut plan =
-        subject.plan(&reader, format!("Browse {name}, by leasing its messages"), true).await?;
-    if subject.queue.feeders.is_empty() {
+    let most_held = hold.unwrap_or(HELD_BY_A_BROWSE);
+    let mut subject = Subject::find(&reader, &request, most_held, verb.starts_with("dlq")).await?;
+    if let Some(tapping) = subject.queue.tapping.as_ref().filter(|_| !direct) {
+        subject.work.tap = Some(tapping.tap.clone());
+    }
+    let (queue, is_mirrored) = (&subject.queue.name, subject.work.is_mirrored());
+    let how =
+        if is_mirrored { "through a temporary subscription" } else { "by leasing its messages" };
+    let mut plan = subject.plan(&reader, format!("Browse {queue}, {how}"), true).await?;
+    plan.subjects.extend((queue != name).then(|| name.clone()));
+    if subject.queue.feeders.is_empty() && !is_mirrored {
         plan.warn(format!(
-            "{name} is no known dead-letter queue. Its consumers will wait for what is held."
+            "{queue} is no known dead-letter queue. Its consumers will wait for what is held."
         ));
     }
-    plan.way_back = "Every message is released at the end, or within a minute if weir is killed. Receive counts stay raised.".to_owned();
+    plan.way_back = match is_mirrored {
+        true => "None is needed.",
+        false => "Every message is released at the end, or within a minute if weir is killed. Receive counts stay raised.",
+    }.to_owned();
     let command = Command::new(verb, Some(name)).with(request.arguments()).with(flags);
     command
         .value("--limit", request.limit)
         .value("--hold", hold)
+        .switch("--direct", direct)
         .on(&reader)
         .finish(&reader.session, &mut plan);
     Ok(Draft::on(reader, plan))
@@ -127,13 +168,13 @@ pub(in crate::ops::write) async fn plan_redrive(
     let (request, name) = (&copy.request, &copy.request.stream);
     if intent.failed_in.is_some() || copy.partitioner.is_some() {
         return Err(Failure::usage("--consumer and --partitioner are not for a queue")
-            .then("--where '.dead_letter.stream == \"NAME\"' picks the messages of one source."));
+            .then("--cause, or --where on .dead_letter, picks the messages of one source."));
     }
-    let mut subject = Subject::find(&reader, request, hold.unwrap_or(HELD_BY_A_REDRIVE)).await?;
+    let mut subject =
+        Subject::find(&reader, request, hold.unwrap_or(HELD_BY_A_REDRIVE), true).await?;
     let feeders = subject.queue.feeders.clone();
-    let sources =
-        feeders.iter().filter(|feeder| feeder.kind.is_none()).map(|feeder| feeder.name.clone());
-    let targets: Vec<Name> = into.clone().map_or_else(|| sources.collect(), |into| vec![into]);
+    let sources = BTreeSet::from_iter(feeders.iter().filter_map(|feeder| feeder.target.clone()));
+    let targets = into.clone().map_or_else(|| Vec::from_iter(sources), |into| vec![into]);
     let is_production = reader.site().await?.production;
     let per_second =
         copy.per_second.or(is_production.then_some(PRODUCTION_RATE)).filter(|rate| *rate > 0);
@@ -149,7 +190,6 @@ pub(in crate::ops::write) async fn plan_redrive(
     };
     let mut plan = subject.plan(&reader, title, is_filtered).await?;
     plan.subjects.splice(..0, targets.first().filter(|_| targets.len() == 1).cloned());
-    plan.affected = targets.clone();
     if !only.is_empty() {
         plan.fact("only", human::list(only.iter().map(|(_, id)| id), 3));
     }
@@ -158,7 +198,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     }
     plan.fact(
         "each message",
-        "is sent with its body, attributes and group, and deleted once that is confirmed",
+        "is sent with its body, attributes and key, and deleted once that is confirmed",
     );
     plan.fact(
         "rate",
@@ -166,11 +206,38 @@ pub(in crate::ops::write) async fn plan_redrive(
             .map_or("no limit".to_owned(), |rate| format!("{} a second", grouped(rate.into()))),
     );
     plan.way_back = "Messages that are sent cannot be taken back. A stop between a send and its delete leaves that message in both queues.".to_owned();
-    for target in &targets {
-        let (found, _) = facts(reader.lease().await?, &reader, target).await?;
+    let needs_all = match &subject.work.tap {
+        Some(tap) => state_topics(&reader, tap, &targets, copy, &mut plan).await?,
+        None => state_queues(&reader, &subject.queue, &targets, &mut plan).await.map(|()| false)?,
+    };
+    state_origins(&subject, into.is_some(), &targets, &mut plan);
+    Command::new("dlq redrive", Some(name))
+        .value("--into", into.as_ref())
+        .list("--only", only.iter().map(|(partition, id)| format!("{partition}:{id}")))
+        .with(request.arguments())
+        .value("--limit", request.limit)
+        .value("--rate", per_second.or(copy.per_second))
+        .value("--hold", *hold)
+        .switch("--all-consumers", needs_all)
+        .on(&reader)
+        .finish(&reader.session, &mut plan);
+    Ok(Draft::on(reader, plan))
+}
+
+async fn state_queues(
+    reader: &Reader,
+    queue: &QueueFacts,
+    targets: &[Name],
+    plan: &mut Plan,
+) -> Result<(), Failure> {
+    let name = &queue.name;
+    plan.affected = targets.to_vec();
+    for target in targets {
+        let (found, _) =
+            reader.lease().await?.find(&Wanted::queue(target), reader.deadline()).await?;
         if target == name {
             plan.obstacles.push(format!("The messages would go back into {name} itself."));
-        } else if found.ordered && !subject.queue.ordered {
+        } else if found.ordered && !queue.ordered {
             plan.obstacles.push(format!(
                 "{target} is FIFO, and the messages of {name} have no order or group."
             ));
@@ -182,17 +249,25 @@ pub(in crate::ops::write) async fn plan_redrive(
             plan.warn("The messages land after newer ones of the same group.");
         }
     }
-    state_origins(&subject, into.is_some(), &targets, &mut plan);
-    Command::new("dlq redrive", Some(name))
-        .value("--into", into.as_ref())
-        .list("--only", only.iter().map(|(partition, id)| format!("{partition}:{id}")))
-        .with(request.arguments())
-        .value("--limit", request.limit)
-        .value("--rate", per_second.or(copy.per_second))
-        .value("--hold", *hold)
-        .on(&reader)
-        .finish(&reader.session, &mut plan);
-    Ok(Draft::on(reader, plan))
+    Ok(())
+}
+
+/// Gives whether it takes `--all-consumers`.
+async fn state_topics(
+    reader: &Reader,
+    tap: &Tap,
+    topics: &[Name],
+    copy: &CopyIntent,
+    plan: &mut Plan,
+) -> Result<bool, Failure> {
+    for topic in topics {
+        reader.stream(topic).await?;
+        if Some(topic) == tap.topic.as_ref() {
+            plan.obstacles.push(format!("The messages would go back into {topic} itself."));
+        }
+    }
+    let target = |name: &Name| Target { stream: name.clone(), ..Target::default() };
+    list_consumers(reader, &Vec::from_iter(topics.iter().map(target)), copy, plan).await
 }
 
 fn state_origins(subject: &Subject, has_into: bool, targets: &[Name], plan: &mut Plan) {
@@ -209,11 +284,11 @@ fn state_origins(subject: &Subject, has_into: bool, targets: &[Name], plan: &mut
         _ if has_into => {}
         _ if targets.is_empty() => {
             plan.obstacles
-                .push(format!("No queue sends its failures to {name}. Name a target with --into."));
+                .push(format!("Nothing that takes messages back sends its failures to {name}. Name a target with --into."));
         }
         Some(gap) => plan
             .warn(format!("A message that does not name its source stays, since {}.", gap.cause)),
-        None if feeders.len() > 1 => {
+        None if feeders.len() > 1 && subject.work.tap.is_none() => {
             plan.warn("Each goes back to the source that it names. One that names none stays.")
         }
         None => {}

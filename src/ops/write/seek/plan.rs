@@ -11,7 +11,7 @@ use crate::broker::{Aim, Destination, Placement, Resolution, Visibility};
 use crate::model::{Failure, FailureKind, Listing, Move, Name, Plan, SeekWork, Site, Work};
 use crate::ops::Reader;
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, SeekIntent};
+use crate::ops::write::{Draft, Planner, SeekIntent, time_seek};
 use crate::text::human;
 use crate::text::time::{self, Window};
 
@@ -23,7 +23,21 @@ pub(in crate::ops::write) async fn plan(
     intent: SeekIntent,
 ) -> Result<Draft, Failure> {
     let reader = planner.links.named(&intent.connection)?;
+    if let Destination::Time { at, .. } = intent.destination
+        && at > Timestamp::now()
+    {
+        return Err(Failure::refused(format!(
+            "{} is in the future",
+            time::show(at, &reader.session.timezone)
+        ))
+        .then("Check the time and its zone; --to-latest goes to the end."));
+    }
     let site = reader.site().await?;
+    if reader.broker().await?.time_seek().is_some()
+        || matches!(intent.destination, Destination::Snapshot(_))
+    {
+        return time_seek::plan(reader, site, &intent).await;
+    }
     let (mut plan, command) = plan_at(planner, &reader, site, &intent, None).await?;
     command.on(&reader).finish(&reader.session, &mut plan);
     Ok(Draft::on(reader, plan))
@@ -37,13 +51,7 @@ pub(super) async fn plan_at(
     intent: &SeekIntent,
     own: Option<Command>,
 ) -> Result<(Plan, Command), Failure> {
-    let (consumer, zone) = (&intent.consumer, &reader.session.timezone);
-    if let Destination::Time { at, .. } = intent.destination
-        && at > Timestamp::now()
-    {
-        return Err(Failure::refused(format!("{} is in the future", time::show(at, zone)))
-            .then("Check the time and its zone; --to-latest goes to the end."));
-    }
+    let consumer = &intent.consumer;
     planner.say(format!("Asking where {consumer} is"));
     let seek = reader.broker().await?.seek()?;
     let placement = seek.placement(consumer, named_stream(intent), reader.deadline()).await?;
@@ -149,6 +157,7 @@ fn title(intent: &SeekIntent, aim: &Aim, reader: &Reader) -> String {
         Destination::Position(text) => format!("to {}", shown(Some(text))),
         Destination::Past(text) => format!("past the record at {}", shown(Some(text))),
         Destination::Shift(by) => format!("by {by:+}"),
+        Destination::Snapshot(name) => format!("to the snapshot {name}"),
         Destination::Each(_) => "to the given positions".to_owned(),
     };
     format!("Seek {} on {place} {goal}", intent.consumer)

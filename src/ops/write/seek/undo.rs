@@ -2,9 +2,10 @@
 
 use super::plan::plan_at;
 use crate::broker::Destination;
-use crate::model::{Failure, Move, Status, Work};
+use crate::model::{Failure, FailureKind, Move, Plan, Status, TimeSeekWork, Work};
+use crate::ops::Entry;
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, SeekIntent};
+use crate::ops::write::{Draft, Planner, SeekIntent, time_seek};
 use crate::text::human;
 
 pub(in crate::ops::write) async fn plan_undo(
@@ -17,6 +18,7 @@ pub(in crate::ops::write) async fn plan_undo(
     let (id, earlier) = (&entry.id, &entry.plan);
     let work = match &earlier.work {
         Work::Seek(work) if entry.is_undoable() => work,
+        Work::TimeSeek(work) if entry.is_undoable() => return restore(planner, &entry, work).await,
         _ if earlier.undoable => {
             return Err(Failure::refused(format!(
                 "run {id} has changed nothing: it is {}",
@@ -47,9 +49,7 @@ pub(in crate::ops::write) async fn plan_undo(
     };
     let command = Some(Command::new("undo", Some(id)));
     let (mut plan, command) = plan_at(planner, &reader, site, &intent, command).await?;
-    plan.title = format!("Undo run {id}: put {} back where it was", work.consumer);
-    plan.undoes = Some(id.clone());
-    plan.facts.insert(0, ("undoes".to_owned(), earlier.title.clone()));
+    retitle(&mut plan, &entry);
 
     let Work::Seek(undo) = &plan.work else { unreachable!("a seek was planned") };
     let is_as_left = |now: &&Move| {
@@ -69,4 +69,37 @@ pub(in crate::ops::write) async fn plan_undo(
     }
     command.finish(session, &mut plan);
     Ok(Draft::on(reader, plan))
+}
+
+/// For a seek that took a snapshot first.
+async fn restore(
+    planner: &Planner<'_>,
+    entry: &Entry,
+    work: &TimeSeekWork,
+) -> Result<Draft, Failure> {
+    let (reader, site) = planner.links.return_to(&entry.plan.site).await?;
+    let snapshot = work.snapshot_of(&entry.id).unwrap_or_default();
+    let seek = time_seek::capability(&reader).await?;
+    if seek
+        .snapshot(&snapshot, reader.deadline())
+        .await
+        .is_err_and(|it| it.kind == FailureKind::NotFound)
+    {
+        return Err(Failure::refused(format!(
+            "run {} cannot be undone: its snapshot {snapshot} has expired or been deleted",
+            entry.id
+        )));
+    }
+    let back = Destination::Snapshot(snapshot);
+    let intent = SeekIntent::new(site.connection.clone(), work.consumer.clone(), back);
+    let (mut plan, _) = time_seek::outline(&reader, site, &intent).await?;
+    retitle(&mut plan, entry);
+    Command::new("undo", Some(&entry.id)).finish(&planner.links.session, &mut plan);
+    Ok(Draft::on(reader, plan))
+}
+
+fn retitle(plan: &mut Plan, undone: &Entry) {
+    plan.title = format!("Undo run {}: put {} back where it was", undone.id, plan.subject());
+    plan.undoes = Some(undone.id.clone());
+    plan.facts.insert(0, ("undoes".to_owned(), undone.plan.title.clone()));
 }

@@ -76,14 +76,15 @@ impl Messages {
 
     /// What the last pass over a queue saw.
     pub fn leased(connection: &Name, queue: &Name) -> Self {
-        let caveat = "This is what the pass saw, and it has released them all. Searching here leases nothing.";
+        let caveat =
+            "This is what the pass saw. It holds nothing now, and searching here fetches nothing.";
         Self { caveat: Some(caveat.to_owned()), ..Self::newest(connection, queue, vec![]) }
     }
 
     /// The records that a dead letter points to, through a connection that has their stream if any does.
     pub fn originals(connection: &Name, request: Request, estate: &Estate) -> Self {
         let has_it = |name: &&Name| {
-            estate.stream(name, &request.stream).is_some_and(|report| !report.stream.is_queue())
+            estate.stream(name, &request.stream).is_some_and(|report| report.stream.is_log())
         };
         match &estate.links.iter().map(|link| &link.name).filter(has_it).collect::<Vec<_>>()[..] {
             [only] => Self::new(only, Request { at_origin: false, ..request.clone() }),

@@ -12,7 +12,7 @@ const CRITICAL: Ink = |theme| theme.critical;
 
 pub fn ink(status: Status) -> Ink {
     match status {
-        Status::Applied => OK,
+        Status::Applied | Status::Accepted => OK,
         Status::Cancelled | Status::Partial | Status::Unknown => WARNING,
         Status::Failed | Status::Refused => CRITICAL,
     }
@@ -35,7 +35,7 @@ pub fn plan(document: &mut Document, plan: &Plan, obstacles: &[String]) {
 pub fn receipt(document: &mut Document, receipt: &Receipt) {
     labelled(document, ink(receipt.status), receipt.status.word(), &receipt.summary);
     receipt.notes.iter().for_each(|note| labelled(document, MUTED, "", note));
-    for item in receipt.items.iter().filter(|item| item.status != Status::Applied) {
+    for item in receipt.items.iter().filter(|item| !item.status.is_success()) {
         labelled(
             document,
             ink(item.status),

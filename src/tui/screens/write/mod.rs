@@ -1,6 +1,7 @@
 //! Every write takes three screens: a form, its plan, and the run.
 
 mod account;
+pub mod browse;
 mod copy;
 mod plan;
 pub mod redrive;
@@ -17,8 +18,7 @@ use ratatui::layout::Rect;
 use self::plan::PlanScreen;
 use super::{Response, Screen};
 use crate::model::{Failure, Name};
-use crate::ops::Request;
-use crate::ops::write::{BrowseIntent, Intent};
+use crate::ops::write::Intent;
 use crate::tui::estate::Estate;
 use crate::tui::widgets::Canvas;
 use crate::tui::widgets::form::{self, Form, Outcome};
@@ -50,18 +50,6 @@ fn ask(
 
 fn plan(connection: &Name, intent: Intent) -> Response {
     Response::Open(Box::new(PlanScreen::new(connection, intent)))
-}
-
-pub fn browse(connection: &Name, queue: &Name) -> Response {
-    let request = Request::new(queue.clone());
-    let intent = BrowseIntent {
-        connection: connection.clone(),
-        request,
-        hold: None,
-        verb: "dlq show",
-        flags: vec![],
-    };
-    plan(connection, Intent::Browse(Box::new(intent)))
 }
 
 fn required<'f>(form: &'f Form, label: &str) -> Result<&'f str, Failure> {

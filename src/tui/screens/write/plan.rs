@@ -151,6 +151,10 @@ fn apply_label(plan: &Plan) -> String {
     match (&plan.work, plan.affected.len()) {
         (Work::Seek(_), _) => "Apply once it has stopped".to_owned(),
         (Work::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
+        (Work::Pass(pass), _) if pass.is_mirrored() => "Fetch and look".to_owned(),
+        (Work::Pass(pass), count @ 2..) if pass.tap.is_some() => {
+            format!("Apply, for all {count} consumers")
+        }
         (Work::Pass(pass), _) if pass.redrive.is_none() => "Lease and look".to_owned(),
         (Work::Reshard(work), _) if work.steps.is_empty() => "Apply, for good".to_owned(),
         _ => "Apply".to_owned(),

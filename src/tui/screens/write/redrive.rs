@@ -3,11 +3,11 @@
 use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, TO};
 use super::seek::PARTITIONS;
 use super::{Questions, ask};
-use crate::model::{Failure, Name, PartitionId, Position};
+use crate::model::{Failure, Name, PartitionId, Position, Shape};
 use crate::ops::write::{Intent, PRODUCTION_RATE, RedriveIntent};
 use crate::ops::{PartitionRange, Request};
 use crate::tui::estate::Estate;
-use crate::tui::screens::Response;
+use crate::tui::screens::{Response, shape_of};
 use crate::tui::widgets::form::{Field, Form};
 
 const WHICH: &str = "Which";
@@ -20,6 +20,7 @@ struct RedriveQuestions {
     connection: Name,
     browsed: Request,
     chosen: Vec<(PartitionId, Position)>,
+    is_log: bool,
 }
 
 pub fn all(connection: &Name, browsed: Request, estate: &Estate) -> Response {
@@ -44,7 +45,7 @@ pub fn open(
     ];
     fields.extend(copy::window_fields(&browsed, estate));
     fields.extend([
-        Field::text(INTO, "", "Empty for the stream and partition that each record came from."),
+        Field::text(INTO, "", "Empty for where each record came from."),
         copy::rate_field(&format!("no limit, or {PRODUCTION_RATE} on production")),
         Field::toggle(AGAIN, false, "Also send the records that have been redriven before."),
     ]);
@@ -60,7 +61,12 @@ pub fn open(
         "redrive",
         connection,
         form,
-        RedriveQuestions { connection: connection.clone(), browsed, chosen },
+        RedriveQuestions {
+            is_log: shape_of(connection, &browsed.stream, estate) == Shape::Log,
+            connection: connection.clone(),
+            browsed,
+            chosen,
+        },
     )
 }
 
@@ -88,6 +94,9 @@ impl Questions for RedriveQuestions {
         form.show(&[WHICH], !self.chosen.is_empty());
         form.show(&[FILTER, FROM, TO, PARTITIONS], self.takes_all(form));
         form.show(&[&RARE[..], &[FAILED_IN]].concat(), form.is_on(MORE));
+        if !self.is_log {
+            form.show(&[PARTITIONS, AGAIN, MORE], false);
+        }
     }
 
     fn intent(&self, form: &Form, button: usize, estate: &Estate) -> Result<Intent, Failure> {

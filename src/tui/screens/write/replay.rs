@@ -4,11 +4,11 @@ use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, RATE};
 use super::seek::{self, CONSUMER, OFFSETS_ONLY};
 use super::{Questions, ask, required};
 use crate::config::expand_home;
-use crate::model::{Failure, Name};
+use crate::model::{Failure, Name, Shape};
 use crate::ops::Request;
 use crate::ops::write::{Destination, Intent, ReplayIntent, SeekIntent};
 use crate::tui::estate::Estate;
-use crate::tui::screens::Response;
+use crate::tui::screens::{Response, shape_of};
 use crate::tui::widgets::form::{Field, Form};
 
 const HOW: &str = "How";
@@ -24,6 +24,7 @@ const COUNT: &str = "Exact count";
 struct ReplayQuestions {
     connection: Name,
     browsed: Request,
+    is_log: bool,
 }
 
 /// With a consumer in view, rewinding it is the default: that disturbs nobody else.
@@ -73,7 +74,16 @@ pub fn open(
     ]);
     let form = Form::new(format!("Replay {}", browsed.stream), fields, &["Show the plan"])
         .focused_on(FROM);
-    ask("replay", connection, form, ReplayQuestions { connection: connection.clone(), browsed })
+    ask(
+        "replay",
+        connection,
+        form,
+        ReplayQuestions {
+            is_log: shape_of(connection, &browsed.stream, estate) == Shape::Log,
+            connection: connection.clone(),
+            browsed,
+        },
+    )
 }
 
 impl ReplayQuestions {
@@ -99,7 +109,9 @@ impl Questions for ReplayQuestions {
     fn adjust(&self, form: &mut Form) {
         let rewinds = form.value(HOW) == REWIND;
         form.show(&[FILE], form.value(HOW) == FROM_FILE);
-        form.show(&[CONSUMER, OFFSETS_ONLY], rewinds);
+        form.show(&[CONSUMER], rewinds);
+        form.show(&[OFFSETS_ONLY], rewinds && self.is_log);
+        form.show(&[seek::PARTITIONS], self.is_log);
         form.show(&[FILTER, INTO, CONNECTION, RATE, MORE], !rewinds);
         form.show(&[&RARE[..], &[KEEP_TIMES, PROVENANCE, COUNT]].concat(), form.is_on(MORE));
     }

@@ -30,8 +30,11 @@ pub fn open(
     marked: &[PartitionId],
 ) -> Response {
     let (stream, noun) = (&report.stream, report.stream.words.partition);
-    if noun.is_empty() {
-        return Response::Problem(format!("A {} cannot be resharded.", stream.words.stream));
+    if !stream.is_log() {
+        // Planning fails, with the broker's own word on how it scales.
+        let (connection, stream) = (report.connection.clone(), stream.name.clone());
+        let intent = ReshardIntent { connection, stream, change: Reshaping::To(0), observe: None };
+        return super::plan(&report.connection, Intent::Reshard(intent));
     }
     let has_shards = stream.partitions.iter().any(|partition| partition.lineage.is_some());
     let (by, focus) = match marked.len() {

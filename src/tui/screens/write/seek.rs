@@ -2,12 +2,12 @@
 
 use super::{Questions, ask, required, required_number, ungrouped};
 use crate::config::expand_home;
-use crate::model::{Backlog, ConsumerReport, Failure, Name, PartitionId, Position, Record};
+use crate::model::{Backlog, ConsumerReport, Failure, Name, PartitionId, Position, Record, Shape};
 use crate::ops::write::{Destination, Intent, SeekIntent, read_positions};
 use crate::text::time;
 use crate::tui::estate::Estate;
-use crate::tui::screens::Response;
 use crate::tui::screens::messages::TIME_HINT;
+use crate::tui::screens::{Response, shape_of};
 use crate::tui::widgets::form::{Field, Form};
 
 pub(super) const CONSUMER: &str = "Consumer";
@@ -21,9 +21,12 @@ const OFFSET: &str = "Offset";
 const BY: &str = "By";
 const FILE: &str = "File";
 const STREAM: &str = "Stream";
+const SNAPSHOT: &str = "Snapshot";
+const UNDOABLE: &str = "Undoable";
 
 struct SeekQuestions {
     connection: Name,
+    shape: Shape,
 }
 
 struct Subject<'a> {
@@ -31,6 +34,7 @@ struct Subject<'a> {
     stream: &'a str,
     place: Option<(&'a PartitionId, Option<&'a Position>)>,
     marked: &'a [PartitionId],
+    shape: Shape,
 }
 
 /// `backlog` is the partition in view, which an offset is taken to be about.
@@ -39,11 +43,17 @@ pub fn of_consumer(
     backlog: Option<&Backlog>,
     marked: &[PartitionId],
 ) -> Response {
+    if report.consumer.words.shape == Shape::Queue {
+        return Response::Problem(
+            "A queue keeps nothing that has been read, so it has no seek.".to_owned(),
+        );
+    }
     let subject = Subject {
         connection: &report.connection,
         stream: report.consumer.stream.as_deref().unwrap_or_default(),
         place: backlog.map(|backlog| (&backlog.partition, backlog.position.value())),
         marked,
+        shape: report.consumer.words.shape,
     };
     open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
 }
@@ -55,13 +65,19 @@ pub fn past_record(
     reader: Option<&Name>,
     estate: &Estate,
 ) -> Response {
+    if shape_of(connection, &record.stream, estate) != Shape::Log {
+        return Response::Problem(
+            "Only a consumer of a log can be moved past one record.".to_owned(),
+        );
+    }
     let consumers = reader
         .map_or_else(|| consumers_of(connection, &record.stream, estate), |one| vec![one.clone()]);
     if consumers.is_empty() {
         return Response::Problem(format!("No consumer of {} is known.", record.stream));
     }
     let place = Some((&record.partition, Some(&record.position)));
-    let subject = Subject { connection, stream: &record.stream, place, marked: &[] };
+    let subject =
+        Subject { connection, stream: &record.stream, place, marked: &[], shape: Shape::Log };
     open(
         &subject,
         consumer_field(&consumers, ""),
@@ -82,7 +98,7 @@ pub(super) fn consumer_field(consumers: &[Name], chosen: &str) -> Field {
         CONSUMER,
         consumers,
         chosen,
-        "Only this one is moved. It has to be stopped for a moment.",
+        "Only this one is moved. The plan says whether it has to be stopped.",
     )
 }
 
@@ -120,12 +136,21 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
     let marked: Vec<_> = subject.marked.iter().map(PartitionId::as_str).collect();
     let fields = vec![
         consumer,
-        Field::choice(
-            TO,
-            &["time", "earliest", "latest", "offset", "past", "shift", "file"],
-            to,
-            "Offset is the next record to read. Past skips a record, and lists and saves all that it passes over.",
-        ),
+        match subject.shape {
+            Shape::Topic => Field::choice(
+                TO,
+                &["time", "earliest", "purge", "snapshot"],
+                to,
+                "A purge skips the whole backlog.",
+            ),
+            _ => Field::choice(
+                TO,
+                &["time", "earliest", "latest", "offset", "past", "shift", "file"],
+                to,
+                "Offset is the next record to read. Past skips a record, and lists and saves all that it passes over.",
+            ),
+        },
+        Field::text(SNAPSHOT, "", "Its name. The topic's layout lists them."),
         Field::text(TIME, "", format!("{TIME_HINT} ↑ for somewhere other than a time.")),
         Field::text(
             OFFSET,
@@ -148,12 +173,18 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         Field::toggle(
             ALLOW_SKIP,
             false,
-            "Also move forward the partitions that are still before that time.",
+            "Also skip what is older than that time and has not been read.",
         ),
+        Field::toggle(UNDOABLE, true, "Take a snapshot first, so that this can be undone."),
         offsets_only_field(),
     ];
     let form = Form::new("Seek", fields, &["Show the plan"]).focused_on(focus);
-    ask("seek", subject.connection, form, SeekQuestions { connection: subject.connection.clone() })
+    ask(
+        "seek",
+        subject.connection,
+        form,
+        SeekQuestions { connection: subject.connection.clone(), shape: subject.shape },
+    )
 }
 
 impl Questions for SeekQuestions {
@@ -162,7 +193,11 @@ impl Questions for SeekQuestions {
         let is_exact = to == "offset" || to == "past";
         form.show(&[TIME, ALLOW_SKIP], to == "time");
         form.show(&[OFFSET, PARTITION], is_exact);
-        form.show(&[PARTITIONS], !is_exact);
+        let is_log = self.shape == Shape::Log;
+        form.show(&[PARTITIONS], !is_exact && is_log);
+        form.show(&[STREAM, OFFSETS_ONLY], is_log);
+        form.show(&[UNDOABLE], self.shape == Shape::Topic);
+        form.show(&[SNAPSHOT], to == "snapshot");
         form.show(&[BY], to == "shift");
         form.show(&[FILE], to == "file");
     }
@@ -174,7 +209,8 @@ impl Questions for SeekQuestions {
                 allow_skip: form.is_on(ALLOW_SKIP),
             },
             "earliest" => Destination::Earliest,
-            "latest" => Destination::Latest,
+            "latest" | "purge" => Destination::Latest,
+            "snapshot" => Destination::Snapshot(required(form, SNAPSHOT)?.to_owned()),
             "offset" => Destination::Position(ungrouped(required(form, OFFSET)?)),
             "past" => Destination::Past(ungrouped(required(form, OFFSET)?)),
             "shift" => Destination::Shift(required_number(form, BY)?),
@@ -184,6 +220,7 @@ impl Questions for SeekQuestions {
         };
         let mut intent = intent(&self.connection, form, destination, estate)?;
         intent.stream = form.filled(STREAM).map(Name::from);
+        intent.no_snapshot = form.value(UNDOABLE) == "no";
         if form.filled(OFFSET).is_some() {
             intent.partitions = vec![PartitionId::new(required(form, PARTITION)?)];
         }

@@ -1,4 +1,4 @@
-//! Remembers answers for a while, since AWS rations and bills its calls.
+//! Remembers answers for a while, since clouds ration and bill their calls.
 
 use std::collections::HashMap;
 use std::hash::Hash;

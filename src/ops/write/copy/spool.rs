@@ -1,0 +1,96 @@
+//! A copy from a topic, whose messages have no positions. They are first fetched into a file beside
+//! the journal, so that the copy has an end and can be resumed.
+
+use std::fs;
+use std::path::Path;
+
+use super::{outline, pump, source};
+use crate::broker::Pass;
+use crate::model::{Checkpoint, CopyWork, Failure, Receipt, Selection, Source, Status, Tap};
+use crate::ops::NewFile;
+use crate::ops::read::digest;
+use crate::ops::write::run::Job;
+use crate::ops::write::{Control, pass};
+use crate::payload::export;
+
+struct Fetched {
+    records: u64,
+    filter_errors: Option<(u64, String)>,
+}
+
+pub async fn apply(job: &Job, work: &CopyWork, tap: &Tap) -> Result<Receipt, Failure> {
+    let journal = &job.target.session.state.journal;
+    let path = journal.records_file(job.approved.id(), "source");
+    let (mut notes, mut records) = (vec![], None);
+    if !path.exists() {
+        if job.approved.earlier != Checkpoint::default() {
+            return Err(Failure::refused(format!("{} is gone", path.display())));
+        }
+        let part = journal.records_file(job.approved.id(), "fetching");
+        let _ = fs::remove_file(&part);
+        let mirror =
+            job.source.lease().await?.open(&job.approved, job.source.session.timeout).await?;
+        job.say("Fetching the messages through a temporary subscription.");
+        let fetched = fetch(job, work, tap, &*mirror, &part).await;
+        notes.extend(mirror.release().await.err().map(|failure| pass::leftover_note(&failure)));
+        let Ok(Some(fetched)) = fetched else {
+            let _ = fs::remove_file(&part);
+            fetched?;
+            return Ok(Receipt {
+                notes,
+                ..Receipt::new(Status::Cancelled, "Nothing was written.")
+            });
+        };
+        fs::rename(&part, &path).map_err(|error| Failure::other(error.to_string()))?;
+        notes.extend(fetched.filter_errors.as_ref().map(outline::filter_note));
+        records = Some(fetched.records);
+    }
+    if work.selection.limit.is_none() || work.selection.limit != records {
+        notes.push(pass::quiet_note(tap));
+    }
+    let from_file = CopyWork {
+        source: Source::File {
+            sha256: digest(&path).await?,
+            path: path.clone(),
+            partitions: vec![],
+        },
+        selection: Selection::default(),
+        counted: records.is_some(),
+        records,
+        ..work.clone()
+    };
+    let mut receipt = pump::copy(job, &from_file).await?;
+    if journal.entry(job.approved.id()).is_ok_and(|entry| entry.progress.finished) {
+        let _ = fs::remove_file(&path);
+    }
+    receipt.notes.extend(notes);
+    Ok(receipt)
+}
+
+/// `None` if the run is cancelled.
+async fn fetch(
+    job: &Job,
+    work: &CopyWork,
+    tap: &Tap,
+    mirror: &dyn Pass,
+    path: &Path,
+) -> Result<Option<Fetched>, Failure> {
+    let request = source::request_for(&work.selection, tap.topic.clone().unwrap_or_default());
+    let (mut file, limit) = (NewFile::extend(path)?, work.selection.limit.unwrap_or(u64::MAX));
+    let mut fetched = Fetched { records: 0, filter_errors: None };
+    while fetched.records < limit
+        && let Some(records) = mirror.receive(usize::MAX).await?
+    {
+        if job.control() == Control::Cancel {
+            return Ok(None);
+        }
+        let matches = job.source.sift(records, &request, &mut fetched.filter_errors).await?;
+        let mut lines = String::new();
+        for (record, count) in matches.iter().zip(fetched.records..limit) {
+            export::push_line(&mut lines, record);
+            fetched.records = count + 1;
+        }
+        file.append(lines.as_bytes())?;
+    }
+    file.sync().map(|()| Some(fetched))
+}

@@ -1,0 +1,19 @@
+//! weir against kinesis-local, moto and real KCL workers. docs/testing.md says how to start them.
+
+// clippy.toml exempts only `#[test]` functions, and not their helpers.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod console;
+mod faults;
+mod lag;
+mod queues;
+mod reading;
+mod redrive;
+mod replay;
+mod seek;
+mod shards;
+mod workers;

@@ -1,0 +1,104 @@
+//! Seeks, purges and their undoing.
+
+use serde_json::{Value, json};
+
+use crate::shop;
+use crate::support::pubsub::Project;
+use crate::support::pubsub::front::error;
+use crate::support::records::{command_of, moment, sorted, text};
+use crate::support::weir::{assert_has, assert_says};
+
+#[test]
+fn a_rewind_replays_from_its_time_and_ends_as_accepted() {
+    let project = shop();
+    project.publish("orders", ["old"]);
+    let from = moment();
+    project.publish("orders", ["new", "newer"]);
+    project.drain("billing");
+    project.front.backlog("billing", 0, 0);
+
+    let weir = project.weir("");
+    let plan = weir.run(&format!("seek billing --to-time {from} --json")).exits(0).json();
+    assert_has(&plan["plan"], json!({"undoable": true, "repeated": null}));
+    assert_eq!((project.drain_data("billing"), project.names("snapshots")), (vec![], vec![]));
+    let run = weir.run(&format!("{} --json", command_of(&plan))).exits(0).json();
+    assert_has(&run["receipt"], json!({"status": "accepted"}));
+    assert_eq!(sorted(project.drain_data("billing")), ["new", "newer"]);
+    weir.run("seek billing --to-earliest --execute").exits(0);
+    assert_eq!(sorted(project.drain_data("billing")), ["new", "newer", "old"]);
+    weir.run("seek billing --shift-by -5").exits(2).complains("no offsets");
+}
+
+#[test]
+fn a_purge_is_undone_by_its_snapshot_until_that_is_gone() {
+    let project = shop();
+    project.publish("orders", ["done"]);
+    project.drain("billing");
+    project.publish("orders", ["a", "b"]);
+    moment();
+    let weir = project.weir("");
+    let run = weir.run("seek billing --to-latest --execute --json").exits(0).json();
+    assert_says(&run["plan"], "way_back", "until it expires.*delivered again");
+    project.publish("orders", ["later"]);
+    assert_eq!(project.drain_data("billing"), ["later"]);
+
+    let id = text(&run["receipt"]["id"]);
+    let snapshot = format!("snapshots/weir-undo-{id}");
+    let expires = text(&project.call("GET", &snapshot, Value::Null)["expireTime"]);
+    weir.run(&format!("undo {id}"))
+        .exits(0)
+        .prints(&format!("expires at {}.{}", &expires[..10], &expires[11..19]))
+        .prints("acknowledged since the snapshot");
+    weir.run(&format!("undo {id} --execute")).exits(0).prints("accepted");
+    assert_eq!(sorted(project.drain_data("billing")), ["a", "b", "later"]);
+    project.call("DELETE", &snapshot, Value::Null);
+    weir.run(&format!("undo {id} --execute")).exits(4).complains("expired or been deleted");
+}
+
+#[test]
+fn a_rewind_that_would_replay_nothing_or_drop_unread_messages_is_refused() {
+    let project = Project::new();
+    project.topic("orders", None);
+    project.subscribe("forgetful", "orders", json!({}));
+    project.subscribe("keeping", "orders", json!({"retainAckedMessages": true}));
+    project.publish("orders", ["unread"]);
+    project.front.backlog("keeping", 1, 7200);
+    let weir = project.weir("");
+    weir.run("seek forgetful --to-time 1h --execute").exits(4).complains("would replay nothing");
+    weir.run("seek keeping --to-time 1h --execute").exits(4).complains("would drop them");
+    assert!(project.front.take_calls().iter().all(|call| call.line.starts_with("GET")));
+}
+
+#[test]
+fn a_named_snapshot_must_be_of_the_same_topic() {
+    let project = shop();
+    project.publish("orders", ["a"]);
+    for (name, source) in [("before-deploy", "billing"), ("other", "parked")] {
+        let source = json!({"subscription": project.path(&format!("subscriptions/{source}"))});
+        project.call("PUT", &format!("snapshots/{name}"), source);
+    }
+    project.drain("billing");
+    let weir = project.weir("");
+    weir.run("seek billing --to-snapshot other --execute").exits(4).complains("another topic");
+    weir.run("seek billing --to-snapshot before-deplyo").exits(1).complains("before-deploy");
+    weir.run("seek billing --to-snapshot before-deploy --execute").exits(0);
+    assert_eq!(project.drain_data("billing"), ["a"]);
+}
+
+#[test]
+fn no_seek_follows_a_snapshot_that_failed_and_a_lost_answer_is_unknown() {
+    let project = shop();
+    project.publish("orders", ["kept"]);
+    let weir = project.weir("");
+    project.front.deny("PUT snapshots");
+    weir.run("seek billing --to-latest --execute").exits(4).complains("--no-snapshot");
+    assert!(project.front.take_calls().iter().all(|call| !call.line.ends_with(":seek")));
+    assert_eq!(project.pull("billing", 1, false).len(), 1);
+    let run = weir.run("seek billing --to-latest --no-snapshot --execute --json").exits(0).json();
+    assert_has(&run["plan"], json!({"undoable": false}));
+    assert_eq!(project.drain_data("billing"), [""; 0]);
+
+    project.front.intercept(|call| error(503, "UNAVAILABLE").filter(|_| call.line.ends_with(":seek")));
+    let run = weir.run("seek billing --to-latest --execute --json --timeout 5s").exits(3).json();
+    assert_has(&run["receipt"], json!({"status": "unknown"}));
+}

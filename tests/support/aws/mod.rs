@@ -1,0 +1,125 @@
+//! An AWS account on the local emulators, with boto3 as the independent client.
+
+pub mod kcl;
+pub mod kinesis;
+pub mod proxy;
+pub mod sqs;
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use self::proxy::Proxy;
+use super::service_variable;
+use super::weir::Weir;
+
+pub const REGION: &str = "us-east-1";
+
+/// No other test sees what is in it.
+pub struct Aws {
+    pub account: String,
+    pub proxy: Proxy,
+    boto: Mutex<(Child, BufReader<ChildStdout>)>,
+}
+
+impl Aws {
+    pub fn new() -> Self {
+        let account = fastrand::u64(100_000_000_000..1_000_000_000_000).to_string();
+        let proxy = Proxy::start(&account);
+        let mut child = Command::new(service_variable("WEIR_TEST_PYTHON"))
+            .args(["-c", include_str!("client.py")])
+            .env_clear()
+            .envs(variables(&account, &proxy))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let answers = BufReader::new(child.stdout.take().unwrap());
+        Self { account, proxy, boto: Mutex::new((child, answers)) }
+    }
+
+    #[track_caller]
+    pub fn call(&self, service: &str, operation: &str, parameters: Value) -> Value {
+        let (child, answers) = &mut *self.boto.lock();
+        writeln!(child.stdin.as_mut().unwrap(), "{}", json!([service, operation, parameters]))
+            .unwrap();
+        let mut answer: Value =
+            serde_json::from_str(&answers.lines().next().unwrap().unwrap()).unwrap();
+        assert!(answer.get("error").is_none(), "{operation} failed: {answer}");
+        answer["ok"].take()
+    }
+
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        variables(&self.account, &self.proxy)
+    }
+
+    pub fn equip(&self, weir: Weir) -> Weir {
+        self.variables()
+            .into_iter()
+            .fold(weir, |weir, (name, value)| weir.with_variable(name, value))
+    }
+
+    /// `more` continues the table of the connection, `main`.
+    pub fn weir(&self, scheme: &str, more: &str) -> Weir {
+        self.equip(Weir::connected_to(&format!("{scheme}://{REGION}"), more))
+    }
+
+    pub fn arn(&self, service: &str, resource: &str) -> String {
+        format!("arn:aws:{service}:{REGION}:{}:{resource}", self.account)
+    }
+
+    pub fn put_metric(&self, namespace: &str, name: &str, dimensions: &[(&str, &str)], value: f64) {
+        let dimensions: Vec<_> =
+            dimensions.iter().map(|(name, value)| json!({"Name": name, "Value": value})).collect();
+        let time = jiff::Timestamp::now().as_second() - 150;
+        let datum = json!({"MetricName": name, "Dimensions": dimensions, "Value": value, "Timestamp": time});
+        self.call(
+            "cloudwatch",
+            "put_metric_data",
+            json!({"Namespace": namespace, "MetricData": [datum]}),
+        );
+    }
+
+    /// A function that reads a Kinesis stream, and sends its failures to a queue if one is named.
+    pub fn map_function(&self, name: &str, stream: &str, on_failure: Option<&str>) {
+        let role = json!({"RoleName": name, "AssumeRolePolicyDocument": "{}"});
+        let role = self.call("iam", "create_role", role)["Role"]["Arn"].take();
+        let code = json!({"ImageUri": format!("{}.dkr.ecr.{REGION}.amazonaws.com/{name}:1", self.account)});
+        self.call(
+            "lambda",
+            "create_function",
+            json!({"FunctionName": name, "Role": role, "PackageType": "Image", "Code": code}),
+        );
+        // moto looks for the stream in its own Kinesis.
+        self.call("moto-kinesis", "create_stream", json!({"StreamName": stream, "ShardCount": 1}));
+        let source = self.arn("kinesis", &format!("stream/{stream}"));
+        let mut mapping =
+            json!({"FunctionName": name, "EventSourceArn": source, "StartingPosition": "LATEST"});
+        if let Some(queue) = on_failure {
+            mapping["DestinationConfig"] =
+                json!({"OnFailure": {"Destination": self.arn("sqs", queue)}});
+        }
+        self.call("lambda", "create_event_source_mapping", mapping);
+    }
+}
+
+impl Drop for Aws {
+    fn drop(&mut self) {
+        let (child, _) = self.boto.get_mut();
+        let _ = child.kill();
+        let _ = child.wait();
+    }
+}
+
+fn variables(account: &str, proxy: &Proxy) -> Vec<(&'static str, String)> {
+    let variables = [
+        ("AWS_ENDPOINT_URL", proxy.url.as_str()),
+        ("AWS_ACCESS_KEY_ID", account),
+        ("AWS_SECRET_ACCESS_KEY", "s3cret"),
+        ("AWS_DEFAULT_REGION", REGION),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ];
+    variables.map(|(name, value)| (name, value.to_owned())).into()
+}
