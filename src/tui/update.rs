@@ -14,7 +14,7 @@ use super::job::{Answer, Order, Ticket};
 use super::keymap::INTERRUPT;
 use super::message::{Effect, Message};
 use super::screens::{self, Response};
-use crate::model::{Receipt, Status};
+use crate::model::Receipt;
 use crate::ops::write::Pulse;
 use crate::text::human::{self, counted};
 
@@ -91,10 +91,7 @@ impl App {
         self.refresh();
         let Some(Receipt { status, summary, .. }) = receipt else { return Response::Nothing };
         if self.screen().run_id() != Some(id) {
-            self.remark(
-                format!("Run {id}, {}: {summary}", status.word()),
-                !status.is_success(),
-            );
+            self.remark(format!("Run {id}, {}: {summary}", status.word()), !status.is_success());
         }
         Response::Effect(Effect::Refresh)
     }

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::records::{text};
-use crate::support::aws::kinesis::{shard};
+use crate::support::aws::kinesis::shard;
 use crate::support::aws::{Aws, REGION};
+use crate::support::records::text;
 use crate::support::weir::{Weir, assert_has, assert_says, named};
 
 fn with_profiles(aws: &Aws, config: &str, profiles: &str) -> Weir {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::records::{values};
 use crate::support::aws::Aws;
-use crate::support::aws::kinesis::{shard};
+use crate::support::aws::kinesis::shard;
 use crate::support::aws::proxy::{Call, error};
+use crate::support::records::values;
 use crate::support::weir::{assert_has, assert_says, items};
 
 fn reads(aws: &Aws) -> Vec<Call> {

@@ -74,7 +74,7 @@ fn the_rest_of_an_aggregate_is_unread_and_a_child_waits_for_its_parent() {
     assert_says(&shards("midway")[1], "note", "waits for its parent shardId-0+$");
     assert!(shards("midway")[1]["age_seconds"].as_f64() > Some(0.0));
     let unread = weir.run("read orders --consumer midway").exits(0);
-    assert_eq!(crate::values(&unread), ["2", "in the child"]);
+    assert_eq!(crate::support::records::values(&unread), ["2", "in the child"]);
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::records::{command_of, text, values};
 use crate::support::aws::Aws;
-use crate::support::aws::kinesis::{shard};
+use crate::support::aws::kinesis::shard;
+use crate::support::records::{command_of, text, values};
 use crate::support::weir::{assert_has, items, named};
 
 #[test]

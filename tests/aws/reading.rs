@@ -6,10 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::support::records::{assert_same_by_key, moment, text, values};
 use crate::support::aws::kinesis::{MIDDLE, shard};
 use crate::support::aws::{Aws, REGION, kcl};
 use crate::support::kafka::Cluster;
+use crate::support::records::{assert_same_by_key, moment, text, values};
 use crate::support::weir::{Weir, assert_has};
 use crate::support::{output_of, wait_until};
 

@@ -2,12 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::records::{assert_same_by_key, numbered, sorted, text};
 use crate::support::aws::Aws;
 use crate::support::aws::proxy::error;
+use crate::support::records::{assert_same_by_key, numbered, sorted, text};
 use crate::support::weir::{assert_has, items};
-
-
 
 #[test]
 fn a_whole_queue_goes_back_with_its_attributes() {

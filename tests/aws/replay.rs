@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::support::records::{assert_same_by_key, command_of, moment, text};
 use crate::support::aws::Aws;
-use crate::support::aws::kinesis::{MIDDLE};
+use crate::support::aws::kinesis::MIDDLE;
 use crate::support::aws::proxy::error;
 use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::{Draft, draft, read, write};
+use crate::support::records::{assert_same_by_key, command_of, moment, text};
 use crate::support::weir::items;
 
 const QUICK: &str = "shard_reads_per_second = 5";

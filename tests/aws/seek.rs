@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::records::{command_of, moment, text};
 use crate::support::aws::Aws;
 use crate::support::aws::kinesis::{MIDDLE, shard};
+use crate::support::records::{command_of, moment, text};
 
 fn at(checkpoints: &[(usize, &str)]) -> Vec<(String, String)> {
     checkpoints.iter().map(|(number, at)| (shard(*number), (*at).to_owned())).collect()

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::records::{command_of};
 use crate::support::aws::Aws;
 use crate::support::aws::kinesis::{MIDDLE, shard};
+use crate::support::records::command_of;
 use crate::support::weir::{assert_has, assert_says, items, named};
 
 #[test]

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::records::{assert_same_by_key, moment, text};
 use crate::support::aws::Aws;
 use crate::support::aws::kcl::Worker;
 use crate::support::aws::kinesis::{MIDDLE, shard};
+use crate::support::records::{assert_same_by_key, moment, text};
 use crate::support::wait_until;
 use crate::support::weir::{assert_has, named};
 

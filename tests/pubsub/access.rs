@@ -16,7 +16,10 @@ use crate::support::weir::{Weir, assert_has, named};
 /// Without `PUBSUB_EMULATOR_HOST`, so `more` must give credentials.
 fn at_endpoints(project: &Project, more: &str) -> Weir {
     let url = format!("'http://{}'", project.front.address);
-    Weir::connected_to(&project.url(), &format!("endpoint = {url}\nmonitoring_endpoint = {url}\n{more}"))
+    Weir::connected_to(
+        &project.url(),
+        &format!("endpoint = {url}\nmonitoring_endpoint = {url}\n{more}"),
+    )
 }
 
 #[test]
@@ -31,7 +34,8 @@ fn a_service_account_signs_every_call_from_the_config_or_as_the_default() {
     });
     let configured = at_endpoints(&project, "credentials_file = 'key.json'");
     let path = configured.write_file("key.json", file.to_string());
-    let by_default = at_endpoints(&project, "").with_variable("GOOGLE_APPLICATION_CREDENTIALS", path);
+    let by_default =
+        at_endpoints(&project, "").with_variable("GOOGLE_APPLICATION_CREDENTIALS", path);
     for weir in [&configured, &by_default] {
         weir.run("lag").exits(0).prints("billing");
         let calls = project.front.take_calls();

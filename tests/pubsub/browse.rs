@@ -73,7 +73,8 @@ fn nothing_coming_is_not_taken_for_an_empty_backlog() {
 fn what_a_killed_run_leaves_would_expire_and_is_removed_by_the_next() {
     let project = shop();
     project.subscribe("weir-tmp-a-colleagues", "orders", json!({}));
-    let patient = format!("monitoring_endpoint = 'http://{}'\nquiet_period = '60s'", project.front.address);
+    let patient =
+        format!("monitoring_endpoint = 'http://{}'\nquiet_period = '60s'", project.front.address);
     let weir = project.equip(crate::support::weir::Weir::connected_to(&project.url(), &patient));
     let start = || {
         let running = weir.spawn("read billing --execute");
@@ -88,7 +89,10 @@ fn what_a_killed_run_leaves_would_expire_and_is_removed_by_the_next() {
     drop(start());
     let name = project.names("snapshots").remove(0);
     let left = project.call("GET", &format!("subscriptions/{name}"), json!(null));
-    assert_has(&left, json!({"expirationPolicy": {"ttl": "86400s"}, "labels": {"created-by": "weir"}}));
+    assert_has(
+        &left,
+        json!({"expirationPolicy": {"ttl": "86400s"}, "labels": {"created-by": "weir"}}),
+    );
     weir.run("lag").complains("weir's own temporary");
     project.publish("orders", ["one"]);
     weir.run("read billing --limit 1 --execute").exits(0).complains("left by an earlier run");
@@ -105,7 +109,9 @@ fn where_no_mirror_works_a_direct_pull_is_planned_with_its_cost() {
     project.publish("orders", ["a", "b"]);
     let weir = project.weir("");
     weir.run("read orders --execute").exits(4).complains("--consumer among audit.*billing");
-    weir.run("read audit --execute").exits(4).complains("only if the topic has retention.*--direct");
+    weir.run("read audit --execute")
+        .exits(4)
+        .complains("only if the topic has retention.*--direct");
     weir.run("read billing --direct --execute").exits(4).complains("could dead-letter it");
     weir.run("read audit --direct").exits(0).prints("hidden from others");
     assert!(project.front.take_calls().iter().all(|call| call.line.starts_with("GET")));

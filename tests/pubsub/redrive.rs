@@ -28,7 +28,10 @@ fn dead_letters_are_listed_and_grouped_by_their_subscription() {
 
     let weir = project.weir("");
     let list = weir.run("dlq list --json").complains("nowhere has no subscription").json();
-    assert_has(named(&list["queues"], "parked"), json!({"messages": 4, "sources": ["billing", "ledger"]}));
+    assert_has(
+        named(&list["queues"], "parked"),
+        json!({"messages": 4, "sources": ["billing", "ledger"]}),
+    );
     assert_has(named(&list["queues"], "nowhere"), json!({"messages": null}));
     weir.run("dlq causes failed --execute")
         .exits(0)
@@ -98,7 +101,11 @@ fn a_kill_loses_nothing() {
     // Seeking to its own snapshot ends the killed run's leases, and brings nothing else back.
     let source = json!({"subscription": project.path("subscriptions/parked")});
     project.call("PUT", "snapshots/left", source);
-    project.call("POST", "subscriptions/parked:seek", json!({"snapshot": project.path("snapshots/left")}));
+    project.call(
+        "POST",
+        "subscriptions/parked:seek",
+        json!({"snapshot": project.path("snapshots/left")}),
+    );
     found.extend([project.drain_data("billing"), project.drain_data("parked")].concat());
     let mut found = sorted(found);
     found.dedup();

@@ -65,7 +65,11 @@ fn to_kafka_ordering_keys_are_keys_and_attributes_are_headers() {
     project.publish_whole("orders", json!([whole]));
     moment();
     let line = format!("replay orders --into {topic} --into-connection {} --execute", kafka.url());
-    project.weir("read_only = true").run(&line).exits(4).complains("takes a temporary subscription");
+    project
+        .weir("read_only = true")
+        .run(&line)
+        .exits(4)
+        .complains("takes a temporary subscription");
     project.weir("").run(&line).exits(0);
     let [copy] = &read(&kafka, &topic, 2)[..] else { panic!("expected one record") };
     assert_eq!((copy.text(), copy.key.as_deref()), ("k:whole", Some(&b"k"[..])));
@@ -105,11 +109,13 @@ fn kinesis_goes_into_a_topic_and_a_backlog_into_kinesis() {
     let (project, aws) = (shop(), Aws::new());
     let (source, target) = (aws.stream("source", 2), aws.stream("target", 1));
     let all = source.put_rounds(3, 0..2);
-    let kinesis = format!("[connections.aws]\nurl = 'kinesis://{REGION}'\nshard_reads_per_second = 5");
+    let kinesis =
+        format!("[connections.aws]\nurl = 'kinesis://{REGION}'\nshard_reads_per_second = 5");
     let weir = aws.equip(project.weir(&kinesis));
     weir.run("replay source -c aws --into orders --into-connection main --execute").exits(0);
     moment();
-    let back = "replay orders --consumer billing -c main --into target --into-connection aws --execute";
+    let back =
+        "replay orders --consumer billing -c main --into target --into-connection aws --execute";
     weir.run(back).exits(0);
     assert_same_by_key(&target.values(), &all);
     assert_eq!(sorted(project.drain_data("billing")), sorted(all));

@@ -98,7 +98,9 @@ fn no_seek_follows_a_snapshot_that_failed_and_a_lost_answer_is_unknown() {
     assert_has(&run["plan"], json!({"undoable": false}));
     assert_eq!(project.drain_data("billing"), [""; 0]);
 
-    project.front.intercept(|call| error(503, "UNAVAILABLE").filter(|_| call.line.ends_with(":seek")));
+    project
+        .front
+        .intercept(|call| error(503, "UNAVAILABLE").filter(|_| call.line.ends_with(":seek")));
     let run = weir.run("seek billing --to-latest --execute --json --timeout 5s").exits(3).json();
     assert_has(&run["receipt"], json!({"status": "unknown"}));
 }

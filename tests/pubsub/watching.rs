@@ -33,11 +33,15 @@ fn a_layout_has_each_subscription_with_its_settings_and_the_snapshots() {
         "retention": "2d, acked too", "expiry": "3d idle", "dead_letters": null,
     });
     assert_has(named(&layout["subscriptions"], "audit"), expected);
-    assert_has(named(&layout["subscriptions"], "billing"), json!({"dead_letters": "failed after 5"}));
+    assert_has(
+        named(&layout["subscriptions"], "billing"),
+        json!({"dead_letters": "failed after 5"}),
+    );
     assert_has(named(&layout["subscriptions"], "mailer"), json!({"delivery": "push to 127.0.0.1"}));
     assert_says(&layout["settings"], "snapshot before-deploy", "^expires 20");
     let streams = weir.run("streams --json").exits(0).json();
-    let expected = json!({"partitions": 0, "messages": null, "consumers": ["audit", "billing", "mailer"]});
+    let expected =
+        json!({"partitions": 0, "messages": null, "consumers": ["audit", "billing", "mailer"]});
     assert_has(named(&streams["streams"], "orders"), expected);
     weir.run("layout order").exits(1).complains("orders");
     weir.run("reshard orders --to 4").exits(4).complains("subscribers.*ordering keys");
@@ -109,7 +113,10 @@ fn without_metrics_the_backlog_is_unknown_and_says_why() {
         assert_has(billing, json!({"verdict": "unknown", "messages": null, "age_seconds": null}));
         assert_says(billing, "reason", reason);
     };
-    assert_unknown(project.equip(Weir::connected_to(&project.url(), "")), "emulator has no metrics");
+    assert_unknown(
+        project.equip(Weir::connected_to(&project.url(), "")),
+        "emulator has no metrics",
+    );
     assert!(project.front.take_calls().iter().all(|call| call.line != "GET timeSeries"));
     project.front.deny("timeSeries");
     assert_unknown(project.weir(""), "monitoring.timeSeries.list was denied");
@@ -123,7 +130,8 @@ fn more_than_a_page_of_subscriptions_takes_the_same_few_queries_and_waits_out_a_
     project.front.meter(MESSAGES, "sub-1004", "a", [7]);
     let refusals = AtomicUsize::new(0);
     project.front.intercept(move |call| {
-        let is_over = call.line == "GET subscriptions" && refusals.fetch_add(1, Ordering::Relaxed) < 2;
+        let is_over =
+            call.line == "GET subscriptions" && refusals.fetch_add(1, Ordering::Relaxed) < 2;
         error(429, "RESOURCE_EXHAUSTED").filter(|_| is_over)
     });
     let lag = project.weir("").run("lag --json").json();

@@ -65,8 +65,7 @@ pub fn command(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Re
 }
 
 pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
-    let troubled: Vec<_> =
-        receipt.items.iter().filter(|item| !item.status.is_success()).collect();
+    let troubled: Vec<_> = receipt.items.iter().filter(|item| !item.status.is_success()).collect();
     Table::<&Item>::new()
         .column("what", Left, |item| item.subject.clone())
         .column("outcome", Left, |item| item.status.word().to_owned())
@@ -81,7 +80,10 @@ pub fn receipt(out: &mut dyn Write, id: &str, plan: &Plan, receipt: &Receipt) ->
     writeln!(out)?;
     outcome(out, receipt)?;
     let undo = plan.undoable
-        && matches!(receipt.status, Status::Applied | Status::Accepted | Status::Partial | Status::Unknown);
+        && matches!(
+            receipt.status,
+            Status::Applied | Status::Accepted | Status::Partial | Status::Unknown
+        );
     let text = if undo { format!("{id}; `weir undo {id}` takes it back") } else { id.to_owned() };
     labelled(out, "run", Style::new().dimmed(), &text)
 }

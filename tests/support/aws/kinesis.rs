@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::records::text;
 use super::Aws;
+use crate::support::records::text;
 use crate::support::wait_until;
 use crate::support::weir::items;
 
@@ -12,7 +12,6 @@ pub const MIDDLE: u128 = 1 << 127;
 pub fn shard(number: usize) -> String {
     format!("shardId-{number:012}")
 }
-
 
 pub struct Stream<'a> {
     pub aws: &'a Aws,
@@ -176,5 +175,3 @@ impl Stream<'_> {
         records.map(|record| text(&record["Data"])).collect()
     }
 }
-
-

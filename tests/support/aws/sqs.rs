@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::records::{text};
 use super::Aws;
+use crate::support::records::text;
 
 pub struct Queue<'a> {
     aws: &'a Aws,

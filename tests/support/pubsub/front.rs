@@ -69,7 +69,9 @@ impl Front {
 
     /// The calls whose lines hold `part`.
     pub fn deny(&self, part: &'static str) {
-        self.intercept(move |call| error(403, "PERMISSION_DENIED").filter(|_| call.line.contains(part)));
+        self.intercept(move |call| {
+            error(403, "PERMISSION_DENIED").filter(|_| call.line.contains(part))
+        });
     }
 
     pub fn behave(&self) {
@@ -86,7 +88,13 @@ impl Front {
     }
 
     /// One value a minute, oldest first. The last is [`SAMPLE_AGE`] seconds old.
-    pub fn meter(&self, metric: &str, id: &str, region: &str, values: impl IntoIterator<Item = u64>) {
+    pub fn meter(
+        &self,
+        metric: &str,
+        id: &str,
+        region: &str,
+        values: impl IntoIterator<Item = u64>,
+    ) {
         let values = Vec::from_iter(values);
         for (minutes, value) in (0..).zip(values.into_iter().rev()) {
             self.sample(metric, id, region, SAMPLE_AGE + minutes * 60, value);
