@@ -161,7 +161,12 @@ fn qualified<T>(
     }
 }
 
+/// A first word that is an identifier, such as a permission's name, keeps its spelling.
 pub fn capitalised(text: &str) -> String {
+    let first_word = text.split(' ').next().unwrap_or_default();
+    if first_word.trim_end_matches(['.', ':']).contains(['.', ':', '_']) {
+        return text.to_owned();
+    }
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }

@@ -93,9 +93,10 @@ fn the_end_is_the_one_that_was_planned_and_a_skipped_record_is_saved() {
 #[test]
 fn a_table_of_unknown_shape_or_of_another_stream_is_never_written() {
     let aws = Aws::new();
-    let (orders, other) = (aws.stream("orders", 1), aws.stream("other", 1));
-    let (_, sequence) = orders.put("k", "done");
-    other.put("k", "unrelated");
+    let (_, sequence) = aws.stream("orders", 1).put("k", "done");
+    // The emulator numbers alike the records of streams that were made in the same second.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    aws.stream("other", 1).put("k", "unrelated");
     aws.table("golang", "ShardID");
     for table in ["empty", "extended", "mixed", "app"] {
         aws.lease_table(table);

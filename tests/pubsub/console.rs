@@ -33,8 +33,8 @@ fn a_subscription_is_rewound() {
     project.front.backlog("billing", 0, 0);
     moment();
     let mut console = project.weir("").console("");
-    console.shows("Triage").press("3").shows("billing").press("s").shows("Seek billing");
-    console.press(&format!("1h{ENTER}")).shows(PLANNED).press(APPLY).shows("accepted").quit();
+    console.shows("Triage").press("3").shows("billing").press("s").shows("Consumer +billing");
+    console.press(&format!("-1h{ENTER}")).shows(PLANNED).press(APPLY).shows("accepted").quit();
     assert_eq!(project.drain_data("billing"), ["again"]);
 }
 

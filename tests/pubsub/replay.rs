@@ -48,12 +48,17 @@ fn an_interrupted_copy_is_resumed_from_what_it_had_fetched() {
     moment();
     let weir = project.weir("");
     let mut slow = weir.spawn("replay orders --into copy --rate 20 --execute --json");
-    wait_until("the first copy", || !project.pull("check", 1, false).is_empty());
+    let mut copies = vec![];
+    wait_until("the first copy", || {
+        copies.extend(project.pull("check", 1, true).iter().map(data));
+        !copies.is_empty()
+    });
     slow.signal("INT");
     let id = text(&slow.wait().exits(3).json()["receipt"]["id"]);
     project.call("DELETE", "topics/orders", json!(null));
     weir.run(&format!("resume {id} --execute")).exits(0);
-    assert_same_by_key(&project.drain_data("check"), &all);
+    copies.extend(project.drain_data("check"));
+    assert_same_by_key(&copies, &all);
 }
 
 #[test]
@@ -108,15 +113,16 @@ fn from_kafka_the_plan_names_what_pubsub_cannot_hold() {
 fn kinesis_goes_into_a_topic_and_a_backlog_into_kinesis() {
     let (project, aws) = (shop(), Aws::new());
     let (source, target) = (aws.stream("source", 2), aws.stream("target", 1));
+    project.subscribe("audit", "orders", json!({"enableMessageOrdering": true}));
     let all = source.put_rounds(3, 0..2);
     let kinesis =
         format!("[connections.aws]\nurl = 'kinesis://{REGION}'\nshard_reads_per_second = 5");
     let weir = aws.equip(project.weir(&kinesis));
-    weir.run("replay source -c aws --into orders --into-connection main --execute").exits(0);
+    weir.run("replay source -c aws --into orders --into-connection main --all-consumers --execute").exits(0);
     moment();
     let back =
-        "replay orders --consumer billing -c main --into target --into-connection aws --execute";
+        "replay orders --consumer audit -c main --into target --into-connection aws --execute";
     weir.run(back).exits(0);
     assert_same_by_key(&target.values(), &all);
-    assert_eq!(sorted(project.drain_data("billing")), sorted(all));
+    assert_eq!(sorted(project.drain_data("audit")), sorted(all));
 }

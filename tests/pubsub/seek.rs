@@ -64,8 +64,8 @@ fn a_rewind_that_would_replay_nothing_or_drop_unread_messages_is_refused() {
     project.publish("orders", ["unread"]);
     project.front.backlog("keeping", 1, 7200);
     let weir = project.weir("");
-    weir.run("seek forgetful --to-time 1h --execute").exits(4).complains("would replay nothing");
-    weir.run("seek keeping --to-time 1h --execute").exits(4).complains("would drop them");
+    weir.run("seek forgetful --to-time -1h --execute").exits(4).complains("would replay nothing");
+    weir.run("seek keeping --to-time -1h --execute").exits(4).complains("would drop them");
     assert!(project.front.take_calls().iter().all(|call| call.line.starts_with("GET")));
 }
 

@@ -91,6 +91,7 @@ fn verdicts_tell_a_stall_from_a_stop_and_see_expiry_coming() {
     front.backlog("idle", 0, 0);
     front.meter(STREAMS, "stuck", "", [1; 12]);
     front.meter(STREAMS, "fine", "", [1; 12]);
+    front.meter(STREAMS, "losing", "", [1; 12]);
     front.sample(STREAMS, "idle", "", (10 * DAY - 7 * 3600) as i64, 1);
 
     let lag = project.weir("").run("lag --json").json();

@@ -93,6 +93,8 @@ impl Mirror {
                 let source = pubsub.tapped(tap, name, self.deadline()).await?;
                 // A snapshot may hold what the filter would have passed over.
                 wanted.filter = source.filter;
+                // An ordered subscription cannot seek to the snapshot of an unordered one.
+                wanted.enable_message_ordering = source.enable_message_ordering;
                 let taken = pubsub.create_snapshot(snapshot, &source.name, self.deadline()).await;
                 taken.map_err(|failure| {
                     failure
