@@ -9,6 +9,7 @@ mod config;
 mod guard;
 mod health;
 mod model;
+mod net;
 mod ops;
 mod payload;
 mod recent;

@@ -11,7 +11,9 @@ from harness.process import LOOPBACK, Process
 from harness.system import run
 
 VERSION = "4.4.0"
-LOG4J_VERSION = "2.26.1"
+LOGGING_ARTIFACTS = [
+    f"org.apache.logging.log4j:log4j-{name}:2.26.1" for name in ("core", "slf4j-impl")
+]
 
 Settings = Mapping[str, str | int]
 
@@ -46,8 +48,7 @@ def classpath() -> str:
         [
             f"org.apache.kafka:kafka_2.13:{VERSION}",
             f"org.apache.kafka:kafka-tools:{VERSION}",
-            f"org.apache.logging.log4j:log4j-core:{LOG4J_VERSION}",
-            f"org.apache.logging.log4j:log4j-slf4j-impl:{LOG4J_VERSION}",
+            *LOGGING_ARTIFACTS,
         ],
     )
     return f"{directory}/*"
@@ -89,6 +90,16 @@ def node_settings(
     }
 
 
+def write_settings(directory: Path, settings: Settings) -> tuple[Path, Path]:
+    """Returns the file of settings, and one for logging."""
+    directory.mkdir(parents=True)
+    properties = directory / "server.properties"
+    properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    logging = directory / "log4j2.properties"
+    logging.write_text(_LOGGING)
+    return properties, logging
+
+
 def start_node(
     directory: Path,
     cluster_id: str,
@@ -98,12 +109,8 @@ def start_node(
     heap: str = "512m",
     format_arguments: Sequence[str] = (),
 ) -> Process:
-    directory.mkdir(parents=True)
-    properties = directory / "server.properties"
-    complete = {**settings, "log.dirs": directory / "data"}
-    properties.write_text("".join(f"{key}={value}\n" for key, value in complete.items()))
-    logging = directory / "log4j2.properties"
-    logging.write_text(_LOGGING)
+    complete = {**settings, "log.dirs": str(directory / "data")}
+    properties, logging = write_settings(directory, complete)
     storage_tool = ("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties)
     run(*java(*storage_tool, *format_arguments))
     node = Process(directory)

@@ -44,9 +44,9 @@ def locked(name: str) -> Iterator[None]:
         yield
 
 
-def cached(name: str, build: Callable[[Path], None]) -> Path:
+def cached(name: str, build: Callable[[Path], None], within: Path | None = None) -> Path:
     """A directory in the cache, built once. An interrupted build starts over."""
-    directory = cache_dir() / name
+    directory = (within or cache_dir()) / name
     marker = directory / ".complete"
     with locked(name):
         if not marker.exists():

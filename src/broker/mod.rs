@@ -1,10 +1,13 @@
 //! What a broker can do for weir, and one folder for each system.
 
+mod action;
+pub mod connect;
 pub mod demo;
 pub mod kafka;
 pub mod kinesis;
 mod lease;
 mod log_seek;
+pub mod postgres;
 pub mod pubsub;
 mod read;
 mod shards;
@@ -16,6 +19,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 
+pub use self::action::*;
 pub use self::lease::*;
 pub use self::read::*;
 pub use self::shards::*;
@@ -35,13 +39,19 @@ pub trait Broker: Send + Sync {
 
     fn lag(&self) -> Result<&dyn Lag, Failure>;
 
-    fn read(&self) -> Result<&dyn Read, Failure>;
+    fn read(&self) -> Result<&dyn Read, Failure> {
+        Err(no_records())
+    }
 
     fn seek(&self) -> Result<&dyn Seek, Failure>;
 
-    fn publish(&self) -> Result<&dyn Publish, Failure>;
+    fn publish(&self) -> Result<&dyn Publish, Failure> {
+        Err(no_records())
+    }
 
-    fn reshard(&self) -> Result<&dyn Reshard, Failure>;
+    fn reshard(&self) -> Result<&dyn Reshard, Failure> {
+        Err(no_records())
+    }
 
     /// In place of [`Self::reshard`], where partitions split and merge.
     fn shards(&self) -> Option<&dyn Shards> {
@@ -57,6 +67,19 @@ pub trait Broker: Send + Sync {
     fn lease(&self) -> Option<&dyn Lease> {
         None
     }
+
+    fn slots(&self) -> Option<&dyn ChangeSlot> {
+        None
+    }
+
+    fn connectors(&self) -> Option<&dyn Restart> {
+        None
+    }
+}
+
+fn no_records() -> Failure {
+    Failure::refused("this connection has no streams of records")
+        .then("`weir path` shows the topics that it feeds.")
 }
 
 #[async_trait]
@@ -67,7 +90,7 @@ pub trait Lag: Send + Sync {
 
     /// Fills in the ages that cost the broker a read, in the order of `wanted` and as far as the
     /// deadline and the adapter's budget allow. The others stay as they were.
-    async fn measure_ages(&self, survey: &mut Survey, wanted: &[BacklogIndex], deadline: Instant);
+    async fn measure_ages(&self, _survey: &mut Survey, _wanted: &[BacklogIndex], _deadline: Instant) {}
 
     /// Earlier surveys, oldest first, from a system that keeps a history of its own.
     async fn history(&self, _scope: &Scope) -> Vec<Survey> {
@@ -76,7 +99,7 @@ pub trait Lag: Send + Sync {
 }
 
 /// For a name that the broker does not have. `listing` is the command that shows those it has.
-fn not_found<'a>(
+pub fn not_found<'a>(
     noun: &str,
     name: &str,
     known: impl Iterator<Item = &'a Name>,

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 
 use super::read::{DlqCommand, ReadOptions};
-use super::write::args::{ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions};
+use super::write::args::{AdvanceOptions, Consent, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions};
 use crate::config::{parse_duration, parse_timezone};
 
 const EXAMPLES: &str = "\
@@ -107,6 +107,49 @@ pub enum Query {
     Replay(Box<ReplayOptions>),
     /// Add partitions, or split and merge shards, after showing what that would do
     Reshard(ReshardOptions),
+    /// Show replication slots and the WAL that they retain, or advance or drop one
+    Slots {
+        #[command(subcommand)]
+        command: Option<SlotsCommand>,
+        #[command(flatten)]
+        observation: Observation,
+    },
+    /// Show Kafka Connect's connectors, or restart failed tasks
+    Connectors {
+        #[command(subcommand)]
+        command: Option<ConnectorsCommand>,
+    },
+    /// Follow data from database to dead letters, and mark where it is held up
+    Path {
+        /// A slot, outbox, connector, stream, consumer or queue; CONNECTION:NAME picks among namesakes
+        name: String,
+        #[command(flatten)]
+        observation: Observation,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum SlotsCommand {
+    /// Move a slot forward, which gives up the changes that it passes
+    Advance(AdvanceOptions),
+    /// Remove a slot, which gives up all its unread changes
+    Drop {
+        slot: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ConnectorsCommand {
+    /// Show one connector's tasks, with their failure traces
+    Show { connector: String },
+    /// Restart a connector's failed tasks
+    Restart {
+        connector: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
 }
 
 impl Query {
@@ -126,7 +169,7 @@ impl Query {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct Observation {
     /// Watch for this long first; rates, trends and stalls need more than one look
     #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]

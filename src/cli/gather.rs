@@ -8,8 +8,8 @@ use super::Invocation;
 use super::args::Observation;
 use super::exit::{Exit, complain};
 use super::output::ErrorEntry;
-use crate::model::{Failure, FailureKind, Name, Scope, Snapshot};
-use crate::ops::{Depth, Watcher};
+use crate::model::{ConsumerReport, Failure, FailureKind, Name, Scope, Snapshot};
+use crate::ops::{Depth, Watcher, not_found, path};
 use crate::text::human;
 
 pub struct Gathered {
@@ -55,6 +55,8 @@ pub async fn gather(
             Err(failure) => gathered.errors.push((connection, failure)),
         }
     }
+    path::add_remarks(&mut gathered.snapshots, &invocation.session.config.links);
+    gathered.narrow(invocation, scope);
     // A name need only exist on one of the connections.
     if !gathered.snapshots.is_empty() {
         gathered.errors.retain(|(_, failure)| failure.kind != FailureKind::NotFound);
@@ -63,6 +65,34 @@ pub async fn gather(
 }
 
 impl Gathered {
+    /// Slots, outboxes and connectors came whatever the scope, and have now said their piece.
+    fn narrow(&mut self, invocation: &Invocation, scope: &Scope) {
+        self.snapshots.retain_mut(|(connection, snapshot)| {
+            let rows = snapshot.consumers.iter().map(|row| &row.consumer.name);
+            let missing = match (&scope.consumer, &scope.stream) {
+                (Some(name), _) => not_found("consumer", name, rows, "weir lag"),
+                (_, Some(name)) => not_found("stream", name, [].iter(), "weir streams"),
+                _ => return true,
+            };
+            snapshot.consumers.retain(|it| it.consumer.role.is_reader() || scope.has_row(&it.consumer));
+            snapshot.streams.retain(|it| scope.has_stream(&it.stream.name));
+            let mut own = invocation.connections.iter().filter(|it| it.name == *connection);
+            let is_found = own.any(|it| it.url.has_records())
+                || !snapshot.consumers.is_empty()
+                || scope.consumer.is_none() && !snapshot.streams.is_empty();
+            self.errors.extend((!is_found).then(|| (connection.clone(), missing)));
+            is_found
+        });
+    }
+
+    /// Worst first.
+    pub fn reports(&self) -> Vec<&ConsumerReport> {
+        let reports = self.snapshots.iter().flat_map(|(_, snapshot)| &snapshot.consumers);
+        let mut reports: Vec<_> = reports.map(|report| &**report).collect();
+        reports.sort_by_cached_key(|report| report.urgency());
+        reports
+    }
+
     pub fn add_gap(&mut self, connection: Name, gap: Failure) {
         self.errors.push((connection, gap));
     }

@@ -14,7 +14,7 @@ use super::table::Table;
 use crate::model::{Backlog, ConsumerReport, Failure, Reading, Scope, Standing, Unit, Verdict};
 use crate::ops::Depth;
 use crate::text::human::{self, counted, spelled};
-use crate::text::{escape, phrase};
+use crate::text::{escape, phrase, pipeline};
 
 pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     let scope = Scope {
@@ -27,9 +27,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     if !options.no_age {
         note_missing_ages(&mut gathered);
     }
-    let reports = gathered.snapshots.iter().flat_map(|(_, snapshot)| &snapshot.consumers);
-    let mut reports: Vec<&ConsumerReport> = reports.map(|report| &**report).collect();
-    reports.sort_by_cached_key(|report| report.urgency());
+    let reports = gathered.reports();
 
     output::print(|out| match invocation.json {
         true => {
@@ -118,7 +116,7 @@ fn write_summary(
     // Without ages most verdicts are unknown for that one reason, which is not worth repeating.
     let footnote: for<'r> fn(&'r &ConsumerReport) -> Option<&'r str> = match options.no_age {
         true => |r| (r.verdict < Verdict::Unknown || r.is_partial()).then_some(&r.reason),
-        false => |r| (r.verdict != Verdict::Ok).then_some(&r.reason),
+        false => |r| (r.verdict != Verdict::Ok || r.starved_by.is_some()).then_some(&r.reason),
     };
     summary(invocation).footnote(footnote).write(out, &reports[..awake])?;
     if awake < reports.len() {
@@ -148,7 +146,7 @@ fn write_details(
         let consumer = &report.consumer;
         let members = spelled(&consumer.members, |members| members.len().to_string());
         let mut facts = vec![format!("{}s: {members}", consumer.words.member)];
-        facts.extend(consumer.facts.iter().map(|(label, value)| format!("{label}: {value}")));
+        facts.extend(pipeline::facts(report).iter().map(|(label, value)| format!("{label}: {value}")));
         facts.retain(|fact| !fact.ends_with(": -"));
         writeln!(out, "  {}", escape(&facts.join(", ")))?;
         if consumer.words.partition.is_empty() {

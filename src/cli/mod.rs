@@ -1,13 +1,16 @@
 //! The command line: arguments, output and exit codes.
 
 mod args;
+mod connectors;
 mod exit;
 mod gather;
 mod journal;
 mod lag;
 mod layout;
 mod output;
+mod path;
 mod read;
+mod slots;
 mod status_line;
 mod streams;
 mod table;
@@ -21,7 +24,7 @@ use jiff::tz::TimeZone;
 
 use self::args::{Arguments, Command};
 use self::exit::{Exit, Outcome};
-use crate::config::{self, Config, Connection, Overrides};
+use crate::config::{self, Config, Connection, Overrides, Url};
 use crate::model::Failure;
 use crate::ops::{Reader, Session, State};
 use crate::text::{escape, nearest};
@@ -42,6 +45,15 @@ impl Invocation {
             .iter()
             .map(|connection| Reader::new(&self.session, connection.clone()))
             .collect()
+    }
+
+    /// Without the connections that are of no use to a command, unless that leaves none.
+    fn narrowed(mut self, is_of_use: impl Fn(&Url) -> bool) -> Self {
+        let is_kept = |it: &Connection| it.url.scheme == "demo" || is_of_use(&it.url);
+        if self.connections.iter().any(is_kept) {
+            self.connections.retain(is_kept);
+        }
+        self
     }
 }
 
@@ -83,6 +95,12 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
                          config. `-c demo://` needs no broker.";
         return Err(Failure::usage("there is no connection to ask").then(next_step).into());
     }
+    let invocation = match &command {
+        args::Query::Slots { command: None, .. } => invocation.narrowed(|url| !url.has_records()),
+        args::Query::Slots { .. } => invocation.narrowed(|url| url.scheme == "postgres"),
+        args::Query::Connectors { .. } => invocation.narrowed(|url| url.scheme.starts_with("connect")),
+        _ => invocation,
+    };
     match command {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
@@ -92,6 +110,10 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Seek(options) => write::seek(&invocation, *options).await,
         args::Query::Replay(options) => write::replay(&invocation, *options).await,
         args::Query::Reshard(options) => write::reshard(&invocation, options).await,
+        args::Query::Slots { command: Some(command), .. } => write::slot(&invocation, command).await,
+        args::Query::Slots { observation, .. } => slots::run(&invocation, &observation).await,
+        args::Query::Connectors { command } => connectors::run(&invocation, command).await,
+        args::Query::Path { name, observation } => path::run(&invocation, &name, &observation).await,
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::files::{Place, expand_home};
-use super::{Aws, Config, Google, SchemaRegistry, Secret, Url};
+use super::{Aws, Config, Database, Google, SchemaRegistry, Secret, Url};
 use crate::model::{Failure, Name};
 use crate::text::{human, nearest};
 
@@ -22,6 +22,17 @@ pub struct Connection {
     pub schema_registry: Option<SchemaRegistry>,
     pub aws: Aws,
     pub google: Google,
+    pub database: Database,
+    /// For PostgreSQL and Kafka Connect.
+    pub tls: Tls,
+}
+
+/// Files in PEM form.
+#[derive(Clone, Debug, Default)]
+pub struct Tls {
+    pub ca_file: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +63,8 @@ impl Connection {
             name: name.into(),
             aws: Aws::default(),
             google: Google::default(),
+database: Database::default(),
+tls: Tls::default(),
             production: !url.is_local(),
             read_only: false,
             username: login.username,

@@ -10,8 +10,8 @@ use wildmatch::WildMatch;
 use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
 use super::{
-    Application, Aws, Config, Connection, DeadLetters, DecoderRule, Google, Place, Property,
-    SchemaRegistry, Secret, Watch,
+    Application, Aws, Config, Connection, Database, DeadLetters, DecoderRule, Google, Outbox, Place, Property,
+    SchemaRegistry, Secret, Tls, Watch,
 };
 use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
 use crate::text::human;
@@ -38,6 +38,7 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Config, Failure> {
         },
         decoders: file.decoders.into_iter().map(|written| document.decoder(written)).collect(),
         dead_letters: dead_letters(file.dead_letters),
+links: file.links,
         connections: connections
             .into_iter()
             .map(|(name, written)| document.connection(&name, written))
@@ -49,6 +50,7 @@ fn thresholds(written: schema::Health, defaults: Thresholds) -> Thresholds {
     let or = |period: Option<Period>, default| period.map_or(default, |period| period.0);
     Thresholds {
         max_age: or(written.max_age, defaults.max_age),
+max_bytes: written.max_bytes.map_or(defaults.max_bytes, |size| size.0),
         warning_horizon: or(written.warning_horizon, defaults.warning_horizon),
         stall_after: or(written.stall_after, defaults.stall_after),
         stall_after_over_budget: or(
@@ -66,6 +68,7 @@ fn budget(written: schema::Budget) -> Budget {
         stream: written.stream.as_deref().map(WildMatch::new),
         max_age: written.max_age.map(|period| period.0),
         max_messages: written.max_messages.map(|count| count.0),
+max_bytes: written.max_bytes.map(|size| size.0),
         commit_interval: written.commit_interval.map(|period| period.0),
         mute: written.mute,
         own_checkpoints: written.own_checkpoints,
@@ -76,6 +79,21 @@ fn dead_letters(written: schema::DeadLetters) -> DeadLetters {
     let [names, ignore] = [written.names, written.ignore]
         .map(|patterns| patterns.iter().map(|pattern| WildMatch::new(pattern)).collect());
     DeadLetters { names, ignore, conventions: written.conventions }
+}
+
+fn outbox((name, written): (String, schema::Outbox)) -> Outbox {
+    let unquoted = |name: &str| name.trim().replace('"', "");
+    Outbox {
+        table: unquoted(written.table.as_ref().unwrap_or(&name)).into(),
+        name: name.into(),
+        pending: written.pending,
+        time_column: unquoted(&written.time_column),
+    }
+}
+
+fn tls(place: &Place, files: [Option<PathBuf>; 3]) -> Tls {
+    let [ca_file, certificate_file, key_file] = files.map(|file| file.map(|it| place.locate(it)));
+    Tls { ca_file, certificate_file, key_file }
 }
 
 struct Document<'a> {
@@ -146,7 +164,21 @@ impl Document<'_> {
             monitoring_endpoint: written.monitoring_endpoint.map(|url| url.0),
             quiet_period: written.quiet_period.map(|period| period.0),
         };
+        let owners = written.slot_owners.into_iter();
+        let database = Database {
+            disk_budget: written.disk_budget.map(|size| size.0),
+            slot_owners: owners.map(|(slot, owner)| (slot.into(), owner.into())).collect(),
+            outboxes: written.outboxes.into_iter().map(outbox).collect(),
+        };
+        let tls = tls(&place, [written.ca_file, written.certificate_file, written.key_file]);
+        let has_tls_file = tls.ca_file.is_some() || tls.certificate_file.is_some();
+        if has_tls_file && !matches!(&*from_url.url.scheme, "postgres" | "connect+https") {
+            let cause = "`ca_file` and `certificate_file` are for postgres:// and connect+https://";
+            return Err(place.blame(Failure::usage(cause).then("Kafka takes them as properties.")));
+        }
         Ok(Connection {
+            database,
+            tls,
             aws,
             google,
             name: name.get_ref().as_str().into(),
@@ -183,15 +215,12 @@ impl Document<'_> {
             let place = self.place(&token);
             secret(token.into_inner(), &place).ok_or_else(|| malformed("token", &place))
         });
-        let locate = |path: Option<PathBuf>| path.map(|path| place.locate(path));
         Ok(SchemaRegistry {
             url: written.url.into_inner().into(),
             username: written.username,
             password: written.password.map(|password| self.password(password)).transpose()?,
             token: token.transpose()?,
-            ca_file: locate(written.ca_file),
-            certificate_file: locate(written.certificate_file),
-            key_file: locate(written.key_file),
+tls: tls(&place, [written.ca_file, written.certificate_file, written.key_file]),
         })
     }
 

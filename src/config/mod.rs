@@ -2,9 +2,11 @@
 
 mod aws;
 mod connection;
+mod database;
 mod document;
 mod files;
 mod google;
+mod postgres_url;
 mod reading;
 mod schema;
 mod secret;
@@ -23,7 +25,9 @@ use std::time::Duration;
 use directories::ProjectDirs;
 
 pub use aws::{Application, Aws, local_endpoint};
-pub use connection::{Connection, Overrides, Property};
+pub use connection::{Connection, Overrides, Property, Tls};
+pub use database::{Database, Outbox, quoted};
+pub use postgres_url::Parameters;
 pub use files::{Place, expand_home, read_bytes, read_text};
 pub use google::{Google, emulator_host};
 pub use reading::{DeadLetters, DecoderRule, SchemaRegistry};
@@ -32,7 +36,7 @@ pub use toml_errors::parse_toml;
 pub use units::{parse_duration, parse_timezone};
 pub use url::Url;
 
-use crate::model::{Failure, Policy};
+use crate::model::{Failure, Policy, Tie};
 
 const EXAMPLE: &str = include_str!("../../config/example.toml");
 
@@ -48,6 +52,7 @@ pub struct Config {
     pub policy: Policy,
     pub decoders: Vec<DecoderRule>,
     pub dead_letters: DeadLetters,
+pub links: Vec<Tie>,
     /// In the file's order.
     pub connections: Vec<Connection>,
 }
@@ -75,6 +80,7 @@ impl Default for Config {
             policy: Policy::default(),
             decoders: vec![],
             dead_letters: DeadLetters::default(),
+links: vec![],
             connections: vec![],
         }
     }

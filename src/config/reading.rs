@@ -1,11 +1,9 @@
 //! The settings for reading records: schema registries, decoders and dead letters.
 
-use std::path::PathBuf;
-
 use secrecy::SecretString;
 use wildmatch::WildMatch;
 
-use super::{Config, Secret};
+use super::{Config, Secret, Tls};
 use crate::model::{Decoding, FailureHeaders};
 
 #[derive(Clone, Debug, Default)]
@@ -15,9 +13,7 @@ pub struct SchemaRegistry {
     pub username: Option<String>,
     pub password: Option<Secret>,
     pub token: Option<Secret>,
-    pub ca_file: Option<PathBuf>,
-    pub certificate_file: Option<PathBuf>,
-    pub key_file: Option<PathBuf>,
+    pub tls: Tls,
 }
 
 /// How to decode the streams that match its patterns.

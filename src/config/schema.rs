@@ -11,8 +11,9 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
+use super::database::Condition;
 use super::units::{parse_duration, parse_timezone};
-use crate::model::{Encoding, Failure, FailureHeaders};
+use crate::model::{Encoding, Failure, FailureHeaders, Tie};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +26,7 @@ pub struct File {
     pub budgets: Vec<Budget>,
     pub decoders: Vec<Decoder>,
     pub dead_letters: DeadLetters,
+pub links: Vec<Tie>,
     pub connections: BTreeMap<Spanned<String>, Connection>,
 }
 
@@ -40,6 +42,7 @@ pub struct Watch {
 #[serde(deny_unknown_fields)]
 pub struct Health {
     pub max_age: Option<Period>,
+    pub max_bytes: Option<Size>,
     pub warning_horizon: Option<Period>,
     pub stall_after: Option<Period>,
     pub stall_after_over_budget: Option<Period>,
@@ -54,6 +57,7 @@ pub struct Budget {
     pub stream: Option<String>,
     pub max_age: Option<Period>,
     pub max_messages: Option<Count>,
+pub max_bytes: Option<Size>,
     pub commit_interval: Option<Period>,
     #[serde(default)]
     pub mute: bool,
@@ -84,6 +88,22 @@ pub struct Connection {
     pub endpoint: Option<Endpoint>,
     pub monitoring_endpoint: Option<Endpoint>,
     pub quiet_period: Option<Period>,
+    pub disk_budget: Option<Size>,
+    #[serde(default)]
+    pub slot_owners: BTreeMap<String, String>,
+    #[serde(default)]
+    pub outboxes: BTreeMap<String, Outbox>,
+    pub ca_file: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a time_column")]
+pub struct Outbox {
+    pub table: Option<String>,
+    pub pending: Option<Condition>,
+    pub time_column: String,
 }
 
 #[derive(Deserialize)]

@@ -9,17 +9,21 @@ use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 
 use super::google::has_local_emulator;
-use super::local_endpoint;
+use super::{Parameters, local_endpoint};
 use crate::model::Failure;
 
 const KAFKA_PORT: u16 = 9092;
+const CONNECT_PORT: u16 = 8083;
 
-/// Holds no credentials, so it is safe to display.
-#[derive(Clone, Debug, PartialEq)]
+/// Holds no password, so it is safe to display.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Url {
     pub scheme: String,
     /// Each is `host:port`, or `host` alone under a scheme without a usual port.
     pub hosts: Vec<String>,
+    /// Where a proxy serves Kafka Connect: empty, or from a slash.
+    pub path: String,
+    pub postgres: Parameters,
 }
 
 /// What came before a URL's `@`.
@@ -30,6 +34,10 @@ pub(super) struct Login {
 }
 
 impl Url {
+    fn new(scheme: String, hosts: Vec<String>) -> Self {
+        Self { scheme, hosts, ..Self::default() }
+    }
+
     pub(super) fn parse(text: &str) -> Result<(Self, Login), Failure> {
         let text = text.trim();
         let (scheme, rest) = text
@@ -37,16 +45,33 @@ impl Url {
             .filter(|(scheme, _)| is_word(scheme, "+-._"))
             .ok_or_else(|| missing_scheme(text))?;
         let scheme = scheme.to_lowercase();
-        let (login, rest) = match rest.rsplit_once('@') {
+        let (mut login, rest) = match rest.rsplit_once('@') {
+            Some((query, _)) if scheme.starts_with("postgres") && query.contains('?') && query.contains('=') => {
+                return Err(Failure::usage("it is unclear where the URL's login ends")
+                    .then("In a user or a password, write @ as %40 and ? as %3F."));
+            }
             Some((login, rest)) => (Login::parse(login)?, rest),
             None => (Login::default(), rest),
         };
         let (hosts, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        if scheme == "postgres" || scheme == "postgresql" {
+            let (hosts, postgres) = Parameters::parse(hosts, path, &mut login)?;
+            return Ok((Self { postgres, ..Self::new("postgres".to_owned(), hosts) }, login));
+        }
+        if scheme == "connect" || scheme == "connect+https" {
+            let hosts = parse_hosts(hosts, (scheme == "connect").then_some(CONNECT_PORT))?;
+            let path = path.trim_end_matches('/').to_owned();
+            return match !hosts.is_empty() && (path.is_empty() || is_word(&path, "/-_.")) {
+                true => Ok((Self { path, ..Self::new(scheme, hosts) }, login)),
+                false => Err(Failure::usage(format!("a {scheme}:// URL takes hosts, and a path at most"))
+                    .then("Write connect://worker:8083, or connect+https://worker for TLS.")),
+            };
+        }
         if scheme == "pubsub" {
             let is_bare = matches!(path, "" | "/") && login.username.is_none();
             // A project of a domain is written `example.com:project`.
             return match is_bare && is_word(hosts, "-_.:") {
-                true => Ok((Self { scheme, hosts: vec![hosts.to_owned()] }, login)),
+                true => Ok((Self::new(scheme, vec![hosts.to_owned()]), login)),
                 false => Err(Failure::usage("a pubsub:// URL takes only the id of a project")
                     .then("Write pubsub://my-project. PUBSUB_EMULATOR_HOST picks an emulator.")),
             };
@@ -57,7 +82,7 @@ impl Url {
                 "Write kafka://host:9092,host2:9092, and put settings in a properties file.",
             ));
         }
-        let url = Self { scheme, hosts: parse_hosts(hosts, is_kafka.then_some(KAFKA_PORT))? };
+        let url = Self::new(scheme, parse_hosts(hosts, is_kafka.then_some(KAFKA_PORT))?);
         let is_region = |host: &String| is_word(host, "-") && host.contains('-');
         let is_bare = matches!(path, "" | "/") && login.username.is_none() && url.hosts.len() < 2;
         if url.is_aws() && !(is_bare && url.hosts.iter().all(is_region)) {
@@ -77,6 +102,11 @@ impl Url {
         matches!(self.scheme.as_str(), "kinesis" | "sqs")
     }
 
+    /// A database or Kafka Connect has none of its own.
+    pub fn has_records(&self) -> bool {
+        !matches!(self.scheme.as_str(), "postgres" | "connect" | "connect+https")
+    }
+
     /// It names a region or a project, and the environment decides where that leads.
     pub(super) fn is_cloud(&self) -> bool {
         self.is_aws() || self.scheme == "pubsub"
@@ -86,6 +116,7 @@ impl Url {
     pub(super) fn is_local(&self) -> bool {
         match self.scheme.as_str() {
             "demo" => true,
+            "postgres" if self.hosts.is_empty() => true,
             "pubsub" => has_local_emulator(),
             service if self.is_aws() => local_endpoint(service).is_some(),
             _ => self.is_loopback(),
@@ -110,7 +141,9 @@ impl Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", self.scheme, self.hosts.join(","))
+        write!(f, "{}://", self.scheme)?;
+        self.postgres.write(f, &self.hosts.join(","))?;
+        f.write_str(&self.path)
     }
 }
 
@@ -135,7 +168,7 @@ fn missing_scheme(text: &str) -> Failure {
     Failure::usage("the address does not start with a scheme").then(step)
 }
 
-fn parse_hosts(text: &str, usual_port: Option<u16>) -> Result<Vec<String>, Failure> {
+pub(super) fn parse_hosts(text: &str, usual_port: Option<u16>) -> Result<Vec<String>, Failure> {
     let mut hosts = Vec::new();
     for endpoint in text.split(',').map(str::trim).filter(|endpoint| !endpoint.is_empty()) {
         let endpoint = parse_endpoint(endpoint, usual_port)?;
@@ -212,6 +245,14 @@ mod tests {
             ("kafka://me:p@ss/w@a", "kafka://a:9092"),
             ("kinesis://eu-west-1", "kinesis://eu-west-1"),
             ("demo://", "demo://"),
+            ("postgresql://me:p@ss@A:1,b:2/my%20db/", "postgres://me@a:1,b:2/my%20db"),
+            (
+                "postgres:///db?host=a&port=7&SSLMODE=require&password=x&user=a%40b&schema=s",
+                "postgres://a%40b@a:7/db?sslmode=require",
+            ),
+            ("postgres:///db?host=/run/pg&port=7", "postgres:///db?host=/run/pg&port=7"),
+            ("connect://me:pw@w1,w2:1/", "connect://w1:8083,w2:1"),
+            ("connect+https://w/api/", "connect+https://w/api"),
         ] {
             assert_eq!(url(typed).to_string(), regular);
         }
@@ -227,6 +268,10 @@ mod tests {
             ("kafka://a:1;b:2", "commas"),
             ("kafka://a?password=hunter2", "nothing after"),
             ("kinesis://localhost:4566", "only a region"),
+            ("postgres://a/db?password=x&hunter2", "does not take"),
+            ("postgres://a/db?password=x@hunter2", "%40"),
+            ("postgres://a/db?sslmod=require", "Did you mean sslmode?"),
+            ("connect://a?token=hunter2", "a path at most"),
             ("sqs://key:hunter2@eu-west-1", "only a region"),
         ] {
             let message = Url::parse(typed).unwrap_err().to_string();

@@ -11,7 +11,7 @@ pub use self::entry::{Entry, Stage};
 use self::journal::RunFile;
 pub use self::journal::{Entries, Journal};
 use crate::model::{
-    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, SeekWork, Selection, Source, Tap,
+    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, RestartWork, SeekWork, Selection, SlotWork, Source, Tap,
     Target, TimeSeekWork, Work,
 };
 
@@ -44,8 +44,12 @@ fn check(plan: &Plan, typed: Option<&str>) -> Result<(), Failure> {
             Err(Failure::refused(format!("this changes \"{subject}\", and not \"{typed}\""))
                 .then("Nothing was changed."))
         }
-        None if plan.site.production => {
-            Err(Failure::refused(format!("{connection} is production"))
+        None if plan.needs_name() => {
+            let why = match plan.site.production {
+                true => format!("{connection} is production"),
+                false => "this loses changes for good".to_owned(),
+            };
+            Err(Failure::refused(why)
                 .then(format!("Nothing was changed. Confirm by name, with --confirm {subject}.")))
         }
         None => Ok(()),
@@ -118,6 +122,20 @@ impl Approved {
         match &self.plan.work {
             Work::Pass(work) => Ok(work),
             _ => Err(unplanned("leasing messages")),
+        }
+    }
+
+    pub fn slot(&self) -> Result<&SlotWork, Failure> {
+        match &self.plan.work {
+            Work::Slot(work) => Ok(work),
+            _ => Err(unplanned("changing a slot")),
+        }
+    }
+
+    pub fn restart(&self) -> Result<&RestartWork, Failure> {
+        match &self.plan.work {
+            Work::Restart(work) => Ok(work),
+            _ => Err(unplanned("a restart")),
         }
     }
 

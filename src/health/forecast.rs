@@ -34,15 +34,10 @@ pub fn by_size(
     Some(Expiry { within: time_to_cover(lead as f64, closing)?, basis: ExpiryBasis::Size })
 }
 
-pub fn by_limit(backlog: &Backlog, growth_per_second: f64) -> Option<Expiry> {
-    let within = time_to_cover(backlog.headroom_bytes? as f64, growth_per_second)?;
-    Some(Expiry { within, basis: ExpiryBasis::Limit })
-}
-
 /// The age is that of the last sample, and the message has grown older since.
-pub fn by_metrics(backlog: &Backlog, metered: &Metered, now: Timestamp) -> [Option<Expiry>; 3] {
+pub fn by_metrics(backlog: &Backlog, metered: &Metered, now: Timestamp) -> [Option<Expiry>; 2] {
     let stale = metered.points.last().map_or(Duration::ZERO, |last| super::elapsed(last.at, now));
     let time = Some(metered.retention.saturating_sub(stale));
     let idle = metered.deleted_in.map(|within| Expiry { within, basis: ExpiryBasis::Idle });
-    [by_time(backlog, &Retention { time, ..Retention::default() }), idle, None]
+    [by_time(backlog, &Retention { time, ..Retention::default() }), idle]
 }

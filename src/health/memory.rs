@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::meter::Meter;
+use super::slot::Replies;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
     Backlog, Consumer, Member, PartitionId, Point, Position, Precision, Reading, Verdict,
@@ -28,6 +29,7 @@ pub struct ConsumerMemory {
     pub rewind: Option<Rewind>,
     pub points: Vec<Point>,
     pub past: Past,
+    pub replies: Replies,
     /// How many times new members have appeared.
     joins: u32,
     /// How long backlogs have recently waited for a commit.
@@ -70,7 +72,7 @@ fn has_no_members(consumer: &Consumer) -> bool {
 }
 
 fn outline(consumer: &Consumer) -> Consumer {
-    let Consumer { name, stream, words, members, facts, pins_storage, .. } = consumer;
+    let Consumer { name, stream, words, members, facts, role, .. } = consumer;
     Consumer {
         name: name.clone(),
         stream: stream.clone(),
@@ -81,7 +83,7 @@ fn outline(consumer: &Consumer) -> Consumer {
         partitions: vec![],
         problem: None,
         caveat: None,
-        pins_storage: *pins_storage,
+        role: role.clone(),
     }
 }
 
@@ -96,6 +98,7 @@ impl ConsumerMemory {
             rewind: None,
             points: vec![],
             past: Past::default(),
+replies: Replies::default(),
             joins: 0,
             waits: VecDeque::new(),
             partitions: HashMap::new(),

@@ -1,13 +1,17 @@
 //! Turns a series of surveys into rates, forecasts and verdicts. No I/O, and no clock: time is
 //! whatever the surveys say.
 
+mod connector;
 mod forecast;
 mod limits;
 mod memory;
 mod meter;
+pub mod path;
 mod probe_order;
 mod reason;
 mod report;
+mod slot;
+mod slot_reason;
 mod streams;
 mod trend;
 mod verdict;
@@ -25,7 +29,7 @@ use self::limits::Limits;
 use self::memory::ConsumerMemory;
 pub use self::probe_order::Focus;
 use self::streams::StreamMemory;
-use crate::model::{Consumer, Name, Policy, Reading, Shape, Snapshot, Survey};
+use crate::model::{Consumer, Name, Policy, Reading, Role, Shape, Slot, Snapshot, Survey};
 
 /// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
 const EVENT_SHOWN: Duration = Duration::from_secs(600);
@@ -97,11 +101,19 @@ impl Tracker {
             let recent = elapsed(memory.last_seen, now) < EVENT_SHOWN;
             let recreated = self.streams.get(stream).and_then(|stream| stream.recreated_at);
             let noun = memory.outline.words.stream;
+            let was_replaced = recent && recreated.is_some_and(|at| at > memory.last_seen);
+            let slot = memory.outline.role.slot();
             let problem = match survey.gaps.first() {
+                _ if slot.is_some() && was_replaced => {
+                    "it is not on the server that answers now, as after a failover: its consumer \
+                     cannot go on from where it was"
+                        .to_owned()
+                }
+                _ if !memory.outline.role.is_reader() => return false,
                 _ if recent && survey.stream(stream).is_none() => {
                     format!("the {noun} was deleted, and this consumer's positions with it")
                 }
-                _ if recent && recreated.is_some_and(|at| at > memory.last_seen) => {
+                _ if was_replaced => {
                     format!("the {noun} was deleted and recreated, and this consumer has no position in the new one")
                 }
                 Some(gap) => format!("it is missing from the latest answer: {}", gap.cause),
@@ -109,7 +121,12 @@ impl Tracker {
             };
             let problem = Name::from(problem);
             let members = Reading::Unknown(problem.clone());
-            recalled.push(Consumer { problem: Some(problem), members, ..memory.outline.clone() });
+            let role = slot.map_or(Role::Reader, |slot| {
+                let (retained, decoding) = (Reading::Unknown(problem.clone()), slot.decoding.clone());
+                Role::Slot(Arc::new(Slot { retained, decoding, ..Slot::on(Arc::default()) }))
+            });
+            let problem = Some(problem);
+            recalled.push(Consumer { problem, members, role, ..memory.outline.clone() });
             true
         });
         let explained: HashSet<_> = recalled.iter().map(|consumer| &consumer.name).collect();
@@ -156,6 +173,7 @@ impl Tracker {
             )))
         });
         let streams = streams.collect();
-        Snapshot { at: survey.at, streams, consumers, gaps: survey.gaps, notices: survey.notices }
+        let Survey { at, gaps, notices, .. } = survey;
+        Snapshot { at, cluster: None, streams, consumers, gaps, notices }
     }
 }

@@ -7,7 +7,7 @@ use super::memory::{ConsumerMemory, Wait};
 use super::report::Context;
 use super::verdict::{Damping, Finding, Situation, keeps_rejoining};
 use crate::model::{
-    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, Reading, Trend, Unit, Verdict,
+    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, Reading, Role, Trend, Unit, Verdict,
 };
 use crate::text::human::{self, capitalised, counted, duration, roughly, setting, spelled};
 
@@ -111,18 +111,20 @@ impl Case<'_> {
                 "unread data is past its retention time and may be deleted at any moment".to_owned()
             }
             ExpiryBasis::Time => format!("unread data expires no sooner than {within} from now"),
-            ExpiryBasis::Size => format!("the size limit takes unread data in about {within}"),
+            ExpiryBasis::Size | ExpiryBasis::Limit | ExpiryBasis::Disk => {
+                format!("the size limit takes unread data in about {within}")
+            }
             ExpiryBasis::Idle => {
                 format!("it may be deleted for being idle, no sooner than {within} from now")
-            }
-            ExpiryBasis::Limit => {
-                format!("the backlog reaches the server's limit in about {within}")
             }
         }
     }
 
     fn stalled(&self) -> String {
         let standstill = match self.backlog.position {
+            _ if matches!(self.report.consumer.role, Role::Outbox) => {
+                "its oldest pending row is not being sent".to_owned()
+            }
             Reading::Absent => "its oldest message is not being acknowledged".to_owned(),
             _ => format!("{} is not moving from {}", self.subject(), self.position()),
         };

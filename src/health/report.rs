@@ -11,9 +11,9 @@ use super::memory::{ConsumerMemory, Wait};
 use super::reason::{self, Case};
 use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
-use super::{elapsed, forecast, meter, trend};
+use super::{connector, elapsed, forecast, meter, slot, trend};
 use crate::model::{
-    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Reading, Standing, Stream,
+    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Reading, Role, Standing, Stream,
     Trend, Verdict,
 };
 
@@ -51,13 +51,25 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
         memory.past = Default::default();
         return report;
     }
+    match report.consumer.role.clone() {
+        Role::Slot(it) => slot::judge(&it, &mut report, memory, context),
+        Role::Connector(it) => connector::judge(&it, &mut report, &context.limits),
+        Role::Reader | Role::Outbox => return judge_backlogs(report, memory, context),
+    }
+    report
+}
 
+fn judge_backlogs(
+    mut report: ConsumerReport,
+    memory: &mut ConsumerMemory,
+    context: &Context,
+) -> ConsumerReport {
     let (situation, slope) = situation(&report, memory, context);
     let backlogs = &report.consumer.partitions;
     let mut findings = Vec::with_capacity(backlogs.len());
     for backlog in backlogs {
         let (wait, consume_rate) = (wait(backlog, memory, context), memory.consume_rate(backlog));
-        let expiries = expiries(backlog, consume_rate.get(), slope, context);
+        let expiries = expiries(backlog, consume_rate.get(), context);
         let finding = verdict::judge(&Evidence { backlog, wait, expiries }, &situation);
         report.standings.push(Standing {
             verdict: finding.verdict,
@@ -143,6 +155,8 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         history: vec![],
         standings: vec![],
         worst: None,
+slot: None,
+starved_by: None,
         consumer,
     };
     if let Some(problem) = &report.consumer.problem {
@@ -154,6 +168,7 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
 
 fn point(report: &ConsumerReport, at: Timestamp) -> Option<Point> {
     let extent = match report.size() {
+        _ if let Some(slot) = report.consumer.role.slot() => slot.retained.get()? as f64,
         Reading::Absent => report.age.get()?.as_secs_f64(),
         size => size.get()? as f64,
     };
@@ -200,9 +215,8 @@ fn situation(
 fn expiries(
     backlog: &Backlog,
     consume_rate: Option<f64>,
-    slope: Option<trend::Slope>,
     context: &Context,
-) -> [Option<Expiry>; 3] {
+) -> [Option<Expiry>; 2] {
     if let Some(metered) = &backlog.metered {
         return forecast::by_metrics(backlog, metered, context.now);
     }
@@ -213,7 +227,6 @@ fn expiries(
         kept.and_then(|(retention, stream)| {
             forecast::by_size(backlog, retention, stream, consume_rate?)
         }),
-        slope.and_then(|slope| forecast::by_limit(backlog, slope.per_second)),
     ]
 }
 
@@ -234,7 +247,7 @@ fn is_dormant(report: &ConsumerReport, memory: &ConsumerMemory, limits: &Limits)
         && !limits.is_named
         && !memory.seen_active
         && is_long_gone;
-    !consumer.pins_storage && (limits.muted || is_abandoned)
+    limits.muted || is_abandoned
 }
 
 /// "At least no time" would read as healthy, so caught-up partitions do not hide an unknown age.

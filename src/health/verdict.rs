@@ -30,7 +30,7 @@ pub struct Situation {
 pub struct Evidence<'a> {
     pub backlog: &'a Backlog,
     pub wait: Wait,
-    pub expiries: [Option<Expiry>; 3],
+    pub expiries: [Option<Expiry>; 2],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -129,8 +129,7 @@ fn threatens(
             (over_budget || past_halfway) && arrives
         }
         ExpiryBasis::Size => progress == Verdict::Behind || is_nearer_start_than_end(backlog),
-        ExpiryBasis::Idle => true,
-        ExpiryBasis::Limit => situation.trend == Some(Trend::Growing),
+        ExpiryBasis::Idle | ExpiryBasis::Limit | ExpiryBasis::Disk => true,
     }
 }
 

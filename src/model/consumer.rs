@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Name, PartitionId, Point, Position, Reading, Vocabulary};
+use super::{Name, PartitionId, Point, Position, Reading, Role, Vocabulary};
 
 /// One consumer's standing on one stream.
 #[derive(Clone, Debug)]
@@ -24,8 +24,7 @@ pub struct Consumer {
     pub problem: Option<Arc<str>>,
     /// What every verdict on it must add, as a clause.
     pub caveat: Option<Arc<str>>,
-    /// It holds resources on the server for as long as it exists, so it is never dormant.
-    pub pins_storage: bool,
+    pub role: Role,
 }
 
 impl Consumer {
@@ -41,7 +40,7 @@ impl Consumer {
             partitions: vec![],
             problem: None,
             caveat: None,
-            pins_storage: false,
+            role: Role::Reader,
         }
     }
 }
@@ -71,8 +70,6 @@ pub struct Backlog {
     pub clock: Clock,
     /// How much was removed before it was read. Anything above zero is a loss.
     pub expired: Reading<u64>,
-    /// How many more bytes the backlog may grow by before the broker gives it up.
-    pub headroom_bytes: Option<u64>,
     /// An index into the consumer's members.
     pub owner: Option<usize>,
     /// What the adapter knows about why the figures are as they are, as a clause.
@@ -111,7 +108,6 @@ impl Backlog {
             age: Reading::Absent,
             clock: Clock::Producer,
             expired: Reading::Absent,
-            headroom_bytes: None,
             owner: None,
             cause: None,
             blocked: false,

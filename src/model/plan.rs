@@ -54,6 +54,11 @@ impl Plan {
         self.subjects.first().map_or("", |name| name)
     }
 
+    /// Whether its subject must be typed. What a slot gives up is gone, in production or not.
+    pub fn needs_name(&self) -> bool {
+        self.site.production || matches!(self.work, Work::Slot(_))
+    }
+
     pub fn is_confirmed_by(&self, typed: &str) -> bool {
         self.subjects.iter().any(|name| **name == *typed)
     }
@@ -81,6 +86,9 @@ impl Plan {
             Work::Reshard(_) => "reshard",
             Work::Pass(pass) if pass.redrive.is_some() => "redrive",
             Work::Pass(_) => "browse",
+            Work::Slot(work) if work.advance_to.is_some() => "advance",
+            Work::Slot(_) => "drop",
+            Work::Restart(_) => "restart",
         }
     }
 }

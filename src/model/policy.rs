@@ -18,6 +18,8 @@ pub struct Policy {
 pub struct Thresholds {
     /// The lag budget of a consumer without one of its own.
     pub max_age: Duration,
+    /// The same for a slot, whose lag has no age.
+    pub max_bytes: u64,
     /// A loss expected within this long puts a consumer at risk.
     pub warning_horizon: Duration,
     pub stall_after: Duration,
@@ -30,6 +32,7 @@ impl Default for Thresholds {
     fn default() -> Self {
         Self {
             max_age: 5 * MINUTE,
+max_bytes: 1 << 30,
             warning_horizon: 6 * HOUR,
             stall_after: 2 * MINUTE,
             stall_after_over_budget: MINUTE / 2,
@@ -46,6 +49,7 @@ pub struct Budget {
     pub stream: Option<WildMatch>,
     pub max_age: Option<Duration>,
     pub max_messages: Option<u64>,
+pub max_bytes: Option<u64>,
     /// How often the consumer commits, for one that does so less often than a stall takes.
     pub commit_interval: Option<Duration>,
     pub mute: bool,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Backlog, Consumer, Failure, Member, Name, Precision, Reading, Stream};
+use super::{Backlog, Consumer, Failure, Member, Name, Precision, Reading, Role, SlotFinding, Stream};
 
 /// In order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +41,8 @@ impl Verdict {
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub at: Timestamp,
+    /// The id that the cluster gives itself, by which a connector names it.
+    pub cluster: Option<Name>,
     /// In name order.
     pub streams: Vec<Arc<StreamReport>>,
     /// Worst first.
@@ -111,6 +113,9 @@ pub struct ConsumerReport {
     pub standings: Vec<Standing>,
     /// The index of the partition that the verdict is about.
     pub worst: Option<usize>,
+    pub slot: Option<SlotFinding>,
+    /// What has stopped upstream of a consumer that has nothing to do.
+    pub starved_by: Option<Name>,
 }
 
 impl ConsumerReport {
@@ -133,8 +138,13 @@ impl ConsumerReport {
 
     /// Some of the backlog could not be measured.
     pub fn is_partial(&self) -> bool {
-        self.consumer.partitions.is_empty()
-            || self.consumer.partitions.iter().any(|backlog| backlog.error().is_some())
+        let partitions = &self.consumer.partitions;
+        match &self.consumer.role {
+            Role::Connector(_) => false,
+            // Nothing is left of it to be measured.
+            Role::Slot(slot) if slot.status.is_lost() => false,
+            _ => partitions.is_empty() || partitions.iter().any(|it| it.error().is_some()),
+        }
     }
 
     pub fn worst_backlog(&self) -> Option<&Backlog> {
@@ -194,8 +204,10 @@ pub enum ExpiryBasis {
     Time,
     /// An estimate from how fast the log's start moves.
     Size,
-    /// An estimate from how fast the backlog grows towards the broker's limit on it.
+    /// An estimate from how fast a slot's WAL grows towards the server's limit on it.
     Limit,
+    /// The same, towards the disk budget in the config.
+    Disk,
     /// No sooner than this, the consumer itself is deleted for being idle.
     Idle,
 }
@@ -203,7 +215,8 @@ pub enum ExpiryBasis {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     pub at: Timestamp,
-    /// The backlog in the broker's unit, or its age in seconds where nothing is counted.
+    /// The backlog in the broker's unit, its age in seconds where nothing is counted, or the WAL
+    /// that a slot retains.
     pub extent: f64,
     pub age: Option<Duration>,
     /// How many partitions went into it. Points that differ in this cannot be compared.

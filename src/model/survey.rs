@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Consumer, Failure, Name, Stream};
 
-/// Narrows a survey. The default is everything.
+/// Narrows a survey. The default is everything. Slots, outboxes and connectors come whatever it
+/// says, since they may explain the consumer that was asked about.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub consumer: Option<Name>,
@@ -19,6 +20,10 @@ pub struct Scope {
 impl Scope {
     pub fn has_consumer(&self, name: &str) -> bool {
         self.consumer.as_deref().is_none_or(|wanted| wanted == name)
+    }
+
+    pub fn has_row(&self, row: &Consumer) -> bool {
+        self.has_consumer(&row.name) && (self.stream.is_none() || self.stream == row.stream)
     }
 
     pub fn has_stream(&self, name: &str) -> bool {

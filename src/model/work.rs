@@ -17,6 +17,8 @@ pub enum Work {
     Copy(Box<CopyWork>),
     Reshard(ReshardWork),
     Pass(Box<PassWork>),
+    Slot(SlotWork),
+    Restart(RestartWork),
 }
 
 impl Work {
@@ -24,7 +26,7 @@ impl Work {
         match self {
             Self::Copy(_) => true,
             Self::Pass(pass) => pass.redrive.is_some(),
-            Self::Seek(_) | Self::TimeSeek(_) | Self::Reshard(_) => false,
+            _ => false,
         }
     }
 }
@@ -221,6 +223,28 @@ pub struct QueueRedrive {
     /// Only the messages with these ids, unless it is empty.
     pub only: Vec<String>,
     pub per_second: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotWork {
+    pub slot: Name,
+    /// A logical slot is changed from within its database.
+    pub database: Option<Name>,
+    /// Tells the server from its standbys, and from one that has taken its place.
+    pub incarnation: Option<Name>,
+    /// The slot is changed only while it is still at this LSN.
+    pub before: Option<String>,
+    /// `None` drops it.
+    pub advance_to: Option<String>,
+    /// At most.
+    pub freed_bytes: u64,
+}
+
+/// Of what has failed in a connector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RestartWork {
+    pub connector: Name,
+    pub tasks: Vec<u32>,
 }
 
 /// How far a copy has got. The journal holds the changes, which add up to the whole.

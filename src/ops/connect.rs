@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::broker::{Broker, demo, kafka, kinesis, pubsub, sqs};
+use crate::broker::{Broker, connect, demo, kafka, kinesis, postgres, pubsub, sqs};
 use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
 
-const SCHEMES: [&str; 5] = ["kafka", "kinesis", "sqs", "pubsub", "demo"];
+const SCHEMES: [&str; 8] = ["kafka", "kinesis", "sqs", "pubsub", "postgres", "connect", "connect+https", "demo"];
 
 /// Reads the connection's files and secrets. No broker has been asked anything yet.
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {
@@ -16,6 +16,8 @@ pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn B
         "kinesis" => Ok(Arc::new(kinesis::Kinesis::open(connection).await?)),
         "sqs" => Ok(Arc::new(sqs::Sqs::open(connection).await?)),
         "pubsub" => Ok(Arc::new(pubsub::PubSub::open(connection).await?)),
+        "postgres" => Ok(Arc::new(postgres::Postgres::open(connection).await?)),
+        "connect" | "connect+https" => Ok(Arc::new(connect::Connect::open(connection).await?)),
         "demo" => Ok(Arc::new(demo::Demo::open(connection))),
         other => Err(unsupported(other)),
     }

@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::read::{Collect, Reader, Request, Scan};
 use super::write::Ledger;
 use crate::broker::{Bounds, Extent, Lease, QueueFacts, Visibility};
+use crate::health::path::Pile;
 use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record, Shape};
 use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
 use crate::payload::{Decoder, MissingSchema};
@@ -42,6 +43,21 @@ impl Queue {
             waiting => waiting,
         }
     }
+
+    /// `recent` is how many came in the last hour.
+    pub fn is_growing(&self, recent: &Reading<u64>) -> bool {
+        recent.get() > Some(0) && self.waiting().get() != Some(0)
+    }
+
+    pub fn pile(&self, connection: &Name, recent: &Reading<u64>) -> Pile {
+        Pile {
+            connection: connection.clone(),
+            name: self.name.clone(),
+            waiting: self.waiting(),
+            is_growing: self.is_growing(recent),
+            sources: self.sources.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +79,9 @@ impl Queues {
 impl Reader {
     /// Reads no record, so it is cheap enough to be polled.
     pub async fn queues(&self) -> Result<Queues, Failure> {
+        if !self.connection.url.has_records() {
+            return Ok(Queues::default());
+        }
         if let Some(lease) = self.broker().await?.lease() {
             return self.leased_queues(lease).await;
         }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 
 use super::{Reader, Session, connect};
 use crate::config::{Connection, Overrides, Secret};
-use crate::model::{Failure, FailureKind, Name, Scope, Site, Stream};
+use crate::model::{Failure, FailureKind, Name, Scope, Site, Stream, Survey};
 
 /// How long a plan waits to learn which cluster another configured connection leads to.
 const IDENTITY_PATIENCE: Duration = Duration::from_secs(3);
@@ -124,6 +124,10 @@ impl Reader {
             ))),
             _ => Ok(stream),
         }
+    }
+
+    pub(super) async fn survey(&self) -> Result<Survey, Failure> {
+        self.broker().await?.lag()?.survey(&Scope::default(), self.deadline()).await
     }
 
     pub(super) async fn stream(&self, name: &Name) -> Result<Arc<Stream>, Failure> {

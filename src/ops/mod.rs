@@ -21,6 +21,6 @@ pub use session::Session;
 pub use state::State;
 pub use watch::{Depth, Update, Watcher};
 
-pub use crate::broker::Visibility;
+pub use crate::broker::{Visibility, not_found};
 pub use crate::guard::{Entries, Entry, Stage};
-pub use crate::health::Focus;
+pub use crate::health::{Focus, path};

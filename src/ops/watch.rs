@@ -39,7 +39,8 @@ pub struct Watcher {
     pace: Watch,
     scope: Scope,
     depth: Depth,
-    is_identified: bool,
+    /// `None` until the cluster has been asked for its id.
+    identity: Option<Option<Name>>,
     broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
     /// The least time between rounds that keeps to the request budget.
@@ -58,7 +59,7 @@ impl Watcher {
             scope,
             depth,
             session: session.clone(),
-            is_identified: false,
+            identity: None,
         }
     }
 
@@ -135,11 +136,11 @@ impl Watcher {
             Depth::Layout => broker.catalog(&self.scope, deadline).await?,
             _ => broker.lag()?.survey(&self.scope, deadline).await?,
         };
-        if !self.is_identified
+        if self.identity.is_none()
             && let Ok(cluster) = broker.identity(deadline).await
         {
-            cluster.inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
-            self.is_identified = true;
+            cluster.as_ref().inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
+            self.identity = Some(cluster);
         }
         self.tracker.track(&mut survey);
         if self.depth == Depth::Ages {
@@ -151,7 +152,7 @@ impl Watcher {
         let affordable =
             Duration::from_secs(1) * requests / self.pace.max_requests_per_second.max(1);
         self.spacing = self.pace.interval.max(affordable);
-        Ok(self.tracker.assess(survey))
+        Ok(Snapshot { cluster: self.identity.clone().flatten(), ..self.tracker.assess(survey) })
     }
 
     async fn broker(&mut self) -> Result<Arc<dyn Broker>, Failure> {

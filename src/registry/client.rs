@@ -1,16 +1,16 @@
 //! Requests to a schema registry. No error repeats a URL or an answer, which may hold secrets.
 
-use std::error::Error;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use reqwest::header::ACCEPT;
-use reqwest::{Certificate, ClientBuilder, Identity, StatusCode, Url};
+use reqwest::{StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::config::{SchemaRegistry, read_bytes};
+use crate::config::SchemaRegistry;
+use crate::net::{self, root};
 use crate::model::Failure;
 
 /// A scan waits for each request, so a registry gets less patience than a broker.
@@ -82,7 +82,7 @@ impl Client {
         }
         let builder =
             reqwest::Client::builder().user_agent("weir").timeout(timeout.min(LONGEST_WAIT));
-        let http = with_tls(builder, settings)?.build().map_err(|error| {
+        let http = net::with_tls(builder, &settings.tls)?.build().map_err(|error| {
             Failure::usage(format!(
                 "the schema registry's client could not start: {}",
                 root(&error)
@@ -126,7 +126,7 @@ impl Client {
             }
             Login::Bearer(token) => request.bearer_auth(token.expose_secret()),
         };
-        let mut response = request.send().await.map_err(silent)?;
+        let response = request.send().await.map_err(silent)?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND => return Err(Refusal::NotFound),
@@ -137,42 +137,9 @@ impl Client {
             StatusCode::FORBIDDEN => return Err(Refusal::Unusable(about("denied access (403)"))),
             status => return Err(Refusal::Outage(about(&format!("answered {status}")))),
         }
-        let mut body = vec![];
-        while let Some(chunk) = response.chunk().await.map_err(silent)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_ANSWER_BYTES {
-                return Err(Refusal::Unusable(about("gave an answer too large for a schema")));
-            }
-        }
+        let body = net::body(response, MAX_ANSWER_BYTES).await.map_err(silent)?;
+        let body = body.ok_or(Refusal::Unusable(about("gave an answer too large for a schema")))?;
         serde_json::from_slice(&body)
             .map_err(|_| Refusal::Outage(about("gave an answer that is not a schema")))
     }
-}
-
-fn with_tls(
-    mut builder: ClientBuilder,
-    settings: &SchemaRegistry,
-) -> Result<ClientBuilder, Failure> {
-    let not_pem = |path: &std::path::Path, what| {
-        Failure::usage(format!("{} does not hold {what} in PEM form", path.display()))
-    };
-    if let Some(path) = &settings.ca_file {
-        let certificates = Certificate::from_pem_bundle(&read_bytes(path)?).ok();
-        let certificates = certificates.filter(|found| !found.is_empty());
-        builder = builder.tls_certs_merge(certificates.ok_or(not_pem(path, "certificates"))?);
-    }
-    if let Some(certificate) = &settings.certificate_file {
-        let path = settings.key_file.as_ref().unwrap_or(certificate);
-        // Given no passphrase at all, OpenSSL would ask for one on the terminal.
-        let key = openssl::pkey::PKey::private_key_from_pem_passphrase(&read_bytes(path)?, b"")
-            .and_then(|key| key.private_key_to_pem_pkcs8())
-            .map_err(|_| not_pem(path, "an unencrypted private key"))?;
-        let identity = Identity::from_pkcs8_pem(&read_bytes(certificate)?, &key);
-        builder = builder.identity(identity.map_err(|_| not_pem(certificate, "a certificate"))?);
-    }
-    Ok(builder)
-}
-
-fn root(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root)
 }

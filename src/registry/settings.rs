@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use java_properties::{LineContent, PropertiesIter};
 
-use crate::config::{Connection, Place, SchemaRegistry, Secret, read_bytes};
+use crate::config::{Connection, Place, SchemaRegistry, Secret, Tls, read_bytes};
 use crate::model::Failure;
 
 pub fn find(connection: &Connection) -> Result<Option<SchemaRegistry>, Failure> {
@@ -31,8 +31,8 @@ pub fn find(connection: &Connection) -> Result<Option<SchemaRegistry>, Failure> 
         username: login.map(|(user, _)| user.to_owned()),
         password: login.map(|(_, password)| literal(password)),
         token: either("bearer.auth.token").map(literal),
-        ca_file: file("ssl.ca.location"),
+        tls: Tls { ca_file: file("ssl.ca.location"),
         certificate_file: file("ssl.certificate.location"),
-        key_file: file("ssl.key.location"),
+        key_file: file("ssl.key.location"), },
     }))
 }

@@ -4,6 +4,7 @@ mod escape;
 pub mod human;
 pub mod json;
 pub mod phrase;
+pub mod pipeline;
 pub mod shards;
 pub mod shell;
 mod suggest;

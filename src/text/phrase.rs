@@ -1,9 +1,9 @@
 //! Short phrases about reports, for table cells in either front end.
 
 use super::human::{self, counted, roughly};
-use super::shards;
+use super::{pipeline, shards};
 use crate::model::{
-    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, Stream, StreamReport,
+    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, SLOT_WORDS, Stream, StreamReport,
     Verdict,
 };
 
@@ -14,6 +14,10 @@ pub fn outlook(report: &ConsumerReport) -> String {
         return format!("no move in {}", roughly(still));
     }
     match (report.verdict, report.catch_up, report.expiry) {
+        (Verdict::Lost, ..) if report.slot.is_some() => "invalidated".to_owned(),
+        (Verdict::AtRisk, _, None) if report.slot.is_some() => "no WAL limit".to_owned(),
+        _ if report.starved_by.is_some() => "source stopped".to_owned(),
+        _ if let Some(connector) = report.consumer.role.connector() => pipeline::tasks(connector),
         (Verdict::Lost, ..) => {
             format!("{} lost", human::brief(&report.expired, |count| human::amount(*count, unit)))
         }
@@ -32,7 +36,10 @@ pub fn expiry(expiry: Expiry) -> String {
         ExpiryBasis::Time => format!("expires in ≥{within}"),
         ExpiryBasis::Size => format!("expires in ~{within}"),
         ExpiryBasis::Idle => format!("deleted in ≥{within}"),
+        ExpiryBasis::Limit if expiry.within.is_zero() => "about to be lost".to_owned(),
         ExpiryBasis::Limit => format!("lost in ~{within}"),
+        ExpiryBasis::Disk if expiry.within.is_zero() => "over disk budget".to_owned(),
+        ExpiryBasis::Disk => format!("disk in ~{within}"),
     }
 }
 
@@ -97,6 +104,9 @@ pub fn stream_note(report: &StreamReport) -> String {
         (1.., _) => format!("{} unavailable", counted(unmeasured, noun)),
         (_, 1..) => format!("{} degraded", counted(warned, noun)),
         _ if hot > 0 => format!("{} hot", counted(hot, noun)),
+        _ if report.recreated_at.is_some() && *report.stream.words == SLOT_WORDS => {
+            "failed over".to_owned()
+        }
         _ if report.recreated_at.is_some() => "recreated".to_owned(),
         _ => report.stream.note.as_deref().unwrap_or_default().to_owned(),
     }

@@ -9,7 +9,8 @@ use jiff::tz::TimeZone;
 use super::queues::{DeadLetters, WatchedQueue};
 use super::runs::Runs;
 use crate::config::Connection;
-use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport};
+use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport, Tie};
+use crate::ops::path::{self, Scene};
 use crate::ops::{Queues, Update};
 use crate::text::shell;
 
@@ -26,6 +27,8 @@ pub struct Link {
     pub flags: Vec<String>,
     /// Kept through failures.
     pub snapshot: Option<Arc<Snapshot>>,
+    /// The same as it came, without what other connections have to add.
+    polled: Option<Arc<Snapshot>>,
     pub failure: Option<Failure>,
     pub next_poll: Option<Timestamp>,
     pub dead_letters: DeadLetters,
@@ -40,6 +43,7 @@ impl Link {
             read_only: connection.read_only,
             flags,
             snapshot: None,
+            polled: None,
             failure: None,
             next_poll: None,
             dead_letters: DeadLetters::default(),
@@ -49,6 +53,7 @@ impl Link {
 
 pub struct Estate {
     pub links: Vec<Link>,
+    pub ties: Vec<Tie>,
     pub runs: Runs,
     pub now: Timestamp,
     pub timezone: TimeZone,
@@ -58,7 +63,7 @@ pub struct Estate {
 
 impl Estate {
     pub fn new(timezone: TimeZone, now: Timestamp) -> Self {
-        Self { links: vec![], runs: Runs::default(), now, timezone, held: None }
+        Self { links: vec![], ties: vec![], runs: Runs::default(), now, timezone, held: None }
     }
 
     pub fn is_paused(&self) -> bool {
@@ -82,7 +87,36 @@ impl Estate {
         };
         link.next_poll = self.now.checked_add(update.pause).ok();
         link.failure = update.outcome.as_ref().err().cloned();
-        link.snapshot = update.outcome.ok().or(link.snapshot.take());
+        link.polled = update.outcome.ok().or(link.polled.take());
+        self.add_remarks();
+    }
+
+    pub fn remove(&mut self, connection: &str) {
+        self.links.retain(|link| *link.name != *connection);
+        self.add_remarks();
+    }
+
+    /// A connection that has failed says nothing about the others, since it may be out of date.
+    fn add_remarks(&mut self) {
+        let current = self.links.iter().filter(|link| link.failure.is_none());
+        let mut current: Vec<_> = current
+            .filter_map(|link| Some((link.name.clone(), Snapshot::clone(link.polled.as_ref()?))))
+            .collect();
+        path::add_remarks(&mut current, &self.ties);
+        for link in &mut self.links {
+            let index = current.iter().position(|(name, _)| *name == link.name);
+            let remarked = index.map(|index| Arc::new(current.swap_remove(index).1));
+            link.snapshot = remarked.or(link.polled.clone());
+        }
+    }
+
+    pub fn scene(&self) -> Scene<'_> {
+        let links = self.links.iter();
+        Scene {
+            snapshots: links.filter_map(|link| Some((&link.name, link.snapshot.as_deref()?))).collect(),
+            piles: self.queues().map(|row| row.queue.pile(&row.connection, &row.recent())).collect(),
+            ties: &self.ties,
+        }
     }
 
     pub fn link(&self, name: &str) -> Option<&Link> {

@@ -45,12 +45,13 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
         return Err(Failure::usage("the console needs a terminal")
             .then("Over SSH use `ssh -t`; in a script use `weir lag`."));
     }
-    let app = App::new(
+    let mut app = App::new(
         keymap,
         themes,
         session.timezone.clone(),
         Timestamp::now(),
         connections.is_empty(),
     );
+    app.estate.ties.clone_from(&session.config.links);
     runtime::run(app, session, connections).await
 }

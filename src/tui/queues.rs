@@ -40,7 +40,7 @@ impl WatchedQueue {
     }
 
     pub fn is_growing(&self) -> bool {
-        self.recent().get() > Some(0) && self.waiting().get() != Some(0)
+        self.queue.is_growing(&self.recent())
     }
 }
 

@@ -239,7 +239,7 @@ impl App {
     fn execute(&mut self, command: Command) -> Response {
         match command {
             Command::Act(action) => self.act(action),
-            Command::Consumer(key) => Response::Open(screens::consumer(key)),
+            Command::Consumer(key) => Response::Open(screens::consumer(key, &self.estate)),
             Command::Stream { connection, name } => {
                 Response::Open(screens::layout(connection, name))
             }
@@ -255,7 +255,7 @@ impl App {
                 Response::Effect(Effect::Connect { target, properties_file: None })
             }
             Command::Disconnect(name) => {
-                self.estate.links.retain(|link| link.name != name);
+                self.estate.remove(&name);
                 self.show_tab(self.tab);
                 Response::Effect(Effect::Disconnect(name))
             }

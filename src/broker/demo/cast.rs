@@ -33,17 +33,6 @@ static SHARD_WORDS: Vocabulary = Vocabulary {
     partition_details: &[],
 };
 
-static WAL_WORDS: Vocabulary = Vocabulary {
-    stream: "database",
-    partition: "",
-    position: "LSN",
-    consumer: "slot",
-    member: "client",
-    unit: Unit::Bytes,
-    shape: model::Shape::Log,
-    partition_details: &[],
-};
-
 /// The three shapes of stream that weir's model must hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -60,14 +49,18 @@ impl Shape {
         match self {
             Self::Log => &LOG_WORDS,
             Self::Shards => &SHARD_WORDS,
-            Self::Wal => &WAL_WORDS,
+            Self::Wal => &model::SLOT_WORDS,
         }
     }
 }
 
 pub const DEAD_LETTERS: &str = "orders.dlq";
+pub const SHIPMENTS: &str = "shipments";
+pub const SLOT: &str = "debezium";
 pub const SPLIT_AT: f64 = -25.0 * MINUTE;
 pub const WAL_LIMIT: u64 = 64 << 30;
+/// When the connector that feeds `shipments` failed.
+const CONNECTOR_FAILED: f64 = -127.0 * MINUTE;
 
 #[derive(Debug)]
 pub struct StreamRole {
@@ -78,6 +71,8 @@ pub struct StreamRole {
     pub per_second: f64,
     pub hot_partition: Option<usize>,
     pub retention: Retention,
+    /// The times between which nothing feeds it.
+    pub dry: Option<(f64, f64)>,
     /// When each of the last partitions was added by a reshard.
     pub added: Vec<f64>,
     /// What has been written to each partition by weir, in order.
@@ -140,6 +135,7 @@ pub fn streams() -> Vec<StreamRole> {
         per_second,
         hot_partition: None,
         retention,
+        dry: None,
         added: vec![],
         inserted: HashMap::new(),
     };
@@ -152,6 +148,10 @@ pub fn streams() -> Vec<StreamRole> {
         log(DEAD_LETTERS, 3, 0.66, kept(14.0 * HOUR)),
         StreamRole { hot_partition: Some(5), ..log("page-views", 24, 310.0, kept(3.0 * DAY)) },
         log("payments", 12, 1.2, kept(7.0 * DAY)),
+        StreamRole {
+            dry: Some((CONNECTOR_FAILED, f64::INFINITY)),
+            ..log(SHIPMENTS, 6, 3.0, kept(7.0 * DAY))
+        },
     ]
 }
 
@@ -168,7 +168,7 @@ pub fn consumers() -> Vec<ConsumerRole> {
         role("ledger-writer", "entries", 6, Plot::Stuck { partition: 7, since: -12.0 * MINUTE }),
         role("fraud-scoring", "payments", 4, Plot::Recovering { behind: 11.0 * MINUTE, gain: 0.8 }),
         role("click-loader", "clicks", 2, Plot::BeforeSplit { behind: 34.0 * MINUTE, gain: 0.5 }),
-        role("debezium", "orders-db", 0, Plot::Gone { since: -127.0 * MINUTE }),
+        role(SLOT, "orders-db", 0, Plot::Gone { since: CONNECTOR_FAILED }),
         role("audit-export", "entries", 3, Plot::Healthy),
         role("balance-cache", "entries", 8, Plot::Healthy),
         role("click-alerts", "clicks", 1, Plot::Healthy),
@@ -179,6 +179,7 @@ pub fn consumers() -> Vec<ConsumerRole> {
         role("search-indexer", "orders", 3, Plot::Healthy),
         role("sessions", "page-views", 12, Plot::Healthy),
         role("settlement", "payments", 3, Plot::Healthy),
+        role("tracking-emails", SHIPMENTS, 2, Plot::Healthy),
     ];
     roles.extend((0..37_u32).map(|index| {
         let name = format!("console-consumer-{}", 10_000 + index * 7919 % 89_000);

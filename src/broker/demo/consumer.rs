@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::cast::{ConsumerRole, Plot, Shape, StreamRole, WAL_LIMIT};
+use super::cast::{ConsumerRole, Plot, Shape, StreamRole};
 use super::records::POISON_AFTER_COMMIT;
 use super::world::{SPLIT_SHARD, scatter};
 use crate::model::{Backlog, Clock, Consumer, Member, Name, Precision, Reading};
@@ -86,13 +86,7 @@ impl ConsumerRole {
                     Some(format!("waits for its parent {}", stream.id(SPLIT_SHARD)).into());
             }
             Shape::Shards => backlog.age = Reading::exact(Duration::from_secs_f64(age)),
-            Shape::Wal => {
-                backlog.bytes = Reading::exact(unread);
-                backlog.expired = Reading::exact(if unread > WAL_LIMIT { unread } else { 0 });
-                backlog.headroom_bytes = WAL_LIMIT.checked_sub(unread);
-                backlog.cause =
-                    Some("its connector has disconnected, and the slot pins the WAL".into());
-            }
+Shape::Wal => backlog.bytes = Reading::exact(count(now).saturating_sub(committed)),
         }
         backlog
     }
@@ -110,7 +104,7 @@ impl ConsumerRole {
         let facts: &[_] = match stream.shape {
             Shape::Log => &[("state", state), ("protocol", "consumer")],
             Shape::Shards => &[("checkpoints", "lease table")],
-            Shape::Wal => &[("type", "logical"), ("plugin", "pgoutput")],
+            Shape::Wal => &[],
         };
         Consumer {
             name: self.name.as_str().into(),
@@ -124,7 +118,7 @@ impl ConsumerRole {
                 .collect(),
             problem: None,
             caveat: None,
-            pins_storage: stream.shape == Shape::Wal,
+            role: self.role(stream, now),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cast;
 mod consumer;
+mod pipeline;
 mod read;
 mod records;
 mod world;
@@ -16,9 +17,9 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 pub use self::world::World;
-use super::{Broker, Lag, Publish, Read, Reshard, Seek, not_found};
+use super::{Broker, ChangeSlot, Lag, Publish, Read, Reshard, Restart, Seek, not_found};
 use crate::config::Connection;
-use crate::model::{BacklogIndex, Failure, Name, Scope, Survey};
+use crate::model::{Failure, Name, Scope, Survey};
 
 const HISTORY_SECONDS: i64 = 600;
 const HISTORY_STEP_SECONDS: usize = 6;
@@ -94,6 +95,14 @@ impl Broker for Demo {
     fn reshard(&self) -> Result<&dyn Reshard, Failure> {
         Ok(self)
     }
+
+    fn slots(&self) -> Option<&dyn ChangeSlot> {
+        Some(self)
+    }
+
+    fn connectors(&self) -> Option<&dyn Restart> {
+        Some(self)
+    }
 }
 
 #[async_trait]
@@ -101,9 +110,6 @@ impl Lag for Demo {
     async fn survey(&self, scope: &Scope, _deadline: Instant) -> Result<Survey, Failure> {
         self.survey_now(scope)
     }
-
-    /// Every age comes with the survey.
-    async fn measure_ages(&self, _: &mut Survey, _: &[BacklogIndex], _: Instant) {}
 
     async fn history(&self, scope: &Scope) -> Vec<Survey> {
         self.world.history(scope)

@@ -75,6 +75,12 @@ pub fn content(
             let order = json!({"order": id, "customer": customer, "city": city, "lines": lines});
             (format!("order-{id}"), order)
         }
+        cast::SHIPMENTS => {
+            let parcel = format!("parcel-{}", keyed(8900));
+            let source = json!({"connector": "postgresql", "schema": "public", "table": "shipments"});
+            let row = json!({"parcel": parcel, "order": id, "city": city});
+            (parcel, json!({"before": null, "after": row, "source": source, "op": "c"}))
+        }
         "payments" => {
             let status = if pick("luck", 12) == 0 { "declined" } else { "captured" };
             (

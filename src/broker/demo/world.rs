@@ -10,7 +10,7 @@ use super::cast::{self, ConsumerRole, DAY, Inserted, SPLIT_AT, Shape, StreamRole
 use crate::broker::not_found;
 use crate::model::{
     Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Scope, Stream,
-    Survey,
+    Survey, lsn,
 };
 
 const CREATED: f64 = -40.0 * DAY;
@@ -63,11 +63,16 @@ impl World {
         let mut survey = Survey::new(at);
         survey.notices.push("simulated incident".to_owned());
         for stream in cast.streams.iter().filter(|stream| scope.has_stream(stream.name)) {
-            survey.streams.push(Arc::new(stream.at(now)));
+            let mut shown = stream.at(now);
+            if stream.shape == Shape::Wal {
+                shown.partitions[0].start = Reading::exact(lsn(cast.oldest_wal(stream, now)));
+            }
+            survey.streams.push(Arc::new(shown));
             let readers = cast.consumers.iter().filter(|role| role.stream == stream.name);
             let readers = readers.filter(|role| scope.has_consumer(&role.name));
             survey.consumers.extend(readers.map(|role| role.at(stream, now)));
         }
+        survey.consumers.push(cast.connector());
         survey
     }
 }
@@ -115,7 +120,9 @@ impl StreamRole {
     pub fn written(&self, partition: usize, time: f64) -> u64 {
         let (from, to) = self.lifetime(partition);
         let inserted = self.inserted(partition).partition_point(|record| record.time <= time);
-        ((time.clamp(from, to) - from) * self.per_second(partition)) as u64 + inserted as u64
+        let dry = self.dry.map_or(0.0, |(from, to)| time.clamp(from, to) - from);
+        let fed = (time.clamp(from, to) - from - dry).max(0.0);
+        (fed * self.per_second(partition)) as u64 + inserted as u64
     }
 
     fn inserted(&self, partition: usize) -> &[Inserted] {
@@ -133,7 +140,9 @@ impl StreamRole {
         match self.find(partition, count) {
             Ok(inserted) => inserted.time,
             Err(steady) => {
-                self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition)
+                let time = self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition);
+                let passed = self.dry.filter(|(from, to)| time > *from && to.is_finite());
+                time + passed.map_or(0.0, |(from, to)| to - from)
             }
         }
     }
@@ -146,9 +155,7 @@ impl StreamRole {
         match self.shape {
             Shape::Log => Position::counted(count),
             Shape::Shards => Position::spelled(format!("4965{partition}{count:011}"), None),
-            Shape::Wal => {
-                Position::spelled(format!("{:X}/{:X}", count >> 32, count as u32), Some(count))
-            }
+Shape::Wal => lsn(count),
         }
     }
 

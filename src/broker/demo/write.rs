@@ -34,7 +34,7 @@ fn modulo(key: &[u8], partitions: usize) -> usize {
 }
 
 impl World {
-    fn now(&self) -> f64 {
+    pub(super) fn now(&self) -> f64 {
         self.seconds(Timestamp::now())
     }
 }
@@ -50,7 +50,10 @@ impl Seek for Demo {
         let survey =
             self.survey_now(&Scope { consumer: Some(consumer.clone()), ..Scope::default() })?;
         let mut placement = Placement { consumer: consumer.clone(), ..Placement::default() };
-        for row in survey.consumers {
+        for row in survey.consumers.into_iter().filter(|row| row.name == *consumer) {
+            if !row.role.is_reader() {
+                return Err(Failure::refused(format!("a {} has no seek", row.words.consumer)));
+            }
             let stream = row.stream.unwrap_or_default();
             placement.members =
                 row.members.value().map(|members| members.to_vec()).unwrap_or_default();

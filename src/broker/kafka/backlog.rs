@@ -63,19 +63,13 @@ pub fn consumers(group: &Group, scope: &Scope, survey: &Survey) -> Vec<Consumer>
         }
     }
     let blank = Consumer {
-        name: group.listing.name.clone(),
-        stream: None,
-        words: &WORDS,
         members: match &group.description {
             Ok(_) => Reading::exact(members),
             Err(reason) => Reading::Unknown(reason.clone()),
         },
         rebalancing: group.state() == GroupState::Rebalancing,
         facts: group.facts(),
-        partitions: vec![],
-        problem: None,
-        caveat: None,
-        pins_storage: false,
+        ..Consumer::new(group.listing.name.clone(), None, &WORDS)
     };
     let topics = group.topics();
     if topics.is_empty() {

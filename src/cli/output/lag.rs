@@ -39,6 +39,7 @@ pub struct ConsumerEntry<'a> {
     catch_up_seconds: Option<f64>,
     expires_in_seconds: Option<f64>,
     expiry_basis: Option<ExpiryBasis>,
+    starved_by: Option<&'a str>,
     worst_partition: Option<&'a str>,
     details: BTreeMap<&'a str, &'a str>,
     members: Option<Vec<MemberEntry<'a>>>,
@@ -103,6 +104,7 @@ impl<'a> ConsumerEntry<'a> {
             catch_up_seconds: report.catch_up.map(seconds),
             expires_in_seconds: report.expiry.map(|expiry| seconds(expiry.within)),
             expiry_basis: report.expiry.map(|expiry| expiry.basis),
+            starved_by: report.starved_by.as_deref(),
             worst_partition: report.worst_backlog().map(|backlog| backlog.partition.as_str()),
             details: consumer.facts.iter().map(|(label, value)| (*label, &**value)).collect(),
             members: consumer.members.value().map(|members| {

@@ -2,6 +2,7 @@
 
 pub mod dlq;
 pub mod lag;
+pub mod pipeline;
 pub mod streams;
 pub mod write;
 

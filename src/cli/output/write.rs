@@ -120,6 +120,10 @@ fn work(work: &Work) -> Value {
         Work::Reshard(reshard) => {
             json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after, "steps": reshard.steps})
         }
+        Work::Slot(slot) => {
+            json!({"slot": slot.slot, "before": slot.before, "after": slot.advance_to, "freed_bytes": slot.freed_bytes})
+        }
+        Work::Restart(restart) => json!({"connector": restart.connector, "tasks": restart.tasks}),
         Work::Pass(pass) => {
             let targets = pass.redrive.iter().flat_map(|redrive| &redrive.targets);
             json!({

@@ -6,6 +6,7 @@ use clap::{ArgAction, ArgGroup, Args};
 
 use crate::cli::args::Observation;
 use crate::cli::read::Selection;
+use crate::model::parse_lsn;
 use crate::ops::write::SplitPoint;
 
 #[derive(Debug, Args)]
@@ -14,7 +15,7 @@ pub struct Consent {
     /// Apply the plan; without this it is only printed
     #[arg(long)]
     pub execute: bool,
-    /// The name of what is changed, which a production connection asks for
+    /// The name of what is changed, which production and any slot ask for
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     pub confirm: Option<String>,
 }
@@ -197,6 +198,20 @@ pub struct ReshardOptions {
     pub merge: Vec<String>,
     #[command(flatten)]
     pub observation: Observation,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("destination").required(true))]
+pub struct AdvanceOptions {
+    pub slot: String,
+    /// Such as 16/B374D848
+    #[arg(long, value_name = "LSN", group = "destination", value_parser = parse_lsn)]
+    pub to_lsn: Option<u64>,
+    /// The end of the log
+    #[arg(long, group = "destination")]
+    pub to_latest: bool,
     #[command(flatten)]
     pub consent: Consent,
 }

@@ -12,13 +12,14 @@ use self::args::{
 };
 pub use self::conduct::browse;
 use self::conduct::conduct;
+use super::args::SlotsCommand;
 use super::exit::Outcome;
 use super::{Invocation, gather};
 use crate::model::{Failure, Name, PartitionId};
 use crate::ops::Start;
 use crate::ops::write::{
     self, CopyIntent, Destination, Intent, RedriveIntent, ReplayIntent, Reshaping, ReshardIntent,
-    ResumeIntent, SeekIntent, SplitPoint,
+    ResumeIntent, SeekIntent, SlotChange, SplitPoint,
 };
 use crate::payload::Filter;
 use crate::text::human;
@@ -151,6 +152,20 @@ pub async fn reshard(invocation: &Invocation, options: ReshardOptions) -> Outcom
         observe: options.observation.duration,
     };
     conduct(invocation, Intent::Reshard(intent), options.consent).await
+}
+
+pub async fn slot(invocation: &Invocation, command: SlotsCommand) -> Outcome {
+    let (slot, change, consent) = match command {
+        SlotsCommand::Advance(it) => (it.slot, SlotChange::Advance(it.to_lsn), it.consent),
+        SlotsCommand::Drop { slot, consent } => (slot, SlotChange::Drop, consent),
+    };
+    let intent = Intent::Slot { connection: connection(invocation)?, slot: name(&slot)?, change };
+    conduct(invocation, intent, consent).await
+}
+
+pub async fn restart(invocation: &Invocation, connector: &str, consent: args::Consent) -> Outcome {
+    let intent = Intent::Restart { connection: connection(invocation)?, connector: name(connector)? };
+    conduct(invocation, intent, consent).await
 }
 
 pub async fn undo(

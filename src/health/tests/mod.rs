@@ -135,7 +135,7 @@ impl Play {
             partitions: backlogs.into(),
             problem: None,
             caveat: None,
-            pins_storage: false,
+            role: Role::Reader,
         });
         (self.edit)(&mut survey, now);
         survey

@@ -182,13 +182,6 @@ fn a_compacted_stream_has_no_expiry() {
 }
 
 #[test]
-fn a_consumer_that_pins_storage_is_never_dormant() {
-    let edit = |survey: &mut Survey, _| survey.consumers[0].pins_storage = true;
-    let play = Play { edit, ..Play::new(|_| -2.0 * DAY).memberless() };
-    assert_eq!(play.after(0).verdict, Verdict::Stopped);
-}
-
-#[test]
 fn a_standstill_is_mentioned_before_it_is_a_stall() {
     let play = Play { neighbour_is_current: true, ..Play::new(|_| -1.0) };
     assert_eq!(play.after(10).hesitation, None);

@@ -111,6 +111,9 @@ impl Reader {
     }
 
     pub async fn has_stream(&self, stream: &str) -> Result<bool, Failure> {
+        if !self.connection.url.has_records() {
+            return Ok(false);
+        }
         if let Some(lease) = self.broker().await?.lease() {
             return match lease.find(&Wanted::queue(&stream.into()), self.deadline()).await {
                 Err(failure) if failure.kind == FailureKind::NotFound => Ok(false),

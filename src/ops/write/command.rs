@@ -48,7 +48,7 @@ impl Command {
             .value("--registry", registry)
             .value("--config", session.config.unusual_path().map(|path| path.display()))
             .switch("--execute", true)
-            .value("--confirm", plan.site.production.then(|| plan.subject()));
+            .value("--confirm", plan.needs_name().then(|| plan.subject()));
         let verb = verb.split(' ').map(str::to_owned);
         plan.command = match operand {
             Some(name) if name.starts_with('-') => {

@@ -19,6 +19,8 @@ pub enum Intent {
     Browse(Box<BrowseIntent>),
     Undo { id: String, wait: bool },
     Resume(ResumeIntent),
+    Slot { connection: Name, slot: Name, change: SlotChange },
+    Restart { connection: Name, connector: Name },
 }
 
 #[derive(Clone, Debug)]
@@ -153,4 +155,11 @@ pub struct ResumeIntent {
     /// In place of the run's own. Zero is no limit.
     pub per_second: Option<u32>,
     pub skip_rejected: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotChange {
+    /// To an LSN, or else to the end of the log.
+    Advance(Option<u64>),
+    Drop,
 }

@@ -5,10 +5,12 @@ mod copy;
 mod intent;
 mod pass;
 mod reshard;
+mod restart;
 mod run;
 mod sample;
 mod seek;
 mod shards;
+mod slot;
 mod time_seek;
 
 use std::fmt;
@@ -59,6 +61,12 @@ pub async fn draft(
         },
         Intent::Browse(intent) => pass::plan_browse(&planner, *intent).await,
         Intent::Resume(intent) => copy::plan_resume(&planner, intent).await,
+        Intent::Slot { connection, slot, change } => {
+            slot::plan(links.named(&connection)?, &slot, change).await
+        }
+        Intent::Restart { connection, connector } => {
+            restart::plan(links.named(&connection)?, &connector).await
+        }
         Intent::Reshard(intent) => reshard::plan(&planner, intent).await,
     }
 }

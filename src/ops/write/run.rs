@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{copy, pass, reshard, seek, time_seek};
+use super::{copy, pass, reshard, restart, seek, slot, time_seek};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Receipt, Status, Unit, Work};
 use crate::ops::Reader;
@@ -79,6 +79,8 @@ impl Job {
             Work::TimeSeek(work) => time_seek::apply(&self, work).await,
             Work::Copy(work) => copy::apply(&self, work).await,
             Work::Reshard(work) => reshard::apply(&self, work).await,
+            Work::Slot(work) => slot::apply(&self, work).await,
+            Work::Restart(work) => restart::apply(&self, work).await,
             Work::Pass(work) => pass::apply(&self, work).await,
         };
         let mut receipt = outcome.unwrap_or_else(|failure| unchanged(&failure));

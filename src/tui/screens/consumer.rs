@@ -177,7 +177,7 @@ impl Screen for OneConsumer {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        rows::ACTIONS.into_iter().filter(|(action, _)| *action != Action::Open).collect()
+        rows::actions(None).into_iter().filter(|(action, _)| *action != Action::Open).collect()
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {

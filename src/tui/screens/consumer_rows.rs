@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::messages::Messages;
-use super::{Response, consumer, layout, members, write};
-use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Shape, Verdict};
+use super::{Response, consumer, layout, members, path, write};
+use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Role, Shape, Verdict};
 use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
@@ -17,17 +17,27 @@ use crate::tui::widgets::{chart, span};
 pub type ConsumerRow = Arc<ConsumerReport>;
 type Col = Column<ConsumerRow>;
 
-pub const ACTIONS: [(Action, &str); 6] = [
-    (Action::Open, "partitions"),
-    (Action::Messages, "messages"),
-    (Action::Seek, "seek"),
-    (Action::Replay, "replay"),
-    (Action::Layout, "layout"),
-    (Action::Owners, "members"),
-];
+pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
+    let (details, path) = ((Action::Open, "details"), (Action::Path, "path"));
+    match report.map(|report| &report.consumer.role) {
+        Some(Role::Slot(_)) => vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")],
+        Some(Role::Connector(_)) => vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")],
+        Some(Role::Outbox) => vec![details, path],
+        Some(Role::Reader) | None => vec![
+            (Action::Open, "partitions"),
+            (Action::Messages, "messages"),
+            (Action::Seek, "seek"),
+            (Action::Replay, "replay"),
+            path,
+            (Action::Layout, "layout"),
+            (Action::Owners, "members"),
+        ],
+    }
+}
 
 fn stream_name(report: &ConsumerRow) -> &str {
-    report.consumer.stream.as_deref().unwrap_or("-")
+    let is_connector = report.consumer.role.connector().is_some();
+    report.consumer.stream.as_deref().unwrap_or(if is_connector { "(connector)" } else { "-" })
 }
 
 impl Row for ConsumerRow {
@@ -67,9 +77,11 @@ pub fn act(
     backlog: Option<&Backlog>,
     estate: &Estate,
 ) -> Response {
-    let connection = &report.connection;
+    let (connection, role) = (&report.connection, &report.consumer.role);
     Response::Open(match (action, &report.consumer.stream, backlog) {
-        (Action::Open, ..) => consumer(report.key()),
+        (Action::Open, ..) => consumer(report.key(), estate),
+        (Action::Path, ..) => return path::of_row(report),
+        _ if !role.is_reader() => return write::pipeline::act(action, report),
         (Action::Owners, ..) => Box::new(members::Members::new(report.key())),
         (Action::Layout, Some(stream), _) => layout(connection.clone(), stream.clone()),
         (Action::Messages, topic, _) if report.consumer.words.shape == Shape::Topic => {
@@ -162,6 +174,9 @@ pub fn members() -> Col {
 
 pub fn trend() -> Col {
     let cell = Col::new("trend", Kind::Word, |r, canvas| {
+        if r.consumer.role.connector().is_some() {
+            return span("", canvas.theme.border);
+        }
         let is_calm = r.verdict >= Verdict::Ok || r.trend.is_none();
         span(
             chart::spark(r),
@@ -177,7 +192,7 @@ pub fn outlook() -> Col {
         Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
             Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
             None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
-            None if r.hesitation.is_some() => span(phrase::outlook(r), canvas.theme.warning),
+            None if r.hesitation.is_some() || r.starved_by.is_some() => span(phrase::outlook(r), canvas.theme.warning),
             None => span(phrase::outlook(r), Default::default()),
         });
     cell.sorted(|r| SortKey::number(r.expiry.map(|expiry| expiry.within.as_secs())))

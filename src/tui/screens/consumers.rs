@@ -74,7 +74,7 @@ impl Screen for Consumers {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        rows::ACTIONS.to_vec()
+        rows::actions(self.list.selected())
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {

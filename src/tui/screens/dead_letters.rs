@@ -19,10 +19,11 @@ use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub type QueueRow = Arc<WatchedQueue>;
 
-pub const ACTIONS: [(Action, &str); 4] = [
+pub const ACTIONS: [(Action, &str); 5] = [
     (Action::Open, "causes"),
     (Action::Messages, "messages"),
     (Action::Redrive, "redrive"),
+    (Action::Path, "path"),
     (Action::Layout, "layout"),
 ];
 
@@ -80,6 +81,7 @@ pub fn act(action: Action, row: &WatchedQueue, estate: &Estate) -> Response {
             Response::Open(layout(connection.clone(), topic.clone()))
         }
         Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
+        Action::Path => super::path::of_stream(connection, name),
         Action::Messages => messages_of(connection, name, vec![], estate),
         Action::Redrive => write::redrive::all(connection, Request::new(name.clone()), estate),
         Action::Layout => Response::Open(layout(connection.clone(), name.clone())),

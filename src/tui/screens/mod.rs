@@ -11,8 +11,11 @@ mod journal;
 mod layout;
 mod members;
 mod messages;
+mod particulars;
+mod path;
 mod record;
 mod save;
+mod slots;
 mod standing;
 mod streams;
 mod triage;
@@ -166,6 +169,7 @@ pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
         (Action::Streams, Box::new(streams::Streams::new())),
         (Action::Consumers, Box::new(consumers::Consumers::new(None))),
         (Action::DeadLetters, Box::new(dead_letters::DeadLetters::new())),
+        (Action::Slots, Box::new(slots::Slots::new())),
         (Action::Journal, Box::new(journal::Journal::new())),
     ]
 }
@@ -182,8 +186,11 @@ pub fn connections() -> Box<dyn Screen> {
     Box::new(connections::Connections::new())
 }
 
-pub fn consumer(key: ConsumerKey) -> Box<dyn Screen> {
-    Box::new(consumer::OneConsumer::new(key))
+pub fn consumer(key: ConsumerKey, estate: &Estate) -> Box<dyn Screen> {
+    match estate.consumer(&key).is_none_or(|report| report.consumer.role.is_reader()) {
+        true => Box::new(consumer::OneConsumer::new(key)),
+        false => Box::new(particulars::Particulars::new(key)),
+    }
 }
 
 pub fn layout(connection: Name, stream: Name) -> Box<dyn Screen> {

@@ -4,9 +4,9 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use crate::model::{Clock, ConsumerReport, Reading, Verdict};
+use crate::model::{Clock, ConsumerReport, Reading, Role, Verdict};
 use crate::text::human::{self, brief};
-use crate::text::phrase;
+use crate::text::{phrase, pipeline};
 use crate::tui::widgets::{Canvas, chart, heat, inset, span, take_top};
 
 /// From here on the words and the chart sit side by side.
@@ -57,7 +57,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
     chart::draw(canvas, pictures, report, canvas.theme.chart);
 }
 
-fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
+pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     let theme = canvas.theme;
     let mut spans =
         vec![span(report.verdict.word(), theme.verdict(report.verdict)), Span::raw(" ")];
@@ -74,8 +74,11 @@ fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     spans
 }
 
-fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
+pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
     let consumer = &report.consumer;
+    if matches!(consumer.role, Role::Slot(_) | Role::Connector(_)) {
+        return pipeline::facts(report);
+    }
     let mut facts = vec![];
     let mut add = |label: &str, value: String| facts.push((label.to_owned(), value));
     let worst = report.worst_backlog();
@@ -92,10 +95,10 @@ fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
     if let Some(expiry) = report.expiry {
         add("unread data", phrase::expiry(expiry));
     }
-    add(
-        &format!("{}s", consumer.words.member),
-        brief(&consumer.members, |members| members.len().to_string()),
-    );
+    if consumer.members != Reading::Absent {
+        let members = brief(&consumer.members, |members| members.len().to_string());
+        add(&format!("{}s", consumer.words.member), members);
+    }
     if report.age != Reading::Absent {
         add("budget", human::setting(report.budget));
     }

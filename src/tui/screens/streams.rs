@@ -147,6 +147,7 @@ impl Screen for Streams {
             (Action::Replay, "replay"),
             (Action::Reshard, "reshard"),
             (Action::Owners, "consumers"),
+            (Action::Path, "path"),
             (Action::ShowAll, "internal"),
         ]
     }
@@ -172,6 +173,7 @@ impl Screen for Streams {
             ),
             (Action::Reshard, Some(report)) => write::reshard::open(report, None, &[]),
             (Action::Owners, Some(report)) => consumers_of(report),
+            (Action::Path, Some(it)) => super::path::of_stream(&it.connection, &it.stream.name),
             _ => Response::Nothing,
         }
     }

@@ -146,10 +146,11 @@ impl Screen for Triage {
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let own = match self.list.selected() {
-            Some(Concern::Queue(_)) => &dead_letters::ACTIONS[..],
-            _ => &rows::ACTIONS[..],
+            Some(Concern::Queue(_)) => dead_letters::ACTIONS.to_vec(),
+            Some(Concern::Consumer(report)) => rows::actions(Some(report)),
+            None => rows::actions(None),
         };
-        [own, &[(Action::ShowAll, "dormant")]].concat()
+        [own, vec![(Action::ShowAll, "dormant")]].concat()
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {

@@ -77,7 +77,8 @@ fn either(consumer: Column<ConsumerRow>, queue: Option<Column<QueueRow>>) -> Col
 
 pub fn columns() -> Vec<Column<Concern>> {
     let reason = Column::new("why", Kind::Prose(40), |r: &ConsumerRow, canvas| {
-        span(if r.verdict == Verdict::Ok { "" } else { &r.reason }, canvas.theme.muted)
+        let is_plain = r.verdict == Verdict::Ok && r.starved_by.is_none();
+        span(if is_plain { "" } else { &r.reason }, canvas.theme.muted)
     });
     let growing = dead_letters::state_column().sorted(|_| SortKey::Number(Verdict::Behind as u128));
     let kind = Column::new("", Kind::Word, |_: &QueueRow, canvas| {

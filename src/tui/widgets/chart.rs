@@ -85,6 +85,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
     bars(canvas, plot, &values, peak, style);
 
     let (title, top) = match report.size() {
+        _ if report.slot.is_some() => ("retained", human::bytes(peak as u64)),
         Reading::Absent => ("age", human::duration(Duration::from_secs_f64(peak))),
         _ => ("backlog", human::amount(peak as u64, report.consumer.words.unit)),
     };

@@ -3,6 +3,7 @@
 mod account;
 pub mod browse;
 mod copy;
+pub mod pipeline;
 mod plan;
 pub mod redrive;
 pub mod replay;

@@ -78,11 +78,11 @@ impl PlanScreen {
     }
 
     fn asks_for_name(&self) -> bool {
-        self.applicable().is_some_and(|plan| plan.site.production)
+        self.applicable().is_some_and(Plan::needs_name)
     }
 
     fn is_confirmed(&self, plan: &Plan) -> bool {
-        !plan.site.production || plan.is_confirmed_by(self.typed.value())
+        !plan.needs_name() || plan.is_confirmed_by(self.typed.value())
     }
 
     fn press(&mut self, estate: &Estate) -> Response {
@@ -103,7 +103,7 @@ impl PlanScreen {
                 format!("Type {} first.", plan.subject())
             }
             Focus::Apply { .. } => {
-                let typed = plan.site.production.then(|| self.typed.value().to_owned());
+                let typed = plan.needs_name().then(|| self.typed.value().to_owned());
                 let execution =
                     Execution { draft: draft.clone(), typed, intent: self.intent.clone() };
                 self.focus = Focus::Spent;
@@ -116,7 +116,7 @@ impl PlanScreen {
     fn draw_name(&self, canvas: &mut Canvas, row: Rect, plan: &Plan) {
         let theme = canvas.theme;
         let prompt = vec![
-            span(" PRODUCTION ", theme.production),
+            span(if plan.site.production { " PRODUCTION " } else { " NO UNDO " }, theme.production),
             span(" Type ", Style::new()),
             span(plan.subject(), theme.strong),
             span(": ", Style::new()),
@@ -157,6 +157,7 @@ fn apply_label(plan: &Plan) -> String {
         }
         (Work::Pass(pass), _) if pass.redrive.is_none() => "Lease and look".to_owned(),
         (Work::Reshard(work), _) if work.steps.is_empty() => "Apply, for good".to_owned(),
+        (Work::Slot(_), _) => format!("{}, for good", capitalised(plan.action())),
         _ => "Apply".to_owned(),
     }
 }

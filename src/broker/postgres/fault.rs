@@ -1,0 +1,55 @@
+//! A server's errors as causes and next steps. Their wording differs by version, and codes do not.
+
+use tokio_postgres::Error;
+use tokio_postgres::error::SqlState;
+
+use super::settings::Host;
+use crate::model::{Failure, FailureKind};
+use crate::net;
+
+const SIGN_IN: &str = "Check the user and the password, which may be in the config, PGPASSWORD or \
+    ~/.pgpass, and the server's pg_hba.conf.";
+
+pub fn explain(error: &Error, host: &Host) -> Failure {
+    let Some(refusal) = error.as_db_error() else { return broken(error, host) };
+    let (code, message) = (refusal.code(), refusal.message());
+    let failure = |kind| Failure::new(kind, message);
+    match &code.code()[..2.min(code.code().len())] {
+        "28" => failure(FailureKind::Denied).about(&host.to_string()).then(SIGN_IN),
+        _ if *code == SqlState::INVALID_CATALOG_NAME => {
+            failure(FailureKind::Usage).then("Name one in the URL, as in postgres://HOST/postgres.")
+        }
+        _ if *code == SqlState::INSUFFICIENT_PRIVILEGE => failure(FailureKind::Denied),
+        _ if *code == SqlState::QUERY_CANCELED => failure(FailureKind::Other),
+        "08" | "53" | "57" => failure(FailureKind::Unreachable).about(&host.to_string()),
+        "55" => failure(FailureKind::Refused),
+        _ => failure(FailureKind::Other),
+    }
+}
+
+fn broken(error: &Error, host: &Host) -> Failure {
+    let cause = net::root(error);
+    match () {
+        () if cause.contains("password missing") => {
+            Failure::new(FailureKind::Denied, format!("{host} asks for a password")).then(SIGN_IN)
+        }
+        () if cause.contains("certificate verify failed") => {
+            Failure::new(FailureKind::Denied, format!("the certificate of {host} is not trusted"))
+                .then("Give its authority as ca_file or sslrootcert, and use a host name that it holds.")
+        }
+        () if cause.contains("does not support TLS") => {
+            Failure::new(FailureKind::Denied, format!("{host} does not offer TLS"))
+                .then("Turn ssl on there, or choose another sslmode.")
+        }
+        () => {
+            let cause = cause.split(" (os error").next().unwrap_or_default().to_lowercase();
+            Failure::new(FailureKind::Unreachable, format!("{host} cannot be reached: {cause}"))
+                .then("Check the address, and any tunnel.")
+        }
+    }
+}
+
+pub fn silent(host: &Host) -> Failure {
+    Failure::new(FailureKind::Unreachable, format!("{host} did not answer in time"))
+        .then("Check the address and any tunnel, or give a longer --timeout.")
+}

@@ -1,0 +1,203 @@
+//! Turns a server's state into a stream and its slots.
+
+use std::sync::Arc;
+
+use super::link::Link;
+use super::owner;
+use super::state::{Lsn, SlotRow, State};
+use crate::config::Database;
+use crate::model::{
+    Backlog, Consumer, Disk, Holder, LogicalDecoding, Member, Name, Partition, PartitionId,
+    Precision, Reading, Role, SLOT_WORDS, Server, Slot, SlotClient, SlotOwner, Stream, Survey,
+    Transaction, WalStatus, lsn,
+};
+use crate::text::human;
+
+/// One log serves every database of a server.
+pub const WAL: &str = "wal";
+const NEEDS_GRANT: &str = "needs pg_monitor";
+const LOST: &str = "the slot has been invalidated";
+
+pub fn fill(survey: &mut Survey, state: &State, link: &Link, database: &Database) {
+    let server = Arc::new(server(state, link, database));
+    survey.streams.push(Arc::new(stream(state, &server)));
+    survey.consumers.extend(state.slots.iter().map(|row| consumer(row, state, &server, database)));
+    if state.is_standby {
+        survey.notices.push("standby: the primary's slots are not shown".to_owned());
+    }
+    if !state.sees_sessions {
+        survey.notices.push(format!("some columns need GRANT pg_monitor TO {}", state.user));
+    }
+}
+
+fn status(row: &SlotRow) -> WalStatus {
+    match row.wal_status.as_deref() {
+        // A slot that was idle for too long keeps its LSNs, so this comes first.
+        _ if row.invalidation_reason.is_some() => WalStatus::Lost(row.invalidation_reason.clone()),
+        _ if row.conflicting == Some(true) => WalStatus::Lost(Some("recovery conflict".into())),
+        Some("lost") => WalStatus::Lost(None),
+        Some("unreserved") => WalStatus::Unreserved,
+        Some("extended") => WalStatus::Extended,
+        _ if row.restart_lsn.is_none() => WalStatus::Unused,
+        _ => WalStatus::Reserved,
+    }
+}
+
+fn retained(row: &SlotRow, state: &State) -> Reading<u64> {
+    match status(row) {
+        WalStatus::Lost(_) => Reading::unknown(LOST),
+        _ => Reading::exact(row.restart_lsn.map_or(0, |Lsn(at)| state.head.0.saturating_sub(at))),
+    }
+}
+
+fn server(state: &State, link: &Link, database: &Database) -> Server {
+    let retained = state.slots.iter().filter_map(|row| retained(row, state).get()).max().unwrap_or(0);
+    let used = state.wal_bytes.map_or(Reading::Known(retained, Precision::AtLeast), Reading::exact);
+    let oldest_writer = state.writer.as_ref().map(|writer| {
+        let name = writer.name.clone().unwrap_or_default();
+        let age = writer.began.as_deref().map(|began| state.since(began).unwrap_or_default());
+        Transaction {
+            holder: match writer.pid {
+                Some(pid) => Holder::Process { pid, application: name },
+                None => Holder::Prepared(name),
+            },
+            user: writer.user.clone().unwrap_or("the server".into()),
+            database: writer.database.clone().unwrap_or_default(),
+            age: age.map_or(Reading::unknown(NEEDS_GRANT), Reading::exact),
+        }
+    });
+    let user = &state.user;
+    Server {
+        addresses: [link.host.to_string()].into_iter().chain(state.address.clone()).collect(),
+        is_standby: state.is_standby,
+        head: state.head.0,
+        retained,
+        kept_anyway: state.kept_anyway(),
+        wal_limit: state.size("max_slot_wal_keep_size"),
+        disk: database.disk_budget.map(|budget| Disk { budget, used }),
+        oldest_writer,
+        missing_right: (!state.may_change).then(|| {
+            format!(
+                "{user} may not change slots. That takes ALTER ROLE {user} REPLICATION, or on RDS \
+                 the role rds_replication."
+            )
+        }),
+    }
+}
+
+fn stream(state: &State, server: &Server) -> Stream {
+    let shown = ["server_version", "wal_level"].into_iter();
+    let shown = shown.filter_map(|name| Some((name, state.settings.get(name)?.clone())));
+    let sizes = ["max_slot_wal_keep_size", "max_wal_size", "wal_keep_size"].into_iter();
+    let sizes = sizes.filter(|name| state.settings.contains_key(*name));
+    let sizes = sizes.map(|name| (name, state.size(name).map_or("no limit".to_owned(), human::bytes)));
+    let partition = Partition {
+        start: Reading::exact(lsn(server.head - server.retained)),
+        end: Reading::exact(lsn(server.head)),
+        ..Partition::new(PartitionId::new(WAL))
+    };
+    Stream {
+        incarnation: Some(state.incarnation()),
+        settings: shown.chain(sizes).map(|(name, value)| (name.into(), value.into())).collect(),
+        note: state.is_standby.then(|| "standby".into()),
+        partitions: vec![partition],
+        ..Stream::new(WAL.into(), &SLOT_WORDS)
+    }
+}
+
+fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
+    let session = row.session.as_ref();
+    let mut client = SlotClient {
+        pid: row.active_pid?,
+        application: session.and_then(|it| it.application_name.clone()).unwrap_or_default(),
+        user: session.and_then(|it| it.usename.clone()).unwrap_or("the server".into()),
+        address: Reading::Absent,
+        unsent: Reading::Absent,
+        reply_stamp: Reading::Absent,
+        silence: None,
+    };
+    match &row.sender {
+        None => {}
+        Some(sender) if sender.state.is_none() => {
+            client.address = Reading::unknown(NEEDS_GRANT);
+            client.unsent = Reading::unknown(NEEDS_GRANT);
+        }
+        Some(sender) => {
+            client.address = sender.client_addr.clone().map_or(Reading::Absent, Reading::exact);
+            let unsent = sender.sent_lsn.map(|Lsn(sent)| state.head.0.saturating_sub(sent));
+            client.unsent = unsent.map_or(Reading::Absent, Reading::exact);
+            // One that is still making its slot, or taking a backup, is not expected to reply.
+            if matches!(sender.state.as_deref(), Some("streaming" | "catchup")) {
+                let stamp = sender.reply_time.as_ref().or(sender.backend_start.as_ref());
+                let connected = sender.backend_start.as_deref().and_then(|at| state.since(at));
+                client.reply_stamp = stamp.cloned().map_or(Reading::Absent, Reading::exact);
+                client.silence = stamp.and_then(|at| state.since(at)).filter(|it| Some(*it) <= connected);
+            }
+        }
+    }
+    Some(client)
+}
+
+fn backlog(row: &SlotRow, slot: &Slot) -> Backlog {
+    let replayed = row.sender.as_ref().and_then(|sender| sender.replay_lsn);
+    let (position, precision) = match (&slot.decoding, replayed) {
+        (Some(_), _) => (row.confirmed_flush_lsn.or(row.restart_lsn), Precision::Exact),
+        (None, Some(_)) => (replayed, Precision::Exact),
+        // A standby may have replayed less than it has flushed.
+        (None, None) if row.sender.as_ref().is_some_and(|it| it.state.is_none()) => {
+            (row.restart_lsn, Precision::AtLeast)
+        }
+        (None, None) => (row.restart_lsn, Precision::Exact),
+    };
+    let head = slot.server.head;
+    Backlog {
+        position: position.map_or(Reading::Absent, |Lsn(at)| Reading::exact(lsn(at))),
+        start: row.restart_lsn.map(|Lsn(at)| lsn(at)),
+        end: Reading::exact(lsn(head)),
+        bytes: match position {
+            _ if slot.status.is_lost() => Reading::unknown(LOST),
+            Some(Lsn(at)) => Reading::Known(head.saturating_sub(at), precision),
+            None => Reading::Absent,
+        },
+        owner: slot.client.as_ref().map(|_| 0),
+        ..Backlog::new(PartitionId::new(WAL))
+    }
+}
+
+fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Database) -> Consumer {
+    let (status, client) = (status(row), client(row, state));
+    let application = client.as_ref().map_or("", |client| &client.application);
+    let owner = match database.slot_owners.get(&row.slot_name) {
+        Some(name) => Some(SlotOwner { name: name.clone(), is_guess: false }),
+        None => owner::guess(&row.slot_name, application, row.plugin.as_deref())
+            .map(|name| SlotOwner { name: name.into(), is_guess: true }),
+    };
+    // What a lost or unused slot shows in these columns holds nothing back.
+    let holds = !status.is_lost() && status != WalStatus::Unused;
+    let held = |figure: Option<i64>| figure.filter(|_| holds).map(|it| it.max(0).unsigned_abs());
+    let decoding = row.database.clone().zip(row.plugin.clone());
+    let slot = Slot {
+        server: server.clone(),
+        decoding: decoding.map(|(database, plugin)| LogicalDecoding { database, plugin }),
+        retained: retained(row, state),
+        headroom: held(row.safe_wal_size),
+        xmin_age: held(row.xmin_age),
+        catalog_xmin_age: held(row.catalog_xmin_age),
+        is_temporary: row.temporary,
+        is_synced: state.is_standby && row.synced == Some(true),
+        status,
+        client,
+        owner,
+    };
+    let member = |client: &SlotClient| Member {
+        id: client.pid.to_string().into(),
+        label: client.application.clone(),
+        host: client.address.value().or(client.address.reason()).cloned().unwrap_or(Name::from("local")),
+    };
+    Consumer {
+        members: Reading::exact(slot.client.iter().map(member).collect()),
+        partitions: vec![backlog(row, &slot)],
+        role: Role::Slot(Arc::new(slot)),
+        ..Consumer::new(row.slot_name.clone(), Some(WAL.into()), &SLOT_WORDS)
+    }
+}

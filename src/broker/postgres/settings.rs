@@ -1,0 +1,120 @@
+//! Where a server is and how to sign in, from the URL, the config and libpq's environment.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use postgres_openssl::MakeTlsConnector;
+use secrecy::{ExposeSecret, SecretString};
+use tokio_postgres::Config;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+
+use super::{passfile, tls};
+use crate::config::{Connection, expand_home};
+use crate::model::Failure;
+
+const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
+
+pub struct Settings {
+    pub hosts: Vec<Host>,
+    pub user: String,
+    pub tls: MakeTlsConnector,
+    database: String,
+    password: Option<SecretString>,
+    passfile: PathBuf,
+    ssl_mode: SslMode,
+    required: TargetSessionAttrs,
+    /// Among several hosts. `Some(true)` is a standby.
+    preferred: Option<bool>,
+}
+
+#[derive(Clone)]
+pub struct Host {
+    /// Or the directory of a socket.
+    pub name: String,
+    pub port: u16,
+}
+
+impl Host {
+    fn is_socket(&self) -> bool {
+        self.name.starts_with('/')
+    }
+}
+
+impl std::fmt::Display for Host {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.name, self.port)
+    }
+}
+
+impl Settings {
+    pub async fn of(connection: &Connection) -> Result<Self, Failure> {
+        let parameters = &connection.url.postgres;
+        let user = connection.username.clone().or_else(|| parameters.get("user"));
+        let user = user.or_else(|| whoami::username().ok()).unwrap_or("postgres".to_owned());
+        let password = match &connection.password {
+            Some(secret) => Some(secret.resolve().await?),
+            None => parameters.get("password").map(Into::into),
+        };
+        let (required, preferred) = match parameters.get("target_session_attrs").as_deref() {
+            None => (TargetSessionAttrs::Any, Some(false)),
+            Some("any") => (TargetSessionAttrs::Any, None),
+            Some("read-write" | "primary") => (TargetSessionAttrs::ReadWrite, Some(false)),
+            Some("read-only" | "standby") => (TargetSessionAttrs::ReadOnly, Some(true)),
+            Some("prefer-standby") => (TargetSessionAttrs::Any, Some(true)),
+            Some(_) => {
+                return Err(Failure::usage("target_session_attrs has an unknown value")
+                    .then("It is any, primary, standby, prefer-standby, read-write or read-only."));
+            }
+        };
+        let (ssl_mode, tls) = tls::of(connection)?;
+        let passfile = parameters.get("passfile").unwrap_or("~/.pgpass".to_owned());
+        Ok(Self {
+            hosts: hosts(connection),
+            database: parameters.get("dbname").unwrap_or(user.clone()),
+            passfile: expand_home(Path::new(&passfile)),
+            user,
+            password,
+            tls,
+            ssl_mode,
+            required,
+            preferred,
+        })
+    }
+
+    /// Whether there is no point in trying the other hosts.
+    pub fn is_content_with(&self, is_standby: bool) -> bool {
+        self.hosts.len() == 1 || self.preferred.is_none_or(|preferred| preferred == is_standby)
+    }
+
+    pub fn config(&self, host: &Host, database: Option<&str>) -> Result<Config, Failure> {
+        let (database, mut config) = (database.unwrap_or(&self.database), Config::new());
+        let name = host.name.trim_matches(['[', ']']);
+        config.host(name).port(host.port).user(&self.user).dbname(database);
+        config.application_name("weir").target_session_attrs(self.required);
+        config.keepalives_idle(Duration::from_secs(30));
+        config.ssl_mode(if host.is_socket() { SslMode::Disable } else { self.ssl_mode });
+        let password = match &self.password {
+            Some(password) => Some(password.clone()),
+            None => {
+                let name = if host.is_socket() { "localhost" } else { name };
+                passfile::find(&self.passfile, [name, &host.port.to_string(), database, &self.user])?
+            }
+        };
+        password.inspect(|password| _ = config.password(password.expose_secret()));
+        Ok(config)
+    }
+}
+
+fn hosts(connection: &Connection) -> Vec<Host> {
+    let (url, usual) = (&connection.url, connection.url.postgres.port());
+    let host = |endpoint: &String| {
+        let (name, port) = endpoint.rsplit_once(':')?;
+        Some(Host { name: name.to_owned(), port: port.parse().ok()? })
+    };
+    if !url.hosts.is_empty() {
+        return url.hosts.iter().filter_map(host).collect();
+    }
+    let has_socket = |directory: &&str| Path::new(directory).join(format!(".s.PGSQL.{usual}")).exists();
+    let found = SOCKET_DIRECTORIES.into_iter().find(has_socket).unwrap_or(SOCKET_DIRECTORIES[0]);
+    vec![Host { name: url.postgres.get("host").unwrap_or(found.to_owned()), port: usual }]
+}

@@ -1,0 +1,74 @@
+//! `weir connectors`.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::args::{ConnectorsCommand, Observation};
+use super::exit::Outcome;
+use super::gather::{self, gather};
+use super::output::{self, Document, pipeline as entries};
+use super::table::Align::{Left, Right};
+use super::table::Table;
+use super::{Invocation, write};
+use crate::model::{Connector, ConsumerReport, Scope, Verdict};
+use crate::ops::{Depth, not_found};
+use crate::text::{escape, human, pipeline};
+
+type Row<'a> = (&'a ConsumerReport, &'a Connector);
+
+pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) -> Outcome {
+    let wanted = match command {
+        Some(ConnectorsCommand::Restart { connector, consent }) => {
+            return write::restart(invocation, &connector, consent).await;
+        }
+        Some(ConnectorsCommand::Show { connector }) => gather::name(Some(&connector))?,
+        None => None,
+    };
+    let gathered = gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
+    let reports = gathered.reports().into_iter();
+    let mut rows: Vec<Row> = reports.filter_map(|it| Some((it, it.consumer.role.connector()?))).collect();
+    if let Some(name) = &wanted {
+        let missing = not_found("connector", name, rows.iter().map(|(it, _)| &it.consumer.name), "weir connectors");
+        rows.retain(|(report, _)| report.consumer.name == *name);
+        if rows.is_empty() && !gathered.has_gaps() {
+            return Err(missing.into());
+        }
+    }
+    output::print(|out| match invocation.json {
+        true => {
+            let connectors = Vec::from_iter(rows.iter().map(|(report, it)| entries::connector(report, it)));
+            output::json(out, &Document::new(json!({"connectors": connectors}), gathered.error_entries()))
+        }
+        false if rows.is_empty() && !gathered.has_gaps() => writeln!(out, "No connectors."),
+        false => {
+            write_table(out, &rows, invocation)?;
+            rows.iter().filter(|_| wanted.is_some()).try_for_each(|(_, it)| write_tasks(out, it))
+        }
+    })?;
+    Ok(gathered.conclude())
+}
+
+fn write_table(out: &mut dyn Write, rows: &[Row], invocation: &Invocation) -> io::Result<()> {
+    Table::<Row>::new()
+        .verdict(|(report, _)| report.verdict)
+        .column_if(invocation.connections.len() > 1, "connection", Left, |r| r.0.connection.to_string())
+        .column("connector", Left, |(report, _)| report.consumer.name.to_string())
+        .column("type", Left, |(_, it)| it.direction().to_owned())
+        .column("running", Right, |(_, it)| format!("{}/{}", it.running_tasks(), it.tasks.len()))
+        .column("slot", Left, |(_, it)| it.slot.as_ref().map_or("-", |slot| &slot.name).to_owned())
+        .column("topics", Left, |(_, it)| human::list(&it.topics, 2))
+        .column("group", Left, |(_, it)| it.group.as_deref().unwrap_or("-").to_owned())
+        .column("dead letters", Left, |(_, it)| it.dead_letters.as_deref().unwrap_or("-").to_owned())
+        .footnote(|(report, _)| (report.verdict != Verdict::Ok).then_some(&report.reason))
+        .write(out, rows)
+}
+
+fn write_tasks(out: &mut dyn Write, connector: &Connector) -> io::Result<()> {
+    writeln!(out)?;
+    for (id, instance) in connector.instances() {
+        writeln!(out, "{}", escape(&pipeline::instance(id, instance)))?;
+        pipeline::trace(instance).try_for_each(|line| writeln!(out, "  {}", escape(&line)))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! The rules for a connector, which has states and no backlog.
+
+use super::limits::Limits;
+use super::reason::sentence;
+use crate::model::{Connector, ConsumerReport, InstanceState, Verdict};
+use crate::text::human::{self, counted};
+use crate::text::pipeline::instance_name;
+
+const LONGEST_CAUSE: usize = 160;
+
+pub fn judge(connector: &Connector, report: &mut ConsumerReport, limits: &Limits) {
+    let (verdict, reason) = match limits.muted {
+        true => (Verdict::Dormant, "muted in the config".to_owned()),
+        false => finding(connector),
+    };
+    (report.verdict, report.reason) = (verdict, sentence(&reason));
+}
+
+fn finding(connector: &Connector) -> (Verdict, String) {
+    let (running, all) = (connector.running_tasks(), connector.tasks.len());
+    let some_or_all = if running > 0 { Verdict::Stalled } else { Verdict::Stopped };
+    if let Some((_, first)) = connector.failures().next() {
+        let failed: Vec<_> = connector.failures().map(|(id, _)| instance_name(id)).collect();
+        let verb = if failed.len() == 1 { "has" } else { "have" };
+        let cause = first.root_cause().unwrap_or("no trace was kept").trim_end_matches('.');
+        let mut shown: String = cause.chars().take(LONGEST_CAUSE).collect();
+        shown.extend((shown.len() < cause.len()).then_some('…'));
+        let failed = human::list(failed, 3);
+        return (some_or_all, format!("{failed} {verb} failed: {shown}. Mend that, then restart it"));
+    }
+    let in_transit = connector.instances().find(|(_, it)| it.state != InstanceState::Running);
+    match (connector.instance.state, in_transit) {
+        (state @ (InstanceState::Paused | InstanceState::Stopped), _) => {
+            (Verdict::Stopped, format!("it has been {}. Resume it in Kafka Connect", state.word()))
+        }
+        (_, Some((id, it))) if it.state == InstanceState::Unassigned => (
+            some_or_all,
+            format!("{} is on no worker. If that outlasts a rebalance, check the workers", instance_name(id)),
+        ),
+        (_, Some((id, it))) => {
+            (Verdict::Unknown, format!("{} is {}", instance_name(id), it.state.word()))
+        }
+        _ if all == 0 => {
+            (Verdict::Stopped, "it runs, but has no tasks. The worker's log says why".to_owned())
+        }
+        _ => (Verdict::Ok, format!("running, with {}", counted(all, "task"))),
+    }
+}

@@ -1,0 +1,87 @@
+//! A hop in words, for either front end.
+
+use super::{Hop, Node};
+use crate::model::{Reading, Role, Verdict};
+use crate::text::human::{self, brief};
+use crate::text::phrase;
+
+impl Hop {
+    /// A tie that is a guess ends in a question mark.
+    pub fn label(&self) -> String {
+        format!("{}{}{}", self.stem, self.node.name(), if self.is_guess { " ?" } else { "" })
+    }
+
+    pub fn state(&self) -> &'static str {
+        match &self.node {
+            Node::Row(report) => report.verdict.word(),
+            Node::DeadLetters(pile) if pile.is_growing => "growing",
+            Node::Unwatched { .. } => "unwatched",
+            Node::DeadLetters(_) | Node::Stream(_) => "",
+        }
+    }
+
+    /// The colour of its state.
+    pub fn severity(&self) -> Verdict {
+        match &self.node {
+            Node::Row(report) => report.verdict,
+            Node::DeadLetters(_) => Verdict::Behind,
+            Node::Stream(_) | Node::Unwatched { .. } => Verdict::Unknown,
+        }
+    }
+
+    /// What waits here: in time where that is known, and for a slot in bytes.
+    pub fn delay(&self) -> String {
+        match &self.node {
+            Node::Row(report) if report.age != Reading::Absent => brief(&report.age, |it| human::duration(*it)),
+            Node::Row(report) if !matches!(report.consumer.role, Role::Connector(_)) => {
+                brief(report.size(), |size| human::amount(*size, report.consumer.words.unit))
+            }
+            _ => String::new(),
+        }
+    }
+
+    pub fn note(&self) -> String {
+        match &self.node {
+            Node::Row(report) => phrase::outlook(report),
+            Node::Stream(report) => match report.write_rate.get() {
+                Some(0.0) => "no writes".to_owned(),
+                Some(rate) => format!("{} written", human::rate(rate, report.stream.words.unit)),
+                None => String::new(),
+            },
+            Node::DeadLetters(pile) => format!("{} waiting", brief(&pile.waiting, |it| human::count(*it))),
+            Node::Unwatched { .. } => String::new(),
+        }
+    }
+
+    pub fn explanation(&self) -> String {
+        let guess = if self.is_guess { " It is tied to the hop before it only by a likeness of names." } else { "" };
+        let own = match &self.node {
+            Node::Row(report) => report.reason.clone(),
+            Node::Stream(report) => {
+                let readers = human::counted(report.consumers.len(), "consumer");
+                format!("This {} has {readers}.", self.node.kind())
+            }
+            Node::DeadLetters(pile) => {
+                let waiting = human::spelled(&pile.waiting, |it| human::counted(*it, "dead letter"));
+                let recent = if pile.is_growing { ", and some came in the last hour" } else { "" };
+                format!("It holds {waiting}{recent}.")
+            }
+            Node::Unwatched { .. } => {
+                "No watched connection has it, so nothing is known of it. Add its connection.".to_owned()
+            }
+        };
+        own + guess
+    }
+}
+
+/// What a whole path comes to.
+pub fn conclusion(hops: &[Hop]) -> String {
+    let is_unjudged = |hop: &&Hop| {
+        matches!(hop.node, Node::Unwatched { .. }) || hop.node.verdict() == Some(Verdict::Unknown)
+    };
+    match (hops.iter().find(|hop| hop.is_at_fault), hops.iter().filter(is_unjudged).count()) {
+        (Some(hop), _) => format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name()),
+        (None, 0) => "No hop is unhealthy.".to_owned(),
+        (None, count) => format!("No hop is known to be unhealthy, but {} cannot be judged.", human::counted(count, "hop")),
+    }
+}

@@ -1,0 +1,166 @@
+//! The rules for a replication slot. It is never dormant, since it pins WAL for as long as it exists.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::memory::ConsumerMemory;
+use super::report::Context;
+use super::slot_reason::{self, Case};
+use super::{elapsed, forecast, meter, trend};
+use crate::model::{
+    ConsumerReport, Expiry, ExpiryBasis, Name, Point, Reading, Slot, SlotCause, SlotClient,
+    SlotFinding, Standing, Trend, Verdict, WalStatus,
+};
+
+/// A server writes a little WAL by itself, which a client with nothing to read never confirms.
+pub const NEGLIGIBLE: u64 = 1 << 20;
+
+/// How the replies of a slot's client have come.
+#[derive(Default)]
+pub struct Replies {
+    /// The client, the stamp of its last reply, and when that was first seen.
+    last: Option<(u32, Name, Timestamp)>,
+    seen_to_change: bool,
+}
+
+impl Replies {
+    /// What weir has seen for itself outranks the client's clock.
+    fn silence(&mut self, client: &SlotClient, now: Timestamp) -> Option<Duration> {
+        let stamp = client.reply_stamp.value()?;
+        let since = match self.last.take().filter(|(pid, ..)| *pid == client.pid) {
+            Some((_, before, since)) if before == *stamp => since,
+            before => {
+                self.seen_to_change = before.is_some();
+                now
+            }
+        };
+        self.last = Some((client.pid, stamp.clone(), since));
+        let claimed = client.silence.filter(|_| !self.seen_to_change);
+        Some(elapsed(since, now).max(claimed.unwrap_or_default()))
+    }
+}
+
+pub fn judge(
+    slot: &Slot,
+    report: &mut ConsumerReport,
+    memory: &mut ConsumerMemory,
+    context: &Context,
+) {
+    let Some(backlog) = report.consumer.partitions.first() else { return };
+    let (limits, lag) = (&context.limits, report.bytes.get().unwrap_or(0));
+    let is_over = lag > limits.max_bytes;
+    let unmoved = memory.wait(backlog, context.now).duration;
+    let is_stuck = unmoved >= limits.stall_after(is_over, memory.commit_interval());
+    let silence = slot.client.as_ref().and_then(|it| memory.replies.silence(it, context.now));
+    // A client that replies only when it is asked to is asked twice a minute.
+    let is_silent = silence >= Some(limits.stall_after(true, None) * 3 / 2);
+    let gain = report.consume_rate.get().zip(report.write_rate.get()).map(|(read, new)| read - new);
+    let is_polled = (slot.is_synced || memory.outside_commits > 1) && !is_stuck;
+    let unconfirmed = unconfirmed(slot, lag);
+
+    let (progress, cause) = match &slot.status {
+        WalStatus::Lost(_) => (Verdict::Lost, Some(SlotCause::Lost)),
+        WalStatus::Unused => (Verdict::Ok, None),
+        _ if slot.client.is_none() && !is_polled => {
+            (Verdict::Stopped, Some(SlotCause::ConsumerGone))
+        }
+        _ if is_silent && lag > 0 => (Verdict::Stalled, Some(SlotCause::ConsumerFrozen)),
+        _ if is_stuck && lag > NEGLIGIBLE => (Verdict::Stalled, unconfirmed),
+        _ if is_held(slot, lag, context) => (Verdict::Behind, Some(SlotCause::LongTransaction)),
+        _ if is_over && gain > Some(0.0) => (Verdict::CatchingUp, None),
+        _ if is_over => (Verdict::Behind, None),
+        _ => (Verdict::Ok, None),
+    };
+
+    let growth = growth(slot, memory.comparable_points());
+    let in_trouble = progress <= Verdict::Behind;
+    let finding = forecast(slot, cause, growth, in_trouble);
+    let expiries = [
+        finding.invalidated_in.map(|within| Expiry { within, basis: ExpiryBasis::Limit }),
+        finding.budget_spent_in.map(|within| Expiry { within, basis: ExpiryBasis::Disk }),
+    ];
+    report.expiry = expiries.into_iter().flatten().min_by_key(|expiry| expiry.within);
+    let is_near = report.expiry.is_some_and(|it| it.within <= limits.thresholds.warning_horizon);
+    let is_unbounded = slot.server.wal_limit.is_none() && slot.server.disk.is_none();
+    let stands_still = progress <= Verdict::Stopped || cause.is_some();
+    let is_growing = finding.growth.get() > Some(0.0);
+    report.verdict = match progress {
+        Verdict::Lost => Verdict::Lost,
+        _ if is_near || is_unbounded && stands_still && is_growing => Verdict::AtRisk,
+        _ => progress,
+    };
+    report.trend = finding.growth.get().map(|growth| match growth {
+        _ if progress == Verdict::Ok || growth == 0.0 => Trend::Steady,
+        0.0.. => Trend::Growing,
+        _ => Trend::Shrinking,
+    });
+    report.catch_up = gain
+        .filter(|_| progress == Verdict::CatchingUp)
+        .and_then(|gain| forecast::time_to_cover(lag as f64, gain));
+    let consume_rate = report.consume_rate.clone();
+    report.standings = vec![Standing { verdict: report.verdict, unmoved, consume_rate }];
+    report.worst = Some(0);
+    let case = Case { slot, report, finding: &finding, progress, unmoved, silence, unconfirmed };
+    report.reason = slot_reason::explain(&case, limits);
+    report.slot = Some(finding);
+}
+
+/// Why a client that replies might be confirming nothing.
+fn unconfirmed(slot: &Slot, lag: u64) -> Option<SlotCause> {
+    let unsent = slot.client.as_ref()?.unsent.get()?;
+    let has_it_all = unsent <= lag / 10;
+    Some(match slot.decoding {
+        Some(_) if has_it_all => SlotCause::IdleDatabase,
+        _ => SlotCause::ConsumerBlocked,
+    })
+}
+
+/// Decoding starts again from the oldest open transaction, however far the consumer has got.
+fn is_held(slot: &Slot, lag: u64, context: &Context) -> bool {
+    let held = slot.retained.get().unwrap_or(0).saturating_sub(lag);
+    let is_over = held > context.limits.max_bytes;
+    let is_long = |age: Duration| age >= context.limits.stall_after(is_over, None);
+    let writer = slot.server.oldest_writer.as_ref().filter(|_| slot.decoding.is_some());
+    held > NEGLIGIBLE && writer.is_some_and(|writer| writer.age.get().map_or(is_over, is_long))
+}
+
+/// What a moving slot retains is a sawtooth, of which only the troughs tell a trend.
+fn growth(slot: &Slot, points: &[Point]) -> Reading<f64> {
+    let points = trend::recent(points, meter::WINDOW);
+    match (&slot.retained, points) {
+        (Reading::Unknown(_), _) => Reading::Absent,
+        (_, [first, .., last]) if points.is_sorted_by_key(|point| point.extent) => {
+            Reading::exact((last.extent - first.extent) / elapsed(first.at, last.at).as_secs_f64())
+        }
+        _ => trend::slope(points, 0.0).map_or_else(
+            || Reading::unknown("a rate needs more samples"),
+            |slope| Reading::exact(slope.per_second),
+        ),
+    }
+}
+
+/// A healthy slot lets go of its WAL in steps, so its growth between them forecasts nothing.
+fn forecast(
+    slot: &Slot,
+    cause: Option<SlotCause>,
+    growth: Reading<f64>,
+    in_trouble: bool,
+) -> SlotFinding {
+    let retained = slot.retained.get().filter(|_| in_trouble);
+    let to_cover = |bytes: u64| match (retained?, bytes) {
+        (_, 0) => Some(Duration::ZERO),
+        _ => forecast::time_to_cover(bytes as f64, growth.get()?),
+    };
+    let invalidated_in = match slot.status {
+        WalStatus::Unreserved => Some(Duration::ZERO),
+        _ => slot.headroom.and_then(to_cover),
+    };
+    // The disk fills for this slot only once it retains all that is there.
+    let budget_spent_in = slot.server.disk.as_ref().zip(retained).and_then(|(disk, retained)| {
+        let is_oldest = retained == slot.server.retained;
+        let used = disk.used.get().filter(|_| is_oldest).unwrap_or(retained).max(retained);
+        to_cover(disk.budget.saturating_sub(used))
+    });
+    SlotFinding { cause, growth, invalidated_in, budget_spent_in }
+}

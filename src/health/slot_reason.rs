@@ -1,0 +1,186 @@
+//! Says in words what is wrong with a slot, and what to do next.
+
+use std::time::Duration;
+
+use super::limits::Limits;
+use super::reason::sentence;
+use super::slot::NEGLIGIBLE;
+use crate::model::{
+    ConsumerReport, Expiry, ExpiryBasis, Holder, Reading, Slot, SlotCause, SlotFinding, Unit,
+    Verdict, WalStatus,
+};
+use crate::text::human::{self, duration, roughly, spelled};
+use crate::text::pipeline;
+
+/// The default of `autovacuum_freeze_max_age`, past which the server fights wraparound.
+const OLD_XMIN: u64 = 200_000_000;
+
+pub struct Case<'a> {
+    pub slot: &'a Slot,
+    pub report: &'a ConsumerReport,
+    pub finding: &'a SlotFinding,
+    /// The verdict, were no limit near.
+    pub progress: Verdict,
+    pub unmoved: Duration,
+    pub silence: Option<Duration>,
+    /// What a standstill would be put down to.
+    pub unconfirmed: Option<SlotCause>,
+}
+
+pub fn explain(case: &Case, limits: &Limits) -> String {
+    let (state, next_step) = match case.finding.cause {
+        Some(cause) => case.cause(cause),
+        None => (case.pace(limits), None),
+    };
+    let old_xmin = case.slot.oldest_xmin_age().filter(|age| *age > OLD_XMIN);
+    let vacuum =
+        old_xmin.map(|age| format!("it holds vacuum back by {} transactions", human::count(age)));
+    let rescue = (case.slot.status == WalStatus::Unreserved)
+        .then(|| "raise max_slot_wal_keep_size and reload now, which still saves it".to_owned());
+    let parts = [Some(state), case.threat(), vacuum, rescue.or(next_step)];
+    parts.iter().flatten().map(|part| sentence(part)).collect::<Vec<_>>().join(" ")
+}
+
+fn size(reading: &Reading<u64>) -> String {
+    spelled(reading, |bytes| human::bytes(*bytes))
+}
+
+impl Case<'_> {
+    /// What is so, and the next step.
+    fn cause(&self, cause: SlotCause) -> (String, Option<String>) {
+        let (lag, client, unmoved) = (size(&self.report.bytes), self.client(), duration(self.unmoved));
+        let is_physical = self.slot.decoding.is_none();
+        let (state, next_step) = match cause {
+            SlotCause::Lost => (
+                format!("the server has invalidated it, {}", self.why_lost()),
+                match is_physical {
+                    true => "drop it, and restore its standby from the archive or a new backup",
+                    false => "unread changes are gone: drop it, and have its consumer take a new snapshot",
+                }
+                .to_owned(),
+            ),
+            SlotCause::ConsumerGone => (
+                "its consumer is gone: no client is connected".to_owned(),
+                "start the consumer, or drop the slot if that is gone for good".to_owned(),
+            ),
+            SlotCause::ConsumerFrozen => (
+                format!(
+                    "its consumer is frozen: {client} has not replied for {}",
+                    duration(self.silence.unwrap_or_default())
+                ),
+                "restart the consumer".to_owned(),
+            ),
+            SlotCause::ConsumerBlocked if is_physical => (
+                format!("{client} replies, but has replayed nothing for {unmoved}"),
+                "look on the standby for paused replay, a conflicting query or a full disk"
+                    .to_owned(),
+            ),
+            SlotCause::ConsumerBlocked => (
+                format!("{client} replies, but has taken nothing for {unmoved}"),
+                "look at what the consumer writes to".to_owned(),
+            ),
+            SlotCause::IdleDatabase => (
+                format!(
+                    "its database looks idle, with no heartbeat: {client} has been sent all {lag} \
+                     and confirmed none for {unmoved}"
+                ),
+                "have it write a heartbeat to a published table (Debezium: heartbeat.action.query); \
+                 if those tables are busy, it cannot commit"
+                    .to_owned(),
+            ),
+            SlotCause::LongTransaction => return self.transaction(),
+        };
+        (state, Some(next_step))
+    }
+
+    fn transaction(&self) -> (String, Option<String>) {
+        let Some(writer) = &self.slot.server.oldest_writer else { return (String::new(), None) };
+        let next_step = match &writer.holder {
+            Holder::Process { pid, .. } => {
+                format!("let it finish, or end it with pg_terminate_backend({pid})")
+            }
+            Holder::Prepared(_) => "end it with COMMIT PREPARED or ROLLBACK PREPARED".to_owned(),
+        };
+        (format!("a long transaction holds it: {}", pipeline::transaction(writer)), Some(next_step))
+    }
+
+    fn why_lost(&self) -> String {
+        let WalStatus::Lost(Some(reason)) = &self.slot.status else {
+            return "as its WAL was removed".to_owned();
+        };
+        match &**reason {
+            "wal_removed" => "as its WAL was removed".to_owned(),
+            "idle_timeout" => "after idle_replication_slot_timeout".to_owned(),
+            "rows_removed" => "as the primary vacuumed rows that it needed".to_owned(),
+            other => format!("for the reason {other}"),
+        }
+    }
+
+    /// For a slot with no cause to name.
+    fn pace(&self, limits: &Limits) -> String {
+        let (lag, budget) = (size(&self.report.bytes), human::bytes(limits.max_bytes));
+        let is_notable = self.report.bytes.get() > Some(NEGLIGIBLE);
+        let unseen = self.slot.client.as_ref().and_then(|client| client.unsent.reason());
+        let state = match (self.progress, self.report.catch_up) {
+            _ if self.slot.status == WalStatus::Unused => {
+                return "it has never had a client, and retains nothing".to_owned();
+            }
+            (Verdict::Stalled, _) => {
+                let why = unseen.map(|reason| format!("; telling why {reason}")).unwrap_or_default();
+                return format!("it has not moved for {}{why}", duration(self.unmoved));
+            }
+            (Verdict::Ok, _) if self.report.bytes.get() == Some(0) => "caught up".to_owned(),
+            (Verdict::Ok, _) => format!("{lag} behind, within its {budget} budget"),
+            (_, Some(left)) => {
+                format!("{lag} behind, over its {budget} budget, but clear in about {}", roughly(left))
+            }
+            _ => format!("{lag} behind, over its {budget} budget"),
+        };
+        let has_moved = self.report.consume_rate.get() > Some(0.0);
+        match self.unconfirmed {
+            _ if self.slot.is_synced => format!("{state}; it follows a slot of the primary"),
+            _ if self.slot.client.is_none() => format!("{state}; it is moved without a client"),
+            Some(SlotCause::IdleDatabase) if is_notable && !has_moved => format!(
+                "{state}; all of it has been sent, and if it stays unconfirmed the database may be \
+                 idle with no heartbeat"
+            ),
+            _ => state,
+        }
+    }
+
+    /// What it costs, for a slot in trouble.
+    fn threat(&self) -> Option<String> {
+        let server = &self.slot.server;
+        let verdict = self.report.verdict;
+        if verdict == Verdict::Lost || verdict > Verdict::Behind {
+            return None;
+        }
+        let growth = self.finding.growth.get().filter(|growth| *growth > 0.0);
+        let growth = growth.map(|rate| format!(", growing by {}", human::rate(rate, Unit::Bytes)));
+        let budget = human::bytes(server.disk.as_ref().map_or(0, |disk| disk.budget));
+        let end = match self.report.expiry {
+            Some(Expiry { within, basis: ExpiryBasis::Disk }) if within.is_zero() => {
+                format!(", and the {budget} disk budget is spent")
+            }
+            Some(Expiry { within, basis: ExpiryBasis::Disk }) => {
+                format!(", and spends the {budget} disk budget in about {}", roughly(within))
+            }
+            Some(Expiry { within, .. }) if within.is_zero() => {
+                ", past the server's limit: the next checkpoint invalidates it".to_owned()
+            }
+            Some(Expiry { within, .. }) => {
+                format!(", and is invalidated in about {}", roughly(within))
+            }
+            None if server.wal_limit.is_none() && server.disk.is_none() => {
+                ", with no limit, and free disk is unknown".to_owned()
+            }
+            None => String::new(),
+        };
+        let retained = size(&self.slot.retained);
+        Some(format!("it retains {retained} of WAL{}{end}", growth.unwrap_or_default()))
+    }
+
+    fn client(&self) -> String {
+        self.slot.client.as_ref().map_or("its client".to_owned(), |it| format!("process {}", it.pid))
+    }
+}

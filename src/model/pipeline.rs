@@ -1,0 +1,149 @@
+//! What stands between a database and a stream: outbox tables and connectors.
+
+use std::sync::Arc;
+
+use super::{Name, Shape, Slot, Unit, Vocabulary};
+
+pub static CONNECTOR_WORDS: Vocabulary = Vocabulary {
+    stream: "topic",
+    partition: "",
+    position: "",
+    consumer: "connector",
+    member: "task",
+    unit: Unit::Messages,
+    shape: Shape::Log,
+    partition_details: &[],
+};
+
+/// What kind of thing a row is.
+#[derive(Clone, Debug, Default)]
+pub enum Role {
+    #[default]
+    Reader,
+    Slot(Arc<Slot>),
+    /// Its stream is its table.
+    Outbox,
+    Connector(Arc<Connector>),
+}
+
+impl Role {
+    pub fn is_reader(&self) -> bool {
+        matches!(self, Self::Reader)
+    }
+
+    pub fn slot(&self) -> Option<&Slot> {
+        match self {
+            Self::Slot(slot) => Some(slot),
+            _ => None,
+        }
+    }
+
+    pub fn connector(&self) -> Option<&Connector> {
+        match self {
+            Self::Connector(connector) => Some(connector),
+            _ => None,
+        }
+    }
+}
+
+/// It holds only what ties it to other things, so that no password in its settings is kept.
+#[derive(Clone, Debug, Default)]
+pub struct Connector {
+    pub class: Name,
+    pub is_sink: bool,
+    pub instance: Instance,
+    pub tasks: Vec<(u32, Instance)>,
+    /// The id of the cluster that its topics are on. `None` is its own connection.
+    pub cluster: Option<Name>,
+    pub topics: Vec<Name>,
+    pub slot: Option<SlotAddress>,
+    /// The tables whose rows it routes as events.
+    pub outbox_tables: Vec<Name>,
+    pub group: Option<Name>,
+    pub dead_letters: Option<Name>,
+}
+
+/// A connector or one of its tasks, on a worker.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Instance {
+    pub state: InstanceState,
+    pub worker: Name,
+    /// With secrets taken out.
+    pub trace: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum InstanceState {
+    #[default]
+    Running,
+    Paused,
+    Stopped,
+    Failed,
+    Restarting,
+    Unassigned,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SlotAddress {
+    pub name: Name,
+    pub database: Option<Name>,
+    /// `host:port`
+    pub server: Option<String>,
+}
+
+impl InstanceState {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+            Self::Restarting => "restarting",
+            Self::Unassigned => "unassigned",
+        }
+    }
+}
+
+impl Instance {
+    pub fn has_failed(&self) -> bool {
+        self.state == InstanceState::Failed
+    }
+
+    /// The innermost exception of the trace, without its package.
+    pub fn root_cause(&self) -> Option<&str> {
+        let trace = self.trace.as_deref()?;
+        let inner = trace.lines().rev().find_map(|line| line.strip_prefix("Caused by: "));
+        let line = inner.or(trace.lines().next())?;
+        let class = line.split([':', ' ']).next().unwrap_or_default();
+        Some(line[class.rfind('.').map_or(0, |dot| dot + 1)..].trim())
+    }
+}
+
+impl Connector {
+    pub fn direction(&self) -> &'static str {
+        if self.is_sink { "sink" } else { "source" }
+    }
+
+    /// Itself, which has no number, and then its tasks.
+    pub fn instances(&self) -> impl Iterator<Item = (Option<u32>, &Instance)> {
+        let tasks = self.tasks.iter().map(|(id, task)| (Some(*id), task));
+        [(None, &self.instance)].into_iter().chain(tasks)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = (Option<u32>, &Instance)> {
+        self.instances().filter(|(_, instance)| instance.has_failed())
+    }
+
+    pub fn running_tasks(&self) -> usize {
+        self.tasks.iter().filter(|(_, task)| task.state == InstanceState::Running).count()
+    }
+}
+
+/// A step of a path that weir is told of, since it cannot be discovered. Each end is a name, which
+/// may follow a connection and a colon.
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tie {
+    pub from: String,
+    pub to: String,
+}

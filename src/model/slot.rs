@@ -1,0 +1,206 @@
+//! Replication slots, and the server whose write-ahead log they pin.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Failure, Name, Position, Reading, Shape, Unit, Vocabulary};
+
+pub static SLOT_WORDS: Vocabulary = Vocabulary {
+    stream: "log",
+    partition: "",
+    position: "LSN",
+    consumer: "slot",
+    member: "client",
+    unit: Unit::Bytes,
+    shape: Shape::Log,
+    partition_details: &[],
+};
+
+pub const NO_REWIND: &str = "a slot cannot be rewound: the server is free to remove the WAL and the \
+    catalog rows that lie before it";
+
+/// What a slot has beside its backlog, which is how far its consumer is behind.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub server: Arc<Server>,
+    /// `None` for a physical slot.
+    pub decoding: Option<LogicalDecoding>,
+    pub status: WalStatus,
+    /// The WAL that the server must keep for it.
+    pub retained: Reading<u64>,
+    /// How much more may be written before the server gives it up.
+    pub headroom: Option<u64>,
+    /// In transactions. Vacuum cannot remove what is newer.
+    pub xmin_age: Option<u64>,
+    pub catalog_xmin_age: Option<u64>,
+    pub client: Option<SlotClient>,
+    pub owner: Option<SlotOwner>,
+    pub is_temporary: bool,
+    /// A standby's copy of a slot of its primary, which no client uses.
+    pub is_synced: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogicalDecoding {
+    pub database: Name,
+    pub plugin: Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WalStatus {
+    /// A physical slot that has never had a client, and so keeps nothing.
+    Unused,
+    Reserved,
+    Extended,
+    /// Past the limit. The next checkpoint makes it lost.
+    Unreserved,
+    /// With the server's reason, if it gives one.
+    Lost(Option<Name>),
+}
+
+impl WalStatus {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Unused => "unused",
+            Self::Reserved => "reserved",
+            Self::Extended => "extended",
+            Self::Unreserved => "unreserved",
+            Self::Lost(_) => "lost",
+        }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self, Self::Lost(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SlotClient {
+    pub pid: u32,
+    pub application: Name,
+    pub user: Name,
+    pub address: Reading<Name>,
+    /// How much of the log the server has not sent it yet.
+    pub unsent: Reading<u64>,
+    /// The time on its last reply. The client sets it, so only a change of it is sure evidence.
+    pub reply_stamp: Reading<Name>,
+    /// Since that reply, where its time is plausible.
+    pub silence: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SlotOwner {
+    pub name: Name,
+    pub is_guess: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Server {
+    /// Each `host:port` that is known to lead to it.
+    pub addresses: Vec<String>,
+    pub is_standby: bool,
+    pub head: u64,
+    /// The greatest of the slots', since they share one log.
+    pub retained: u64,
+    /// What it keeps with no slot at all.
+    pub kept_anyway: u64,
+    pub wal_limit: Option<u64>,
+    pub disk: Option<Disk>,
+    pub oldest_writer: Option<Transaction>,
+    /// Why this login cannot advance or drop a slot, as a sentence.
+    pub missing_right: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Disk {
+    pub budget: u64,
+    pub used: Reading<u64>,
+}
+
+/// An open transaction that has written, and so holds back every logical slot.
+#[derive(Clone, Debug)]
+pub struct Transaction {
+    pub holder: Holder,
+    pub user: Name,
+    pub database: Name,
+    pub age: Reading<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Holder {
+    Process { pid: u32, application: Name },
+    Prepared(Name),
+}
+
+impl Slot {
+    /// One of which nothing is known yet, for an adapter to fill in.
+    pub fn on(server: Arc<Server>) -> Self {
+        Self {
+            server,
+            decoding: None,
+            status: WalStatus::Reserved,
+            retained: Reading::Absent,
+            headroom: None,
+            xmin_age: None,
+            catalog_xmin_age: None,
+            client: None,
+            owner: None,
+            is_temporary: false,
+            is_synced: false,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.decoding.is_some() { "logical" } else { "physical" }
+    }
+
+    pub fn database(&self) -> Option<&str> {
+        self.decoding.as_ref().map(|decoding| &*decoding.database)
+    }
+
+    pub fn oldest_xmin_age(&self) -> Option<u64> {
+        self.xmin_age.max(self.catalog_xmin_age)
+    }
+}
+
+/// A log sequence number counts the bytes before it.
+pub fn lsn(bytes: u64) -> Position {
+    Position::spelled(format!("{:X}/{:X}", bytes >> 32, bytes as u32), Some(bytes))
+}
+
+pub fn parse_lsn(text: &str) -> Result<u64, Failure> {
+    let half = |digits| u32::from_str_radix(digits, 16).ok().map(u64::from);
+    let halves = text.trim().split_once('/').and_then(|(high, low)| half(high).zip(half(low)));
+    halves.map(|(high, low)| high << 32 | low).ok_or_else(|| {
+        Failure::usage(format!("`{text}` is not an LSN")).then("Write it like 16/B374D848.")
+    })
+}
+
+/// What the rules make of a slot.
+#[derive(Clone, Debug)]
+pub struct SlotFinding {
+    pub cause: Option<SlotCause>,
+    /// Of the retained WAL, in bytes a second. Below zero while it shrinks.
+    pub growth: Reading<f64>,
+    pub invalidated_in: Option<Duration>,
+    pub budget_spent_in: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SlotCause {
+    Lost,
+    ConsumerGone,
+    ConsumerFrozen,
+    /// It replies, but takes no more.
+    ConsumerBlocked,
+    IdleDatabase,
+    LongTransaction,
+}
+
+impl SlotCause {
+    /// The others hold WAL while every change still gets through.
+    pub fn stops_changes(self) -> bool {
+        !matches!(self, Self::IdleDatabase | Self::LongTransaction)
+    }
+}

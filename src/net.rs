@@ -1,0 +1,59 @@
+//! TLS files and HTTP answers, for the clients that weir makes itself.
+
+use std::error::Error;
+use std::path::Path;
+
+use openssl::pkey::{PKey, Private};
+use openssl::x509::X509;
+use reqwest::{Certificate, ClientBuilder, Identity, Response};
+
+use crate::config::{Tls, read_bytes};
+use crate::model::Failure;
+
+fn not_pem(path: &Path, what: &str) -> Failure {
+    Failure::usage(format!("{} does not hold {what} in PEM form", path.display()))
+}
+
+/// At least one.
+pub fn certificates(path: &Path) -> Result<Vec<X509>, Failure> {
+    let found = X509::stack_from_pem(&read_bytes(path)?).ok();
+    found.filter(|found| !found.is_empty()).ok_or_else(|| not_pem(path, "certificates"))
+}
+
+pub fn private_key(path: &Path) -> Result<PKey<Private>, Failure> {
+    // Given no passphrase at all, OpenSSL would ask for one on the terminal.
+    PKey::private_key_from_pem_passphrase(&read_bytes(path)?, b"")
+        .map_err(|_| not_pem(path, "an unencrypted private key"))
+}
+
+pub fn with_tls(mut builder: ClientBuilder, files: &Tls) -> Result<ClientBuilder, Failure> {
+    if let Some(path) = &files.ca_file {
+        let certificates = Certificate::from_pem_bundle(&read_bytes(path)?).ok();
+        let certificates = certificates.filter(|found| !found.is_empty());
+        builder = builder.tls_certs_merge(certificates.ok_or(not_pem(path, "certificates"))?);
+    }
+    if let Some(certificate) = &files.certificate_file {
+        let key = private_key(files.key_file.as_ref().unwrap_or(certificate))?;
+        let (chain, key) = (read_bytes(certificate)?, key.private_key_to_pem_pkcs8().ok());
+        let identity = key.and_then(|key| Identity::from_pkcs8_pem(&chain, &key).ok());
+        builder = builder.identity(identity.ok_or(not_pem(certificate, "a certificate"))?);
+    }
+    Ok(builder)
+}
+
+/// `None` for one of more than `limit` bytes.
+pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = vec![];
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            return Ok(None);
+        }
+    }
+    Ok(Some(body))
+}
+
+/// The innermost cause, which says the most.
+pub fn root(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root)
+}

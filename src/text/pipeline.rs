@@ -1,0 +1,148 @@
+//! Words about slots, connectors and paths, for either front end.
+
+use super::human::{self, brief, spelled};
+use crate::model::{
+    Connector, ConsumerReport, Holder, Instance, InstanceState, Name, Reading, Role, Server, Slot, SlotClient,
+    Transaction, Unit,
+};
+
+pub fn instance_name(task: Option<u32>) -> String {
+    task.map_or("the connector".to_owned(), |id| format!("task {id}"))
+}
+
+pub fn instance(task: Option<u32>, instance: &Instance) -> String {
+    let worker = Some(&instance.worker).filter(|worker| !worker.is_empty());
+    let worker = worker.map(|worker| format!(" on {worker}")).unwrap_or_default();
+    format!("{}: {}{worker}", human::capitalised(&instance_name(task)), instance.state.word())
+}
+
+pub fn trace(instance: &Instance) -> impl Iterator<Item = String> {
+    instance.trace.iter().flat_map(|trace| trace.lines()).map(|line| line.replace('\t', "  "))
+}
+
+/// Empty while all is well.
+pub fn tasks(connector: &Connector) -> String {
+    let failed = connector.tasks.iter().filter(|(_, task)| task.has_failed()).count();
+    match connector.instance.state {
+        _ if failed > 0 => format!("{failed}/{} failed", connector.tasks.len()),
+        InstanceState::Running => String::new(),
+        state => state.word().to_owned(),
+    }
+}
+
+pub fn transaction(writer: &Transaction) -> String {
+    let who = match &writer.holder {
+        Holder::Process { pid, application } if application.is_empty() => format!("process {pid}"),
+        Holder::Process { pid, application } => format!("process {pid} ({application})"),
+        Holder::Prepared(name) => format!("the prepared transaction '{name}'"),
+    };
+    let age = match writer.age.reason() {
+        Some(reason) => format!("whose age {reason}"),
+        None => format!("open for {}", spelled(&writer.age, |age| human::duration(*age))),
+    };
+    format!("{who} of {} in {}, {age}", writer.user, writer.database)
+}
+
+pub fn client(client: &SlotClient) -> String {
+    let from = match &client.address {
+        Reading::Known(address, _) => format!(" at {address}"),
+        Reading::Unknown(reason) => format!("; its address {reason}"),
+        Reading::Absent => String::new(),
+    };
+    let name = if client.application.is_empty() { "a client" } else { &client.application };
+    format!("{name} (process {}, {}{from})", client.pid, client.user)
+}
+
+/// A guess ends in a question mark.
+pub fn owner(slot: &Slot) -> String {
+    let owner = slot.owner.as_ref();
+    owner.map_or("-".to_owned(), |it| format!("{}{}", it.name, if it.is_guess { "?" } else { "" }))
+}
+
+pub fn kind(slot: &Slot) -> String {
+    let traits = [(slot.is_temporary, ", temporary"), (slot.is_synced, ", synced")];
+    let traits: String = traits.iter().filter(|(is_so, _)| *is_so).map(|(_, word)| *word).collect();
+    format!("{}{traits}", slot.kind())
+}
+
+pub fn growth(report: &ConsumerReport) -> String {
+    let growth = report.slot.as_ref().map_or(&Reading::Absent, |finding| &finding.growth);
+    brief(growth, |rate| {
+        let sign = if *rate > 0.0 { "+" } else if *rate < 0.0 { "-" } else { "" };
+        format!("{sign}{}", human::rate(rate.abs(), Unit::Bytes))
+    })
+}
+
+/// A slot that has vanished has no status.
+pub fn status(report: &ConsumerReport) -> &'static str {
+    let slot = report.consumer.role.slot().filter(|_| report.consumer.problem.is_none());
+    slot.map_or("-", |slot| slot.status.word())
+}
+
+pub fn xmin_age(slot: &Slot) -> String {
+    slot.oldest_xmin_age().map_or("-".to_owned(), human::count)
+}
+
+/// The slots share one log, so their figures are not added up.
+pub fn server(server: &Server) -> String {
+    let role = if server.is_standby { "standby" } else { "primary" };
+    let limit = server.wal_limit.map_or("no limit".to_owned(), |it| format!("limit {}", human::bytes(it)));
+    let disk = server.disk.as_ref().map_or("free disk unknown".to_owned(), |disk| {
+        let used = spelled(&disk.used, |used| human::bytes(*used));
+        format!("{used} of a {} disk budget", human::bytes(disk.budget))
+    });
+    format!("{role}, {} retained, {limit}, {disk}", human::bytes(server.retained))
+}
+
+/// Labels and texts, the most telling first.
+pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
+    let mut facts = match &report.consumer.role {
+        _ if report.consumer.problem.is_some() => vec![],
+        Role::Slot(slot) => slot_facts(slot, report),
+        Role::Connector(connector) => connector_facts(connector),
+        Role::Outbox | Role::Reader => vec![],
+    };
+    facts.extend(report.consumer.facts.iter().map(|(label, text)| (*label, Some(text.to_string()))));
+    let known = facts.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?)));
+    known.filter(|(_, text)| text != "-" && !text.is_empty()).collect()
+}
+
+fn slot_facts(slot: &Slot, report: &ConsumerReport) -> Vec<(&'static str, Option<String>)> {
+    let size = |reading: &Reading<u64>| Some(brief(reading, |bytes| human::bytes(*bytes)));
+    let within = |left| format!("~{}", human::roughly(left));
+    let finding = report.slot.as_ref();
+    let unsent = slot.client.as_ref().map(|client| &client.unsent);
+    let position = report.worst_backlog().and_then(|backlog| backlog.position.value());
+    vec![
+        ("retained", size(&slot.retained)),
+        ("lag", size(&report.bytes)),
+        ("growth", Some(growth(report))),
+        ("WAL", Some(slot.status.word().to_owned())),
+        ("invalidated in", finding.and_then(|it| it.invalidated_in).map(within)),
+        ("disk budget spent in", finding.and_then(|it| it.budget_spent_in).map(within)),
+        ("owner", Some(owner(slot))),
+        ("client", Some(slot.client.as_ref().map_or("none".to_owned(), client))),
+        ("unsent", unsent.and_then(|it| it.reason().map(Name::to_string).or_else(|| size(it)))),
+        ("type", Some(kind(slot))),
+        ("database", slot.database().map(str::to_owned)),
+        ("plugin", slot.decoding.as_ref().map(|decoding| decoding.plugin.to_string())),
+        ("LSN", position.map(ToString::to_string)),
+        ("xmin age", slot.xmin_age.map(human::grouped)),
+        ("catalog xmin age", slot.catalog_xmin_age.map(human::grouped)),
+        ("server", Some(server(&slot.server))),
+    ]
+}
+
+fn connector_facts(connector: &Connector) -> Vec<(&'static str, Option<String>)> {
+    let tasks = format!("{} of {} running", connector.running_tasks(), connector.tasks.len());
+    vec![
+        ("state", Some(connector.instance.state.word().to_owned())),
+        ("tasks", Some(tasks)),
+        ("type", Some(connector.direction().to_owned())),
+        ("slot", connector.slot.as_ref().map(|slot| slot.name.to_string())),
+        ("topics", Some(human::list(&connector.topics, 4))),
+        ("group", connector.group.as_ref().map(Name::to_string)),
+        ("dead letters", connector.dead_letters.as_ref().map(Name::to_string)),
+        ("class", Some(connector.class.to_string())),
+    ]
+}
