@@ -124,12 +124,6 @@ pub fn credentials_failure(error: &(dyn Error + 'static)) -> Failure {
         () if text.contains("accessdenied") => {
             ("sts:AssumeRole was denied", "Check the role's trust policy.")
         }
-        () if ["was not defined", "no profiles", "did not contain credential"]
-            .iter()
-            .any(|words| text.contains(words)) =>
-        {
-            ("there is no such AWS profile", "`aws configure list-profiles` lists them.")
-        }
         () => ("no AWS credentials could be loaded", "Give --profile, or set AWS_PROFILE."),
     };
     Failure::new(FailureKind::Denied, cause).then(next_step)

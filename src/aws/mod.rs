@@ -13,6 +13,7 @@ use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_kinesis::primitives::DateTime;
 use aws_types::origin::Origin;
+use aws_types::os_shim_internal::{Env, Fs};
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
@@ -61,6 +62,7 @@ impl Account {
         })?;
         // The SDK would prefer keys in the environment, which may be those of another account.
         if let Some(profile) = profile {
+            require_profile(profile).await?;
             let settings = ProviderConfig::without_region().with_region(Some(region.clone()));
             let provider = ProfileFileCredentialsProvider::builder()
                 .configure(&settings)
@@ -118,4 +120,15 @@ pub fn date_time(time: Timestamp) -> DateTime {
 /// Zero if the clocks disagree.
 pub fn since(time: Timestamp) -> Duration {
     Timestamp::now().duration_since(time).try_into().unwrap_or_default()
+}
+
+/// The SDK would say only that it has no credentials.
+async fn require_profile(name: &str) -> Result<(), Failure> {
+    let profiles =
+        aws_config::profile::load(&Fs::real(), &Env::real(), &Default::default(), None).await;
+    match profiles.is_ok_and(|profiles| profiles.get_profile(name).is_none()) {
+        true => Err(Failure::usage(format!("there is no AWS profile \"{name}\""))
+            .then("`aws configure list-profiles` lists them.")),
+        false => Ok(()),
+    }
 }

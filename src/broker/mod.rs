@@ -90,7 +90,13 @@ pub trait Lag: Send + Sync {
 
     /// Fills in the ages that cost the broker a read, in the order of `wanted` and as far as the
     /// deadline and the adapter's budget allow. The others stay as they were.
-    async fn measure_ages(&self, _survey: &mut Survey, _wanted: &[BacklogIndex], _deadline: Instant) {}
+    async fn measure_ages(
+        &self,
+        _survey: &mut Survey,
+        _wanted: &[BacklogIndex],
+        _deadline: Instant,
+    ) {
+    }
 
     /// Earlier surveys, oldest first, from a system that keeps a history of its own.
     async fn history(&self, _scope: &Scope) -> Vec<Survey> {

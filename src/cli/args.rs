@@ -7,7 +7,9 @@ use clap::{Args, Parser, Subcommand};
 use jiff::tz::TimeZone;
 
 use super::read::{DlqCommand, ReadOptions};
-use super::write::args::{AdvanceOptions, Consent, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions};
+use super::write::args::{
+    AdvanceOptions, Consent, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions,
+};
 use crate::config::{parse_duration, parse_timezone};
 
 const EXAMPLES: &str = "\

@@ -25,11 +25,18 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
         Some(ConnectorsCommand::Show { connector }) => gather::name(Some(&connector))?,
         None => None,
     };
-    let gathered = gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
+    let gathered =
+        gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
     let reports = gathered.reports().into_iter();
-    let mut rows: Vec<Row> = reports.filter_map(|it| Some((it, it.consumer.role.connector()?))).collect();
+    let mut rows: Vec<Row> =
+        reports.filter_map(|it| Some((it, it.consumer.role.connector()?))).collect();
     if let Some(name) = &wanted {
-        let missing = not_found("connector", name, rows.iter().map(|(it, _)| &it.consumer.name), "weir connectors");
+        let missing = not_found(
+            "connector",
+            name,
+            rows.iter().map(|(it, _)| &it.consumer.name),
+            "weir connectors",
+        );
         rows.retain(|(report, _)| report.consumer.name == *name);
         if rows.is_empty() && !gathered.has_gaps() {
             return Err(missing.into());
@@ -37,8 +44,12 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
     }
     output::print(|out| match invocation.json {
         true => {
-            let connectors = Vec::from_iter(rows.iter().map(|(report, it)| entries::connector(report, it)));
-            output::json(out, &Document::new(json!({"connectors": connectors}), gathered.error_entries()))
+            let connectors =
+                Vec::from_iter(rows.iter().map(|(report, it)| entries::connector(report, it)));
+            output::json(
+                out,
+                &Document::new(json!({"connectors": connectors}), gathered.error_entries()),
+            )
         }
         false if rows.is_empty() && !gathered.has_gaps() => writeln!(out, "No connectors."),
         false => {
@@ -52,14 +63,18 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
 fn write_table(out: &mut dyn Write, rows: &[Row], invocation: &Invocation) -> io::Result<()> {
     Table::<Row>::new()
         .verdict(|(report, _)| report.verdict)
-        .column_if(invocation.connections.len() > 1, "connection", Left, |r| r.0.connection.to_string())
+        .column_if(invocation.connections.len() > 1, "connection", Left, |r| {
+            r.0.connection.to_string()
+        })
         .column("connector", Left, |(report, _)| report.consumer.name.to_string())
         .column("type", Left, |(_, it)| it.direction().to_owned())
         .column("running", Right, |(_, it)| format!("{}/{}", it.running_tasks(), it.tasks.len()))
         .column("slot", Left, |(_, it)| it.slot.as_ref().map_or("-", |slot| &slot.name).to_owned())
         .column("topics", Left, |(_, it)| human::list(&it.topics, 2))
         .column("group", Left, |(_, it)| it.group.as_deref().unwrap_or("-").to_owned())
-        .column("dead letters", Left, |(_, it)| it.dead_letters.as_deref().unwrap_or("-").to_owned())
+        .column("dead letters", Left, |(_, it)| {
+            it.dead_letters.as_deref().unwrap_or("-").to_owned()
+        })
         .footnote(|(report, _)| (report.verdict != Verdict::Ok).then_some(&report.reason))
         .write(out, rows)
 }

@@ -74,7 +74,9 @@ impl Gathered {
                 (_, Some(name)) => not_found("stream", name, [].iter(), "weir streams"),
                 _ => return true,
             };
-            snapshot.consumers.retain(|it| it.consumer.role.is_reader() || scope.has_row(&it.consumer));
+            snapshot
+                .consumers
+                .retain(|it| it.consumer.role.is_reader() || scope.has_row(&it.consumer));
             snapshot.streams.retain(|it| scope.has_stream(&it.stream.name));
             let mut own = invocation.connections.iter().filter(|it| it.name == *connection);
             let is_found = own.any(|it| it.url.has_records())

@@ -146,7 +146,9 @@ fn write_details(
         let consumer = &report.consumer;
         let members = spelled(&consumer.members, |members| members.len().to_string());
         let mut facts = vec![format!("{}s: {members}", consumer.words.member)];
-        facts.extend(pipeline::facts(report).iter().map(|(label, value)| format!("{label}: {value}")));
+        facts.extend(
+            pipeline::facts(report).iter().map(|(label, value)| format!("{label}: {value}")),
+        );
         facts.retain(|fact| !fact.ends_with(": -"));
         writeln!(out, "  {}", escape(&facts.join(", ")))?;
         if consumer.words.partition.is_empty() {

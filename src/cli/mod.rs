@@ -98,7 +98,9 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
     let invocation = match &command {
         args::Query::Slots { command: None, .. } => invocation.narrowed(|url| !url.has_records()),
         args::Query::Slots { .. } => invocation.narrowed(|url| url.scheme == "postgres"),
-        args::Query::Connectors { .. } => invocation.narrowed(|url| url.scheme.starts_with("connect")),
+        args::Query::Connectors { .. } => {
+            invocation.narrowed(|url| url.scheme.starts_with("connect"))
+        }
         _ => invocation,
     };
     match command {
@@ -110,10 +112,14 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Seek(options) => write::seek(&invocation, *options).await,
         args::Query::Replay(options) => write::replay(&invocation, *options).await,
         args::Query::Reshard(options) => write::reshard(&invocation, options).await,
-        args::Query::Slots { command: Some(command), .. } => write::slot(&invocation, command).await,
+        args::Query::Slots { command: Some(command), .. } => {
+            write::slot(&invocation, command).await
+        }
         args::Query::Slots { observation, .. } => slots::run(&invocation, &observation).await,
         args::Query::Connectors { command } => connectors::run(&invocation, command).await,
-        args::Query::Path { name, observation } => path::run(&invocation, &name, &observation).await,
+        args::Query::Path { name, observation } => {
+            path::run(&invocation, &name, &observation).await
+        }
     }
 }
 

@@ -19,12 +19,15 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
     gather::name(Some(name))?;
     let (readers, scope) = (invocation.readers(), Scope::default());
     let queues = join_all(readers.iter().map(|reader| reader.queues()));
-    let (mut gathered, queues) = tokio::join!(gather(invocation, &scope, Depth::Ages, observation), queues);
+    let (mut gathered, queues) =
+        tokio::join!(gather(invocation, &scope, Depth::Ages, observation), queues);
     let mut piles = vec![];
     for (reader, found) in readers.iter().zip(queues) {
         let connection = reader.connection();
         match found {
-            Ok(found) => piles.extend(found.queues.iter().map(|it| it.pile(connection, &it.new_last_hour))),
+            Ok(found) => {
+                piles.extend(found.queues.iter().map(|it| it.pile(connection, &it.new_last_hour)))
+            }
             // One that has failed as a whole has said so already.
             Err(_) if gathered.snapshots.iter().all(|(name, _)| name != connection) => {}
             Err(failure) => gathered.add_gap(connection.clone(), failure),
@@ -34,7 +37,8 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
     let scene = Scene { snapshots, piles, ties: &invocation.session.config.links };
     let hops = path::through(&scene, |node| node.answers_to(name));
     if hops.is_empty() && !gathered.has_gaps() {
-        let streams = scene.snapshots.iter().flat_map(|(_, it)| &it.streams).map(|it| &it.stream.name);
+        let streams =
+            scene.snapshots.iter().flat_map(|(_, it)| &it.streams).map(|it| &it.stream.name);
         let rows = gathered.reports().into_iter().map(|report| &report.consumer.name);
         return Err(not_found("consumer or stream", name, rows.chain(streams), "weir lag").into());
     }

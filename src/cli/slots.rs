@@ -24,11 +24,14 @@ pub async fn run(invocation: &Invocation, observation: &Observation) -> Outcome 
     let reports = gathered.reports().into_iter();
     let rows: Vec<Row> = reports.filter_map(|it| Some((it, it.consumer.role.slot()?))).collect();
     let present = rows.iter().filter(|(report, _)| report.slot.is_some());
-    let servers: BTreeMap<_, _> = present.map(|(it, slot)| (&it.connection, &slot.server)).collect();
+    let servers: BTreeMap<_, _> =
+        present.map(|(it, slot)| (&it.connection, &slot.server)).collect();
     output::print(|out| match invocation.json {
         true => {
-            let slots = Vec::from_iter(rows.iter().map(|(report, slot)| entries::slot(report, slot)));
-            let servers = Vec::from_iter(servers.iter().map(|(name, it)| entries::server(name, it)));
+            let slots =
+                Vec::from_iter(rows.iter().map(|(report, slot)| entries::slot(report, slot)));
+            let servers =
+                Vec::from_iter(servers.iter().map(|(name, it)| entries::server(name, it)));
             let body = json!({"slots": slots, "servers": servers});
             output::json(out, &Document::new(body, gathered.error_entries()))
         }
@@ -57,7 +60,9 @@ fn write_table(out: &mut dyn Write, rows: &[Row], was_watched: bool) -> io::Resu
         .column("xmin age", Right, |(_, slot)| pipeline::xmin_age(slot))
         .column("owner", Left, |(_, slot)| pipeline::owner(slot))
         .column("outlook", Left, |(report, _)| phrase::outlook(report))
-        .column("client", Left, |(_, slot)| slot.client.as_ref().map_or("-".into(), pipeline::client))
+        .column("client", Left, |(_, slot)| {
+            slot.client.as_ref().map_or("-".into(), pipeline::client)
+        })
         .footnote(|(report, _)| (report.verdict != Verdict::Ok).then_some(&report.reason))
         .write(out, rows)
 }

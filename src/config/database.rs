@@ -9,8 +9,20 @@ use crate::model::{Failure, Name};
 
 const LONGEST_CONDITION: usize = 1000;
 const KEYWORDS: [&str; 14] = [
-    "and", "or", "not", "is", "null", "true", "false", "in", "like", "ilike", "between", "distinct",
-    "from", "current_timestamp",
+    "and",
+    "or",
+    "not",
+    "is",
+    "null",
+    "true",
+    "false",
+    "in",
+    "like",
+    "ilike",
+    "between",
+    "distinct",
+    "from",
+    "current_timestamp",
 ];
 
 #[derive(Clone, Debug, Default)]

@@ -10,8 +10,8 @@ use wildmatch::WildMatch;
 use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
 use super::{
-    Application, Aws, Config, Connection, Database, DeadLetters, DecoderRule, Google, Outbox, Place, Property,
-    SchemaRegistry, Secret, Tls, Watch,
+    Application, Aws, Config, Connection, Database, DeadLetters, DecoderRule, Google, Outbox,
+    Place, Property, SchemaRegistry, Secret, Tls, Watch,
 };
 use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
 use crate::text::human;
@@ -38,7 +38,7 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Config, Failure> {
         },
         decoders: file.decoders.into_iter().map(|written| document.decoder(written)).collect(),
         dead_letters: dead_letters(file.dead_letters),
-links: file.links,
+        links: file.links,
         connections: connections
             .into_iter()
             .map(|(name, written)| document.connection(&name, written))
@@ -50,7 +50,7 @@ fn thresholds(written: schema::Health, defaults: Thresholds) -> Thresholds {
     let or = |period: Option<Period>, default| period.map_or(default, |period| period.0);
     Thresholds {
         max_age: or(written.max_age, defaults.max_age),
-max_bytes: written.max_bytes.map_or(defaults.max_bytes, |size| size.0),
+        max_bytes: written.max_bytes.map_or(defaults.max_bytes, |size| size.0),
         warning_horizon: or(written.warning_horizon, defaults.warning_horizon),
         stall_after: or(written.stall_after, defaults.stall_after),
         stall_after_over_budget: or(
@@ -68,7 +68,7 @@ fn budget(written: schema::Budget) -> Budget {
         stream: written.stream.as_deref().map(WildMatch::new),
         max_age: written.max_age.map(|period| period.0),
         max_messages: written.max_messages.map(|count| count.0),
-max_bytes: written.max_bytes.map(|size| size.0),
+        max_bytes: written.max_bytes.map(|size| size.0),
         commit_interval: written.commit_interval.map(|period| period.0),
         mute: written.mute,
         own_checkpoints: written.own_checkpoints,
@@ -220,7 +220,7 @@ impl Document<'_> {
             username: written.username,
             password: written.password.map(|password| self.password(password)).transpose()?,
             token: token.transpose()?,
-tls: tls(&place, [written.ca_file, written.certificate_file, written.key_file]),
+            tls: tls(&place, [written.ca_file, written.certificate_file, written.key_file]),
         })
     }
 

@@ -27,9 +27,9 @@ use directories::ProjectDirs;
 pub use aws::{Application, Aws, local_endpoint};
 pub use connection::{Connection, Overrides, Property, Tls};
 pub use database::{Database, Outbox, quoted};
-pub use postgres_url::Parameters;
 pub use files::{Place, expand_home, read_bytes, read_text};
 pub use google::{Google, emulator_host};
+pub use postgres_url::Parameters;
 pub use reading::{DeadLetters, DecoderRule, SchemaRegistry};
 pub use secret::Secret;
 pub use toml_errors::parse_toml;
@@ -52,7 +52,7 @@ pub struct Config {
     pub policy: Policy,
     pub decoders: Vec<DecoderRule>,
     pub dead_letters: DeadLetters,
-pub links: Vec<Tie>,
+    pub links: Vec<Tie>,
     /// In the file's order.
     pub connections: Vec<Connection>,
 }
@@ -80,7 +80,7 @@ impl Default for Config {
             policy: Policy::default(),
             decoders: vec![],
             dead_letters: DeadLetters::default(),
-links: vec![],
+            links: vec![],
             connections: vec![],
         }
     }

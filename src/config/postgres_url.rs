@@ -103,7 +103,7 @@ impl Parameters {
 /// It is not repeated, since it may be the tail of a password.
 fn unknown(name: &str) -> Failure {
     let names = PARAMETERS.map(|(name, _)| name);
-    let next_step = match nearest(name, names.into_iter()) {
+    let next_step = match nearest(name, names) {
         Some(meant) => format!("Did you mean {meant}?"),
         None => format!("It takes {}.", names.join(", ")),
     };

@@ -26,7 +26,7 @@ pub struct File {
     pub budgets: Vec<Budget>,
     pub decoders: Vec<Decoder>,
     pub dead_letters: DeadLetters,
-pub links: Vec<Tie>,
+    pub links: Vec<Tie>,
     pub connections: BTreeMap<Spanned<String>, Connection>,
 }
 
@@ -57,7 +57,7 @@ pub struct Budget {
     pub stream: Option<String>,
     pub max_age: Option<Period>,
     pub max_messages: Option<Count>,
-pub max_bytes: Option<Size>,
+    pub max_bytes: Option<Size>,
     pub commit_interval: Option<Period>,
     #[serde(default)]
     pub mute: bool,

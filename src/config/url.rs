@@ -46,7 +46,9 @@ impl Url {
             .ok_or_else(|| missing_scheme(text))?;
         let scheme = scheme.to_lowercase();
         let (mut login, rest) = match rest.rsplit_once('@') {
-            Some((query, _)) if scheme.starts_with("postgres") && query.contains('?') && query.contains('=') => {
+            Some((query, _))
+                if scheme.starts_with("postgres") && query.contains('?') && query.contains('=') =>
+            {
                 return Err(Failure::usage("it is unclear where the URL's login ends")
                     .then("In a user or a password, write @ as %40 and ? as %3F."));
             }
@@ -63,8 +65,10 @@ impl Url {
             let path = path.trim_end_matches('/').to_owned();
             return match !hosts.is_empty() && (path.is_empty() || is_word(&path, "/-_.")) {
                 true => Ok((Self { path, ..Self::new(scheme, hosts) }, login)),
-                false => Err(Failure::usage(format!("a {scheme}:// URL takes hosts, and a path at most"))
-                    .then("Write connect://worker:8083, or connect+https://worker for TLS.")),
+                false => Err(Failure::usage(format!(
+                    "a {scheme}:// URL takes hosts, and a path at most"
+                ))
+                .then("Write connect://worker:8083, or connect+https://worker for TLS.")),
             };
         }
         if scheme == "pubsub" {

@@ -11,8 +11,8 @@ pub use self::entry::{Entry, Stage};
 use self::journal::RunFile;
 pub use self::journal::{Entries, Journal};
 use crate::model::{
-    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, RestartWork, SeekWork, Selection, SlotWork, Source, Tap,
-    Target, TimeSeekWork, Work,
+    Checkpoint, Failure, PassWork, Plan, Receipt, ReshardWork, RestartWork, SeekWork, Selection,
+    SlotWork, Source, Tap, Target, TimeSeekWork, Work,
 };
 
 /// A plan that has passed the guards and is on disk. Adapters write for nothing else, and only

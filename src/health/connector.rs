@@ -26,7 +26,10 @@ fn finding(connector: &Connector) -> (Verdict, String) {
         let mut shown: String = cause.chars().take(LONGEST_CAUSE).collect();
         shown.extend((shown.len() < cause.len()).then_some('…'));
         let failed = human::list(failed, 3);
-        return (some_or_all, format!("{failed} {verb} failed: {shown}. Mend that, then restart it"));
+        return (
+            some_or_all,
+            format!("{failed} {verb} failed: {shown}. Mend that, then restart it"),
+        );
     }
     let in_transit = connector.instances().find(|(_, it)| it.state != InstanceState::Running);
     match (connector.instance.state, in_transit) {
@@ -35,7 +38,10 @@ fn finding(connector: &Connector) -> (Verdict, String) {
         }
         (_, Some((id, it))) if it.state == InstanceState::Unassigned => (
             some_or_all,
-            format!("{} is on no worker. If that outlasts a rebalance, check the workers", instance_name(id)),
+            format!(
+                "{} is on no worker. If that outlasts a rebalance, check the workers",
+                instance_name(id)
+            ),
         ),
         (_, Some((id, it))) => {
             (Verdict::Unknown, format!("{} is {}", instance_name(id), it.state.word()))

@@ -9,7 +9,7 @@ pub struct Limits {
     pub thresholds: Thresholds,
     pub max_age: Duration,
     pub max_messages: Option<u64>,
-pub max_bytes: u64,
+    pub max_bytes: u64,
     pub commit_interval: Option<Duration>,
     pub muted: bool,
     /// Somebody cared enough to name it in the config, so it is not taken for abandoned.
@@ -26,7 +26,7 @@ impl Limits {
             max_age: budget.and_then(|budget| budget.max_age).unwrap_or(policy.thresholds.max_age),
             max_messages: budget.and_then(|budget| budget.max_messages),
             max_bytes: budget.and_then(|it| it.max_bytes).unwrap_or(policy.thresholds.max_bytes),
-commit_interval: budget.and_then(|budget| budget.commit_interval),
+            commit_interval: budget.and_then(|budget| budget.commit_interval),
             muted: budget.is_some_and(|budget| budget.mute),
             is_named: patterns.flatten().any(|pattern| pattern.pattern_chars() != ['*']),
         }

@@ -98,7 +98,7 @@ impl ConsumerMemory {
             rewind: None,
             points: vec![],
             past: Past::default(),
-replies: Replies::default(),
+            replies: Replies::default(),
             joins: 0,
             waits: VecDeque::new(),
             partitions: HashMap::new(),

@@ -13,8 +13,8 @@ use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
 use super::{connector, elapsed, forecast, meter, slot, trend};
 use crate::model::{
-    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Reading, Role, Standing, Stream,
-    Trend, Verdict,
+    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Reading, Role, Standing,
+    Stream, Trend, Verdict,
 };
 
 /// Metrics come once a minute, and a trend needs several.
@@ -155,8 +155,8 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         history: vec![],
         standings: vec![],
         worst: None,
-slot: None,
-starved_by: None,
+        slot: None,
+        starved_by: None,
         consumer,
     };
     if let Some(problem) = &report.consumer.problem {

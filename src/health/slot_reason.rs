@@ -48,7 +48,8 @@ fn size(reading: &Reading<u64>) -> String {
 impl Case<'_> {
     /// What is so, and the next step.
     fn cause(&self, cause: SlotCause) -> (String, Option<String>) {
-        let (lag, client, unmoved) = (size(&self.report.bytes), self.client(), duration(self.unmoved));
+        let (lag, client, unmoved) =
+            (size(&self.report.bytes), self.client(), duration(self.unmoved));
         let is_physical = self.slot.decoding.is_none();
         let (state, next_step) = match cause {
             SlotCause::Lost => (
@@ -126,13 +127,17 @@ impl Case<'_> {
                 return "it has never had a client, and retains nothing".to_owned();
             }
             (Verdict::Stalled, _) => {
-                let why = unseen.map(|reason| format!("; telling why {reason}")).unwrap_or_default();
+                let why =
+                    unseen.map(|reason| format!("; telling why {reason}")).unwrap_or_default();
                 return format!("it has not moved for {}{why}", duration(self.unmoved));
             }
             (Verdict::Ok, _) if self.report.bytes.get() == Some(0) => "caught up".to_owned(),
             (Verdict::Ok, _) => format!("{lag} behind, within its {budget} budget"),
             (_, Some(left)) => {
-                format!("{lag} behind, over its {budget} budget, but clear in about {}", roughly(left))
+                format!(
+                    "{lag} behind, over its {budget} budget, but clear in about {}",
+                    roughly(left)
+                )
             }
             _ => format!("{lag} behind, over its {budget} budget"),
         };
@@ -181,6 +186,9 @@ impl Case<'_> {
     }
 
     fn client(&self) -> String {
-        self.slot.client.as_ref().map_or("its client".to_owned(), |it| format!("process {}", it.pid))
+        self.slot
+            .client
+            .as_ref()
+            .map_or("its client".to_owned(), |it| format!("process {}", it.pid))
     }
 }

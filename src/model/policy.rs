@@ -32,7 +32,7 @@ impl Default for Thresholds {
     fn default() -> Self {
         Self {
             max_age: 5 * MINUTE,
-max_bytes: 1 << 30,
+            max_bytes: 1 << 30,
             warning_horizon: 6 * HOUR,
             stall_after: 2 * MINUTE,
             stall_after_over_budget: MINUTE / 2,
@@ -49,7 +49,7 @@ pub struct Budget {
     pub stream: Option<WildMatch>,
     pub max_age: Option<Duration>,
     pub max_messages: Option<u64>,
-pub max_bytes: Option<u64>,
+    pub max_bytes: Option<u64>,
     /// How often the consumer commits, for one that does so less often than a stall takes.
     pub commit_interval: Option<Duration>,
     pub mute: bool,

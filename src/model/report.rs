@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Backlog, Consumer, Failure, Member, Name, Precision, Reading, Role, SlotFinding, Stream};
+use super::{
+    Backlog, Consumer, Failure, Member, Name, Precision, Reading, Role, SlotFinding, Stream,
+};
 
 /// In order of urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

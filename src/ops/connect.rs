@@ -7,7 +7,8 @@ use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
 
-const SCHEMES: [&str; 8] = ["kafka", "kinesis", "sqs", "pubsub", "postgres", "connect", "connect+https", "demo"];
+const SCHEMES: [&str; 8] =
+    ["kafka", "kinesis", "sqs", "pubsub", "postgres", "connect", "connect+https", "demo"];
 
 /// Reads the connection's files and secrets. No broker has been asked anything yet.
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {

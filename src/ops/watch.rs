@@ -139,7 +139,9 @@ impl Watcher {
         if self.identity.is_none()
             && let Ok(cluster) = broker.identity(deadline).await
         {
-            cluster.as_ref().inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
+            cluster
+                .as_ref()
+                .inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
             self.identity = Some(cluster);
         }
         self.tracker.track(&mut survey);

@@ -10,8 +10,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::config::SchemaRegistry;
-use crate::net::{self, root};
 use crate::model::Failure;
+use crate::net::{self, root};
 
 /// A scan waits for each request, so a registry gets less patience than a broker.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);

@@ -31,8 +31,10 @@ pub fn find(connection: &Connection) -> Result<Option<SchemaRegistry>, Failure> 
         username: login.map(|(user, _)| user.to_owned()),
         password: login.map(|(_, password)| literal(password)),
         token: either("bearer.auth.token").map(literal),
-        tls: Tls { ca_file: file("ssl.ca.location"),
-        certificate_file: file("ssl.certificate.location"),
-        key_file: file("ssl.key.location"), },
+        tls: Tls {
+            ca_file: file("ssl.ca.location"),
+            certificate_file: file("ssl.certificate.location"),
+            key_file: file("ssl.key.location"),
+        },
     }))
 }

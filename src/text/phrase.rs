@@ -3,8 +3,8 @@
 use super::human::{self, counted, roughly};
 use super::{pipeline, shards};
 use crate::model::{
-    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, SLOT_WORDS, Stream, StreamReport,
-    Verdict,
+    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, SLOT_WORDS, Stream,
+    StreamReport, Verdict,
 };
 
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.

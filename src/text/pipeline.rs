@@ -2,8 +2,8 @@
 
 use super::human::{self, brief, spelled};
 use crate::model::{
-    Connector, ConsumerReport, Holder, Instance, InstanceState, Name, Reading, Role, Server, Slot, SlotClient,
-    Transaction, Unit,
+    Connector, ConsumerReport, Holder, Instance, InstanceState, Name, Reading, Role, Server, Slot,
+    SlotClient, Transaction, Unit,
 };
 
 pub fn instance_name(task: Option<u32>) -> String {
@@ -68,7 +68,13 @@ pub fn kind(slot: &Slot) -> String {
 pub fn growth(report: &ConsumerReport) -> String {
     let growth = report.slot.as_ref().map_or(&Reading::Absent, |finding| &finding.growth);
     brief(growth, |rate| {
-        let sign = if *rate > 0.0 { "+" } else if *rate < 0.0 { "-" } else { "" };
+        let sign = if *rate > 0.0 {
+            "+"
+        } else if *rate < 0.0 {
+            "-"
+        } else {
+            ""
+        };
         format!("{sign}{}", human::rate(rate.abs(), Unit::Bytes))
     })
 }
@@ -86,7 +92,8 @@ pub fn xmin_age(slot: &Slot) -> String {
 /// The slots share one log, so their figures are not added up.
 pub fn server(server: &Server) -> String {
     let role = if server.is_standby { "standby" } else { "primary" };
-    let limit = server.wal_limit.map_or("no limit".to_owned(), |it| format!("limit {}", human::bytes(it)));
+    let limit =
+        server.wal_limit.map_or("no limit".to_owned(), |it| format!("limit {}", human::bytes(it)));
     let disk = server.disk.as_ref().map_or("free disk unknown".to_owned(), |disk| {
         let used = spelled(&disk.used, |used| human::bytes(*used));
         format!("{used} of a {} disk budget", human::bytes(disk.budget))
@@ -102,7 +109,8 @@ pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
         Role::Connector(connector) => connector_facts(connector),
         Role::Outbox | Role::Reader => vec![],
     };
-    facts.extend(report.consumer.facts.iter().map(|(label, text)| (*label, Some(text.to_string()))));
+    facts
+        .extend(report.consumer.facts.iter().map(|(label, text)| (*label, Some(text.to_string()))));
     let known = facts.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?)));
     known.filter(|(_, text)| text != "-" && !text.is_empty()).collect()
 }

@@ -113,8 +113,13 @@ impl Estate {
     pub fn scene(&self) -> Scene<'_> {
         let links = self.links.iter();
         Scene {
-            snapshots: links.filter_map(|link| Some((&link.name, link.snapshot.as_deref()?))).collect(),
-            piles: self.queues().map(|row| row.queue.pile(&row.connection, &row.recent())).collect(),
+            snapshots: links
+                .filter_map(|link| Some((&link.name, link.snapshot.as_deref()?)))
+                .collect(),
+            piles: self
+                .queues()
+                .map(|row| row.queue.pile(&row.connection, &row.recent()))
+                .collect(),
             ties: &self.ties,
         }
     }

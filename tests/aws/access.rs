@@ -36,7 +36,9 @@ fn a_profile_wins_over_the_environment_and_may_assume_a_role() {
     weir.run(&format!("reshard orders --to 2 {url} --profile oncall"))
         .exits(0)
         .prints("--profile oncall .*--execute");
-    weir.run(&format!("streams {url} --profile absent")).exits(1).complains("no such AWS profile");
+    weir.run(&format!("streams {url} --profile absent"))
+        .exits(2)
+        .complains("no AWS profile .absent");
 }
 
 #[test]

@@ -113,6 +113,12 @@ fn a_lambda_failure_record_opens_the_records_that_it_points_to() {
 
     let mut console = weir.console("");
     console.shows("Triage").press("4").shows("clicks-dlq").press("m").shows("Lease and look");
-    console.press("\x1b[C\r").shows("1 message seen").press("\r").shows("what the pass saw").shows("RetryAttempts").press("O");
+    console
+        .press("\x1b[C\r")
+        .shows("1 message seen")
+        .press("\r")
+        .shows("what the pass saw")
+        .shows("RetryAttempts")
+        .press("O");
     console.shows("3 matched").shows("third").quit();
 }

@@ -35,8 +35,8 @@ fn dead_letters_are_listed_and_grouped_by_their_subscription() {
     assert_has(named(&list["queues"], "nowhere"), json!({"messages": null}));
     weir.run("dlq causes failed --execute")
         .exits(0)
-        .prints("3 .*billing gave up after 5 deliveries")
-        .prints("1 .*ledger gave up after 5 deliveries");
+        .prints(" 3 .*\n +billing gave up after 5 deliveries")
+        .prints(" 1 .*\n +ledger gave up after 5 deliveries");
     let letter = weir.run("dlq show parked --grep refund --execute").exits(0).lines().remove(0);
     let expected = json!({"stream": "refunds", "consumer": "ledger", "attempts": 5});
     assert_has(&letter["dead_letter"], expected);

@@ -118,7 +118,8 @@ fn kinesis_goes_into_a_topic_and_a_backlog_into_kinesis() {
     let kinesis =
         format!("[connections.aws]\nurl = 'kinesis://{REGION}'\nshard_reads_per_second = 5");
     let weir = aws.equip(project.weir(&kinesis));
-    weir.run("replay source -c aws --into orders --into-connection main --all-consumers --execute").exits(0);
+    weir.run("replay source -c aws --into orders --into-connection main --all-consumers --execute")
+        .exits(0);
     moment();
     let back =
         "replay orders --consumer audit -c main --into target --into-connection aws --execute";

@@ -4,10 +4,12 @@
 #![allow(dead_code)]
 
 pub mod aws;
+pub mod connect;
 pub mod console;
 pub mod http;
 pub mod kafka;
 pub mod network;
+pub mod postgres;
 pub mod pubsub;
 pub mod records;
 pub mod weir;

@@ -27,7 +27,8 @@ impl Client {
     pub async fn new(connection: &Connection) -> Result<Self, Failure> {
         let url = &connection.url;
         let scheme = if url.scheme == "connect" { "http" } else { "https" };
-        let workers = url.hosts.iter().map(|host| Url::parse(&format!("{scheme}://{host}{}", url.path)));
+        let workers =
+            url.hosts.iter().map(|host| Url::parse(&format!("{scheme}://{host}{}", url.path)));
         let workers = workers.collect::<Result<_, _>>();
         let password = match &connection.password {
             Some(secret) => Some(secret.resolve().await?),
@@ -37,7 +38,8 @@ impl Client {
         let http = net::with_tls(builder, &connection.tls)?.build();
         Ok(Self {
             http: http.map_err(|error| Failure::usage(net::root(&error)))?,
-            workers: workers.map_err(|error| Failure::usage(format!("a host is not valid: {error}")))?,
+            workers: workers
+                .map_err(|error| Failure::usage(format!("a host is not valid: {error}")))?,
             preferred: AtomicUsize::new(0),
             login: connection.username.clone().map(|user| (user, password)),
         })
@@ -72,8 +74,13 @@ impl Client {
         }
     }
 
-    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder, worker: &str) -> Result<T, Failure> {
-        let mut request = request.header(ACCEPT, "application/json").header(CONTENT_TYPE, "application/json");
+    async fn send<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+        worker: &str,
+    ) -> Result<T, Failure> {
+        let mut request =
+            request.header(ACCEPT, "application/json").header(CONTENT_TYPE, "application/json");
         if let Some((user, password)) = &self.login {
             request = request.basic_auth(user, password.as_ref().map(ExposeSecret::expose_secret));
         }
@@ -83,9 +90,12 @@ impl Client {
                 true => "did not answer in time".to_owned(),
                 false => format!("cannot be reached: {}", net::root(&error.without_url())),
             };
-            failure(FailureKind::Unreachable, &what).then("Check the address, its scheme and any tunnel.")
+            failure(FailureKind::Unreachable, &what)
+                .then("Check the address, its scheme and any tunnel.")
         };
-        let strange = |what: &str| failure(FailureKind::Other, what).then("Check that it is Kafka Connect 3.0 or later.");
+        let strange = |what: &str| {
+            failure(FailureKind::Other, what).then("Check that it is Kafka Connect 3.0 or later.")
+        };
         let response = request.send().await.map_err(silent)?;
         match response.status() {
             status if status.is_success() => {}
@@ -94,7 +104,9 @@ impl Client {
                     .then("Check the username and the password."));
             }
             StatusCode::CONFLICT => {
-                return Err(failure(FailureKind::Refused, "is in a rebalance").then("Try again shortly."));
+                return Err(
+                    failure(FailureKind::Refused, "is in a rebalance").then("Try again shortly.")
+                );
             }
             status if status.is_server_error() => {
                 return Err(failure(FailureKind::Unreachable, &format!("answered {status}")));

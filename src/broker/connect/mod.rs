@@ -49,7 +49,11 @@ impl Connect {
 
     async fn kafka_cluster(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
         let ask = async {
-            Ok(self.client.call::<Worker>(Method::GET, &[""], &[], deadline).await?.kafka_cluster_id)
+            Ok(self
+                .client
+                .call::<Worker>(Method::GET, &[""], &[], deadline)
+                .await?
+                .kafka_cluster_id)
         };
         self.cluster.get((), ask).await
     }
@@ -58,7 +62,8 @@ impl Connect {
     async fn active_topics(&self, name: &Name, deadline: Instant) -> Result<Vec<Name>, Failure> {
         let ask = async {
             let path = ["connectors", name, "topics"];
-            let all: BTreeMap<Name, Active> = self.client.call(Method::GET, &path, &[], deadline).await?;
+            let all: BTreeMap<Name, Active> =
+                self.client.call(Method::GET, &path, &[], deadline).await?;
             Ok(all.into_values().flat_map(|active| active.topics).collect())
         };
         self.topics.get(name.clone(), ask).await
@@ -84,8 +89,9 @@ impl Broker for Connect {
     }
 
     fn seek(&self) -> Result<&dyn Seek, Failure> {
-        Err(Failure::refused("weir does not move a connector's own offsets")
-            .then("A sink reads as the group connect-NAME, which can be moved on its Kafka connection."))
+        Err(Failure::refused("weir does not move a connector's own offsets").then(
+            "A sink reads as the group connect-NAME, which can be moved on its Kafka connection.",
+        ))
     }
 
     fn connectors(&self) -> Option<&dyn Restart> {
@@ -104,7 +110,9 @@ impl Lag for Connect {
         let asks: Vec<_> = listed.keys().map(|name| self.active_topics(name, deadline)).collect();
         let topics: Vec<_> = stream::iter(asks).buffered(TOPIC_REQUESTS_AT_ONCE).collect().await;
         if let Some(failure) = topics.iter().find_map(|topics| topics.as_ref().err()) {
-            survey.notices.push(format!("some topics of connectors are unknown: {}", failure.cause));
+            survey
+                .notices
+                .push(format!("some topics of connectors are unknown: {}", failure.cause));
         }
         for ((name, listed), topics) in listed.into_iter().zip(topics) {
             survey.consumers.push(listed.row(name, topics.unwrap_or_default(), cluster.clone()));

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 const HIDDEN: &str = "[hidden]";
-const SECRET_NAME: &str =
-    r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|jaas\.config|user\.info|authorization|(?:api|access|private|account|secret|keystore)[._-]?key(?:file)?|keyfile)";
+const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|jaas\.config|user\.info|authorization|(?:api|access|private|account|secret|keystore)[._-]?key(?:file)?|keyfile)";
 
-static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}$")).ok());
+static NAME: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}$")).ok());
 /// What comes before a secret, and then the secret: in a URL's login, or after a telling name.
 static QUOTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let after_name = format!(r#"({SECRET_NAME}["']?(?:\s*=\s*|:))("[^"]*"|'[^']*'|[^\s&;,]+)"#);
@@ -40,7 +40,8 @@ fn hide(trace: &str, secret: &str) -> String {
     let (mut hidden, mut done) = (String::new(), 0);
     for (at, _) in trace.match_indices(secret) {
         let end = at + secret.len();
-        let is_within = is_word(trace[..at].chars().next_back()) || is_word(trace[end..].chars().next());
+        let is_within =
+            is_word(trace[..at].chars().next_back()) || is_word(trace[end..].chars().next());
         if secret.len() > 8 || !is_within {
             hidden += &trace[done..at];
             hidden += HIDDEN;

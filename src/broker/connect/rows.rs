@@ -47,13 +47,16 @@ impl Listed {
         let unstarted = Instance { state: InstanceState::Unassigned, ..Instance::default() };
         let tasks = status.iter().flat_map(|status| &status.tasks);
         let is_sink = info.direction.as_deref() == Some("sink");
-        let group = info.get("consumer.override.group.id").map_or(format!("connect-{name}"), str::to_owned);
+        let group =
+            info.get("consumer.override.group.id").map_or(format!("connect-{name}"), str::to_owned);
         let dead_letters = info.get("errors.deadletterqueue.topic.name").map(Name::from);
-        let mut topics: Vec<_> = info.list(if is_sink { "topics" } else { "topic" }).chain(active_topics).collect();
+        let mut topics: Vec<_> =
+            info.list(if is_sink { "topics" } else { "topic" }).chain(active_topics).collect();
         topics.retain(|topic| !topic.starts_with("__debezium-heartbeat"));
         topics.sort();
         topics.dedup();
-        let routes_events = info.config.values().flatten().any(|it| it.ends_with("outbox.EventRouter"));
+        let routes_events =
+            info.config.values().flatten().any(|it| it.ends_with("outbox.EventRouter"));
         let tables = info.list("table.include.list").filter(|_| routes_events);
         let connector = Connector {
             class: info.get("connector.class").unwrap_or_default().into(),
@@ -68,7 +71,8 @@ impl Listed {
             topics,
             dead_letters,
         };
-        let running = connector.tasks.iter().filter(|(_, task)| task.state == InstanceState::Running);
+        let running =
+            connector.tasks.iter().filter(|(_, task)| task.state == InstanceState::Running);
         let member = |(id, task): &(u32, Instance)| Member {
             id: id.to_string().into(),
             label: format!("task {id}").into(),
@@ -101,7 +105,9 @@ impl Info {
         Some(SlotAddress {
             name: self.get("slot.name").or(usual)?.into(),
             database: self.get("database.dbname").map(Name::from),
-            server: self.get("database.hostname").map(|host| format!("{}:{port}", host.to_lowercase())),
+            server: self
+                .get("database.hostname")
+                .map(|host| format!("{}:{port}", host.to_lowercase())),
         })
     }
 

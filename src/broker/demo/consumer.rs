@@ -86,7 +86,7 @@ impl ConsumerRole {
                     Some(format!("waits for its parent {}", stream.id(SPLIT_SHARD)).into());
             }
             Shape::Shards => backlog.age = Reading::exact(Duration::from_secs_f64(age)),
-Shape::Wal => backlog.bytes = Reading::exact(count(now).saturating_sub(committed)),
+            Shape::Wal => backlog.bytes = Reading::exact(count(now).saturating_sub(committed)),
         }
         backlog
     }

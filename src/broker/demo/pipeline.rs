@@ -12,8 +12,8 @@ use super::world::Cast;
 use crate::broker::{ChangeSlot, Restart};
 use crate::guard::Approved;
 use crate::model::{
-    CONNECTOR_WORDS, Connector, Consumer, Failure, Instance, InstanceState, LogicalDecoding, Reading,
-    Role, Server, Slot, SlotAddress, SlotClient, SlotOwner, WalStatus, parse_lsn,
+    CONNECTOR_WORDS, Connector, Consumer, Failure, Instance, InstanceState, LogicalDecoding,
+    Reading, Role, Server, Slot, SlotAddress, SlotClient, SlotOwner, WalStatus, parse_lsn,
 };
 
 const SERVER: &str = "orders-db.example:5432";
@@ -69,14 +69,22 @@ impl Cast {
         let running = Instance { worker: "192.0.2.11:8083".into(), ..Instance::default() };
         let task = match self.slot().is_some_and(|slot| slot.members > 0) {
             true => running.clone(),
-            false => Instance { state: InstanceState::Failed, trace: Some(TRACE.into()), ..running.clone() },
+            false => Instance {
+                state: InstanceState::Failed,
+                trace: Some(TRACE.into()),
+                ..running.clone()
+            },
         };
         let connector = Connector {
             class: "io.debezium.connector.postgresql.PostgresConnector".into(),
             instance: running,
             tasks: vec![(0, task)],
             topics: vec![SHIPMENTS.into()],
-            slot: Some(SlotAddress { name: SLOT.into(), database: None, server: Some(SERVER.to_owned()) }),
+            slot: Some(SlotAddress {
+                name: SLOT.into(),
+                database: None,
+                server: Some(SERVER.to_owned()),
+            }),
             ..Connector::default()
         };
         let row = Consumer::new("shipments-cdc".into(), None, &CONNECTOR_WORDS);
@@ -86,9 +94,15 @@ impl Cast {
 
 #[async_trait]
 impl ChangeSlot for Demo {
-    async fn change(&self, approved: &Approved, _: Instant, _: BoxFuture<'_, ()>) -> Result<(), Failure> {
+    async fn change(
+        &self,
+        approved: &Approved,
+        _: Instant,
+        _: BoxFuture<'_, ()>,
+    ) -> Result<(), Failure> {
         let (work, now, mut cast) = (approved.slot()?, self.world.now(), self.world.cast.write());
-        let index = cast.consumers.iter().position(|role| role.name == *work.slot && role.members == 0);
+        let index =
+            cast.consumers.iter().position(|role| role.name == *work.slot && role.members == 0);
         let index = index.ok_or(Failure::refused("the slot is in use, or gone"))?;
         match &work.advance_to {
             Some(target) => _ = cast.consumers[index].sought.insert(0, (parse_lsn(target)?, now)),
@@ -109,7 +123,10 @@ impl Restart for Demo {
         if let Some((slot, wal)) = consumers.iter_mut().find(|role| role.name == SLOT).zip(wal) {
             slot.sought.insert(0, (slot.progress(wal, 0, now).0, now));
             (slot.plot, slot.members) = (Plot::Healthy, 1);
-            streams.iter_mut().filter_map(|stream| stream.dry.as_mut()).for_each(|(_, to)| *to = now);
+            streams
+                .iter_mut()
+                .filter_map(|stream| stream.dry.as_mut())
+                .for_each(|(_, to)| *to = now);
         }
         Ok(())
     }

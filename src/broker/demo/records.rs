@@ -77,7 +77,8 @@ pub fn content(
         }
         cast::SHIPMENTS => {
             let parcel = format!("parcel-{}", keyed(8900));
-            let source = json!({"connector": "postgresql", "schema": "public", "table": "shipments"});
+            let source =
+                json!({"connector": "postgresql", "schema": "public", "table": "shipments"});
             let row = json!({"parcel": parcel, "order": id, "city": city});
             (parcel, json!({"before": null, "after": row, "source": source, "op": "c"}))
         }

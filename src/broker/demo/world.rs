@@ -140,7 +140,8 @@ impl StreamRole {
         match self.find(partition, count) {
             Ok(inserted) => inserted.time,
             Err(steady) => {
-                let time = self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition);
+                let time =
+                    self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition);
                 let passed = self.dry.filter(|(from, to)| time > *from && to.is_finite());
                 time + passed.map_or(0.0, |(from, to)| to - from)
             }
@@ -155,7 +156,7 @@ impl StreamRole {
         match self.shape {
             Shape::Log => Position::counted(count),
             Shape::Shards => Position::spelled(format!("4965{partition}{count:011}"), None),
-Shape::Wal => lsn(count),
+            Shape::Wal => lsn(count),
         }
     }
 

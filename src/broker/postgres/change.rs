@@ -27,17 +27,23 @@ impl ChangeSlot for Postgres {
         cancelled: BoxFuture<'_, ()>,
     ) -> Result<(), Failure> {
         let work = approved.slot()?;
-        let unsent = |failure: Failure| Failure { next_step: failure.next_step, ..Failure::other(failure.cause) };
+        let unsent = |failure: Failure| Failure {
+            next_step: failure.next_step,
+            ..Failure::other(failure.cause)
+        };
         // Before version 17 a slot can be advanced only from within its database.
         let database = work.database.as_deref().filter(|_| work.advance_to.is_some());
         let mut link = Link::open(&self.settings, database, deadline).await.map_err(unsent)?;
         let state = State::read(&mut link, false, deadline).await.map_err(unsent)?;
         if Some(state.incarnation()) != work.incarnation {
-            return Err(Failure::refused("another server answers than the one that was planned on"));
+            return Err(Failure::refused(
+                "another server answers than the one that was planned on",
+            ));
         }
 
         let slot = &*work.slot;
-        let mut values: Vec<(&(dyn ToSql + Sync), _)> = vec![(&slot, Type::TEXT), (&work.before, Type::TEXT)];
+        let mut values: Vec<(&(dyn ToSql + Sync), _)> =
+            vec![(&slot, Type::TEXT), (&work.before, Type::TEXT)];
         let call = match &work.advance_to {
             Some(target) => {
                 values.push((target, Type::TEXT));

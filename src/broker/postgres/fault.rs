@@ -33,10 +33,11 @@ fn broken(error: &Error, host: &Host) -> Failure {
         () if cause.contains("password missing") => {
             Failure::new(FailureKind::Denied, format!("{host} asks for a password")).then(SIGN_IN)
         }
-        () if cause.contains("certificate verify failed") => {
-            Failure::new(FailureKind::Denied, format!("the certificate of {host} is not trusted"))
-                .then("Give its authority as ca_file or sslrootcert, and use a host name that it holds.")
-        }
+        () if cause.contains("certificate verify failed") => Failure::new(
+            FailureKind::Denied,
+            format!("the certificate of {host} is not trusted"),
+        )
+        .then("Give its authority as ca_file or sslrootcert, and use a host name that it holds."),
         () if cause.contains("does not support TLS") => {
             Failure::new(FailureKind::Denied, format!("{host} does not offer TLS"))
                 .then("Turn ssl on there, or choose another sslmode.")

@@ -46,7 +46,9 @@ impl Link {
             }
         }
         failures.sort_by_key(|failure| failure.kind == FailureKind::Unreachable);
-        second_best.ok_or_else(|| failures.into_iter().next().unwrap_or(Failure::usage("there is no host")))
+        second_best.ok_or_else(|| {
+            failures.into_iter().next().unwrap_or(Failure::usage("there is no host"))
+        })
     }
 
     pub async fn to(
@@ -83,7 +85,11 @@ impl Link {
 
     /// `query` gives one JSON value. It travels with its limits in one message, which the server
     /// runs as one transaction and ends by itself, so that nothing stays open or set behind a pooler.
-    pub async fn ask<T: DeserializeOwned>(&mut self, query: &str, deadline: Instant) -> Result<T, Failure> {
+    pub async fn ask<T: DeserializeOwned>(
+        &mut self,
+        query: &str,
+        deadline: Instant,
+    ) -> Result<T, Failure> {
         let left = deadline.saturating_duration_since(Instant::now());
         let message = format!(
             "SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = {}; \

@@ -59,11 +59,13 @@ impl Postgres {
         let mut held = self.link.lock().await;
         let weighs_wal = self.database.disk_budget.is_some();
         let was_open = held.is_some();
-        let mut state = State::read(self.linked(&mut held, deadline).await?, weighs_wal, deadline).await;
+        let mut state =
+            State::read(self.linked(&mut held, deadline).await?, weighs_wal, deadline).await;
         // A connection that a restart or a firewall has ended shows that only when it is used.
         let was_dropped = state.as_ref().is_err_and(|it| it.kind == FailureKind::Unreachable);
         if was_open && was_dropped && Instant::now() < deadline {
-            state = State::read(self.linked(&mut held, deadline).await?, weighs_wal, deadline).await;
+            state =
+                State::read(self.linked(&mut held, deadline).await?, weighs_wal, deadline).await;
         }
         let (state, mut survey) = (state?, Survey { requests: 1, ..Survey::new(Timestamp::now()) });
         if let Some(link) = held.as_mut() {

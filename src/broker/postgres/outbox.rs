@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::link::Link;
 use crate::config::{Outbox, quoted};
 use crate::model::{
-    Backlog, Clock, Consumer, Failure, FailureKind, Name, PartitionId, Position, Precision, Reading,
-    Role, Shape, Unit, Vocabulary,
+    Backlog, Clock, Consumer, Failure, FailureKind, Name, PartitionId, Position, Precision,
+    Reading, Role, Shape, Unit, Vocabulary,
 };
 
 const MOST_COUNTED: u64 = 100_000;
@@ -51,7 +51,8 @@ struct Count {
 
 impl Outboxes {
     pub async fn row(&self, outbox: &Outbox, link: &mut Link, deadline: Instant) -> Consumer {
-        let resting = self.last.lock().get(&outbox.name).filter(|it| it.at.elapsed() < it.rest).cloned();
+        let resting =
+            self.last.lock().get(&outbox.name).filter(|it| it.at.elapsed() < it.rest).cloned();
         let (look, is_fresh) = match resting {
             Some(look) => (look, false),
             None => {
@@ -67,7 +68,10 @@ impl Outboxes {
         };
         let condition = outbox.pending.as_ref().map_or("every row", |condition| condition.sql());
         let mut facts = vec![("pending", Name::from(condition))];
-        facts.extend((!is_fresh).then(|| ("counted", format!("{}s ago", look.at.elapsed().as_secs()).into())));
+        facts.extend(
+            (!is_fresh)
+                .then(|| ("counted", format!("{}s ago", look.at.elapsed().as_secs()).into())),
+        );
         Consumer {
             facts: facts.into(),
             partitions: vec![backlog(outbox, &look.count, is_fresh)],
@@ -80,7 +84,8 @@ impl Outboxes {
 /// Row-level security would hide rows without a word. Turned off, it gives an error.
 fn query(outbox: &Outbox) -> String {
     let table = outbox.table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
-    let (time, pending) = (quoted(&outbox.time_column), outbox.pending.as_ref().map_or("true", |it| it.sql()));
+    let (time, pending) =
+        (quoted(&outbox.time_column), outbox.pending.as_ref().map_or("true", |it| it.sql()));
     format!(
         "SET LOCAL row_security = off;
          SELECT json_build_object(
@@ -104,13 +109,16 @@ fn backlog(outbox: &Outbox, count: &Result<Count, Failure>, is_fresh: bool) -> B
     };
     let precision = if is_fresh { Precision::Exact } else { Precision::Approximate };
     let is_capped = count.pending == MOST_COUNTED;
-    backlog.messages = Reading::Known(count.pending, if is_capped { Precision::AtLeast } else { precision });
+    backlog.messages =
+        Reading::Known(count.pending, if is_capped { Precision::AtLeast } else { precision });
     backlog.age = match count.age_seconds {
         _ if count.pending == 0 => Reading::Known(Duration::ZERO, precision),
         Some(age) if age > -SKEW_SECONDS => {
             Reading::Known(Duration::try_from_secs_f64(age).unwrap_or_default(), precision)
         }
-        Some(_) => Reading::unknown("its oldest row is dated in the future: check the column's time zone"),
+        Some(_) => {
+            Reading::unknown("its oldest row is dated in the future: check the column's time zone")
+        }
         None => Reading::unknown(format!("{} is null in every pending row", outbox.time_column)),
     };
     // The oldest row stands for a position, so that one that is never sent shows as a stall.
@@ -125,7 +133,9 @@ fn why_uncounted(outbox: &Outbox, failure: &Failure) -> String {
         FailureKind::Denied if cause.contains("row-level") => {
             format!("{cause}; counting it needs a role with BYPASSRLS")
         }
-        FailureKind::Denied => format!("{cause}; counting it needs GRANT SELECT ON {}", outbox.table),
+        FailureKind::Denied => {
+            format!("{cause}; counting it needs GRANT SELECT ON {}", outbox.table)
+        }
         FailureKind::Refused => format!("the table is locked ({cause})"),
         _ if cause.contains("timeout") => {
             format!("{cause}; an index on {} over the pending rows would help", outbox.time_column)

@@ -51,7 +51,8 @@ fn retained(row: &SlotRow, state: &State) -> Reading<u64> {
 }
 
 fn server(state: &State, link: &Link, database: &Database) -> Server {
-    let retained = state.slots.iter().filter_map(|row| retained(row, state).get()).max().unwrap_or(0);
+    let retained =
+        state.slots.iter().filter_map(|row| retained(row, state).get()).max().unwrap_or(0);
     let used = state.wal_bytes.map_or(Reading::Known(retained, Precision::AtLeast), Reading::exact);
     let oldest_writer = state.writer.as_ref().map(|writer| {
         let name = writer.name.clone().unwrap_or_default();
@@ -90,7 +91,8 @@ fn stream(state: &State, server: &Server) -> Stream {
     let shown = shown.filter_map(|name| Some((name, state.settings.get(name)?.clone())));
     let sizes = ["max_slot_wal_keep_size", "max_wal_size", "wal_keep_size"].into_iter();
     let sizes = sizes.filter(|name| state.settings.contains_key(*name));
-    let sizes = sizes.map(|name| (name, state.size(name).map_or("no limit".to_owned(), human::bytes)));
+    let sizes =
+        sizes.map(|name| (name, state.size(name).map_or("no limit".to_owned(), human::bytes)));
     let partition = Partition {
         start: Reading::exact(lsn(server.head - server.retained)),
         end: Reading::exact(lsn(server.head)),
@@ -131,7 +133,8 @@ fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
                 let stamp = sender.reply_time.as_ref().or(sender.backend_start.as_ref());
                 let connected = sender.backend_start.as_deref().and_then(|at| state.since(at));
                 client.reply_stamp = stamp.cloned().map_or(Reading::Absent, Reading::exact);
-                client.silence = stamp.and_then(|at| state.since(at)).filter(|it| Some(*it) <= connected);
+                client.silence =
+                    stamp.and_then(|at| state.since(at)).filter(|it| Some(*it) <= connected);
             }
         }
     }
@@ -192,7 +195,12 @@ fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Datab
     let member = |client: &SlotClient| Member {
         id: client.pid.to_string().into(),
         label: client.application.clone(),
-        host: client.address.value().or(client.address.reason()).cloned().unwrap_or(Name::from("local")),
+        host: client
+            .address
+            .value()
+            .or(client.address.reason())
+            .cloned()
+            .unwrap_or(Name::from("local")),
     };
     Consumer {
         members: Reading::exact(slot.client.iter().map(member).collect()),

@@ -62,8 +62,9 @@ impl Settings {
             Some("read-only" | "standby") => (TargetSessionAttrs::ReadOnly, Some(true)),
             Some("prefer-standby") => (TargetSessionAttrs::Any, Some(true)),
             Some(_) => {
-                return Err(Failure::usage("target_session_attrs has an unknown value")
-                    .then("It is any, primary, standby, prefer-standby, read-write or read-only."));
+                return Err(Failure::usage("target_session_attrs has an unknown value").then(
+                    "It is any, primary, standby, prefer-standby, read-write or read-only.",
+                ));
             }
         };
         let (ssl_mode, tls) = tls::of(connection)?;
@@ -97,7 +98,10 @@ impl Settings {
             Some(password) => Some(password.clone()),
             None => {
                 let name = if host.is_socket() { "localhost" } else { name };
-                passfile::find(&self.passfile, [name, &host.port.to_string(), database, &self.user])?
+                passfile::find(
+                    &self.passfile,
+                    [name, &host.port.to_string(), database, &self.user],
+                )?
             }
         };
         password.inspect(|password| _ = config.password(password.expose_secret()));
@@ -114,7 +118,8 @@ fn hosts(connection: &Connection) -> Vec<Host> {
     if !url.hosts.is_empty() {
         return url.hosts.iter().filter_map(host).collect();
     }
-    let has_socket = |directory: &&str| Path::new(directory).join(format!(".s.PGSQL.{usual}")).exists();
+    let has_socket =
+        |directory: &&str| Path::new(directory).join(format!(".s.PGSQL.{usual}")).exists();
     let found = SOCKET_DIRECTORIES.into_iter().find(has_socket).unwrap_or(SOCKET_DIRECTORIES[0]);
     vec![Host { name: url.postgres.get("host").unwrap_or(found.to_owned()), port: usual }]
 }

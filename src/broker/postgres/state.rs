@@ -94,9 +94,14 @@ impl TryFrom<String> for Lsn {
 impl State {
     /// The server checks the right to list the WAL before it runs anything, so a refusal takes a
     /// second query.
-    pub async fn read(link: &mut Link, weighs_wal: bool, deadline: Instant) -> Result<Self, Failure> {
+    pub async fn read(
+        link: &mut Link,
+        weighs_wal: bool,
+        deadline: Instant,
+    ) -> Result<Self, Failure> {
         if weighs_wal && link.unweighable.is_none() {
-            let query = QUERY.replace("/* weight */ NULL", "(SELECT sum(size) FROM pg_ls_waldir())");
+            let query =
+                QUERY.replace("/* weight */ NULL", "(SELECT sum(size) FROM pg_ls_waldir())");
             match link.ask(&query, deadline).await {
                 Err(failure) if failure.kind != FailureKind::Unreachable => {
                     link.unweighable = Some(failure.cause.into());
@@ -122,7 +127,8 @@ impl State {
     }
 
     pub fn kept_anyway(&self) -> u64 {
-        let segments = || Some(self.number("wal_keep_segments")? * self.number("wal_segment_size")?);
+        let segments =
+            || Some(self.number("wal_keep_segments")? * self.number("wal_segment_size")?);
         self.size("wal_keep_size").or_else(segments).unwrap_or(0)
     }
 

@@ -16,7 +16,8 @@ pub fn of(connection: &Connection) -> Result<(SslMode, MakeTlsConnector), Failur
     let (parameters, files) = (&connection.url.postgres, &connection.tls);
     let file = |configured: &Option<PathBuf>, parameter, usual| {
         let named = parameters.get(parameter).map(|path| expand_home(Path::new(&path)));
-        let usual = Some(expand_home(Path::new("~/.postgresql")).join(usual)).filter(|it| it.exists());
+        let usual =
+            Some(expand_home(Path::new("~/.postgresql")).join(usual)).filter(|it| it.exists());
         configured.clone().or(named).or(usual)
     };
     let roots = file(&files.ca_file, "sslrootcert", "root.crt");
@@ -41,12 +42,16 @@ pub fn of(connection: &Connection) -> Result<(SslMode, MakeTlsConnector), Failur
     builder.set_verify(if checks_chain { SslVerifyMode::PEER } else { SslVerifyMode::NONE });
     if let Some(path) = roots.filter(|_| checks_chain) {
         let mut store = X509StoreBuilder::new().map_err(unusable)?;
-        net::certificates(&path)?.into_iter().try_for_each(|it| store.add_cert(it)).map_err(unusable)?;
+        net::certificates(&path)?
+            .into_iter()
+            .try_for_each(|it| store.add_cert(it))
+            .map_err(unusable)?;
         builder.set_cert_store(store.build());
     }
     if let Some(path) = file(&files.certificate_file, "sslcert", "postgresql.crt") {
         let mut chain = net::certificates(&path)?;
-        let key = net::private_key(&file(&files.key_file, "sslkey", "postgresql.key").unwrap_or(path))?;
+        let key =
+            net::private_key(&file(&files.key_file, "sslkey", "postgresql.key").unwrap_or(path))?;
         builder.set_certificate(&chain.remove(0)).map_err(unusable)?;
         chain.into_iter().try_for_each(|it| builder.add_extra_chain_cert(it)).map_err(unusable)?;
         builder.set_private_key(&key).map_err(unusable)?;

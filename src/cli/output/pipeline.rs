@@ -70,9 +70,7 @@ pub fn server(connection: &str, server: &Server) -> Value {
 }
 
 pub fn connector(report: &ConsumerReport, connector: &Connector) -> Value {
-    let task = |(id, task): &(u32, Instance)| {
-        json!({"id": id, "state": task.state.word(), "worker": task.worker, "trace": task.trace})
-    };
+    let task = |(id, task): &(u32, Instance)| json!({"id": id, "state": task.state.word(), "worker": task.worker, "trace": task.trace});
     json!({
         "connection": report.connection,
         "name": report.consumer.name,

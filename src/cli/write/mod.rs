@@ -164,7 +164,8 @@ pub async fn slot(invocation: &Invocation, command: SlotsCommand) -> Outcome {
 }
 
 pub async fn restart(invocation: &Invocation, connector: &str, consent: args::Consent) -> Outcome {
-    let intent = Intent::Restart { connection: connection(invocation)?, connector: name(connector)? };
+    let intent =
+        Intent::Restart { connection: connection(invocation)?, connector: name(connector)? };
     conduct(invocation, intent, consent).await
 }
 

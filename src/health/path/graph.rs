@@ -12,7 +12,10 @@ pub enum Node {
     Stream(Arc<StreamReport>),
     DeadLetters(Pile),
     /// A connector names it, and no watched connection has it.
-    Unwatched { kind: &'static str, name: Name },
+    Unwatched {
+        kind: &'static str,
+        name: Name,
+    },
 }
 
 impl Node {
@@ -91,7 +94,8 @@ impl Graph {
             }
             for report in &snapshot.consumers {
                 let node = graph.add(Node::Row(report.clone()));
-                let stream = report.consumer.stream.as_ref().filter(|_| report.consumer.role.is_reader());
+                let stream =
+                    report.consumer.stream.as_ref().filter(|_| report.consumer.role.is_reader());
                 if let Some(stream) = stream.and_then(|name| graph.stream(connection, name)) {
                     graph.join(stream, node, false);
                 }
@@ -145,8 +149,10 @@ impl Graph {
     }
 
     fn tie_connector(&mut self, node: usize, connector: &Connector, own: &Name, scene: &Scene) {
-        let is_its_cluster = |cluster| scene.snapshots.iter().find(|(_, it)| it.cluster.as_ref() == Some(cluster));
-        let home = connector.cluster.as_ref().map_or(Some(own), |id| is_its_cluster(id).map(|it| it.0));
+        let is_its_cluster =
+            |cluster| scene.snapshots.iter().find(|(_, it)| it.cluster.as_ref() == Some(cluster));
+        let home =
+            connector.cluster.as_ref().map_or(Some(own), |id| is_its_cluster(id).map(|it| it.0));
         let topic = |graph: &mut Self, name: &Name, kind| {
             let watched = home.and_then(|connection| graph.stream(connection, name));
             watched.unwrap_or_else(|| graph.add(Node::Unwatched { kind, name: name.clone() }))
@@ -174,10 +180,12 @@ impl Graph {
     /// Connect may know a server by another address than weir does, so a lone namesake is a guess.
     fn tie_slot(&mut self, node: usize, address: &SlotAddress, connector: &Connector) {
         let is_in_database = |slot: &Slot| {
-            slot.database().is_some() && address.database.as_deref().is_none_or(|it| Some(it) == slot.database())
+            slot.database().is_some()
+                && address.database.as_deref().is_none_or(|it| Some(it) == slot.database())
         };
         let namesakes = self.rows(|row| {
-            row.consumer.name == address.name && row.consumer.role.slot().is_some_and(is_in_database)
+            row.consumer.name == address.name
+                && row.consumer.role.slot().is_some_and(is_in_database)
         });
         let is_at_address = |row: &ConsumerReport| {
             let known = row.consumer.role.slot().map_or(&[][..], |slot| &slot.server.addresses);
@@ -188,13 +196,17 @@ impl Graph {
                 (Some(found), _) => (found, false),
                 (None, [only]) => (only, true),
                 _ => {
-                    let slot = self.add(Node::Unwatched { kind: "slot", name: address.name.clone() });
+                    let slot =
+                        self.add(Node::Unwatched { kind: "slot", name: address.name.clone() });
                     return self.join(slot, node, false);
                 }
             };
         self.join(*slot, node, is_guess);
         let is_routed = |table: &str| {
-            connector.outbox_tables.iter().any(|it| **it == *table || it.ends_with(&format!(".{table}")))
+            connector
+                .outbox_tables
+                .iter()
+                .any(|it| **it == *table || it.ends_with(&format!(".{table}")))
         };
         let outboxes = self.rows(|row| {
             matches!(row.consumer.role, Role::Outbox)
@@ -224,7 +236,9 @@ impl Graph {
             return;
         }
         let neighbours: Vec<_> = (0..self.nodes.len())
-            .filter(|other| *other != node && self.nodes[*other].connection() == Some(&pile.connection))
+            .filter(|other| {
+                *other != node && self.nodes[*other].connection() == Some(&pile.connection)
+            })
             .collect();
         let name = |other: &usize| self.nodes[*other].name();
         let is_row = |other: &usize| self.nodes[*other].row().is_some();
@@ -236,7 +250,8 @@ impl Graph {
             .collect();
         let is_guess = pile.sources.is_empty();
         if is_guess {
-            let namesakes = neighbours.iter().copied().filter(|it| is_part_of(name(it), &pile.name));
+            let namesakes =
+                neighbours.iter().copied().filter(|it| is_part_of(name(it), &pile.name));
             feeders.extend(namesakes.max_by_key(|it| (is_row(it), name(it).len())));
         }
         feeders.into_iter().for_each(|feeder| self.join(feeder, node, is_guess));
@@ -251,7 +266,8 @@ impl Graph {
             true => vec![self.add(Node::Unwatched { kind: "link", name: name.into() })],
             false => found.clone(),
         };
-        let (sources, targets) = (or_unwatched(&ends[0], &tie.from), or_unwatched(&ends[1], &tie.to));
+        let (sources, targets) =
+            (or_unwatched(&ends[0], &tie.from), or_unwatched(&ends[1], &tie.to));
         for from in sources {
             targets.iter().for_each(|to| self.join(from, *to, false));
         }

@@ -65,7 +65,8 @@ impl Node {
 /// Sources first. Empty if nothing `is_subject`.
 pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
     let graph = Graph::of(scene);
-    let subjects: Vec<_> = (0..graph.nodes.len()).filter(|it| is_subject(&graph.nodes[*it])).collect();
+    let subjects: Vec<_> =
+        (0..graph.nodes.len()).filter(|it| is_subject(&graph.nodes[*it])).collect();
     let mut members = graph.reach(&subjects, Direction::Upstream);
     members.extend(graph.reach(&subjects, Direction::Downstream));
     // A queue that is tied to a stream by its name alone may take the failures of any reader.
@@ -73,7 +74,8 @@ pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
     let streams = streams.filter(|it| matches!(graph.nodes[*it], Node::Stream(_)));
     let beside = streams.flat_map(|stream| &graph.onward[stream]).map(|edge| edge.to);
     members.extend(beside.filter(|it| matches!(graph.nodes[*it], Node::DeadLetters(_))));
-    members.retain(|it| graph.nodes[*it].verdict() != Some(Verdict::Dormant) || subjects.contains(it));
+    members
+        .retain(|it| graph.nodes[*it].verdict() != Some(Verdict::Dormant) || subjects.contains(it));
 
     let mut order = Vec::from_iter(members.iter().copied());
     // In a loop no hop is the first, so those that have a source can start a tree too.
@@ -156,7 +158,8 @@ impl Tree<'_> {
         let mut onward = self.graph.onward[edge.to].clone();
         onward.retain(|edge| self.unplaced.remove(&edge.to));
         for (position, edge) in onward.iter().enumerate() {
-            let (branch, bark) = if position + 1 == onward.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+            let (branch, bark) =
+                if position + 1 == onward.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
             self.place(*edge, Some(index), &format!("{trunk}{branch}"), &format!("{trunk}{bark}"));
         }
     }

@@ -50,8 +50,9 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
         let downstream = graph.reach(&[node], Direction::Downstream);
         for row in downstream.into_iter().filter_map(|other| graph.nodes[other].row()) {
             if row.verdict == Verdict::Ok && row.consumer.role.is_reader() {
-                let sentence =
-                    format!("It may look healthy only because its source has stopped: the {state}.");
+                let sentence = format!(
+                    "It may look healthy only because its source has stopped: the {state}."
+                );
                 remarks.insert(row.key(), Remark { sentence, starved_by: Some(name.clone()) });
             }
         }

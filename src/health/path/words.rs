@@ -32,7 +32,9 @@ impl Hop {
     /// What waits here: in time where that is known, and for a slot in bytes.
     pub fn delay(&self) -> String {
         match &self.node {
-            Node::Row(report) if report.age != Reading::Absent => brief(&report.age, |it| human::duration(*it)),
+            Node::Row(report) if report.age != Reading::Absent => {
+                brief(&report.age, |it| human::duration(*it))
+            }
             Node::Row(report) if !matches!(report.consumer.role, Role::Connector(_)) => {
                 brief(report.size(), |size| human::amount(*size, report.consumer.words.unit))
             }
@@ -48,13 +50,19 @@ impl Hop {
                 Some(rate) => format!("{} written", human::rate(rate, report.stream.words.unit)),
                 None => String::new(),
             },
-            Node::DeadLetters(pile) => format!("{} waiting", brief(&pile.waiting, |it| human::count(*it))),
+            Node::DeadLetters(pile) => {
+                format!("{} waiting", brief(&pile.waiting, |it| human::count(*it)))
+            }
             Node::Unwatched { .. } => String::new(),
         }
     }
 
     pub fn explanation(&self) -> String {
-        let guess = if self.is_guess { " It is tied to the hop before it only by a likeness of names." } else { "" };
+        let guess = if self.is_guess {
+            " It is tied to the hop before it only by a likeness of names."
+        } else {
+            ""
+        };
         let own = match &self.node {
             Node::Row(report) => report.reason.clone(),
             Node::Stream(report) => {
@@ -62,12 +70,14 @@ impl Hop {
                 format!("This {} has {readers}.", self.node.kind())
             }
             Node::DeadLetters(pile) => {
-                let waiting = human::spelled(&pile.waiting, |it| human::counted(*it, "dead letter"));
+                let waiting =
+                    human::spelled(&pile.waiting, |it| human::counted(*it, "dead letter"));
                 let recent = if pile.is_growing { ", and some came in the last hour" } else { "" };
                 format!("It holds {waiting}{recent}.")
             }
             Node::Unwatched { .. } => {
-                "No watched connection has it, so nothing is known of it. Add its connection.".to_owned()
+                "No watched connection has it, so nothing is known of it. Add its connection."
+                    .to_owned()
             }
         };
         own + guess
@@ -80,8 +90,13 @@ pub fn conclusion(hops: &[Hop]) -> String {
         matches!(hop.node, Node::Unwatched { .. }) || hop.node.verdict() == Some(Verdict::Unknown)
     };
     match (hops.iter().find(|hop| hop.is_at_fault), hops.iter().filter(is_unjudged).count()) {
-        (Some(hop), _) => format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name()),
+        (Some(hop), _) => {
+            format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name())
+        }
         (None, 0) => "No hop is unhealthy.".to_owned(),
-        (None, count) => format!("No hop is known to be unhealthy, but {} cannot be judged.", human::counted(count, "hop")),
+        (None, count) => format!(
+            "No hop is known to be unhealthy, but {} cannot be judged.",
+            human::counted(count, "hop")
+        ),
     }
 }

@@ -8,8 +8,8 @@ use super::command::Command;
 use super::run::{Control, Job};
 use crate::broker::not_found;
 use crate::model::{
-    Connector, Failure, FailureKind, InstanceState, Listing, Name, Plan, Receipt, RestartWork, Status,
-    Work,
+    Connector, Failure, FailureKind, InstanceState, Listing, Name, Plan, Receipt, RestartWork,
+    Status, Work,
 };
 use crate::ops::Reader;
 use crate::text::human;
@@ -26,7 +26,8 @@ async fn find(reader: &Reader, name: &str) -> Result<Connector, Failure> {
     let survey = reader.survey().await?;
     let all = || survey.consumers.iter().filter_map(|row| Some((&row.name, row.role.connector()?)));
     let found = all().find(|(own, _)| ***own == *name).map(|(_, connector)| connector.clone());
-    found.ok_or_else(|| not_found("connector", name, all().map(|(name, _)| name), "weir connectors"))
+    found
+        .ok_or_else(|| not_found("connector", name, all().map(|(name, _)| name), "weir connectors"))
 }
 
 fn failed_tasks(connector: &Connector) -> Vec<u32> {
@@ -45,15 +46,22 @@ pub(super) async fn plan(reader: Arc<Reader>, name: &Name) -> Result<Draft, Fail
         let state = connector.instance.state;
         let is_held = matches!(state, InstanceState::Paused | InstanceState::Stopped);
         let advice = if is_held { ": resume it in Kafka Connect" } else { "" };
-        plan.obstacles.push(format!("Nothing has failed in {name}, which is {}{advice}.", state.word()));
+        plan.obstacles
+            .push(format!("Nothing has failed in {name}, which is {}{advice}.", state.word()));
     } else {
         plan.fact("restarts", human::list(failed, 8));
         plan.fact("leaves", human::counted(connector.running_tasks(), "running task"));
         let rows = connector.failures().map(|(id, it)| {
-            vec![instance_name(id), it.worker.to_string(), it.root_cause().unwrap_or("-").to_owned()]
+            vec![
+                instance_name(id),
+                it.worker.to_string(),
+                it.root_cause().unwrap_or("-").to_owned(),
+            ]
         });
         plan.listings.push(Listing::new(&["failed", "worker", "cause"], rows));
-        plan.warn("It goes on from its last stored offset, so what came after that may be repeated.");
+        plan.warn(
+            "It goes on from its last stored offset, so what came after that may be repeated.",
+        );
         plan.warn("It will fail again unless the cause has been mended.");
     }
     Command::new("connectors restart", Some(name)).on(&reader).finish(&reader.session, &mut plan);
@@ -84,17 +92,29 @@ async fn watch(job: &Job, name: &Name) -> Receipt {
     while started.elapsed() < LONGEST_WAIT && job.control() != Control::Cancel {
         tokio::time::sleep(LOOK_EVERY).await;
         let Ok(now) = find(&job.target, name).await else { continue };
-        if let Some((id, failed)) = now.failures().next().filter(|_| started.elapsed() > STATUS_LAG) {
+        if let Some((id, failed)) = now.failures().next().filter(|_| started.elapsed() > STATUS_LAG)
+        {
             let cause = failed.root_cause().unwrap_or("no trace was kept");
-            let summary = format!("{name} was restarted, and {} has failed again: {cause}", instance_name(id));
+            let summary = format!(
+                "{name} was restarted, and {} has failed again: {cause}",
+                instance_name(id)
+            );
             return Receipt::new(Status::Failed, summary);
         }
-        let is_up = !now.tasks.is_empty() && now.instances().all(|(_, it)| it.state == InstanceState::Running);
+        let is_up = !now.tasks.is_empty()
+            && now.instances().all(|(_, it)| it.state == InstanceState::Running);
         up_since = is_up.then(|| up_since.unwrap_or_else(Instant::now));
         if up_since.is_some_and(|since| since.elapsed() >= STAYS_UP) {
-            let (tasks, watched) = (human::counted(now.tasks.len(), "task"), human::setting(STAYS_UP));
-            return Receipt::new(Status::Applied, format!("{name} has been running for {watched}, with {tasks}."));
+            let (tasks, watched) =
+                (human::counted(now.tasks.len(), "task"), human::setting(STAYS_UP));
+            return Receipt::new(
+                Status::Applied,
+                format!("{name} has been running for {watched}, with {tasks}."),
+            );
         }
     }
-    Receipt::new(Status::Accepted, format!("The restart of {name} was accepted, and it is not running yet."))
+    Receipt::new(
+        Status::Accepted,
+        format!("The restart of {name} was accepted, and it is not running yet."),
+    )
 }

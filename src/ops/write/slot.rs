@@ -9,8 +9,8 @@ use super::run::{Control, Job};
 use super::{Draft, SlotChange};
 use crate::broker::not_found;
 use crate::model::{
-    Backlog, Consumer, Failure, FailureKind, Listing, NO_REWIND, Name, Plan, Position, Receipt, Slot,
-    SlotWork, Status, Survey, WalStatus, Work, lsn, parse_lsn,
+    Backlog, Consumer, Failure, FailureKind, Listing, NO_REWIND, Name, Plan, Position, Receipt,
+    Slot, SlotWork, Status, Survey, WalStatus, Work, lsn, parse_lsn,
 };
 use crate::ops::Reader;
 use crate::text::human::{self, capitalised, spelled};
@@ -51,7 +51,11 @@ pub(super) async fn plan(
     let work = SlotWork {
         slot: name.clone(),
         database: case.slot.database().map(Name::from),
-        incarnation: case.row.stream.as_deref().and_then(|it| survey.stream(it)?.incarnation.clone()),
+        incarnation: case
+            .row
+            .stream
+            .as_deref()
+            .and_then(|it| survey.stream(it)?.incarnation.clone()),
         before: case.position().map(Position::to_string),
         advance_to: target.map(|target| lsn(target).to_string()),
         freed_bytes: case.freed(target),
@@ -85,19 +89,27 @@ impl Case<'_> {
     /// The server would stop at its end without a word.
     fn reachable(&self, target: Option<u64>) -> Result<u64, Failure> {
         let (name, head) = (&self.row.name, self.slot.server.head);
-        let Some(at) = self.position().and_then(Position::count).filter(|_| !self.slot.status.is_lost())
+        let Some(at) =
+            self.position().and_then(Position::count).filter(|_| !self.slot.status.is_lost())
         else {
             let status = self.slot.status.word();
-            return Err(Failure::refused(format!("{name} is {status}, so it has no position to move"))
-                .then("It can only be dropped."));
+            return Err(Failure::refused(format!(
+                "{name} is {status}, so it has no position to move"
+            ))
+            .then("It can only be dropped."));
         };
         match target.unwrap_or(head.max(at)) {
-            target if target < at => Err(Failure::refused(format!("{name} is at {}, and {NO_REWIND}", lsn(at)))
-                .then("Replay the topic that it feeds, or have its consumer take a new snapshot.")),
-            target if target > head.max(at) => {
-                Err(Failure::refused(format!("{} is past the end of the log, {}", lsn(target), lsn(head)))
-                    .then("--to-latest goes to the end."))
+            target if target < at => {
+                Err(Failure::refused(format!("{name} is at {}, and {NO_REWIND}", lsn(at))).then(
+                    "Replay the topic that it feeds, or have its consumer take a new snapshot.",
+                ))
             }
+            target if target > head.max(at) => Err(Failure::refused(format!(
+                "{} is past the end of the log, {}",
+                lsn(target),
+                lsn(head)
+            ))
+            .then("--to-latest goes to the end.")),
             target => Ok(target),
         }
     }
@@ -105,15 +117,17 @@ impl Case<'_> {
     /// Those that retain the most come first.
     fn others(&self) -> Vec<(&Name, u64)> {
         let others = slots(self.survey).filter(|other| other.row.name != self.row.name);
-        let mut others: Vec<_> =
-            others.filter_map(|other| Some((&other.row.name, other.slot.retained.get()?))).collect();
+        let mut others: Vec<_> = others
+            .filter_map(|other| Some((&other.row.name, other.slot.retained.get()?)))
+            .collect();
         others.sort_by_key(|(_, retained)| std::cmp::Reverse(*retained));
         others
     }
 
     /// What is kept whatever this slot does, and by whom.
     fn floor(&self) -> (u64, String) {
-        let by_slot = self.others().first().map(|(name, bytes)| (*bytes, format!("the slot {name}")));
+        let by_slot =
+            self.others().first().map(|(name, bytes)| (*bytes, format!("the slot {name}")));
         by_slot.unwrap_or_default().max((self.slot.server.kept_anyway, "wal_keep_size".to_owned()))
     }
 
@@ -140,13 +154,21 @@ impl Case<'_> {
         let place = slot.database().map(|name| format!(", in {name}")).unwrap_or_default();
         let at = self.position().map(|at| format!(", at {at}")).unwrap_or_default();
         let standby = if slot.server.is_standby { ", on a standby" } else { "" };
-        plan.fact("slot", format!("{}{place}{at}, {}{standby}", pipeline::kind(slot), slot.status.word()));
+        plan.fact(
+            "slot",
+            format!("{}{place}{at}, {}{standby}", pipeline::kind(slot), slot.status.word()),
+        );
         if let Some(owner) = &slot.owner {
-            plan.fact("owner", format!("{}{}", owner.name, if owner.is_guess { ", at a guess" } else { "" }));
+            plan.fact(
+                "owner",
+                format!("{}{}", owner.name, if owner.is_guess { ", at a guess" } else { "" }),
+            );
         }
         let others = self.others().into_iter().take(OTHERS_LISTED);
-        let others: Vec<_> = others.map(|(name, bytes)| vec![name.to_string(), human::bytes(bytes)]).collect();
-        plan.listings.extend((!others.is_empty()).then(|| Listing::new(&["other slot", "retains"], others)));
+        let others: Vec<_> =
+            others.map(|(name, bytes)| vec![name.to_string(), human::bytes(bytes)]).collect();
+        plan.listings
+            .extend((!others.is_empty()).then(|| Listing::new(&["other slot", "retains"], others)));
     }
 
     fn state_loss(&self, plan: &mut Plan, target: Option<u64>) {
@@ -154,9 +176,13 @@ impl Case<'_> {
         let at = self.position().and_then(Position::count).unwrap_or(0);
         let skipped = human::bytes(target.unwrap_or(slot.server.head).saturating_sub(at));
         plan.warn(match (&slot.status, target) {
-            (WalStatus::Unused, _) => "A standby that is set to use it will fail to connect.".to_owned(),
+            (WalStatus::Unused, _) => {
+                "A standby that is set to use it will fail to connect.".to_owned()
+            }
             (WalStatus::Lost(_), _) => "Its unread changes are lost for good already.".to_owned(),
-            (_, Some(_)) => format!("The changes in {skipped} of WAL are skipped, and lost for good to its consumer."),
+            (_, Some(_)) => format!(
+                "The changes in {skipped} of WAL are skipped, and lost for good to its consumer."
+            ),
             (_, None) => format!(
                 "The changes in {skipped} of WAL are lost for good to its consumer, and so are all \
                  that come before it has a new slot."
@@ -176,8 +202,13 @@ impl Case<'_> {
                  advance. Advancing reads all the WAL that it passes.",
             );
             let writer = slot.server.oldest_writer.as_ref();
-            if let Some(writer) = writer.filter(|it| it.age.get().is_none_or(|age| age.as_secs() >= 10)) {
-                plan.warn(format!("No WAL is freed past the start of {}.", pipeline::transaction(writer)));
+            if let Some(writer) =
+                writer.filter(|it| it.age.get().is_none_or(|age| age.as_secs() >= 10))
+            {
+                plan.warn(format!(
+                    "No WAL is freed past the start of {}.",
+                    pipeline::transaction(writer)
+                ));
             }
         }
     }
@@ -201,7 +232,8 @@ impl Case<'_> {
 
 pub(super) async fn apply(job: &Job, work: &SlotWork) -> Result<Receipt, Failure> {
     let (reader, name) = (&job.target, &work.slot);
-    let slots = reader.broker().await?.slots().ok_or(Failure::refused("this connection has no slots"))?;
+    let slots =
+        reader.broker().await?.slots().ok_or(Failure::refused("this connection has no slots"))?;
     job.say(match work.advance_to {
         Some(_) => "Advancing. The server reads all the WAL that it passes.",
         None => "Dropping.",
@@ -211,10 +243,14 @@ pub(super) async fn apply(job: &Job, work: &SlotWork) -> Result<Receipt, Failure
             job.control_leaves(job.control()).await;
         }
     };
-    let interruption = match slots.change(&job.approved, reader.deadline(), cancelled.boxed()).await {
+    let interruption = match slots.change(&job.approved, reader.deadline(), cancelled.boxed()).await
+    {
         Err(failure) if failure.kind == FailureKind::Unreachable => Some(failure),
         Err(_) if job.control() == Control::Cancel => {
-            return Ok(Receipt::new(Status::Cancelled, format!("Cancelled. {name} keeps its changes.")));
+            return Ok(Receipt::new(
+                Status::Cancelled,
+                format!("Cancelled. {name} keeps its changes."),
+            ));
         }
         changed => changed.map(|()| None)?,
     };
@@ -246,8 +282,12 @@ fn read_back(survey: &Survey, work: &SlotWork, interruption: Option<Failure>) ->
         (Some(_), None, ..) => {
             (Status::Applied, format!("{name} was dropped, and its consumer has made it again."))
         }
-        (_, Some(_), Some(at), _) => (Status::Partial, format!("{name} has got only as far as {at}.")),
-        (_, Some(_), None, _) => (Status::Unknown, format!("{name} was advanced, and has gone since.")),
+        (_, Some(_), Some(at), _) => {
+            (Status::Partial, format!("{name} has got only as far as {at}."))
+        }
+        (_, Some(_), None, _) => {
+            (Status::Unknown, format!("{name} was advanced, and has gone since."))
+        }
     };
     let retained = slots(survey).next().map_or(0, |any| any.slot.server.retained);
     let note = format!(

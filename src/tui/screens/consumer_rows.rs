@@ -20,8 +20,12 @@ type Col = Column<ConsumerRow>;
 pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
     let (details, path) = ((Action::Open, "details"), (Action::Path, "path"));
     match report.map(|report| &report.consumer.role) {
-        Some(Role::Slot(_)) => vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")],
-        Some(Role::Connector(_)) => vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")],
+        Some(Role::Slot(_)) => {
+            vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")]
+        }
+        Some(Role::Connector(_)) => {
+            vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")]
+        }
         Some(Role::Outbox) => vec![details, path],
         Some(Role::Reader) | None => vec![
             (Action::Open, "partitions"),
@@ -192,7 +196,9 @@ pub fn outlook() -> Col {
         Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
             Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
             None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
-            None if r.hesitation.is_some() || r.starved_by.is_some() => span(phrase::outlook(r), canvas.theme.warning),
+            None if r.hesitation.is_some() || r.starved_by.is_some() => {
+                span(phrase::outlook(r), canvas.theme.warning)
+            }
             None => span(phrase::outlook(r), Default::default()),
         });
     cell.sorted(|r| SortKey::number(r.expiry.map(|expiry| expiry.within.as_secs())))

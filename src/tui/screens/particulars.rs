@@ -36,7 +36,10 @@ fn document(report: &ConsumerReport) -> Document {
         document.blank();
         for (id, instance) in connector.instances() {
             let heading = pipeline::instance(id, instance);
-            document.prose(if instance.has_failed() { |theme| theme.critical } else { PLAIN }, &heading);
+            document.prose(
+                if instance.has_failed() { |theme| theme.critical } else { PLAIN },
+                &heading,
+            );
             for line in pipeline::trace(instance) {
                 document.line(vec![(if line.starts_with(' ') { MUTED } else { PLAIN }, line)]);
             }
@@ -87,7 +90,8 @@ impl Screen for Particulars {
 
     fn command(&self, estate: &Estate) -> Option<String> {
         Some(match self.report.as_ref()?.consumer.role.connector() {
-            Some(_) => estate.command(&["connectors", "show", "--", &self.key.name], Some(&self.key.connection)),
+            Some(_) => estate
+                .command(&["connectors", "show", "--", &self.key.name], Some(&self.key.connection)),
             None => rows::command(&self.key, estate),
         })
     }

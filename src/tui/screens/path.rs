@@ -3,7 +3,9 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::{Response, Screen, consumer_rows as rows, dead_letters, has_list, layout, messages_of, standing};
+use super::{
+    Response, Screen, consumer_rows as rows, dead_letters, has_list, layout, messages_of, standing,
+};
 use crate::model::{ConsumerKey, ConsumerReport, Name};
 use crate::ops::Focus;
 use crate::ops::path::{self, Hop, Node};
@@ -34,13 +36,18 @@ pub fn of_stream(connection: &Name, name: &Name) -> Response {
 fn open(subject: Subject) -> Response {
     type Col = Column<Hop>;
     let columns = vec![
-        Col::new("", Kind::Word, |hop, canvas| span(if hop.is_at_fault { "✗" } else { "" }, canvas.theme.critical)),
+        Col::new("", Kind::Word, |hop, canvas| {
+            span(if hop.is_at_fault { "✗" } else { "" }, canvas.theme.critical)
+        }),
         Col::new("hop", Kind::Name(24), |hop, canvas| {
             span(hop.label(), if hop.is_subject { canvas.theme.strong } else { Style::new() })
         }),
-        Col::new("kind", Kind::Word, |hop, canvas| span(hop.node.kind(), canvas.theme.muted)).spare(2),
+        Col::new("kind", Kind::Word, |hop, canvas| span(hop.node.kind(), canvas.theme.muted))
+            .spare(2),
         rows::connection().spare(3),
-        Col::new("state", Kind::Word, |hop, canvas| span(hop.state(), canvas.theme.verdict(hop.severity()))),
+        Col::new("state", Kind::Word, |hop, canvas| {
+            span(hop.state(), canvas.theme.verdict(hop.severity()))
+        }),
         Col::plain("delay", Kind::Figure, Hop::delay),
         Col::plain("note", Kind::Word, Hop::note).spare(1),
     ];
@@ -95,7 +102,8 @@ impl Screen for Path {
 
     fn refresh(&mut self, estate: &Estate) {
         let hops = path::through(&estate.scene(), |node| self.subject.is(node));
-        let telling = hops.iter().find(|hop| hop.is_at_fault).or(hops.iter().find(|hop| hop.is_subject));
+        let telling =
+            hops.iter().find(|hop| hop.is_at_fault).or(hops.iter().find(|hop| hop.is_subject));
         let first = telling.filter(|_| self.list.rows().is_empty()).map(Row::key);
         self.list.set_rows(hops);
         first.into_iter().for_each(|key| self.list.select(key));
@@ -112,9 +120,14 @@ impl Screen for Path {
         let [table, mut panel] = Layout::vertical([Constraint::Fill(1), panel]).areas(area);
         self.list.draw(canvas, table, "It is no longer listed. Esc goes back.");
         match self.list.selected() {
-            Some(Hop { node: Node::Row(report), is_guess: false, .. }) => standing::draw(canvas, panel, report, None),
+            Some(Hop { node: Node::Row(report), is_guess: false, .. }) => {
+                standing::draw(canvas, panel, report, None)
+            }
             Some(hop) => {
-                canvas.rule(take_top(&mut panel, 1), vec![span(hop.node.name(), canvas.theme.strong)]);
+                canvas.rule(
+                    take_top(&mut panel, 1),
+                    vec![span(hop.node.name(), canvas.theme.strong)],
+                );
                 canvas.paragraph(inset(panel), &hop.explanation(), Style::new());
             }
             None => {}
@@ -134,7 +147,9 @@ impl Screen for Path {
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
         match (self.list.choose().map(|hop| &hop.node), action) {
-            (Some(Node::Row(report)), _) => rows::act(action, report, report.worst_backlog(), estate),
+            (Some(Node::Row(report)), _) => {
+                rows::act(action, report, report.worst_backlog(), estate)
+            }
             (Some(Node::DeadLetters(pile)), _) => estate
                 .queues()
                 .find(|row| row.connection == pile.connection && row.queue.name == pile.name)
@@ -142,7 +157,9 @@ impl Screen for Path {
             (Some(Node::Stream(it)), Action::Open | Action::Layout) => {
                 Response::Open(layout(it.connection.clone(), it.stream.name.clone()))
             }
-            (Some(Node::Stream(it)), Action::Messages) => messages_of(&it.connection, &it.stream.name, vec![], estate),
+            (Some(Node::Stream(it)), Action::Messages) => {
+                messages_of(&it.connection, &it.stream.name, vec![], estate)
+            }
             _ => Response::Nothing,
         }
     }

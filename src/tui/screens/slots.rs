@@ -37,14 +37,18 @@ impl Slots {
     pub fn new() -> Self {
         let growth = Col::plain("growth", Kind::Figure, |row| pipeline::growth(row))
             .sorted(|row| SortKey::fraction(row.slot.as_ref().and_then(|it| it.growth.get())));
-        let xmin_age = of_slot("xmin age", Kind::Figure, pipeline::xmin_age)
-            .sorted(|row| SortKey::number(row.consumer.role.slot().and_then(Slot::oldest_xmin_age)));
+        let xmin_age = of_slot("xmin age", Kind::Figure, pipeline::xmin_age).sorted(|row| {
+            SortKey::number(row.consumer.role.slot().and_then(Slot::oldest_xmin_age))
+        });
         let columns = vec![
             rows::verdict(),
             Col::named("slot", Kind::Name(16), |row| &row.consumer.name),
             rows::connection().spare(4),
-            of_slot("database", Kind::Name(10), |it| it.database().unwrap_or("(physical)").into()).spare(6),
-            bytes("retained", |row| row.consumer.role.slot().map_or(&Reading::Absent, |it| &it.retained)),
+            of_slot("database", Kind::Name(10), |it| it.database().unwrap_or("(physical)").into())
+                .spare(6),
+            bytes("retained", |row| {
+                row.consumer.role.slot().map_or(&Reading::Absent, |it| &it.retained)
+            }),
             bytes("lag", |row| &row.bytes),
             growth.spare(2),
             rows::trend().spare(9),
@@ -52,17 +56,22 @@ impl Slots {
             xmin_age.spare(7),
             rows::outlook().spare(1),
             of_slot("owner", Kind::Name(10), pipeline::owner).spare(5),
-            of_slot("client", Kind::Prose(18), |it| it.client.as_ref().map_or("-".into(), pipeline::client)).spare(8),
+            of_slot("client", Kind::Prose(18), |it| {
+                it.client.as_ref().map_or("-".into(), pipeline::client)
+            })
+            .spare(8),
         ];
         Self { list: List::new(columns) }
     }
 
     fn draw_servers(&self, canvas: &mut Canvas, area: &mut Rect) {
         let present = self.list.rows().iter().filter(|row| row.slot.is_some());
-        let mut servers: BTreeMap<_, _> =
-            present.filter_map(|row| Some((&row.connection, &row.consumer.role.slot()?.server))).collect();
+        let mut servers: BTreeMap<_, _> = present
+            .filter_map(|row| Some((&row.connection, &row.consumer.role.slot()?.server)))
+            .collect();
         if servers.len() > SERVERS_SHOWN {
-            servers.retain(|name, _| self.list.selected().is_some_and(|row| row.connection == **name));
+            servers
+                .retain(|name, _| self.list.selected().is_some_and(|row| row.connection == **name));
         }
         for (connection, server) in servers {
             let words = format!("  {}", pipeline::server(server));
@@ -91,10 +100,13 @@ impl Screen for Slots {
         let selected = self.list.selected();
         let panel = Constraint::Length(selected.map_or(0, |_| standing::height(area)));
         let [table, panel] = Layout::vertical([Constraint::Fill(1), panel]).areas(area);
-        let has_server = canvas.estate.links.iter().any(|link| link.address.starts_with("postgres"));
+        let has_server =
+            canvas.estate.links.iter().any(|link| link.address.starts_with("postgres"));
         let empty = match has_server {
             true => emptiness(canvas.estate, "replication slots"),
-            false => "There are no slots. :connect postgres://HOST/DATABASE adds a server.".to_owned(),
+            false => {
+                "There are no slots. :connect postgres://HOST/DATABASE adds a server.".to_owned()
+            }
         };
         self.list.draw(canvas, table, &empty);
         selected.into_iter().for_each(|report| standing::draw(canvas, panel, report, None));
@@ -105,7 +117,9 @@ impl Screen for Slots {
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
-        self.list.choose().map_or(Response::Nothing, |report| rows::act(action, report, None, estate))
+        self.list
+            .choose()
+            .map_or(Response::Nothing, |report| rows::act(action, report, None, estate))
     }
 
     fn command(&self, estate: &Estate) -> Option<String> {

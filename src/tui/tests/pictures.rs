@@ -13,6 +13,10 @@ fn screens() {
         ("consumers", "3"),
         ("consumer", "j\n"),
         ("members", "jo"),
+        ("slots", "5"),
+        ("slot", "\n"),
+        ("path", "P"),
+        ("connector", "P\n"),
     ];
     for (name, keys) in screens {
         assert_snapshot!(name, Console::demo().press(keys).both_sizes());

@@ -29,9 +29,10 @@ pub fn act(action: Action, report: &ConsumerReport) -> Response {
                 .introduced(format!("{}.", capitalised(NO_REWIND)));
             ask("advance", &report.connection, form, AdvanceQuestions { connection, slot: name })
         }
-        (Action::Drop, Role::Slot(_)) => {
-            plan(&report.connection, Intent::Slot { connection, slot: name, change: SlotChange::Drop })
-        }
+        (Action::Drop, Role::Slot(_)) => plan(
+            &report.connection,
+            Intent::Slot { connection, slot: name, change: SlotChange::Drop },
+        ),
         (Action::Restart, Role::Connector(_)) => {
             plan(&report.connection, Intent::Restart { connection, connector: name })
         }

@@ -1,0 +1,175 @@
+//! Real connectors, and the path from a database through them.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::support::connect::{self, Connector};
+use crate::support::console::ENTER;
+use crate::support::kafka::Cluster;
+use crate::support::postgres::Server;
+use crate::support::weir::{Weir, assert_has, assert_says, items, named};
+use crate::support::{MINUTE, http, unique, wait_for, wait_until};
+use crate::{IMPATIENT, keep_writing, with_cause};
+
+fn neighbours(kafka: &Cluster) -> String {
+    format!(
+        "\n[connections.connect]\nurl = '{}'\n[connections.kafka]\nurl = '{}'\n",
+        connect::url(),
+        kafka.url()
+    )
+}
+
+/// Each hop's kind and name, with `!` on the one at fault.
+fn path(weir: &Weir, name: &str) -> Vec<String> {
+    let hops = weir.run(&format!("path {name} --json")).json()["hops"].take();
+    let hop = |hop: &Value| {
+        let fault = if hop["at_fault"] == true { "!" } else { "" };
+        format!("{fault}{} {}", hop["kind"].as_str().unwrap(), hop["name"].as_str().unwrap())
+    };
+    items(&hops).iter().map(hop).collect()
+}
+
+#[test]
+fn a_stopped_debezium_puts_its_slot_first_and_the_path_points_at_it() {
+    let (server, kafka, prefix) = (Arc::new(Server::new()), Cluster::shared(), unique("shop"));
+    let topic = format!("{prefix}.public.events");
+    kafka.create_topic(&topic, 1, &[]);
+    let connector = Connector::debezium(&server, "orders", &prefix, json!({}));
+    let _writing = keep_writing(&server, "events");
+    wait_until("a change to arrive", || kafka.bounds(&topic, 0).1 > 0);
+    let weir = server.weir(&neighbours(&kafka));
+    let running = weir.run("connectors --json").exits(0).json();
+    let expected = json!({"verdict": "ok", "type": "source", "slot": "orders", "topics": [topic]});
+    assert_has(named(&running["connectors"], &connector.name), expected);
+    weir.run("slots").exits(0).prints(r"^ok +orders .*Debezium\? +Debezium Streaming");
+
+    connector.call("PUT", "stop", &Value::Null);
+    server.wait_until("NOT active FROM pg_replication_slots");
+    let group = kafka.group_at("emails", &topic, &[kafka.bounds(&topic, 0).1]);
+    let name = &connector.name;
+    let expected = [
+        "slot orders",
+        &format!("!connector {name}"),
+        &format!("topic {topic}"),
+        &format!("group {group}"),
+    ];
+    for start in ["orders", name, &topic, &group] {
+        assert_eq!(path(&weir, start), expected);
+    }
+    let starved = weir.run(&format!("lag {group} --json")).exits(0).json()["consumers"].take();
+    assert_eq!(items(&starved).len(), 1);
+    assert_has(&starved[0], json!({"verdict": "ok", "starved_by": name}));
+    assert_says(&starved[0], "reason", "only because its source has stopped");
+
+    let mut console = weir.console("");
+    console.shows(r"VERDICT.*\n.*▸ *at-risk +orders").press("P");
+    console.shows(&format!("first unhealthy hop is the connector {name}")).shows("source stopped");
+    console.press(ENTER).shows("Resume it in Kafka Connect").quit();
+    weir.run(&format!("connectors restart {name} --execute"))
+        .exits(4)
+        .complains("Nothing has failed");
+}
+
+#[test]
+fn debezium_on_an_idle_table_is_told_to_write_a_heartbeat() {
+    let server = Server::new();
+    server.sql("CREATE TABLE elsewhere (body text)");
+    let _connector = Connector::debezium(&server, "quiet", &unique("idle"), json!({}));
+    server.sql("INSERT INTO elsewhere SELECT repeat('x', 1000) FROM generate_series(1, 3000)");
+    let quiet = with_cause(&server.weir(IMPATIENT), "quiet", "idle-database");
+    assert_has(&quiet, json!({"active": true}));
+    assert_says(&quiet, "reason", "idle, with no heartbeat.*heartbeat.action.query");
+}
+
+#[test]
+fn an_outbox_leads_to_the_connector_that_routes_it() {
+    let (server, kafka) = (Server::new(), Cluster::shared());
+    server.sql("ALTER TABLE events ADD at timestamptz");
+    let router = json!({"transforms": "outbox", "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter"});
+    let connector = Connector::debezium(&server, "relay", &unique("outbox"), router);
+    let topic = kafka.topic("mail", 1, &[]);
+    let link = format!("[[links]]\nfrom = '{}'\nto = 'kafka:{topic}'", connector.name);
+    let weir =
+        server.weir(&format!("outboxes.events.time_column = 'at'{}{link}", neighbours(&kafka)));
+    let expected = [
+        "outbox events",
+        "slot relay",
+        &format!("connector {}", connector.name),
+        &format!("topic {topic}"),
+    ];
+    assert_eq!(path(&weir, &topic), expected);
+}
+
+#[test]
+fn a_failed_sink_shows_its_trace_without_secrets_and_is_restarted() {
+    let (kafka, scratch) = (Cluster::shared(), tempfile::TempDir::new().unwrap());
+    let (topic, failures) = (kafka.topic("invoices", 1, &[]), kafka.topic("failures", 1, &[]));
+    // The exception quotes the path, and so the password.
+    let directory = scratch.path().join("sink-s3cret");
+    let settings = json!({
+        "connector.class": "org.apache.kafka.connect.file.FileStreamSinkConnector",
+        "value.converter": "org.apache.kafka.connect.storage.StringConverter",
+        "topics": topic,
+        "file": directory.join("out"),
+        "connection.password": "sink-s3cret",
+        "errors.tolerance": "all",
+        "errors.deadletterqueue.topic.name": failures,
+    });
+    let connector = Connector::new("sink", &settings);
+    let (name, weir) = (&connector.name, Weir::with_config(&neighbours(&kafka)));
+    connector.wait_for_task("FAILED");
+    assert!(connector.status().to_string().contains("s3cret"));
+    kafka.write(&topic, 0, 3, 10 * MINUTE);
+    kafka.commit(&format!("connect-{name}"), &topic, &[0]);
+
+    let shown =
+        weir.run(&format!("connectors show {name} --json")).exits(0).json()["connectors"][0].take();
+    assert_has(&shown, json!({"verdict": "stopped", "state": "running", "dead_letters": failures}));
+    assert_says(&shown, "reason", r"Task 0 has failed: NoSuchFileException: .*\[hidden\]/out");
+    weir.run(&format!("connectors show {name}"))
+        .exits(0)
+        .prints("^Task 0: failed on")
+        .prints(" at org.apache");
+    let expected = [
+        format!("topic {topic}"),
+        format!("group connect-{name}"),
+        format!("!connector {name}"),
+        format!("topic {failures}"),
+    ];
+    assert_eq!(path(&weir, name), expected);
+
+    let restart = format!("connectors restart {name}");
+    weir.run(&restart).exits(0).prints("restarts +task 0");
+    weir.run(&format!("{restart} --execute --read-only")).exits(4);
+    weir.run(&format!("{restart} --execute")).exits(1).prints("has failed again");
+    std::fs::create_dir(&directory).unwrap();
+    weir.run(&format!("{restart} --execute")).exits(0).prints("has been running");
+    assert_eq!(connector.status()["tasks"][0]["state"], "RUNNING");
+    wait_for("the records", || {
+        std::fs::read_to_string(directory.join("out")).ok().filter(|it| it.lines().count() == 3)
+    });
+    let journal = std::fs::read_dir(weir.state_directory().join("journal")).unwrap();
+    for file in journal.flatten().filter(|file| file.path().is_file()) {
+        assert!(!std::fs::read_to_string(file.path()).unwrap().contains("s3cret"));
+    }
+}
+
+#[test]
+fn a_worker_behind_a_proxy_gets_the_login_and_a_stranger_is_named() {
+    let address = http::serve(
+        |request| match (request.header("authorization"), &*request.path) {
+            // me:s3cret
+            ("Basic bWU6czNjcmV0", path) if path.starts_with("/api/") => {
+                (200, String::new(), b"{}".to_vec())
+            }
+            (_, path) if path.starts_with("/api/") => (401, String::new(), vec![]),
+            _ => (200, String::new(), b"<html>s3cret".to_vec()),
+        },
+        || None,
+    );
+    let run = |url: String| Weir::connected_to(&url, "").run("connectors");
+    run(format!("connect://me:s3cret@{address}/api")).exits(0).prints("No connectors");
+    run(format!("connect://{address}/api")).exits(1).complains("401.*Check the username");
+    run(format!("connect://{address}")).exits(1).complains("Check that it is Kafka Connect");
+}
