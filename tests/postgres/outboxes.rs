@@ -77,7 +77,7 @@ fn a_table_that_cannot_be_counted_is_unknown_and_never_empty() {
     );
     assert_eq!(server.sql("SELECT count(*) FROM events"), "0");
     let _lock = server.hold("migration", &format!("LOCK TABLE {TABLE}"));
-    is_unknown(&server.weir(OUTBOX), "the table is locked");
+    is_unknown(&server.weir(OUTBOX), "The table is locked");
     server.weir(OUTBOX).run("slots").exits(0).prints("feed");
 
     let calling =

@@ -45,14 +45,17 @@ impl Connector {
         connector
     }
 
+    fn url(&self) -> String {
+        format!("{}/connectors/{}", service_variable("WEIR_TEST_CONNECT"), self.name)
+    }
+
     /// Tries again while the worker is in a rebalance.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Value {
-        let url =
-            format!("{}/connectors/{}/{path}", service_variable("WEIR_TEST_CONNECT"), self.name);
+        let url = format!("{}/{path}", self.url());
         wait_for(&url, || match http::json(method, &url, body) {
             (200..300, answer) => Some(answer),
-            (400, answer) => panic!("{answer}"),
+            (400 | 500, answer) if !answer.to_string().contains("rebalance") => panic!("{answer}"),
             _ => None,
         })
     }
@@ -69,6 +72,6 @@ impl Connector {
 
 impl Drop for Connector {
     fn drop(&mut self) {
-        self.call("DELETE", "", &Value::Null);
+        http::json("DELETE", &self.url(), &Value::Null);
     }
 }

@@ -45,7 +45,10 @@ def measure(bench: Bench) -> None:
         say("Filling the emulator")
         run(*client, "populate", str(subscriptions), str(messages))
         print(f"{pubsub.jar().name}, {subscriptions:,} subscriptions")
-        listing = {"weir streams --json": weir("many", "streams", "--json"), PEER: (*client, "list")}
+        listing = {
+            "weir streams --json": weir("many", "streams", "--json"),
+            PEER: (*client, "list"),
+        }
         compare(listing, bench.runs, check_listing)
         print(f"\n{messages:,} messages of 1 KB")
         replay = ("replay", "orders", "--into", "copy-weir", "--no-provenance", "--execute")

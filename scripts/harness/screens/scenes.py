@@ -27,7 +27,7 @@ STALLED = ("j", "Partition 7")
 SCENES = (
     Scene("triage", (120, 30), (STALLED,)),
     Scene("triage-80x24", NARROW, (STALLED,)),
-    Scene("triage-light", NARROW, (("jjjj", "shrinking (2"),), theme="light"),
+    Scene("triage-light", NARROW, (("jjjjj", "shrinking (2"),), theme="light"),
     Scene("consumer", WIDE, (STALLED, ("\r", "OWNER"))),
     Scene("messages", (120, 30), (STALLED, ("m", "more at the bottom"), ("!", "Not decoded"))),
     Scene("plan", NARROW, (STALLED, ("m", "more at the bottom"), ("!s\r", "Cancel"))),

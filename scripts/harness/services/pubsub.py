@@ -36,6 +36,8 @@ def start(directory: Path, flags: tuple[str, ...] = QUICK_START) -> dict[str, st
     require_java()
     [port] = free_ports(1, 14700)
     process = Process(directory / "emulator")
-    process.start(["java", *flags, "-jar", str(jar()), f"--host={LOOPBACK}", f"--port={port}"], port)
+    process.start(
+        ["java", *flags, "-jar", str(jar()), f"--host={LOOPBACK}", f"--port={port}"], port
+    )
     process.wait_until_listening()
     return {"WEIR_TEST_PUBSUB": f"{LOOPBACK}:{port}"}

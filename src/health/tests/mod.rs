@@ -1,6 +1,7 @@
 //! Plays made-up consumers through a tracker, two seconds at a time.
 
 mod events;
+mod slots;
 mod verdicts;
 
 use std::sync::Arc;

@@ -41,7 +41,7 @@ pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
 
 fn stream_name(report: &ConsumerRow) -> &str {
     let is_connector = report.consumer.role.connector().is_some();
-    report.consumer.stream.as_deref().unwrap_or(if is_connector { "(connector)" } else { "-" })
+    report.consumer.stream.as_deref().unwrap_or(if is_connector { "(Connect)" } else { "-" })
 }
 
 impl Row for ConsumerRow {

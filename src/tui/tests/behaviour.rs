@@ -9,7 +9,7 @@ fn the_partition_at_fault_is_one_key_from_triage() {
 #[test]
 fn the_selection_follows_its_row_when_rows_reorder() {
     let mut console = Console::demo();
-    assert!(console.press("jjjj").selected().contains("fraud-scoring"));
+    assert!(console.press("jjjjj").selected().contains("fraud-scoring"));
     let lose_data = |survey: &mut Survey| {
         let fraud = survey.consumers.iter_mut().find(|consumer| &*consumer.name == "fraud-scoring");
         fraud.unwrap().partitions[0].expired = Reading::exact(5);
@@ -17,15 +17,15 @@ fn the_selection_follows_its_row_when_rows_reorder() {
     console.poll("demo", Ok(incident("demo", lose_data)));
     let row = console.selected();
     assert!(row.contains("fraud-scoring") && row.contains("lost"), "{row}");
-    assert!(console.screen(NARROW).contains("1/15"));
+    assert!(console.screen(NARROW).contains("1/17"));
 }
 
 #[test]
 fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
     let mut console = Console::demo();
-    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 50 filtered out"));
+    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 52 filtered out"));
     assert!(console.press("\x1b/console-consumer-10000\n").selected().contains("dormant"));
-    assert!(console.press("\x1b").screen(NARROW).contains("/15"));
+    assert!(console.press("\x1b").screen(NARROW).contains("/17"));
     console.press("\x1b\x1b\x1b");
     assert!(console.effects.is_empty());
 }
@@ -34,10 +34,11 @@ fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
 fn unknown_figures_sort_last_either_way() {
     let mut console = Console::demo();
     assert!(console.press(":sort behind\n").selected().contains("click-loader"));
-    // The slot and the dead-letter queue have no age.
+    // The slot, the connector and the dead-letter queue have no age.
     for keys in ["G", "iG"] {
-        let last_two = console.press(keys).selected() + &console.press("k").selected();
-        assert!(last_two.contains("debezium") && last_two.contains("orders.dlq"), "{last_two}");
+        let last = [keys, "k", "k"].map(|keys| console.press(keys).selected()).concat();
+        let ageless = ["debezium", "shipments-cdc", "orders.dlq"];
+        assert!(ageless.iter().all(|name| last.contains(name)), "{last}");
     }
 }
 
