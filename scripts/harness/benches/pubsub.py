@@ -60,6 +60,7 @@ def measure(bench: Bench) -> None:
 def _emulator() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as name:
         try:
-            yield f"PUBSUB_EMULATOR_HOST={pubsub.start(Path(name), ('-Xmx4g',))['WEIR_TEST_PUBSUB']}"
+            address = pubsub.start(Path(name), ("-Xmx4g",))["WEIR_TEST_PUBSUB"]
+            yield f"PUBSUB_EMULATOR_HOST={address}"
         finally:
             Process(Path(name) / "emulator").stop()

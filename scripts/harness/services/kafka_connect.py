@@ -11,9 +11,11 @@ from harness.java import QUICK_START, jars
 from harness.process import LOOPBACK, PATIENCE_SECONDS, Process, free_ports
 from harness.services import Service
 
+# The file connectors load only in a worker of their own version.
+VERSION = "4.3.1"
+MODULES = ("runtime", "json", "transforms", "file")
 ARTIFACTS = [
-    *(f"org.apache.kafka:connect-{it}:{kafka.VERSION}" for it in ("runtime", "json", "transforms")),
-    "org.apache.kafka:connect-file:4.3.1",
+    *(f"org.apache.kafka:connect-{module}:{VERSION}" for module in MODULES),
     "io.debezium:debezium-connector-postgres:3.7.1.Final",
     *kafka.LOGGING_ARTIFACTS,
 ]

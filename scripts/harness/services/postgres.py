@@ -68,7 +68,9 @@ def _template(name: str, programs: Path) -> Path:
         password = directory / "password"
         password.write_text(PASSWORD)
         run(
-            *(*UNPRIVILEGED, programs / "initdb", "--pgdata", directory / "data", "--no-sync"),
+            *UNPRIVILEGED,
+            programs / "initdb",
+            *(f"--pgdata={directory / 'data'}", "--no-sync"),
             *("--username=postgres", f"--pwfile={password}", "--auth=scram-sha-256"),
             *("--wal-segsize=1", "--encoding=UTF8", "--locale=C"),
         )
