@@ -75,6 +75,7 @@ fn write_table(out: &mut dyn Write, rows: &[Row], invocation: &Invocation) -> io
         .column("dead letters", Left, |(_, it)| {
             it.dead_letters.as_deref().unwrap_or("-").to_owned()
         })
+        .spare(&["group", "type", "dead letters", "topics"])
         .footnote(|(report, _)| (report.verdict != Verdict::Ok).then_some(&report.reason))
         .write(out, rows)
 }

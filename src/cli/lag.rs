@@ -103,6 +103,7 @@ fn summary<'a>(invocation: &Invocation) -> Table<'a, &'a ConsumerReport> {
         .column("written", Right, |r| rate(&r.write_rate, r))
         .column("read", Right, |r| rate(&r.consume_rate, r))
         .column("outlook", Left, |r| phrase::outlook(r))
+        .spare(&["written", "read"])
 }
 
 fn write_summary(
@@ -169,6 +170,7 @@ fn write_details(
             .column("read", Right, |(_, standing)| rate(&standing.consume_rate, report))
             .column("owner", Left, |(b, _)| owner(b).unwrap_or_else(|| "-".to_owned()))
             .column("note", Left, |(b, _)| phrase::backlog_note(report, b))
+            .spare(&["end", "read", "owner"])
             .write(out, &rows)?;
     }
     Ok(())

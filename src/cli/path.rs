@@ -59,6 +59,7 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
                 .column("state", Left, |hop| hop.state().to_owned())
                 .column("delay", Right, Hop::delay)
                 .column("note", Left, Hop::note)
+                .spare(&["connection"])
                 .write(out, &hops)?;
             let why = hops.iter().filter(|hop| hop.is_at_fault).map(Hop::explanation);
             let summary = [path::conclusion(&hops)].into_iter().chain(why).collect::<Vec<_>>();

@@ -63,6 +63,7 @@ fn write_table(out: &mut dyn Write, rows: &[Row], was_watched: bool) -> io::Resu
         .column("client", Left, |(_, slot)| {
             slot.client.as_ref().map_or("-".into(), pipeline::client)
         })
+        .spare(&["xmin age", "database", "client", "owner", "wal"])
         .footnote(|(report, _)| (report.verdict != Verdict::Ok).then_some(&report.reason))
         .write(out, rows)
 }

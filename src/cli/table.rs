@@ -1,6 +1,7 @@
 //! Plain aligned tables for a terminal or a pipe.
 
-use std::io::{self, Write};
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
@@ -20,11 +21,24 @@ type Column<'a, R> = (String, Align, Box<dyn Fn(&R) -> (String, Style) + 'a>);
 pub struct Table<'a, R> {
     columns: Vec<Column<'a, R>>,
     footnote: Option<fn(&R) -> Option<&str>>,
+    spare: Vec<String>,
+}
+
+/// `None` for a pipe, where nothing is wrapped or left out, so that a script finds it all.
+pub fn terminal_width() -> Option<usize> {
+    let size = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
+    size.map(|(columns, _)| usize::from(columns).max(40))
+}
+
+/// Never within a word, which may be a name that someone will copy.
+pub fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options = textwrap::Options::new(width).break_words(false);
+    textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
 }
 
 impl<'a, R> Table<'a, R> {
     pub fn new() -> Self {
-        Self { columns: vec![], footnote: None }
+        Self { columns: vec![], footnote: None, spare: vec![] }
     }
 
     pub fn column(mut self, title: &str, align: Align, text: impl Fn(&R) -> String + 'a) -> Self {
@@ -54,7 +68,16 @@ impl<'a, R> Table<'a, R> {
         Self { footnote: Some(footnote), ..self }
     }
 
+    /// The columns that a narrow terminal may do without, the least useful first.
+    pub fn spare(self, titles: &[&str]) -> Self {
+        Self { spare: titles.iter().map(|title| title.to_uppercase()).collect(), ..self }
+    }
+
     pub fn write(&self, out: &mut dyn Write, rows: &[R]) -> io::Result<()> {
+        self.write_within(terminal_width().unwrap_or(usize::MAX), out, rows)
+    }
+
+    fn write_within(&self, room: usize, out: &mut dyn Write, rows: &[R]) -> io::Result<()> {
         let mut columns = vec![];
         for (title, align, cell) in &self.columns {
             let escaped = |(text, style): (String, Style)| (escape(&text).into_owned(), style);
@@ -68,6 +91,16 @@ impl<'a, R> Table<'a, R> {
         if columns.is_empty() {
             return Ok(());
         }
+        let mut left_out = vec![];
+        for title in &self.spare {
+            let is_too_wide = columns.iter().map(|(.., width)| width + 2).sum::<usize>() - 2 > room;
+            let index = columns.iter().position(|(cells, ..)| cells[0].0 == *title);
+            if let Some(index) = index.filter(|_| is_too_wide) {
+                columns.remove(index);
+                left_out.push(title.as_str());
+            }
+        }
+        let dim = Style::new().dimmed();
         for line in 0..=rows.len() {
             // Padding is written only in front of text, so that no line ends in spaces.
             let mut owed = 0;
@@ -85,9 +118,13 @@ impl<'a, R> Table<'a, R> {
             writeln!(out)?;
             let row = line.checked_sub(1).map(|index| &rows[index]);
             if let Some(text) = self.footnote.zip(row).and_then(|(footnote, row)| footnote(row)) {
-                let style = Style::new().dimmed();
-                writeln!(out, "  {style}{}{style:#}", escape(text))?;
+                for line in wrap(&escape(text), room - 2) {
+                    writeln!(out, "  {dim}{line}{dim:#}")?;
+                }
             }
+        }
+        if !left_out.is_empty() {
+            writeln!(out, "{dim}A wider terminal also shows {}.{dim:#}", left_out.join(", "))?;
         }
         Ok(())
     }
@@ -103,5 +140,32 @@ fn style(verdict: Verdict) -> Style {
         Verdict::CatchingUp => AnsiColor::Cyan.on_default(),
         Verdict::Ok => AnsiColor::Green.on_default(),
         Verdict::Dormant => Style::new().dimmed(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn within(room: usize) -> String {
+        let mut out = anstream::StripStream::new(vec![]);
+        Table::<&str>::new()
+            .column("name", Align::Left, |_| "orders".into())
+            .column("owner", Align::Left, |_| "Debezium".into())
+            .column("client", Align::Left, |_| "192.0.2.1".into())
+            .spare(&["owner", "client"])
+            .footnote(|text| Some(text))
+            .write_within(room, &mut out, &["Start its-own-consumer again."])
+            .unwrap();
+        String::from_utf8(out.into_inner()).unwrap()
+    }
+
+    #[test]
+    fn a_narrow_terminal_loses_spare_columns_and_is_told_so() {
+        let whole = "NAME    OWNER     CLIENT\norders  Debezium  192.0.2.1\n";
+        assert_eq!(within(usize::MAX), format!("{whole}  Start its-own-consumer again.\n"));
+        assert_eq!(within(27), format!("{whole}  Start its-own-consumer\n  again.\n"));
+        let narrow = within(26);
+        assert!(narrow.starts_with("NAME    CLIENT\n") && narrow.ends_with("also shows OWNER.\n"));
     }
 }

@@ -1,11 +1,11 @@
 //! Plans and receipts as text.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
 use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::Table;
+use crate::cli::table::{self, Table};
 use crate::model::{Item, Listing, Plan, Receipt, Status};
 use crate::text::escape;
 
@@ -14,13 +14,8 @@ const WIDEST: usize = 110;
 
 /// Wrapped only on a terminal, so that a script finds each on one line.
 pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> io::Result<()> {
-    let columns = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
-    let width = columns.map_or(usize::MAX, |(columns, _)| usize::from(columns).clamp(40, WIDEST));
-    let text = escape(text);
-    let options = textwrap::Options::new(width - LABEL_WIDTH)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    for (index, line) in textwrap::wrap(&text, options).iter().enumerate() {
+    let width = table::terminal_width().map_or(usize::MAX, |width| width.min(WIDEST));
+    for (index, line) in table::wrap(&escape(text), width - LABEL_WIDTH).iter().enumerate() {
         writeln!(
             out,
             "{style}{:LABEL_WIDTH$}{style:#}{line}",

@@ -9,7 +9,7 @@ use ratatui::style::Style;
 use crate::model::{PartitionId, Position};
 use crate::payload::dead_letter::DeadLetter;
 use crate::payload::{Content, Decoded, Message};
-use crate::text::human;
+use crate::text::{human, shards};
 use crate::tui::widgets::columns::{Column, Kind, SortKey};
 use crate::tui::widgets::list::Row;
 use crate::tui::widgets::{Canvas, inset, span, take_top};
@@ -78,7 +78,7 @@ fn value_size(message: &Message) -> Option<u64> {
 pub fn columns() -> Vec<Column<MessageRow>> {
     type Col = Column<MessageRow>;
     vec![
-        Col::plain("p", Kind::Name(6), |r| r.record.partition.to_string())
+        Col::plain("p", Kind::Name(6), |r| shards::short_name(&r.record.partition))
             .sorted(|r| SortKey::id(r.record.partition.as_str())),
         Col::plain("offset", Kind::Figure, |r| human::position(&r.record.position))
             .sorted(|r| SortKey::id(r.record.position.as_str())),
