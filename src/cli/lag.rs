@@ -170,7 +170,7 @@ fn write_details(
             .column("read", Right, |(_, standing)| rate(&standing.consume_rate, report))
             .column("owner", Left, |(b, _)| owner(b).unwrap_or_else(|| "-".to_owned()))
             .column("note", Left, |(b, _)| phrase::backlog_note(report, b))
-            .spare(&["end", "read", "owner"])
+            .spare(&["end", "read", "owner", consumer.words.position])
             .write(out, &rows)?;
     }
     Ok(())
