@@ -24,7 +24,12 @@ def populate(count: int) -> None:
         AttributeDefinitions=[{"AttributeName": "leaseKey", "AttributeType": "S"}],
         BillingMode="PAY_PER_REQUEST",
     )
-    for shard in kinesis.list_shards(StreamName="orders", MaxResults=10_000)["Shards"]:
+    page = kinesis.list_shards(StreamName="orders")
+    shards = page["Shards"]
+    while "NextToken" in page:
+        page = kinesis.list_shards(NextToken=page["NextToken"])
+        shards += page["Shards"]
+    for shard in shards:
         place = {"PartitionKey": "k", "ExplicitHashKey": shard["HashKeyRange"]["StartingHashKey"]}
         done = kinesis.put_record(StreamName="orders", Data=b"done", **place)
         # Far enough apart for the check to tell which record an age is of.
