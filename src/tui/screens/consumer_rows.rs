@@ -19,6 +19,11 @@ type Col = Column<ConsumerRow>;
 
 pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
     let (details, path) = ((Action::Open, "details"), (Action::Path, "path"));
+    let parts = match report.map(|report| report.consumer.words.partition) {
+        Some("partition") | None => "partitions",
+        Some("shard") => "shards",
+        Some(_) => "details",
+    };
     match report.map(|report| &report.consumer.role) {
         Some(Role::Slot(_)) => {
             vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")]
@@ -28,7 +33,7 @@ pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
         }
         Some(Role::Outbox) => vec![details, path],
         Some(Role::Reader) | None => vec![
-            (Action::Open, "partitions"),
+            (Action::Open, parts),
             (Action::Messages, "messages"),
             (Action::Seek, "seek"),
             (Action::Replay, "replay"),

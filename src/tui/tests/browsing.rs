@@ -59,6 +59,13 @@ fn screens() {
 }
 
 #[test]
+fn the_browser_uses_the_words_of_the_broker() {
+    let screen = Console::demo().press(":stream clicks\nm").work().screen(WIDE);
+    assert!(screen.contains("SEQUENCE NUMBER") && !screen.contains("OFFSET"), "{screen}");
+    assert!(!screen.contains("clicks partition"), "{screen}");
+}
+
+#[test]
 fn the_poison_is_one_key_from_triage() {
     let mut console = Console::demo();
     let screen = console.press("jm").work().screen(NARROW);

@@ -14,7 +14,7 @@ pub use self::rows::{MessageRow, clock_time};
 use super::record::RecordScreen;
 use super::save::Save;
 use super::{Response, Screen, has_list, write};
-use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Verdict};
+use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Verdict, Vocabulary};
 use crate::ops::{PartitionRange, Request, Start};
 use crate::payload::{Filter, Query};
 use crate::tui::action::Action;
@@ -115,6 +115,10 @@ impl Messages {
         Self { caveat: is_stuck.then(|| caveat.to_owned()), ..messages }
     }
 
+    fn words(&self, estate: &Estate) -> Option<&'static Vocabulary> {
+        estate.stream(&self.connection, &self.request.stream).map(|report| report.stream.words)
+    }
+
     fn set_query(&mut self, text: &str) -> Result<(), Failure> {
         self.query_text = text.to_owned();
         let query: Query = text.parse()?;
@@ -141,6 +145,8 @@ impl Screen for Messages {
     }
 
     fn refresh(&mut self, estate: &Estate) {
+        let position = self.words(estate).map_or("position", |words| words.position);
+        self.list.ensure_columns(|| rows::columns(position));
         if !estate.is_paused() {
             self.show_arrivals();
         }
@@ -148,7 +154,9 @@ impl Screen for Messages {
 
     fn draw(&self, canvas: &mut Canvas, whole: Rect) {
         let (theme, mut area) = (canvas.theme, whole);
-        let range = range::describe(&self.request, self.is_following(), &canvas.estate.timezone);
+        let noun = self.words(canvas.estate).map_or("partition", |words| words.partition);
+        let range =
+            range::describe(&self.request, noun, self.is_following(), &canvas.estate.timezone);
         canvas.rule(
             take_top(&mut area, 1),
             vec![span(&self.request.stream, theme.strong), span(format!(" {range}"), Style::new())],

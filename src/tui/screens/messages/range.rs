@@ -118,13 +118,13 @@ pub fn request(form: &Form, before: &Request, estate: &Estate) -> Result<Request
     Ok(request)
 }
 
-pub fn describe(request: &Request, is_following: bool, zone: &TimeZone) -> String {
+pub fn describe(request: &Request, noun: &str, is_following: bool, zone: &TimeZone) -> String {
     let mut parts = vec![];
     match &request.partitions[..] {
         [] => {}
-        [one] => parts.push(format!("partition {}", range_text(one))),
+        [one] => parts.push(format!("{noun} {}", range_text(one))),
         several => {
-            parts.push(format!("partitions {}", human::list(several.iter().map(range_text), 4)))
+            parts.push(format!("{noun}s {}", human::list(several.iter().map(range_text), 4)))
         }
     }
     parts.extend(request.window.from.map(|from| format!("from {}", time::show(from, zone))));

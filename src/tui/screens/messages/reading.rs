@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{MessageRow, Messages, rows};
+use super::{MessageRow, Messages};
 use crate::ops::{Event, PartitionRange, Request, Start};
 use crate::payload::Message;
 use crate::text::human;
@@ -36,7 +36,7 @@ fn trim(rows: &mut Vec<MessageRow>) -> bool {
 
 impl Messages {
     pub(super) fn restart(&mut self) {
-        self.list = List::new(rows::columns());
+        self.list = List::new(vec![]);
         self.status = ScanStatus::default();
         self.arrivals.clear();
         self.query_text = self.request.query.to_string();
