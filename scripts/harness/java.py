@@ -17,6 +17,8 @@ QUICK_START = (
     "-XX:-UsePerfData",
     "-Djava.net.preferIPv4Stack=true",
 )
+# For a broker that is timed: the collector of Kafka's own launcher, and the optimising compiler.
+PEAK_SPEED = ("-XX:+UseG1GC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true")
 
 
 def require_java() -> None:

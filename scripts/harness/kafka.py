@@ -54,8 +54,10 @@ def classpath() -> str:
     return f"{directory}/*"
 
 
-def java(*arguments: str | Path, heap: str = "256m") -> list[str]:
-    return ["java", f"-Xmx{heap}", *QUICK_START, "-cp", classpath(), *map(str, arguments)]
+def java(
+    *arguments: str | Path, heap: str = "256m", tuning: Sequence[str] = QUICK_START
+) -> list[str]:
+    return ["java", f"-Xmx{heap}", *tuning, "-cp", classpath(), *map(str, arguments)]
 
 
 def tool(name: str, address: str, *arguments: str) -> str:
@@ -67,10 +69,17 @@ def new_cluster_id() -> str:
 
 
 def node_settings(
-    node_id: int, listeners: Mapping[str, int], controller_port: int, replicas: int = 1
+    node_id: int,
+    listeners: Mapping[str, int],
+    controller_port: int,
+    replicas: int = 1,
+    relay_port: int | None = None,
 ) -> Settings:
-    """Node 1 is also the controller. A listener's name is its protocol, save for MTLS."""
-    advertised = ",".join(f"{name}://{LOOPBACK}:{port}" for name, port in listeners.items())
+    """Node 1 is also the controller. A RELAYED listener is advertised at `relay_port`."""
+
+    def listed(ports: Mapping[str, int]) -> str:
+        return ",".join(f"{name}://{LOOPBACK}:{port}" for name, port in ports.items())
+
     controller = f",CONTROLLER://{LOOPBACK}:{controller_port}" if node_id == 1 else ""
     return {
         **_SMALL_AND_PROMPT,
@@ -78,10 +87,12 @@ def node_settings(
         "process.roles": "broker,controller" if controller else "broker",
         "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
         "controller.listener.names": "CONTROLLER",
-        "listeners": advertised + controller,
-        "advertised.listeners": advertised,
+        "listeners": listed(listeners) + controller,
+        "advertised.listeners": listed(
+            {**listeners, **({"RELAYED": relay_port} if relay_port else {})}
+        ),
         "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,"
-        "MTLS:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+        "MTLS:SSL,RELAYED:PLAINTEXT,EXPIRING:SASL_PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
         "offsets.topic.replication.factor": replicas,
         "transaction.state.log.replication.factor": replicas,
         "transaction.state.log.min.isr": 1,
@@ -107,6 +118,7 @@ def start_node(
     port: int,
     *,
     heap: str = "512m",
+    tuning: Sequence[str] = QUICK_START,
     format_arguments: Sequence[str] = (),
 ) -> Process:
     complete = {**settings, "log.dirs": str(directory / "data")}
@@ -114,7 +126,6 @@ def start_node(
     storage_tool = ("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties)
     run(*java(*storage_tool, *format_arguments))
     node = Process(directory)
-    node.start(
-        java(f"-Dlog4j2.configurationFile={logging}", "kafka.Kafka", properties, heap=heap), port
-    )
+    arguments = (f"-Dlog4j2.configurationFile={logging}", "kafka.Kafka", properties)
+    node.start(java(*arguments, heap=heap, tuning=tuning), port)
     return node

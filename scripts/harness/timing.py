@@ -43,7 +43,7 @@ def timed(command: Command) -> Run:
 def compare(
     commands: Mapping[str, Command], runs: int, check: Callable[[Mapping[str, str]], None]
 ) -> None:
-    """Prints a Markdown table, with each median as a multiple of the first command's.
+    """Prints a Markdown table, with each median also as a multiple of the first command's.
 
     `check` is given the outputs of each round, by name, and raises `Failure` if one is wrong.
     """
@@ -55,15 +55,16 @@ def compare(
         for name, result in results.items():
             rounds[name].append((result.seconds, result.cpu_seconds))
 
-    print(f"\n| Command | Median of {runs} | Range | CPU time | Ratio |\n|---|---|---|---|---|")
+    print(f"\n| Command | Median of {runs} | Range | Ratio | CPU time | Ratio |")
+    print("|---|---|---|---|---|---|")
     baseline = None
     # The first round only warms the broker and the page cache.
     for name, (_, *kept) in rounds.items():
         wall, cpu = zip(*kept, strict=True)
-        median = statistics.median(wall)
-        baseline = baseline or median
+        median, cpu_median = statistics.median(wall), statistics.median(cpu)
+        baseline = baseline or (median, cpu_median)
         print(
             f"| `{name}` | {median:.2f} s | {min(wall):.2f} to {max(wall):.2f} s "
-            f"| {statistics.median(cpu):.2f} s | {median / baseline:.1f} |",
+            f"| {median / baseline[0]:.2f} | {cpu_median:.2f} s | {cpu_median / baseline[1]:.2f} |",
             flush=True,
         )

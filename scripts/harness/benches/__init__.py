@@ -1,4 +1,4 @@
-"""Benchmarks, one module each. A module has `measure(bench)`, and a line in scripts/bench."""
+"""Benchmarks, one module each. A module has `measure(bench)`, and a line in __main__.py."""
 
 import os
 import tempfile
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import kafka
+from harness.benches.relay import Relay, relay
+from harness.java import PEAK_SPEED
 from harness.process import LOOPBACK, free_ports
 from harness.system import cache_dir, say
 from harness.timing import Command
@@ -34,17 +36,32 @@ class Bench:
     @contextmanager
     def broker(self) -> Iterator[str]:
         """The address of an empty broker, which is deleted afterwards."""
-        port, controller_port = free_ports(2, first=19492)
-        settings = kafka.node_settings(1, {"PLAINTEXT": port}, controller_port)
+        with self.relayed_broker() as (address, _):
+            yield address
+
+    @contextmanager
+    def relayed_broker(self) -> Iterator[tuple[str, Relay]]:
+        """Also a proxy, which the broker advertises to the clients that come through it."""
+        port, controller_port, inner_port, relay_port = free_ports(4, first=19492)
+        listeners = {"PLAINTEXT": port, "RELAYED": inner_port}
+        settings = kafka.node_settings(1, listeners, controller_port, relay_port=relay_port)
+        # A deleted copy is dropped before the system spends time on writing it to disk.
+        settings = {**settings, "log.segment.delete.delay.ms": 100}
         cache_dir().mkdir(parents=True, exist_ok=True)
         # The system's temporary directory may be in memory, and the data runs to gigabytes.
         with tempfile.TemporaryDirectory(prefix="bench-", dir=cache_dir()) as directory:
             say("Starting a broker")
             node = kafka.start_node(
-                Path(directory) / "1", kafka.new_cluster_id(), settings, port, heap="2g"
+                Path(directory) / "1",
+                kafka.new_cluster_id(),
+                settings,
+                port,
+                heap="2g",
+                tuning=PEAK_SPEED,
             )
             try:
                 node.wait_until_listening()
-                yield f"{LOOPBACK}:{port}"
+                with relay(relay_port, inner_port) as proxy:
+                    yield f"{LOOPBACK}:{port}", proxy
             finally:
                 node.stop()
