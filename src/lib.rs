@@ -6,6 +6,9 @@ mod aws;
 mod broker;
 mod cli;
 mod config;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod guard;
 mod health;
 mod model;

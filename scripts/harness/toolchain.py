@@ -25,12 +25,21 @@ def require_rust() -> None:
 
 
 def build_weir(profile: Literal["debug", "release"]) -> Path:
+    return _build(*(["--release"] if profile == "release" else [])) / profile / "weir"
+
+
+def build_example(name: str, *options: str) -> Path:
+    return _build(f"--example={name}", *options) / "debug" / "examples" / name
+
+
+def _build(*options: str) -> Path:
+    """Gives the target directory."""
     require_rust()
     say("Building weir")
     manifest = f"--manifest-path={CHECKOUT / 'Cargo.toml'}"
-    run("cargo", "build", "--locked", manifest, *(["--release"] if profile == "release" else []))
+    run("cargo", "build", "--locked", manifest, *options)
     metadata = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", manifest))
-    return Path(metadata["target_directory"]) / profile / "weir"
+    return Path(metadata["target_directory"])
 
 
 def python_tools() -> Path:

@@ -25,7 +25,7 @@ pub use self::read::*;
 pub use self::shards::*;
 pub use self::time_seek::*;
 pub use self::write::*;
-use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Survey};
+use crate::model::{BacklogIndex, Failure, FailureKind, Name, Scope, Shortlist, Survey};
 use crate::text::nearest;
 
 /// An open connection: a catalog of streams, and whichever capabilities the system has.
@@ -98,6 +98,11 @@ pub trait Lag: Send + Sync {
     ) {
     }
 
+    /// Where a few rows cost much less than all.
+    fn glance(&self) -> Option<&dyn Glance> {
+        None
+    }
+
     /// Earlier surveys, oldest first, from a system that keeps a history of its own.
     async fn history(&self, _scope: &Scope) -> Vec<Survey> {
         vec![]
@@ -116,4 +121,11 @@ pub fn not_found<'a>(
         None => format!("`{listing}` lists those that these credentials can see."),
     };
     Failure::new(FailureKind::NotFound, format!("there is no {noun} \"{name}\"")).then(next_step)
+}
+
+#[async_trait]
+pub trait Glance: Send + Sync {
+    /// Measures the shortlist again, by what the last survey learnt of the cluster. Whatever has
+    /// moved since then is a gap.
+    async fn glance_at(&self, shortlist: &Shortlist, deadline: Instant) -> Survey;
 }

@@ -1,11 +1,12 @@
 //! The capability to read a range of a log and disturb nobody.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
-use crate::model::{Failure, Name, PartitionId, Position, Record, Vocabulary};
+use crate::model::{Failure, Name, PartitionId, Position, Received, Record, Vocabulary};
 use crate::text::time::Window;
 
 #[async_trait]
@@ -108,14 +109,21 @@ pub struct Bounds {
 }
 
 /// How a stream is about to be read, so that the adapter can size its buffers.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Manner {
     pub visibility: Visibility,
     pub partitions_at_once: usize,
     pub following: bool,
+    /// How long one request may take.
+    pub timeout: Duration,
     /// How long a partition with records left to give may stay silent.
     pub patience: Duration,
+    pub rules_out: Option<Prefilter>,
 }
+
+/// True of a record that is certain not to be wanted, which an adapter may then pass over. It must
+/// still give the first and the last record of what it has looked at.
+pub type Prefilter = Arc<dyn Fn(&Received) -> bool + Send + Sync>;
 
 #[async_trait]
 pub trait StreamReader: Send + Sync {
@@ -156,4 +164,9 @@ pub trait PartitionReader: Send {
     /// or a closed partition has ended.
     /// Fails as `NotFound` when the position is no longer in the log. Safe to cancel.
     async fn next(&mut self) -> Result<Vec<Record>, Failure>;
+
+    /// How many records were passed over just before each of those that `next` last gave.
+    fn passed_over(&self) -> &[u32] {
+        &[]
+    }
 }

@@ -46,10 +46,10 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
         true => {
             let connectors =
                 Vec::from_iter(rows.iter().map(|(report, it)| entries::connector(report, it)));
-            output::json(
-                out,
-                &Document::new(json!({"connectors": connectors}), gathered.error_entries()),
-            )
+            output::json(&Document::new(
+                json!({"connectors": connectors}),
+                gathered.error_entries(),
+            ))
         }
         false if rows.is_empty() && !gathered.has_gaps() => writeln!(out, "No connectors."),
         false => {

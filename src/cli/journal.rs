@@ -30,7 +30,7 @@ pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
             let errors = unreadable
                 .iter()
                 .map(|failure| ErrorEntry { connection: "", message: failure.to_string() });
-            output::json(out, &Document::new(body, errors.collect()))
+            output::json(&Document::new(body, errors.collect()))
         }
         [] if unreadable.is_empty() => writeln!(out, "No write has been made from here."),
         [entry] if options.id.is_some() => details(out, entry, zone),

@@ -21,6 +21,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
         consumer: gather::name(options.consumer.as_deref())?,
         stream: gather::name(options.stream.as_deref())?,
         consumed_only: true,
+        is_only_look: options.observation.duration.is_none(),
     };
     let depth = if options.no_age { Depth::Positions } else { Depth::Ages };
     let mut gathered = gather(invocation, &scope, depth, &options.observation).await;
@@ -36,7 +37,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
             let times: HashMap<_, _> = times.collect();
             let entries = reports.iter().map(|r| ConsumerEntry::new(r, &times[&r.connection]));
             let body = Body { consumers: entries.collect() };
-            output::json(out, &Document::new(body, gathered.error_entries()))
+            output::json(&Document::new(body, gathered.error_entries()))
         }
         false if gathered.snapshots.is_empty() => Ok(()),
         false if options.consumer.is_some() && !reports.is_empty() => {

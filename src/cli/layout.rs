@@ -54,10 +54,10 @@ pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
     output::print(|out| match (invocation.json, report.as_deref()) {
         (true, report) => {
             let body = report.map(LayoutBody::new).unwrap_or_default();
-            output::json(
-                out,
-                &Document::new(body.of_key(options.key.as_deref()), gathered.error_entries()),
-            )
+            output::json(&Document::new(
+                body.of_key(options.key.as_deref()),
+                gathered.error_entries(),
+            ))
         }
         (false, Some(report)) => write_table(out, report, &options),
         (false, None) => Ok(()),

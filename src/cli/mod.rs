@@ -154,7 +154,7 @@ fn init(arguments: &Arguments) -> Outcome {
     let path = config::init(arguments.config.as_deref())?;
     let path = path.display().to_string();
     output::print(|out| match arguments.json {
-        true => output::json(out, &serde_json::json!({ "schema": 1, "path": path, "errors": [] })),
+        true => output::json(&serde_json::json!({ "schema": 1, "path": path, "errors": [] })),
         false => {
             writeln!(out, "Wrote {}. Add your connections to it, then run `weir`.", escape(&path))
         }

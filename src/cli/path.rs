@@ -45,7 +45,7 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
     output::print(|out| match invocation.json {
         true => {
             let body = json!({"hops": Vec::from_iter(hops.iter().map(entries::hop))});
-            output::json(out, &Document::new(body, gathered.error_entries()))
+            output::json(&Document::new(body, gathered.error_entries()))
         }
         false if hops.is_empty() => Ok(()),
         false => {

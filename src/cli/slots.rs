@@ -33,7 +33,7 @@ pub async fn run(invocation: &Invocation, observation: &Observation) -> Outcome 
             let servers =
                 Vec::from_iter(servers.iter().map(|(name, it)| entries::server(name, it)));
             let body = json!({"slots": slots, "servers": servers});
-            output::json(out, &Document::new(body, gathered.error_entries()))
+            output::json(&Document::new(body, gathered.error_entries()))
         }
         false if rows.is_empty() && !gathered.has_gaps() => writeln!(out, "No replication slots."),
         false => {

@@ -26,7 +26,7 @@ pub async fn run(invocation: &Invocation, options: StreamsOptions) -> Outcome {
         true => {
             let body =
                 StreamsBody { streams: reports.iter().map(|r| StreamEntry::new(r)).collect() };
-            output::json(out, &Document::new(body, gathered.error_entries()))
+            output::json(&Document::new(body, gathered.error_entries()))
         }
         false if reports.is_empty() && !gathered.has_gaps() => writeln!(out, "No streams."),
         false => Table::<&StreamReport>::new()

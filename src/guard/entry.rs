@@ -44,7 +44,7 @@ pub enum Stage {
 impl Entry {
     /// `None` if the plan never reached the disk whole, in which case nothing was written. Any
     /// other torn line is passed over: losing it can only make a resume repeat records.
-    pub(super) fn parse(id: &str, bytes: &[u8]) -> Result<Option<Self>, String> {
+    pub fn parse(id: &str, bytes: &[u8]) -> Result<Option<Self>, String> {
         let Some(end) = memchr::memchr(b'\n', bytes) else { return Ok(None) };
         let Ok(Line::Approved { version: VERSION, at, operator, plan }) =
             serde_json::from_slice(&bytes[..end])

@@ -1,6 +1,7 @@
 //! What is remembered of a consumer on a stream: movement, membership and past verdicts.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,10 +11,12 @@ use super::meter::Meter;
 use super::slot::Replies;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
-    Backlog, Consumer, Member, PartitionId, Point, Position, Precision, Reading, Verdict,
+    Backlog, Consumer, Member, PartitionId, Point, Position, Precision, QuickMap, Reading, Verdict,
 };
 
-const POINTS_KEPT: usize = 160;
+/// For each row, as far as a connection's rows can share [`POINTS_IN_ALL`].
+const POINTS_KEPT: RangeInclusive<usize> = 16..=160;
+const POINTS_IN_ALL: usize = 60_000;
 const HISTORY: Duration = Duration::from_secs(3600);
 const INTERVALS_KEPT: usize = 5;
 
@@ -34,7 +37,7 @@ pub struct ConsumerMemory {
     joins: u32,
     /// How long backlogs have recently waited for a commit.
     waits: VecDeque<Duration>,
-    partitions: HashMap<PartitionId, PartitionMemory>,
+    partitions: QuickMap<PartitionId, PartitionMemory>,
 }
 
 /// What keeps a verdict from flapping.
@@ -101,7 +104,7 @@ impl ConsumerMemory {
             replies: Replies::default(),
             joins: 0,
             waits: VecDeque::new(),
-            partitions: HashMap::new(),
+            partitions: QuickMap::default(),
         }
     }
 
@@ -205,11 +208,12 @@ impl ConsumerMemory {
     }
 
     /// Recent points are all kept; older ones are thinned as room is needed.
-    pub fn add_point(&mut self, point: Point) {
+    pub fn add_point(&mut self, point: Point, rows: usize) {
+        let most = (POINTS_IN_ALL / rows.max(1)).clamp(*POINTS_KEPT.start(), *POINTS_KEPT.end());
         self.points.retain(|old| old.at < point.at && elapsed(old.at, point.at) < HISTORY);
-        if self.points.len() >= POINTS_KEPT {
+        while self.points.len() >= most {
             let gap = |index: &usize| elapsed(self.points[index - 1].at, self.points[index + 1].at);
-            let densest = (1..POINTS_KEPT / 2).min_by_key(gap).unwrap_or(0);
+            let densest = (1..most / 2).min_by_key(gap).unwrap_or(0);
             self.points.remove(densest);
         }
         self.points.push(point);

@@ -3,6 +3,7 @@
 
 mod connector;
 mod forecast;
+mod glance;
 mod limits;
 mod memory;
 mod meter;
@@ -19,17 +20,20 @@ mod verdict;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+pub use self::glance::amend;
 use self::limits::Limits;
 use self::memory::ConsumerMemory;
 pub use self::probe_order::Focus;
 use self::streams::StreamMemory;
-use crate::model::{Consumer, Name, Policy, Reading, Role, Shape, Slot, Snapshot, Survey};
+use crate::model::{
+    Consumer, Name, Policy, QuickMap, Reading, Role, Shape, Slot, Snapshot, Survey,
+};
 
 /// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
 const EVENT_SHOWN: Duration = Duration::from_secs(600);
@@ -40,8 +44,8 @@ type RowKey = (Name, Option<Name>);
 pub struct Tracker {
     connection: Name,
     policy: Arc<Policy>,
-    streams: HashMap<Name, StreamMemory>,
-    consumers: HashMap<RowKey, ConsumerMemory>,
+    streams: QuickMap<Name, StreamMemory>,
+    consumers: QuickMap<RowKey, ConsumerMemory>,
 }
 
 fn row_key(consumer: &Consumer) -> RowKey {
@@ -55,7 +59,7 @@ fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
 
 impl Tracker {
     pub fn new(connection: Name, policy: Arc<Policy>) -> Self {
-        Self { connection, policy, streams: HashMap::new(), consumers: HashMap::new() }
+        Self { connection, policy, streams: QuickMap::default(), consumers: QuickMap::default() }
     }
 
     /// Notes what has moved. Call this first for each survey, then measure ages, then [`assess`].
@@ -73,7 +77,6 @@ impl Tracker {
                     .for_each(|(_, m)| m.restart());
             }
         }
-        self.streams.retain(|_, memory| memory.is_worth_keeping(now));
         for consumer in &mut survey.consumers {
             let memory = self.consumers.entry(row_key(consumer));
             memory.or_insert_with(|| ConsumerMemory::new(consumer, now)).track(consumer, now);
@@ -81,7 +84,10 @@ impl Tracker {
                 consumer.partitions.iter_mut().for_each(|backlog| stream.bound_age(backlog, now));
             }
         }
-        self.recall_vanished(survey);
+        if !survey.is_glance {
+            self.streams.retain(|_, memory| memory.is_worth_keeping(now));
+            self.recall_vanished(survey);
+        }
     }
 
     /// A row that disappears may have been hidden by a gap, or have lost its positions with its
@@ -139,7 +145,7 @@ impl Tracker {
     }
 
     pub fn assess(&mut self, mut survey: Survey) -> Snapshot {
-        let mut consumers = vec![];
+        let (mut consumers, rows) = (vec![], self.consumers.len());
         for consumer in std::mem::take(&mut survey.consumers) {
             let limits = self.limits(&consumer);
             let name = consumer.stream.as_deref();
@@ -147,13 +153,18 @@ impl Tracker {
                 name.and_then(|name| Some((&**survey.stream(name)?, self.streams.get(name)?)));
             let memory = self.consumers.entry(row_key(&consumer));
             let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, survey.at));
-            let context =
-                report::Context { connection: &self.connection, limits, stream, now: survey.at };
+            let context = report::Context {
+                connection: &self.connection,
+                limits,
+                stream,
+                now: survey.at,
+                rows,
+            };
             consumers.push(Arc::new(report::build(consumer, memory, &context)));
         }
         consumers.sort_by_cached_key(|report| report.urgency());
 
-        let mut readers: HashMap<&Name, Vec<_>> = HashMap::new();
+        let mut readers: QuickMap<&Name, Vec<_>> = QuickMap::default();
         for report in &consumers {
             if let Some(stream) = &report.consumer.stream {
                 readers
@@ -173,7 +184,17 @@ impl Tracker {
             )))
         });
         let streams = streams.collect();
+        let has_only_readers = consumers.iter().all(|report| report.consumer.role.is_reader());
         let Survey { at, gaps, notices, .. } = survey;
-        Snapshot { at, cluster: None, streams, consumers, gaps, notices }
+        Snapshot {
+            at,
+            swept_at: at,
+            cluster: None,
+            streams,
+            consumers,
+            has_only_readers,
+            gaps,
+            notices,
+        }
     }
 }

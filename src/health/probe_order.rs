@@ -4,13 +4,24 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::{Tracker, row_key};
-use crate::model::{Backlog, BacklogIndex, Clock, ConsumerKey, Survey, Verdict};
+use crate::model::{Backlog, BacklogIndex, Clock, ConsumerKey, Name, Survey, Verdict};
 
 /// How many ages that cannot change a verdict are still made exact in each round.
 const REFINEMENTS: usize = 64;
 
-/// The rows that somebody is looking at.
-pub type Focus = HashSet<ConsumerKey>;
+/// What somebody is looking at.
+#[derive(Clone, Default)]
+pub struct Focus {
+    pub rows: HashSet<ConsumerKey>,
+    /// Each with its connection first.
+    pub streams: HashSet<(Name, Name)>,
+}
+
+impl FromIterator<ConsumerKey> for Focus {
+    fn from_iter<Rows: IntoIterator<Item = ConsumerKey>>(rows: Rows) -> Self {
+        Self { rows: rows.into_iter().collect(), ..Self::default() }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
@@ -30,8 +41,11 @@ impl Tracker {
         for (row, consumer) in survey.consumers.iter().enumerate() {
             let (limits, memory) = (self.limits(consumer), self.consumers.get(&row_key(consumer)));
             let (name, stream) = row_key(consumer);
-            let hidden =
-                !focus.contains(&ConsumerKey { name, stream, connection: self.connection.clone() });
+            let hidden = !focus.rows.contains(&ConsumerKey {
+                name,
+                stream,
+                connection: self.connection.clone(),
+            });
             let idle =
                 limits.muted || consumer.members.value().is_some_and(|members| members.is_empty());
             let verdict = memory.and_then(|memory| memory.past.verdict).unwrap_or(Verdict::Unknown);

@@ -25,6 +25,8 @@ pub struct Context<'a> {
     pub limits: Limits,
     pub stream: Option<(&'a Stream, &'a StreamMemory)>,
     pub now: Timestamp,
+    /// How many rows the connection has.
+    pub rows: usize,
 }
 
 impl Context<'_> {
@@ -42,7 +44,7 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
         memory.points.clone_from(&metered.points);
         report.observed = report.observed.max(elapsed(metered.points[0].at, context.now));
     } else if let Some(point) = point(&report, context.now) {
-        memory.add_point(point);
+        memory.add_point(point, context.rows);
     }
     report.history = memory.points.clone();
     if let Some(problem) = &report.consumer.problem {
@@ -137,6 +139,7 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
     let backlogs = || consumer.partitions.iter();
     let mut report = ConsumerReport {
         connection: context.connection.clone(),
+        at: context.now,
         verdict: Verdict::Unknown,
         reason: String::new(),
         messages: Reading::total(backlogs().map(|backlog| backlog.messages.clone())),

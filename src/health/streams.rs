@@ -1,6 +1,5 @@
 //! What is remembered of a stream: how its ends and starts move.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,8 +7,8 @@ use jiff::Timestamp;
 use super::meter::Meter;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
-    Backlog, Clock, Name, Partition, PartitionId, PartitionLoad, Position, Precision, Reading,
-    Stream, StreamReport, Verdict,
+    Backlog, Clock, Name, Partition, PartitionId, PartitionLoad, Position, Precision, QuickMap,
+    Reading, Stream, StreamReport, Verdict,
 };
 
 #[derive(Default)]
@@ -17,7 +16,7 @@ pub struct StreamMemory {
     incarnation: Option<Name>,
     last_seen: Timestamp,
     pub recreated_at: Option<Timestamp>,
-    partitions: HashMap<PartitionId, PartitionMemory>,
+    partitions: QuickMap<PartitionId, PartitionMemory>,
 }
 
 #[derive(Default)]

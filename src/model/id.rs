@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// The name of a connection, stream or consumer. Shared, since thousands of rows repeat it.
 pub type Name = Arc<str>;
 
+/// For look-ups that are made for each partition of a cluster, where the usual hash shows.
+pub type QuickMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+
 /// A partition or shard within its stream. Ordered so that `2` comes before `10`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PartitionId(CompactString);

@@ -35,6 +35,13 @@ pub struct Header {
     pub value: Option<Bytes>,
 }
 
+/// A record's bytes where the client received them, before anything is copied.
+pub struct Received<'a> {
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: &'a [(&'a [u8], Option<&'a [u8]>)],
+}
+
 impl Record {
     /// A copy that keeps no block of an [`Arena`] alive.
     pub fn detached(&self) -> Self {

@@ -42,15 +42,33 @@ impl Verdict {
 /// Everything known about one connection at one time.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
+    /// When its newest readings were taken.
     pub at: Timestamp,
+    /// When its oldest were.
+    pub swept_at: Timestamp,
     /// The id that the cluster gives itself, by which a connector names it.
     pub cluster: Option<Name>,
     /// In name order.
     pub streams: Vec<Arc<StreamReport>>,
     /// Worst first.
     pub consumers: Vec<Arc<ConsumerReport>>,
+    /// None of them is a slot, an outbox or a connector.
+    pub has_only_readers: bool,
     pub gaps: Vec<Failure>,
     pub notices: Vec<String>,
+}
+
+impl Snapshot {
+    /// How many rows have each verdict, worst first.
+    pub fn tally(&self) -> impl Iterator<Item = (Verdict, usize)> {
+        let mut rest = &self.consumers[..];
+        std::iter::from_fn(move || {
+            let verdict = rest.first()?.verdict;
+            let count = rest.partition_point(|report| report.verdict == verdict);
+            rest = &rest[count..];
+            Some((verdict, count))
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +108,7 @@ pub struct PartitionLoad {
 #[derive(Clone, Debug)]
 pub struct ConsumerReport {
     pub connection: Name,
+    pub at: Timestamp,
     pub consumer: Consumer,
     pub verdict: Verdict,
     pub reason: String,
@@ -162,8 +181,16 @@ impl ConsumerReport {
         let loss =
             self.expiry.filter(|_| self.verdict == Verdict::AtRisk).map(|expiry| expiry.within);
         // Healthy rows keep their place by name, since their small backlogs change all the time.
-        let extent = (self.verdict != Verdict::Ok).then(|| (self.age.get(), self.size().get()));
+        let extent = (self.verdict != Verdict::Ok).then(|| (self.seniority(), self.size().get()));
         (self.verdict, self.hesitation.is_none(), loss, std::cmp::Reverse(extent), self.key())
+    }
+
+    /// Ordered as ages are, but the same whenever they were measured.
+    fn seniority(&self) -> Option<i128> {
+        self.age.get().map(|age| match age.is_zero() {
+            true => i128::MIN,
+            false => age.as_nanos() as i128 - self.at.as_nanosecond(),
+        })
     }
 }
 

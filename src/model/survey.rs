@@ -1,5 +1,6 @@
 //! One look at a connection.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -15,6 +16,8 @@ pub struct Scope {
     /// Leave out the streams that no survey has seen consumed, which saves asking for their ends.
     /// One that has been stays in, so that its absence means that it was deleted.
     pub consumed_only: bool,
+    /// No other survey of this adapter will follow, so streams need no incarnation.
+    pub is_only_look: bool,
 }
 
 impl Scope {
@@ -31,6 +34,15 @@ impl Scope {
     }
 }
 
+/// What a glance measures.
+#[derive(Debug, Default)]
+pub struct Shortlist {
+    /// Consumers, each with those of its streams that are wanted.
+    pub rows: BTreeMap<Name, BTreeSet<Name>>,
+    /// The rows' streams among them.
+    pub streams: BTreeSet<Name>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Survey {
     /// When the readings were taken.
@@ -44,11 +56,21 @@ pub struct Survey {
     pub notices: Vec<String>,
     /// How many requests this took, which sets how soon the next may follow.
     pub requests: usize,
+    /// It holds only a [`Shortlist`], so what it lacks has not gone.
+    pub is_glance: bool,
 }
 
 impl Survey {
     pub fn new(at: Timestamp) -> Self {
-        Self { at, streams: vec![], consumers: vec![], gaps: vec![], notices: vec![], requests: 0 }
+        Self {
+            at,
+            streams: vec![],
+            consumers: vec![],
+            gaps: vec![],
+            notices: vec![],
+            requests: 0,
+            is_glance: false,
+        }
     }
 
     pub fn stream(&self, name: &str) -> Option<&Arc<Stream>> {

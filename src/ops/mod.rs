@@ -6,6 +6,7 @@ mod links;
 mod read;
 mod sample;
 mod save;
+mod schedule;
 mod session;
 mod state;
 mod watch;

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 
+use super::schedule::{self, Look, Schedule};
 use super::{Session, connect};
-use crate::broker::Broker;
+use crate::broker::{Broker, Lag};
 use crate::config::{Connection, Watch};
-use crate::health::{Focus, Tracker};
-use crate::model::{Failure, FailureKind, Name, Scope, Snapshot};
+use crate::health::{self, Focus, Tracker};
+use crate::model::{Failure, FailureKind, Name, Scope, Snapshot, Survey};
 
 /// How long a round that will be followed by others waits for its ages.
 const AGE_WAIT: Duration = Duration::from_millis(800);
@@ -31,6 +32,8 @@ pub struct Update {
     pub outcome: Result<Arc<Snapshot>, Failure>,
     /// Until the next round.
     pub pause: Duration,
+    /// Some rounds are only glances, since the request budget does not allow more.
+    pub is_rationed: bool,
 }
 
 pub struct Watcher {
@@ -43,8 +46,7 @@ pub struct Watcher {
     identity: Option<Option<Name>>,
     broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
-    /// The least time between rounds that keeps to the request budget.
-    spacing: Duration,
+    schedule: Schedule,
 }
 
 impl Watcher {
@@ -53,7 +55,7 @@ impl Watcher {
         Self {
             tracker: Tracker::new(connection.name.clone(), Arc::new(config.policy.clone())),
             pace: config.watch,
-            spacing: config.watch.interval,
+            schedule: Schedule::new(config.watch, Instant::now()),
             broker: None,
             connection,
             scope,
@@ -65,17 +67,17 @@ impl Watcher {
 
     /// Watches for `duration`, or takes one look if that is zero, and gives the last snapshot.
     pub async fn observe(&mut self, duration: Duration) -> Result<Snapshot, Failure> {
-        let focus = Focus::new();
+        let focus = Focus::default();
         let mut end = None;
         while !duration.is_zero() {
             let started = Instant::now();
-            match (self.round(&focus, AGE_WAIT).await, end) {
+            match (self.sweep(&focus, AGE_WAIT).await, end) {
                 (Err(failure), None) => return Err(failure),
                 // Later failures may pass; the last round decides.
                 _ => {
                     let end = *end.get_or_insert(Instant::now() + duration);
-                    let next = started + self.spacing;
-                    let is_last = next + self.spacing / 2 >= end;
+                    let next = self.schedule.next_sweep().max(started + self.pace.interval);
+                    let is_last = next + (next - started) / 2 >= end;
                     tokio::time::sleep_until(if is_last { end } else { next }.into()).await;
                     if is_last {
                         break;
@@ -83,7 +85,7 @@ impl Watcher {
                 }
             }
         }
-        self.round(&focus, self.session.timeout).await
+        self.sweep(&focus, self.session.timeout).await
     }
 
     /// Polls until nobody listens, through any failure. A change of `refresh` cuts a pause short.
@@ -94,10 +96,20 @@ impl Watcher {
         updates: mpsc::Sender<Update>,
     ) {
         let mut retry = Duration::ZERO;
+        // The snapshot to amend, if the next round is a glance.
+        let mut basis: Option<Arc<Snapshot>> = None;
         loop {
-            let started = Instant::now();
+            refresh.mark_unchanged();
             let focus = focus.borrow().clone();
-            let outcome = self.round(&focus, AGE_WAIT).await.map(Arc::new);
+            let glance = match &basis {
+                Some(last) => self.glance(last, &focus).await,
+                None => None,
+            };
+            let was_glance = glance.is_some();
+            let outcome = match glance {
+                Some(snapshot) => Ok(Arc::new(snapshot)),
+                None => self.sweep(&focus, AGE_WAIT).await.map(Arc::new),
+            };
             retry = match &outcome {
                 Ok(_) => Duration::ZERO,
                 Err(failure) if failure.kind == FailureKind::Unreachable => {
@@ -105,22 +117,49 @@ impl Watcher {
                 }
                 Err(_) => DENIED_RETRY,
             };
+            let (look, due) = self.next_look();
             let pause = match outcome {
-                Ok(_) => self.spacing.saturating_sub(started.elapsed()).max(self.pace.interval / 4),
+                Ok(_) => due.saturating_duration_since(Instant::now()).max(self.pace.interval / 4),
                 Err(_) => retry,
             };
-            let update = Update { connection: self.connection.name.clone(), outcome, pause };
-            if updates.send(update).await.is_err() {
+            basis = outcome.as_ref().ok().filter(|_| look == Look::Glance).cloned();
+            let (connection, is_rationed) =
+                (self.connection.name.clone(), was_glance || basis.is_some());
+            if updates.send(Update { connection, outcome, pause, is_rationed }).await.is_err() {
                 return;
             }
-            refresh.mark_unchanged();
-            if let Ok(Err(_closed)) = tokio::time::timeout(pause, refresh.changed()).await {
-                return;
+            match tokio::time::timeout(pause, refresh.changed()).await {
+                Ok(Ok(())) => {
+                    basis = None;
+                    self.schedule.forgive(Instant::now());
+                }
+                Ok(Err(_closed)) => return,
+                Err(_due) => {}
             }
         }
     }
 
-    async fn round(&mut self, focus: &Focus, age_wait: Duration) -> Result<Snapshot, Failure> {
+    fn next_look(&self) -> (Look, Instant) {
+        match self.broker.as_ref().and_then(|broker| broker.lag().ok()?.glance()) {
+            Some(_) => self.schedule.next(),
+            None => (Look::Sweep, self.schedule.next_sweep()),
+        }
+    }
+
+    /// `None` if it meets new trouble, whose extent only a sweep can tell.
+    async fn glance(&mut self, last: &Snapshot, focus: &Focus) -> Option<Snapshot> {
+        let (broker, started) = (self.broker.clone()?, Instant::now());
+        let (lag, deadline) = (broker.lag().ok()?, started + self.session.timeout);
+        let survey = lag.glance()?.glance_at(&self.tracker.shortlist(last, focus), deadline).await;
+        self.schedule.spend(Look::Glance, started, schedule::cost(&survey));
+        if !survey.gaps.is_empty() && last.gaps.is_empty() && self.schedule.may_hurry() {
+            return None;
+        }
+        let glance = self.judge(Some(lag), survey, focus, Instant::now() + AGE_WAIT).await;
+        Some(health::amend(last, glance))
+    }
+
+    async fn sweep(&mut self, focus: &Focus, age_wait: Duration) -> Result<Snapshot, Failure> {
         let outcome = self.measure(focus, age_wait).await;
         // Starting over reads the files and secrets again, which may have been put right.
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Denied) {
@@ -130,12 +169,13 @@ impl Watcher {
     }
 
     async fn measure(&mut self, focus: &Focus, age_wait: Duration) -> Result<Snapshot, Failure> {
-        let broker = self.broker().await?;
-        let deadline = Instant::now() + self.session.timeout;
-        let mut survey = match self.depth {
+        let (broker, started) = (self.broker().await?, Instant::now());
+        let deadline = started + self.session.timeout;
+        let survey = match self.depth {
             Depth::Layout => broker.catalog(&self.scope, deadline).await?,
             _ => broker.lag()?.survey(&self.scope, deadline).await?,
         };
+        self.schedule.spend(Look::Sweep, started, schedule::cost(&survey));
         if self.identity.is_none()
             && let Ok(cluster) = broker.identity(deadline).await
         {
@@ -144,17 +184,23 @@ impl Watcher {
                 .inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
             self.identity = Some(cluster);
         }
+        let ages = (self.depth == Depth::Ages).then(|| broker.lag()).transpose()?;
+        Ok(self.judge(ages, survey, focus, deadline.min(Instant::now() + age_wait)).await)
+    }
+
+    async fn judge(
+        &mut self,
+        ages: Option<&dyn Lag>,
+        mut survey: Survey,
+        focus: &Focus,
+        deadline: Instant,
+    ) -> Snapshot {
         self.tracker.track(&mut survey);
-        if self.depth == Depth::Ages {
+        if let Some(lag) = ages {
             let wanted = self.tracker.probe_order(&survey, focus);
-            let deadline = deadline.min(Instant::now() + age_wait);
-            broker.lag()?.measure_ages(&mut survey, &wanted, deadline).await;
+            lag.measure_ages(&mut survey, &wanted, deadline).await;
         }
-        let requests = u32::try_from(survey.requests).unwrap_or(u32::MAX);
-        let affordable =
-            Duration::from_secs(1) * requests / self.pace.max_requests_per_second.max(1);
-        self.spacing = self.pace.interval.max(affordable);
-        Ok(Snapshot { cluster: self.identity.clone().flatten(), ..self.tracker.assess(survey) })
+        Snapshot { cluster: self.identity.clone().flatten(), ..self.tracker.assess(survey) }
     }
 
     async fn broker(&mut self) -> Result<Arc<dyn Broker>, Failure> {

@@ -18,7 +18,10 @@ pub fn write_pretty(out: &mut impl Write, value: &impl Serialize) -> io::Result<
 /// Beyond ASCII, such characters can only be inside strings, where an escape means the same.
 fn write_inert(out: &mut impl Write, json: &str) -> io::Result<()> {
     let mut done = 0;
-    for (at, found) in json.match_indices(|character| character > '~' && is_active(character)) {
+    // Not `all`: without its early exit this loop is vectorised.
+    let is_plain = json.bytes().fold(true, |plain, byte| plain & (byte <= b'~'));
+    let suspect = if is_plain { "" } else { json };
+    for (at, found) in suspect.match_indices(|character| character > '~' && is_active(character)) {
         out.write_all(&json.as_bytes()[done..at])?;
         found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
         done = at + found.len();

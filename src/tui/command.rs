@@ -8,7 +8,10 @@ use tui_input::backend::crossterm::EventHandler;
 use super::action::{Action, EVERYWHERE, ON_LISTS};
 use super::app::App;
 use super::update::paste;
-use crate::model::{ConsumerKey, Name};
+use crate::model::{ConsumerKey, Name, QuickMap};
+
+/// Past this many rows, a consumer is offered only on its worst stream.
+const ROWS_OFFERED: usize = 2000;
 
 #[derive(Clone)]
 pub enum Command {
@@ -69,7 +72,13 @@ impl CommandBar {
                 Command::Stream { connection, name },
             );
         }
-        for report in app.estate.consumers() {
+        let mut offered = QuickMap::default();
+        for (row, report) in app.estate.consumers().enumerate() {
+            let is_first =
+                offered.insert((&report.connection, &report.consumer.name), ()).is_none();
+            if !is_first && row >= ROWS_OFFERED {
+                continue;
+            }
             let stream = report.consumer.stream.as_deref().unwrap_or("no stream");
             let help = format!("{} on {stream}, {}", report.verdict.word(), report.connection);
             offer(

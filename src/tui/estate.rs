@@ -31,6 +31,8 @@ pub struct Link {
     polled: Option<Arc<Snapshot>>,
     pub failure: Option<Failure>,
     pub next_poll: Option<Timestamp>,
+    /// The request budget does not reach to every row at every interval.
+    pub is_rationed: bool,
     pub dead_letters: DeadLetters,
 }
 
@@ -46,6 +48,7 @@ impl Link {
             polled: None,
             failure: None,
             next_poll: None,
+            is_rationed: false,
             dead_letters: DeadLetters::default(),
         }
     }
@@ -86,6 +89,7 @@ impl Estate {
             return;
         };
         link.next_poll = self.now.checked_add(update.pause).ok();
+        link.is_rationed = update.is_rationed;
         link.failure = update.outcome.as_ref().err().cloned();
         link.polled = update.outcome.ok().or(link.polled.take());
         self.add_remarks();
@@ -99,7 +103,10 @@ impl Estate {
     /// A connection that has failed says nothing about the others, since it may be out of date.
     fn add_remarks(&mut self) {
         let current = self.links.iter().filter(|link| link.failure.is_none());
+        let polled = current.clone().filter_map(|link| link.polled.as_deref());
+        let is_worth_copying = path::may_have_remarks(polled, &self.ties);
         let mut current: Vec<_> = current
+            .filter(|_| is_worth_copying)
             .filter_map(|link| Some((link.name.clone(), Snapshot::clone(link.polled.as_ref()?))))
             .collect();
         path::add_remarks(&mut current, &self.ties);
@@ -138,7 +145,13 @@ impl Estate {
         let overdue =
             !self.is_paused() && link.next_poll.is_some_and(|due| self.since(due) > GRACE);
         let snapshot = link.snapshot.as_ref()?;
-        (link.failure.is_some() || overdue).then(|| self.since(snapshot.at))
+        (link.failure.is_some() || overdue).then(|| self.since(snapshot.swept_at))
+    }
+
+    /// The latest look at its connection was a glance at other rows.
+    pub fn was_passed_over(&self, report: &ConsumerReport) -> bool {
+        let snapshot = self.link(&report.connection).and_then(|link| link.snapshot.as_ref());
+        snapshot.is_some_and(|snapshot| report.at < snapshot.at)
     }
 
     fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
@@ -147,6 +160,23 @@ impl Estate {
 
     pub fn consumers(&self) -> impl Iterator<Item = &Arc<ConsumerReport>> {
         self.snapshots().flat_map(|snapshot| &snapshot.consumers)
+    }
+
+    /// The same, worst first. It can be taken a little at a time, whatever arrives meanwhile.
+    pub fn worst_first(&self) -> impl Iterator<Item = Arc<ConsumerReport>> + use<> {
+        let rows = |snapshot: Arc<Snapshot>| {
+            (0..snapshot.consumers.len()).map(move |row| snapshot.consumers[row].clone()).peekable()
+        };
+        let mut lists: Vec<_> =
+            self.links.iter().filter_map(|link| link.snapshot.clone()).map(rows).collect();
+        std::iter::from_fn(move || {
+            lists.retain_mut(|list| list.peek().is_some());
+            if let [only] = &mut lists[..] {
+                return only.next();
+            }
+            let heads = lists.iter_mut().map(|list| (list.peek().map(|it| it.urgency()), list));
+            heads.min_by(|(a, _), (b, _)| a.cmp(b))?.1.next()
+        })
     }
 
     pub fn streams(&self) -> impl Iterator<Item = &Arc<StreamReport>> {

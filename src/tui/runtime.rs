@@ -22,7 +22,7 @@ use super::message::{Effect, Message};
 use super::runner::Runner;
 use super::{terminal, view};
 use crate::config::Connection;
-use crate::model::{Failure, Name, Scope};
+use crate::model::{Failure, FailureKind, Name, Scope, Snapshot};
 use crate::ops::{Depth, Focus, Links, Reader, Session, State, Update, Watcher};
 
 struct Runtime {
@@ -38,12 +38,18 @@ struct Runtime {
     focus: watch::Sender<Focus>,
     refresh: watch::Sender<()>,
     inbox: VecDeque<Message>,
+    retired: Vec<Arc<Snapshot>>,
 }
 
 struct Watched {
     session: Session,
     reader: Arc<Reader>,
-    _pollers: AbortOnDropHandle<((), ())>,
+    connection: Connection,
+    /// The watcher has been refused, and has not been let in since.
+    is_denied: bool,
+    latest: Option<Arc<Snapshot>>,
+    _watching: AbortOnDropHandle<()>,
+    counting: AbortOnDropHandle<()>,
 }
 
 /// Dead letters are counted less often than lag is measured.
@@ -68,6 +74,7 @@ pub async fn run(
         focus: watch::Sender::default(),
         refresh: watch::Sender::default(),
         inbox: VecDeque::new(),
+        retired: vec![],
     };
     connections.into_iter().try_for_each(|connection| runtime.watch(connection))?;
     runtime.choose_journals();
@@ -100,6 +107,7 @@ async fn turn(
                 }
             }
         }
+        runtime.free_retired();
         runtime.jobs.retain(|ticket, _| app.awaits(*ticket));
         let is_running =
             |ticket: &Ticket| runtime.jobs.get(ticket).is_some_and(|job| !job.is_finished());
@@ -109,17 +117,25 @@ async fn turn(
 
         let into_second = Timestamp::now().subsec_millisecond().unsigned_abs();
         let next_second = Duration::from_millis(u64::from(1000 - into_second));
-        let mut message = tokio::select! {
-            event = events.next() => match event {
-                Some(Ok(event)) => input(event),
-                _ => return Ok(()),
-            },
-            answer = answered.recv() => answer,
-            update = polled.recv() => update.map(Message::Polled),
-            () = tokio::time::sleep(next_second) => None,
-            _ = hangup.recv() => return Ok(()),
-            _ = interrupt.recv() => return Ok(()),
-            _ = terminate.recv() => return Ok(()),
+        let mut next_second = std::pin::pin!(tokio::time::sleep(next_second));
+        let mut message = loop {
+            break tokio::select! {
+                biased;
+                _ = hangup.recv() => return Ok(()),
+                _ = interrupt.recv() => return Ok(()),
+                _ = terminate.recv() => return Ok(()),
+                event = events.next() => match event {
+                    Some(Ok(event)) => input(event),
+                    _ => return Ok(()),
+                },
+                update = polled.recv() => update.inspect(|it| runtime.note(it)).map(Message::Polled),
+                answer = answered.recv() => answer,
+                () = &mut next_second => None,
+                () = std::future::ready(()), if app.is_busy() => match app.work() {
+                    true => None,
+                    false => continue,
+                },
+            };
         };
         runtime.inbox.push_back(Message::Tick(Timestamp::now()));
         // Keys that piled up during a slow frame are all handled before the next one.
@@ -200,15 +216,50 @@ impl Runtime {
         let link = Link::new(&connection, self.session.flags_for(&connection));
         self.inbox.push_back(Message::Linked(Box::new(link)));
         let reader = Reader::new(&session, connection.clone());
-        let watcher = Watcher::new(&session, connection, Scope::default(), Depth::Ages);
-        let pollers = tokio::spawn(futures::future::join(
-            watcher.run(self.focus.subscribe(), self.refresh.subscribe(), self.updates.clone()),
-            count_queues(reader.clone(), self.refresh.subscribe(), self.answers.clone()),
-        ));
-        let name = reader.connection().clone();
-        self.watched
-            .insert(name, Watched { session, reader, _pollers: AbortOnDropHandle::new(pollers) });
+        let watcher = Watcher::new(&session, connection.clone(), Scope::default(), Depth::Ages);
+        let watching =
+            watcher.run(self.focus.subscribe(), self.refresh.subscribe(), self.updates.clone());
+        let watched = Watched {
+            _watching: AbortOnDropHandle::new(tokio::spawn(watching)),
+            counting: self.count_queues_of(&reader),
+            is_denied: false,
+            latest: None,
+            session,
+            reader,
+            connection,
+        };
+        self.watched.insert(watched.connection.name.clone(), watched);
         Ok(())
+    }
+
+    fn count_queues_of(&self, reader: &Arc<Reader>) -> AbortOnDropHandle<()> {
+        let counting = count_queues(reader.clone(), self.refresh.subscribe(), self.answers.clone());
+        AbortOnDropHandle::new(tokio::spawn(counting))
+    }
+
+    /// Freeing a large snapshot takes longer than a frame may.
+    fn free_retired(&mut self) {
+        if !self.retired.is_empty() {
+            let retired = std::mem::take(&mut self.retired);
+            tokio::spawn(async { drop(retired) });
+        }
+    }
+
+    fn note(&mut self, update: &Update) {
+        let Some(mut watched) = self.watched.remove(&update.connection) else { return };
+        if let Ok(snapshot) = &update.outcome {
+            self.retired.extend(watched.latest.replace(snapshot.clone()));
+        }
+        match &update.outcome {
+            Err(failure) => watched.is_denied |= failure.kind == FailureKind::Denied,
+            // A reader keeps the credentials that it began with, and the watcher has found new ones.
+            Ok(_) if std::mem::take(&mut watched.is_denied) => {
+                watched.reader = Reader::new(&watched.session, watched.connection.clone());
+                watched.counting = self.count_queues_of(&watched.reader);
+            }
+            Ok(_) => {}
+        }
+        self.watched.insert(update.connection.clone(), watched);
     }
 }
 

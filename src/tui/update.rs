@@ -85,6 +85,15 @@ impl App {
         effects
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.screen().list().is_some_and(|list| list.is_busy())
+    }
+
+    /// One short step of what a long list still has to do. True if that has changed the screen.
+    pub fn work(&mut self) -> bool {
+        self.screen_mut().0.list_mut().is_some_and(|list| list.work())
+    }
+
     fn on_pulse(&mut self, id: &str, pulse: Pulse) -> Response {
         let ended = self.estate.runs.take_pulse(id, pulse, self.estate.now);
         let receipt = ended.and_then(|run| run.pulse.receipt.clone());
@@ -266,6 +275,11 @@ impl App {
         if let Some(tab) = self.tabs.iter().position(|(opens, _)| *opens == action) {
             return self.show_tab(tab);
         }
+        if let (Action::Copy | Action::CopyCommand, Some(list)) =
+            (action, self.screen_mut().0.list_mut())
+        {
+            list.settle();
+        }
         match action {
             Action::Quit => self.quit(),
             Action::Refresh => {
@@ -300,7 +314,10 @@ impl App {
                 let (screen, estate) = self.screen_mut();
                 match screen.list_mut().is_some_and(|list| list.act(action)) {
                     true => screen.on_move(estate),
-                    false => screen.act(action, estate),
+                    false => {
+                        screen.list_mut().into_iter().for_each(|list| list.settle());
+                        screen.act(action, estate)
+                    }
                 }
             }
         }

@@ -24,7 +24,7 @@ impl Kafka {
             let stream = survey.stream(consumer.stream.as_deref()?)?;
             request(stream, &consumer.partitions[index.partition])
         });
-        self.prober.probe(requests, deadline).await;
+        self.prober.probe(requests, survey.is_glance, deadline).await;
         self.apply_known_ages(survey);
     }
 

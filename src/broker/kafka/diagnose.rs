@@ -92,6 +92,12 @@ pub fn failure(faults: &Faults, settings: &Settings, waited: Duration) -> Failur
     failure
 }
 
+/// Why a client that has gone quiet is being turned away, if it is.
+pub fn denial(faults: &Faults, settings: &Settings) -> Option<Failure> {
+    let failure = explain(faults).filter(|failure| failure.kind == Denied)?;
+    Some(Failure { cause: settings.redact(&failure.cause), ..failure })
+}
+
 fn explain(faults: &Faults) -> Option<Failure> {
     let known = SYMPTOMS.iter().find_map(|symptom| {
         let shows = |message: &&String| {

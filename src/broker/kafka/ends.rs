@@ -1,19 +1,19 @@
 //! The start or end of many partitions at once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use futures::future::join_all;
 
 use super::ffi::{BrokerId, Metadata, OffsetSpec, PartitionMetadata};
 use super::round::{Cause, Round};
-use crate::model::Name;
+use crate::model::{Name, QuickMap};
 
 /// Small enough that librdkafka's quadratic merge stays cheap.
-const PARTITIONS_A_CALL: usize = 200;
+const PARTITIONS_A_CALL: usize = 100;
 
 /// An offset, or the reason why there is none.
-pub type Offsets = HashMap<(Name, i32), Result<u64, Name>>;
+pub type Offsets = QuickMap<(Name, i32), Result<u64, Name>>;
 
 /// Calls are split by leader and all in flight together, so one that hangs delays no other.
 pub async fn list(
@@ -62,7 +62,6 @@ async fn ask(
     spec: OffsetSpec,
     deadline: Instant,
 ) -> Vec<((Name, i32), Result<u64, Cause>)> {
-    round.count_requests(1);
     match round.admin.list_offsets(partitions, spec, deadline).await {
         Ok(entries) => entries
             .into_iter()

@@ -8,7 +8,7 @@ use futures::future::{join, join_all};
 use parking_lot::Mutex;
 
 use super::ends;
-use super::ffi::{BrokerId, Commit, GroupDescription, GroupListing, GroupState};
+use super::ffi::{BrokerId, Code, Commit, GroupDescription, GroupListing, GroupState};
 use super::round::Round;
 use crate::model::{Failure, Name, Scope};
 
@@ -17,6 +17,8 @@ const MEMBERS_KEPT: Duration = Duration::from_secs(10);
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 pub type Commits = BTreeMap<Name, BTreeMap<i32, Result<u64, Name>>>;
+
+pub type Partitions = Vec<(Name, i32)>;
 
 pub struct Group {
     pub listing: GroupListing,
@@ -35,18 +37,42 @@ pub async fn fetch(
     scope: &Scope,
     cache: &MemberCache,
 ) -> Result<Vec<Group>, Failure> {
-    cache.0.lock().retain(|_, (fetched, _)| fetched.elapsed() < MEMBERS_KEPT);
     let listings = list(round, scope).await?;
+    let wanted = listings.into_values().map(|(coordinator, listing)| (coordinator, listing, None));
+    Ok(measure(round, wanted.collect(), cache).await)
+}
+
+/// Only these groups, and only their commits on these partitions.
+pub async fn fetch_some(
+    round: &Round<'_>,
+    wanted: BTreeMap<&Name, Partitions>,
+    cache: &MemberCache,
+) -> Vec<Group> {
+    // Only the search for one group by its name can fail.
+    let mut listings = list(round, &Scope::default()).await.unwrap_or_default();
+    let listed = wanted.into_iter().filter_map(|(name, partitions)| {
+        let (coordinator, listing) = listings.remove(name)?;
+        Some((coordinator, listing, Some(partitions)))
+    });
+    measure(round, listed.collect(), cache).await
+}
+
+async fn measure(
+    round: &Round<'_>,
+    wanted: Vec<(BrokerId, GroupListing, Option<Partitions>)>,
+    cache: &MemberCache,
+) -> Vec<Group> {
+    cache.0.lock().retain(|_, (fetched, _)| fetched.elapsed() < MEMBERS_KEPT);
     let deadline = round.step_deadline();
-    let groups = listings.into_values().map(|(coordinator, listing)| async move {
+    let groups = wanted.into_iter().map(|(coordinator, listing, partitions)| async move {
         let (description, commits) = join(
             describe(round, coordinator, &listing, cache, deadline),
-            commits(round, coordinator, &listing.name, deadline),
+            commits(round, coordinator, &listing.name, partitions.as_deref(), deadline),
         )
         .await;
         Group { listing, coordinator, description, commits }
     });
-    Ok(join_all(groups.collect::<Vec<_>>()).await)
+    join_all(groups.collect::<Vec<_>>()).await
 }
 
 async fn list(
@@ -55,9 +81,11 @@ async fn list(
 ) -> Result<BTreeMap<Name, (BrokerId, GroupListing)>, Failure> {
     let deadline = round.step_deadline();
     let brokers = &round.metadata.brokers;
-    round.count_requests(brokers.len());
-    let answers = brokers.iter().map(|(id, _)| round.admin.list_groups(*id, deadline));
-    let answers = join_all(answers.collect::<Vec<_>>()).await;
+    let ask = async |broker| match round.is_silent(broker) {
+        true => (vec![], Some(Code::TIMED_OUT.into())),
+        false => round.admin.list_groups(broker, deadline).await,
+    };
+    let answers = join_all(brokers.iter().map(|(id, _)| ask(*id)).collect::<Vec<_>>()).await;
     let mut groups = BTreeMap::new();
     let mut causes = vec![];
     for ((broker, _), (listings, error)) in brokers.iter().zip(answers) {
@@ -101,7 +129,6 @@ async fn describe(
     if let Some((_, description)) = cache.0.lock().get(&listing.name) {
         return Ok(Some(description.clone()));
     }
-    round.count_requests(if listing.protocol == Some("consumer") { 1 } else { 2 });
     match round.admin.describe_group(coordinator, &listing.name, deadline).await {
         Ok(mut description) => {
             description.members.sort_by(|(a, _), (b, _)| (&a.label, &a.id).cmp(&(&b.label, &b.id)));
@@ -123,6 +150,7 @@ pub async fn commits(
     round: &Round<'_>,
     coordinator: BrokerId,
     group: &Name,
+    partitions: Option<&[(Name, i32)]>,
     deadline: Instant,
 ) -> Result<Commits, Name> {
     let blame = |error| {
@@ -130,10 +158,9 @@ pub async fn commits(
         round.record_gap(&cause, |missing| _ = missing.commits_of.insert(group.clone()));
         cause.text
     };
-    round.count_requests(1);
     let mut commits = Commits::new();
     for Commit { topic, partition, offset } in
-        round.admin.commits(coordinator, group, deadline).await.map_err(blame)?
+        round.admin.commits(coordinator, group, partitions, deadline).await.map_err(blame)?
     {
         if let Some(offset) = offset.map_err(blame).transpose() {
             commits.entry(topic).or_default().insert(partition, offset);

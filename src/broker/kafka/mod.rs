@@ -5,6 +5,7 @@ mod backlog;
 mod diagnose;
 mod ends;
 mod ffi;
+mod glance;
 mod groups;
 mod layout;
 mod probe;
@@ -21,14 +22,16 @@ mod topic_details;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use self::ffi::{Handle, Role};
+use self::ffi::{Handle, Role, Traffic};
 use self::settings::Settings;
-use super::{Broker, Lag, Publish, Read, Reshard, Seek};
+#[cfg(any(test, feature = "fuzzing"))]
+pub use self::settings::parse_properties;
+use super::{Broker, Glance, Lag, Publish, Read, Reshard, Seek};
 use crate::config::{Connection, Watch};
 use crate::model::{BacklogIndex, Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
 
@@ -51,6 +54,9 @@ pub struct Kafka {
     /// See [`Scope::consumed_only`].
     ever_consumed: Mutex<HashSet<Name>>,
     prober: probe::Prober,
+    /// Of watching: the surveys and their probes.
+    traffic: Arc<Traffic>,
+    bearings: Mutex<glance::Bearings>,
 }
 
 impl Kafka {
@@ -58,9 +64,17 @@ impl Kafka {
     pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
         let settings = Arc::new(Settings::resolve(connection).await?);
         // Every broker will be asked for its groups, so connect to all of them at once.
-        let admin = open_handle(&settings, &[("enable.sparse.connections", "false")])?;
+        let tuning = [("enable.sparse.connections", "false")];
+        let traffic = Arc::<Traffic>::default();
+        let admin = open_handle(Role::Watcher, &settings, &tuning, traffic.clone())?;
         Ok(Self {
-            prober: probe::Prober::new(settings.clone(), watch.age_bytes_per_second),
+            prober: probe::Prober::new(
+                settings.clone(),
+                traffic.clone(),
+                watch.age_bytes_per_second,
+            ),
+            traffic,
+            bearings: Default::default(),
             settings,
             admin,
             members: Default::default(),
@@ -70,16 +84,19 @@ impl Kafka {
     }
 }
 
-fn open_handle(settings: &Settings, tuning: &[(&str, &str)]) -> Result<Arc<Handle>, Failure> {
-    open_handle_as(Role::Watcher, settings, tuning)
+/// A connection whose request has taken this long is replaced, since a firewall may have forgotten
+/// it. librdkafka would wait a minute.
+fn socket_timeout(timeout: Duration) -> String {
+    timeout.as_millis().clamp(2000, 300_000).to_string()
 }
 
-fn open_handle_as(
+fn open_handle(
     role: Role,
     settings: &Settings,
     tuning: &[(&str, &str)],
+    traffic: Arc<Traffic>,
 ) -> Result<Arc<Handle>, Failure> {
-    Handle::open(role, settings.iter(), tuning).map(Arc::new).map_err(|error| {
+    Handle::open(role, settings.iter(), tuning, traffic).map(Arc::new).map_err(|error| {
         let cause = settings.redact(&format!("the Kafka client could not start: {error}"));
         Failure::usage(cause).then("Check the connection's properties and the files they name.")
     })
@@ -128,5 +145,9 @@ impl Lag for Kafka {
 
     async fn measure_ages(&self, survey: &mut Survey, wanted: &[BacklogIndex], deadline: Instant) {
         self.fill_ages(survey, wanted, deadline).await;
+    }
+
+    fn glance(&self) -> Option<&dyn Glance> {
+        Some(self)
     }
 }

@@ -8,7 +8,8 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 
 use super::ffi::{self, Code, Error, Role, Topic};
-use super::{Kafka, open_handle_as};
+use super::settings::Settings;
+use super::{Kafka, diagnose, open_handle, socket_timeout};
 use crate::broker::{Delivery, Outgoing, Partitioner, Publish, Publisher};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Stream};
@@ -58,14 +59,16 @@ impl Publish for Kafka {
             ("batch.size", &batch_bytes),
             ("message.max.bytes", "1000000000"),
             ("delivery.timeout.ms", &timeout.min(i32::MAX as u128).to_string()),
+            ("socket.timeout.ms", &socket_timeout(patience / 3)),
             ("linger.ms", "5"),
         ];
-        let handle = open_handle_as(Role::Producer, &self.settings, &tuning)?;
+        let handle = open_handle(Role::Producer, &self.settings, &tuning, Arc::default())?;
         let topic = Topic::open(&handle, name)
             .map_err(|error| Failure::other(format!("cannot write to {name}: {error}")))?;
         let compresses = self.settings.get("compression.type").is_some_and(|codec| codec != "none");
         Ok(Box::new(Producer {
             topic,
+            settings: self.settings.clone(),
             largest_record: limit.filter(|_| !compresses),
             needs_keys: stream.retention.value().is_some_and(|retention| retention.compacted),
             patience,
@@ -75,6 +78,7 @@ impl Publish for Kafka {
 
 struct Producer {
     topic: Arc<Topic>,
+    settings: Arc<Settings>,
     largest_record: Option<usize>,
     needs_keys: bool,
     patience: Duration,
@@ -102,11 +106,19 @@ impl Publisher for Producer {
         let records =
             records.into_iter().map(|record| (number(&record).unwrap_or(-1), record)).collect();
         let codes = tokio::time::timeout(self.patience + REPORT_GRACE, self.topic.produce(records));
-        let patience = self.patience;
+        let (patience, topic, settings) =
+            (self.patience, self.topic.clone(), self.settings.clone());
         async move {
             let codes = codes.await.ok().and_then(Result::ok);
             let codes = codes.unwrap_or_else(|| vec![Code::MESSAGE_TIMED_OUT; count]);
-            codes.into_iter().map(|code| delivery(code, patience)).collect()
+            let denial = codes
+                .contains(&Code::MESSAGE_TIMED_OUT)
+                .then(|| diagnose::denial(&topic.faults(), &settings));
+            let outcome = |code| match (code, &denial) {
+                (Code::MESSAGE_TIMED_OUT, Some(Some(denial))) => Delivery::Failed(denial.clone()),
+                _ => delivery(code, patience),
+            };
+            codes.into_iter().map(outcome).collect()
         }
         .boxed()
     }

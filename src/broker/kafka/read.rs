@@ -7,10 +7,10 @@ use futures::future::{OptionFuture, join5};
 use jiff::Timestamp;
 
 use super::ends::{self, Offsets as Listed};
-use super::ffi::{Isolation, OffsetSpec, Topic};
+use super::ffi::{Isolation, OffsetSpec, Role, Topic};
 use super::read_partition::TopicReader;
 use super::round::Round;
-use super::{Kafka, WORDS, open_handle};
+use super::{Kafka, WORDS, open_handle, socket_timeout};
 use crate::broker::{
     Bounds, Extent, Manner, Offsets, Positions, Read, StreamReader, Visibility, not_found,
 };
@@ -101,6 +101,7 @@ impl Read for Kafka {
             Visibility::Everything => "read_uncommitted",
         };
         let tuning = [
+            ("socket.timeout.ms", &*socket_timeout(manner.timeout)),
             ("isolation.level", isolation),
             ("enable.partition.eof", "true"),
             ("max.partition.fetch.bytes", &fetch_bytes),
@@ -111,10 +112,11 @@ impl Read for Kafka {
             // A fetch that waits at one partition's end holds up the others of that broker.
             ("fetch.wait.max.ms", if manner.following { "250" } else { "5" }),
         ];
-        let handle = open_handle(&self.settings, &tuning)?;
+        let handle = open_handle(Role::Watcher, &self.settings, &tuning, Default::default())?;
         let topic = Topic::open(&handle, stream)
             .map_err(|error| Failure::other(format!("cannot read {stream}: {error}")))?;
-        Ok(Box::new(TopicReader { name: stream.clone(), topic, patience: manner.patience }))
+        let (name, settings) = (stream.clone(), self.settings.clone());
+        Ok(Box::new(TopicReader { name, topic, settings, manner }))
     }
 }
 

@@ -5,19 +5,25 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
+use super::diagnose;
 use super::ffi::{Code, Error, Fetched, PartitionFetch, Topic};
-use crate::broker::{Offsets, PartitionReader, StreamReader};
+use super::settings::Settings;
+use crate::broker::{Manner, Offsets, PartitionReader, StreamReader};
 use crate::model::{Arena, Failure, FailureKind, Name, PartitionId, Position, Record};
 use crate::text::human;
 
 const CHUNK_BYTES: usize = 256 << 10;
+/// Where nearly all are ruled out, a chunk ends after this many calls, so that its scan can report.
+const CALLS_A_CHUNK: usize = 8;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Clone)]
 pub struct TopicReader {
     pub name: Name,
     pub topic: Arc<Topic>,
-    pub patience: Duration,
+    pub settings: Arc<Settings>,
+    pub manner: Manner,
 }
 
 impl StreamReader for TopicReader {
@@ -31,12 +37,12 @@ impl StreamReader for TopicReader {
         let fetch = PartitionFetch::start(&self.topic, number, Offsets::of(from));
         Ok(Box::new(Range {
             fetch: Some(fetch.map_err(|error| failure(&error))?),
-            stream: self.name.clone(),
+            of: self.clone(),
             partition: id.clone(),
             to: to.map(Offsets::of),
-            patience: self.patience,
             error: None,
             arena: Arena::default(),
+            passed_over: vec![],
         }))
     }
 }
@@ -44,13 +50,13 @@ impl StreamReader for TopicReader {
 struct Range {
     /// `None` once the range is finished.
     fetch: Option<PartitionFetch>,
-    stream: Name,
+    of: TopicReader,
     partition: PartitionId,
     to: Option<u64>,
-    patience: Duration,
     /// Waits until the records that came before it have been handed over.
     error: Option<Error>,
     arena: Arena,
+    passed_over: Vec<u32>,
 }
 
 impl Range {
@@ -61,20 +67,34 @@ impl Range {
         let Some(fetch) = &self.fetch else { return records };
         let is_past = |offset| self.to.is_some_and(|to| offset >= to);
         let mut finished = false;
-        while !finished && bytes < CHUNK_BYTES && self.error.is_none() {
-            match fetch.next() {
-                Some(Fetched::Record(message)) => {
-                    finished = is_past(message.offset() + 1);
-                    if !is_past(message.offset()) {
-                        let record =
-                            message.to_record(&self.stream, &self.partition, &mut self.arena);
-                        bytes += record.size();
-                        records.push(record);
+        self.passed_over.clear();
+        for _ in 0..CALLS_A_CHUNK {
+            if finished || bytes >= CHUNK_BYTES || self.error.is_some() {
+                break;
+            }
+            let mut messages = vec![];
+            for fetched in fetch.arrived() {
+                match fetched {
+                    _ if finished || self.error.is_some() => break,
+                    Fetched::Record(message) => {
+                        finished = is_past(message.offset() + 1);
+                        messages.extend(Some(message).filter(|it| !is_past(it.offset())));
                     }
+                    Fetched::End(offset) => finished = is_past(offset),
+                    Fetched::Failed(error) => self.error = Some(error),
                 }
-                Some(Fetched::End(offset)) => finished = is_past(offset),
-                Some(Fetched::Failed(error)) => self.error = Some(error),
-                None => break,
+            }
+            let Some(last) = messages.len().checked_sub(1) else { break };
+            let mut passed_over = 0;
+            for (index, message) in messages.into_iter().enumerate() {
+                let rules_out = self.of.manner.rules_out.as_deref();
+                if index != 0 && index != last && rules_out.is_some_and(|it| message.look(it)) {
+                    passed_over += 1;
+                    continue;
+                }
+                let record = message.to_record(&self.of.name, &self.partition, &mut self.arena);
+                bytes += records.push_mut(record).size();
+                self.passed_over.push(std::mem::take(&mut passed_over));
             }
         }
         if finished {
@@ -96,14 +116,22 @@ impl PartitionReader for Range {
             if let Some(error) = self.error.take() {
                 return Err(failure(&error));
             }
-            if self.to.is_some() && asked.elapsed() > self.patience {
-                let cause =
-                    format!("its leader sent nothing for {}", human::setting(self.patience));
-                return Err(Failure::new(FailureKind::Unreachable, cause)
-                    .then("Check that broker; a slow link may need a longer --timeout."));
+            if asked.elapsed() > self.of.manner.patience {
+                if let Some(denial) = diagnose::denial(&self.of.topic.faults(), &self.of.settings) {
+                    return Err(denial);
+                } else if self.to.is_some() {
+                    let waited = human::setting(self.of.manner.patience);
+                    let cause = format!("its leader sent nothing for {waited}");
+                    return Err(Failure::new(FailureKind::Unreachable, cause)
+                        .then("Check that broker; a slow link may need a longer --timeout."));
+                }
             }
             tokio::time::sleep((asked.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         }
+    }
+
+    fn passed_over(&self) -> &[u32] {
+        &self.passed_over
     }
 }
 

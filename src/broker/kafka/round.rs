@@ -1,7 +1,6 @@
 //! What the calls of one survey share: the cluster's map, the time left, and what has gone wrong.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -13,8 +12,9 @@ use crate::text::human;
 pub struct Round<'a> {
     pub admin: &'a Handle,
     pub metadata: &'a Metadata,
+    /// Topic ids cost as much again as the metadata.
+    pub wants_ids: bool,
     deadline: Instant,
-    requests: AtomicUsize,
     /// Brokers that have let a call time out. They are not asked again in this round.
     silent: Mutex<BTreeSet<BrokerId>>,
     /// For each cause, what it kept from being measured.
@@ -55,12 +55,11 @@ impl Cause {
 
 impl<'a> Round<'a> {
     pub fn new(admin: &'a Handle, metadata: &'a Metadata, deadline: Instant) -> Self {
-        let requests = AtomicUsize::new(1);
         Self {
             admin,
             metadata,
+            wants_ids: true,
             deadline,
-            requests,
             silent: Mutex::default(),
             gaps: Mutex::default(),
         }
@@ -72,12 +71,13 @@ impl<'a> Round<'a> {
         now + self.deadline.saturating_duration_since(now).mul_f32(0.55)
     }
 
-    pub fn count_requests(&self, requests: usize) {
-        self.requests.fetch_add(requests, Ordering::Relaxed);
+    /// Starts out knowing that these do not answer.
+    pub fn avoiding(self, silent: BTreeSet<BrokerId>) -> Self {
+        Self { silent: silent.into(), ..self }
     }
 
-    pub fn requests(&self) -> usize {
-        self.requests.load(Ordering::Relaxed)
+    pub fn silent_brokers(&self) -> BTreeSet<BrokerId> {
+        self.silent.lock().clone()
     }
 
     pub fn is_silent(&self, broker: BrokerId) -> bool {

@@ -8,6 +8,7 @@ use futures::future::{join_all, join3};
 use jiff::Timestamp;
 
 use super::ffi::{GroupState, Isolation, Metadata, OffsetSpec, TopicMetadata};
+use super::glance::Bearings;
 use super::groups::{self, Group};
 use super::round::Round;
 use super::{Kafka, backlog, ends, layout};
@@ -35,7 +36,8 @@ impl Kafka {
     ) -> Result<Survey, Failure> {
         let metadata = self.metadata(deadline).await?;
         let mut topics = topics_in_scope(&metadata, scope)?;
-        let round = Round::new(&self.admin, &metadata, deadline);
+        let mut round = Round::new(&self.admin, &metadata, deadline);
+        round.wants_ids = !scope.is_only_look;
         let mut groups = groups::fetch(&round, scope, &self.members).await?;
         let at = Timestamp::now();
         if scope.consumed_only {
@@ -43,12 +45,27 @@ impl Kafka {
             consumed.extend(groups.iter().flat_map(Group::topics).cloned());
             topics.retain(|topic| consumed.contains(&topic.name));
         }
-        let mut survey = Survey { at, ..self.streams(&round, &topics).await };
-        recheck_losses(&round, &mut groups, &survey).await;
+        let survey = self.backlogs(&round, &mut groups, &topics, scope, at).await;
+        let silent = round.silent_brokers();
+        *self.bearings.lock() = Bearings { metadata: Arc::new(metadata), silent };
+        Ok(survey)
+    }
+
+    /// Measures `topics`, and against them the commits that `groups` had `at` that time.
+    pub(super) async fn backlogs(
+        &self,
+        round: &Round<'_>,
+        groups: &mut [Group],
+        topics: &[&TopicMetadata],
+        scope: &Scope,
+        at: Timestamp,
+    ) -> Survey {
+        let mut survey = Survey { at, ..self.streams(round, topics).await };
+        recheck_losses(round, groups, &survey).await;
         survey.consumers =
             groups.iter().flat_map(|group| backlog::consumers(group, scope, &survey)).collect();
         self.apply_known_ages(&mut survey);
-        Ok(self.finish(survey, &round))
+        self.finish(survey, round)
     }
 
     async fn streams(&self, round: &Round<'_>, topics: &[&TopicMetadata]) -> Survey {
@@ -78,7 +95,8 @@ impl Kafka {
     fn finish(&self, survey: Survey, round: &Round<'_>) -> Survey {
         let mut notices = self.settings.notices.clone();
         notices.extend(absent_brokers(round.metadata));
-        Survey { gaps: round.gaps(), notices, requests: round.requests(), ..survey }
+        let requests = self.traffic.take_requests() as usize;
+        Survey { gaps: round.gaps(), notices, requests, ..survey }
     }
 }
 
@@ -115,7 +133,8 @@ async fn recheck_losses(round: &Round<'_>, groups: &mut [Group], survey: &Survey
         if overtaken.is_empty() {
             return;
         }
-        let again = groups::commits(round, group.coordinator, &group.listing.name, deadline).await;
+        let again =
+            groups::commits(round, group.coordinator, &group.listing.name, None, deadline).await;
         for (topic, id, commit, end) in overtaken {
             if let Some(Ok(newer)) = again.as_ref().ok().and_then(|again| again.get(topic)?.get(id))
             {

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::{join, join_all};
+use futures::future::{OptionFuture, join, join_all};
 use parking_lot::Mutex;
 
 use super::ends::Offsets;
@@ -79,14 +79,15 @@ impl Cache {
     }
 
     async fn fetch(&self, round: &Round<'_>, topics: &[Name], deadline: Instant) {
-        round.count_requests(2);
         let broker = round.responsive_broker();
         let (settings, ids) = join(
             round.admin.topic_settings(broker, topics, KEY_SETTINGS, deadline),
-            round.admin.topic_ids(broker, topics, deadline),
+            OptionFuture::from(
+                round.wants_ids.then(|| round.admin.topic_ids(broker, topics, deadline)),
+            ),
         )
         .await;
-        let mut ids: HashMap<_, _> = ids.into_iter().flatten().collect();
+        let mut ids: HashMap<_, _> = ids.into_iter().flatten().flatten().collect();
         let settings = settings.unwrap_or_else(|error| {
             topics.iter().map(|t| (t.clone(), Err(error.clone()))).collect()
         });

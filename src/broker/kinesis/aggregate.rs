@@ -4,7 +4,7 @@ use bytes::Bytes;
 use md5::{Digest, Md5};
 use prost::Message;
 
-const MAGIC: [u8; 4] = [0xf3, 0x89, 0x9a, 0xc2];
+pub const MAGIC: [u8; 4] = [0xf3, 0x89, 0x9a, 0xc2];
 
 #[derive(Message)]
 struct Aggregate {

@@ -1,6 +1,6 @@
 //! Amazon Kinesis Data Streams, and the KCL applications and functions that read it.
 
-mod aggregate;
+pub mod aggregate;
 mod catalog;
 mod cursor;
 mod kcl;

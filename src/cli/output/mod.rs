@@ -43,8 +43,10 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
     out.flush()
 }
 
-pub fn json(mut out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
-    match io::stdout().is_terminal() {
+/// Writes to stdout. It has no colours to take out.
+pub fn json(document: &impl Serialize) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match out.is_terminal() {
         true => text::json::write_pretty(&mut out, document),
         false => text::json::write(&mut out, document),
     }

@@ -51,10 +51,7 @@ async fn list(invocation: &Invocation) -> Outcome {
         true => {
             let queues = rows.iter().map(|(connection, queue)| QueueEntry::new(connection, queue));
             let entries = errors.iter().map(|(connection, failure)| entry(connection, failure));
-            output::json(
-                out,
-                &Document::new(QueuesBody { queues: queues.collect() }, entries.collect()),
-            )
+            output::json(&Document::new(QueuesBody { queues: queues.collect() }, entries.collect()))
         }
         false if rows.is_empty() && errors.is_empty() => writeln!(
             out,
@@ -110,10 +107,7 @@ async fn causes(
     output::print(|out| match invocation.json {
         true => {
             let errors = monitor.gaps.iter().map(|gap| entry(connection, gap)).collect();
-            output::json(
-                out,
-                &Document::new(CausesBody::new(connection, name, &causes, zone), errors),
-            )
+            output::json(&Document::new(CausesBody::new(connection, name, &causes, zone), errors))
         }
         false => write_table(out, &causes, zone),
     })?;

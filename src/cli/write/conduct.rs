@@ -56,10 +56,9 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
     let entry = || Some(PlanEntry::new(&plan, &obstacles));
     if !consent.execute {
         output::print(|out| match invocation.json {
-            true => output::json(
-                out,
-                &Document::new(WriteBody { plan: entry(), receipt: None }, vec![]),
-            ),
+            true => {
+                output::json(&Document::new(WriteBody { plan: entry(), receipt: None }, vec![]))
+            }
             false => show::plan(out, &plan, &obstacles)
                 .and_then(|()| show::command(out, &plan, &obstacles)),
         })?;
@@ -87,7 +86,7 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
                 connection: &plan.site.connection,
                 message: receipt.summary.clone(),
             });
-            output::json(out, &Document::new(body, problem.into_iter().collect()))
+            output::json(&Document::new(body, problem.into_iter().collect()))
         }
         false => show::receipt(out, &id, &plan, &receipt),
     });
@@ -140,7 +139,7 @@ fn fail(invocation: &Invocation, plan: Option<(&Plan, &[String])>, failure: Fail
             connection: connection.map_or("", |name| name),
             message: failure.to_string(),
         };
-        let _ = output::print(|out| output::json(out, &Document::new(body, vec![error])));
+        let _ = output::json(&Document::new(body, vec![error]));
     }
     let cause =
         connection.map_or(failure.cause.clone(), |name| format!("{name}: {}", failure.cause));

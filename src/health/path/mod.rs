@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 pub use self::graph::Node;
 use self::graph::{Edge, Graph};
-pub use self::remarks::add_remarks;
+pub use self::remarks::{add_remarks, may_have_remarks};
 pub use self::words::conclusion;
 use crate::model::{Name, Reading, SlotCause, Snapshot, Tie, Verdict};
 

@@ -15,8 +15,7 @@ struct Remark {
 /// A backlog names its broken connector, and a consumer with nothing to do names the source that
 /// has stopped.
 pub fn add_remarks(snapshots: &mut [(Name, Snapshot)], ties: &[Tie]) {
-    let rows = || snapshots.iter().flat_map(|(_, snapshot)| &snapshot.consumers);
-    if !rows().any(|row| has_stopped(row) && (!row.consumer.role.is_reader() || !ties.is_empty())) {
+    if !may_have_remarks(snapshots.iter().map(|(_, snapshot)| snapshot), ties) {
         return;
     }
     let seen = snapshots.iter().map(|(name, snapshot)| (name, snapshot)).collect();
@@ -28,6 +27,13 @@ pub fn add_remarks(snapshots: &mut [(Name, Snapshot)], ties: &[Tie]) {
             row.starved_by = starved_by;
         }
     }
+}
+
+/// A reader stops nothing downstream, unless the config ties it to something.
+pub fn may_have_remarks<'a>(snapshots: impl Iterator<Item = &'a Snapshot>, ties: &[Tie]) -> bool {
+    let snapshots = snapshots.filter(|snapshot| !snapshot.has_only_readers || !ties.is_empty());
+    let mut rows = snapshots.flat_map(|snapshot| &snapshot.consumers);
+    rows.any(|row| has_stopped(row) && (!row.consumer.role.is_reader() || !ties.is_empty()))
 }
 
 /// Nothing gets past it.

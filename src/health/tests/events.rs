@@ -118,7 +118,7 @@ fn visible_rows_are_probed_first_then_live_ones_breadth_first() {
     survey.consumers = vec![idle("abandoned"), live.clone(), idle("visible")];
     let mut tracker = play.tracker();
     tracker.track(&mut survey);
-    let focus = Focus::from([ConsumerKey {
+    let focus = Focus::from_iter([ConsumerKey {
         name: "visible".into(),
         stream: live.stream.clone(),
         connection: "prod".into(),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use openssl::hash::{Hasher, MessageDigest};
 
+use super::lanes::Entry;
 use super::request::{Cursor, Ending, Event};
 use super::sieve::{Collect, Sieve};
 use super::sifter::Sifter;
@@ -45,7 +46,7 @@ pub async fn run<C: Collect>(
             partitions.is_empty()
                 || partitions.iter().any(|only| only.partition == record.partition)
         });
-        sieve.pending = wanted.map(|record| (0, record)).collect();
+        sieve.pending = wanted.map(Entry::from).collect();
         while !sieve.pending.is_empty() && !sieve.is_satisfied() {
             sieve = sifter.turn(sieve).await?;
             sifter.send(Event::Found(sieve.take(), sieve.progress.clone())).await;

@@ -1,5 +1,6 @@
 //! Filters records that are already in memory: those that a pass has leased from a queue.
 
+use super::lanes::Entry;
 use super::request::{Cursor, Ending, Event, Span, Start};
 use super::sieve::{Collect, Sieve};
 use super::sifter::Sifter;
@@ -23,12 +24,12 @@ pub async fn run<C: Collect>(
     }
     let (all, done) = (records.len() as u64, done.unwrap_or(0));
     sieve.reached = vec![None];
-    sieve.pending = records.into_iter().skip(done as usize).map(|record| (0, record)).collect();
+    sieve.pending = records.into_iter().skip(done as usize).map(Entry::from).collect();
     while !sieve.pending.is_empty() && !sieve.is_satisfied() {
         sieve = sifter.turn(sieve).await?;
         sifter.send(Event::Found(sieve.take(), sieve.progress.clone())).await;
     }
-    let more = sieve.pending.front().map(|(_, next)| {
+    let more = sieve.pending.front().map(|Entry { record: next, .. }| {
         let [from, to] = [done + sieve.progress.scanned, all].map(Position::counted);
         Cursor { spans: vec![Span { partition: next.partition.clone(), from, to }], backwards }
     });

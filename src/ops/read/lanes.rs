@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use super::Reader;
 use super::lineage::Queue;
 use super::request::{Cursor, Request, Span};
-use crate::broker::{Manner, Offsets, PartitionReader, Read, StreamReader};
+use crate::broker::{Manner, Offsets, PartitionReader, Prefilter, Read, StreamReader};
 use crate::model::{Failure, FailureKind, Position, Record};
 use crate::text::time::Window;
 
@@ -20,8 +20,19 @@ const OPEN_FOR_A_PAGE: usize = 64;
 const BACKWARDS_BYTES: usize = 48 << 20;
 const BATCH_BYTES: usize = 1 << 20;
 
-/// A record, and the index of its span in the cursor.
-pub type Entry = (usize, Record);
+pub struct Entry {
+    /// The index of its span in the cursor.
+    pub span: usize,
+    /// How many records the adapter ruled out on the way to this one.
+    pub passed_over: u32,
+    pub record: Record,
+}
+
+impl From<Record> for Entry {
+    fn from(record: Record) -> Self {
+        Self { span: 0, passed_over: 0, record }
+    }
+}
 
 pub struct Source<'a> {
     reader: &'a Reader,
@@ -37,9 +48,12 @@ impl<'a> Source<'a> {
         request: &'a Request,
         partitions_at_once: usize,
         following: bool,
+        rules_out: Option<Prefilter>,
     ) -> Result<Self, Failure> {
-        let (visibility, patience) = (request.visibility, reader.session.timeout);
-        let manner = Manner { visibility, partitions_at_once, following, patience };
+        let (visibility, timeout) = (request.visibility, reader.session.timeout);
+        let patience = timeout * request.patience;
+        let manner =
+            Manner { visibility, partitions_at_once, following, timeout, patience, rules_out };
         Ok(Self { reader, read, request, stream: read.open(&request.stream, manner)? })
     }
 
@@ -49,7 +63,7 @@ impl<'a> Source<'a> {
         request: &'a Request,
         partitions: usize,
     ) -> Result<Self, Failure> {
-        Self::open(reader, read, request, partitions, true)
+        Self::open(reader, read, request, partitions, true, None)
     }
 
     /// Where the partition starts now, if retention has passed the start of `span`.
@@ -74,7 +88,7 @@ pub struct Lane {
     /// What has not been fetched yet.
     span: Span,
     reader: Option<Box<dyn PartitionReader>>,
-    queue: VecDeque<Record>,
+    queue: VecDeque<Entry>,
     /// How many records the next step backwards takes.
     stride: u64,
     pub gaps: Vec<Failure>,
@@ -86,7 +100,7 @@ impl Lane {
     }
 
     pub fn drain(&mut self) -> Vec<Entry> {
-        self.queue.drain(..).map(|record| (self.index, record)).collect()
+        std::mem::take(&mut self.queue).into()
     }
 
     fn is_fetched(&self, source: &Source) -> bool {
@@ -97,10 +111,10 @@ impl Lane {
     pub async fn fill_forwards(&mut self, source: &Source<'_>, following: bool) {
         while following || !self.is_fetched(source) {
             let failure = match self.fetch(source, following).await {
-                Ok(records) => {
-                    let next = |last: &Record| source.read.positions().after(&last.position);
-                    self.span.from = records.last().map_or_else(|| self.span.to.clone(), next);
-                    self.queue = records.into();
+                Ok(entries) => {
+                    let next = |last: &Entry| source.read.positions().after(&last.record.position);
+                    self.span.from = entries.last().map_or_else(|| self.span.to.clone(), next);
+                    self.queue = entries.into();
                     return;
                 }
                 Err(failure) => failure,
@@ -121,17 +135,15 @@ impl Lane {
         }
     }
 
-    async fn fetch(
-        &mut self,
-        source: &Source<'_>,
-        following: bool,
-    ) -> Result<Vec<Record>, Failure> {
+    async fn fetch(&mut self, source: &Source<'_>, following: bool) -> Result<Vec<Entry>, Failure> {
         let Span { partition, from, to } = &self.span;
         let reader = match self.reader.take() {
             Some(reader) => reader,
             None => source.stream.partition(partition, from, (!following).then_some(to))?,
         };
-        self.reader.insert(reader).next().await
+        let reader = self.reader.insert(reader);
+        let records = reader.next().await?;
+        Ok(entries(self.index, records, reader.passed_over()).collect())
     }
 
     /// Logs can only be read forwards, so this steps back, reads up to where it was, and reverses.
@@ -148,7 +160,7 @@ impl Lane {
         let Span { partition, from: floor, to } = &self.span;
         if to.count().is_none() {
             let (rest, records) = source.stream.last(partition, floor, to).await?;
-            (self.span.to, self.queue) = (rest, records.into_iter().rev().collect());
+            (self.span.to, self.queue) = (rest, entries(self.index, records, &[]).rev().collect());
             return Ok(());
         }
         let mut from = Offsets::before(to, self.stride, floor);
@@ -157,21 +169,26 @@ impl Lane {
         while let records = reader.next().await?
             && !records.is_empty()
         {
-            for record in records {
-                bytes += record.size();
-                self.queue.push_front(record);
+            // Going backwards, those before a record are met on the way to the one before it.
+            let passed_over = reader.passed_over().get(1..).unwrap_or_default();
+            for entry in entries(self.index, records, passed_over) {
+                bytes += entry.record.size();
+                self.queue.push_front(entry);
             }
             while bytes > most_bytes && self.queue.len() > 1 {
-                bytes -= self.queue.pop_back().map_or(0, |oldest| oldest.size());
+                bytes -= self.queue.pop_back().map_or(0, |oldest| oldest.record.size());
                 overflowed = true;
             }
         }
+        let seen: u64 = self.queue.iter().map(|entry| 1 + u64::from(entry.passed_over)).sum();
         match self.queue.back() {
             Some(oldest) if overflowed => {
-                from = oldest.position.clone();
-                self.stride = self.queue.len() as u64;
+                from = oldest.record.position.clone();
+                self.stride = seen;
             }
             _ => {
+                // Had they all been kept. A step gives nothing until it ends, so it stays short.
+                let bytes = bytes / self.queue.len().max(1) * seen as usize;
                 let growth = (most_bytes / bytes.max(1)).clamp(1, 8);
                 self.stride = self.stride.saturating_mul(growth as u64);
             }
@@ -191,6 +208,18 @@ impl Lane {
         let cause = format!("{noun} {id} was not read in full: {}", failure.cause);
         self.gaps.push(Failure { cause, ..failure });
     }
+}
+
+fn entries(
+    span: usize,
+    records: Vec<Record>,
+    passed_over: &[u32],
+) -> impl DoubleEndedIterator<Item = Entry> {
+    records.into_iter().enumerate().map(move |(index, record)| Entry {
+        span,
+        passed_over: passed_over.get(index).copied().unwrap_or(0),
+        record,
+    })
 }
 
 /// The lanes of a read that has an end.
@@ -213,6 +242,7 @@ impl<'a> Merge<'a> {
         read: &'a dyn Read,
         request: &'a Request,
         cursor: &Cursor,
+        rules_out: Option<Prefilter>,
     ) -> Result<Self, Failure> {
         let count = cursor.spans.len().max(1);
         let stride = (request.limit.unwrap_or(0).saturating_mul(2) / count as u64).clamp(16, 1000);
@@ -223,7 +253,7 @@ impl<'a> Merge<'a> {
             (false, Some(_)) => OPEN_FOR_A_PAGE,
             (false, None) => read.breadth(),
         };
-        let source = Source::open(reader, read, request, most_open.min(count), false)?;
+        let source = Source::open(reader, read, request, most_open.min(count), false, rules_out)?;
         let mut waiting = Queue::default();
         waiting.admit(&source.stream.children().await?, &cursor.spans, cursor.backwards);
         Ok(Self {
@@ -244,9 +274,9 @@ impl<'a> Merge<'a> {
         // A dry lane might hold the next record in time, so the batch ends there.
         while self.dry.is_empty() && bytes < BATCH_BYTES {
             let Some(Reverse((_, index))) = self.ready.pop() else { break };
-            if let Some(record) = self.lanes[index].queue.pop_front() {
-                bytes += record.size();
-                entries.push((index, record));
+            if let Some(entry) = self.lanes[index].queue.pop_front() {
+                bytes += entry.record.size();
+                entries.push(entry);
             }
             match self.turn(index) {
                 Some(turn) => self.ready.push(turn),
@@ -293,7 +323,8 @@ impl<'a> Merge<'a> {
     }
 
     fn turn(&self, index: usize) -> Option<Reverse<(i64, usize)>> {
-        let time = self.lanes[index].queue.front()?.time.map_or(0, |time| time.as_millisecond());
+        let time =
+            self.lanes[index].queue.front()?.record.time.map_or(0, |time| time.as_millisecond());
         Some(Reverse((if self.backwards { -time } else { time }, index)))
     }
 

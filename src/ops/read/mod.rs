@@ -206,7 +206,9 @@ impl Reader {
             visibility: Visibility::default(),
             partitions_at_once: read.breadth(),
             following: false,
+            timeout: self.session.timeout,
             patience: self.session.timeout,
+            rules_out: None,
         };
         let stream = &read.open(name, manner)?;
         let pins = stream::iter(spans).map(|span| async move {

@@ -31,6 +31,8 @@ pub struct Request {
     pub follow: bool,
     /// The stream is one that the connection's dead letters point to, which may be elsewhere.
     pub at_origin: bool,
+    /// For how many timeouts a partition may stay silent.
+    pub patience: u32,
 }
 
 impl Request {
@@ -49,6 +51,7 @@ impl Request {
             limit: None,
             follow: false,
             at_origin: false,
+            patience: 1,
         }
     }
 

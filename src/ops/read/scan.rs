@@ -65,7 +65,9 @@ impl<T> Scan<'_, T> {
         &mut self,
         mut sieve: Sieve<C>,
     ) -> Result<(Sieve<C>, bool), Failure> {
-        let mut merge = Merge::new(self.reader, self.read, self.request, &self.cursor).await?;
+        let mut merge =
+            Merge::new(self.reader, self.read, self.request, &self.cursor, sieve.prefilter())
+                .await?;
         while !sieve.is_satisfied() {
             let mut next = std::pin::pin!(merge.next());
             let (entries, gaps) = match tokio::time::timeout(REPORT_EVERY, &mut next).await {

@@ -1,12 +1,14 @@
 //! The part of a scan that only computes: it filters records and collects those that match.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::lanes::Entry;
 use super::request::{Progress, Request};
 use super::spread;
-use crate::model::{Position, Record};
+use crate::broker::Prefilter;
+use crate::model::{Position, Received, Record};
 use crate::payload::dead_letter::Conventions;
 use crate::payload::{Decoder, Filter, Message, MissingSchema, Outcome};
 use crate::text::time::Window;
@@ -74,7 +76,7 @@ impl Collect for Records {
 
 struct Criteria {
     window: Window,
-    filter: Filter,
+    filter: Arc<Filter>,
     conventions: Conventions,
 }
 
@@ -113,7 +115,7 @@ impl<C: Collect> Sieve<C> {
         collect: C,
     ) -> Self {
         Self {
-            criteria: Criteria { window: request.window, filter, conventions },
+            criteria: Criteria { window: request.window, filter: filter.into(), conventions },
             limit: request.limit,
             is_filtered: !request.query.is_empty(),
             collect,
@@ -124,6 +126,13 @@ impl<C: Collect> Sieve<C> {
             reached: vec![],
             progress: Progress::default(),
         }
+    }
+
+    pub fn prefilter(&self) -> Option<Prefilter> {
+        let (filter, encodings) = (self.criteria.filter.clone(), self.decoder.encodings.clone());
+        filter.can_rule_out().then(|| {
+            Arc::new(move |record: &Received| filter.rules_out(record, &encodings)) as Prefilter
+        })
     }
 
     pub fn is_satisfied(&self) -> bool {
@@ -149,22 +158,22 @@ impl<C: Collect> Sieve<C> {
         let (scanned, matched) = (self.progress.scanned, self.progress.matched);
         if self.judged.is_empty() && self.criteria.filter.is_costly() {
             let pending = self.pending.make_contiguous();
-            let judge = |(_, record): &Entry| self.criteria.judge(record, &self.decoder);
+            let judge = |entry: &Entry| self.criteria.judge(&entry.record, &self.decoder);
             self.judged = spread::map_until(pending, deadline, STACK_BYTES, judge).into();
         }
         while !self.is_satisfied() && !self.is_full() {
             if self.is_filtered && self.judged.is_empty() && Instant::now() >= deadline {
                 break;
             }
-            let Some((index, record)) = self.pending.pop_front() else { break };
+            let Some(entry) = self.pending.pop_front() else { break };
             let is_sparse = self.progress.scanned - scanned > self.progress.matched - matched;
-            if let Err(missing) = self.consider(&record, is_sparse) {
-                self.pending.push_front((index, record));
+            if let Err(missing) = self.consider(&entry.record, is_sparse) {
+                self.pending.push_front(entry);
                 self.judged.clear();
                 return Err(missing);
             }
-            self.progress.scanned += 1;
-            self.reached[index] = Some(record.position);
+            self.progress.scanned += 1 + u64::from(entry.passed_over);
+            self.reached[entry.span] = Some(entry.record.position);
         }
         Ok(())
     }

@@ -69,13 +69,13 @@ fn operation(envelope: &Members) -> Option<&'static str> {
 }
 
 /// Connect's JSON converter puts a schema in front of every key and value.
-pub fn may_be_wrapped(text: &str) -> bool {
-    text.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with("\"schema\""))
+pub fn may_be_wrapped(json: &[u8]) -> bool {
+    json.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"schema\""))
 }
 
 /// A change event or its key without that schema, and with its decimals as numbers.
 pub fn unwrap(text: &str) -> Option<String> {
-    let wrapper = Members::of(may_be_wrapped(text).then_some(text)?)?;
+    let wrapper = Members::of(may_be_wrapped(text.as_bytes()).then_some(text)?)?;
     let payload = wrapper.get("payload").filter(|_| wrapper.0.len() == 2)?;
     let schema: Value = serde_json::from_str(wrapper.get("schema")?).ok()?;
     let is_key = schema["name"].as_str().is_some_and(|name| name.ends_with(".Key"));

@@ -25,11 +25,15 @@ impl<'a> Frame<'a> {
     }
 }
 
-pub fn schema_header(record: &Record, part: Part) -> Option<&[u8]> {
-    let name: &[u8] = match part {
+pub fn schema_header_name(part: Part) -> &'static [u8] {
+    match part {
         Part::Key => b"__key_schema_id",
         Part::Value => b"__value_schema_id",
-    };
+    }
+}
+
+pub fn schema_header(record: &Record, part: Part) -> Option<&[u8]> {
+    let name = schema_header_name(part);
     record.headers.iter().rfind(|header| header.name == name)?.value.as_deref()
 }
 

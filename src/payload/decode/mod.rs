@@ -21,7 +21,7 @@ pub use self::decoded::{Content, Decoded};
 use self::framing::Frame;
 pub use self::framing::names_schema;
 use super::{MAX_DECODED_BYTES, json};
-use crate::model::{Encoding, Failure, Record, SchemaId, SchemaLanguage, SchemaSource};
+use crate::model::{Encoding, Failure, Received, Record, SchemaId, SchemaLanguage, SchemaSource};
 use crate::text::{human, nearest};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b, 0x08];
@@ -37,6 +37,38 @@ pub struct MissingSchema(pub SchemaId);
 pub struct Encodings {
     pub key: Encoding,
     pub value: Encoding,
+}
+
+impl Encodings {
+    /// The same as [`Decoder::is_stored_plainly`], for a record that has not been copied yet.
+    pub(super) fn is_received_plainly(&self, record: &Received, part: Part) -> bool {
+        let (encoding, bytes) = match part {
+            Part::Key => (&self.key, record.key),
+            Part::Value => (&self.value, record.value),
+        };
+        let header = framing::schema_header_name(part);
+        is_plain(encoding, bytes, || record.headers.iter().any(|(name, _)| *name == header))
+    }
+
+    /// Whether a plain value starts as a JSON object that decoding would not rewrite.
+    pub(super) fn is_object(&self, value: &[u8]) -> bool {
+        matches!(self.value, Encoding::Auto | Encoding::Json)
+            && value.starts_with(b"{")
+            && !debezium::may_be_wrapped(value)
+    }
+}
+
+fn is_plain(
+    encoding: &Encoding,
+    bytes: Option<&[u8]>,
+    has_schema_header: impl Fn() -> bool,
+) -> bool {
+    let first = bytes.and_then(<[u8]>::first);
+    match encoding {
+        Encoding::Json | Encoding::Text | Encoding::Bytes => !matches!(first, Some(0x1f)),
+        Encoding::Auto => !matches!(first, Some(0 | 1 | 3 | 0x1f)) && !has_schema_header(),
+        Encoding::Gzip | Encoding::Registry | Encoding::Protobuf(_) => false,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +95,7 @@ enum Schema {
 /// Decodes the records of one stream.
 #[derive(Default)]
 pub struct Decoder {
-    encodings: Encodings,
+    pub encodings: Encodings,
     local_messages: DescriptorPool,
     schemas: HashMap<SchemaId, Result<Schema, String>>,
 }
@@ -103,27 +135,20 @@ impl Decoder {
 
     /// Whether decoding would leave the bytes as they are, so that they can be searched as stored.
     pub(super) fn is_stored_plainly(&self, record: &Record, part: Part) -> bool {
-        match self.encoding(part) {
-            Encoding::Json | Encoding::Text | Encoding::Bytes => {
-                !matches!(part.of(record).and_then(|bytes| bytes.first()), Some(0x1f))
-            }
-            Encoding::Auto => {
-                !matches!(part.of(record).and_then(|bytes| bytes.first()), Some(0 | 1 | 3 | 0x1f))
-                    && framing::schema_header(record, part).is_none()
-            }
-            Encoding::Gzip | Encoding::Registry | Encoding::Protobuf(_) => false,
-        }
+        let has_schema_header = || framing::schema_header(record, part).is_some();
+        is_plain(self.encoding(part), part.of(record).map(|bytes| &**bytes), has_schema_header)
+    }
+
+    /// The stored value, where it starts as a JSON object and decoding would not rewrite it.
+    pub(super) fn stored_object<'r>(&self, record: &'r Record) -> Option<&'r [u8]> {
+        let bytes = record.value.as_deref().filter(|bytes| self.encodings.is_object(bytes))?;
+        self.is_stored_plainly(record, Part::Value).then_some(bytes)
     }
 
     /// The stored value, where it decodes to itself provided that it parses as a JSON object.
     pub(super) fn presumed_object<'r>(&self, record: &'r Record) -> Option<&'r str> {
-        let text = str::from_utf8(record.value.as_ref()?).ok()?;
-        let presumed = matches!(self.encodings.value, Encoding::Auto | Encoding::Json)
-            && text.starts_with('{')
-            && self.is_stored_plainly(record, Part::Value)
-            && !debezium::may_be_wrapped(text)
-            && !json::nests_too_deep(text.as_bytes());
-        presumed.then_some(text)
+        let bytes = self.stored_object(record).filter(|bytes| !json::nests_too_deep(bytes))?;
+        str::from_utf8(bytes).ok()
     }
 
     pub(super) fn decode(&self, record: &Record, part: Part) -> Result<Decoded, MissingSchema> {

@@ -6,6 +6,7 @@ use jaq_core::load::{self, Arena, File, Lexer, Loader, Parser};
 use jaq_core::{Compiler, Ctx, ValT, Vars};
 use jaq_json::{Map, Val};
 
+use super::clue::Clue;
 use super::needs::Need;
 use super::{Outcome, guard};
 use crate::model::{Failure, Record};
@@ -24,6 +25,7 @@ pub struct Program {
     filter: jaq_core::Filter<JustLut<Val>>,
     /// The only fields that the expression can see.
     fields: Vec<(&'static str, Field, Need)>,
+    pub clue: Option<Clue>,
 }
 
 impl Program {
@@ -34,6 +36,7 @@ impl Program {
     fn build(code: &str) -> Result<Self, Failure> {
         let mut body = parse(code)?;
         let need = Need::of(&body, Need::All);
+        let clue = Clue::of(&body);
         guard::restrain(&mut body, 0)?;
         check_fields(&need)?;
 
@@ -59,7 +62,7 @@ impl Program {
         let fields = Field::ALL.into_iter();
         let fields =
             fields.filter_map(|(name, field)| Some((name, field, need.member(name)?.clone())));
-        Ok(Self { filter, fields: fields.collect() })
+        Ok(Self { filter, fields: fields.collect(), clue })
     }
 
     /// A record matches if any result is neither `false` nor `null`.
@@ -69,6 +72,11 @@ impl Program {
         decoder: &Decoder,
         conventions: &Conventions,
     ) -> Result<Outcome, MissingSchema> {
+        if let Some((clue, json)) = self.clue.as_ref().zip(decoder.stored_object(record))
+            && clue.rules_out(json)
+        {
+            return Ok(Outcome::Miss);
+        }
         let input = match self.input(record, decoder, conventions)? {
             Ok(input) => input,
             Err(reason) => return Ok(Outcome::Failed(reason)),

@@ -1,5 +1,6 @@
 //! Decides whether a record is wanted, decoding no more of it than that takes.
 
+mod clue;
 mod guard;
 mod jq;
 mod needs;
@@ -8,12 +9,13 @@ mod search;
 #[cfg(test)]
 mod tests;
 
+use self::clue::Clue;
 use self::search::Search;
 use super::dead_letter::{CauseId, Conventions};
 use super::decode::Part;
-use super::{Content, Decoder, MissingSchema};
+use super::{Content, Decoder, Encodings, MissingSchema};
 pub use crate::model::Query;
-use crate::model::{Failure, Record};
+use crate::model::{Failure, Received, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -52,6 +54,29 @@ impl Filter {
     /// Whether a test takes much longer than fetching the record.
     pub fn is_costly(&self) -> bool {
         self.program.is_some() || self.cause.is_some()
+    }
+
+    pub fn can_rule_out(&self) -> bool {
+        self.key.is_some() || !self.searches.is_empty() || self.clue().is_some()
+    }
+
+    /// True only where [`Self::test`] would not match, as far as the bytes tell without decoding.
+    pub fn rules_out(&self, record: &Received, encodings: &Encodings) -> bool {
+        let [key_is_plain, value_is_plain] =
+            [Part::Key, Part::Value].map(|part| encodings.is_received_plainly(record, part));
+        let is_absent = |search: &Search| {
+            let headers = record.headers.iter().map(|(_, value)| *value);
+            let mut places = [record.value, record.key].into_iter().chain(headers).flatten();
+            !places.any(|place| search.finds(place))
+        };
+        let object = record.value.filter(|value| value_is_plain && encodings.is_object(value));
+        key_is_plain && self.key.as_ref().is_some_and(|key| record.key != Some(key.as_bytes()))
+            || key_is_plain && value_is_plain && self.searches.iter().any(is_absent)
+            || self.clue().zip(object).is_some_and(|(clue, json)| clue.rules_out(json))
+    }
+
+    fn clue(&self) -> Option<&Clue> {
+        self.program.as_ref()?.clue.as_ref()
     }
 
     /// Runs the tests from the cheapest to the dearest.

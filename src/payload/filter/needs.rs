@@ -107,7 +107,7 @@ impl Need {
     }
 }
 
-fn member_name<'s>(part: &Part<Term<&'s str>>) -> Option<&'s str> {
+pub fn member_name<'s>(part: &Part<Term<&'s str>>) -> Option<&'s str> {
     match part {
         Part::Index(Term::Str(None, parts)) if let [StrPart::Str(name)] = parts[..] => Some(name),
         _ => None,

@@ -19,7 +19,15 @@ fn outcome(line: &str, record: &Record) -> Outcome {
     let strings = SchemaSource { language: SchemaLanguage::Avro, text, references: vec![] };
     decoder.learn(SchemaId::Number(1), Ok(&strings));
     let filter = Filter::new(&line.parse().unwrap()).unwrap();
-    filter.test(record, &decoder, &Conventions::default()).unwrap()
+    let outcome = filter.test(record, &decoder, &Conventions::default()).unwrap();
+    assert!(!(outcome == Outcome::Match && is_ruled_out(&filter, record)), "{line}");
+    outcome
+}
+
+fn is_ruled_out(filter: &Filter, record: &Record) -> bool {
+    let headers = Vec::from_iter(record.headers.iter().map(|it| (&*it.name, it.value.as_deref())));
+    let (key, value) = (record.key.as_deref(), record.value.as_deref());
+    filter.rules_out(&Received { key, value, headers: &headers }, &Encodings::default())
 }
 
 fn refusal(line: &str) -> String {
@@ -82,6 +90,7 @@ fn picking_fields_changes_no_answer() {
         (r#".value | "\(.by.name)!" == "Ada!""#, true),
         (r#".value | {status} == {status: "failed"}"#, true),
         (r#"[.. | strings] | index("Ada") != null"#, true),
+        (r#".value.city == "Zürich" and "Ada" == .value.by.name"#, true),
         (".value.nope.deeper", false),
         (".value_error or .dead_letter", false),
     ];
@@ -90,6 +99,41 @@ fn picking_fields_changes_no_answer() {
         assert_eq!(outcome(&format!("where:{jq}"), &order()), expected, "{jq}");
         let whole = format!("where:first(.) | {jq}");
         assert_eq!(outcome(&whole, &order()), expected, "{whole}");
+    }
+}
+
+#[test]
+fn looking_for_a_text_first_loses_no_match() {
+    let plain = &br#"{"status": "failed", "tags": ["a", "b"]}"#[..];
+    let cases = [
+        (plain, r#".value.status == "absent" or .value.tags[] == "b""#),
+        (plain, r#".value.status == "absent" or (.value.tags | length) == 2"#),
+        (plain, r#".value.status != "absent" and (.value.status | startswith("fa"))"#),
+        (plain, r#".value.status == "absent" | not"#),
+        (plain, r#".value.status == "fa\u0069led""#),
+        (plain, r#".stream == "orders""#),
+        (br#"{"status": "fa\u0069led"}"#, r#".value.status == "failed""#),
+        (b"{\xff", r#".value.base64 == "e/8=""#),
+        (b"{\xff", r#".value[] == "e/8=""#),
+    ];
+    for (value, jq) in cases {
+        assert_eq!(outcome(&format!("where:{jq}"), &record(value)), Outcome::Match, "{jq}");
+    }
+}
+
+#[test]
+fn plain_misses_are_ruled_out_before_they_are_copied_and_encoded_ones_are_not() {
+    let plain = Record { value: Some(r#"{"status": "failed"}"#.into()), ..order() };
+    let by_header = |name| Record { headers: vec![header(name, b"\0\0\0\0\x01")], ..plain.clone() };
+    for (line, in_the_way) in [
+        ("absent", "__key_schema_id"),
+        ("/ab.ent/", "__value_schema_id"),
+        ("key:other", "__key_schema_id"),
+        (r#".value.status == "absent""#, "__value_schema_id"),
+    ] {
+        let filter = Filter::new(&line.parse().unwrap()).unwrap();
+        assert!(filter.can_rule_out() && is_ruled_out(&filter, &plain), "{line}");
+        assert!(!is_ruled_out(&filter, &by_header(in_the_way)), "{line}");
     }
 }
 

@@ -12,6 +12,10 @@ use crate::tui::widgets::columns::{Column, Kind};
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
+const RATIONED: &str = "There is more here than the request budget can measure at every interval. \
+    What is in view and the worst consumers come first; the rest is as old as the data age says. \
+    watch.max_requests_per_second sets the budget.";
+
 pub struct Connections {
     list: List<LinkRow>,
 }
@@ -21,7 +25,9 @@ struct LinkRow {
     address: String,
     state: &'static str,
     guards: String,
+    /// When its oldest readings were taken.
     measured: Option<jiff::Timestamp>,
+    is_rationed: bool,
     problems: Vec<String>,
     notices: Vec<String>,
 }
@@ -53,7 +59,8 @@ impl LinkRow {
                 .map(|(_, word)| *word)
                 .collect::<Vec<_>>()
                 .join(", "),
-            measured: snapshot.map(|snapshot| snapshot.at),
+            measured: snapshot.map(|snapshot| snapshot.swept_at),
+            is_rationed: link.is_rationed,
             notices: notices.map(|notice| capitalised(notice) + ".").collect(),
             problems,
         }
@@ -128,7 +135,9 @@ impl Screen for Connections {
             let used = canvas.paragraph(inset(area), text, Style::new());
             take_top(&mut area, used + 1);
         }
-        if row.state == "connected" && row.notices.is_empty() {
+        if row.is_rationed {
+            canvas.paragraph(inset(area), RATIONED, canvas.theme.muted);
+        } else if row.state == "connected" && row.notices.is_empty() {
             canvas.paragraph(inset(area), "Everything was measured.", canvas.theme.muted);
         }
     }

@@ -196,6 +196,6 @@ impl Screen for OneConsumer {
     }
 
     fn focus(&self) -> Focus {
-        Focus::from([self.key.clone()])
+        Focus::from_iter([self.key.clone()])
     }
 }

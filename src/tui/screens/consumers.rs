@@ -42,7 +42,13 @@ impl Consumers {
             rows::outlook().spare(7),
             facts.spare(8),
         ];
-        Self { list: List::new(columns), only }
+        let by_name = |row: &ConsumerRow| {
+            let stream = row.consumer.stream.as_deref().unwrap_or_default();
+            SortKey::Text([&row.consumer.name, stream, &row.connection].join("\0").into())
+        };
+        // One stream's consumers stay worst first.
+        let list = List::new(columns);
+        Self { list: if only.is_none() { list.ordered_by(by_name) } else { list }, only }
     }
 }
 
@@ -56,17 +62,13 @@ impl Screen for Consumers {
     }
 
     fn refresh(&mut self, estate: &Estate) {
-        let is_wanted = |report: &&ConsumerRow| {
-            self.only.as_ref().is_none_or(|(connection, stream)| {
-                report.connection == *connection && report.consumer.stream.as_ref() == Some(stream)
-            })
+        let Some((connection, stream)) = &self.only else {
+            return self.list.feed(estate.worst_first());
         };
-        let mut reports: Vec<_> = estate.consumers().filter(is_wanted).cloned().collect();
-        // One stream's consumers stay worst first.
-        if self.only.is_none() {
-            reports.sort_by_cached_key(|report| report.key());
-        }
-        self.list.set_rows(reports);
+        let is_wanted = |report: &&ConsumerRow| {
+            report.connection == *connection && report.consumer.stream.as_ref() == Some(stream)
+        };
+        self.list.set_rows(estate.consumers().filter(is_wanted).cloned().collect());
     }
 
     fn draw(&self, canvas: &mut Canvas, area: Rect) {

@@ -11,7 +11,7 @@ use crate::model::{
     Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, Shape, StreamReport,
     Vocabulary,
 };
-use crate::ops::{PartitionRange, Request};
+use crate::ops::{Focus, PartitionRange, Request};
 use crate::text::human::{self, brief, spelled};
 use crate::text::{phrase, shards};
 use crate::tui::action::Action;
@@ -228,6 +228,10 @@ impl Screen for StreamLayout {
 
     fn title(&self) -> String {
         self.name.to_string()
+    }
+
+    fn focus(&self) -> Focus {
+        Focus { streams: [(self.connection.clone(), self.name.clone())].into(), ..Focus::default() }
     }
 
     fn refresh(&mut self, estate: &Estate) {

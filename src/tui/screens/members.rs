@@ -141,6 +141,6 @@ impl Screen for Members {
     }
 
     fn focus(&self) -> Focus {
-        Focus::from([self.key.clone()])
+        Focus::from_iter([self.key.clone()])
     }
 }

@@ -109,9 +109,9 @@ pub trait Screen {
         None
     }
 
-    /// The consumers in view, whose ages are measured first.
+    /// What is in view, which is measured first and most often.
     fn focus(&self) -> Focus {
-        Focus::new()
+        Focus::default()
     }
 
     /// A form takes every key before the keymap does, and gives `Some`.

@@ -61,8 +61,11 @@ pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     let theme = canvas.theme;
     let mut spans =
         vec![span(report.verdict.word(), theme.verdict(report.verdict)), Span::raw(" ")];
-    if let Some(age) = canvas.estate.staleness(&report.connection) {
-        spans.push(span(format!("as of {} ago (stale) ", human::duration(age)), theme.warning));
+    let as_of = format!("as of {} ago ", human::duration(canvas.estate.since(report.at)));
+    if canvas.estate.staleness(&report.connection).is_some() {
+        spans.push(span(as_of + "(stale) ", theme.warning));
+    } else if canvas.estate.was_passed_over(report) {
+        spans.push(span(as_of, theme.muted));
     }
     spans.push(span(&report.consumer.name, theme.strong));
     if let Some(stream) = &report.consumer.stream {

@@ -8,7 +8,7 @@ use super::consumers::Consumers;
 use super::messages_of;
 use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
 use crate::model::{Name, StreamReport, Verdict};
-use crate::ops::Request;
+use crate::ops::{Focus, Request};
 use crate::text::human::{self, brief, counted, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
@@ -133,7 +133,7 @@ impl Screen for Streams {
     fn refresh(&mut self, estate: &Estate) {
         let shown =
             estate.streams().filter(|report| self.shows_internal || !report.stream.internal);
-        self.list.set_rows(shown.cloned().collect());
+        self.list.feed(Vec::from_iter(shown.cloned()).into_iter());
     }
 
     fn draw(&self, canvas: &mut Canvas, area: Rect) {
@@ -180,5 +180,9 @@ impl Screen for Streams {
 
     fn command(&self, estate: &Estate) -> Option<String> {
         Some(estate.command(&["streams"], None))
+    }
+
+    fn focus(&self) -> Focus {
+        Focus { streams: self.list.visible().map(Row::key).collect(), ..Focus::default() }
     }
 }

@@ -90,21 +90,21 @@ impl Screen for Triage {
 
     fn refresh(&mut self, estate: &Estate) {
         self.counts.clear();
-        for report in estate.consumers() {
-            *self.counts.entry((report.verdict, report.connection.clone())).or_default() += 1;
+        for link in &estate.links {
+            let tally = link.snapshot.iter().flat_map(|snapshot| snapshot.tally());
+            self.counts.extend(tally.map(|(verdict, n)| ((verdict, link.name.clone()), n as u64)));
         }
-        let shown =
-            estate.consumers().filter(|report| !self.folds() || report.verdict != Verdict::Dormant);
-        let mut shown: Vec<_> = shown.cloned().collect();
-        if estate.links.len() > 1 {
-            shown.sort_by_cached_key(|report| report.urgency());
-        }
-        let after_behind = shown.partition_point(|report| report.verdict <= Verdict::Behind);
-        let mut concerns: Vec<_> = shown.into_iter().map(Concern::Consumer).collect();
-        let growing =
-            estate.queues().filter(|queue| queue.is_growing()).cloned().map(Concern::Queue);
-        concerns.splice(after_behind..after_behind, growing);
-        self.list.set_rows(concerns);
+        let folds = self.folds();
+        let shown = estate.worst_first();
+        let mut shown =
+            shown.take_while(move |it| !folds || it.verdict != Verdict::Dormant).peekable();
+        let growing: Vec<_> = estate.queues().filter(|queue| queue.is_growing()).cloned().collect();
+        let mut growing = growing.into_iter().map(Concern::Queue);
+        self.list.feed(std::iter::from_fn(move || {
+            let ahead = shown.next_if(|report| report.verdict <= Verdict::Behind);
+            let next = ahead.map(Concern::Consumer).or_else(|| growing.next());
+            next.or_else(|| shown.next().map(Concern::Consumer))
+        }));
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {

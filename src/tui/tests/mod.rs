@@ -88,7 +88,12 @@ impl Console {
 
     fn poll(&mut self, connection: &str, outcome: Result<Snapshot, Failure>) {
         let (connection, outcome) = (connection.into(), outcome.map(Arc::new));
-        self.send(Message::Polled(Update { connection, outcome, pause: Duration::from_secs(2) }));
+        self.send(Message::Polled(Update {
+            connection,
+            outcome,
+            pause: Duration::from_secs(2),
+            is_rationed: false,
+        }));
     }
 
     fn pass(&mut self, seconds: u64) {

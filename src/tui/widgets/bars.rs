@@ -18,7 +18,8 @@ pub fn status(canvas: &mut Canvas, area: Rect) {
     let now = estate.now.to_zoned_datetime(estate.timezone.clone());
     let mut right = vec![span(now.strftime("%H:%M:%S %Z ").to_string(), theme.muted)];
     if estate.is_paused() {
-        let oldest = estate.links.iter().filter_map(|link| Some(link.snapshot.as_ref()?.at)).min();
+        let oldest =
+            estate.links.iter().filter_map(|link| Some(link.snapshot.as_ref()?.swept_at)).min();
         let age = oldest.map(|at| format!(", data {} old", human::duration(estate.since(at))));
         right.insert(0, span(format!("PAUSED{}  ", age.unwrap_or_default()), theme.warning.bold()));
     }

@@ -1,10 +1,11 @@
 //! A list's columns, and how they share the width.
 
+use compact_str::CompactString;
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Canvas, span};
-use crate::model::{Name, Reading};
+use crate::model::Reading;
 
 /// A column whose `spare` is at most this is worth narrower gaps, and is widened before the rest.
 const WORTH_CROWDING: u8 = 2;
@@ -17,8 +18,8 @@ pub const MARGIN: u16 = 1;
 pub enum SortKey {
     Number(u128),
     /// Shorter first, which keeps `2` before `10`.
-    Id(usize, Name),
-    Text(Name),
+    Id(usize, CompactString),
+    Text(CompactString),
     Unknown,
 }
 
@@ -28,7 +29,7 @@ impl SortKey {
     }
 
     pub fn text(text: &str) -> Self {
-        Self::Text(text.to_lowercase().into())
+        Self::Text(CompactString::from_str_to_lowercase(text))
     }
 
     pub fn number(number: Option<impl TryInto<u128>>) -> Self {
@@ -57,7 +58,7 @@ pub enum Kind {
 }
 
 type Cell<R> = Box<dyn Fn(&R, &Canvas) -> Span<'static>>;
-type Sorter<R> = Box<dyn Fn(&R) -> SortKey>;
+pub type Sorter<R> = Box<dyn Fn(&R) -> SortKey>;
 
 pub struct Column<R> {
     pub title: String,

@@ -12,9 +12,12 @@ use rdkafka::bindings as sys;
 use sys::rd_kafka_timestamp_type_t as TimestampType;
 
 use super::error::{Code, Error, rd_kafka_last_error};
-use super::handle::Handle;
+use super::handle::{Faults, Handle};
 use super::raw::{Owned, c_string};
 use crate::model::Clock;
+
+/// Each call takes several locks and reads the clock, which a batch shares.
+const MESSAGES_A_CALL: usize = 256;
 
 pub struct Topic {
     // Before `handle`, since a topic must be released before its client.
@@ -32,6 +35,10 @@ impl Topic {
         };
         let topic = topic.ok_or_else(|| Error::from(rd_kafka_last_error()))?;
         Ok(Arc::new(Self { topic, handle: handle.clone() }))
+    }
+
+    pub fn faults(&self) -> Faults {
+        self.handle.faults()
     }
 }
 
@@ -58,19 +65,26 @@ impl PartitionFetch {
         }
     }
 
-    /// What has already arrived, without waiting.
-    pub fn next(&self) -> Option<Fetched<'_>> {
-        // SAFETY: the partition is started, and the message is ours to free.
+    /// Some of what has already arrived, without waiting. Empty if nothing has.
+    pub fn arrived(&self) -> Vec<Fetched<'_>> {
+        let mut messages = [ptr::null_mut(); MESSAGES_A_CALL];
+        // SAFETY: the partition is started, and the messages are ours to free.
         unsafe {
-            let message = sys::rd_kafka_consume(self.topic.topic.get(), self.partition, 0);
-            let message = Owned::new(message, sys::rd_kafka_message_destroy)?;
-            let code = Code::read(&raw const (*message.get()).err);
-            let message = Message { message, _fetch: PhantomData };
-            Some(match code {
-                Code::NONE => Fetched::Record(message),
-                Code::PARTITION_EOF => Fetched::End(message.offset()),
-                code => Fetched::Failed(code.into()),
-            })
+            let (topic, first) = (self.topic.topic.get(), messages.as_mut_ptr());
+            let count =
+                sys::rd_kafka_consume_batch(topic, self.partition, 0, first, messages.len());
+            let messages = messages[..count.max(0) as usize].iter();
+            let owned = messages.filter_map(|it| Owned::new(*it, sys::rd_kafka_message_destroy));
+            let fetched = |message: Owned<sys::rd_kafka_message_t>| {
+                let code = Code::read(&raw const (*message.get()).err);
+                let message = Message { message, _fetch: PhantomData };
+                match code {
+                    Code::NONE => Fetched::Record(message),
+                    Code::PARTITION_EOF => Fetched::End(message.offset()),
+                    code => Fetched::Failed(code.into()),
+                }
+            };
+            owned.map(fetched).collect()
         }
     }
 }
@@ -91,12 +105,6 @@ impl Message<'_> {
     pub fn offset(&self) -> u64 {
         // SAFETY: the message is live.
         unsafe { (*self.message.get()).offset }.max(0) as u64
-    }
-
-    /// Of the key and value, uncompressed.
-    pub fn size(&self) -> usize {
-        // SAFETY: the message is live.
-        unsafe { (*self.message.get()).key_len + (*self.message.get()).len }
     }
 
     pub fn time(&self) -> Option<(Timestamp, Clock)> {

@@ -14,7 +14,7 @@ use super::error::Error;
 use super::handle::Handle;
 use super::metadata::BrokerId;
 pub use super::offsets::PartitionOffset as Commit;
-use super::offsets::copy_list;
+use super::offsets::{copy_list, partition_list};
 use super::raw::{Owned, c_string, items, text};
 use crate::model::{Member, Name};
 
@@ -125,18 +125,22 @@ impl Handle {
         }
     }
 
-    /// Every commit of the group, on any topic.
+    /// The group's commits on these `partitions`, of which there must be one, or on any topic.
     pub async fn commits(
         &self,
         coordinator: BrokerId,
         group: &str,
+        partitions: Option<&[(Name, i32)]>,
         deadline: Instant,
     ) -> Result<Vec<Commit>, Error> {
         let group = c_string(group)?;
+        let list = partitions
+            .map(|all| partition_list(all.iter().map(|(topic, id)| (&**topic, *id, 0))))
+            .transpose()?;
         // SAFETY: the request is ours and live for the call, which copies it.
         let answer = self.call(Some(coordinator), deadline, |call| unsafe {
-            let mut request =
-                sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), ptr::null());
+            let list = list.as_ref().map_or(ptr::null_mut(), Owned::get);
+            let mut request = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), list);
             let _owned = Owned::new(request, sys::rd_kafka_ListConsumerGroupOffsets_destroy);
             sys::rd_kafka_ListConsumerGroupOffsets(
                 call.client,

@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use super::error::{Code, Error, rd_kafka_event_error};
 use super::produce::Deliveries;
 use super::raw::{Owned, text};
+use super::traffic::Traffic;
 use crate::model::Name;
 
 pub(super) type Event = Owned<sys::rd_kafka_event_t>;
@@ -60,6 +61,8 @@ struct Core {
     last_ticket: AtomicUsize,
     // After `client`, which reads the records in it until it is destroyed.
     deliveries: Deliveries,
+    // After `client`, which counts in it until it is destroyed.
+    _traffic: Arc<Traffic>,
     faults: Mutex<Faults>,
     closing: AtomicBool,
 }
@@ -79,6 +82,7 @@ impl Handle {
         role: Role,
         settings: impl Iterator<Item = (&'a str, &'a str)>,
         tuning: &[(&'a str, &'a str)],
+        traffic: Arc<Traffic>,
     ) -> Result<Self, Error> {
         keep_openssl_at_exit();
         let mut config = ClientConfig::new();
@@ -88,8 +92,9 @@ impl Handle {
         }
         config.remove("group.id").set_log_level(RDKafkaLogLevel::Info);
         let native = config.create_native_config().map_err(refusal)?;
-        // SAFETY: the configuration is live and not yet shared.
+        // SAFETY: the configuration is live and not yet shared, and `Core` keeps `traffic`.
         unsafe {
+            traffic.count_for(native.ptr());
             let events =
                 sys::RD_KAFKA_EVENT_LOG | sys::RD_KAFKA_EVENT_ERROR | sys::RD_KAFKA_EVENT_DR;
             sys::rd_kafka_conf_set_events(native.ptr(), events);
@@ -110,6 +115,7 @@ impl Handle {
             waiting: Mutex::default(),
             last_ticket: AtomicUsize::new(0),
             deliveries: Deliveries::default(),
+            _traffic: traffic,
             faults: Mutex::default(),
             closing: AtomicBool::new(false),
         });
@@ -184,6 +190,7 @@ impl Core {
                 self.dispatch(event);
             }
         }
+        self.deliveries.free_spent();
         // Outlast the handle's own reference, so that the client is destroyed on this thread.
         while Arc::strong_count(&self) > 1 {
             std::thread::yield_now();
@@ -201,7 +208,7 @@ impl Core {
                         self.note_fault(&text(line));
                     }
                 }
-                sys::RD_KAFKA_EVENT_DR => self.deliveries.report(&event),
+                sys::RD_KAFKA_EVENT_DR => self.deliveries.report(event),
                 sys::RD_KAFKA_EVENT_ERROR => match rd_kafka_event_error(event.get()) {
                     Code::ALL_BROKERS_DOWN => self.faults.lock().all_brokers_down = true,
                     _ => self.note_fault(&text(sys::rd_kafka_event_error_string(event.get()))),
@@ -261,8 +268,10 @@ mod tests {
     #[test]
     fn a_refused_setting_is_named_without_its_value() {
         let settings = [("socket.timeout.ms", "hunter2")];
-        let error =
-            Handle::open(Role::Watcher, settings.into_iter(), &[]).err().unwrap().to_string();
+        let error = Handle::open(Role::Watcher, settings.into_iter(), &[], Arc::default())
+            .err()
+            .unwrap()
+            .to_string();
         assert_eq!(error, "the setting socket.timeout.ms was not accepted");
     }
 }

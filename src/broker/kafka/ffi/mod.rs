@@ -15,6 +15,7 @@ mod produce;
 mod raw;
 mod record;
 mod topics;
+mod traffic;
 
 pub use error::{Code, Error};
 pub use fetch::{Fetched, PartitionFetch, Topic};
@@ -23,3 +24,4 @@ pub use handle::{Faults, Handle, Role};
 pub use metadata::{BrokerId, Metadata, PartitionMetadata, TopicMetadata};
 pub use offsets::{Isolation, OffsetSpec};
 pub use partitions::{crc32, fnv1a, murmur2};
+pub use traffic::Traffic;

@@ -38,11 +38,17 @@ pub(super) struct Deliveries(Mutex<Batches>);
 struct Batches {
     last: usize,
     open: HashMap<usize, Batch>,
+    /// Reports and records are freed by the next call that produces. Freeing on one core what
+    /// another has allocated costs more than all the rest of a report.
+    spent: Spent,
 }
+
+type Records = Arc<[(i32, Outgoing)]>;
+type Spent = (Vec<Event>, Vec<Records>);
 
 struct Batch {
     /// librdkafka reads their values in place until it has reported on them.
-    _records: Arc<[(i32, Outgoing)]>,
+    records: Records,
     codes: Vec<Code>,
     missing: usize,
     done: oneshot::Sender<Vec<Code>>,
@@ -57,6 +63,7 @@ impl Batches {
         if batch.missing == 0
             && let Some(batch) = self.open.remove(&number)
         {
+            self.spent.1.push(batch.records);
             // A caller that has given up no longer listens.
             let _ = batch.done.send(batch.codes);
         }
@@ -64,7 +71,7 @@ impl Batches {
 }
 
 impl Deliveries {
-    pub fn report(&self, event: &Event) {
+    pub fn report(&self, event: Event) {
         let mut batches = self.0.lock();
         // SAFETY: the event is a delivery report, and owns its messages.
         unsafe {
@@ -74,13 +81,21 @@ impl Deliveries {
                 batches.settle((*message)._private.addr(), Code::read(&raw const (*message).err));
             }
         }
+        batches.spent.0.push(event);
+    }
+
+    /// Reports must be freed before their client is.
+    pub fn free_spent(&self) {
+        let spent = std::mem::take(&mut self.0.lock().spent);
+        drop(spent);
     }
 }
 
 impl Topic {
     /// The handle must be a producer's, and `records` neither empty nor over [`LARGEST_BATCH`].
-    pub fn produce(&self, records: Arc<[(i32, Outgoing)]>) -> oneshot::Receiver<Vec<Code>> {
+    pub fn produce(&self, records: Records) -> oneshot::Receiver<Vec<Code>> {
         assert!(records.len() <= LARGEST_BATCH, "tickets would collide");
+        self.handle.deliveries().free_spent();
         let (done, codes) = oneshot::channel();
         let batches = &self.handle.deliveries().0;
         let first_ticket = {
@@ -89,12 +104,7 @@ impl Topic {
             let missing = records.len();
             batches.open.insert(
                 number,
-                Batch {
-                    _records: records.clone(),
-                    codes: vec![Code::NONE; missing],
-                    missing,
-                    done,
-                },
+                Batch { records: records.clone(), codes: vec![Code::NONE; missing], missing, done },
             );
             batches.last = number;
             number * LARGEST_BATCH
@@ -122,7 +132,10 @@ impl Topic {
         // SAFETY: each value matches its kind. librdkafka copies the key and every header, and
         // takes the header list over only on success. The value is kept by the record's `Batch`.
         unsafe {
-            let headers = sys::rd_kafka_headers_new(record.headers.len());
+            let headers = match record.headers.len() {
+                0 => ptr::null_mut(),
+                count => sys::rd_kafka_headers_new(count),
+            };
             for header in &record.headers {
                 let ((value, size), name) = (span(&header.value), &header.name);
                 let name_size = name.len() as isize;
@@ -142,7 +155,7 @@ impl Topic {
             let error =
                 sys::rd_kafka_produceva(self.handle.client(), arguments.as_ptr(), arguments.len());
             let Some(error) = Owned::new(error, sys::rd_kafka_error_destroy) else { return Ok(()) };
-            sys::rd_kafka_headers_destroy(headers);
+            drop(Owned::new(headers, sys::rd_kafka_headers_destroy));
             Error::check(error.get())
         }
     }

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::watch;
 
+use super::ffi::Traffic;
 use super::settings::Settings;
 use crate::model::{Clock, Name};
 
@@ -74,6 +75,7 @@ struct Shared {
 pub struct Prober {
     shared: Arc<Shared>,
     settings: Arc<Settings>,
+    traffic: Arc<Traffic>,
     bytes_per_second: u64,
 }
 
@@ -114,10 +116,10 @@ impl Entry {
 }
 
 impl Prober {
-    pub fn new(settings: Arc<Settings>, bytes_per_second: u64) -> Self {
+    pub fn new(settings: Arc<Settings>, traffic: Arc<Traffic>, bytes_per_second: u64) -> Self {
         let idle = watch::Sender::new(true);
         let shared = Shared { state: Mutex::default(), wake_worker: Condvar::new(), idle };
-        Self { shared: Arc::new(shared), settings, bytes_per_second }
+        Self { shared: Arc::new(shared), settings, traffic, bytes_per_second }
     }
 
     pub fn with_findings(&self, read: impl FnOnce(&mut State)) {
@@ -126,17 +128,29 @@ impl Prober {
 
     /// Returns when all are probed or the deadline passes. The rest go on in the background, so a
     /// slow read from cold storage is there for a later survey.
-    pub async fn probe(&self, requests: impl Iterator<Item = Request>, deadline: Instant) {
+    ///
+    /// A glance's requests go in front of those that wait; a survey's replace them.
+    pub async fn probe(
+        &self,
+        requests: impl Iterator<Item = Request>,
+        is_glance: bool,
+        deadline: Instant,
+    ) {
         {
             let mut state = self.shared.state.lock();
-            state.findings.retain(|_, entry| entry.used.elapsed() < UNUSED_KEPT);
-            state.queue = requests.filter(|request| state.needs_probe(request)).collect();
+            let mut queue: VecDeque<_> = requests.filter(|it| state.needs_probe(it)).collect();
+            match is_glance {
+                true if queue.is_empty() => return,
+                true => queue.append(&mut state.queue),
+                false => state.findings.retain(|_, entry| entry.used.elapsed() < UNUSED_KEPT),
+            }
+            state.queue = queue;
             if state.queue.is_empty() {
                 return;
             }
             if !state.worker_started {
                 state.worker_started = true;
-                worker::spawn(self.shared.clone(), self.settings.clone(), self.bytes_per_second);
+                worker::spawn(self);
             }
             self.shared.idle.send_replace(false);
             self.shared.wake_worker.notify_one();

@@ -8,16 +8,14 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::budget::ByteBudget;
-use super::{Finding, Request, Shared, State};
-use crate::broker::kafka::ffi::{Fetched, Handle, Isolation, PartitionFetch, Topic};
+use super::{Finding, Prober, Request, Shared, State};
+use crate::broker::kafka::ffi::{Fetched, Handle, Isolation, PartitionFetch, Role, Topic, Traffic};
 use crate::broker::kafka::open_handle;
 use crate::broker::kafka::settings::Settings;
 use crate::model::{Clock, Name};
 
 /// librdkafka doubles this for a partition whose batches do not fit.
 const FETCH_BYTES: i64 = 8192;
-/// The framing of a record and its share of the batch's.
-const RECORD_OVERHEAD: i64 = 32;
 /// Until a probe has shown how large this cluster's batches are, few run together.
 const FIRST_IN_FLIGHT: usize = 16;
 const MOST_IN_FLIGHT: usize = 512;
@@ -26,16 +24,19 @@ const LOOK_AHEAD: usize = 4096;
 /// Past the start of an open transaction, a committed read gets neither records nor an end.
 const COMMITTED_PATIENCE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(15);
+/// A client holds a few kilobytes for every partition of each topic that it has read.
+const IDLE_KEPT: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(1);
 
-pub fn spawn(shared: Arc<Shared>, settings: Arc<Settings>, bytes_per_second: u64) {
+pub fn spawn(prober: &Prober) {
     let worker = Worker {
         running: HashMap::new(),
         sources: HashMap::new(),
-        budget: ByteBudget::new(bytes_per_second, Instant::now()),
+        budget: ByteBudget::new(prober.bytes_per_second, Instant::now()),
         typical_cost: None,
-        shared,
-        settings,
+        shared: prober.shared.clone(),
+        settings: prober.settings.clone(),
+        traffic: prober.traffic.clone(),
     };
     std::thread::spawn(move || worker.run());
 }
@@ -48,6 +49,7 @@ struct Worker {
     typical_cost: Option<i64>,
     shared: Arc<Shared>,
     settings: Arc<Settings>,
+    traffic: Arc<Traffic>,
 }
 
 struct Source {
@@ -68,7 +70,6 @@ struct Probe {
 #[derive(Default)]
 struct Haul {
     records: Vec<(u64, Option<(Timestamp, Clock)>)>,
-    bytes: i64,
     end: Option<u64>,
     failure: Option<Name>,
 }
@@ -91,7 +92,11 @@ impl Worker {
         let mut state = self.shared.state.lock();
         while !state.closing && state.queue.is_empty() && self.running.is_empty() {
             self.shared.idle.send_replace(true);
-            self.shared.wake_worker.wait(&mut state);
+            if self.sources.is_empty() {
+                self.shared.wake_worker.wait(&mut state);
+            } else if self.shared.wake_worker.wait_for(&mut state, IDLE_KEPT).timed_out() {
+                self.sources.clear();
+            }
         }
         let limit = self.typical_cost.map_or(FIRST_IN_FLIGHT, |_| MOST_IN_FLIGHT);
         let mut chosen = HashMap::new();
@@ -130,6 +135,7 @@ impl Worker {
                 self.running.insert(key, probe);
             }
             Err(reason) => {
+                self.budget.spend(-self.typical_cost.unwrap_or(FETCH_BYTES));
                 self.shared.state.lock().remember(&request, Finding::Failed(reason.into()))
             }
         }
@@ -142,7 +148,9 @@ impl Worker {
         self.sources.retain(|_, source| !source.topics.get(&spot.topic).is_some_and(is_older));
         let source = match self.sources.entry(isolation) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Source::open(&self.settings, isolation)?),
+            Entry::Vacant(entry) => {
+                entry.insert(Source::open(&self.settings, &self.traffic, isolation)?)
+            }
         };
         if let Some((_, topic)) = source.topics.get(&spot.topic) {
             return Ok(topic.clone());
@@ -154,7 +162,7 @@ impl Worker {
 
     /// Settles the probes that have an answer or have run out of time; false if there were none.
     fn collect(&mut self) -> bool {
-        let mut any = false;
+        let mut settled = 0;
         for (key, probe) in std::mem::take(&mut self.running) {
             let committed = probe.isolation == Isolation::Committed;
             let patience = if committed { COMMITTED_PATIENCE } else { PATIENCE };
@@ -162,11 +170,17 @@ impl Worker {
                 None if probe.started.elapsed() < patience => _ = self.running.insert(key, probe),
                 haul => {
                     self.settle(probe, haul.unwrap_or_default());
-                    any = true;
+                    settled += 1;
                 }
             }
         }
-        any
+        if settled > 0 {
+            let spent = self.traffic.take_fetched_bytes() as i64;
+            self.budget.spend(spent);
+            let cost = spent / settled;
+            self.typical_cost = Some(self.typical_cost.map_or(cost, |it| (3 * it + cost) / 4));
+        }
+        settled > 0
     }
 
     fn settle(&mut self, probe: Probe, haul: Haul) {
@@ -174,10 +188,7 @@ impl Worker {
         // At once, or the emptied queue would be filled again.
         drop(fetch);
         let reached_end = haul.end.is_some();
-        let cost = if reached_end { haul.bytes + 256 } else { haul.bytes.max(FETCH_BYTES) };
-        self.budget.spend(cost - reserved);
-        self.typical_cost =
-            Some(self.typical_cost.map_or(cost, |typical| (3 * typical + cost) / 4));
+        self.budget.spend(-reserved);
 
         let finding = match haul {
             Haul { records, .. } if !records.is_empty() => {
@@ -201,7 +212,11 @@ impl Worker {
 }
 
 impl Source {
-    fn open(settings: &Settings, isolation: Isolation) -> Result<Self, String> {
+    fn open(
+        settings: &Settings,
+        traffic: &Arc<Traffic>,
+        isolation: Isolation,
+    ) -> Result<Self, String> {
         let fetch_bytes = FETCH_BYTES.to_string();
         let level = match isolation {
             Isolation::Committed => "read_committed",
@@ -218,7 +233,8 @@ impl Source {
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
         ];
-        let handle = open_handle(settings, &tuning).map_err(|failure| failure.cause)?;
+        let handle = open_handle(Role::Watcher, settings, &tuning, traffic.clone())
+            .map_err(|failure| failure.cause)?;
         // One request here saves one for each topic. Without it they are looked up as needed.
         let _ = handle.metadata(Instant::now() + COMMITTED_PATIENCE);
         Ok(Self { handle, topics: HashMap::new() })
@@ -227,11 +243,12 @@ impl Source {
 
 fn drain(fetch: &PartitionFetch) -> Option<Haul> {
     let mut haul = Haul::default();
-    let mut next = Some(fetch.next()?);
-    while let Some(fetched) = next {
+    let arrivals = std::iter::repeat_with(|| fetch.arrived()).take_while(|some| !some.is_empty());
+    let mut arrived = arrivals.flatten().peekable();
+    arrived.peek()?;
+    for fetched in arrived {
         match fetched {
             Fetched::Record(record) => {
-                haul.bytes += record.size() as i64 + RECORD_OVERHEAD;
                 haul.records.push((record.offset(), record.time()));
             }
             Fetched::End(offset) => haul.end = Some(offset),
@@ -242,7 +259,6 @@ fn drain(fetch: &PartitionFetch) -> Option<Haul> {
                 haul.failure = Some(format!("the fetch failed: {error}").into())
             }
         }
-        next = fetch.next();
     }
     Some(haul)
 }

@@ -116,6 +116,15 @@ fn assemble(
     Ok(Settings { values, secrets, notices })
 }
 
+/// The part of [`assemble`] that opens no file.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn parse_properties(bytes: &[u8]) -> Result<(), Failure> {
+    let mut entries = Entries::default();
+    entries.overlay(properties::parse(bytes, "client.properties".as_ref())?)?;
+    let protocol = sasl::choose_protocol(&mut entries)?;
+    sasl::convert(&mut entries, protocol)
+}
+
 fn choose_servers(entries: &mut Entries, connection: &Connection) -> Result<(), Failure> {
     let written = entries.take(SERVERS);
     let mut servers: Vec<&str> = connection.url.hosts.iter().map(String::as_str).collect();

@@ -18,9 +18,12 @@ const MOST_SETTINGS: usize = 1000;
 const WRONG_FILE: &str = "Give a Java client.properties or a kcat file, with key=value lines.";
 
 pub fn read(path: &Path) -> Result<Vec<(String, Entry)>, Failure> {
+    parse(&read_bytes(path)?, path)
+}
+
+pub fn parse(bytes: &[u8], path: &Path) -> Result<Vec<(String, Entry)>, Failure> {
     // Bytes that are not UTF-8 do no harm in a comment, so only values are checked for them.
-    let bytes = read_bytes(path)?;
-    let text = UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+    let text = UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     let place = |line| Place { file: path.to_owned(), line };
     let entries = if is_for_kcat(&text) { kcat(&text, place)? } else { java(&text, place)? };
 

@@ -23,7 +23,7 @@ const MOST_BYTES_IN_FLIGHT: usize = 16 << 20;
 /// A rate limit is kept in steps this small, so that the target sees no bursts.
 const STEPS_PER_SECOND: u32 = 5;
 /// In timeouts. An election or a restart should pass without the copy stopping.
-const PATIENCE: u32 = 3;
+pub const PATIENCE: u32 = 3;
 
 /// Each record with what became of it, if it was part of the copy.
 pub type Chunk = Vec<(Record, Option<Delivery>)>;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::pump::PATIENCE;
 use crate::broker::Visibility;
 use crate::model::{
     Checkpoint, CopyWork, Failure, FailureKind, Name, Range, Record, Selection, Source,
@@ -127,7 +128,7 @@ pub async fn open(
     Ok(match &work.source {
         Source::Stream { stream, .. } => {
             let start = Start::Resume(Cursor::over(left(reader, &work.source, done).await?));
-            reader.records(Request { start, ..request(stream.clone()) })
+            reader.records(Request { start, patience: PATIENCE, ..request(stream.clone()) })
         }
         Source::Tap { .. } => {
             return Err(Failure::other("a topic is read only once it is fetched"));

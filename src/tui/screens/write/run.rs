@@ -77,7 +77,7 @@ impl<'a> Known<'a> {
         let has_moved =
             matches!(receipt.status, Status::Applied | Status::Partial) && !work.moves.is_empty();
         let link = estate.link(&self.plan.site.connection)?;
-        let fresh = link.snapshot.iter().filter(|snapshot| snapshot.at > ended);
+        let fresh = link.snapshot.iter().filter(|snapshot| snapshot.swept_at > ended);
         let reports = fresh.flat_map(|snapshot| &snapshot.consumers).map(|report| &**report);
         let reports: Vec<_> =
             reports.filter(|report| report.consumer.name == work.consumer).collect();

@@ -19,7 +19,9 @@ impl<R: Row> List<R> {
 
     /// `empty` is said where there are no rows at all.
     pub fn draw(&self, canvas: &mut Canvas, mut area: Rect, empty: &str) {
-        if self.shown.is_empty() {
+        if self.shown.is_empty() && self.is_behind() {
+            return;
+        } else if self.shown.is_empty() {
             let filtered =
                 format!("Nothing matches \"{}\". Esc clears the filter.", self.filter.text());
             return canvas.placeholder(area, if self.rows.is_empty() { empty } else { &filtered });

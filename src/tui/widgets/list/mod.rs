@@ -1,15 +1,18 @@
 //! The one table that every screen uses: selection, marks, filter and sort.
 
+mod arrange;
 mod draw;
 
 use std::cell::{Cell, RefCell};
-use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use super::columns::{Column, Kind, SortKey};
+use self::arrange::Arranging;
+use super::columns::{Column, Kind, SortKey, Sorter};
 use super::filter::Filter;
 use crate::tui::action::Action;
+
+const ARRANGING: &str = "arranging…";
 
 pub trait Row {
     /// The same for the same thing in every snapshot.
@@ -38,6 +41,12 @@ pub trait AnyList {
     fn summaries(&self) -> Vec<String>;
     /// `3/214`, and how many are filtered out or marked.
     fn status(&self) -> String;
+    /// It has a step of work to do while no key is waiting.
+    fn is_busy(&self) -> bool;
+    /// True if the step has changed what it shows.
+    fn work(&mut self) -> bool;
+    /// Brings it up to date at once, for a key that is about its rows.
+    fn settle(&mut self);
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,6 +63,11 @@ pub struct List<R: Row> {
     shown: Vec<usize>,
     filter: Filter,
     sort: Sort,
+    /// In place of the order in which the rows were given.
+    usual_order: Option<Sorter<R>>,
+    arranging: Option<Arranging<R>>,
+    /// Rows that have been replaced, and are freed a step at a time.
+    spent: Vec<Vec<R>>,
     selected: usize,
     /// The row that the selection follows. Until the user moves, it stays on the first row.
     chosen: Option<R::Key>,
@@ -74,12 +88,19 @@ impl<R: Row> List<R> {
             shown: vec![],
             filter: Filter::default(),
             sort: Sort::default(),
+            usual_order: None,
+            arranging: None,
+            spent: vec![],
             selected: 0,
             chosen: None,
             marks: HashSet::new(),
             offset: Cell::new(0),
             page: Cell::new(10),
         }
+    }
+
+    pub fn ordered_by(self, key: impl Fn(&R) -> SortKey + 'static) -> Self {
+        Self { usual_order: Some(Box::new(key)), ..self }
     }
 
     /// For a list whose columns depend on its data. Does nothing once it has some.
@@ -91,8 +112,9 @@ impl<R: Row> List<R> {
     }
 
     pub fn set_rows(&mut self, rows: Vec<R>) {
-        self.rows = rows;
-        self.arrange();
+        (self.rows, self.arranging) = (rows, None);
+        self.rearrange();
+        self.settle();
     }
 
     pub fn rows(&self) -> &[R] {
@@ -142,20 +164,9 @@ impl<R: Row> List<R> {
         self.shown().skip(self.offset.get()).take(self.page.get())
     }
 
-    fn arrange(&mut self) {
-        let passes = |index: &usize| self.filter.accepts(|| self.rows[*index].terms());
-        let mut shown: Vec<_> = (0..self.rows.len()).filter(passes).collect();
-        match self.sort.column.and_then(|column| self.columns[column].sorter.as_ref()) {
-            Some(key) if self.is_descending() => shown.sort_by_cached_key(|index| {
-                let key = key(&self.rows[*index]);
-                (key == SortKey::Unknown, Reverse(key))
-            }),
-            Some(key) => shown.sort_by_cached_key(|index| key(&self.rows[*index])),
-            None if self.sort.reversed => shown.reverse(),
-            None => {}
-        }
-        self.shown = shown;
-        self.follow();
+    /// What it shows is not yet what the user has asked for.
+    fn is_behind(&self) -> bool {
+        self.arranging.as_ref().is_some_and(|work| work.is_asked || self.shown.is_empty())
     }
 
     fn is_descending(&self) -> bool {
@@ -166,7 +177,13 @@ impl<R: Row> List<R> {
 
     fn follow(&mut self) {
         let Some(chosen) = &self.chosen else { return self.selected = 0 };
-        let found = self.shown.iter().position(|index| self.rows[*index].key() == *chosen);
+        let is_chosen = |row: &usize| {
+            self.shown.get(*row).is_some_and(|index| self.rows[*index].key() == *chosen)
+        };
+        // It has seldom moved far.
+        let outwards = (0..=self.shown.len().max(self.selected))
+            .flat_map(|step| [Some(self.selected + step), self.selected.checked_sub(step)]);
+        let found = outwards.flatten().find(is_chosen);
         self.selected = found.unwrap_or(self.selected.min(self.shown.len().saturating_sub(1)));
     }
 
@@ -179,7 +196,7 @@ impl<R: Row> List<R> {
     fn set_sort(&mut self, sort: Sort) {
         self.sort = sort;
         self.chosen = None;
-        self.arrange();
+        self.rearrange();
     }
 
     fn step_sort(&mut self, forward: bool) {
@@ -202,6 +219,10 @@ impl<R: Row> List<R> {
 
 impl<R: Row> AnyList for List<R> {
     fn act(&mut self, action: Action) -> bool {
+        let sorts = matches!(action, Action::SortNext | Action::SortPrevious | Action::SortReverse);
+        if self.is_behind() && !sorts {
+            self.settle();
+        }
         match action {
             Action::Up => self.move_to(self.selected.saturating_sub(1)),
             Action::Down => self.move_to(self.selected + 1),
@@ -227,9 +248,10 @@ impl<R: Row> AnyList for List<R> {
     fn set_filter(&mut self, text: &str) {
         if text != self.filter.text() {
             // Narrowing shows the best match first; clearing keeps the row that was found.
-            self.chosen = self.selected().map(Row::key).filter(|_| text.is_empty());
+            let was_found = text.is_empty() && !self.is_behind();
+            self.chosen = self.selected().map(Row::key).filter(|_| was_found);
             self.filter = Filter::new(text);
-            self.arrange();
+            self.rearrange();
         }
     }
 
@@ -258,6 +280,9 @@ impl<R: Row> AnyList for List<R> {
     }
 
     fn status(&self) -> String {
+        if self.is_behind() {
+            return ARRANGING.to_owned();
+        }
         let mut parts = vec![];
         if !self.marks.is_empty() {
             parts.push(format!("{} marked", self.marks.len()));
@@ -269,5 +294,21 @@ impl<R: Row> AnyList for List<R> {
             parts.push(format!("{} filtered out", self.rows.len() - self.shown.len()));
         }
         parts.join(", ")
+    }
+
+    fn is_busy(&self) -> bool {
+        self.arranging.is_some() || !self.spent.is_empty()
+    }
+
+    fn work(&mut self) -> bool {
+        let was_arranging = self.arranging.is_some();
+        self.step();
+        was_arranging && self.arranging.is_none()
+    }
+
+    fn settle(&mut self) {
+        while self.arranging.is_some() {
+            self.step();
+        }
     }
 }
