@@ -4,9 +4,8 @@ use serde_json::json;
 
 use crate::support::aws::Aws;
 use crate::support::aws::kinesis::shard;
-use crate::support::console::{ENTER, ESCAPE};
+use crate::support::console::{APPLY, ENTER, ESCAPE};
 
-const APPLY: &str = "\x1b[C\r";
 const PLANNED: &str = "▸Cancel";
 
 #[test]

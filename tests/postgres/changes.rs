@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::console::ENTER;
+use crate::support::console::{APPLY, ENTER};
 use crate::support::postgres::{Server, VERSIONS};
 use crate::support::weir::{Weir, assert_has};
 
@@ -102,7 +102,6 @@ fn a_lost_slot_can_only_be_dropped() {
 
 #[test]
 fn the_console_asks_for_the_name_and_refuses_a_slot_that_has_moved() {
-    const APPLY: &str = "\x1b[C\r";
     let server = with_slot();
     let mut console = server.weir("").console("");
     console.shows("Triage").press("5").shows("feed").press("D").shows("Type feed:");

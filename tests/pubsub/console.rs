@@ -1,10 +1,9 @@
 //! Pub/Sub by keyboard, in a pseudo-terminal.
 
 use crate::shop;
-use crate::support::console::ENTER;
+use crate::support::console::{APPLY, ENTER};
 use crate::support::records::{moment, sorted};
 
-const APPLY: &str = "\x1b[C\r";
 const PLANNED: &str = "▸Cancel";
 
 #[test]

@@ -13,6 +13,9 @@ use super::{eventually, wait_until};
 
 pub const ENTER: &str = "\r";
 pub const CTRL_C: &str = "\x03";
+/// On a plan: from Cancel to Apply, and press it.
+pub const APPLY: &str = "\x1b[C\r";
+pub const REFRESH: &str = "\x12";
 /// Wait for its effect before the next key, or the two are read as one key with Alt.
 pub const ESCAPE: &str = "\x1b";
 
@@ -72,6 +75,12 @@ impl Console {
 
     pub fn signal(&mut self, name: &str) -> &mut Self {
         send_signal(self.child.process_id().unwrap(), name);
+        self
+    }
+
+    /// To no more than its size at the start.
+    pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+        self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }
 

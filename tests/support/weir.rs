@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use regex::RegexBuilder;
 use serde_json::Value;
@@ -25,6 +26,7 @@ pub struct Weir {
     home: Arc<TempDir>,
     variables: Vec<(String, OsString)>,
     patient: bool,
+    room: Option<u64>,
 }
 
 impl Weir {
@@ -38,7 +40,7 @@ impl Weir {
             ("TZ", "UTC".into()),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), value)).into();
-        let weir = Self { home, variables, patient: true };
+        let weir = Self { home, variables, patient: true, room: None };
         weir.write_file("config.toml", config);
         weir
     }
@@ -57,6 +59,11 @@ impl Weir {
     /// This leaves it out, for a test in which weir must give up by itself.
     pub fn expecting_no_hang(self) -> Self {
         Self { patient: false, ..self }
+    }
+
+    /// A command's files cannot grow past this many bytes. Filling a real disk would take root.
+    pub fn with_room(self, bytes: u64) -> Self {
+        Self { room: Some(bytes), ..self }
     }
 
     /// Also the working directory, and where the config is.
@@ -82,7 +89,7 @@ impl Weir {
 
     #[track_caller]
     pub fn run_with_input(&self, line: &str, input: impl AsRef<[u8]>) -> Outcome {
-        let mut running = self.start(line, Stdio::piped());
+        let mut running = self.start(line, Stdio::piped(), None);
         // weir may rightly refuse before it has read anything.
         let _ = running.child.stdin.take().unwrap().write_all(input.as_ref());
         running.wait()
@@ -90,7 +97,12 @@ impl Weir {
 
     /// Does not wait.
     pub fn spawn(&self, line: &str) -> Running {
-        self.start(line, Stdio::null())
+        self.start(line, Stdio::null(), None)
+    }
+
+    /// Nobody takes its output until it is released, which stops it in the middle of its work.
+    pub fn spawn_held(&self, line: &str) -> Running {
+        self.start(line, Stdio::null(), Some(Stdio::piped()))
     }
 
     /// Runs in a pseudo-terminal.
@@ -110,21 +122,26 @@ impl Weir {
         arguments
     }
 
-    fn start(&self, line: &str, input: Stdio) -> Running {
+    fn start(&self, line: &str, input: Stdio, stdout: Option<Stdio>) -> Running {
         // Files never fill up as pipes do, and can be read while weir runs.
         let output = TempDir::new().unwrap();
         let file = |name| File::create(output.path().join(name)).unwrap();
-        let child = Command::new(BINARY)
+        let mut command = Command::new(if self.room.is_some() { "sh" } else { BINARY });
+        if let Some(bytes) = self.room {
+            let script = format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 512);
+            command.args(["-c", &script, BINARY]);
+        }
+        let child = command
             .args(self.arguments(line))
             .env_clear()
             .envs(self.variables())
             .current_dir(self.home())
             .stdin(input)
-            .stdout(file("stdout"))
+            .stdout(stdout.unwrap_or(file("stdout").into()))
             .stderr(file("stderr"))
             .spawn()
             .unwrap();
-        Running { child, output, line: line.to_owned(), _home: self.home.clone() }
+        Running { child, output, line: line.to_owned(), copying: None, _home: self.home.clone() }
     }
 }
 
@@ -133,6 +150,8 @@ pub struct Running {
     child: Child,
     output: TempDir,
     line: String,
+    /// Takes the output of one that was held.
+    copying: Option<JoinHandle<()>>,
     _home: Arc<TempDir>,
 }
 
@@ -142,6 +161,20 @@ impl Running {
         let code = self.child.try_wait().unwrap().and_then(|status| status.code());
         let read = |name| fs::read_to_string(self.output.path().join(name)).unwrap();
         Outcome { line: self.line.clone(), code, stdout: read("stdout"), stderr: read("stderr") }
+    }
+
+    /// For one that is held: waits for the first of its output.
+    pub fn wait_until_held(&mut self) {
+        let mut first = [0];
+        self.child.stdout.as_mut().unwrap().read_exact(&mut first).unwrap();
+        fs::write(self.output.path().join("stdout"), first).unwrap();
+    }
+
+    pub fn release(&mut self) {
+        let mut pipe = self.child.stdout.take().unwrap();
+        let mut file =
+            File::options().append(true).open(self.output.path().join("stdout")).unwrap();
+        self.copying = Some(thread::spawn(move || _ = io::copy(&mut pipe, &mut file).unwrap()));
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -169,6 +202,7 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
         let ended = eventually(|| self.has_ended().then_some(()));
+        self.copying.take_if(|_| ended.is_some()).into_iter().for_each(|it| it.join().unwrap());
         let outcome = self.so_far();
         assert!(ended.is_some(), "it hangs: {outcome}");
         assert!(!outcome.stderr.contains("panicked at"), "it panicked: {outcome}");

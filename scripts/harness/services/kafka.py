@@ -7,7 +7,7 @@ from harness.certificates import CLIENT_SUBJECT, STORE_PASSWORD, certificates
 from harness.java import require_java
 from harness.process import LOOPBACK, free_ports
 
-LISTENERS = ("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL")
+LISTENERS = ("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL", "RELAYED", "EXPIRING")
 PASSWORDS = {"weir": "weir-s3cret", "limited": "limited-s3cret"}
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
@@ -20,12 +20,12 @@ PROMPT_CLEANUP: kafka.Settings = {
 
 
 def start(directory: Path) -> dict[str, str]:
-    *ports, controller_port = free_ports(len(LISTENERS) + 1, first=19092)
+    *ports, controller_port, relay_port = free_ports(len(LISTENERS) + 2, first=19092)
     listeners = dict(zip(LISTENERS, ports, strict=True))
     addresses = {name: f"{LOOPBACK}:{port}" for name, port in listeners.items()}
     require_java()
     settings = {
-        **kafka.node_settings(1, listeners, controller_port),
+        **kafka.node_settings(1, listeners, controller_port, relay_port=relay_port),
         **PROMPT_CLEANUP,
         **_security(certificates()),
         # Left on so that a client which would create a topic by asking about it is caught.
@@ -55,6 +55,7 @@ def start(directory: Path) -> dict[str, str]:
     return {
         "WEIR_TEST_KAFKA": plaintext,
         **{f"WEIR_TEST_KAFKA_{name}": address for name, address in addresses.items()},
+        "WEIR_TEST_KAFKA_RELAY": f"{LOOPBACK}:{relay_port}",
         "WEIR_TEST_KAFKA_CERTIFICATES": str(certificates()),
         "WEIR_TEST_KAFKA_CLASSPATH": kafka.classpath(),
     }
@@ -77,9 +78,10 @@ def _security(keys: Path) -> kafka.Settings:
         "sasl.enabled.mechanisms": ",".join(logins),
         **{
             f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config": login
-            for listener in ("sasl_plaintext", "sasl_ssl")
+            for listener in ("sasl_plaintext", "sasl_ssl", "expiring")
             for mechanism, login in logins.items()
         },
+        "listener.name.expiring.scram-sha-256.connections.max.reauth.ms": 3000,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": f"User:ANONYMOUS;User:weir;User:{CLIENT_SUBJECT}",
+        "super.users": f"User:ANONYMOUS;User:weir;User:rotating;User:{CLIENT_SUBJECT}",
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rdkafka::producer::Producer;
 
 use super::{Draft, draft, lines, places, write};
+use crate::support::console::ENTER;
 use crate::support::kafka::{Cluster, Trio, java, timestamp};
 use crate::support::weir::Weir;
 use crate::support::{HOUR, MINUTE, PATIENCE, service_variable, wait_until};
@@ -72,6 +73,32 @@ fn many_partitions_are_read_whole_in_both_directions() {
     assert_eq!(numbers("--last 6000"), all);
     assert_eq!(numbers("--limit 4000"), all[..4000]);
     assert_eq!(numbers("--last 2 --where .value.n<10"), [8, 9]);
+}
+
+#[test]
+fn a_search_among_many_misses_finds_each_match_and_counts_each_record_once() {
+    let kafka = Cluster::shared();
+    let (topic, start, weir) = (kafka.topic("orders", 2, &[]), timestamp(HOUR), kafka.weir());
+    let record = |n: i32| {
+        let status = if [0, 1, 2501, 2503, 7000, 9999].contains(&n) { "needle" } else { "hay" };
+        draft(format!(r#"{{"status":"{status}"}}"#)).on(n % 2).at(start + i64::from(n))
+    };
+    write(&kafka, &topic, (0..10_000).map(record));
+    for filter in ["--grep needle", r#"--where '.value.status == "needle"'"#] {
+        for (range, expected) in [
+            ("", "0:0 1:0 1:1250 1:1251 0:3500 1:4999"),
+            ("--limit 4", "0:0 1:0 1:1250 1:1251"),
+            ("--last 3", "1:1251 0:3500 1:4999"),
+            ("--offsets 1:1..1251", "1:1250"),
+        ] {
+            let outcome = weir.run(&format!("read {topic} {filter} {range}")).exits(0);
+            assert_eq!(places(&outcome), expected, "{filter} {range}");
+        }
+    }
+    let mut console = weir.console("");
+    console.shows("Triage").press(&format!("2/{topic}{ENTER}")).shows(&format!("▸ {topic}"));
+    console.press("m").shows("hay").press(&format!("/needle{ENTER}"));
+    console.shows("10,000 scanned.* 6 matched").quit();
 }
 
 #[test]

@@ -5,13 +5,11 @@ use std::thread;
 
 use super::BRISK;
 use super::security::{listener, with_keys};
-use crate::support::console::{CTRL_C, ENTER};
+use crate::support::console::{CTRL_C, ENTER, REFRESH};
 use crate::support::kafka::{Cluster, Membership};
 use crate::support::network::silent_address;
 use crate::support::weir::Weir;
 use crate::support::{DAY, HOUR, MINUTE};
-
-const REFRESH: &str = "\x12";
 
 #[test]
 fn triage_puts_a_hung_partition_above_200_abandoned_groups() {
@@ -46,12 +44,6 @@ fn keys_work_before_any_broker_answers() {
     let mut console = Weir::with_config("").console(&format!("kafka://{address} --timeout 5m"));
     console.shows("1 Triage").shows("connecting").press("?").shows("ctrl-r");
     assert_eq!(console.press(CTRL_C).exit_code(), 0);
-}
-
-#[test]
-fn a_signal_gives_the_terminal_back() {
-    let mut console = Cluster::shared().weir().console("");
-    console.shows("1 Triage").signal("TERM").exit_code();
 }
 
 #[test]

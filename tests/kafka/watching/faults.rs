@@ -11,7 +11,7 @@ use crate::support::weir::{Weir, assert_has, assert_says, named};
 fn spread(kafka: &Trio, victim: i32) -> (String, String) {
     let topic = kafka.topic_on("orders", &[&[1], &[2], &[3]]);
     (0..3).for_each(|partition| kafka.write(&topic, partition, 400, MINUTE));
-    let group = kafka.group_away_from(victim, "billing", &topic, &[399, 380, 100]);
+    let group = kafka.group_where(|node| node != victim, "billing", &topic, &[399, 380, 100]);
     (topic, group)
 }
 

@@ -1,6 +1,7 @@
 //! `weir lag`, `streams` and `layout`, and the console that shows the same.
 
 mod ages;
+mod budget;
 mod console;
 mod faults;
 mod mistakes;

@@ -1,12 +1,11 @@
 //! Writes by keyboard, in a pseudo-terminal.
 
 use super::{MINUTE_MS, apply, dead_letter, id_of, last_run, minutely, numbers};
-use crate::support::console::{CTRL_C, ENTER};
+use crate::support::console::{APPLY, CTRL_C, ENTER};
 use crate::support::kafka::drafts::{read, write};
 use crate::support::kafka::{Cluster, Membership};
 use crate::support::wait_until;
 
-const APPLY: &str = "\x1b[C\r";
 const PLANNED: &str = "▸Cancel";
 
 #[test]

@@ -1,6 +1,7 @@
 //! `weir seek`, `replay`, `dlq redrive`, `reshard`, `undo`, `resume` and `journal`.
 
 mod console;
+pub mod copies;
 mod guards;
 mod members;
 mod redrive;
@@ -29,7 +30,7 @@ fn minutely(kafka: &Cluster, partitions: i32, records: i64) -> (String, i64) {
 }
 
 /// As Spring Kafka writes one. Its value is `n`.
-fn dead_letter(n: u32, origin: &str, partition: u32, error: &str) -> Draft {
+pub fn dead_letter(n: u32, origin: &str, partition: u32, error: &str) -> Draft {
     draft(n.to_string())
         .key(format!("key-{n}"))
         .header("trace", "abc")
@@ -47,7 +48,7 @@ fn plan(weir: &Weir, line: &str) -> Value {
 
 /// The document of a write that must be applied in full.
 #[track_caller]
-fn apply(weir: &Weir, line: &str) -> Value {
+pub fn apply(weir: &Weir, line: &str) -> Value {
     let document = weir.run(&format!("{line} --execute --json")).exits(0).json();
     assert_eq!(document["receipt"]["status"], "applied", "{document:#}");
     document
@@ -69,13 +70,13 @@ fn assert_plan_says(plan: &Value, pattern: &str) {
 }
 
 /// The newest run of the journal, once there is one.
-fn last_run(weir: &Weir) -> Value {
+pub fn last_run(weir: &Weir) -> Value {
     wait_for("a run", || {
         items(&weir.run("journal --json").exits(0).json()["runs"]).first().cloned()
     })
 }
 
-fn id_of(run: &Value) -> &str {
+pub fn id_of(run: &Value) -> &str {
     run["id"].as_str().unwrap()
 }
 

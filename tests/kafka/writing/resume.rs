@@ -1,36 +1,14 @@
 //! Copies that are cut short.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
-use super::{apply, id_of, last_run, numbers};
-use crate::support::kafka::drafts::{draft, read, write};
+use super::copies::{assert_whole, fill, written};
+use super::{apply, id_of, last_run};
 use crate::support::kafka::{Cluster, Trio};
 use crate::support::wait_until;
 use crate::support::weir::assert_has;
 
 const RECORDS: u32 = 60_000;
-/// The bound that the plan and the docs state.
-const MOST_REPEATED: usize = 5000;
-
-fn fill(kafka: &Cluster, topic: &str, records: u32) {
-    write(kafka, topic, (0..records).map(|n| draft(n.to_string()).on(n as i32 % 3)));
-}
-
-fn written(kafka: &Cluster, topic: &str) -> i64 {
-    (0..3).map(|partition| kafka.bounds(topic, partition).1).sum()
-}
-
-/// Every record is there, each partition's first copies are in order, and few came twice.
-#[track_caller]
-fn assert_whole(kafka: &Cluster, target: &str, records: u32, interruptions: usize) {
-    let (mut copies, mut seen) = (numbers(&read(kafka, target, 3)), BTreeSet::new());
-    let repeated = copies.len().saturating_sub(records as usize);
-    assert!(repeated <= interruptions * MOST_REPEATED, "{repeated} were repeated");
-    copies.retain(|n| seen.insert(*n));
-    assert!(copies == Vec::from_iter((0..3).flat_map(|partition| (partition..records).step_by(3))));
-}
 
 #[test]
 fn after_each_kill_a_resume_loses_nothing() {

@@ -4,6 +4,7 @@ pub mod drafts;
 mod groups;
 pub mod java;
 mod records;
+mod relay;
 mod trio;
 
 use std::time::Duration;
@@ -16,7 +17,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 #[allow(unused_imports)]
-pub use self::{groups::Membership, trio::Trio};
+pub use self::{groups::Membership, relay::Relay, trio::Trio};
 use super::weir::Weir;
 use super::{PATIENCE, service_variable, unique, wait_for, wait_until};
 

@@ -1,5 +1,6 @@
 //! The three brokers that tests may break, one test at a time.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Deref;
 use std::process::Command;
@@ -8,6 +9,7 @@ use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::metadata::Metadata;
 
+use super::java::tool_at;
 use super::{ATTEMPT, Cluster, client_config};
 use crate::support::{output_of, service_variable, wait_for, wait_until};
 
@@ -64,25 +66,53 @@ impl Trio {
         }
     }
 
-    /// Like `group_at`, with a name that does not fall to `node` for its coordinator.
-    pub fn group_away_from(&self, node: i32, stem: &str, topic: &str, positions: &[i64]) -> String {
-        loop {
-            let group = self.group_at(stem, topic, positions);
-            if self.coordinator(&group) != node {
-                return group;
-            }
-            self.delete_group(&group);
-        }
+    /// Like `group_at`, with a name that falls to a coordinator that `suits`.
+    pub fn group_where(
+        &self,
+        suits: impl Fn(i32) -> bool,
+        stem: &str,
+        topic: &str,
+        positions: &[i64],
+    ) -> String {
+        let group =
+            wait_for("a name", || Some(self.group(stem)).filter(|it| suits(self.coordinator(it))));
+        self.commit(&group, topic, positions);
+        group
+    }
+
+    /// A node that may be broken and coordinates some groups.
+    pub fn a_coordinator(&self) -> i32 {
+        // Earlier faults may have left node 1 with every leadership.
+        let every_partition = ["--election-type", "preferred", "--all-topic-partitions"];
+        wait_for("a coordinator", || {
+            let found = self.coordinators().into_iter().find(|node| *node != 1);
+            found
+                .is_none()
+                .then(|| tool_at(&self.address, "LeaderElectionCommand", &every_partition));
+            found
+        })
+    }
+
+    /// The leader of each partition of the offsets topic.
+    fn coordinators(&self) -> Vec<i32> {
+        wait_for("the offsets topic", || {
+            let view = self.view_of(1)?;
+            let Some(topic) = view.topics().iter().find(|it| it.name() == OFFSETS_TOPIC) else {
+                // Asking for a group's commits is what creates it.
+                self.committed("nobody", OFFSETS_TOPIC, 1);
+                return None;
+            };
+            let leaders = topic.partitions().iter().map(|it| (it.id(), it.leader()));
+            Some(BTreeMap::from_iter(leaders).into_values().collect())
+        })
     }
 
     /// Kafka picks the offsets topic's partition by Java's hash of the name.
     pub fn coordinator(&self, group: &str) -> i32 {
         let hash =
             group.bytes().fold(0_i32, |hash, b| hash.wrapping_mul(31).wrapping_add(b.into()));
-        let view = wait_for("metadata", || self.view_of(1));
-        let topic = view.topics().iter().find(|topic| topic.name() == OFFSETS_TOPIC).unwrap();
-        let id = hash.unsigned_abs() as usize % topic.partitions().len();
-        topic.partitions().iter().find(|partition| partition.id() as usize == id).unwrap().leader()
+        let coordinators = self.coordinators();
+        coordinators[hash.unsigned_abs() as usize % coordinators.len()]
     }
 
     fn wait_until_whole(&self) {
