@@ -264,8 +264,8 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn add(&mut self, later: Self) {
-        self.written += later.written;
-        self.rejected += later.rejected;
+        self.written = self.written.saturating_add(later.written);
+        self.rejected = self.rejected.saturating_add(later.rejected);
         self.finished |= later.finished;
         self.through.extend(later.through);
         for (partition, runs) in later.redriven {
@@ -274,6 +274,6 @@ impl Checkpoint {
     }
 
     pub fn settled(&self) -> u64 {
-        self.written + self.rejected
+        self.written.saturating_add(self.rejected)
     }
 }

@@ -1,20 +1,35 @@
-"""`weir read` with a text filter and a jq filter, beside kcat piped into grep and jq."""
+"""`weir read` with a text filter and jq filters, beside kcat piped into grep and jq."""
 
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 
-from harness import kafka
+import confluent_kafka
+
+from harness import Failure, kafka
 from harness.benches import Bench, orders
-from harness.system import require_programs, run
+from harness.system import require_programs
 from harness.timing import Command, compare
 
-PEERS = {
-    "--grep": f"grep -F {orders.STATUS}",
-    "--where": f"jq -c 'select(.status == \"{orders.STATUS}\")'",
-}
+# A flag, weir's filter and the peer's. The last has no text, so every record must be parsed.
+SEARCHES = (
+    ("--grep", orders.SEARCHES["--grep"], f"grep -F {orders.STATUS}"),
+    ("--where", orders.SEARCHES["--where"], f"jq -c 'select(.status == \"{orders.STATUS}\")'"),
+    (
+        "--where",
+        f".value.id % {orders.MATCH_EVERY} == 0",
+        f"jq -c 'select(.id % {orders.MATCH_EVERY} == 0)'",
+    ),
+)
 
-# What weir sets for this many partitions. With its defaults kcat idles whenever its queue fills.
-KCAT_TUNING = ("fetch.queue.backoff.ms=2", "fetch.wait.max.ms=5")
+# What weir sets for this many partitions. kcat has one queue for them all, and weir one for each.
+KCAT_TUNING = (
+    f"max.partition.fetch.bytes={(4 << 20) // orders.PARTITIONS}",
+    "queued.max.messages.kbytes=16384",
+    "queued.min.messages=50000",
+    "fetch.queue.backoff.ms=2",
+    "fetch.wait.max.ms=5",
+)
 
 
 def measure(bench: Bench) -> None:
@@ -28,25 +43,25 @@ def measure(bench: Bench) -> None:
     with bench.broker() as address:
         orders.create(address)
         orders.write(address, range(count))
-        kcat = shlex.join(kcat_reader(address))
+        reader = shlex.join(kcat_reader(address))
         print(f"Kafka {kafka.VERSION}, {count:,} records of 1 KB in {orders.PARTITIONS} partitions")
-        for flag, wanted in orders.SEARCHES.items():
-            peer = PEERS[flag]
+        for flag, wanted, peer in SEARCHES:
+            ours = ("read", orders.TOPIC, flag, wanted)
             commands: dict[str, Command] = {
-                f"weir read {flag}": bench.command(address, "read", orders.TOPIC, flag, wanted),
-                f"kcat -C -e \\| {peer.split()[0]}": ["sh", "-c", f"{kcat} | {peer}"],
+                shlex.join(["weir", "read", flag, wanted]): bench.command(address, *ours),
+                f"kcat -C -e \\| {peer.split()[0]}": ["sh", "-c", f"{reader} | {peer}"],
             }
             compare(commands, bench.runs, check)
 
 
+def kcat() -> list[str]:
+    """On the librdkafka of the Python client, since the system's may lack some of weir's tuning."""
+    libraries = Path(confluent_kafka.__file__).parent.with_suffix(".libs").glob("librdkafka*")
+    if not (library := next(libraries, None)):
+        raise Failure("This benchmark needs the Linux build of confluent-kafka.")
+    return ["env", f"LD_PRELOAD={library}", "kcat"]
+
+
 def kcat_reader(address: str) -> list[str]:
-    return ["kcat", "-C", "-e", "-q", "-b", address, "-t", orders.TOPIC, *_tuning()]
-
-
-def _tuning() -> list[str]:
-    """Leaves out what an older kcat lacks, and gives it the largest queue in its place."""
-    listing = run("kcat", "-X", "list")
-    known = [each for each in KCAT_TUNING if each.partition("=")[0] in listing]
-    if len(known) < len(KCAT_TUNING):
-        known += ["queued.min.messages=10000000", "queued.max.messages.kbytes=2097151"]
-    return [argument for each in known for argument in ("-X", each)]
+    tuning = [argument for each in KCAT_TUNING for argument in ("-X", each)]
+    return [*kcat(), "-C", "-e", "-q", "-b", address, "-t", orders.TOPIC, *tuning]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from harness import Failure, kafka
 from harness.benches import Bench, orders
-from harness.benches.read import kcat_reader
+from harness.benches.read import kcat, kcat_reader
 from harness.system import require_programs
 from harness.timing import Command, compare
 
@@ -31,7 +31,7 @@ def measure(bench: Bench) -> None:
                 if (found := orders.drain(address, target)) != count:
                     raise Failure(f"{target} was given {found:,} records, and not {count:,}.")
 
-        writer = ["kcat", "-P", "-K", "\t", "-b", address, "-t", targets[2], *WRITER_SETTINGS]
+        writer = [*kcat(), "-P", "-K", "\t", "-b", address, "-t", targets[2], *WRITER_SETTINGS]
         pipe = f"{shlex.join([*kcat_reader(address), '-K', chr(9)])} | {shlex.join(writer)}"
         print(f"Kafka {kafka.VERSION}, {count:,} records of 1 KB in {orders.PARTITIONS} partitions")
         commands = {

@@ -31,6 +31,26 @@ impl ByteBudget {
     }
 }
 
+/// What recent probes have cost on average. One answer serves many, so none has a cost of its own.
+#[derive(Default)]
+pub struct Costs {
+    bytes: i64,
+    probes: i64,
+}
+
+impl Costs {
+    const PROBES_KEPT: i64 = 1024;
+
+    pub fn add(&mut self, bytes: i64, probes: i64) {
+        let fading = if self.probes > Self::PROBES_KEPT { 2 } else { 1 };
+        (self.bytes, self.probes) = (self.bytes / fading + bytes, self.probes / fading + probes);
+    }
+
+    pub fn typical(&self) -> Option<i64> {
+        self.bytes.checked_div(self.probes)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::time::Duration;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::budget::ByteBudget;
+use super::budget::{ByteBudget, Costs};
 use super::{Finding, Prober, Request, Shared, State};
 use crate::broker::kafka::ffi::{Fetched, Handle, Isolation, PartitionFetch, Role, Topic, Traffic};
 use crate::broker::kafka::open_handle;
@@ -33,7 +33,7 @@ pub fn spawn(prober: &Prober) {
         running: HashMap::new(),
         sources: HashMap::new(),
         budget: ByteBudget::new(prober.bytes_per_second, Instant::now()),
-        typical_cost: None,
+        costs: Costs::default(),
         shared: prober.shared.clone(),
         settings: prober.settings.clone(),
         traffic: prober.traffic.clone(),
@@ -45,8 +45,7 @@ struct Worker {
     running: HashMap<(Name, i32), Probe>,
     sources: HashMap<Isolation, Source>,
     budget: ByteBudget,
-    /// Reserved from the budget when a probe starts.
-    typical_cost: Option<i64>,
+    costs: Costs,
     shared: Arc<Shared>,
     settings: Arc<Settings>,
     traffic: Arc<Traffic>,
@@ -87,6 +86,11 @@ impl Worker {
         }
     }
 
+    /// Taken from the budget while a probe runs.
+    fn reservation(&self) -> i64 {
+        self.costs.typical().unwrap_or(FETCH_BYTES)
+    }
+
     /// Those that can start now. Sleeps while there is no work, and gives `None` on closing.
     fn next_requests(&mut self) -> Option<Vec<Request>> {
         let mut state = self.shared.state.lock();
@@ -98,7 +102,7 @@ impl Worker {
                 self.sources.clear();
             }
         }
-        let limit = self.typical_cost.map_or(FIRST_IN_FLIGHT, |_| MOST_IN_FLIGHT);
+        let limit = self.costs.typical().map_or(FIRST_IN_FLIGHT, |_| MOST_IN_FLIGHT);
         let mut chosen = HashMap::new();
         let mut passed_over = VecDeque::new();
         while self.running.len() + chosen.len() < limit
@@ -110,7 +114,7 @@ impl Worker {
             if self.running.contains_key(&key) || chosen.contains_key(&key) {
                 passed_over.push_back(request);
             } else if state.needs_probe(&request) {
-                self.budget.spend(self.typical_cost.unwrap_or(FETCH_BYTES));
+                self.budget.spend(self.reservation());
                 chosen.insert(key, request);
             }
         }
@@ -128,14 +132,13 @@ impl Worker {
         match fetch {
             Ok(fetch) => {
                 let key = (spot.topic.clone(), spot.partition);
-                let (started, reserved) =
-                    (Instant::now(), self.typical_cost.unwrap_or(FETCH_BYTES));
+                let (started, reserved) = (Instant::now(), self.reservation());
                 let probe =
                     Probe { request, fetch, isolation, in_open_transaction, started, reserved };
                 self.running.insert(key, probe);
             }
             Err(reason) => {
-                self.budget.spend(-self.typical_cost.unwrap_or(FETCH_BYTES));
+                self.budget.spend(-self.reservation());
                 self.shared.state.lock().remember(&request, Finding::Failed(reason.into()))
             }
         }
@@ -177,8 +180,7 @@ impl Worker {
         if settled > 0 {
             let spent = self.traffic.take_fetched_bytes() as i64;
             self.budget.spend(spent);
-            let cost = spent / settled;
-            self.typical_cost = Some(self.typical_cost.map_or(cost, |it| (3 * it + cost) / 4));
+            self.costs.add(spent, settled);
         }
         settled > 0
     }
@@ -198,7 +200,7 @@ impl Worker {
             Haul { failure: Some(reason), .. } => Finding::Failed(reason),
             Haul { end: Some(end), .. } if end >= request.end => Finding::NothingBefore(end),
             _ if isolation == Isolation::Committed => {
-                self.budget.spend(self.typical_cost.unwrap_or(FETCH_BYTES));
+                self.budget.spend(self.reservation());
                 return self.start(request, Isolation::Uncommitted, reached_end);
             }
             _ => Finding::Failed("the partition's leader did not answer a fetch".into()),
@@ -248,9 +250,7 @@ fn drain(fetch: &PartitionFetch) -> Option<Haul> {
     arrived.peek()?;
     for fetched in arrived {
         match fetched {
-            Fetched::Record(record) => {
-                haul.records.push((record.offset(), record.time()));
-            }
+            Fetched::Record(record) => haul.records.push((record.offset(), record.time())),
             Fetched::End(offset) => haul.end = Some(offset),
             Fetched::Failed(error) if error.is_denial() => {
                 haul.failure = Some("an age needs the Read permission on the topic".into());
