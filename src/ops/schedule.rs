@@ -41,7 +41,7 @@ impl Schedule {
 
     pub fn spend(&mut self, look: Look, started: Instant, cost: usize) {
         let cost = Duration::from_secs(cost as u64) / self.watch.max_requests_per_second.max(1);
-        self.rested_at = started + self.watch.interval;
+        self.rested_at = self.rested_at.max(started + self.watch.interval);
         match look {
             Look::Glance => {
                 self.paid_at += cost;

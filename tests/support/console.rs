@@ -107,7 +107,9 @@ impl Console {
             let held = holds(&self.screen());
             (held || ended).then_some(held)
         });
-        assert!(held == Some(true), "gave up waiting for {what} on:\n{}", self.screen());
+        let ending = self.child.try_wait().unwrap().map(|status| format!(" ({status})"));
+        let (ending, screen) = (ending.unwrap_or_default(), self.screen());
+        assert!(held == Some(true), "gave up waiting for {what}{ending} on:\n{screen}");
         self
     }
 

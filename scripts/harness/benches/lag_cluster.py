@@ -88,6 +88,8 @@ def write(address: str, counts: Mapping[str, list[int]]) -> None:
         {
             "bootstrap.servers": address,
             "enable.idempotence": True,
+            # A new cluster keeps its first producer waiting, with a warning.
+            "log_level": 3,
             "batch.num.messages": RECORDS_PER_BATCH,
         }
     )

@@ -1,7 +1,7 @@
 //! Writes records to a topic: acknowledged by every in-sync replica, and in order through retries.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -20,6 +20,7 @@ const BATCH_OVERHEAD: usize = 68;
 const LARGEST_BATCH_BYTES: usize = 1_000_000;
 /// librdkafka reports on every record in time. This is for the case that it does not.
 const REPORT_GRACE: Duration = Duration::from_secs(15);
+const HEAD_START: Duration = Duration::from_millis(500);
 
 static PARTITIONERS: [Partitioner; 3] = [
     Partitioner { name: "murmur2", used_by: "Java", place: ffi::murmur2 },
@@ -65,6 +66,10 @@ impl Publish for Kafka {
         let handle = open_handle(Role::Producer, &self.settings, &tuning, Arc::default())?;
         let topic = Topic::open(&handle, name)
             .map_err(|error| Failure::other(format!("cannot write to {name}: {error}")))?;
+        // librdkafka asks for its producer id before it has a broker, and again after half a second
+        // or on any metadata. The first answer names the brokers, and the second comes from one.
+        let deadline = Instant::now() + HEAD_START;
+        tokio::task::spawn_blocking(move || (0..2).for_each(|_| _ = handle.metadata(deadline)));
         let compresses = self.settings.get("compression.type").is_some_and(|codec| codec != "none");
         Ok(Box::new(Producer {
             topic,

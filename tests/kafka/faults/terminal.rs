@@ -45,11 +45,11 @@ fn a_signal_to_the_command_line_loses_no_record() {
     fill(&kafka, &source, RECORDS);
     let (weir, mut line) = (kafka.weir(), format!("replay {source} --into {target} --rate 5"));
     for (signal, status) in [("INT", "cancelled"), ("TERM", "cancelled"), ("HUP", "interrupted")] {
+        // In a terminal, since the tests may have been started with hang-ups ignored.
         let (before, mut running) =
-            (written(&kafka, &target), weir.spawn(&format!("{line} --execute")));
+            (written(&kafka, &target), weir.console(&format!("{line} --execute")));
         wait_until("progress", || written(&kafka, &target) > before);
-        running.signal(signal);
-        running.wait();
+        running.signal(signal).exit_code();
         let run = last_run(&weir);
         assert_eq!(run["status"], status, "{signal}");
         line = format!("resume {}", id_of(&run));

@@ -116,7 +116,11 @@ impl Cluster {
 
     /// The start and the end, counting records of open transactions.
     pub fn bounds(&self, topic: &str, partition: i32) -> (i64, i64) {
-        wait_for("a leader", || self.observer.fetch_watermarks(topic, partition, ATTEMPT).ok())
+        wait_for("a leader", || {
+            let bounds = self.observer.fetch_watermarks(topic, partition, ATTEMPT);
+            // The client would go on asking the leader that it last knew.
+            bounds.inspect_err(|_| _ = self.observer.fetch_metadata(None, ATTEMPT)).ok()
+        })
     }
 
     pub fn delete_records_before(&self, topic: &str, partition: i32, offset: i64) {

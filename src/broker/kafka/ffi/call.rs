@@ -10,6 +10,10 @@ use super::handle::{Event, Handle};
 use super::metadata::BrokerId;
 use super::raw::{Owned, milliseconds_until};
 
+/// ListOffsets starts its timer while the calling thread still works on the request, and librdkafka
+/// frees the request twice if it fires then. The caller's own deadline holds all the same.
+const SHORTEST_TIMEOUT_MS: i32 = 2000;
+
 /// The arguments that every one of librdkafka's admin functions shares.
 pub(super) struct Call {
     pub client: *mut sys::rd_kafka_t,
@@ -34,7 +38,7 @@ impl Handle {
             let options = sys::rd_kafka_AdminOptions_new(self.client(), operation);
             let owned = Owned::new(options, sys::rd_kafka_AdminOptions_destroy);
             let _owned = owned.ok_or_else(|| Error::local("admin calls are not available"))?;
-            let timeout = milliseconds_until(deadline);
+            let timeout = milliseconds_until(deadline).max(SHORTEST_TIMEOUT_MS);
             sys::rd_kafka_AdminOptions_set_request_timeout(options, timeout, ptr::null_mut(), 0);
             sys::rd_kafka_AdminOptions_set_opaque(options, ptr::without_provenance_mut(ticket));
             if let Some(broker) = broker {
