@@ -118,9 +118,10 @@ impl Publisher for Producer {
             let codes = codes.unwrap_or_else(|| vec![Code::MESSAGE_TIMED_OUT; count]);
             let denial = codes
                 .contains(&Code::MESSAGE_TIMED_OUT)
-                .then(|| diagnose::denial(&topic.faults(), &settings));
+                .then(|| diagnose::denial(&topic.faults(), &settings))
+                .flatten();
             let outcome = |code| match (code, &denial) {
-                (Code::MESSAGE_TIMED_OUT, Some(Some(denial))) => Delivery::Failed(denial.clone()),
+                (Code::MESSAGE_TIMED_OUT, Some(denial)) => Delivery::Failed(denial.clone()),
                 _ => delivery(code, patience),
             };
             codes.into_iter().map(outcome).collect()
