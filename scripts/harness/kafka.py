@@ -92,7 +92,8 @@ def node_settings(
             {**listeners, **({"RELAYED": relay_port} if relay_port else {})}
         ),
         "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,"
-        "MTLS:SSL,RELAYED:PLAINTEXT,EXPIRING:SASL_PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+        "MTLS:SSL,RELAYED:PLAINTEXT,EXPIRING:SASL_PLAINTEXT,OAUTH:SASL_PLAINTEXT,"
+        "SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
         "offsets.topic.replication.factor": replicas,
         "transaction.state.log.replication.factor": replicas,
         "transaction.state.log.min.isr": 1,

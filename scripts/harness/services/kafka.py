@@ -7,8 +7,16 @@ from harness.certificates import CLIENT_SUBJECT, STORE_PASSWORD, certificates
 from harness.java import require_java
 from harness.process import LOOPBACK, free_ports
 
-LISTENERS = ("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL", "RELAYED", "EXPIRING")
+LISTENERS = (
+    *("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL"),
+    *("RELAYED", "EXPIRING", "OAUTH"),
+)
 PASSWORDS = {"weir": "weir-s3cret", "limited": "limited-s3cret"}
+# Event Hubs takes this as the password of the user `$ConnectionString`.
+HUB_CONNECTION_STRING = (
+    "Endpoint=sb://shop.servicebus.windows.net/;SharedAccessKeyName=oncall;"
+    "SharedAccessKey=hub-s3cret="
+)
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
 PROMPT_CLEANUP: kafka.Settings = {
@@ -56,6 +64,7 @@ def start(directory: Path) -> dict[str, str]:
         "WEIR_TEST_KAFKA": plaintext,
         **{f"WEIR_TEST_KAFKA_{name}": address for name, address in addresses.items()},
         "WEIR_TEST_KAFKA_RELAY": f"{LOOPBACK}:{relay_port}",
+        "WEIR_TEST_KAFKA_CONNECTION_STRING": HUB_CONNECTION_STRING,
         "WEIR_TEST_KAFKA_CERTIFICATES": str(certificates()),
         "WEIR_TEST_KAFKA_CLASSPATH": kafka.classpath(),
     }
@@ -63,7 +72,9 @@ def start(directory: Path) -> dict[str, str]:
 
 def _security(keys: Path) -> kafka.Settings:
     modules = "org.apache.kafka.common.security"
-    users = " ".join(f'user_{user}="{password}"' for user, password in PASSWORDS.items())
+    passwords = {**PASSWORDS, "$ConnectionString": HUB_CONNECTION_STRING}
+    users = " ".join(f'user_{user}="{password}"' for user, password in passwords.items())
+    superusers = ("ANONYMOUS", "weir", "rotating", "returning", "$ConnectionString", CLIENT_SUBJECT)
     logins = {
         "PLAIN": f"{modules}.plain.PlainLoginModule required {users};",
         **dict.fromkeys(SCRAM_MECHANISMS, f"{modules}.scram.ScramLoginModule required;"),
@@ -82,6 +93,13 @@ def _security(keys: Path) -> kafka.Settings:
             for mechanism, login in logins.items()
         },
         "listener.name.expiring.scram-sha-256.connections.max.reauth.ms": 3000,
+        # It takes unsigned JWTs, and ends a session when its token expires.
+        "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": (
+            f"{modules}.oauthbearer.OAuthBearerLoginModule required"
+            ' unsecuredLoginStringClaim_sub="broker";'
+        ),
+        "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": f"User:ANONYMOUS;User:weir;User:rotating;User:{CLIENT_SUBJECT}",
+        "super.users": ";".join(f"User:{name}" for name in superusers),
     }

@@ -38,7 +38,7 @@ impl Topic {
     }
 
     pub fn faults(&self) -> Faults {
-        self.handle.faults()
+        self.handle.lasting_faults()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
@@ -62,8 +62,9 @@ struct Core {
     // After `client`, which reads the records in it until it is destroyed.
     deliveries: Deliveries,
     // After `client`, which counts in it until it is destroyed.
-    _traffic: Arc<Traffic>,
+    traffic: Arc<Traffic>,
     faults: Mutex<Faults>,
+    transfers_at_last_fault: AtomicU64,
     closing: AtomicBool,
 }
 
@@ -115,8 +116,9 @@ impl Handle {
             waiting: Mutex::default(),
             last_ticket: AtomicUsize::new(0),
             deliveries: Deliveries::default(),
-            _traffic: traffic,
+            traffic,
             faults: Mutex::default(),
+            transfers_at_last_fault: AtomicU64::new(0),
             closing: AtomicBool::new(false),
         });
         let served = core.clone();
@@ -129,6 +131,15 @@ impl Handle {
 
     pub fn faults(&self) -> Faults {
         self.core.faults.lock().clone()
+    }
+
+    /// For a client that only reads or writes: none once records have moved again.
+    pub fn lasting_faults(&self) -> Faults {
+        let then = self.core.transfers_at_last_fault.load(Ordering::Relaxed);
+        if self.core.traffic.transfers() > then {
+            self.forget_faults();
+        }
+        self.faults()
     }
 
     pub fn forget_faults(&self) {
@@ -230,6 +241,7 @@ impl Core {
             messages.pop_front();
         }
         messages.push_back(message.to_owned());
+        self.transfers_at_last_fault.store(self.traffic.transfers(), Ordering::Relaxed);
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod call;
 mod commit;
+mod errand;
 mod error;
 mod fetch;
 mod groups;

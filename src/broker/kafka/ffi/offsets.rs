@@ -49,7 +49,7 @@ impl Handle {
         let list = partition_list(partitions.iter().map(|(topic, id)| (&**topic, *id, sentinel)))?;
         let event = self
             // SAFETY: the arguments are live for the call, which copies them.
-            .call(None, deadline, |call| unsafe {
+            .call_on_leaders(deadline, |call| unsafe {
                 if spec == OffsetSpec::End(Isolation::Committed) {
                     let level =
                         sys::rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED;
@@ -130,4 +130,42 @@ unsafe fn copy_all(
         }
     };
     entries.map(copy).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use futures::future::join_all;
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+    use crate::broker::kafka::ffi::Role;
+
+    /// Only librdkafka's mock answers fast enough for metadata to land inside a call.
+    #[tokio::test]
+    async fn calls_for_a_leaderless_partition_survive_a_flood_of_metadata() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("orders", 2, 1).unwrap();
+        cluster.partition_leader("orders", 1, None).unwrap();
+        let servers = cluster.bootstrap_servers();
+        let settings = [("bootstrap.servers", &*servers)].into_iter();
+        let handle = Arc::new(Handle::open(Role::Watcher, settings, &[], Arc::default()).unwrap());
+        let deadline = Instant::now() + Duration::from_secs(120);
+        handle.metadata(deadline).unwrap();
+        for flooded in [(); 4].map(|()| Arc::downgrade(&handle)) {
+            std::thread::spawn(move || {
+                while flooded.upgrade().is_some_and(|it| it.metadata(deadline).is_ok()) {}
+            });
+        }
+        let partitions = [0, 1].map(|id| (Name::from("orders"), id));
+        for _ in 0..500 {
+            let calls =
+                (0..20).map(|_| handle.list_offsets(&partitions, OffsetSpec::Start, deadline));
+            for answer in join_all(calls).await {
+                assert_eq!(answer.unwrap()[0].offset, Ok(Some(0)));
+            }
+        }
+    }
 }

@@ -8,6 +8,7 @@ use rdkafka::bindings as sys;
 
 use super::error::Code;
 
+const PRODUCE: i16 = 0;
 const FETCH: i16 = 1;
 
 type Client = *mut sys::rd_kafka_t;
@@ -63,6 +64,7 @@ unsafe extern "C" {
 pub struct Traffic {
     requests: AtomicU64,
     fetched_bytes: AtomicU64,
+    transfers: AtomicU64,
 }
 
 impl Traffic {
@@ -74,6 +76,11 @@ impl Traffic {
     /// Since this was last asked, and as they came over the wire.
     pub fn take_fetched_bytes(&self) -> u64 {
         self.fetched_bytes.swap(0, Ordering::Relaxed)
+    }
+
+    /// How many requests to fetch or produce have been answered.
+    pub(super) fn transfers(&self) -> u64 {
+        self.transfers.load(Ordering::Relaxed)
     }
 
     /// # Safety
@@ -133,13 +140,16 @@ unsafe extern "C" fn on_received(
     _correlation: i32,
     size: usize,
     _round_trip: i64,
-    _error: Code,
+    error: Code,
     traffic: *mut c_void,
 ) -> Code {
+    // SAFETY: the promise of `count_for`.
+    let traffic = unsafe { &*traffic.cast::<Traffic>() };
     if api == FETCH {
-        // SAFETY: the promise of `count_for`.
-        let traffic = unsafe { &*traffic.cast::<Traffic>() };
         traffic.fetched_bytes.fetch_add(size as u64, Ordering::Relaxed);
+    }
+    if matches!(api, FETCH | PRODUCE) && error == Code::NONE {
+        traffic.transfers.fetch_add(1, Ordering::Relaxed);
     }
     Code::NONE
 }
