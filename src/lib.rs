@@ -3,12 +3,14 @@
 //! The supported interface is the command line, its JSON and the files it reads and writes.
 
 mod aws;
+mod azure;
 mod broker;
 mod cli;
 mod config;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzz;
+mod google;
 mod guard;
 mod health;
 mod model;

@@ -7,7 +7,7 @@ use openssl::pkey::{PKey, Private};
 use openssl::x509::X509;
 use reqwest::{Certificate, ClientBuilder, Identity, Response};
 
-use crate::config::{Tls, read_bytes};
+use crate::config::{Tls, is_loopback, read_bytes};
 use crate::model::Failure;
 
 fn not_pem(path: &Path, what: &str) -> Failure {
@@ -56,4 +56,14 @@ pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Optio
 /// The innermost cause, which says the most.
 pub fn root(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root)
+}
+
+/// For a URL that secrets are sent to. It is not quoted, since it may hold one.
+pub fn confidential_url(text: &str) -> Result<reqwest::Url, Failure> {
+    let is_safe = |url: &reqwest::Url| match url.scheme() {
+        "http" => url.host_str().is_some_and(is_loopback),
+        scheme => scheme == "https",
+    };
+    let url = reqwest::Url::parse(text.trim()).ok().filter(is_safe);
+    url.ok_or_else(|| Failure::usage("the URL must be https://, or http:// on this machine"))
 }

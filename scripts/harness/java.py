@@ -28,9 +28,9 @@ def require_java() -> None:
         raise Failure(f"Put Java {OLDEST_JAVA} or newer first on PATH.")
 
 
-def jars(name: str, artifacts: Sequence[str]) -> Path:
+def jars(name: str, artifacts: Sequence[str], without_group: str | None = None) -> Path:
     """A directory holding each `group:artifact:version` and all that it depends on."""
-    pom = _pom(artifacts)
+    pom = _pom(artifacts, without_group)
 
     def download(directory: Path) -> None:
         require_programs({"mvn": "maven"})
@@ -46,10 +46,12 @@ def jars(name: str, artifacts: Sequence[str]) -> Path:
     return cached(f"{name}-jars-{hashlib.sha256(pom.encode()).hexdigest()[:8]}", download)
 
 
-def _pom(artifacts: Sequence[str]) -> str:
+def _pom(artifacts: Sequence[str], without_group: str | None) -> str:
+    exclusion = f"<exclusion><groupId>{without_group}</groupId><artifactId>*</artifactId>"
+    exclusions = f"<exclusions>{exclusion}</exclusion></exclusions>" if without_group else ""
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
-        f"<version>{version}</version></dependency>"
+        f"<version>{version}</version>{exclusions}</dependency>"
         for group, artifact, version in (each.split(":") for each in artifacts)
     )
     return (

@@ -57,6 +57,31 @@ def cached(name: str, build: Callable[[Path], None], within: Path | None = None)
     return directory
 
 
+def npm_package(name: str, version: str) -> Path:
+    def install(directory: Path) -> None:
+        require_programs({"npm": "npm"})
+        say(f"Installing {name}")
+        run("npm", "install", "--prefix", directory, "--ignore-scripts", f"{name}@{version}")
+
+    require_programs({"node": "nodejs"})
+    return cached(f"{name}-{version}", install) / "node_modules" / name
+
+
+def conda_package(name: str, version: str, within: Path | None = None) -> Path:
+    """The prefix of an environment that holds it."""
+
+    def install(directory: Path) -> None:
+        if not shutil.which("micromamba"):
+            raise Failure(f"Install micromamba, which fetches {name} from conda-forge.")
+        say(f"Installing {name} {version}")
+        run(
+            *("micromamba", "create", "--yes", "--quiet", "--prefix", directory / "env"),
+            *("--override-channels", "--channel", "conda-forge", f"{name}={version}"),
+        )
+
+    return cached(f"{name}-{version}", install, within) / "env"
+
+
 def require_programs(debian_packages: Mapping[str, str]) -> None:
     """Takes a map from each program to the Debian package that provides it."""
     missing = {package for name, package in debian_packages.items() if not shutil.which(name)}

@@ -58,7 +58,11 @@ impl Account {
         }
         let mut config = loader.load().await;
         let region = config.region().cloned().ok_or_else(|| {
-            Failure::usage("no AWS region is set").then(format!("Write {service}://eu-west-1."))
+            let step = match service {
+                "kafka" => "Set AWS_REGION to that of the cluster.".to_owned(),
+                _ => format!("Write {service}://eu-west-1."),
+            };
+            Failure::usage("no AWS region is set").then(step)
         })?;
         // The SDK would prefer keys in the environment, which may be those of another account.
         if let Some(profile) = profile {

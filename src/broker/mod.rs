@@ -3,6 +3,7 @@
 mod action;
 pub mod connect;
 pub mod demo;
+pub mod eventhubs;
 pub mod kafka;
 pub mod kinesis;
 mod lease;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::files::{Place, expand_home};
-use super::{Aws, Config, Database, Google, SchemaRegistry, Secret, Url};
+use super::{Aws, Azure, Config, Database, Google, Kafka, SchemaRegistry, Secret, Url};
 use crate::model::{Failure, Name};
 use crate::text::{human, nearest};
 
@@ -20,7 +20,9 @@ pub struct Connection {
     /// Settings for the broker's own client library.
     pub properties: BTreeMap<String, Property>,
     pub schema_registry: Option<SchemaRegistry>,
+    pub kafka: Kafka,
     pub aws: Aws,
+    pub azure: Azure,
     pub google: Google,
     pub database: Database,
     /// For PostgreSQL and Kafka Connect.
@@ -53,15 +55,20 @@ pub struct Overrides {
 }
 
 impl Connection {
-    pub(super) fn from_url(text: &str) -> Result<Self, Failure> {
+    pub fn from_url(text: &str) -> Result<Self, Failure> {
         let (url, login) = Url::parse(text)?;
         let name = match url.hosts.first() {
             Some(place) if url.is_cloud() => format!("{}/{place}", url.scheme),
+            Some(host) if url.scheme == "eventhubs" => {
+                format!("eventhubs/{}", host.split(".servicebus.").next().unwrap_or(host))
+            }
             host => host.unwrap_or(&url.scheme).clone(),
         };
         Ok(Self {
             name: name.into(),
+            kafka: Kafka::default(),
             aws: Aws::default(),
+            azure: Azure::default(),
             google: Google::default(),
             database: Database::default(),
             tls: Tls::default(),
@@ -74,6 +81,14 @@ impl Connection {
             schema_registry: None,
             url,
         })
+    }
+
+    /// Those that opening it fetches.
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let own = [&self.password, &self.kafka.token, &self.azure.connection_string];
+        let stores = self.azure.checkpoints.iter().flat_map(|it| [&it.connection_string, &it.sas]);
+        let properties = self.properties.values().map(|property| &property.value);
+        own.into_iter().chain(stores).flatten().chain(properties)
     }
 
     fn is_same_cluster(&self, other: &Self) -> bool {

@@ -10,8 +10,8 @@ use wildmatch::WildMatch;
 use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
 use super::{
-    Application, Aws, Config, Connection, Database, DeadLetters, DecoderRule, Google, Outbox,
-    Place, Property, SchemaRegistry, Secret, Tls, Watch,
+    Application, Aws, Azure, CheckpointStore, Config, Connection, Database, DeadLetters,
+    DecoderRule, Google, Kafka, Outbox, Place, Property, SchemaRegistry, Secret, Tls, Watch,
 };
 use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
 use crate::text::human;
@@ -137,7 +137,7 @@ impl Document<'_> {
         let place = self.place(&written.url);
         let from_url =
             Connection::from_url(written.url.get_ref()).map_err(|failure| place.blame(failure))?;
-        let password = written.password.map(|password| self.password(password)).transpose()?;
+        let password = self.secret("password", written.password)?;
         let mut properties = BTreeMap::new();
         self.flatten("", written.properties, &mut properties)?;
         let application = |(table, written): (String, schema::Application)| {
@@ -156,6 +156,21 @@ impl Document<'_> {
                 .map_or(Ok(from_url.aws.shard_reads_per_second), |count| {
                     self.shard_reads(&count)
                 })?,
+        };
+        let kafka = Kafka {
+            sign_in: written.sign_in,
+            token: self.secret("token", written.token)?,
+            role: written.role,
+            addresses: written.addresses.into_iter().map(|(from, to)| (from.0, to.0)).collect(),
+        };
+        let stores = written.checkpoints.into_iter().map(|store| self.checkpoints(store));
+        let azure = Azure {
+            connection_string: self.secret("connection_string", written.connection_string)?,
+            managed_identity: written.managed_identity,
+            tier: written.tier,
+            throughput_units: written.throughput_units.map(|count| count.0),
+            groups: written.groups.into_iter().map(Into::into).collect(),
+            checkpoints: stores.collect::<Result<_, _>>()?,
         };
         let google = Google {
             credentials_file: written.credentials_file.map(|path| place.locate(path)),
@@ -176,14 +191,18 @@ impl Document<'_> {
             let cause = "`ca_file` and `certificate_file` are for postgres:// and connect+https://";
             return Err(place.blame(Failure::usage(cause).then("Kafka takes them as properties.")));
         }
+        // A tunnel makes any cluster look like this machine.
+        let is_tunnelled = !kafka.addresses.is_empty();
         Ok(Connection {
             database,
             tls,
+            kafka,
             aws,
+            azure,
             google,
             name: name.get_ref().as_str().into(),
             url: from_url.url,
-            production: written.production.unwrap_or(from_url.production),
+            production: written.production.unwrap_or(from_url.production || is_tunnelled),
             read_only: written.read_only,
             username: written.username.or(from_url.username),
             password: password.or(from_url.password),
@@ -211,15 +230,11 @@ impl Document<'_> {
             let cause = "a schema registry's `username` and `password` go together";
             return Err(place.blame(Failure::usage(cause)));
         }
-        let token = written.token.map(|token| {
-            let place = self.place(&token);
-            secret(token.into_inner(), &place).ok_or_else(|| malformed("token", &place))
-        });
         Ok(SchemaRegistry {
             url: written.url.into_inner().into(),
             username: written.username,
-            password: written.password.map(|password| self.password(password)).transpose()?,
-            token: token.transpose()?,
+            password: self.secret("password", written.password)?,
+            token: self.secret("token", written.token)?,
             tls: tls(&place, [written.ca_file, written.certificate_file, written.key_file]),
         })
     }
@@ -239,13 +254,27 @@ impl Document<'_> {
         }
     }
 
-    fn password(&self, written: Spanned<Value>) -> Result<Secret, Failure> {
+    fn secret(
+        &self,
+        key: &str,
+        written: Option<Spanned<Value>>,
+    ) -> Result<Option<Secret>, Failure> {
+        let Some(written) = written else { return Ok(None) };
         let place = self.place(&written);
         match written.into_inner() {
             // TOML would change a password such as 1_000 or 1.10.
-            Value::Bare(_) => Err(malformed("password", &place)),
-            value => secret(value, &place).ok_or_else(|| malformed("password", &place)),
+            Value::Bare(_) => Err(malformed(key, &place)),
+            value => secret(value, &place).map(Some).ok_or_else(|| malformed(key, &place)),
         }
+    }
+
+    fn checkpoints(&self, written: schema::CheckpointStore) -> Result<CheckpointStore, Failure> {
+        Ok(CheckpointStore {
+            container: written.container.trim().to_owned(),
+            connection_string: self.secret("connection_string", written.connection_string)?,
+            sas: self.secret("sas", written.sas)?,
+            ownership_expiry: written.ownership_expiry.map(|period| period.0),
+        })
     }
 
     /// TOML reads `a.b = 1` as a table in a table, but to a client library it is one name.

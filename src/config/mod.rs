@@ -1,11 +1,13 @@
 //! The config file, connection URLs and secret references.
 
 mod aws;
+mod azure;
 mod connection;
 mod database;
 mod document;
 mod files;
 mod google;
+mod kafka;
 mod postgres_url;
 mod reading;
 mod schema;
@@ -25,16 +27,18 @@ use std::time::Duration;
 use directories::ProjectDirs;
 
 pub use aws::{Application, Aws, local_endpoint};
+pub use azure::{Azure, CheckpointStore, ConnectionString, Tier};
 pub use connection::{Connection, Overrides, Property, Tls};
 pub use database::{Database, Outbox, quoted};
 pub use files::{Place, expand_home, read_bytes, read_text};
 pub use google::{Google, emulator_host};
+pub use kafka::{Cloud, Kafka};
 pub use postgres_url::Parameters;
 pub use reading::{DeadLetters, DecoderRule, SchemaRegistry};
 pub use secret::Secret;
 pub use toml_errors::parse_toml;
 pub use units::{parse_duration, parse_timezone};
-pub use url::Url;
+pub use url::{Url, is_loopback};
 
 use crate::model::{Failure, Policy, Tie};
 

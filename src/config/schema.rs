@@ -12,7 +12,9 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
 use super::database::Condition;
+use super::kafka::Address;
 use super::units::{parse_duration, parse_timezone};
+use super::{Cloud, Tier};
 use crate::model::{Encoding, Failure, FailureHeaders, Tie};
 
 #[derive(Default, Deserialize)]
@@ -78,6 +80,20 @@ pub struct Connection {
     #[serde(default)]
     pub properties: Table,
     pub schema_registry: Option<SchemaRegistry>,
+    pub sign_in: Option<Cloud>,
+    pub token: Option<Spanned<Value>>,
+    pub role: Option<String>,
+    #[serde(default)]
+    pub addresses: BTreeMap<Address, Address>,
+    pub connection_string: Option<Spanned<Value>>,
+    #[serde(default)]
+    pub managed_identity: bool,
+    pub tier: Option<Tier>,
+    pub throughput_units: Option<Count>,
+    #[serde(default)]
+    pub groups: Vec<String>,
+    #[serde(default)]
+    pub checkpoints: Vec<CheckpointStore>,
     pub profile: Option<String>,
     pub discover_applications: Option<bool>,
     pub shard_reads_per_second: Option<Spanned<Count>>,
@@ -96,6 +112,15 @@ pub struct Connection {
     pub ca_file: Option<PathBuf>,
     pub certificate_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a container")]
+pub struct CheckpointStore {
+    pub container: String,
+    pub connection_string: Option<Spanned<Value>>,
+    pub sas: Option<Spanned<Value>>,
+    pub ownership_expiry: Option<Period>,
 }
 
 #[derive(Deserialize)]

@@ -44,6 +44,13 @@ impl Secret {
         }
     }
 
+    pub async fn resolve_any(secret: &Option<Self>) -> Result<Option<SecretString>, Failure> {
+        match secret {
+            Some(secret) => secret.resolve().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     async fn in_time(
         &self,
         fetch: impl Future<Output = Result<String, Failure>>,
@@ -79,19 +86,23 @@ impl Secret {
         }
     }
 
-    /// Names where the value was to come from. A command's arguments may be secret themselves.
+    /// Where the value comes from. A command's arguments may be secret themselves.
+    pub fn source(&self) -> String {
+        match self {
+            Self::Literal(_) => "the config".to_owned(),
+            Self::Env(name) => format!("the environment variable {name}"),
+            Self::File(path) => path.display().to_string(),
+            Self::Command { program, .. } => format!("the command `{}`", program.display()),
+        }
+    }
+
     fn failure(&self, what_happened: &str) -> Failure {
-        const FILL: &str = "Put the value in it.";
-        let (source, step) = match self {
-            Self::Literal(_) => ("the config".to_owned(), FILL),
-            Self::Env(name) => (format!("the environment variable {name}"), FILL),
-            Self::File(path) => (path.display().to_string(), FILL),
-            Self::Command { program, .. } => (
-                format!("the command `{}`", program.display()),
-                "Run it in a shell to see why; it cannot ask for input under weir.",
-            ),
-        };
-        Failure::usage(format!("{source} {what_happened}")).then(step)
+        Failure::usage(format!("{} {what_happened}", self.source())).then(match self {
+            Self::Command { .. } => {
+                "Run it in a shell to see why; it cannot ask for input under weir."
+            }
+            _ => "Put the value in it.",
+        })
     }
 }
 

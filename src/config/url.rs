@@ -13,6 +13,7 @@ use super::{Parameters, local_endpoint};
 use crate::model::Failure;
 
 const KAFKA_PORT: u16 = 9092;
+const EVENT_HUBS_PORT: u16 = 9093;
 const CONNECT_PORT: u16 = 8083;
 
 /// Holds no password, so it is safe to display.
@@ -80,6 +81,18 @@ impl Url {
                     .then("Write pubsub://my-project. PUBSUB_EMULATOR_HOST picks an emulator.")),
             };
         }
+        if scheme == "eventhubs" {
+            let is_namespace = is_word(hosts, "-") && !is_loopback(hosts);
+            let host =
+                if is_namespace { &format!("{hosts}.servicebus.windows.net") } else { hosts };
+            let hosts = parse_hosts(host, Some(EVENT_HUBS_PORT)).unwrap_or_default();
+            return match hosts.len() == 1 && matches!(path, "" | "/") && login.username.is_none() {
+                true => Ok((Self::new(scheme, hosts), login)),
+                false => Err(Failure::usage("an eventhubs:// URL takes only a namespace").then(
+                    "Write eventhubs://my-namespace. A connection string goes in the config.",
+                )),
+            };
+        }
         let is_kafka = scheme == "kafka";
         if is_kafka && !matches!(path, "" | "/") {
             return Err(Failure::usage("a kafka:// URL takes nothing after its hosts").then(
@@ -104,6 +117,11 @@ impl Url {
     /// Its one host, if it has any, is a region.
     pub fn is_aws(&self) -> bool {
         matches!(self.scheme.as_str(), "kinesis" | "sqs")
+    }
+
+    /// Event Hubs is reached through its Kafka endpoint, so both schemes may lead to one place.
+    pub fn protocol(&self) -> &str {
+        if self.scheme == "eventhubs" { "kafka" } else { &self.scheme }
     }
 
     /// A database or Kafka Connect has none of its own.
@@ -138,7 +156,7 @@ impl Url {
             let is_same_name = a.trim_end_matches('.') == b.trim_end_matches('.');
             a_port == b_port && (is_same_name || is_loopback(a) && is_loopback(b))
         };
-        self.scheme == other.scheme
+        self.protocol() == other.protocol()
             && self.hosts.iter().any(|a| other.hosts.iter().any(|b| is_same(a, b)))
     }
 }
@@ -221,7 +239,7 @@ fn is_word(text: &str, punctuation: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-fn is_loopback(host: &str) -> bool {
+pub fn is_loopback(host: &str) -> bool {
     match unbracketed(host).unwrap_or(host).parse::<IpAddr>() {
         Ok(address) => address.to_canonical().is_loopback(),
         Err(_) => host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
@@ -248,6 +266,8 @@ mod tests {
             ("kafka://[0:0::1],[fe80::1]:1", "kafka://[::1]:9092,[fe80::1]:1"),
             ("kafka://me:p@ss/w@a", "kafka://a:9092"),
             ("kinesis://eu-west-1", "kinesis://eu-west-1"),
+            ("eventhubs://Shop", "eventhubs://shop.servicebus.windows.net:9093"),
+            ("eventhubs://localhost:9092", "eventhubs://localhost:9092"),
             ("demo://", "demo://"),
             ("postgresql://me:p@ss@A:1,b:2/my%20db/", "postgres://me@a:1,b:2/my%20db"),
             (
@@ -276,6 +296,7 @@ mod tests {
             ("postgres://a/db?password=x@hunter2", "%40"),
             ("postgres://a/db?sslmod=require", "Did you mean sslmode?"),
             ("connect://a?token=hunter2", "a path at most"),
+            ("eventhubs://Endpoint=sb://a/;SharedAccessKey=hunter2", "only a namespace"),
             ("sqs://key:hunter2@eu-west-1", "only a region"),
         ] {
             let message = Url::parse(typed).unwrap_err().to_string();

@@ -2,18 +2,32 @@
 
 use std::sync::Arc;
 
-use crate::broker::{Broker, connect, demo, kafka, kinesis, postgres, pubsub, sqs};
+use crate::broker::{Broker, connect, demo, eventhubs, kafka, kinesis, postgres, pubsub, sqs};
 use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
 
-const SCHEMES: [&str; 8] =
-    ["kafka", "kinesis", "sqs", "pubsub", "postgres", "connect", "connect+https", "demo"];
+const SCHEMES: [&str; 9] = [
+    "kafka",
+    "eventhubs",
+    "kinesis",
+    "sqs",
+    "pubsub",
+    "postgres",
+    "connect",
+    "connect+https",
+    "demo",
+];
 
 /// Reads the connection's files and secrets. No broker has been asked anything yet.
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {
     match connection.url.scheme.as_str() {
-        "kafka" => Ok(Arc::new(kafka::Kafka::open(connection, watch).await?)),
+        "kafka" | "eventhubs" => match kafka::Kafka::open(connection, watch).await? {
+            hubs if hubs.is_event_hubs() => {
+                Ok(Arc::new(eventhubs::EventHubs::over(hubs, connection).await?))
+            }
+            kafka => Ok(Arc::new(kafka)),
+        },
         "kinesis" => Ok(Arc::new(kinesis::Kinesis::open(connection).await?)),
         "sqs" => Ok(Arc::new(sqs::Sqs::open(connection).await?)),
         "pubsub" => Ok(Arc::new(pubsub::PubSub::open(connection).await?)),

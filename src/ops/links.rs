@@ -83,7 +83,7 @@ impl Reader {
             return Ok(site);
         }
         let stricter = session.config.connections.iter().filter(|other| {
-            other.url.scheme == connection.url.scheme
+            other.url.protocol() == connection.url.protocol()
                 && (other.production && !site.production || other.read_only && !site.read_only)
         });
         let identities = stricter.map(async |other| (other, cluster_of(session, other).await));
@@ -141,9 +141,7 @@ impl Reader {
 async fn cluster_of(session: &Session, connection: &Connection) -> Option<Name> {
     let known = session.state.clusters.recall(connection);
     // A password manager must not pop up for a connection that nobody asked for.
-    let properties = connection.properties.values().map(|property| &property.value);
-    let mut secrets = connection.password.iter().chain(properties);
-    if known.is_some() || secrets.any(|secret| matches!(secret, Secret::Command { .. })) {
+    if known.is_some() || connection.secrets().any(|it| matches!(it, Secret::Command { .. })) {
         return known;
     }
     let broker = connect(connection, &session.config.watch).await.ok()?;

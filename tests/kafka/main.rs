@@ -7,6 +7,7 @@
 mod support;
 
 mod faults;
+mod managed;
 mod reading;
 mod watching;
 mod writing;

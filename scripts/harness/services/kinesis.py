@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness.process import LOOPBACK, Process, free_ports
-from harness.system import cached, require_programs, run, say
+from harness.system import npm_package
 
 VERSION = "0.6.2"
 
@@ -19,15 +19,8 @@ Server.prototype.listen = function (where, ...rest) {{
 """
 
 
-def _install(directory: Path) -> None:
-    require_programs({"npm": "npm"})
-    say("Installing kinesis-local")
-    run("npm", "install", "--prefix", directory, "--ignore-scripts", f"kinesis-local@{VERSION}")
-
-
 def start(directory: Path) -> dict[str, str]:
-    require_programs({"node": "nodejs"})
-    package = cached(f"kinesis-local-{VERSION}", _install) / "node_modules" / "kinesis-local"
+    package = npm_package("kinesis-local", VERSION)
     plain, tls = free_ports(2, 14600)
     preload = directory / "loopback-only.js"
     preload.write_text(LOOPBACK_ONLY)

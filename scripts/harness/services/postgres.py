@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import Failure
 from harness.certificates import certificates
 from harness.process import LOOPBACK, Process, free_ports
-from harness.system import cache_dir, cached, install_packages, run, say
+from harness.system import cache_dir, cached, conda_package, install_packages, run
 
 FROM_CONDA = {"OLDEST": "12", "NEWEST": "18"}
 PASSWORD = "postgres-s3cret"
@@ -46,19 +46,6 @@ def _from_debian() -> Path:
     raise Failure("Install Debian's postgresql package.")
 
 
-def _from_conda(version: str) -> Path:
-    def install(directory: Path) -> None:
-        if not shutil.which("micromamba"):
-            raise Failure("Install micromamba, which fetches PostgreSQL from conda-forge.")
-        say(f"Installing PostgreSQL {version}")
-        run(
-            *("micromamba", "create", "--yes", "--quiet", "--prefix", directory / "env"),
-            *("--override-channels", "--channel", "conda-forge", f"postgresql={version}"),
-        )
-
-    return cached(f"postgres-{version}", install, _readable_cache()) / "env" / "bin"
-
-
 def _template(name: str, programs: Path) -> Path:
     """An empty cluster to copy, with small segments so that limits are reached quickly."""
 
@@ -83,7 +70,8 @@ def _template(name: str, programs: Path) -> Path:
 
 def start(directory: Path) -> dict[str, str]:
     versions = {"DEBIAN": _from_debian()}
-    versions |= {name: _from_conda(version) for name, version in FROM_CONDA.items()}
+    for name, version in FROM_CONDA.items():
+        versions[name] = conda_package("postgresql", version, _readable_cache()) / "bin"
     environment = {"WEIR_TEST_POSTGRES_CERTIFICATES": str(certificates())}
     for name, programs in versions.items():
         environment[f"WEIR_TEST_POSTGRES_{name}_PROGRAMS"] = str(programs)

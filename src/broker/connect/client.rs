@@ -9,7 +9,7 @@ use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
-use crate::config::Connection;
+use crate::config::{Connection, Secret};
 use crate::model::{Failure, FailureKind};
 use crate::net;
 
@@ -30,10 +30,7 @@ impl Client {
         let workers =
             url.hosts.iter().map(|host| Url::parse(&format!("{scheme}://{host}{}", url.path)));
         let workers = workers.collect::<Result<_, _>>();
-        let password = match &connection.password {
-            Some(secret) => Some(secret.resolve().await?),
-            None => None,
-        };
+        let password = Secret::resolve_any(&connection.password).await?;
         let builder = reqwest::Client::builder().user_agent("weir").redirect(Policy::none());
         let http = net::with_tls(builder, &connection.tls)?.build();
         Ok(Self {

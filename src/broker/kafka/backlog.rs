@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::WORDS;
 use super::ffi::{GroupDescription, GroupState};
 use super::groups::Group;
 use crate::model::{
     Backlog, Consumer, Member, Name, Partition, Position, Precision, Reading, Scope, Survey,
+    Vocabulary,
 };
 use crate::text::human;
 
@@ -53,7 +53,12 @@ impl Group {
 }
 
 /// One consumer for each topic of the group that is in scope.
-pub fn consumers(group: &Group, scope: &Scope, survey: &Survey) -> Vec<Consumer> {
+pub fn consumers(
+    group: &Group,
+    scope: &Scope,
+    survey: &Survey,
+    words: &'static Vocabulary,
+) -> Vec<Consumer> {
     let described = group.described().map_or(&[][..], |description| &description.members);
     let members: Arc<[Member]> = described.iter().map(|(member, _)| member.clone()).collect();
     let mut owners: HashMap<&Name, HashMap<i32, usize>> = HashMap::new();
@@ -69,7 +74,7 @@ pub fn consumers(group: &Group, scope: &Scope, survey: &Survey) -> Vec<Consumer>
         },
         rebalancing: group.state() == GroupState::Rebalancing,
         facts: group.facts(),
-        ..Consumer::new(group.listing.name.clone(), None, &WORDS)
+        ..Consumer::new(group.listing.name.clone(), None, words)
     };
     let topics = group.topics();
     if topics.is_empty() {
@@ -118,7 +123,12 @@ fn offset(position: &Reading<Position>) -> Result<u64, Name> {
     position.value().and_then(Position::count).ok_or_else(reason)
 }
 
-fn backlog(commit: Result<Option<u64>, Name>, partition: &Partition, compacted: bool) -> Backlog {
+/// `commit` is the next offset to be read.
+pub fn backlog(
+    commit: Result<Option<u64>, Name>,
+    partition: &Partition,
+    compacted: bool,
+) -> Backlog {
     let mut backlog = Backlog::new(partition.id.clone());
     backlog.start = partition.start.value().cloned();
     backlog.end = partition.end.clone();

@@ -16,6 +16,8 @@ struct Symptom {
     next_step: &'static str,
 }
 
+const REJECTED: &str = "rejected the SASL authentication";
+
 /// The most telling first, since one attempt can leave several messages.
 const SYMPTOMS: &[Symptom] = &[
     Symptom {
@@ -25,9 +27,15 @@ const SYMPTOMS: &[Symptom] = &[
         next_step: "Set sasl.mechanism and security.protocol to what the listener offers.",
     },
     Symptom {
+        signs: &["gssapi error"],
+        kind: Denied,
+        cause: "could not be shown a Kerberos ticket",
+        next_step: "Run `kinit`, and check sasl.kerberos.service.name.",
+    },
+    Symptom {
         signs: &["authentication error", "authentication failed", "authentication failure"],
         kind: Denied,
-        cause: "rejected the SASL authentication",
+        cause: REJECTED,
         next_step: "Check the username, the password and sasl.mechanism.",
     },
     Symptom {
@@ -82,20 +90,39 @@ const CHECK_ROUTE: &str =
     "Check the address, any firewall or VPN on the way, and that the broker is not hung.";
 
 pub fn failure(faults: &Faults, settings: &Settings, waited: Duration) -> Failure {
-    let mut failure = explain(faults).unwrap_or_else(|| {
+    let failure = explain(faults).unwrap_or_else(|| {
         let servers = settings.get("bootstrap.servers").unwrap_or("the brokers");
         let waited = human::setting(Duration::from_secs_f64(waited.as_secs_f64().round().max(1.0)));
         Failure::new(Unreachable, format!("no answer from {servers}: timed out after {waited}"))
             .then(format!("{CHECK_ROUTE} A slow link may need a longer --timeout."))
     });
-    failure.cause = settings.redact(&failure.cause);
-    failure
+    in_its_terms(failure, settings)
 }
 
 /// Why a client that has gone quiet is being turned away, if it is.
 pub fn denial(faults: &Faults, settings: &Settings) -> Option<Failure> {
     let failure = explain(faults).filter(|failure| failure.kind == Denied)?;
-    Some(Failure { cause: settings.redact(&failure.cause), ..failure })
+    Some(in_its_terms(failure, settings))
+}
+
+/// A rejection names the provider or the source of tokens, and what would put it right.
+fn in_its_terms(failure: Failure, settings: &Settings) -> Failure {
+    let failure = Failure { cause: settings.redact(&failure.cause), ..failure };
+    let is_rejection = failure.cause.contains(REJECTED);
+    match (&settings.sign_in, settings.provider) {
+        (Some(sign_in), _) if let Some(trouble) = sign_in.trouble() => {
+            Failure { kind: Denied, ..trouble }
+        }
+        (Some(sign_in), provider) if is_rejection => {
+            let name = provider.map(|it| it.name()).filter(|it| !sign_in.name().contains(it));
+            let name = name.map(|name| format!(" to {name}")).unwrap_or_default();
+            failure.about(&format!("{}{name} failed", sign_in.name())).then(sign_in.advice())
+        }
+        (_, Some(provider)) if is_rejection => failure
+            .about(&format!("sign-in to {} failed", provider.name()))
+            .then(provider.password_advice()),
+        _ => failure,
+    }
 }
 
 fn explain(faults: &Faults) -> Option<Failure> {

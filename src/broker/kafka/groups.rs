@@ -57,7 +57,7 @@ pub async fn fetch_some(
     measure(round, listed.collect(), cache).await
 }
 
-async fn measure(
+pub async fn measure(
     round: &Round<'_>,
     wanted: Vec<(BrokerId, GroupListing, Option<Partitions>)>,
     cache: &MemberCache,
@@ -137,6 +137,10 @@ async fn describe(
                 cache.0.lock().insert(listing.name.clone(), (Instant::now(), description.clone()));
             }
             Ok(Some(description))
+        }
+        // That will never change, so it is no gap that could close.
+        Err(error) if error.is_unsupported() => {
+            Err("the broker does not offer DescribeGroups".into())
         }
         Err(error) => {
             let cause = round.blame(coordinator, &error);

@@ -2,11 +2,10 @@
 
 use compact_str::ToCompactString;
 
-use super::WORDS;
 use super::ends::Offsets;
 use super::ffi::{BrokerId, PartitionMetadata, TopicMetadata};
 use super::topic_details::Details;
-use crate::model::{Detail, Name, Partition, PartitionId, Position, Reading, Stream};
+use crate::model::{Detail, Name, Partition, PartitionId, Position, Reading, Stream, Vocabulary};
 use crate::text::human;
 
 pub fn stream(
@@ -14,6 +13,7 @@ pub fn stream(
     details: Option<&Details>,
     starts: &Offsets,
     ends: &Offsets,
+    words: &'static Vocabulary,
 ) -> Stream {
     let settings = details.and_then(|details| details.settings.clone().ok()).unwrap_or_default();
     let min_in_sync = settings.iter().find(|(key, _)| **key == *"min.insync.replicas");
@@ -30,11 +30,14 @@ pub fn stream(
             id: PartitionId::new(partition.id),
             start: position(starts),
             end: position(ends),
-            details: vec![
+            details: [
                 partition.leader.map_or(Detail::Missing, |id| Detail::One(id.to_compact_string())),
                 list(&partition.replicas),
                 list(&partition.in_sync),
-            ],
+            ]
+            .into_iter()
+            .take(words.partition_details.len())
+            .collect(),
             warning: warning(partition, min_in_sync),
             lineage: None,
         }
@@ -44,7 +47,7 @@ pub fn stream(
         write_rate: Reading::Absent,
         note: None,
         name: topic.name.clone(),
-        words: &WORDS,
+        words,
         incarnation: details.and_then(|details| details.id.clone()),
         internal: topic.name.starts_with("__"),
         retention: details.map_or_else(

@@ -17,8 +17,10 @@ mod reshard;
 mod round;
 mod seek;
 mod settings;
+mod sign_in;
 mod survey;
 mod topic_details;
+mod unlisted;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -27,10 +29,11 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
+pub(super) use self::backlog::backlog;
 use self::ffi::{Handle, Role, Traffic};
-use self::settings::Settings;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::settings::parse_properties;
+use self::settings::{Provider, Settings};
 use super::{Broker, Glance, Lag, Publish, Read, Reshard, Seek};
 use crate::config::{Connection, Watch};
 use crate::model::{BacklogIndex, Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
@@ -46,7 +49,13 @@ static WORDS: Vocabulary = Vocabulary {
     partition_details: &["leader", "replicas", "in sync"],
 };
 
+/// Its leaders and replicas are made up, so they are not shown.
+static HUB_WORDS: Vocabulary = Vocabulary { stream: "hub", partition_details: &[], ..WORDS };
+
 pub struct Kafka {
+    words: &'static Vocabulary,
+    /// Set where a group without members may be left out of the list.
+    unlisted: Option<unlisted::Unlisted>,
     settings: Arc<Settings>,
     admin: Arc<Handle>,
     members: groups::MemberCache,
@@ -67,7 +76,10 @@ impl Kafka {
         let tuning = [("enable.sparse.connections", "false")];
         let traffic = Arc::<Traffic>::default();
         let admin = open_handle(Role::Watcher, &settings, &tuning, traffic.clone())?;
+        let is_event_hubs = settings.provider == Some(Provider::EventHubs);
         Ok(Self {
+            words: if is_event_hubs { &HUB_WORDS } else { &WORDS },
+            unlisted: is_event_hubs.then(|| unlisted::Unlisted::new(&connection.azure.groups)),
             prober: probe::Prober::new(
                 settings.clone(),
                 traffic.clone(),
@@ -81,6 +93,15 @@ impl Kafka {
             topic_details: Default::default(),
             ever_consumed: Default::default(),
         })
+    }
+
+    pub fn first_host(&self) -> String {
+        let servers = self.settings.get("bootstrap.servers").unwrap_or_default();
+        settings::host_of(servers.split(',').next().unwrap_or_default())
+    }
+
+    pub fn is_event_hubs(&self) -> bool {
+        self.settings.provider == Some(Provider::EventHubs)
     }
 }
 
@@ -96,10 +117,12 @@ fn open_handle(
     tuning: &[(&str, &str)],
     traffic: Arc<Traffic>,
 ) -> Result<Arc<Handle>, Failure> {
-    Handle::open(role, settings.iter(), tuning, traffic).map(Arc::new).map_err(|error| {
-        let cause = settings.redact(&format!("the Kafka client could not start: {error}"));
-        Failure::usage(cause).then("Check the connection's properties and the files they name.")
-    })
+    Handle::open(role, settings.iter(), tuning, traffic, settings.access()).map(Arc::new).map_err(
+        |error| {
+            let cause = settings.redact(&format!("the Kafka client could not start: {error}"));
+            Failure::usage(cause).then("Check the connection's properties and the files they name.")
+        },
+    )
 }
 
 #[async_trait]

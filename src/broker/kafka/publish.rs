@@ -34,6 +34,15 @@ impl Publish for Kafka {
         &PARTITIONERS
     }
 
+    fn cautions(&self) -> &'static [&'static str] {
+        match self.is_event_hubs() {
+            true => &[
+                "These writes count against the namespace's throughput, and may throttle its producers.",
+            ],
+            false => &[],
+        }
+    }
+
     async fn open(
         &self,
         approved: &Approved,

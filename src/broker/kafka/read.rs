@@ -10,7 +10,7 @@ use super::ends::{self, Offsets as Listed};
 use super::ffi::{Isolation, OffsetSpec, Role, Topic};
 use super::read_partition::TopicReader;
 use super::round::Round;
-use super::{Kafka, WORDS, open_handle, socket_timeout};
+use super::{Kafka, open_handle, socket_timeout};
 use crate::broker::{
     Bounds, Extent, Manner, Offsets, Positions, Read, StreamReader, Visibility, not_found,
 };
@@ -26,7 +26,7 @@ const QUEUED_RECORDS: usize = 50_000;
 #[async_trait]
 impl Read for Kafka {
     fn words(&self, _stream: &str) -> &'static Vocabulary {
-        &WORDS
+        self.words
     }
 
     async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {

@@ -37,7 +37,8 @@ pub struct Missing {
 }
 
 const CHECK_BROKER: &str = "Check that it is running and that this machine can reach the address \
-                            it advertises; a slow link may need a longer --timeout.";
+                            it advertises. A tunnel needs `addresses` in the config, and a slow \
+                            link a longer --timeout.";
 
 impl Cause {
     /// For partitions without a leader, all of whose replicas are on `absent` brokers.
@@ -103,6 +104,10 @@ impl<'a> Round<'a> {
         let denied = error.is_denial();
         let (text, next_step) = match denied {
             true => (error.to_string(), "Watching needs Describe on groups and topics."),
+            false if error.is_unsupported() => (
+                format!("{} does not offer the call", self.metadata.describe_broker(broker)),
+                "This service has only part of Kafka's API.",
+            ),
             false => (
                 format!("{} answered \"{error}\"", self.metadata.describe_broker(broker)),
                 "This usually passes once a leader change is over; try again.",

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::Kafka;
 use super::ffi::{Code, Error};
-use super::groups::{self, Group};
+use super::groups::Group;
 use super::round::Round;
 use crate::broker::{Aim, Placement, Resolution, Seek, log_seek};
 use crate::guard::Approved;
@@ -18,7 +18,7 @@ impl Kafka {
         let metadata = self.metadata(deadline).await?;
         let round = Round::new(&self.admin, &metadata, deadline);
         let scope = Scope { consumer: Some(name.clone()), ..Scope::default() };
-        let mut found = groups::fetch(&round, &scope, &Default::default()).await?;
+        let mut found = self.groups(&round, &scope, &Default::default()).await?;
         match round.gaps().into_iter().next() {
             Some(gap) => Err(gap),
             None => found.pop().ok_or_else(|| Failure::other("no broker lists the group")),
@@ -121,6 +121,7 @@ fn failure(error: &Error) -> Failure {
         }
         _ if error.is_denial() => Failure::new(FailureKind::Denied, error.to_string())
             .then("Seeking needs Read on the group and its topics, and removing a commit Delete."),
+        _ if error.is_unsupported() => Failure::other("the broker cannot remove a commit"),
         _ if error.is_silence() => {
             Failure::new(FailureKind::Unreachable, "the coordinator did not answer")
         }

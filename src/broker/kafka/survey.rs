@@ -38,7 +38,7 @@ impl Kafka {
         let mut topics = topics_in_scope(&metadata, scope)?;
         let mut round = Round::new(&self.admin, &metadata, deadline);
         round.wants_ids = !scope.is_only_look;
-        let mut groups = groups::fetch(&round, scope, &self.members).await?;
+        let mut groups = self.groups(&round, scope, &self.members).await?;
         let at = Timestamp::now();
         if scope.consumed_only {
             let mut consumed = self.ever_consumed.lock();
@@ -62,8 +62,10 @@ impl Kafka {
     ) -> Survey {
         let mut survey = Survey { at, ..self.streams(round, topics).await };
         recheck_losses(round, groups, &survey).await;
-        survey.consumers =
-            groups.iter().flat_map(|group| backlog::consumers(group, scope, &survey)).collect();
+        survey.consumers = groups
+            .iter()
+            .flat_map(|group| backlog::consumers(group, scope, &survey, self.words))
+            .collect();
         self.apply_known_ages(&mut survey);
         self.finish(survey, round)
     }
@@ -86,7 +88,7 @@ impl Kafka {
         }
         let stream = |topic: &&TopicMetadata| {
             let details = self.topic_details.get(&topic.name);
-            Arc::new(layout::stream(topic, details.as_deref(), &starts, &ends))
+            Arc::new(layout::stream(topic, details.as_deref(), &starts, &ends, self.words))
         };
         survey.streams = topics.iter().map(stream).collect();
         survey

@@ -94,12 +94,16 @@ impl Cache {
         let mut entries = self.0.lock();
         for (topic, settings) in settings {
             // A passing failure keeps what was known, and is tried again in the next round.
-            let passing = settings.as_ref().is_err_and(|error| !error.is_denial());
+            let passing =
+                settings.as_ref().is_err_and(|error| !error.is_denial() && !error.is_unsupported());
             if passing && entries.contains_key(&topic) {
                 continue;
             }
             let settings = settings.map(in_shown_order).map_err(|error| match error.is_denial() {
                 true => "reading the topic's settings needs the DescribeConfigs permission".into(),
+                false if error.is_unsupported() => {
+                    "the broker does not offer DescribeConfigs".into()
+                }
                 false => format!("the topic's settings could not be read: {error}").into(),
             });
             let written = entries.get(&topic).map_or(0, |entry| entry.written);

@@ -1,23 +1,17 @@
 //! Credentials, endpoints and clients. Every client is given its credentials here, since one that
 //! is not would look for its own, even beside an emulator.
 
-use std::path::Path;
-
-use google_cloud_auth::credentials::{
-    self, CacheableResource, Credentials, anonymous, external_account, impersonated,
-    service_account, user_account,
-};
+use google_cloud_auth::credentials::{CacheableResource, Credentials, anonymous};
 use google_cloud_gax::error::Error;
 use google_cloud_gax::error::rpc::Status;
 use google_cloud_gax::retry_policy::NeverRetry;
 use google_cloud_pubsub::client::{SubscriptionAdmin, TopicAdmin};
 use reqwest::{RequestBuilder, Response};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::fault::LOG_IN;
-use crate::config::{Google, emulator_host, read_text};
-use crate::model::{Failure, FailureKind};
+use crate::config::{Google, emulator_host};
+use crate::google::credentials;
+use crate::model::Failure;
 
 const PUBSUB: &str = "https://pubsub.googleapis.com";
 const MONITORING: &str = "https://monitoring.googleapis.com";
@@ -87,35 +81,4 @@ pub async fn finish<T: DeserializeOwned>(response: Response) -> Result<T, Error>
 pub fn unbuilt(error: impl ToString) -> Failure {
     Failure::usage(format!("no client for Pub/Sub could be made: {}", error.to_string()))
         .then("Check PUBSUB_EMULATOR_HOST and any endpoint in the config.")
-}
-
-/// No error is quoted, since one about a key file may repeat part of it.
-fn credentials(settings: &Google) -> Result<Credentials, Failure> {
-    let own = match &settings.credentials_file {
-        Some(path) => from_file(path)?,
-        None => credentials::Builder::default().build().map_err(|_| {
-            Failure::new(FailureKind::Denied, "Google's default credentials cannot be loaded")
-                .then(LOG_IN)
-        })?,
-    };
-    let Some(account) = &settings.impersonate else { return Ok(own) };
-    let builder = impersonated::Builder::from_source_credentials(own);
-    let built = builder.with_target_principal(account).build();
-    built.map_err(|_| Failure::usage(format!("{account} cannot be impersonated")))
-}
-
-fn from_file(path: &Path) -> Result<Credentials, Failure> {
-    let invalid = || {
-        Failure::usage(format!("{} is not a file of Google credentials", path.display()))
-            .then("Give a service account's JSON key, or a file that `gcloud auth` wrote.")
-    };
-    let file: Value = serde_json::from_str(&read_text(path)?).map_err(|_| invalid())?;
-    let built = match file["type"].as_str() {
-        Some("service_account") => service_account::Builder::new(file).build(),
-        Some("authorized_user") => user_account::Builder::new(file).build(),
-        Some("impersonated_service_account") => impersonated::Builder::new(file).build(),
-        Some("external_account") => external_account::Builder::new(file).build(),
-        _ => return Err(invalid()),
-    };
-    built.map_err(|_| invalid())
 }

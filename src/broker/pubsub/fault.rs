@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use google_cloud_gax::error::Error;
 use google_cloud_gax::error::rpc::Code;
 
+use crate::google::LOG_IN;
 use crate::model::{Failure, FailureKind};
 
-pub const LOG_IN: &str =
-    "Run `gcloud auth application-default login`, or set credentials_file in the config.";
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 

@@ -1,5 +1,6 @@
 //! A proxy in front of the shared broker, which advertises it to the clients that come through it.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -9,12 +10,14 @@ use std::thread;
 
 use parking_lot::Mutex;
 
+use super::old_api;
 use crate::support::{Background, service_variable};
 
 pub struct Relay {
     address: String,
     /// `None` while it is closed.
     connections: Arc<Mutex<Option<Vec<Arc<Connection>>>>>,
+    hides_groups: Arc<AtomicBool>,
     _accepting: Background,
     _turn: File,
 }
@@ -22,11 +25,29 @@ pub struct Relay {
 struct Connection {
     ends: [TcpStream; 2],
     is_mute: AtomicBool,
+    /// Set while posing as Event Hubs.
+    hides_groups: Option<Arc<AtomicBool>>,
+    /// By correlation id.
+    calls: Mutex<HashMap<Vec<u8>, i16>>,
 }
 
 impl Relay {
     /// Waits until no other test has it, since the broker knows it by one port.
     pub fn borrow() -> Self {
+        Self::start(false)
+    }
+
+    pub fn posing_as_event_hubs() -> Self {
+        Self::start(true)
+    }
+
+    pub fn hide_groups(&self) {
+        self.hides_groups.store(true, Ordering::Relaxed);
+    }
+
+    fn start(poses: bool) -> Self {
+        let hides_groups = Arc::<AtomicBool>::default();
+        let pose = poses.then(|| hides_groups.clone());
         let turn = File::create(std::env::temp_dir().join("weir-test-kafka-relay.lock")).unwrap();
         turn.lock().unwrap();
         let [address, broker] =
@@ -38,12 +59,15 @@ impl Relay {
         let accepting = Background::repeat(move |_| {
             while let Ok((client, _)) = listener.accept() {
                 if let Some(connections) = &mut *accepted.lock() {
-                    connections
-                        .push(Connection::join(client, TcpStream::connect(&broker).unwrap()));
+                    connections.push(Connection::join(
+                        client,
+                        TcpStream::connect(&broker).unwrap(),
+                        pose.clone(),
+                    ));
                 }
             }
         });
-        Self { address, connections, _accepting: accepting, _turn: turn }
+        Self { address, connections, hides_groups, _accepting: accepting, _turn: turn }
     }
 
     pub fn url(&self) -> String {
@@ -74,8 +98,17 @@ impl Drop for Relay {
 }
 
 impl Connection {
-    fn join(client: TcpStream, broker: TcpStream) -> Arc<Self> {
-        let connection = Arc::new(Self { ends: [client, broker], is_mute: AtomicBool::new(false) });
+    fn join(
+        client: TcpStream,
+        broker: TcpStream,
+        hides_groups: Option<Arc<AtomicBool>>,
+    ) -> Arc<Self> {
+        let connection = Arc::new(Self {
+            ends: [client, broker],
+            is_mute: AtomicBool::new(false),
+            hides_groups,
+            calls: Mutex::default(),
+        });
         for side in 0..2 {
             connection.ends[side].set_nonblocking(false).unwrap();
             connection.ends[side].set_nodelay(true).unwrap();
@@ -86,17 +119,33 @@ impl Connection {
     }
 
     fn forward(&self, side: usize) {
-        let (mut source, mut sink, mut buffer) =
-            (&self.ends[side], &self.ends[1 - side], vec![0; 1 << 16]);
-        while let Ok(count @ 1..) = source.read(&mut buffer) {
-            if self.is_mute.load(Ordering::Relaxed) {
-                return;
+        while let Some(mut frame) = self.next_frame(side) {
+            match &self.hides_groups {
+                _ if self.is_mute.load(Ordering::Relaxed) => return,
+                Some(_) if side == 0 => {
+                    self.calls
+                        .lock()
+                        .insert(frame[4..8].into(), i16::from_be_bytes([frame[0], frame[1]]));
+                }
+                Some(hides) => {
+                    let call = self.calls.lock().remove(&frame[..4]).unwrap();
+                    old_api::edit(call, &mut frame, hides.load(Ordering::Relaxed));
+                }
+                None => {}
             }
-            if sink.write_all(&buffer[..count]).is_err() {
+            let size = (frame.len() as u32).to_be_bytes();
+            if (&self.ends[1 - side]).write_all(&[&size, &frame[..]].concat()).is_err() {
                 break;
             }
         }
         self.cut();
+    }
+
+    fn next_frame(&self, side: usize) -> Option<Vec<u8>> {
+        let (mut source, mut size) = (&self.ends[side], [0; 4]);
+        source.read_exact(&mut size).ok()?;
+        let mut frame = vec![0; u32::from_be_bytes(size) as usize];
+        source.read_exact(&mut frame).ok().map(|()| frame)
     }
 
     fn cut(&self) {

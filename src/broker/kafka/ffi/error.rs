@@ -41,6 +41,7 @@ impl Code {
     pub const INVALID_ARGUMENT: Self = Self(-186);
     pub const TIMED_OUT: Self = Self(-185);
     pub const TIMED_OUT_IN_QUEUE: Self = Self(-166);
+    pub const UNSUPPORTED: Self = Self(-165);
     pub const OFFSET_RESET_NEEDED: Self = Self(-140);
     pub const OFFSET_OUT_OF_RANGE: Self = Self(1);
     pub const TOO_LARGE: Self = Self(10);
@@ -51,6 +52,7 @@ impl Code {
     pub const GROUP_DENIED: Self = Self(30);
     pub const CLUSTER_DENIED: Self = Self(31);
     pub const INVALID_TIMESTAMP: Self = Self(32);
+    pub const UNSUPPORTED_VERSION: Self = Self(35);
     pub const GROUP_NOT_EMPTY: Self = Self(68);
     pub const SUBSCRIBED: Self = Self(86);
     pub const INVALID_RECORD: Self = Self(87);
@@ -99,6 +101,10 @@ impl Error {
     /// The broker gave no answer, as opposed to an answer that is an error.
     pub fn is_silence(&self) -> bool {
         matches!(self.code, Code::TIMED_OUT | Code::TIMED_OUT_IN_QUEUE | Code::TRANSPORT)
+    }
+
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self.code, Code::UNSUPPORTED | Code::UNSUPPORTED_VERSION)
     }
 
     pub fn is_denial(&self) -> bool {

@@ -7,15 +7,17 @@ use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
 use rdkafka::bindings as sys;
-use rdkafka::client::{Client, DefaultClientContext};
+use rdkafka::client::Client;
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType;
 use tokio::sync::oneshot;
 
+use super::addresses::Addresses;
 use super::error::{Code, Error, rd_kafka_event_error};
 use super::produce::Deliveries;
 use super::raw::{Owned, text};
+use super::token::{self, TokenSource};
 use super::traffic::Traffic;
 use crate::model::Name;
 
@@ -48,6 +50,13 @@ pub enum Role {
     Producer,
 }
 
+/// What a client needs to reach its brokers, beside settings.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub addresses: Addresses,
+    pub tokens: Option<Arc<dyn TokenSource>>,
+}
+
 /// A client without a group id, so it can neither join a group nor commit by itself.
 pub struct Handle {
     core: Arc<Core>,
@@ -56,7 +65,8 @@ pub struct Handle {
 struct Core {
     // Before `client`, since a queue must be released first.
     events: Owned<sys::rd_kafka_queue_t>,
-    client: Client<DefaultClientContext>,
+    client: Client<Addresses>,
+    tokens: Option<Arc<dyn TokenSource>>,
     waiting: Mutex<HashMap<usize, oneshot::Sender<Event>>>,
     last_ticket: AtomicUsize,
     // After `client`, which reads the records in it until it is destroyed.
@@ -84,6 +94,7 @@ impl Handle {
         settings: impl Iterator<Item = (&'a str, &'a str)>,
         tuning: &[(&'a str, &'a str)],
         traffic: Arc<Traffic>,
+        Access { addresses, tokens }: Access,
     ) -> Result<Self, Error> {
         keep_openssl_at_exit();
         let mut config = ClientConfig::new();
@@ -93,18 +104,21 @@ impl Handle {
         }
         config.remove("group.id").set_log_level(RDKafkaLogLevel::Info);
         let native = config.create_native_config().map_err(refusal)?;
-        // SAFETY: the configuration is live and not yet shared, and `Core` keeps `traffic`.
+        // SAFETY: the configuration is live and not yet shared, and `Core` keeps the rest.
         unsafe {
             traffic.count_for(native.ptr());
-            let events =
-                sys::RD_KAFKA_EVENT_LOG | sys::RD_KAFKA_EVENT_ERROR | sys::RD_KAFKA_EVENT_DR;
+            addresses.apply_to(native.ptr());
+            let events = sys::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH
+                | sys::RD_KAFKA_EVENT_LOG
+                | sys::RD_KAFKA_EVENT_ERROR
+                | sys::RD_KAFKA_EVENT_DR;
             sys::rd_kafka_conf_set_events(native.ptr(), events);
         }
         let kind = match role {
             Role::Watcher => RDKafkaType::RD_KAFKA_CONSUMER,
             Role::Producer => RDKafkaType::RD_KAFKA_PRODUCER,
         };
-        let client = Client::new(&config, native, kind, DefaultClientContext).map_err(refusal)?;
+        let client = Client::new(&config, native, kind, addresses).map_err(refusal)?;
         // SAFETY: the client is live, and the new reference to its queue is ours to release.
         let events = unsafe {
             let queue = sys::rd_kafka_queue_get_main(client.native_ptr());
@@ -113,6 +127,7 @@ impl Handle {
         let core = Arc::new(Core {
             events: events.ok_or_else(|| Error::local("the client has no event queue"))?,
             client,
+            tokens,
             waiting: Mutex::default(),
             last_ticket: AtomicUsize::new(0),
             deliveries: Deliveries::default(),
@@ -189,7 +204,7 @@ impl Drop for Handle {
 
 impl Core {
     /// Everything librdkafka has to say arrives here, its log included, so none of it can reach
-    /// the terminal. A request for a fresh token would arrive here too.
+    /// the terminal.
     fn serve(self: Arc<Self>) {
         while !self.closing.load(Ordering::Acquire) {
             // SAFETY: the queue is live, and a polled event is ours to free.
@@ -208,7 +223,7 @@ impl Core {
         }
     }
 
-    fn dispatch(&self, event: Event) {
+    fn dispatch(self: &Arc<Self>, event: Event) {
         // SAFETY: the event is live, each accessor matches its type, and strings are copied.
         unsafe {
             match sys::rd_kafka_event_type(event.get()) {
@@ -219,6 +234,7 @@ impl Core {
                         self.note_fault(&text(line));
                     }
                 }
+                sys::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH => self.renew_token(),
                 sys::RD_KAFKA_EVENT_DR => self.deliveries.report(event),
                 sys::RD_KAFKA_EVENT_ERROR => match rd_kafka_event_error(event.get()) {
                     Code::ALL_BROKERS_DOWN => self.faults.lock().all_brokers_down = true,
@@ -233,6 +249,16 @@ impl Core {
                 }
             }
         }
+    }
+
+    fn renew_token(self: &Arc<Self>) {
+        let (Some(tokens), core) = (self.tokens.clone(), Arc::downgrade(self)) else { return };
+        tokens.request(Box::new(move |grant| {
+            if let Some(core) = core.upgrade() {
+                // SAFETY: the client lives as long as its core.
+                unsafe { token::hand_over(core.client.native_ptr(), grant) }
+            }
+        }));
     }
 
     fn note_fault(&self, message: &str) {
@@ -272,7 +298,9 @@ mod tests {
     fn librdkafka_was_built_with_every_codec_and_sign_in() {
         let native = ClientConfig::new().create_native_config().unwrap();
         let features = native.get("builtin.features").unwrap();
-        for needed in ["gzip", "snappy", "lz4", "zstd", "ssl", "sasl_plain", "sasl_scram"] {
+        for needed in
+            ["gzip", "snappy", "lz4", "zstd", "ssl", "sasl_plain", "sasl_scram", "sasl_oauthbearer"]
+        {
             assert!(features.split(',').any(|feature| feature == needed), "{needed}: {features}");
         }
     }
@@ -280,10 +308,16 @@ mod tests {
     #[test]
     fn a_refused_setting_is_named_without_its_value() {
         let settings = [("socket.timeout.ms", "hunter2")];
-        let error = Handle::open(Role::Watcher, settings.into_iter(), &[], Arc::default())
-            .err()
-            .unwrap()
-            .to_string();
+        let error = Handle::open(
+            Role::Watcher,
+            settings.into_iter(),
+            &[],
+            Arc::default(),
+            Access::default(),
+        )
+        .err()
+        .unwrap()
+        .to_string();
         assert_eq!(error, "the setting socket.timeout.ms was not accepted");
     }
 }

@@ -2,6 +2,7 @@
 //! The only `unsafe` in weir.
 #![allow(unsafe_code)]
 
+mod addresses;
 mod call;
 mod commit;
 mod errand;
@@ -15,14 +16,17 @@ mod partitions;
 mod produce;
 mod raw;
 mod record;
+mod token;
 mod topics;
 mod traffic;
 
+pub use addresses::Addresses;
 pub use error::{Code, Error};
 pub use fetch::{Fetched, PartitionFetch, Topic};
 pub use groups::{Commit, GroupDescription, GroupListing, GroupState};
-pub use handle::{Faults, Handle, Role};
+pub use handle::{Access, Faults, Handle, Role};
 pub use metadata::{BrokerId, Metadata, PartitionMetadata, TopicMetadata};
 pub use offsets::{Isolation, OffsetSpec};
 pub use partitions::{crc32, fnv1a, murmur2};
+pub use token::{Grant, TokenSource};
 pub use traffic::Traffic;

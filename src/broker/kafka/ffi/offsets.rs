@@ -151,7 +151,9 @@ mod tests {
         cluster.partition_leader("orders", 1, None).unwrap();
         let servers = cluster.bootstrap_servers();
         let settings = [("bootstrap.servers", &*servers)].into_iter();
-        let handle = Arc::new(Handle::open(Role::Watcher, settings, &[], Arc::default()).unwrap());
+        let handle = Arc::new(
+            Handle::open(Role::Watcher, settings, &[], Arc::default(), Default::default()).unwrap(),
+        );
         let deadline = Instant::now() + Duration::from_secs(120);
         handle.metadata(deadline).unwrap();
         for flooded in [(); 4].map(|()| Arc::downgrade(&handle)) {

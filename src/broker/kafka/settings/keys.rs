@@ -40,6 +40,19 @@ const CONNECTION_IN_LIBRDKAFKA: &str = "
     api.version.fallback.ms socket.timeout.ms socket.keepalive.enable socket.nagle.disable
     socket.max.fails socket.send.buffer.bytes socket.receive.buffer.bytes";
 
+/// weir acts on these itself, and librdkafka is given a token.
+const SIGN_IN: &str = "
+    sasl.oauthbearer.token.endpoint.url sasl.oauthbearer.scope sasl.kerberos.service.name
+    sasl.oauthbearer.client.credentials.client.id sasl.oauthbearer.client.credentials.client.secret
+    sasl.login.callback.handler.class sasl.client.callback.handler.class";
+
+const SIGN_IN_IN_LIBRDKAFKA: &str = "
+    sasl.oauthbearer.method sasl.oauthbearer.client.id sasl.oauthbearer.client.secret
+    sasl.oauthbearer.extensions sasl.kerberos.keytab";
+
+const CONNECTION: [&str; 4] =
+    [CONNECTION_IN_BOTH, CONNECTION_IN_LIBRDKAFKA, SIGN_IN, SIGN_IN_IN_LIBRDKAFKA];
+
 const CONVERTED: &str = "
     sasl.jaas.config ssl.truststore.location ssl.truststore.password ssl.truststore.type
     ssl.truststore.certificates ssl.keystore.type ssl.keystore.key ssl.keystore.certificate.chain";
@@ -59,7 +72,7 @@ const COMMON_TUNING: &str = "
 
 const JAVA_THAT_MATTERS: &str = "
     config.providers security.providers ssl.provider ssl.engine.factory.class
-    sasl.*.callback.handler.class sasl.login.class";
+    sasl.login.class";
 
 const JAVA_HARMLESS: &str = "
     *serializer* *.serde* *converter* *interceptor* *schema.registry.* basic.auth.* bearer.auth.*
@@ -86,7 +99,7 @@ pub fn usual_name(key: &str) -> &str {
 }
 
 pub fn role(key: &str) -> Role {
-    if lists(CONNECTION_IN_BOTH, key) || lists(CONNECTION_IN_LIBRDKAFKA, key) {
+    if CONNECTION.into_iter().any(|list| lists(list, key)) {
         Role::Connection
     } else if lists(CONVERTED, key) {
         Role::Converted
@@ -105,7 +118,9 @@ pub fn role(key: &str) -> Role {
 
 /// Whether a file with this name in it cannot have been written for Java.
 pub fn is_librdkafka_only(key: &str) -> bool {
-    lists(CONNECTION_IN_LIBRDKAFKA, key) || usual_name(key) != key
+    lists(CONNECTION_IN_LIBRDKAFKA, key)
+        || lists(SIGN_IN_IN_LIBRDKAFKA, key)
+        || usual_name(key) != key
 }
 
 pub fn is_secret(key: &str) -> bool {
@@ -117,8 +132,8 @@ pub fn is_security(key: &str) -> bool {
 }
 
 pub fn nearest(key: &str) -> Option<&'static str> {
-    let known = [CONNECTION_IN_BOTH, CONNECTION_IN_LIBRDKAFKA, CONVERTED, COMMON_TUNING];
-    text::nearest(key, known.into_iter().flat_map(str::split_whitespace))
+    let known = CONNECTION.into_iter().chain([CONVERTED, COMMON_TUNING]);
+    text::nearest(key, known.flat_map(str::split_whitespace))
 }
 
 fn lists(patterns: &str, key: &str) -> bool {

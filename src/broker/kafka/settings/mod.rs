@@ -1,10 +1,13 @@
 //! Turns a connection's config and properties file into librdkafka settings.
 
 mod entries;
+mod event_hubs;
 mod jaas;
 mod jks;
 mod keys;
+mod oauth;
 mod properties;
+mod provider;
 mod sasl;
 mod store;
 #[cfg(test)]
@@ -13,12 +16,18 @@ mod tls;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use self::entries::{Entries, Entry, Origin};
+pub use self::oauth::{Bearer, Iam, Method, Oidc};
+pub use self::provider::{Provider, host_of};
+use self::sasl::Target;
+use super::ffi::{Access, Addresses};
+use super::sign_in::SignIn;
 use crate::config::{Connection, Property, Secret};
 use crate::model::Failure;
 
@@ -31,16 +40,34 @@ pub struct Settings {
     secrets: Vec<String>,
     /// What was left out of the user's files, and why.
     pub notices: Vec<String>,
+    pub provider: Option<Provider>,
+    pub sign_in: Option<Arc<SignIn>>,
+    addresses: Addresses,
 }
 
 impl Settings {
     /// Reads files and secrets. Every key in the result is one that librdkafka accepts.
     pub async fn resolve(connection: &Connection) -> Result<Self, Failure> {
+        let (mut settings, bearer) = Self::read(connection).await?;
+        if let Some(bearer) = bearer {
+            let started = SignIn::start(bearer, connection, settings.get("ssl.ca.pem")).await;
+            settings.sign_in = Some(started?);
+        }
+        Ok(settings)
+    }
+
+    async fn read(connection: &Connection) -> Result<(Self, Option<Bearer>), Failure> {
         let configured = fetch_configured(connection).await?;
+        let hub_key = Secret::resolve_any(&connection.azure.connection_string).await?;
         let connection = connection.clone();
         // Files may be slow to read, and a key store is slow to open by design.
-        let assembly = tokio::task::spawn_blocking(move || assemble(&connection, configured));
+        let assembly =
+            tokio::task::spawn_blocking(move || assemble(&connection, configured, hub_key));
         assembly.await.map_err(|_| Failure::other("reading the Kafka settings was cut short"))?
+    }
+
+    pub fn access(&self) -> Access {
+        Access { addresses: self.addresses.clone(), tokens: self.sign_in.clone().map(|it| it as _) }
     }
 
     /// A setting with two names is under the one that Java uses, such as `sasl.mechanism`.
@@ -54,7 +81,8 @@ impl Settings {
 
     /// Removes every secret from text that librdkafka or a broker wrote.
     pub fn redact(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
+        let text = self.sign_in.iter().fold(text.to_owned(), |text, it| it.redact(text));
+        self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
     }
 }
 
@@ -89,15 +117,24 @@ async fn fetch(secret: &Secret, origin: Origin) -> Result<Entry, Failure> {
 fn assemble(
     connection: &Connection,
     configured: Vec<(String, Entry)>,
-) -> Result<Settings, Failure> {
+    hub_key: Option<SecretString>,
+) -> Result<(Settings, Option<Bearer>), Failure> {
     let mut entries = Entries::default();
     if let Some(path) = &connection.properties_file {
         entries.overlay(properties::read(path)?)?;
     }
     entries.overlay(configured)?;
-    choose_servers(&mut entries, connection)?;
-    let protocol = sasl::choose_protocol(&mut entries)?;
-    sasl::convert(&mut entries, protocol)?;
+    let servers = &choose_servers(&mut entries, connection)?;
+    let provider = Provider::of(connection, servers);
+    if provider == Some(Provider::EventHubs) {
+        event_hubs::add_defaults(&mut entries);
+    }
+    if let Some(text) = hub_key {
+        event_hubs::sign_in(&mut entries, &text, &servers[0])?;
+    }
+    let target = Target { connection, servers, provider };
+    let protocol = sasl::choose_protocol(&mut entries, &target)?;
+    let bearer = sasl::convert(&mut entries, protocol, &target)?;
     tls::convert(&mut entries, protocol)?;
 
     let Entries { values: candidates, mut secrets, mut notices } = entries;
@@ -113,7 +150,8 @@ fn assemble(
         }
     }
     secrets.sort_by_key(|secret| Reverse(secret.len()));
-    Ok(Settings { values, secrets, notices })
+    let addresses = Addresses::new(&connection.kafka.addresses);
+    Ok((Settings { values, secrets, notices, provider, sign_in: None, addresses }, bearer))
 }
 
 /// The part of [`assemble`] that opens no file.
@@ -121,11 +159,14 @@ fn assemble(
 pub fn parse_properties(bytes: &[u8]) -> Result<(), Failure> {
     let mut entries = Entries::default();
     entries.overlay(properties::parse(bytes, "client.properties".as_ref())?)?;
-    let protocol = sasl::choose_protocol(&mut entries)?;
-    sasl::convert(&mut entries, protocol)
+    let connection = &Connection::from_url("kafka://localhost")?;
+    let target = Target { connection, servers: &connection.url.hosts, provider: None };
+    let protocol = sasl::choose_protocol(&mut entries, &target)?;
+    sasl::convert(&mut entries, protocol, &target).map(drop)
 }
 
-fn choose_servers(entries: &mut Entries, connection: &Connection) -> Result<(), Failure> {
+/// At least one.
+fn choose_servers(entries: &mut Entries, connection: &Connection) -> Result<Vec<String>, Failure> {
     let written = entries.take(SERVERS);
     let mut servers: Vec<&str> = connection.url.hosts.iter().map(String::as_str).collect();
     if let (true, Some(written)) = (servers.is_empty(), &written) {
@@ -138,7 +179,7 @@ fn choose_servers(entries: &mut Entries, connection: &Connection) -> Result<(), 
             .then("Write it like kafka://host:9092, or give a properties file that has them."));
     }
     entries.set(SERVERS, servers.join(","));
-    Ok(())
+    Ok(servers.into_iter().map(Into::into).collect())
 }
 
 fn check_value(key: &str, entry: &Entry) -> Result<(), Failure> {

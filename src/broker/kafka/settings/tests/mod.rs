@@ -1,10 +1,11 @@
+mod providers;
 mod stores;
 
 use std::fs;
 
 use tempfile::TempDir;
 
-use super::Settings;
+use super::{Bearer, Settings};
 use crate::config::Config;
 
 /// A directory with a config for one connection, its properties file and its stores.
@@ -20,6 +21,11 @@ impl Home {
     }
 
     async fn resolve(&self, file: &str, config: &str) -> Result<Settings, String> {
+        self.read(file, config).await.map(|(settings, _)| settings)
+    }
+
+    /// It fetches no token.
+    async fn read(&self, file: &str, config: &str) -> Result<(Settings, Option<Bearer>), String> {
         let url = if config.contains("url =") { "" } else { "url = 'kafka://localhost'" };
         self.write("client.properties", file);
         self.write(
@@ -27,7 +33,7 @@ impl Home {
             format!("[connections.a]\n{url}\nproperties_file = 'client.properties'\n{config}"),
         );
         let config = Config::load(Some(&self.0.path().join("config.toml"))).unwrap();
-        Settings::resolve(&config.connections[0]).await.map_err(|failure| failure.to_string())
+        Settings::read(&config.connections[0]).await.map_err(|failure| failure.to_string())
     }
 }
 
@@ -148,8 +154,20 @@ async fn an_error_gives_the_place_and_the_fix_and_no_secret() {
         ("", "url = 'kafka://'", "no host"),
         ("security.protocol=TLS", "", "line 1: `security.protocol` cannot be \"TLS\""),
         ("sasl.jaas.config=M required password=\"hunter2;", "", "a quote is not closed"),
-        ("sasl.jaas.config=a.IAMLoginModule required;", "", "cannot sign in with AWS IAM"),
-        ("security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI", "", "line 2: weir cannot sign in"),
+        (
+            "sasl.jaas.config=a.LdapLoginModule required;",
+            "",
+            "cannot sign in with the login module",
+        ),
+        ("security.protocol=SASL_SSL\nsasl.mechanism=OAUTHBEARER", "", "needs a source of tokens"),
+        ("sasl.oauthbearer.token.endpoint.url=https://idp", "", "line 1: a token endpoint needs"),
+        ("sasl.oauthbearer.extensions=hunter2", "token = 't'", "line 1: a SASL extension"),
+        #[cfg(not(feature = "kerberos"))]
+        (
+            "security.protocol=SASL_SSL\nsasl.mechanism=GSSAPI",
+            "",
+            "line 2: this weir was built without",
+        ),
         ("security.protocol=SSL\nssl.ca.location=gone.pem", "", "gone.pem: no such file"),
         ("ssl.keystore.location=C:\\users\\hunter2", "", "line 1: a \\u escape"),
         ("sasl.username=me\nhunter2", "", "line 2: the line has no `=`"),

@@ -1,0 +1,114 @@
+//! Turns the checkpoints and claims of native consumer groups into rows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::blobs::Blob;
+use super::checkpoints::NativeGroup;
+use crate::broker::kafka;
+use crate::model::{
+    Backlog, Consumer, Member, Name, Partition, Precision, Reading, Shape, Stream, Survey, Unit,
+    Vocabulary,
+};
+use crate::text::human;
+
+static WORDS: Vocabulary = Vocabulary {
+    stream: "hub",
+    partition: "partition",
+    position: "sequence",
+    consumer: "consumer group",
+    member: "owner",
+    unit: Unit::Messages,
+    shape: Shape::Log,
+    partition_details: &[],
+};
+
+/// The SDKs renew a claim every 10 to 30 seconds, so an older one may be that of a dead owner.
+const USUAL_RENEWAL: Duration = Duration::from_secs(45);
+
+pub fn rows(groups: &[NativeGroup], survey: &Survey) -> Vec<Consumer> {
+    let row = |group: &NativeGroup| {
+        let hub = survey.streams.iter().find(|hub| hub.name.eq_ignore_ascii_case(&group.hub));
+        let stream = hub.map_or_else(|| group.hub.as_str().into(), |hub| hub.name.clone());
+        let is_namesake = |other: &&NativeGroup| {
+            other.name.eq_ignore_ascii_case(&group.name)
+                && other.hub.eq_ignore_ascii_case(&group.hub)
+        };
+        let is_taken =
+            |row: &Consumer| *row.name == group.name && row.stream.as_ref() == Some(&stream);
+        let name = match groups.iter().filter(is_namesake).count() {
+            1 if !survey.consumers.iter().any(is_taken) => group.name.clone(),
+            _ => format!("{} ({})", group.name, group.container),
+        };
+        let blank = Consumer::new(name.into(), Some(stream), &WORDS);
+        match hub {
+            Some(hub) => measured(group, hub, blank),
+            None => {
+                Consumer { problem: Some("its hub has been deleted, or is hidden".into()), ..blank }
+            }
+        }
+    };
+    groups.iter().map(row).collect()
+}
+
+/// Without the container that tells it from a namesake.
+pub fn plain_name(name: &str) -> &str {
+    name.split(" (").next().unwrap_or(name)
+}
+
+/// A claim that was given up has an empty owner.
+fn owner<'a>(group: &NativeGroup, claim: &'a Blob) -> Option<&'a str> {
+    let is_current = claim.age.is_some_and(|age| age < group.ownership_expiry);
+    claim.metadata.get("ownerid").map(String::as_str).filter(|id| is_current && !id.is_empty())
+}
+
+fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
+    let held =
+        || group.claims.values().filter_map(|claim| Some((owner(group, claim)?, claim.age?)));
+    let mut owners: Vec<_> = held().map(|(id, _)| id).collect();
+    owners.sort_unstable();
+    owners.dedup();
+    let is_sure = |id: &&str| held().any(|(own, age)| own == *id && age < USUAL_RENEWAL);
+    let precision = if owners.iter().all(is_sure) { Precision::Exact } else { Precision::AtMost };
+    let compacted = hub.retention.value().is_some_and(|retention| retention.compacted);
+    let backlogs = hub.partitions.iter().map(|partition| {
+        let id = partition.id.as_str();
+        let owner = group.claims.get(id).and_then(|claim| owner(group, claim));
+        Backlog {
+            owner: owners.iter().position(|id| Some(*id) == owner),
+            ..backlog(group.checkpoints.get(id), partition, compacted)
+        }
+    });
+    let latest = |blobs: &std::collections::BTreeMap<_, Blob>| {
+        let age = blobs.values().filter_map(|blob| blob.age).min();
+        Name::from(age.map_or("never".to_owned(), |age| format!("{} ago", human::duration(age))))
+    };
+    let member = |id: &&str| Member { id: (*id).into(), label: (*id).into(), host: "AMQP".into() };
+    Consumer {
+        partitions: backlogs.collect(),
+        members: Reading::Known(owners.iter().map(member).collect(), precision),
+        facts: Arc::from([
+            ("checkpoints in", group.container.as_str().into()),
+            ("last checkpoint", latest(&group.checkpoints)),
+            ("last claim", latest(&group.claims)),
+        ]),
+        caveat: (group.spellings.len() > 1).then(|| {
+            let spellings = human::list(&group.spellings, 3);
+            format!("its checkpoints are under {spellings}, and an SDK sees only one of them")
+                .into()
+        }),
+        ..blank
+    }
+}
+
+/// A checkpoint is the last event that was processed, and its sequence number is a Kafka offset.
+fn backlog(checkpoint: Option<&Blob>, partition: &Partition, compacted: bool) -> Backlog {
+    let number = |blob: &Blob| blob.metadata.get("sequencenumber")?.parse::<i64>().ok();
+    let next = match checkpoint.map(|blob| u64::try_from(number(blob)?.checked_add(1)?).ok()) {
+        Some(Some(next)) => Ok(Some(next)),
+        Some(None) => Err("its checkpoint has no sequence number".into()),
+        None if partition.end.value().is_some_and(|end| end.count() == Some(0)) => Ok(None),
+        None => Err("it has no checkpoint".into()),
+    };
+    kafka::backlog(next, partition, compacted)
+}

@@ -1,0 +1,94 @@
+//! OAuth's token endpoint, and its grant for client credentials.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, RequestBuilder};
+use secrecy::ExposeSecret;
+use serde_json::Value;
+
+use super::{Issuer, Token, denied};
+use crate::broker::kafka::settings::Oidc;
+use crate::model::{Failure, FailureKind};
+use crate::net;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const LARGEST_ANSWER: usize = 1 << 20;
+
+pub struct Client {
+    http: reqwest::Client,
+    settings: Oidc,
+}
+
+impl Client {
+    pub fn new(settings: Oidc, trusted: Option<&str>) -> Result<Self, Failure> {
+        Ok(Self { http: http(trusted)?, settings })
+    }
+}
+
+#[async_trait]
+impl Issuer for Client {
+    fn name(&self) -> &'static str {
+        "OAuth sign-in"
+    }
+
+    fn advice(&self) -> String {
+        "Check the client's id, secret and scope, and any logicalCluster and identityPoolId."
+            .to_owned()
+    }
+
+    async fn issue(&self) -> Result<Token, Failure> {
+        let Oidc { endpoint, client_id, client_secret, scope } = &self.settings;
+        let form = [("grant_type", Some("client_credentials")), ("scope", scope.as_deref())];
+        let request = self.http.post(endpoint.clone()).form(&form);
+        let request = request.basic_auth(client_id, Some(client_secret.expose_secret()));
+        exchange(request, &self.advice()).await
+    }
+}
+
+/// It follows no redirect, which would take a secret elsewhere.
+pub fn http(trusted: Option<&str>) -> Result<reqwest::Client, Failure> {
+    let roots = trusted.and_then(|pem| Certificate::from_pem_bundle(pem.as_bytes()).ok());
+    let builder = reqwest::Client::builder().user_agent("weir").redirect(Policy::none());
+    let built = builder.tls_certs_merge(roots.unwrap_or_default()).timeout(TIME_LIMIT).build();
+    built.map_err(|error| Failure::usage(net::root(&error)))
+}
+
+pub async fn exchange(request: RequestBuilder, advice: &str) -> Result<Token, Failure> {
+    let asked = Timestamp::now();
+    let answer = ask(request, advice).await?;
+    let token = answer["access_token"].as_str().and_then(Token::bare).ok_or_else(|| {
+        Failure::other("the token endpoint gave no token").then("Check its address.")
+    })?;
+    Ok(Token { expires: expiry(&answer, asked).unwrap_or(token.expires), ..token })
+}
+
+/// Some servers write the number as text.
+pub fn expiry(answer: &Value, asked: Timestamp) -> Option<Timestamp> {
+    let life = &answer["expires_in"];
+    let seconds = life.as_u64().or_else(|| life.as_str()?.parse().ok())?;
+    asked.checked_add(Duration::from_secs(seconds)).ok()
+}
+
+/// Of a refusal only the code is quoted, since its description may repeat what was sent.
+pub async fn ask(request: RequestBuilder, advice: &str) -> Result<Value, Failure> {
+    let silent = |error: reqwest::Error| {
+        let cause =
+            format!("the token endpoint did not answer: {}", net::root(&error.without_url()));
+        Failure::new(FailureKind::Unreachable, cause).then("Check its address and the network.")
+    };
+    let response = request.send().await.map_err(silent)?;
+    let status = response.status();
+    let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?.unwrap_or_default();
+    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let is_code = |text: &&str| text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    let code = answer["error"].as_str().filter(is_code).map(|code| format!(" ({code})"));
+    let cause = format!("the token endpoint answered {status}{}", code.unwrap_or_default());
+    match status.as_u16() {
+        200..300 => Ok(answer),
+        429 | 500.. => Err(Failure::new(FailureKind::Unreachable, cause)),
+        _ => Err(denied(cause).then(advice)),
+    }
+}

@@ -1,0 +1,143 @@
+//! Native consumer groups: Microsoft's Python store writes to Azurite, and a topic is the hub.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::hubs::namespace;
+use super::{NAMESPACE, python, row};
+use crate::support::console::ENTER;
+use crate::support::kafka::Cluster;
+use crate::support::weir::{Weir, assert_has, assert_says, items, named};
+use crate::support::{HOUR, service_variable, unique, wait_until};
+
+struct Store {
+    kafka: Cluster,
+    hub: String,
+    container: String,
+}
+
+fn account() -> String {
+    service_variable("WEIR_TEST_AZURITE_CONNECTION_STRING")
+}
+
+impl Store {
+    /// Each of the hub's partitions has ten events of an hour ago, and then ten new ones.
+    fn new() -> Self {
+        let kafka = Cluster::shared();
+        let hub = kafka.topic("Orders", 2, &[]);
+        for (partition, age) in [(0, HOUR), (1, HOUR), (0, Duration::ZERO), (1, Duration::ZERO)] {
+            kafka.write(&hub, partition, 10, age);
+        }
+        Self { kafka, hub, container: unique("checkpoints") }
+    }
+
+    /// Gives a signature that may list the container.
+    fn write(&self, steps: Value) -> String {
+        let arguments = [&account(), &self.container, NAMESPACE, &self.hub, &steps.to_string()];
+        python(include_str!("checkpoints.py"), &arguments)
+    }
+
+    fn weir(&self, more: &str) -> Weir {
+        let store =
+            format!("container = '{}'\nconnection_string.env = 'STORE'\n{more}", self.container);
+        namespace(&format!("[[connections.main.checkpoints]]\n{store}"))
+            .with_variable("STORE", account())
+    }
+}
+
+fn column(row: &Value, key: &str) -> Value {
+    items(&row["partitions"]).iter().map(|partition| partition[key].clone()).collect()
+}
+
+#[test]
+fn lag_age_and_owners_come_from_the_checkpoints() {
+    let store = Store::new();
+    store.write(json!([
+        ["checkpoint", "$Default", 0, 8],
+        ["checkpoint", "$Default", 1, 19],
+        ["checkpoint", "current", 0, 9],
+        ["checkpoint", "current", 1, 19],
+        ["claim", "$Default", 0, "worker-a"],
+        ["claim", "$Default", 1, ""],
+        ["checkpoint", "partial", 0, 19],
+    ]));
+    let weir = store.weir("");
+    let behind = row(&weir, "$default", 0);
+    assert_has(&behind, json!({"stream": store.hub, "messages": 11, "verdict": "behind"}));
+    assert_eq!(column(&behind, "messages"), json!([11, 0]));
+    assert!((3599.0..4000.0).contains(&behind["age_seconds"].as_f64().unwrap()), "{behind:#}");
+    assert_eq!(column(&json!({"partitions": behind["members"]}), "id"), json!(["worker-a"]));
+    weir.run("lag '$Default'").exits(0).prints(r"behind +\$default");
+    // The tenth event is the last old one, and a checkpoint on it means that it has been processed.
+    assert_has(&row(&weir, "current", 0), json!({"messages": 10, "verdict": "ok"}));
+    let partial = row(&weir, "partial", 3);
+    assert_eq!(column(&partial, "error"), json!([null, "it has no checkpoint"]));
+
+    let impatient = store.weir("ownership_expiry = '2s'");
+    wait_until("the claim to lapse", || row(&impatient, "$default", 0)["verdict"] == "stopped");
+    let mut console = weir.console("");
+    console.shows("Triage").press(&format!("/$default{ENTER}")).shows(r"\$default .* 11 ");
+    console.press("m").shows("Triage › messages").shows(r" 0 +9 ").quit();
+}
+
+#[test]
+fn any_sdks_letter_case_is_found_and_two_of_them_are_pointed_out() {
+    let store = Store::new();
+    store.write(json!([
+        ["checkpoint/", "Billing", 0, {"Sequencenumber": "14", "Offset": "9000"}],
+        ["checkpoint/", "Billing", 1, {"sequencenumber": i64::MIN.to_string(), "offset": "9000"}],
+    ]));
+    let weir = store.weir("");
+    let alone = row(&weir, "Billing", 3);
+    assert_eq!(column(&alone, "messages"), json!([5, null]));
+    assert_says(&alone, "reason", "has no sequence number");
+
+    // Blobs are dated to the second.
+    std::thread::sleep(Duration::from_millis(1100));
+    store.write(json!([
+        ["checkpoint", "Billing", 0, 17],
+        ["checkpoint", "Billing", 1, 18],
+        ["", "old", 0, {}]
+    ]));
+    let outcome = weir.run("lag Billing --json").exits(0).complains("1 blob in an older layout");
+    let both = named(&outcome.json()["consumers"], "Billing").clone();
+    assert_eq!(column(&both, "messages"), json!([2, 1]));
+    assert_says(&both, "reason", "/Billing and .*/billing, and an SDK sees only one");
+}
+
+#[test]
+fn a_seek_is_refused_and_offers_a_replay_while_a_kafka_namesake_is_kept_apart() {
+    let store = Store::new();
+    let group = store.kafka.group_at("billing", &store.hub, &[20, 18]);
+    store.write(json!([
+        ["checkpoint", "native", 0, 5],
+        ["checkpoint", group, 0, 19],
+        ["checkpoint", group, 1, 12],
+    ]));
+    let weir = store.weir("");
+    let offer = format!("native consumer group.*`weir replay {} --from", store.hub);
+    weir.run("seek native --to-earliest --execute").exits(4).complains(&offer);
+    let rows = &weir.run(&format!("lag --stream {} --json", store.hub)).json()["consumers"];
+    assert_has(named(rows, &group), json!({"messages": 2}));
+    let namesake = format!("{group} ({})", store.container);
+    assert_has(named(rows, &namesake), json!({"messages": 7}));
+    assert_has(&row(&weir, &namesake, 0), json!({"messages": 7}));
+}
+
+#[test]
+fn a_signature_works_and_a_store_that_cannot_be_read_is_a_gap() {
+    let store = Store::new();
+    let signature = store.write(json!([["checkpoint", "a", 0, 18], ["checkpoint", "a", 1, 18]]));
+    let url = format!("{}/{}", service_variable("WEIR_TEST_AZURITE"), store.container);
+    let signed = |signature: &str| {
+        namespace(&format!("checkpoints = [{{ container = '{url}', sas = '{signature}' }}]"))
+    };
+    assert_has(&row(&signed(&signature), "a", 0), json!({"messages": 2}));
+
+    let lag = format!("lag --stream {}", store.hub);
+    let wrong = signed(&signature.replace("sig=", "sig=s3cret"));
+    wrong.run(&lag).exits(3).complains("native consumer groups are missing: .* 403 .*generate-sas");
+    let wrong = store.weir("").with_variable("STORE", account().replace("Key=YXp1", "Key=AAAA"));
+    wrong.run(&lag).exits(3).complains("403 .*az storage account show-connection-string");
+}
