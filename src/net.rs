@@ -6,6 +6,7 @@ use std::path::Path;
 use openssl::pkey::{PKey, Private};
 use openssl::x509::X509;
 use reqwest::{Certificate, ClientBuilder, Identity, Response};
+use tokio_native_tls::native_tls;
 
 use crate::config::{Tls, is_loopback, read_bytes};
 use crate::model::Failure;
@@ -26,6 +27,30 @@ pub fn private_key(path: &Path) -> Result<PKey<Private>, Failure> {
         .map_err(|_| not_pem(path, "an unencrypted private key"))
 }
 
+pub fn private_key_pem(path: &Path) -> Result<Vec<u8>, Failure> {
+    private_key(path)?.private_key_to_pem_pkcs8().map_err(|_| not_pem(path, "a private key"))
+}
+
+/// For a protocol other than HTTP.
+pub fn connector(files: &Tls) -> Result<native_tls::TlsConnector, Failure> {
+    let mut builder = native_tls::TlsConnector::builder();
+    if let Some(path) = &files.ca_file {
+        for certificate in certificates(path)? {
+            let root = certificate
+                .to_der()
+                .ok()
+                .and_then(|der| native_tls::Certificate::from_der(&der).ok());
+            builder.add_root_certificate(root.ok_or(not_pem(path, "certificates"))?);
+        }
+    }
+    if let Some(certificate) = &files.certificate_file {
+        let key = private_key_pem(files.key_file.as_ref().unwrap_or(certificate))?;
+        let identity = native_tls::Identity::from_pkcs8(&read_bytes(certificate)?, &key);
+        builder.identity(identity.map_err(|_| not_pem(certificate, "a certificate"))?);
+    }
+    builder.build().map_err(|error| Failure::usage(format!("TLS could not be set up: {error}")))
+}
+
 pub fn with_tls(mut builder: ClientBuilder, files: &Tls) -> Result<ClientBuilder, Failure> {
     if let Some(path) = &files.ca_file {
         let certificates = Certificate::from_pem_bundle(&read_bytes(path)?).ok();
@@ -33,9 +58,8 @@ pub fn with_tls(mut builder: ClientBuilder, files: &Tls) -> Result<ClientBuilder
         builder = builder.tls_certs_merge(certificates.ok_or(not_pem(path, "certificates"))?);
     }
     if let Some(certificate) = &files.certificate_file {
-        let key = private_key(files.key_file.as_ref().unwrap_or(certificate))?;
-        let (chain, key) = (read_bytes(certificate)?, key.private_key_to_pem_pkcs8().ok());
-        let identity = key.and_then(|key| Identity::from_pkcs8_pem(&chain, &key).ok());
+        let key = private_key_pem(files.key_file.as_ref().unwrap_or(certificate))?;
+        let identity = Identity::from_pkcs8_pem(&read_bytes(certificate)?, &key).ok();
         builder = builder.identity(identity.ok_or(not_pem(certificate, "a certificate"))?);
     }
     Ok(builder)

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::Delivery;
 use crate::guard::Approved;
-use crate::model::{Failure, Name, Reading, Record, Shape, Tap};
+use crate::model::{Failure, Name, PassWork, Reading, Record, Shape, Tap};
 
 /// Takes a run's id.
 pub type RunTest<'a> = dyn Fn(&str) -> bool + Sync + 'a;
@@ -15,6 +15,10 @@ pub type RunTest<'a> = dyn Fn(&str) -> bool + Sync + 'a;
 #[async_trait]
 pub trait Lease: Send + Sync {
     fn shape(&self) -> Shape;
+
+    fn terms(&self) -> &'static Terms {
+        &TIMED_LEASES
+    }
 
     /// Every queue, and what could not be found out. Leases nothing.
     async fn queues(&self, deadline: Instant) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure>;
@@ -25,6 +29,11 @@ pub trait Lease: Send + Sync {
         wanted: &Wanted,
         deadline: Instant,
     ) -> Result<(QueueFacts, Vec<Failure>), Failure>;
+
+    /// What only this broker can say about a pass. Leases nothing.
+    async fn vet(&self, _work: &PassWork, _deadline: Instant) -> Result<Vetting, Failure> {
+        Ok(Vetting::default())
+    }
 
     /// `patience` is how long each call of the pass may take.
     async fn open(&self, approved: &Approved, patience: Duration)
@@ -39,6 +48,30 @@ pub trait Lease: Send + Sync {
     ) -> Vec<Name> {
         vec![]
     }
+}
+
+/// What a pass does to a message, in the words of a plan.
+pub struct Terms {
+    pub holding: &'static str,
+    pub release: &'static str,
+    /// It follows "each message".
+    pub forwarding: &'static str,
+    /// What it means if they could not be given back.
+    pub unreleased: &'static str,
+}
+
+static TIMED_LEASES: Terms = Terms {
+    holding: "Each message that is seen is hidden from others meanwhile, and its receive count goes up.",
+    release: "Every message is released at the end, or within a minute if weir is killed. Receive counts stay raised.",
+    forwarding: "is sent with its body, attributes and key, and deleted once that is confirmed",
+    unreleased: "Some messages stay hidden for up to a minute",
+};
+
+#[derive(Default)]
+pub struct Vetting {
+    pub facts: Vec<(&'static str, String)>,
+    pub warnings: Vec<String>,
+    pub obstacles: Vec<String>,
 }
 
 pub struct Wanted {

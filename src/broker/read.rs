@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
-use crate::model::{Failure, Name, PartitionId, Position, Received, Record, Vocabulary};
+use crate::model::{Failure, Name, PartitionId, Position, Reading, Received, Record, Vocabulary};
 use crate::text::time::Window;
 
 #[async_trait]
@@ -33,6 +33,21 @@ pub trait Read: Send + Sync {
     fn breadth(&self) -> usize {
         8
     }
+
+    /// The stream whose dead letters this one holds, where the adapter has been told.
+    fn failures_in(&self, _stream: &str) -> Option<Name> {
+        None
+    }
+
+    /// For a stream of one partition whose positions count nothing: the records from `from` on.
+    async fn count_from(
+        &self,
+        _stream: &Name,
+        _from: &Position,
+        _deadline: Instant,
+    ) -> Reading<u64> {
+        Reading::Absent
+    }
 }
 
 /// What only the adapter knows about its positions.
@@ -47,6 +62,11 @@ pub trait Positions: Send + Sync {
     /// Where the unread records of a consumer at `committed` begin, if that can be told.
     fn unread_from(&self, committed: &str) -> Option<Position> {
         self.parse(committed)
+    }
+
+    /// How many records there are in an unbroken run, each of which is [`Self::after`] the last.
+    fn run_length(&self, first: &Position, last: &Position) -> Option<u64> {
+        Some((last.count()? + 1).saturating_sub(first.count()?))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::files::{Place, expand_home};
-use super::{Aws, Azure, Config, Database, Google, Kafka, SchemaRegistry, Secret, Url};
+use super::{Aws, Azure, Config, Database, Google, Kafka, Redis, SchemaRegistry, Secret, Url};
 use crate::model::{Failure, Name};
 use crate::text::{human, nearest};
 
@@ -25,7 +25,10 @@ pub struct Connection {
     pub azure: Azure,
     pub google: Google,
     pub database: Database,
-    /// For PostgreSQL and Kafka Connect.
+    pub redis: Redis,
+    /// Of RabbitMQ.
+    pub management_url: Option<String>,
+    /// For all but Kafka and the clouds.
     pub tls: Tls,
 }
 
@@ -62,7 +65,7 @@ impl Connection {
             Some(host) if url.scheme == "eventhubs" => {
                 format!("eventhubs/{}", host.split(".servicebus.").next().unwrap_or(host))
             }
-            host => host.unwrap_or(&url.scheme).clone(),
+            host => format!("{}{}", host.unwrap_or(&url.scheme), url.path),
         };
         Ok(Self {
             name: name.into(),
@@ -71,6 +74,8 @@ impl Connection {
             azure: Azure::default(),
             google: Google::default(),
             database: Database::default(),
+            redis: Redis::default(),
+            management_url: None,
             tls: Tls::default(),
             production: !url.is_local(),
             read_only: false,
@@ -123,8 +128,11 @@ impl Config {
                 None if text.contains([':', '@', '=']) => {
                     has_url = true;
                     let connection = self.unnamed(text, overrides)?;
+                    let is_repeated = |other: &Connection| {
+                        other.is_same_cluster(&connection) && other.url.path == connection.url.path
+                    };
                     let named = wanted.iter().filter_map(|text| self.named(text));
-                    if named.chain(&selected).any(|other| other.is_same_cluster(&connection)) {
+                    if named.chain(&selected).any(is_repeated) {
                         continue;
                     }
                     connection
@@ -173,6 +181,7 @@ impl Config {
             if connection.url.is_cloud() {
                 (connection.aws, connection.google) = (first.aws.clone(), first.google.clone());
             }
+            connection.management_url.clone_from(&first.management_url);
             connection.read_only = known.iter().any(|other| other.read_only);
         }
         Ok(connection)

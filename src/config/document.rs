@@ -11,7 +11,7 @@ use super::schema::{self, Period, Table, Value};
 use super::toml_errors::{line_at, parse_toml};
 use super::{
     Application, Aws, Azure, CheckpointStore, Config, Connection, Database, DeadLetters,
-    DecoderRule, Google, Kafka, Outbox, Place, Property, SchemaRegistry, Secret, Tls, Watch,
+    DecoderRule, Google, Kafka, Outbox, Place, Property, Redis, SchemaRegistry, Secret, Tls, Watch,
 };
 use crate::model::{Budget, Decoding, Failure, Policy, Thresholds};
 use crate::text::human;
@@ -179,6 +179,15 @@ impl Document<'_> {
             monitoring_endpoint: written.monitoring_endpoint.map(|url| url.0),
             quiet_period: written.quiet_period.map(|period| period.0),
         };
+        let redis = Redis {
+            streams: written.streams,
+            value_field: written.value_field.unwrap_or(from_url.redis.value_field),
+            count_limit: written
+                .count_limit
+                .map_or(from_url.redis.count_limit, |it| it.0.min(u32::MAX.into())),
+            poison_after: written.poison_after.map_or(from_url.redis.poison_after, |it| it.0),
+            dead_letters: written.dead_letters,
+        };
         let owners = written.slot_owners.into_iter();
         let database = Database {
             disk_budget: written.disk_budget.map(|size| size.0),
@@ -187,14 +196,21 @@ impl Document<'_> {
         };
         let tls = tls(&place, [written.ca_file, written.certificate_file, written.key_file]);
         let has_tls_file = tls.ca_file.is_some() || tls.certificate_file.is_some();
-        if has_tls_file && !matches!(&*from_url.url.scheme, "postgres" | "connect+https") {
-            let cause = "`ca_file` and `certificate_file` are for postgres:// and connect+https://";
+        if has_tls_file
+            && !matches!(
+                &*from_url.url.scheme,
+                "postgres" | "connect+https" | "rediss" | "amqp" | "amqps"
+            )
+        {
+            let cause = "`ca_file` and `certificate_file` are for postgres://, connect+https://, rediss:// and RabbitMQ";
             return Err(place.blame(Failure::usage(cause).then("Kafka takes them as properties.")));
         }
         // A tunnel makes any cluster look like this machine.
         let is_tunnelled = !kafka.addresses.is_empty();
         Ok(Connection {
             database,
+            redis,
+            management_url: written.management_url,
             tls,
             kafka,
             aws,

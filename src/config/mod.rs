@@ -10,6 +10,7 @@ mod google;
 mod kafka;
 mod postgres_url;
 mod reading;
+mod redis;
 mod schema;
 mod secret;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use std::time::Duration;
 
 use directories::ProjectDirs;
 
+pub use self::redis::{DeadLetterStream, Redis};
 pub use aws::{Application, Aws, local_endpoint};
 pub use azure::{Azure, CheckpointStore, ConnectionString, Tier};
 pub use connection::{Connection, Overrides, Property, Tls};

@@ -14,8 +14,8 @@ use toml::Spanned;
 use super::database::Condition;
 use super::kafka::Address;
 use super::units::{parse_duration, parse_timezone};
-use super::{Cloud, Tier};
-use crate::model::{Encoding, Failure, FailureHeaders, Tie};
+use super::{Cloud, DeadLetterStream, Tier};
+use crate::model::{Encoding, Failure, FailureHeaders, Name, Tie};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -104,6 +104,13 @@ pub struct Connection {
     pub endpoint: Option<Endpoint>,
     pub monitoring_endpoint: Option<Endpoint>,
     pub quiet_period: Option<Period>,
+    pub streams: Option<Vec<Name>>,
+    pub value_field: Option<String>,
+    pub count_limit: Option<Count>,
+    pub poison_after: Option<Count>,
+    #[serde(default)]
+    pub dead_letters: BTreeMap<Name, DeadLetterStream>,
+    pub management_url: Option<String>,
     pub disk_budget: Option<Size>,
     #[serde(default)]
     pub slot_owners: BTreeMap<String, String>,

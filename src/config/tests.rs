@@ -27,7 +27,13 @@ fn every_setting_in_the_example_works_and_shows_its_default() {
     assert_eq!(config.policy.thresholds, defaults.policy.thresholds);
     assert_eq!(config.policy.budgets[0].max_age, Some(Duration::from_secs(5)));
     let names: Vec<&str> = config.connections.iter().map(|connection| &*connection.name).collect();
-    assert_eq!(names, ["local", "prod", "payments", "events", "shop", "db", "workers"]);
+    assert_eq!(
+        names,
+        [
+            "local", "prod", "payments", "msk", "hubs", "events", "shop", "db", "workers", "cache",
+            "mq"
+        ]
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub struct Url {
     pub scheme: String,
     /// Each is `host:port`, or `host` alone under a scheme without a usual port.
     pub hosts: Vec<String>,
-    /// Where a proxy serves Kafka Connect: empty, or from a slash.
+    /// Where a proxy serves Kafka Connect, Redis's database or a virtual host: empty, or from a slash.
     pub path: String,
     pub postgres: Parameters,
 }
@@ -70,6 +70,26 @@ impl Url {
                     "a {scheme}:// URL takes hosts, and a path at most"
                 ))
                 .then("Write connect://worker:8083, or connect+https://worker for TLS.")),
+            };
+        }
+        if let Some((port, example)) = match &*scheme {
+            "redis" | "rediss" => Some((6379, "host:6379/0, where the number is the database")),
+            "amqp" => Some((5672, "host:5672/VHOST, and without a virtual host for all of them")),
+            "amqps" => Some((5671, "host:5671/VHOST, and without a virtual host for all of them")),
+            _ => None,
+        } {
+            let (hosts, name) =
+                (parse_hosts(hosts, Some(port))?, path.strip_prefix('/').unwrap_or(path));
+            let is_valid = match scheme.starts_with("redis") {
+                true => !hosts.is_empty() && (name.is_empty() || name.parse::<u16>().is_ok()),
+                false => hosts.len() == 1 && !name.contains(['/', '?', '#']),
+            };
+            let is_default = name.is_empty() || scheme.starts_with("redis") && name == "0";
+            let path = if is_default { String::new() } else { path.to_owned() };
+            return match is_valid {
+                true => Ok((Self { path, ..Self::new(scheme, hosts) }, login)),
+                false => Err(Failure::usage(format!("that is not the form of a {scheme}:// URL"))
+                    .then(format!("Write {scheme}://{example}."))),
             };
         }
         if scheme == "pubsub" {
@@ -268,6 +288,8 @@ mod tests {
             ("kinesis://eu-west-1", "kinesis://eu-west-1"),
             ("eventhubs://Shop", "eventhubs://shop.servicebus.windows.net:9093"),
             ("eventhubs://localhost:9092", "eventhubs://localhost:9092"),
+            ("REDIS://:pw@a,b:1/0", "redis://a:6379,b:1"),
+            ("amqps://me:pw@a/%2F", "amqps://a:5671/%2F"),
             ("demo://", "demo://"),
             ("postgresql://me:p@ss@A:1,b:2/my%20db/", "postgres://me@a:1,b:2/my%20db"),
             (
@@ -297,6 +319,8 @@ mod tests {
             ("postgres://a/db?sslmod=require", "Did you mean sslmode?"),
             ("connect://a?token=hunter2", "a path at most"),
             ("eventhubs://Endpoint=sb://a/;SharedAccessKey=hunter2", "only a namespace"),
+            ("redis://a?password=hunter2", "the number is the database"),
+            ("amqp://a/b/hunter2", "VHOST"),
             ("sqs://key:hunter2@eu-west-1", "only a region"),
         ] {
             let message = Url::parse(typed).unwrap_err().to_string();

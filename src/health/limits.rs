@@ -38,7 +38,10 @@ impl Limits {
             Reading::Known(age, Precision::AtMost) => (age <= self.max_age).then_some(false),
             Reading::Known(age, _) => Some(age > self.max_age),
             Reading::Unknown(_) => self.max_messages.map(|_| false),
-            Reading::Absent => Some(false),
+            // A queue that dates nothing is judged by how long its last message will wait.
+            Reading::Absent => {
+                Some(backlog.seconds_to_drain().is_some_and(|it| it > self.max_age.as_secs_f64()))
+            }
         }
     }
 

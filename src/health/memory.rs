@@ -11,7 +11,8 @@ use super::meter::Meter;
 use super::slot::Replies;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
-    Backlog, Consumer, Member, PartitionId, Point, Position, Precision, QuickMap, Reading, Verdict,
+    Backlog, Consumer, Member, PartitionId, Point, Position, Precision, QuickMap, Reading, Shape,
+    Verdict,
 };
 
 /// For each row, as far as a connection's rows can share [`POINTS_IN_ALL`].
@@ -129,7 +130,8 @@ impl ConsumerMemory {
             let memory = self.partitions.entry(backlog.partition.clone()).or_insert_with(|| {
                 PartitionMemory { position: None, waiting_since: None, consumed: Meter::default() }
             });
-            let Some(position) = backlog.position.value() else { continue };
+            let settled = backlog.flow.as_ref().map(|flow| Position::spelled(flow.settled, None));
+            let Some(position) = backlog.position.value().or(settled.as_ref()) else { continue };
             if let Some(before) = memory.position.replace(position.clone())
                 && before != *position
             {
@@ -162,8 +164,8 @@ impl ConsumerMemory {
         if rewound > 0 {
             self.rewind = Some(Rewind { at: now, distance: rewound });
         } else if moved {
-            self.outside_commits +=
-                u32::from(has_no_members(consumer) && has_no_members(&self.outline));
+            let is_outsider = has_no_members(consumer) && has_no_members(&self.outline);
+            self.outside_commits += u32::from(is_outsider && consumer.words.shape == Shape::Log);
             self.waits.extend(shortest_wait);
             if self.waits.len() > INTERVALS_KEPT {
                 self.waits.pop_front();
@@ -197,6 +199,7 @@ impl ConsumerMemory {
     pub fn consume_rate(&self, backlog: &Backlog) -> Reading<f64> {
         match (&backlog.position, self.partitions.get(&backlog.partition)) {
             _ if let Some(metered) = &backlog.metered => metered.consume_rate.clone(),
+            _ if let Some(flow) = &backlog.flow => flow.consume_rate.clone(),
             (Reading::Known(position, _), Some(memory)) if position.count().is_some() => {
                 memory.consumed.rate()
             }

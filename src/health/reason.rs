@@ -156,6 +156,21 @@ impl Case<'_> {
                     human::grouped(most)
                 )
             }
+            _ if let (Reading::Absent, Some(seconds)) =
+                (&self.backlog.age, self.backlog.seconds_to_drain()) =>
+            {
+                match Duration::try_from_secs_f64(seconds) {
+                    Ok(wait) => format!(
+                        "its {} take about {} at the present rate, over its {} budget",
+                        self.size(),
+                        roughly(wait),
+                        self.budget()
+                    ),
+                    Err(_) => {
+                        format!("it has {} waiting, with none being acknowledged", self.size())
+                    }
+                }
+            }
             _ => format!(
                 "{} is {} behind{}, over its {} budget",
                 self.subject(),

@@ -13,8 +13,8 @@ use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
 use super::{connector, elapsed, forecast, meter, slot, trend};
 use crate::model::{
-    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Reading, Role, Standing,
-    Stream, Trend, Verdict,
+    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Precision, Reading, Role,
+    Standing, Stream, Trend, Verdict,
 };
 
 /// Metrics come once a minute, and a trend needs several.
@@ -34,7 +34,8 @@ impl Context<'_> {
         let rate =
             |(_, stream): (_, &StreamMemory)| stream.write_rate(&backlog.partition, &backlog.end);
         let metered = backlog.metered.as_ref().map(|metered| metered.write_rate.clone());
-        metered.unwrap_or_else(|| self.stream.map_or(Reading::Absent, rate))
+        let counted = backlog.flow.as_ref().map(|flow| flow.write_rate.clone());
+        metered.or(counted).unwrap_or_else(|| self.stream.map_or(Reading::Absent, rate))
     }
 }
 
@@ -173,6 +174,10 @@ fn point(report: &ConsumerReport, at: Timestamp) -> Option<Point> {
     let extent = match report.size() {
         _ if let Some(slot) = report.consumer.role.slot() => slot.retained.get()? as f64,
         Reading::Absent => report.age.get()?.as_secs_f64(),
+        // A count that has stopped at a limit would look steady.
+        Reading::Known(_, Precision::AtLeast) if report.consumer.partitions.len() == 1 => {
+            return None;
+        }
         size => size.get()? as f64,
     };
     let backlogs = report.consumer.partitions.iter();

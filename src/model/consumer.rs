@@ -77,6 +77,16 @@ pub struct Backlog {
     /// It cannot move until another partition has been finished, so standing still is no stall.
     pub blocked: bool,
     pub metered: Option<Arc<Metered>>,
+    pub flow: Option<Box<Flow>>,
+}
+
+/// What a queue counts as it goes, in place of a position.
+#[derive(Clone, Debug)]
+pub struct Flow {
+    /// How many messages its consumers have finished with. Only a change means anything.
+    pub settled: u64,
+    pub write_rate: Reading<f64>,
+    pub consume_rate: Reading<f64>,
 }
 
 /// What a broker's own metrics say of a backlog that has no position to be watched.
@@ -112,6 +122,7 @@ impl Backlog {
             cause: None,
             blocked: false,
             metered: None,
+            flow: None,
         }
     }
 
@@ -128,6 +139,14 @@ impl Backlog {
         match self.size() {
             Reading::Absent => self.age.get().map(|age| !age.is_zero()),
             size => size.get().map(|size| size > 0 || self.in_flight.get() > Some(0)),
+        }
+    }
+
+    /// How long a queue needs for what is waiting, at its present rate. Infinite if it takes none.
+    pub fn seconds_to_drain(&self) -> Option<f64> {
+        match self.messages.get()? {
+            0 => Some(0.0),
+            waiting => Some(waiting as f64 / self.flow.as_ref()?.consume_rate.get()?),
         }
     }
 

@@ -7,6 +7,7 @@ mod id;
 mod pipeline;
 mod plan;
 mod policy;
+pub mod provenance;
 mod query;
 mod reading;
 mod record;

@@ -15,6 +15,15 @@ pub const PUBSUB_FAILURE_PREFIX: &str = "CloudPubSubDeadLetterSource";
 /// The topic that such a message was first published to, which weir looks up.
 pub const PUBSUB_SOURCE: &str = "pubsub:source";
 
+/// What the latest entry of RabbitMQ's `x-death` says: the queue, the reason, and how often.
+pub const AMQP_SOURCE: &str = "amqp:source";
+pub const AMQP_REASON: &str = "amqp:reason";
+pub const AMQP_DEATHS: &str = "amqp:deaths";
+
+/// On an entry of a stream that the config names as another's dead letters.
+pub const REDIS_SOURCE: &str = "redis:source";
+pub const REDIS_ERROR: &str = "redis:error";
+
 /// Null is not empty, for keys, values and header values alike: a null value is a tombstone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -43,6 +52,12 @@ pub struct Received<'a> {
 }
 
 impl Record {
+    /// The last, since an adapter adds its own after any that the producer gave the same name.
+    pub fn last_header(&self, name: &str) -> Option<String> {
+        let header = self.headers.iter().rfind(|header| header.name == name)?;
+        Some(String::from_utf8_lossy(header.value.as_ref()?).into_owned())
+    }
+
     /// A copy that keeps no block of an [`Arena`] alive.
     pub fn detached(&self) -> Self {
         let copy = |bytes: &Bytes| Bytes::copy_from_slice(bytes);

@@ -83,6 +83,11 @@ impl Stream {
         self.partitions.iter().filter(|partition| partition.is_open())
     }
 
+    /// Where it does not, `partitions` holds its subscriptions or its bindings.
+    pub fn has_partitions(&self) -> bool {
+        self.is_log() || self.words.partition.is_empty()
+    }
+
     pub fn is_log(&self) -> bool {
         self.words.shape == Shape::Log
     }

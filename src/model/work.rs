@@ -208,6 +208,14 @@ pub struct PassWork {
 }
 
 impl PassWork {
+    /// Whether messages are expected to be taken and given back.
+    pub fn releases(&self) -> bool {
+        let Selection { from, to, query, .. } = &self.selection;
+        self.redrive.as_ref().is_none_or(|redrive| !redrive.only.is_empty())
+            || from.or(*to).is_some()
+            || !query.is_empty()
+    }
+
     /// It takes nothing from the real queue.
     pub fn is_mirrored(&self) -> bool {
         self.tap.as_ref().is_some_and(|tap| tap.mirror_days.is_some())

@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
-use crate::broker::{Broker, connect, demo, eventhubs, kafka, kinesis, postgres, pubsub, sqs};
+use crate::broker::{
+    Broker, connect, demo, eventhubs, kafka, kinesis, postgres, pubsub, rabbitmq, redis, sqs,
+};
 use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
 
-const SCHEMES: [&str; 9] = [
+const SCHEMES: [&str; 13] = [
     "kafka",
     "eventhubs",
     "kinesis",
     "sqs",
     "pubsub",
+    "redis",
+    "rediss",
+    "amqp",
+    "amqps",
     "postgres",
     "connect",
     "connect+https",
@@ -31,6 +37,8 @@ pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn B
         "kinesis" => Ok(Arc::new(kinesis::Kinesis::open(connection).await?)),
         "sqs" => Ok(Arc::new(sqs::Sqs::open(connection).await?)),
         "pubsub" => Ok(Arc::new(pubsub::PubSub::open(connection).await?)),
+        "redis" | "rediss" => Ok(Arc::new(redis::Redis::open(connection).await?)),
+        "amqp" | "amqps" => Ok(Arc::new(rabbitmq::RabbitMq::open(connection).await?)),
         "postgres" => Ok(Arc::new(postgres::Postgres::open(connection).await?)),
         "connect" | "connect+https" => Ok(Arc::new(connect::Connect::open(connection).await?)),
         "demo" => Ok(Arc::new(demo::Demo::open(connection))),

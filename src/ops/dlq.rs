@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::read::{Collect, Reader, Request, Scan};
 use super::write::Ledger;
-use crate::broker::{Bounds, Extent, Lease, QueueFacts, Visibility};
+use crate::broker::{Bounds, Extent, Lease, QueueFacts, Read, Visibility};
 use crate::health::path::Pile;
 use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record, Shape};
 use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
@@ -88,7 +88,11 @@ impl Reader {
         let read = self.broker().await?.read()?;
         let mut names = read.stream_names(self.deadline()).await?;
         let rules = &self.session.config.dead_letters;
-        names.retain(|name| rules.is_queue(name).unwrap_or_else(|| has_queue_name(name)));
+        names.retain(|name| {
+            rules
+                .is_queue(name)
+                .unwrap_or_else(|| has_queue_name(name) || read.failures_in(name).is_some())
+        });
         if names.is_empty() {
             return Ok(Queues::default());
         }
@@ -108,14 +112,14 @@ impl Reader {
                 Err(failure) => Reading::unknown(failure.cause),
             };
             queues.push(Queue {
-                name,
                 shape: Shape::Log,
-                messages: count_from(extents, |bounds| &bounds.start),
+                messages: self.count_from(read, extents, |bounds| &bounds.start).await,
                 redriven,
-                new_last_hour: count_from(extents, |bounds| &bounds.window_start),
+                new_last_hour: self.count_from(read, extents, |bounds| &bounds.window_start).await,
                 in_flight: Reading::Absent,
                 age: Reading::Absent,
-                sources: vec![],
+                sources: read.failures_in(&name).iter().map(ToString::to_string).collect(),
+                name,
             });
         }
         let unknown = extents.iter().filter_map(|extent| {
@@ -128,6 +132,25 @@ impl Reader {
         let gaps = BTreeSet::from_iter(unknown).into_iter();
         let gaps = gaps.map(|cause| Failure::new(FailureKind::Unreachable, cause)).collect();
         Ok(Queues::sorted(queues, gaps))
+    }
+
+    async fn count_from(
+        &self,
+        read: &dyn Read,
+        extents: &[Extent],
+        from: fn(&Bounds) -> &Position,
+    ) -> Reading<u64> {
+        let mut counts = vec![];
+        for Extent { stream, bounds, .. } in extents {
+            counts.push(match bounds {
+                Ok(bounds) => match from(bounds).count().zip(bounds.end.count()) {
+                    Some((from, end)) => Reading::exact(end - from),
+                    None => read.count_from(stream, from(bounds), self.deadline()).await,
+                },
+                Err(reason) => Reading::Unknown(reason.clone()),
+            });
+        }
+        Reading::total(counts)
     }
 
     async fn leased_queues(&self, lease: &dyn Lease) -> Result<Queues, Failure> {
@@ -157,16 +180,6 @@ impl Reader {
     pub fn causes(self: &Arc<Self>, request: Request) -> Scan<Causes> {
         self.scan(request, Tally::default())
     }
-}
-
-fn count_from(extents: &[Extent], from: impl Fn(&Bounds) -> &Position) -> Reading<u64> {
-    Reading::total(extents.iter().map(|extent| match &extent.bounds {
-        Ok(bounds) => match from(bounds).count().zip(bounds.end.count()) {
-            Some((from, end)) => Reading::exact(end - from),
-            None => Reading::Absent,
-        },
-        Err(reason) => Reading::Unknown(reason.clone()),
-    }))
 }
 
 impl Collect for Tally {

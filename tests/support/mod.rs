@@ -11,7 +11,10 @@ pub mod kafka;
 pub mod network;
 pub mod postgres;
 pub mod pubsub;
+pub mod python;
+pub mod rabbitmq;
 pub mod records;
+pub mod redis;
 pub mod weir;
 
 use std::process::Command;

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,15 @@ from harness import kafka
 from harness.benches.relay import Relay, relay
 from harness.java import PEAK_SPEED
 from harness.process import LOOPBACK, free_ports
-from harness.system import cache_dir, say
+from harness.system import CHECKOUT, cache_dir, say
 from harness.timing import Command
+from harness.toolchain import python_tools
+
+
+def python_module(name: str, *arguments: str, variables: Sequence[str] = ()) -> Command:
+    """One of this folder's, run with the Python that has the brokers' clients."""
+    environment = ("env", *variables, f"PYTHONPATH={CHECKOUT / 'scripts'}")
+    return (*environment, python_tools() / "python", "-m", f"harness.benches.{name}", *arguments)
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,11 @@ class Bench:
     def command(self, address: str, *arguments: str) -> Command:
         return self.command_on(f"kafka://{address}", *arguments)
 
-    def command_on(self, url: str, *arguments: str) -> Command:
+    def command_on(self, url: str, *arguments: str, config: Path = Path(os.devnull)) -> Command:
         """weir on this connection, with an empty config in place of the user's."""
         # The journal of a benchmark does not belong in the user's.
         state = f"WEIR_STATE_DIR={cache_dir() / 'bench-state'}"
-        return ["env", state, self.weir, *arguments, "-c", url, "--config", os.devnull]
+        return ["env", state, self.weir, *arguments, "-c", url, "--config", config]
 
     @contextmanager
     def broker(self) -> Iterator[str]:

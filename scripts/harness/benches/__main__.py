@@ -6,7 +6,19 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.benches import Bench, console, lag, memory, pubsub, read, replay, shards, soak
+from harness.benches import (
+    Bench,
+    console,
+    lag,
+    memory,
+    pubsub,
+    queues,
+    read,
+    redis_streams,
+    replay,
+    shards,
+    soak,
+)
 from harness.system import exit_with
 from harness.toolchain import build_weir
 
@@ -18,6 +30,8 @@ BENCHES: dict[str, Callable[[Bench], None]] = {
     "memory": memory.measure,
     "shards": shards.measure,
     "pubsub": pubsub.measure,
+    "redis": redis_streams.measure,
+    "rabbitmq": queues.measure,
     "soak": soak.measure,
 }
 

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import Failure
-from harness.benches import Bench
+from harness.benches import Bench, python_module
 from harness.process import Process
 from harness.services import pubsub
-from harness.system import CHECKOUT, run, say
+from harness.system import run, say
 from harness.timing import Command, compare
-from harness.toolchain import python_tools
 
 SUBSCRIPTIONS = 1000
 MESSAGES = 50_000
@@ -23,10 +22,7 @@ PEER = "Google's Python client"
 def measure(bench: Bench) -> None:
     subscriptions, messages = bench.scaled(SUBSCRIPTIONS), bench.scaled(MESSAGES)
     with _emulator() as variable:
-        client = (
-            *("env", variable, f"PYTHONPATH={CHECKOUT / 'scripts'}"),
-            *(python_tools() / "python", "-m", "harness.benches.pubsub_client"),
-        )
+        client = python_module("pubsub_client", variables=[variable])
 
         def weir(project: str, *arguments: str) -> Command:
             return ("env", variable, *bench.command_on(f"pubsub://{project}", *arguments))

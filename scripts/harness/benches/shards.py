@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from harness import Failure
-from harness.benches import Bench
+from harness.benches import Bench, python_module
 from harness.process import Process
 from harness.services import aws, kinesis
-from harness.system import CHECKOUT, run, say
+from harness.system import run, say
 from harness.timing import Command, compare
-from harness.toolchain import python_tools
 
 SHARDS = 200
 
@@ -26,10 +25,7 @@ CLI = "aws, one call at a time"
 def measure(bench: Bench) -> None:
     shards = bench.scaled(SHARDS)
     with _emulators() as variables:
-        client: Command = (
-            *("env", *variables, f"PYTHONPATH={CHECKOUT / 'scripts'}"),
-            *(python_tools() / "python", "-m", "harness.benches.shards_client"),
-        )
+        client: Command = python_module("shards_client", variables=variables)
         say(f"Creating {shards:,} shards and their leases")
         run(*client, "populate", str(shards))
         lag = ("lag", "app", "--stream", "orders", "--json", "--timeout", "60s")

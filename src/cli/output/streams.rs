@@ -52,6 +52,8 @@ pub struct LayoutBody<'a> {
     partitions: Vec<PartitionEntry<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     subscriptions: Option<Vec<Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bindings: Option<Vec<Value>>,
 }
 
 #[derive(Serialize)]
@@ -102,11 +104,7 @@ impl<'a> StreamEntry<'a> {
             name: &stream.name,
             kind: stream.words.stream,
             internal: stream.internal,
-            partitions: if stream.words.shape == Shape::Topic {
-                0
-            } else {
-                stream.open_partitions().count()
-            },
+            partitions: if !stream.has_partitions() { 0 } else { stream.open_partitions().count() },
             closed_partitions: stream.partitions.len() - stream.open_partitions().count(),
             settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
             messages,
@@ -124,7 +122,8 @@ impl<'a> LayoutBody<'a> {
     pub fn new(report: &'a StreamReport) -> Self {
         let stream = &report.stream;
         let is_topic = stream.words.shape == Shape::Topic;
-        let partitions = stream.partitions.iter().zip(&report.loads).filter(|_| !is_topic);
+        let partitions =
+            stream.partitions.iter().zip(&report.loads).filter(|_| stream.has_partitions());
         let subscription = |row: &Partition| {
             let own = [("name", json!(row.id)), ("warning", json!(row.warning))];
             let own = own.into_iter().map(|(key, value)| (key.to_owned(), value));
@@ -137,6 +136,13 @@ impl<'a> LayoutBody<'a> {
             settings: stream.settings.iter().map(|(key, value)| (&**key, &**value)).collect(),
             key: None,
             subscriptions: is_topic.then(|| stream.partitions.iter().map(subscription).collect()),
+            bindings: (!is_topic && !stream.has_partitions()).then(|| {
+                stream
+                    .partitions
+                    .iter()
+                    .map(|row| details(report, row).into_iter().collect())
+                    .collect()
+            }),
             partitions: partitions
                 .map(|(partition, load)| entry(report, partition, load))
                 .collect(),

@@ -47,10 +47,7 @@ struct Notification {
 }
 
 pub fn explain(record: &Record) -> Option<DeadLetter> {
-    let text = |name: &str| {
-        let header = record.headers.iter().rfind(|header| header.name == name)?;
-        Some(String::from_utf8_lossy(header.value.as_ref()?).into_owned())
-    };
+    let text = |name| record.last_header(name);
     let receives = text(QUEUE_RECEIVES)?;
     let of_queue = DeadLetter {
         convention: "sqs".into(),

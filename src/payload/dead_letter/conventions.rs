@@ -1,7 +1,9 @@
 //! The headers in which each framework records a failure.
 
-use super::{DeadLetter, aws, google};
-use crate::model::{FailureHeaders, Header, Name, PartitionId, Position, Record};
+use super::{DeadLetter, aws, google, rabbitmq};
+use crate::model::{
+    FailureHeaders, Header, Name, PartitionId, Position, REDIS_ERROR, REDIS_SOURCE, Record,
+};
 
 /// Exceptions that only say that a listener or handler failed.
 const WRAPPERS: [&str; 6] = [
@@ -58,7 +60,9 @@ impl Conventions {
         }
         let (by_header, of_queue) = (
             self.0.iter().find_map(|it| it.explain(record)),
-            aws::explain(record).or_else(|| google::explain(record)),
+            aws::explain(record)
+                .or_else(|| google::explain(record))
+                .or_else(|| rabbitmq::explain(record)),
         );
         match (by_header, of_queue) {
             // Only the queue knows where a message can go back to.
@@ -79,7 +83,7 @@ impl Conventions {
     }
 }
 
-fn built_in() -> [Convention; 6] {
+fn built_in() -> [Convention; 7] {
     use Fact::*;
     let text = |name: &str, prefix: &str, headers: &[(Fact, &str)]| Convention {
         name: name.into(),
@@ -124,6 +128,7 @@ fn built_in() -> [Convention; 6] {
             binary_numbers: true,
             ..spring_kafka
         },
+        text("redis", "", &[(Stream, REDIS_SOURCE), (Message, REDIS_ERROR)]),
         text("kafka-streams", "__streams.errors.", &[origin, streams].concat()),
         Convention {
             prefixes: &["dead-letter-"],

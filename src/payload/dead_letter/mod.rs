@@ -4,6 +4,7 @@ mod aws;
 mod cause;
 mod conventions;
 mod google;
+mod rabbitmq;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -35,7 +36,7 @@ pub struct DeadLetter {
 /// Whether a stream is named as dead-letter queues usually are.
 pub fn has_queue_name(stream: &str) -> bool {
     let lower = stream.to_ascii_lowercase();
-    let words: Vec<_> = lower.split(['-', '_', '.', '/']).collect();
+    let words: Vec<_> = lower.split(['-', '_', '.', '/', ':']).collect();
     words.iter().any(|word| matches!(*word, "dlq" | "dlt"))
         || words.concat().contains("deadletter")
         || ["Dlq", "DLQ", "Dlt", "DLT"].iter().any(|suffix| stream.ends_with(suffix))

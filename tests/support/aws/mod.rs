@@ -5,14 +5,10 @@ pub mod kinesis;
 pub mod proxy;
 pub mod sqs;
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
-
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::proxy::Proxy;
-use super::service_variable;
+use super::python::Python;
 use super::weir::Weir;
 
 pub const REGION: &str = "us-east-1";
@@ -21,34 +17,20 @@ pub const REGION: &str = "us-east-1";
 pub struct Aws {
     pub account: String,
     pub proxy: Proxy,
-    boto: Mutex<(Child, BufReader<ChildStdout>)>,
+    boto: Python,
 }
 
 impl Aws {
     pub fn new() -> Self {
         let account = fastrand::u64(100_000_000_000..1_000_000_000_000).to_string();
         let proxy = Proxy::start(&account);
-        let mut child = Command::new(service_variable("WEIR_TEST_PYTHON"))
-            .args(["-c", include_str!("client.py")])
-            .env_clear()
-            .envs(variables(&account, &proxy))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let answers = BufReader::new(child.stdout.take().unwrap());
-        Self { account, proxy, boto: Mutex::new((child, answers)) }
+        let boto = Python::start(include_str!("client.py"), variables(&account, &proxy));
+        Self { account, proxy, boto }
     }
 
     #[track_caller]
     pub fn call(&self, service: &str, operation: &str, parameters: Value) -> Value {
-        let (child, answers) = &mut *self.boto.lock();
-        writeln!(child.stdin.as_mut().unwrap(), "{}", json!([service, operation, parameters]))
-            .unwrap();
-        let mut answer: Value =
-            serde_json::from_str(&answers.lines().next().unwrap().unwrap()).unwrap();
-        assert!(answer.get("error").is_none(), "{operation} failed: {answer}");
-        answer["ok"].take()
+        self.boto.call(json!([service, operation, parameters]))
     }
 
     pub fn variables(&self) -> Vec<(&'static str, String)> {
@@ -102,14 +84,6 @@ impl Aws {
                 json!({"OnFailure": {"Destination": self.arn("sqs", queue)}});
         }
         self.call("lambda", "create_event_source_mapping", mapping);
-    }
-}
-
-impl Drop for Aws {
-    fn drop(&mut self) {
-        let (child, _) = self.boto.get_mut();
-        let _ = child.kill();
-        let _ = child.wait();
     }
 }
 

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::marks::{MarkSet, mark};
-use super::route::{OPERATOR, RUN, SOURCE, SOURCE_ID, header_text};
+use super::route::header_text;
 use crate::broker::{Positions, Visibility};
+use crate::model::provenance::{OPERATOR, RUN, SOURCE, SOURCE_ID};
 use crate::model::{Failure, Marks, Name, PartitionId, Position, Query, Record};
 use crate::ops::write::Planner;
 use crate::ops::{Reader, Request, Start};

@@ -1,5 +1,6 @@
 //! Sets of records, kept as unbroken runs of positions.
 
+use std::cmp::max_by;
 use std::collections::HashMap;
 
 use crate::broker::Positions;
@@ -52,10 +53,11 @@ impl<'a> MarkSet<'a> {
         runs.get(next).is_some_and(|[first, _]| self.positions.compare(first, at).is_le())
     }
 
-    /// How many are at `start` or later, where positions count records.
+    /// How many are at `start` or later, where that can be told.
     pub fn count_from(&self, partition: &PartitionId, start: &Position) -> Option<u64> {
         let length = |[first, last]: &[Position; 2]| {
-            Some((last.count()? + 1).saturating_sub(first.count()?.max(start.count()?)))
+            self.positions
+                .run_length(max_by(first, start, |a, b| self.positions.compare(a, b)), last)
         };
         self.runs.get(partition).into_iter().flatten().map(length).sum()
     }

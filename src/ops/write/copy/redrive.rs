@@ -15,6 +15,7 @@ use super::{outline, route, source};
 use crate::broker::Positions;
 use crate::model::{
     Checkpoint, CopyWork, Failure, FailureKind, Marks, Name, Plan, Purpose, Redrive, Work,
+    provenance,
 };
 use crate::ops::write::command::Command;
 use crate::ops::write::{Draft, Planner, RedriveIntent};
@@ -131,7 +132,7 @@ pub(in crate::ops::write) async fn plan_redrive(
             match has_headers {
                 true => format!(
                     "loses its failure headers, gains {} and provenance, and stays in {queue}",
-                    route::ATTEMPT
+                    provenance::ATTEMPT
                 ),
                 false => format!("is copied as it is, and stays in {queue}"),
             },

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::target::{self, BY_SOURCE, Kept};
-use super::{outline, route, source};
+use super::{outline, source};
 use crate::broker::{Publish, QueueFacts, Tapping};
+use crate::model::provenance::{OPERATOR, RUN, SOURCE, SOURCE_TIME};
 use crate::model::{
     Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Site, Source, Stream, Target, Work,
 };
@@ -300,7 +301,7 @@ async fn state_retention(
 fn state_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
     let time = if intent.keep_times { "keeps its time" } else { "gets the present time" };
     let headers = match intent.provenance {
-        true => [route::SOURCE, route::SOURCE_TIME, route::RUN, route::OPERATOR].join(", "),
+        true => [SOURCE, SOURCE_TIME, RUN, OPERATOR].join(", "),
         false => "no header".to_owned(),
     };
     plan.fact("each record", format!("{time}, and gains {headers}"));

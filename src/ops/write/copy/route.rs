@@ -7,16 +7,8 @@ use bytes::Bytes;
 use super::choice::{Choice, Chooser};
 use crate::broker::{Outgoing, Partitioner, Publisher};
 use crate::guard::Approved;
+use crate::model::provenance::{ALL, ATTEMPT, OPERATOR, RUN, SOURCE, SOURCE_ID, SOURCE_TIME};
 use crate::model::{Arena, CopyWork, Header, PartitionId, Purpose, Record, Source, Target};
-
-pub const SOURCE: &str = "weir-source";
-pub const SOURCE_TIME: &str = "weir-source-time";
-pub const RUN: &str = "weir-run";
-pub const OPERATOR: &str = "weir-operator";
-/// Tells the queue from one of the same name on another cluster, or before it was recreated.
-pub const SOURCE_ID: &str = "weir-source-id";
-pub const ATTEMPT: &str = "weir-redrive-attempt";
-const ALL: [&str; 6] = [SOURCE, SOURCE_TIME, RUN, OPERATOR, SOURCE_ID, ATTEMPT];
 
 pub struct Outlet<'a> {
     pub target: &'a Target,

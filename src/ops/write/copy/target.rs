@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::broker::Partitioner;
-use crate::model::{Failure, Listing, Name, PartitionId, Plan, Scope, Shape, Stream, Target};
+use crate::model::{
+    Failure, Listing, Name, PartitionId, Plan, Reading, Scope, Shape, Stream, Target,
+};
 use crate::ops::Reader;
 use crate::ops::write::CopyIntent;
 use crate::ops::write::sample::KeySample;
@@ -35,7 +37,7 @@ pub async fn plan(
              value of its key."
         )),
         Some(_) => {}
-        None if !stream.is_log() => {}
+        None if !stream.is_log() || stream.retention == Reading::Absent => {}
         None => plan.warn(format!("Whether {name} is compacted could not be read.")),
     }
     if stream.words.shape == Shape::Topic
@@ -57,6 +59,7 @@ pub async fn plan(
     let keeps_partition = asked.is_none() && !rules.is_empty() && kept.iter().any(Option::is_some);
     let keeps_all = kept.iter().all(|id| id.as_ref().is_some_and(|id| partitions.contains(id)));
     let (rule, placing) = match (asked, rules.first()) {
+        (_, None) if stream.depth != Reading::Absent => (None, "at its end".to_owned()),
         (_, None) => (None, "by key, by the broker".to_owned()),
         (Some(rule), _) => (Some(rule), format!("by key with {}, as asked", rule.name)),
         _ if keeps_partition && keeps_all => {

@@ -101,7 +101,7 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &PassWork) -> Result<R
             if receipt.status == Status::Applied { Status::Partial } else { receipt.status };
         receipt.notes.push(match work.is_mirrored() {
             true => mirror::leftover_note(&failure),
-            false => format!("Some messages stay hidden for up to a minute: {failure}"),
+            false => format!("{}: {failure}", lease.terms().unreleased),
         });
     }
     Ok(receipt)

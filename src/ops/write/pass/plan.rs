@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::mirror;
-use crate::broker::{QueueFacts, Wanted};
+use crate::broker::{QueueFacts, Vetting, Wanted};
 use crate::model::{Failure, Name, PassWork, Plan, QueueRedrive, Reading, Tap, Target, Work};
 use crate::ops::write::command::Command;
 use crate::ops::write::copy::{list_consumers, selection, state_selection};
@@ -63,8 +63,8 @@ impl Subject {
         Ok(Self { queue, gaps, work })
     }
 
-    /// `releases` is whether messages are expected to be leased and given back.
-    async fn plan(&self, reader: &Reader, title: String, releases: bool) -> Result<Plan, Failure> {
+    async fn plan(&self, reader: &Reader, title: String) -> Result<Plan, Failure> {
+        let (lease, releases) = (reader.lease().await?, self.work.releases());
         let (queue, name) = (&self.queue, &self.queue.name);
         let work = Work::Pass(Box::new(self.work.clone()));
         let mut plan = Plan::new(title, reader.site().await?, name.clone(), work);
@@ -73,7 +73,9 @@ impl Subject {
         match (&queue.messages, &queue.in_flight) {
             (Reading::Absent, _) => {}
             (Reading::Unknown(reason), _) => plan.fact("messages", format!("unknown: {reason}")),
-            (_, Reading::Absent) => plan.fact("messages", format!("{waiting} waiting")),
+            (_, Reading::Absent | Reading::Known(0, _)) => {
+                plan.fact("messages", format!("{waiting} waiting"))
+            }
             _ => plan.fact(
                 "messages",
                 format!("{waiting} waiting, and {in_flight} in flight, which are out of reach"),
@@ -100,7 +102,7 @@ impl Subject {
         if releases {
             let most = counted(self.work.most_held, "message");
             plan.fact("holds", format!("up to {most} until the pass ends; --hold changes that"));
-            plan.warn("Each message that is seen is hidden from others meanwhile, and its receive count goes up.");
+            plan.warn(lease.terms().holding);
         }
         if releases && queue.ordered {
             plan.warn(
@@ -120,6 +122,11 @@ impl Subject {
                 false => plan.warn(format!("{risk}, and this pass is one more.")),
             }
         }
+        let Vetting { facts, warnings, obstacles } =
+            lease.vet(&self.work, reader.deadline()).await?;
+        facts.into_iter().for_each(|(label, text)| plan.fact(label, text));
+        plan.warnings.extend(warnings);
+        plan.obstacles.extend(obstacles);
         Ok(plan)
     }
 }
@@ -139,7 +146,7 @@ pub(in crate::ops::write) async fn plan_browse(
     let (queue, is_mirrored) = (&subject.queue.name, subject.work.is_mirrored());
     let how =
         if is_mirrored { "through a temporary subscription" } else { "by leasing its messages" };
-    let mut plan = subject.plan(&reader, format!("Browse {queue}, {how}"), true).await?;
+    let mut plan = subject.plan(&reader, format!("Browse {queue}, {how}")).await?;
     plan.subjects.extend((queue != name).then(|| name.clone()));
     if subject.queue.feeders.is_empty() && !is_mirrored {
         plan.warn(format!(
@@ -148,8 +155,9 @@ pub(in crate::ops::write) async fn plan_browse(
     }
     plan.way_back = match is_mirrored {
         true => "None is needed.",
-        false => "Every message is released at the end, or within a minute if weir is killed. Receive counts stay raised.",
-    }.to_owned();
+        false => reader.lease().await?.terms().release,
+    }
+    .to_owned();
     let command = Command::new(verb, Some(name)).with(request.arguments()).with(flags);
     command
         .value("--limit", request.limit)
@@ -182,13 +190,12 @@ pub(in crate::ops::write) async fn plan_redrive(
     subject.work.redrive =
         Some(QueueRedrive { into: into.clone(), targets: targets.clone(), only: ids, per_second });
 
-    let is_filtered =
-        !request.query.is_empty() || request.window != Default::default() || !only.is_empty();
+    let is_filtered = subject.work.releases();
     let title = match targets.is_empty() {
         true => format!("Redrive {name}"),
         false => format!("Redrive {name} to {}", human::list(&targets, 2)),
     };
-    let mut plan = subject.plan(&reader, title, is_filtered).await?;
+    let mut plan = subject.plan(&reader, title).await?;
     plan.subjects.splice(..0, targets.first().filter(|_| targets.len() == 1).cloned());
     if !only.is_empty() {
         plan.fact("only", human::list(only.iter().map(|(_, id)| id), 3));
@@ -196,10 +203,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     if is_filtered {
         plan.fact("matches", "unknown until it runs, since planning leases nothing");
     }
-    plan.fact(
-        "each message",
-        "is sent with its body, attributes and key, and deleted once that is confirmed",
-    );
+    plan.fact("each message", reader.lease().await?.terms().forwarding);
     plan.fact(
         "rate",
         per_second

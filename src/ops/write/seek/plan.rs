@@ -183,8 +183,8 @@ async fn listing(
     // Such positions count nothing, and are long enough to need the room.
     if has_own_spelling {
         let way = |step: &Move| match (step.repeated, step.skipped) {
-            (None, Some(_)) => "repeats",
-            (Some(_), None) => "skips",
+            (None, Some(_)) | (Some(1..), Some(0)) => "repeats",
+            (Some(_), None) | (Some(0), Some(1..)) => "skips",
             (Some(_), Some(_)) => "-",
             (None, None) => "unknown",
         };

@@ -1,0 +1,148 @@
+//! The management API. Only its lists are used: getting a message through it is a delivery.
+
+use std::time::Instant;
+
+use reqwest::redirect::Policy;
+use reqwest::{StatusCode, Url};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Login;
+use crate::config::Connection;
+use crate::model::{Failure, FailureKind};
+use crate::net;
+
+const LARGEST_ANSWER: usize = 128 << 20;
+const LARGEST_PAGE: &str = "500";
+
+pub struct Api {
+    http: reqwest::Client,
+    base: Url,
+    login: Login,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    items: Vec<T>,
+    page_count: usize,
+}
+
+impl Api {
+    pub fn new(connection: &Connection, login: Login) -> Result<Self, Failure> {
+        let usual = match connection.url.scheme == "amqps" {
+            true => format!("https://{}:15671", login.host),
+            false => format!("http://{}:15672", login.host),
+        };
+        let base = Url::parse(connection.management_url.as_ref().unwrap_or(&usual)).ok();
+        let base =
+            base.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
+        let builder = reqwest::Client::builder().user_agent("weir").redirect(Policy::none());
+        let http = net::with_tls(builder, &connection.tls)?.build();
+        Ok(Self {
+            http: http.map_err(|error| Failure::usage(net::root(&error)))?,
+            base: base.ok_or(Failure::usage("`management_url` is not like https://HOST:15671"))?,
+            login,
+        })
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+        deadline: Instant,
+    ) -> Result<T, Failure> {
+        let (status, body) = self.fetch(path, query, deadline).await?;
+        match status {
+            StatusCode::OK => serde_json::from_slice(&body).map_err(|_| {
+                self.failure(FailureKind::Other, "gave an answer that was not understood")
+                    .then("Check `management_url`, and that this is RabbitMQ 3.13 or later.")
+            }),
+            // A missing right is answered as a wrong password is, and only the body tells them apart.
+            StatusCode::UNAUTHORIZED => {
+                let body = String::from_utf8_lossy(&body).to_lowercase();
+                let (what, step) = match () {
+                    () if body.contains("management user") => (
+                        "is closed to this user",
+                        "Give it the tag `monitoring`, with `rabbitmqctl set_user_tags`.",
+                    ),
+                    () if body.contains("virtual host") => {
+                        ("does not show this user that virtual host", super::PERMIT)
+                    }
+                    () => ("rejected the login", "Check the username and the password."),
+                };
+                Err(self.failure(FailureKind::Denied, what).then(step))
+            }
+            StatusCode::NOT_FOUND => Err(self.failure(FailureKind::NotFound, "does not have that")),
+            status => Err(self.failure(FailureKind::Unreachable, &format!("answered {status}"))),
+        }
+    }
+
+    /// With the number of calls. Leaving out the other columns makes a page many times smaller.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        columns: &str,
+        deadline: Instant,
+    ) -> Result<(Vec<T>, usize), Failure> {
+        let (mut all, mut number) = (vec![], 0);
+        loop {
+            number += 1;
+            let query =
+                [("columns", columns), ("page_size", LARGEST_PAGE), ("page", &number.to_string())];
+            let page: Page<T> = self.get(path, &query, deadline).await?;
+            all.extend(page.items);
+            if number >= page.page_count {
+                return Ok((all, number));
+            }
+        }
+    }
+
+    /// Whether a node is short of memory or disk, and so takes no messages.
+    pub async fn has_alarm(&self, deadline: Instant) -> Result<bool, Failure> {
+        match self.fetch(&["health", "checks", "alarms"], &[], deadline).await?.0 {
+            StatusCode::OK => Ok(false),
+            StatusCode::SERVICE_UNAVAILABLE => Ok(true),
+            status => Err(self.failure(FailureKind::Other, &format!("answered {status}"))),
+        }
+    }
+
+    async fn fetch(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+        deadline: Instant,
+    ) -> Result<(StatusCode, Vec<u8>), Failure> {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("api").extend(path);
+        }
+        let silent = |error: reqwest::Error| {
+            let what = match error.is_timeout() {
+                true => "did not answer in time".to_owned(),
+                false => format!("cannot be reached: {}", net::root(&error.without_url())),
+            };
+            self.failure(FailureKind::Unreachable, &what)
+                .then("Check that the management plugin is on, and set `management_url` if it is elsewhere.")
+        };
+        let request = self
+            .http
+            .get(url)
+            .query(query)
+            .timeout(deadline.saturating_duration_since(Instant::now()));
+        let request =
+            request.basic_auth(&self.login.username, Some(self.login.password.expose_secret()));
+        let response = request.send().await.map_err(silent)?;
+        let status = response.status();
+        Ok((status, net::body(response, LARGEST_ANSWER).await.map_err(silent)?.unwrap_or_default()))
+    }
+
+    fn failure(&self, kind: FailureKind, what: &str) -> Failure {
+        let (host, port) =
+            (self.base.host_str().unwrap_or_default(), self.base.port_or_known_default());
+        Failure::new(
+            kind,
+            format!("the management API at {host}:{} {what}", port.unwrap_or_default()),
+        )
+    }
+}

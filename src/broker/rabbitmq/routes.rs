@@ -1,0 +1,170 @@
+//! Exchanges and bindings, and from them where each queue's dead letters go.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::queue::Queue;
+
+#[derive(Deserialize)]
+pub struct Exchange {
+    pub name: String,
+    pub vhost: String,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    arguments: Value,
+}
+
+#[derive(Deserialize)]
+pub struct Binding {
+    vhost: String,
+    pub source: String,
+    destination: String,
+    destination_type: String,
+    pub routing_key: String,
+    #[serde(default)]
+    pub arguments: Value,
+}
+
+/// A virtual host, and a name in it.
+type Place = (String, String);
+
+#[derive(Default)]
+pub struct Routes {
+    pub exchanges: HashMap<Place, Exchange>,
+    bindings: Vec<Binding>,
+    /// Indexes into `bindings`.
+    from_exchange: HashMap<Place, Vec<usize>>,
+    to_queue: HashMap<Place, Vec<usize>>,
+}
+
+impl Routes {
+    pub fn new(exchanges: Vec<Exchange>, bindings: Vec<Binding>) -> Self {
+        let exchanges = exchanges.into_iter().map(|it| ((it.vhost.clone(), it.name.clone()), it));
+        let mut routes = Self { exchanges: exchanges.collect(), ..Self::default() };
+        for (index, binding) in bindings.iter().enumerate() {
+            let place = |name: &String| (binding.vhost.clone(), name.clone());
+            routes.from_exchange.entry(place(&binding.source)).or_default().push(index);
+            if binding.destination_type == "queue" {
+                routes.to_queue.entry(place(&binding.destination)).or_default().push(index);
+            }
+        }
+        Self { bindings, ..routes }
+    }
+
+    fn listed(&self, index: &HashMap<Place, Vec<usize>>, vhost: &str, name: &str) -> Vec<&Binding> {
+        let found = index.get(&(vhost.to_owned(), name.to_owned()));
+        found.into_iter().flatten().map(|index| &self.bindings[*index]).collect()
+    }
+
+    pub fn bindings_of(&self, queue: &Queue) -> Vec<&Binding> {
+        self.listed(&self.to_queue, &queue.vhost, &queue.name)
+    }
+
+    pub fn kind_of(&self, vhost: &str, exchange: &str) -> Option<&str> {
+        self.exchanges.get(&(vhost.to_owned(), exchange.to_owned())).map(|it| &*it.kind)
+    }
+
+    /// The names of the queues that its dead letters can reach. `None` if it has no such route,
+    /// and an error, as a clause, if the route drops them all.
+    pub fn dead_letters<'a>(&'a self, queue: &Queue) -> Option<Result<BTreeSet<&'a str>, String>> {
+        let exchange = queue.text("dead-letter-exchange")?;
+        // Without a key of its own, a dead letter keeps the one that it came with.
+        let arrival = |binding: &'a Binding| match self.kind_of(&queue.vhost, &binding.source) {
+            Some("direct" | "topic") => &*binding.routing_key,
+            _ => "#",
+        };
+        let keys = match queue.text("dead-letter-routing-key") {
+            Some(key) => vec![key],
+            None => self.bindings_of(queue).into_iter().map(arrival).collect(),
+        };
+        Some(self.reach(queue, exchange, &keys))
+    }
+
+    fn reach(
+        &self,
+        queue: &Queue,
+        exchange: &str,
+        keys: &[&str],
+    ) -> Result<BTreeSet<&str>, String> {
+        let vhost = &queue.vhost;
+        if self.kind_of(vhost, exchange).is_none() {
+            return Err(format!("its dead-letter exchange {exchange} does not exist"));
+        }
+        let (mut queues, mut passed, mut due) = (BTreeSet::new(), BTreeSet::new(), vec![exchange]);
+        while let Some(name) = due.pop() {
+            let Some(exchange) = self.exchanges.get(&(vhost.clone(), name.to_owned())) else {
+                continue;
+            };
+            if !passed.insert(name) {
+                continue;
+            }
+            let mut taken = self.listed(&self.from_exchange, vhost, name);
+            taken.retain(|binding| {
+                keys.iter().any(|key| may_take(&exchange.kind, &binding.routing_key, key))
+            });
+            due.extend(
+                exchange.arguments["alternate-exchange"].as_str().filter(|_| taken.is_empty()),
+            );
+            for binding in taken {
+                match &*binding.destination_type {
+                    "queue" => _ = queues.insert(&*binding.destination),
+                    _ => due.push(&binding.destination),
+                }
+            }
+        }
+        let exchange = if exchange.is_empty() { "the default exchange" } else { exchange };
+        Some(queues)
+            .filter(|it| !it.is_empty())
+            .ok_or(format!("no queue takes its dead letters from {exchange}"))
+    }
+}
+
+/// `key` may be a pattern itself, that of the binding by which a message came.
+fn may_take(kind: &str, bound: &str, key: &str) -> bool {
+    let words = |text| Vec::from_iter(str::split(text, '.'));
+    match kind {
+        "direct" => matches(&words(key), &words(bound)),
+        "topic" => matches(&words(key), &words(bound)) || matches(&words(bound), &words(key)),
+        _ => true,
+    }
+}
+
+fn matches(pattern: &[&str], words: &[&str]) -> bool {
+    // For each number of words, whether the pattern so far can have taken that many.
+    let mut taken = vec![false; words.len() + 1];
+    taken[0] = true;
+    for part in pattern {
+        let before = std::mem::replace(&mut taken, vec![false; words.len() + 1]);
+        for count in 0..=words.len() {
+            taken[count] = match *part {
+                "#" => before[count] || count > 0 && taken[count - 1],
+                _ => count > 0 && before[count - 1] && (*part == "*" || *part == words[count - 1]),
+            };
+        }
+    }
+    taken[words.len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_take;
+
+    #[test]
+    fn keys_and_patterns_meet_as_exchanges_have_them() {
+        for (kind, bound, key, expected) in [
+            ("direct", "a.b", "a.b", true),
+            ("direct", "a.*", "a.b", false),
+            ("direct", "a.b", "a.*", true),
+            ("topic", "a.#", "a", true),
+            ("topic", "#.c", "a.b.c", true),
+            ("topic", "a.*", "a.b.c", false),
+            ("topic", "b.#", "a.#", false),
+            ("fanout", "", "a", true),
+        ] {
+            assert_eq!(may_take(kind, bound, key), expected, "{kind} {bound} {key}");
+        }
+    }
+}

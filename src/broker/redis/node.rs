@@ -1,0 +1,161 @@
+//! One server: its connection, and the wording of what it refuses.
+
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::{
+    AsyncConnectionConfig, Cmd, Pipeline, RedisConnectionInfo, RedisError, ServerError, Value,
+};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_native_tls::TlsConnector;
+
+use crate::config::{Connection, Secret};
+use crate::model::{Failure, FailureKind};
+use crate::net;
+
+/// How every node of a connection is reached.
+pub struct Access {
+    username: Option<String>,
+    password: Option<SecretString>,
+    database: i64,
+    tls: Option<TlsConnector>,
+}
+
+impl Access {
+    pub async fn of(connection: &Connection) -> Result<Self, Failure> {
+        let of_redis_cli = std::env::var("REDISCLI_AUTH").ok().map(SecretString::from);
+        let is_tls = connection.url.scheme == "rediss";
+        Ok(Self {
+            username: connection.username.clone(),
+            password: Secret::resolve_any(&connection.password).await?.or(of_redis_cli),
+            database: connection.url.path.trim_start_matches('/').parse().unwrap_or(0),
+            tls: is_tls.then(|| net::connector(&connection.tls)).transpose()?.map(Into::into),
+        })
+    }
+
+    fn redact(&self, text: &str) -> String {
+        self.password
+            .iter()
+            .fold(text.to_owned(), |text, it| text.replace(it.expose_secret(), "***"))
+    }
+}
+
+pub struct Node {
+    /// `host:port`
+    pub address: String,
+    connection: Mutex<Option<MultiplexedConnection>>,
+}
+
+impl Node {
+    pub fn new(address: String) -> Self {
+        Self { address, connection: Mutex::default() }
+    }
+
+    pub fn host(&self) -> &str {
+        self.address.rsplit_once(':').map_or(&*self.address, |(host, _)| host)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.connection.lock().is_some()
+    }
+
+    /// One answer for each command, any of which may be a refusal.
+    pub async fn send(
+        &self,
+        access: &Access,
+        commands: Vec<Cmd>,
+        deadline: Instant,
+    ) -> Result<Vec<Value>, Failure> {
+        let (mut pipeline, count) = (Pipeline::new(), commands.len());
+        commands.into_iter().for_each(|command| _ = pipeline.add_command(command));
+        let exchange = async {
+            let open = self.connection.lock().clone();
+            let mut connection = match open {
+                Some(connection) => connection,
+                None => self.connect(access).await?,
+            };
+            *self.connection.lock() = Some(connection.clone());
+            let answers = connection.req_packed_commands(&pipeline, 0, count).await;
+            answers.map_err(|error| self.failure(access, &error))
+        };
+        let answers = tokio::time::timeout_at(deadline.into(), exchange).await;
+        let answers = answers.unwrap_or_else(|_| Err(self.unreachable("did not answer in time")));
+        answers.inspect_err(|_| *self.connection.lock() = None)
+    }
+
+    async fn connect(&self, access: &Access) -> Result<MultiplexedConnection, Failure> {
+        let stream = TcpStream::connect(&self.address).await;
+        let stream =
+            stream.map_err(|error| self.unreachable(&format!("cannot be reached: {error}")))?;
+        // Nagle's delay would only slow a pipeline down.
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = &access.tls else { return self.greet(access, stream).await };
+        let stream =
+            tls.connect(self.host().trim_matches(['[', ']']), stream).await.map_err(|error| {
+                let cause = format!("TLS to {} failed: {}", self.address, net::root(&error));
+                Failure::new(FailureKind::Denied, cause)
+                    .then("Check the port, and ca_file in the config.")
+            })?;
+        self.greet(access, stream).await
+    }
+
+    async fn greet(
+        &self,
+        access: &Access,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<MultiplexedConnection, Failure> {
+        let mut login =
+            RedisConnectionInfo::default().set_db(access.database).set_skip_set_lib_name();
+        if let Some(password) = &access.password {
+            login = login.set_password(password.expose_secret());
+        }
+        if let Some(username) = &access.username {
+            login = login.set_username(username);
+        }
+        let config = AsyncConnectionConfig::new().set_response_timeout(None);
+        let greeted = MultiplexedConnection::new_with_config(&login, stream, config).await;
+        let (connection, driver) = greeted.map_err(|error| self.failure(access, &error))?;
+        tokio::spawn(driver);
+        Ok(connection)
+    }
+
+    fn unreachable(&self, what: &str) -> Failure {
+        Failure::new(FailureKind::Unreachable, format!("{} {what}", self.address))
+            .then("Check the address, and whether it needs rediss:// for TLS.")
+    }
+
+    fn failure(&self, access: &Access, error: &RedisError) -> Failure {
+        if error.kind() == redis::ErrorKind::AuthenticationFailed || error.code() == Some("NOAUTH")
+        {
+            return Failure::new(
+                FailureKind::Denied,
+                format!("{} rejected the login", self.address),
+            )
+            .then("Check the username and the password.");
+        }
+        self.unreachable(&format!("failed: {}", access.redact(&error.to_string())))
+    }
+}
+
+pub fn refusal(error: &ServerError) -> Failure {
+    let said =
+        format!("Redis answered \"{} {}\"", error.code(), error.details().unwrap_or_default());
+    match error.code() {
+        "NOAUTH" | "WRONGPASS" => Failure::new(FailureKind::Denied, "the server needs a password")
+            .then("Put it in the config, the URL or REDISCLI_AUTH."),
+        "NOPERM" => Failure::new(FailureKind::Denied, said).then("Allow it with ACL SETUSER."),
+        "WRONGTYPE" => Failure::new(FailureKind::NotFound, "the key is not a stream"),
+        "NOGROUP" => Failure::new(FailureKind::NotFound, "the group has been deleted"),
+        _ if said.contains("no such key") => {
+            Failure::new(FailureKind::NotFound, "there is no such stream")
+        }
+        "LOADING" | "BUSY" | "CLUSTERDOWN" | "MASTERDOWN" | "TRYAGAIN" | "ASK" | "MOVED" => {
+            Failure::new(FailureKind::Unreachable, said)
+        }
+        "READONLY" => Failure::other("the server is a replica").then("Connect to its primary."),
+        _ => Failure::other(said),
+    }
+}

@@ -1,0 +1,200 @@
+//! Reads with XRANGE, which no group notices.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use redis::{Value, cmd};
+
+use super::id::{Id, Ids};
+use super::nodes::Nodes;
+use super::state::{Count, range};
+use super::{Redis, WORDS, entry, reply, whole_stream};
+use crate::broker::{
+    Bounds, Extent, Manner, PartitionReader, Positions, Read, StreamReader, Visibility,
+};
+use crate::config;
+use crate::model::{
+    Failure, FailureKind, Name, PartitionId, Position, Reading, Record, Vocabulary,
+};
+use crate::text::time::Window;
+
+/// Pages grow from this until they hold about [`PAGE_BYTES`].
+const FIRST_PAGE: u64 = 32;
+const LARGEST_PAGE: u64 = 1000;
+const PAGE_BYTES: usize = 1 << 20;
+const PAGE_BACKWARDS: u64 = 200;
+const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
+
+#[async_trait]
+impl Read for Redis {
+    fn words(&self, _stream: &str) -> &'static Vocabulary {
+        &WORDS
+    }
+
+    async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {
+        Ok(self.keys(deadline).await?.names.into_iter().collect())
+    }
+
+    async fn extents(
+        &self,
+        streams: &[Name],
+        window: Window,
+        _: Visibility,
+        deadline: Instant,
+    ) -> Result<Vec<Extent>, Failure> {
+        let states = match streams {
+            [one] => vec![Ok(self.state(one, deadline).await?)],
+            _ => self.states(streams, deadline).await,
+        };
+        let present = streams.iter().zip(states).filter(|(_, state)| {
+            !state.as_ref().is_err_and(|failure| failure.kind == FailureKind::NotFound)
+        });
+        let extents = present.map(|(name, state)| Extent {
+            stream: name.clone(),
+            partition: whole_stream(),
+            bounds: state.map_err(|failure| failure.cause.into()).map(|state| {
+                let (start, end) = (state.start(), state.end());
+                let window_start = window.from.map_or(start, Id::at).clamp(start, end);
+                let window_end = window.to.map_or(end, Id::at).clamp(window_start, end);
+                let [start, window_start, window_end, end] =
+                    [start, window_start, window_end, end].map(Id::position);
+                Bounds { start, window_start, window_end, end, held_back: false }
+            }),
+        });
+        Ok(extents.collect())
+    }
+
+    fn positions(&self) -> &dyn Positions {
+        &Ids
+    }
+
+    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure> {
+        let (nodes, settings) = (self.nodes.clone(), self.settings.clone());
+        Ok(Box::new(Source { nodes, settings, stream: stream.clone(), timeout: manner.timeout }))
+    }
+
+    fn failures_in(&self, stream: &str) -> Option<Name> {
+        self.settings.dead_letters.get(stream).map(|it| it.from.clone())
+    }
+
+    async fn count_from(&self, stream: &Name, from: &Position, deadline: Instant) -> Reading<u64> {
+        let mut count = match self.state(stream, deadline).await {
+            Ok(state) => Count::to_end(&state, Id::of(from)),
+            Err(failure) => return Reading::unknown(failure.cause),
+        };
+        self.count(vec![&mut count], deadline).await;
+        count.reading()
+    }
+}
+
+#[derive(Clone)]
+struct Source {
+    nodes: Arc<Nodes>,
+    settings: Arc<config::Redis>,
+    stream: Name,
+    timeout: Duration,
+}
+
+impl Source {
+    fn records(&self, entries: Value) -> Vec<Record> {
+        let entries = reply::items(entries).into_iter();
+        entries.filter_map(|it| entry::record(&self.settings, &self.stream, it)).collect()
+    }
+}
+
+#[async_trait]
+impl StreamReader for Source {
+    fn partition(
+        &self,
+        _: &PartitionId,
+        from: &Position,
+        to: Option<&Position>,
+    ) -> Result<Box<dyn PartitionReader>, Failure> {
+        let (from, to) = (Id::of(from), to.map(Id::of));
+        Ok(Box::new(Pages {
+            of: self.clone(),
+            from,
+            to,
+            size: FIRST_PAGE,
+            is_behind: to.is_some(),
+        }))
+    }
+
+    async fn last(
+        &self,
+        _: &PartitionId,
+        floor: &Position,
+        to: &Position,
+    ) -> Result<(Position, Vec<Record>), Failure> {
+        let ends = [Id::of(to).previous(), Id::of(floor)].map(|id| id.to_string());
+        let page = cmd("XREVRANGE")
+            .arg(&*self.stream)
+            .arg(&ends)
+            .arg("COUNT")
+            .arg(PAGE_BACKWARDS)
+            .to_owned();
+        let mut records =
+            self.records(self.nodes.ask(&self.stream, page, Instant::now() + self.timeout).await?);
+        records.reverse();
+        let oldest = records.first().filter(|_| records.len() as u64 == PAGE_BACKWARDS);
+        Ok((oldest.map_or(floor, |oldest| &oldest.position).clone(), records))
+    }
+}
+
+struct Pages {
+    of: Source,
+    from: Id,
+    to: Option<Id>,
+    size: u64,
+    /// Entries were waiting at `from`, so a start beyond it means that they have been trimmed.
+    is_behind: bool,
+}
+
+#[async_trait]
+impl PartitionReader for Pages {
+    async fn next(&mut self) -> Result<Vec<Record>, Failure> {
+        let Source { nodes, stream, timeout, .. } = &self.of;
+        let to = self.to.unwrap_or(Id::LAST);
+        while self.from < to {
+            let commands =
+                [range(stream, self.from, to, self.size), range(stream, Id::ZERO, Id::LAST, 1)];
+            let commands = commands.into_iter().take(1 + usize::from(self.is_behind));
+            let commands = commands.map(|command| (stream.clone(), command)).collect();
+            let mut answers = nodes.ask_all(commands, Instant::now() + *timeout).await.into_iter();
+            let records = match answers.next().unwrap_or(Ok(Value::Nil)) {
+                Err(failure) if self.to.is_none() && failure.kind == FailureKind::Unreachable => {
+                    vec![]
+                }
+                page => self.of.records(page?),
+            };
+            let reaches_back =
+                records.first().is_some_and(|first| Id::of(&first.position) == self.from);
+            if let Some(Ok(oldest)) = answers.next()
+                && !reaches_back
+                && reply::id(&oldest).is_none_or(|start| start > self.from)
+            {
+                return Err(Failure::new(
+                    FailureKind::NotFound,
+                    "the stream has been trimmed past this read",
+                ));
+            }
+            let Some(last) = records.last() else {
+                if self.to.is_some() {
+                    break;
+                }
+                tokio::time::sleep(FOLLOW_PAUSE).await;
+                continue;
+            };
+            self.is_behind = records.len() as u64 == self.size;
+            self.from = match self.to {
+                Some(to) if !self.is_behind => to,
+                _ => Id::of(&last.position).next(),
+            };
+            let mean = records.iter().map(Record::size).sum::<usize>() / records.len();
+            self.size = ((PAGE_BYTES / mean) as u64).clamp(1, LARGEST_PAGE.min(4 * self.size));
+            return Ok(records);
+        }
+        Ok(vec![])
+    }
+}

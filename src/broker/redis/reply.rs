@@ -1,0 +1,72 @@
+//! Takes Redis's answers apart. Fields are found by name, since each version adds some.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use redis::Value;
+
+use super::id::Id;
+
+pub fn items(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        _ => vec![],
+    }
+}
+
+pub fn bytes(value: Value) -> Bytes {
+    match value {
+        Value::BulkString(bytes) => bytes.into(),
+        _ => Bytes::new(),
+    }
+}
+
+/// `None` also for bytes that are not UTF-8.
+pub fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::BulkString(bytes) => String::from_utf8(bytes.clone()).ok(),
+        Value::SimpleString(text) => Some(text.clone()),
+        _ => None,
+    }
+}
+
+/// `None` also for a negative one, which Redis's own lag can be.
+pub fn number(value: &Value) -> Option<u64> {
+    match value {
+        Value::Int(number) => (*number).try_into().ok(),
+        _ => None,
+    }
+}
+
+/// Of an entry, or of anything else that starts with an id.
+pub fn id(value: &Value) -> Option<Id> {
+    match value {
+        Value::Array(items) => id(items.first()?),
+        value => Id::parse(&text(value)?),
+    }
+}
+
+pub fn pairs(value: Value) -> impl Iterator<Item = (Value, Value)> {
+    let mut items = items(value).into_iter();
+    std::iter::from_fn(move || Some((items.next()?, items.next()?)))
+}
+
+pub struct Fields(HashMap<String, Value>);
+
+impl Fields {
+    pub fn of(value: Value) -> Self {
+        Self(pairs(value).filter_map(|(name, value)| Some((text(&name)?, value))).collect())
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        text(self.0.get(name)?)
+    }
+
+    pub fn number(&self, name: &str) -> Option<u64> {
+        number(self.0.get(name)?)
+    }
+
+    pub fn id(&self, name: &str) -> Option<Id> {
+        id(self.0.get(name)?)
+    }
+}

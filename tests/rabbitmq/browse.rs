@@ -1,0 +1,72 @@
+//! Looking at messages, which a queue counts as delivering them.
+
+use serde_json::json;
+
+use crate::support::rabbitmq::{CURRENT, OLD, Vhost};
+use crate::support::records::{numbered, sorted, text, values};
+use crate::support::weir::{assert_has, items};
+use crate::{fail, quorum, shop};
+
+#[test]
+fn deaths_are_decoded_and_grouped_by_cause_and_everything_is_given_back_in_order() {
+    for node in [CURRENT, OLD] {
+        let vhost = shop(Vhost::new(node), json!({}), json!({}));
+        fail(&vhost, &numbered(3));
+        vhost.call(json!(["publish", "events", "order.paid", ["late"], {"expiration": "1"}]));
+        vhost.shows("failed", 4);
+        let weir = vhost.weir("");
+        weir.run("dlq show failed").prints("--execute");
+
+        let shown = weir.run("dlq show failed --execute").exits(0);
+        assert_eq!(sorted(values(&shown)), ["late", "m00", "m01", "m02"]);
+        let first = shown.lines().into_iter().find(|it| it["value"] == "m00").unwrap();
+        assert_has(
+            &first["dead_letter"],
+            json!({"stream": "orders", "convention": "rabbitmq", "attempts": 1}),
+        );
+        let causes =
+            weir.run("dlq causes failed --execute --json").exits(0).json()["causes"].take();
+        let causes = Vec::from_iter(
+            items(&causes).iter().map(|it| format!("{} {}", it["count"], text(&it["error"]))),
+        );
+        assert_eq!(causes, ["3 rejected by a consumer of orders", "1 expired in orders"]);
+        assert_eq!(vhost.drain("failed"), ["m00", "m01", "m02", "late"]);
+    }
+}
+
+#[test]
+fn browsing_a_default_quorum_queue_25_times_loses_nothing() {
+    for node in [CURRENT, OLD] {
+        let vhost = shop(Vhost::new(node), json!({}), quorum());
+        fail(&vhost, &numbered(5));
+        let weir = vhost.weir("");
+        for _ in 0..25 {
+            let outcome = weir.run("dlq show failed --execute");
+            match node {
+                CURRENT => _ = outcome.exits(4).complains("once it has been given back 21 times"),
+                _ => assert_eq!(sorted(values(&outcome.exits(0))), numbered(5)),
+            }
+        }
+        vhost.shows("failed", 5);
+        assert_eq!(sorted(vhost.drain("failed")), numbered(5));
+    }
+}
+
+#[test]
+fn the_danger_is_real_and_a_filtered_redrive_or_a_queue_that_deletes_itself_is_refused_too() {
+    let vhost = shop(
+        Vhost::new(CURRENT),
+        json!({}),
+        json!({"x-queue-type": "quorum", "x-delivery-limit": 1}),
+    );
+    fail(&vhost, &numbered(1));
+    vhost.api("PUT", "queues/%/fleeting", json!({"auto_delete": true, "durable": true}));
+    let weir = vhost.weir("");
+    weir.run("dlq redrive failed --grep other --execute")
+        .exits(4)
+        .complains("one look could be the last");
+    weir.run("dlq show fleeting --execute").exits(4).complains("when its last consumer leaves");
+    vhost.take("failed", 1, "return");
+    vhost.take("failed", 1, "return");
+    vhost.shows("failed", 0);
+}

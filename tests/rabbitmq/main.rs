@@ -1,0 +1,44 @@
+//! weir against RabbitMQ 4 and 3.13. Each test has a virtual host of its own.
+
+// clippy.toml exempts only `#[test]` functions, and not their helpers.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod browse;
+mod redrive;
+mod watching;
+
+use serde_json::{Value, json};
+
+use crate::support::rabbitmq::Vhost;
+
+/// `orders` and its sibling `audit` take `order.paid` from `events`. What `orders` rejects goes by
+/// that same key to `failed`. The arguments are added to those of `orders` and of `failed`.
+fn shop(vhost: Vhost, mut orders: Value, failed: Value) -> Vhost {
+    vhost.exchange("events", "topic");
+    vhost.exchange("dead", "direct");
+    orders["x-dead-letter-exchange"] = "dead".into();
+    for (queue, arguments) in [("orders", orders), ("audit", json!({})), ("failed", failed)] {
+        vhost.queue(queue, arguments);
+    }
+    vhost.bind("events", "order.*", "orders");
+    vhost.bind("events", "#", "audit");
+    vhost.bind("dead", "order.paid", "failed");
+    vhost
+}
+
+/// Has the consumer of `orders` reject these.
+fn fail(vhost: &Vhost, bodies: &[String]) {
+    let before = vhost.ready("failed");
+    vhost.publish("events", "order.paid", bodies);
+    vhost.take("orders", bodies.len(), "reject");
+    vhost.shows("failed", before + bodies.len());
+    vhost.shows("orders", 0);
+}
+
+fn quorum() -> Value {
+    json!({"x-queue-type": "quorum"})
+}
