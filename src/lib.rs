@@ -2,7 +2,12 @@
 //!
 //! The supported interface is the command line, its JSON and the files it reads and writes.
 
+// What the adapters share stays in when some of them are left out.
+#![cfg_attr(not(feature = "all-brokers"), allow(dead_code, unused_imports, unused_variables))]
+
+#[cfg(feature = "aws")]
 mod aws;
+#[cfg(feature = "azure")]
 mod azure;
 mod broker;
 mod cli;
@@ -10,6 +15,7 @@ mod config;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzz;
+#[cfg(feature = "google")]
 mod google;
 mod guard;
 mod health;

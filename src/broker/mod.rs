@@ -3,17 +3,25 @@
 mod action;
 pub mod connect;
 pub mod demo;
+#[cfg(feature = "azure")]
 pub mod eventhubs;
+#[cfg(feature = "kafka")]
 pub mod kafka;
+#[cfg(feature = "aws")]
 pub mod kinesis;
 mod lease;
 mod log_seek;
+#[cfg(feature = "postgres")]
 pub mod postgres;
+#[cfg(feature = "google")]
 pub mod pubsub;
+#[cfg(feature = "rabbitmq")]
 pub mod rabbitmq;
 mod read;
+#[cfg(feature = "redis")]
 pub mod redis;
 mod shards;
+#[cfg(feature = "aws")]
 pub mod sqs;
 mod time_seek;
 mod write;

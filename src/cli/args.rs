@@ -19,7 +19,8 @@ Examples:
   weir lag -c prod --for 30s         watch for 30 seconds, then print verdicts
   weir seek ledger --to-time 14:05   print the plan; --execute applies it
 
-Exit codes: 0 done, 1 failed, 2 bad arguments or config, 3 partial, 4 refused.";
+Exit codes: 0 done, 1 failed, 2 bad arguments or config, 3 partial,
+4 refused, 5 `check` has findings.";
 
 /// The terminal console for a stream that has fallen behind.
 #[derive(Debug, Parser)]
@@ -85,6 +86,10 @@ pub enum Command {
     Undo(UndoOptions),
     /// Go on with a replay or redrive that stopped short
     Resume(ResumeOptions),
+    /// Print a script that completes weir's commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a directory
+    Man { directory: Option<PathBuf> },
 }
 
 /// The commands that talk to brokers.
@@ -127,6 +132,22 @@ pub enum Query {
         name: String,
         #[command(flatten)]
         observation: Observation,
+    },
+    /// Find what could become an incident; exits with 5 if there are findings
+    Check {
+        /// List muted findings too; JSON always has them
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        inspection: Inspection,
+    },
+    /// Write a handover in Markdown: verdicts, trends, dead letters and recent actions
+    Report {
+        /// How far back the journal's actions go
+        #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
+        since: Duration,
+        #[command(flatten)]
+        inspection: Inspection,
     },
 }
 
@@ -178,6 +199,20 @@ pub struct Observation {
     pub duration: Option<Duration>,
 }
 
+/// For a command that is not worth much without rates.
+#[derive(Debug, Args)]
+pub struct Inspection {
+    /// Watch for this long first, for rates, trends and rebalances
+    #[arg(long = "for", value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
+    pub duration: Duration,
+}
+
+impl Inspection {
+    pub fn observation(&self) -> Observation {
+        Observation { duration: Some(self.duration) }
+    }
+}
+
 #[derive(Debug, Args)]
 pub struct StreamsOptions {
     /// Include the broker's internal streams
@@ -217,6 +252,14 @@ pub struct LagOptions {
     /// Read no records: faster, but ages and most verdicts are unknown
     #[arg(long)]
     pub no_age: bool,
+
+    /// Wait until all that is unread now has been read; exits with 1 if that takes longer than this
+    #[arg(long, value_name = "TIMEOUT", value_parser = parse_duration, conflicts_with_all = ["no_age", "duration"])]
+    pub wait_until_caught_up: Option<Duration>,
+
+    /// Print metrics for Prometheus's textfile collector
+    #[arg(long, conflicts_with = "json")]
+    pub prometheus: bool,
 
     /// List dormant consumers in the table too; JSON always has them
     #[arg(long)]

@@ -13,6 +13,7 @@ pub enum Exit {
     Usage = 2,
     Partial = 3,
     Refused = 4,
+    Findings = 5,
 }
 
 #[derive(Debug, thiserror::Error)]

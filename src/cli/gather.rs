@@ -1,6 +1,7 @@
 //! Asks every connection at once, and decides what their failures mean for the command.
 
 use std::io::IsTerminal;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
@@ -8,6 +9,7 @@ use super::Invocation;
 use super::args::Observation;
 use super::exit::{Exit, complain};
 use super::output::ErrorEntry;
+use crate::config::Connection;
 use crate::model::{ConsumerReport, Failure, FailureKind, Name, Scope, Snapshot};
 use crate::ops::{Depth, Watcher, not_found, path};
 use crate::text::human;
@@ -38,30 +40,50 @@ pub async fn gather(
     if !duration.is_zero() && std::io::stderr().is_terminal() {
         complain(&format!("watching for {}", human::setting(duration)));
     }
-    let looks = invocation.connections.iter().map(async |connection| {
-        let mut watcher =
-            Watcher::new(&invocation.session, connection.clone(), scope.clone(), depth);
-        (connection.name.clone(), watcher.observe(duration).await)
-    });
-    let mut gathered = Gathered { snapshots: vec![], errors: vec![] };
-    for (connection, outcome) in join_all(looks).await {
-        match outcome {
-            Ok(snapshot) => {
-                gathered
-                    .errors
-                    .extend(snapshot.gaps.iter().map(|gap| (connection.clone(), gap.clone())));
-                gathered.snapshots.push((connection, snapshot));
+    Watchers::new(invocation, scope, depth).look(duration).await
+}
+
+/// One for each connection, which remembers its earlier looks.
+pub struct Watchers<'a> {
+    invocation: &'a Invocation,
+    scope: &'a Scope,
+    each: Vec<Watcher>,
+}
+
+impl<'a> Watchers<'a> {
+    pub fn new(invocation: &'a Invocation, scope: &'a Scope, depth: Depth) -> Self {
+        let watcher =
+            |it: &Connection| Watcher::new(&invocation.session, it.clone(), scope.clone(), depth);
+        Self { invocation, scope, each: invocation.connections.iter().map(watcher).collect() }
+    }
+
+    pub fn next_look(&self) -> Instant {
+        self.each.iter().map(Watcher::next_sweep).max().unwrap_or_else(Instant::now)
+    }
+
+    pub async fn look(&mut self, duration: Duration) -> Gathered {
+        let outcomes = join_all(self.each.iter_mut().map(|it| it.observe(duration))).await;
+        let mut gathered = Gathered { snapshots: vec![], errors: vec![] };
+        for (connection, outcome) in self.invocation.connections.iter().zip(outcomes) {
+            let name = connection.name.clone();
+            match outcome {
+                Ok(snapshot) => {
+                    gathered
+                        .errors
+                        .extend(snapshot.gaps.iter().map(|gap| (name.clone(), gap.clone())));
+                    gathered.snapshots.push((name, snapshot));
+                }
+                Err(failure) => gathered.errors.push((name, failure)),
             }
-            Err(failure) => gathered.errors.push((connection, failure)),
         }
+        path::add_remarks(&mut gathered.snapshots, &self.invocation.session.config.links);
+        gathered.narrow(self.invocation, self.scope);
+        // A name need only exist on one of the connections.
+        if !gathered.snapshots.is_empty() {
+            gathered.errors.retain(|(_, failure)| failure.kind != FailureKind::NotFound);
+        }
+        gathered
     }
-    path::add_remarks(&mut gathered.snapshots, &invocation.session.config.links);
-    gathered.narrow(invocation, scope);
-    // A name need only exist on one of the connections.
-    if !gathered.snapshots.is_empty() {
-        gathered.errors.retain(|(_, failure)| failure.kind != FailureKind::NotFound);
-    }
-    gathered
 }
 
 impl Gathered {
@@ -104,6 +126,10 @@ impl Gathered {
         entries
             .map(|(connection, failure)| ErrorEntry { connection, message: failure.to_string() })
             .collect()
+    }
+
+    pub fn is_whole(&self, connection: &Name) -> bool {
+        self.errors.iter().all(|(name, _)| name != connection)
     }
 
     /// Whether some connection, or part of one, may hold more than is shown.

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use super::Invocation;
 use super::args::LagOptions;
 use super::exit::{Exit, Outcome, complain};
 use super::gather::{self, Gathered, gather};
 use super::output::lag::{Body, ConsumerEntry};
-use super::output::{self, Document};
+use super::output::{self, Document, prometheus};
 use super::table::Align::{Left, Right};
-use super::table::Table;
+use super::table::{Table, terminal_width, wrap};
+use super::{Invocation, wait};
 use crate::model::{Backlog, ConsumerReport, Failure, Reading, Scope, Standing, Unit, Verdict};
 use crate::ops::Depth;
 use crate::text::human::{self, counted, spelled};
@@ -21,16 +21,24 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
         consumer: gather::name(options.consumer.as_deref())?,
         stream: gather::name(options.stream.as_deref())?,
         consumed_only: true,
-        is_only_look: options.observation.duration.is_none(),
+        is_only_look: options.observation.duration.or(options.wait_until_caught_up).is_none(),
     };
     let depth = if options.no_age { Depth::Positions } else { Depth::Ages };
-    let mut gathered = gather(invocation, &scope, depth, &options.observation).await;
+    let (mut gathered, shortfall) = match options.wait_until_caught_up {
+        Some(patience) => wait::until_caught_up(invocation, &scope, patience).await,
+        None => (gather(invocation, &scope, depth, &options.observation).await, None),
+    };
     if !options.no_age {
         note_missing_ages(&mut gathered);
     }
     let reports = gathered.reports();
 
     output::print(|out| match invocation.json {
+        _ if options.prometheus => {
+            let states =
+                invocation.connections.iter().map(|it| (&it.name, gathered.is_whole(&it.name)));
+            prometheus::write(out, &Vec::from_iter(states), &reports)
+        }
         true => {
             let zone = &invocation.session.timezone;
             let times = gathered.snapshots.iter().map(|(name, s)| (name, output::time(s.at, zone)));
@@ -49,6 +57,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     let partial =
         reports.iter().filter(|r| r.is_partial() && r.verdict != Verdict::Dormant).count();
     Ok(match gathered.conclude() {
+        Exit::Done | Exit::Partial if let Some(failure) = shortfall => return Err(failure.into()),
         Exit::Done if partial > 0 => {
             let rows = counted(partial, "consumer");
             complain(&format!(
@@ -152,7 +161,9 @@ fn write_details(
             pipeline::facts(report).iter().map(|(label, value)| format!("{label}: {value}")),
         );
         facts.retain(|fact| !fact.ends_with(": -"));
-        writeln!(out, "  {}", escape(&facts.join(", ")))?;
+        for line in wrap(&escape(&facts.join(", ")), terminal_width().unwrap_or(usize::MAX) - 2) {
+            writeln!(out, "  {line}")?;
+        }
         if consumer.words.partition.is_empty() {
             continue;
         }

@@ -1,19 +1,23 @@
 //! The command line: arguments, output and exit codes.
 
 mod args;
+mod check;
 mod connectors;
 mod exit;
 mod gather;
 mod journal;
 mod lag;
 mod layout;
+mod manual;
 mod output;
 mod path;
 mod read;
+mod report;
 mod slots;
 mod status_line;
 mod streams;
 mod table;
+mod wait;
 mod write;
 
 use std::process::ExitCode;
@@ -72,6 +76,8 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
     let wanted = [&arguments.connections[..], &arguments.connection[..]].concat();
     let command = match arguments.command.take() {
         Some(Command::Init) => return init(&arguments),
+        Some(Command::Completions { shell }) => return manual::completions(shell),
+        Some(Command::Man { directory }) => return manual::man(directory.as_deref()),
         Some(Command::Demo) => return console(&arguments, &[DEMO.to_owned()]).await,
         Some(Command::Journal(options)) => {
             return journal::run(&session(&arguments)?, &options, arguments.json);
@@ -117,6 +123,10 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         }
         args::Query::Slots { observation, .. } => slots::run(&invocation, &observation).await,
         args::Query::Connectors { command } => connectors::run(&invocation, command).await,
+        args::Query::Check { all, inspection } => check::run(&invocation, &inspection, all).await,
+        args::Query::Report { since, inspection } => {
+            report::run(&invocation, &inspection, since).await
+        }
         args::Query::Path { name, observation } => {
             path::run(&invocation, &name, &observation).await
         }

@@ -38,6 +38,7 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Config, Failure> {
         },
         decoders: file.decoders.into_iter().map(|written| document.decoder(written)).collect(),
         dead_letters: dead_letters(file.dead_letters),
+        requirements: file.checks.into(),
         links: file.links,
         connections: connections
             .into_iter()

@@ -2,6 +2,7 @@
 
 mod aws;
 mod azure;
+mod checks;
 mod connection;
 mod database;
 mod document;
@@ -42,7 +43,7 @@ pub use toml_errors::parse_toml;
 pub use units::{parse_duration, parse_timezone};
 pub use url::{Url, is_loopback};
 
-use crate::model::{Failure, Policy, Tie};
+use crate::model::{Failure, Policy, Requirements, Tie};
 
 const EXAMPLE: &str = include_str!("../../config/example.toml");
 
@@ -56,6 +57,7 @@ pub struct Config {
     pub keys: BTreeMap<String, Vec<String>>,
     pub watch: Watch,
     pub policy: Policy,
+    pub requirements: Requirements,
     pub decoders: Vec<DecoderRule>,
     pub dead_letters: DeadLetters,
     pub links: Vec<Tie>,
@@ -84,6 +86,7 @@ impl Default for Config {
                 age_bytes_per_second: 4 << 20,
             },
             policy: Policy::default(),
+            requirements: Requirements::default(),
             decoders: vec![],
             dead_letters: DeadLetters::default(),
             links: vec![],

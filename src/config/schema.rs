@@ -26,6 +26,7 @@ pub struct File {
     pub watch: Watch,
     pub health: Health,
     pub budgets: Vec<Budget>,
+    pub checks: super::checks::Written,
     pub decoders: Vec<Decoder>,
     pub dead_letters: DeadLetters,
     pub links: Vec<Tie>,

@@ -46,8 +46,14 @@ pub fn amend(last: &Snapshot, glance: Snapshot) -> Snapshot {
         let mut consumers = new.consumers.clone();
         consumers.extend(old.consumers.iter().filter(|(name, _)| !is_fresh(name)).cloned());
         consumers.sort_by_key(|(_, verdict)| *verdict);
-        let may_have_more_consumers = old.may_have_more_consumers;
-        Arc::new(StreamReport { consumers, may_have_more_consumers, ..StreamReport::clone(new) })
+        let (may_have_more_consumers, application) =
+            (old.may_have_more_consumers, old.application.clone());
+        Arc::new(StreamReport {
+            consumers,
+            may_have_more_consumers,
+            application,
+            ..StreamReport::clone(new)
+        })
     };
     Snapshot {
         at: glance.at,
@@ -58,5 +64,7 @@ pub fn amend(last: &Snapshot, glance: Snapshot) -> Snapshot {
         has_only_readers: last.has_only_readers,
         gaps: if last.gaps.is_empty() { glance.gaps.clone() } else { last.gaps.clone() },
         notices: last.notices.clone(),
+        dead_ends: last.dead_ends.clone(),
+        events: glance.events.clone(),
     }
 }

@@ -11,8 +11,8 @@ use super::meter::Meter;
 use super::slot::Replies;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
-    Backlog, Consumer, Member, PartitionId, Point, Position, Precision, QuickMap, Reading, Shape,
-    Verdict,
+    Backlog, Consumer, Member, Pace, PartitionId, Point, Position, Precision, QuickMap, Reading,
+    Shape, Verdict,
 };
 
 /// For each row, as far as a connection's rows can share [`POINTS_IN_ALL`].
@@ -31,7 +31,13 @@ pub struct ConsumerMemory {
     /// Once may have been a seek.
     pub outside_commits: u32,
     pub rewind: Option<Rewind>,
+    /// When the recent ones began.
+    pub rebalances: Vec<Timestamp>,
+    /// Its verdict as the timeline has it.
+    pub noted: Option<Verdict>,
+    pub pace: Pace,
     pub points: Vec<Point>,
+    was_rebalancing: bool,
     pub past: Past,
     pub replies: Replies,
     /// How many times new members have appeared.
@@ -100,7 +106,11 @@ impl ConsumerMemory {
             seen_active: false,
             outside_commits: 0,
             rewind: None,
+            rebalances: vec![],
+            noted: None,
+            pace: Pace::default(),
             points: vec![],
+            was_rebalancing: false,
             past: Past::default(),
             replies: Replies::default(),
             joins: 0,
@@ -115,11 +125,7 @@ impl ConsumerMemory {
     }
 
     pub fn track(&mut self, consumer: &Consumer, now: Timestamp) {
-        if let (Some(before), Some(members)) =
-            (self.outline.members.value(), consumer.members.value())
-        {
-            self.joins += u32::from(has_newcomer(before, members));
-        }
+        self.track_members(consumer, now);
         let mut shortest_wait: Option<Duration> = None;
         let (mut moved, mut rewound) = (false, 0);
         if self.partitions.len() > consumer.partitions.len() && !consumer.partitions.is_empty() {
@@ -173,6 +179,22 @@ impl ConsumerMemory {
         }
         self.outline = outline(consumer);
         self.last_seen = now;
+    }
+
+    fn track_members(&mut self, consumer: &Consumer, now: Timestamp) {
+        let mut has_changed = false;
+        if let (Some(before), Some(members)) =
+            (self.outline.members.value(), consumer.members.value())
+        {
+            let has_grown = has_newcomer(before, members);
+            self.joins += u32::from(has_grown);
+            has_changed = has_grown || before.len() != members.len();
+        }
+        self.rebalances.retain(|at| elapsed(*at, now) < EVENT_SHOWN);
+        let was_under_way = std::mem::replace(&mut self.was_rebalancing, consumer.rebalancing);
+        if consumer.shares_partitions() && !was_under_way && (has_changed || consumer.rebalancing) {
+            self.rebalances.push(now);
+        }
     }
 
     /// The lower median, so that one long stall does not pass for a habit.

@@ -1,12 +1,15 @@
 //! Turns a series of surveys into rates, forecasts and verdicts. No I/O, and no clock: time is
 //! whatever the surveys say.
 
+mod catch_up;
+mod checks;
 mod connector;
 mod forecast;
 mod glance;
 mod limits;
 mod memory;
 mod meter;
+mod pace;
 pub mod path;
 mod probe_order;
 mod reason;
@@ -14,6 +17,7 @@ mod report;
 mod slot;
 mod slot_reason;
 mod streams;
+mod timeline;
 mod trend;
 mod verdict;
 
@@ -26,13 +30,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+pub use self::catch_up::FinishLine;
+pub use self::checks::check;
 pub use self::glance::amend;
 use self::limits::Limits;
 use self::memory::ConsumerMemory;
 pub use self::probe_order::Focus;
 use self::streams::StreamMemory;
+use self::timeline::Timeline;
 use crate::model::{
-    Consumer, Name, Policy, QuickMap, Reading, Role, Shape, Slot, Snapshot, Survey,
+    Consumer, Name, Policy, QuickMap, Reading, Role, Shape, Slot, Snapshot, StreamReport, Survey,
 };
 
 /// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
@@ -46,6 +53,7 @@ pub struct Tracker {
     policy: Arc<Policy>,
     streams: QuickMap<Name, StreamMemory>,
     consumers: QuickMap<RowKey, ConsumerMemory>,
+    timeline: Timeline,
 }
 
 fn row_key(consumer: &Consumer) -> RowKey {
@@ -59,7 +67,8 @@ fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
 
 impl Tracker {
     pub fn new(connection: Name, policy: Arc<Policy>) -> Self {
-        Self { connection, policy, streams: QuickMap::default(), consumers: QuickMap::default() }
+        let (streams, consumers, timeline) = Default::default();
+        Self { connection, policy, streams, consumers, timeline }
     }
 
     /// Notes what has moved. Call this first for each survey, then measure ages, then [`assess`].
@@ -160,7 +169,9 @@ impl Tracker {
                 now: survey.at,
                 rows,
             };
-            consumers.push(Arc::new(report::build(consumer, memory, &context)));
+            let report = report::build(consumer, memory, &context);
+            self.timeline.note(&report, memory);
+            consumers.push(Arc::new(report));
         }
         consumers.sort_by_cached_key(|report| report.urgency());
 
@@ -173,19 +184,20 @@ impl Tracker {
                     .push((report.consumer.name.clone(), report.verdict));
             }
         }
+        let groups = consumers.iter().filter(|it| it.consumer.shares_partitions());
+        let groups = HashSet::from_iter(groups.map(|it| &*it.consumer.name));
         let streams = survey.streams.iter().filter_map(|stream| {
             let readers = readers.remove(&stream.name).unwrap_or_default();
             let memory = self.streams.get(&stream.name)?;
-            Some(Arc::new(memory.report(
-                &self.connection,
-                stream,
-                readers,
-                !survey.gaps.is_empty(),
-            )))
+            let report = memory.report(&self.connection, stream, readers, !survey.gaps.is_empty());
+            Some(Arc::new(StreamReport {
+                application: streams::application_of(&stream.name, &groups),
+                ..report
+            }))
         });
         let streams = streams.collect();
         let has_only_readers = consumers.iter().all(|report| report.consumer.role.is_reader());
-        let Survey { at, gaps, notices, .. } = survey;
+        let Survey { at, gaps, notices, dead_ends, .. } = survey;
         Snapshot {
             at,
             swept_at: at,
@@ -195,6 +207,8 @@ impl Tracker {
             has_only_readers,
             gaps,
             notices,
+            dead_ends,
+            events: self.timeline.events(),
         }
     }
 }

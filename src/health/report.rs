@@ -11,7 +11,7 @@ use super::memory::{ConsumerMemory, Wait};
 use super::reason::{self, Case};
 use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
-use super::{connector, elapsed, forecast, meter, slot, trend};
+use super::{connector, elapsed, forecast, meter, pace, slot, trend};
 use crate::model::{
     Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Precision, Reading, Role,
     Standing, Stream, Trend, Verdict,
@@ -120,6 +120,8 @@ fn judge_backlogs(
     let case =
         Case { report: &report, backlog: &backlogs[worst], finding, wait, situation: &situation };
     report.reason = reason::explain(&case, damping, memory, context);
+    pace::update(&mut memory.pace, &report);
+    report.pace = memory.pace;
     report
 }
 
@@ -161,6 +163,8 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         worst: None,
         slot: None,
         starved_by: None,
+        rebalances: memory.rebalances.len(),
+        pace: memory.pace,
         consumer,
     };
     if let Some(problem) = &report.consumer.problem {

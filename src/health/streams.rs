@@ -1,5 +1,6 @@
 //! What is remembered of a stream: how its ends and starts move.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -148,10 +149,20 @@ impl StreamMemory {
             ),
             skew: loads.iter().filter_map(|load| load.skew).reduce(f64::max),
             recreated_at: self.recreated_at,
+            application: None,
             write_rate,
             loads,
             consumers,
             may_have_more_consumers,
         }
     }
+}
+
+/// Kafka Streams names its own topics `APPLICATION-…-changelog`, and its group `APPLICATION`.
+pub fn application_of(topic: &str, groups: &HashSet<&str>) -> Option<Name> {
+    let stem = topic.strip_suffix("-changelog").or(topic.strip_suffix("-repartition"))?;
+    stem.rmatch_indices('-')
+        .map(|(dash, _)| &stem[..dash])
+        .find(|name| groups.contains(name))
+        .map(Name::from)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Name, PartitionId, Point, Position, Reading, Role, Vocabulary};
+use super::{Name, PartitionId, Point, Position, Reading, Role, Shape, Vocabulary};
 
 /// One consumer's standing on one stream.
 #[derive(Clone, Debug)]
@@ -42,6 +42,11 @@ impl Consumer {
             caveat: None,
             role: Role::Reader,
         }
+    }
+
+    /// Each partition goes to one member, as in a Kafka group.
+    pub fn shares_partitions(&self) -> bool {
+        self.words.shape == Shape::Log && !self.words.partition.is_empty()
     }
 }
 

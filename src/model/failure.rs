@@ -43,6 +43,12 @@ impl Failure {
         Self::new(FailureKind::Other, cause)
     }
 
+    /// For what a cargo feature has left out of this build.
+    pub fn left_out(what: &str) -> Self {
+        Self::usage(format!("this weir was built without {what}"))
+            .then("Install it with its default features.")
+    }
+
     /// Puts what it means for the user in front of the cause.
     pub fn about(self, what: &str) -> Self {
         Self { cause: format!("{what}: {}", self.cause), ..self }

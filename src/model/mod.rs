@@ -1,7 +1,9 @@
 //! Plain data that every layer shares. Nothing here does I/O or knows a kind of broker.
 
+mod check;
 mod consumer;
 mod decoding;
+mod event;
 mod failure;
 mod id;
 mod pipeline;
@@ -18,8 +20,10 @@ mod stream;
 mod survey;
 mod work;
 
+pub use check::*;
 pub use consumer::*;
 pub use decoding::*;
+pub use event::*;
 pub use failure::*;
 pub use id::*;
 pub use pipeline::*;

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
+use super::allows;
+
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
@@ -59,9 +61,6 @@ pub struct Budget {
 
 impl Policy {
     pub fn budget_for(&self, connection: &str, consumer: &str, stream: &str) -> Option<&Budget> {
-        let allows = |pattern: &Option<WildMatch>, name| {
-            pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
-        };
         self.budgets.iter().find(|budget| {
             allows(&budget.connection, connection)
                 && allows(&budget.consumer, consumer)

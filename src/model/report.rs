@@ -6,7 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Backlog, Consumer, Failure, Member, Name, Precision, Reading, Role, SlotFinding, Stream,
+    Backlog, Consumer, Event, Failure, Member, Name, Precision, Reading, Role, Shape, SlotFinding,
+    Stream,
 };
 
 /// In order of urgency.
@@ -56,6 +57,9 @@ pub struct Snapshot {
     pub has_only_readers: bool,
     pub gaps: Vec<Failure>,
     pub notices: Vec<String>,
+    pub dead_ends: Vec<(Name, String)>,
+    /// The latest of all that has been seen to happen, oldest first.
+    pub events: Vec<Arc<Event>>,
 }
 
 impl Snapshot {
@@ -87,15 +91,24 @@ pub struct StreamReport {
     /// The survey had a gap, which may hide more consumers.
     pub may_have_more_consumers: bool,
     pub recreated_at: Option<Timestamp>,
+    /// The Kafka Streams application whose changelog or repartition topic it is.
+    pub application: Option<Name>,
 }
 
 impl StreamReport {
     pub fn consumer_count(&self) -> Reading<usize> {
+        // A queue's one row is the queue itself, and no consumer.
+        if self.stream.words.shape == Shape::Queue {
+            return Reading::Absent;
+        }
         let precision =
             if self.may_have_more_consumers { Precision::AtLeast } else { Precision::Exact };
         Reading::Known(self.consumers.len(), precision)
     }
 }
+
+/// A partition with this many times the mean write rate is hot.
+pub const HOT_SKEW: f64 = 2.0;
 
 #[derive(Clone, Debug)]
 pub struct PartitionLoad {
@@ -137,6 +150,17 @@ pub struct ConsumerReport {
     pub slot: Option<SlotFinding>,
     /// What has stopped upstream of a consumer that has nothing to do.
     pub starved_by: Option<Name>,
+    /// How many have been seen lately.
+    pub rebalances: usize,
+    pub pace: Pace,
+}
+
+/// The highest rates that have been seen, in messages a second.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pace {
+    pub peak_written: Option<f64>,
+    /// Of one member, while it was behind.
+    pub member_speed: Option<f64>,
 }
 
 impl ConsumerReport {

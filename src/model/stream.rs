@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{Lineage, Name, PartitionId, Position, Reading};
 
 /// What a stream's positions count.
@@ -54,6 +56,22 @@ pub struct Stream {
     pub note: Option<Name>,
     /// In id order.
     pub partitions: Vec<Partition>,
+    /// Where the operator chooses it.
+    pub replication: Option<Box<Replication>>,
+    /// The time of its oldest record, where clients trim it in place of a retention setting.
+    pub trimmed_to: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Replication {
+    /// The least of its partitions'.
+    pub factor: usize,
+    /// `None` if the settings could not be read.
+    pub min_in_sync: Option<usize>,
+    pub offline: Vec<PartitionId>,
+    /// Those that have a leader, and a replica that is out of sync.
+    pub out_of_sync: Vec<PartitionId>,
+    pub fewest_in_sync: usize,
 }
 
 impl Stream {
@@ -70,6 +88,8 @@ impl Stream {
             settings: vec![],
             note: None,
             partitions: vec![],
+            replication: None,
+            trimmed_to: None,
         }
     }
 

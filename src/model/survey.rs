@@ -54,6 +54,8 @@ pub struct Survey {
     pub gaps: Vec<Failure>,
     /// Worth knowing, though every figure is whole.
     pub notices: Vec<String>,
+    /// Sources whose dead letters are not kept, each with why, as a clause.
+    pub dead_ends: Vec<(Name, String)>,
     /// How many requests this took, which sets how soon the next may follow.
     pub requests: usize,
     /// It holds only a [`Shortlist`], so what it lacks has not gone.
@@ -68,6 +70,7 @@ impl Survey {
             consumers: vec![],
             gaps: vec![],
             notices: vec![],
+            dead_ends: vec![],
             requests: 0,
             is_glance: false,
         }

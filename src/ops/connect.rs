@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::broker::{
-    Broker, connect, demo, eventhubs, kafka, kinesis, postgres, pubsub, rabbitmq, redis, sqs,
-};
+use crate::broker::{self, Broker};
 use crate::config::{Connection, Watch};
 use crate::model::Failure;
 use crate::text::human;
@@ -27,23 +25,34 @@ const SCHEMES: [&str; 13] = [
 
 /// Reads the connection's files and secrets. No broker has been asked anything yet.
 pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn Broker>, Failure> {
-    match connection.url.scheme.as_str() {
-        "kafka" | "eventhubs" => match kafka::Kafka::open(connection, watch).await? {
+    Ok(match connection.url.scheme.as_str() {
+        #[cfg(feature = "kafka")]
+        "kafka" | "eventhubs" => match broker::kafka::Kafka::open(connection, watch).await? {
+            #[cfg(feature = "azure")]
             hubs if hubs.is_event_hubs() => {
-                Ok(Arc::new(eventhubs::EventHubs::over(hubs, connection).await?))
+                Arc::new(broker::eventhubs::EventHubs::over(hubs, connection).await?)
             }
-            kafka => Ok(Arc::new(kafka)),
+            #[cfg(not(feature = "azure"))]
+            hubs if hubs.is_event_hubs() => return Err(Failure::left_out("Event Hubs")),
+            kafka => Arc::new(kafka),
         },
-        "kinesis" => Ok(Arc::new(kinesis::Kinesis::open(connection).await?)),
-        "sqs" => Ok(Arc::new(sqs::Sqs::open(connection).await?)),
-        "pubsub" => Ok(Arc::new(pubsub::PubSub::open(connection).await?)),
-        "redis" | "rediss" => Ok(Arc::new(redis::Redis::open(connection).await?)),
-        "amqp" | "amqps" => Ok(Arc::new(rabbitmq::RabbitMq::open(connection).await?)),
-        "postgres" => Ok(Arc::new(postgres::Postgres::open(connection).await?)),
-        "connect" | "connect+https" => Ok(Arc::new(connect::Connect::open(connection).await?)),
-        "demo" => Ok(Arc::new(demo::Demo::open(connection))),
-        other => Err(unsupported(other)),
-    }
+        #[cfg(feature = "aws")]
+        "kinesis" => Arc::new(broker::kinesis::Kinesis::open(connection).await?),
+        #[cfg(feature = "aws")]
+        "sqs" => Arc::new(broker::sqs::Sqs::open(connection).await?),
+        #[cfg(feature = "google")]
+        "pubsub" => Arc::new(broker::pubsub::PubSub::open(connection).await?),
+        #[cfg(feature = "redis")]
+        "redis" | "rediss" => Arc::new(broker::redis::Redis::open(connection).await?),
+        #[cfg(feature = "rabbitmq")]
+        "amqp" | "amqps" => Arc::new(broker::rabbitmq::RabbitMq::open(connection).await?),
+        #[cfg(feature = "postgres")]
+        "postgres" => Arc::new(broker::postgres::Postgres::open(connection).await?),
+        "connect" | "connect+https" => Arc::new(broker::connect::Connect::open(connection).await?),
+        "demo" => Arc::new(broker::demo::Demo::open(connection)),
+        other if SCHEMES.contains(&other) => return Err(Failure::left_out(&format!("{other}://"))),
+        other => return Err(unsupported(other)),
+    })
 }
 
 /// Where the records are that a connection's dead letters point to.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::read::{Collect, Reader, Request, Scan};
+use super::read::{Collect, Event, Reader, Request, Scan, Start};
 use super::write::Ledger;
 use crate::broker::{Bounds, Extent, Lease, QueueFacts, Read, Visibility};
 use crate::health::path::Pile;
@@ -179,6 +179,27 @@ impl Reader {
     /// Each event holds the totals so far.
     pub fn causes(self: &Arc<Self>, request: Request) -> Scan<Causes> {
         self.scan(request, Tally::default())
+    }
+
+    /// Of a queue's newest records, with whatever could not be read.
+    pub async fn latest_causes(
+        self: &Arc<Self>,
+        queue: &Name,
+        most: u64,
+    ) -> (Causes, Vec<Failure>) {
+        let request =
+            Request { start: Start::Newest, limit: Some(most), ..Request::new(queue.clone()) };
+        let (mut scan, mut causes, mut gaps) = (self.causes(request), Causes::default(), vec![]);
+        loop {
+            match scan.next().await {
+                Event::Found(latest, _) => causes = latest,
+                Event::Notice(_) => {}
+                Event::Gap(gap) => gaps.push(gap),
+                Event::Ended(ending) => {
+                    return (causes, gaps.into_iter().chain(ending.err()).collect());
+                }
+            }
+        }
     }
 }
 

@@ -24,4 +24,4 @@ pub use watch::{Depth, Update, Watcher};
 
 pub use crate::broker::{Visibility, not_found};
 pub use crate::guard::{Entries, Entry, Stage};
-pub use crate::health::{Focus, path};
+pub use crate::health::{FinishLine, Focus, check, path};

@@ -88,6 +88,11 @@ impl Watcher {
         self.sweep(&focus, self.session.timeout).await
     }
 
+    /// The soonest that the interval and the request budget allow another look at everything.
+    pub fn next_sweep(&self) -> Instant {
+        self.schedule.next_sweep().max(Instant::now() + self.pace.interval / 4)
+    }
+
     /// Polls until nobody listens, through any failure. A change of `refresh` cuts a pause short.
     pub async fn run(
         mut self,

@@ -14,7 +14,6 @@ use crate::aws::{Account, credentials_failure};
 use crate::config::Connection;
 use crate::model::{Failure, SchemaId, SchemaLanguage, SchemaSource};
 
-pub const SCHEME: &str = "glue://";
 const HEADERS: [(&str, &str); 2] =
     [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSGlue.GetSchemaVersion")];
 

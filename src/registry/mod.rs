@@ -1,6 +1,7 @@
 //! Where schemas come from: a Confluent-compatible registry, AWS Glue, or local Protobuf files.
 
 mod client;
+#[cfg(feature = "aws")]
 mod glue;
 mod local;
 mod settings;
@@ -14,6 +15,7 @@ use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
 use self::client::{Client, Refusal, Stored};
+#[cfg(feature = "aws")]
 use self::glue::Glue;
 pub use self::local::load_messages;
 use crate::config::{Connection, SchemaRegistry};
@@ -24,6 +26,7 @@ pub const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// Binary data that merely looks framed would otherwise cost a request a record.
 const MAX_UNKNOWN_IDS: usize = 100;
+const GLUE_SCHEME: &str = "glue://";
 const MAX_REFERENCES: usize = 200;
 
 /// Connects to whichever registry a record first needs.
@@ -31,6 +34,7 @@ pub struct Registry {
     connection: Connection,
     timeout: Duration,
     client: OnceCell<Client>,
+    #[cfg(feature = "aws")]
     glue: OnceCell<Glue>,
     memory: Mutex<Memory>,
 }
@@ -55,8 +59,14 @@ pub fn is_shared(a: &Connection, b: &Connection) -> Option<bool> {
 
 impl Registry {
     pub fn new(connection: &Connection, timeout: Duration) -> Self {
-        let (client, glue, memory) = Default::default();
-        Self { connection: connection.clone(), timeout, client, glue, memory }
+        Self {
+            connection: connection.clone(),
+            timeout,
+            client: OnceCell::new(),
+            #[cfg(feature = "aws")]
+            glue: OnceCell::new(),
+            memory: Mutex::default(),
+        }
     }
 
     /// Its settings, or else the region of its `glue://` URL.
@@ -67,7 +77,7 @@ impl Registry {
                 found
                     .url
                     .expose_secret()
-                    .strip_prefix(glue::SCHEME)?
+                    .strip_prefix(GLUE_SCHEME)?
                     .trim_end_matches('/')
                     .to_owned(),
             )
@@ -83,6 +93,7 @@ impl Registry {
         self.client.get_or_try_init(open).await.map_err(|failure| Refusal::Unusable(failure.cause))
     }
 
+    #[cfg(feature = "aws")]
     async fn glue(&self) -> Result<&Glue, Refusal> {
         let open = async || {
             Glue::open(&self.connection, self.settings()?.1.as_deref(), self.timeout).await
@@ -115,7 +126,12 @@ impl Registry {
         let kind = match id {
             SchemaId::Number(_) => "ids",
             SchemaId::Guid(_) => "guids",
+            #[cfg(feature = "aws")]
             SchemaId::Glue(_) => return self.glue().await?.schema(id).await,
+            #[cfg(not(feature = "aws"))]
+            SchemaId::Glue(_) => {
+                return Err(Refusal::Unusable(Failure::left_out("AWS Glue").cause));
+            }
         };
         let root = self.client().await?.get(&["schemas", kind, &id.to_string()]).await?;
         let language = match root.schema_type.as_deref() {

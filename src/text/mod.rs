@@ -3,6 +3,7 @@
 mod escape;
 pub mod human;
 pub mod json;
+pub mod markdown;
 pub mod phrase;
 pub mod pipeline;
 pub mod shards;

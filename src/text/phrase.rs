@@ -108,6 +108,12 @@ pub fn stream_note(report: &StreamReport) -> String {
             "failed over".to_owned()
         }
         _ if report.recreated_at.is_some() => "recreated".to_owned(),
+        _ if let Some(application) = &report.application => {
+            format!(
+                "{} of {application}",
+                report.stream.name.rsplit('-').next().unwrap_or_default()
+            )
+        }
         _ => report.stream.note.as_deref().unwrap_or_default().to_owned(),
     }
 }

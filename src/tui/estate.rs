@@ -9,7 +9,9 @@ use jiff::tz::TimeZone;
 use super::queues::{DeadLetters, WatchedQueue};
 use super::runs::Runs;
 use crate::config::Connection;
-use crate::model::{ConsumerKey, ConsumerReport, Failure, Name, Snapshot, StreamReport, Tie};
+use crate::model::{
+    ConsumerKey, ConsumerReport, Failure, Name, Requirements, Snapshot, StreamReport, Tie,
+};
 use crate::ops::path::{self, Scene};
 use crate::ops::{Queues, Update};
 use crate::text::shell;
@@ -57,6 +59,7 @@ impl Link {
 pub struct Estate {
     pub links: Vec<Link>,
     pub ties: Vec<Tie>,
+    pub requirements: Requirements,
     pub runs: Runs,
     pub now: Timestamp,
     pub timezone: TimeZone,
@@ -66,7 +69,15 @@ pub struct Estate {
 
 impl Estate {
     pub fn new(timezone: TimeZone, now: Timestamp) -> Self {
-        Self { links: vec![], ties: vec![], runs: Runs::default(), now, timezone, held: None }
+        Self {
+            links: vec![],
+            ties: vec![],
+            requirements: Requirements::default(),
+            runs: Runs::default(),
+            now,
+            timezone,
+            held: None,
+        }
     }
 
     pub fn is_paused(&self) -> bool {
@@ -154,7 +165,7 @@ impl Estate {
         snapshot.is_some_and(|snapshot| report.at < snapshot.at)
     }
 
-    fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
         self.links.iter().filter_map(|link| link.snapshot.as_deref())
     }
 

@@ -52,6 +52,7 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
         Timestamp::now(),
         connections.is_empty(),
     );
+    app.estate.requirements.clone_from(&session.config.requirements);
     app.estate.ties.clone_from(&session.config.links);
     runtime::run(app, session, connections).await
 }

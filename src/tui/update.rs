@@ -290,6 +290,7 @@ impl App {
             Action::NextTab => self.show_tab(self.tab + 1),
             Action::PreviousTab => self.show_tab(self.tab + self.tabs.len() - 1),
             Action::Connections => Response::Open(screens::connections()),
+            Action::Timeline => Response::Open(screens::timeline()),
             Action::Connect => Response::Open(screens::connect()),
             Action::Back => self.back(),
             Action::Pause if self.screen().actions().iter().all(|(own, _)| *own != action) => {

@@ -122,3 +122,14 @@ fn a_lambda_failure_record_opens_the_records_that_it_points_to() {
         .press("O");
     console.shows("3 matched").shows("third").quit();
 }
+
+#[test]
+fn a_redrive_policy_whose_queue_is_gone_fails_the_check() {
+    let aws = Aws::new();
+    let failed = aws.queue("failed", None);
+    aws.queue("orders", Some("failed"));
+    let weir = aws.weir("sqs", "");
+    weir.run("check --for 100ms").exits(0);
+    failed.call("delete_queue", json!({}));
+    weir.run("check --for 100ms").exits(5).prints("dead-end  orders.*\n.*failed does not exist");
+}

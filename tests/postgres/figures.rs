@@ -154,3 +154,20 @@ fn a_poll_is_one_query_on_one_connection_for_any_number_of_slots() {
             .all(|it| it.contains("statement_timeout") && it.contains("lock_timeout"))
     );
 }
+
+#[test]
+fn a_slot_without_a_consumer_and_a_server_without_a_wal_limit_fail_the_check() {
+    let server = Server::new();
+    server.logical_slot("debezium");
+    server.write(1);
+    let check = || server.weir("").run("check --for 100ms");
+    check()
+        .exits(5)
+        .prints("^critical  unused-slot  debezium")
+        .prints("^warning  no-wal-limit  main");
+    server.sql("ALTER SYSTEM SET max_slot_wal_keep_size = '10GB'");
+    server.sql("SELECT pg_reload_conf()");
+    let _consumer = server.consume("debezium");
+    server.wait_until("current_setting('max_slot_wal_keep_size') = '10GB'");
+    check().exits(0).prints("^No findings.$");
+}

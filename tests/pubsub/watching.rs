@@ -102,6 +102,20 @@ fn verdicts_tell_a_stall_from_a_stop_and_see_expiry_coming() {
     assert!((3500.0..=3600.0).contains(&of("idle")["expires_in_seconds"].as_f64().unwrap()));
     assert_has(of("new"), json!({"messages": null, "age_seconds": null}));
     assert_says(of("new"), "reason", "no sample");
+    project.weir("").run("check --for 100ms").exits(5).prints("^critical  expiring  idle");
+}
+
+#[test]
+fn a_dead_letter_topic_without_a_subscription_and_a_topic_that_retains_nothing_fail_the_check() {
+    let project = shop();
+    project.topic("bare", None);
+    let weir = project.weir("[[checks.streams]]\nstream = 'bare'\nreplay_horizon = '1h'");
+    weir.run("check --for 100ms").exits(5).prints("^warning  retention  bare").prints("^1 finding");
+    project.subscribe("lossy", "orders", project.failing_to("bare"));
+    weir.run("check --for 100ms")
+        .exits(5)
+        .prints("^critical  dead-end  lossy")
+        .prints("^2 findings");
 }
 
 #[test]

@@ -66,6 +66,10 @@ fn a_policy_makes_a_dead_letter_queue_and_a_route_that_leads_nowhere_is_told() {
         "dead letters",
         "dropped, since its dead-letter exchange typo does not exist",
     );
+    weir.run("check --for 100ms")
+        .exits(5)
+        .prints("^critical  dead-end  lossy")
+        .prints("^1 finding");
 }
 
 #[test]

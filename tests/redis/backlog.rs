@@ -182,3 +182,13 @@ fn a_console_marks_a_frozen_server_and_recovers() {
     server.add("orders", numbered(6));
     console.shows("billing +orders .*23").stops_showing("stale").quit();
 }
+
+#[test]
+fn a_stream_that_has_been_trimmed_short_of_the_replay_horizon_fails_the_check() {
+    let server = Server::new();
+    server.add("orders", numbered(5));
+    let check = || server.weir("[checks]\nreplay_horizon = '1h'").run("check --for 100ms");
+    check().exits(0);
+    server.run("XTRIM orders MAXLEN 2");
+    check().exits(5).prints("It has been trimmed, and reaches back");
+}

@@ -9,8 +9,8 @@ use parking_lot::RwLock;
 use super::cast::{self, ConsumerRole, DAY, Inserted, SPLIT_AT, Shape, StreamRole};
 use crate::broker::not_found;
 use crate::model::{
-    Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Scope, Stream,
-    Survey, lsn,
+    Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Replication, Scope,
+    Stream, Survey, lsn,
 };
 
 const CREATED: f64 = -40.0 * DAY;
@@ -188,6 +188,15 @@ impl StreamRole {
             depth: Reading::Absent,
             write_rate: Reading::Absent,
             note: None,
+            replication: matches!(self.shape, Shape::Log).then(|| {
+                Box::new(Replication {
+                    factor: 3,
+                    min_in_sync: Some(2),
+                    fewest_in_sync: 3,
+                    ..Replication::default()
+                })
+            }),
+            trimmed_to: None,
             name: self.name.into(),
             words: self.shape.words(),
             incarnation: None,

@@ -5,7 +5,9 @@ use compact_str::ToCompactString;
 use super::ends::Offsets;
 use super::ffi::{BrokerId, PartitionMetadata, TopicMetadata};
 use super::topic_details::Details;
-use crate::model::{Detail, Name, Partition, PartitionId, Position, Reading, Stream, Vocabulary};
+use crate::model::{
+    Detail, Name, Partition, PartitionId, Position, Reading, Replication, Stream, Vocabulary,
+};
 use crate::text::human;
 
 pub fn stream(
@@ -17,7 +19,7 @@ pub fn stream(
 ) -> Stream {
     let settings = details.and_then(|details| details.settings.clone().ok()).unwrap_or_default();
     let min_in_sync = settings.iter().find(|(key, _)| **key == *"min.insync.replicas");
-    let min_in_sync = min_in_sync.and_then(|(_, value)| value.parse().ok()).unwrap_or(1);
+    let min_in_sync = min_in_sync.and_then(|(_, value)| value.parse().ok());
     let partitions = topic.partitions.iter().map(|partition| {
         let position = |offsets: &Offsets| match offsets.get(&(topic.name.clone(), partition.id)) {
             Some(Ok(offset)) => Reading::exact(Position::counted(*offset)),
@@ -38,16 +40,15 @@ pub fn stream(
             .into_iter()
             .take(words.partition_details.len())
             .collect(),
-            warning: warning(partition, min_in_sync),
+            warning: warning(partition, min_in_sync.unwrap_or(1)),
             lineage: None,
         }
     });
     Stream {
-        depth: Reading::Absent,
-        write_rate: Reading::Absent,
-        note: None,
-        name: topic.name.clone(),
-        words,
+        // Event Hubs keeps its replicas to itself.
+        replication: (!words.partition_details.is_empty())
+            .then(|| replication(&topic.partitions, min_in_sync))
+            .flatten(),
         incarnation: details.and_then(|details| details.id.clone()),
         internal: topic.name.starts_with("__"),
         retention: details.map_or_else(
@@ -56,7 +57,23 @@ pub fn stream(
         ),
         partitions: partitions.collect(),
         settings,
+        ..Stream::new(topic.name.clone(), words)
     }
+}
+
+fn replication(
+    partitions: &[PartitionMetadata],
+    min_in_sync: Option<usize>,
+) -> Option<Box<Replication>> {
+    let led = || partitions.iter().filter(|it| it.leader.is_some());
+    let id = |partition: &PartitionMetadata| PartitionId::new(partition.id);
+    Some(Box::new(Replication {
+        factor: partitions.iter().map(|it| it.replicas.len()).min()?,
+        min_in_sync,
+        offline: partitions.iter().filter(|it| it.leader.is_none()).map(id).collect(),
+        out_of_sync: led().filter(|it| it.in_sync.len() < it.replicas.len()).map(id).collect(),
+        fewest_in_sync: led().map(|it| it.in_sync.len()).min().unwrap_or_default(),
+    }))
 }
 
 fn warning(partition: &PartitionMetadata, min_in_sync: usize) -> Option<Name> {

@@ -237,6 +237,8 @@ impl Layout {
             lineage: Some(Box::new(Lineage { intake: intake(shard), ..shard.lineage.clone() })),
         };
         Stream {
+            replication: None,
+            trimmed_to: None,
             name: self.name.clone(),
             words: &STREAM_WORDS,
             incarnation: summary.created.map(|at| at.to_string().into()),

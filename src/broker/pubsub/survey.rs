@@ -39,6 +39,19 @@ impl Lag for PubSub {
         if scope.consumer.is_none() && scope.stream.is_none() {
             let queues: HashSet<_> =
                 shown.iter().filter_map(|it| Some(it.dead_letters()?.0.to_owned())).collect();
+            let subscribed: HashSet<_> = shown.iter().map(|it| &*it.own.topic).collect();
+            for settings in &shown {
+                let route = settings.dead_letters().map(|(topic, _)| topic);
+                if let Some(topic) =
+                    route.filter(|it| self.project.owns(it) && !subscribed.contains(it))
+                {
+                    let why = format!(
+                        "its dead-letter topic {} has no subscription in this project",
+                        self.project.short(topic)
+                    );
+                    survey.dead_ends.push((self.project.short(&settings.own.name), why));
+                }
+            }
             // Old messages are what these are for. The list of dead letters has them.
             shown.retain(|it| !queues.contains(&it.own.topic) || it.destination().is_some());
         }

@@ -89,6 +89,9 @@ impl RabbitMq {
         let survey = Survey {
             streams: stream::iter(Vec::from_iter(streams)).buffered(CALLS_AT_ONCE).collect().await,
             notices: estate.notices(),
+            dead_ends: Vec::from_iter(estate.queues.iter().filter_map(|queue| {
+                Some((queue.title.clone(), estate.topology.routes.dead_letters(queue)?.err()?))
+            })),
             requests: estate.calls * estate.queues.len() / QUEUES_A_REQUEST,
             ..Survey::new(Timestamp::now())
         };

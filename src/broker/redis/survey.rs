@@ -89,6 +89,10 @@ impl Redis {
         };
         Stream {
             depth: Reading::exact(state.length),
+            trimmed_to: state
+                .first
+                .filter(|_| state.added > Some(state.length))
+                .and_then(|id| id.time()),
             settings: settings
                 .into_iter()
                 .filter_map(|(name, it)| Some((name.into(), it?.into())))

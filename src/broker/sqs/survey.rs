@@ -43,6 +43,16 @@ impl Lag for Sqs {
         }
         let (mut survey, mut queues) = self.survey_queues(only, deadline).await?;
         if only.is_none() {
+            for queue in queues.iter().filter(|_| survey.gaps.is_empty()) {
+                if let Some((target, _)) =
+                    queue.overflow().filter(|(it, _)| survey.stream(it).is_none())
+                {
+                    survey.dead_ends.push((
+                        queue.name.clone(),
+                        format!("its dead-letter queue {target} does not exist"),
+                    ));
+                }
+            }
             // Old messages are what a dead-letter queue is for. Its own listing reports the gaps.
             let feeders = self.feeders(&queues, &mut vec![], deadline).await;
             queues.retain(|queue| !feeders.contains_key(&queue.name));

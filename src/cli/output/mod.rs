@@ -3,6 +3,7 @@
 pub mod dlq;
 pub mod lag;
 pub mod pipeline;
+pub mod prometheus;
 pub mod streams;
 pub mod write;
 

@@ -1,7 +1,9 @@
 //! Plays made-up consumers through a tracker, two seconds at a time.
 
+mod checks;
 mod events;
 mod slots;
+mod timeline;
 mod verdicts;
 
 use std::sync::Arc;
@@ -115,16 +117,10 @@ impl Play {
         };
         let mut survey = Survey::new(Timestamp::UNIX_EPOCH + seconds(now));
         survey.streams.push(Arc::new(Stream {
-            depth: Reading::Absent,
-            write_rate: Reading::Absent,
-            note: None,
-            name: "entries".into(),
-            words: &WORDS,
             incarnation: Some("first".into()),
-            internal: false,
             retention: Reading::exact(self.retention),
-            settings: vec![],
             partitions: partitions.into(),
+            ..Stream::new("entries".into(), &WORDS)
         }));
         survey.consumers.push(Consumer {
             name: "ledger-writer".into(),

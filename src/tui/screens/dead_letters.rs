@@ -144,6 +144,10 @@ impl Screen for DeadLetters {
         "Dead letters".to_owned()
     }
 
+    fn short_title(&self) -> String {
+        "DLQs".to_owned()
+    }
+
     fn refresh(&mut self, estate: &Estate) {
         let mut rows: Vec<_> = estate.queues().cloned().collect();
         rows.sort_by_key(|row| {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::streams::{HOT, StreamRow, consumers_of, skew_column};
+use super::streams::{StreamRow, consumers_of, skew_column};
 use super::{Response, Screen, has_list, messages_of, write};
 use crate::model::{
-    Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, Shape, StreamReport,
-    Vocabulary,
+    HOT_SKEW, Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, Shape,
+    StreamReport, Vocabulary,
 };
 use crate::ops::{Focus, PartitionRange, Request};
 use crate::text::human::{self, brief, spelled};
@@ -147,7 +147,7 @@ fn columns(words: &'static Vocabulary) -> Vec<Column<PartitionRow>> {
         .sorted(|r| SortKey::fraction(shards::intake(r.partition()).value().map(Intake::load))),
         skew_column(|r: &PartitionRow| r.load().skew).spare(2),
         Col::new("", Kind::Word, |r, canvas| {
-            let is_hot = r.load().skew.is_some_and(|skew| skew >= HOT);
+            let is_hot = r.load().skew.is_some_and(|skew| skew >= HOT_SKEW);
             span(r.share(), if is_hot { canvas.theme.warning } else { canvas.theme.chart })
         })
         .spare(5),

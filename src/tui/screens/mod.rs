@@ -1,6 +1,7 @@
 //! One file for each screen, behind one trait.
 
 mod causes;
+mod checks;
 mod connect;
 mod connections;
 mod consumer;
@@ -18,6 +19,7 @@ mod save;
 mod slots;
 mod standing;
 mod streams;
+mod timeline;
 mod triage;
 mod triage_rows;
 mod write;
@@ -47,6 +49,11 @@ pub enum Response {
 pub trait Screen {
     /// For its tab or breadcrumb.
     fn title(&self) -> String;
+
+    /// For its tab, where the titles do not all fit.
+    fn short_title(&self) -> String {
+        self.title()
+    }
 
     /// Takes in the latest data.
     fn refresh(&mut self, _estate: &Estate) {}
@@ -170,6 +177,7 @@ pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
         (Action::Consumers, Box::new(consumers::Consumers::new(None))),
         (Action::DeadLetters, Box::new(dead_letters::DeadLetters::new())),
         (Action::Slots, Box::new(slots::Slots::new())),
+        (Action::Checks, Box::new(checks::Checks::new())),
         (Action::Journal, Box::new(journal::Journal::new())),
     ]
 }
@@ -180,6 +188,10 @@ pub fn connect() -> Box<dyn Screen> {
 
 pub fn run(id: String) -> Box<dyn Screen> {
     Box::new(write::run::RunScreen::new(id))
+}
+
+pub fn timeline() -> Box<dyn Screen> {
+    Box::new(timeline::Timeline::new())
 }
 
 pub fn connections() -> Box<dyn Screen> {

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use super::consumers::Consumers;
 use super::messages_of;
 use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
-use crate::model::{Name, StreamReport, Verdict};
+use crate::model::{HOT_SKEW, Name, StreamReport, Verdict};
 use crate::ops::{Focus, Request};
 use crate::text::human::{self, brief, counted, spelled};
 use crate::text::phrase;
@@ -18,9 +18,6 @@ use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, span};
 
 pub type StreamRow = Arc<StreamReport>;
-
-/// A partition that takes this many times its share of the writes is worth a look.
-pub const HOT: f64 = 2.0;
 
 pub struct Streams {
     list: List<StreamRow>,
@@ -62,7 +59,7 @@ fn worst(report: &StreamReport) -> Option<Verdict> {
 
 pub fn skew_column<R: 'static>(skew: fn(&R) -> Option<f64>) -> Column<R> {
     let cell = Column::new("skew", Kind::Figure, move |row: &R, canvas| {
-        let is_hot = skew(row).is_some_and(|skew| skew >= HOT);
+        let is_hot = skew(row).is_some_and(|skew| skew >= HOT_SKEW);
         span(
             phrase::skew(skew(row)),
             if is_hot { canvas.theme.warning } else { canvas.theme.muted },

@@ -150,7 +150,7 @@ impl Screen for Triage {
             Some(Concern::Consumer(report)) => rows::actions(Some(report)),
             None => rows::actions(None),
         };
-        [own, vec![(Action::ShowAll, "dormant")]].concat()
+        [own, vec![(Action::Timeline, "timeline"), (Action::ShowAll, "dormant")]].concat()
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {

@@ -14,6 +14,8 @@ fn screens() {
         ("consumer", "j\n"),
         ("members", "jo"),
         ("slots", "5"),
+        ("checks", "6"),
+        ("timeline", "h"),
         ("slot", "\n"),
         ("path", "P"),
         ("connector", "P\n"),

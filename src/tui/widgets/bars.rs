@@ -88,12 +88,14 @@ pub fn tabs(canvas: &mut Canvas, area: Rect, app: &App) {
     let room = canvas.line_right(inset(area), vec![span(status, theme.muted)]);
     let mut spans = vec![];
     if app.trail.is_empty() {
+        let needed: usize = app.tabs.iter().map(|(_, slot)| slot.screen.title().len() + 4).sum();
+        let fits = needed <= usize::from(room.width) + 2;
         for (index, (action, slot)) in app.tabs.iter().enumerate() {
             let key = canvas.keymap.labels(*action).next().unwrap_or_default();
             let style = if index == app.tab { theme.strong.underlined() } else { theme.muted };
             spans.extend([
                 span(key + " ", theme.accent),
-                span(slot.screen.title(), style),
+                span(if fits { slot.screen.title() } else { slot.screen.short_title() }, style),
                 Span::raw("  "),
             ]);
         }

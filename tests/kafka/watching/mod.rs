@@ -2,8 +2,10 @@
 
 mod ages;
 mod budget;
+mod checks;
 mod console;
 mod faults;
+mod handover;
 mod mistakes;
 mod odd_positions;
 mod positions;

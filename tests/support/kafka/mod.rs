@@ -86,6 +86,13 @@ impl Cluster {
         self.create(settings.iter().fold(topic, |topic, (key, value)| topic.set(key, value)));
     }
 
+    pub fn replicated_topic(&self, stem: &str, factor: i32, settings: &[(&str, &str)]) -> String {
+        let name = unique(stem);
+        let topic = NewTopic::new(&name, 1, TopicReplication::Fixed(factor));
+        self.create(settings.iter().fold(topic, |topic, (key, value)| topic.set(key, value)));
+        name
+    }
+
     /// `replicas` has the brokers of each partition, the leader first.
     pub fn topic_on(&self, stem: &str, replicas: &[&[i32]]) -> String {
         let (name, partitions) = (unique(stem), replicas.len().try_into().unwrap());

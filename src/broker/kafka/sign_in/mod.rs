@@ -1,6 +1,8 @@
 //! Fetches OAUTHBEARER tokens, and renews them for every client of a connection.
 
+#[cfg(feature = "google")]
 mod google;
+#[cfg(feature = "aws")]
 mod msk;
 mod oidc;
 mod supplied;
@@ -16,6 +18,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::ffi::{Grant, TokenSource};
 use super::settings::{Bearer, Method};
+#[cfg(feature = "azure")]
 use crate::azure::Entra;
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind};
@@ -63,13 +66,18 @@ impl SignIn {
         trusted: Option<&str>,
     ) -> Result<Arc<Self>, Failure> {
         let issuer: Box<dyn Issuer> = match method {
+            #[cfg(feature = "aws")]
             Method::Msk(iam) => Box::new(msk::Signer::new(iam).await?),
+            #[cfg(feature = "google")]
             Method::Google { principal } => {
                 Box::new(google::Account::new(&connection.google, principal)?)
             }
+            #[cfg(feature = "azure")]
             Method::Entra { scope } => Box::new(Entra::new(&connection.azure, scope)?),
             Method::Oidc(settings) => Box::new(oidc::Client::new(settings, trusted)?),
             Method::Supplied(secret) => Box::new(secret),
+            #[cfg(not(all(feature = "aws", feature = "azure", feature = "google")))]
+            _ => return Err(Failure::left_out("that cloud's sign-in")),
         };
         let sign_in = Self {
             issuer,
@@ -142,6 +150,7 @@ impl TokenSource for SignIn {
     }
 }
 
+#[cfg(feature = "azure")]
 #[async_trait]
 impl Issuer for Entra {
     fn name(&self) -> &'static str {

@@ -1,0 +1,93 @@
+//! `weir check`.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::Invocation;
+use super::args::Inspection;
+use super::exit::{Exit, Outcome};
+use super::gather::{Gathered, gather};
+use super::output::{self, Document};
+use super::table::{terminal_width, wrap};
+use crate::model::{Finding, Scope, Severity};
+use crate::ops::{Depth, check};
+use crate::text::escape;
+use crate::text::human::counted;
+
+pub fn findings(gathered: &Gathered, invocation: &Invocation) -> Vec<Finding> {
+    let snapshots = gathered.snapshots.iter().map(|(name, snapshot)| (name, snapshot));
+    check(snapshots, &invocation.session.config.requirements)
+}
+
+pub async fn run(invocation: &Invocation, inspection: &Inspection, all: bool) -> Outcome {
+    let gathered =
+        gather(invocation, &Scope::default(), Depth::Ages, &inspection.observation()).await;
+    let findings = findings(&gathered, invocation);
+    let having = |state: &'static str| findings.iter().filter(move |it| it.state() == state);
+    let count = findings.iter().filter(|it| it.counts()).count();
+    let is_whole = !gathered.has_gaps() && having("unchecked").count() == 0;
+    output::print(|out| match invocation.json {
+        true => {
+            let list = |state| Value::from_iter(having(state).map(entry));
+            let failing = Value::from_iter(findings.iter().filter(|it| it.counts()).map(entry));
+            let body = json!({"findings": failing, "unchecked": list("unchecked"), "notes": list("note"), "muted": list("muted")});
+            output::json(&Document::new(body, gathered.error_entries()))
+        }
+        false if gathered.snapshots.is_empty() => Ok(()),
+        false => {
+            findings
+                .iter()
+                .filter(|it| all || !it.is_muted)
+                .try_for_each(|it| write_finding(out, it))?;
+            let total =
+                if count == 0 { "No findings".to_owned() } else { counted(count, "finding") };
+            let muted = having("muted").count();
+            let hidden = (muted > 0 && !all).then(|| format!(" {muted} muted; --all lists them."));
+            writeln!(
+                out,
+                "{total}{}.{}",
+                if is_whole { "" } else { " in what could be checked" },
+                hidden.unwrap_or_default()
+            )
+        }
+    })?;
+    Ok(match gathered.conclude() {
+        Exit::Done | Exit::Partial if count > 0 => Exit::Findings,
+        Exit::Done if !is_whole => Exit::Partial,
+        exit => exit,
+    })
+}
+
+fn entry(finding: &Finding) -> Value {
+    json!({
+        "rule": finding.rule.word(),
+        "severity": finding.severity.word(),
+        "connection": finding.connection,
+        "subject": finding.subject,
+        "message": finding.message,
+        "fix": Some(&finding.fix).filter(|fix| !fix.is_empty()),
+    })
+}
+
+fn write_finding(out: &mut dyn Write, finding: &Finding) -> io::Result<()> {
+    let style = match finding.severity {
+        _ if !finding.counts() => anstyle::Style::new().dimmed(),
+        Severity::Critical => anstyle::AnsiColor::Red.on_default().bold(),
+        _ => anstyle::AnsiColor::Yellow.on_default(),
+    };
+    let [subject, connection] = [&finding.subject, &finding.connection].map(|name| escape(name));
+    writeln!(
+        out,
+        "{style}{}{style:#}  {}  {subject} on {connection}",
+        finding.state(),
+        finding.rule.word()
+    )?;
+    let fix = (!finding.fix.is_empty()).then(|| format!("Fix: {}", finding.fix));
+    for text in [finding.message.clone()].into_iter().chain(fix) {
+        for line in wrap(&escape(&text), terminal_width().unwrap_or(usize::MAX) - 2) {
+            writeln!(out, "  {line}")?;
+        }
+    }
+    Ok(())
+}

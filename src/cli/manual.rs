@@ -1,0 +1,29 @@
+//! `weir completions` and `weir man`.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::args::Arguments;
+use super::exit::{Exit, Outcome};
+use super::output;
+
+pub fn completions(shell: Shell) -> Outcome {
+    // It would panic on a closed pipe.
+    let mut script = vec![];
+    clap_complete::generate(shell, &mut Arguments::command(), "weir", &mut script);
+    output::print(|out| out.write_all(&script))?;
+    Ok(Exit::Done)
+}
+
+pub fn man(directory: Option<&Path>) -> Outcome {
+    match directory {
+        Some(directory) => {
+            std::fs::create_dir_all(directory)?;
+            clap_mangen::generate_to(Arguments::command(), directory)?;
+        }
+        None => output::print(|out| clap_mangen::Man::new(Arguments::command()).render(out))?,
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,227 @@
+//! `weir report`: a handover in Markdown. It has lists and no tables, which chat tools garble.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+
+use super::args::Inspection;
+use super::exit::Outcome;
+use super::gather::{Gathered, gather};
+use super::output::{self, Document};
+use super::{Invocation, check};
+use crate::model::{ConsumerReport, Failure, Scope, Shape, Trend, Verdict};
+use crate::ops::{Depth, Entry, Queue, Reader};
+use crate::payload::dead_letter::Cause;
+use crate::text::human::{self, counted, grouped, spelled};
+use crate::text::markdown::{code, prose, without_data};
+use crate::text::{phrase, pipeline, time};
+
+const LINES_A_SECTION: usize = 20;
+const QUEUES_READ: usize = 5;
+const RECORDS_READ: u64 = 10_000;
+const CAUSES_SHOWN: usize = 5;
+
+pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Duration) -> Outcome {
+    let (scope, observation, readers) =
+        (Scope::default(), inspection.observation(), invocation.readers());
+    let (mut gathered, queues) = tokio::join!(
+        gather(invocation, &scope, Depth::Ages, &observation),
+        join_all(readers.iter().map(dead_letters))
+    );
+    let mut queue_lines = vec![];
+    for (reader, (lines, gaps)) in readers.iter().zip(queues) {
+        queue_lines.extend(lines);
+        if gathered.snapshots.iter().any(|(name, _)| name == reader.connection()) {
+            gaps.into_iter().for_each(|gap| {
+                gathered.add_gap(reader.connection().clone(), gap.about("dead letters"))
+            });
+        }
+    }
+    let (now, zone) = (Timestamp::now(), &invocation.session.timezone);
+    let mut actions = vec![];
+    let journal = invocation.session.state.journal.entries();
+    let unreadable =
+        journal.as_ref().map_or_else(|failure| vec![failure.clone()], |it| it.unreadable.clone());
+    unreadable.into_iter().for_each(|failure| gathered.add_gap("journal".into(), failure));
+    for entry in journal.iter().flat_map(|it| &it.runs).filter(|entry| entry.at > now - since) {
+        actions.push(format!("{}: {}", time::show(entry.at, zone), action(entry)));
+    }
+    let gaps = gathered
+        .error_entries()
+        .into_iter()
+        .map(|it| format!("{}: {}", code(it.connection), prose(&it.message)));
+    let findings = check::findings(&gathered, invocation).into_iter().filter(|it| it.counts());
+    let findings = findings.map(|it| {
+        format!(
+            "**{}** {} on {}: {}",
+            it.state(),
+            code(&it.subject),
+            code(&it.connection),
+            prose(&it.message)
+        )
+    });
+    let troubled = gathered
+        .reports()
+        .into_iter()
+        .filter(|it| it.verdict < Verdict::Ok || it.starved_by.is_some());
+    let markdown = [
+        format!(
+            "# Handover, {}\n\n{}\n",
+            time::show(now, zone),
+            overview(&gathered, inspection.duration)
+        ),
+        section("Not measured", gaps.collect(), ""),
+        section(
+            "Consumers",
+            troubled.map(consumer).collect(),
+            "None that was measured is in trouble.",
+        ),
+        section("Dead letters", queue_lines, "No queue that was found holds any."),
+        section(
+            &format!("Actions in the last {}", human::setting(since)),
+            actions,
+            "None from this machine.",
+        ),
+        section("Checks", findings.collect(), ""),
+    ]
+    .concat();
+    output::print(|out| match invocation.json {
+        true => output::json(&Document::new(
+            serde_json::json!({"markdown": markdown}),
+            gathered.error_entries(),
+        )),
+        false => out.write_all(markdown.as_bytes()),
+    })?;
+    Ok(gathered.conclude())
+}
+
+/// It is left out if it has no lines and nothing is to be said of that.
+fn section(title: &str, mut lines: Vec<String>, if_empty: &str) -> String {
+    if lines.len() > LINES_A_SECTION {
+        let more = lines.split_off(LINES_A_SECTION).len();
+        lines.push(format!("and {} more", grouped(more as u64)));
+    }
+    match (lines.is_empty(), if_empty) {
+        (true, "") => String::new(),
+        (true, _) => format!("\n## {title}\n\n{if_empty}\n"),
+        (false, _) => format!("\n## {title}\n\n- {}\n", lines.join("\n- ")),
+    }
+}
+
+fn overview(gathered: &Gathered, watched: Duration) -> String {
+    if gathered.snapshots.is_empty() {
+        return "No connection answered.".to_owned();
+    }
+    let reports = gathered.reports();
+    let tally = reports
+        .chunk_by(|a, b| a.verdict == b.verdict)
+        .map(|same| format!("{} {}", grouped(same.len() as u64), same[0].verdict.word()));
+    let tally = if reports.is_empty() { "no consumers".to_owned() } else { human::list(tally, 9) };
+    let names = human::list(gathered.snapshots.iter().map(|(name, _)| code(name)), 9);
+    format!("Watched {names} for {}: {tally}.", human::setting(watched))
+}
+
+fn consumer(report: &ConsumerReport) -> String {
+    let (row, unit) = (&report.consumer, report.consumer.words.unit);
+    let place = row.stream.iter().map(|stream| format!(" on {}", code(stream))).collect::<String>();
+    let head = format!(
+        "**{}** {}{place} at {}",
+        report.verdict.word(),
+        code(&row.name),
+        code(&report.connection)
+    );
+    // Its reason quotes a trace, which may quote a record.
+    if let Some(connector) = row.role.connector() {
+        let cause = connector.failures().find_map(|(_, instance)| instance.root_cause());
+        let cause = cause.map(|cause| format!(", {}", code(&without_data(cause))));
+        return format!("{head}: {}{}", pipeline::tasks(connector), cause.unwrap_or_default());
+    }
+    let rate = |rate: &f64| human::rate(*rate, unit);
+    let figures = [
+        ("behind", spelled(&report.age, |age| human::duration(*age))),
+        ("backlog", spelled(report.size(), |size| human::amount(*size, unit))),
+        (
+            "trend",
+            match report.trend {
+                Some(Trend::Growing) => "growing",
+                Some(Trend::Steady) => "steady",
+                Some(Trend::Shrinking) => "shrinking",
+                None => "unknown",
+            }
+            .to_owned(),
+        ),
+        ("written", spelled(&report.write_rate, rate)),
+        ("read", spelled(&report.consume_rate, rate)),
+        ("outlook:", phrase::outlook(report).replace('~', "about ")),
+    ];
+    let figures = figures
+        .iter()
+        .filter(|(_, it)| !matches!(&**it, "" | "-"))
+        .map(|(label, it)| format!("{label} {it}"));
+    format!("{head}: {}\n  - {}", prose(&Vec::from_iter(figures).join(", ")), prose(&report.reason))
+}
+
+fn action(entry: &Entry) -> String {
+    let Entry { id, operator, plan, .. } = entry;
+    let undo = entry
+        .is_undoable()
+        .then(|| format!("; {} takes it back", code(&format!("weir undo {id}"))));
+    let resume =
+        entry.is_resumable().then(|| format!("; {} goes on", code(&format!("weir resume {id}"))));
+    let written = (entry.progress.written > 0)
+        .then(|| format!(", {} written", counted(entry.progress.written, "record")));
+    let rest: String = [written, undo, resume].into_iter().flatten().collect();
+    let [id, operator, connection] = [id, operator, &*plan.site.connection].map(code);
+    format!(
+        "{} at {connection}, by {operator}. Run {id}: **{}**{rest}",
+        prose(&plan.title),
+        entry.outcome()
+    )
+}
+
+async fn dead_letters(reader: &Arc<Reader>) -> (Vec<String>, Vec<Failure>) {
+    let (queues, mut gaps) =
+        reader.queues().await.map_or_else(|it| (vec![], vec![it]), |it| (it.queues, it.gaps));
+    let mut lines = vec![];
+    for (index, queue) in queues.iter().filter(|it| it.waiting().get() != Some(0)).enumerate() {
+        let mut line =
+            format!("{} at {}: {}", code(&queue.name), code(reader.connection()), depth(queue));
+        if queue.shape != Shape::Log {
+            line += ". Its causes were not read, since that would lease its messages";
+        } else if index < QUEUES_READ {
+            let (causes, problems) = reader.latest_causes(&queue.name, RECORDS_READ).await;
+            line += &format!(". Causes of the newest {}:", grouped(causes.total));
+            line.extend(causes.causes.iter().take(CAUSES_SHOWN).map(cause));
+            gaps.extend(problems);
+        }
+        lines.push(line);
+    }
+    (lines, gaps)
+}
+
+fn depth(queue: &Queue) -> String {
+    let counts = [
+        (&queue.waiting(), "waiting"),
+        (&queue.new_last_hour, "new in the last hour"),
+        (&queue.redriven, "redriven"),
+    ];
+    let counts =
+        counts.iter().filter(|(count, label)| count.get() > Some(0) || *label == "waiting");
+    Vec::from_iter(
+        counts.map(|(count, label)| format!("{} {label}", spelled(count, |it| grouped(*it)))),
+    )
+    .join(", ")
+}
+
+fn cause(cause: &Cause) -> String {
+    let words = cause.error.iter().cloned().chain(cause.pattern.as_deref().map(without_data));
+    let words = Some(Vec::from_iter(words).join(": ")).filter(|it| !it.is_empty());
+    format!(
+        "\n  - {} of cause {}: {}",
+        grouped(cause.count),
+        cause.id,
+        words.map_or("no error is recorded".into(), |it| code(&it))
+    )
+}

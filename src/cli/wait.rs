@@ -1,0 +1,59 @@
+//! `weir lag --wait-until-caught-up`.
+
+use std::time::{Duration, Instant};
+
+use super::Invocation;
+use super::exit::complain;
+use super::gather::{Gathered, Watchers};
+use crate::model::{Failure, Scope, Verdict};
+use crate::ops::{Depth, FinishLine};
+use crate::text::human;
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(30);
+
+/// The last look, and why it is not one at which all had caught up.
+pub async fn until_caught_up(
+    invocation: &Invocation,
+    scope: &Scope,
+    patience: Duration,
+) -> (Gathered, Option<Failure>) {
+    let mut watchers = Watchers::new(invocation, scope, Depth::Ages);
+    let (mut line, started, mut said) = (FinishLine::default(), Instant::now(), None::<Instant>);
+    loop {
+        let gathered = watchers.look(Duration::ZERO).await;
+        let mut reports = gathered.reports();
+        reports.retain(|it| scope.consumer.is_some() || it.verdict != Verdict::Dormant);
+        // A name or a password that is wrong at the start will not come right.
+        if reports.is_empty() && said.is_none() {
+            return (gathered, Some(Failure::other("there is no consumer to wait for")));
+        }
+        let is_blind = reports.is_empty() || gathered.has_gaps();
+        reports.retain(|report| !line.is_passed_by(report));
+        let late = reports.iter().map(|it| {
+            format!(
+                "{} ({})",
+                it.consumer.name,
+                human::spelled(it.size(), |n| human::amount_in_words(*n, it.consumer.words.unit))
+            )
+        });
+        let late = match (reports.is_empty(), is_blind) {
+            (true, false) => return (gathered, None),
+            (true, true) => "what could not be measured".to_owned(),
+            (false, _) => human::list(late, 3),
+        };
+        if started.elapsed() >= patience {
+            return (
+                gathered,
+                Some(Failure::other(format!(
+                    "gave up after {}, still waiting for {late}",
+                    human::setting(patience)
+                ))),
+            );
+        }
+        if said.is_none_or(|at| at.elapsed() >= PROGRESS_EVERY) {
+            complain(&format!("waiting for {late}"));
+            said = Some(Instant::now());
+        }
+        tokio::time::sleep_until(watchers.next_look().min(started + patience).into()).await;
+    }
+}

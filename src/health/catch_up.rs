@@ -1,0 +1,56 @@
+//! Whether consumers have done all that was waiting for them at a given look. A busy stream's
+//! backlog is never empty, and `ok` alone allows minutes of lag.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::elapsed;
+use crate::model::{
+    Backlog, ConsumerKey, ConsumerReport, PartitionId, Position, Precision, Verdict,
+};
+
+#[derive(Default)]
+pub struct FinishLine(HashMap<ConsumerKey, Mark>);
+
+struct Mark {
+    at: Timestamp,
+    ends: HashMap<PartitionId, u64>,
+}
+
+impl FinishLine {
+    /// The line is drawn where a row is first seen.
+    pub fn is_passed_by(&mut self, report: &ConsumerReport) -> bool {
+        let backlogs = &report.consumer.partitions;
+        let mark = self.0.entry(report.key()).or_insert_with(|| {
+            let end = |it: &Backlog| Some((it.partition.clone(), it.end.value()?.count()?));
+            Mark { at: report.at, ends: backlogs.iter().filter_map(end).collect() }
+        });
+        let has_passed = |backlog: &Backlog| {
+            let counted = backlog
+                .position
+                .value()
+                .and_then(Position::count)
+                .zip(mark.ends.get(&backlog.partition));
+            let age =
+                backlog.age.get().filter(|_| backlog.age.precision() != Some(Precision::AtLeast));
+            match (counted, &backlog.metered) {
+                // A metric tells of a time some minutes ago, which may lie before the line.
+                (_, Some(metered)) => metered.points.last().is_some_and(|point| {
+                    point.at >= mark.at
+                        && (point.extent == 0.0
+                            || point.age.is_some_and(|age| age <= elapsed(mark.at, point.at)))
+                }),
+                _ if backlog.is_waiting() == Some(false) => true,
+                // Redis counts what is pending, which lies before its position.
+                (Some((position, end)), _)
+                    if !report.consumer.words.partition.is_empty() || age.is_none() =>
+                {
+                    position >= *end
+                }
+                _ => age.is_some_and(|age| !age.is_zero() && age <= elapsed(mark.at, report.at)),
+            }
+        };
+        report.verdict >= Verdict::Ok && !report.is_partial() && backlogs.iter().all(has_passed)
+    }
+}

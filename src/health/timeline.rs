@@ -1,0 +1,52 @@
+//! Notes verdict changes, rebalances and rewinds as they are seen.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::memory::ConsumerMemory;
+use crate::model::{ConsumerReport, Event, EventKind, Verdict};
+use crate::text::human;
+
+const EVENTS_KEPT: usize = 1000;
+
+#[derive(Default)]
+pub struct Timeline(VecDeque<Arc<Event>>);
+
+impl Timeline {
+    /// Oldest first.
+    pub fn events(&self) -> Vec<Arc<Event>> {
+        self.0.iter().cloned().collect()
+    }
+
+    pub fn note(&mut self, report: &ConsumerReport, memory: &mut ConsumerMemory) {
+        let (consumer, at) = (&report.consumer, report.at);
+        if let Some(rewind) = memory.rewind.filter(|rewind| rewind.at == at) {
+            let distance = human::amount_in_words(rewind.distance, consumer.words.unit);
+            self.add(report, EventKind::Rewind, format!("It went back by {distance}."));
+        }
+        if memory.rebalances.last() == Some(&at) {
+            let count = human::spelled(&consumer.members, |it| {
+                human::counted(it.len(), consumer.words.member)
+            });
+            self.add(report, EventKind::Rebalance, format!("It now has {count}."));
+        }
+        let is_trouble = |verdict| verdict < Verdict::Ok && verdict != Verdict::Unknown;
+        let text = match memory.noted.replace(report.verdict) {
+            Some(before) if before == report.verdict => return,
+            Some(before) if is_trouble(before) || is_trouble(report.verdict) => {
+                format!("It was {}. {}", before.word(), report.reason)
+            }
+            None if is_trouble(report.verdict) => format!("When first seen: {}", report.reason),
+            // Ages come in over several looks, and healthy rows would drown the rest.
+            _ => return,
+        };
+        self.add(report, EventKind::Verdict(report.verdict), text);
+    }
+
+    fn add(&mut self, report: &ConsumerReport, kind: EventKind, text: String) {
+        if self.0.len() == EVENTS_KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(Arc::new(Event { at: report.at, row: report.key(), kind, text }));
+    }
+}

@@ -1,0 +1,90 @@
+//! `weir check`.
+
+use serde_json::{Value, json};
+
+use super::BRISK;
+use crate::support::kafka::{Cluster, Membership, Trio};
+use crate::support::records::text;
+use crate::support::weir::{assert_has, items, named};
+use crate::support::{HOUR, wait_until};
+
+/// As `severity rule: message`.
+fn about(list: &Value, subject: &str) -> Vec<String> {
+    let own = items(list).iter().filter(|it| it["subject"] == subject);
+    own.map(|it| {
+        format!("{} {}: {}", text(&it["severity"]), text(&it["rule"]), text(&it["message"]))
+    })
+    .collect()
+}
+
+#[test]
+fn replication_is_checked_and_a_finding_can_be_muted() {
+    let kafka = Trio::borrow();
+    let topic = |least| kafka.replicated_topic("ledger", 3, &[("min.insync.replicas", least)]);
+    let [lax, sound, brittle] = ["1", "2", "3"].map(topic);
+    let lonely = kafka.topic_on("lonely", &[&[3]]);
+    let check = |config: &str| kafka.weir_with(config).run("check --for 100ms --json");
+
+    let found = check("").exits(5).json()["findings"].take();
+    assert_eq!(about(&found, &sound), [""; 0]);
+    assert!(about(&found, &lax)[0].starts_with(
+        "warning min-insync: min.insync.replicas is 1, with a replication factor of 3"
+    ));
+    let muted = check("[[checks.mute]]\nrule = 'min-insync'").exits(0).json();
+    assert_eq!((&muted["findings"], about(&muted["muted"], &lax).len()), (&json!([]), 1));
+
+    kafka.kill(3);
+    kafka.wait_until_fenced(3);
+    let found = check("[[checks.mute]]\nrule = 'min-insync'").exits(5).json()["findings"].take();
+    assert!(about(&found, &lonely)[0].starts_with("critical offline"), "{found:#}");
+    assert!(about(&found, &sound)[0].starts_with("warning under-replicated"), "{found:#}");
+    assert!(about(&found, &brittle)[0].ends_with("writes with acks=all fail."), "{found:#}");
+}
+
+#[test]
+fn retention_joins_and_idle_members_are_checked() {
+    let kafka = Cluster::shared();
+    let orders = kafka.topic("orders", 1, &[("retention.ms", "604800000")]);
+    let payments = kafka.topic("payments", 4, &[("retention.ms", "-1")]);
+    let [application, crowd] = ["enricher", "crowd"].map(|stem| kafka.group(stem));
+    kafka.commit(&application, &orders, &[0]);
+    kafka.commit(&application, &payments, &[0; 4]);
+    let changelog = format!("{application}-KSTREAM-JOINTHIS-0000000004-store-changelog");
+    kafka.create_topic(&changelog, 1, &[]);
+    kafka.write(&orders, 0, 1, HOUR);
+    let _members = [(); 2].map(|()| kafka.subscribe(&crowd, &orders, Membership::default()));
+
+    let weir = kafka.weir_with(&format!(
+        "[checks]\nreplay_horizon = '30d'\njoins = [['{orders}', '{payments}']]\n{BRISK}"
+    ));
+    let check = || weir.run("check --for 100ms --json").exits(5).json();
+    wait_until("the idle member", || {
+        about(&check()["findings"], &crowd).concat().contains("2 members for 1 partition")
+    });
+    let all = check();
+    let found = |subject: &str| about(&all["findings"], subject).join("\n");
+    assert!(
+        found(&orders)
+            .contains("retention: It keeps records for 7d, and a replay must reach back 30d")
+    );
+    assert!(!found(&payments).contains("retention") && !found(&changelog).contains("retention"));
+    let counts = format!("{orders} (1) and {payments} (4)");
+    assert!(
+        found(&format!("{orders}+{payments}")).contains(&counts)
+            && found(&application).contains(&counts),
+        "{all:#}"
+    );
+    assert!(about(&all["notes"], &application)[0].contains(&changelog));
+    assert_has(
+        named(&weir.run("streams --json").json()["streams"], &changelog),
+        json!({"application": application}),
+    );
+
+    let mut console = weir.console("");
+    console
+        .shows("Triage")
+        .press(&format!("6/retention {orders}\r"))
+        .shows("It keeps records for 7d")
+        .shows("Fix: Raise");
+    console.press("\r").shows(&format!("topic {orders}")).quit();
+}
