@@ -211,7 +211,7 @@ impl Case<'_> {
         };
         let members = self.report.consumer.words.member;
         match self.situation.has_members {
-            Some(false) if self.situation.commits_from_outside => {
+            Some(false) if self.report.keeps_own_checkpoints => {
                 format!("{extent}; it commits without joining, as Flink and Spark do")
             }
             Some(false) => format!("{extent}, with no {members}s"),

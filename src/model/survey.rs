@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Consumer, Failure, Name, Stream};
+use super::{Consumer, Failure, FailureKind, Name, Stream};
 
 /// Narrows a survey. The default is everything. Slots, outboxes and connectors come whatever it
 /// says, since they may explain the consumer that was asked about.
@@ -27,6 +27,17 @@ impl Scope {
 
     pub fn has_row(&self, row: &Consumer) -> bool {
         self.has_consumer(&row.name) && (self.stream.is_none() || self.stream == row.stream)
+    }
+
+    /// Where each queue stands for its own consumer, either name means the queue.
+    pub fn only_queue(&self) -> Result<Option<&Name>, Failure> {
+        match self.consumer.as_ref().or(self.stream.as_ref()) {
+            Some(name) if !self.has_stream(name) => Err(Failure::new(
+                FailureKind::NotFound,
+                "a queue's backlog has the queue's own name",
+            )),
+            only => Ok(only),
+        }
     }
 
     pub fn has_stream(&self, name: &str) -> bool {

@@ -39,6 +39,9 @@ pub struct SeekWork {
     pub incarnations: BTreeMap<Name, Name>,
     /// Wait for the members to leave, in place of refusing.
     pub wait: bool,
+    /// When it was planned.
+    #[serde(default)]
+    pub had_members: bool,
     /// Save the records that are passed over.
     pub save_skipped: bool,
 }

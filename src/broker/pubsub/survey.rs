@@ -14,7 +14,7 @@ use super::metrics::Metrics;
 use super::names::temporary_run;
 use super::{PubSub, layout};
 use crate::broker::Lag;
-use crate::model::{BacklogIndex, Consumer, Failure, FailureKind, Reading, Scope, Survey};
+use crate::model::{Consumer, Failure, FailureKind, Reading, Scope, Survey};
 use crate::text::human;
 
 /// What a scope takes in.
@@ -70,9 +70,6 @@ impl Lag for PubSub {
         self.add_topics(scope, &listing, Some(&metrics), &mut survey, deadline).await;
         Ok(survey)
     }
-
-    /// Ages come with the survey, since they cost the subscriptions nothing.
-    async fn measure_ages(&self, _: &mut Survey, _: &[BacklogIndex], _: Instant) {}
 }
 
 impl PubSub {

@@ -49,13 +49,7 @@ struct Tracking {
 #[async_trait]
 impl Lag for RabbitMq {
     async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
-        let only = scope.consumer.as_ref().or(scope.stream.as_ref());
-        if only.is_some_and(|name| !scope.has_stream(name)) {
-            return Err(Failure::new(
-                FailureKind::NotFound,
-                "a queue's backlog has the queue's own name",
-            ));
-        }
+        let only = scope.only_queue()?;
         let (mut survey, estate) = self.streams(only, deadline).await?;
         // Holding messages is what these are for, and reading a stream leaves it as it is.
         let is_meant_to_drain = |queue: &Queue| {

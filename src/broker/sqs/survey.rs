@@ -10,8 +10,8 @@ use super::Sqs;
 use super::queues::Queue;
 use crate::broker::{Lag, QueueFacts};
 use crate::model::{
-    Backlog, BacklogIndex, Clock, Consumer, Failure, FailureKind, Name, Partition, PartitionId,
-    Reading, Retention, Scope, Shape, Stream, Survey, Unit, Vocabulary,
+    Backlog, Clock, Consumer, Failure, Name, Partition, PartitionId, Reading, Retention, Scope,
+    Shape, Stream, Survey, Unit, Vocabulary,
 };
 use crate::text::human::{self, spelled};
 
@@ -34,13 +34,7 @@ pub fn whole_queue() -> PartitionId {
 impl Lag for Sqs {
     /// SQS does not know who receives from a queue, so each queue stands for its own consumer.
     async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
-        let only = scope.consumer.as_ref().or(scope.stream.as_ref());
-        if only.is_some_and(|name| !scope.has_stream(name)) {
-            return Err(Failure::new(
-                FailureKind::NotFound,
-                "a queue's backlog has the queue's own name",
-            ));
-        }
+        let only = scope.only_queue()?;
         let (mut survey, mut queues) = self.survey_queues(only, deadline).await?;
         if only.is_none() {
             for queue in queues.iter().filter(|_| survey.gaps.is_empty()) {
@@ -62,9 +56,6 @@ impl Lag for Sqs {
             queues.iter().zip(ages).map(|(queue, age)| consumer(queue, age)).collect();
         Ok(survey)
     }
-
-    /// Ages come with the survey, since they cost the queues nothing.
-    async fn measure_ages(&self, _: &mut Survey, _: &[BacklogIndex], _: Instant) {}
 }
 
 impl Sqs {

@@ -50,7 +50,9 @@ pub(super) async fn plan(reader: Arc<Reader>, name: &Name) -> Result<Draft, Fail
             .push(format!("Nothing has failed in {name}, which is {}{advice}.", state.word()));
     } else {
         plan.fact("restarts", human::list(failed, 8));
-        plan.fact("leaves", human::counted(connector.running_tasks(), "running task"));
+        if let running @ 1.. = connector.running_tasks() {
+            plan.fact("left alone", human::counted(running, "running task"));
+        }
         let rows = connector.failures().map(|(id, it)| {
             vec![
                 instance_name(id),

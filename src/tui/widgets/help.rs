@@ -17,7 +17,8 @@ const LEGEND: [(&str, &str); 4] = [
 ];
 
 pub fn draw(canvas: &mut Canvas, area: Rect, screen: &dyn Screen, scroll: u16) {
-    let own: Vec<_> = screen.actions().into_iter().map(|(action, _)| action).collect();
+    let mut own: Vec<_> = screen.actions().into_iter().map(|(action, _)| action).collect();
+    own.retain(|action| *action != Action::Timeline);
     let on_lists = if screen.list().is_some() { ON_LISTS } else { &[Action::Copy] };
     let others = on_lists.iter().filter(|action| !own.contains(action));
     let here: Vec<_> = own.iter().chain(others).copied().collect();

@@ -70,6 +70,7 @@ pub(super) async fn plan_at(
         moves: moves.clone(),
         incarnations,
         wait: intent.wait,
+        had_members: false,
         save_skipped,
     };
     let title = title(intent, &aim, reader);
@@ -230,6 +231,10 @@ async fn count(
             format!("{}; a rewind does not stop at the window's end", at_most(beyond)),
         );
     }
+    if let Some(until) = intent.count_until.filter(|_| unknown(|step| step.repeated) > 0) {
+        let end = time::show(until, &reader.session.timezone);
+        plan.warn(format!("A rewind does not stop at {end}: all that came later is repeated too. Only republishing keeps to a window."));
+    }
     plan.fact("skipped", total(|step| step.skipped));
     let skips = |step: &Move| step.skipped.map_or(step.repeated == Some(0), |count| count > 0);
     if moves.iter().any(skips) {
@@ -272,6 +277,9 @@ async fn split_at(reader: &Reader, moves: &[Move], until: Timestamp) -> Result<[
 fn check_members(intent: &SeekIntent, placement: &Placement, plan: &mut Plan) {
     if placement.members.is_empty() {
         return;
+    }
+    if let Work::Seek(work) = &mut plan.work {
+        work.had_members = true;
     }
     let (consumer, members) = (&intent.consumer, name_members(&placement.members));
     let running = format!("{consumer} is running, on {members}.");

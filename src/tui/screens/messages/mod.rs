@@ -145,8 +145,8 @@ impl Screen for Messages {
     }
 
     fn refresh(&mut self, estate: &Estate) {
-        let position = self.words(estate).map_or("position", |words| words.position);
-        self.list.ensure_columns(|| rows::columns(position));
+        let nouns = self.words(estate).map_or(["", "position"], |it| [it.partition, it.position]);
+        self.list.ensure_columns(|| rows::columns(nouns));
         if !estate.is_paused() {
             self.show_arrivals();
         }

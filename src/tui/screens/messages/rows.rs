@@ -75,11 +75,13 @@ fn value_size(message: &Message) -> Option<u64> {
     message.record.value.as_ref().map(|value| value.len() as u64)
 }
 
-pub fn columns(position: &'static str) -> Vec<Column<MessageRow>> {
+pub fn columns([partition, position]: [&'static str; 2]) -> Vec<Column<MessageRow>> {
     type Col = Column<MessageRow>;
     vec![
-        Col::plain("p", Kind::Name(6), |r| shards::short_name(&r.record.partition))
-            .sorted(|r| SortKey::id(r.record.partition.as_str())),
+        Col::plain(if partition == "shard" { partition } else { "p" }, Kind::Name(6), |r| {
+            shards::short_name(&r.record.partition)
+        })
+        .sorted(|r| SortKey::id(r.record.partition.as_str())),
         Col::plain(position, Kind::Figure, |r| human::position(&r.record.position))
             .sorted(|r| SortKey::id(r.record.position.as_str())),
         Col::new("time", Kind::Figure, |r, canvas| {

@@ -149,7 +149,7 @@ impl PlanScreen {
 /// It says what a flag would have said on the command line.
 fn apply_label(plan: &Plan) -> String {
     match (&plan.work, plan.affected.len()) {
-        (Work::Seek(_), _) => "Apply once it has stopped".to_owned(),
+        (Work::Seek(seek), _) if seek.had_members => "Apply once it has stopped".to_owned(),
         (Work::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
         (Work::Pass(pass), _) if pass.is_mirrored() => "Fetch and look".to_owned(),
         (Work::Pass(pass), count @ 2..) if pass.tap.is_some() => {
