@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::tz::TimeZone;
 
 use super::read::{DlqCommand, ReadOptions};
@@ -33,8 +33,8 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A name from the config, or a URL; may be repeated
-    #[arg(short, long, global = true, value_name = "NAME|URL", help_heading = "Global options")]
+    /// Each `-c`, from wherever it stands.
+    #[arg(skip)]
     pub connection: Vec<String>,
 
     /// The config file
@@ -70,6 +70,35 @@ pub struct Arguments {
     /// How long one look at a connection may take
     #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = parse_duration, help_heading = "Global options")]
     pub timeout: Duration,
+}
+
+const CONNECTION: &str = "connection";
+
+impl Arguments {
+    /// Every command has a `-c` of its own. Of a global flag, clap keeps only the innermost values.
+    pub fn grammar() -> clap::Command {
+        fn with_connection(command: clap::Command) -> clap::Command {
+            let flag = Arg::new(CONNECTION)
+                .short('c')
+                .long(CONNECTION)
+                .action(ArgAction::Append)
+                .value_name("NAME|URL");
+            let flag = flag
+                .help("A name from the config, or a URL; may be repeated")
+                .help_heading("Global options");
+            command.arg(flag).mut_subcommands(with_connection)
+        }
+        with_connection(Self::command())
+    }
+
+    /// Exits if they are wrong, or ask for help.
+    pub fn of_process() -> Self {
+        let matches = Self::grammar().get_matches();
+        let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
+        let connection =
+            levels.filter_map(|level| level.get_many(CONNECTION)).flatten().cloned().collect();
+        Self { connection, ..Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) }
+    }
 }
 
 #[derive(Debug, Subcommand)]

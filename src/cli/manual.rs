@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::args::Arguments;
@@ -12,7 +11,7 @@ use super::output;
 pub fn completions(shell: Shell) -> Outcome {
     // It would panic on a closed pipe.
     let mut script = vec![];
-    clap_complete::generate(shell, &mut Arguments::command(), "weir", &mut script);
+    clap_complete::generate(shell, &mut Arguments::grammar(), "weir", &mut script);
     output::print(|out| out.write_all(&script))?;
     Ok(Exit::Done)
 }
@@ -21,9 +20,9 @@ pub fn man(directory: Option<&Path>) -> Outcome {
     match directory {
         Some(directory) => {
             std::fs::create_dir_all(directory)?;
-            clap_mangen::generate_to(Arguments::command(), directory)?;
+            clap_mangen::generate_to(Arguments::grammar(), directory)?;
         }
-        None => output::print(|out| clap_mangen::Man::new(Arguments::command()).render(out))?,
+        None => output::print(|out| clap_mangen::Man::new(Arguments::grammar()).render(out))?,
     }
     Ok(Exit::Done)
 }

@@ -23,7 +23,6 @@ mod write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser};
 use jiff::tz::TimeZone;
 
 use self::args::{Arguments, Command};
@@ -62,7 +61,7 @@ impl Invocation {
 }
 
 pub fn run() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::of_process();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(arguments));
         // A call to a hung broker may still be waiting, and its answer is no longer wanted.
@@ -180,7 +179,7 @@ async fn console(arguments: &Arguments, wanted: &[String]) -> Outcome {
     let session = session(arguments)?;
     let connections = session.connections(wanted).map_err(|failure| {
         // A mistyped command arrives here, as the name of a connection.
-        let commands = Arguments::command();
+        let commands = Arguments::grammar();
         let names = commands.get_subcommands().map(clap::Command::get_name);
         match arguments.connections.first().and_then(|typed| nearest(typed, names)) {
             Some(command) => failure.then(format!("Did you mean the command `weir {command}`?")),

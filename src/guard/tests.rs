@@ -128,3 +128,15 @@ fn a_run_of_a_newer_version_is_named_and_hides_no_other() {
     assert_eq!(runs.len(), 1);
     assert!(unreadable[0].cause.contains("0000abcd.jsonl: it is damaged, or from a newer weir"));
 }
+
+/// These files are never rewritten, so a change of format that breaks them shows here.
+#[test]
+fn runs_of_format_version_1_still_open() {
+    for (file, action) in [
+        (include_str!("../fuzz/seek.jsonl"), "seek"),
+        (include_str!("../fuzz/redrive.jsonl"), "redrive"),
+    ] {
+        let entry = Entry::parse("old", file.as_bytes()).unwrap().unwrap();
+        assert_eq!((entry.plan.action(), entry.outcome()), (action, "applied"));
+    }
+}

@@ -2,6 +2,7 @@
 //! backlog is never empty, and `ok` alone allows minutes of lag.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -9,6 +10,9 @@ use super::elapsed;
 use crate::model::{
     Backlog, ConsumerKey, ConsumerReport, PartitionId, Position, Precision, Verdict,
 };
+
+/// A broker's estimate of a queue is some seconds old, and may be from before the line was drawn.
+const ESTIMATE_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct FinishLine(HashMap<ConsumerKey, Mark>);
@@ -32,8 +36,9 @@ impl FinishLine {
                 .value()
                 .and_then(Position::count)
                 .zip(mark.ends.get(&backlog.partition));
-            let age =
-                backlog.age.get().filter(|_| backlog.age.precision() != Some(Precision::AtLeast));
+            let age = backlog.age.get().filter(|_| {
+                matches!(backlog.age.precision(), Some(Precision::Exact | Precision::AtMost))
+            });
             match (counted, &backlog.metered) {
                 // A metric tells of a time some minutes ago, which may lie before the line.
                 (_, Some(metered)) => metered.points.last().is_some_and(|point| {
@@ -41,7 +46,10 @@ impl FinishLine {
                         && (point.extent == 0.0
                             || point.age.is_some_and(|age| age <= elapsed(mark.at, point.at)))
                 }),
-                _ if backlog.is_waiting() == Some(false) => true,
+                _ if backlog.is_waiting() == Some(false) => {
+                    backlog.size().precision() != Some(Precision::Approximate)
+                        || elapsed(mark.at, report.at) >= ESTIMATE_DELAY
+                }
                 // Redis counts what is pending, which lies before its position.
                 (Some((position, end)), _)
                     if !report.consumer.words.partition.is_empty() || age.is_none() =>

@@ -96,3 +96,14 @@ fn a_cluster_is_watched_and_written_through_any_node_and_a_lost_node_leaves_a_ga
     let lag = weir.run("lag --json").exits(3).complains("some streams may be missing").json();
     assert_eq!(items(&lag["consumers"]).len(), 1);
 }
+
+#[test]
+fn connections_before_and_after_the_command_are_all_asked() {
+    let servers = ["near", "far"].map(|name| {
+        let server = Server::new();
+        server.add(name, ["entry"]);
+        server
+    });
+    let line = format!("-c {} streams -c {}", servers[0].url(), servers[1].url());
+    Weir::with_config("").run(&line).exits(0).prints("near").prints("far");
+}

@@ -24,3 +24,13 @@ fn a_consumer_has_caught_up_once_it_is_past_what_was_waiting_though_more_keeps_c
     assert_eq!(passes_at(|now| now - 30.0), Some(30));
     assert_eq!(passes_at(|_| -30.0), None);
 }
+
+#[test]
+fn an_estimate_of_an_empty_queue_is_not_believed_at_once() {
+    let estimated = |survey: &mut Survey, _| {
+        survey.consumers[0].partitions[0].messages = Reading::Known(0, Precision::Approximate);
+    };
+    let (snapshots, mut line) =
+        (Play { edit: estimated, ..Play::new(|now| now) }.snapshots(30), FinishLine::default());
+    assert_eq!(snapshots.iter().position(|it| line.is_passed_by(&it.consumers[0])), Some(5));
+}
