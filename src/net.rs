@@ -51,6 +51,19 @@ pub fn connector(files: &Tls) -> Result<native_tls::TlsConnector, Failure> {
     builder.build().map_err(|error| Failure::usage(format!("TLS could not be set up: {error}")))
 }
 
+/// It follows no redirect, which could take credentials elsewhere.
+pub fn client() -> ClientBuilder {
+    reqwest::Client::builder().user_agent("weir").redirect(reqwest::redirect::Policy::none())
+}
+
+/// Why a server gave no answer, to follow its name. The URL is left out, since it may hold a secret.
+pub fn silence(error: reqwest::Error) -> String {
+    match error.is_timeout() {
+        true => "did not answer in time".to_owned(),
+        false => format!("cannot be reached: {}", root(&error.without_url())),
+    }
+}
+
 pub fn with_tls(mut builder: ClientBuilder, files: &Tls) -> Result<ClientBuilder, Failure> {
     if let Some(path) = &files.ca_file {
         let certificates = Certificate::from_pem_bundle(&read_bytes(path)?).ok();

@@ -29,7 +29,7 @@ pub trait Seek: Send + Sync {
         deadline: Instant,
     ) -> Result<Resolution, Failure>;
 
-    /// One result for each move. `Refused` means that a member has joined.
+    /// One result for each move. `Refused` means that the consumer is in use, and that move was not made.
     async fn commit(
         &self,
         approved: &Approved,

@@ -134,6 +134,9 @@ fn consumer(report: &ConsumerReport) -> String {
     );
     // Its reason quotes a trace, which may quote a record.
     if let Some(connector) = row.role.connector() {
+        if connector.failures().next().is_none() {
+            return format!("{head}: {}", prose(&report.reason));
+        }
         let cause = connector.failures().find_map(|(_, instance)| instance.root_cause());
         let cause = cause.map(|cause| format!(", {}", code(&without_data(cause))));
         return format!("{head}: {}{}", pipeline::tasks(connector), cause.unwrap_or_default());
@@ -216,7 +219,7 @@ fn depth(queue: &Queue) -> String {
 }
 
 fn cause(cause: &Cause) -> String {
-    let words = cause.error.iter().cloned().chain(cause.pattern.as_deref().map(without_data));
+    let words = [&cause.error, &cause.pattern].into_iter().flatten().map(|it| without_data(it));
     let words = Some(Vec::from_iter(words).join(": ")).filter(|it| !it.is_empty());
     format!(
         "\n  - {} of cause {}: {}",

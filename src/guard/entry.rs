@@ -122,8 +122,7 @@ impl Entry {
 
     /// A seek that may have moved something.
     pub fn is_undoable(&self) -> bool {
-        let changed_nothing =
-            matches!(self.status(), Some(Status::Refused | Status::Cancelled | Status::Failed));
+        let changed_nothing = self.status().is_some_and(Status::changed_nothing);
         self.plan.undoable && self.stage != Stage::Running && !changed_nothing
     }
 }

@@ -123,7 +123,7 @@ impl StreamMemory {
             }
             _ => None,
         };
-        let compacted = stream.retention.value().is_some_and(|retention| retention.compacted);
+        let compacted = stream.is_compacted();
         let load = |(partition, write_rate): (&Partition, Reading<f64>)| PartitionLoad {
             retained: match (count(&partition.start), count(&partition.end)) {
                 (Some(start), Some(end)) if compacted && end > start => {

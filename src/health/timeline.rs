@@ -30,14 +30,17 @@ impl Timeline {
             });
             self.add(report, EventKind::Rebalance, format!("It now has {count}."));
         }
-        let is_trouble = |verdict| verdict < Verdict::Ok && verdict != Verdict::Unknown;
+        // Ages come in over several looks, so many rows pass through this.
+        if report.verdict == Verdict::Unknown {
+            return;
+        }
+        let is_trouble = |verdict| verdict < Verdict::Ok;
         let text = match memory.noted.replace(report.verdict) {
             Some(before) if before == report.verdict => return,
             Some(before) if is_trouble(before) || is_trouble(report.verdict) => {
                 format!("It was {}. {}", before.word(), report.reason)
             }
             None if is_trouble(report.verdict) => format!("When first seen: {}", report.reason),
-            // Ages come in over several looks, and healthy rows would drown the rest.
             _ => return,
         };
         self.add(report, EventKind::Verdict(report.verdict), text);

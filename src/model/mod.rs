@@ -1,4 +1,4 @@
-//! Plain data that every layer shares. Nothing here does I/O or knows a kind of broker.
+//! Plain data that every layer shares. Nothing here does I/O.
 
 mod check;
 mod consumer;

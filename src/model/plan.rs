@@ -71,12 +71,6 @@ impl Plan {
         self.warnings.push(warning.into());
     }
 
-    pub fn command_line(&self) -> String {
-        crate::text::shell::join(
-            ["weir"].into_iter().chain(self.command.iter().map(String::as_str)),
-        )
-    }
-
     pub fn action(&self) -> &'static str {
         match &self.work {
             _ if self.undoes.is_some() => "undo",
@@ -187,6 +181,11 @@ pub enum Status {
 }
 
 impl Status {
+    /// Of a seek. A copy that is cancelled may have written some records.
+    pub fn changed_nothing(self) -> bool {
+        matches!(self, Self::Refused | Self::Cancelled | Self::Failed)
+    }
+
     pub fn is_success(self) -> bool {
         matches!(self, Self::Applied | Self::Accepted)
     }

@@ -108,6 +108,10 @@ impl Stream {
         self.is_log() || self.words.partition.is_empty()
     }
 
+    pub fn is_compacted(&self) -> bool {
+        self.retention.value().is_some_and(|retention| retention.compacted)
+    }
+
     pub fn is_log(&self) -> bool {
         self.words.shape == Shape::Log
     }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 
 use super::{Reader, Session, connect};
 use crate::config::{Connection, Overrides, Secret};
-use crate::model::{Failure, FailureKind, Name, Scope, Site, Stream, Survey};
+use crate::model::{Failure, Name, Site};
 
 /// How long a plan waits to learn which cluster another configured connection leads to.
 const IDENTITY_PATIENCE: Duration = Duration::from_secs(3);
@@ -109,32 +109,6 @@ impl Reader {
             production: connection.production,
             read_only: connection.read_only,
         })
-    }
-
-    /// The stream, unless another has taken its name since `incarnation` was noted.
-    pub(super) async fn same_stream(
-        &self,
-        name: &Name,
-        incarnation: Option<&Name>,
-    ) -> Result<Arc<Stream>, Failure> {
-        let stream = self.stream(name).await?;
-        match stream.incarnation.as_ref().zip(incarnation) {
-            Some((now, then)) if now != then => Err(Failure::refused(format!(
-                "{name} has been deleted and created again since the plan"
-            ))),
-            _ => Ok(stream),
-        }
-    }
-
-    pub(super) async fn survey(&self) -> Result<Survey, Failure> {
-        self.broker().await?.lag()?.survey(&Scope::default(), self.deadline()).await
-    }
-
-    pub(super) async fn stream(&self, name: &Name) -> Result<Arc<Stream>, Failure> {
-        let scope = Scope { stream: Some(name.clone()), ..Scope::default() };
-        let catalog = self.broker().await?.catalog(&scope, self.deadline()).await?;
-        let missing = || Failure::new(FailureKind::NotFound, format!("there is no \"{name}\""));
-        catalog.stream(name).cloned().ok_or_else(missing)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What weir does, written once for the console and the command line.
 
+mod catalog;
 mod connect;
 mod dlq;
 mod links;

@@ -64,10 +64,7 @@ impl Glue {
         let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
         let endpoint = (own.or(config.endpoint_url().map(str::to_owned)))
             .unwrap_or_else(|| format!("https://glue.{region}.amazonaws.com{suffix}"));
-        let http = reqwest::Client::builder()
-            .timeout(timeout)
-            .redirect(reqwest::redirect::Policy::none())
-            .build();
+        let http = crate::net::client().timeout(timeout).build();
         let http =
             http.map_err(|error| Failure::other(format!("no HTTP client could be made: {error}")))?;
         Ok(Self { http, config, region, endpoint })

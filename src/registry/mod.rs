@@ -44,7 +44,8 @@ struct Memory {
     /// An id never changes its meaning.
     schemas: HashMap<SchemaId, Arc<SchemaSource>>,
     unknown_ids: HashMap<SchemaId, Instant>,
-    outage: Option<(Instant, String)>,
+    /// Of the registry, and of Glue.
+    outages: [Option<(Instant, String)>; 2],
 }
 
 /// Whether two connections share a registry. `None` if neither has one.
@@ -116,7 +117,7 @@ impl Registry {
             }
             Err(Refusal::Unusable(reason)) => Err(reason),
             Err(Refusal::Outage(reason)) => {
-                memory.outage = Some((Instant::now(), reason.clone()));
+                *memory.outage(id) = Some((Instant::now(), reason.clone()));
                 Err(reason)
             }
         }
@@ -181,13 +182,17 @@ impl Registry {
 const UNKNOWN: &str = "the registry does not have it";
 
 impl Memory {
+    fn outage(&mut self, id: SchemaId) -> &mut Option<(Instant, String)> {
+        &mut self.outages[usize::from(matches!(id, SchemaId::Glue(_)))]
+    }
+
     fn recall(&mut self, id: SchemaId) -> Option<Result<Arc<SchemaSource>, String>> {
         if let Some(schema) = self.schemas.get(&id) {
             return Some(Ok(schema.clone()));
         }
-        self.outage.take_if(|(since, _)| since.elapsed() >= RETRY_AFTER);
+        let outage = self.outage(id).clone().filter(|(since, _)| since.elapsed() < RETRY_AFTER);
         self.unknown_ids.retain(|_, asked| asked.elapsed() < RETRY_AFTER);
-        let reason = match &self.outage {
+        let reason = match &outage {
             Some((_, reason)) => reason,
             None if self.unknown_ids.contains_key(&id) => UNKNOWN,
             None if self.unknown_ids.len() >= MAX_UNKNOWN_IDS => {

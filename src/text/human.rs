@@ -1,4 +1,4 @@
-//! Short forms of counts, sizes, rates and durations. Figures are cut, never rounded up.
+//! Short forms of counts, sizes, rates and durations. All but rates are cut, never rounded up.
 
 use std::time::Duration;
 
@@ -71,6 +71,7 @@ pub fn rate(per_second: f64, unit: Unit) -> String {
     match unit {
         Unit::Messages if per_second > 0.0 && per_second < 0.1 => "<0.1/s".to_owned(),
         Unit::Messages if per_second > 0.0 && per_second < 10.0 => format!("{per_second:.1}/s"),
+        Unit::Bytes if per_second > 0.0 && per_second < 1.0 => "<1 B/s".to_owned(),
         _ => format!("{}/s", amount(per_second.round() as u64, unit)),
     }
 }

@@ -26,7 +26,7 @@ pub fn prose(text: &str) -> String {
 
 /// An error's own words, up to where it may begin to quote a record.
 pub fn without_data(message: &str) -> String {
-    let is_plain = |it: char| it.is_alphabetic() || " *.,-".contains(it);
+    let is_plain = |it: char| it.is_alphabetic() || " *.,-_$".contains(it);
     let kept: String = message.chars().take_while(|it| is_plain(*it)).take(80).collect();
     if kept.len() == message.len() { kept } else { format!("{}…", kept.trim_end()) }
 }

@@ -3,6 +3,11 @@
 use std::borrow::Cow;
 
 use super::escape::is_active;
+use crate::model::Plan;
+
+pub fn command_line(plan: &Plan) -> String {
+    join(["weir"].into_iter().chain(plan.command.iter().map(String::as_str)))
+}
 
 pub fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")

@@ -138,7 +138,7 @@ fn a_worker_that_starts_just_before_the_write_stops_it() {
     aws.weir("kinesis", "")
         .run("seek app --to-earliest --execute")
         .exits(4)
-        .complains("has joined");
+        .complains("a worker has written to the lease meanwhile");
     aws.proxy.behave();
     assert_eq!(aws.checkpoints("app"), at(&[(0, &sequence)]));
 }

@@ -62,6 +62,21 @@ fn an_interrupted_copy_is_resumed_from_what_it_had_fetched() {
 }
 
 #[test]
+fn a_resume_is_under_the_guards_of_its_source() {
+    let (project, kafka) = (shop(), Cluster::shared());
+    let topic = kafka.topic("copy", 1, &[]);
+    project.publish("orders", keyed(60));
+    moment();
+    let weir = project.weir("production = true");
+    let into = format!("--into {topic} --into-connection {} --confirm {topic}", kafka.url());
+    let mut slow = weir.spawn(&format!("replay orders {into} --rate 5 --execute --json"));
+    wait_until("the first copy", || kafka.bounds(&topic, 0).1 > 0);
+    slow.signal("INT");
+    let id = text(&slow.wait().exits(3).json()["receipt"]["id"]);
+    weir.run(&format!("resume {id} --execute")).exits(4).complains("--confirm");
+}
+
+#[test]
 fn to_kafka_ordering_keys_are_keys_and_attributes_are_headers() {
     let (project, kafka) = (shop(), Cluster::shared());
     let topic = kafka.topic("copy", 2, &[]);

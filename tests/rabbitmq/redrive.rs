@@ -93,6 +93,17 @@ fn a_target_without_room_is_refused_and_one_that_fills_meanwhile_loses_nothing()
 }
 
 #[test]
+fn a_limited_redrive_that_is_cancelled_in_its_last_batch_does_not_say_done() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
+    fail(&vhost, &numbered(40));
+    let mut slow =
+        vhost.weir("").spawn("dlq redrive failed --grep m --limit 30 --rate 2 --execute --json");
+    wait_until("the first message", || vhost.ready("orders") > 0);
+    slow.signal("INT");
+    assert_eq!(slow.wait().exits(3).json()["receipt"]["status"], "cancelled");
+}
+
+#[test]
 fn a_target_that_becomes_unroutable_loses_nothing() {
     let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
     fail(&vhost, &numbered(40));

@@ -113,3 +113,18 @@ fn many_queues_take_a_few_calls_and_no_amqp_connection() {
         "{sent}"
     );
 }
+
+#[test]
+fn a_work_queue_with_a_ttl_and_no_consumer_is_in_triage_and_a_delay_queue_is_not() {
+    let vhost = shop(Vhost::new(CURRENT), json!({"x-message-ttl": 3_600_000}), json!({}));
+    let route = |to: &str| json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": to});
+    let mut delay = route("mail");
+    delay["x-message-ttl"] = 3_600_000.into();
+    vhost.queue("mail", route("later"));
+    vhost.queue("later", delay);
+    ["orders", "mail", "later"].iter().for_each(|queue| vhost.shows(queue, 0));
+    let lag = vhost.weir("").run("lag --all --json").json();
+    let names =
+        items(&lag["consumers"]).iter().map(|it| crate::support::records::text(&it["name"]));
+    assert_eq!(crate::support::records::sorted(names.collect()), ["audit", "mail", "orders"]);
+}

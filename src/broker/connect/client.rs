@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -31,7 +30,7 @@ impl Client {
             url.hosts.iter().map(|host| Url::parse(&format!("{scheme}://{host}{}", url.path)));
         let workers = workers.collect::<Result<_, _>>();
         let password = Secret::resolve_any(&connection.password).await?;
-        let builder = reqwest::Client::builder().user_agent("weir").redirect(Policy::none());
+        let builder = net::client();
         let http = net::with_tls(builder, &connection.tls)?.build();
         Ok(Self {
             http: http.map_err(|error| Failure::usage(net::root(&error)))?,
@@ -83,11 +82,7 @@ impl Client {
         }
         let failure = |kind, what: &str| Failure::new(kind, format!("{worker} {what}"));
         let silent = |error: reqwest::Error| {
-            let what = match error.is_timeout() {
-                true => "did not answer in time".to_owned(),
-                false => format!("cannot be reached: {}", net::root(&error.without_url())),
-            };
-            failure(FailureKind::Unreachable, &what)
+            failure(FailureKind::Unreachable, &net::silence(error))
                 .then("Check the address, its scheme and any tunnel.")
         };
         let strange = |what: &str| {

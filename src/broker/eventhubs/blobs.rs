@@ -11,7 +11,6 @@ use openssl::hash::MessageDigest;
 use openssl::pkey::{PKey, Private};
 use openssl::sign::Signer;
 use reqwest::header::{AUTHORIZATION, DATE};
-use reqwest::redirect::Policy;
 use reqwest::{RequestBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -93,7 +92,7 @@ impl Container {
             Ok::<_, Failure>((url, access(account.as_ref(), signature, settings)?))
         };
         let (url, access) = opened.await.map_err(|it| it.about("a store of checkpoints"))?;
-        let http = reqwest::Client::builder().user_agent("weir").redirect(Policy::none()).build();
+        let http = net::client().build();
         Ok(Self {
             name: url
                 .path()

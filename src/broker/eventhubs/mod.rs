@@ -36,9 +36,16 @@ impl EventHubs {
     pub async fn over(kafka: Kafka, connection: &Connection) -> Result<Self, Failure> {
         let settings = &connection.azure;
         let containers = settings.checkpoints.iter().map(|it| Container::open(it, settings));
+        let mut containers = try_join_all(containers).await?;
+        // Their names tell groups apart, and two accounts may each have a `checkpoints`.
+        for index in 1..containers.len() {
+            if containers[..index].iter().any(|earlier| earlier.name == containers[index].name) {
+                containers[index].name += &format!(" {}", index + 1);
+            }
+        }
         Ok(Self {
             namespace: kafka.first_host(),
-            containers: try_join_all(containers).await?,
+            containers,
             tier: settings.tier,
             throughput: Throughput::new(settings),
             kafka,

@@ -70,7 +70,7 @@ fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
     owners.dedup();
     let is_sure = |id: &&str| held().any(|(own, age)| own == *id && age < USUAL_RENEWAL);
     let precision = if owners.iter().all(is_sure) { Precision::Exact } else { Precision::AtMost };
-    let compacted = hub.retention.value().is_some_and(|retention| retention.compacted);
+    let compacted = hub.is_compacted();
     let backlogs = hub.partitions.iter().map(|partition| {
         let id = partition.id.as_str();
         let owner = group.claims.get(id).and_then(|claim| owner(group, claim));

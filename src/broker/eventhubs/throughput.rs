@@ -123,9 +123,13 @@ impl Throughput {
         }
     }
 
-    /// Events a second, by hub and by whether they are read. `None` at the first look.
+    /// Events a second, by hub and by whether they are read. `None` at the first look, or if an end is unknown.
     fn rates(&self, survey: &Survey) -> Option<HashMap<(Name, bool), f64>> {
         let count = |position: &Reading<Position>| position.value()?.count();
+        if survey.streams.iter().flat_map(|hub| &hub.partitions).any(|it| it.end.value().is_none())
+        {
+            return None;
+        }
         let mut now = Counters::new();
         for hub in &survey.streams {
             let ends = hub.partitions.iter().filter_map(|it| Some((&it.id, count(&it.end)?)));

@@ -60,7 +60,7 @@ fn request(stream: &Stream, backlog: &Backlog) -> Option<Request> {
         partition: backlog.partition.as_str().parse().ok()?,
         offset: end - readable,
     };
-    let compacted = stream.retention.value().is_some_and(|retention| retention.compacted);
+    let compacted = stream.is_compacted();
     Some(Request { spot, end, compacted })
 }
 

@@ -90,7 +90,7 @@ pub fn consumers(
     let on_topic = |topic: &Name| {
         let mut consumer = Consumer { stream: Some(topic.clone()), ..blank.clone() };
         let Some(stream) = survey.stream(topic) else {
-            consumer.problem = Some("the topic has been deleted".into());
+            consumer.problem = Some("the topic has been deleted, or is hidden".into());
             return consumer;
         };
         let owners = owners.get(topic);
@@ -100,7 +100,7 @@ pub fn consumers(
             consumer.members = Reading::exact(Arc::from([]));
             Name::from("the group has members, but none is assigned this topic")
         });
-        let compacted = stream.retention.value().is_some_and(|retention| retention.compacted);
+        let compacted = stream.is_compacted();
         let commits = group.commits.as_ref().map(|commits| commits.get(topic));
         let backlogs = stream.partitions.iter().zip(0..).map(|(partition, id)| {
             let commit = match commits {

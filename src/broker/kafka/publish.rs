@@ -84,7 +84,7 @@ impl Publish for Kafka {
             topic,
             settings: self.settings.clone(),
             largest_record: limit.filter(|_| !compresses),
-            needs_keys: stream.retention.value().is_some_and(|retention| retention.compacted),
+            needs_keys: stream.is_compacted(),
             patience,
         }))
     }

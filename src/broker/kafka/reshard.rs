@@ -39,7 +39,7 @@ fn failure(error: &Error) -> Failure {
     if error.is_denial() {
         Failure::new(FailureKind::Denied, error.to_string())
             .then("Adding partitions needs Alter on the topic.")
-    } else if error.is_silence() {
+    } else if error.is_silence() || error.code == super::ffi::Code::REQUEST_TIMED_OUT {
         Failure::new(FailureKind::Unreachable, "the controller did not answer")
     } else {
         Failure::refused(format!("the broker said no: {error}"))

@@ -23,6 +23,8 @@ impl Kafka {
         deadline: Instant,
     ) -> Result<Survey, Failure> {
         let metadata = self.metadata(deadline).await?;
+        // A write asks so whether its topic is still the one of its plan, which no cache can tell.
+        scope.stream.iter().for_each(|topic| self.topic_details.expire(topic));
         let round = Round::new(&self.admin, &metadata, deadline);
         let survey = self.streams(&round, &topics_in_scope(&metadata, scope)?).await;
         Ok(self.finish(survey, &round))

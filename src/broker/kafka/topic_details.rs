@@ -48,6 +48,10 @@ impl Cache {
         self.0.lock().get(topic).map(|entry| entry.details.clone())
     }
 
+    pub fn expire(&self, topic: &str) {
+        self.0.lock().get_mut(topic).into_iter().for_each(|entry| entry.expires = Instant::now());
+    }
+
     /// Expires the topics whose ends have moved back, and says whether there were any.
     pub fn expire_shrunken(&self, topics: &[&TopicMetadata], ends: &Offsets) -> bool {
         let mut entries = self.0.lock();

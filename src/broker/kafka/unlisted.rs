@@ -51,9 +51,10 @@ impl Kafka {
             Vec::from_iter(topic.partitions.iter().map(|it| (topic.name.clone(), it.id)))
         };
         let partitions: Partitions = round.metadata.topics.iter().flat_map(of_topic).collect();
+        // Only a list that is whole shows a group to have no members.
+        let state = if round.gaps().is_empty() { GroupState::Empty } else { GroupState::Unstated };
         let wanted = names.iter().filter(|_| !partitions.is_empty()).map(|name| {
-            let listing =
-                GroupListing { name: name.clone(), state: GroupState::Empty, protocol: None };
+            let listing = GroupListing { name: name.clone(), state, protocol: None };
             (broker, listing, Some(partitions.clone()))
         });
         let found = groups::measure(round, wanted.collect(), members).await.into_iter();

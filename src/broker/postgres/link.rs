@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::fault;
 use super::settings::{Host, Settings};
-use crate::model::{Failure, FailureKind, Name};
+use crate::model::{Failure, FailureKind};
 
 const LONGEST_STATEMENT: Duration = Duration::from_secs(5);
 const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(500);
@@ -20,8 +20,8 @@ pub struct Link {
     pub client: Client,
     pub host: Host,
     pub is_second_best: bool,
-    /// Why the WAL directory cannot be listed. Each refusal is a line in the server's log.
-    pub unweighable: Option<Name>,
+    /// The WAL directory cannot be listed. Each refusal is a line in the server's log.
+    pub is_unweighable: bool,
     opened: Instant,
     is_broken: bool,
     _driver: AbortOnDropHandle<()>,
@@ -65,7 +65,7 @@ impl Link {
             client,
             host: host.clone(),
             is_second_best: false,
-            unweighable: None,
+            is_unweighable: false,
             opened: Instant::now(),
             is_broken: false,
             // Its error reaches whoever uses the client.

@@ -99,12 +99,12 @@ impl State {
         weighs_wal: bool,
         deadline: Instant,
     ) -> Result<Self, Failure> {
-        if weighs_wal && link.unweighable.is_none() {
+        if weighs_wal && !link.is_unweighable {
             let query =
                 QUERY.replace("/* weight */ NULL", "(SELECT sum(size) FROM pg_ls_waldir())");
             match link.ask(&query, deadline).await {
                 Err(failure) if failure.kind != FailureKind::Unreachable => {
-                    link.unweighable = Some(failure.cause.into());
+                    link.is_unweighable = true;
                 }
                 answer => return answer,
             }

@@ -43,7 +43,7 @@ impl Client {
         Ok(Self {
             topics: topics.build().await.map_err(unbuilt)?,
             subscriptions: subscriptions.build().await.map_err(unbuilt)?,
-            http: reqwest::Client::builder().build().map_err(unbuilt)?,
+            http: crate::net::client().build().map_err(unbuilt)?,
             monitoring: settings.monitoring_endpoint.clone().or(usual),
             credentials,
             endpoint,

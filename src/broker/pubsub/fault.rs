@@ -90,10 +90,7 @@ pub fn explain(permission: &str, error: &Error) -> Fault {
             Failure::new(Other, format!("{permission} got an answer that is not Google's"))
         }
         Code::Unknown => {
-            let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
-                error.source()
-            });
-            let root = chain.last().map(ToString::to_string).unwrap_or_default();
+            let root = crate::net::root(error);
             Failure::new(Unreachable, format!("{permission} was not answered: {root}"))
                 .then("Check the network, and any PUBSUB_EMULATOR_HOST.")
         }

@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use reqwest::redirect::Policy;
 use reqwest::{StatusCode, Url};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
@@ -37,7 +36,7 @@ impl Api {
         let base = Url::parse(connection.management_url.as_ref().unwrap_or(&usual)).ok();
         let base =
             base.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
-        let builder = reqwest::Client::builder().user_agent("weir").redirect(Policy::none());
+        let builder = net::client();
         let http = net::with_tls(builder, &connection.tls)?.build();
         Ok(Self {
             http: http.map_err(|error| Failure::usage(net::root(&error)))?,
@@ -118,11 +117,7 @@ impl Api {
             segments.pop_if_empty().push("api").extend(path);
         }
         let silent = |error: reqwest::Error| {
-            let what = match error.is_timeout() {
-                true => "did not answer in time".to_owned(),
-                false => format!("cannot be reached: {}", net::root(&error.without_url())),
-            };
-            self.failure(FailureKind::Unreachable, &what)
+            self.failure(FailureKind::Unreachable, &net::silence(error))
                 .then("Check that the management plugin is on, and set `management_url` if it is elsewhere.")
         };
         let request = self
@@ -134,7 +129,11 @@ impl Api {
             request.basic_auth(&self.login.username, Some(self.login.password.expose_secret()));
         let response = request.send().await.map_err(silent)?;
         let status = response.status();
-        Ok((status, net::body(response, LARGEST_ANSWER).await.map_err(silent)?.unwrap_or_default()))
+        let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?;
+        Ok((
+            status,
+            body.ok_or_else(|| self.failure(FailureKind::Other, "gave an answer of over 128 MiB"))?,
+        ))
     }
 
     fn failure(&self, kind: FailureKind, what: &str) -> Failure {

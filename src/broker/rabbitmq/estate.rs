@@ -117,8 +117,18 @@ impl RabbitMq {
         queues.sort_by(|a, b| a.title.cmp(&b.title));
         // A queue that is created between two pages pushes another onto both.
         queues.dedup_by(|a, b| (&a.vhost, &a.name) == (&b.vhost, &b.name));
+        // A work queue with a TTL whose consumers have died looks the same, but for where it leads.
+        let is_worked = |it: &&Queue| {
+            !it.only_expires() && (it.consumers > Some(0) || it.has_dead_letter_exchange())
+        };
+        let worked =
+            BTreeSet::from_iter(queues.iter().filter(is_worked).map(|it| it.title.clone()));
+        for queue in queues.iter_mut().filter(|it| it.only_expires()) {
+            let mut targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
+            queue.is_delay = targets.any(|it| worked.contains(&self.title(&queue.vhost, it)));
+        }
         let mut feeders = BTreeMap::<_, BTreeSet<_>>::new();
-        for queue in queues.iter().filter(|queue| !queue.is_delay()) {
+        for queue in queues.iter().filter(|queue| !queue.is_delay) {
             let targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
             for target in targets.filter(|target| *target != queue.name) {
                 let feeder = Feeder {

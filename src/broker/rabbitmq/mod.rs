@@ -30,7 +30,7 @@ use super::{
 };
 use crate::config::{Connection, Secret, Tls};
 use crate::guard::Approved;
-use crate::model::{Failure, Name, PartitionId, PassWork, Scope, Shape, Survey};
+use crate::model::{Failure, FailureKind, Name, PartitionId, PassWork, Scope, Shape, Survey};
 use crate::recent::Recent;
 
 const PERMIT: &str =
@@ -154,7 +154,11 @@ impl Lease for RabbitMq {
 
     async fn queues(&self, deadline: Instant) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure> {
         let estate = self.estate(false, deadline).await?;
-        Ok((estate.queues.iter().map(|queue| facts(queue, &estate)).collect(), vec![]))
+        let hidden = estate
+            .notices()
+            .into_iter()
+            .map(|it| Failure::new(FailureKind::Denied, it).then(PERMIT));
+        Ok((estate.queues.iter().map(|queue| facts(queue, &estate)).collect(), hidden.collect()))
     }
 
     async fn find(

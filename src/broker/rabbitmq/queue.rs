@@ -21,6 +21,9 @@ pub struct Queue {
     /// What weir calls it: with its virtual host in front, where that is needed.
     #[serde(skip)]
     pub title: Name,
+    /// Messages wait in it until they expire, and then go back to be tried again.
+    #[serde(skip)]
+    pub is_delay: bool,
     pub name: String,
     pub vhost: String,
     #[serde(rename = "type")]
@@ -78,11 +81,16 @@ impl Queue {
         self.both(name).into_iter().filter_map(Value::as_u64).min()
     }
 
-    /// Messages wait in it until they expire, and then go back to be tried again.
-    pub fn is_delay(&self) -> bool {
+    /// Its messages can leave only by expiring, and none has ever been seen to leave otherwise.
+    pub fn only_expires(&self) -> bool {
         self.limit("message-ttl").is_some()
-            && self.text("dead-letter-exchange").is_some()
+            && self.has_dead_letter_exchange()
             && self.consumers.unwrap_or_default() == 0
+            && self.message_stats["ack"].as_u64().unwrap_or_default() == 0
+    }
+
+    pub fn has_dead_letter_exchange(&self) -> bool {
+        self.text("dead-letter-exchange").is_some()
     }
 
     pub fn evicts_when_full(&self) -> bool {

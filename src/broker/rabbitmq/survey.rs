@@ -53,9 +53,10 @@ impl Lag for RabbitMq {
         let (mut survey, estate) = self.streams(only, deadline).await?;
         // Holding messages is what these are for, and reading a stream leaves it as it is.
         let is_meant_to_drain = |queue: &Queue| {
-            let is_parked =
-                estate.feeders.contains_key(&queue.title) && queue.consumers.unwrap_or(0) == 0;
-            !(is_parked || queue.is_delay() || queue.is_stream())
+            let is_parked = estate.feeders.contains_key(&queue.title)
+                && queue.consumers.unwrap_or(0) == 0
+                && !queue.has_dead_letter_exchange();
+            !(is_parked || queue.is_delay || queue.is_stream())
         };
         let queues = estate
             .queues

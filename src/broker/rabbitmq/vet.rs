@@ -38,8 +38,7 @@ impl RabbitMq {
 
 fn vet_source(work: &PassWork, queue: &Queue, estate: &Estate, vetting: &mut Vetting) {
     let name = &queue.title;
-    let fate =
-        if queue.text("dead-letter-exchange").is_some() { "dead-letters" } else { "deletes" };
+    let fate = if queue.has_dead_letter_exchange() { "dead-letters" } else { "deletes" };
     let obstacle = match queue.returns_allowed(estate.topology.major_version) {
         _ if queue.is_stream() => Some(format!("{name} is a stream, which weir does not read.")),
         _ if queue.exclusive => Some(format!("{name} is exclusive to another connection.")),

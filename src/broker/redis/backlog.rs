@@ -86,7 +86,7 @@ impl Evidence<'_> {
     pub fn row(&self, lost: Option<u64>, poison_after: u64, now: Timestamp) -> Consumer {
         let (state, group) = (self.state, self.group);
         let undelivered = self.undelivered.reading();
-        let gone = self.listed(|id, _| id < state.start()).get().unwrap_or_default();
+        let gone = self.listed(|id, _| id < state.start());
         let poison = self.listed(|_, deliveries| deliveries >= poison_after);
         let mut causes = vec![];
         let pending = self.pending.iter().flatten();
@@ -100,7 +100,10 @@ impl Evidence<'_> {
         } else if group.pending > 0 {
             causes.push(format!("{} delivered and not acknowledged", entries(group.pending)));
         }
-        causes.extend((gone > 0).then(|| format!("{} trimmed while pending", entries(gone))));
+        causes.extend(
+            (gone.get() > Some(0))
+                .then(|| format!("{} trimmed while pending", spelled(&gone, |it| entries(*it)))),
+        );
         let trimmed = self.trimmed_unread().max(lost);
         if trimmed.is_none() {
             causes.push(
@@ -122,15 +125,7 @@ impl Evidence<'_> {
             );
         }
         let oldest = pending.map(|(id, _)| *id).find(|id| *id >= state.start());
-        let parts = [undelivered.clone(), self.readable_pending()];
-        let messages = match (
-            Reading::total(parts.clone()),
-            parts.into_iter().find(|it| it.get().is_none()),
-        ) {
-            // "At least none" would pass for caught up.
-            (total, Some(unknown)) if total.get() == Some(0) => unknown,
-            (total, _) => total,
-        };
+        let messages = sum([undelivered.clone(), self.readable_pending()]);
         let passed =
             state.added.zip(self.undelivered.exact()).map(|(all, left)| all.saturating_sub(left));
         let backlog = Backlog {
@@ -145,10 +140,10 @@ impl Evidence<'_> {
             },
             messages,
             clock: Clock::Broker,
-            expired: match trimmed {
-                None if gone == 0 => Reading::unknown("Redis cannot tell"),
-                trimmed => Reading::exact(trimmed.unwrap_or_default() + gone),
-            },
+            expired: sum([
+                trimmed.map_or(Reading::unknown("Redis cannot tell"), Reading::exact),
+                gone,
+            ]),
             cause: (!causes.is_empty()).then(|| causes.join("; ").into()),
             ..Backlog::new(whole_stream())
         };
@@ -177,6 +172,12 @@ impl Evidence<'_> {
         let precision = if is_sure { Precision::Exact } else { Precision::AtMost };
         Reading::Known(present.map(|(member, _)| member.clone()).collect(), precision)
     }
+}
+
+/// "At least none" would pass for none, so it stays unknown.
+fn sum(parts: [Reading<u64>; 2]) -> Reading<u64> {
+    let total = Reading::total(parts.clone());
+    parts.into_iter().find(|part| part.get().is_none() && total.get() == Some(0)).unwrap_or(total)
 }
 
 fn age(id: Id, now: Timestamp) -> Reading<Duration> {

@@ -1,4 +1,4 @@
-//! An entry is a list of fields, and a record is a key, a value and headers. Each way is lossless.
+//! An entry is a list of fields, and a record is a key, a value and headers.
 //!
 //! An entry with a value field is a record already: `key` is its key, and other fields are headers.
 //! Any other becomes a JSON object, with a header that has it taken apart again when it is written.

@@ -162,27 +162,29 @@ impl PartitionReader for Pages {
             let commands = commands.into_iter().take(1 + usize::from(self.is_behind));
             let commands = commands.map(|command| (stream.clone(), command)).collect();
             let mut answers = nodes.ask_all(commands, Instant::now() + *timeout).await.into_iter();
-            let records = match answers.next().unwrap_or(Ok(Value::Nil)) {
+            let (records, is_silent) = match answers.next().unwrap_or(Ok(Value::Nil)) {
                 Err(failure) if self.to.is_none() && failure.kind == FailureKind::Unreachable => {
-                    vec![]
+                    (vec![], true)
                 }
-                page => self.of.records(page?),
+                page => (self.of.records(page?), false),
             };
             let reaches_back =
                 records.first().is_some_and(|first| Id::of(&first.position) == self.from);
             if let Some(Ok(oldest)) = answers.next()
                 && !reaches_back
-                && reply::id(&oldest).is_none_or(|start| start > self.from)
+                && reply::id(&oldest).map_or(self.to.is_some(), |start| start > self.from)
             {
                 return Err(Failure::new(
                     FailureKind::NotFound,
-                    "the stream has been trimmed past this read",
+                    "the stream may have been trimmed past this read",
                 ));
             }
             let Some(last) = records.last() else {
                 if self.to.is_some() {
                     break;
                 }
+                // Entries may come, and be trimmed, before it answers again.
+                self.is_behind = is_silent;
                 tokio::time::sleep(FOLLOW_PAUSE).await;
                 continue;
             };

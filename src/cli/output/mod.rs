@@ -40,8 +40,11 @@ impl<'a, Body> Document<'a, Body> {
 /// Writes to stdout, with colours only where it is a terminal that wants them.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
-    write(&mut out)?;
-    out.flush()
+    match write(&mut out).and_then(|()| out.flush()) {
+        // A reader that has had enough, as `head` does, must not change the exit code.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
 }
 
 /// Writes to stdout. It has no colours to take out.

@@ -61,7 +61,7 @@ impl<'a> PlanEntry<'a> {
             undoable: plan.undoable,
             undoes: plan.undoes.as_deref(),
             way_back: &plan.way_back,
-            command: plan.command_line(),
+            command: crate::text::shell::command_line(plan),
         }
     }
 }

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::{self, Table};
-use crate::model::{Item, Listing, Plan, Receipt, Status};
+use crate::model::{Item, Listing, Plan, Receipt};
 use crate::text::escape;
 
 const LABEL_WIDTH: usize = 16;
@@ -56,7 +56,11 @@ pub fn command(out: &mut dyn Write, plan: &Plan, obstacles: &[String]) -> io::Re
         "To apply this, once nothing is in the way"
     };
 
-    writeln!(out, "\nNothing has been changed. {when}:\n  {}", plan.command_line())
+    writeln!(
+        out,
+        "\nNothing has been changed. {when}:\n  {}",
+        crate::text::shell::command_line(plan)
+    )
 }
 
 pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
@@ -74,11 +78,7 @@ pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
 pub fn receipt(out: &mut dyn Write, id: &str, plan: &Plan, receipt: &Receipt) -> io::Result<()> {
     writeln!(out)?;
     outcome(out, receipt)?;
-    let undo = plan.undoable
-        && matches!(
-            receipt.status,
-            Status::Applied | Status::Accepted | Status::Partial | Status::Unknown
-        );
+    let undo = plan.undoable && !receipt.status.changed_nothing();
     let text = if undo { format!("{id}; `weir undo {id}` takes it back") } else { id.to_owned() };
     labelled(out, "run", Style::new().dimmed(), &text)
 }

@@ -17,7 +17,7 @@ pub fn check(audit: &mut Audit) {
     for report in &audit.snapshot.consumers {
         match report.consumer.role.slot() {
             // One that has vanished has no finding, and nothing is known of its server.
-            Some(slot) => slots.extend(report.slot.as_ref().map(|_| (&report.consumer.name, slot))),
+            Some(slot) => slots.extend(report.slot.as_ref().map(|_| (report, slot))),
             None if report.consumer.shares_partitions() => {
                 groups.entry(&report.consumer.name).or_default().push(report)
             }
@@ -37,9 +37,9 @@ pub fn check(audit: &mut Audit) {
             );
         }
     }
-    slots.iter().for_each(|(name, slot)| unused_slot(audit, name, slot));
+    slots.iter().for_each(|(report, slot)| unused_slot(audit, report, slot));
     if slots.first().is_some_and(|(_, slot)| slot.server.wal_limit.is_none()) {
-        let names = human::list(slots.iter().map(|(name, _)| name), 3);
+        let names = human::list(slots.iter().map(|(it, _)| &it.consumer.name), 3);
         let message = format!(
             "max_slot_wal_keep_size is not set, so {names} can keep WAL until the disk is full."
         );
@@ -64,9 +64,9 @@ fn idle_members(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {
     if members > most.max(busy) && busy > 0 {
         let words = rows[0].consumer.words;
         let message = format!(
-            "It has {} for {}, so {} of them can do nothing.",
+            "It has {}, and there are {}s for only {busy}, so {} can do nothing.",
             counted(members, words.member),
-            counted(most, words.partition),
+            words.partition,
             members - busy
         );
         audit.add(
@@ -78,8 +78,12 @@ fn idle_members(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {
     }
 }
 
-fn unused_slot(audit: &mut Audit, name: &Name, slot: &Slot) {
-    if slot.client.is_none() && !slot.is_synced {
+fn unused_slot(audit: &mut Audit, report: &ConsumerReport, slot: &Slot) {
+    let name = &report.consumer.name;
+    // A consumer that polls through SQL is never seen connected.
+    let is_polled =
+        report.keeps_own_checkpoints && report.slot.as_ref().is_some_and(|it| it.cause.is_none());
+    if slot.client.is_none() && !slot.is_synced && !is_polled {
         let severity = if slot.server.wal_limit.is_none() && slot.retained.get() > Some(0) {
             Critical
         } else {

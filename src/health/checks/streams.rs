@@ -177,6 +177,15 @@ fn heat(audit: &mut Audit, report: &StreamReport) {
         );
         return audit.add((Critical, Rule::Hot), &stream.name, message, fix);
     }
+    if let Some(why) = partitions().find_map(|(it, _)| shards::intake(it).reason()) {
+        let fix = "`weir layout --sample` weighs its shards without metrics.";
+        return audit.add(
+            (Unchecked, Rule::Hot),
+            &stream.name,
+            format!("Its load is unknown: {why}."),
+            fix,
+        );
+    }
     let hottest = partitions()
         .filter_map(|(it, load)| Some((it, load.skew?, load.write_rate.get()?)))
         .max_by(|a, b| a.1.total_cmp(&b.1));

@@ -87,7 +87,9 @@ impl Hop {
 /// What a whole path comes to.
 pub fn conclusion(hops: &[Hop]) -> String {
     let is_unjudged = |hop: &&Hop| {
-        matches!(hop.node, Node::Unwatched { .. }) || hop.node.verdict() == Some(Verdict::Unknown)
+        matches!(hop.node, Node::Unwatched { .. })
+            || hop.node.verdict() == Some(Verdict::Unknown)
+            || matches!(&hop.node, Node::DeadLetters(pile) if pile.waiting.has_gap())
     };
     match (hops.iter().find(|hop| hop.is_at_fault), hops.iter().filter(is_unjudged).count()) {
         (Some(hop), _) => {

@@ -110,3 +110,9 @@ fn shown(position: Option<&str>) -> String {
         text.parse().map_or(human::abridged(text), human::grouped)
     })
 }
+
+/// How many records go at once under a rate limit: so few that the target sees no bursts.
+fn step_of(per_second: u32) -> u32 {
+    const STEPS_PER_SECOND: u32 = 5;
+    (per_second / STEPS_PER_SECOND).max(1)
+}

@@ -22,7 +22,7 @@ pub struct Run {
 pub enum Control {
     #[default]
     Go,
-    /// Only a copy pauses.
+    /// Only a copy or a queue's redrive pauses.
     Pause,
     Cancel,
 }
@@ -31,7 +31,7 @@ pub enum Control {
 pub struct Pulse {
     /// What is being done or waited for, in sentences.
     pub phase: String,
-    /// Set for a copy. It counts earlier attempts too.
+    /// Set for a copy or a queue's redrive. It counts earlier attempts too.
     pub written: Option<u64>,
     pub fraction: Option<f64>,
     pub per_second: Option<f64>,

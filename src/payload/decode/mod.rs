@@ -66,7 +66,11 @@ fn is_plain(
     let first = bytes.and_then(<[u8]>::first);
     match encoding {
         Encoding::Json | Encoding::Text | Encoding::Bytes => !matches!(first, Some(0x1f)),
-        Encoding::Auto => !matches!(first, Some(0 | 1 | 3 | 0x1f)) && !has_schema_header(),
+        Encoding::Auto => {
+            !matches!(first, Some(0 | 1 | 3 | 0x1f))
+                && !bytes.is_some_and(debezium::may_be_wrapped)
+                && !has_schema_header()
+        }
         Encoding::Gzip | Encoding::Registry | Encoding::Protobuf(_) => false,
     }
 }

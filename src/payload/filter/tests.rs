@@ -217,3 +217,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_debezium_key_is_found_as_it_is_shown() {
+    let key =
+        r#"{"schema":{"type":"struct","name":"shop.orders.Key","fields":[]},"payload":{"id":1}}"#;
+    let change = Record { key: Some(key.into()), ..record("{}") };
+    assert_eq!(outcome(r#"key:"{\"id\":1}""#, &change), Outcome::Match);
+}

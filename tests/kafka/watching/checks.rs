@@ -59,7 +59,9 @@ fn retention_joins_and_idle_members_are_checked() {
     ));
     let check = || weir.run("check --for 100ms --json").exits(5).json();
     wait_until("the idle member", || {
-        about(&check()["findings"], &crowd).concat().contains("2 members for 1 partition")
+        about(&check()["findings"], &crowd)
+            .concat()
+            .contains("2 members, and there are partitions for only 1")
     });
     let all = check();
     let found = |subject: &str| about(&all["findings"], subject).join("\n");

@@ -90,9 +90,8 @@ impl Proxy {
     }
 
     fn answer(&self, request: &Request) -> Response {
-        if !request.header("user-agent").contains("aws-sdk-rust")
-            && !request.header("user-agent").is_empty()
-        {
+        let agent = request.header("user-agent");
+        if agent != "weir" && !agent.contains("aws-sdk-rust") {
             return self.forward(request, &request.body);
         }
         let call = request.call();

@@ -39,6 +39,8 @@ impl Code {
     pub const PARTITION_EOF: Self = Self(-191);
     pub const ALL_BROKERS_DOWN: Self = Self(-187);
     pub const INVALID_ARGUMENT: Self = Self(-186);
+    /// The broker's own, after which it may still do what was asked.
+    pub const REQUEST_TIMED_OUT: Self = Self(7);
     pub const TIMED_OUT: Self = Self(-185);
     pub const TIMED_OUT_IN_QUEUE: Self = Self(-166);
     pub const UNSUPPORTED: Self = Self(-165);

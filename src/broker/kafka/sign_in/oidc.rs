@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use reqwest::redirect::Policy;
 use reqwest::{Certificate, RequestBuilder};
 use secrecy::ExposeSecret;
 use serde_json::Value;
@@ -51,7 +50,7 @@ impl Issuer for Client {
 /// It follows no redirect, which would take a secret elsewhere.
 pub fn http(trusted: Option<&str>) -> Result<reqwest::Client, Failure> {
     let roots = trusted.and_then(|pem| Certificate::from_pem_bundle(pem.as_bytes()).ok());
-    let builder = reqwest::Client::builder().user_agent("weir").redirect(Policy::none());
+    let builder = net::client();
     let built = builder.tls_certs_merge(roots.unwrap_or_default()).timeout(TIME_LIMIT).build();
     built.map_err(|error| Failure::usage(net::root(&error)))
 }

@@ -16,12 +16,11 @@ use crate::broker::{Delivery, LARGEST_BATCH};
 use crate::model::{CopyWork, Failure, Purpose, Receipt, Record, Source};
 use crate::ops::write::Control;
 use crate::ops::write::run::Job;
+use crate::ops::write::step_of;
 
 /// Sent and not yet in the journal, and so the most that a resume repeats.
 pub const MOST_IN_FLIGHT: usize = 5000;
 const MOST_BYTES_IN_FLIGHT: usize = 16 << 20;
-/// A rate limit is kept in steps this small, so that the target sees no bursts.
-const STEPS_PER_SECOND: u32 = 5;
 /// In timeouts. An election or a restart should pass without the copy stopping.
 pub const PATIENCE: u32 = 3;
 
@@ -151,10 +150,7 @@ impl Pump<'_> {
     }
 
     fn send(&mut self) {
-        let step = self
-            .work
-            .per_second
-            .map_or(LARGEST_BATCH, |rate| (rate / STEPS_PER_SECOND).max(1) as usize);
+        let step = self.work.per_second.map_or(LARGEST_BATCH, |rate| step_of(rate) as usize);
         let mut batches = vec![vec![]; self.router.outlets.len()];
         let (mut chunk, mut outlets, mut taken) = (Chunk::new(), vec![], 0);
         while taken < step

@@ -199,12 +199,12 @@ impl Census {
         let mut scan = source::open(reader, work, &Checkpoint::default()).await?;
         let (mut census, started) = (Self::default(), Instant::now());
         let limit = work.selection.limit.unwrap_or(u64::MAX);
-        while census.taken < limit
+        while census.taken + census.homeless < limit
             && let Some((records, progress)) = scan.next_whole().await?
         {
             for record in &records {
                 match chooser.choose(record) {
-                    _ if census.taken == limit => break,
+                    _ if census.taken + census.homeless == limit => break,
                     Choice::Unwanted => {}
                     Choice::AlreadySent => census.already_sent += 1,
                     Choice::Homeless => census.homeless += 1,

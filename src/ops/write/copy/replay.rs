@@ -182,7 +182,7 @@ async fn tapped(
 }
 
 /// A temporary subscription is a write to the source, so its guards apply too.
-fn guard_source(source: &Site, plan: &mut Plan) {
+pub(super) fn guard_source(source: &Site, plan: &mut Plan) {
     plan.site.production |= source.production;
     if source.read_only && !plan.site.read_only {
         plan.obstacles.push(format!(
@@ -281,7 +281,7 @@ async fn state_retention(
             crate::text::human::list(cut, 4),
             time::show(from, &reader.session.timezone)
         ));
-    } else if stream.retention.value().is_some_and(|retention| retention.compacted) {
+    } else if stream.is_compacted() {
         plan.fact(
             "retention",
             "covers the window, but compaction may have removed records from it",

@@ -1,7 +1,7 @@
 //! Plans going on with a copy that stopped short.
 
 use super::pump::MOST_IN_FLIGHT;
-use super::{outline, source};
+use super::{outline, replay, source};
 use crate::guard::Stage;
 use crate::model::{Failure, Plan, Source, Work};
 use crate::ops::write::command::Command;
@@ -32,12 +32,13 @@ pub(in crate::ops::write) async fn plan_resume(
 
     planner.say("Checking that the rest is still there");
     let (writer, site) = planner.links.return_to(&earlier.site).await?;
-    let reader = match &work.source {
+    let (reader, source_site) = match &work.source {
         Source::Stream { site, .. } | Source::Tap { site, .. } => {
-            planner.links.return_to(site).await?.0
+            planner.links.return_to(site).await?
         }
-        Source::File { .. } => writer.clone(),
+        Source::File { .. } => (writer.clone(), site.clone()),
     };
+    let is_tapped = matches!(work.source, Source::Tap { .. });
     source::check(&reader, &work.source, done).await?;
 
     let mut rest = (*work).clone();
@@ -50,6 +51,9 @@ pub(in crate::ops::write) async fn plan_resume(
         work: Work::Copy(work),
         ..earlier.clone()
     };
+    if is_tapped {
+        replay::guard_source(&source_site, &mut plan);
+    }
     let started = time::show(entry.at, &session.timezone);
     plan.fact("started", format!("{started} by {}; {}", entry.operator, entry.outcome()));
     plan.fact("confirmed", counted(done.written, "record"));

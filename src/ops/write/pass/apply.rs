@@ -14,13 +14,13 @@ use crate::ops::Request;
 use crate::ops::write::Control;
 use crate::ops::write::copy::{filter_note, request_for};
 use crate::ops::write::run::Job;
+use crate::ops::write::step_of;
 use crate::text::human::{self, counted, grouped};
 
 const RENEW_EVERY: Duration = Duration::from_secs(5);
 /// What a browse keeps in memory.
 const MOST_KEPT_BYTES: usize = 128 << 20;
 const MOST_LISTED: usize = 20;
-const STEPS_PER_SECOND: u32 = 5;
 
 enum End {
     Drained,
@@ -115,15 +115,16 @@ impl Tally<'_> {
         let is_filtered = named.is_some()
             || !self.request.query.is_empty()
             || self.request.window != Default::default();
-        let step = redrive
-            .and_then(|redrive| redrive.per_second)
-            .map(|rate| (rate / STEPS_PER_SECOND).max(1));
+        let step = redrive.and_then(|redrive| redrive.per_second).map(step_of);
         loop {
             self.report(depth);
             let held = if self.work.is_mirrored() { 0 } else { self.seen - self.deleted };
             let room = (self.work.most_held as u64).saturating_sub(held);
+            let is_settled = redrive.is_none()
+                || self.job.control() != Control::Cancel
+                || self.sent + self.homeless >= self.matched;
             match self.job.control() {
-                _ if self.matched >= limit => return Ok(End::Satisfied),
+                _ if self.matched >= limit && is_settled => return Ok(End::Satisfied),
                 Control::Cancel => return Ok(End::Cancelled),
                 Control::Pause => {
                     self.job.control_leaves(Control::Pause).await;
@@ -184,8 +185,7 @@ impl Tally<'_> {
                 None => self.homeless += 1,
             }
         }
-        let most =
-            redrive.per_second.map_or(usize::MAX, |rate| (rate / STEPS_PER_SECOND).max(1) as usize);
+        let most = redrive.per_second.map_or(usize::MAX, |rate| step_of(rate) as usize);
         while !waiting.is_empty() && self.job.control() != Control::Cancel {
             let (mut wave, mut keys, mut size) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new(), 0);
             waiting.retain(|(target, record)| {

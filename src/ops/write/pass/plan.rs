@@ -174,9 +174,11 @@ pub(in crate::ops::write) async fn plan_redrive(
 ) -> Result<Draft, Failure> {
     let RedriveIntent { copy, into, only, hold, .. } = &intent;
     let (request, name) = (&copy.request, &copy.request.stream);
-    if intent.failed_in.is_some() || copy.partitioner.is_some() {
-        return Err(Failure::usage("--consumer and --partitioner are not for a queue")
-            .then("--cause, or --where on .dead_letter, picks the messages of one source."));
+    if intent.failed_in.is_some() || copy.partitioner.is_some() || copy.skip_rejected {
+        return Err(Failure::usage(
+            "--consumer, --partitioner and --skip-rejected are not for a queue",
+        )
+        .then("--cause, or --where on .dead_letter, picks the messages of one source."));
     }
     let mut subject =
         Subject::find(&reader, request, hold.unwrap_or(HELD_BY_A_REDRIVE), true).await?;

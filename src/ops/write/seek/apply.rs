@@ -46,8 +46,14 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &SeekWork) -> Result<R
         if !outcomes.iter().all(refused) {
             return Ok(Receipt { notes, ..read_back(job, seek, work, outcomes).await });
         } else if !work.wait {
-            return Err(Failure::refused(format!("a member has joined {}", work.consumer))
-                .then("Stop it, or give --wait."));
+            let why =
+                outcomes.into_iter().find_map(Result::err).map(|it| format!(": {}", it.cause));
+            return Err(Failure::refused(format!(
+                "{} is in use{}",
+                work.consumer,
+                why.unwrap_or_default()
+            ))
+            .then("Stop it, or give --wait."));
         }
         tokio::time::sleep(POLL).await;
     }

@@ -234,7 +234,7 @@ impl Screen for PlanScreen {
     }
 
     fn command(&self, _estate: &Estate) -> Option<String> {
-        Some(self.draft.as_ref()?.plan.command_line())
+        Some(crate::text::shell::command_line(&self.draft.as_ref()?.plan))
     }
 
     fn copy(&self, _estate: &Estate) -> Vec<String> {
