@@ -23,15 +23,14 @@ def wait_for_figures() -> None:
 def refill(channel: Any, count: int) -> None:
     """Prints what the last round gave to each target."""
     given = []
+    dies_at_once = pika.BasicProperties(delivery_mode=2, expiration="0")
     for side in ("weir", "pika"):
         route = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": f"{side}-failed"}
         channel.queue_declare(side, durable=True, arguments=route)
         channel.queue_declare(f"{side}-failed", durable=True)
         given.append(channel.queue_purge(side).method.message_count)
         for _ in range(count):
-            channel.basic_publish(
-                "", f"{side}-failed", b"x" * 1000, pika.BasicProperties(delivery_mode=2)
-            )
+            channel.basic_publish("", side, b"x" * 1000, dies_at_once)
         while channel.queue_declare(f"{side}-failed", passive=True).method.message_count < count:
             time.sleep(0.1)
     wait_for_figures()
