@@ -65,6 +65,19 @@ fn a_shared_queue_routes_each_message_by_its_death_and_a_filter_leaves_the_rest(
 }
 
 #[test]
+fn messages_that_never_died_stay_until_a_target_is_named() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
+    vhost.publish("", "failed", &numbered(20));
+    vhost.shows("failed", 20);
+    let weir = vhost.weir("");
+    let stopped = weir.run("dlq redrive failed --hold 20 --execute").exits(3);
+    stopped.prints("name no source").prints("--into names a target");
+    vhost.shows("failed", 20);
+    weir.run("dlq redrive failed --into orders --execute").exits(0);
+    assert_eq!(sorted(vhost.drain("orders")), sorted(numbered(20)));
+}
+
+#[test]
 fn a_target_without_room_is_refused_and_one_that_fills_meanwhile_loses_nothing() {
     for overflow in ["drop-head", "reject-publish"] {
         let vhost = shop(

@@ -324,6 +324,10 @@ impl Tally<'_> {
                     ),
                 )
             }
+            (End::Full, _) if self.homeless > 0 => (
+                Status::Partial,
+                format!("Stopped with too many held that name no source: {done}."),
+            ),
             (End::Full, None) if depth.is_some() && self.sent == 0 => {
                 (Status::Applied, format!("Done: {done}."))
             }
