@@ -75,6 +75,8 @@ fn the_plan_names_the_consumers_compaction_and_another_registry() {
     ));
     let line = format!("replay {source} -c main --into {target} --into-connection other");
 
+    let misspelt = weir.run(&line.replace(&*target, "absent"));
+    misspelt.exits(1).complains("the target, other: .*absent");
     let planned = plan(&weir, &line);
     assert_eq!(planned["affected"], json!(groups));
     assert_plan_says(&planned, "is compacted: an old value");

@@ -52,8 +52,15 @@ pub(in crate::ops::write) async fn plan_replay(
     let writer =
         into_connection.as_deref().map_or(Ok(reader.clone()), |name| planner.links.named(name))?;
     planner.say("Finding the window and the target");
-    let publish = writer.broker().await?.publish()?;
-    let (site, stream) = (writer.site().await?, writer.stream(into).await?);
+    let target = async {
+        let publish = writer.broker().await?.publish()?;
+        Ok((publish, writer.site().await?, writer.stream(into).await?))
+    };
+    let (publish, site, stream) =
+        target.await.map_err(|failure: Failure| match into_connection {
+            Some(_) => failure.about(&format!("the target, {}", writer.connection())),
+            None => failure,
+        })?;
     let (from, notices) = match file {
         Some(path) => {
             let partitions = request.partitions.iter().map(ToString::to_string).collect();
