@@ -20,6 +20,7 @@ fn a_shard_is_found_by_key_weighed_and_split() {
         .shows(&format!("goes to {holder}"))
         .press(ESCAPE)
         .stops_showing("goes to");
+    console.press("r").shows("Shards").press(ESCAPE).stops_showing("Shards");
     console.press("S").shows("load by a sample").shows("OF LIMIT");
     console
         .press("g R")

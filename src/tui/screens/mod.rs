@@ -235,6 +235,11 @@ fn shape_of(connection: &str, stream: &str, estate: &Estate) -> Shape {
     of_stream.or_else(|| Some(of_queue()?.queue.shape)).unwrap_or(Shape::Log)
 }
 
+/// The broker's own word, such as "shard".
+fn partition_word(connection: &str, stream: &str, estate: &Estate) -> &'static str {
+    estate.stream(connection, stream).map_or("partition", |report| report.stream.words.partition)
+}
+
 /// Why a list of `things` has no rows. "None" is said only when every connection has answered.
 fn emptiness(estate: &Estate, things: &str) -> String {
     let waiting =

@@ -27,6 +27,8 @@ enum Value {
 
 pub struct Field {
     label: &'static str,
+    /// Shown in place of the label.
+    caption: Option<String>,
     hint: String,
     value: Value,
     is_shown: bool,
@@ -34,12 +36,15 @@ pub struct Field {
 
 impl Field {
     pub fn text(label: &'static str, value: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self {
-            label,
-            hint: hint.into(),
-            value: Value::Text(Input::new(value.into())),
-            is_shown: true,
-        }
+        Self::new(label, Value::Text(Input::new(value.into())), hint.into())
+    }
+
+    fn new(label: &'static str, value: Value, hint: String) -> Self {
+        Self { label, caption: None, hint, value, is_shown: true }
+    }
+
+    pub fn captioned(self, caption: &str) -> Self {
+        Self { caption: Some(capitalised(caption)), ..self }
     }
 
     pub fn choice(
@@ -50,7 +55,7 @@ impl Field {
     ) -> Self {
         let options: Vec<_> = options.iter().map(|option| option.as_ref().to_owned()).collect();
         let chosen = options.iter().position(|option| option == chosen).unwrap_or(0);
-        Self { label, hint: hint.into(), value: Value::Choice { options, chosen }, is_shown: true }
+        Self::new(label, Value::Choice { options, chosen }, hint.into())
     }
 
     pub fn toggle(label: &'static str, is_on: bool, hint: impl Into<String>) -> Self {
@@ -240,7 +245,8 @@ fn indented(row: Rect) -> Rect {
 impl Field {
     fn draw(&self, canvas: &mut Canvas, row: Rect, is_focused: bool) {
         let theme = canvas.theme;
-        canvas.line(row, vec![span(self.label, if is_focused { theme.key } else { theme.muted })]);
+        let caption = self.caption.as_deref().unwrap_or(self.label);
+        canvas.line(row, vec![span(caption, if is_focused { theme.key } else { theme.muted })]);
         let place = indented(row);
         match &self.value {
             Value::Text(input) => {

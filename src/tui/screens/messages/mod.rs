@@ -215,7 +215,9 @@ impl Screen for Messages {
             (Action::Oldest, _) => self.start_from(Start::Oldest, Tail::Off),
             (Action::Follow, _) if self.is_following() => self.stop(),
             (Action::Follow, _) => self.start_from(Start::Newest, Tail::Pending),
-            (Action::Range, _) => self.range_form = Some(range::form(&self.request, estate)),
+            (Action::Range, _) => {
+                self.range_form = Some(range::form(&self.connection, &self.request, estate))
+            }
             (Action::View, _) => self.next_format(),
             (Action::NextFlagged, _) if !self.list.select_next(|row| row.problem().is_some()) => {
                 return Response::Problem("No other loaded record is flagged.".to_owned());

@@ -8,6 +8,7 @@ use crate::ops::{PartitionRange, Request, Start, Visibility};
 use crate::text::human;
 use crate::text::time::{self, Window};
 use crate::tui::estate::Estate;
+use crate::tui::screens::partition_word;
 use crate::tui::widgets::form::{Field, Form};
 
 const FROM: &str = "From";
@@ -40,7 +41,7 @@ fn range_text(range: &PartitionRange) -> String {
     if range.is_whole() { range.partition.to_string() } else { range.to_string() }
 }
 
-pub fn form(request: &Request, estate: &Estate) -> Form {
+pub fn form(connection: &str, request: &Request, estate: &Estate) -> Form {
     let zone = &estate.timezone;
     let (start, consumer) = match &request.start {
         Start::Consumer(name) => ("consumer", &**name),
@@ -68,7 +69,8 @@ pub fn form(request: &Request, estate: &Estate) -> Form {
             PARTITIONS,
             partitions,
             "Empty for all. Such as 0, 3 or, with offsets, 7:100.. or 7:100..200.",
-        ),
+        )
+        .captioned(&format!("{}s", partition_word(connection, &request.stream, estate))),
         Field::choice(
             START,
             &["oldest", "newest", "consumer"],

@@ -62,7 +62,7 @@ pub fn topic(
 
 fn open(intent: BrowseIntent, what: Option<Field>, estate: &Estate) -> Response {
     let mut fields = Vec::from_iter(what);
-    fields.extend(copy::window_fields(&intent.request, estate));
+    fields.extend(copy::window_fields(&intent.connection, &intent.request, estate));
     fields.extend([
         copy::filter_field(&intent.request),
         Field::text(LIMIT, "1,000", "Stop after this many matches. Empty for all."),

@@ -1,6 +1,6 @@
 //! The questions that replays, redrives and resumes share.
 
-use super::seek::PARTITIONS;
+use super::seek::{PARTITIONS, partitions_field};
 use super::{Questions, ask, number};
 use crate::model::{Failure, Name};
 use crate::ops::write::{BY_SOURCE, CopyIntent, Intent, ResumeIntent};
@@ -8,10 +8,10 @@ use crate::ops::{Entry, Request, Start};
 use crate::payload::Filter;
 use crate::text::time::Window;
 use crate::tui::estate::Estate;
-use crate::tui::screens::Response;
 use crate::tui::screens::messages::{
     SEARCH_HELP, TIME_HINT, parse_partitions, partitions_text, window_text,
 };
+use crate::tui::screens::{Response, partition_word};
 use crate::tui::widgets::form::{Field, Form};
 
 pub const FROM: &str = "From";
@@ -27,16 +27,15 @@ const IF_REJECTED: &str = "If rejected";
 /// Shown only when more options are asked for.
 pub const RARE: [&str; 4] = [LATE, LIMIT, PARTITIONER, IF_REJECTED];
 
-pub fn window_fields(request: &Request, estate: &Estate) -> [Field; 3] {
+pub fn window_fields(connection: &str, request: &Request, estate: &Estate) -> [Field; 3] {
     let [from, to] =
         [request.window.from, request.window.to].map(|at| window_text(at, &estate.timezone));
     [
         Field::text(FROM, from, TIME_HINT),
         Field::text(TO, to, "Up to, but not including, this time. Empty for the present end."),
-        Field::text(
-            PARTITIONS,
+        partitions_field(
             partitions_text(&request.partitions),
-            "Empty for all. Such as 0, 3.",
+            partition_word(connection, &request.stream, estate),
         ),
     ]
 }

@@ -43,7 +43,7 @@ pub fn open(
         Field::choice(WHICH, &[&*few, ALL], "", "Those that were redriven before are left out."),
         copy::filter_field(&browsed),
     ];
-    fields.extend(copy::window_fields(&browsed, estate));
+    fields.extend(copy::window_fields(connection, &browsed, estate));
     fields.extend([
         Field::text(INTO, "", "Empty for where each record came from."),
         copy::rate_field(&format!("no limit, or {PRODUCTION_RATE} on production")),

@@ -46,7 +46,7 @@ pub fn open(
         seek::consumer_field(&consumers, consumer.map_or("", |name| name)),
         Field::text(FILE, "", "An export, on the machine that weir runs on."),
     ];
-    fields.extend(copy::window_fields(&browsed, estate));
+    fields.extend(copy::window_fields(connection, &browsed, estate));
     fields.extend([
         seek::offsets_only_field(),
         copy::filter_field(&browsed),

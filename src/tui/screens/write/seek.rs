@@ -7,7 +7,7 @@ use crate::ops::write::{Destination, Intent, SeekIntent, read_positions};
 use crate::text::time;
 use crate::tui::estate::Estate;
 use crate::tui::screens::messages::TIME_HINT;
-use crate::tui::screens::{Response, shape_of};
+use crate::tui::screens::{Response, partition_word, shape_of};
 use crate::tui::widgets::form::{Field, Form};
 
 pub(super) const CONSUMER: &str = "Consumer";
@@ -35,6 +35,7 @@ struct Subject<'a> {
     place: Option<(&'a PartitionId, Option<&'a Position>)>,
     marked: &'a [PartitionId],
     shape: Shape,
+    partition_word: &'static str,
 }
 
 /// `backlog` is the partition in view, which an offset is taken to be about.
@@ -54,6 +55,7 @@ pub fn of_consumer(
         place: backlog.map(|backlog| (&backlog.partition, backlog.position.value())),
         marked,
         shape: report.consumer.words.shape,
+        partition_word: report.consumer.words.partition,
     };
     open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
 }
@@ -76,8 +78,14 @@ pub fn past_record(
         return Response::Problem(format!("No consumer of {} is known.", record.stream));
     }
     let place = Some((&record.partition, Some(&record.position)));
-    let subject =
-        Subject { connection, stream: &record.stream, place, marked: &[], shape: Shape::Log };
+    let subject = Subject {
+        connection,
+        stream: &record.stream,
+        place,
+        marked: &[],
+        shape: Shape::Log,
+        partition_word: partition_word(connection, &record.stream, estate),
+    };
     open(
         &subject,
         consumer_field(&consumers, ""),
@@ -100,6 +108,10 @@ pub(super) fn consumer_field(consumers: &[Name], chosen: &str) -> Field {
         chosen,
         "Only this one is moved. The plan says whether it has to be stopped.",
     )
+}
+
+pub(super) fn partitions_field(value: String, word: &str) -> Field {
+    Field::text(PARTITIONS, value, "Empty for all. Such as 0, 3.").captioned(&format!("{word}s"))
 }
 
 pub(super) fn offsets_only_field() -> Field {
@@ -133,6 +145,7 @@ pub(super) fn intent(
 
 fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
     let (partition, position) = subject.place.unzip();
+    let word = Some(subject.partition_word).filter(|word| !word.is_empty()).unwrap_or("partition");
     let marked: Vec<_> = subject.marked.iter().map(PartitionId::as_str).collect();
     let fields = vec![
         consumer,
@@ -168,8 +181,9 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
             PARTITION,
             partition.map_or("", PartitionId::as_str),
             "The one that the offset is in.",
-        ),
-        Field::text(PARTITIONS, marked.join(", "), "Empty for all. Such as 0, 3."),
+        )
+        .captioned(word),
+        partitions_field(marked.join(", "), word),
         Field::toggle(
             ALLOW_SKIP,
             false,
