@@ -33,6 +33,7 @@ SCENES = (
     Scene("plan", NARROW, (STALLED, ("m", "more at the bottom"), ("!s\r", "Cancel"))),
     Scene("causes", (120, 26), (("4", "orders.dlq"), ("\r", "complete"))),
     Scene("path", NARROW, (("P", "first unhealthy"),)),
+    Scene("checks", (120, 24), (("6", "RULE"),)),
     Scene("streams", (120, 14), (("2", "RETENTION"),)),
     Scene("layout", (120, 30), ((":stream page-views\r", "LEADER"),)),
     Scene("shards", (120, 14), ((":stream clicks\r", "KEYS"),)),
