@@ -20,7 +20,7 @@ fn all_work_outlives_dropped_connections_and_old_figures_are_marked_stale() {
         |stem| kafka.topic(stem, 3, &[]),
         |topic, positions| kafka.group_at("billing", topic, positions),
     );
-    relay.close();
+    workload.cut_between_looks(&relay);
     workload.suffer(r"stale, data \d+s old(.*\n)+.* 321 (.*\n)+.*as of \d+s ago \(stale\)");
     relay.open();
     workload.recover("stale");

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::BRISK;
 use crate::support::console::{Console, ENTER, ESCAPE};
-use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::{draft, write};
+use crate::support::kafka::{Cluster, Relay};
 use crate::support::wait_until;
-use crate::support::weir::{Running, Weir};
+use crate::support::weir::{Running, Weir, matches};
 use crate::writing::copies::{assert_whole, fill, written};
 use crate::writing::dead_letter;
 
@@ -63,6 +63,20 @@ impl<'a> Workload<'a> {
         ];
         copies.iter().for_each(|(_, to)| wait_until("progress", || written(kafka, to) > 0));
         Self { kafka, console, search, follower, copies, watched, group }
+    }
+
+    /// A cut in the middle of a look makes its figures unknown, and leaves none to go stale.
+    pub fn cut_between_looks(&mut self, relay: &Relay) {
+        let row = format!("{} +{} .* 321 ", self.group, self.watched);
+        for _ in 0..4 {
+            relay.close();
+            if matches(&row, &self.console.shows("stale, data").screen()) {
+                return;
+            }
+            relay.open();
+            self.console.stops_showing("stale").shows(&row);
+        }
+        panic!("no figure outlived a cut");
     }
 
     /// Call this once the fault has struck. The console must come to show `trouble`.
