@@ -149,7 +149,7 @@ impl Container {
     /// With the server's time.
     async fn page(&self, query: &BTreeMap<&str, &str>) -> Result<(Page, Timestamp), Failure> {
         let silent = |error: reqwest::Error| {
-            let what = format!("cannot be reached: {}", net::root(&error.without_url()));
+            let what = net::silence(error);
             self.failure(FailureKind::Unreachable, &what).then("Check its URL and the network.")
         };
         let response = self.request(query).await?.send().await.map_err(silent)?;

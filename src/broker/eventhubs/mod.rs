@@ -13,7 +13,7 @@ use futures::future::{join_all, try_join_all};
 use self::blobs::Container;
 use self::checkpoints::NativeGroup;
 use self::throughput::Throughput;
-use super::kafka::Kafka;
+use super::kafka::{Kafka, Measured};
 use super::{Aim, Broker, Lag, Placement, Publish, Read, Reshard, Resolution, Seek};
 use crate::config::{Connection, Tier};
 use crate::guard::Approved;
@@ -77,9 +77,10 @@ impl EventHubs {
 impl Broker for EventHubs {
     /// All hubs are measured, since they share the namespace's throughput.
     async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
-        let mut survey = self.kafka.catalog(&Scope::default(), deadline).await?;
-        self.throughput.annotate(&self.kafka, &mut survey, false, deadline).await;
-        narrowed(survey, scope)
+        self.kafka.expire_details(scope);
+        let mut measured = self.kafka.survey_topics(&Scope::default(), deadline).await?;
+        self.throughput.annotate(&self.kafka, &mut measured.survey, false, deadline).await;
+        narrowed(measured, scope)
     }
 
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
@@ -107,7 +108,8 @@ impl Broker for EventHubs {
     }
 }
 
-fn narrowed(mut survey: Survey, scope: &Scope) -> Result<Survey, Failure> {
+/// A hub that was measured only for the namespace's throughput makes no gap.
+fn narrowed(Measured { mut survey, gaps }: Measured, scope: &Scope) -> Result<Survey, Failure> {
     if let Some(hub) = scope.stream.as_ref().filter(|hub| survey.stream(hub).is_none()) {
         let hubs = survey.streams.iter().map(|hub| &hub.name);
         return Err(super::not_found("hub", hub, hubs, "weir streams"));
@@ -118,6 +120,14 @@ fn narrowed(mut survey: Survey, scope: &Scope) -> Result<Survey, Failure> {
         scope.consumer.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(&row.name))
             && (scope.stream.is_none() || scope.stream == row.stream)
     });
+    let is_consumed =
+        |hub: &Name| survey.consumers.iter().any(|row| row.stream.as_ref() == Some(hub));
+    let is_wanted = |hub: &Name| match scope.stream {
+        None if scope.consumed_only || scope.consumer.is_some() => is_consumed(hub),
+        _ => scope.has_stream(hub),
+    };
+    let gaps = gaps.only_in(is_wanted).failures();
+    survey.gaps.splice(..0, gaps);
     Ok(survey)
 }
 
@@ -131,22 +141,21 @@ impl Lag for EventHubs {
         let consumer = scope.consumer.as_deref().map(|name| native::plain_name(name).into());
         let everything = Scope { consumer, stream: None, consumed_only: false, ..scope.clone() };
         let mut missing = None;
-        let mut survey = match self.kafka.survey(&everything, deadline).await {
+        let mut measured = match self.kafka.survey_groups(&everything, deadline).await {
             Err(failure) if failure.kind == FailureKind::NotFound => {
                 missing = Some(failure);
-                self.kafka.catalog(&Scope::default(), deadline).await?
+                self.kafka.survey_topics(&Scope::default(), deadline).await?
             }
-            survey => survey?,
+            measured => measured?,
         };
-        let rows = native::rows(&groups, &survey);
+        let survey = &mut measured.survey;
+        let rows = native::rows(&groups, survey);
         survey.consumers.extend(rows);
         survey.requests += 2 * self.containers.len();
         survey.gaps.extend(gaps);
         survey.notices.extend(notices);
-        self.throughput
-            .annotate(&self.kafka, &mut survey, scope.consumer.is_none(), deadline)
-            .await;
-        let survey = narrowed(survey, scope)?;
+        self.throughput.annotate(&self.kafka, survey, scope.consumer.is_none(), deadline).await;
+        let survey = narrowed(measured, scope)?;
         missing
             .filter(|_| survey.consumers.is_empty() && survey.gaps.is_empty())
             .map_or(Ok(survey), Err)

@@ -1,6 +1,6 @@
 //! Measures what flows in and out, and sets it beside what a throughput unit allows.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -33,11 +33,25 @@ const EGRESS: Allowance =
 /// By hub, consumer and partition. Without a consumer, it is the partition's end.
 type Counters = HashMap<(Name, Option<Name>, PartitionId), u64>;
 
+struct Sample {
+    at: Timestamp,
+    counters: Counters,
+    /// Hubs with an end that is unknown.
+    unmeasured: HashSet<Name>,
+}
+
+struct Rates {
+    /// Events a second, by hub and by whether they are read.
+    events: HashMap<(Name, bool), f64>,
+    /// Hubs with an end that was unknown at either look.
+    unmeasured: HashSet<Name>,
+}
+
 pub struct Throughput {
     units: Option<u64>,
     /// Premium and Dedicated are not sold in throughput units.
     has_units: bool,
-    samples: Mutex<VecDeque<(Timestamp, Counters)>>,
+    samples: Mutex<VecDeque<Sample>>,
     event_sizes: Mutex<HashMap<Name, (Instant, Option<f64>)>>,
 }
 
@@ -46,6 +60,8 @@ struct Flow {
     events: f64,
     /// From the size of a few recent events.
     bytes: Option<f64>,
+    /// False where the end of a partition was unknown, so that it is a lower bound.
+    is_whole: bool,
 }
 
 impl Throughput {
@@ -67,7 +83,7 @@ impl Throughput {
         deadline: Instant,
     ) {
         let Some(rates) = self.rates(survey) else { return };
-        let events = |hub: &Name, is_read: bool| rates.get(&(hub.clone(), is_read)).copied();
+        let events = |hub: &Name, is_read: bool| rates.events.get(&(hub.clone(), is_read)).copied();
         let busy = survey.streams.iter().filter(|hub| {
             [false, true].into_iter().any(|is_read| events(&hub.name, is_read) > Some(0.0))
         });
@@ -75,11 +91,11 @@ impl Throughput {
         join_all(busy.map(|hub| self.weigh(read, hub, deadline)).collect::<Vec<_>>()).await;
 
         let sizes = self.event_sizes.lock();
-        let flow = |hub: &Name, is_read| match events(hub, is_read).unwrap_or_default() {
-            0.0 => Flow { events: 0.0, bytes: Some(0.0) },
-            events => {
-                Flow { events, bytes: sizes.get(hub).and_then(|(_, size)| Some((*size)? * events)) }
-            }
+        let flow = |hub: &Name, is_read| {
+            let events = events(hub, is_read).unwrap_or_default();
+            let size = sizes.get(hub).and_then(|(_, size)| *size);
+            let bytes = if events == 0.0 { Some(0.0) } else { size.map(|size| size * events) };
+            Flow { events, bytes, is_whole: !rates.unmeasured.contains(hub) }
         };
         let directions = [("ingress", false, &INGRESS), ("egress", true, &EGRESS)];
         for (title, is_read, allowance) in
@@ -89,6 +105,7 @@ impl Throughput {
             let total = Flow {
                 events: flows.iter().map(|flow| flow.events).sum(),
                 bytes: flows.iter().map(|flow| flow.bytes).sum(),
+                is_whole: rates.unmeasured.is_empty(),
             };
             let of_namespace = self.describe(total, allowance);
             if self.units.is_some_and(|units| total.units(allowance) >= NEARLY_SPENT * units as f64)
@@ -113,7 +130,8 @@ impl Throughput {
     }
 
     fn describe(&self, flow: Flow, allowance: &Allowance) -> String {
-        let events = human::rate(flow.events, Unit::Messages);
+        let bound = if flow.is_whole { "" } else { "at least " };
+        let events = format!("{bound}{}", human::rate(flow.events, Unit::Messages));
         let bytes =
             flow.bytes.map_or("size unknown".to_owned(), |it| format!("~{:.2} MB/s", it / 1e6));
         match (self.has_units, self.units) {
@@ -123,13 +141,14 @@ impl Throughput {
         }
     }
 
-    /// Events a second, by hub and by whether they are read. `None` at the first look, or if an end is unknown.
-    fn rates(&self, survey: &Survey) -> Option<HashMap<(Name, bool), f64>> {
+    /// `None` at the first look.
+    fn rates(&self, survey: &Survey) -> Option<Rates> {
         let count = |position: &Reading<Position>| position.value()?.count();
-        if survey.streams.iter().flat_map(|hub| &hub.partitions).any(|it| it.end.value().is_none())
-        {
-            return None;
-        }
+        let lacks_an_end =
+            |hub: &&Arc<Stream>| hub.partitions.iter().any(|it| it.end.value().is_none());
+        let unmeasured = HashSet::from_iter(
+            survey.streams.iter().filter(lacks_an_end).map(|hub| hub.name.clone()),
+        );
         let mut now = Counters::new();
         for hub in &survey.streams {
             let ends = hub.partitions.iter().filter_map(|it| Some((&it.id, count(&it.end)?)));
@@ -146,20 +165,20 @@ impl Throughput {
         }
         let mut samples = self.samples.lock();
         let since = |at: Timestamp| survey.at.duration_since(at).as_secs_f64();
-        while samples.get(1).is_some_and(|(at, _)| since(*at) >= WINDOW.as_secs_f64()) {
+        while samples.get(1).is_some_and(|it| since(it.at) >= WINDOW.as_secs_f64()) {
             samples.pop_front();
         }
-        let rates = samples.front().filter(|(at, _)| since(*at) > 0.0).map(|(at, then)| {
-            let mut rates = HashMap::new();
+        let rates = samples.front().filter(|it| since(it.at) > 0.0).map(|then| {
+            let mut events = HashMap::new();
             for (key, count) in &now {
-                let moved = then.get(key).map_or(0, |then| count.saturating_sub(*then));
-                *rates.entry((key.0.clone(), key.1.is_some())).or_default() +=
-                    moved as f64 / since(*at);
+                let moved = then.counters.get(key).map_or(0, |then| count.saturating_sub(*then));
+                *events.entry((key.0.clone(), key.1.is_some())).or_default() +=
+                    moved as f64 / since(then.at);
             }
-            rates
+            Rates { events, unmeasured: &unmeasured | &then.unmeasured }
         });
-        if samples.back().is_none_or(|(at, _)| since(*at) >= WINDOW.as_secs_f64() / 6.0) {
-            samples.push_back((survey.at, now));
+        if samples.back().is_none_or(|it| since(it.at) >= WINDOW.as_secs_f64() / 6.0) {
+            samples.push_back(Sample { at: survey.at, counters: now, unmeasured });
         }
         rates
     }
@@ -184,7 +203,7 @@ impl Flow {
     }
 
     fn share(self, allowance: &Allowance) -> String {
-        let bound = if self.bytes.is_some() { "~" } else { "at least " };
+        let bound = if self.is_whole && self.bytes.is_some() { "~" } else { "at least " };
         format!("{bound}{:.1} units", self.units(allowance))
     }
 }

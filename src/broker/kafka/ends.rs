@@ -6,7 +6,8 @@ use std::time::Instant;
 use futures::future::join_all;
 
 use super::ffi::{BrokerId, Metadata, OffsetSpec, PartitionMetadata};
-use super::round::{Cause, Round};
+use super::gaps::Cause;
+use super::round::Round;
 use crate::model::{Name, QuickMap};
 
 /// Small enough that librdkafka's quadratic merge stays cheap.

@@ -31,8 +31,10 @@ impl Glance for Kafka {
         let rows = rows.filter(|(_, partitions)| !partitions.is_empty()).collect();
         let mut groups = groups::fetch_some(&round, rows, &self.members).await;
         let topics = known_topics(&metadata, &shortlist.streams);
-        let mut survey =
-            self.backlogs(&round, &mut groups, &topics, &Scope::default(), Timestamp::now()).await;
+        let mut survey = self
+            .backlogs(&round, &mut groups, &topics, &Scope::default(), Timestamp::now())
+            .await
+            .whole();
         // A group's members may be assigned other topics too, which were not measured.
         let was_asked = |row: &Consumer| {
             let asked = shortlist.rows.get(&row.name).zip(row.stream.as_ref());

@@ -5,6 +5,7 @@ mod backlog;
 mod diagnose;
 mod ends;
 mod ffi;
+mod gaps;
 mod glance;
 mod groups;
 mod layout;
@@ -34,6 +35,7 @@ use self::ffi::{Handle, Role, Traffic};
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::settings::parse_properties;
 use self::settings::{Provider, Settings};
+pub(super) use self::survey::Measured;
 use super::{Broker, Glance, Lag, Publish, Read, Reshard, Seek};
 use crate::config::{Connection, Watch};
 use crate::model::{BacklogIndex, Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
@@ -128,7 +130,8 @@ fn open_handle(
 #[async_trait]
 impl Broker for Kafka {
     async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
-        self.survey_topics(scope, deadline).await
+        self.expire_details(scope);
+        Ok(self.survey_topics(scope, deadline).await?.whole())
     }
 
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
@@ -163,7 +166,7 @@ impl Broker for Kafka {
 #[async_trait]
 impl Lag for Kafka {
     async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
-        self.survey_groups(scope, deadline).await
+        Ok(self.survey_groups(scope, deadline).await?.whole())
     }
 
     async fn measure_ages(&self, survey: &mut Survey, wanted: &[BacklogIndex], deadline: Instant) {

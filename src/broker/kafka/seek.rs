@@ -19,7 +19,7 @@ impl Kafka {
         let round = Round::new(&self.admin, &metadata, deadline);
         let scope = Scope { consumer: Some(name.clone()), ..Scope::default() };
         let mut found = self.groups(&round, &scope, &Default::default()).await?;
-        match round.gaps().into_iter().next() {
+        match round.gaps().failures().into_iter().next() {
             Some(gap) => Err(gap),
             None => found.pop().ok_or_else(|| Failure::other("no broker lists the group")),
         }

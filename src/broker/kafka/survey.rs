@@ -8,6 +8,7 @@ use futures::future::{join_all, join3};
 use jiff::Timestamp;
 
 use super::ffi::{GroupState, Isolation, Metadata, OffsetSpec, TopicMetadata};
+use super::gaps::Gaps;
 use super::glance::Bearings;
 use super::groups::{self, Group};
 use super::round::Round;
@@ -16,26 +17,42 @@ use crate::broker::not_found;
 use crate::model::{Failure, PartitionId, Scope, Survey};
 use crate::text::human;
 
+/// A survey with its gaps kept apart, for a caller that measures more than it was asked about.
+pub struct Measured {
+    pub survey: Survey,
+    pub gaps: Gaps,
+}
+
+impl Measured {
+    pub fn whole(self) -> Survey {
+        Survey { gaps: self.gaps.failures(), ..self.survey }
+    }
+}
+
 impl Kafka {
-    pub(super) async fn survey_topics(
+    /// A write asks for its topic to learn whether it is still the one of its plan, which no cache
+    /// can tell.
+    pub fn expire_details(&self, scope: &Scope) {
+        scope.stream.iter().for_each(|topic| self.topic_details.expire(topic));
+    }
+
+    pub async fn survey_topics(
         &self,
         scope: &Scope,
         deadline: Instant,
-    ) -> Result<Survey, Failure> {
+    ) -> Result<Measured, Failure> {
         let metadata = self.metadata(deadline).await?;
-        // A write asks so whether its topic is still the one of its plan, which no cache can tell.
-        scope.stream.iter().for_each(|topic| self.topic_details.expire(topic));
         let round = Round::new(&self.admin, &metadata, deadline);
         let survey = self.streams(&round, &topics_in_scope(&metadata, scope)?).await;
         Ok(self.finish(survey, &round))
     }
 
     /// Commits are read before ends. The other way round, a busy consumer would seem past the end.
-    pub(super) async fn survey_groups(
+    pub async fn survey_groups(
         &self,
         scope: &Scope,
         deadline: Instant,
-    ) -> Result<Survey, Failure> {
+    ) -> Result<Measured, Failure> {
         let metadata = self.metadata(deadline).await?;
         let mut topics = topics_in_scope(&metadata, scope)?;
         let mut round = Round::new(&self.admin, &metadata, deadline);
@@ -47,10 +64,10 @@ impl Kafka {
             consumed.extend(groups.iter().flat_map(Group::topics).cloned());
             topics.retain(|topic| consumed.contains(&topic.name));
         }
-        let survey = self.backlogs(&round, &mut groups, &topics, scope, at).await;
+        let measured = self.backlogs(&round, &mut groups, &topics, scope, at).await;
         let silent = round.silent_brokers();
         *self.bearings.lock() = Bearings { metadata: Arc::new(metadata), silent };
-        Ok(survey)
+        Ok(measured)
     }
 
     /// Measures `topics`, and against them the commits that `groups` had `at` that time.
@@ -61,7 +78,7 @@ impl Kafka {
         topics: &[&TopicMetadata],
         scope: &Scope,
         at: Timestamp,
-    ) -> Survey {
+    ) -> Measured {
         let mut survey = Survey { at, ..self.streams(round, topics).await };
         recheck_losses(round, groups, &survey).await;
         survey.consumers = groups
@@ -96,11 +113,11 @@ impl Kafka {
         survey
     }
 
-    fn finish(&self, survey: Survey, round: &Round<'_>) -> Survey {
+    fn finish(&self, survey: Survey, round: &Round<'_>) -> Measured {
         let mut notices = self.settings.notices.clone();
         notices.extend(absent_brokers(round.metadata));
         let requests = self.traffic.take_requests() as usize;
-        Survey { gaps: round.gaps(), notices, requests, ..survey }
+        Measured { survey: Survey { notices, requests, ..survey }, gaps: round.gaps() }
     }
 }
 

@@ -64,6 +64,17 @@ fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
         json!({"leader": "1", "replicas": ["3", "1"], "in_sync": ["1"]}),
     );
 
+    // Event Hubs measures every hub for the namespace's throughput, and those were not asked about.
+    let hubs = format!("eventhubs://{}", kafka.node_address(1));
+    let hubs = Weir::connected_to(&hubs, "properties.security.protocol = 'PLAINTEXT'");
+    assert_has(&lag(&hubs, &moved, "", 0), json!({"messages": 5}));
+    let layout = hubs.run(&format!("layout {mirrored} --for 1s --json")).exits(0).json();
+    assert_says(&layout["settings"], "ingress", "^0/s");
+    assert_says(&layout["settings"], "namespace ingress", "^at least .*: at least .* units");
+    for line in [format!("lag {group}"), format!("layout {topic}"), "streams".to_owned()] {
+        hubs.run(&line).exits(3).complains(&format!("missing:.*{topic}/2"));
+    }
+
     // A console that starts while its only known broker is down waits for it.
     let only_third = Weir::connected_to(&format!("kafka://{}", kafka.node_address(3)), "");
     let mut console = only_third.console("");
