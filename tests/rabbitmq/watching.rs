@@ -118,13 +118,24 @@ fn many_queues_take_a_few_calls_and_no_amqp_connection() {
 fn a_work_queue_with_a_ttl_and_no_consumer_is_in_triage_and_a_delay_queue_is_not() {
     let vhost = shop(Vhost::new(CURRENT), json!({"x-message-ttl": 3_600_000}), json!({}));
     let route = |to: &str| json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": to});
-    let mut delay = route("mail");
-    delay["x-message-ttl"] = 3_600_000.into();
-    vhost.queue("mail", route("later"));
-    vhost.queue("later", delay);
-    ["orders", "mail", "later"].iter().for_each(|queue| vhost.shows(queue, 0));
+    let expiring_into = |to: &str| {
+        let mut arguments = route(to);
+        arguments["x-message-ttl"] = 3_600_000.into();
+        arguments
+    };
+    let queues = [
+        ("mail", route("later")),
+        ("later", expiring_into("mail")),
+        ("sms", json!({})),
+        ("sms.Delay.1h", expiring_into("sms")),
+        // Where its dead letters go is a queue at work, as a delay's target is.
+        ("waitlist", expiring_into("mail")),
+    ];
+    queues.iter().for_each(|(name, arguments)| vhost.queue(name, arguments.clone()));
+    queues.iter().map(|(name, _)| *name).chain(["orders"]).for_each(|name| vhost.shows(name, 0));
     let lag = vhost.weir("").run("lag --all --json").json();
     let names =
         items(&lag["consumers"]).iter().map(|it| crate::support::records::text(&it["name"]));
-    assert_eq!(crate::support::records::sorted(names.collect()), ["audit", "mail", "orders"]);
+    let expected = ["audit", "mail", "orders", "sms", "waitlist"];
+    assert_eq!(crate::support::records::sorted(names.collect()), expected);
 }

@@ -11,6 +11,7 @@ use super::Login;
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind};
 use crate::net;
+use crate::text::human;
 
 const LARGEST_ANSWER: usize = 128 << 20;
 const LARGEST_PAGE: &str = "500";
@@ -130,10 +131,8 @@ impl Api {
         let response = request.send().await.map_err(silent)?;
         let status = response.status();
         let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?;
-        Ok((
-            status,
-            body.ok_or_else(|| self.failure(FailureKind::Other, "gave an answer of over 128 MiB"))?,
-        ))
+        let too_large = format!("gave an answer of over {}", human::bytes(LARGEST_ANSWER as u64));
+        Ok((status, body.ok_or_else(|| self.failure(FailureKind::Other, &too_large))?))
     }
 
     fn failure(&self, kind: FailureKind, what: &str) -> Failure {

@@ -117,16 +117,7 @@ impl RabbitMq {
         queues.sort_by(|a, b| a.title.cmp(&b.title));
         // A queue that is created between two pages pushes another onto both.
         queues.dedup_by(|a, b| (&a.vhost, &a.name) == (&b.vhost, &b.name));
-        // A work queue with a TTL whose consumers have died looks the same, but for where it leads.
-        let is_worked = |it: &&Queue| {
-            !it.only_expires() && (it.consumers > Some(0) || it.has_dead_letter_exchange())
-        };
-        let worked =
-            BTreeSet::from_iter(queues.iter().filter(is_worked).map(|it| it.title.clone()));
-        for queue in queues.iter_mut().filter(|it| it.only_expires()) {
-            let mut targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
-            queue.is_delay = targets.any(|it| worked.contains(&self.title(&queue.vhost, it)));
-        }
+        mark_delays(&mut queues, &topology);
         let mut feeders = BTreeMap::<_, BTreeSet<_>>::new();
         for queue in queues.iter().filter(|queue| !queue.is_delay) {
             let targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
@@ -140,6 +131,21 @@ impl RabbitMq {
             }
         }
         Ok(Estate { queues, topology, feeders, calls })
+    }
+}
+
+/// A work queue with a TTL whose consumers have died looks like a delay, and must not be hidden.
+/// So it takes more: a name that says so, or a loop with a queue that does not only expire.
+fn mark_delays(queues: &mut [Queue], topology: &Topology) {
+    let routes = |queue: &Queue| {
+        let targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
+        Vec::from_iter(targets.map(|to| (queue.vhost.clone(), queue.name.clone(), to.to_owned())))
+    };
+    let from_work =
+        BTreeSet::from_iter(queues.iter().filter(|it| !it.only_expires()).flat_map(routes));
+    for queue in queues.iter_mut().filter(|it| it.only_expires()) {
+        let mut back = routes(queue).into_iter().map(|(vhost, from, to)| (vhost, to, from));
+        queue.is_delay = queue.is_named_for_waiting() || back.any(|it| from_work.contains(&it));
     }
 }
 

@@ -11,6 +11,11 @@ pub const COLUMNS: &str = "name,vhost,type,state,auto_delete,exclusive,arguments
     message_stats.ack,message_stats.ack_details,message_stats.deliver_no_ack,\
     message_stats.deliver_no_ack_details,message_stats.get_no_ack,message_stats.get_no_ack_details";
 
+/// The ways in which a message is done with.
+pub const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
+
+const WAITING: [&str; 5] = ["backoff", "delay", "delayed", "retry", "wait"];
+
 /// A quorum queue's own, since RabbitMQ 4.
 const DEFAULT_DELIVERY_LIMIT: i64 = 20;
 
@@ -86,7 +91,17 @@ impl Queue {
         self.limit("message-ttl").is_some()
             && self.has_dead_letter_exchange()
             && self.consumers.unwrap_or_default() == 0
-            && self.message_stats["ack"].as_u64().unwrap_or_default() == 0
+            && self.settled() == 0
+    }
+
+    /// Since the broker started. A counter is left out until it has counted something.
+    pub fn settled(&self) -> u64 {
+        SETTLED.iter().filter_map(|name| self.message_stats[name].as_u64()).sum()
+    }
+
+    pub fn is_named_for_waiting(&self) -> bool {
+        let mut words = self.name.split(|letter: char| !letter.is_alphabetic());
+        words.any(|word| WAITING.iter().any(|known| known.eq_ignore_ascii_case(word)))
     }
 
     pub fn has_dead_letter_exchange(&self) -> bool {

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::estate::Estate;
-use super::queue::Queue;
+use super::queue::{Queue, SETTLED};
 use super::{RabbitMq, whole_queue};
 use crate::broker::Lag;
 use crate::model::{
@@ -37,9 +37,6 @@ const QUEUES_A_REQUEST: usize = 2;
 const CALLS_AT_ONCE: usize = 4;
 /// Only then is "at least as old as the queue has been idle" worth saying.
 const LONG_IDLE: Duration = Duration::from_secs(3600);
-/// The ways in which a message is done with.
-const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
-
 #[derive(Deserialize)]
 struct Tracking {
     #[serde(default)]
@@ -135,11 +132,7 @@ fn flow(queue: &Queue) -> Flow {
             .filter_map(|it| queue.message_stats[format!("{it}_details")]["rate"].as_f64());
         queue.ready().map(|_| each.fold(0.0, |sum, rate| sum + rate.max(0.0)))
     };
-    Flow {
-        settled: SETTLED.iter().filter_map(|name| queue.message_stats[name].as_u64()).sum(),
-        write_rate: rate(&["publish"]),
-        consume_rate: rate(&SETTLED),
-    }
+    Flow { settled: queue.settled(), write_rate: rate(&["publish"]), consume_rate: rate(&SETTLED) }
 }
 
 fn facts(queue: &Queue, estate: &Estate) -> Vec<(&'static str, Name)> {
