@@ -80,8 +80,7 @@ impl Client {
         {
             login = Login::Basic(user.clone(), password.resolve().await?);
         }
-        let builder =
-            reqwest::Client::builder().user_agent("weir").timeout(timeout.min(LONGEST_WAIT));
+        let builder = net::client().timeout(timeout.min(LONGEST_WAIT));
         let http = net::with_tls(builder, &settings.tls)?.build().map_err(|error| {
             Failure::usage(format!(
                 "the schema registry's client could not start: {}",
@@ -107,12 +106,7 @@ impl Client {
 
     async fn get_from(&self, base: &Url, path: &[&str]) -> Result<Stored, Refusal> {
         let about = |what: &str| format!("the schema registry at {} {what}", base.authority());
-        let silent = |error: reqwest::Error| {
-            Refusal::Outage(about(&match error.is_timeout() {
-                true => "did not answer in time".to_owned(),
-                false => format!("cannot be reached: {}", root(&error.without_url())),
-            }))
-        };
+        let silent = |error| Refusal::Outage(about(&net::silence(error)));
         let mut url = base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path);
