@@ -120,12 +120,12 @@ impl Tally<'_> {
             self.report(depth);
             let held = if self.work.is_mirrored() { 0 } else { self.seen - self.deleted };
             let room = (self.work.most_held as u64).saturating_sub(held);
-            let is_settled = redrive.is_none()
-                || self.job.control() != Control::Cancel
-                || self.sent + self.homeless >= self.matched;
+            let is_satisfied = self.matched >= limit;
+            let is_settled = redrive.is_none() || self.sent + self.homeless >= self.matched;
             match self.job.control() {
-                _ if self.matched >= limit && is_settled => return Ok(End::Satisfied),
+                Control::Cancel if is_satisfied && is_settled => return Ok(End::Satisfied),
                 Control::Cancel => return Ok(End::Cancelled),
+                _ if is_satisfied => return Ok(End::Satisfied),
                 Control::Pause => {
                     self.job.control_leaves(Control::Pause).await;
                     continue;
