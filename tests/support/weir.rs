@@ -105,6 +105,13 @@ impl Weir {
         self.start(line, Stdio::null(), Some(Stdio::piped()))
     }
 
+    /// Its stdout is a pipe whose reader has gone, as after `| head`.
+    #[track_caller]
+    pub fn run_unread(&self, line: &str) -> Outcome {
+        let (_, writer) = io::pipe().unwrap();
+        self.start(line, Stdio::null(), Some(writer.into())).wait()
+    }
+
     /// Runs in a pseudo-terminal.
     pub fn console(&self, line: &str) -> Console {
         Console::start(self, line)

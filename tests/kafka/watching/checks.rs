@@ -30,6 +30,9 @@ fn replication_is_checked_and_a_finding_can_be_muted() {
     assert!(about(&found, &lax)[0].starts_with(
         "warning min-insync: min.insync.replicas is 1, with a replication factor of 3"
     ));
+    for format in ["", "--json"] {
+        kafka.weir().run_unread(&format!("check --for 100ms {format}")).exits(5);
+    }
     let muted = check("[[checks.mute]]\nrule = 'min-insync'").exits(0).json();
     assert_eq!((&muted["findings"], about(&muted["muted"], &lax).len()), (&json!([]), 1));
 
