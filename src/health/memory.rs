@@ -11,9 +11,10 @@ use super::meter::Meter;
 use super::slot::Replies;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
-    Backlog, Consumer, Member, Pace, PartitionId, Point, Position, Precision, QuickMap, Reading,
-    Shape, Verdict,
+    Backlog, Consumer, Member, Name, Pace, PartitionId, Point, Position, Precision, QuickMap,
+    Reading, Shape, Unit, Verdict,
 };
+use crate::text::human;
 
 /// For each row, as far as a connection's rows can share [`POINTS_IN_ALL`].
 const POINTS_KEPT: RangeInclusive<usize> = 16..=160;
@@ -60,11 +61,22 @@ pub struct Past {
 #[derive(Clone, Copy)]
 pub struct Rewind {
     pub at: Timestamp,
-    pub distance: u64,
+    /// `None` where positions count nothing.
+    pub distance: Option<u64>,
 }
 
+impl Rewind {
+    /// To follow a verb, as in " by 9,600 messages".
+    pub fn extent(self, unit: Unit) -> String {
+        let by = |distance| format!(" by {}", human::amount_in_words(distance, unit));
+        self.distance.map(by).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
 struct PartitionMemory {
     position: Option<Position>,
+    rank: Option<Name>,
     /// When it was first seen at this position with a backlog, and `joins` at that time.
     waiting_since: Option<(Timestamp, u32)>,
     consumed: Meter<20>,
@@ -127,17 +139,17 @@ impl ConsumerMemory {
     pub fn track(&mut self, consumer: &Consumer, now: Timestamp) {
         self.track_members(consumer, now);
         let mut shortest_wait: Option<Duration> = None;
-        let (mut moved, mut rewound) = (false, 0);
+        let (mut moved, mut went_back, mut rewound) = (false, false, 0);
         if self.partitions.len() > consumer.partitions.len() && !consumer.partitions.is_empty() {
             let present: HashSet<_> = consumer.partitions.iter().map(|b| &b.partition).collect();
             self.partitions.retain(|id, _| present.contains(id));
         }
         for backlog in &consumer.partitions {
-            let memory = self.partitions.entry(backlog.partition.clone()).or_insert_with(|| {
-                PartitionMemory { position: None, waiting_since: None, consumed: Meter::default() }
-            });
+            let memory = self.partitions.entry(backlog.partition.clone()).or_default();
             let settled = backlog.flow.as_ref().map(|flow| Position::spelled(flow.settled, None));
             let Some(position) = backlog.position.value().or(settled.as_ref()) else { continue };
+            let rank_before = std::mem::replace(&mut memory.rank, backlog.rank.clone());
+            went_back |= backlog.rank.is_some() && backlog.rank < rank_before;
             if let Some(before) = memory.position.replace(position.clone())
                 && before != *position
             {
@@ -167,8 +179,8 @@ impl ConsumerMemory {
         if had_members {
             self.outside_commits = 0;
         }
-        if rewound > 0 {
-            self.rewind = Some(Rewind { at: now, distance: rewound });
+        if went_back || rewound > 0 {
+            self.rewind = Some(Rewind { at: now, distance: Some(rewound).filter(|it| *it > 0) });
         } else if moved {
             let is_outsider = has_no_members(consumer) && has_no_members(&self.outline);
             self.outside_commits += u32::from(is_outsider && consumer.words.shape == Shape::Log);

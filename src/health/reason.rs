@@ -54,8 +54,8 @@ pub fn explain(
     }
     let ago = |at| duration(elapsed(at, context.now));
     if let Some(rewind) = memory.rewind {
-        let distance = human::amount_in_words(rewind.distance, case.unit());
-        clauses.push(format!("it was rewound by {distance} {} ago", ago(rewind.at)));
+        let extent = rewind.extent(case.unit());
+        clauses.push(format!("it was rewound{extent} {} ago", ago(rewind.at)));
     }
     if let Some(at) = context.stream.and_then(|(_, stream)| stream.recreated_at) {
         let noun = case.report.consumer.words.stream;

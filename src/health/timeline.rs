@@ -21,8 +21,8 @@ impl Timeline {
     pub fn note(&mut self, report: &ConsumerReport, memory: &mut ConsumerMemory) {
         let (consumer, at) = (&report.consumer, report.at);
         if let Some(rewind) = memory.rewind.filter(|rewind| rewind.at == at) {
-            let distance = human::amount_in_words(rewind.distance, consumer.words.unit);
-            self.add(report, EventKind::Rewind, format!("It went back by {distance}."));
+            let extent = rewind.extent(consumer.words.unit);
+            self.add(report, EventKind::Rewind, format!("It went back{extent}."));
         }
         if memory.rebalances.last() == Some(&at) {
             let count = human::spelled(&consumer.members, |it| {

@@ -63,6 +63,8 @@ pub struct Member {
 pub struct Backlog {
     pub partition: PartitionId,
     pub position: Reading<Position>,
+    /// For a position that counts nothing: a text that sorts as positions do, so that a rewind shows.
+    pub rank: Option<Name>,
     pub start: Option<Position>,
     pub end: Reading<Position>,
     /// What can still be read.
@@ -115,6 +117,7 @@ impl Backlog {
         Self {
             partition,
             position: Reading::Absent,
+            rank: None,
             start: None,
             end: Reading::Absent,
             messages: Reading::Absent,

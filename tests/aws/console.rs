@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::aws::Aws;
 use crate::support::aws::kinesis::shard;
-use crate::support::console::{APPLY, ENTER, ESCAPE};
+use crate::support::console::{APPLY, ENTER, ESCAPE, REFRESH};
 
 const PLANNED: &str = "▸Cancel";
 
@@ -52,6 +52,23 @@ fn a_poison_record_is_found_from_triage_and_skipped() {
         .shows("applied +Moved 1 position")
         .quit();
     assert_eq!(aws.checkpoints("ledger"), [(shard(0), poison)]);
+}
+
+#[test]
+fn a_checkpoint_that_goes_back_is_a_rewind_in_the_timeline() {
+    let aws = Aws::new();
+    let stream = aws.stream("orders", 1);
+    let [(_, first), (_, last)] = ["first", "last"].map(|data| stream.put("k", data));
+    aws.lease_table("ledger");
+    let checkpoint = |sequence: &str| aws.put_lease("ledger", &shard(0), sequence, json!({}));
+    checkpoint(&first);
+    let mut console = aws.weir("kinesis", "[health]\nmax_age = '1s'").console("");
+    console.shows("stopped +ledger +orders");
+    checkpoint(&last);
+    console.press(REFRESH).shows("ok +ledger +orders").press("h").shows("It was stopped");
+    console.stops_showing("rewind");
+    checkpoint(&first);
+    console.press(REFRESH).shows(r"rewind +ledger +orders .*It went back\.").quit();
 }
 
 #[test]

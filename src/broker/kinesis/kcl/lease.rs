@@ -100,6 +100,19 @@ impl Checkpoint {
     pub fn position(&self) -> Position {
         Position::spelled(self, None)
     }
+
+    /// Sorts as checkpoints do. The length comes first, since sequence numbers differ in it.
+    pub fn rank(&self) -> Option<Name> {
+        match self {
+            Self::TrimHorizon => Some("0".into()),
+            Self::After(sequence, part) => {
+                let (digits, next) = (sequence.as_str(), part.saturating_add(1).max(0));
+                Some(format!("1{:03}{digits}{next:019}", digits.len()).into())
+            }
+            Self::ShardEnd => Some("2".into()),
+            Self::Latest | Self::AtTimestamp => None,
+        }
+    }
 }
 
 impl fmt::Display for Checkpoint {
@@ -204,5 +217,18 @@ impl Lease {
 
     pub fn is_finished(&self) -> bool {
         self.checkpoint == Checkpoint::ShardEnd
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Checkpoint;
+
+    #[test]
+    fn ranks_rise_as_checkpoints_do() {
+        let rank = |text| Checkpoint::parse(text).unwrap().rank();
+        let rising = ["TRIM_HORIZON", "9.-1", "9", "9.2", "9.10", "10.-1", "10", "SHARD_END"];
+        assert!(rising.map(|text| rank(text).unwrap()).is_sorted_by(|a, b| a < b));
+        assert_eq!(rank("LATEST"), None);
     }
 }

@@ -229,6 +229,7 @@ fn leased(table: &Table, lease: &Lease, members: &[Member]) -> Backlog {
     Backlog {
         owner: members.iter().position(|member| Some(&member.id) == owner),
         cause: cause.map(Name::from),
+        rank: lease.checkpoint.rank(),
         ..at(&lease.shard, &lease.checkpoint)
     }
 }
