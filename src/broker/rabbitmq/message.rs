@@ -101,7 +101,7 @@ impl Envelope {
         let id = self.properties.message_id().as_ref().map_or("", ShortString::as_str);
         digest.update(format!("{id}\n{}\n{}\n", self.routing_key, death.0).as_bytes());
         digest.update(body);
-        digest.finish()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&digest.finish()[..8])
     }
 
     /// Its own, and after them its properties and what `x-death` means. `source` is weir's name

@@ -61,7 +61,7 @@ pub async fn digest(path: &Path) -> Result<String, Failure> {
     let hash = move || {
         let mut hasher = Hasher::new(MessageDigest::sha256())?;
         io::copy(&mut file, &mut hasher)?;
-        io::Result::Ok(hasher.finish()?.iter().map(|byte| format!("{byte:02x}")).collect())
+        io::Result::Ok(hex::encode(hasher.finish()?))
     };
     let hashed = tokio::task::spawn_blocking(hash).await.map_err(io::Error::other).flatten();
     hashed.map_err(|error| unreadable(path, &error))

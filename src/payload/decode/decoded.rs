@@ -1,7 +1,5 @@
 //! A key or value after decoding, and the forms in which it is shown.
 
-use std::fmt::Write;
-
 use bytes::Bytes;
 
 use crate::model::SchemaId;
@@ -58,9 +56,7 @@ impl Decoded {
             Content::Text(text) => line.push_str(&escape(&text[..start(text)])),
             Content::Bytes(bytes) => {
                 line.push_str("0x");
-                for byte in bytes.iter().take(most / 2) {
-                    let _ = write!(line, "{byte:02x}");
-                }
+                line.push_str(&hex::encode(&bytes[..bytes.len().min(most / 2)]));
             }
         }
         line

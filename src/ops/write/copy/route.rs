@@ -38,10 +38,7 @@ pub fn source_id(source: &Source) -> String {
     let Source::Stream { site, stream, incarnation, .. } = source else { return String::new() };
     let cluster = site.cluster.as_deref().unwrap_or(&site.url);
     let identity = format!("{cluster}\n{stream}\n{}", incarnation.as_deref().unwrap_or_default());
-    openssl::sha::sha256(identity.as_bytes())[..8]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(&openssl::sha::sha256(identity.as_bytes())[..8])
 }
 
 /// The first, since a redrive drops older ones and a replay adds its own after them.

@@ -150,10 +150,7 @@ fn headers(document: &mut Document, headers: &[Header], view: View) {
             Ok(text) if view != View::Hex && !text.contains('\0') => {
                 text[..text.floor_char_boundary(HEADER_SHOWN)].to_owned() + &rest
             }
-            _ => {
-                head.iter().fold("0x".to_owned(), |digits, byte| digits + &format!("{byte:02x}"))
-                    + &rest
-            }
+            _ => format!("0x{}{rest}", hex::encode(head)),
         }
     };
     for header in headers.iter().take(MOST_HEADERS) {
