@@ -37,6 +37,7 @@ const QUEUES_A_REQUEST: usize = 2;
 const CALLS_AT_ONCE: usize = 4;
 /// Only then is "at least as old as the queue has been idle" worth saying.
 const LONG_IDLE: Duration = Duration::from_secs(3600);
+
 #[derive(Deserialize)]
 struct Tracking {
     #[serde(default)]
