@@ -114,7 +114,10 @@ impl Throughput {
             }
             for (hub, flow) in survey.streams.iter_mut().zip(flows) {
                 let hub = Arc::make_mut(hub);
-                let own = self.describe(flow, allowance);
+                let own = match flow.is_whole || flow.events > 0.0 {
+                    true => self.describe(flow, allowance),
+                    false => "unknown: the end of a partition could not be read".to_owned(),
+                };
                 if !is_read && flow.events > 0.0 && self.has_units {
                     hub.note = Some(format!("writes take {}", flow.share(allowance)).into());
                 }
@@ -132,8 +135,9 @@ impl Throughput {
     fn describe(&self, flow: Flow, allowance: &Allowance) -> String {
         let bound = if flow.is_whole { "" } else { "at least " };
         let events = format!("{bound}{}", human::rate(flow.events, Unit::Messages));
-        let bytes =
-            flow.bytes.map_or("size unknown".to_owned(), |it| format!("~{:.2} MB/s", it / 1e6));
+        let bytes = flow
+            .bytes
+            .map_or("size unknown".to_owned(), |it| format!("{bound}~{:.2} MB/s", it / 1e6));
         match (self.has_units, self.units) {
             (false, _) => format!("{events}, {bytes}"),
             (_, Some(units)) => format!("{events}, {bytes}: {} of {units}", flow.share(allowance)),

@@ -71,6 +71,8 @@ fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
     let layout = hubs.run(&format!("layout {mirrored} --for 1s --json")).exits(0).json();
     assert_says(&layout["settings"], "ingress", "^0/s");
     assert_says(&layout["settings"], "namespace ingress", "^at least .*: at least .* units");
+    let layout = hubs.run(&format!("layout {topic} --for 1s --json")).exits(3).json();
+    assert_says(&layout["settings"], "ingress", "^unknown");
     for line in [format!("lag {group}"), format!("layout {topic}"), "streams".to_owned()] {
         hubs.run(&line).exits(3).complains(&format!("missing:.*{topic}/2"));
     }
