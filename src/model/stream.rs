@@ -37,6 +37,13 @@ pub struct Vocabulary {
     pub partition_details: &'static [&'static str],
 }
 
+impl Vocabulary {
+    /// For a label, which needs a word even where the broker has none.
+    pub fn partition_label(&self) -> &'static str {
+        if self.partition.is_empty() { "partition" } else { self.partition }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub name: Name,

@@ -237,7 +237,9 @@ fn shape_of(connection: &str, stream: &str, estate: &Estate) -> Shape {
 
 /// The broker's own word, such as "shard".
 fn partition_word(connection: &str, stream: &str, estate: &Estate) -> &'static str {
-    estate.stream(connection, stream).map_or("partition", |report| report.stream.words.partition)
+    estate
+        .stream(connection, stream)
+        .map_or("partition", |report| report.stream.words.partition_label())
 }
 
 /// Why a list of `things` has no rows. "None" is said only when every connection has answered.

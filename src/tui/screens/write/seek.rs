@@ -55,7 +55,7 @@ pub fn of_consumer(
         place: backlog.map(|backlog| (&backlog.partition, backlog.position.value())),
         marked,
         shape: report.consumer.words.shape,
-        partition_word: report.consumer.words.partition,
+        partition_word: report.consumer.words.partition_label(),
     };
     open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
 }
@@ -145,7 +145,6 @@ pub(super) fn intent(
 
 fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
     let (partition, position) = subject.place.unzip();
-    let word = Some(subject.partition_word).filter(|word| !word.is_empty()).unwrap_or("partition");
     let marked: Vec<_> = subject.marked.iter().map(PartitionId::as_str).collect();
     let fields = vec![
         consumer,
@@ -182,8 +181,8 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
             partition.map_or("", PartitionId::as_str),
             "The one that the offset is in.",
         )
-        .captioned(word),
-        partitions_field(marked.join(", "), word),
+        .captioned(subject.partition_word),
+        partitions_field(marked.join(", "), subject.partition_word),
         Field::toggle(
             ALLOW_SKIP,
             false,
