@@ -131,8 +131,11 @@ impl Api {
         let response = request.send().await.map_err(silent)?;
         let status = response.status();
         let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?;
-        let too_large = format!("gave an answer of over {}", human::bytes(LARGEST_ANSWER as u64));
-        Ok((status, body.ok_or_else(|| self.failure(FailureKind::Other, &too_large))?))
+        let too_large = || {
+            let limit = human::bytes(LARGEST_ANSWER as u64);
+            self.failure(FailureKind::Other, &format!("gave an answer of over {limit}"))
+        };
+        Ok((status, body.ok_or_else(too_large)?))
     }
 
     fn failure(&self, kind: FailureKind, what: &str) -> Failure {
