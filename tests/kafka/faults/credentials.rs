@@ -4,18 +4,17 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::BRISK;
+use crate::managed::python;
 use crate::support::console::{ENTER, REFRESH};
-use crate::support::kafka::{Cluster, java};
+use crate::support::kafka::Cluster;
 use crate::support::weir::Weir;
 use crate::support::{service_variable, wait_until};
 use crate::writing::copies::{assert_whole, fill, written};
 use crate::writing::{apply, id_of, last_run};
 
+/// Kafka's own tool would do, but a busy machine takes so long to start it that a follower gives up.
 fn set_password(kafka: &Cluster, user: &str, password: &str) {
-    let credential = format!("SCRAM-SHA-256=[password={password}]");
-    let user = ["--entity-type", "users", "--entity-name", user];
-    let change = ["--alter", "--add-config", &credential];
-    java::tool_at(&kafka.address, "ConfigCommand", &[&change[..], &user].concat());
+    python(include_str!("credentials.py"), &[&kafka.address, user, password]);
 }
 
 fn signed_in_as(kafka: &Cluster, user: &str, topic: &str) -> Weir {
@@ -72,7 +71,10 @@ fn a_follower_that_was_turned_away_and_let_in_again_forgets_it() {
         follower.so_far().stdout.lines().count() + 1 < written
     });
     set_password(&kafka, "returning", "old-s3cret");
-    wait_until("the rest", || follower.so_far().stdout.lines().count() == written);
+    wait_until("the rest", || {
+        assert!(!follower.has_ended(), "{}", follower.so_far());
+        follower.so_far().stdout.lines().count() == written
+    });
     sleep(Duration::from_secs(22));
     assert!(!follower.has_ended(), "{}", follower.so_far());
 }

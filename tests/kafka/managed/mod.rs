@@ -73,7 +73,7 @@ fn with_program(weir: Weir, name: &str, script: &str) -> Weir {
     weir.with_variable("PATH", search)
 }
 
-fn python(script: &str, arguments: &[&str]) -> String {
+pub fn python(script: &str, arguments: &[&str]) -> String {
     let mut command = Command::new(service_variable("WEIR_TEST_PYTHON"));
     command.env_clear().env("AWS_EC2_METADATA_DISABLED", "true");
     output_of(command.args(["-c", script]).args(arguments)).trim().to_owned()
