@@ -105,6 +105,7 @@ fn outline(consumer: &Consumer) -> Consumer {
         partitions: vec![],
         problem: None,
         caveat: None,
+        holding: None,
         role: role.clone(),
     }
 }

@@ -97,6 +97,9 @@ impl Case<'_> {
     }
 
     fn lost(&self) -> String {
+        if let Some(loss) = &self.backlog.loss {
+            return loss.to_string();
+        }
         let expired = spelled(&self.report.expired, |n| human::amount_in_words(*n, self.unit()));
         let start = self.backlog.start.as_ref().map(human::position);
         let start =
@@ -117,6 +120,16 @@ impl Case<'_> {
             ExpiryBasis::Idle => {
                 format!("it may be deleted for being idle, no sooner than {within} from now")
             }
+            ExpiryBasis::Ttl if expiry.within.is_zero() => {
+                "messages are reaching their time to live".to_owned()
+            }
+            ExpiryBasis::Ttl => format!("messages reach their time to live within {within}"),
+            ExpiryBasis::Full if expiry.within.is_zero() => "it is at its limit".to_owned(),
+            ExpiryBasis::Full => format!("it reaches its limit in about {within}"),
+            ExpiryBasis::Commits if expiry.within.is_zero() => {
+                "the broker may delete its commits at any moment".to_owned()
+            }
+            ExpiryBasis::Commits => format!("the broker may delete its commits in about {within}"),
         }
     }
 

@@ -228,9 +228,10 @@ fn expiries(
     backlog: &Backlog,
     consume_rate: Option<f64>,
     context: &Context,
-) -> [Option<Expiry>; 2] {
+) -> [Option<Expiry>; 3] {
     if let Some(metered) = &backlog.metered {
-        return forecast::by_metrics(backlog, metered, context.now);
+        let [by_time, by_idling] = forecast::by_metrics(backlog, metered, context.now);
+        return [by_time, by_idling, backlog.expiry];
     }
     let kept =
         context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
@@ -239,6 +240,7 @@ fn expiries(
         kept.and_then(|(retention, stream)| {
             forecast::by_size(backlog, retention, stream, consume_rate?)
         }),
+        backlog.expiry,
     ]
 }
 

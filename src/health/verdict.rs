@@ -30,7 +30,7 @@ pub struct Situation {
 pub struct Evidence<'a> {
     pub backlog: &'a Backlog,
     pub wait: Wait,
-    pub expiries: [Option<Expiry>; 2],
+    pub expiries: [Option<Expiry>; 3],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +63,7 @@ pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
         .filter(|expiry| threatens(*expiry, backlog, progress, over_budget, situation))
         .min_by_key(|expiry| expiry.within);
     let verdict = match threat {
-        _ if backlog.expired.get().is_some_and(|expired| expired > 0) => Verdict::Lost,
+        _ if backlog.has_lost_data() => Verdict::Lost,
         Some(_) => Verdict::AtRisk,
         None => progress,
     };
@@ -129,7 +129,16 @@ fn threatens(
             (over_budget || past_halfway) && arrives
         }
         ExpiryBasis::Size => progress == Verdict::Behind || is_nearer_start_than_end(backlog),
-        ExpiryBasis::Idle | ExpiryBasis::Limit | ExpiryBasis::Disk => true,
+        ExpiryBasis::Ttl => {
+            let outlasts_it = |seconds| seconds > expiry.within.as_secs_f64();
+            situation.has_members == Some(false)
+                || backlog.seconds_to_drain().is_some_and(outlasts_it)
+        }
+        ExpiryBasis::Idle
+        | ExpiryBasis::Limit
+        | ExpiryBasis::Disk
+        | ExpiryBasis::Full
+        | ExpiryBasis::Commits => true,
     }
 }
 

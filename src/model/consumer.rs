@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Name, PartitionId, Point, Position, Reading, Role, Shape, Vocabulary};
+use super::{Expiry, Name, PartitionId, Point, Position, Reading, Role, Shape, Vocabulary};
 
 /// One consumer's standing on one stream.
 #[derive(Clone, Debug)]
@@ -24,6 +24,9 @@ pub struct Consumer {
     pub problem: Option<Arc<str>>,
     /// What every verdict on it must add, as a clause.
     pub caveat: Option<Arc<str>>,
+    /// Why it may be meant to hold its messages, as a dead-letter or delay queue is, as a clause.
+    /// This is a guess, so it only ranks the row below live trouble.
+    pub holding: Option<Arc<str>>,
     pub role: Role,
 }
 
@@ -40,6 +43,7 @@ impl Consumer {
             partitions: vec![],
             problem: None,
             caveat: None,
+            holding: None,
             role: Role::Reader,
         }
     }
@@ -77,6 +81,11 @@ pub struct Backlog {
     pub clock: Clock,
     /// How much was removed before it was read. Anything above zero is a loss.
     pub expired: Reading<u64>,
+    /// How unread messages were removed, as a clause, where `expired` and the position do not tell.
+    /// It makes the row `lost`, with or without a count.
+    pub loss: Option<Arc<str>>,
+    /// A coming loss that only the adapter can foresee, such as by a TTL or a full queue.
+    pub expiry: Option<Expiry>,
     /// An index into the consumer's members.
     pub owner: Option<usize>,
     /// What the adapter knows about why the figures are as they are, as a clause.
@@ -126,6 +135,8 @@ impl Backlog {
             age: Reading::Absent,
             clock: Clock::Producer,
             expired: Reading::Absent,
+            loss: None,
+            expiry: None,
             owner: None,
             cause: None,
             blocked: false,
@@ -148,6 +159,10 @@ impl Backlog {
             Reading::Absent => self.age.get().map(|age| !age.is_zero()),
             size => size.get().map(|size| size > 0 || self.in_flight.get() > Some(0)),
         }
+    }
+
+    pub fn has_lost_data(&self) -> bool {
+        self.loss.is_some() || self.expired.get() > Some(0)
     }
 
     /// How long a queue needs for what is waiting, at its present rate. Infinite if it takes none.

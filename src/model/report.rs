@@ -263,6 +263,12 @@ pub enum ExpiryBasis {
     Disk,
     /// No sooner than this, the consumer itself is deleted for being idle.
     Idle,
+    /// No later than this, a message that has no date reaches its queue's time to live.
+    Ttl,
+    /// An estimate of when a queue reaches its limit, and drops or refuses messages. Zero if it has.
+    Full,
+    /// No later than this, the broker deletes the commits of a group that has no members.
+    Commits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

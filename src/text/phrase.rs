@@ -18,6 +18,7 @@ pub fn outlook(report: &ConsumerReport) -> String {
         (Verdict::AtRisk, _, None) if report.slot.is_some() => "no WAL limit".to_owned(),
         _ if report.starved_by.is_some() => "source stopped".to_owned(),
         _ if let Some(connector) = report.consumer.role.connector() => pipeline::tasks(connector),
+        (Verdict::Lost, ..) if report.expired.get().unwrap_or(0) == 0 => "data lost".to_owned(),
         (Verdict::Lost, ..) => {
             format!("{} lost", human::brief(&report.expired, |count| human::amount(*count, unit)))
         }
@@ -40,6 +41,12 @@ pub fn expiry(expiry: Expiry) -> String {
         ExpiryBasis::Limit => format!("lost in ~{within}"),
         ExpiryBasis::Disk if expiry.within.is_zero() => "over disk budget".to_owned(),
         ExpiryBasis::Disk => format!("disk in ~{within}"),
+        ExpiryBasis::Ttl if expiry.within.is_zero() => "expiring now".to_owned(),
+        ExpiryBasis::Ttl => format!("expires in ≤{within}"),
+        ExpiryBasis::Full if expiry.within.is_zero() => "full".to_owned(),
+        ExpiryBasis::Full => format!("full in ~{within}"),
+        ExpiryBasis::Commits if expiry.within.is_zero() => "commits may go".to_owned(),
+        ExpiryBasis::Commits => format!("commits go in ~{within}"),
     }
 }
 

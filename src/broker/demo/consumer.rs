@@ -118,6 +118,7 @@ impl ConsumerRole {
                 .collect(),
             problem: None,
             caveat: None,
+            holding: None,
             role: self.role(stream, now),
         }
     }

@@ -132,6 +132,7 @@ impl Play {
             partitions: backlogs.into(),
             problem: None,
             caveat: None,
+            holding: None,
             role: Role::Reader,
         });
         (self.edit)(&mut survey, now);
