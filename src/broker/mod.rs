@@ -1,6 +1,7 @@
 //! What a broker can do for weir, and one folder for each system.
 
 mod action;
+mod budget;
 pub mod connect;
 pub mod demo;
 #[cfg(feature = "azure")]
@@ -31,6 +32,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 
 pub use self::action::*;
+pub use self::budget::*;
 pub use self::lease::*;
 pub use self::read::*;
 pub use self::shards::*;

@@ -1,6 +1,5 @@
 //! Finds the first readable record at or after an offset, in the background and within a budget.
 
-mod budget;
 mod worker;
 
 use std::collections::{HashMap, HashSet, VecDeque};

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::budget::{ByteBudget, Costs};
 use super::{Finding, Prober, Request, Shared, State};
 use crate::broker::kafka::ffi::{Fetched, Handle, Isolation, PartitionFetch, Role, Topic, Traffic};
 use crate::broker::kafka::open_handle;
 use crate::broker::kafka::settings::Settings;
+use crate::broker::{ByteBudget, Costs};
 use crate::model::{Clock, Name};
 
 /// librdkafka doubles this for a partition whose batches do not fit.
