@@ -1,11 +1,16 @@
 //! Remembers answers for a while, since clouds ration and bill their calls.
 
+#[cfg(any(feature = "aws", feature = "azure", feature = "google"))]
+mod background;
+
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+#[cfg(any(feature = "aws", feature = "azure", feature = "google"))]
+pub use self::background::Background;
 use crate::model::{Failure, FailureKind};
 
 type Answer<V> = (Instant, Result<V, Failure>);
@@ -41,9 +46,6 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
     }
 
     pub fn keep(&self, key: K, answer: Result<V, Failure>) {
-        let may_pass = |failure: &Failure| {
-            matches!(failure.kind, FailureKind::Unreachable | FailureKind::NotFound)
-        };
         let mut answers = self.answers.lock();
         if answers.len() == answers.capacity() {
             answers.retain(|_, (at, _)| at.elapsed() < self.lifetime);
@@ -56,4 +58,9 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
     pub fn forget(&self, key: &K) {
         self.answers.lock().remove(key);
     }
+}
+
+/// Whether asking again soon may give another answer.
+fn may_pass(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Unreachable | FailureKind::NotFound)
 }
