@@ -66,6 +66,7 @@ fn explain(
     use FailureKind::{Denied, NotFound, Other, Unreachable};
     let code = code.unwrap_or_default();
     let is_any = |words: &[&str]| words.iter().any(|word| code.contains(word));
+    let only_looks = [":List", ":Describe", ":Get"].iter().any(|verb| action.contains(verb));
     let said = || format!("{action} failed: {}", message.unwrap_or(code));
     let failure = match status {
         None if chain(error).any(is_about_credentials) => credentials_failure(error),
@@ -92,7 +93,10 @@ fn explain(
             )
             .then("Log in again, and check this machine's clock.")
         }
-        _ if is_any(&["Throttl", "ThroughputExceeded", "TooManyRequests", "RequestLimit"]) => {
+        _ if is_any(&["Throttl", "ThroughputExceeded", "TooManyRequests", "RequestLimit"])
+            // For a call that changes something, this code may mean a quota of shards or tables.
+            || code == "LimitExceededException" && only_looks =>
+        {
             Failure::new(Unreachable, format!("{action} is being throttled"))
         }
         _ if is_any(&["NotFound", "NonExistentQueue", "DoesNotExist"]) => {
@@ -116,15 +120,16 @@ fn is_about_credentials(error: &(dyn Error + 'static)) -> bool {
 /// Quotes nothing, since the error may hold what a credential process printed.
 pub fn credentials_failure(error: &(dyn Error + 'static)) -> Failure {
     let text = chain(error).map(|error| error.to_string().to_lowercase()).collect::<String>();
-    let (cause, next_step) = match () {
-        () if text.contains("sso") => ("the SSO session has ended", "Run `aws sso login`."),
-        () if text.contains("external process") => {
-            ("the profile's credential_process failed", "Run it by itself to see why.")
-        }
-        () if text.contains("accessdenied") => {
-            ("sts:AssumeRole was denied", "Check the role's trust policy.")
-        }
-        () => ("no AWS credentials could be loaded", "Give --profile, or set AWS_PROFILE."),
+    let (cause, next_step) = if text.contains("login token") || text.contains("login/cache") {
+        ("the session of `aws login` has ended", "Run `aws login`.")
+    } else if text.contains("sso") {
+        ("the SSO session has ended", "Run `aws sso login`.")
+    } else if text.contains("external process") {
+        ("the profile's credential_process failed", "Run it by itself to see why.")
+    } else if text.contains("accessdenied") {
+        ("sts:AssumeRole was denied", "Check the role's trust policy.")
+    } else {
+        ("no AWS credentials could be loaded", "Give --profile, or set AWS_PROFILE.")
     };
     Failure::new(FailureKind::Denied, cause).then(next_step)
 }

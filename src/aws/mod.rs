@@ -3,10 +3,13 @@
 mod fault;
 mod lambda;
 mod metrics;
+mod pace;
+#[cfg(feature = "kafka")]
+mod session;
 
 use std::time::{Duration, Instant};
 
-use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileSet};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::{Region, SdkConfig};
@@ -15,13 +18,18 @@ use aws_sdk_kinesis::primitives::DateTime;
 use aws_types::origin::Origin;
 use aws_types::os_shim_internal::{Env, Fs};
 use jiff::Timestamp;
-use tokio::sync::OnceCell;
 
 pub use self::fault::{Fault, call, credentials_failure};
 pub use self::lambda::{Mapping, Mappings};
-pub use self::metrics::{Metric, Metrics, Sample};
+pub use self::metrics::{LAST_DAY, Metric, Metrics, Sample, Series};
+pub use self::pace::Pace;
+#[cfg(feature = "kafka")]
+pub use self::session::SESSION_NAME;
 use crate::config::{Connection, local_endpoint};
 use crate::model::{Failure, FailureKind, Name};
+use crate::recent::Background;
+
+const IDENTIFY: &str = "sts:GetCallerIdentity";
 
 /// How many calls of one kind are on their way at once.
 pub const CALLS_AT_ONCE: usize = 8;
@@ -32,7 +40,7 @@ pub struct Account {
     pub region: String,
     /// The connection's own service is on this machine.
     is_emulated: bool,
-    id: OnceCell<Name>,
+    id: Background<(), Name>,
 }
 
 impl Account {
@@ -75,7 +83,10 @@ impl Account {
             config = config.into_builder().credentials_provider(provider).build();
         }
         let is_emulated = local_endpoint(service).is_some();
-        Ok(Self { config, region: region.to_string(), is_emulated, id: OnceCell::new() })
+        let id = Background::new(IDENTIFY, Duration::from_secs(10))
+            .kept_for(|_| Duration::from_hours(24))
+            .waited_for(1.0);
+        Ok(Self { config, region: region.to_string(), is_emulated, id })
     }
 
     /// An emulator is never mixed with AWS itself, since a connection to one is not production.
@@ -96,13 +107,13 @@ impl Account {
     /// The account and the region. Asking needs no permission.
     pub async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
         let Ok(config) = self.config("sts") else { return Ok(None) };
-        let ask = async || {
+        let region = self.region.clone();
+        let ask = |timeout| async move {
             let asking = aws_sdk_sts::Client::new(&config).get_caller_identity().send();
-            let caller = call("sts:GetCallerIdentity", deadline, asking).await?;
-            let account = caller.account().unwrap_or_default();
-            Ok::<_, Failure>(format!("{account}:{}", self.region).into())
+            let caller = call(IDENTIFY, Instant::now() + timeout, asking).await?;
+            Ok(format!("{}:{region}", caller.account().unwrap_or_default()).into())
         };
-        self.id.get_or_try_init(ask).await.cloned().map(Some)
+        self.id.get((), deadline, ask).await.map(Some)
     }
 }
 
@@ -110,6 +121,10 @@ impl Account {
 pub fn resource_of<'a>(arn: &'a str, service: &str) -> Option<&'a str> {
     let parts: Vec<_> = arn.splitn(6, ':').collect();
     matches!(parts[..], ["arn", _, own, _, _, _] if own == service).then(|| parts[5])
+}
+
+pub fn account_of(arn: &str) -> Option<&str> {
+    arn.split(':').nth(4)
 }
 
 pub fn timestamp(time: &DateTime) -> Option<Timestamp> {
@@ -126,13 +141,15 @@ pub fn since(time: Timestamp) -> Duration {
     Timestamp::now().duration_since(time).try_into().unwrap_or_default()
 }
 
+async fn profiles() -> Option<ProfileSet> {
+    aws_config::profile::load(&Fs::real(), &Env::real(), &Default::default(), None).await.ok()
+}
+
 /// The SDK would say only that it has no credentials.
 async fn require_profile(name: &str) -> Result<(), Failure> {
-    let profiles =
-        aws_config::profile::load(&Fs::real(), &Env::real(), &Default::default(), None).await;
-    match profiles.is_ok_and(|profiles| profiles.get_profile(name).is_none()) {
-        true => Err(Failure::usage(format!("there is no AWS profile \"{name}\""))
-            .then("`aws configure list-profiles` lists them.")),
-        false => Ok(()),
+    if profiles().await.is_some_and(|profiles| profiles.get_profile(name).is_none()) {
+        return Err(Failure::usage(format!("there is no AWS profile \"{name}\""))
+            .then("`aws configure list-profiles` lists them."));
     }
+    Ok(())
 }

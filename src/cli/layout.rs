@@ -67,6 +67,9 @@ pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
 
 /// With only the shards that have held the key.
 fn narrowed(report: &StreamReport, key: &str) -> Result<StreamReport, Failure> {
+    if let Some(why) = shards::why_keyless(&report.stream) {
+        return Err(Failure::usage(why).then("`weir read --key` shows where its records are."));
+    }
     let holding: Vec<_> = shards::holding(&report.stream, key).into_iter().cloned().collect();
     if holding.is_empty() {
         let name = &report.stream.name;

@@ -11,6 +11,8 @@ pub struct Lineage {
     pub parents: Vec<PartitionId>,
     pub hash_start: u128,
     pub hash_end: u128,
+    /// False where the broker spreads the records by itself, so that a key tells no shard.
+    pub is_keyed: bool,
     /// Absent until metrics or a sample tell.
     pub intake: Reading<Intake>,
 }

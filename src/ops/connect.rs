@@ -37,7 +37,7 @@ pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn B
             kafka => Arc::new(kafka),
         },
         #[cfg(feature = "aws")]
-        "kinesis" => Arc::new(broker::kinesis::Kinesis::open(connection).await?),
+        "kinesis" => Arc::new(broker::kinesis::Kinesis::open(connection, watch).await?),
         #[cfg(feature = "aws")]
         "sqs" => Arc::new(broker::sqs::Sqs::open(connection).await?),
         #[cfg(feature = "google")]

@@ -74,6 +74,13 @@ pub fn basis(stream: &Stream) -> Option<&str> {
     stream.partitions.iter().find_map(|partition| Some(&*intake(partition).value()?.basis))
 }
 
+/// Why a key tells no shard of this stream, as a clause.
+pub fn why_keyless(stream: &Stream) -> Option<String> {
+    let mut lineages = stream.partitions.iter().filter_map(|shard| shard.lineage.as_ref());
+    let is_keyless = lineages.any(|lineage| !lineage.is_keyed);
+    is_keyless.then(|| format!("{} ignores keys, so a key may be in any shard", stream.name))
+}
+
 /// The shards that have held a key, oldest first. The last is the one that it goes to now.
 pub fn holding<'s>(stream: &'s Stream, key: &str) -> Vec<&'s Partition> {
     let hash = hash_of_key(key.as_bytes());

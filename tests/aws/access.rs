@@ -67,6 +67,30 @@ fn expiring_credentials_are_fetched_again_and_a_failure_quotes_no_secret() {
 }
 
 #[test]
+fn a_session_of_aws_login_is_used_and_its_end_is_named() {
+    let aws = Aws::new();
+    aws.queue("orders", None);
+    let session = format!("arn:aws:iam::{}:user/ada", aws.account);
+    let weir = with_profiles(&aws, "", &format!("[profile web]\nlogin_session = {session}\n"));
+    let line = format!("streams -c sqs://{REGION} --profile web");
+    weir.run(&line).exits(1).complains("session of `aws login` has ended.*Run `aws login`");
+
+    let keys = json!({
+        "accessKeyId": "LOGINKEY", "secretAccessKey": "s3cret", "sessionToken": "s3cret",
+        "accountId": aws.account, "expiresAt": "2999-01-01T00:00:00Z",
+    });
+    let token = json!({
+        "accessToken": keys, "tokenType": "aws_sigv4", "refreshToken": "s3cret",
+        "clientId": "arn:aws:signin:::devtools/same-device", "dpopKey": "s3cret",
+    });
+    let name = hex::encode(openssl::sha::sha256(session.as_bytes()));
+    std::fs::create_dir_all(weir.home().join(".aws/login/cache")).unwrap();
+    weir.write_file(&format!(".aws/login/cache/{name}.json"), token.to_string());
+    weir.run(&line).exits(0).prints("orders");
+    assert_eq!(keys_used(&aws, "ListQueues"), ["LOGINKEY"]);
+}
+
+#[test]
 fn a_missing_permission_costs_one_column_and_is_named() {
     let aws = Aws::new();
     let (_, sequence) = aws.stream("orders", 1).put("k", "done");

@@ -7,8 +7,10 @@
 mod support;
 
 mod access;
+mod budget;
 mod console;
 mod faults;
+mod figures;
 mod lag;
 mod queues;
 mod reading;
@@ -16,4 +18,5 @@ mod redrive;
 mod replay;
 mod seek;
 mod shards;
+mod slow;
 mod workers;

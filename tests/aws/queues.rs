@@ -12,6 +12,7 @@ fn watching_finds_depths_ages_and_every_kind_of_dead_letter_queue_and_receives_n
     let aws = Aws::new();
     for name in ["failed", "undelivered", "given-up"] {
         aws.queue(name, None).send(["dead"]);
+        aws.put_metric("AWS/SQS", "ApproximateAgeOfOldestMessage", &[("QueueName", name)], 9000.0);
     }
     let orders = aws.queue("orders", Some("failed"));
     orders.send(["a", "b", "c"]);
@@ -25,7 +26,11 @@ fn watching_finds_depths_ages_and_every_kind_of_dead_letter_queue_and_receives_n
 
     let weir = aws.weir("sqs", "");
     let lag = weir.run("lag --json").exits(0).json();
-    assert_eq!(items(&lag["consumers"]).len(), 1);
+    assert_eq!(items(&lag["consumers"]).len(), 4);
+    assert_has(
+        named(&lag["consumers"], "failed"),
+        json!({"messages": 1, "age_precision": "at-least"}),
+    );
     let expected = json!({"messages": 2, "messages_precision": "approximate", "in_flight": 1, "age_seconds": 700.0, "verdict": "behind"});
     assert_has(named(&lag["consumers"], "orders"), expected);
     assert_has(

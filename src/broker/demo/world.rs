@@ -227,6 +227,7 @@ impl StreamRole {
         let quarter = 1_u128 << 126;
         Lineage {
             intake: Reading::Absent,
+            is_keyed: true,
             open: shard != SPLIT_SHARD,
             parents: (shard > SPLIT_SHARD).then(|| self.id(SPLIT_SHARD)).into_iter().collect(),
             hash_start: from * quarter,

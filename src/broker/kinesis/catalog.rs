@@ -5,19 +5,31 @@ use std::time::{Duration, Instant};
 
 use aws_sdk_kinesis::Client;
 use aws_sdk_kinesis::types::{
-    self, MetricsName, StreamDescriptionSummary, StreamMode, StreamStatus,
+    self, MetricsName, RecordDistributionStrategy, StreamDescriptionSummary, StreamMode,
+    StreamStatus,
 };
+use futures::future::join_all;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::STREAM_WORDS;
 use super::place::Sequence;
-use crate::aws::{self, call};
+use crate::aws::{self, CALLS_AT_ONCE, Pace, call};
 use crate::broker::not_found;
 use crate::model::{
     Failure, FailureKind, Intake, Lineage, Name, Partition, PartitionId, Position, Reading,
     Retention, Stream,
 };
-use crate::recent::Recent;
+use crate::recent::{Background, Recent};
+use crate::text::human::counted;
+
+const DESCRIBE: &str = "kinesis:DescribeStreamSummary";
+/// The account has 20 such calls a second, and KCL's workers need some of them to start.
+const DESCRIBED_PER_SECOND: u32 = 10;
+/// The pace once a stream has been described, and nobody is waiting for it.
+const REFRESHED_PER_SECOND: u32 = 2;
+/// The account has five such calls a second.
+const NAME_PAGES_PER_SECOND: u32 = 2;
 
 #[derive(Clone, Debug)]
 pub struct Shard {
@@ -37,6 +49,11 @@ pub struct Summary {
     pub has_shard_metrics: bool,
     /// Not every implementation gives it.
     pub consumer_count: Option<i32>,
+    /// Consumers of two other kinds, which `consumer_count` leaves out.
+    pub queues: u32,
+    pub channels: u32,
+    /// False where Kinesis spreads the records by itself, whatever their keys.
+    pub places_by_key: bool,
     pub largest_record: usize,
     pub is_encrypted: bool,
 }
@@ -54,7 +71,11 @@ pub struct Catalog {
     names: Recent<(), Arc<[Name]>>,
     summaries: Recent<Name, Arc<Summary>>,
     shards: Recent<Name, Arc<[Shard]>>,
-    consumers: Recent<Name, Arc<[Name]>>,
+    /// The summaries of a survey, which may be too many for one round.
+    surveyed: Background<Name, Arc<Summary>>,
+    naming: Pace,
+    describing: Pace,
+    refreshing: Pace,
 }
 
 impl Catalog {
@@ -64,7 +85,10 @@ impl Catalog {
             names: Recent::for_seconds(15),
             summaries: Recent::for_seconds(60),
             shards: Recent::for_seconds(10),
-            consumers: Recent::for_seconds(60),
+            surveyed: Background::new(DESCRIBE, Duration::from_secs(60)).waited_for(0.6),
+            naming: Pace::per_second(NAME_PAGES_PER_SECOND),
+            describing: Pace::per_second(DESCRIBED_PER_SECOND),
+            refreshing: Pace::per_second(REFRESHED_PER_SECOND),
         }
     }
 
@@ -73,6 +97,7 @@ impl Catalog {
             let mut names: Vec<Name> = vec![];
             // Every implementation pages by the last name, and not all by a token.
             loop {
+                self.naming.turn().await;
                 let after = names.last().map(ToString::to_string);
                 let request = self.client.list_streams().set_exclusive_start_stream_name(after);
                 let page = call("kinesis:ListStreams", deadline, request.send()).await?;
@@ -94,14 +119,7 @@ impl Catalog {
     }
 
     pub async fn layout(&self, name: &Name, deadline: Instant) -> Result<Layout, Failure> {
-        let describe = async {
-            let request = self.client.describe_stream_summary().stream_name(&**name);
-            let answer = call("kinesis:DescribeStreamSummary", deadline, request.send()).await?;
-            let described = answer.stream_description_summary();
-            described
-                .map(|found| Arc::new(summary(found)))
-                .ok_or(Failure::other("it has no summary"))
-        };
+        let describe = describe(&self.client, name, deadline);
         // The status comes first, so that a stream said to be active has its final shards.
         let summary = match self.summaries.get(name.clone(), describe).await {
             Err(failure) if failure.kind == FailureKind::NotFound => {
@@ -110,6 +128,61 @@ impl Catalog {
             }
             summary => summary?,
         };
+        self.with_shards(name, summary, deadline).await
+    }
+
+    /// With the shards from no cache.
+    pub async fn relisted(&self, layout: &Layout, deadline: Instant) -> Result<Layout, Failure> {
+        self.shards.forget(&layout.name);
+        self.with_shards(&layout.name, layout.summary.clone(), deadline).await
+    }
+
+    /// One answer for each name. The first names are described first.
+    pub async fn layouts(&self, names: &[Name], deadline: Instant) -> Vec<Result<Layout, Failure>> {
+        let summaries: Vec<_> = names.iter().map(|name| self.paced(name, deadline)).collect();
+        let described: Vec<_> = names.iter().cloned().zip(join_all(summaries).await).collect();
+        let layouts = stream::iter(described).map(|(name, summary)| async move {
+            self.with_shards(&name, summary?, deadline).await
+        });
+        layouts.buffered(CALLS_AT_ONCE).collect().await
+    }
+
+    async fn paced(&self, name: &Name, deadline: Instant) -> Result<Arc<Summary>, Failure> {
+        let known = self.surveyed.latest(name).and_then(Result::ok);
+        let refreshing = known.is_some().then(|| self.refreshing.clone());
+        let (client, describing, own) =
+            (self.client.clone(), self.describing.clone(), name.clone());
+        let ask = |timeout| async move {
+            if let Some(refreshing) = refreshing {
+                refreshing.turn().await;
+            }
+            describing.turn().await;
+            match (describe(&client, &own, Instant::now() + timeout).await, known) {
+                // Settings seldom change, and a throttled call must not take the stream's rows away.
+                (Err(failure), Some(known)) if failure.kind == FailureKind::Unreachable => {
+                    Ok(known)
+                }
+                (outcome, _) => outcome,
+            }
+        };
+        let outcome = self.surveyed.get(name.clone(), deadline, ask).await;
+        outcome.map_err(|failure| {
+            if self.surveyed.latest(name).is_some() {
+                return failure;
+            }
+            failure.then(format!(
+                "weir describes {DESCRIBED_PER_SECOND} streams a second, to spare the account's \
+                 quota. Name a stream, or allow more time."
+            ))
+        })
+    }
+
+    async fn with_shards(
+        &self,
+        name: &Name,
+        summary: Arc<Summary>,
+        deadline: Instant,
+    ) -> Result<Layout, Failure> {
         let shards = self.shards.get(name.clone(), self.list_shards(name, deadline)).await?;
         Ok(Layout { name: name.clone(), summary, shards })
     }
@@ -132,24 +205,13 @@ impl Catalog {
         shards.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(shards.into())
     }
+}
 
-    pub async fn fan_out(
-        &self,
-        layout: &Layout,
-        deadline: Instant,
-    ) -> Result<Arc<[Name]>, Failure> {
-        if layout.summary.consumer_count == Some(0) {
-            return Ok(Arc::new([]));
-        }
-        let ask = async {
-            let request = self.client.list_stream_consumers().stream_arn(&layout.summary.arn);
-            let pages = request.into_paginator().send().try_collect();
-            let pages = call("kinesis:ListStreamConsumers", deadline, pages).await?;
-            let consumers = pages.iter().flat_map(|page| page.consumers());
-            Ok(consumers.map(|consumer| consumer.consumer_name().into()).collect())
-        };
-        self.consumers.get(layout.name.clone(), ask).await
-    }
+async fn describe(client: &Client, name: &str, deadline: Instant) -> Result<Arc<Summary>, Failure> {
+    let request = client.describe_stream_summary().stream_name(name);
+    let answer = call(DESCRIBE, deadline, request.send()).await?;
+    let described = answer.stream_description_summary();
+    described.map(|found| Arc::new(summary(found))).ok_or(Failure::other("it has no summary"))
 }
 
 fn summary(found: &StreamDescriptionSummary) -> Summary {
@@ -164,6 +226,10 @@ fn summary(found: &StreamDescriptionSummary) -> Summary {
         created: aws::timestamp(found.stream_creation_timestamp()),
         has_shard_metrics: has(MetricsName::IncomingBytes) && has(MetricsName::IncomingRecords),
         consumer_count: found.consumer_count(),
+        queues: found.queue_count().unwrap_or(0).unsigned_abs(),
+        channels: found.channel_count().unwrap_or(0).unsigned_abs(),
+        places_by_key: found.record_distribution_strategy()
+            != Some(&RecordDistributionStrategy::Auto),
         largest_record: found.max_record_size_in_kib().unwrap_or(1024).unsigned_abs() as usize
             * 1024,
         is_encrypted: found.key_id().is_some(),
@@ -182,6 +248,7 @@ fn shard(listed: &types::Shard) -> Option<Shard> {
             parents,
             hash_start: hashes.starting_hash_key().parse().ok()?,
             hash_end: hashes.ending_hash_key().parse().ok()?,
+            is_keyed: true,
             intake: Reading::Absent,
         },
         first: Sequence::parse(sequences.starting_sequence_number())?,
@@ -206,6 +273,14 @@ impl Layout {
         trimmed.max(self.summary.created.map_or(trimmed, |at| at - Duration::from_secs(1)))
     }
 
+    /// Its queues and channels in words, if it has any.
+    pub fn unmeasured_consumers(&self) -> Option<String> {
+        let counts = [(self.summary.queues, "queue"), (self.summary.channels, "channel")];
+        let kinds = counts.into_iter().filter(|(count, _)| *count > 0);
+        let kinds: Vec<_> = kinds.map(|(count, noun)| counted(count, noun)).collect();
+        (!kinds.is_empty()).then(|| kinds.join(" and "))
+    }
+
     pub fn stream(&self, mut intake: impl FnMut(&Shard) -> Reading<Intake>) -> Stream {
         let summary = &self.summary;
         let open = self.open_shards().count();
@@ -226,6 +301,8 @@ impl Layout {
                 .consumer_count
                 .filter(|count| *count > 0)
                 .map(|count| format!("{count} fan-out")),
+            self.unmeasured_consumers(),
+            (!summary.places_by_key).then(|| "keys ignored".to_owned()),
         ];
         let partition = |shard: &Shard| Partition {
             id: shard.id.clone(),
@@ -234,7 +311,11 @@ impl Layout {
                 .map_or(Reading::Absent, |last| Reading::exact(Position::spelled(last, None))),
             details: vec![],
             warning: None,
-            lineage: Some(Box::new(Lineage { intake: intake(shard), ..shard.lineage.clone() })),
+            lineage: Some(Box::new(Lineage {
+                intake: intake(shard),
+                is_keyed: summary.places_by_key,
+                ..shard.lineage.clone()
+            })),
         };
         Stream {
             replication: None,
@@ -267,6 +348,7 @@ impl Layout {
                 parents: own.iter().map(PartitionId::new).collect(),
                 hash_start: 0,
                 hash_end: u128::MAX,
+                is_keyed: true,
                 intake: Reading::Absent,
             },
             first: Sequence::parse("0").unwrap(),
@@ -280,6 +362,9 @@ impl Layout {
             created: None,
             has_shard_metrics: false,
             consumer_count: None,
+            queues: 0,
+            channels: 0,
+            places_by_key: true,
             largest_record: 0,
             is_encrypted: false,
         };

@@ -16,9 +16,12 @@ use super::pace::Turn;
 use super::place::{Place, Sequence, Within};
 use crate::aws::{self, Fault, call};
 use crate::config::Aws;
-use crate::model::{Failure, Name, PartitionId};
+use crate::model::{Failure, FailureKind, Name, PartitionId};
+use crate::text::human;
 
 const MOST_CALLS_AT_ONCE: usize = 32;
+/// How many timeouts a read may go without a record. Throttling should slow it, and not end it.
+pub const PATIENCE: u32 = 6;
 /// Kinesis refuses a time in the future, which is what now is by a clock that runs ahead.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
@@ -47,8 +50,18 @@ impl Source {
 
     /// A place within a record opens at the whole of it, so that its absence can be noticed.
     pub fn cursor(&self, stream: &Name, shard: &PartitionId, from: Place) -> Cursor {
-        let (stream, shard) = (stream.clone(), shard.clone());
-        Cursor { source: self.clone(), stream, shard, from, last: None, iterator: None }
+        let (stream, shard, from_time) = (stream.clone(), shard.clone(), from.time());
+        Cursor {
+            source: self.clone(),
+            stream,
+            shard,
+            from,
+            last: None,
+            iterator: None,
+            reached: from_time,
+            mark: None,
+            empty_since: None,
+        }
     }
 }
 
@@ -93,6 +106,10 @@ pub struct Page {
 }
 
 impl Page {
+    pub fn size(&self) -> usize {
+        self.records.iter().map(Stored::size).sum()
+    }
+
     /// An empty page alone proves nothing, and neither does a full one of the newest millisecond.
     pub fn is_at_tip(&self) -> bool {
         self.is_last || self.behind.is_zero() && !self.is_full
@@ -106,31 +123,73 @@ pub struct Cursor {
     from: Place,
     last: Option<Sequence>,
     iterator: Option<String>,
+    /// The cursor has come at least as far as this arrival time.
+    reached: Option<Timestamp>,
+    /// How far behind the tip it was at `reached`.
+    mark: Option<Duration>,
+    /// Since when it has had only empty pages, short of the tip.
+    empty_since: Option<Instant>,
 }
 
 impl Cursor {
     /// Goes on through throttling and expired iterators, for `patience` beyond the wait for its
-    /// first turn. Safe to cancel.
-    pub async fn next(&mut self, limit: usize, patience: Duration) -> Result<Page, Fault> {
+    /// first turn. Asks for `most` records, or as many as are likely to fit in a turn. Safe to cancel.
+    pub async fn next(&mut self, most: usize, patience: Duration) -> Result<Page, Fault> {
         let shard = format!("{} {} {}", self.source.realm, self.stream, self.shard);
         let mut first_deadline = None;
         loop {
             let turn = Turn::take(&shard, self.source.reads_per_second).await;
-            let calls = self.source.calls.clone();
+            let (limit, calls) = (most.min(turn.limit()), self.source.calls.clone());
             let _slot = calls.acquire().await;
             let deadline = *first_deadline.get_or_insert(Instant::now() + patience);
             match self.fetch(limit, Instant::now() + patience).await {
                 Ok(output) => {
                     let page = self.take_in(output, limit)?;
-                    turn.answered(page.records.iter().map(Stored::size).sum());
+                    turn.answered(page.records.len(), page.size());
+                    self.note_progress(&page);
                     return Ok(page);
                 }
                 Err(fault) if Instant::now() >= deadline => return Err(fault),
-                Err(fault) if fault.code == "ExpiredIteratorException" => self.iterator = None,
+                Err(fault) if fault.code == "ExpiredIteratorException" => {
+                    // The new iterator starts at the last record, before the empty pages since.
+                    (self.iterator, self.reached, self.mark) = (None, None, None);
+                }
                 Err(fault) if fault.is_passing || self.is_too_early(&fault) => turn.refused(),
                 Err(fault) => return Err(fault),
             }
         }
+    }
+
+    /// An empty page tells no time, but the cursor has moved at least as far as it has gained on
+    /// the tip, which only moves away.
+    fn note_progress(&mut self, page: &Page) {
+        let gained = self.mark.replace(page.behind).map(|mark| mark.saturating_sub(page.behind));
+        self.reached = match page.records.last() {
+            Some(last) => Some(last.time),
+            None => self.reached.and_then(|at| at.checked_add(gained.unwrap_or_default()).ok()),
+        };
+        let is_searching = page.records.is_empty() && !page.is_at_tip();
+        self.empty_since = is_searching.then(|| self.empty_since.unwrap_or_else(Instant::now));
+    }
+
+    pub fn has_reached(&self, time: Timestamp) -> bool {
+        self.reached.is_some_and(|reached| reached >= time)
+    }
+
+    /// Fails once there have been only empty pages for `limit`.
+    pub fn check_progress(&self, limit: Duration) -> Result<(), Failure> {
+        let Some(spent) = self.empty_since.map(|at| at.elapsed()).filter(|it| *it >= limit) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "Kinesis gave only empty pages of {} for {}, with the last {} still to read",
+            self.shard,
+            human::roughly(spent),
+            human::roughly(self.mark.unwrap_or_default())
+        );
+        Err(Failure::new(FailureKind::Other, cause).then(
+            "Start at a later time, give a longer --timeout, or raise shard_reads_per_second.",
+        ))
     }
 
     fn is_too_early(&self, fault: &Fault) -> bool {
@@ -187,6 +246,7 @@ impl Cursor {
     /// The first record, past any empty pages. `None` at the shard's tip.
     pub async fn first(mut self, patience: Duration) -> Result<Option<Stored>, Fault> {
         loop {
+            self.check_progress(patience)?;
             let page = self.next(1, patience).await?;
             if page.is_at_tip() || !page.records.is_empty() {
                 return Ok(page.records.into_iter().next());

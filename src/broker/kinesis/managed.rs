@@ -3,30 +3,52 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
+use super::survey::Layouts;
 use super::{Kinesis, words};
-use crate::aws::{Mapping, Metric, Sample, resource_of};
-use crate::model::{Backlog, Clock, Consumer, Member, Name, PartitionId, Reading, Vocabulary};
+use crate::aws::{LAST_DAY, Mapping, Metric, Sample, Series, resource_of, since};
+use crate::model::{
+    Backlog, Clock, Consumer, Failure, Member, Name, PartitionId, Precision, Reading, Vocabulary,
+};
+use crate::text::human;
 
 static FUNCTION_WORDS: Vocabulary = words("function", "", "enabled mapping");
 static FAN_OUT_WORDS: Vocabulary = words("fan-out consumer", "", "subscriber");
+
+/// A consumer that is reading has a sample in CloudWatch within this time.
+const REPORTED_WITHIN: Duration = Duration::from_mins(5);
 
 /// A consumer that still lacks its age.
 pub struct Managed {
     pub consumer: Consumer,
     metric: Metric,
+    /// Records from before this time need not have been meant for it.
+    set_up: Option<Timestamp>,
+    /// Why a record that was written need not make it report, as a clause.
+    may_skip: Option<&'static str>,
 }
 
-/// The stream that a mapping reads, and the fan-out consumer through which it does.
+/// The stream that a mapping reads, and the fan-out consumer through which it does. A stream of
+/// another account is named by its ARN.
 pub fn source_of(mapping: &Mapping) -> Option<(&str, Option<&str>)> {
-    let path = resource_of(&mapping.source_arn, "kinesis")?.strip_prefix("stream/")?;
+    let arn = &mapping.source_arn;
+    let path = resource_of(arn, "kinesis")?.strip_prefix("stream/")?;
+    let path = if mapping.shares_account_with(arn) { path } else { arn };
     Some(match path.split_once("/consumer/") {
         Some((stream, consumer)) => (stream, consumer.split(':').next()),
         None => (path, None),
     })
 }
 
+/// Without its alias or version, as the metric has it.
+fn bare_name(mapping: &Mapping) -> &str {
+    mapping.function.split(':').next().unwrap_or_default()
+}
+
 impl Managed {
-    pub fn function(mapping: &Mapping, stream: &str) -> Self {
+    /// `all` holds every mapping of the account.
+    pub fn function(mapping: &Mapping, stream: &str, all: &[Mapping]) -> Self {
         let name = &mapping.function;
         let member = Member { id: name.clone(), label: name.clone(), host: "Lambda".into() };
         let members = (&*mapping.state != "Disabled").then_some(member);
@@ -36,25 +58,40 @@ impl Managed {
             Some(("state", mapping.state.clone())),
             last_result,
             on_failure,
-            Some(("metric", "IteratorAge, over all of the function's sources".into())),
+            Some(("metric", "IteratorAge".into())),
         ];
-        let bare = name.split(':').next().unwrap_or_default();
+        let sources = all.iter().filter(|other| {
+            let is_of = |service| resource_of(&other.source_arn, service).is_some();
+            bare_name(other) == bare_name(mapping) && (is_of("kinesis") || is_of("dynamodb"))
+        });
+        let sources = sources.count();
+        let caveat = (sources > 1).then(|| {
+            format!("Lambda reports one age for all {sources} of the function's streams").into()
+        });
+        let may_skip = if !mapping.shares_account_with(&mapping.source_arn) {
+            Some("its stream is in another account")
+        } else {
+            mapping.has_filter.then_some("its filter may match no record")
+        };
         Self {
             consumer: Consumer {
                 members: Reading::exact(members.into_iter().collect()),
                 facts: facts.into_iter().flatten().collect(),
+                caveat,
                 ..Consumer::new(name.clone(), Some(stream.into()), &FUNCTION_WORDS)
             },
             metric: Metric {
                 namespace: "AWS/Lambda",
                 name: "IteratorAge",
-                dimensions: vec![("FunctionName", bare.into())],
+                dimensions: vec![("FunctionName", bare_name(mapping).into())],
                 is_sum: false,
             },
+            set_up: mapping.modified,
+            may_skip,
         }
     }
 
-    pub fn fan_out(name: &Name, stream: &Name) -> Self {
+    pub fn fan_out(name: &Name, stream: &Name, registered: Option<Timestamp>) -> Self {
         Self {
             consumer: Consumer::new(name.clone(), Some(stream.clone()), &FAN_OUT_WORDS),
             metric: Metric {
@@ -63,20 +100,88 @@ impl Managed {
                 dimensions: vec![("StreamName", stream.clone()), ("ConsumerName", name.clone())],
                 is_sum: false,
             },
+            set_up: registered,
+            may_skip: None,
+        }
+    }
+
+    fn writes(&self) -> Metric {
+        Metric {
+            namespace: "AWS/Kinesis",
+            name: "IncomingRecords",
+            dimensions: vec![("StreamName", self.consumer.stream.clone().unwrap_or_default())],
+            is_sum: true,
+        }
+    }
+
+    /// It reports only while it reads, so what was written after its last report is unread.
+    fn age_while_silent(
+        &self,
+        latest: Option<Sample>,
+        reports: &Result<Series, Failure>,
+        writes: &Result<Series, Failure>,
+    ) -> (Reading<Duration>, Option<Name>) {
+        let last = latest.or_else(|| reports.as_ref().ok()?.last().copied());
+        let silence = match (last, reports) {
+            (Some(last), _) => format!("it last reported {} ago", human::roughly(since(last.at))),
+            (None, Ok(_)) => format!(
+                "CloudWatch has no sample of it from the last {}",
+                human::setting(LAST_DAY.look_back)
+            ),
+            (None, Err(failure)) => return (Reading::unknown(failure.cause.as_str()), None),
+        };
+        let unknown = |why: &str| (Reading::unknown(format!("{silence}, and {why}")), None);
+        let writes = match (self.may_skip, writes) {
+            (Some(why), _) => return unknown(why),
+            (None, Err(failure)) => return unknown(&failure.cause),
+            (None, Ok(writes)) => writes,
+        };
+        let read_until = last.map(|last| last.at + LAST_DAY.period).or(self.set_up);
+        let unread = writes.iter().find(|it| it.value > 0.0 && Some(it.at) >= read_until);
+        let age = unread.map(|first| since(first.at + LAST_DAY.period));
+        match age.filter(|age| *age >= REPORTED_WITHIN) {
+            Some(age) => {
+                let cause = format!("{silence}, though records have been written since");
+                (Reading::Known(age, Precision::AtLeast), Some(cause.into()))
+            }
+            None => unknown("it may be idle or stopped"),
         }
     }
 }
 
 impl Kinesis {
-    pub(super) async fn with_ages(&self, all: Vec<Managed>, deadline: Instant) -> Vec<Consumer> {
+    pub(super) async fn with_ages(
+        &self,
+        all: Vec<Managed>,
+        layouts: &Layouts,
+        deadline: Instant,
+    ) -> Vec<Consumer> {
         let metrics: Vec<_> = all.iter().map(|managed| managed.metric.clone()).collect();
         let samples = self.metrics.latest(&metrics, deadline).await;
-        let aged = |(managed, sample): (Managed, _)| {
-            let (age, cause) = Sample::age(&sample, Duration::from_millis(1));
-            let backlog = Backlog::new(PartitionId::new("all"));
-            let backlog = Backlog { age, cause, clock: Clock::Broker, ..backlog };
-            Consumer { partitions: vec![backlog], ..managed.consumer }
+        let is_silent = |answer: &Result<Option<Sample>, Failure>| {
+            answer.as_ref().is_ok_and(|last| last.is_none_or(|it| since(it.at) > REPORTED_WITHIN))
         };
-        all.into_iter().zip(samples).map(aged).collect()
+        let silent: Vec<_> = samples.iter().map(is_silent).collect();
+        let pairs = all.iter().zip(&silent).filter(|(_, is_silent)| **is_silent);
+        let pairs: Vec<_> = pairs.flat_map(|(it, _)| [it.metric.clone(), it.writes()]).collect();
+        let histories = self.metrics.last_day(&pairs, deadline).await;
+        let mut histories = histories.chunks(2);
+
+        let mut consumers = vec![];
+        for ((managed, answer), is_silent) in all.into_iter().zip(samples).zip(silent) {
+            let mut backlog =
+                Backlog { clock: Clock::Broker, ..Backlog::new(PartitionId::new("all")) };
+            let latest = answer.clone().ok().flatten();
+            if is_silent && let Some([reports, writes]) = histories.next() {
+                (backlog.age, backlog.cause) = managed.age_while_silent(latest, reports, writes);
+            } else {
+                (backlog.age, backlog.cause) = Sample::age(&answer, Duration::from_millis(1));
+                let layout = managed.consumer.stream.as_ref().and_then(|name| layouts.get(name));
+                let expiry = || latest?.expiry(backlog.age.get()?, layout?.summary.retention);
+                backlog.expiry = expiry();
+            }
+            consumers.push(Consumer { partitions: vec![backlog], ..managed.consumer });
+        }
+        consumers
     }
 }

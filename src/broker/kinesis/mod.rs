@@ -3,6 +3,7 @@
 pub mod aggregate;
 mod catalog;
 mod cursor;
+mod fan_out;
 mod kcl;
 mod managed;
 mod newest;
@@ -22,7 +23,7 @@ use self::catalog::Catalog;
 use self::cursor::Source;
 use super::{Broker, Lag, Publish, Read, Reshard, Seek, Shards};
 use crate::aws::{Account, Mappings, Metrics};
-use crate::config::Connection;
+use crate::config::{Connection, Watch};
 use crate::model::{Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
 
 const fn words(
@@ -50,17 +51,19 @@ pub struct Kinesis {
     source: Source,
     catalog: Arc<Catalog>,
     applications: kcl::Applications,
+    fan_out: fan_out::Listings,
     metrics: Metrics,
     mappings: Mappings,
 }
 
 impl Kinesis {
-    pub async fn open(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
         let account = Account::of(connection).await?;
         let client = aws_sdk_kinesis::Client::new(&account.config("kinesis")?);
         let source = Source::new(&client, &account.region, &connection.aws);
         Ok(Self {
-            applications: kcl::Applications::new(&account, &connection.aws, &source),
+            applications: kcl::Applications::new(&account, &connection.aws, watch, &source),
+            fan_out: fan_out::Listings::new(client.clone()),
             catalog: Arc::new(Catalog::new(client)),
             metrics: Metrics::new(&account),
             mappings: Mappings::new(&account),

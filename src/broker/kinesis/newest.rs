@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use super::pace::PAGE_BYTES;
 use super::place::Place;
 use super::read::Reader;
 use crate::broker::PartitionReader;
@@ -16,6 +17,8 @@ const GROWTH: u32 = 30;
 const NARROW: Duration = Duration::from_secs(2);
 /// How many pages a guess may take before it counts as too far back.
 const PAGES_A_GUESS: usize = 2;
+/// A shard's first pages are small, so pages count only from this many records or bytes on.
+const WHOLE_PAGE: (usize, usize) = (100, PAGE_BYTES / 4);
 
 impl Reader {
     /// The last records of `[floor, to)`, and the place before which all the others lie.
@@ -39,10 +42,14 @@ impl Reader {
             let is_floor = guess <= earliest;
             let from = if is_floor { floor.clone() } else { Place::Since(guess) };
             let mut range = self.range(shard, from, Some(to.clone()));
+            range.empty_from = Some(empty_from);
             let (mut records, mut pages) = (vec![], 0);
             while !range.is_done && (is_final || pages < PAGES_A_GUESS) {
-                records.extend(range.next().await?);
-                pages += 1;
+                let page = range.next().await?;
+                let values = page.iter().filter_map(|record| record.value.as_ref());
+                let bytes: usize = values.map(|value| value.len()).sum();
+                records.extend(page);
+                pages += usize::from(records.len() >= WHOLE_PAGE.0 || bytes >= WHOLE_PAGE.1);
             }
             match (range.is_done, records.first()) {
                 (false, _) => filled_at = records.iter().filter_map(|record| record.time).max(),

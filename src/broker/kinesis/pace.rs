@@ -11,6 +11,13 @@ use crate::config::Aws;
 
 /// What a shard gives to all its readers together.
 const SHARD_BYTES_PER_SECOND: f64 = (2 << 20) as f64;
+/// How many records a read asks for until the size of the shard's records is known.
+const FIRST_LIMIT: usize = 2;
+/// A few records say little of the next, so a read asks for at most this many times the last one's.
+const GROWTH: usize = 16;
+const LARGEST_LIMIT: usize = 10_000;
+/// What one turn at a shard is worth.
+pub const PAGE_BYTES: usize = 400 << 10;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(16);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(60);
 
@@ -22,6 +29,8 @@ static SHARDS: LazyLock<Mutex<HashMap<String, Shared>>> = LazyLock::new(Mutex::d
 struct State {
     next_read: Instant,
     backoff: Duration,
+    /// How many records are likely to fit in a page.
+    limit: usize,
 }
 
 /// The right to read one shard once. Nobody else reads it while this lives.
@@ -37,8 +46,17 @@ impl Turn {
         Self { state, interval: Duration::from_secs(1) / reads_per_second }
     }
 
+    /// How many records to ask for.
+    pub fn limit(&self) -> usize {
+        self.state.limit
+    }
+
     /// A large answer uses up the turns that follow.
-    pub fn answered(mut self, bytes: usize) {
+    pub fn answered(mut self, records: usize, bytes: usize) {
+        if let Some(fitting) = (PAGE_BYTES * records).checked_div(bytes) {
+            let proven = self.state.limit.max(records * GROWTH);
+            self.state.limit = fitting.min(proven).clamp(1, LARGEST_LIMIT);
+        }
         let bytes_a_turn = SHARD_BYTES_PER_SECOND / f64::from(Aws::MOST_SHARD_READS);
         self.state.backoff = Duration::ZERO;
         self.interval = self.interval.mul_f64((bytes as f64 / bytes_a_turn).max(1.0));
@@ -66,6 +84,10 @@ fn state_of(shard: &str) -> Shared {
             Arc::strong_count(state) > 1 || !state.try_lock().is_ok_and(|state| is_idle(&state))
         });
     }
-    let fresh = || Arc::new(State { next_read: Instant::now(), backoff: Duration::ZERO }.into());
+    let fresh = || {
+        Arc::new(
+            State { next_read: Instant::now(), backoff: Duration::ZERO, limit: FIRST_LIMIT }.into(),
+        )
+    };
     shards.entry(shard.to_owned()).or_insert_with(fresh).clone()
 }

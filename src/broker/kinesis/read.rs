@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::catalog::{Catalog, Shard};
-use super::cursor::{Cursor, Page, Source, Stored};
+use super::cursor::{Cursor, PATIENCE, Page, Source, Stored};
 use super::place::{Place, Places, Sequence, Within};
 use super::{Kinesis, STREAM_WORDS, aggregate};
 use crate::broker::{
@@ -18,15 +18,8 @@ use crate::broker::{
 use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record, Vocabulary};
 use crate::text::time::Window;
 
-/// Until the size of a shard's records is known.
-pub const FIRST_LIMIT: usize = 100;
-const LARGEST_LIMIT: usize = 10_000;
-/// What one turn at a shard is worth.
-const PAGE_BYTES: usize = 400 << 10;
 /// Arrival times are not quite in order, so a read goes this far beyond its end.
 const DISORDER: Duration = Duration::from_secs(1);
-/// In timeouts. Throttling should slow a read, and not end it.
-const PATIENCE: u32 = 6;
 
 #[async_trait]
 impl Read for Kinesis {
@@ -122,7 +115,7 @@ impl Reader {
             shard: shard.clone(),
             catalog: self.catalog.clone(),
             patience: self.patience,
-            limit: FIRST_LIMIT,
+            empty_from: to.as_ref().and_then(Place::time),
             unchecked: None,
             is_started: false,
             is_done: false,
@@ -172,7 +165,8 @@ pub struct Range {
     from: Place,
     to: Option<Place>,
     patience: Duration,
-    limit: usize,
+    /// Nothing that is wanted arrived after this, so empty pages need not be read beyond it.
+    pub empty_from: Option<Timestamp>,
     /// The first page, kept here so that cancelling its check loses nothing.
     unchecked: Option<Page>,
     is_started: bool,
@@ -184,7 +178,8 @@ impl PartitionReader for Range {
     async fn next(&mut self) -> Result<Vec<Record>, Failure> {
         while !self.is_done {
             if self.unchecked.is_none() {
-                self.unchecked = Some(self.cursor.next(self.limit, self.patience).await?);
+                self.cursor.check_progress(self.patience)?;
+                self.unchecked = Some(self.cursor.next(usize::MAX, self.patience).await?);
             }
             let first = self.unchecked.as_ref().and_then(|page| page.records.first());
             if let Some(first) = first.filter(|_| !self.is_started) {
@@ -219,10 +214,6 @@ impl Range {
     }
 
     fn take_in(&mut self, page: Page) -> Vec<Record> {
-        let bytes: usize = page.records.iter().map(Stored::size).sum();
-        if let Some(fitting) = (PAGE_BYTES * page.records.len()).checked_div(bytes) {
-            self.limit = fitting.clamp(1, LARGEST_LIMIT);
-        }
         let is_beyond = |last: &Stored| match &self.to {
             Some(Place::Until(end)) => last.time >= *end + DISORDER,
             Some(Place::Record(end, _)) => last.sequence >= *end,
@@ -230,7 +221,8 @@ impl Range {
         };
         self.is_done = page.is_last
             || self.to.is_some() && page.is_at_tip()
-            || page.records.last().is_some_and(is_beyond);
+            || page.records.last().is_some_and(is_beyond)
+            || self.empty_from.is_some_and(|end| self.cursor.has_reached(end + DISORDER));
         let mut records = vec![];
         for stored in page.records {
             // A read that goes on where another ended must not repeat a latecomer.

@@ -7,7 +7,6 @@ use aws_sdk_kinesis::types::{ScalingType, StreamStatus};
 use jiff::Timestamp;
 
 use super::Kinesis;
-use super::cursor::Stored;
 use super::place::Place;
 use crate::aws::{self, Fault, call};
 use crate::broker::{Rehearsal, Shards};
@@ -17,9 +16,9 @@ use crate::text::human::{self, counted, grouped};
 
 const MOST_SHARDS: usize = 10_000;
 const MOST_COUNT_CHANGES_A_DAY: usize = 10;
-/// A full shard takes this many a second.
-const SAMPLE_RECORDS: usize = 1000;
-const SAMPLE_PAGES: usize = 3;
+/// A full shard takes this many records, or this many bytes, in two seconds.
+const SAMPLE_RECORDS: usize = 2000;
+const SAMPLE_BYTES: usize = 2 << 20;
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(20);
 
 #[async_trait]
@@ -32,17 +31,16 @@ impl Shards for Kinesis {
     ) -> Result<Intake, Failure> {
         let start = Timestamp::now() - period;
         let mut cursor = self.source.cursor(stream, shard, Place::Since(start));
-        let (mut records, mut pages, mut limit) = (vec![], 0, super::read::FIRST_LIMIT);
+        let (mut records, mut bytes) = (vec![], 0);
         let covered = loop {
-            let page = cursor.next(limit, SAMPLE_PATIENCE).await?;
+            cursor.check_progress(SAMPLE_PATIENCE)?;
+            let page = cursor.next(SAMPLE_RECORDS, SAMPLE_PATIENCE).await?;
             let is_whole = page.is_at_tip();
-            pages += usize::from(!page.records.is_empty());
+            bytes += page.size();
             records.extend(page.records);
-            let bytes: usize = records.iter().map(Stored::size).sum();
-            limit = ((1 << 20) * records.len() / bytes.max(1)).clamp(1, SAMPLE_RECORDS);
             match records.last() {
                 _ if is_whole => break aws::since(start),
-                Some(last) if pages == SAMPLE_PAGES => {
+                Some(last) if records.len() >= SAMPLE_RECORDS || bytes >= SAMPLE_BYTES => {
                     break last.time.duration_since(start).unsigned_abs();
                 }
                 _ => {}
@@ -50,7 +48,6 @@ impl Shards for Kinesis {
         };
         // The limits are by the second, so a burst within one is not stretched into a rate.
         let covered = covered.max(Duration::from_secs(1));
-        let bytes: usize = records.iter().map(Stored::size).sum();
         Ok(Intake {
             records_per_second: records.len() as f64 / covered.as_secs_f64(),
             bytes_per_second: bytes as f64 / covered.as_secs_f64(),

@@ -5,17 +5,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use futures::{StreamExt, stream};
+use futures::FutureExt;
+use futures::future::{OptionFuture, join_all};
 use jiff::Timestamp;
 
 use super::Kinesis;
 use super::catalog::{Layout, Shard};
+use super::fan_out::Registration;
+use super::kcl::Table;
 use super::managed::{Managed, source_of};
-use crate::aws::{CALLS_AT_ONCE, Metric, Sample};
+use crate::aws::{Mapping, Metric, Sample};
 use crate::broker::{Lag, not_found};
 use crate::model::{
     BacklogIndex, Failure, FailureKind, Intake, Name, Precision, Reading, Scope, Stream, Survey,
 };
+use crate::text::human;
 
 pub type Layouts = BTreeMap<Name, Layout>;
 
@@ -23,59 +27,69 @@ pub type Layouts = BTreeMap<Name, Layout>;
 impl Lag for Kinesis {
     async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
         let mut survey = Survey::new(Timestamp::now());
-        // The leases come first, so that the shards which they name are in the layouts.
-        let (tables, mappings) = tokio::join!(
-            self.applications.tables(scope, &mut survey.gaps, deadline),
-            self.mappings.all(deadline)
-        );
-        let is_found = scope.consumer.is_some() && !tables.is_empty();
-        let named = tables.iter().map(|table| self.applications.streams_of(table));
-        let named: Option<Vec<_>> = named.collect();
-        let only = named.filter(|_| is_found).map(|names| names.into_iter().flatten().collect());
-        let layouts = self.layouts(scope, only, &mut survey, deadline).await?;
-        let rows = tables.iter().map(|table| self.rows_of(table, &layouts, scope, deadline));
-        for (rows, notice) in futures::future::join_all(rows).await {
+        let mut gaps = vec![];
+        let tables = self.applications.tables(scope, &mut gaps, deadline);
+        // A consumer that is named needs only its own streams, and no functions if it has a table.
+        let (tables, mappings, layouts) = if scope.consumer.is_none() {
+            let layouts = self.layouts(scope, None, &mut survey, deadline);
+            tokio::join!(tables, self.mappings.all(deadline).map(Some), layouts)
+        } else {
+            let tables = tables.await;
+            let named = tables.first().and_then(|table| self.applications.streams_of(table));
+            let mappings =
+                OptionFuture::from(tables.is_empty().then(|| self.mappings.all(deadline)));
+            let layouts = self.layouts(scope, named, &mut survey, deadline);
+            let (mappings, layouts) = tokio::join!(mappings, layouts);
+            (tables, mappings, layouts)
+        };
+        let layouts = layouts?;
+        let has_all_streams = survey.gaps.is_empty();
+        survey.gaps.splice(..0, gaps);
+        let mappings = mappings.transpose().unwrap_or_else(|failure| {
+            survey.gaps.push(failure.about("Lambda functions are not listed"));
+            Some(Arc::new([]))
+        });
+
+        let in_full = !scope.consumed_only;
+        let rows =
+            tables.iter().map(|it| self.rows_of(it, &layouts, has_all_streams, scope, deadline));
+        let rows = join_all(rows.collect::<Vec<_>>());
+        let others = async {
+            let fan_out = if in_full || mappings.is_some() {
+                self.fan_out.all(&layouts, &mut survey.gaps, deadline).await
+            } else {
+                vec![]
+            };
+            let mut managed = (mappings.as_deref())
+                .map_or(vec![], |mappings| managed(mappings, &fan_out, &tables, &layouts, scope));
+            let known: Vec<_> = managed.iter().map(|each| each.consumer.name.clone()).collect();
+            managed.retain(|each| scope.has_consumer(&each.consumer.name));
+            let (rows, streams) = tokio::join!(
+                self.with_ages(managed, &layouts, deadline),
+                self.streams(&layouts, in_full.then_some(&fan_out), deadline)
+            );
+            (rows, streams, known)
+        };
+        let (rows, (managed, streams, known)) = tokio::join!(rows, others);
+        for (rows, notice) in rows {
             survey.consumers.extend(rows);
             survey.notices.extend(notice);
         }
         survey.requests = tables.len() + layouts.len();
         survey.requests += survey.consumers.iter().map(|row| row.partitions.len()).sum::<usize>();
-
-        if !is_found {
-            let mappings = mappings.unwrap_or_else(|failure| {
-                survey.gaps.push(failure.about("Lambda functions are not listed"));
-                Arc::new([])
-            });
-            let sources =
-                mappings.iter().filter_map(|mapping| Some((mapping, source_of(mapping)?)));
-            let sources: Vec<_> =
-                sources.filter(|(_, (stream, _))| layouts.contains_key(*stream)).collect();
-            let mut managed: Vec<_> = sources
-                .iter()
-                .map(|(mapping, (stream, _))| Managed::function(mapping, stream))
-                .collect();
-            for (stream, name) in self.fan_out_consumers(&layouts, &mut survey.gaps, deadline).await
-            {
-                // KCL registers its application under its own name.
-                let is_listed =
-                    sources.iter().any(|(_, source)| *source == (&*stream, Some(&*name)))
-                        || tables.iter().any(|table| table.name == name);
-                managed.extend((!is_listed).then(|| Managed::fan_out(&name, &stream)));
-            }
-            let known: Vec<_> = managed.iter().map(|each| each.consumer.name.clone()).collect();
-            let mut seen = BTreeSet::new();
-            managed.retain(|Managed { consumer, .. }| {
-                scope.has_consumer(&consumer.name)
-                    && seen.insert((consumer.name.clone(), consumer.stream.clone()))
-            });
-            survey.consumers.extend(self.with_ages(managed, deadline).await);
-            if let (Some(name), []) = (&scope.consumer, &survey.consumers[..]) {
+        survey.consumers.extend(managed);
+        survey.streams = streams;
+        match &scope.consumer {
+            Some(name) if tables.is_empty() && survey.consumers.is_empty() => {
+                if let Some(gap) = survey.gaps.into_iter().next() {
+                    return Err(gap);
+                }
                 let known = [known, self.applications.names(deadline).await.0].concat();
-                let missing = || not_found("consumer", name, known.iter(), "weir lag");
-                return Err(survey.gaps.into_iter().next().unwrap_or_else(missing));
+                return Err(not_found("consumer", name, known.iter(), "weir lag"));
             }
+            Some(_) => {}
+            None => survey.notices.extend(unmeasured(&layouts)),
         }
-        self.add_streams(&layouts, !scope.consumed_only, &mut survey, deadline).await;
         Ok(survey)
     }
 
@@ -83,6 +97,41 @@ impl Lag for Kinesis {
     async fn measure_ages(&self, survey: &mut Survey, _wanted: &[BacklogIndex], deadline: Instant) {
         self.applications.ages.measure(survey, deadline).await;
     }
+}
+
+/// The functions, and the fan-out consumers that no other row stands for.
+fn managed(
+    mappings: &[Mapping],
+    fan_out: &[Registration],
+    tables: &[Arc<Table>],
+    layouts: &Layouts,
+    scope: &Scope,
+) -> Vec<Managed> {
+    let sources = mappings.iter().filter_map(|mapping| Some((mapping, source_of(mapping)?)));
+    let is_shown = |mapping: &Mapping, stream: &str| {
+        layouts.contains_key(stream)
+            || scope.stream.is_none() && !mapping.shares_account_with(&mapping.source_arn)
+    };
+    let sources: Vec<_> = sources.filter(|(it, (stream, _))| is_shown(it, stream)).collect();
+    let functions = sources.iter().map(|(it, (stream, _))| Managed::function(it, stream, mappings));
+    let mut all: Vec<_> = functions.collect();
+    for Registration { stream, name, at } in fan_out {
+        // KCL registers its application under its own name.
+        let is_listed = sources.iter().any(|(_, source)| *source == (&**stream, Some(&**name)))
+            || tables.iter().any(|table| table.name == *name);
+        all.extend((!is_listed).then(|| Managed::fan_out(name, stream, *at)));
+    }
+    let mut seen = BTreeSet::new();
+    all.retain(|each| seen.insert((each.consumer.name.clone(), each.consumer.stream.clone())));
+    all
+}
+
+/// The notice for the kinds of consumer that have no row.
+fn unmeasured(layouts: &Layouts) -> Option<String> {
+    let of = |it: &Layout| Some(format!("{} of {}", it.unmeasured_consumers()?, it.name));
+    let all: Vec<_> = layouts.values().filter_map(of).collect();
+    (!all.is_empty())
+        .then(|| format!("weir cannot see the backlog or dead letters of {}.", human::list(all, 3)))
 }
 
 impl Kinesis {
@@ -96,7 +145,8 @@ impl Kinesis {
             self.catalog.fresh(name, deadline).await?;
         }
         let layouts = self.layouts(scope, None, &mut survey, deadline).await?;
-        self.add_streams(&layouts, true, &mut survey, deadline).await;
+        let fan_out = self.fan_out.all(&layouts, &mut survey.gaps, deadline).await;
+        survey.streams = self.streams(&layouts, Some(&fan_out), deadline).await;
         Ok(survey)
     }
 
@@ -108,7 +158,7 @@ impl Kinesis {
         survey: &mut Survey,
         deadline: Instant,
     ) -> Result<Layouts, Failure> {
-        let names = match (&scope.stream, only) {
+        let mut names = match (&scope.stream, only) {
             (Some(name), _) => {
                 return Ok([(name.clone(), self.catalog.layout(name, deadline).await?)].into());
             }
@@ -125,65 +175,48 @@ impl Kinesis {
                 }
             },
         };
-        let looks = stream::iter(names).map(|name| async move {
-            let layout = self.catalog.layout(&name, deadline).await;
-            (name, layout)
-        });
-        let mut layouts = Layouts::new();
-        for (name, layout) in looks.buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
-            match layout {
+        let configured = self.applications.configured_streams();
+        names.sort_by_key(|name| !configured.contains(name));
+        let (mut layouts, mut missing) = (Layouts::new(), Vec::<(Failure, Vec<Name>)>::new());
+        let answers = self.catalog.layouts(&names, deadline).await;
+        for (name, answer) in names.into_iter().zip(answers) {
+            match answer {
                 Ok(layout) => _ = layouts.insert(name, layout),
                 Err(failure) if failure.kind == FailureKind::NotFound => {}
-                Err(failure) => survey.gaps.push(failure.about(&format!("{name} is not shown"))),
+                Err(failure) => match missing.iter_mut().find(|(other, _)| *other == failure) {
+                    Some((_, alike)) => alike.push(name),
+                    None => missing.push((failure, vec![name])),
+                },
             }
         }
+        survey.gaps.extend(missing.into_iter().map(|(failure, names)| {
+            let verb = if names.len() == 1 { "is" } else { "are" };
+            failure.about(&format!("{} {verb} not shown", human::list(names, 3)))
+        }));
         Ok(layouts)
     }
 
-    /// Each with its stream first.
-    pub(super) async fn fan_out_consumers(
+    /// Without `fan_out`, the loads of the shards are left out too.
+    async fn streams(
         &self,
         layouts: &Layouts,
-        gaps: &mut Vec<Failure>,
+        fan_out: Option<&Vec<Registration>>,
         deadline: Instant,
-    ) -> Vec<(Name, Name)> {
-        let looks = stream::iter(layouts.clone()).map(|(name, layout)| async move {
-            (name, self.catalog.fan_out(&layout, deadline).await)
-        });
-        let mut all = vec![];
-        for (stream, names) in looks.buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
-            match names.map_err(|failure| failure.about("fan-out consumers are not listed")) {
-                Ok(names) => all.extend(names.iter().map(|name| (stream.clone(), name.clone()))),
-                Err(gap) if gap.kind == FailureKind::NotFound || gaps.contains(&gap) => {}
-                Err(gap) => gaps.push(gap),
-            }
-        }
-        all
-    }
-
-    async fn add_streams(
-        &self,
-        layouts: &Layouts,
-        in_full: bool,
-        survey: &mut Survey,
-        deadline: Instant,
-    ) {
-        let fan_out = match in_full {
-            true => self.fan_out_consumers(layouts, &mut survey.gaps, deadline).await,
-            false => vec![],
-        };
-        for layout in layouts.values() {
-            let mut stream = match in_full && layout.summary.has_shard_metrics {
-                true => self.with_intakes(layout, deadline).await,
-                false => layout.stream(|_| Reading::Absent),
+    ) -> Vec<Arc<Stream>> {
+        let streams = layouts.values().map(|layout| async move {
+            let mut stream = if fan_out.is_some() && layout.summary.has_shard_metrics {
+                self.with_intakes(layout, deadline).await
+            } else {
+                layout.stream(|_| Reading::Absent)
             };
-            let own = fan_out.iter().filter(|(stream, _)| *stream == layout.name);
-            let names: Vec<_> = own.map(|(_, name)| &**name).collect();
+            let own = fan_out.into_iter().flatten().filter(|it| it.stream == layout.name);
+            let names: Vec<_> = own.map(|it| &*it.name).collect();
             if !names.is_empty() {
                 stream.settings.push(("fan-out consumers".into(), names.join(", ").into()));
             }
-            survey.streams.push(Arc::new(stream));
-        }
+            Arc::new(stream)
+        });
+        join_all(streams.collect::<Vec<_>>()).await
     }
 
     async fn with_intakes(&self, layout: &Layout, deadline: Instant) -> Stream {

@@ -2,73 +2,88 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use aws_sdk_sns::Client;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::join_all;
 
 use super::Sqs;
 use super::queues::{Queue, dead_letter_target};
-use crate::aws::{Account, CALLS_AT_ONCE, call, resource_of};
+use crate::aws::{Account, Pace, call, resource_of};
 use crate::broker::Feeder;
 use crate::model::{Failure, FailureKind, Name};
-use crate::recent::Recent;
+use crate::recent::Background;
 
 /// By dead-letter queue.
 pub type Feeders = BTreeMap<Name, BTreeSet<Feeder>>;
 
+const LIST: &str = "sns:ListSubscriptions";
+const DESCRIBE: &str = "sns:GetSubscriptionAttributes";
+
 pub struct Subscriptions {
     client: Option<Client>,
-    arns: Recent<(), Arc<[String]>>,
-    /// Each costs a call, so they are kept long, and a round that runs out of time keeps its finds.
-    targets: Recent<String, Option<Name>>,
+    arns: Background<(), Arc<[String]>>,
+    /// The dead-letter queue of each. That costs a call, so it is kept long.
+    targets: Background<String, Option<Name>>,
+    describing: Pace,
 }
 
 impl Subscriptions {
     pub fn new(account: &Account) -> Self {
-        let client = account.config("sns").ok().map(|config| Client::new(&config));
-        Self { client, arns: Recent::for_seconds(120), targets: Recent::for_seconds(900) }
+        Self {
+            client: account.config("sns").ok().map(|config| Client::new(&config)),
+            arns: Background::new(LIST, Duration::from_mins(2)),
+            targets: Background::new(DESCRIBE, Duration::from_mins(15)),
+            describing: Pace::per_second(20),
+        }
     }
 
-    async fn feeders(&self, deadline: Instant) -> Result<Vec<(Name, Feeder)>, Failure> {
-        let Some(client) = &self.client else { return Ok(vec![]) };
-        let list = async {
-            let listing = client.list_subscriptions().into_paginator().items().send().try_collect();
-            let all = call("sns:ListSubscriptions", deadline, listing).await?;
+    /// Those that have been found, and why there may be others.
+    async fn feeders(&self, deadline: Instant) -> (Vec<(Name, Feeder)>, Option<Failure>) {
+        let Some(client) = &self.client else { return (vec![], None) };
+        let request = client.list_subscriptions();
+        let list = |timeout| async move {
+            let listing = request.into_paginator().items().send().try_collect();
+            let all = call(LIST, Instant::now() + timeout, listing).await?;
             // One that is not confirmed has a word in place of its ARN.
             let arns = all.into_iter().filter_map(|subscription| subscription.subscription_arn);
             Ok(arns.filter(|arn| arn.starts_with("arn:")).collect())
         };
-        let looks = stream::iter(self.arns.get((), list).await?.to_vec()).map(|arn| async move {
-            let ask = async {
-                let request = client.get_subscription_attributes().subscription_arn(&arn);
-                let attributes =
-                    match call("sns:GetSubscriptionAttributes", deadline, request.send()).await {
-                        Err(fault) if fault.failure.kind == FailureKind::NotFound => {
-                            return Ok(None);
-                        }
-                        answer => answer?.attributes.unwrap_or_default(),
-                    };
-                Ok(attributes
-                    .get("RedrivePolicy")
-                    .and_then(|policy| Some(dead_letter_target(policy)?.0)))
+        let arns = match self.arns.get((), deadline, list).await {
+            Ok(arns) => arns,
+            Err(failure) => return (vec![], Some(failure)),
+        };
+        let targets: Vec<_> = arns.iter().map(|arn| self.target(client, arn, deadline)).collect();
+        let (mut found, mut gap) = (vec![], None);
+        for (arn, target) in arns.iter().zip(join_all(targets).await) {
+            let topic = resource_of(arn, "sns").and_then(|resource| resource.split(':').next());
+            let feeder =
+                topic.map(|it| Feeder { name: it.into(), kind: Some("SNS topic"), target: None });
+            match target {
+                Ok(queue) => found.extend(queue.zip(feeder)),
+                Err(failure) => gap = gap.or(Some(failure)),
+            }
+        }
+        (found, gap)
+    }
+
+    async fn target(
+        &self,
+        client: &Client,
+        arn: &str,
+        deadline: Instant,
+    ) -> Result<Option<Name>, Failure> {
+        let request = client.get_subscription_attributes().subscription_arn(arn);
+        let pace = self.describing.clone();
+        let ask = |timeout| async move {
+            pace.turn().await;
+            let attributes = match call(DESCRIBE, Instant::now() + timeout, request.send()).await {
+                Err(fault) if fault.failure.kind == FailureKind::NotFound => return Ok(None),
+                answer => answer?.attributes.unwrap_or_default(),
             };
-            let queue = self.targets.get(arn.clone(), ask).await?;
-            let topic = resource_of(&arn, "sns").and_then(|resource| resource.split(':').next());
-            let feeder = topic.map(|topic| Feeder {
-                name: topic.into(),
-                kind: Some("SNS topic"),
-                target: None,
-            });
-            Ok::<_, Failure>(queue.zip(feeder))
-        });
-        Ok(looks
-            .buffered(CALLS_AT_ONCE)
-            .try_collect::<Vec<_>>()
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+            Ok(attributes.get("RedrivePolicy").and_then(|it| Some(dead_letter_target(it)?.0)))
+        };
+        self.targets.get(arn.to_owned(), deadline, ask).await
     }
 }
 
@@ -93,33 +108,23 @@ impl Sqs {
         gaps: &mut Vec<Failure>,
         deadline: Instant,
     ) -> Feeders {
-        let (subscriptions, mappings) =
+        let ((subscriptions, gap), mappings) =
             tokio::join!(self.subscriptions.feeders(deadline), self.mappings.all(deadline));
-        let functions = mappings.map(|mappings| {
-            let failing = mappings.iter().filter_map(|mapping| {
-                let queue = resource_of(mapping.on_failure_arn.as_ref()?, "sqs")?.into();
-                Some((
-                    queue,
-                    Feeder {
-                        name: mapping.function.clone(),
-                        kind: Some("Lambda function"),
-                        target: None,
-                    },
-                ))
-            });
-            failing.collect()
+        let failures = [("SNS subscriptions", gap), ("Lambda mappings", mappings.clone().err())];
+        gaps.extend(failures.into_iter().filter_map(|(kind, failure)| {
+            Some(failure?.about(&format!("the dead-letter queues of {kind} are not known")))
+        }));
+        let mappings = mappings.unwrap_or_default();
+        let functions = mappings.iter().filter_map(|mapping| {
+            let arn =
+                mapping.on_failure_arn.as_ref().filter(|it| mapping.shares_account_with(it))?;
+            let name = mapping.function.clone();
+            let feeder = Feeder { name, kind: Some("Lambda function"), target: None };
+            Some((resource_of(arn, "sqs")?.into(), feeder))
         });
         let mut feeders = among(queues);
-        for (found, kind) in [(subscriptions, "SNS subscriptions"), (functions, "Lambda mappings")]
-        {
-            match found {
-                Ok(found) => found.into_iter().for_each(|(queue, feeder)| {
-                    _ = feeders.entry(queue).or_default().insert(feeder)
-                }),
-                Err(failure) => gaps.push(
-                    failure.about(&format!("the dead-letter queues of {kind} are not known")),
-                ),
-            }
+        for (queue, feeder) in subscriptions.into_iter().chain(functions) {
+            feeders.entry(queue).or_default().insert(feeder);
         }
         feeders
     }

@@ -1,5 +1,6 @@
 //! Amazon SQS.
 
+mod ages;
 mod feeders;
 mod pass;
 mod queues;
@@ -13,11 +14,11 @@ use aws_sdk_sqs::Client;
 
 use self::pass::QueuePass;
 use self::queues::Queue;
-use super::{Broker, Lag, Lease, Pass, Publish, QueueFacts, Read, Reshard, Seek, Wanted};
+use super::{Broker, Lag, Lease, Pass, Publish, QueueFacts, Read, Reshard, Seek, Vetting, Wanted};
 use crate::aws::{Account, Mappings, Metrics};
 use crate::config::Connection;
 use crate::guard::Approved;
-use crate::model::{Failure, Name, Scope, Shape, Survey};
+use crate::model::{Failure, Name, PassWork, Scope, Shape, Survey};
 use crate::recent::Recent;
 
 pub struct Sqs {
@@ -105,6 +106,14 @@ impl Lease for Sqs {
         }
         let (mut queues, gaps) = self.facts(Some(&wanted.name), deadline).await?;
         Ok((queues.pop().ok_or(Failure::other("the queue was not described"))?, gaps))
+    }
+
+    async fn vet(&self, work: &PassWork, _deadline: Instant) -> Result<Vetting, Failure> {
+        const LOWERS_AGE: &str = "A message that has been received three times drops out of \
+            ApproximateAgeOfOldestMessage, so this can lower that metric and silence an alarm on it.";
+        let lowers_age = work.releases() && !work.queue.ends_with(".fifo");
+        let warnings = lowers_age.then(|| LOWERS_AGE.to_owned()).into_iter().collect();
+        Ok(Vetting { warnings, ..Vetting::default() })
     }
 
     async fn open(

@@ -8,11 +8,21 @@ use aws_sdk_sqs::types::QueueAttributeName as Attribute;
 use futures::{StreamExt, stream};
 
 use super::Sqs;
-use crate::aws::{CALLS_AT_ONCE, Metric, Sample, call, resource_of};
+use crate::aws::{CALLS_AT_ONCE, call, resource_of};
 use crate::broker::not_found;
 use crate::model::{Failure, FailureKind, Name, Precision, Reading};
 
 const PAGE: i32 = 1000;
+/// The others are left out, since a queue's policy alone may be many kilobytes.
+const ATTRIBUTES: [Attribute; 7] = [
+    Attribute::ApproximateNumberOfMessages,
+    Attribute::ApproximateNumberOfMessagesNotVisible,
+    Attribute::ApproximateNumberOfMessagesDelayed,
+    Attribute::MessageRetentionPeriod,
+    Attribute::VisibilityTimeout,
+    Attribute::CreatedTimestamp,
+    Attribute::RedrivePolicy,
+];
 
 pub struct Queue {
     pub name: Name,
@@ -77,7 +87,7 @@ impl Queue {
         Some((queue, count.unwrap_or(10)))
     }
 
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.visible().get() == Some(0) && self.in_flight().get() == Some(0)
     }
 }
@@ -93,8 +103,8 @@ impl Sqs {
     }
 
     async fn describe(&self, url: String, deadline: Instant) -> Result<Arc<Queue>, Failure> {
-        let request =
-            self.client.get_queue_attributes().queue_url(&url).attribute_names(Attribute::All);
+        let request = self.client.get_queue_attributes().queue_url(&url);
+        let request = request.set_attribute_names(Some(ATTRIBUTES.into()));
         let attributes = call("sqs:GetQueueAttributes", deadline, request.send()).await?.attributes;
         Ok(Arc::new(Queue { name: name_in(&url), url, attributes: attributes.unwrap_or_default() }))
     }
@@ -136,26 +146,5 @@ impl Sqs {
         }
         queues.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(queues)
-    }
-
-    /// The age of each queue's oldest message, with the clause that says where it comes from.
-    pub(super) async fn ages(
-        &self,
-        queues: &[Arc<Queue>],
-        deadline: Instant,
-    ) -> Vec<(Reading<Duration>, Option<Name>)> {
-        let metric = |queue: &Arc<Queue>| Metric {
-            namespace: "AWS/SQS",
-            name: "ApproximateAgeOfOldestMessage",
-            dimensions: vec![("QueueName", queue.name.clone())],
-            is_sum: false,
-        };
-        let metrics: Vec<_> = queues.iter().filter(|queue| !queue.is_empty()).map(metric).collect();
-        let mut samples = self.metrics.latest(&metrics, deadline).await.into_iter();
-        let age = |queue: &Arc<Queue>| match (!queue.is_empty()).then(|| samples.next()).flatten() {
-            Some(sample) => Sample::age(&sample, Duration::from_secs(1)),
-            None => (Reading::exact(Duration::ZERO), None),
-        };
-        queues.iter().map(age).collect()
     }
 }

@@ -1,17 +1,18 @@
 //! Queues as streams, as backlogs and as dead-letter queues.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::Sqs;
+use super::feeders::Feeders;
 use super::queues::Queue;
+use super::{Sqs, ages};
 use crate::broker::{Lag, QueueFacts};
 use crate::model::{
-    Backlog, Clock, Consumer, Failure, Name, Partition, PartitionId, Reading, Retention, Scope,
-    Shape, Stream, Survey, Unit, Vocabulary,
+    Consumer, Failure, Name, Partition, PartitionId, Reading, Retention, Scope, Shape, Stream,
+    Survey, Unit, Vocabulary,
 };
 use crate::text::human::{self, spelled};
 
@@ -26,6 +27,9 @@ static WORDS: Vocabulary = Vocabulary {
     partition_details: &[],
 };
 
+/// SQS bills each request, so one counts as this many in the request budget.
+const REQUEST_WEIGHT: usize = 4;
+
 pub fn whole_queue() -> PartitionId {
     PartitionId::new(0)
 }
@@ -35,7 +39,7 @@ impl Lag for Sqs {
     /// SQS does not know who receives from a queue, so each queue stands for its own consumer.
     async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
         let only = scope.only_queue()?;
-        let (mut survey, mut queues) = self.survey_queues(only, deadline).await?;
+        let (mut survey, queues) = self.survey_queues(only, deadline).await?;
         if only.is_none() {
             for queue in queues.iter().filter(|_| survey.gaps.is_empty()) {
                 if let Some((target, _)) =
@@ -47,13 +51,19 @@ impl Lag for Sqs {
                     ));
                 }
             }
-            // Old messages are what a dead-letter queue is for. Its own listing reports the gaps.
-            let feeders = self.feeders(&queues, &mut vec![], deadline).await;
-            queues.retain(|queue| !feeders.contains_key(&queue.name));
         }
-        let ages = self.ages(&queues, deadline).await;
-        survey.consumers =
-            queues.iter().zip(ages).map(|(queue, age)| consumer(queue, age)).collect();
+        let mut unknown = vec![];
+        let feeders = async {
+            if only.is_some() {
+                return Feeders::new();
+            }
+            self.feeders(&queues, &mut unknown, deadline).await
+        };
+        let (feeders, samples) = tokio::join!(feeders, self.age_samples(&queues, deadline));
+        // Every queue has its row and its figures all the same, so these are no gaps.
+        survey.notices.extend(unknown.iter().map(|it| human::capitalised(&it.to_string())));
+        let rows = queues.iter().zip(&samples);
+        survey.consumers = rows.map(|(queue, sample)| consumer(queue, sample, &feeders)).collect();
         Ok(survey)
     }
 }
@@ -69,7 +79,7 @@ impl Sqs {
             Some(name) => vec![self.queue(name, deadline).await?],
             None => self.all_queues(&mut survey.gaps, deadline).await?,
         };
-        survey.requests = queues.len();
+        survey.requests = queues.len() * REQUEST_WEIGHT;
         survey.streams = queues.iter().map(|queue| Arc::new(stream(queue))).collect();
         Ok((survey, queues))
     }
@@ -88,20 +98,22 @@ impl Sqs {
             }
             (all, None) => all.map(|all| (all.clone(), all))?,
         };
-        let (mut feeders, ages) =
-            tokio::join!(self.feeders(&all, &mut gaps, deadline), self.ages(&queues, deadline));
-        let facts = |(queue, (age, _)): (&Arc<Queue>, _)| QueueFacts {
+        let (feeders, samples) = tokio::join!(
+            self.feeders(&all, &mut gaps, deadline),
+            self.age_samples(&queues, deadline)
+        );
+        let facts = |(queue, sample): (&Arc<Queue>, _)| QueueFacts {
             name: queue.name.clone(),
             incarnation: queue.incarnation(),
             messages: queue.visible(),
             in_flight: queue.in_flight(),
-            age,
-            feeders: feeders.remove(&queue.name).into_iter().flatten().collect(),
+            age: ages::backlog(queue, sample, takes_dead_letters(queue, &feeders)).age,
+            feeders: feeders.get(&queue.name).into_iter().flatten().cloned().collect(),
             ordered: queue.is_fifo(),
             overflow: queue.overflow(),
             tapping: None,
         };
-        Ok((queues.iter().zip(ages).map(facts).collect(), gaps))
+        Ok((queues.iter().zip(&samples).map(facts).collect(), gaps))
     }
 }
 
@@ -132,18 +144,17 @@ fn stream(queue: &Queue) -> Stream {
     }
 }
 
-fn consumer(queue: &Queue, (age, cause): (Reading<Duration>, Option<Name>)) -> Consumer {
-    let backlog = Backlog {
-        messages: queue.visible(),
-        in_flight: queue.in_flight(),
-        age,
-        cause,
-        clock: Clock::Broker,
-        ..Backlog::new(whole_queue())
-    };
+/// Only a message that SQS itself has moved keeps the time at which it was first sent.
+fn takes_dead_letters(queue: &Queue, feeders: &Feeders) -> bool {
+    feeders.get(&queue.name).into_iter().flatten().any(|feeder| feeder.target.is_some())
+}
+
+fn consumer(queue: &Queue, sample: &ages::Answer, feeders: &Feeders) -> Consumer {
+    let sources = feeders.get(&queue.name).map(|sources| human::list(sources, 3));
     Consumer {
         facts: facts_of(queue).into(),
-        partitions: vec![backlog],
+        partitions: vec![ages::backlog(queue, sample, takes_dead_letters(queue, feeders))],
+        holding: sources.map(|sources| format!("it receives the dead letters of {sources}").into()),
         ..Consumer::new(queue.name.clone(), Some(queue.name.clone()), &WORDS)
     }
 }

@@ -210,6 +210,7 @@ impl StreamLayout {
     fn remark(&self, report: &StreamReport, estate: &Estate) -> Option<String> {
         let key = self.key_filter.as_ref().and_then(|text| text.strip_prefix(KEY));
         match (key, shards::basis(&report.stream), &self.sample) {
+            (Some(_), ..) if let Some(why) = shards::why_keyless(&report.stream) => Some(why),
             (Some(key), ..) => Some(format!(
                 "\"{key}\" goes to {}",
                 shards::holding(&report.stream, key).last()?.id
@@ -248,6 +249,7 @@ impl Screen for StreamLayout {
         let rows =
             (0..report.loads.len()).map(|index| PartitionRow { report: report.clone(), index });
         let key = self.key_filter.as_ref().and_then(|text| text.strip_prefix(KEY));
+        let key = key.filter(|_| shards::why_keyless(&report.stream).is_none());
         let holding = key.map(|key| shards::holding(&report.stream, key));
         let is_wanted = |row: &PartitionRow| {
             holding.as_ref().is_none_or(|all| all.iter().any(|shard| shard.id == row.key()))

@@ -53,9 +53,20 @@ impl Aws {
     }
 
     pub fn put_metric(&self, namespace: &str, name: &str, dimensions: &[(&str, &str)], value: f64) {
+        self.put_metric_ago(namespace, name, dimensions, value, 150);
+    }
+
+    pub fn put_metric_ago(
+        &self,
+        namespace: &str,
+        name: &str,
+        dimensions: &[(&str, &str)],
+        value: f64,
+        seconds: i64,
+    ) {
         let dimensions: Vec<_> =
             dimensions.iter().map(|(name, value)| json!({"Name": name, "Value": value})).collect();
-        let time = jiff::Timestamp::now().as_second() - 150;
+        let time = jiff::Timestamp::now().as_second() - seconds;
         let datum = json!({"MetricName": name, "Dimensions": dimensions, "Value": value, "Timestamp": time});
         self.call(
             "cloudwatch",

@@ -2,13 +2,14 @@
 //! weir's calls, and stands in for the faults that no emulator has.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::http::{self, Request, Response};
-use crate::support::service_variable;
+use crate::support::{PATIENCE, service_variable};
 
 pub type Reply = (u16, Value);
 type Rule = Arc<dyn Fn(&Call, &dyn Fn(&Value) -> Reply) -> Option<Reply> + Send + Sync>;
@@ -20,6 +21,8 @@ pub struct Call {
     pub action: String,
     /// Null unless it is JSON.
     pub body: Value,
+    /// The body as it came.
+    pub text: String,
     pub access_key: String,
 }
 
@@ -28,11 +31,26 @@ pub struct Proxy {
     pub url: String,
     account: String,
     calls: Arc<Mutex<Vec<Call>>>,
+    bytes_answered: Arc<AtomicUsize>,
     rule: Arc<Mutex<Option<Rule>>>,
 }
 
 pub fn error(code: &str) -> Option<Reply> {
     Some((400, json!({"__type": code, "message": "made up by the test's proxy"})))
+}
+
+/// CloudWatch speaks CBOR. This writes maps, lists and texts of fewer than 256 items.
+fn cbor(value: &Value) -> Vec<u8> {
+    let (kind, length, content): (u8, _, Vec<u8>) = match value {
+        Value::String(text) => (3, text.len(), text.as_bytes().into()),
+        Value::Array(items) => (4, items.len(), items.iter().flat_map(cbor).collect()),
+        Value::Object(map) => {
+            let pair = |(key, value): (&String, _)| [cbor(&json!(key)), cbor(value)].concat();
+            (5, map.len(), map.iter().flat_map(pair).collect())
+        }
+        other => panic!("{other} is not written as CBOR"),
+    };
+    [vec![kind << 5 | 24, u8::try_from(length).unwrap()], content].concat()
 }
 
 impl Request {
@@ -51,6 +69,7 @@ impl Request {
             at: Instant::now(),
             action: target.or(in_form).or(in_path).unwrap().to_owned(),
             body: serde_json::from_slice(&self.body).unwrap_or_default(),
+            text: form.to_string(),
             access_key: self.access_key().to_owned(),
         }
     }
@@ -59,7 +78,13 @@ impl Request {
 impl Proxy {
     pub fn start(account: &str) -> Self {
         let (url, account) = (String::new(), account.to_owned());
-        let proxy = Self { url, account, calls: Arc::default(), rule: Arc::default() };
+        let proxy = Self {
+            url,
+            account,
+            calls: Arc::default(),
+            bytes_answered: Arc::default(),
+            rule: Arc::default(),
+        };
         let shared = proxy.clone();
         let address = http::serve(move |request| shared.answer(request), || None);
         Self { url: format!("http://{address}"), ..proxy }
@@ -78,6 +103,19 @@ impl Proxy {
         self.intercept(move |call, _| {
             error("AccessDeniedException").filter(|_| call.action == action)
         });
+    }
+
+    /// Such calls get no answer while the test lasts.
+    pub fn hang(&self, action: &'static str) {
+        self.intercept(move |call, _| {
+            (call.action == action).then(|| std::thread::sleep(PATIENCE))?;
+            error("InternalFailure")
+        });
+    }
+
+    /// The size of the bodies that the real services have answered weir with.
+    pub fn bytes_answered(&self) -> usize {
+        self.bytes_answered.load(Ordering::Relaxed)
     }
 
     pub fn behave(&self) {
@@ -105,14 +143,14 @@ impl Proxy {
             Some((status, body)) if request.header("smithy-protocol").is_empty() => {
                 (status, String::new(), body.to_string().into_bytes())
             }
-            // CloudWatch speaks CBOR: a map of one short text to another.
             Some((status, body)) => {
-                let code = body["__type"].as_str().unwrap();
-                let map =
-                    [b"\xa1\x66__type\x78", &[code.len() as u8][..], code.as_bytes()].concat();
-                (status, "smithy-protocol: rpc-v2-cbor\r\n".to_owned(), map)
+                (status, "smithy-protocol: rpc-v2-cbor\r\n".to_owned(), cbor(&body))
             }
-            None => self.forward(request, &request.body),
+            None => {
+                let response = self.forward(request, &request.body);
+                self.bytes_answered.fetch_add(response.2.len(), Ordering::Relaxed);
+                response
+            }
         }
     }
 

@@ -10,10 +10,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
+use super::budget::ProbeBudget;
 use super::lease::Checkpoint;
 use super::rows::WORDS;
 use crate::aws::{Fault, since};
-use crate::broker::kinesis::cursor::{Cursor, Source};
+use crate::broker::kinesis::cursor::{Cursor, Page, Source};
 use crate::broker::kinesis::place::Place;
 use crate::model::{Backlog, Consumer, FailureKind, Name, PartitionId, Precision, Reading, Survey};
 use crate::text::human;
@@ -28,6 +29,8 @@ const FRESH: Duration = Duration::from_secs(5);
 /// A shard with nothing unread is read no more often than this.
 const IDLE_REST: Duration = Duration::from_millis(1500);
 const RETRY_AFTER: Duration = Duration::from_secs(15);
+/// A read of a record this old stands out in the stream's metrics.
+const TELLING_AGE: Duration = Duration::from_mins(5);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(600);
 
 /// The application, the stream and the shard.
@@ -35,7 +38,10 @@ type Key = (Name, Name, PartitionId);
 
 pub struct Ages {
     source: Source,
+    budget: Arc<ProbeBudget>,
     probes: Arc<Mutex<HashMap<Key, Probe>>>,
+    /// How old each application's checkpoints are, where its table is scanned seldom.
+    staleness: Mutex<HashMap<Name, Option<Duration>>>,
 }
 
 struct Probe {
@@ -70,12 +76,14 @@ fn key(consumer: &Consumer, backlog: &Backlog) -> Option<(Key, Place)> {
 }
 
 impl Ages {
-    pub fn new(source: Source) -> Self {
-        Self { source, probes: Arc::default() }
+    pub fn new(source: Source, bytes_per_second: u64) -> Self {
+        let budget = Arc::new(ProbeBudget::new(bytes_per_second));
+        Self { source, budget, probes: Arc::default(), staleness: Mutex::default() }
     }
 
     /// Fills in what earlier rounds found at the same checkpoints, so that a stall can be timed.
-    pub fn recall(&self, consumer: &mut Consumer) {
+    pub fn recall(&self, consumer: &mut Consumer, staleness: Option<Duration>) {
+        self.staleness.lock().insert(consumer.name.clone(), staleness);
         let probes = self.probes.lock();
         for index in 0..consumer.partitions.len() {
             let Some((key, from)) = key(consumer, &consumer.partitions[index]) else { continue };
@@ -85,6 +93,9 @@ impl Ages {
                 Some(Finding::NothingAsOf(_) | Finding::Ended) => Reading::exact(Duration::ZERO),
                 _ => continue,
             };
+            // A record that had hardly waited by the time of the scan may have been read since.
+            let backlog = &mut consumer.partitions[index];
+            backlog.blocked |= staleness.is_some_and(|it| backlog.age.get() < Some(it * 2));
         }
     }
 
@@ -102,9 +113,14 @@ impl Ages {
         let mut probes = self.probes.lock();
         for (row, index, (key, _)) in wanted {
             if let Some(probe) = probes.get(&key) {
-                probe.describe(&mut survey.consumers[row].partitions[index]);
+                let backlog = &mut survey.consumers[row].partitions[index];
+                probe.describe(backlog);
+                if let Some(staleness) = self.staleness.lock().get(&key.0).copied().flatten() {
+                    as_of_scan(backlog, staleness);
+                }
             }
         }
+        survey.consumers.iter_mut().for_each(note_side_effect);
         probes.retain(|_, probe| probe.asked.elapsed() < FORGOTTEN_AFTER);
     }
 
@@ -132,13 +148,35 @@ impl Ages {
         let is_new = probe.cursor.is_none();
         let cursor =
             probe.cursor.take().unwrap_or_else(|| self.source.cursor(&key.1, &key.2, from.clone()));
-        let search =
-            Search { probes: self.probes.clone(), key: key.clone(), from: from.clone(), is_new };
+        let (probes, budget) = (self.probes.clone(), self.budget.clone());
+        let search = Search { probes, budget, key: key.clone(), from: from.clone(), is_new };
         Some(tokio::spawn(search.run(cursor)))
     }
 }
 
+/// The worker may have read on since the scan, so the age is given as it was then.
+fn as_of_scan(backlog: &mut Backlog, staleness: Duration) {
+    if let Reading::Known(age, precision) = &mut backlog.age
+        && !age.is_zero()
+    {
+        *age = age.saturating_sub(staleness).max(Duration::from_millis(1));
+        if *precision == Precision::Exact {
+            *precision = Precision::Approximate;
+        }
+    }
+}
+
+/// No call gives a record's time without reading it, and people set alarms on that metric.
+fn note_side_effect(row: &mut Consumer) {
+    let has_old_record = row.partitions.iter().any(|it| it.age.get() > Some(TELLING_AGE));
+    if std::ptr::eq(row.words, &WORDS) && has_old_record {
+        let fact = ("weir's probe", "counts in GetRecords.IteratorAgeMilliseconds".into());
+        row.facts = row.facts.iter().cloned().chain([fact]).collect();
+    }
+}
+
 struct Search {
+    budget: Arc<ProbeBudget>,
     probes: Arc<Mutex<HashMap<Key, Probe>>>,
     key: Key,
     from: Place,
@@ -150,7 +188,16 @@ impl Search {
     async fn run(mut self, mut cursor: Cursor) {
         loop {
             let mut is_overtaken = false;
-            let finding = match cursor.next(LIMIT, PATIENCE).await {
+            let reserved = self.budget.reserve().await;
+            // The checkpoint may have moved while this waited for the budget.
+            let current = self.probes.lock().get(&self.key).map(|probe| probe.from.clone());
+            if let Some(from) = current.filter(|from| *from != self.from) {
+                cursor = cursor.at(from.clone());
+                (self.from, self.is_new) = (from, true);
+            }
+            let page = cursor.next(LIMIT, PATIENCE).await;
+            self.budget.settle(reserved, page.as_ref().map_or(0, Page::size));
+            let finding = match page {
                 Ok(page) => {
                     if let (Some(first), Place::Record(own, _)) = (page.records.first(), &self.from)
                     {
@@ -223,7 +270,9 @@ impl Probe {
                 "only empty pages so far, with the last {} still to read",
                 human::roughly(*behind)
             )),
-            (None, None) => Reading::unknown("the shard is throttled, or slow to answer"),
+            (None, None) => Reading::unknown(
+                "the shard is throttled or slow, or its probe waits for weir's byte budget",
+            ),
         };
         if self.is_overtaken {
             // Kinesis does not say whether anything came between that record and the oldest kept.

@@ -146,6 +146,8 @@ pub struct Contents {
     pub leases: Vec<Lease>,
     /// How many items are neither leases nor KCL's other entities.
     pub strangers: usize,
+    /// KCL's adapter for DynamoDB Streams keeps its leases here.
+    pub is_of_dynamodb_stream: bool,
     /// The first sign that something other than KCL 2 or 3 writes here.
     pub oddity: Option<String>,
 }
@@ -168,13 +170,21 @@ impl Contents {
                 }
                 None => {
                     contents.strangers += 1;
+                    contents.is_of_dynamodb_stream |= is_of_dynamodb_stream(key);
                     Some(format!("its item {key} is not a lease of KCL 2 or 3"))
                 }
             };
             contents.oddity = contents.oddity.or(oddity);
         }
+        // Leases on Kinesis keep their rows, whatever else is in the table.
+        contents.is_of_dynamodb_stream &= contents.leases.is_empty();
         contents
     }
+}
+
+/// Such a shard's id has a second part, as in `shardId-00000001700000000000-1a2b3c4d`.
+fn is_of_dynamodb_stream(key: &str) -> bool {
+    key.rsplit_once("shardId-").is_some_and(|(_, id)| id.contains('-'))
 }
 
 fn text<'a>(item: &'a Item, name: &str) -> Option<&'a str> {
@@ -190,7 +200,9 @@ impl Lease {
         let key = text(item, KEY)?;
         let (stream_id, shard) =
             key.rsplit_once(':').map_or((None, key), |(id, shard)| (Some(id), shard));
-        if !shard.starts_with("shardId-") || stream_id.is_some_and(|id| id.split(':').count() != 3)
+        if !shard.starts_with("shardId-")
+            || is_of_dynamodb_stream(shard)
+            || stream_id.is_some_and(|id| id.split(':').count() != 3)
         {
             return None;
         }
@@ -213,6 +225,11 @@ impl Lease {
     /// The name of its stream, in a table of several.
     pub fn stream(&self) -> Option<&str> {
         self.stream_id.as_ref()?.split(':').nth(1)
+    }
+
+    /// The account of its stream, in a table of several.
+    pub fn account(&self) -> Option<&str> {
+        self.stream_id.as_ref()?.split(':').next()
     }
 
     pub fn is_finished(&self) -> bool {

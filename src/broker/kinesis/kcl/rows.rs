@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::ages::NOT_READ;
-use super::binding::{Guess, misfit};
+use super::binding::{Guess, fitting, guess, misfit};
 use super::heartbeat::Life;
 use super::lease::{Checkpoint, Lease, Leases};
 use super::tables::Table;
@@ -13,7 +13,8 @@ use crate::broker::kinesis::catalog::Layout;
 use crate::broker::kinesis::survey::Layouts;
 use crate::broker::kinesis::{Kinesis, words};
 use crate::model::{
-    Backlog, Clock, Consumer, Member, Name, PartitionId, Precision, Reading, Scope, Vocabulary,
+    Backlog, Clock, Consumer, Failure, Member, Name, PartitionId, Precision, Reading, Scope,
+    Vocabulary,
 };
 use crate::text::human::{self, counted};
 
@@ -46,11 +47,18 @@ fn row(table: &Table, stream: Option<&Name>) -> Consumer {
         None => "no lease has an owner".to_owned(),
     };
     let precision = if is_unproven { Precision::AtMost } else { Precision::Exact };
+    let is_doubtful = is_unproven && !lives().any(|life| *life == Life::Alive);
     Consumer {
+        caveat: is_doubtful.then(|| "no worker has been seen alive yet".into()),
         members: Reading::Known(members(table).into(), precision),
         facts: Arc::new([("heartbeat", heartbeat.into())]),
         ..Consumer::new(table.name.clone(), stream.cloned(), &WORDS)
     }
+}
+
+fn add_caveat(row: &mut Consumer, clause: String) {
+    let all = row.caveat.iter().map(ToString::to_string).chain([clause]);
+    row.caveat = Some(all.collect::<Vec<_>>().join("; ").into());
 }
 
 fn troubled(table: &Table, stream: Option<&Name>, problem: String) -> Consumer {
@@ -61,14 +69,22 @@ impl Kinesis {
     /// With a notice, for a table that may or may not belong in the scope.
     pub(in crate::broker::kinesis) async fn rows_of(
         &self,
-        table: &Table,
+        table: &Arc<Table>,
         layouts: &Layouts,
+        has_all_streams: bool,
         scope: &Scope,
         deadline: Instant,
     ) -> (Vec<Consumer>, Option<String>) {
         let known = self.applications.streams_of(table);
         let given = scope.stream.clone().filter(|_| scope.consumer.is_some());
         let unbound = |problem| (vec![troubled(table, None, problem)], None);
+        if table.contents.is_of_dynamodb_stream {
+            const WHY: &str = "reads a DynamoDB stream, whose lag weir cannot measure";
+            if scope.consumer.is_some() {
+                return unbound(format!("it {WHY}"));
+            }
+            return (vec![], scope.stream.is_none().then(|| format!("{} {WHY}.", table.name)));
+        }
         let (streams, guess) = match (known, given) {
             (Some(streams), Some(given)) if !streams.contains(&given) => {
                 return unbound(format!("it reads {}, and not {given}", human::list(streams, 3)));
@@ -79,41 +95,34 @@ impl Kinesis {
                 (vec![], None)
             }
             (None, None) if table.contents.leases.is_empty() => return unbound(no_leases(table)),
-            (None, None) => {
-                let guessing = self.guess(table, layouts, deadline);
-                // A guess among some of the streams says nothing about the others.
-                let guess = match scope.stream {
-                    Some(_) => guessing.await,
-                    None => self.applications.guesses.get(table.name.clone(), guessing).await,
-                };
-                match (guess, &scope.stream) {
-                    (Ok(Guess::Proven(stream)), _) => (vec![stream], Some("from a checkpoint")),
-                    (Ok(Guess::Among(streams)), Some(_)) if streams.is_empty() => (vec![], None),
-                    (_, Some(stream)) => {
-                        let notice = format!(
-                            "{} may read {stream} too; its table does not say.",
-                            table.name
-                        );
-                        return (vec![], Some(notice));
-                    }
-                    (Ok(Guess::Among(streams)), None) => match streams.len() {
-                        0 => return unbound("its leases fit no stream that is listed".to_owned()),
-                        1 => (streams, Some("from the layout of shards alone")),
-                        _ => {
-                            return unbound(format!(
-                                "its stream is one of {}; {BIND}",
-                                human::list(streams, 3)
-                            ));
-                        }
-                    },
-                    (Err(failure), None) => {
+            (None, None) => match (self.guessed(table, layouts, deadline).await, &scope.stream) {
+                (Ok(Guess::Proven(stream)), _) => (vec![stream], Some("from a checkpoint")),
+                (Ok(Guess::Among(streams)), Some(_)) if streams.is_empty() => (vec![], None),
+                (_, Some(stream)) => {
+                    let notice =
+                        format!("{} may read {stream} too; its table does not say.", table.name);
+                    return (vec![], Some(notice));
+                }
+                (Ok(Guess::Among(_)), None) if !has_all_streams => {
+                    return unbound(format!("its stream may be one that is not shown; {BIND}"));
+                }
+                (Ok(Guess::Among(streams)), None) => match streams.len() {
+                    0 => return unbound("its leases fit no stream that is listed".to_owned()),
+                    1 => (streams, Some("from the layout of shards alone")),
+                    _ => {
                         return unbound(format!(
-                            "its stream cannot be guessed, as {}; {BIND}",
-                            failure.cause
+                            "its stream is one of {}; {BIND}",
+                            human::list(streams, 3)
                         ));
                     }
+                },
+                (Err(failure), None) => {
+                    return unbound(format!(
+                        "its stream cannot be guessed, as {}; {BIND}",
+                        failure.cause
+                    ));
                 }
-            }
+            },
         };
         let mut rows = vec![];
         for stream in streams.iter().filter(|stream| scope.has_stream(stream)) {
@@ -126,11 +135,28 @@ impl Kinesis {
             if let Some(basis) = guess {
                 let fact = ("stream", format!("a guess {basis}; {BIND}").into());
                 row.facts = row.facts.iter().cloned().chain([fact]).collect();
-                row.caveat = Some(format!("its stream is a guess {basis}").into());
+                add_caveat(&mut row, format!("its stream is a guess {basis}"));
             }
             rows.push(row);
         }
         (rows, None)
+    }
+
+    async fn guessed(
+        &self,
+        table: &Arc<Table>,
+        layouts: &Layouts,
+        deadline: Instant,
+    ) -> Result<Guess, Failure> {
+        let fitting = fitting(table, layouts);
+        let mut names: Vec<_> = fitting.iter().map(|layout| layout.name.clone()).collect();
+        names.sort();
+        let key = (table.name.clone(), names);
+        let (source, table) = (self.source.clone(), table.clone());
+        let ask = |timeout| async move {
+            guess(&source, &table, &fitting, Instant::now() + timeout).await
+        };
+        self.applications.guesses.get(key, deadline, ask).await
     }
 
     async fn row_on(&self, table: &Table, layout: &Layout, deadline: Instant) -> Consumer {
@@ -138,7 +164,7 @@ impl Kinesis {
         let newest = leases.keys().next_back().copied();
         let is_stale = newest > layout.shards.last().map(|shard| &shard.id);
         let fresh =
-            if is_stale { self.catalog.fresh(&layout.name, deadline).await.ok() } else { None };
+            if is_stale { self.catalog.relisted(layout, deadline).await.ok() } else { None };
         let layout = fresh.as_ref().unwrap_or(layout);
         if leases.is_empty() {
             return troubled(table, stream, no_leases(table));
@@ -148,7 +174,11 @@ impl Kinesis {
         }
         let mut row = row(table, stream);
         row.partitions = backlogs(table, &leases, layout, &members(table));
-        self.applications.ages.recall(&mut row);
+        if let Some(staleness) = table.staleness() {
+            let ago = human::duration(staleness);
+            add_caveat(&mut row, format!("going by a scan of its lease table {ago} ago"));
+        }
+        self.applications.ages.recall(&mut row, table.staleness());
         row
     }
 }
@@ -230,6 +260,8 @@ fn leased(table: &Table, lease: &Lease, members: &[Member]) -> Backlog {
         owner: members.iter().position(|member| Some(&member.id) == owner),
         cause: cause.map(Name::from),
         rank: lease.checkpoint.rank(),
+        // Between two scans every checkpoint seems to stand still.
+        blocked: table.staleness().is_some() && !table.unmoved.contains(&lease.key),
         ..at(&lease.shard, &lease.checkpoint)
     }
 }

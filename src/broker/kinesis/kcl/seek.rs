@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
-use super::binding::{Guess, Proof, misfit};
+use super::binding::{Guess, Proof, fitting, guess, misfit, proof};
 use super::commit::MOST_IN_A_TRANSACTION;
 use super::heartbeat::Life;
 use super::lease::Checkpoint;
@@ -17,6 +17,7 @@ use super::rows::members;
 use super::tables::Table;
 use crate::broker::kinesis::Kinesis;
 use crate::broker::kinesis::catalog::{Layout, Shard};
+use crate::broker::kinesis::cursor::PATIENCE;
 use crate::broker::kinesis::managed::source_of;
 use crate::broker::kinesis::place::{Place, Within};
 use crate::broker::{Aim, Destination, Placement, Resolution, Seek, not_found};
@@ -141,16 +142,16 @@ impl Kinesis {
             Failure::refused(format!("weir does not write to the table {name}: {why}"))
                 .then("It moves only the checkpoints of KCL 2 and 3 for Java.")
         };
-        match applications.is_lease_table(name, deadline()).await {
-            Ok(true) => {}
-            Ok(false) => return Err(unknown("it is not keyed by leaseKey")),
+        let rate = match applications.scan_rate(name, deadline()).await {
+            Ok(Some(rate)) => rate,
+            Ok(None) => return Err(unknown("it is not keyed by leaseKey")),
             Err(failure) => return Err(self.why_not(name, failure, deadline()).await),
-        }
+        };
         loop {
             if let Some(last) = applications.last_scan(name) {
                 tokio::time::sleep_until((last.began + last.rest().min(LONGEST_REST)).into()).await;
             }
-            let table = applications.scan(name, deadline()).await?;
+            let table = applications.scan(name, rate)(timeout).await?;
             if let Some(oddity) = &table.contents.oddity {
                 return Err(unknown(oddity));
             }
@@ -188,7 +189,7 @@ impl Kinesis {
     async fn proven_stream(&self, table: &Table, deadline: Instant) -> Result<Name, Failure> {
         let mut survey = Survey::new(Timestamp::now());
         let layouts = self.layouts(&Scope::default(), None, &mut survey, deadline).await?;
-        match self.guess(table, &layouts, deadline).await? {
+        match guess(&self.source, table, &fitting(table, &layouts), deadline).await? {
             Guess::Proven(stream) => Ok(stream),
             Guess::Among(_) => {
                 Err(Failure::usage(format!("the table {} does not name its stream", table.name))
@@ -212,7 +213,7 @@ impl Kinesis {
         let misfit = misfit(&leases, layout).or(newest.map(|id| format!("it has no {id}")));
         let proof = match misfit {
             Some(_) => Proof::Foreign,
-            None => self.proof(&leases, layout, Instant::now() + timeout).await?,
+            None => proof(&self.source, &leases, layout, Instant::now() + timeout).await?,
         };
         if proof == Proof::Foreign {
             let why = misfit.unwrap_or("Kinesis does not know their checkpoints".to_owned());
@@ -337,7 +338,7 @@ impl<'a> Resolver<'a> {
         text: &str,
     ) -> Result<Option<Checkpoint>, Failure> {
         let cursor = self.kinesis.source.cursor(&self.layout.name, &shard.id, place.clone());
-        let goal = match (Checkpoint::past(place), cursor.first(self.timeout).await?) {
+        let goal = match (Checkpoint::past(place), cursor.first(self.timeout * PATIENCE).await?) {
             (Some(Checkpoint::After(sequence, part)), Some(record))
                 if record.sequence == sequence =>
             {
@@ -388,7 +389,7 @@ impl<'a> Resolver<'a> {
             this.kinesis
                 .source
                 .cursor(&this.layout.name, &id, Place::Since(at))
-                .first(this.timeout)
+                .first(this.timeout * PATIENCE)
                 .await
         });
         let firsts: Vec<_> = firsts.buffered(SHARDS_AT_ONCE).try_collect().await?;

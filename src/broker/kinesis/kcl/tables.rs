@@ -1,25 +1,28 @@
-//! Finds lease tables and scans them, with little of the capacity that their workers need.
+//! Scans lease tables, with little of the capacity that their workers need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use aws_sdk_dynamodb::types::KeySchemaElement;
-use futures::{StreamExt, stream};
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
 
 use super::Applications;
 use super::heartbeat::{Heartbeats, Life};
-use super::lease::{Contents, KEY, Lease, Leases};
-use crate::aws::{CALLS_AT_ONCE, call};
+use super::lease::{Contents, Lease, Leases};
+use crate::aws::call;
 use crate::model::{Failure, FailureKind, Name, Scope};
-use crate::text::human;
 
+pub const SCAN: &str = "dynamodb:Scan";
+pub const SHORTEST_REST: Duration = Duration::from_millis(500);
+/// The rest for a table of which nothing can be measured.
+const LONG_REST: Duration = Duration::from_mins(10);
+/// A fifth of the ten read units that early versions of KCL provision.
+const USUAL_LEASES_PER_SECOND: u32 = 24;
 /// KCL's default. A worker renews three times within it.
 const FAILOVER: Duration = Duration::from_secs(10);
-/// A scan costs a read unit for about 12 leases, so this keeps to two units a second, out of the
-/// ten that KCL 2 provisions.
-const LEASES_PER_SECOND: u32 = 25;
-const SHORTEST_REST: Duration = Duration::from_millis(500);
+/// The checkpoints of a scan that is no older than this count as the present ones.
+const CURRENT_FOR: Duration = Duration::from_secs(5);
 
 /// One scan of one application's table.
 pub struct Table {
@@ -27,6 +30,9 @@ pub struct Table {
     pub contents: Contents,
     pub owners: BTreeMap<Name, Life>,
     pub began: Instant,
+    /// The keys of the leases whose checkpoints were the same at the scan before.
+    pub unmoved: HashSet<String>,
+    leases_per_second: u32,
 }
 
 #[derive(Default)]
@@ -54,9 +60,19 @@ impl Table {
             .collect()
     }
 
+    /// How long it is left alone after this scan.
     pub fn rest(&self) -> Duration {
-        let leases = u32::try_from(self.contents.leases.len()).unwrap_or(u32::MAX);
-        (Duration::from_secs(1) * leases / LEASES_PER_SECOND).max(SHORTEST_REST)
+        if self.contents.is_of_dynamodb_stream {
+            return LONG_REST;
+        }
+        let items = self.contents.leases.len() + self.contents.strangers;
+        let items = u32::try_from(items).unwrap_or(u32::MAX);
+        (Duration::from_secs(1) * items / self.leases_per_second).max(SHORTEST_REST)
+    }
+
+    /// The age of this scan, if the checkpoints may have moved on since.
+    pub fn staleness(&self) -> Option<Duration> {
+        Some(self.began.elapsed()).filter(|age| *age > CURRENT_FOR)
     }
 }
 
@@ -69,63 +85,6 @@ impl Applications {
         self.settings.applications.get(table).and_then(|known| known.failover).unwrap_or(FAILOVER)
     }
 
-    /// The configured tables and those that are found, and what kept others from being found.
-    pub async fn names(&self, deadline: Instant) -> (Vec<Name>, Vec<Failure>) {
-        let mut names: Vec<_> = self.settings.applications.keys().cloned().collect();
-        let Some(client) = self.client.as_ref().ok().filter(|_| self.settings.discover) else {
-            return (names, vec![]);
-        };
-        let list = async {
-            let listing = client.list_tables().into_paginator().items().send().try_collect();
-            let listed = call("dynamodb:ListTables", deadline, listing).await?;
-            Ok(listed.into_iter().map(Name::from).collect())
-        };
-        let mut others = match self.table_names.get((), list).await {
-            Ok(all) => all.to_vec(),
-            Err(failure) => {
-                return (names, vec![undiscovered("KCL applications are not discovered", failure)]);
-            }
-        };
-        others.retain(|name| !names.contains(name));
-        let looks = stream::iter(others).map(|name| async move {
-            let shape = self.is_lease_table(&name, deadline).await;
-            (name, shape)
-        });
-        let mut unknown = vec![];
-        for (name, shape) in looks.buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
-            match shape {
-                Ok(true) => names.push(name),
-                Err(failure) if failure.kind != FailureKind::NotFound => {
-                    unknown.push((name, failure))
-                }
-                _ => {}
-            }
-        }
-        let tables = human::list(unknown.iter().map(|(name, _)| name), 3);
-        let gap = |(_, failure)| undiscovered(&format!("{tables} may hold KCL leases"), failure);
-        (names, unknown.into_iter().take(1).map(gap).collect())
-    }
-
-    pub(super) async fn is_lease_table(
-        &self,
-        name: &Name,
-        deadline: Instant,
-    ) -> Result<bool, Failure> {
-        let describe = async {
-            let request = self.client()?.describe_table().table_name(&**name);
-            let answer = match call("dynamodb:DescribeTable", deadline, request.send()).await {
-                // No table can have such a name.
-                Err(fault) if fault.code == "ValidationException" => {
-                    return Err(Failure::new(FailureKind::NotFound, fault.failure.cause));
-                }
-                answer => answer?,
-            };
-            let keys = answer.table().map_or(&[][..], |table| table.key_schema());
-            Ok(keys.iter().map(KeySchemaElement::attribute_name).eq([KEY]))
-        };
-        self.shapes.get(name.clone(), describe).await
-    }
-
     pub async fn tables(
         &self,
         scope: &Scope,
@@ -133,8 +92,8 @@ impl Applications {
         deadline: Instant,
     ) -> Vec<Arc<Table>> {
         let (mut names, unfound) = match &scope.consumer {
-            Some(name) => match self.is_lease_table(name, deadline).await {
-                Ok(true) => (vec![name.clone()], vec![]),
+            Some(name) => match self.scan_rate(name, deadline).await {
+                Ok(Some(_)) => (vec![name.clone()], vec![]),
                 Err(failure) if failure.kind != FailureKind::NotFound => (vec![], vec![failure]),
                 _ => (vec![], vec![]),
             },
@@ -145,16 +104,10 @@ impl Applications {
         names.retain(|name| {
             scope.consumer.is_some() || bound(name).is_none_or(|own| scope.has_stream(own))
         });
-        let scans = stream::iter(names).map(|name| async move {
-            let table =
-                match self.last_scan(&name).filter(|last| last.began.elapsed() < last.rest()) {
-                    Some(recent) => Ok(recent),
-                    None => self.scan(&name, deadline).await,
-                };
-            (name, table)
-        });
+        let scans: Vec<_> = names.iter().map(|name| self.latest_scan(name, deadline)).collect();
+        let scans = join_all(scans).await;
         let mut tables = vec![];
-        for (name, table) in scans.buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
+        for (name, table) in names.into_iter().zip(scans) {
             let is_configured = self.settings.applications.contains_key(&name);
             match table {
                 Ok(table) => tables.push(table),
@@ -172,26 +125,46 @@ impl Applications {
         self.watched.lock().get(name)?.last.clone()
     }
 
-    /// Consistent, since a stale counter would pass for a heartbeat at the next scan.
-    pub(super) async fn scan(&self, name: &Name, deadline: Instant) -> Result<Arc<Table>, Failure> {
-        let began = Instant::now();
-        let request = self.client()?.scan().table_name(&**name).consistent_read(true);
-        let pages =
-            call("dynamodb:Scan", deadline, request.into_paginator().send().try_collect()).await?;
-        let contents = Contents::of(pages.iter().flat_map(|page| page.items()));
-        let mut watched = self.watched.lock();
-        let watched = watched.entry(name.clone()).or_default();
-        let owners =
-            watched.heartbeats.note(&contents.leases, [began, Instant::now()], self.failover(name));
-        Ok(watched
-            .last
-            .insert(Arc::new(Table { name: name.clone(), contents, owners, began }))
-            .clone())
+    async fn latest_scan(&self, name: &Name, deadline: Instant) -> Result<Arc<Table>, Failure> {
+        // A configured table is scanned even if it cannot be described.
+        let rate = self.scan_rate(name, deadline).await.ok().flatten();
+        let scan = self.scan(name, rate.unwrap_or(USUAL_LEASES_PER_SECOND));
+        let table = self.scans.get(name.clone(), deadline, scan).await?;
+        // A seek makes scans of its own, which may be later.
+        Ok(self.last_scan(name).unwrap_or(table))
+    }
+
+    /// Gives the call, which takes its timeout. The scan is consistent, since a stale counter would
+    /// pass for a heartbeat at the next one.
+    pub(super) fn scan(
+        &self,
+        name: &Name,
+        leases_per_second: u32,
+    ) -> impl FnOnce(Duration) -> BoxFuture<'static, Result<Arc<Table>, Failure>> + use<> {
+        let (client, watched) = (self.client.clone(), self.watched.clone());
+        let (failover, name) = (self.failover(name), name.clone());
+        move |timeout| {
+            let scanning = async move {
+                let began = Instant::now();
+                let request = client?.scan().table_name(&*name).consistent_read(true);
+                let pages = request.into_paginator().send().try_collect();
+                let pages = call(SCAN, began + timeout, pages).await?;
+                let contents = Contents::of(pages.iter().flat_map(|page| page.items()));
+                let mut watched = watched.lock();
+                let Watched { heartbeats, last } = watched.entry(name.clone()).or_default();
+                let owners = heartbeats.note(&contents.leases, [began, Instant::now()], failover);
+                let unmoved = unmoved(last.as_deref(), &contents.leases);
+                let table = Table { name, contents, owners, began, unmoved, leases_per_second };
+                Ok(last.insert(Arc::new(table)).clone())
+            };
+            scanning.boxed()
+        }
     }
 }
 
-fn undiscovered(what: &str, failure: Failure) -> Failure {
-    failure.about(what).then(
-        "Allow that, or list the applications in the config with discover_applications = false.",
-    )
+fn unmoved(before: Option<&Table>, leases: &[Lease]) -> HashSet<String> {
+    let before = before.iter().flat_map(|table| &table.contents.leases);
+    let before: HashMap<_, _> = before.map(|lease| (&lease.key, &lease.checkpoint)).collect();
+    let same = leases.iter().filter(|lease| before.get(&lease.key) == Some(&&lease.checkpoint));
+    same.map(|lease| lease.key.clone()).collect()
 }
