@@ -18,6 +18,7 @@ use super::{
     NAMESPACE, WITHOUT_TLS, assert_measures, backlog, jwt_for, leading_to, listener, python,
     with_program,
 };
+use crate::support::aws::Aws;
 use crate::support::kafka::Cluster;
 use crate::support::network::Tap;
 use crate::support::weir::Weir;
@@ -99,6 +100,32 @@ fn a_role_is_assumed_and_signs_in_place_of_the_profile() {
         url.contains("X-Amz-Credential=ASIA") && url.contains("%2Feu-west-1%2Fkafka-cluster%2F"),
         "{url}"
     );
+}
+
+#[test]
+fn a_role_keeps_one_session_name_so_that_msks_principal_never_changes() {
+    let aws = Aws::new();
+    let role = format!("arn:aws:iam::{}:role/watcher", aws.account);
+    let profiles = format!(
+        "[profile base]\naws_access_key_id = BASEKEY\naws_secret_access_key = s3cret\n\
+         [profile plain]\nsource_profile = base\nrole_arn = {role}\n\
+         [profile named]\nsource_profile = base\nrole_arn = {role}\nrole_session_name = ada\n"
+    );
+    let equip = |weir: Weir| {
+        let files = [weir.write_file("aws", &profiles), weir.write_file("token", "s3cret")];
+        weir.with_variable("AWS_CONFIG_FILE", &files[0])
+            .with_variable("AWS_WEB_IDENTITY_TOKEN_FILE", &files[1])
+            .with_variable("AWS_ROLE_ARN", &role)
+            .with_variable("AWS_EC2_METADATA_DISABLED", "true")
+            .with_variable("AWS_ENDPOINT_URL", &aws.proxy.url)
+    };
+    for (config, expected) in
+        [("profile = 'plain'", "weir"), ("profile = 'named'", "ada"), ("", "weir")]
+    {
+        token_shown(MSK, &format!("sign_in = 'aws'\n{config}"), equip, "kafka-cluster:Connect");
+        let calls = aws.proxy.take_calls();
+        assert_eq!(captured("RoleSessionName=([^&]+)", &calls[0].text), expected, "{config}");
+    }
 }
 
 /// Google's token endpoint, and the key of the one service account that it knows.

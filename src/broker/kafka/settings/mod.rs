@@ -135,6 +135,9 @@ fn assemble(
     let target = Target { connection, servers, provider };
     let protocol = sasl::choose_protocol(&mut entries, &target)?;
     let bearer = sasl::convert(&mut entries, protocol, &target)?;
+    if bearer.as_ref().is_some_and(|bearer| matches!(bearer.method, Method::Msk(_))) {
+        provider::reconnect_slowly(&mut entries);
+    }
     tls::convert(&mut entries, protocol)?;
 
     let Entries { values: candidates, mut secrets, mut notices } = entries;

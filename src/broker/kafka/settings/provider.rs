@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::entries::Entries;
 use crate::config::Connection;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +32,18 @@ pub fn host_of(server: &str) -> String {
 
 pub fn msk_region(server: &str) -> Option<String> {
     Some(MSK_HOST.as_ref()?.captures(&host_of(server))?[1].to_owned())
+}
+
+/// An MSK broker takes as few as four new connections a second with IAM, from all its clients.
+pub fn reconnect_slowly(entries: &mut Entries) {
+    const DEFAULTS: [(&str, &str); 2] =
+        [("reconnect.backoff.ms", "1000"), ("reconnect.backoff.max.ms", "10000")];
+    // librdkafka refuses a first pause that is longer than the longest, so neither is set alone.
+    if DEFAULTS.iter().all(|(key, _)| entries.get(key).is_none()) {
+        for (key, value) in DEFAULTS {
+            entries.set(key, value);
+        }
+    }
 }
 
 impl Provider {

@@ -15,7 +15,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Issuer, Token};
-use crate::aws::{Account, credentials_failure};
+use crate::aws::{Account, SESSION_NAME, credentials_failure};
 use crate::broker::kafka::settings::Iam;
 use crate::model::Failure;
 use crate::text::shell;
@@ -33,15 +33,16 @@ impl Signer {
     pub async fn new(Iam { region, profile, role, external_id }: Iam) -> Result<Self, Failure> {
         let account = Account::open("kafka", region.as_deref(), profile.as_deref()).await?;
         let config = account.config("sts")?;
+        // MSK closes a connection whose principal changes when it signs in again.
         let credentials = match role {
             Some(role) => {
-                let mut builder = AssumeRoleProvider::builder(role).session_name("weir");
+                let mut builder = AssumeRoleProvider::builder(role).session_name(SESSION_NAME);
                 if let Some(id) = external_id {
                     builder = builder.external_id(id);
                 }
                 Some(SharedCredentialsProvider::new(builder.configure(&config).build().await))
             }
-            None => config.credentials_provider(),
+            None => account.named_session(profile.as_deref()).await,
         };
         let credentials = credentials.ok_or(Failure::other("AWS has no source of credentials"))?;
         Ok(Self { region: account.region, credentials, profile })
@@ -91,7 +92,9 @@ impl Issuer for Signer {
         let credentials = self.credentials.provide_credentials().await.map_err(|error| {
             let failure = credentials_failure(&error);
             let step = failure.next_step.clone().unwrap_or_default();
-            failure.then(step.replace("aws sso login", &self.command("aws sso login")))
+            let with_profile =
+                |step: String, words: &str| step.replace(words, &self.command(words));
+            failure.then(["aws sso login", "aws login"].into_iter().fold(step, with_profile))
         })?;
         let now = SystemTime::now();
         let expires = credentials.expiry().map_or(now + LIFE, |expiry| expiry.min(now + LIFE));

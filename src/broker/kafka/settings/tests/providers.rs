@@ -75,3 +75,15 @@ async fn a_file_or_the_config_picks_the_source_for_any_host() {
         );
     }
 }
+
+#[tokio::test]
+async fn msk_with_iam_is_reconnected_to_once_a_second_unless_the_user_says_otherwise() {
+    let pause = async |port: u16, more: &str| {
+        let config = format!("url = 'kafka://{MSK}:{port}'\n{more}");
+        let (settings, _) = Home::new().read("", &config).await.unwrap();
+        settings.get("reconnect.backoff.ms").map(str::to_owned)
+    };
+    assert_eq!(pause(9098, "").await.as_deref(), Some("1000"));
+    assert_eq!(pause(9098, "properties.reconnect.backoff.max.ms = '500'").await, None);
+    assert_eq!(pause(9092, "").await, None);
+}
