@@ -26,6 +26,7 @@ fn at_endpoints(project: &Project, more: &str) -> Weir {
 fn a_service_account_signs_every_call_from_the_config_or_as_the_default() {
     let project = shop();
     project.front.backlog("billing", 0, 0);
+    project.front.backlog("parked", 0, 0);
     let key = PKey::from_rsa(Rsa::generate(2048).unwrap()).unwrap();
     let file = json!({
         "type": "service_account", "project_id": project.id, "private_key_id": "1",

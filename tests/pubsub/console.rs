@@ -14,12 +14,12 @@ fn a_stopped_subscription_is_browsed_from_triage_and_the_metrics_are_asked_once(
     let mut console = project.weir("").console("");
     console.shows("stopped +billing +orders").shows("sample of").press("m").shows("Backlog of");
     console.press(ENTER).shows("Fetch and look").press(APPLY).shows("2 messages seen");
-    console.press(ENTER).shows("2 matched").shows("poison").quit();
+    console.press(ENTER).shows("2 matched +the queue may hold more").shows("poison").quit();
     let calls = project.front.take_calls();
     let is_first_page = |call: &&crate::support::pubsub::front::Call| {
         call.line == "GET timeSeries" && !call.query.contains_key("pageToken")
     };
-    assert_eq!(calls.iter().filter(is_first_page).count(), 8);
+    assert_eq!(calls.iter().filter(is_first_page).count(), 9);
     assert_eq!(sorted(project.drain_data("billing")), ["next", "poison"]);
     assert_eq!(project.temporaries(), [""; 0]);
 }

@@ -12,6 +12,7 @@ mod console;
 mod redrive;
 mod replay;
 mod seek;
+mod slow;
 mod watching;
 
 use serde_json::json;

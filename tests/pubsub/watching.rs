@@ -30,12 +30,12 @@ fn a_layout_has_each_subscription_with_its_settings_and_the_snapshots() {
     let layout = weir.run("layout orders --json").exits(0).json();
     let expected = json!({
         "delivery": "pull", "ordered": "yes", "filter": "attributes.eu = \"1\"", "ack_deadline": "45s",
-        "retention": "2d, acked too", "expiry": "3d idle", "dead_letters": null,
+        "retention": "2d unacked, 1d replayable", "expiry": "3d idle", "dead_letters": null,
     });
     assert_has(named(&layout["subscriptions"], "audit"), expected);
     assert_has(
         named(&layout["subscriptions"], "billing"),
-        json!({"dead_letters": "failed after 5"}),
+        json!({"dead_letters": "failed after 5", "retention": "7d unacked, 1d replayable"}),
     );
     assert_has(named(&layout["subscriptions"], "mailer"), json!({"delivery": "push to 127.0.0.1"}));
     assert_says(&layout["settings"], "snapshot before-deploy", "^expires 20");
@@ -59,6 +59,7 @@ fn regions_are_joined_and_a_trend_is_there_from_the_start() {
     front.meter(ACKNOWLEDGED, "billing", "", [3000; 12]);
     front.meter(STREAMS, "billing", "", [2; 12]);
     front.meter("topic/message_sizes", "orders", "", [9000; 12]);
+    front.backlog("parked", 3, 7200);
 
     let lag = project.weir("").run("lag --json").exits(0).json();
     let billing = named(&lag["consumers"], "billing");
@@ -71,7 +72,7 @@ fn regions_are_joined_and_a_trend_is_there_from_the_start() {
     let left = billing["expires_in_seconds"].as_f64().unwrap();
     let most = (7 * DAY - 840 - SAMPLE_AGE as u64) as f64;
     assert!((most - 100.0..=most).contains(&left), "{billing:#}");
-    assert_eq!(items(&lag["consumers"]).len(), 1, "dead letters are no backlog");
+    assert_has(named(&lag["consumers"], "parked"), json!({"messages": 3}));
     assert!(front.take_calls().iter().all(|call| call.line.starts_with("GET")));
 }
 
@@ -154,7 +155,7 @@ fn more_than_a_page_of_subscriptions_takes_the_same_few_queries_and_waits_out_a_
     assert_has(named(&lag["consumers"], "sub-1004"), json!({"messages": 7}));
     let calls = project.front.take_calls();
     let count = |line| calls.iter().filter(|call| call.line == line).count();
-    assert_eq!((count("GET timeSeries"), count("GET subscriptions")), (8, 4));
+    assert_eq!((count("GET timeSeries"), count("GET subscriptions")), (9, 4));
 
     project.front.intercept(|_| error(429, "RESOURCE_EXHAUSTED"));
     project.weir("").run("lag --timeout 2s").exits(1).complains("over the project's quota");
@@ -172,4 +173,53 @@ fn a_subscription_outlives_its_topic() {
     assert_says(billing, "reason", "topic has been deleted");
     weir.run("read billing --execute").exits(4).complains("no topic any more");
     weir.run("seek billing --to-latest").exits(0).prints("cannot be undone");
+}
+
+#[test]
+fn what_a_filter_drops_is_not_counted_as_consumed() {
+    let project = shop();
+    let front = &project.front;
+    front.backlog("billing", 40, 3600);
+    for seconds in (0..12).map(|minutes| SAMPLE_AGE + minutes * 60) {
+        front.labelled_sample(
+            ACKNOWLEDGED,
+            "billing",
+            json!({"delivery_type": "filter"}),
+            seconds,
+            5940,
+        );
+        front.labelled_sample(
+            ACKNOWLEDGED,
+            "billing",
+            json!({"delivery_type": "pull"}),
+            seconds,
+            60,
+        );
+    }
+    let lag = project.weir("").run("lag billing --json").json();
+    assert_has(named(&lag["consumers"], "billing"), json!({"consume_per_second": 1.0}));
+}
+
+#[test]
+fn the_backlog_of_a_region_that_is_down_does_not_vanish() {
+    let project = shop();
+    let front = &project.front;
+    // How long ago the region `down` last reported, what it held, and what the other holds.
+    let cases = [("lately", 9, 1_000_000, 0), ("long", 90, 1_000_000, 7), ("drained", 9, 0, 0)];
+    for (name, minutes, held, elsewhere) in cases {
+        project.subscribe(name, "orders", json!({}));
+        front.backlog(name, elsewhere, 0);
+        front.sample(MESSAGES, name, "down", minutes * 60, held);
+    }
+    let lag = project.weir("").run("lag --json").exits(3).json();
+    let of = |name| named(&lag["consumers"], name);
+    assert_has(of("lately"), json!({"verdict": "unknown", "messages": null, "age_seconds": null}));
+    assert_has(
+        of("long"),
+        json!({"messages": 7, "messages_precision": "at-least", "age_seconds": null}),
+    );
+    for name in ["lately", "long"] {
+        assert_says(of(name), "reason", "no recent sample for down, which last held 1,000,000");
+    }
+    assert_has(of("drained"), json!({"verdict": "ok", "messages": 0}));
 }

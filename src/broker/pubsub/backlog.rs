@@ -53,11 +53,32 @@ impl<'a> Gauges<'a> {
         }
     }
 
+    /// Which regions held messages and have stopped reporting, as a clause.
+    fn silence(&self) -> Option<String> {
+        let table = self.metrics.table(Metric::Messages).ok()?;
+        let regions = table.silent_regions(self.id, self.metrics.past_regions());
+        let held: f64 = regions.iter().map(|(_, held)| held).sum();
+        (!regions.is_empty()).then(|| {
+            format!(
+                "Cloud Monitoring has no recent sample for {}, which last held {}",
+                human::list(regions.iter().map(|(region, _)| region), 3),
+                counted(held as u64, "message")
+            )
+        })
+    }
+
     pub fn messages(&self) -> Reading<u64> {
-        self.latest(Metric::Messages)
+        match (self.latest(Metric::Messages), self.silence()) {
+            (Reading::Known(0, _), Some(silence)) => Reading::unknown(silence),
+            (Reading::Known(count, _), Some(_)) => Reading::Known(count, Precision::AtLeast),
+            (messages, _) => messages,
+        }
     }
 
     pub fn age(&self) -> Reading<Duration> {
+        if let Some(silence) = self.silence() {
+            return Reading::unknown(silence);
+        }
         match self.messages().get() {
             Some(0) => Reading::exact(Duration::ZERO),
             // Zero would mean caught up.
@@ -129,7 +150,8 @@ pub fn consumer(
         gauges.samples(Metric::Messages).into_iter().flatten().map(point).collect();
     let written =
         topic.as_deref().map_or(Reading::Absent, |topic| written(project, topic, metrics));
-    let metered = (!points.is_empty()).then(|| Metered {
+    // A region that drops out of the total would pass for a backlog that shrinks.
+    let metered = (!points.is_empty() && gauges.silence().is_none()).then(|| Metered {
         points,
         write_rate: match written {
             Reading::Known(rate, _) if !settings.own.filter.is_empty() => {

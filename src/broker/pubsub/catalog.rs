@@ -11,19 +11,21 @@ use super::fault::call;
 use super::names::{Kind, Project};
 use crate::broker::not_found;
 use crate::model::{Failure, FailureKind, Name};
-use crate::recent::Recent;
+use crate::recent::{Background, Recent};
 
 const PAGE: i32 = 1000;
 /// The project's 6,000 such calls a minute are shared with its deployments.
-const LISTED_FOR_SECONDS: u64 = 10;
+const LISTED_FOR: Duration = Duration::from_secs(10);
+const LIST_TOPICS: &str = "pubsub.topics.list";
+const LIST_SNAPSHOTS: &str = "pubsub.snapshots.list";
 const USUAL_RETENTION: Duration = Duration::from_hours(7 * 24);
 
 pub struct Catalog {
     client: Arc<Client>,
     project: Project,
-    topics: Recent<(), Arc<[Topic]>>,
+    topics: Background<(), Arc<[Topic]>>,
     subscriptions: Recent<(), Arc<[Subscription]>>,
-    snapshots: Recent<(), Arc<[Snapshot]>>,
+    snapshots: Background<(), Arc<[Snapshot]>>,
 }
 
 /// `page` turns a token into items and the next token.
@@ -48,19 +50,20 @@ impl Catalog {
         Self {
             client,
             project,
-            topics: Recent::for_seconds(LISTED_FOR_SECONDS),
-            subscriptions: Recent::for_seconds(LISTED_FOR_SECONDS),
-            snapshots: Recent::for_seconds(LISTED_FOR_SECONDS),
+            topics: Background::new(LIST_TOPICS, LISTED_FOR).waited_for(0.6),
+            subscriptions: Recent::for_seconds(LISTED_FOR.as_secs()),
+            snapshots: Background::new(LIST_SNAPSHOTS, LISTED_FOR),
         }
     }
 
     pub async fn topics(&self, deadline: Instant) -> Result<Arc<[Topic]>, Failure> {
-        let page = |token| async move {
-            let request = self.client.topics.list_topics().set_project(&*self.project.path);
-            let page = request.set_page_size(PAGE).set_page_token(token).send().await?;
-            Ok((page.topics, page.next_page_token))
+        let request = self.client.topics.list_topics().set_project(&*self.project.path);
+        let page = move |token| {
+            let request = request.clone().set_page_size(PAGE).set_page_token(token);
+            async move { request.send().await.map(|page| (page.topics, page.next_page_token)) }
         };
-        self.topics.get((), listed("pubsub.topics.list", deadline, page)).await
+        let ask = |timeout| listed(LIST_TOPICS, Instant::now() + timeout, page);
+        self.topics.get((), deadline, ask).await
     }
 
     pub async fn subscriptions(&self, deadline: Instant) -> Result<Arc<[Subscription]>, Failure> {
@@ -73,14 +76,24 @@ impl Catalog {
         self.subscriptions.get((), listed("pubsub.subscriptions.list", deadline, page)).await
     }
 
-    pub async fn snapshots(&self, deadline: Instant) -> Result<Arc<[Snapshot]>, Failure> {
-        let page = |token| async move {
-            let request =
-                self.client.subscriptions.list_snapshots().set_project(&*self.project.path);
-            let page = request.set_page_size(PAGE).set_page_token(token).send().await?;
-            Ok((page.snapshots, page.next_page_token))
+    /// From no cache.
+    pub fn snapshots(
+        &self,
+        deadline: Instant,
+    ) -> impl Future<Output = Result<Arc<[Snapshot]>, Failure>> + Send + use<> {
+        let request = self.client.subscriptions.list_snapshots().set_project(&*self.project.path);
+        let page = move |token| {
+            let request = request.clone().set_page_size(PAGE).set_page_token(token);
+            async move { request.send().await.map(|page| (page.snapshots, page.next_page_token)) }
         };
-        self.snapshots.get((), listed("pubsub.snapshots.list", deadline, page)).await
+        listed(LIST_SNAPSHOTS, deadline, page)
+    }
+
+    pub async fn snapshots_in_background(
+        &self,
+        deadline: Instant,
+    ) -> Result<Arc<[Snapshot]>, Failure> {
+        self.snapshots.get((), deadline, |timeout| self.snapshots(Instant::now() + timeout)).await
     }
 
     /// The paths of a topic's subscriptions in every project, from no cache.

@@ -67,15 +67,22 @@ impl Client {
 }
 
 pub async fn finish<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
+    Ok(finish_with_size(response).await?.0)
+}
+
+/// Also gives the size of the answer in bytes.
+pub async fn finish_with_size<T: DeserializeOwned>(
+    response: Response,
+) -> Result<(T, usize), Error> {
     let (status, headers) = (response.status(), response.headers().clone());
     let body = response.bytes().await.map_err(|error| Error::io(error.without_url()))?;
-    match status.is_success() {
-        true => serde_json::from_slice(&body).map_err(Error::deser),
-        false => Err(match Status::try_from(&body) {
-            Ok(told) => Error::service_with_http_metadata(told, Some(status.as_u16()), None),
-            Err(_) => Error::http(status.as_u16(), headers, body),
-        }),
+    if status.is_success() {
+        return Ok((serde_json::from_slice(&body).map_err(Error::deser)?, body.len()));
     }
+    Err(match Status::try_from(&body) {
+        Ok(told) => Error::service_with_http_metadata(told, Some(status.as_u16()), None),
+        Err(_) => Error::http(status.as_u16(), headers, body),
+    })
 }
 
 pub fn unbuilt(error: impl ToString) -> Failure {

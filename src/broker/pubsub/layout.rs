@@ -31,14 +31,19 @@ pub const WORDS: Vocabulary = Vocabulary {
 fn details(project: &Project, settings: Settings) -> [Option<String>; DETAILS.len()] {
     let own = settings.own;
     let pull = if own.enable_exactly_once_delivery { "pull, exactly once" } else { "pull" };
-    let acked = if settings.acknowledged_retention().is_some() { ", acked too" } else { "" };
+    let kept = human::setting(settings.retention());
+    let retention = match settings.acknowledged_retention() {
+        None => kept,
+        Some(acked) if acked == settings.retention() => format!("{kept}, acked too"),
+        Some(acked) => format!("{kept} unacked, {} replayable", human::setting(acked)),
+    };
     let deadline = Duration::from_secs(own.ack_deadline_seconds.unsigned_abs().into());
     let dead_letters = settings.dead_letters();
     [
         Some(settings.destination().unwrap_or(pull.to_owned())),
         Some(if own.enable_message_ordering { "yes" } else { "no" }.to_owned()),
         Some(human::setting(deadline)),
-        Some(human::setting(settings.retention()) + acked),
+        Some(retention),
         settings.lifetime().map(|lifetime| format!("{} idle", human::setting(lifetime))),
         dead_letters.map(|(topic, most)| format!("{} after {most}", project.short(topic))),
         Some(own.filter.clone()).filter(|filter| !filter.is_empty()),

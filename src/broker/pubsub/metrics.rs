@@ -1,24 +1,27 @@
 //! Asks Cloud Monitoring about a whole project at once, once a minute. It bills by the series.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 
 use super::PubSub;
+use super::client::{Client, finish_with_size};
 use super::fault::call;
+use super::names::Project;
 use super::series::{Page, Table};
 use crate::model::{Failure, FailureKind};
+use crate::recent::Background;
 
 const PERMISSION: &str = "monitoring.timeSeries.list";
 pub const LOOK_BACK: Duration = Duration::from_secs(15 * 60);
 /// The precision with which a subscription's last use is known.
 pub const USE_STEP: Duration = Duration::from_hours(6);
+/// A query whose answer is large is repeated less often, to keep within this.
+const BYTES_PER_SECOND: u32 = 64 << 10;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Metric {
     Messages,
     Age,
@@ -49,112 +52,148 @@ impl Metric {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Query {
-    metrics: &'static [Metric],
     look_back: Duration,
-    step: Option<Duration>,
+    /// The time that each point stands for, and how its samples are made one.
+    alignment: Option<(Duration, &'static str)>,
     every: Duration,
 }
 
-const PRESENT: Query = {
-    use Metric::*;
-    let metrics = &[Messages, Age, Bytes, Acknowledged, Sent, Pulls, Streams, Published];
-    Query { metrics, look_back: LOOK_BACK, step: None, every: Duration::from_secs(60) }
-};
+const PRESENT: Query =
+    Query { look_back: LOOK_BACK, alignment: None, every: Duration::from_secs(60) };
 
 const PAST_USE: Query = Query {
-    metrics: &SIGNS_OF_USE,
     look_back: Duration::from_hours(6 * 7 * 24),
-    step: Some(USE_STEP),
+    alignment: Some((USE_STEP, "ALIGN_MAX")),
     every: Duration::from_hours(1),
 };
 
+/// Finds what a region last held, if it has been down for longer than [`LOOK_BACK`].
+const PAST_REGIONS: Query = Query {
+    look_back: Duration::from_hours(12),
+    alignment: Some((Duration::from_hours(1), "ALIGN_NEXT_OLDER")),
+    every: Duration::from_hours(1),
+};
+
+#[derive(Clone)]
+struct Fetched {
+    at: Timestamp,
+    table: Arc<Table>,
+    rest: Duration,
+}
+
 pub struct Metrics {
+    /// When the oldest of the tables was fetched.
     pub at: Timestamp,
-    tables: Vec<(Metric, Result<Table, Failure>)>,
+    tables: Vec<(Metric, Result<Fetched, Failure>)>,
+    past_regions: Option<Fetched>,
 }
 
 impl Metrics {
     pub fn table(&self, metric: Metric) -> Result<&Table, Failure> {
         let found = self.tables.iter().find(|(own, _)| *own == metric);
-        let (_, table) = found.ok_or_else(|| Failure::other("it was not asked for"))?;
-        table.as_ref().map_err(Failure::clone)
+        let (_, fetched) = found.ok_or_else(|| Failure::other("it was not asked for"))?;
+        fetched.as_ref().map(|fetched| &*fetched.table).map_err(Failure::clone)
+    }
+
+    /// [`Metric::Messages`] over the last hours.
+    pub fn past_regions(&self) -> Option<&Table> {
+        self.past_regions.as_ref().map(|fetched| &*fetched.table)
     }
 }
 
-type Slot = Arc<tokio::sync::Mutex<Option<(Instant, Arc<Metrics>)>>>;
+/// The endpoint and the project, and what is asked of them.
+type Key = (String, Metric, Query);
 
 /// For the whole process, since the console watches and reads through separate connections.
-static ANSWERS: LazyLock<Mutex<HashMap<String, Slot>>> = LazyLock::new(Mutex::default);
+static ANSWERS: LazyLock<Background<Key, Fetched>> = LazyLock::new(|| {
+    Background::new(PERMISSION, PRESENT.every).kept_for(|it: &Fetched| it.rest).waited_for(0.6)
+});
 
 impl PubSub {
     pub(super) async fn metrics(&self, deadline: Instant) -> Arc<Metrics> {
-        self.ask(&PRESENT, deadline).await
+        use Metric::*;
+        let all = [Messages, Age, Bytes, Acknowledged, Sent, Pulls, Streams, Published];
+        let (present, past_regions) = tokio::join!(
+            self.ask_all(&all, PRESENT, deadline),
+            self.ask(Messages, PAST_REGIONS, deadline)
+        );
+        Arc::new(Metrics { past_regions: past_regions.ok(), ..present })
     }
 
     /// The signs of use over six weeks.
     pub(super) async fn past_use(&self, deadline: Instant) -> Arc<Metrics> {
-        self.ask(&PAST_USE, deadline).await
+        Arc::new(self.ask_all(&SIGNS_OF_USE, PAST_USE, deadline).await)
     }
 
-    /// A failure is kept for a minute too, so that a quota which has run out is left alone.
-    async fn ask(&self, query: &Query, deadline: Instant) -> Arc<Metrics> {
-        let key = format!("{:?} {} {:?}", self.client.monitoring, self.project.path, query.step);
-        let slot = ANSWERS.lock().entry(key).or_default().clone();
-        let mut slot = slot.lock().await;
-        if let Some((_, known)) = slot.as_ref().filter(|(until, _)| Instant::now() < *until) {
-            return known.clone();
-        }
-        let at = Timestamp::now();
-        let fetches = query.metrics.iter().map(|metric| self.fetch(*metric, query, at, deadline));
-        let tables = join_all(fetches).await;
-        let lifetime = if tables.iter().all(Result::is_ok) { query.every } else { PRESENT.every };
-        let tables = query.metrics.iter().copied().zip(tables).collect();
-        slot.insert((Instant::now() + lifetime, Arc::new(Metrics { at, tables }))).1.clone()
+    async fn ask_all(&self, metrics: &[Metric], query: Query, deadline: Instant) -> Metrics {
+        let asks: Vec<_> = metrics.iter().map(|it| self.ask(*it, query, deadline)).collect();
+        let answers = join_all(asks).await;
+        let at = answers.iter().flatten().map(|it| it.at).min().unwrap_or_else(Timestamp::now);
+        Metrics { at, tables: metrics.iter().copied().zip(answers).collect(), past_regions: None }
     }
 
-    async fn fetch(
+    async fn ask(
         &self,
         metric: Metric,
-        query: &Query,
-        now: Timestamp,
+        query: Query,
         deadline: Instant,
-    ) -> Result<Table, Failure> {
+    ) -> Result<Fetched, Failure> {
         let Some(endpoint) = &self.client.monitoring else {
             let cause = "the emulator has no metrics, and no monitoring_endpoint is configured";
             return Err(Failure::new(FailureKind::NotFound, cause));
         };
         let url = format!("{endpoint}/v3/{}/timeSeries", self.project.path);
-        // A project's metrics scope may take in other projects, with subscriptions of the same name.
-        let filter = format!(
-            "metric.type=\"pubsub.googleapis.com/{}\" AND resource.labels.project_id=\"{}\"",
-            metric.name(),
-            self.project.id()
-        );
-        let mut parameters = vec![
-            ("filter", filter),
-            ("interval.startTime", (now - query.look_back).to_string()),
-            ("interval.endTime", now.to_string()),
-        ];
-        if let Some(step) = query.step {
-            parameters.push(("aggregation.alignmentPeriod", format!("{}s", step.as_secs())));
-            parameters.push(("aggregation.perSeriesAligner", "ALIGN_MAX".to_owned()));
+        let key = (url.clone(), metric, query);
+        let (client, project) = (self.client.clone(), self.project.clone());
+        let ask = |timeout| async move {
+            fetch(&client, &url, &project, metric, query, Instant::now() + timeout).await
+        };
+        ANSWERS.get(key, deadline, ask).await
+    }
+}
+
+async fn fetch(
+    client: &Client,
+    url: &str,
+    project: &Project,
+    metric: Metric,
+    query: Query,
+    deadline: Instant,
+) -> Result<Fetched, Failure> {
+    let now = Timestamp::now();
+    // A project's metrics scope may take in other projects, with subscriptions of the same name.
+    let filter = format!(
+        "metric.type=\"pubsub.googleapis.com/{}\" AND resource.labels.project_id=\"{}\"",
+        metric.name(),
+        project.id()
+    );
+    let mut parameters = vec![
+        ("filter", filter),
+        ("interval.startTime", (now - query.look_back).to_string()),
+        ("interval.endTime", now.to_string()),
+    ];
+    if let Some((step, aligner)) = query.alignment {
+        parameters.push(("aggregation.alignmentPeriod", format!("{}s", step.as_secs())));
+        parameters.push(("aggregation.perSeriesAligner", aligner.to_owned()));
+    }
+    let (mut table, mut token, mut bytes) = (Table::default(), None::<String>, 0);
+    loop {
+        let request = || {
+            let request = client.http.get(url).query(&parameters).query(&[("pageToken", &token)]);
+            async move { finish_with_size::<Page>(client.begin(request).await?).await }
+        };
+        let (page, size) = call(PERMISSION, deadline, request).await?;
+        if !page.execution_errors.is_empty() {
+            return Err(Failure::other("Cloud Monitoring could answer only in part"));
         }
-        let (mut table, mut token) = (Table::default(), None);
-        loop {
-            let request = || {
-                let request = self.client.http.get(&url).query(&parameters);
-                self.client.rest::<Page>(request.query(&[("pageToken", &token)]))
-            };
-            let page = call(PERMISSION, deadline, request).await?;
-            if !page.execution_errors.is_empty() {
-                return Err(Failure::other("Cloud Monitoring could answer only in part"));
-            }
-            token = Some(page.next_page_token.clone()).filter(|token| !token.is_empty());
-            table.add(page);
-            if token.is_none() {
-                return Ok(table);
-            }
+        bytes += size as u64;
+        token = Some(page.next_page_token.clone()).filter(|token| !token.is_empty());
+        table.add(page);
+        if token.is_none() {
+            let rest = query.every.max(Duration::from_secs(bytes) / BYTES_PER_SECOND);
+            return Ok(Fetched { at: now, table: Arc::new(table), rest });
         }
     }
 }

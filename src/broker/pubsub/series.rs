@@ -83,6 +83,10 @@ impl Table {
     /// A series may go on from the page before.
     pub fn add(&mut self, page: Page) {
         for Series { metric, mut resource, points } in page.time_series {
+            // Pub/Sub itself acknowledges what a filter drops, which is no sign of a subscriber.
+            if metric.labels.get("delivery_type").is_some_and(|kind| kind == "filter") {
+                continue;
+            }
             let id = resource.labels.remove("subscription_id");
             let Some(id) = id.or_else(|| resource.labels.remove("topic_id")) else { continue };
             let samples = self.by_resource.entry(id).or_default().entry(metric.labels).or_default();
@@ -98,7 +102,6 @@ impl Table {
 
     /// A value for each minute that has a sample, joined over the regions. Oldest first.
     pub fn gauge(&self, id: &str, join: fn(f64, f64) -> f64) -> Vec<(Timestamp, f64)> {
-        let minute = |at: &Timestamp| at.as_second().div_euclid(60);
         let minutes: BTreeSet<_> = self.series(id).flat_map(Samples::keys).map(minute).collect();
         let at_minute = |now: i64| {
             let latest = self.series(id).filter_map(|samples| {
@@ -108,6 +111,22 @@ impl Table {
             latest.reduce(|a, b| (a.0.max(b.0), join(a.1, b.1)))
         };
         minutes.into_iter().filter_map(at_minute).collect()
+    }
+
+    /// The regions that the latest value of [`Self::gauge`] leaves out, each with what it last
+    /// held, if that was anything. `past` reaches further back than this table.
+    pub fn silent_regions<'a>(&'a self, id: &str, past: Option<&'a Self>) -> Vec<(&'a str, f64)> {
+        let Some(regions) = self.by_resource.get(id) else { return vec![] };
+        let newest = regions.values().flat_map(Samples::keys).map(minute).max().unwrap_or(0);
+        let stopped = regions.iter().filter(|(_, samples)| {
+            samples.keys().next_back().is_some_and(|at| newest - minute(at) > CARRIED_MINUTES)
+        });
+        let earlier = past.and_then(|past| past.by_resource.get(id)).into_iter().flatten();
+        let vanished = earlier.filter(|(labels, _)| !regions.contains_key(*labels));
+        let held = stopped.chain(vanished).filter_map(|(labels, samples)| {
+            Some((labels.get("region")?.as_str(), *samples.values().next_back()?))
+        });
+        held.filter(|(_, held)| *held > 0.0).collect()
     }
 
     /// Over five minutes whose counts are in. A minute without events has no sample.
@@ -124,6 +143,10 @@ impl Table {
     pub fn last_above_zero(&self, id: &str) -> Option<Timestamp> {
         self.series(id).flatten().filter(|(_, value)| **value > 0.0).map(|(at, _)| *at).max()
     }
+}
+
+fn minute(at: &Timestamp) -> i64 {
+    at.as_second().div_euclid(60)
 }
 
 /// For how long the same message has been the oldest, going by ages that keep pace with the clock.

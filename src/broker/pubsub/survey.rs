@@ -14,8 +14,11 @@ use super::metrics::Metrics;
 use super::names::temporary_run;
 use super::{PubSub, layout};
 use crate::broker::Lag;
-use crate::model::{Consumer, Failure, FailureKind, Reading, Scope, Survey};
+use crate::model::{Consumer, Failure, FailureKind, Name, Reading, Scope, Survey};
 use crate::text::human;
+
+const BY_NUMBER: &str = "The project is given by its number, and Cloud Monitoring is searched by \
+                         its id. If backlogs are unknown, write pubsub://PROJECT_ID.";
 
 /// What a scope takes in.
 struct Listing {
@@ -35,13 +38,16 @@ impl Lag for PubSub {
         let topics: HashMap<_, _> = listing.topics.iter().map(|it| (&*it.name, it)).collect();
         let all = listing.subscriptions.iter();
         let all = all.map(|own| Settings { own, topic: topics.get(&*own.topic).copied() });
-        let mut shown: Vec<_> = all.collect();
+        let shown: Vec<_> = all.collect();
+        // By the path of the dead-letter topic.
+        let mut sources: HashMap<&str, Vec<Name>> = HashMap::new();
         if scope.consumer.is_none() && scope.stream.is_none() {
-            let queues: HashSet<_> =
-                shown.iter().filter_map(|it| Some(it.dead_letters()?.0.to_owned())).collect();
             let subscribed: HashSet<_> = shown.iter().map(|it| &*it.own.topic).collect();
             for settings in &shown {
                 let route = settings.dead_letters().map(|(topic, _)| topic);
+                if let Some(topic) = route {
+                    sources.entry(topic).or_default().push(self.project.short(&settings.own.name));
+                }
                 if let Some(topic) =
                     route.filter(|it| self.project.owns(it) && !subscribed.contains(it))
                 {
@@ -52,16 +58,26 @@ impl Lag for PubSub {
                     survey.dead_ends.push((self.project.short(&settings.own.name), why));
                 }
             }
-            // Old messages are what these are for. The list of dead letters has them.
-            shown.retain(|it| !queues.contains(&it.own.topic) || it.destination().is_some());
         }
         let may_expire = shown.iter().any(|settings| {
             let name = self.project.short(&settings.own.name);
             settings.lifetime().is_some() && Gauges::new(&metrics, &name).is_in_use() == Some(false)
         });
         let past_use = if may_expire { Some(self.past_use(deadline).await) } else { None };
-        let consumer = |it| backlog::consumer(&self.project, it, &metrics, past_use.as_deref());
-        survey.consumers = shown.into_iter().map(consumer).collect();
+        let consumer = |settings: &Settings| {
+            // One that pushes or exports is meant to pass its messages on, dead letters or not.
+            let sources =
+                sources.get(&*settings.own.topic).filter(|_| settings.destination().is_none());
+            let holding = sources.map(|names| {
+                format!("it receives the dead letters of {}", human::list(names, 3)).into()
+            });
+            let row = backlog::consumer(&self.project, *settings, &metrics, past_use.as_deref());
+            Consumer { holding, ..row }
+        };
+        survey.consumers = shown.iter().map(consumer).collect();
+        if self.project.id().bytes().all(|byte| byte.is_ascii_digit()) {
+            survey.notices.push(BY_NUMBER.to_owned());
+        }
         survey.consumers.extend(listing.foreign.iter().map(|path| Consumer {
             members: Reading::unknown("it is in another project"),
             problem: Some("it is in another project, whose metrics have its backlog".into()),
@@ -191,7 +207,7 @@ impl PubSub {
     ) {
         let snapshots = match scope.consumed_only {
             true => Ok(Arc::default()),
-            false => self.catalog.snapshots(deadline).await,
+            false => self.catalog.snapshots_in_background(deadline).await,
         };
         let mut by_topic: HashMap<&str, Vec<_>> = HashMap::new();
         listing.subscriptions.iter().for_each(|it| by_topic.entry(&it.topic).or_default().push(it));

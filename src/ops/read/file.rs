@@ -52,7 +52,7 @@ pub async fn run<C: Collect>(
             sifter.send(Event::Found(sieve.take(), sieve.progress.clone())).await;
         }
     }
-    Ok(Ending { more: None, newer: Cursor::over(vec![]) })
+    Ok(Ending { more: None, newer: Cursor::over(vec![]), is_of_pass: false })
 }
 
 /// Tells whether a file is still the one that was planned on.

@@ -33,5 +33,5 @@ pub async fn run<C: Collect>(
         let [from, to] = [done + sieve.progress.scanned, all].map(Position::counted);
         Cursor { spans: vec![Span { partition: next.partition.clone(), from, to }], backwards }
     });
-    Ok(Ending { more, newer: Cursor::over(vec![]) })
+    Ok(Ending { more, newer: Cursor::over(vec![]), is_of_pass: true })
 }

@@ -213,4 +213,6 @@ pub struct Ending {
     pub more: Option<Cursor>,
     /// What lies beyond the range's end, to be followed.
     pub newer: Cursor,
+    /// It read what a pass over a queue saw, which need not be all that the queue holds.
+    pub is_of_pass: bool,
 }

@@ -46,7 +46,7 @@ pub async fn run<C: Collect>(
         sieve = scan.follow(sieve).await?;
         newer = scan.remaining(&sieve);
     }
-    Ok(Ending { more, newer })
+    Ok(Ending { more, newer, is_of_pass: false })
 }
 
 struct Scan<'a, T> {

@@ -116,7 +116,13 @@ impl ScanStatus {
             (Phase::Finished, _) if self.has_more() => {
                 vec![span("more at the bottom", theme.muted)]
             }
-            (Phase::Finished, _) if self.is_complete() => vec![span("complete", theme.ok)],
+            (Phase::Finished, _) if self.is_complete() => {
+                if self.ending.as_ref().is_some_and(|ending| ending.is_of_pass) {
+                    vec![span("the queue may hold more", theme.muted)]
+                } else {
+                    vec![span("complete", theme.ok)]
+                }
+            }
             (Phase::Finished, _) => vec![span("partial", theme.warning)],
         };
         let mut spans = vec![];

@@ -3,14 +3,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::http::{self, Request, Response};
-use crate::support::service_variable;
+use crate::support::{PATIENCE, service_variable};
 
 /// Few, so that a series goes on over several pages, as it may in the real service.
 const POINTS_IN_A_PAGE: usize = 17;
@@ -34,6 +34,7 @@ struct State {
     /// Each has one point.
     series: Mutex<Vec<Value>>,
     drops_publishes: AtomicBool,
+    bytes_answered: AtomicUsize,
 }
 
 #[derive(Clone)]
@@ -74,6 +75,19 @@ impl Front {
         });
     }
 
+    /// The calls whose lines hold `part` get no answer while the test lasts.
+    pub fn hang(&self, part: &'static str) {
+        self.intercept(move |call| {
+            call.line.contains(part).then(|| std::thread::sleep(PATIENCE))?;
+            error(503, "UNAVAILABLE")
+        });
+    }
+
+    /// The size of the bodies that weir has been answered with.
+    pub fn bytes_answered(&self) -> usize {
+        self.state.bytes_answered.load(Ordering::Relaxed)
+    }
+
     pub fn behave(&self) {
         *self.state.rule.lock() = None;
     }
@@ -102,6 +116,17 @@ impl Front {
     }
 
     pub fn sample(&self, metric: &str, id: &str, region: &str, seconds_ago: i64, value: u64) {
+        self.labelled_sample(metric, id, json!({"region": region}), seconds_ago, value);
+    }
+
+    pub fn labelled_sample(
+        &self,
+        metric: &str,
+        id: &str,
+        labels: Value,
+        seconds_ago: i64,
+        value: u64,
+    ) {
         let (kind, _) = metric.split_once('/').unwrap();
         let value = match metric {
             "topic/message_sizes" => json!({"distributionValue": {"count": value.to_string()}}),
@@ -109,7 +134,7 @@ impl Front {
         };
         let at = self.started - SignedDuration::from_secs(seconds_ago);
         self.state.series.lock().push(json!({
-            "metric": {"type": format!("pubsub.googleapis.com/{metric}"), "labels": {"region": region}},
+            "metric": {"type": format!("pubsub.googleapis.com/{metric}"), "labels": labels},
             "resource": {"labels": {format!("{kind}_id"): id}},
             "points": [{"interval": {"endTime": at}, "value": value}],
         }));
@@ -144,7 +169,9 @@ impl State {
                 http::json(&request.method, url.as_str(), &body)
             }
         };
-        (status, String::new(), body.to_string().into_bytes())
+        let body = body.to_string().into_bytes();
+        self.bytes_answered.fetch_add(body.len(), Ordering::Relaxed);
+        (status, String::new(), body)
     }
 
     fn page(&self, call: &Call) -> Value {
