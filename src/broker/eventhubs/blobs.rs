@@ -52,6 +52,8 @@ pub struct Blob {
 pub struct Listing {
     pub blobs: Vec<Blob>,
     pub folders: Vec<String>,
+    /// The size of the answers.
+    pub bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -121,7 +123,8 @@ impl Container {
             query.extend(marker.as_deref().map(|marker| ("marker", marker)));
             let late = |_| self.failure(FailureKind::Unreachable, "did not answer in time");
             let page = tokio::time::timeout_at(deadline.into(), self.page(&query)).await;
-            let (page, now) = page.map_err(late)??;
+            let (page, now, bytes) = page.map_err(late)??;
+            listing.bytes += bytes;
             for entry in page.blobs.all {
                 match entry {
                     Entry::BlobPrefix { name } => listing.folders.push(name),
@@ -146,8 +149,11 @@ impl Container {
         }
     }
 
-    /// With the server's time.
-    async fn page(&self, query: &BTreeMap<&str, &str>) -> Result<(Page, Timestamp), Failure> {
+    /// With the server's time, and its size in bytes.
+    async fn page(
+        &self,
+        query: &BTreeMap<&str, &str>,
+    ) -> Result<(Page, Timestamp, usize), Failure> {
         let silent = |error: reqwest::Error| {
             let what = net::silence(error);
             self.failure(FailureKind::Unreachable, &what).then("Check its URL and the network.")
@@ -169,7 +175,7 @@ impl Container {
         let page = quick_xml::de::from_reader(&body[..]).map_err(|_| {
             self.failure(FailureKind::Other, "gave an answer that is no list of blobs")
         })?;
-        Ok((page, now))
+        Ok((page, now, body.len()))
     }
 
     async fn request(&self, query: &BTreeMap<&str, &str>) -> Result<RequestBuilder, Failure> {

@@ -2,11 +2,71 @@
 //! same with `ownership`. Some write the three names in lower case, and some as they were given.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::blobs::{Blob, Container};
 use crate::model::Failure;
+use crate::recent::{Background, Recent};
 use crate::text::human;
+
+/// A container whose listing is large is listed less often, to keep within this.
+const BYTES_PER_SECOND: u32 = 128 << 10;
+const SHORTEST_REST: Duration = Duration::from_secs(1);
+/// The checkpoints of a listing that is no older than this count as the present ones.
+const CURRENT_FOR: Duration = Duration::from_secs(5);
+
+/// A container of checkpoints, which is listed in the background.
+pub struct Store {
+    container: Arc<Container>,
+    /// The namespace's folders, one for each way of writing its name.
+    folders: Arc<Recent<(), Vec<String>>>,
+    contents: Background<(), Arc<Contents>>,
+}
+
+pub struct Contents {
+    pub groups: Vec<NativeGroup>,
+    /// Set if the container holds something that might be mistaken for all being well.
+    pub notice: Option<String>,
+    began: Instant,
+    bytes: usize,
+}
+
+impl Contents {
+    /// The age of this listing, if the checkpoints may have moved on since.
+    pub fn staleness(&self) -> Option<Duration> {
+        Some(self.began.elapsed()).filter(|age| *age > CURRENT_FOR)
+    }
+}
+
+impl Store {
+    pub fn new(container: Container) -> Self {
+        let call = format!("the listing of the Blob Storage container {}", container.name);
+        let rest = |it: &Arc<Contents>| Duration::from_secs(it.bytes as u64) / BYTES_PER_SECOND;
+        Self {
+            container: Arc::new(container),
+            folders: Arc::new(Recent::for_seconds(60)),
+            contents: Background::new(call, SHORTEST_REST).kept_for(rest),
+        }
+    }
+
+    pub async fn contents(
+        &self,
+        namespace: &str,
+        deadline: Instant,
+    ) -> Result<Arc<Contents>, Failure> {
+        let (container, folders) = (self.container.clone(), self.folders.clone());
+        let namespace = namespace.to_owned();
+        let ask = |timeout| async move {
+            let deadline = Instant::now() + timeout;
+            let top_level = async { Ok(container.list(None, deadline).await?.folders) };
+            let mut own = folders.get((), top_level).await?;
+            own.retain(|folder| folder.trim_end_matches('/').eq_ignore_ascii_case(&namespace));
+            read(&container, &namespace, own, deadline).await.map(Arc::new)
+        };
+        self.contents.get((), deadline, ask).await
+    }
+}
 
 #[derive(Default)]
 pub struct NativeGroup {
@@ -21,19 +81,18 @@ pub struct NativeGroup {
     pub claims: BTreeMap<String, Blob>,
 }
 
-/// With a notice, if the container holds something that might be mistaken for all being well.
-pub async fn read(
+async fn read(
     container: &Container,
     namespace: &str,
+    folders: Vec<String>,
     deadline: Instant,
-) -> Result<(Vec<NativeGroup>, Option<String>), Failure> {
+) -> Result<Contents, Failure> {
     let mut groups = BTreeMap::<_, NativeGroup>::new();
-    let mut others = 0;
-    for folder in container.list(None, deadline).await?.folders {
-        if !folder.trim_end_matches('/').eq_ignore_ascii_case(namespace) {
-            continue;
-        }
-        for blob in container.list(Some(&folder), deadline).await?.blobs {
+    let (began, mut others, mut bytes) = (Instant::now(), 0, 0);
+    for folder in folders {
+        let listing = container.list(Some(&folder), deadline).await?;
+        bytes += listing.bytes;
+        for blob in listing.blobs {
             let path = blob.name.clone();
             let [_, hub, name, kind @ ("checkpoint" | "ownership"), partition] =
                 Vec::from_iter(path.split('/'))[..]
@@ -67,5 +126,5 @@ pub async fn read(
             human::counted(others, "blob")
         )),
     };
-    Ok((groups.into_values().collect(), notice))
+    Ok(Contents { groups: groups.into_values().collect(), notice, began, bytes })
 }

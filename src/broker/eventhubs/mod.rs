@@ -5,13 +5,14 @@ mod checkpoints;
 mod native;
 mod throughput;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 
 use self::blobs::Container;
-use self::checkpoints::NativeGroup;
+use self::checkpoints::{Contents, Store};
 use self::throughput::Throughput;
 use super::kafka::{Kafka, Measured};
 use super::{Aim, Broker, Lag, Placement, Publish, Read, Reshard, Resolution, Seek};
@@ -27,7 +28,9 @@ pub struct EventHubs {
     kafka: Kafka,
     /// With its domain, as the names of checkpoints have it.
     namespace: String,
-    containers: Vec<Container>,
+    stores: Vec<Store>,
+    /// Whether the config names any Kafka group.
+    names_groups: bool,
     tier: Option<Tier>,
     throughput: Throughput,
 }
@@ -45,31 +48,35 @@ impl EventHubs {
         }
         Ok(Self {
             namespace: kafka.first_host(),
-            containers,
+            stores: containers.into_iter().map(Store::new).collect(),
+            names_groups: !connection.azure.groups.is_empty(),
             tier: settings.tier,
             throughput: Throughput::new(settings),
             kafka,
         })
     }
 
-    /// With what could not be read, and what is worth a notice.
-    async fn native_groups(
-        &self,
-        deadline: Instant,
-    ) -> (Vec<NativeGroup>, Vec<Failure>, Vec<String>) {
-        let reads =
-            self.containers.iter().map(|it| checkpoints::read(it, &self.namespace, deadline));
-        let (mut groups, mut gaps, mut notices) = (vec![], vec![], vec![]);
+    /// With what could not be read.
+    async fn native_groups(&self, deadline: Instant) -> (Vec<Arc<Contents>>, Vec<Failure>) {
+        let reads = self.stores.iter().map(|store| store.contents(&self.namespace, deadline));
+        let (mut all, mut gaps) = (vec![], vec![]);
         for outcome in join_all(reads.collect::<Vec<_>>()).await {
             match outcome {
-                Ok((found, notice)) => {
-                    groups.extend(found);
-                    notices.extend(notice);
-                }
+                Ok(contents) => all.push(contents),
                 Err(failure) => gaps.push(failure.about("native consumer groups are missing")),
             }
         }
-        (groups, gaps, notices)
+        (all, gaps)
+    }
+
+    /// The notice for the kinds of group that weir cannot find by itself.
+    fn blind_spots(&self) -> Option<String> {
+        let kinds = [
+            (self.stores.is_empty(), "native consumer groups (set `checkpoints`)"),
+            (!self.names_groups, "Kafka groups without members (set `groups`)"),
+        ];
+        let unseen: Vec<_> = kinds.iter().filter(|(is, _)| *is).map(|(_, kind)| *kind).collect();
+        (!unseen.is_empty()).then(|| format!("Event Hubs may not list {}.", unseen.join(" or ")))
     }
 }
 
@@ -79,7 +86,7 @@ impl Broker for EventHubs {
     async fn catalog(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
         self.kafka.expire_details(scope);
         let mut measured = self.kafka.survey_topics(&Scope::default(), deadline).await?;
-        self.throughput.annotate(&self.kafka, &mut measured.survey, false, deadline).await;
+        self.throughput.annotate(&self.kafka, &mut measured.survey, scope, false, deadline).await;
         narrowed(measured, scope)
     }
 
@@ -135,8 +142,7 @@ fn narrowed(Measured { mut survey, gaps }: Measured, scope: &Scope) -> Result<Su
 impl Lag for EventHubs {
     /// Checkpoints are read before ends, as commits are.
     async fn survey(&self, scope: &Scope, deadline: Instant) -> Result<Survey, Failure> {
-        let halfway = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
-        let (groups, gaps, notices) = self.native_groups(halfway).await;
+        let (stores, gaps) = self.native_groups(deadline).await;
         // A native group's name depends on whether a Kafka group has it too.
         let consumer = scope.consumer.as_deref().map(|name| native::plain_name(name).into());
         let everything = Scope { consumer, stream: None, consumed_only: false, ..scope.clone() };
@@ -149,12 +155,15 @@ impl Lag for EventHubs {
             measured => measured?,
         };
         let survey = &mut measured.survey;
-        let rows = native::rows(&groups, survey);
+        let rows = native::rows(&stores, survey);
         survey.consumers.extend(rows);
-        survey.requests += 2 * self.containers.len();
+        survey.requests += self.stores.len();
         survey.gaps.extend(gaps);
-        survey.notices.extend(notices);
-        self.throughput.annotate(&self.kafka, survey, scope.consumer.is_none(), deadline).await;
+        survey.notices.extend(stores.iter().filter_map(|contents| contents.notice.clone()));
+        survey.notices.extend(self.blind_spots().filter(|_| scope.consumer.is_none()));
+        self.throughput
+            .annotate(&self.kafka, survey, scope, scope.consumer.is_none(), deadline)
+            .await;
         let survey = narrowed(measured, scope)?;
         missing
             .filter(|_| survey.consumers.is_empty() && survey.gaps.is_empty())
@@ -178,9 +187,10 @@ impl Seek for EventHubs {
             Err(failure) if failure.kind == FailureKind::NotFound => failure,
             outcome => return outcome,
         };
-        let (groups, ..) = self.native_groups(deadline).await;
+        let (stores, _) = self.native_groups(deadline).await;
+        let mut groups = stores.iter().flat_map(|contents| &contents.groups);
         let name = native::plain_name(consumer);
-        let Some(group) = groups.iter().find(|group| group.name.eq_ignore_ascii_case(name)) else {
+        let Some(group) = groups.find(|group| group.name.eq_ignore_ascii_case(name)) else {
             return Err(missing);
         };
         let hubs = self.kafka.stream_names(deadline).await?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::blobs::Blob;
-use super::checkpoints::NativeGroup;
+use super::checkpoints::{Contents, NativeGroup};
 use crate::broker::kafka;
 use crate::model::{
     Backlog, Consumer, Member, Name, Partition, Precision, Reading, Shape, Stream, Survey, Unit,
@@ -25,9 +25,12 @@ static WORDS: Vocabulary = Vocabulary {
 
 /// The SDKs renew a claim every 10 to 30 seconds, so an older one may be that of a dead owner.
 const USUAL_RENEWAL: Duration = Duration::from_secs(45);
+/// A checkpoint that was this new when it was listed was moving.
+const RECENT_CHECKPOINT: Duration = Duration::from_secs(60);
 
-pub fn rows(groups: &[NativeGroup], survey: &Survey) -> Vec<Consumer> {
-    let row = |group: &NativeGroup| {
+pub fn rows(stores: &[Arc<Contents>], survey: &Survey) -> Vec<Consumer> {
+    let groups = || stores.iter().flat_map(|contents| &contents.groups);
+    let row = |group: &NativeGroup, staleness: Option<Duration>| {
         let hub = survey.streams.iter().find(|hub| hub.name.eq_ignore_ascii_case(&group.hub));
         let stream = hub.map_or_else(|| group.hub.as_str().into(), |hub| hub.name.clone());
         let is_namesake = |other: &&NativeGroup| {
@@ -36,19 +39,40 @@ pub fn rows(groups: &[NativeGroup], survey: &Survey) -> Vec<Consumer> {
         };
         let is_taken =
             |row: &Consumer| *row.name == group.name && row.stream.as_ref() == Some(&stream);
-        let name = match groups.iter().filter(is_namesake).count() {
+        let name = match groups().filter(is_namesake).count() {
             1 if !survey.consumers.iter().any(is_taken) => group.name.clone(),
             _ => format!("{} ({})", group.name, group.container),
         };
         let blank = Consumer::new(name.into(), Some(stream), &WORDS);
         match hub {
-            Some(hub) => measured(group, hub, blank),
+            Some(hub) => {
+                let mut row = measured(group, hub, blank);
+                staleness.into_iter().for_each(|age| mark_stale(&mut row, group, age));
+                row
+            }
             None => {
                 Consumer { problem: Some("its hub has been deleted, or is hidden".into()), ..blank }
             }
         }
     };
-    groups.iter().map(row).collect()
+    let row = &row;
+    stores.iter().flat_map(|it| it.groups.iter().map(|group| row(group, it.staleness()))).collect()
+}
+
+/// The ends are newer than the checkpoints, so the backlog may be smaller than it seems.
+fn mark_stale(row: &mut Consumer, group: &NativeGroup, age: Duration) {
+    for backlog in &mut row.partitions {
+        if let Reading::Known(1.., precision @ Precision::Exact) = &mut backlog.messages {
+            *precision = Precision::AtMost;
+        }
+        let written = group.checkpoints.get(backlog.partition.as_str()).and_then(|blob| blob.age);
+        // Between two listings every checkpoint seems to stand still.
+        backlog.blocked = written.is_some_and(|written| written < RECENT_CHECKPOINT);
+    }
+    let own =
+        format!("its checkpoints were listed {} ago, and may have moved on", human::duration(age));
+    let all: Vec<_> = row.caveat.iter().map(ToString::to_string).chain([own]).collect();
+    row.caveat = Some(all.join("; ").into());
 }
 
 /// Without the container that tells it from a namesake.
@@ -91,6 +115,7 @@ fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
             ("checkpoints in", group.container.as_str().into()),
             ("last checkpoint", latest(&group.checkpoints)),
             ("last claim", latest(&group.claims)),
+            ("sequence numbers", "taken as Kafka offsets".into()),
         ]),
         caveat: (group.spellings.len() > 1).then(|| {
             let spellings = human::list(&group.spellings, 3);

@@ -1,5 +1,6 @@
 //! Measures what flows in and out, and sets it beside what a throughput unit allows.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,14 +9,19 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::broker::{Manner, Offsets, Read, Visibility};
+use crate::broker::{ByteBudget, Manner, Offsets, Read, Visibility};
 use crate::config::{Azure, Tier};
-use crate::model::{Name, PartitionId, Position, Reading, Record, Stream, Survey, Unit};
+use crate::model::{Name, PartitionId, Position, Reading, Record, Scope, Stream, Survey, Unit};
 use crate::text::human;
 
 const WINDOW: Duration = Duration::from_secs(60);
 const SIZE_KEPT: Duration = Duration::from_secs(300);
-const SAMPLED_EVENTS: u64 = 20;
+/// How many events are sampled until their size is known.
+const FIRST_SAMPLE: u64 = 2;
+const LARGEST_SAMPLE: u64 = 20;
+const SAMPLE_BYTES: f64 = 32_768.0;
+const SAMPLES_A_ROUND: usize = 4;
+const SAMPLED_BYTES_PER_SECOND: u64 = 64 << 10;
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(3);
 const NEARLY_SPENT: f64 = 0.8;
 
@@ -53,6 +59,7 @@ pub struct Throughput {
     has_units: bool,
     samples: Mutex<VecDeque<Sample>>,
     event_sizes: Mutex<HashMap<Name, (Instant, Option<f64>)>>,
+    budget: Mutex<ByteBudget>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +78,7 @@ impl Throughput {
             has_units: matches!(settings.tier, None | Some(Tier::Standard)),
             samples: Mutex::default(),
             event_sizes: Mutex::default(),
+            budget: Mutex::new(ByteBudget::new(SAMPLED_BYTES_PER_SECOND, Instant::now())),
         }
     }
 
@@ -79,6 +87,7 @@ impl Throughput {
         &self,
         read: &dyn Read,
         survey: &mut Survey,
+        scope: &Scope,
         has_all_consumers: bool,
         deadline: Instant,
     ) {
@@ -87,8 +96,17 @@ impl Throughput {
         let busy = survey.streams.iter().filter(|hub| {
             [false, true].into_iter().any(|is_read| events(&hub.name, is_read) > Some(0.0))
         });
+        let mut due: Vec<_> = busy.filter(|hub| self.is_due(&hub.name)).collect();
+        // The hub that was asked about comes first, and then those with the most writes.
+        due.sort_by_key(|hub| {
+            let writes = events(&hub.name, false).unwrap_or_default();
+            Reverse((scope.stream.as_ref() == Some(&hub.name), writes as u64))
+        });
+        let has_room = self.budget.lock().has_room(Instant::now());
+        due.truncate(if has_room { SAMPLES_A_ROUND } else { 0 });
         let deadline = deadline.min(Instant::now() + SAMPLE_PATIENCE);
-        join_all(busy.map(|hub| self.weigh(read, hub, deadline)).collect::<Vec<_>>()).await;
+        join_all(due.into_iter().map(|hub| self.weigh(read, hub, deadline)).collect::<Vec<_>>())
+            .await;
 
         let sizes = self.event_sizes.lock();
         let flow = |hub: &Name, is_read| {
@@ -107,16 +125,18 @@ impl Throughput {
                 bytes: flows.iter().map(|flow| flow.bytes).sum(),
                 is_whole: rates.unmeasured.is_empty(),
             };
-            let of_namespace = self.describe(total, allowance);
+            let caveat = if is_read { ", by the consumers that weir sees" } else { "" };
+            let of_namespace = self.describe(total, allowance) + caveat;
             if self.units.is_some_and(|units| total.units(allowance) >= NEARLY_SPENT * units as f64)
             {
                 survey.notices.push(format!("the namespace's {title} is {of_namespace}"));
             }
             for (hub, flow) in survey.streams.iter_mut().zip(flows) {
                 let hub = Arc::make_mut(hub);
-                let own = match flow.is_whole || flow.events > 0.0 {
-                    true => self.describe(flow, allowance),
-                    false => "unknown: the end of a partition could not be read".to_owned(),
+                let own = if flow.is_whole || flow.events > 0.0 {
+                    self.describe(flow, allowance) + caveat
+                } else {
+                    "unknown: the end of a partition could not be read".to_owned()
                 };
                 if !is_read && flow.events > 0.0 && self.has_units {
                     hub.note = Some(format!("writes take {}", flow.share(allowance)).into());
@@ -187,16 +207,20 @@ impl Throughput {
         rates
     }
 
+    fn is_due(&self, hub: &Name) -> bool {
+        self.event_sizes.lock().get(hub).is_none_or(|(at, _)| at.elapsed() >= SIZE_KEPT)
+    }
+
     /// Offsets count no bytes, so a hub's newest events are read now and then.
     async fn weigh(&self, read: &dyn Read, hub: &Stream, deadline: Instant) {
-        if self.event_sizes.lock().get(&hub.name).is_some_and(|(at, _)| at.elapsed() < SIZE_KEPT) {
-            return;
-        }
-        let sample =
-            tokio::time::timeout_at(deadline.into(), newest(read, hub)).await.ok().flatten();
-        let mean = sample.filter(|records| !records.is_empty()).map(|records| {
-            records.iter().map(stored_bytes).sum::<usize>() as f64 / records.len() as f64
-        });
+        let size = self.event_sizes.lock().get(&hub.name).and_then(|(_, size)| *size);
+        let fitting = |size: f64| ((SAMPLE_BYTES / size) as u64).clamp(1, LARGEST_SAMPLE);
+        let sampling = newest(read, hub, size.map_or(FIRST_SAMPLE, fitting));
+        let sample = tokio::time::timeout_at(deadline.into(), sampling).await.ok().flatten();
+        let records = sample.unwrap_or_default();
+        let bytes: usize = records.iter().map(stored_bytes).sum();
+        self.budget.lock().spend((bytes as f64).max(SAMPLE_BYTES) as i64);
+        let mean = (!records.is_empty()).then(|| bytes as f64 / records.len() as f64);
         self.event_sizes.lock().insert(hub.name.clone(), (Instant::now(), mean));
     }
 }
@@ -212,7 +236,7 @@ impl Flow {
     }
 }
 
-async fn newest(read: &dyn Read, hub: &Stream) -> Option<Vec<Record>> {
+async fn newest(read: &dyn Read, hub: &Stream, events: u64) -> Option<Vec<Record>> {
     let bounds =
         hub.partitions.iter().filter_map(|it| Some((&it.id, it.start.value()?, it.end.value()?)));
     let (id, start, end) =
@@ -226,7 +250,7 @@ async fn newest(read: &dyn Read, hub: &Stream) -> Option<Vec<Record>> {
         patience: SAMPLE_PATIENCE,
         rules_out: None,
     };
-    let from = Offsets::before(end, SAMPLED_EVENTS, start);
+    let from = Offsets::before(end, events, start);
     let mut reader = read.open(&hub.name, manner).ok()?.partition(id, &from, Some(end)).ok()?;
     reader.next().await.ok()
 }

@@ -1,7 +1,9 @@
 //! Native consumer groups: Microsoft's Python store writes to Azurite, and a topic is the hub.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::hubs::namespace;
@@ -9,7 +11,7 @@ use super::{NAMESPACE, python, row};
 use crate::support::console::ENTER;
 use crate::support::kafka::Cluster;
 use crate::support::weir::{Weir, assert_has, assert_says, items, named};
-use crate::support::{HOUR, service_variable, unique, wait_until};
+use crate::support::{HOUR, PATIENCE, http, service_variable, unique, wait_until};
 
 struct Store {
     kafka: Cluster,
@@ -140,4 +142,54 @@ fn a_signature_works_and_a_store_that_cannot_be_read_is_a_gap() {
     wrong.run(&lag).exits(3).complains("native consumer groups are missing: .* 403 .*generate-sas");
     let wrong = store.weir("").with_variable("STORE", account().replace("Key=YXp1", "Key=AAAA"));
     wrong.run(&lag).exits(3).complains("403 .*az storage account show-connection-string");
+}
+
+/// A proxy before Azurite, with the URL of the container behind it and the requests that came.
+/// `change` is given each answer's body.
+fn proxied(
+    store: &Store,
+    change: impl Fn(&mut Vec<u8>) + Send + Sync + 'static,
+) -> (String, Arc<Mutex<Vec<String>>>) {
+    let account = reqwest::Url::parse(&service_variable("WEIR_TEST_AZURITE")).unwrap();
+    let (origin, requests) =
+        (account.origin().ascii_serialization(), Arc::<Mutex<Vec<_>>>::default());
+    let noted = requests.clone();
+    let answer = move |request: &http::Request| {
+        noted.lock().push(request.path.clone());
+        let onward = ureq::http::Request::get(format!("{origin}{}", request.path));
+        let (head, mut body) = http::send(onward.body(&[][..]).unwrap()).into_parts();
+        change(&mut body);
+        (head.status.as_u16(), String::new(), body)
+    };
+    let address = http::serve(answer, || None);
+    (format!("http://{address}{}/{}", account.path(), store.container), requests)
+}
+
+#[test]
+fn a_store_that_does_not_answer_is_asked_once_and_costs_only_the_native_groups() {
+    let store = Store::new();
+    let group = store.kafka.group_at("billing", &store.hub, &[20, 18]);
+    let signature = store.write(json!([["checkpoint", "a", 0, 18]]));
+    let (url, requests) = proxied(&store, |_| std::thread::sleep(PATIENCE));
+    let weir =
+        namespace(&format!("checkpoints = [{{ container = '{url}', sas = '{signature}' }}]"));
+    let outcome = weir.run(&format!("lag {group} --for 1s --timeout 10s --json")).exits(3);
+    let lag = outcome.complains("Blob Storage container .* in time").json();
+    assert_has(named(&lag["consumers"], &group), json!({"messages": 2}));
+    assert_eq!(requests.lock().len(), 1);
+}
+
+#[test]
+fn a_large_store_is_listed_within_the_byte_budget_and_its_rows_say_how_old_they_are() {
+    let store = Store::new();
+    let signature = store.write(json!([["checkpoint", "a", 0, 18], ["checkpoint", "a", 1, 18]]));
+    // That is half a minute's worth.
+    let (url, requests) = proxied(&store, |body| body.resize(4 << 20, b' '));
+    let weir =
+        namespace(&format!("checkpoints = [{{ container = '{url}', sas = '{signature}' }}]"));
+    let lag = weir.run("lag a --for 5s --json").exits(0).json();
+    assert_eq!(requests.lock().len(), 2, "the top level, and the namespace's folder");
+    let row = named(&lag["consumers"], "a");
+    assert_has(row, json!({"messages": 2, "messages_precision": "at-most"}));
+    assert_says(row, "reason", r"its checkpoints were listed \d+s ago");
 }

@@ -71,6 +71,7 @@ fn an_old_api_and_a_vanishing_group_cost_only_the_retention_column() {
         weir.run(&format!("lag --stream {hub} --json")).exits(0).json()["consumers"].take()
     };
     assert_eq!(listed(&weir), json!([]));
+    weir.run(&format!("lag --stream {hub}")).complains("may not list .*groups without members");
     assert_has(
         named(&listed(&connected(&format!("groups = ['{group}']"))), &group),
         json!({"messages": 13}),
