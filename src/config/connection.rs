@@ -153,6 +153,12 @@ impl Config {
             return Err(Failure::usage("--profile applies only to a URL")
                 .then("Give one, such as kinesis://eu-west-1, or set profile in the config."));
         }
+        // REDISCLI_AUTH names no host. So it goes to a Redis only if no other is selected, and if
+        // the user has named it, as for redis-cli, or it is on this machine.
+        let mut servers = selected.iter_mut().filter(|it| it.url.scheme.starts_with("redis"));
+        if let (Some(only), None) = (servers.next(), servers.next()) {
+            only.redis.takes_redis_cli_password = !wanted.is_empty() || only.url.is_local();
+        }
         for connection in &mut selected {
             connection.read_only |= overrides.read_only;
             if let Some(url) = overrides.registry.as_deref() {

@@ -188,6 +188,7 @@ impl Document<'_> {
                 .map_or(from_url.redis.count_limit, |it| it.0.min(u32::MAX.into())),
             poison_after: written.poison_after.map_or(from_url.redis.poison_after, |it| it.0),
             dead_letters: written.dead_letters,
+            takes_redis_cli_password: false,
         };
         let owners = written.slot_owners.into_iter();
         let database = Database {

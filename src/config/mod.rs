@@ -73,6 +73,19 @@ pub struct Watch {
     pub age_bytes_per_second: u64,
 }
 
+impl Watch {
+    /// The byte budget of an adapter that can show nothing without it, which is never zero.
+    pub fn survey_bytes_per_second(&self) -> u64 {
+        self.age_bytes_per_second.max(64 << 10)
+    }
+
+    /// The number of requests that delays the next look for as long as these bytes must.
+    pub fn requests_for(&self, bytes: u64) -> usize {
+        let requests = bytes.saturating_mul(self.max_requests_per_second.into());
+        (requests / self.survey_bytes_per_second()) as usize
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {

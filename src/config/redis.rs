@@ -16,6 +16,8 @@ pub struct Redis {
     pub poison_after: u64,
     /// By the stream that holds them.
     pub dead_letters: BTreeMap<Name, DeadLetterStream>,
+    /// `REDISCLI_AUTH` is its password, unless it has one of its own.
+    pub takes_redis_cli_password: bool,
 }
 
 impl Default for Redis {
@@ -26,6 +28,7 @@ impl Default for Redis {
             count_limit: 10_000,
             poison_after: 5,
             dead_letters: BTreeMap::new(),
+            takes_redis_cli_password: false,
         }
     }
 }

@@ -43,7 +43,7 @@ pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn B
         #[cfg(feature = "google")]
         "pubsub" => Arc::new(broker::pubsub::PubSub::open(connection).await?),
         #[cfg(feature = "redis")]
-        "redis" | "rediss" => Arc::new(broker::redis::Redis::open(connection).await?),
+        "redis" | "rediss" => Arc::new(broker::redis::Redis::open(connection, watch).await?),
         #[cfg(feature = "rabbitmq")]
         "amqp" | "amqps" => Arc::new(broker::rabbitmq::RabbitMq::open(connection).await?),
         #[cfg(feature = "postgres")]

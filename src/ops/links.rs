@@ -67,7 +67,11 @@ impl Links {
     fn open_with(&self, wanted: &str, overrides: Overrides) -> Result<Arc<Reader>, Failure> {
         let session = Session { overrides, ..self.session.clone() };
         let connection = session.connections(&[wanted.to_owned()])?.pop();
-        Ok(Reader::new(&session, connection.ok_or(Failure::usage("there is no connection"))?))
+        let mut connection = connection.ok_or(Failure::usage("there is no connection"))?;
+        // REDISCLI_AUTH is for one server, and another has it already.
+        connection.redis.takes_redis_cli_password &=
+            !self.open.iter().any(|reader| reader.connection.url.scheme.starts_with("redis"));
+        Ok(Reader::new(&session, connection))
     }
 }
 

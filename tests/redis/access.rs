@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use crate::row;
-use crate::support::network::dead_address;
+use crate::support::network::{SEEMINGLY_REMOTE, Tap, dead_address};
 use crate::support::records::{numbered, text, values};
 use crate::support::redis::{Server, free_port};
-use crate::support::weir::{Weir, items};
+use crate::support::weir::{Weir, assert_has, items};
 use crate::support::{service_variable, wait_until};
 
 #[test]
@@ -28,11 +28,36 @@ fn the_documented_permissions_are_enough_and_a_missing_one_is_named() {
     run("weir:wrong-s3cret", "lag").exits(1).complains("rejected the login");
 
     server.run("ACL SETUSER weir -xrange");
-    let lag = run("weir:s3cret", "lag --json").exits(3).json();
-    assert_eq!(lag["consumers"][0]["messages"], json!(null));
+    let lag = run("weir:s3cret", "lag --json").exits(0).json();
+    assert_has(&lag["consumers"][0], json!({"messages": 3, "messages_precision": "approximate"}));
     server.run("CONFIG SET requirepass s3cret");
     server.weir("").run("lag").exits(1).complains("needs a password");
     server.weir("").with_variable("REDISCLI_AUTH", "s3cret").run("lag").exits(0).prints("billing");
+}
+
+#[test]
+fn the_password_of_redis_cli_goes_only_to_the_one_server_that_was_meant() {
+    let server = Server::new();
+    server.group("orders", "billing");
+    server.run("CONFIG SET requirepass s3cret");
+    let (tap, other) = (Tap::before(&server.address()), Tap::before(&server.address()));
+    let with = |weir: Weir| weir.with_variable("REDISCLI_AUTH", "s3cret");
+    let remote = format!("redis://{}", tap.address.replace("127.0.0.1", SEEMINGLY_REMOTE));
+    let second = format!("[connections.other]\nurl = 'redis://{}/2'", other.address);
+    let alone = with(Weir::connected_to(&remote, ""));
+    let among_others = with(Weir::connected_to(&remote, &second));
+    alone.run("lag").exits(1).complains("REDISCLI_AUTH was not sent");
+    among_others.run("lag").exits(1).complains("other: .*REDISCLI_AUTH was not sent");
+    assert!(!tap.sent().contains("s3cret"));
+
+    among_others.run("lag -c main").exits(0).prints("billing");
+    among_others
+        .run("replay orders -c main --into orders --into-connection other")
+        .complains("was not sent");
+    assert!(!other.sent().contains("s3cret"));
+    with(Weir::with_config("")).run(&format!("lag -c {remote}")).exits(0).prints("billing");
+    let own = "password = { env = 'REDISCLI_AUTH' }";
+    with(Weir::connected_to(&remote, own)).run("lag").exits(0).prints("billing");
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! The figures of groups, and what watching costs the server.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use crate::row;
+use crate::support::Background;
 use crate::support::records::{numbered, text};
 use crate::support::redis::{Server, VERSIONS};
 use crate::support::weir::{assert_has, assert_says, items, named};
@@ -72,39 +75,55 @@ fn pending_and_poison_entries_and_the_age_of_the_oldest_are_told() {
 }
 
 #[test]
-fn entries_trimmed_unread_are_counted_where_redis_can_tell_and_are_never_zero_where_it_cannot() {
+fn a_backlog_past_the_count_limit_is_about_or_at_least_and_ids_that_are_no_times_give_no_age() {
     for version in VERSIONS {
         let server = Server::start(version, "");
         server.group("orders", "billing");
-        server.add("orders", numbered(30));
-        server.consume("orders", "billing", 5);
-        server.run("XTRIM orders MAXLEN 10");
-        let billing = row(&server.weir(""), "billing");
-        let expired = if version == "6" { json!(null) } else { json!(15) };
-        assert_has(&billing, json!({"messages": 10, "expired": expired}));
-        assert_says(
-            &billing,
-            "reason",
-            if version == "6" { "may have been trimmed" } else { "15" },
+        server
+            .pipeline((1..=501).map(|id| json!(["XADD", "orders", id.to_string(), "value", "x"])));
+        server.consume("orders", "billing", 1);
+        let lag = |limit| {
+            let weir = server.weir(&format!("count_limit = {limit}"));
+            weir.run("lag --json").json()["consumers"][0].take()
+        };
+        assert_has(
+            &lag(500),
+            json!({"messages": 500, "messages_precision": "exact", "age_seconds": null}),
         );
+        let capped = lag(300);
+        if version == "6" {
+            assert_has(&capped, json!({"messages": 301, "messages_precision": "at-least"}));
+            assert_says(&capped, "reason", "no trend, since Redis has no lag for it");
+        } else {
+            assert_has(&capped, json!({"messages": 500, "messages_precision": "approximate"}));
+        }
     }
 }
 
 #[test]
-fn a_backlog_past_the_count_limit_is_at_least_and_ids_that_are_no_times_give_no_age() {
-    let server = Server::new();
+fn a_backlog_past_the_count_limit_has_a_trend_and_a_stopped_group_reads_nothing() {
+    let server = Arc::new(Server::new());
     server.group("orders", "billing");
-    server.pipeline((1..=501).map(|id| json!(["XADD", "orders", id.to_string(), "value", "x"])));
+    server.run("XGROUP CREATE orders audit 0");
+    server.group("capped", "overtaken");
+    let ids = server.add("orders", numbered(300));
     server.consume("orders", "billing", 1);
-    let lag = |limit| {
-        server.weir(&format!("count_limit = {limit}")).run("lag --json").json()["consumers"][0]
-            .take()
-    };
-    assert_has(
-        &lag(500),
-        json!({"messages": 500, "messages_precision": "exact", "age_seconds": null}),
-    );
-    assert_has(&lag(300), json!({"messages": 301, "messages_precision": "at-least"}));
+    // Redis has no lag for a group that has been moved.
+    server.run(&format!("XGROUP SETID orders audit {}", ids[5]));
+    server.add("capped", numbered(10));
+    server.consume("capped", "overtaken", 1);
+    let producer = server.clone();
+    let _producing = Background::repeat(move |_| {
+        producer.run("XADD orders * value x");
+        producer.run("XADD capped MAXLEN 5 * value x");
+    });
+    let weir = server.weir("count_limit = 200\n[watch]\ninterval = '300ms'");
+    let lag = weir.run("lag --all --json --for 10s").json();
+    let [billing, audit, overtaken] =
+        ["billing", "audit", "overtaken"].map(|name| named(&lag["consumers"], name));
+    assert_has(billing, json!({"messages_precision": "approximate", "trend": "growing"}));
+    assert_has(audit, json!({"messages_precision": "exact", "trend": "growing"}));
+    assert!(overtaken.get("consume_per_second").unwrap().as_f64() <= Some(0.0), "{overtaken:#}");
 }
 
 #[test]

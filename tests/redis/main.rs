@@ -8,7 +8,9 @@ mod support;
 
 mod access;
 mod backlog;
+mod budget;
 mod copying;
+mod loss;
 mod seek;
 
 use serde_json::Value;

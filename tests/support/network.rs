@@ -1,8 +1,9 @@
 //! Loopback addresses that misbehave. The test process owns every one of them.
 
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use parking_lot::Mutex;
@@ -18,35 +19,43 @@ pub fn dead_address() -> String {
     dead
 }
 
+/// A short spelling of 127.0.0.1, which weir takes for another machine.
+pub const SEEMINGLY_REMOTE: &str = "127.1";
+
 /// Accepts connections and says nothing, for as long as the listener lives.
 pub fn silent_address() -> (String, TcpListener) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     (listener.local_addr().unwrap().to_string(), listener)
 }
 
-/// A proxy that keeps all that its clients send.
+/// A proxy that keeps all that its clients send, and counts what they receive.
 pub struct Tap {
     pub address: String,
     sent: Arc<Mutex<Vec<u8>>>,
+    received: Arc<AtomicUsize>,
 }
 
 impl Tap {
     pub fn before(server: &str) -> Self {
+        Self::passing(server, |_| true)
+    }
+
+    /// `passes` sees each piece that a client sends. One that it refuses never reaches the server.
+    pub fn passing(server: &str, passes: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         let ((address, listener), server) = (silent_address(), server.to_owned());
-        let tap = Self { address, sent: Arc::default() };
-        let sent = tap.sent.clone();
+        let tap = Self { address, sent: Arc::default(), received: Arc::default() };
+        let (sent, received, passes) = (tap.sent.clone(), tap.received.clone(), Arc::new(passes));
         thread::spawn(move || {
-            for mut client in listener.incoming().flatten() {
-                let (mut server, sent) = (TcpStream::connect(&server).unwrap(), sent.clone());
-                let [mut from, mut to] = [&server, &client].map(|end| end.try_clone().unwrap());
-                thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
-                thread::spawn(move || {
-                    let mut buffer = vec![0; 1 << 16];
-                    while let Ok(count @ 1..) = client.read(&mut buffer) {
-                        sent.lock().extend(&buffer[..count]);
-                        server.write_all(&buffer[..count])?;
-                    }
-                    server.shutdown(Shutdown::Both)
+            for client in listener.incoming().flatten() {
+                let server = TcpStream::connect(&server).unwrap();
+                let (sent, received, passes) = (sent.clone(), received.clone(), passes.clone());
+                relay(&server, &client, move |piece| {
+                    received.fetch_add(piece.len(), Ordering::Relaxed);
+                    true
+                });
+                relay(&client, &server, move |piece| {
+                    sent.lock().extend(piece);
+                    passes(&String::from_utf8_lossy(piece))
                 });
             }
         });
@@ -56,4 +65,23 @@ impl Tap {
     pub fn sent(&self) -> String {
         String::from_utf8_lossy(&self.sent.lock()).into_owned()
     }
+
+    /// The bytes that have reached its clients since the last call.
+    pub fn take_received(&self) -> usize {
+        self.received.swap(0, Ordering::Relaxed)
+    }
+}
+
+fn relay(from: &TcpStream, to: &TcpStream, passes: impl Fn(&[u8]) -> bool + Send + 'static) {
+    let [mut from, mut to] = [from, to].map(|end| end.try_clone().unwrap());
+    thread::spawn(move || {
+        to.set_nodelay(true)?;
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(count @ 1..) = from.read(&mut buffer) {
+            if passes(&buffer[..count]) && to.write_all(&buffer[..count]).is_err() {
+                break;
+            }
+        }
+        to.shutdown(Shutdown::Both)
+    });
 }

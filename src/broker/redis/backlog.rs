@@ -6,9 +6,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use redis::Value;
 
+use super::count::Count;
 use super::id::Id;
+use super::memory::Earlier;
 use super::reply::{self, Fields};
-use super::state::{Count, Group, State};
+use super::state::{Group, State};
 use super::{GROUP_WORDS, whole_stream};
 use crate::model::{Backlog, Clock, Consumer, Member, Name, Position, Precision, Reading};
 use crate::text::human::{self, grouped, spelled};
@@ -24,6 +26,7 @@ pub struct Evidence<'a> {
     /// The oldest of them, with how often each was delivered.
     pub pending: Result<Vec<(Id, u64)>, Name>,
     pub consumers: Result<Vec<(Member, Duration)>, Name>,
+    pub earlier: Option<Earlier>,
 }
 
 pub fn pending_entries(answer: Value) -> Vec<(Id, u64)> {
@@ -43,21 +46,33 @@ pub fn consumers(answer: Value) -> Vec<(Member, Duration)> {
     reply::items(answer).into_iter().map(Fields::of).map(consumer).collect()
 }
 
-fn entries(count: u64) -> String {
+pub fn entries(count: u64) -> String {
     format!("{} {}", grouped(count), if count == 1 { "entry" } else { "entries" })
 }
 
+/// Redis's own lag, unless an entry ahead of the group was deleted or the figure cannot be right.
+pub fn sound_lag(state: &State, group: &Group) -> Option<u64> {
+    group.own_lag.filter(|lag| *lag < state.length && state.is_whole_after(group.last_delivered))
+}
+
 impl Evidence<'_> {
-    /// `None` if some may have been, and Redis cannot tell.
-    pub fn trimmed_unread(&self) -> Option<u64> {
-        let (state, group) = (self.state, self.group);
-        let removed = state.added.map(|added| added.saturating_sub(state.length));
-        let is_untouched = removed.map_or(group.last_delivered == Id::ZERO, |removed| removed == 0);
-        if group.last_delivered.next() >= state.start() || is_untouched {
-            return Some(0);
+    /// Redis's own lag is only an estimate, since a SETID can state any number of entries read.
+    pub fn undelivered(&self) -> Reading<u64> {
+        let count = &self.undelivered;
+        match sound_lag(self.state, self.group) {
+            Some(lag) if count.exact().is_none() && lag >= count.seen.max(1) => {
+                Reading::Known(lag, Precision::Approximate)
+            }
+            _ => count.reading(),
         }
-        let read = group.entries_read.filter(|_| state.is_whole_after(Id::ZERO))?;
-        Some(removed?.saturating_sub(read))
+    }
+
+    pub fn messages(&self) -> Reading<u64> {
+        sum([self.undelivered(), self.readable_pending()])
+    }
+
+    pub fn has_members(&self) -> bool {
+        self.members().value().is_none_or(|members| !members.is_empty())
     }
 
     /// Of the pending entries.
@@ -76,74 +91,130 @@ impl Evidence<'_> {
         }
     }
 
-    /// Those that are neither trimmed nor, after a rewind, undelivered once more.
-    fn readable_pending(&self) -> Reading<u64> {
-        let (start, delivered) = (self.state.start(), self.group.last_delivered);
-        self.listed(|id, _| (start..=delivered).contains(&id))
+    /// Whether the list of pending entries reaches past those that have been trimmed.
+    fn lists_all_trimmed(&self) -> bool {
+        self.pending.iter().flatten().any(|(id, _)| *id >= self.state.start())
     }
 
-    /// `lost` is what an earlier look saw trimmed unread, which the group's next read can hide.
-    pub fn row(&self, lost: Option<u64>, poison_after: u64, now: Timestamp) -> Consumer {
-        let (state, group) = (self.state, self.group);
-        let undelivered = self.undelivered.reading();
-        let gone = self.listed(|id, _| id < state.start());
-        let poison = self.listed(|_, deliveries| deliveries >= poison_after);
+    fn trimmed_pending(&self) -> Reading<u64> {
+        match self.listed(|id, _| id < self.state.start()) {
+            Reading::Known(count, _) if self.lists_all_trimmed() => Reading::exact(count),
+            count => count,
+        }
+    }
+
+    /// Those that are neither trimmed nor, after a rewind, undelivered once more.
+    fn readable_pending(&self) -> Reading<u64> {
+        let readable = self.state.start()..=self.group.last_delivered;
+        match self.listed(|id, _| readable.contains(&id)) {
+            Reading::Known(count, Precision::AtLeast) if self.lists_all_trimmed() => {
+                let listed = self.pending.as_ref().map_or(0, Vec::len) as u64;
+                Reading::Known(count + self.group.pending - listed, Precision::Approximate)
+            }
+            count => count,
+        }
+    }
+
+    /// How many entries lie at or before the group's position. Trimming must not change it, or a
+    /// stopped group would seem to read.
+    fn passed(&self) -> Option<u64> {
+        let (added, position) = (self.state.added?, self.group.last_delivered);
+        match self.group.entries_read.filter(|read| *read <= added) {
+            None if position == Id::ZERO => Some(0),
+            None if position.next() < self.state.start() => None,
+            None => Some(added.saturating_sub(self.undelivered.exact()?)),
+            read => read,
+        }
+    }
+
+    fn age(&self, now: Timestamp) -> Reading<Duration> {
+        let Ok(pending) = &self.pending else {
+            return Reading::unknown("its pending entries cannot be listed");
+        };
+        let oldest = pending.iter().map(|(id, _)| *id).find(|id| *id >= self.state.start());
+        match (oldest.into_iter().chain(self.undelivered.first).min(), self.undelivered.problem()) {
+            (Some(id), _) => age(id, now),
+            // The oldest unread entry came after the last that was delivered.
+            (None, Some(problem)) => match age(self.group.last_delivered, now).get() {
+                Some(bound) => Reading::Known(bound, Precision::AtMost),
+                None => Reading::unknown(problem),
+            },
+            (None, None) => self.messages().map(|_| Duration::ZERO),
+        }
+    }
+
+    fn pending_causes(&self, poison: &Reading<u64>) -> Vec<String> {
         let mut causes = vec![];
         let pending = self.pending.iter().flatten();
-        if let Some((id, deliveries)) =
-            pending.clone().rev().max_by_key(|(_, deliveries)| *deliveries)
+        if let Some((id, deliveries)) = pending.rev().max_by_key(|(_, deliveries)| *deliveries)
             && poison.get() > Some(0)
         {
-            let count = spelled(&poison, |count| entries(*count));
+            let count = spelled(poison, |count| entries(*count));
             causes
                 .push(format!("{count} may be poison: {id} has been delivered {deliveries} times"));
-        } else if group.pending > 0 {
-            causes.push(format!("{} delivered and not acknowledged", entries(group.pending)));
+        } else if self.group.pending > 0 {
+            causes.push(format!("{} delivered and not acknowledged", entries(self.group.pending)));
         }
-        causes.extend(
-            (gone.get() > Some(0))
-                .then(|| format!("{} trimmed while pending", spelled(&gone, |it| entries(*it)))),
-        );
-        let trimmed = self.trimmed_unread().max(lost);
-        if trimmed.is_none() {
-            causes.push(
-                "entries ahead of it may have been trimmed, and Redis cannot tell".to_owned(),
-            );
+        let trimmed = self.trimmed_pending();
+        if trimmed.get() > Some(0) {
+            causes.push(format!("{} trimmed while pending", spelled(&trimmed, |it| entries(*it))));
         }
-        if let Some(own) =
-            group.own_lag.filter(|own| undelivered.has_gap() && *own > self.undelivered.seen)
+        causes
+    }
+
+    /// What the figures leave out.
+    fn limits(&self) -> Vec<String> {
+        let mut limits = vec![];
+        if let Reading::Known(_, Precision::AtLeast) = self.undelivered() {
+            let why = self.undelivered.problem().unwrap_or("counting stopped at count_limit");
+            limits.push(format!("it has no trend, since Redis has no lag for it and {why}"));
+        }
+        if let Some((_, idle)) = self.consumers.iter().flatten().min_by_key(|(_, idle)| *idle)
+            && !self.has_members()
         {
-            causes.push(format!(
-                "Redis reckons {} undelivered, which is not always right",
-                grouped(own)
-            ));
+            limits.push(format!("a consumer was last seen {} ago", human::duration(*idle)));
         }
-        if group.last_delivered > state.last_added {
-            causes.push(
-                "it is beyond the newest entry, and misses those that are added before it"
-                    .to_owned(),
+        if self.group.last_delivered > self.state.last_added {
+            limits.push(
+                "it is beyond the newest entry, and misses those that are added before it".into(),
             );
         }
-        let oldest = pending.map(|(id, _)| *id).find(|id| *id >= state.start());
-        let messages = sum([undelivered.clone(), self.readable_pending()]);
-        let passed =
-            state.added.zip(self.undelivered.exact()).map(|(all, left)| all.saturating_sub(left));
+        limits
+    }
+
+    pub fn row(&self, poison_after: u64, now: Timestamp) -> Consumer {
+        let (state, group) = (self.state, self.group);
+        let poison = self.listed(|_, deliveries| deliveries >= poison_after);
+        let removed = self.removed_unread(now);
+        let mut causes = self.pending_causes(&poison);
+        causes.extend(self.limits());
+        match self.lead().filter(|lead| *lead < state.length / 2 && removed.count.get() == Some(0))
+        {
+            Some(0) => causes.push("the stream is trimmed up to its oldest unread entry".into()),
+            Some(lead) => {
+                causes.push(format!(
+                    "trimming has left only {} before its oldest unread one",
+                    entries(lead)
+                ));
+            }
+            None => {}
+        }
+        causes.extend(removed.remark);
+        let before_start = state.removed().filter(|_| !self.may_hold_trimming_back());
         let backlog = Backlog {
-            position: Reading::exact(Position::spelled(group.last_delivered, passed)),
+            position: Reading::exact(Position::spelled(group.last_delivered, self.passed())),
+            // A reason would say that the position is before it, which a pending entry's loss is not.
+            start: state
+                .first
+                .filter(|_| self.trimmed_pending().get() == Some(0))
+                .map(|first| Position::spelled(first, before_start)),
             end: Reading::exact(Position::spelled(state.last_added, state.added)),
-            age: match oldest.into_iter().chain(self.undelivered.first).min() {
-                Some(_) if self.pending.is_err() => {
-                    Reading::unknown("its pending entries cannot be listed")
-                }
-                Some(id) => age(id, now),
-                None => messages.map(|_| Duration::ZERO),
-            },
-            messages,
+            age: self.age(now),
+            messages: self.messages(),
             clock: Clock::Broker,
-            expired: sum([
-                trimmed.map_or(Reading::unknown("Redis cannot tell"), Reading::exact),
-                gone,
-            ]),
+            expired: sum([removed.count, self.trimmed_pending()]),
+            loss: removed.loss.map(Into::into),
+            expiry: self.trimming_expiry(now),
             cause: (!causes.is_empty()).then(|| causes.join("; ").into()),
             ..Backlog::new(whole_stream())
         };
@@ -151,7 +222,7 @@ impl Evidence<'_> {
         Consumer {
             members: self.members(),
             facts: Arc::from([
-                ("undelivered", count(&undelivered)),
+                ("undelivered", count(&self.undelivered())),
                 ("pending", grouped(group.pending).into()),
                 ("poison", count(&poison)),
             ]),

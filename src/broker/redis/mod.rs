@@ -1,11 +1,15 @@
 //! Redis Streams, on one server or a cluster.
 
 mod backlog;
+mod count;
 mod discovery;
 mod entry;
 mod id;
+mod loss;
+mod memory;
 mod node;
 mod nodes;
+mod pacer;
 mod publish;
 mod read;
 mod reply;
@@ -19,8 +23,9 @@ use std::time::Instant;
 use async_trait::async_trait;
 
 use self::nodes::Nodes;
+use self::pacer::Pacer;
 use super::{Broker, Lag, Publish, Read, Reshard, Seek};
-use crate::config::{self, Connection};
+use crate::config::{self, Connection, Watch};
 use crate::model::{Failure, Name, PartitionId, Scope, Shape, Survey, Unit, Vocabulary};
 
 /// A stream is read as a log of one partition.
@@ -45,16 +50,22 @@ pub struct Redis {
     nodes: Arc<Nodes>,
     settings: Arc<config::Redis>,
     searches: discovery::Searches,
-    losses: survey::Losses,
+    watch: Watch,
+    pacer: Pacer,
+    sizes: state::Sizes,
+    memory: memory::Memory,
 }
 
 impl Redis {
-    pub async fn open(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
         Ok(Self {
             nodes: Arc::new(Nodes::new(connection).await?),
             settings: Arc::new(connection.redis.clone()),
             searches: Default::default(),
-            losses: Default::default(),
+            watch: *watch,
+            pacer: Pacer::new(watch.survey_bytes_per_second()),
+            sizes: Default::default(),
+            memory: Default::default(),
         })
     }
 }

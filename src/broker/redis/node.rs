@@ -16,24 +16,46 @@ use crate::config::{Connection, Secret};
 use crate::model::{Failure, FailureKind};
 use crate::net;
 
+const PASSWORD_VARIABLE: &str = "REDISCLI_AUTH";
+
 /// How every node of a connection is reached.
 pub struct Access {
     username: Option<String>,
     password: Option<SecretString>,
+    /// [`PASSWORD_VARIABLE`] is set, and may have been meant for another server.
+    withholds_password: bool,
     database: i64,
     tls: Option<TlsConnector>,
 }
 
 impl Access {
     pub async fn of(connection: &Connection) -> Result<Self, Failure> {
-        let of_redis_cli = std::env::var("REDISCLI_AUTH").ok().map(SecretString::from);
+        let of_redis_cli = std::env::var(PASSWORD_VARIABLE).ok().filter(|it| !it.is_empty());
+        let withholds_password = of_redis_cli.is_some()
+            && connection.password.is_none()
+            && !connection.redis.takes_redis_cli_password;
+        let of_redis_cli = of_redis_cli.filter(|_| !withholds_password).map(SecretString::from);
         let is_tls = connection.url.scheme == "rediss";
         Ok(Self {
             username: connection.username.clone(),
             password: Secret::resolve_any(&connection.password).await?.or(of_redis_cli),
+            withholds_password,
             database: connection.url.path.trim_start_matches('/').parse().unwrap_or(0),
             tls: is_tls.then(|| net::connector(&connection.tls)).transpose()?.map(Into::into),
         })
+    }
+
+    fn needs_password(&self) -> Failure {
+        let failure = Failure::new(FailureKind::Denied, "the server needs a password");
+        if self.withholds_password {
+            failure.then(format!(
+                "{PASSWORD_VARIABLE} was not sent, since it may be meant for another server. Name \
+                 this connection alone with -c, or give it password = {{ env = \"{PASSWORD_VARIABLE}\" }} \
+                 in the config."
+            ))
+        } else {
+            failure.then(format!("Put it in the config, the URL or {PASSWORD_VARIABLE}."))
+        }
     }
 
     fn redact(&self, text: &str) -> String {
@@ -128,6 +150,10 @@ impl Node {
     }
 
     fn failure(&self, access: &Access, error: &RedisError) -> Failure {
+        // Choosing a database is refused before any other command is sent.
+        if access.password.is_none() && error.to_string().contains("Authentication required") {
+            return access.needs_password();
+        }
         if error.kind() == redis::ErrorKind::AuthenticationFailed || error.code() == Some("NOAUTH")
         {
             return Failure::new(
@@ -140,12 +166,11 @@ impl Node {
     }
 }
 
-pub fn refusal(error: &ServerError) -> Failure {
+pub fn refusal(error: &ServerError, access: &Access) -> Failure {
     let said =
         format!("Redis answered \"{} {}\"", error.code(), error.details().unwrap_or_default());
     match error.code() {
-        "NOAUTH" | "WRONGPASS" => Failure::new(FailureKind::Denied, "the server needs a password")
-            .then("Put it in the config, the URL or REDISCLI_AUTH."),
+        "NOAUTH" | "WRONGPASS" => access.needs_password(),
         "NOPERM" => Failure::new(FailureKind::Denied, said).then("Allow it with ACL SETUSER."),
         "WRONGTYPE" => Failure::new(FailureKind::NotFound, "the key is not a stream"),
         "NOGROUP" => Failure::new(FailureKind::NotFound, "the group has been deleted"),

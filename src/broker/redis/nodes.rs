@@ -71,7 +71,7 @@ impl Nodes {
 
     pub async fn ask_at(&self, address: &str, command: Cmd, deadline: Instant) -> Answer {
         let answers = self.read(&self.node(address), vec![command], deadline).await;
-        checked(answers?.pop().unwrap_or_default())
+        checked(answers?.pop().unwrap_or_default(), &self.access)
     }
 
     /// The servers that together hold every key.
@@ -178,7 +178,7 @@ impl Nodes {
                         self.note_home(&commands[index].0, &home);
                         due.push(index);
                     }
-                    answers[index] = value.and_then(checked);
+                    answers[index] = value.and_then(|value| checked(value, &self.access));
                 }
             }
         }
@@ -186,9 +186,9 @@ impl Nodes {
     }
 }
 
-fn checked(value: Value) -> Answer {
+fn checked(value: Value, access: &Access) -> Answer {
     match value {
-        Value::ServerError(error) => Err(refusal(&error)),
+        Value::ServerError(error) => Err(refusal(&error, access)),
         value => Ok(value),
     }
 }

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use redis::{Value, cmd};
 
+use super::count::Count;
 use super::id::{Id, Ids};
 use super::nodes::Nodes;
-use super::state::{Count, range};
+use super::pacer::BYTES_IN_FLIGHT;
+use super::state::range;
 use super::{Redis, WORDS, entry, reply, whole_stream};
 use crate::broker::{
     Bounds, Extent, Manner, PartitionReader, Positions, Read, StreamReader, Visibility,
@@ -19,10 +21,9 @@ use crate::model::{
 };
 use crate::text::time::Window;
 
-/// Pages grow from this until they hold about [`PAGE_BYTES`].
+/// Pages grow from at most this until they hold about [`BYTES_IN_FLIGHT`].
 const FIRST_PAGE: u64 = 32;
 const LARGEST_PAGE: u64 = 1000;
-const PAGE_BYTES: usize = 1 << 20;
 const PAGE_BACKWARDS: u64 = 200;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
 
@@ -71,7 +72,10 @@ impl Read for Redis {
 
     fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure> {
         let (nodes, settings) = (self.nodes.clone(), self.settings.clone());
-        Ok(Box::new(Source { nodes, settings, stream: stream.clone(), timeout: manner.timeout }))
+        // XINFO's answer holds two entries.
+        let fitting = self.sizes.of(stream).map_or(1, |bytes| (2 * BYTES_IN_FLIGHT / bytes).max(1));
+        let (stream, timeout) = (stream.clone(), manner.timeout);
+        Ok(Box::new(Source { nodes, settings, stream, timeout, fitting }))
     }
 
     fn failures_in(&self, stream: &str) -> Option<Name> {
@@ -80,10 +84,10 @@ impl Read for Redis {
 
     async fn count_from(&self, stream: &Name, from: &Position, deadline: Instant) -> Reading<u64> {
         let mut count = match self.state(stream, deadline).await {
-            Ok(state) => Count::to_end(&state, Id::of(from)),
+            Ok(state) => Count::to_end(&state, Id::of(from), self.settings.count_limit),
             Err(failure) => return Reading::unknown(failure.cause),
         };
-        self.count(vec![&mut count], deadline).await;
+        self.count_within_budget(vec![&mut count], deadline).await;
         count.reading()
     }
 }
@@ -94,6 +98,8 @@ struct Source {
     settings: Arc<config::Redis>,
     stream: Name,
     timeout: Duration,
+    /// How many entries a page can hold, by the size of the stream's first and last.
+    fitting: u64,
 }
 
 impl Source {
@@ -116,7 +122,7 @@ impl StreamReader for Source {
             of: self.clone(),
             from,
             to,
-            size: FIRST_PAGE,
+            size: FIRST_PAGE.min(self.fitting),
             is_behind: to.is_some(),
         }))
     }
@@ -128,16 +134,13 @@ impl StreamReader for Source {
         to: &Position,
     ) -> Result<(Position, Vec<Record>), Failure> {
         let ends = [Id::of(to).previous(), Id::of(floor)].map(|id| id.to_string());
-        let page = cmd("XREVRANGE")
-            .arg(&*self.stream)
-            .arg(&ends)
-            .arg("COUNT")
-            .arg(PAGE_BACKWARDS)
-            .to_owned();
+        let length = PAGE_BACKWARDS.min(self.fitting);
+        let page =
+            cmd("XREVRANGE").arg(&*self.stream).arg(&ends).arg("COUNT").arg(length).to_owned();
         let mut records =
             self.records(self.nodes.ask(&self.stream, page, Instant::now() + self.timeout).await?);
         records.reverse();
-        let oldest = records.first().filter(|_| records.len() as u64 == PAGE_BACKWARDS);
+        let oldest = records.first().filter(|_| records.len() as u64 == length);
         Ok((oldest.map_or(floor, |oldest| &oldest.position).clone(), records))
     }
 }
@@ -194,7 +197,7 @@ impl PartitionReader for Pages {
                 _ => Id::of(&last.position).next(),
             };
             let mean = records.iter().map(Record::size).sum::<usize>() / records.len();
-            self.size = ((PAGE_BYTES / mean) as u64).clamp(1, LARGEST_PAGE.min(4 * self.size));
+            self.size = (BYTES_IN_FLIGHT / mean as u64).clamp(1, LARGEST_PAGE.min(4 * self.size));
             return Ok(records);
         }
         Ok(vec![])

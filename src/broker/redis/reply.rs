@@ -46,6 +46,17 @@ pub fn id(value: &Value) -> Option<Id> {
     }
 }
 
+/// About how many bytes it took on the wire.
+pub fn size(value: &Value) -> u64 {
+    const FRAMING: u64 = 8;
+    FRAMING
+        + match value {
+            Value::Array(items) => items.iter().map(size).sum(),
+            Value::BulkString(bytes) => bytes.len() as u64,
+            _ => 0,
+        }
+}
+
 pub fn pairs(value: Value) -> impl Iterator<Item = (Value, Value)> {
     let mut items = items(value).into_iter();
     std::iter::from_fn(move || Some((items.next()?, items.next()?)))
@@ -64,6 +75,10 @@ impl Fields {
 
     pub fn number(&self, name: &str) -> Option<u64> {
         number(self.0.get(name)?)
+    }
+
+    pub fn size(&self, name: &str) -> u64 {
+        self.0.get(name).map_or(0, size)
     }
 
     pub fn id(&self, name: &str) -> Option<Id> {

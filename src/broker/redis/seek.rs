@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use redis::{Value, cmd};
 
+use super::count::Count;
 use super::id::Id;
-use super::state::{Count, State, info};
+use super::state::{State, info};
 use super::{Redis, backlog, reply, whole_stream};
 use crate::broker::{Aim, Destination, Placement, Resolution, Seek, log_seek, not_found};
 use crate::guard::Approved;
@@ -174,9 +175,9 @@ impl Redis {
             ))
             .then("The group would miss what is added before it. --to-latest goes to the end."));
         }
-        let mut passed =
-            Count::new(&step.stream, before.min(after).next(), before.max(after).next());
-        self.count(vec![&mut passed], deadline).await;
+        let (from, to) = (before.min(after).next(), before.max(after).next());
+        let mut passed = Count::new(state, from, to, self.settings.count_limit);
+        self.count(&mut passed, deadline).await;
         (step.repeated, step.skipped) =
             if after < before { (passed.exact(), Some(0)) } else { (Some(0), passed.exact()) };
         let pending = state.groups.iter().find(|it| it.name == *group).map_or(0, |it| it.pending);
@@ -201,8 +202,8 @@ impl Redis {
         if !state.is_whole_after(id) || is_past_a_loss {
             return Ok(None);
         }
-        let mut later = Count::to_end(&state, id.next());
-        self.count(vec![&mut later], deadline).await;
+        let mut later = Count::to_end(&state, id.next(), self.settings.count_limit);
+        self.count(&mut later, deadline).await;
         Ok(state.added.zip(later.exact()).and_then(|(added, later)| added.checked_sub(later)))
     }
 }

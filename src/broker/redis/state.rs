@@ -1,20 +1,38 @@
-//! What XINFO says of streams and their groups, and counts that go by the entries themselves.
+//! What XINFO says of streams and their groups.
 
-use std::time::Instant;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::{Cmd, Value, cmd};
 
 use super::Redis;
 use super::id::Id;
+use super::pacer::{BYTES_IN_FLIGHT, fitting};
 use super::reply::{self, Fields};
 use crate::broker::not_found;
-use crate::model::{Failure, FailureKind, Name, Precision, Reading};
+use crate::model::{Failure, FailureKind, Name};
 
-/// Most backlogs are short, and the first page is asked for every one of them.
-const FIRST_PAGE: u64 = 100;
-const PAGE: u64 = 1000;
-/// For all the counts of one call together.
-const MOST_COUNTED: u64 = 250_000;
+/// Streams of unknown size are asked for this few at once, unless the server is too far away.
+const FEWEST_NEW_AT_ONCE: u64 = 4;
+const MOST_NEW_AT_ONCE: u64 = 128;
+/// A stream that has been empty or small may have large entries by the next look.
+const SMALLEST_ASSUMED: u64 = 8 << 10;
+
+/// How large XINFO's answers were for each stream. They hold its first and last entries whole.
+#[derive(Default)]
+pub struct Sizes(Mutex<HashMap<Name, u64>>);
+
+impl Sizes {
+    pub fn of(&self, stream: &Name) -> Option<u64> {
+        self.0.lock().get(stream).copied()
+    }
+
+    /// `names` are in order.
+    pub fn keep_only(&self, names: &[Name]) {
+        self.0.lock().retain(|name, _| names.binary_search(name).is_ok());
+    }
+}
 
 #[derive(Clone)]
 pub struct State {
@@ -27,6 +45,8 @@ pub struct State {
     /// These two came with Redis 7.
     pub added: Option<u64>,
     pub highest_deleted: Option<Id>,
+    /// The size of the larger of its first and last entries.
+    pub entry_bytes: u64,
     pub groups: Vec<Group>,
 }
 
@@ -49,6 +69,11 @@ impl State {
 
     pub fn end(&self) -> Id {
         self.last_added.next()
+    }
+
+    /// How many entries have been trimmed or deleted, which only Redis 7 tells.
+    pub fn removed(&self) -> Option<u64> {
+        Some(self.added?.saturating_sub(self.length))
     }
 
     /// Whether XDEL has taken nothing after `id`, which only Redis 7 tells.
@@ -74,6 +99,7 @@ fn state(name: &Name, groups: Value, stream: Value) -> State {
         last_added: stream.id("last-generated-id").unwrap_or_default(),
         added: stream.number("entries-added"),
         highest_deleted: stream.id("max-deleted-entry-id"),
+        entry_bytes: stream.size("first-entry").max(stream.size("last-entry")).max(1),
         groups: groups.map(group).collect(),
     }
 }
@@ -88,59 +114,50 @@ pub fn range(stream: &Name, from: Id, to: Id, most: u64) -> Cmd {
     cmd("XRANGE").arg(&**stream).arg(&ends).arg("COUNT").arg(most).to_owned()
 }
 
-/// A count of the entries `[from, to)`.
-pub struct Count {
-    stream: Name,
-    from: Id,
-    to: Id,
-    pub seen: u64,
-    pub first: Option<Id>,
-    failure: Option<Failure>,
-}
-
-impl Count {
-    pub fn new(stream: &Name, from: Id, to: Id) -> Self {
-        Self { stream: stream.clone(), from, to, seen: 0, first: None, failure: None }
-    }
-
-    /// It needs no call if it starts before the stream does.
-    pub fn to_end(state: &State, from: Id) -> Self {
-        let count = Self::new(&state.name, from, state.end());
-        match from <= state.start() {
-            true => Self { from: count.to, seen: state.length, first: state.first, ..count },
-            false => count,
-        }
-    }
-
-    pub fn reading(&self) -> Reading<u64> {
-        match &self.failure {
-            _ if self.from >= self.to => Reading::exact(self.seen),
-            Some(failure) if self.seen == 0 => Reading::unknown(failure.cause.as_str()),
-            _ => Reading::Known(self.seen, Precision::AtLeast),
-        }
-    }
-
-    pub fn exact(&self) -> Option<u64> {
-        (self.from >= self.to).then_some(self.seen)
-    }
+/// How many streams of unknown size must be asked for at once, for all to be seen in good time.
+fn new_at_once(left: usize, round_trip: Duration, deadline: Instant) -> u64 {
+    let time = deadline.saturating_duration_since(Instant::now()).as_secs_f64() / 4.0;
+    let needed = left as f64 * round_trip.as_secs_f64() / time;
+    (needed as u64).clamp(FEWEST_NEW_AT_ONCE, MOST_NEW_AT_ONCE)
 }
 
 impl Redis {
-    /// Groups are read before their stream, or a busy one would seem to be past its end.
+    /// Groups are read just before their stream, or a busy one would seem to be past its end.
     pub(super) async fn states(
         &self,
         names: &[Name],
         deadline: Instant,
     ) -> Vec<Result<State, Failure>> {
-        let ask = |name: &Name| ["GROUPS", "STREAM"].map(|what| (name.clone(), info(what, name)));
-        let mut answers =
-            self.nodes.ask_all(names.iter().flat_map(ask).collect(), deadline).await.into_iter();
-        let mut next = || answers.next().unwrap_or(Ok(Value::Nil));
-        let state = |name| {
-            let (groups, stream) = (next(), next());
-            Ok(state(name, groups?, stream?))
-        };
-        names.iter().map(state).collect()
+        let stop = deadline - deadline.saturating_duration_since(Instant::now()) / 3;
+        let (mut states, mut largest) = (Vec::with_capacity(names.len()), 0);
+        let mut round_trip: Option<Duration> = None;
+        while let left @ [_, ..] = &names[states.len()..] {
+            if let Err(failure) = self.pacer.wait_for_room(stop).await {
+                states.resize(names.len(), Err(failure));
+                break;
+            }
+            let at_once = round_trip.map_or(1, |it| new_at_once(left.len(), it, deadline));
+            let if_new = (BYTES_IN_FLIGHT / at_once).max(largest);
+            let size = |name| self.sizes.of(name).unwrap_or(if_new).max(SMALLEST_ASSUMED);
+            let batch = &left[..fitting(left.iter().map(size))];
+            let ask = |name: &Name| ["GROUPS", "STREAM"].map(|it| (name.clone(), info(it, name)));
+            let started = Instant::now();
+            let answers = self.nodes.ask_all(batch.iter().flat_map(ask).collect(), deadline).await;
+            round_trip = Some(round_trip.unwrap_or(Duration::MAX).min(started.elapsed()));
+            self.pacer.charge(&answers);
+            let mut answers = answers.into_iter();
+            for name in batch {
+                let [groups, stream] = [(); 2].map(|()| answers.next().unwrap_or(Ok(Value::Nil)));
+                states.push(groups.and_then(|groups| {
+                    let stream = stream?;
+                    let bytes = reply::size(&groups) + reply::size(&stream);
+                    largest = largest.max(bytes);
+                    self.sizes.0.lock().insert(name.clone(), bytes);
+                    Ok(state(name, groups, stream))
+                }));
+            }
+        }
+        states
     }
 
     pub(super) async fn state(&self, name: &Name, deadline: Instant) -> Result<State, Failure> {
@@ -151,41 +168,6 @@ impl Redis {
                 Err(not_found("stream", name, known.iter(), "weir streams"))
             }
             state => state,
-        }
-    }
-
-    /// Goes on page by page, until each count is whole or has met a limit.
-    pub(super) async fn count(&self, mut counts: Vec<&mut Count>, deadline: Instant) -> u64 {
-        let (limit, mut page, mut fetched) = (self.settings.count_limit, FIRST_PAGE, 0);
-        loop {
-            counts.retain(|it| it.from < it.to && it.seen <= limit && it.failure.is_none());
-            if page != FIRST_PAGE {
-                counts.truncate(
-                    (MOST_COUNTED.max(limit).saturating_sub(fetched)).div_ceil(page) as usize
-                );
-            }
-            if counts.is_empty() {
-                return fetched;
-            }
-            // One more than the limit tells a backlog of just that size from a longer one.
-            let size = |count: &Count| page.min(limit + 1 - count.seen);
-            let pages = counts
-                .iter()
-                .map(|it| (it.stream.clone(), range(&it.stream, it.from, it.to, size(it))));
-            let answers = self.nodes.ask_all(pages.collect(), deadline).await;
-            for (count, answer) in counts.iter_mut().zip(answers) {
-                let entries = answer.map_err(|failure| count.failure = Some(failure));
-                let Ok(entries) = entries.map(reply::items) else { continue };
-                let last = entries
-                    .last()
-                    .and_then(reply::id)
-                    .filter(|_| entries.len() as u64 == size(count));
-                count.first = count.first.or(entries.first().and_then(reply::id));
-                count.from = last.map_or(count.to, Id::next);
-                count.seen += entries.len() as u64;
-                fetched += entries.len() as u64;
-            }
-            page = PAGE;
         }
     }
 }

@@ -50,8 +50,12 @@ impl Server {
         server
     }
 
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
     pub fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}", self.port)
+        format!("redis://{}", self.address())
     }
 
     pub fn weir(&self, more: &str) -> Weir {
@@ -82,6 +86,18 @@ impl Server {
         let commands =
             values.into_iter().map(|value| json!(["XADD", stream, "*", "value", value.as_ref()]));
         self.pipeline(commands).iter().map(text).collect()
+    }
+
+    /// This many entries of this size, made on the server.
+    pub fn fill(&self, stream: &str, count: usize, bytes: usize) {
+        let add = format!("redis.call('XADD', KEYS[1], '*', 'value', string.rep('x', {bytes}))");
+        self.pipeline([json!(["EVAL", format!("for _ = 1, {count} do {add} end"), 1, stream])]);
+    }
+
+    /// A number from INFO.
+    pub fn statistic(&self, name: &str) -> u64 {
+        let (all, prefix) = (text(&self.run("INFO")), format!("{name}:"));
+        all.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok()).unwrap()
     }
 
     pub fn group(&self, stream: &str, group: &str) {
