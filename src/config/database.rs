@@ -41,6 +41,8 @@ pub struct Outbox {
     /// Every row is pending where sent rows are deleted.
     pub pending: Option<Condition>,
     pub time_column: String,
+    /// The zone of a time column that has none, as the server names it.
+    pub time_zone: Option<String>,
 }
 
 /// SQL that compares columns with values, and can do nothing else.

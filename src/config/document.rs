@@ -89,6 +89,7 @@ fn outbox((name, written): (String, schema::Outbox)) -> Outbox {
         name: name.into(),
         pending: written.pending,
         time_column: unquoted(&written.time_column),
+        time_zone: written.time_zone,
     }
 }
 

@@ -137,6 +137,7 @@ pub struct Outbox {
     pub table: Option<String>,
     pub pending: Option<Condition>,
     pub time_column: String,
+    pub time_zone: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -58,6 +58,11 @@ pub fn judge(
     let gain = report.consume_rate.get().zip(report.write_rate.get()).map(|(read, new)| read - new);
     let is_polled = (slot.is_synced || memory.outside_commits > 1) && !is_stuck;
     let unconfirmed = unconfirmed(slot, lag);
+    let is_losing = gain.is_some_and(|gain| gain < 0.0) && lag > NEGLIGIBLE;
+    let steady_for = limits.stall_after(false, memory.commit_interval());
+    let write_rate = report.write_rate.get().unwrap_or_default();
+    let falls_behind = is_losing
+        && (is_over || trend::grows_steadily(memory.comparable_points(), steady_for, write_rate));
 
     let (progress, cause) = match &slot.status {
         WalStatus::Lost(_) => (Verdict::Lost, Some(SlotCause::Lost)),
@@ -65,13 +70,18 @@ pub fn judge(
         _ if slot.client.is_none() && !is_polled => {
             (Verdict::Stopped, Some(SlotCause::ConsumerGone))
         }
+        _ if report.bytes.reason().is_some() => (Verdict::Unknown, None),
         _ if is_silent && lag > 0 => (Verdict::Stalled, Some(SlotCause::ConsumerFrozen)),
         _ if is_stuck && lag > NEGLIGIBLE => (Verdict::Stalled, unconfirmed),
         _ if is_held(slot, lag, context) => (Verdict::Behind, Some(SlotCause::LongTransaction)),
         _ if is_over && gain > Some(0.0) => (Verdict::CatchingUp, None),
-        _ if is_over => (Verdict::Behind, None),
+        _ if is_over || falls_behind => (Verdict::Behind, None),
         _ => (Verdict::Ok, None),
     };
+    // The last minute may still hold what its consumer read before it went.
+    if progress <= Verdict::Stopped && slot.client.is_none() {
+        report.consume_rate = report.consume_rate.map(|_| 0.0);
+    }
 
     let growth = growth(slot, memory.comparable_points());
     let in_trouble = progress <= Verdict::Behind;
@@ -87,7 +97,9 @@ pub fn judge(
     let is_growing = finding.growth.get() > Some(0.0);
     report.verdict = match progress {
         Verdict::Lost => Verdict::Lost,
-        _ if is_near || is_unbounded && stands_still && is_growing => Verdict::AtRisk,
+        _ if is_near || is_unbounded && (stands_still || falls_behind) && is_growing => {
+            Verdict::AtRisk
+        }
         _ => progress,
     };
     report.trend = finding.growth.get().map(|growth| match growth {
@@ -154,7 +166,10 @@ fn forecast(
     };
     let invalidated_in = match slot.status {
         WalStatus::Unreserved => Some(Duration::ZERO),
-        _ => slot.headroom.and_then(to_cover),
+        _ => {
+            let by_idling = slot.idle_time_left.filter(|_| in_trouble);
+            slot.headroom.and_then(to_cover).into_iter().chain(by_idling).min()
+        }
     };
     // The disk fills for this slot only once it retains all that is there.
     let budget_spent_in = slot.server.disk.as_ref().zip(retained).and_then(|(disk, retained)| {

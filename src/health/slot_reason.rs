@@ -131,6 +131,10 @@ impl Case<'_> {
                     unseen.map(|reason| format!("; telling why {reason}")).unwrap_or_default();
                 return format!("it has not moved for {}{why}", duration(self.unmoved));
             }
+            _ if let Some(reason) = self.report.bytes.reason() => return reason.to_string(),
+            (Verdict::Behind, _) if self.report.bytes.get() <= Some(limits.max_bytes) => {
+                format!("it moves, but keeps falling behind, to {lag}")
+            }
             (Verdict::Ok, _) if self.report.bytes.get() == Some(0) => "caught up".to_owned(),
             (Verdict::Ok, _) => format!("{lag} behind, within its {budget} budget"),
             (_, Some(left)) => {
@@ -170,6 +174,17 @@ impl Case<'_> {
             Some(Expiry { within, basis: ExpiryBasis::Disk }) => {
                 format!(", and spends the {budget} disk budget in about {}", roughly(within))
             }
+            Some(Expiry { within, .. })
+                if self.slot.idle_time_left == Some(within)
+                    && self.slot.status != WalStatus::Unreserved =>
+            {
+                let when = if within.is_zero() {
+                    "at the next checkpoint".to_owned()
+                } else {
+                    format!("in about {}", roughly(within))
+                };
+                format!(", and idle_replication_slot_timeout invalidates it {when}")
+            }
             Some(Expiry { within, .. }) if within.is_zero() => {
                 ", past the server's limit: the next checkpoint invalidates it".to_owned()
             }
@@ -181,8 +196,11 @@ impl Case<'_> {
             }
             None => String::new(),
         };
-        let retained = size(&self.slot.retained);
-        Some(format!("it retains {retained} of WAL{}{end}", growth.unwrap_or_default()))
+        let retained = match self.slot.retained.reason() {
+            Some(reason) => format!("an unknown amount of WAL, since {reason}"),
+            None => format!("{} of WAL", size(&self.slot.retained)),
+        };
+        Some(format!("it retains {retained}{}{end}", growth.unwrap_or_default()))
     }
 
     fn client(&self) -> String {

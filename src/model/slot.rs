@@ -30,6 +30,8 @@ pub struct Slot {
     pub retained: Reading<u64>,
     /// How much more may be written before the server gives it up.
     pub headroom: Option<u64>,
+    /// How much longer it may be without a client before the server gives it up.
+    pub idle_time_left: Option<Duration>,
     /// In transactions. Vacuum cannot remove what is newer.
     pub xmin_age: Option<u64>,
     pub catalog_xmin_age: Option<u64>,
@@ -102,6 +104,8 @@ pub struct Server {
     pub head: u64,
     /// The greatest of the slots', since they share one log.
     pub retained: u64,
+    /// The server has refused to tell what `head` and `retained` need, so they mean nothing.
+    pub is_unmeasured: bool,
     /// What it keeps with no slot at all.
     pub kept_anyway: u64,
     pub wal_limit: Option<u64>,
@@ -132,6 +136,12 @@ pub enum Holder {
     Prepared(Name),
 }
 
+impl Server {
+    pub fn measured_retained(&self) -> Option<u64> {
+        (!self.is_unmeasured).then_some(self.retained)
+    }
+}
+
 impl Slot {
     /// One of which nothing is known yet, for an adapter to fill in.
     pub fn on(server: Arc<Server>) -> Self {
@@ -141,6 +151,7 @@ impl Slot {
             status: WalStatus::Reserved,
             retained: Reading::Absent,
             headroom: None,
+            idle_time_left: None,
             xmin_age: None,
             catalog_xmin_age: None,
             client: None,

@@ -98,7 +98,8 @@ pub fn server(server: &Server) -> String {
         let used = spelled(&disk.used, |used| human::bytes(*used));
         format!("{used} of a {} disk budget", human::bytes(disk.budget))
     });
-    format!("{role}, {} retained, {limit}, {disk}", human::bytes(server.retained))
+    let retained = server.measured_retained().map_or("unknown WAL".to_owned(), human::bytes);
+    format!("{role}, {retained} retained, {limit}, {disk}")
 }
 
 /// Labels and texts, the most telling first.

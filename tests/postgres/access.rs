@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::network::{dead_address, silent_address};
+use crate::support::network::{SEEMINGLY_REMOTE, dead_address, silent_address};
 use crate::support::postgres::{PASSWORD, Server, slot};
 use crate::support::service_variable;
 use crate::support::weir::{Weir, assert_has, named};
@@ -67,11 +67,15 @@ fn the_password_comes_from_wherever_psql_would_find_it() {
 }
 
 #[test]
-fn tls_checks_as_much_as_sslmode_asks() {
+fn tls_checks_as_much_as_sslmode_asks_and_by_default_protects_a_password_that_leaves_the_machine() {
     let (mut server, keys) = (Server::new(), service_variable("WEIR_TEST_POSTGRES_CERTIFICATES"));
     let url = server.url();
     let run = |url: &str, more: &str| Weir::connected_to(url, more).run("slots");
     run(&format!("{url}?sslmode=require"), "").exits(1).complains("does not offer TLS");
+    let remote = url.replace("127.0.0.1", SEEMINGLY_REMOTE);
+    run(&remote, "").exits(1).complains("does not offer TLS(?s:.*)password was not sent");
+    run(&format!("{remote}?sslmode=disable"), "").exits(0);
+    Weir::connected_to(&remote, "").with_variable("PGSSLMODE", "prefer").run("slots").exits(0);
     for name in ["server.pem", "server.key", "ca.pem"] {
         server.write_file(name, fs::read(format!("{keys}/{name}")).unwrap());
     }
@@ -85,6 +89,8 @@ fn tls_checks_as_much_as_sslmode_asks() {
     server.start();
 
     run(&url, "").exits(0);
+    run(&remote, "").exits(1).complains("not trusted(?s:.*)password was not sent");
+    run(&format!("{remote}?sslmode=require"), "").exits(0);
     run(&format!("{url}?sslmode=disable"), "").exits(1).complains("pg_hba.conf");
     run(&url, &format!("ca_file = '{keys}/ca.pem'")).exits(0);
     run(&url, &format!("ca_file = '{keys}/other-ca.pem'")).exits(1).complains("not trusted");

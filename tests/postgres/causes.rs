@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::json;
 
 use crate::support::postgres::{Server, slot};
-use crate::support::wait_for;
 use crate::support::weir::{assert_has, assert_says};
+use crate::support::{Background, wait_for, wait_until};
 use crate::{IMPATIENT, keep_writing, with_cause};
 
 #[test]
@@ -40,6 +40,38 @@ fn a_growing_slot_without_a_consumer_is_at_risk_by_whichever_limit_there_is() {
             .map(|key| limited[key].as_f64().unwrap());
     assert!((left * growth / safe - 1.0).abs() < 0.01, "{limited:#}");
     assert_says(&limited, "reason", "is invalidated in about");
+}
+
+#[test]
+fn a_slot_that_moves_but_keeps_falling_behind_with_no_limit_is_at_risk() {
+    let server = Arc::new(Server::new());
+    server.logical_slot("slow");
+    server.write(2);
+    let _writing = keep_writing(&server, "events");
+    let reader = server.clone();
+    let _reading = Background::repeat(move |_| {
+        reader
+            .of_slot("slow", "pg_replication_slot_advance(slot_name, confirmed_flush_lsn + 1000)");
+    });
+    let weir = server.weir(IMPATIENT);
+    let slow = wait_for("a look that sees it move", || {
+        Some(slot(&weir, "--for 4s", "slow")).filter(|slow| slow["cause"].is_null())
+    });
+    assert_has(&slow, json!({"verdict": "at-risk"}));
+    assert_says(&slow, "reason", "keeps falling behind.*with no limit");
+}
+
+#[test]
+fn a_slot_whose_consumer_has_just_gone_has_no_read_rate() {
+    let server = Arc::new(Server::of("DEBIAN", "log_statement = all"));
+    server.logical_slot("feed");
+    let (consumer, _writing) = (server.consume("feed"), keep_writing(&server, "events"));
+    let watch = server.weir("[watch]\ninterval = '300ms'").spawn("lag feed --json --for 7s");
+    wait_until("four seconds of polls", || server.log().matches("'may_change'").count() > 12);
+    drop(consumer);
+    let feed = watch.wait().json()["consumers"][0].take();
+    assert_says(&feed, "reason", "consumer is gone");
+    assert_has(&feed, json!({"consume_per_second": 0.0}));
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use crate::support::network::Tap;
 use crate::support::postgres::{Server, VERSIONS, slot};
 use crate::support::wait_for;
-use crate::support::weir::{assert_has, assert_says, items, named};
+use crate::support::weir::{Weir, assert_has, assert_says, items, named};
 
 const RETAINED: &str = "pg_current_wal_lsn() - restart_lsn";
 
@@ -91,6 +92,37 @@ fn a_slot_that_was_idle_for_too_long_is_lost_though_it_keeps_its_lsn() {
     let idle = slot(&server.weir(""), "", "idle");
     assert_has(&idle, json!({"verdict": "lost", "retained_bytes": null}));
     assert_says(&idle, "reason", "idle_replication_slot_timeout");
+}
+
+#[test]
+fn the_idle_timeout_of_a_slot_without_a_client_is_forecast() {
+    let server = Server::of("NEWEST", "idle_replication_slot_timeout = 1h");
+    server.logical_slot("idle");
+    server.logical_slot("used");
+    let (_consumer, weir) = (server.consume("used"), server.weir(""));
+    let left = || {
+        server
+            .of_slot("idle", "3600 - extract(epoch FROM clock_timestamp() - inactive_since)")
+            .as_f64()
+    };
+    let (before, idle, after) = (left(), slot(&weir, "", "idle"), left());
+    assert_has(&idle, json!({"verdict": "at-risk"}));
+    assert!((after..=before).contains(&idle["invalidated_in_seconds"].as_f64()), "{idle:#}");
+    assert_says(&idle, "reason", "idle_replication_slot_timeout invalidates it in about");
+    assert_has(&slot(&weir, "", "used"), json!({"verdict": "ok", "invalidated_in_seconds": null}));
+}
+
+#[test]
+fn a_poll_takes_under_a_kilobyte_for_each_slot() {
+    let server = Server::of("NEWEST", "");
+    server.sql(
+        "SELECT pg_create_physical_replication_slot('s' || n, true) FROM generate_series(1, 100) n",
+    );
+    let address = format!("127.0.0.1:{}", server.port);
+    let tap = Tap::before(&address);
+    Weir::connected_to(&server.url().replace(&address, &tap.address), "").run("slots").exits(0);
+    assert!((10_000..100_000).contains(&tap.take_received()));
+    assert_eq!(tap.sent().matches("FROM pg_replication_slots").count(), 1);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod changes;
 mod connectors;
 mod figures;
 mod outboxes;
+mod refusals;
 
 use std::sync::Arc;
 

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::IMPATIENT;
+use crate::support::Background;
 use crate::support::postgres::Server;
 use crate::support::weir::{Weir, assert_has, assert_says, named};
 
@@ -53,6 +54,46 @@ fn pending_rows_and_their_age_are_judged_against_the_budget() {
         &mail(&server.weir(OUTBOX), "", 0),
         json!({"messages": 100_000, "messages_precision": "at-least"}),
     );
+}
+
+#[test]
+fn a_time_without_a_zone_gives_the_right_age_or_an_unknown_one() {
+    let server = Server::new();
+    server.sql("CREATE TABLE mail (at timestamp)");
+    let weir = |more: &str| {
+        server.weir(&format!("[connections.main.outboxes.mail]\ntime_column = 'at'\n{more}"))
+    };
+    let is_right =
+        |row: &Value| row["age_seconds"].as_f64().is_some_and(|age| (600.0..800.0).contains(&age));
+    let (west, east) = ("America/Los_Angeles", "Asia/Tokyo");
+    for (zone, written_in, can_tell) in [
+        ("UTC", "UTC", true),
+        (west, "UTC", true),
+        (east, east, true),
+        (west, west, false),
+        (east, "UTC", false),
+    ] {
+        server.sql(&format!(
+            "ALTER DATABASE postgres SET timezone = '{zone}'; TRUNCATE mail;
+             INSERT INTO mail VALUES ((now() - interval '10 min') AT TIME ZONE '{written_in}')"
+        ));
+        let row = mail(&weir(""), "", if can_tell { 0 } else { 3 });
+        if can_tell {
+            assert!(is_right(&row), "{zone}, {written_in}: {row:#}");
+        } else {
+            assert_has(&row, json!({"verdict": "unknown", "age_seconds": null, "messages": 1}));
+            assert_says(&row, "reason", "no time zone.*set the outbox's time_zone");
+        }
+        let told = mail(&weir(&format!("time_zone = '{written_in}'")), "", 0);
+        assert!(is_right(&told), "{zone}, {written_in}: {told:#}");
+    }
+
+    // A row that comes while weir watches shows the zone.
+    let watching = weir("[watch]\ninterval = '200ms'");
+    let _writing = Background::repeat(move |_| {
+        _ = server.sql("INSERT INTO mail VALUES (now() AT TIME ZONE 'UTC')")
+    });
+    assert!(is_right(&mail(&watching, "--for 2s", 0)));
 }
 
 #[test]

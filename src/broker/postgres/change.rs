@@ -35,7 +35,7 @@ impl ChangeSlot for Postgres {
         let database = work.database.as_deref().filter(|_| work.advance_to.is_some());
         let mut link = Link::open(&self.settings, database, deadline).await.map_err(unsent)?;
         let state = State::read(&mut link, false, deadline).await.map_err(unsent)?;
-        if Some(state.incarnation()) != work.incarnation {
+        if work.incarnation.is_none() || state.incarnation() != work.incarnation {
             return Err(Failure::refused(
                 "another server answers than the one that was planned on",
             ));
@@ -58,7 +58,7 @@ impl ChangeSlot for Postgres {
             () = cancelled => {
                 let token = link.client.cancel_token();
                 let stopping = async {
-                    token.cancel_query(self.settings.tls.clone()).await?;
+                    token.cancel_query(link.tls.clone()).await?;
                     changing.await
                 };
                 let stopped = tokio::time::timeout(std::time::Duration::from_secs(5), stopping).await;

@@ -9,6 +9,8 @@ use crate::net;
 
 const SIGN_IN: &str = "Check the user and the password, which may be in the config, PGPASSWORD or \
     ~/.pgpass, and the server's pg_hba.conf.";
+const UNTRUSTED: &str = "certificate verify failed";
+const NO_TLS: &str = "does not support TLS";
 
 pub fn explain(error: &Error, host: &Host) -> Failure {
     let Some(refusal) = error.as_db_error() else { return broken(error, host) };
@@ -33,12 +35,12 @@ fn broken(error: &Error, host: &Host) -> Failure {
         () if cause.contains("password missing") => {
             Failure::new(FailureKind::Denied, format!("{host} asks for a password")).then(SIGN_IN)
         }
-        () if cause.contains("certificate verify failed") => Failure::new(
+        () if cause.contains(UNTRUSTED) => Failure::new(
             FailureKind::Denied,
             format!("the certificate of {host} is not trusted"),
         )
         .then("Give its authority as ca_file or sslrootcert, and use a host name that it holds."),
-        () if cause.contains("does not support TLS") => {
+        () if cause.contains(NO_TLS) => {
             Failure::new(FailureKind::Denied, format!("{host} does not offer TLS"))
                 .then("Turn ssl on there, or choose another sslmode.")
         }
@@ -48,6 +50,21 @@ fn broken(error: &Error, host: &Host) -> Failure {
                 .then("Check the address, and any tunnel.")
         }
     }
+}
+
+/// For a connection that required verified TLS though the user gave no `sslmode`.
+pub fn with_default_tls(failure: Failure, error: &Error) -> Failure {
+    let way_out = match net::root(error) {
+        cause if cause.contains(UNTRUSTED) => {
+            "Give its authority as ca_file or sslrootcert, or add ?sslmode=require to the URL to skip the check."
+        }
+        cause if cause.contains(NO_TLS) => {
+            "Turn ssl on there, or add ?sslmode=disable to the URL to connect without TLS."
+        }
+        _ => return failure,
+    };
+    failure
+        .then(format!("The password was not sent: by default that needs verified TLS. {way_out}"))
 }
 
 pub fn silent(host: &Host) -> Failure {

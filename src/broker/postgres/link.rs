@@ -2,13 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use postgres_openssl::MakeTlsConnector;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout_at;
 use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::fault;
-use super::settings::{Host, Settings};
+use super::parts::Refusals;
+use super::settings::{Host, Settings, SignIn};
 use crate::model::{Failure, FailureKind};
 
 const LONGEST_STATEMENT: Duration = Duration::from_secs(5);
@@ -20,8 +22,9 @@ pub struct Link {
     pub client: Client,
     pub host: Host,
     pub is_second_best: bool,
-    /// The WAL directory cannot be listed. Each refusal is a line in the server's log.
-    pub is_unweighable: bool,
+    pub refusals: Refusals,
+    /// What it was opened with, which a request to cancel needs too.
+    pub tls: MakeTlsConnector,
     opened: Instant,
     is_broken: bool,
     _driver: AbortOnDropHandle<()>,
@@ -57,15 +60,19 @@ impl Link {
         database: Option<&str>,
         deadline: Instant,
     ) -> Result<Self, Failure> {
-        let config = settings.config(host, database)?;
-        let connected = timeout_at(deadline.into(), config.connect(settings.tls.clone())).await;
+        let SignIn { config, tls, protects_password } = settings.sign_in(host, database)?;
+        let connected = timeout_at(deadline.into(), config.connect(tls.clone())).await;
         let connected = connected.map_err(|_| fault::silent(host))?;
-        let (client, driver) = connected.map_err(|error| fault::explain(&error, host))?;
+        let (client, driver) = connected.map_err(|error| {
+            let failure = fault::explain(&error, host);
+            if protects_password { fault::with_default_tls(failure, &error) } else { failure }
+        })?;
         let mut link = Self {
             client,
             host: host.clone(),
             is_second_best: false,
-            is_unweighable: false,
+            refusals: Refusals::default(),
+            tls,
             opened: Instant::now(),
             is_broken: false,
             // Its error reaches whoever uses the client.

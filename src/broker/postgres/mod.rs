@@ -5,11 +5,13 @@ mod fault;
 mod link;
 mod outbox;
 mod owner;
+mod parts;
 mod passfile;
 mod rows;
 mod settings;
 mod state;
 mod tls;
+mod zone;
 
 use std::time::Instant;
 

@@ -7,17 +7,19 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::link::Link;
+use super::zone::{Ages, SKEW_SECONDS, Zone};
 use crate::config::{Outbox, quoted};
 use crate::model::{
     Backlog, Clock, Consumer, Failure, FailureKind, Name, PartitionId, Position, Precision,
     Reading, Role, Shape, Unit, Vocabulary,
 };
+use crate::text::human;
 
 const MOST_COUNTED: u64 = 100_000;
 /// A table that is slow to count is left alone for this many times as long.
 const REST_FACTOR: u32 = 20;
-/// How far ahead of the server's clock a writer's may be.
-const SKEW_SECONDS: f64 = 60.0;
+/// Each failure is a line in the server's log, and a lock makes the whole poll wait.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "table",
@@ -40,29 +42,47 @@ struct Look {
     at: Instant,
     rest: Duration,
     count: Result<Count, Failure>,
+    /// Of a time column that has none, once the rows have shown it.
+    zone: Option<Zone>,
 }
 
 #[derive(Clone, Deserialize)]
 struct Count {
     pending: u64,
     oldest: Option<String>,
-    age_seconds: Option<f64>,
+    oldest_ages: Option<Ages>,
+    /// In seconds since 1970, only to be compared with an earlier one.
+    newest: Option<f64>,
+    newest_ages: Option<Ages>,
+}
+
+impl Look {
+    async fn take(outbox: &Outbox, last: Option<Self>, link: &mut Link, deadline: Instant) -> Self {
+        let started = Instant::now();
+        let count = link.ask::<Count>(&query(outbox), deadline).await;
+        let least = if count.is_ok() { Duration::ZERO } else { REST_AFTER_FAILURE };
+        let rest = (started.elapsed() * REST_FACTOR).max(least);
+        let shown = count.as_ref().ok().and_then(|count| {
+            let has_new_row =
+                |last: &&Self| last.count.as_ref().is_ok_and(|it| it.newest < count.newest);
+            let new_within = last.as_ref().filter(has_new_row).map(|last| last.at.elapsed());
+            count.newest_ages?.zone(new_within.map(|time| time.as_secs_f64()))
+        });
+        Self { at: Instant::now(), rest, count, zone: last.and_then(|last| last.zone).or(shown) }
+    }
 }
 
 impl Outboxes {
     pub async fn row(&self, outbox: &Outbox, link: &mut Link, deadline: Instant) -> Consumer {
-        let resting =
-            self.last.lock().get(&outbox.name).filter(|it| it.at.elapsed() < it.rest).cloned();
-        let (look, is_fresh) = match resting {
-            Some(look) => (look, false),
-            None => {
-                let started = Instant::now();
-                let count = link.ask(&query(outbox), deadline).await;
-                // A lock that was waited for cost the server nothing.
-                let costs = count.as_ref().err().is_none_or(|it| it.kind == FailureKind::Other);
-                let rest = started.elapsed() * REST_FACTOR * u32::from(costs);
-                let look = Look { at: Instant::now(), rest, count };
-                self.last.lock().insert(outbox.name.clone(), look.clone());
+        let last = self.last.lock().get(&outbox.name).cloned();
+        let (look, is_fresh) = match last {
+            Some(look) if look.at.elapsed() < look.rest => (look, false),
+            last => {
+                let look = Look::take(outbox, last, link, deadline).await;
+                // A broken connection says nothing of the table.
+                if !look.count.as_ref().is_err_and(|it| it.kind == FailureKind::Unreachable) {
+                    self.last.lock().insert(outbox.name.clone(), look.clone());
+                }
                 (look, true)
             }
         };
@@ -74,7 +94,7 @@ impl Outboxes {
         );
         Consumer {
             facts: facts.into(),
-            partitions: vec![backlog(outbox, &look.count, is_fresh)],
+            partitions: vec![backlog(outbox, &look, is_fresh)],
             role: Role::Outbox,
             ..Consumer::new(outbox.name.clone(), Some(outbox.table.clone()), &WORDS)
         }
@@ -86,19 +106,55 @@ fn query(outbox: &Outbox) -> String {
     let table = outbox.table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
     let (time, pending) =
         (quoted(&outbox.time_column), outbox.pending.as_ref().map_or("true", |it| it.sql()));
+    let zone = outbox.time_zone.as_ref().map(|it| format!("SET LOCAL TimeZone = {};", quoted(it)));
+    let ages = |time: &str| {
+        let may_be_utc = if zone.is_none() {
+            format!("pg_typeof({time}) IN ('timestamp'::regtype, 'date'::regtype)")
+        } else {
+            "false".to_owned()
+        };
+        format!(
+            "CASE WHEN {time} IS NOT NULL THEN json_build_object(
+               'server', extract(epoch FROM clock_timestamp() - {time}::timestamptz),
+               'utc', extract(epoch FROM clock_timestamp() - CASE WHEN {may_be_utc}
+                 THEN {time}::timestamp AT TIME ZONE 'UTC' ELSE {time}::timestamptz END)) END"
+        )
+    };
     format!(
-        "SET LOCAL row_security = off;
+        "SET LOCAL row_security = off; {}
          SELECT json_build_object(
            'pending', (SELECT count(*) FROM (SELECT FROM {table} WHERE ({pending}) LIMIT {MOST_COUNTED}) p),
            'oldest', oldest,
-           'age_seconds', extract(epoch FROM clock_timestamp() - oldest))
-         FROM (SELECT min(t.{time})::timestamptz AS oldest FROM {table} t WHERE ({pending})) o"
+           'oldest_ages', {},
+           'newest', extract(epoch FROM newest::timestamptz),
+           'newest_ages', {})
+         FROM (SELECT min(t.{time}) AS oldest, max(t.{time}) AS newest FROM {table} t WHERE ({pending})) o",
+        zone.as_deref().unwrap_or_default(),
+        ages("oldest"),
+        ages("newest"),
     )
 }
 
-fn backlog(outbox: &Outbox, count: &Result<Count, Failure>, is_fresh: bool) -> Backlog {
+fn age(outbox: &Outbox, ages: Ages, zone: Option<Zone>, precision: Precision) -> Reading<Duration> {
+    let by = |zone| Duration::try_from_secs_f64(ages.by(zone)).unwrap_or_default();
+    let (column, remedy) = (&outbox.time_column, "set the outbox's time_zone in the config");
+    match zone.or(ages.agree().then_some(Zone::Server)) {
+        Some(zone) if ages.by(zone) > -SKEW_SECONDS => Reading::Known(by(zone), precision),
+        None if ages.by(Zone::Server).min(ages.by(Zone::Utc)) > -SKEW_SECONDS => {
+            Reading::unknown(format!(
+                "the column {column} has no time zone, so the oldest row is {} old in UTC or {} in the \
+                 server's zone; {remedy}",
+                human::duration(by(Zone::Utc)),
+                human::duration(by(Zone::Server)),
+            ))
+        }
+        _ => Reading::unknown(format!("its oldest row is dated in the future; {remedy}")),
+    }
+}
+
+fn backlog(outbox: &Outbox, look: &Look, is_fresh: bool) -> Backlog {
     let mut backlog = Backlog { clock: Clock::Producer, ..Backlog::new(PartitionId::new("rows")) };
-    let count = match count {
+    let count = match &look.count {
         Ok(count) => count,
         Err(failure) => {
             let reason = Name::from(why_uncounted(outbox, failure));
@@ -111,14 +167,13 @@ fn backlog(outbox: &Outbox, count: &Result<Count, Failure>, is_fresh: bool) -> B
     let is_capped = count.pending == MOST_COUNTED;
     backlog.messages =
         Reading::Known(count.pending, if is_capped { Precision::AtLeast } else { precision });
-    backlog.age = match count.age_seconds {
+    backlog.cause = is_capped.then(|| {
+        format!("counting stops at {} rows, so it has no trend", human::grouped(MOST_COUNTED))
+            .into()
+    });
+    backlog.age = match count.oldest_ages {
         _ if count.pending == 0 => Reading::Known(Duration::ZERO, precision),
-        Some(age) if age > -SKEW_SECONDS => {
-            Reading::Known(Duration::try_from_secs_f64(age).unwrap_or_default(), precision)
-        }
-        Some(_) => {
-            Reading::unknown("its oldest row is dated in the future: check the column's time zone")
-        }
+        Some(ages) => age(outbox, ages, look.zone, precision),
         None => Reading::unknown(format!("{} is null in every pending row", outbox.time_column)),
     };
     // The oldest row stands for a position, so that one that is never sent shows as a stall.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::link::Link;
 use super::owner;
+use super::parts::Part;
 use super::state::{Lsn, SlotRow, State};
 use crate::config::Database;
 use crate::model::{
-    Backlog, Consumer, Disk, Holder, LogicalDecoding, Member, Name, Partition, PartitionId,
-    Precision, Reading, Role, SLOT_WORDS, Server, Slot, SlotClient, SlotOwner, Stream, Survey,
-    Transaction, WalStatus, lsn,
+    Backlog, Consumer, Disk, Failure, FailureKind, Holder, LogicalDecoding, Member, Name,
+    Partition, PartitionId, Precision, Reading, Role, SLOT_WORDS, Server, Slot, SlotClient,
+    SlotOwner, Stream, Survey, Transaction, WalStatus, lsn,
 };
 use crate::text::human;
 
@@ -21,10 +22,26 @@ const LOST: &str = "the slot has been invalidated";
 pub fn fill(survey: &mut Survey, state: &State, link: &Link, database: &Database) {
     let server = Arc::new(server(state, link, database));
     survey.streams.push(Arc::new(stream(state, &server)));
-    survey.consumers.extend(state.slots.iter().map(|row| consumer(row, state, &server, database)));
+    survey
+        .consumers
+        .extend(state.slots().iter().map(|row| consumer(row, state, &server, database)));
     if state.is_standby {
         survey.notices.push("standby: the primary's slots are not shown".to_owned());
     }
+    survey.gaps.extend(state.refusals.of(Part::Slots).map(|failure| Failure {
+        kind: FailureKind::Other,
+        ..failure.clone().about("the slots cannot be listed")
+    }));
+    let losses = [
+        (Part::Writer, "a long transaction cannot be named"),
+        (Part::Timeline, "a failover cannot be noticed"),
+    ];
+    survey.notices.extend(
+        losses
+            .into_iter()
+            .filter(|_| !state.slots().is_empty())
+            .filter_map(|(part, loss)| Some(format!("{loss}: {}", state.refusals.of(part)?.cause))),
+    );
     if !state.sees_sessions {
         survey.notices.push(format!("some columns need GRANT pg_monitor TO {}", state.user));
     }
@@ -46,13 +63,13 @@ fn status(row: &SlotRow) -> WalStatus {
 fn retained(row: &SlotRow, state: &State) -> Reading<u64> {
     match status(row) {
         WalStatus::Lost(_) => Reading::unknown(LOST),
-        _ => Reading::exact(row.restart_lsn.map_or(0, |Lsn(at)| state.head.0.saturating_sub(at))),
+        _ => row.restart_lsn.map_or(Reading::exact(0), |at| state.behind(at)),
     }
 }
 
 fn server(state: &State, link: &Link, database: &Database) -> Server {
     let retained =
-        state.slots.iter().filter_map(|row| retained(row, state).get()).max().unwrap_or(0);
+        state.slots().iter().filter_map(|row| retained(row, state).get()).max().unwrap_or(0);
     let used = state.wal_bytes.map_or(Reading::Known(retained, Precision::AtLeast), Reading::exact);
     let oldest_writer = state.writer.as_ref().map(|writer| {
         let name = writer.name.clone().unwrap_or_default();
@@ -67,23 +84,35 @@ fn server(state: &State, link: &Link, database: &Database) -> Server {
             age: age.map_or(Reading::unknown(NEEDS_GRANT), Reading::exact),
         }
     });
-    let user = &state.user;
+    let head = state.head().get();
     Server {
         addresses: [link.host.to_string()].into_iter().chain(state.address.clone()).collect(),
         is_standby: state.is_standby,
-        head: state.head.0,
+        head: head.unwrap_or(0),
         retained,
+        is_unmeasured: state.refusals.of(Part::Slots).is_some()
+            || head.is_none() && !state.slots().is_empty(),
         kept_anyway: state.kept_anyway(),
         wal_limit: state.size("max_slot_wal_keep_size"),
         disk: database.disk_budget.map(|budget| Disk { budget, used }),
         oldest_writer,
-        missing_right: (!state.may_change).then(|| {
-            format!(
-                "{user} may not change slots. That takes ALTER ROLE {user} REPLICATION, or on RDS \
-                 the role rds_replication."
-            )
-        }),
+        missing_right: obstacle(state),
     }
+}
+
+fn obstacle(state: &State) -> Option<String> {
+    let user = &state.user;
+    if !state.may_change {
+        return Some(format!(
+            "{user} may not change slots. That takes ALTER ROLE {user} REPLICATION, or on RDS the \
+             role rds_replication."
+        ));
+    }
+    (state.head().get().is_none() || state.incarnation().is_none()).then(|| {
+        "The server does not tell where its log ends or which timeline it is on, so the change \
+         could not be checked. Make it with psql."
+            .to_owned()
+    })
 }
 
 fn stream(state: &State, server: &Server) -> Stream {
@@ -94,12 +123,15 @@ fn stream(state: &State, server: &Server) -> Stream {
     let sizes =
         sizes.map(|name| (name, state.size(name).map_or("no limit".to_owned(), human::bytes)));
     let partition = Partition {
-        start: Reading::exact(lsn(server.head - server.retained)),
-        end: Reading::exact(lsn(server.head)),
+        start: match state.refusals.of(Part::Slots) {
+            Some(failure) => Reading::unknown(&*failure.cause),
+            None => state.head().map(|head| lsn(head - server.retained)),
+        },
+        end: state.head().map(|head| lsn(*head)),
         ..Partition::new(PartitionId::new(WAL))
     };
     Stream {
-        incarnation: Some(state.incarnation()),
+        incarnation: state.incarnation(),
         settings: shown.chain(sizes).map(|(name, value)| (name.into(), value.into())).collect(),
         note: state.is_standby.then(|| "standby".into()),
         partitions: vec![partition],
@@ -126,8 +158,7 @@ fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
         }
         Some(sender) => {
             client.address = sender.client_addr.clone().map_or(Reading::Absent, Reading::exact);
-            let unsent = sender.sent_lsn.map(|Lsn(sent)| state.head.0.saturating_sub(sent));
-            client.unsent = unsent.map_or(Reading::Absent, Reading::exact);
+            client.unsent = sender.sent_lsn.map_or(Reading::Absent, |sent| state.behind(sent));
             // One that is still making its slot, or taking a backup, is not expected to reply.
             if matches!(sender.state.as_deref(), Some("streaming" | "catchup")) {
                 let stamp = sender.reply_time.as_ref().or(sender.backend_start.as_ref());
@@ -141,7 +172,7 @@ fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
     Some(client)
 }
 
-fn backlog(row: &SlotRow, slot: &Slot) -> Backlog {
+fn backlog(row: &SlotRow, slot: &Slot, state: &State) -> Backlog {
     let replayed = row.sender.as_ref().and_then(|sender| sender.replay_lsn);
     let (position, precision) = match (&slot.decoding, replayed) {
         (Some(_), _) => (row.confirmed_flush_lsn.or(row.restart_lsn), Precision::Exact),
@@ -152,14 +183,16 @@ fn backlog(row: &SlotRow, slot: &Slot) -> Backlog {
         }
         (None, None) => (row.restart_lsn, Precision::Exact),
     };
-    let head = slot.server.head;
     Backlog {
         position: position.map_or(Reading::Absent, |Lsn(at)| Reading::exact(lsn(at))),
         start: row.restart_lsn.map(|Lsn(at)| lsn(at)),
-        end: Reading::exact(lsn(head)),
+        end: state.head().map(|head| lsn(*head)),
         bytes: match position {
             _ if slot.status.is_lost() => Reading::unknown(LOST),
-            Some(Lsn(at)) => Reading::Known(head.saturating_sub(at), precision),
+            Some(at) => match state.behind(at) {
+                Reading::Known(lag, Precision::Exact) => Reading::Known(lag, precision),
+                lag => lag,
+            },
             None => Reading::Absent,
         },
         owner: slot.client.as_ref().map(|_| 0),
@@ -179,6 +212,7 @@ fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Datab
     let holds = !status.is_lost() && status != WalStatus::Unused;
     let held = |figure: Option<i64>| figure.filter(|_| holds).map(|it| it.max(0).unsigned_abs());
     let decoding = row.database.clone().zip(row.plugin.clone());
+    let is_synced = state.is_standby && row.synced == Some(true);
     let slot = Slot {
         server: server.clone(),
         decoding: decoding.map(|(database, plugin)| LogicalDecoding { database, plugin }),
@@ -187,7 +221,8 @@ fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Datab
         xmin_age: held(row.xmin_age),
         catalog_xmin_age: held(row.catalog_xmin_age),
         is_temporary: row.temporary,
-        is_synced: state.is_standby && row.synced == Some(true),
+        is_synced,
+        idle_time_left: state.idle_time_left(row).filter(|_| holds && !is_synced),
         status,
         client,
         owner,
@@ -204,7 +239,7 @@ fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Datab
     };
     Consumer {
         members: Reading::exact(slot.client.iter().map(member).collect()),
-        partitions: vec![backlog(row, &slot)],
+        partitions: vec![backlog(row, &slot, state)],
         role: Role::Slot(Arc::new(slot)),
         ..Consumer::new(row.slot_name.clone(), Some(WAL.into()), &SLOT_WORDS)
     }

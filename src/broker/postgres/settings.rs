@@ -9,7 +9,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
 use super::{passfile, tls};
-use crate::config::{Connection, expand_home};
+use crate::config::{Connection, expand_home, is_loopback};
 use crate::model::Failure;
 
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
@@ -17,14 +17,22 @@ const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 pub struct Settings {
     pub hosts: Vec<Host>,
     pub user: String,
-    pub tls: MakeTlsConnector,
     database: String,
     password: Option<SecretString>,
     passfile: PathBuf,
-    ssl_mode: SslMode,
+    tls: (SslMode, MakeTlsConnector),
+    /// For a password that goes to another machine, unless the user has chosen an `sslmode`.
+    verified_tls: Option<(SslMode, MakeTlsConnector)>,
     required: TargetSessionAttrs,
     /// Among several hosts. `Some(true)` is a standby.
     preferred: Option<bool>,
+}
+
+pub struct SignIn {
+    pub config: Config,
+    pub tls: MakeTlsConnector,
+    /// TLS is required and verified only because a password is sent.
+    pub protects_password: bool,
 }
 
 #[derive(Clone)]
@@ -67,7 +75,7 @@ impl Settings {
                 ));
             }
         };
-        let (ssl_mode, tls) = tls::of(connection)?;
+        let has_no_mode = parameters.get("sslmode").is_none();
         let passfile = parameters.get("passfile").unwrap_or("~/.pgpass".to_owned());
         Ok(Self {
             hosts: hosts(connection),
@@ -75,8 +83,8 @@ impl Settings {
             passfile: expand_home(Path::new(&passfile)),
             user,
             password,
-            tls,
-            ssl_mode,
+            tls: tls::of(connection, "prefer")?,
+            verified_tls: has_no_mode.then(|| tls::of(connection, "verify-full")).transpose()?,
             required,
             preferred,
         })
@@ -87,13 +95,12 @@ impl Settings {
         self.hosts.len() == 1 || self.preferred.is_none_or(|preferred| preferred == is_standby)
     }
 
-    pub fn config(&self, host: &Host, database: Option<&str>) -> Result<Config, Failure> {
+    pub fn sign_in(&self, host: &Host, database: Option<&str>) -> Result<SignIn, Failure> {
         let (database, mut config) = (database.unwrap_or(&self.database), Config::new());
         let name = host.name.trim_matches(['[', ']']);
         config.host(name).port(host.port).user(&self.user).dbname(database);
         config.application_name("weir").target_session_attrs(self.required);
         config.keepalives_idle(Duration::from_secs(30));
-        config.ssl_mode(if host.is_socket() { SslMode::Disable } else { self.ssl_mode });
         let password = match &self.password {
             Some(password) => Some(password.clone()),
             None => {
@@ -104,8 +111,12 @@ impl Settings {
                 )?
             }
         };
+        let leaves_machine = password.is_some() && !host.is_socket() && !is_loopback(&host.name);
+        let verified = self.verified_tls.as_ref().filter(|_| leaves_machine);
+        let (mode, tls) = verified.unwrap_or(&self.tls).clone();
+        config.ssl_mode(if host.is_socket() { SslMode::Disable } else { mode });
         password.inspect(|password| _ = config.password(password.expose_secret()));
-        Ok(config)
+        Ok(SignIn { config, tls, protects_password: verified.is_some() })
     }
 }
 

@@ -5,20 +5,27 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::link::Link;
-use crate::model::{Failure, FailureKind, Name, parse_lsn};
+use super::parts::{Part, Refusals};
+use crate::model::{Failure, FailureKind, Name, Precision, Reading, parse_lsn};
 
 const QUERY: &str = include_str!("state.sql");
 const MIB: u64 = 1 << 20;
 
+/// A part that was left out of the query is missing.
 #[derive(Deserialize)]
 pub struct State {
-    pub slots: Vec<SlotRow>,
+    slots: Option<Vec<SlotRow>>,
     pub writer: Option<Writer>,
-    pub head: Lsn,
+    written: Option<Lsn>,
+    received: Option<Lsn>,
+    replayed: Option<Lsn>,
     /// A standby does not tell.
-    pub timeline: Option<Name>,
+    timeline: Option<Name>,
+    #[serde(skip)]
+    pub refusals: Refusals,
     pub is_standby: bool,
     now: Timestamp,
     /// Quoted for SQL.
@@ -45,6 +52,7 @@ pub struct SlotRow {
     pub conflicting: Option<bool>,
     pub invalidation_reason: Option<Name>,
     pub synced: Option<bool>,
+    pub inactive_since: Option<Name>,
     pub xmin_age: Option<i64>,
     pub catalog_xmin_age: Option<i64>,
     pub session: Option<Session>,
@@ -91,25 +99,75 @@ impl TryFrom<String> for Lsn {
     }
 }
 
+fn query(parts: &[Part]) -> String {
+    let fields = parts.iter().map(|part| part.sql()).map(|(name, sql)| format!("'{name}', {sql},"));
+    QUERY.replace("/* optional parts */", &String::from_iter(fields))
+}
+
 impl State {
-    /// The server checks the right to list the WAL before it runs anything, so a refusal takes a
-    /// second query.
+    /// If the query fails, its parts are tried one by one, and those that fail are left out.
     pub async fn read(
         link: &mut Link,
         weighs_wal: bool,
         deadline: Instant,
     ) -> Result<Self, Failure> {
-        if weighs_wal && !link.is_unweighable {
-            let query =
-                QUERY.replace("/* weight */ NULL", "(SELECT sum(size) FROM pg_ls_waldir())");
-            match link.ask(&query, deadline).await {
-                Err(failure) if failure.kind != FailureKind::Unreachable => {
-                    link.is_unweighable = true;
+        link.refusals.forget_old();
+        let mut parts = Vec::from(Part::ALL);
+        parts.retain(|it| link.refusals.of(*it).is_none() && (weighs_wal || *it != Part::WalBytes));
+        let state = match link.ask(&query(&parts), deadline).await {
+            Err(failure) if failure.kind != FailureKind::Unreachable => {
+                for part in &parts {
+                    let alone = format!(
+                        "SET LOCAL search_path = pg_catalog; SELECT to_json({})",
+                        part.sql().1
+                    );
+                    match link.ask::<IgnoredAny>(&alone, deadline).await {
+                        Err(failure) if failure.kind == FailureKind::Unreachable => {
+                            return Err(failure);
+                        }
+                        Err(failure) => link.refusals.add(*part, failure),
+                        Ok(_) => {}
+                    }
                 }
-                answer => return answer,
+                parts.retain(|part| link.refusals.of(*part).is_none());
+                link.ask(&query(&parts), deadline).await
+            }
+            answer => answer,
+        };
+        Ok(Self { refusals: link.refusals.clone(), ..state? })
+    }
+
+    pub fn slots(&self) -> &[SlotRow] {
+        self.slots.as_deref().unwrap_or_default()
+    }
+
+    /// The end of the log. A standby may have received more than it has replayed.
+    pub fn head(&self) -> Reading<u64> {
+        let ends = [self.written, self.received, self.replayed];
+        match ends.into_iter().flatten().map(|Lsn(at)| at).max() {
+            Some(head) if self.is_standby && self.refusals.of(Part::Received).is_some() => {
+                Reading::Known(head, Precision::AtLeast)
+            }
+            Some(head) => Reading::exact(head),
+            None => {
+                let part = if self.is_standby { Part::Replayed } else { Part::Written };
+                let why = self.refusals.of(part).map(|it| format!(" ({})", it.cause));
+                let why = why.unwrap_or_default();
+                Reading::unknown(format!("the server does not tell where its log ends{why}"))
             }
         }
-        link.ask(QUERY, deadline).await
+    }
+
+    /// How far the end of the log is from `at`.
+    pub fn behind(&self, Lsn(at): Lsn) -> Reading<u64> {
+        self.head().map(|head| head.saturating_sub(at))
+    }
+
+    /// How long a slot that has no client has left before the server may invalidate it.
+    pub fn idle_time_left(&self, slot: &SlotRow) -> Option<Duration> {
+        let limit = self.number("idle_replication_slot_timeout").filter(|seconds| *seconds > 0)?;
+        let idle = self.since(slot.inactive_since.as_deref()?).unwrap_or_default();
+        Some(Duration::from_secs(limit).saturating_sub(idle))
     }
 
     /// By the server's clock. `None` for a time that has not come.
@@ -132,7 +190,9 @@ impl State {
         self.size("wal_keep_size").or_else(segments).unwrap_or(0)
     }
 
-    pub fn incarnation(&self) -> Name {
-        self.timeline.as_ref().map_or("standby".into(), |id| format!("timeline {id}").into())
+    /// `None` if a primary has refused to tell its timeline.
+    pub fn incarnation(&self) -> Option<Name> {
+        let primary = self.timeline.as_ref().map(|id| format!("timeline {id}").into());
+        if self.is_standby { Some("standby".into()) } else { primary }
     }
 }

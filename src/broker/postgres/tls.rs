@@ -12,7 +12,8 @@ use crate::config::{Connection, expand_home};
 use crate::model::Failure;
 use crate::net;
 
-pub fn of(connection: &Connection) -> Result<(SslMode, MakeTlsConnector), Failure> {
+/// `default` is the mode for a user who has chosen none.
+pub fn of(connection: &Connection, default: &str) -> Result<(SslMode, MakeTlsConnector), Failure> {
     let (parameters, files) = (&connection.url.postgres, &connection.tls);
     let file = |configured: &Option<PathBuf>, parameter, usual| {
         let named = parameters.get(parameter).map(|path| expand_home(Path::new(&path)));
@@ -23,7 +24,7 @@ pub fn of(connection: &Connection) -> Result<(SslMode, MakeTlsConnector), Failur
     let roots = file(&files.ca_file, "sslrootcert", "root.crt");
     let asks_to_verify = files.ca_file.is_some() || roots.as_deref() == Some(Path::new("system"));
     let roots = roots.filter(|path| path != Path::new("system"));
-    let usual = if asks_to_verify { "verify-full" } else { "prefer" };
+    let usual = if asks_to_verify { "verify-full" } else { default };
     let (mode, checks_chain, checks_name) =
         match &*parameters.get("sslmode").map_or(usual.to_owned(), |mode| mode.to_lowercase()) {
             "disable" => (SslMode::Disable, false, false),

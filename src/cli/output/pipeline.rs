@@ -60,7 +60,7 @@ pub fn server(connection: &str, server: &Server) -> Value {
     json!({
         "connection": connection,
         "standby": server.is_standby,
-        "retained_bytes": server.retained,
+        "retained_bytes": server.measured_retained(),
         "wal_limit_bytes": server.wal_limit,
         "disk_budget_bytes": server.disk.as_ref().map(|disk| disk.budget),
         "wal_bytes": server.disk.as_ref().and_then(|disk| disk.used.get()),
