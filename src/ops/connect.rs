@@ -45,7 +45,7 @@ pub async fn connect(connection: &Connection, watch: &Watch) -> Result<Arc<dyn B
         #[cfg(feature = "redis")]
         "redis" | "rediss" => Arc::new(broker::redis::Redis::open(connection, watch).await?),
         #[cfg(feature = "rabbitmq")]
-        "amqp" | "amqps" => Arc::new(broker::rabbitmq::RabbitMq::open(connection).await?),
+        "amqp" | "amqps" => Arc::new(broker::rabbitmq::RabbitMq::open(connection, watch).await?),
         #[cfg(feature = "postgres")]
         "postgres" => Arc::new(broker::postgres::Postgres::open(connection).await?),
         "connect" | "connect+https" => Arc::new(broker::connect::Connect::open(connection).await?),

@@ -42,6 +42,10 @@ fn a_user_is_told_what_is_closed_to_it_and_is_never_shown_an_empty_list() {
         weir("s3cret", "/typo").run("lag").complains("no virtual host \"typo\"");
 
         permit("^$");
+        user("management");
+        everywhere.run("lag").complains("cannot tell whether there are other virtual hosts");
+        user("monitoring");
+        everywhere.run("lag").complains(r"\A[^\n]*cannot see the queues of /[^\n]*\n\z");
         let streams = everywhere
             .run("streams --json")
             .exits(0)

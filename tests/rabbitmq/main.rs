@@ -8,12 +8,17 @@ mod support;
 
 mod access;
 mod browse;
+mod budget;
+mod counters;
+mod holding;
+mod loss;
 mod redrive;
 mod watching;
 
 use serde_json::{Value, json};
 
 use crate::support::rabbitmq::Vhost;
+use crate::support::weir::Weir;
 
 /// `orders` and its sibling `audit` take `order.paid` from `events`. What `orders` rejects goes by
 /// that same key to `failed`. The arguments are added to those of `orders` and of `failed`.
@@ -41,4 +46,16 @@ fn fail(vhost: &Vhost, bodies: &[String]) {
 
 fn quorum() -> Value {
     json!({"x-queue-type": "quorum"})
+}
+
+/// The arguments of a queue whose dead letters go straight to another.
+fn leading_to(queue: &str, ttl: Option<u64>) -> Value {
+    let mut arguments = json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue});
+    ttl.inspect(|milliseconds| arguments["x-message-ttl"] = (*milliseconds).into());
+    arguments
+}
+
+#[track_caller]
+fn rows(weir: &Weir) -> Value {
+    weir.run("lag --all --json").json()["consumers"].take()
 }

@@ -2,11 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::network::Tap;
 use crate::support::rabbitmq::{CURRENT, OLD, Vhost};
 use crate::support::records::numbered;
 use crate::support::wait_until;
-use crate::support::weir::{Weir, assert_has, assert_says, items, named};
+use crate::support::weir::{assert_has, assert_says, items, named};
 use crate::{fail, quorum, shop};
 
 #[test]
@@ -31,7 +30,7 @@ fn queues_have_their_counts_verdicts_bindings_and_dead_letter_queues() {
             named(&lag["consumers"], "audit"),
             json!({"messages": 13, "verdict": "stopped"}),
         );
-        assert_eq!(items(&lag["consumers"]).len(), 2, "a dead-letter queue is no consumer");
+        assert_says(named(&lag["consumers"], "failed"), "reason", "dead-letter queue of orders");
 
         let bindings = weir.run("layout orders --json").exits(0).json()["bindings"].take();
         assert_has(
@@ -86,6 +85,7 @@ fn a_dated_message_gives_an_age_and_a_stream_its_stored_offsets() {
         let age =
             weir.run("lag jobs --json").exits(0).json()["consumers"][0]["age_seconds"].as_f64();
         assert!((900.0..1000.0).contains(&age.unwrap()));
+        weir.run("lag").exits(0).complains("lag on streams, so there is no row for log");
         weir.run("layout log").prints("stored offset of billing=41");
     }
 }
@@ -99,43 +99,21 @@ fn seek_and_replay_say_that_a_queue_keeps_no_history() {
 }
 
 #[test]
-fn many_queues_take_a_few_calls_and_no_amqp_connection() {
+fn an_alternate_exchange_from_a_policy_leads_to_the_dead_letter_queue() {
     let vhost = Vhost::new(CURRENT);
-    vhost.call(json!(["declare", numbered(510), {}]));
-    let tap = Tap::before(vhost.variable("_API").trim_start_matches("http://"));
-    let url = format!("amqp://{}/{}", crate::support::network::dead_address(), vhost.name);
-    let weir = Weir::connected_to(&url, &format!("management_url = 'http://{}'", tap.address));
-    assert_eq!(items(&weir.run("streams --json").json()["streams"]).len(), 510);
-    let sent = tap.sent();
-    assert_eq!(
-        (sent.matches("GET /api/").count(), sent.matches(" HTTP/1.1").count()),
-        (6, 6),
-        "{sent}"
-    );
-}
-
-#[test]
-fn a_work_queue_with_a_ttl_and_no_consumer_is_in_triage_and_a_delay_queue_is_not() {
-    let vhost = shop(Vhost::new(CURRENT), json!({"x-message-ttl": 3_600_000}), json!({}));
-    let route = |to: &str| json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": to});
-    let expiring_into = |to: &str| {
-        let mut arguments = route(to);
-        arguments["x-message-ttl"] = 3_600_000.into();
-        arguments
-    };
-    let queues = [
-        ("mail", route("later")),
-        ("later", expiring_into("mail")),
-        ("sms", json!({})),
-        ("sms.Delay.1h", expiring_into("sms")),
-        // Where its dead letters go is a queue at work, as a delay's target is.
-        ("waitlist", expiring_into("mail")),
-    ];
-    queues.iter().for_each(|(name, arguments)| vhost.queue(name, arguments.clone()));
-    queues.iter().map(|(name, _)| *name).chain(["orders"]).for_each(|name| vhost.shows(name, 0));
-    let lag = vhost.weir("").run("lag --all --json").json();
-    let names =
-        items(&lag["consumers"]).iter().map(|it| crate::support::records::text(&it["name"]));
-    let expected = ["audit", "mail", "orders", "sms", "waitlist"];
-    assert_eq!(crate::support::records::sorted(names.collect()), expected);
+    vhost.exchange("dead", "direct");
+    vhost.exchange("rest", "fanout");
+    vhost.queue("jobs", json!({"x-dead-letter-exchange": "dead"}));
+    vhost.queue("graveyard", json!({}));
+    vhost.bind("rest", "", "graveyard");
+    let definition = json!({"alternate-exchange": "rest"});
+    let policy = json!({"pattern": "^dead$", "definition": definition, "apply-to": "exchanges"});
+    vhost.api("PUT", "policies/%/rest", policy);
+    vhost.publish("", "jobs", &numbered(1));
+    vhost.take("jobs", 1, "reject");
+    wait_until("the dead letter", || vhost.ready("graveyard") == 1);
+    let weir = vhost.weir("");
+    let queues = weir.run("dlq list --json").json()["queues"].take();
+    assert_has(named(&queues, "graveyard"), json!({"sources": ["jobs"]}));
+    weir.run("check --for 100ms").prints("^No findings");
 }

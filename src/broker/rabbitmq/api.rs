@@ -1,5 +1,6 @@
 //! The management API. Only its lists are used: getting a message through it is a delivery.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use reqwest::{StatusCode, Url};
@@ -20,12 +21,22 @@ pub struct Api {
     http: reqwest::Client,
     base: Url,
     login: Login,
+    calls: AtomicU64,
+    bytes: AtomicU64,
+}
+
+/// What has been asked of the API since the connection was opened.
+#[derive(Clone, Copy)]
+pub struct Traffic {
+    pub calls: u64,
+    pub bytes: u64,
 }
 
 #[derive(Deserialize)]
 struct Page<T> {
     items: Vec<T>,
     page_count: usize,
+    total_count: usize,
 }
 
 impl Api {
@@ -43,7 +54,14 @@ impl Api {
             http: http.map_err(|error| Failure::usage(net::root(&error)))?,
             base: base.ok_or(Failure::usage("`management_url` is not like https://HOST:15671"))?,
             login,
+            calls: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
         })
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        let [calls, bytes] = [&self.calls, &self.bytes].map(|it| it.load(Ordering::Relaxed));
+        Traffic { calls, bytes }
     }
 
     pub async fn get<T: DeserializeOwned>(
@@ -52,7 +70,13 @@ impl Api {
         query: &[(&str, &str)],
         deadline: Instant,
     ) -> Result<T, Failure> {
-        let (status, body) = self.fetch(path, query, deadline).await?;
+        self.parse(self.fetch(path, query, deadline).await?)
+    }
+
+    fn parse<T: DeserializeOwned>(
+        &self,
+        (status, body): (StatusCode, Vec<u8>),
+    ) -> Result<T, Failure> {
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map_err(|_| {
                 self.failure(FailureKind::Other, "gave an answer that was not understood")
@@ -78,24 +102,48 @@ impl Api {
         }
     }
 
-    /// With the number of calls. Leaving out the other columns makes a page many times smaller.
+    /// With the number of calls. Some items may come twice. A query that names its `columns` makes
+    /// a page many times smaller.
     pub async fn list<T: DeserializeOwned>(
         &self,
         path: &[&str],
-        columns: &str,
+        query: &[(&str, &str)],
         deadline: Instant,
     ) -> Result<(Vec<T>, usize), Failure> {
-        let (mut all, mut number) = (vec![], 0);
-        loop {
-            number += 1;
-            let query =
-                [("columns", columns), ("page_size", LARGEST_PAGE), ("page", &number.to_string())];
-            let page: Page<T> = self.get(path, &query, deadline).await?;
+        let (mut all, mut total, mut calls) = (vec![], 0, 0);
+        for number in 1.. {
+            let page = self.page::<T>(path, query, number, deadline).await?;
+            calls += 1;
+            // What is deleted between two pages moves the first of the second onto the first.
+            if number > 1 && page.as_ref().is_none_or(|page| page.total_count < total) {
+                let again = self.page(path, query, number - 1, deadline).await?;
+                all.extend(again.into_iter().flat_map(|page| page.items));
+                calls += 1;
+            }
+            let Some(page) = page else { break };
+            total = page.total_count;
             all.extend(page.items);
             if number >= page.page_count {
-                return Ok((all, number));
+                break;
             }
         }
+        Ok((all, calls))
+    }
+
+    /// `None` if the list has become too short to have that page.
+    async fn page<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, &str)],
+        number: usize,
+        deadline: Instant,
+    ) -> Result<Option<Page<T>>, Failure> {
+        let text = number.to_string();
+        let query = [query, &[("page_size", LARGEST_PAGE), ("page", &text)]].concat();
+        let (status, body) = self.fetch(path, &query, deadline).await?;
+        let is_past_the_end = status == StatusCode::BAD_REQUEST
+            && String::from_utf8_lossy(&body).contains("page_out_of_range");
+        if is_past_the_end { Ok(None) } else { self.parse((status, body)).map(Some) }
     }
 
     /// Whether a node is short of memory or disk, and so takes no messages.
@@ -128,9 +176,12 @@ impl Api {
             .timeout(deadline.saturating_duration_since(Instant::now()));
         let request =
             request.basic_auth(&self.login.username, Some(self.login.password.expose_secret()));
+        self.calls.fetch_add(1, Ordering::Relaxed);
         let response = request.send().await.map_err(silent)?;
         let status = response.status();
         let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?;
+        self.bytes
+            .fetch_add(body.as_ref().map_or(LARGEST_ANSWER, Vec::len) as u64, Ordering::Relaxed);
         let too_large = || {
             let limit = human::bytes(LARGEST_ANSWER as u64);
             self.failure(FailureKind::Other, &format!("gave an answer of over {limit}"))

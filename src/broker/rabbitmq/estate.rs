@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::queue::{COLUMNS, Queue};
-use super::routes::Routes;
+use super::purpose;
+use super::queue::{QUERY, Queue};
+use super::routes::{Exchange, Routes};
 use super::{PERMIT, RabbitMq};
 use crate::broker::{Feeder, not_found};
 use crate::model::{Failure, FailureKind, Name};
@@ -17,11 +19,15 @@ const DEFAULT_VHOST: &str = "/";
 const BINDING_COLUMNS: &str = "vhost,source,destination,destination_type,routing_key,arguments";
 
 /// What changes seldom.
+#[derive(Default)]
 pub struct Topology {
     pub routes: Routes,
     pub major_version: u32,
     /// Those that are listed, though this user cannot see into them.
     hidden_vhosts: Vec<String>,
+    /// This user is not even told the names of the virtual hosts that are closed to it.
+    pub may_lack_vhosts: bool,
+    is_unmetered: bool,
 }
 
 pub struct Estate {
@@ -31,11 +37,17 @@ pub struct Estate {
     /// By dead-letter queue.
     pub feeders: BTreeMap<Name, BTreeSet<Feeder>>,
     pub calls: usize,
+    /// Why the routes are old or unknown.
+    pub gap: Option<Failure>,
 }
 
 #[derive(Deserialize)]
 struct Overview {
     rabbitmq_version: String,
+    #[serde(default)]
+    disable_stats: bool,
+    #[serde(default)]
+    rates_mode: String,
 }
 
 #[derive(Deserialize)]
@@ -55,15 +67,41 @@ impl RabbitMq {
         [list].into_iter().chain(self.vhost.as_deref()).collect()
     }
 
+    /// Without one of these tags, RabbitMQ lists only the virtual hosts that the user may use.
+    async fn may_lack_vhosts(&self, deadline: Instant) -> bool {
+        if self.vhost.is_some() {
+            return false;
+        }
+        let ask = |deadline| self.api.get::<Value>(&["whoami"], &[], deadline);
+        let user = self.optional("whoami", deadline, ask).await.unwrap_or_default();
+        let mut tags = user["tags"].as_array().into_iter().flatten();
+        !tags.any(|tag| tag == "monitoring" || tag == "administrator")
+    }
+
     async fn topology(&self, deadline: Instant) -> Result<Arc<Topology>, Failure> {
         let (exchanges, bindings) = (self.path("exchanges"), self.path("bindings"));
-        let (overview, vhosts, (exchanges, _), bindings): (Overview, Vec<Vhost>, _, _) = tokio::try_join!(
-            self.api.get(&["overview"], &[("columns", "rabbitmq_version")], deadline),
+        let (overview, vhosts, (exchanges, _), bindings): (
+            Overview,
+            Vec<Vhost>,
+            (Vec<Exchange>, _),
+            _,
+        ) = tokio::try_join!(
+            self.api.get(
+                &["overview"],
+                &[("columns", "rabbitmq_version,disable_stats,rates_mode")],
+                deadline
+            ),
             self.api.get(&["vhosts"], &[("columns", "name")], deadline),
-            self.api.list(&exchanges, "name,vhost,type,arguments", deadline),
+            self.api.list(&exchanges, &[("columns", "name,vhost,type,arguments,policy")], deadline),
             self.api.get(&bindings, &[("columns", BINDING_COLUMNS)], deadline),
         )?;
-        let routes = Routes::new(exchanges, bindings);
+        let mut policies = vec![];
+        if exchanges.iter().any(|exchange| exchange.policy.is_some()) {
+            let path = self.path("policies");
+            let ask = |deadline| self.api.get(&path, &[], deadline);
+            policies = self.optional("policies", deadline, ask).await.unwrap_or_default();
+        }
+        let routes = Routes::new(exchanges, bindings, policies);
         // Every virtual host has exchanges, and one that is closed to the user lists nothing.
         if routes.exchanges.is_empty() {
             let which = self
@@ -82,6 +120,8 @@ impl RabbitMq {
                 .next()
                 .and_then(|it| it.parse().ok())
                 .unwrap_or(0),
+            may_lack_vhosts: self.may_lack_vhosts(deadline).await,
+            is_unmetered: overview.disable_stats || overview.rates_mode == "none",
             routes,
         }))
     }
@@ -96,12 +136,28 @@ impl RabbitMq {
             self.topology.forget(&());
         }
         let path = self.path("queues");
+        let ask = async {
+            if is_for_a_write {
+                self.topology(deadline).await
+            } else {
+                self.optional("routes", deadline, |deadline| self.topology(deadline)).await
+            }
+        };
         let looks = tokio::join!(
-            self.topology.get((), self.topology(deadline)),
-            self.api.list::<Queue>(&path, COLUMNS, deadline)
+            self.topology.get((), ask),
+            self.api.list::<Queue>(&path, &QUERY, deadline)
         );
+        let mut gap = None;
         let (topology, (mut queues, calls)) = match (looks, &self.vhost) {
-            ((Ok(topology), Ok(queues)), _) => (topology, queues),
+            ((Ok(topology), Ok(queues)), _) => {
+                self.last_topology.lock().clone_from(&topology);
+                (topology, queues)
+            }
+            ((Err(failure), Ok(queues)), _) if !is_for_a_write && !queues.0.is_empty() => {
+                let cause = format!("the routes of dead letters cannot be read: {}", failure.cause);
+                gap = Some(Failure::other(cause).then("A longer --timeout may help."));
+                (self.last_topology.lock().clone(), queues)
+            }
             ((Err(gone), _) | (_, Err(gone)), Some(vhost))
                 if gone.kind == FailureKind::NotFound =>
             {
@@ -113,39 +169,28 @@ impl RabbitMq {
                 return Err(Failure { kind: kind.unwrap_or(FailureKind::Other), ..failure });
             }
         };
-        queues.iter_mut().for_each(|queue| queue.title = self.title(&queue.vhost, &queue.name));
+        for queue in &mut queues {
+            queue.title = self.title(&queue.vhost, &queue.name);
+            queue.is_unmetered = topology.is_unmetered;
+        }
         queues.sort_by(|a, b| a.title.cmp(&b.title));
         // A queue that is created between two pages pushes another onto both.
         queues.dedup_by(|a, b| (&a.vhost, &a.name) == (&b.vhost, &b.name));
-        mark_delays(&mut queues, &topology);
+        let targets = purpose::dead_letter_targets(&queues, &topology.routes);
+        let purposes = purpose::purposes(&queues, &targets, &topology.routes);
+        queues.iter_mut().zip(purposes).for_each(|(queue, purpose)| queue.purpose = purpose);
         let mut feeders = BTreeMap::<_, BTreeSet<_>>::new();
-        for queue in queues.iter().filter(|queue| !queue.is_delay) {
-            let targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
-            for target in targets.filter(|target| *target != queue.name) {
+        for (queue, targets) in queues.iter().zip(targets).filter(|(queue, _)| !queue.is_delay()) {
+            for target in targets {
                 let feeder = Feeder {
                     name: queue.title.clone(),
                     kind: None,
                     target: Some(queue.title.clone()),
                 };
-                feeders.entry(self.title(&queue.vhost, target)).or_default().insert(feeder);
+                feeders.entry(queues[target].title.clone()).or_default().insert(feeder);
             }
         }
-        Ok(Estate { queues, topology, feeders, calls })
-    }
-}
-
-/// A work queue with a TTL whose consumers have died looks like a delay, and must not be hidden.
-/// So it takes more: a name that says so, or a loop with a queue that does not only expire.
-fn mark_delays(queues: &mut [Queue], topology: &Topology) {
-    let routes = |queue: &Queue| {
-        let targets = topology.routes.dead_letters(queue).into_iter().flatten().flatten();
-        Vec::from_iter(targets.map(|to| (queue.vhost.clone(), queue.name.clone(), to.to_owned())))
-    };
-    let from_work =
-        BTreeSet::from_iter(queues.iter().filter(|it| !it.only_expires()).flat_map(routes));
-    for queue in queues.iter_mut().filter(|it| it.only_expires()) {
-        let mut back = routes(queue).into_iter().map(|(vhost, from, to)| (vhost, to, from));
-        queue.is_delay = queue.is_named_for_waiting() || back.any(|it| from_work.contains(&it));
+        Ok(Estate { queues, topology, feeders, calls, gap })
     }
 }
 

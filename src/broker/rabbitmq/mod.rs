@@ -2,21 +2,26 @@
 
 mod amqp;
 mod api;
+mod backlog;
+mod details;
 mod estate;
+mod history;
+mod loss;
 mod message;
 mod outlet;
 mod pass;
+mod purpose;
 mod queue;
 mod routes;
 mod survey;
 mod vet;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 
@@ -28,7 +33,7 @@ use super::{
     Broker, Lag, Lease, Pass, Publish, QueueFacts, Read, Reshard, RunTest, Seek, Terms, Vetting,
     Wanted,
 };
-use crate::config::{Connection, Secret, Tls};
+use crate::config::{Connection, Secret, Tls, Watch};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Name, PartitionId, PassWork, Scope, Shape, Survey};
 use crate::recent::Recent;
@@ -65,12 +70,14 @@ pub struct RabbitMq {
     /// `None` is all that the user can see.
     vhost: Option<String>,
     topology: Recent<(), Arc<Topology>>,
-    /// By stream, and then by the name that they were stored under.
-    offsets: Recent<Name, BTreeMap<Name, u64>>,
+    /// What watching goes on with while the routes cannot be read.
+    last_topology: Mutex<Arc<Topology>>,
+    caches: details::Caches,
+    watch: Watch,
 }
 
 impl RabbitMq {
-    pub async fn open(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
         let url = &connection.url;
         let address = url.hosts.first().and_then(|address| address.rsplit_once(':'));
         let (host, port) = address.ok_or(Failure::usage("the URL has no host"))?;
@@ -89,7 +96,9 @@ impl RabbitMq {
                 .strip_prefix('/')
                 .map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned()),
             topology: Recent::for_seconds(20),
-            offsets: Recent::for_seconds(10),
+            last_topology: Mutex::default(),
+            caches: details::Caches::new(),
+            watch: *watch,
         })
     }
 }
@@ -136,7 +145,7 @@ fn facts(queue: &Queue, estate: &Estate) -> QueueFacts {
     QueueFacts {
         messages: queue.ready(),
         in_flight: queue.unacknowledged(),
-        age: survey::age(queue, Timestamp::now()),
+        age: backlog::age(queue, Timestamp::now()),
         feeders: estate.feeders.get(&queue.title).into_iter().flatten().cloned().collect(),
         ..QueueFacts::new(queue.title.clone())
     }
@@ -158,7 +167,8 @@ impl Lease for RabbitMq {
             .notices()
             .into_iter()
             .map(|it| Failure::new(FailureKind::Denied, it).then(PERMIT));
-        Ok((estate.queues.iter().map(|queue| facts(queue, &estate)).collect(), hidden.collect()))
+        let gaps = hidden.chain(estate.gap.clone()).collect();
+        Ok((estate.queues.iter().map(|queue| facts(queue, &estate)).collect(), gaps))
     }
 
     async fn find(

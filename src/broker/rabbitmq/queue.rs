@@ -1,20 +1,40 @@
 //! A queue as the management API describes it, and what its arguments and policy add up to.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::purpose::Purpose;
 use crate::model::{Name, Precision, Reading};
 
-pub const COLUMNS: &str = "name,vhost,type,state,auto_delete,exclusive,arguments,\
+const COLUMNS: &str = "name,vhost,type,state,auto_delete,exclusive,arguments,policy,\
     effective_policy_definition,delivery_limit,messages_ready,messages_unacknowledged,\
-    message_bytes_ready,consumers,head_message_timestamp,idle_since,message_stats.publish_details,\
-    message_stats.ack,message_stats.ack_details,message_stats.deliver_no_ack,\
-    message_stats.deliver_no_ack_details,message_stats.get_no_ack,message_stats.get_no_ack_details";
+    messages_ready_details.rate,messages_ready_details.avg_rate,message_bytes_ready,consumers,\
+    head_message_timestamp,idle_since,message_stats.publish,message_stats.publish_details.rate,\
+    message_stats.deliver_get,message_stats.redeliver,\
+    message_stats.ack,message_stats.ack_details.rate,message_stats.ack_details.avg_rate,\
+    message_stats.deliver_no_ack,message_stats.deliver_no_ack_details.rate,\
+    message_stats.deliver_no_ack_details.avg_rate,message_stats.get_no_ack,\
+    message_stats.get_no_ack_details.rate,message_stats.get_no_ack_details.avg_rate";
+
+/// A `rate` covers five seconds, and the ranges add an `avg_rate` over a minute. The totals are all
+/// that is given where the metrics collector is off.
+pub const QUERY: [(&str, &str); 6] = [
+    ("columns", COLUMNS),
+    ("enable_queue_totals", "true"),
+    ("lengths_age", "60"),
+    ("lengths_incr", "10"),
+    ("msg_rates_age", "60"),
+    ("msg_rates_incr", "10"),
+];
+
+pub const UNCOUNTED: &str =
+    "RabbitMQ counts no deliveries to its consumers, as with AMQP 1.0 or MQTT";
 
 /// The ways in which a message is done with.
-pub const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
-
-const WAITING: [&str; 5] = ["backoff", "delay", "delayed", "retry", "wait"];
+const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
 
 /// A quorum queue's own, since RabbitMQ 4.
 const DEFAULT_DELIVERY_LIMIT: i64 = 20;
@@ -26,9 +46,11 @@ pub struct Queue {
     /// What weir calls it: with its virtual host in front, where that is needed.
     #[serde(skip)]
     pub title: Name,
-    /// Messages wait in it until they expire, and then go back to be tried again.
     #[serde(skip)]
-    pub is_delay: bool,
+    pub purpose: Option<Purpose>,
+    /// The node gathers no metrics, or none for messages.
+    #[serde(skip)]
+    pub is_unmetered: bool,
     pub name: String,
     pub vhost: String,
     #[serde(rename = "type")]
@@ -37,15 +59,17 @@ pub struct Queue {
     pub auto_delete: bool,
     pub exclusive: bool,
     arguments: Value,
+    policy: Option<String>,
     effective_policy_definition: Value,
     delivery_limit: Value,
     messages_ready: Option<u64>,
+    messages_ready_details: Value,
     messages_unacknowledged: Option<u64>,
     pub message_bytes_ready: Option<u64>,
     pub consumers: Option<u64>,
     pub head_message_timestamp: Value,
-    pub idle_since: Option<String>,
-    pub message_stats: Value,
+    idle_since: Option<String>,
+    message_stats: Value,
 }
 
 impl Queue {
@@ -56,7 +80,15 @@ impl Queue {
             }
             // They are gathered every few seconds.
             (Some(count), _) => Reading::Known(count, Precision::Approximate),
-            (None, _) => Reading::unknown("RabbitMQ has no figures for the queue yet"),
+            (None, _) => Reading::unknown(self.why_unmeasured()),
+        }
+    }
+
+    pub fn why_unmeasured(&self) -> &'static str {
+        if self.is_unmetered {
+            "RabbitMQ's metrics are turned off"
+        } else {
+            "RabbitMQ has no figures for the queue yet"
         }
     }
 
@@ -66,6 +98,14 @@ impl Queue {
 
     pub fn unacknowledged(&self) -> Reading<u64> {
         self.figure(self.messages_unacknowledged)
+    }
+
+    pub fn holds_messages(&self) -> bool {
+        self.ready().get() > Some(0) || self.unacknowledged().get() > Some(0)
+    }
+
+    pub fn is_delay(&self) -> bool {
+        matches!(self.purpose, Some(Purpose::Delay(_)))
     }
 
     pub fn is_stream(&self) -> bool {
@@ -86,34 +126,128 @@ impl Queue {
         self.both(name).into_iter().filter_map(Value::as_u64).min()
     }
 
+    /// The name of a policy whose definition RabbitMQ has left out.
+    pub fn unreported_policy(&self) -> Option<&str> {
+        let is_left_out =
+            self.effective_policy_definition.is_null() && self.messages_ready.is_some();
+        self.policy.as_deref().filter(|name| is_left_out && !name.is_empty())
+    }
+
+    pub fn ttl(&self) -> Option<Duration> {
+        self.limit("message-ttl").map(Duration::from_millis)
+    }
+
+    /// How long it can be unused before it is deleted with its messages, if it has no consumer.
+    pub fn deleted_after(&self) -> Option<Duration> {
+        self.limit("expires").filter(|_| self.consumers == Some(0)).map(Duration::from_millis)
+    }
+
+    /// Only a classic queue tells.
+    pub fn idle_for(&self, now: Timestamp) -> Option<Duration> {
+        now.duration_since(self.idle_since.as_ref()?.parse().ok()?).try_into().ok()
+    }
+
     /// Its messages can leave only by expiring, and none has ever been seen to leave otherwise.
     pub fn only_expires(&self) -> bool {
-        self.limit("message-ttl").is_some()
+        self.ttl().is_some()
             && self.has_dead_letter_exchange()
             && self.consumers.unwrap_or_default() == 0
             && self.settled() == 0
     }
 
-    /// Since the broker started. A counter is left out until it has counted something.
-    pub fn settled(&self) -> u64 {
-        SETTLED.iter().filter_map(|name| self.message_stats[name].as_u64()).sum()
+    /// Since the broker started. A counter is missing until it has counted something, and it
+    /// counts only what goes over AMQP 0-9-1.
+    pub fn counter(&self, name: &str) -> Option<u64> {
+        self.message_stats[name].as_u64()
     }
 
-    pub fn is_named_for_waiting(&self) -> bool {
-        let mut words = self.name.split(|letter: char| !letter.is_alphabetic());
-        words.any(|word| WAITING.iter().any(|known| known.eq_ignore_ascii_case(word)))
+    pub fn settled(&self) -> u64 {
+        SETTLED.iter().filter_map(|name| self.counter(name)).sum()
+    }
+
+    /// What was published, and is neither ready nor counted as delivered.
+    pub fn undelivered(&self) -> u64 {
+        let [published, delivered, again] =
+            ["publish", "deliver_get", "redeliver"].map(|name| self.counter(name).unwrap_or(0));
+        self.ready().get().map_or(0, |ready| (published + again).saturating_sub(delivered + ready))
+    }
+
+    fn rate(&self, counters: &[&str], kind: &str) -> Option<f64> {
+        let rate = |name| self.message_stats[format!("{name}_details")][kind].as_f64();
+        counters.iter().filter_map(rate).map(|rate| rate.max(0.0)).reduce(|a, b| a + b)
+    }
+
+    fn rate_reading(&self, rate: Option<f64>, why_missing: &str) -> Reading<f64> {
+        match (self.ready(), rate) {
+            (ready, Some(rate)) => ready.map(|_| rate),
+            (Reading::Unknown(reason), None) => Reading::Unknown(reason),
+            _ if self.is_unmetered => Reading::unknown(self.why_unmeasured()),
+            _ => Reading::unknown(why_missing),
+        }
+    }
+
+    pub fn write_rate(&self) -> Reading<f64> {
+        let why = "RabbitMQ has counted no publishes, and counts only those over AMQP 0-9-1";
+        self.rate_reading(self.rate(&["publish"], "rate"), why)
+    }
+
+    /// A slow consumer may acknowledge nothing in five seconds, so then it is the minute's rate.
+    pub fn consume_rate(&self) -> Reading<f64> {
+        let rate = match self.rate(&SETTLED, "rate") {
+            None => (self.consumers == Some(0)).then_some(0.0),
+            Some(0.0) if self.consumers > Some(0) => self.rate(&SETTLED, "avg_rate").or(Some(0.0)),
+            rate => rate,
+        };
+        self.rate_reading(rate, UNCOUNTED)
+    }
+
+    /// How many more are ready each second, if it has grown in the last minute.
+    pub fn growth(&self) -> Option<f64> {
+        let [latest, mean] =
+            ["rate", "avg_rate"].map(|it| self.messages_ready_details[it].as_f64());
+        let mean = mean.filter(|mean| *mean > 0.0)?;
+        Some(mean.max(latest.unwrap_or(0.0)))
     }
 
     pub fn has_dead_letter_exchange(&self) -> bool {
         self.text("dead-letter-exchange").is_some()
     }
 
+    /// For a quorum queue the policy wins, and `reject-publish-dlx` falls back to `drop-head`.
     pub fn evicts_when_full(&self) -> bool {
-        self.text("overflow").is_none_or(|mode| mode == "drop-head")
+        let [argument, policy] = self.both("overflow").map(Value::as_str);
+        if self.kind == "quorum" {
+            policy.or(argument) != Some("reject-publish")
+        } else {
+            argument.or(policy).is_none_or(|mode| mode == "drop-head")
+        }
+    }
+
+    pub fn has_limit(&self) -> bool {
+        self.limit("max-length").or(self.limit("max-length-bytes")).is_some()
+    }
+
+    /// How many more messages of the present mean size it can hold.
+    pub fn room(&self) -> Option<u64> {
+        let ready = self.ready().get()?;
+        let mean_size = self.message_bytes_ready.and_then(|bytes| bytes.checked_div(ready));
+        let by_bytes = self.room_in_bytes().and_then(|bytes| bytes.checked_div(mean_size?));
+        let by_count = self.limit("max-length").map(|most| most.saturating_sub(ready));
+        by_count.into_iter().chain(by_bytes).min()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room() == Some(0) && self.ready().get() > Some(0)
     }
 
     pub fn room_in_bytes(&self) -> Option<u64> {
         Some(self.limit("max-length-bytes")?.saturating_sub(self.message_bytes_ready.unwrap_or(0)))
+    }
+
+    /// Before 4 only its policy tells, and that is left out where metrics are off.
+    pub fn has_reported_delivery_limit(&self, major_version: u32) -> bool {
+        self.messages_ready.is_some()
+            && (major_version >= 4 || !self.effective_policy_definition.is_null())
     }
 
     /// How often a message can be given back before the queue gets rid of it. Where the API has
@@ -124,7 +258,7 @@ impl Queue {
         }
         let stated = self.both("delivery-limit").into_iter().filter_map(Value::as_i64);
         let limit = match major_version {
-            _ if self.messages_ready.is_none() => 0,
+            _ if !self.has_reported_delivery_limit(major_version) => 0,
             // Before 4, a limit of -1 is not "none": the first return deletes the message.
             ..4 => stated.min()?,
             _ => match stated.chain(self.delivery_limit.as_i64()).filter(|limit| *limit >= 0).min()
@@ -161,6 +295,7 @@ mod tests {
             (3, json!({"effective_policy_definition": []}), None),
             (3, json!({"arguments": {"x-delivery-limit": -1}}), Some(0)),
             (3, json!({"messages_ready": null}), Some(0)),
+            (3, json!({"policy": "limits"}), Some(0)),
         ] {
             described["type"] = "quorum".into();
             described.as_object_mut().unwrap().entry("messages_ready").or_insert(1.into());

@@ -15,6 +15,15 @@ pub struct Exchange {
     kind: String,
     #[serde(default)]
     arguments: Value,
+    /// The name of the one that applies to it.
+    pub policy: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Policy {
+    vhost: String,
+    name: String,
+    definition: Value,
 }
 
 #[derive(Deserialize)]
@@ -35,13 +44,15 @@ type Place = (String, String);
 pub struct Routes {
     pub exchanges: HashMap<Place, Exchange>,
     bindings: Vec<Binding>,
+    /// Their definitions.
+    policies: HashMap<Place, Value>,
     /// Indexes into `bindings`.
     from_exchange: HashMap<Place, Vec<usize>>,
     to_queue: HashMap<Place, Vec<usize>>,
 }
 
 impl Routes {
-    pub fn new(exchanges: Vec<Exchange>, bindings: Vec<Binding>) -> Self {
+    pub fn new(exchanges: Vec<Exchange>, bindings: Vec<Binding>, policies: Vec<Policy>) -> Self {
         let exchanges = exchanges.into_iter().map(|it| ((it.vhost.clone(), it.name.clone()), it));
         let mut routes = Self { exchanges: exchanges.collect(), ..Self::default() };
         for (index, binding) in bindings.iter().enumerate() {
@@ -51,7 +62,13 @@ impl Routes {
                 routes.to_queue.entry(place(&binding.destination)).or_default().push(index);
             }
         }
-        Self { bindings, ..routes }
+        let policies = policies.into_iter().map(|it| ((it.vhost, it.name), it.definition));
+        Self { bindings, policies: policies.collect(), ..routes }
+    }
+
+    /// They have never been read. Every virtual host has exchanges.
+    pub fn is_unknown(&self) -> bool {
+        self.exchanges.is_empty()
     }
 
     fn listed(&self, index: &HashMap<Place, Vec<usize>>, vhost: &str, name: &str) -> Vec<&Binding> {
@@ -67,10 +84,19 @@ impl Routes {
         self.exchanges.get(&(vhost.to_owned(), exchange.to_owned())).map(|it| &*it.kind)
     }
 
-    /// The names of the queues that its dead letters can reach. `None` if it has no such route,
-    /// and an error, as a clause, if the route drops them all.
-    pub fn dead_letters<'a>(&'a self, queue: &Queue) -> Option<Result<BTreeSet<&'a str>, String>> {
-        let exchange = queue.text("dead-letter-exchange")?;
+    /// The names of the queues that its dead letters can reach. `None` if it has no such route or
+    /// the route is unknown, and an error, as a clause, if the route drops them all.
+    pub fn dead_letters(&self, queue: &Queue) -> Option<Result<BTreeSet<&str>, String>> {
+        let bindings = self.dead_letter_bindings(queue)?;
+        Some(bindings.map(|all| all.into_iter().map(|binding| &*binding.destination).collect()))
+    }
+
+    /// The same, as the bindings by which they enter those queues.
+    pub fn dead_letter_bindings<'a>(
+        &'a self,
+        queue: &Queue,
+    ) -> Option<Result<Vec<&'a Binding>, String>> {
+        let exchange = queue.text("dead-letter-exchange").filter(|_| !self.is_unknown())?;
         // Without a key of its own, a dead letter keeps the one that it came with.
         let arrival = |binding: &'a Binding| match self.kind_of(&queue.vhost, &binding.source) {
             Some("direct" | "topic") => &*binding.routing_key,
@@ -80,7 +106,18 @@ impl Routes {
             Some(key) => vec![key],
             None => self.bindings_of(queue).into_iter().map(arrival).collect(),
         };
-        Some(self.reach(queue, exchange, &keys))
+        self.reach(queue, exchange, &keys)
+    }
+
+    /// An argument wins over a policy. The outer `None` is a policy that could not be read.
+    fn alternate<'a>(&'a self, exchange: &'a Exchange) -> Option<Option<&'a str>> {
+        match (exchange.arguments["alternate-exchange"].as_str(), &exchange.policy) {
+            (None, Some(policy)) => {
+                let definition = self.policies.get(&(exchange.vhost.clone(), policy.clone()))?;
+                Some(definition["alternate-exchange"].as_str())
+            }
+            (argument, _) => Some(argument),
+        }
     }
 
     fn reach(
@@ -88,12 +125,12 @@ impl Routes {
         queue: &Queue,
         exchange: &str,
         keys: &[&str],
-    ) -> Result<BTreeSet<&str>, String> {
+    ) -> Option<Result<Vec<&Binding>, String>> {
         let vhost = &queue.vhost;
         if self.kind_of(vhost, exchange).is_none() {
-            return Err(format!("its dead-letter exchange {exchange} does not exist"));
+            return Some(Err(format!("its dead-letter exchange {exchange} does not exist")));
         }
-        let (mut queues, mut passed, mut due) = (BTreeSet::new(), BTreeSet::new(), vec![exchange]);
+        let (mut to_queues, mut passed, mut due) = (vec![], BTreeSet::new(), vec![exchange]);
         while let Some(name) = due.pop() {
             let Some(exchange) = self.exchanges.get(&(vhost.clone(), name.to_owned())) else {
                 continue;
@@ -105,20 +142,19 @@ impl Routes {
             taken.retain(|binding| {
                 keys.iter().any(|key| may_take(&exchange.kind, &binding.routing_key, key))
             });
-            due.extend(
-                exchange.arguments["alternate-exchange"].as_str().filter(|_| taken.is_empty()),
-            );
+            if taken.is_empty() {
+                due.extend(self.alternate(exchange)?);
+            }
             for binding in taken {
                 match &*binding.destination_type {
-                    "queue" => _ = queues.insert(&*binding.destination),
+                    "queue" => to_queues.push(binding),
                     _ => due.push(&binding.destination),
                 }
             }
         }
         let exchange = if exchange.is_empty() { "the default exchange" } else { exchange };
-        Some(queues)
-            .filter(|it| !it.is_empty())
-            .ok_or(format!("no queue takes its dead letters from {exchange}"))
+        let reached = Some(to_queues).filter(|it| !it.is_empty());
+        Some(reached.ok_or(format!("no queue takes its dead letters from {exchange}")))
     }
 }
 

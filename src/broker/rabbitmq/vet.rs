@@ -45,9 +45,11 @@ fn vet_source(work: &PassWork, queue: &Queue, estate: &Estate, vetting: &mut Vet
         _ if queue.auto_delete => {
             Some(format!("{name} is deleted when its last consumer leaves, and weir would be one."))
         }
-        Some(_) if queue.ready().get().is_none() => Some(format!(
-            "RabbitMQ has not reported the delivery limit of {name} yet. Try again shortly."
-        )),
+        Some(_) if !queue.has_reported_delivery_limit(estate.topology.major_version) => {
+            Some(format!(
+                "RabbitMQ has not reported the delivery limit of {name} yet. Try again shortly."
+            ))
+        }
         Some(0) => Some(format!(
             "{name} {fate} a message the first time that it is given back, so any stop would lose those in hand."
         )),

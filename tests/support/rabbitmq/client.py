@@ -1,9 +1,11 @@
-"""pika, rstream and plain HTTP, in one virtual host."""
+"""pika, rstream, plain HTTP and a little AMQP 1.0, in one virtual host."""
 
 import asyncio
 import base64
 import json
 import os
+import socket
+import struct
 import urllib.parse
 import urllib.request
 
@@ -11,6 +13,7 @@ import pika
 
 VHOST = os.environ["VHOST"]
 opened = []
+sockets = []
 
 
 def channel():
@@ -68,6 +71,54 @@ def take(queue, count, fate):
         taker.basic_nack(method.delivery_tag, multiple=True, requeue=fate == "return")
     taker.close()
     return taken
+
+
+def described(code, *fields):
+    body = struct.pack(">I", len(fields)) + b"".join(fields)
+    return bytes([0, 0x53, code, 0xD0]) + struct.pack(">I", len(body)) + body
+
+
+def take_over_amqp_1_0(queue, count):
+    """Takes this many, settled, and stays attached. RabbitMQ 4 counts none of them."""
+    url = urllib.parse.urlsplit(os.environ["URL"])
+    sockets.append(socket.create_connection((url.hostname, url.port)))
+    wire = sockets[-1].makefile("rwb")
+    null, true = b"\x40", b"\x41"
+
+    def text(value, kind=0xA1):
+        return bytes([kind, len(value)]) + value.encode()
+
+    def number(value):
+        return b"\x70" + struct.pack(">I", value)
+
+    def greet(protocol):
+        wire.write(b"AMQP" + bytes([protocol, 1, 0, 0]))
+        wire.flush()
+        wire.read(8)
+
+    def send(body, is_sasl=False):
+        wire.write(struct.pack(">IBBH", 8 + len(body), 2, is_sasl, 0) + body)
+        wire.flush()
+
+    def wait_for(code):
+        while wire.read(struct.unpack(">I", wire.read(4))[0] - 4)[6:7] != bytes([code]):
+            pass
+
+    sasl_init, sasl_outcome, source, target = 0x41, 0x44, 0x28, 0x29
+    open_, begin, attach, flow, transfer = range(0x10, 0x15)
+    zero, window, settled = number(0), number(100_000), b"\x50\x01"
+    greet(3)
+    send(described(sasl_init, text("PLAIN", 0xA3), text("\0guest\0guest", 0xA0)), is_sasl=True)
+    wait_for(sasl_outcome)
+    greet(0)
+    send(described(open_, text("test"), text(f"vhost:{VHOST}")))
+    send(described(begin, null, zero, window, window))
+    ends = described(source, text(f"/queues/{queue}")), described(target)
+    send(described(attach, text("link"), zero, true, settled, null, *ends))
+    wait_for(attach)
+    send(described(flow, null, window, zero, window, zero, null, number(count)))
+    for _ in range(count):
+        wait_for(transfer)
 
 
 def store_offset(stream, name, offset):

@@ -5,9 +5,10 @@ use std::process::Command;
 use parking_lot::{RwLock, RwLockReadGuard};
 use serde_json::{Value, json};
 
+use super::network::dead_address;
 use super::python::Python;
 use super::records::text;
-use super::weir::{Weir, items};
+use super::weir::{Weir, items, named};
 use super::{output_of, service_variable, unique, wait_until};
 
 pub const CURRENT: &str = "WEIR_TEST_RABBITMQ";
@@ -57,6 +58,17 @@ impl Vhost {
     pub fn weir(&self, more: &str) -> Weir {
         let url = format!("{}/{}", self.variable(""), self.name);
         Weir::connected_to(&url, &format!("management_url = {:?}\n{more}", self.variable("_API")))
+    }
+
+    /// The `HOST:PORT` of the management API, for a proxy.
+    pub fn api_address(&self) -> String {
+        self.variable("_API").trim_start_matches("http://").to_owned()
+    }
+
+    /// It reaches the management API through a proxy, and cannot reach AMQP.
+    pub fn weir_through(&self, proxy: &str, more: &str) -> Weir {
+        let url = format!("amqp://{}/{}", dead_address(), self.name);
+        Weir::connected_to(&url, &format!("management_url = 'http://{proxy}'\n{more}"))
     }
 
     #[track_caller]
@@ -124,6 +136,15 @@ impl Vhost {
                 Value::Null,
             );
             items(&all).iter().any(|it| it["name"] == queue && it["messages_ready"] == ready)
+        });
+    }
+
+    /// Waits until the management API has this value, at a JSON pointer into the queue.
+    #[track_caller]
+    pub fn reports(&self, queue: &str, pointer: &str, value: u64) {
+        wait_until(&format!("{pointer} of {queue} to be {value}"), || {
+            let all = self.api("GET", "queues/%", Value::Null);
+            named(&all, queue).pointer(pointer).and_then(Value::as_u64) == Some(value)
         });
     }
 

@@ -1,0 +1,165 @@
+//! A queue as the backlog of its consumers.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::details::Details;
+use super::estate::Estate;
+use super::history::History;
+use super::loss::{self, Loss};
+use super::queue::{Queue, UNCOUNTED};
+use super::survey::{WORDS, facts};
+use super::whole_queue;
+use crate::model::{Backlog, Consumer, Flow, Member, Name, Precision, Reading, Vocabulary};
+use crate::text::human::{self, counted};
+
+static BACKLOG_WORDS: Vocabulary = Vocabulary { partition: "", partition_details: &[], ..WORDS };
+
+/// Only then is "at least as old as the queue has been idle" worth saying.
+const LONG_IDLE: Duration = Duration::from_secs(3600);
+
+/// Only a classic queue tells, and only if the publisher dated the message.
+pub fn age(queue: &Queue, now: Timestamp) -> Reading<Duration> {
+    let dated = queue.head_message_timestamp.as_i64().and_then(|time| match time {
+        ..100_000_000_000 => Timestamp::from_second(time).ok(),
+        _ => Timestamp::from_millisecond(time).ok(),
+    });
+    let dated = dated.and_then(|time| Duration::try_from(now.duration_since(time)).ok());
+    let held = Reading::total([queue.ready(), queue.unacknowledged()]).get();
+    match (held, dated, queue.idle_for(now)) {
+        (Some(0), ..) => Reading::exact(Duration::ZERO),
+        (Some(_), Some(age), _) => Reading::Known(age, Precision::Approximate),
+        (Some(_), _, Some(idle)) if idle > LONG_IDLE => Reading::Known(idle, Precision::AtLeast),
+        _ => Reading::Absent,
+    }
+}
+
+pub fn consumer(queue: &Queue, estate: &Estate, details: &Details, now: Timestamp) -> Consumer {
+    let blank = Consumer::new(queue.title.clone(), Some(queue.title.clone()), &BACKLOG_WORDS);
+    if queue.is_stream() {
+        let problem =
+            "RabbitMQ does not tell where a stream ends; its layout has the stored offsets";
+        return Consumer { problem: Some(problem.into()), ..blank };
+    }
+    // Listing who they are would cost as much again as the queues.
+    let member = |number: u64| {
+        let id = Name::from(format!("consumer {}", number + 1));
+        Member { label: id.clone(), id, host: "host unknown".into() }
+    };
+    let dead_end = estate.topology.routes.dead_letters(queue).and_then(Result::err);
+    Consumer {
+        members: match queue.consumers {
+            Some(count) => Reading::exact((0..count).map(member).collect()),
+            None => Reading::unknown(queue.why_unmeasured()),
+        },
+        facts: facts(queue, estate).into(),
+        caveat: dead_end.map(|why| format!("what it rejects is dropped, since {why}").into()),
+        holding: queue.purpose.as_ref().map(|purpose| purpose.clause().into()),
+        partitions: vec![backlog(queue, estate, details, now)],
+        ..blank
+    }
+}
+
+fn backlog(queue: &Queue, estate: &Estate, details: &Details, now: Timestamp) -> Backlog {
+    let uncounted = details.uncounted.get(&queue.title);
+    let consume_rate = match uncounted {
+        Some(Ok(true)) => Reading::unknown(UNCOUNTED),
+        _ => queue.consume_rate(),
+    };
+    let history = details.histories.get(&queue.title);
+    // Without routes a delay queue cannot be told, and without counters a delivery looks like a loss.
+    let can_tell = !(estate.topology.routes.is_unknown() && queue.only_expires())
+        && matches!(uncounted, None | Some(Ok(false)));
+    let known_history: Option<&History> =
+        history.and_then(|it| it.as_deref().ok()).filter(|_| can_tell);
+    let loss = known_history.and_then(|history| loss::past(queue, history));
+    let age = match (age(queue, now), consume_rate.reason()) {
+        // It would be judged by how long it takes to drain.
+        (Reading::Absent, Some(reason)) if queue.ready().get() > Some(0) => {
+            Reading::Unknown(reason.clone())
+        }
+        (age, _) => age,
+    };
+    let mut causes = causes(queue, &age);
+    causes.extend(
+        consume_rate
+            .reason()
+            .filter(|_| age.reason().is_none() && queue.holds_messages())
+            .map(|reason| format!("a stall would not show, since {reason}")),
+    );
+    let is_explained = history.is_some_and(Result::is_ok) && can_tell && queue.consumers > Some(0);
+    if loss.is_none() && !is_explained && consume_rate.reason().is_none() {
+        let failure = history.and_then(|history| history.as_ref().err());
+        causes.extend(unexplained(queue, failure.map(|failure| &*failure.cause)));
+    }
+    let is_unsettled = known_history.map_or(loss::lacks_messages(queue), History::is_unsettled)
+        || queue.undelivered() > 0 && queue.write_rate().get() > Some(0.0);
+    Backlog {
+        messages: queue.ready(),
+        in_flight: queue.unacknowledged(),
+        age,
+        expired: loss.as_ref().map_or(Reading::Absent, |loss| loss.count.clone()),
+        loss: loss.map(|loss| with_destination(loss, queue, estate).into()),
+        expiry: loss::coming(queue, is_unsettled && queue.ttl().is_some(), now),
+        // A counter that does not count stands still, which is no stall.
+        blocked: consume_rate.get().is_none(),
+        flow: Some(Box::new(Flow {
+            settled: queue.settled(),
+            write_rate: queue.write_rate(),
+            consume_rate,
+        })),
+        cause: (!causes.is_empty()).then(|| causes.join("; ").into()),
+        ..Backlog::new(whole_queue())
+    }
+}
+
+fn with_destination(loss: Loss, queue: &Queue, estate: &Estate) -> String {
+    match estate.topology.routes.dead_letters(queue) {
+        Some(Ok(queues)) => format!("{}, and went to {}", loss.clause, human::list(queues, 2)),
+        _ => loss.clause,
+    }
+}
+
+fn causes(queue: &Queue, age: &Reading<Duration>) -> Vec<String> {
+    let mut causes = vec![];
+    let is_waiting = queue.ready().get() > Some(0);
+    match queue.room() {
+        _ if queue.is_full() && queue.evicts_when_full() => {
+            causes.push("each new message pushes out the oldest".to_owned());
+        }
+        _ if queue.is_full() => causes.push("it refuses new messages".to_owned()),
+        Some(room) if is_waiting && queue.consumers == Some(0) => {
+            causes.push(format!("it has room for about {} more", human::grouped(room)));
+        }
+        _ => {}
+    }
+    if let Some(ttl) = loss::harmful_ttl(queue).filter(|_| is_waiting && age.get().is_none()) {
+        let ttl = human::setting(ttl);
+        causes
+            .push(format!("its TTL is {ttl}, and RabbitMQ does not tell how much of that is left"));
+    }
+    if let Some(time) = queue.deleted_after().filter(|_| is_waiting) {
+        causes.push(format!("it is deleted after {} without a consumer", human::setting(time)));
+    }
+    if let Some(policy) = queue.unreported_policy() {
+        causes.push(format!("RabbitMQ does not tell what limits its policy {policy} sets"));
+    }
+    causes
+}
+
+/// For messages that the counters lack, where no TTL or limit is known to have taken them.
+fn unexplained(queue: &Queue, problem: Option<&str>) -> Option<String> {
+    if !loss::lacks_messages(queue) || queue.is_full() {
+        return None;
+    }
+    let messages = counted(queue.undelivered(), "message");
+    match problem {
+        Some(problem) => {
+            Some(format!("about {messages} may have been lost, unchecked since {problem}"))
+        }
+        None => (queue.consumers == Some(0)).then(|| {
+            format!("about {messages} left it undelivered, by a purge, an expiry or a limit")
+        }),
+    }
+}

@@ -1,0 +1,151 @@
+//! The last hour of one queue's counters, and from it how many messages left undelivered.
+//!
+//! RabbitMQ counts no expiry or drop for a queue. They are what was published, less what was
+//! delivered and what is ready. Those three are gathered at different moments, so each bound takes
+//! them from samples that are far enough apart for their order to be sure.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::RabbitMq;
+use super::queue::Queue;
+use crate::model::Failure;
+
+const COLUMNS: &str = "messages_ready_details.samples,message_stats.publish_details.samples,\
+    message_stats.deliver_get_details.samples";
+/// The seconds that RabbitMQ keeps by default, and the seconds between their samples.
+const FINE: (u64, u64) = (600, 5);
+const COARSE: (u64, u64) = (3600, 60);
+/// A figure can be this many samples old.
+const LAG: usize = 2;
+
+#[derive(Clone, Copy)]
+struct Sample {
+    published: i64,
+    ready: i64,
+    /// Each redelivery counts too.
+    delivered: i64,
+}
+
+struct Series {
+    step: Duration,
+    /// The newest first.
+    samples: Vec<Sample>,
+}
+
+pub struct History {
+    fine: Series,
+    coarse: Series,
+}
+
+impl Series {
+    fn of(answer: &Value, step: u64) -> Self {
+        let points = |details: &Value| {
+            let samples = details["samples"].as_array().into_iter().flatten();
+            let point = |it: &Value| it["timestamp"].as_i64().zip(it["sample"].as_i64());
+            Vec::from_iter(samples.filter_map(point))
+        };
+        let counters = &answer["message_stats"];
+        let ready: HashMap<_, _> = points(&answer["messages_ready_details"]).into_iter().collect();
+        let delivered: HashMap<_, _> =
+            points(&counters["deliver_get_details"]).into_iter().collect();
+        let sample = |(at, published)| {
+            let delivered = if delivered.is_empty() { 0 } else { *delivered.get(&at)? };
+            Some(Sample { published, ready: *ready.get(&at)?, delivered })
+        };
+        let samples = points(&counters["publish_details"]).into_iter().filter_map(sample).collect();
+        Self { step: Duration::from_secs(step), samples }
+    }
+
+    /// The least that had left undelivered by its newest samples.
+    fn least_now(&self) -> Option<i64> {
+        let earlier = self.samples.get(2 * LAG)?;
+        Some(earlier.published - self.samples[LAG].ready - self.samples[0].delivered)
+    }
+
+    /// The most that had left undelivered, at the time when that was lowest.
+    fn most_before(&self) -> Option<i64> {
+        let most = |it: &[Sample]| it[0].published - it[LAG].ready - it[2 * LAG].delivered;
+        self.samples.windows(2 * LAG + 1).map(most).min()
+    }
+
+    fn may_have_waited(&self, time: Duration) -> bool {
+        let runs = self.samples.split(|sample| sample.ready == 0).map(<[_]>::len);
+        let longest = runs.max().unwrap_or(0) as u32;
+        let began_earlier = self.samples.last().is_some_and(|oldest| oldest.ready > 0);
+        began_earlier || longest > 0 && self.step * (longest + 1) >= time
+    }
+}
+
+impl History {
+    /// The least that has left undelivered since RabbitMQ began to count.
+    pub fn undelivered(&self, redelivered: u64) -> u64 {
+        let least = self.fine.least_now().map(|least| least.saturating_add_unsigned(redelivered));
+        least.unwrap_or(0).max(0).unsigned_abs()
+    }
+
+    /// The least that has left undelivered in the last hour.
+    pub fn undelivered_lately(&self) -> u64 {
+        let before = self.fine.most_before().into_iter().chain(self.coarse.most_before()).min();
+        self.fine
+            .least_now()
+            .zip(before)
+            .map_or(0, |(now, then)| (now - then).max(0).unsigned_abs())
+    }
+
+    pub fn has_delivered_lately(&self) -> bool {
+        let ends = self.fine.samples.first().zip(self.coarse.samples.last());
+        ends.is_some_and(|(newest, oldest)| newest.delivered > oldest.delivered)
+    }
+
+    /// Messages have come or waited in the last seconds, of which the bounds cannot tell yet.
+    pub fn is_unsettled(&self) -> bool {
+        let newest = &self.fine.samples[..self.fine.samples.len().min(2 * LAG + 1)];
+        newest.iter().any(|it| it.ready > 0 || it.published != newest[0].published)
+    }
+
+    /// Whether the queue was ever not empty for so long. A short wait can fall between samples.
+    pub fn may_have_waited(&self, time: Duration) -> bool {
+        let is_in_fine = self.fine.least_now() > self.fine.most_before();
+        let step = if is_in_fine { self.fine.step } else { self.coarse.step };
+        time <= step * (LAG as u32 + 1)
+            || self.fine.may_have_waited(time)
+            || self.coarse.may_have_waited(time)
+    }
+
+    pub fn most_ready(&self) -> u64 {
+        let samples = self.fine.samples.iter().chain(&self.coarse.samples);
+        samples.map(|sample| sample.ready.unsigned_abs()).max().unwrap_or(0)
+    }
+}
+
+impl RabbitMq {
+    async fn series(
+        &self,
+        queue: &Queue,
+        (age, step): (u64, u64),
+        deadline: Instant,
+    ) -> Result<Series, Failure> {
+        let [age_text, step_text] = [age, step].map(|seconds| seconds.to_string());
+        let query = [
+            ("columns", COLUMNS),
+            ("lengths_age", &age_text),
+            ("lengths_incr", &step_text),
+            ("msg_rates_age", &age_text),
+            ("msg_rates_incr", &step_text),
+        ];
+        let answer = self.api.get(&["queues", &queue.vhost, &queue.name], &query, deadline).await?;
+        Ok(Series::of(&answer, step))
+    }
+
+    pub(super) async fn history_of(
+        &self,
+        queue: &Queue,
+        deadline: Instant,
+    ) -> Result<History, Failure> {
+        let fine = self.series(queue, FINE, deadline).await?;
+        Ok(History { fine, coarse: self.series(queue, COARSE, deadline).await? })
+    }
+}
