@@ -104,5 +104,5 @@ fn a_count_that_hangs_costs_only_precision_and_is_not_tried_in_each_round() {
         json!({"messages": 7, "messages_precision": "approximate", "age_precision": "at-most"});
     assert_has(&lag["consumers"][0], expected);
     assert_eq!(tap.sent().matches("XRANGE").count(), 1);
-    assert!(tap.sent().matches("GROUPS").count() > 1);
+    assert!(tap.sent().matches("STREAM").count() > 1);
 }

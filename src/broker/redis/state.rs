@@ -82,8 +82,7 @@ impl State {
     }
 }
 
-fn state(name: &Name, groups: Value, stream: Value) -> State {
-    let (stream, groups) = (Fields::of(stream), reply::items(groups).into_iter().map(Fields::of));
+fn groups(answer: Value) -> Vec<Group> {
     let group = |fields: Fields| Group {
         name: fields.text("name").unwrap_or_default().into(),
         consumers: fields.number("consumers").unwrap_or_default(),
@@ -92,15 +91,28 @@ fn state(name: &Name, groups: Value, stream: Value) -> State {
         entries_read: fields.number("entries-read"),
         own_lag: fields.number("lag"),
     };
+    reply::items(answer).into_iter().map(Fields::of).map(group).collect()
+}
+
+/// The groups are those from after the stream, or what a busy one had just read and deleted would
+/// seem lost. Those from before it tell such a group from one that was moved past the end.
+fn state(name: &Name, [before, stream, after]: [Value; 3]) -> State {
+    let (before, stream, mut groups) = (groups(before), Fields::of(stream), groups(after));
+    let last_added = stream.id("last-generated-id").unwrap_or_default();
+    for group in groups.iter_mut().filter(|group| group.last_delivered > last_added) {
+        if before.iter().any(|it| it.name == group.name && it.last_delivered <= last_added) {
+            (group.last_delivered, group.entries_read) = (last_added, None);
+        }
+    }
     State {
         name: name.clone(),
         length: stream.number("length").unwrap_or_default(),
         first: stream.id("first-entry"),
-        last_added: stream.id("last-generated-id").unwrap_or_default(),
+        last_added,
         added: stream.number("entries-added"),
         highest_deleted: stream.id("max-deleted-entry-id"),
         entry_bytes: stream.size("first-entry").max(stream.size("last-entry")).max(1),
-        groups: groups.map(group).collect(),
+        groups,
     }
 }
 
@@ -122,7 +134,6 @@ fn new_at_once(left: usize, round_trip: Duration, deadline: Instant) -> u64 {
 }
 
 impl Redis {
-    /// Groups are read just before their stream, or a busy one would seem to be past its end.
     pub(super) async fn states(
         &self,
         names: &[Name],
@@ -140,20 +151,23 @@ impl Redis {
             let if_new = (BYTES_IN_FLIGHT / at_once).max(largest);
             let size = |name| self.sizes.of(name).unwrap_or(if_new).max(SMALLEST_ASSUMED);
             let batch = &left[..fitting(left.iter().map(size))];
-            let ask = |name: &Name| ["GROUPS", "STREAM"].map(|it| (name.clone(), info(it, name)));
+            let ask = |name: &Name| {
+                ["GROUPS", "STREAM", "GROUPS"].map(|it| (name.clone(), info(it, name)))
+            };
             let started = Instant::now();
             let answers = self.nodes.ask_all(batch.iter().flat_map(ask).collect(), deadline).await;
             round_trip = Some(round_trip.unwrap_or(Duration::MAX).min(started.elapsed()));
             self.pacer.charge(&answers);
             let mut answers = answers.into_iter();
             for name in batch {
-                let [groups, stream] = [(); 2].map(|()| answers.next().unwrap_or(Ok(Value::Nil)));
-                states.push(groups.and_then(|groups| {
-                    let stream = stream?;
-                    let bytes = reply::size(&groups) + reply::size(&stream);
+                let [before, stream, after] =
+                    [(); 3].map(|()| answers.next().unwrap_or(Ok(Value::Nil)));
+                states.push(before.and_then(|before| {
+                    let all = [before, stream?, after?];
+                    let bytes = all.iter().map(reply::size).sum();
                     largest = largest.max(bytes);
                     self.sizes.0.lock().insert(name.clone(), bytes);
-                    Ok(state(name, groups, stream))
+                    Ok(state(name, all))
                 }));
             }
         }
@@ -168,6 +182,28 @@ impl Redis {
                 Err(not_found("stream", name, known.iter(), "weir streams"))
             }
             state => state,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fields(pairs: [(&str, &str); 2]) -> Value {
+        let texts = pairs.into_iter().flat_map(|(name, value)| [name, value]);
+        Value::Array(texts.map(|text| Value::SimpleString(text.to_owned())).collect())
+    }
+
+    #[test]
+    fn a_group_that_reads_between_the_calls_is_neither_left_behind_nor_past_the_end() {
+        let at = |id| Value::Array(vec![fields([("name", "billing"), ("last-delivered-id", id)])]);
+        for (before, after, expected) in
+            [("3-0", "7-0", "7-0"), ("3-0", "12-0", "9-0"), ("12-0", "12-0", "12-0")]
+        {
+            let stream = fields([("last-generated-id", "9-0"), ("first-entry", "8-0")]);
+            let state = state(&"orders".into(), [at(before), stream, at(after)]);
+            assert_eq!(state.groups[0].last_delivered.to_string(), expected);
         }
     }
 }

@@ -74,7 +74,7 @@ impl Redis {
         let mut survey = Survey {
             streams: states.iter().map(|state| Arc::new(self.stream(state))).collect(),
             gaps: keys.gaps,
-            requests: keys.calls + 2 * states.len() / COMMANDS_A_REQUEST,
+            requests: keys.calls + 3 * states.len() / COMMANDS_A_REQUEST,
             ..Survey::new(Timestamp::now())
         };
         survey.requests = survey.requests.max(self.requests_since(spent));
