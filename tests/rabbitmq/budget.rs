@@ -56,6 +56,7 @@ fn routes_that_hang_cost_no_count_and_are_not_waited_for_in_each_round() {
     vhost.queue("jobs", leading_to("failed", None));
     vhost.publish("", "jobs", &numbered(4));
     vhost.shows("jobs", 4);
+    vhost.reports("jobs", "/consumers", 0);
     let tap = Tap::passing(&vhost.api_address(), |request| !request.contains("/api/bindings"));
     let weir = vhost.weir_through(&tap.address, "[watch]\ninterval = '200ms'");
     let lag = weir.run("lag --json --for 1s --timeout 6s").exits(3);

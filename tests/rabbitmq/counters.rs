@@ -1,12 +1,12 @@
 //! Counters that RabbitMQ leaves out.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rows;
-use crate::support::http;
 use crate::support::rabbitmq::{CURRENT, OLD, Vhost};
 use crate::support::records::numbered;
 use crate::support::weir::{assert_has, assert_says, named};
+use crate::support::{http, wait_until};
 
 #[test]
 fn a_consumer_on_amqp_1_0_has_an_unknown_rate_and_is_neither_stalled_nor_losing() {
@@ -23,6 +23,10 @@ fn a_consumer_on_amqp_1_0_has_an_unknown_rate_and_is_neither_stalled_nor_losing(
     for queue in ["jobs", "migrated"] {
         vhost.shows(queue, 12);
         vhost.reports(queue, "/consumers", 1);
+        wait_until("the consumer to be listed", || {
+            let described = vhost.api("GET", &format!("queues/%/{queue}"), Value::Null);
+            described["consumer_details"][0]["channel_details"] == json!({})
+        });
     }
     let weir = vhost.weir("[watch]\ninterval = '300ms'\n[health]\nstall_after = '1s'");
     let lag = weir.run("lag --all --json --for 2s").json();

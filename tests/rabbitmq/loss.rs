@@ -38,6 +38,8 @@ fn a_ttl_and_a_limit_are_foreseen() {
     ];
     for vhost in [CURRENT, OLD].map(|node| with_queues(node, &queues)) {
         queues.iter().for_each(|(name, _)| vhost.shows(name, 20));
+        vhost.reports("quorum", "/consumers", 0);
+        vhost.reports("bytes", "/message_bytes_ready", 60);
         let all = wait_for("RabbitMQ's next sample", || {
             Some(rows(&vhost.weir(""))).filter(|all| named(all, "filling")["verdict"] != "stopped")
         });
