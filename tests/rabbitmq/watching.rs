@@ -17,6 +17,7 @@ fn queues_have_their_counts_verdicts_bindings_and_dead_letter_queues() {
         vhost.take("orders", 4, "hold");
         vhost.shows("orders", 6);
         vhost.shows("audit", 13);
+        vhost.reports("orders", "/consumers", 1);
 
         let weir = vhost.weir("");
         let lag = weir.run("lag --all --json").exits(0).json();
@@ -81,6 +82,7 @@ fn a_dated_message_gives_an_age_and_a_stream_its_stored_offsets() {
         vhost.call(json!(["publish", "", "jobs", ["old"], {"timestamp": time}]));
         vhost.call(json!(["store_offset", "log", "billing", 41]));
         vhost.shows("jobs", 1);
+        vhost.reports("jobs", "/head_message_timestamp", time.unsigned_abs());
         let weir = vhost.weir("");
         let age =
             weir.run("lag jobs --json").exits(0).json()["consumers"][0]["age_seconds"].as_f64();

@@ -76,7 +76,7 @@ fn delay(target: &Queue, leads_back: bool) -> Option<Purpose> {
 fn dead_letters(queue: &Queue, sources: &[&Queue], routes: &Routes) -> Option<Purpose> {
     let is_unattended = queue.consumers == Some(0) && !queue.has_dead_letter_exchange();
     let rejecting = sources.iter().filter(|source| !source.only_expires()).count();
-    let may_be_work = queue.counter("publish") > Some(0)
+    let may_be_work = queue.counter("publish").is_some()
         || rejecting == 0
         || rejecting < sources.len() && queue.settled() > 0;
     if !is_unattended || may_be_work {

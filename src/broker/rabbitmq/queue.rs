@@ -198,7 +198,8 @@ impl Queue {
             Some(0.0) if self.consumers > Some(0) => self.rate(&SETTLED, "avg_rate").or(Some(0.0)),
             rate => rate,
         };
-        self.rate_reading(rate, UNCOUNTED)
+        let why = if self.consumers.is_some() { UNCOUNTED } else { self.why_unmeasured() };
+        self.rate_reading(rate, why)
     }
 
     /// How many more are ready each second, if it has grown in the last minute.

@@ -130,12 +130,11 @@ impl Vhost {
     #[track_caller]
     pub fn shows(&self, queue: &str, ready: usize) {
         wait_until(&format!("{ready} ready in {queue}"), || {
-            let all = self.api(
-                "GET",
-                "queues/%?columns=name,messages_ready,messages_unacknowledged",
-                Value::Null,
-            );
-            items(&all).iter().any(|it| it["name"] == queue && it["messages_ready"] == ready)
+            let all =
+                self.api("GET", "queues/%?columns=name,messages_ready,consumers", Value::Null);
+            items(&all).iter().any(|it| {
+                it["name"] == queue && it["messages_ready"] == ready && it["consumers"].is_u64()
+            })
         });
     }
 
