@@ -25,6 +25,7 @@ mod ops;
 mod payload;
 mod recent;
 mod registry;
+mod secrets;
 mod text;
 mod tui;
 

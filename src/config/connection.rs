@@ -90,10 +90,20 @@ impl Connection {
 
     /// Those that opening it fetches.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        self.passwords().chain(self.properties.values().map(|property| &property.value))
+    }
+
+    fn passwords(&self) -> impl Iterator<Item = &Secret> {
         let own = [&self.password, &self.kafka.token, &self.azure.connection_string];
         let stores = self.azure.checkpoints.iter().flat_map(|it| [&it.connection_string, &it.sas]);
-        let properties = self.properties.values().map(|property| &property.value);
-        own.into_iter().chain(stores).flatten().chain(properties)
+        own.into_iter().chain(stores).flatten()
+    }
+
+    /// Has its secrets hidden wherever they turn up, even if it is never opened.
+    pub(super) fn remember_secrets(&self) {
+        let registry = self.schema_registry.iter().flat_map(|it| [&it.password, &it.token]);
+        self.passwords().chain(registry.flatten()).for_each(|it| it.remember_as("password"));
+        self.properties.iter().for_each(|(name, property)| property.value.remember_as(name));
     }
 
     fn is_same_cluster(&self, other: &Self) -> bool {
@@ -176,6 +186,7 @@ impl Config {
     /// Typing a configured cluster's address must not be a way around its guards.
     fn unnamed(&self, url: &str, overrides: &Overrides) -> Result<Connection, Failure> {
         let mut connection = Connection::from_url(url)?;
+        connection.remember_secrets();
         connection.properties_file = overrides.properties_file.as_deref().map(expand_home);
         connection.aws.profile = overrides.profile.clone();
         let known: Vec<&Connection> =

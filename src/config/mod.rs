@@ -121,7 +121,9 @@ impl Config {
             return Err(Failure::usage(format!("there is no config at {}", path.display()))
                 .then("Check --config and WEIR_CONFIG, or write one there with `weir init`."));
         }
-        document::parse(&read_text(&path)?, &path)
+        let config = document::parse(&read_text(&path)?, &path)?;
+        config.connections.iter().for_each(Connection::remember_secrets);
+        Ok(config)
     }
 
     /// The file, if a command would have to name it.

@@ -8,12 +8,13 @@ use std::pin::Pin;
 use std::process::Stdio;
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::process::{ChildStdout, Command};
 
 use super::files::{read_text, reason};
 use crate::model::Failure;
+use crate::secrets;
 use crate::text::human;
 
 /// Long enough to unlock a password manager.
@@ -40,7 +41,20 @@ impl Secret {
         };
         match fetched.trim_end_matches(['\r', '\n']) {
             "" => Err(self.failure("gave an empty value")),
-            value => Ok(value.into()),
+            value => {
+                secrets::remember(value);
+                Ok(value.into())
+            }
+        }
+    }
+
+    /// Has the value hidden wherever it turns up, if it can be had without reading or running
+    /// anything. `name` is its setting's.
+    pub(super) fn remember_as(&self, name: &str) {
+        match self {
+            Self::Literal(value) => secrets::remember_setting(name, value.expose_secret()),
+            Self::Env(variable) => env::var(variable).iter().for_each(|it| secrets::remember(it)),
+            Self::File(_) | Self::Command { .. } => {}
         }
     }
 
@@ -62,7 +76,7 @@ impl Secret {
     async fn output(&self, program: &Path, arguments: &[SecretString]) -> Result<String, Failure> {
         let broken = |error: io::Error| self.failure(&format!("did not run: {}", reason(&error)));
         let mut child = Command::new(program)
-            .args(arguments.iter().map(secrecy::ExposeSecret::expose_secret))
+            .args(arguments.iter().map(ExposeSecret::expose_secret))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -90,7 +104,7 @@ impl Secret {
     pub fn source(&self) -> String {
         match self {
             Self::Literal(_) => "the config".to_owned(),
-            Self::Env(name) => format!("the environment variable {name}"),
+            Self::Env(name) => describe_variable(name),
             Self::File(path) => path.display().to_string(),
             Self::Command { program, .. } => format!("the command `{}`", program.display()),
         }
@@ -109,9 +123,25 @@ impl Secret {
 fn variable(name: &str) -> Result<String, Failure> {
     env::var(name).map_err(|error| {
         let state = if error == VarError::NotPresent { "set" } else { "UTF-8 text" };
-        Failure::usage(format!("the environment variable {name} is not {state}"))
-            .then("Export it, and start weir again.")
+        Failure::usage(format!("{} is not {state}", describe_variable(name)))
+            .then("`env` takes the name of a variable. Export it, and start weir again.")
     })
+}
+
+/// People put the password itself where its variable's name belongs, so an odd name is not shown.
+fn describe_variable(name: &str) -> String {
+    let is_word = |word: &str| {
+        word.trim_end_matches(|it: char| it.is_ascii_digit())
+            .bytes()
+            .all(|it| it.is_ascii_uppercase())
+    };
+    let is_usual = name.split('_').all(is_word)
+        && (name.contains('_') || !name.contains(|it: char| it.is_ascii_digit()));
+    if is_usual || env::var_os(name).is_some() {
+        format!("the environment variable {name}")
+    } else {
+        "the environment variable that `env` names".to_owned()
+    }
 }
 
 async fn file(path: PathBuf) -> Result<String, Failure> {
@@ -133,8 +163,6 @@ async fn read_at_most(mut stdout: ChildStdout, limit: usize) -> io::Result<Vec<u
 
 #[cfg(all(test, unix))]
 mod tests {
-    use secrecy::ExposeSecret;
-
     use super::*;
 
     fn shell(script: &str) -> Secret {
@@ -161,10 +189,12 @@ mod tests {
             (shell("true"), "empty"),
             (Secret::Command { program: "/no/such".into(), arguments: vec![] }, "no such file"),
             (Secret::Env("WEIR_NEVER_SET".into()), "WEIR_NEVER_SET is not set"),
+            (Secret::Env("hunter2".into()), "that `env` names is not set"),
             (Secret::File("/no/such".into()), "cannot read /no/such"),
         ] {
-            let message = format!("{} {secret:?}", secret.resolve().await.unwrap_err());
+            let message = secret.resolve().await.unwrap_err().to_string();
             assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
+            assert!(matches!(secret, Secret::Env(_)) || !format!("{secret:?}").contains("hunter2"));
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::secrets::hide_known;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
     /// Bad arguments, config or files named by them.
@@ -28,7 +30,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: FailureKind, cause: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), next_step: None }
+        Self { kind, cause: hide_known(cause.into()), next_step: None }
     }
 
     pub fn usage(cause: impl Into<String>) -> Self {
@@ -51,11 +53,11 @@ impl Failure {
 
     /// Puts what it means for the user in front of the cause.
     pub fn about(self, what: &str) -> Self {
-        Self { cause: format!("{what}: {}", self.cause), ..self }
+        Self { cause: hide_known(format!("{what}: {}", self.cause)), ..self }
     }
 
     pub fn then(self, next_step: impl Into<String>) -> Self {
-        Self { next_step: Some(next_step.into()), ..self }
+        Self { next_step: Some(hide_known(next_step.into())), ..self }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Kafka Connect, through its REST interface.
 
 mod client;
-mod redact;
 mod rows;
 
 use std::collections::BTreeMap;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::redact::redact;
 use crate::model::{
     CONNECTOR_WORDS, Connector, Consumer, Instance, InstanceState, Member, Name, Reading, Role,
     SlotAddress,
 };
+use crate::secrets::redact;
 
 #[derive(Deserialize)]
 pub struct Listed {
@@ -112,6 +112,7 @@ impl Info {
     }
 
     fn instance(&self, state: &State) -> Instance {
+        let settings = self.config.iter().filter_map(|(name, it)| Some((&**name, it.as_deref()?)));
         Instance {
             state: match &*state.state {
                 "RUNNING" => InstanceState::Running,
@@ -122,7 +123,7 @@ impl Info {
                 _ => InstanceState::Unassigned,
             },
             worker: state.worker_id.clone().unwrap_or_default(),
-            trace: state.trace.as_ref().map(|trace| redact(trace, &self.config).into()),
+            trace: state.trace.as_ref().map(|trace| redact(trace, settings).into()),
         }
     }
 }

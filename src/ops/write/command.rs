@@ -42,8 +42,9 @@ impl Command {
     }
 
     pub fn finish(self, session: &Session, plan: &mut Plan) {
-        // A URL with a login holds a secret.
-        let registry = session.overrides.registry.as_ref().filter(|url| !url.contains('@'));
+        // A URL with a login, a query or a fragment may hold a secret.
+        let registry =
+            session.overrides.registry.as_ref().filter(|url| !url.contains(['@', '?', '#']));
         let Self { verb, operand, flags } = self
             .value("--registry", registry)
             .value("--config", session.config.unusual_path().map(|path| path.display()))

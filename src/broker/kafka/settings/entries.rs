@@ -40,10 +40,22 @@ impl Entry {
     }
 
     pub fn invalid(&self, key: &str) -> Failure {
-        self.blame(Failure::usage(match self.is_secret {
-            true => format!("the value of `{key}` is not valid"),
-            false => format!("`{key}` cannot be \"{}\"", self.value),
+        self.blame(Failure::usage(if self.may_be_shown() {
+            format!("`{key}` cannot be \"{}\"", self.value)
+        } else {
+            format!("the value of `{key}` is not valid")
         }))
+    }
+
+    /// What follows a value's first word may be a password that belongs on the next line.
+    pub fn may_be_shown(&self) -> bool {
+        !self.is_secret && !self.value.contains(|it: char| it.is_whitespace() || it == '=')
+    }
+
+    fn holds_another_setting(&self) -> bool {
+        let Some((before_last_value, _)) = self.value.rsplit_once('=') else { return false };
+        let mut words = before_last_value.split([' ', '\t', ';', ',', '=']);
+        words.any(|word| word.contains('.') && keys::role(word) != Role::Unknown)
     }
 
     fn is_quoted_in_a_file(&self) -> bool {
@@ -90,6 +102,13 @@ impl Entries {
     fn admit(&mut self, key: &str, entry: Entry) -> Result<(), Failure> {
         let is_config = matches!(entry.origin, Origin::Config(_));
         let is_java = matches!(entry.origin, Origin::Java(_));
+        if !keys::is_secret(key)
+            && keys::role(key) != Role::Unknown
+            && entry.holds_another_setting()
+        {
+            let failure = Failure::usage(format!("another setting follows `{key}` on its line"));
+            return Err(entry.blame(failure.then("Write each setting on a line of its own.")));
+        }
         match keys::role(key) {
             Role::Connection if is_java && key == "ssl.cipher.suites" => {
                 self.ignore(key, &entry, "OpenSSL has other names for ciphers");
@@ -118,6 +137,7 @@ impl Entries {
     pub fn insert(&mut self, key: &str, mut entry: Entry) {
         entry.is_secret |= keys::is_secret(key);
         if entry.is_secret && !entry.value.is_empty() {
+            crate::secrets::remember(&entry.value);
             self.secrets.push(entry.value.clone());
         }
         self.values.insert(key.to_owned(), entry);

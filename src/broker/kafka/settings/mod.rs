@@ -191,7 +191,7 @@ fn check_value(key: &str, entry: &Entry) -> Result<(), Failure> {
     };
     let failure = entry.invalid(key);
     Err(match error {
-        KafkaError::ClientConfig(_, reason, ..) if !entry.is_secret => {
+        KafkaError::ClientConfig(_, reason, ..) if entry.may_be_shown() => {
             failure.then(format!("librdkafka says: {}.", reason.trim().trim_end_matches('.')))
         }
         _ => failure.then("See librdkafka's CONFIGURATION.md for what it allows."),

@@ -1,0 +1,165 @@
+//! Keeps secrets out of text: those that this process has been given, by value, and others by the
+//! names that stand in front of them.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use parking_lot::RwLock;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::{Captures, Regex};
+
+const HIDDEN: &str = "[hidden]";
+const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|jaas\.config|user\.info|authorization|signature|\bsig|(?:api|access|private|account|secret|keystore|ssl|auth|license)[._-]?key(?:file)?|keyfile)(?:[._-](?:json|pem|content|value|data))?";
+/// Other programs read their passwords from these, and so do weir's adapters.
+const VARIABLES: [&str; 5] = [
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AZURE_CLIENT_SECRET",
+    "PGPASSWORD",
+    "REDISCLI_AUTH",
+];
+
+/// For the whole process, since one connection's password may turn up in another's error.
+static KNOWN: LazyLock<RwLock<BTreeSet<String>>> = LazyLock::new(|| {
+    let values = VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
+    RwLock::new(values.filter(|value| !value.is_empty()).collect())
+});
+static NAME: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}$")).ok());
+/// In each alternative, the one group is the secret.
+static QUOTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let value = r#"\\"(?:[^\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s&;,]+"#;
+    let scheme = "(?:bearer|basic|digest|negotiate|token|apikey) +";
+    let alternatives = [
+        r"://[^\s:/@]*:(\S+)@".to_owned(),
+        r#"jdbc:oracle:\w+:[^\s/@]+/("[^"]*"|\S+)@"#.to_owned(),
+        r"(?s:(-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)))"
+            .to_owned(),
+        format!(r#"{SECRET_NAME}\\?["']?[ \t]*(?:=>?|:|->)[ \t]*(?:\[?{scheme})?({value})"#),
+        r"\bbearer +([\w.~+/=-]*[\d._-][\w.~+/=-]+)".to_owned(),
+    ];
+    Regex::new(&format!("(?i){}", alternatives.join("|"))).ok()
+});
+
+pub fn remember(secret: &str) {
+    if !secret.is_empty() {
+        let encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
+        KNOWN.write().extend([secret.to_owned(), encoded]);
+    }
+}
+
+/// Remembers a setting's value if its name is that of a secret, and any secret within the value.
+pub fn remember_setting(name: &str, value: &str) {
+    in_setting(name, value).for_each(remember);
+}
+
+fn in_setting<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let is_secret = NAME.as_ref().is_none_or(|pattern| pattern.is_match(name));
+    let within = QUOTED.iter().flat_map(move |pattern| pattern.captures_iter(value));
+    let within = within.filter_map(|found| secret_of(&found).map(|it| it.as_str()));
+    is_secret
+        .then_some(value)
+        .into_iter()
+        .chain(within.map(|it| it.trim_matches(['"', '\'', '\\'])))
+}
+
+fn secret_of<'a>(found: &Captures<'a>) -> Option<regex::Match<'a>> {
+    found.iter().skip(1).flatten().next()
+}
+
+/// For weir's own messages. A password that is a plain word, such as `guest` or `postgres`, is
+/// left: the message has it as a word, and the gap would give it away.
+pub fn hide_known(text: String) -> String {
+    let known = KNOWN.read();
+    let is_word =
+        |it: &str| it.len() < 4 || (it.len() < 12 && it.bytes().all(|b| b.is_ascii_lowercase()));
+    hide_each(text, known.iter().map(String::as_str).filter(|secret| !is_word(secret)))
+}
+
+/// For text from elsewhere that may quote `settings`, as a stack trace does.
+pub fn redact<'a>(text: &str, settings: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let Some(quoted) = &*QUOTED else { return HIDDEN.to_owned() };
+    let known = KNOWN.read();
+    let mut secrets = Vec::from_iter(known.iter().map(String::as_str));
+    for (name, value) in settings {
+        secrets.extend(in_setting(name, value));
+    }
+    let text = hide_each(text.to_owned(), secrets.into_iter());
+    let hidden = quoted.replace_all(&text, |found: &Captures| {
+        let (whole, secret) = (found.get_match(), secret_of(found).unwrap_or(found.get_match()));
+        [&text[whole.start()..secret.start()], HIDDEN, &text[secret.end()..whole.end()]].concat()
+    });
+    hidden.into_owned()
+}
+
+/// The longest go first, so that a secret within another leaves no remains of the outer one.
+fn hide_each<'a>(text: String, secrets: impl Iterator<Item = &'a str>) -> String {
+    let mut secrets = Vec::from_iter(secrets.filter(|it| !it.is_empty() && text.contains(it)));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.into_iter().fold(text, |text, secret| hide(&text, secret))
+}
+
+/// A short one is left within longer words, where the gap would give it away: `[hidden]ql`.
+fn hide(text: &str, secret: &str) -> String {
+    let is_word = |neighbour: Option<char>| neighbour.is_some_and(char::is_alphanumeric);
+    let (mut hidden, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices(secret) {
+        let end = at + secret.len();
+        let is_within =
+            is_word(text[..at].chars().next_back()) || is_word(text[end..].chars().next());
+        if secret.len() > 8 || !is_within {
+            hidden += &text[done..at];
+            hidden += HIDDEN;
+            done = end;
+        }
+    }
+    hidden + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_and_the_rest_stays() {
+        let settings = [
+            ("database.password", "postgres"),
+            ("connection.url", "jdbc:postgresql://db/shop?user=me&password=hunter2"),
+            ("producer.override.sasl.jaas.config", "Plain required password=\"two words\";"),
+            ("gcs.credentials.json", r#"{"type":"service_account","private_key":"MIIabc"}"#),
+            ("http.headers", "Authorization:Bearer eyJhbGci"),
+            ("key.converter", "StringConverter"),
+        ];
+        for (trace, redacted) in [
+            ("org.postgresql: bad 'postgres'", "org.postgresql: bad '[hidden]'"),
+            ("hunter2 or two words in StringConverter", "[hidden] or [hidden] in StringConverter"),
+            ("bad key MIIabc, bad header eyJhbGci", "bad key [hidden], bad header [hidden]"),
+            (r#"in {"type":"service_account","private_key":"MIIabc"}"#, "in [hidden]"),
+            ("at mongodb://me:from@vault@db/x", "at mongodb://me:[hidden]@db/x"),
+            ("{api.key=abc, \"token\":\"d e\"}", "{api.key=[hidden], \"token\":[hidden]}"),
+            ("Authorization:Bearer S3CR3T sent", "Authorization:Bearer [hidden] sent"),
+            ("Authorization: Basic S3CR3T sent", "Authorization: Basic [hidden] sent"),
+            ("sent Bearer S3CR3T", "sent Bearer [hidden]"),
+            (r#"{"password": "S3\"CR3T"}"#, r#"{"password": [hidden]}"#),
+            (r#"{\"password\": \"S3 CR3T\"}"#, r#"{\"password\": [hidden]}"#),
+            ("jdbc:oracle:thin:scott/S3CR3T@db", "jdbc:oracle:thin:scott/[hidden]@db"),
+            ("https://blob/x?sv=1&sig=S3CR3T&se=2", "https://blob/x?sv=1&sig=[hidden]&se=2"),
+            (
+                "a\n-----BEGIN PRIVATE KEY-----\nS3CR3T\n-----END PRIVATE KEY-----\nb",
+                "a\n[hidden]\nb",
+            ),
+            ("FATAL: password authentication failed", "FATAL: password authentication failed"),
+            ("the bearer token has expired", "the bearer token has expired"),
+        ] {
+            assert_eq!(redact(trace, settings.into_iter()), redacted);
+        }
+    }
+
+    #[test]
+    fn a_known_secret_goes_from_any_text_and_a_plain_word_only_from_foreign_text() {
+        ["t0p secret!", "visitor"].into_iter().for_each(remember);
+        let text = "visitor sent t0p secret! as t0p%20secret%21";
+        assert_eq!(hide_known(text.into()), "visitor sent [hidden] as [hidden]");
+        assert_eq!(redact(text, [].into_iter()), "[hidden] sent [hidden] as [hidden]");
+    }
+}
