@@ -1,10 +1,12 @@
 //! The capability to read a range of a log and disturb nobody.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use crate::model::{Failure, Name, PartitionId, Position, Reading, Received, Record, Vocabulary};
 use crate::text::time::Window;
@@ -39,6 +41,11 @@ pub trait Read: Send + Sync {
         None
     }
 
+    /// What the newest records of these partitions show, by stream.
+    async fn newest(&self, _extents: &[Extent], _deadline: Instant) -> HashMap<Name, Newest> {
+        HashMap::new()
+    }
+
     /// For a stream of one partition whose positions count nothing: the records from `from` on.
     async fn count_from(
         &self,
@@ -47,6 +54,20 @@ pub trait Read: Send + Sync {
         _deadline: Instant,
     ) -> Reading<u64> {
         Reading::Absent
+    }
+}
+
+pub struct Newest {
+    pub time: Reading<Timestamp>,
+    /// The names of their headers.
+    pub headers: Vec<Name>,
+    /// Some positions hold no record, so the distance between two is only an upper bound.
+    pub has_unused_positions: bool,
+}
+
+impl Default for Newest {
+    fn default() -> Self {
+        Self { time: Reading::Absent, headers: vec![], has_unused_positions: false }
     }
 }
 

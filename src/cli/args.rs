@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcomm
 use jiff::tz::TimeZone;
 
 use super::read::{DlqCommand, ReadOptions};
+use super::typed_secrets;
 use super::write::args::{
     AdvanceOptions, Consent, ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, UndoOptions,
 };
@@ -93,7 +94,11 @@ impl Arguments {
 
     /// Exits if they are wrong, or ask for help.
     pub fn of_process() -> Self {
-        let matches = Self::grammar().get_matches();
+        let typed: Vec<_> =
+            std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
+        typed.iter().for_each(|argument| typed_secrets::remember(argument));
+        let matches = Self::grammar().try_get_matches();
+        let matches = matches.unwrap_or_else(|error| typed_secrets::exit(&error, &typed));
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         let connection =
             levels.filter_map(|level| level.get_many(CONNECTION)).flatten().cloned().collect();
@@ -130,6 +135,10 @@ pub enum Query {
     Layout(LayoutOptions),
     /// Show how far behind consumers are, worst first, and why
     Lag(LagOptions),
+    /// Fold a consumer away on this machine, whatever its state; the broker is not changed
+    Mute(MuteOptions),
+    /// List a muted consumer again
+    Unmute(MuteOptions),
     /// Search and decode a stream's records, as JSON Lines
     Read(Box<ReadOptions>),
     /// Find dead-letter queues, and why their records failed
@@ -290,12 +299,22 @@ pub struct LagOptions {
     #[arg(long, conflicts_with = "json")]
     pub prometheus: bool,
 
-    /// List dormant consumers in the table too; JSON always has them
+    /// Fold no row, however short the terminal, and list muted ones too; JSON always has them
     #[arg(long)]
     pub all: bool,
 
     #[command(flatten)]
     pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct MuteOptions {
+    /// The group, queue or other consumer
+    pub consumer: String,
+
+    /// Only on this stream
+    #[arg(long)]
+    pub stream: Option<String>,
 }
 
 #[derive(Debug, Args)]

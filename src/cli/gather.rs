@@ -128,6 +128,12 @@ impl Gathered {
             .collect()
     }
 
+    /// What is worth knowing though no figure is missing, each with its connection.
+    pub fn notices(&self) -> impl Iterator<Item = (&Name, &String)> {
+        let snapshots = self.snapshots.iter();
+        snapshots.flat_map(|(name, snapshot)| snapshot.notices.iter().map(move |it| (name, it)))
+    }
+
     pub fn is_whole(&self, connection: &Name) -> bool {
         self.errors.iter().all(|(name, _)| name != connection)
     }
@@ -139,8 +145,8 @@ impl Gathered {
 
     /// Prints the diagnostics, after the data so that they are the last thing on the screen.
     pub fn conclude(&self) -> Exit {
-        for (connection, snapshot) in &self.snapshots {
-            snapshot.notices.iter().for_each(|notice| complain(&format!("{connection}: {notice}")));
+        for (connection, notice) in self.notices() {
+            complain(&format!("{connection}: {notice}"));
         }
         for (connection, failure) in &self.errors {
             complain(&format!("{connection}: {failure}"));

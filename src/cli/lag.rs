@@ -7,14 +7,20 @@ use super::args::LagOptions;
 use super::exit::{Exit, Outcome, complain};
 use super::gather::{self, Gathered, gather};
 use super::output::lag::{Body, ConsumerEntry};
-use super::output::{self, Document, prometheus};
+use super::output::{self, Document, ErrorEntry, prometheus};
 use super::table::Align::{Left, Right};
-use super::table::{Table, terminal_width, wrap};
+use super::table::{Table, terminal_height, terminal_width, wrap};
 use super::{Invocation, wait};
-use crate::model::{Backlog, ConsumerReport, Failure, Reading, Scope, Standing, Unit, Verdict};
+use crate::model::{
+    Backlog, ConsumerReport, Failure, Reading, Scope, Section, Standing, Unit, Verdict,
+};
 use crate::ops::Depth;
 use crate::text::human::{self, counted, spelled};
+use crate::text::low_priority::LowPriorityCounts;
 use crate::text::{escape, phrase, pipeline};
+
+/// For the table's heading, the lines of counts under it, and the prompt.
+const SPARE_LINES: usize = 5;
 
 pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     let scope = Scope {
@@ -43,8 +49,12 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
             let zone = &invocation.session.timezone;
             let times = gathered.snapshots.iter().map(|(name, s)| (name, output::time(s.at, zone)));
             let times: HashMap<_, _> = times.collect();
-            let entries = reports.iter().map(|r| ConsumerEntry::new(r, &times[&r.connection]));
-            let body = Body { consumers: entries.collect() };
+            let entries =
+                reports.iter().map(|r| ConsumerEntry::new(r, &times[&r.connection], zone));
+            let notices = gathered
+                .notices()
+                .map(|(connection, message)| ErrorEntry { connection, message: message.clone() });
+            let body = Body { consumers: entries.collect(), notices: notices.collect() };
             output::json(&Document::new(body, gathered.error_entries()))
         }
         false if gathered.snapshots.is_empty() => Ok(()),
@@ -54,8 +64,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
         false => write_summary(out, &reports, &options, invocation, gathered.has_gaps()),
     })?;
 
-    let partial =
-        reports.iter().filter(|r| r.is_partial() && r.verdict != Verdict::Dormant).count();
+    let partial = reports.iter().filter(|r| r.is_partial() && r.low_priority.is_none()).count();
     Ok(match gathered.conclude() {
         Exit::Done | Exit::Partial if let Some(failure) = shortfall => return Err(failure.into()),
         Exit::Done if partial > 0 => {
@@ -72,7 +81,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
 fn note_missing_ages(gathered: &mut Gathered) {
     let mut gaps = vec![];
     for (connection, snapshot) in &gathered.snapshots {
-        let awake = snapshot.consumers.iter().filter(|report| report.verdict != Verdict::Dormant);
+        let awake = snapshot.consumers.iter().filter(|report| report.low_priority.is_none());
         let backlogs = awake.flat_map(|report| &report.consumer.partitions);
         let measured = backlogs.filter(|backlog| backlog.error().is_none());
         let reasons: Vec<_> = measured.filter_map(|backlog| backlog.age.reason()).collect();
@@ -123,25 +132,45 @@ fn write_summary(
     invocation: &Invocation,
     has_gaps: bool,
 ) -> io::Result<()> {
-    let awake = reports.partition_point(|report| options.all || report.verdict != Verdict::Dormant);
     // Without ages most verdicts are unknown for that one reason, which is not worth repeating.
-    let footnote: for<'r> fn(&'r &ConsumerReport) -> Option<&'r str> = match options.no_age {
-        true => |r| (r.verdict < Verdict::Unknown || r.is_partial()).then_some(&r.reason),
-        false => |r| (r.verdict != Verdict::Ok || r.starved_by.is_some()).then_some(&r.reason),
+    let footnote: for<'r> fn(&'r &ConsumerReport) -> Option<&'r str> = if options.no_age {
+        |r| (r.verdict < Verdict::Unknown || r.is_partial()).then_some(&r.reason)
+    } else {
+        |r| r.is_worth_explaining().then_some(&r.reason)
     };
-    summary(invocation).footnote(footnote).write(out, &reports[..awake])?;
-    if awake < reports.len() {
-        writeln!(
-            out,
-            "{} dormant; --all lists them.",
-            human::grouped((reports.len() - awake) as u64)
-        )?;
+    let table = summary(invocation).footnote(footnote);
+    // A pipe has room for every row.
+    let mut room = terminal_height().map_or(usize::MAX, |it| it.saturating_sub(SPARE_LINES));
+    let width = terminal_width();
+    let (shown, folded): (Vec<_>, Vec<_>) = reports.iter().copied().partition(|report| {
+        let height = width.map_or(1, |width| table.height_of(report, width));
+        let fits = height <= room;
+        room = room.saturating_sub(height);
+        match report.section() {
+            _ if options.all => true,
+            Section::Low => fits,
+            Section::Muted => false,
+            Section::Urgent | Section::Unsettled | Section::Healthy => true,
+        }
+    });
+    table.write(out, &shown)?;
+    let [shown, folded] = [shown, folded].map(LowPriorityCounts::from_iter);
+    if !shown.is_empty() {
+        write_wrapped(out, &format!("Listed below live trouble: {}.", shown.describe()))?;
+    }
+    if !folded.is_empty() {
+        write_wrapped(out, &format!("Not listed: {}. --all lists them.", folded.describe()))?;
     }
     match (reports.len(), has_gaps) {
         (0, false) => writeln!(out, "No consumers."),
         (count, true) => writeln!(out, "Partial: at least {}.", counted(count, "consumer")),
         _ => Ok(()),
     }
+}
+
+fn write_wrapped(out: &mut dyn Write, text: &str) -> io::Result<()> {
+    let lines = wrap(text, terminal_width().unwrap_or(usize::MAX));
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
 fn write_details(

@@ -9,6 +9,7 @@ mod journal;
 mod lag;
 mod layout;
 mod manual;
+mod mute;
 mod output;
 mod path;
 mod read;
@@ -17,6 +18,7 @@ mod slots;
 mod status_line;
 mod streams;
 mod table;
+mod typed_secrets;
 mod wait;
 mod write;
 
@@ -112,6 +114,8 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
+        args::Query::Mute(options) => mute::run(&invocation, options, true).await,
+        args::Query::Unmute(options) => mute::run(&invocation, options, false).await,
         args::Query::Read(options) => read::run(&invocation, "read", *options).await,
         args::Query::Dlq { command } => read::dlq(&invocation, *command).await,
         args::Query::Seek(options) => write::seek(&invocation, *options).await,

@@ -26,7 +26,9 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
         let connection = reader.connection();
         match found {
             Ok(found) => {
-                piles.extend(found.queues.iter().map(|it| it.pile(connection, &it.new_last_hour)));
+                piles.extend(
+                    found.queues.iter().map(|it| it.pile(connection, it.last_arrival.get())),
+                );
                 found.gaps.into_iter().for_each(|gap| gathered.add_gap(connection.clone(), gap));
             }
             // One that has failed as a whole has said so already.

@@ -1,5 +1,6 @@
 //! `weir report`: a handover in Markdown. It has lists and no tables, which chat tools garble.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +12,11 @@ use super::exit::Outcome;
 use super::gather::{Gathered, gather};
 use super::output::{self, Document};
 use super::{Invocation, check};
-use crate::model::{ConsumerReport, Failure, Scope, Shape, Trend, Verdict};
+use crate::model::{ConsumerReport, Failure, Scope, Section, Shape, Trend, Verdict};
 use crate::ops::{Depth, Entry, Queue, Reader};
 use crate::payload::dead_letter::Cause;
 use crate::text::human::{self, counted, grouped, spelled};
+use crate::text::low_priority::LowPriorityCounts;
 use crate::text::markdown::{code, prose, without_data};
 use crate::text::{phrase, pipeline, time};
 
@@ -62,10 +64,7 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
             prose(&it.message)
         )
     });
-    let troubled = gathered
-        .reports()
-        .into_iter()
-        .filter(|it| it.verdict < Verdict::Ok || it.starved_by.is_some());
+    let notices = gathered.notices().map(|(name, text)| format!("{}: {}", code(name), prose(text)));
     let markdown = [
         format!(
             "# Handover, {}\n\n{}\n",
@@ -73,11 +72,8 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
             overview(&gathered, inspection.duration)
         ),
         section("Not measured", gaps.collect(), ""),
-        section(
-            "Consumers",
-            troubled.map(consumer).collect(),
-            "None that was measured is in trouble.",
-        ),
+        section("Notes", notices.collect(), ""),
+        consumers(&gathered.reports()),
         section("Dead letters", queue_lines, "No queue that was found holds any."),
         section(
             &format!("Actions in the last {}", human::setting(since)),
@@ -110,15 +106,41 @@ fn section(title: &str, mut lines: Vec<String>, if_empty: &str) -> String {
     }
 }
 
+/// Live trouble first. Rows of low priority fill the lines that are left, and the rest are counted.
+fn consumers(reports: &[&ConsumerReport]) -> String {
+    let (live, low): (Vec<_>, Vec<&ConsumerReport>) =
+        reports.iter().partition(|it| it.low_priority.is_none());
+    let (troubled, noted): (Vec<_>, Vec<_>) = live
+        .into_iter()
+        .filter(|it| it.is_worth_explaining())
+        .partition(|it| it.verdict != Verdict::Ok);
+    let room = LINES_A_SECTION.saturating_sub(troubled.len() + noted.len());
+    let unmuted = low.partition_point(|it| it.section() == Section::Low);
+    let (shown, folded) = low.split_at(room.min(unmuted));
+    let lines = [&troubled[..], shown, &noted[..]].concat().into_iter().map(consumer).collect();
+    let folded = LowPriorityCounts::from_iter(folded.iter().copied());
+    if folded.is_empty() {
+        return section("Consumers", lines, "None that was measured is in trouble.");
+    }
+    let listed = section("Consumers", lines, "No other that was measured is in trouble.");
+    format!("{listed}\nNot listed: {}.\n", folded.describe())
+}
+
 fn overview(gathered: &Gathered, watched: Duration) -> String {
     if gathered.snapshots.is_empty() {
         return "No connection answered.".to_owned();
     }
     let reports = gathered.reports();
-    let tally = reports
-        .chunk_by(|a, b| a.verdict == b.verdict)
-        .map(|same| format!("{} {}", grouped(same.len() as u64), same[0].verdict.word()));
-    let tally = if reports.is_empty() { "no consumers".to_owned() } else { human::list(tally, 9) };
+    let mut live = BTreeMap::<Verdict, u64>::new();
+    for report in reports.iter().filter(|it| it.low_priority.is_none()) {
+        *live.entry(report.verdict).or_default() += 1;
+    }
+    let low =
+        Some(LowPriorityCounts::from_iter(reports.iter().copied())).filter(|it| !it.is_empty());
+    let live =
+        live.iter().map(|(verdict, count)| format!("{} {}", grouped(*count), verdict.word()));
+    let tally = Vec::from_iter(live.chain(low.map(|it| it.describe())));
+    let tally = if reports.is_empty() { "no consumers".to_owned() } else { tally.join(", ") };
     let names = human::list(gathered.snapshots.iter().map(|(name, _)| code(name)), 9);
     format!("Watched {names} for {}: {tally}.", human::setting(watched))
 }
@@ -212,10 +234,13 @@ fn depth(queue: &Queue) -> String {
     ];
     let counts =
         counts.iter().filter(|(count, label)| count.get() > Some(0) || *label == "waiting");
-    Vec::from_iter(
-        counts.map(|(count, label)| format!("{} {label}", spelled(count, |it| grouped(*it)))),
-    )
-    .join(", ")
+    let counts =
+        counts.map(|(count, label)| format!("{} {label}", spelled(count, |it| grouped(*it))));
+    let last = queue
+        .last_arrival
+        .get()
+        .map(|at| format!("the last {} ago", human::roughly(queue.since(at))));
+    Vec::from_iter(counts.chain(last)).join(", ")
 }
 
 fn cause(cause: &Cause) -> String {

@@ -26,8 +26,15 @@ pub struct Table<'a, R> {
 
 /// `None` for a pipe, where nothing is wrapped or left out, so that a script finds it all.
 pub fn terminal_width() -> Option<usize> {
-    let size = crossterm::terminal::size().ok().filter(|_| io::stdout().is_terminal());
-    size.map(|(columns, _)| usize::from(columns).max(40))
+    terminal_size().map(|(columns, _)| usize::from(columns).max(40))
+}
+
+pub fn terminal_height() -> Option<usize> {
+    terminal_size().map(|(_, rows)| rows.into())
+}
+
+fn terminal_size() -> Option<(u16, u16)> {
+    io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()
 }
 
 /// Never within a word, which may be a name that someone will copy.
@@ -71,6 +78,12 @@ impl<'a, R> Table<'a, R> {
     /// The columns that a narrow terminal may do without, the least useful first.
     pub fn spare(self, titles: &[&str]) -> Self {
         Self { spare: titles.iter().map(|title| title.to_uppercase()).collect(), ..self }
+    }
+
+    /// How many lines of the terminal a row takes, with its footnote.
+    pub fn height_of(&self, row: &R, width: usize) -> usize {
+        let footnote = self.footnote.and_then(|footnote| footnote(row));
+        1 + footnote.map_or(0, |text| wrap(text, width - 2).len())
     }
 
     pub fn write(&self, out: &mut dyn Write, rows: &[R]) -> io::Result<()> {

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 use super::Invocation;
 use super::exit::complain;
 use super::gather::{Gathered, Watchers};
-use crate::model::{Failure, Scope, Verdict};
+use crate::model::{ConsumerReport, Failure, Scope};
 use crate::ops::{Depth, FinishLine};
 use crate::text::human;
+use crate::text::low_priority::LowPriorityCounts;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(30);
+const NAMES_SHOWN: usize = 10;
 
 /// The last look, and why it is not one at which all had caught up.
 pub async fn until_caught_up(
@@ -19,10 +21,16 @@ pub async fn until_caught_up(
 ) -> (Gathered, Option<Failure>) {
     let mut watchers = Watchers::new(invocation, scope, Depth::Ages);
     let (mut line, started, mut said) = (FinishLine::default(), Instant::now(), None::<Instant>);
+    let mut passed_over = 0;
     loop {
         let gathered = watchers.look(Duration::ZERO).await;
-        let mut reports = gathered.reports();
-        reports.retain(|it| scope.consumer.is_some() || it.verdict != Verdict::Dormant);
+        let (mut reports, low): (Vec<_>, Vec<_>) = (gathered.reports().into_iter())
+            .partition(|it| scope.consumer.is_some() || it.low_priority.is_none());
+        // Ages come in over several looks, so more may turn out to have stopped long ago.
+        if low.len() > passed_over {
+            passed_over = low.len();
+            complain(&not_waited_for(&low));
+        }
         // A name or a password that is wrong at the start will not come right.
         if reports.is_empty() && said.is_none() {
             return (gathered, Some(Failure::other("there is no consumer to wait for")));
@@ -56,4 +64,10 @@ pub async fn until_caught_up(
         }
         tokio::time::sleep_until(watchers.next_look().min(started + patience).into()).await;
     }
+}
+
+fn not_waited_for(reports: &[&ConsumerReport]) -> String {
+    let counts = LowPriorityCounts::from_iter(reports.iter().copied()).describe();
+    let names = human::list(reports.iter().map(|it| &it.consumer.name), NAMES_SHOWN);
+    format!("not waiting for {counts}: {names}")
 }

@@ -31,9 +31,17 @@ impl KnownClusters {
     }
 
     fn path(&self, connection: &Connection) -> PathBuf {
-        let profile = connection.aws.profile.as_deref().unwrap_or_default();
-        let address = format!("{} {:?}{profile}", connection.url, connection.properties_file);
-        let [a, b, c, d, e, f, g, h, ..] = openssl::sha::sha256(address.as_bytes());
-        self.directory.join(format!("{:016x}", u64::from_be_bytes([a, b, c, d, e, f, g, h])))
+        self.directory.join(file_name(&full_address(connection)))
     }
+}
+
+/// All that chooses the cluster that a connection leads to.
+pub fn full_address(connection: &Connection) -> String {
+    let profile = connection.aws.profile.as_deref().unwrap_or_default();
+    format!("{} {:?}{profile}", connection.url, connection.properties_file)
+}
+
+/// A short name for a file about `subject`, whatever characters that has.
+pub fn file_name(subject: &str) -> String {
+    hex::encode(&openssl::sha::sha256(subject.as_bytes())[..8])
 }

@@ -6,7 +6,7 @@ mod journal;
 #[cfg(test)]
 mod tests;
 
-pub use self::clusters::KnownClusters;
+pub use self::clusters::{KnownClusters, file_name, full_address};
 pub use self::entry::{Entry, Stage};
 use self::journal::RunFile;
 pub use self::journal::{Entries, Journal};

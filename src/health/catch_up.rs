@@ -59,6 +59,12 @@ impl FinishLine {
                 _ => age.is_some_and(|age| !age.is_zero() && age <= elapsed(mark.at, report.at)),
             }
         };
-        report.verdict >= Verdict::Ok && !report.is_partial() && backlogs.iter().all(has_passed)
+        // A loss that is only remembered is no reason to wait, and a mute is no reason not to.
+        let is_ok = if report.has_past_loss() {
+            report.standings.iter().all(|standing| standing.verdict == Verdict::Ok)
+        } else {
+            report.state == Verdict::Ok
+        };
+        is_ok && !report.is_partial() && backlogs.iter().all(has_passed)
     }
 }

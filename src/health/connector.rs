@@ -1,6 +1,5 @@
 //! The rules for a connector, which has states and no backlog.
 
-use super::limits::Limits;
 use super::reason::sentence;
 use crate::model::{Connector, ConsumerReport, InstanceState, Verdict};
 use crate::text::human::{self, counted};
@@ -8,11 +7,8 @@ use crate::text::pipeline::instance_name;
 
 const LONGEST_CAUSE: usize = 160;
 
-pub fn judge(connector: &Connector, report: &mut ConsumerReport, limits: &Limits) {
-    let (verdict, reason) = match limits.muted {
-        true => (Verdict::Dormant, "muted in the config".to_owned()),
-        false => finding(connector),
-    };
+pub fn judge(connector: &Connector, report: &mut ConsumerReport) {
+    let (verdict, reason) = finding(connector);
     (report.verdict, report.reason) = (verdict, sentence(&reason));
 }
 

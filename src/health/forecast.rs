@@ -12,26 +12,59 @@ pub fn time_to_cover(distance: f64, per_second: f64) -> Option<Duration> {
     (per_second > 0.0).then(|| Duration::try_from_secs_f64(distance / per_second).ok())?
 }
 
-/// The broker removes whole segments, so the record may outlive this, but cannot go sooner.
+/// The broker removes whole segments, so the record may outlive this, but cannot go sooner. Of an
+/// age that is only a lower bound, the opposite holds.
 pub fn by_time(backlog: &Backlog, retention: &Retention) -> Option<Expiry> {
     let Reading::Known(age, precision) = backlog.age else { return None };
     let within = retention.time?.saturating_sub(age);
-    (!age.is_zero() && precision != Precision::AtLeast)
-        .then_some(Expiry { within, basis: ExpiryBasis::Time })
+    let basis = if precision == Precision::AtLeast { ExpiryBasis::Ttl } else { ExpiryBasis::Time };
+    (!age.is_zero()).then_some(Expiry { within, basis })
 }
 
-/// When the log's start, at the pace it has been seen to move, overtakes the position.
-pub fn by_size(
-    backlog: &Backlog,
-    retention: &Retention,
-    stream: &StreamMemory,
-    consume_rate: f64,
-) -> Option<Expiry> {
-    retention.bytes_per_partition?;
-    backlog.is_waiting().filter(|waiting| *waiting)?;
-    let lead = backlog.position.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?)?;
-    let closing = stream.removal_rate(&backlog.partition)? - consume_rate;
-    Some(Expiry { within: time_to_cover(lead as f64, closing)?, basis: ExpiryBasis::Size })
+/// How a backlog stands to its partition's size limit.
+pub struct Room {
+    unread: f64,
+    /// How many records the partition keeps.
+    capacity: f64,
+    /// How fast the log's start has been seen to move, in records a second.
+    removal_rate: Option<f64>,
+}
+
+impl Room {
+    /// `None` without a size limit, a backlog, or any evidence of how full the partition is.
+    pub fn of(backlog: &Backlog, retention: &Retention, stream: &StreamMemory) -> Option<Self> {
+        let limit = retention.bytes_per_partition? as f64;
+        let unread = backlog.messages.get().filter(|count| *count > 0)? as f64;
+        let start = backlog.start.as_ref()?.count()?;
+        let kept = backlog.end.value()?.count()?.saturating_sub(start) as f64;
+        let by_size = backlog.record_size.map(|bytes| limit / f64::from(bytes.max(1)));
+        // Time and clients move the start too, so a log that is far from its limit is not full.
+        let may_be_full = by_size.is_none_or(|capacity| kept > capacity / 2.0);
+        let removal_rate = stream.removal_rate(&backlog.partition).filter(|_| may_be_full);
+        let is_full = removal_rate.is_some() || (start > 0 && may_be_full && by_size.is_some());
+        let capacity = if is_full { kept } else { by_size?.max(kept) };
+        Some(Self { unread, capacity, removal_rate })
+    }
+
+    pub fn fill(&self) -> f64 {
+        self.unread / self.capacity
+    }
+
+    /// When the log's start overtakes the position. Until a write rate has been measured, the
+    /// backlog over its age stands in for one, so that a single look is enough.
+    pub fn expiry(
+        &self,
+        backlog: &Backlog,
+        write_rate: Option<f64>,
+        consume_rate: Option<f64>,
+    ) -> Option<Expiry> {
+        let average = || Some(self.unread / backlog.age.get()?.as_secs_f64().max(1.0));
+        let pushed =
+            self.removal_rate.or(write_rate.filter(|rate| *rate > 0.0)).or_else(average)?;
+        let closing = pushed - consume_rate.unwrap_or_default();
+        let within = time_to_cover((self.capacity - self.unread).max(0.0), closing)?;
+        Some(Expiry { within, basis: ExpiryBasis::Size })
+    }
 }
 
 /// The age is that of the last sample, and the message has grown older since.

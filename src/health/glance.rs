@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::{Focus, Tracker};
-use crate::model::{ConsumerReport, Name, QuickMap, Shortlist, Snapshot, StreamReport, Verdict};
+use crate::model::{ConsumerReport, Name, QuickMap, Section, Shortlist, Snapshot, StreamReport};
 
 /// How many of the rows that are not well are kept fresh, in view or not.
 const WORST_ROWS: usize = 20;
 
 impl Tracker {
     pub fn shortlist(&self, last: &Snapshot, focus: &Focus) -> Shortlist {
-        let unwell = last.consumers.iter().take_while(|report| report.verdict < Verdict::Ok);
+        let unwell = last.consumers.iter().take_while(|report| report.section() < Section::Low);
         let worst = unwell.take(WORST_ROWS).map(|report| report.key());
         let in_view = focus.rows.iter().filter(|key| key.connection == self.connection).cloned();
         let mut shortlist = Shortlist::default();

@@ -11,8 +11,8 @@ pub struct Limits {
     pub max_messages: Option<u64>,
     pub max_bytes: u64,
     pub commit_interval: Option<Duration>,
-    pub muted: bool,
-    /// Somebody cared enough to name it in the config, so it is not taken for abandoned.
+    pub is_muted_in_config: bool,
+    /// Somebody cared enough to name it in the config, so it keeps its rank however long it stops.
     pub is_named: bool,
 }
 
@@ -27,7 +27,7 @@ impl Limits {
             max_messages: budget.and_then(|budget| budget.max_messages),
             max_bytes: budget.and_then(|it| it.max_bytes).unwrap_or(policy.thresholds.max_bytes),
             commit_interval: budget.and_then(|budget| budget.commit_interval),
-            muted: budget.is_some_and(|budget| budget.mute),
+            is_muted_in_config: budget.is_some_and(|budget| budget.mute),
             is_named: patterns.flatten().any(|pattern| pattern.pattern_chars() != ['*']),
         }
     }
@@ -57,8 +57,10 @@ impl Limits {
     ) -> Duration {
         let Thresholds { stall_after, stall_after_over_budget, .. } = self.thresholds;
         let base = if over_budget { stall_after_over_budget.min(stall_after) } else { stall_after };
-        base.max(
-            self.commit_interval.or(seen_commit_interval).unwrap_or_default().saturating_mul(3),
-        )
+        let between_commits = match (self.commit_interval, seen_commit_interval) {
+            (Some(configured), _) => configured.saturating_mul(3),
+            (None, seen) => seen.unwrap_or_default().saturating_mul(5) / 2,
+        };
+        base.max(between_commits)
     }
 }

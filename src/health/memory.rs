@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::meter::Meter;
+use super::commits::Commits;
 use super::slot::Replies;
 use super::{EVENT_SHOWN, elapsed};
 use crate::model::{
-    Backlog, Consumer, Member, Name, Pace, PartitionId, Point, Position, Precision, QuickMap,
-    Reading, Shape, Unit, Verdict,
+    Backlog, Consumer, Loss, Member, Name, Pace, PartitionId, Point, Position, Precision, QuickMap,
+    Shape, Unit, Verdict,
 };
 use crate::text::human;
 
@@ -27,7 +27,13 @@ pub struct ConsumerMemory {
     pub outline: Consumer,
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
-    pub seen_active: bool,
+    /// The time between the last two looks at it.
+    pub between_looks: Duration,
+    /// When it last had members, or its position moved.
+    pub last_active: Option<Timestamp>,
+    pub loss: Option<Loss>,
+    /// At the last look, the broker was about to delete its commits.
+    pub commits_were_expiring: bool,
     /// How often its positions have moved while it had no members, as those of Flink and Spark do.
     /// Once may have been a seek.
     pub outside_commits: u32,
@@ -39,6 +45,11 @@ pub struct ConsumerMemory {
     pub pace: Pace,
     pub points: Vec<Point>,
     was_rebalancing: bool,
+    has_had_members: bool,
+    /// The latest of weir's own seeks that has been taken into account.
+    sought_at: Option<Timestamp>,
+    /// When a position last jumped, by a seek or over lost records.
+    jumped_at: Option<Timestamp>,
     pub past: Past,
     pub replies: Replies,
     /// How many times new members have appeared.
@@ -79,7 +90,12 @@ struct PartitionMemory {
     rank: Option<Name>,
     /// When it was first seen at this position with a backlog, and `joins` at that time.
     waiting_since: Option<(Timestamp, u32)>,
-    consumed: Meter<20>,
+    /// The wait began at a commit or with nothing unread, so none of it was missed.
+    saw_wait_begin: bool,
+    had_lost_data: bool,
+    /// The stream was seen to end at or before the position at this time.
+    written_after: Option<Timestamp>,
+    commits: Commits,
 }
 
 /// What has been seen of a backlog that is not moving.
@@ -89,24 +105,12 @@ pub struct Wait {
     pub rejoins: u32,
 }
 
-fn has_no_members(consumer: &Consumer) -> bool {
-    consumer.members.value().is_some_and(|members| members.is_empty())
-}
-
 fn outline(consumer: &Consumer) -> Consumer {
-    let Consumer { name, stream, words, members, facts, role, .. } = consumer;
     Consumer {
-        name: name.clone(),
-        stream: stream.clone(),
-        words,
-        members: members.clone(),
-        rebalancing: false,
-        facts: facts.clone(),
-        partitions: vec![],
-        problem: None,
-        caveat: None,
-        holding: None,
-        role: role.clone(),
+        members: consumer.members.clone(),
+        facts: consumer.facts.clone(),
+        role: consumer.role.clone(),
+        ..Consumer::new(consumer.name.clone(), consumer.stream.clone(), consumer.words)
     }
 }
 
@@ -116,7 +120,10 @@ impl ConsumerMemory {
             outline: outline(consumer),
             first_seen: now,
             last_seen: now,
-            seen_active: false,
+            between_looks: Duration::ZERO,
+            last_active: None,
+            loss: None,
+            commits_were_expiring: false,
             outside_commits: 0,
             rewind: None,
             rebalances: vec![],
@@ -124,6 +131,9 @@ impl ConsumerMemory {
             pace: Pace::default(),
             points: vec![],
             was_rebalancing: false,
+            has_had_members: false,
+            sought_at: None,
+            jumped_at: None,
             past: Past::default(),
             replies: Replies::default(),
             joins: 0,
@@ -134,12 +144,16 @@ impl ConsumerMemory {
 
     /// Forgets everything about the positions, which were in a stream that no longer exists.
     pub fn restart(&mut self) {
-        *self = Self { seen_active: self.seen_active, ..Self::new(&self.outline, self.last_seen) };
+        *self = Self { last_active: self.last_active, ..Self::new(&self.outline, self.last_seen) };
     }
 
     pub fn track(&mut self, consumer: &Consumer, now: Timestamp) {
         self.track_members(consumer, now);
-        let mut shortest_wait: Option<Duration> = None;
+        let is_from_outside = consumer.has_no_members() && self.outline.has_no_members();
+        // A move without members is a seek, unless it turns out to be a habit.
+        let may_be_a_seek =
+            is_from_outside && self.outside_commits <= u32::from(self.has_had_members);
+        let mut longest_wait = None;
         let (mut moved, mut went_back, mut rewound) = (false, false, 0);
         if self.partitions.len() > consumer.partitions.len() && !consumer.partitions.is_empty() {
             let present: HashSet<_> = consumer.partitions.iter().map(|b| &b.partition).collect();
@@ -150,17 +164,30 @@ impl ConsumerMemory {
             let settled = backlog.flow.as_ref().map(|flow| Position::spelled(flow.settled, None));
             let Some(position) = backlog.position.value().or(settled.as_ref()) else { continue };
             let rank_before = std::mem::replace(&mut memory.rank, backlog.rank.clone());
-            went_back |= backlog.rank.is_some() && backlog.rank < rank_before;
-            if let Some(before) = memory.position.replace(position.clone())
-                && before != *position
-            {
-                moved = true;
-                rewound +=
-                    before.count().zip(position.count()).map_or(0, |(a, b)| a.saturating_sub(b));
-                if let Some((since, _)) = memory.waiting_since.take() {
-                    let wait = elapsed(since, now);
-                    shortest_wait = Some(shortest_wait.map_or(wait, |other| other.min(wait)));
+            let had_lost_data =
+                std::mem::replace(&mut memory.had_lost_data, backlog.has_lost_data());
+            let before = memory.position.replace(position.clone()).filter(|it| it != position);
+            if let Some(before) = &before {
+                let counts = before.count().zip(position.count());
+                let distance = counts.map_or(0, |(from, to)| from.saturating_sub(to));
+                let is_rewind =
+                    distance > 0 || (backlog.rank.is_some() && backlog.rank < rank_before);
+                let skipped_a_loss = had_lost_data && !backlog.has_lost_data();
+                let waited = memory.waiting_since.take().filter(|_| memory.saw_wait_begin);
+                if is_rewind || may_be_a_seek || skipped_a_loss {
+                    memory.commits.clear();
+                    memory.written_after = None;
+                    self.jumped_at = Some(now);
+                } else {
+                    longest_wait = longest_wait.max(waited.map(|(since, _)| elapsed(since, now)));
                 }
+                moved = true;
+                went_back |= is_rewind;
+                rewound += distance;
+            }
+            if before.is_some() || backlog.is_waiting() == Some(false) {
+                memory.commits.record(backlog, now);
+                memory.saw_wait_begin = true;
             }
             match backlog.is_waiting() {
                 Some(true) if !backlog.blocked => {
@@ -169,29 +196,65 @@ impl ConsumerMemory {
                 Some(_) => memory.waiting_since = None,
                 None => {}
             }
-            if let Some(count) = position.count() {
-                memory.consumed.record(now, count);
-            }
         }
-        let had_members = consumer.members.value().is_some_and(|members| !members.is_empty());
+        let has_members = consumer.members.value().is_some_and(|members| !members.is_empty());
         let are_proven = consumer.members.precision() == Some(Precision::Exact);
-        self.seen_active |= moved || had_members && are_proven;
+        if moved || (has_members && are_proven) {
+            self.last_active = Some(now);
+        }
         self.rewind.take_if(|rewind| elapsed(rewind.at, now) > EVENT_SHOWN);
-        if had_members {
+        if has_members {
+            self.has_had_members = true;
             self.outside_commits = 0;
         }
-        if went_back || rewound > 0 {
+        if went_back {
             self.rewind = Some(Rewind { at: now, distance: Some(rewound).filter(|it| *it > 0) });
         } else if moved {
-            let is_outsider = has_no_members(consumer) && has_no_members(&self.outline);
-            self.outside_commits += u32::from(is_outsider && consumer.words.shape == Shape::Log);
-            self.waits.extend(shortest_wait);
+            self.outside_commits +=
+                u32::from(is_from_outside && consumer.words.shape == Shape::Log);
+            self.waits.extend(longest_wait);
             if self.waits.len() > INTERVALS_KEPT {
                 self.waits.pop_front();
             }
         }
         self.outline = outline(consumer);
+        self.between_looks = elapsed(self.last_seen, now);
         self.last_seen = now;
+    }
+
+    /// Takes in one of weir's own seeks. It is no reading, and whoever made it knows of the loss.
+    pub fn note_seek(&mut self, at: Timestamp) {
+        if self.sought_at.replace(at) == Some(at) {
+            return;
+        }
+        self.loss.take_if(|loss| loss.seen_at <= at);
+        self.last_active = self.last_active.max(Some(at));
+        if at >= self.first_seen {
+            self.jumped_at = Some(self.last_seen);
+            self.outside_commits = 0;
+            self.partitions.values_mut().for_each(|memory| memory.commits.clear());
+        }
+    }
+
+    pub fn note_ages(&mut self, consumer: &Consumer, now: Timestamp) {
+        for backlog in &consumer.partitions {
+            if let Some(memory) = self.partitions.get_mut(&backlog.partition)
+                && let Some(age) = backlog.age.get()
+            {
+                memory.commits.note_age(age, now);
+            }
+        }
+    }
+
+    /// The latest time at which the partition's unread records are known not to have been there.
+    pub fn written_after(
+        &mut self,
+        partition: &PartitionId,
+        seen: Option<Timestamp>,
+    ) -> Option<Timestamp> {
+        let memory = self.partitions.get_mut(partition)?;
+        memory.written_after = memory.written_after.max(seen);
+        memory.written_after
     }
 
     fn track_members(&mut self, consumer: &Consumer, now: Timestamp) {
@@ -212,10 +275,13 @@ impl ConsumerMemory {
 
     /// The lower median, so that one long stall does not pass for a habit.
     pub fn commit_interval(&self) -> Option<Duration> {
-        let needed = if self.outside_commits > 0 { 1 } else { 2 };
         let mut waits = Vec::from(self.waits.clone());
         waits.sort();
-        (waits.len() >= needed).then(|| waits[(waits.len() - 1) / 2])
+        waits.get(waits.len().checked_sub(1)? / 2).copied()
+    }
+
+    pub fn commits(&self, backlog: &Backlog) -> Option<&Commits> {
+        self.partitions.get(&backlog.partition).map(|memory| &memory.commits)
     }
 
     pub fn wait(&self, backlog: &Backlog, now: Timestamp) -> Wait {
@@ -231,20 +297,6 @@ impl ConsumerMemory {
         }
     }
 
-    pub fn consume_rate(&self, backlog: &Backlog) -> Reading<f64> {
-        match (&backlog.position, self.partitions.get(&backlog.partition)) {
-            _ if let Some(metered) = &backlog.metered => metered.consume_rate.clone(),
-            _ if let Some(flow) = &backlog.flow => flow.consume_rate.clone(),
-            (Reading::Known(position, _), Some(memory)) if position.count().is_some() => {
-                memory.consumed.rate()
-            }
-            // Without a position or a backlog there is nothing that could have been read.
-            (Reading::Unknown(_), _) if backlog.is_waiting() == Some(false) => Reading::Absent,
-            (Reading::Unknown(reason), _) => Reading::Unknown(reason.clone()),
-            _ => Reading::Absent,
-        }
-    }
-
     /// Recent points are all kept; older ones are thinned as room is needed.
     pub fn add_point(&mut self, point: Point, rows: usize) {
         let most = (POINTS_IN_ALL / rows.max(1)).clamp(*POINTS_KEPT.start(), *POINTS_KEPT.end());
@@ -257,12 +309,11 @@ impl ConsumerMemory {
         self.points.push(point);
     }
 
-    /// The points that a trend may be drawn through: since the last rewind or change of coverage.
+    /// The points that a trend may be drawn through: since the last jump or change of coverage.
     pub fn comparable_points(&self) -> &[Point] {
         let Some(last) = self.points.last() else { return &[] };
         let breaks = |point: &Point| {
-            point.measured != last.measured
-                || self.rewind.is_some_and(|rewind| point.at < rewind.at)
+            point.measured != last.measured || self.jumped_at.is_some_and(|at| point.at < at)
         };
         &self.points[self.points.iter().rposition(breaks).map_or(0, |index| index + 1)..]
     }

@@ -3,14 +3,17 @@
 
 mod catch_up;
 mod checks;
+mod commits;
 mod connector;
 mod forecast;
 mod glance;
 mod limits;
 mod memory;
 mod meter;
+mod movement;
 mod pace;
 pub mod path;
+mod priority;
 mod probe_order;
 mod reason;
 mod report;
@@ -39,7 +42,8 @@ pub use self::probe_order::Focus;
 use self::streams::StreamMemory;
 use self::timeline::Timeline;
 use crate::model::{
-    Consumer, Name, Policy, QuickMap, Reading, Role, Shape, Slot, Snapshot, StreamReport, Survey,
+    Consumer, Name, Notes, Policy, QuickMap, Reading, Role, Shape, Slot, Snapshot, StreamReport,
+    Survey,
 };
 
 /// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
@@ -54,6 +58,7 @@ pub struct Tracker {
     streams: QuickMap<Name, StreamMemory>,
     consumers: QuickMap<RowKey, ConsumerMemory>,
     timeline: Timeline,
+    notes: Notes,
 }
 
 fn row_key(consumer: &Consumer) -> RowKey {
@@ -67,8 +72,13 @@ fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
 
 impl Tracker {
     pub fn new(connection: Name, policy: Arc<Policy>) -> Self {
-        let (streams, consumers, timeline) = Default::default();
-        Self { connection, policy, streams, consumers, timeline }
+        let (streams, consumers, timeline, notes) = Default::default();
+        Self { connection, policy, streams, consumers, timeline, notes }
+    }
+
+    /// What this and other runs of weir have kept about the connection's consumers.
+    pub fn set_notes(&mut self, notes: Notes) {
+        self.notes = notes;
     }
 
     /// Notes what has moved. Call this first for each survey, then measure ages, then [`assess`].
@@ -132,6 +142,10 @@ impl Tracker {
                     format!("the {noun} was deleted and recreated, and this consumer has no position in the new one")
                 }
                 Some(gap) => format!("it is missing from the latest answer: {}", gap.cause),
+                None if recent && memory.commits_were_expiring => {
+                    "its commits have expired or were deleted, so it would start again from its reset policy"
+                        .to_owned()
+                }
                 None => return false,
             };
             let problem = Name::from(problem);
@@ -160,12 +174,18 @@ impl Tracker {
             let name = consumer.stream.as_deref();
             let stream =
                 name.and_then(|name| Some((&**survey.stream(name)?, self.streams.get(name)?)));
-            let memory = self.consumers.entry(row_key(&consumer));
+            let key = row_key(&consumer);
+            let note = self.notes.get(&key);
+            let memory = self.consumers.entry(key);
             let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, survey.at));
+            if let Some(at) = note.and_then(|note| note.sought_at) {
+                memory.note_seek(at);
+            }
             let context = report::Context {
                 connection: &self.connection,
                 limits,
                 stream,
+                note,
                 now: survey.at,
                 rows,
             };

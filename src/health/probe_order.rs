@@ -46,8 +46,7 @@ impl Tracker {
                 stream,
                 connection: self.connection.clone(),
             });
-            let idle =
-                limits.muted || consumer.members.value().is_some_and(|members| members.is_empty());
+            let idle = limits.is_muted_in_config || consumer.has_no_members();
             let verdict = memory.and_then(|memory| memory.past.verdict).unwrap_or(Verdict::Unknown);
             let waiting = || {
                 let backlogs = consumer.partitions.iter().enumerate();

@@ -7,7 +7,8 @@ use super::memory::{ConsumerMemory, Wait};
 use super::report::Context;
 use super::verdict::{Damping, Finding, Situation, keeps_rejoining};
 use crate::model::{
-    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, Reading, Role, Trend, Unit, Verdict,
+    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, LowPriority, Reading, Role, Trend, Unit,
+    Verdict,
 };
 use crate::text::human::{self, capitalised, counted, duration, roughly, setting, spelled};
 
@@ -18,10 +19,23 @@ pub struct Case<'a> {
     pub finding: Finding,
     pub wait: Wait,
     pub situation: &'a Situation,
+    pub commits_expire: Option<Expiry>,
 }
 
 pub fn sentence(clause: &str) -> String {
     format!("{}.", capitalised(clause))
+}
+
+/// What the broker shows to have been removed unread, as a clause.
+pub fn loss(report: &ConsumerReport, backlog: &Backlog) -> String {
+    let unit = report.consumer.words.unit;
+    match &backlog.loss {
+        Some(loss) => loss.to_string(),
+        None => {
+            let expired = spelled(&report.expired, |count| human::amount_in_words(*count, unit));
+            format!("{expired} expired unread")
+        }
+    }
 }
 
 pub fn explain(
@@ -30,9 +44,12 @@ pub fn explain(
     memory: &ConsumerMemory,
     context: &Context,
 ) -> String {
-    let mut clauses = vec![match (case.report.verdict, damping) {
-        (Verdict::Dormant, _) if context.limits.muted => "muted in the config".to_owned(),
-        (Verdict::Dormant, _) => case.dormant(),
+    let ago = |at| duration(elapsed(at, context.now));
+    let past_loss = case.report.loss.as_ref().filter(|_| case.report.has_past_loss());
+    let mut clauses = vec![match (past_loss, damping) {
+        (Some(loss), _) => {
+            format!("{}, as seen {} ago; now {}", loss.what, ago(loss.seen_at), case.account())
+        }
         (_, Some(Damping::JustOver)) => {
             format!("just over its {} budget, which its next commit may undo", case.budget())
         }
@@ -52,7 +69,21 @@ pub fn explain(
     if case.finding.progress != Verdict::Unknown {
         clauses.extend(case.unmeasured());
     }
-    let ago = |at| duration(elapsed(at, context.now));
+    clauses.extend(case.commits_go_first());
+    let has_not_committed = memory.commit_interval().or(context.limits.commit_interval).is_none();
+    if has_not_committed && case.may_only_commit_seldom() {
+        clauses.push("weir has not seen two commits yet, so they may only be rare".to_owned());
+    }
+    match case.report.low_priority {
+        Some(LowPriority::LongStopped) => clauses.push(format!(
+            "it seems to have stopped over {} ago",
+            setting(context.limits.thresholds.dormant_after)
+        )),
+        Some(LowPriority::Holding) => {
+            clauses.extend(case.report.consumer.holding.as_deref().map(str::to_owned));
+        }
+        Some(LowPriority::Muted) | None => {}
+    }
     if let Some(rewind) = memory.rewind {
         let extent = rewind.extent(case.unit());
         clauses.push(format!("it was rewound{extent} {} ago", ago(rewind.at)));
@@ -64,7 +95,8 @@ pub fn explain(
     let could_change = matches!(
         case.report.verdict,
         Verdict::AtRisk | Verdict::Stopped | Verdict::Behind | Verdict::Ok
-    ) && case.finding.progress != Verdict::Stalled;
+    ) && case.finding.progress != Verdict::Stalled
+        && case.report.low_priority.is_none();
     if case.situation.trend.is_none() && could_change && case.backlog.is_waiting() == Some(true) {
         clauses.push("still observing".to_owned());
     }
@@ -97,14 +129,14 @@ impl Case<'_> {
     }
 
     fn lost(&self) -> String {
-        if let Some(loss) = &self.backlog.loss {
-            return loss.to_string();
+        let loss = loss(self.report, self.backlog);
+        if self.backlog.loss.is_some() {
+            return loss;
         }
-        let expired = spelled(&self.report.expired, |n| human::amount_in_words(*n, self.unit()));
         let start = self.backlog.start.as_ref().map(human::position);
         let start =
             start.map_or_else(String::new, |start| format!(", before the start at {start}"));
-        format!("{expired} expired unread: {} is at {}{start}", self.subject(), self.position())
+        format!("{loss}: {} is at {}{start}", self.subject(), self.position())
     }
 
     fn threat(&self, expiry: Expiry) -> String {
@@ -114,23 +146,52 @@ impl Case<'_> {
                 "unread data is past its retention time and may be deleted at any moment".to_owned()
             }
             ExpiryBasis::Time => format!("unread data expires no sooner than {within} from now"),
+            ExpiryBasis::Size if expiry.within.as_secs() == 0 => {
+                "the size limit may take unread data at any moment".to_owned()
+            }
             ExpiryBasis::Size | ExpiryBasis::Limit | ExpiryBasis::Disk => {
-                format!("the size limit takes unread data in about {within}")
+                format!("the size limit may take unread data in about {within}")
             }
             ExpiryBasis::Idle => {
                 format!("it may be deleted for being idle, no sooner than {within} from now")
             }
             ExpiryBasis::Ttl if expiry.within.is_zero() => {
-                "messages are reaching their time to live".to_owned()
+                "unread messages are expiring".to_owned()
             }
-            ExpiryBasis::Ttl => format!("messages reach their time to live within {within}"),
+            ExpiryBasis::Ttl => format!("unread messages expire within {within}"),
             ExpiryBasis::Full if expiry.within.is_zero() => "it is at its limit".to_owned(),
             ExpiryBasis::Full => format!("it reaches its limit in about {within}"),
             ExpiryBasis::Commits if expiry.within.is_zero() => {
-                "the broker may delete its commits at any moment".to_owned()
+                "its commits may expire at any moment, and its place with them".to_owned()
             }
-            ExpiryBasis::Commits => format!("the broker may delete its commits in about {within}"),
+            ExpiryBasis::Commits => {
+                format!("its commits may expire in about {within}, and its place with them")
+            }
         }
+    }
+
+    /// For a stopped consumer whose commits will expire before its data does.
+    fn commits_go_first(&self) -> Option<String> {
+        let commits = self.commits_expire.filter(|_| self.finding.verdict == Verdict::Stopped)?;
+        self.report
+            .expiry
+            .is_none_or(|data| commits.within < data.within)
+            .then(|| self.threat(commits))
+    }
+
+    /// It stands still on every partition that has a backlog, as it would between two commits.
+    fn may_only_commit_seldom(&self) -> bool {
+        let backlogs = self.report.consumer.partitions.iter().zip(&self.report.standings);
+        let mut waiting = backlogs.filter(|(backlog, _)| backlog.is_waiting() == Some(true));
+        self.finding.progress == Verdict::Stalled
+            && self.backlog.position.value().is_some()
+            && !keeps_rejoining(self.wait)
+            && self
+                .report
+                .standings
+                .iter()
+                .all(|it| it.consume_rate.get().is_none_or(|it| it == 0.0))
+            && waiting.all(|(_, standing)| standing.verdict <= Verdict::Stalled)
     }
 
     fn stalled(&self) -> String {
@@ -153,7 +214,7 @@ impl Case<'_> {
     fn stopped(&self) -> String {
         let oldest = match &self.report.age {
             age @ Reading::Known(..) => {
-                format!(", the oldest {} old", spelled(age, |a| duration(*a)))
+                format!(", the oldest {} old{}", spelled(age, |a| duration(*a)), self.clock())
             }
             _ => String::new(),
         };
@@ -210,9 +271,24 @@ impl Case<'_> {
         })
     }
 
+    fn commit_interval(&self) -> Option<Duration> {
+        self.situation.limits.commit_interval.or(self.situation.commit_interval)
+    }
+
     fn ok(&self) -> String {
+        let limits = &self.situation.limits;
         let extent = match (self.backlog.is_waiting(), &self.report.age) {
             (Some(false), _) => "caught up".to_owned(),
+            (_, age)
+                if let Some(interval) =
+                    self.commit_interval().filter(|_| age.get() > Some(limits.max_age)) =>
+            {
+                format!(
+                    "within its {} budget at its last commit; it commits about every {}",
+                    self.budget(),
+                    roughly(interval)
+                )
+            }
             (_, age @ Reading::Known(..)) => {
                 format!(
                     "{} behind, within its {} budget",
@@ -230,17 +306,6 @@ impl Case<'_> {
             Some(false) => format!("{extent}, with no {members}s"),
             _ => extent,
         }
-    }
-
-    fn dormant(&self) -> String {
-        let state = match self.finding.verdict {
-            Verdict::Lost => self.lost(),
-            _ => {
-                let age = self.report.age.get().unwrap_or(Duration::ZERO);
-                format!("its oldest unread record is {} old", duration(age))
-            }
-        };
-        format!("no {}s and never seen active, and {state}", self.report.consumer.words.member)
     }
 
     /// Names the partitions that share the first one's reason for having no figure.

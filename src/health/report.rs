@@ -6,31 +6,34 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::forecast::Room;
 use super::limits::Limits;
 use super::memory::{ConsumerMemory, Wait};
+use super::movement::{Direction, Movement};
 use super::reason::{self, Case};
 use super::streams::StreamMemory;
 use super::verdict::{self, Evidence, Finding, Situation};
-use super::{connector, elapsed, forecast, meter, pace, slot, trend};
+use super::{connector, elapsed, forecast, pace, priority, slot};
 use crate::model::{
-    Backlog, Consumer, ConsumerReport, Expiry, Metered, Name, Point, Precision, Reading, Role,
-    Standing, Stream, Trend, Verdict,
+    Backlog, Clock, Consumer, ConsumerReport, Expiry, ExpiryBasis, LOSS_REMEMBERED, Loss, Metered,
+    Name, Note, Point, Precision, Reading, Role, Standing, Stream, Trend, Verdict,
 };
 
-/// Metrics come once a minute, and a trend needs several.
-const METERED_WINDOW: Duration = Duration::from_secs(300);
+/// A producer's clock may be off by this much, or its record may wait this long to be sent.
+const PRODUCER_DELAY: Duration = Duration::from_secs(60);
 
 pub struct Context<'a> {
     pub connection: &'a Name,
     pub limits: Limits,
     pub stream: Option<(&'a Stream, &'a StreamMemory)>,
+    pub note: Option<&'a Note>,
     pub now: Timestamp,
     /// How many rows the connection has.
     pub rows: usize,
 }
 
 impl Context<'_> {
-    fn write_rate(&self, backlog: &Backlog) -> Reading<f64> {
+    pub fn write_rate(&self, backlog: &Backlog) -> Reading<f64> {
         let rate =
             |(_, stream): (_, &StreamMemory)| stream.write_rate(&backlog.partition, &backlog.end);
         let metered = backlog.metered.as_ref().map(|metered| metered.write_rate.clone());
@@ -40,6 +43,17 @@ impl Context<'_> {
 }
 
 pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
+    let mut report = judge(consumer, memory, context);
+    if report.verdict != Verdict::Dormant {
+        report.state = report.verdict;
+    }
+    priority::apply_mute(&mut report, context);
+    report
+}
+
+fn judge(mut consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
+    consumer.partitions.iter_mut().for_each(|it| correct_backdated_age(it, memory, context));
+    memory.note_ages(&consumer, context.now);
     let mut report = totals(consumer, memory, context);
     if let Some(metered) = metered(&report) {
         memory.points.clone_from(&metered.points);
@@ -49,14 +63,13 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
     }
     report.history = memory.points.clone();
     if let Some(problem) = &report.consumer.problem {
-        report.verdict = if context.limits.muted { Verdict::Dormant } else { Verdict::Unknown };
         report.reason = reason::sentence(problem);
         memory.past = Default::default();
         return report;
     }
     match report.consumer.role.clone() {
         Role::Slot(it) => slot::judge(&it, &mut report, memory, context),
-        Role::Connector(it) => connector::judge(&it, &mut report, &context.limits),
+        Role::Connector(it) => connector::judge(&it, &mut report),
         Role::Reader | Role::Outbox => return judge_backlogs(report, memory, context),
     }
     report
@@ -67,13 +80,27 @@ fn judge_backlogs(
     memory: &mut ConsumerMemory,
     context: &Context,
 ) -> ConsumerReport {
-    let (situation, slope) = situation(&report, memory, context);
+    let movement = Movement::new(&report.consumer, memory, context);
+    let direction = movement.direction(&report);
+    let (situation, slope) =
+        (situation(&report, &movement, &direction, memory, context), direction.slope);
+    let stopped_for = priority::time_stopped(&report.consumer, memory, context);
+    let commits_expire = commit_expiry(&report.consumer, stopped_for);
     let backlogs = &report.consumer.partitions;
     let mut findings = Vec::with_capacity(backlogs.len());
     for backlog in backlogs {
-        let (wait, consume_rate) = (wait(backlog, memory, context), memory.consume_rate(backlog));
-        let expiries = expiries(backlog, consume_rate.get(), context);
-        let finding = verdict::judge(&Evidence { backlog, wait, expiries }, &situation);
+        let (wait, consume_rate) = (wait(backlog, memory, context), movement.consume_rate(backlog));
+        let (by_data, fill) = expiries(backlog, consume_rate.get(), context);
+        let by_commits = commits_expire.filter(|_| backlog.is_waiting() == Some(true));
+        let age_at_commit = movement.last_commit(backlog).and_then(|it| it.age_seconds);
+        let evidence = Evidence {
+            backlog,
+            wait,
+            age_at_commit: age_at_commit.map(Duration::from_secs_f32),
+            expiries: [by_data[0], by_data[1], backlog.expiry, by_commits],
+            fill,
+        };
+        let finding = verdict::judge(&evidence, &situation);
         report.standings.push(Standing {
             verdict: finding.verdict,
             unmoved: wait.duration,
@@ -95,7 +122,7 @@ fn judge_backlogs(
     report.expiry = match finding.verdict {
         Verdict::AtRisk => finding.expiry,
         // What was not measured may expire sooner than what was.
-        _ if report.age.has_gap() || report.is_partial() => None,
+        _ if report.is_partial() || backlogs.iter().any(|it| it.age.reason().is_some()) => None,
         _ => {
             findings.iter().filter_map(|finding| finding.expiry).min_by_key(|expiry| expiry.within)
         }
@@ -112,17 +139,62 @@ fn judge_backlogs(
         && !limits.is_too_many(&report.messages.map(|messages| messages / 2));
     let (verdict, damping) =
         memory.past.steady(&finding, barely_over, slope.is_some(), context.now);
-    report.verdict = if is_dormant(&report, memory, limits) { Verdict::Dormant } else { verdict };
     let wait = wait(&backlogs[worst], memory, context);
+    let loss = (verdict == Verdict::Lost).then(|| reason::loss(&report, &backlogs[worst]));
+    report.loss = recent_loss(loss, memory, context);
+    report.state = if report.loss.is_some() { Verdict::Lost } else { verdict };
+    report.verdict = report.state;
+    priority::guess(&mut report, stopped_for, context);
     let is_undecided = matches!(report.verdict, Verdict::Ok | Verdict::Behind);
     report.hesitation =
         Some(wait.duration).filter(|_| is_undecided && verdict::hesitates(wait, &situation));
+    let horizon = context.limits.thresholds.warning_horizon;
+    memory.commits_were_expiring =
+        finding.progress != Verdict::Ok && commits_expire.is_some_and(|it| it.within <= horizon);
+    let backlog = &report.consumer.partitions[worst];
     let case =
-        Case { report: &report, backlog: &backlogs[worst], finding, wait, situation: &situation };
+        Case { report: &report, backlog, finding, wait, situation: &situation, commits_expire };
     report.reason = reason::explain(&case, damping, memory, context);
     pace::update(&mut memory.pace, &report);
     report.pace = memory.pace;
     report
+}
+
+/// A record that came while weir was watching is no older than that, whatever its producer says.
+fn correct_backdated_age(backlog: &mut Backlog, memory: &mut ConsumerMemory, context: &Context) {
+    let Some((stream, seen)) = context.stream else { return };
+    let written_after = memory.written_after(&backlog.partition, seen.last_seen_without(backlog));
+    if let Some(bound) = written_after.map(|at| elapsed(at, context.now))
+        && backlog.clock == Clock::Producer
+        && backlog.age.get() > Some(bound + PRODUCER_DELAY)
+        && !bound.is_zero()
+        && bound <= context.limits.max_age
+    {
+        // Retention still goes by the record's own time.
+        let by_own_time = stream.retention.value().and_then(|it| forecast::by_time(backlog, it));
+        backlog.expiry = backlog.expiry.or(by_own_time);
+        backlog.age = Reading::Known(bound, Precision::AtMost);
+        backlog.clock = Clock::Observed;
+    }
+}
+
+/// A consumer that reads on leaves no trace of what it has skipped, so a loss is remembered.
+fn recent_loss(
+    shown: Option<String>,
+    memory: &mut ConsumerMemory,
+    context: &Context,
+) -> Option<Loss> {
+    let shown = shown.map(|what| Loss { seen_at: context.now, what: what.into() });
+    let noted = context.note.and_then(|note| note.loss.clone());
+    let known = [noted, memory.loss.take(), shown].into_iter().flatten();
+    let latest = known.filter(|loss| loss.seen_at <= context.now).max_by_key(|loss| loss.seen_at);
+    memory.loss = latest.filter(|loss| elapsed(loss.seen_at, context.now) < LOSS_REMEMBERED);
+    memory.loss.clone()
+}
+
+fn commit_expiry(consumer: &Consumer, stopped_for: Option<Duration>) -> Option<Expiry> {
+    let within = consumer.commit_retention?.saturating_sub(stopped_for?);
+    Some(Expiry { within, basis: ExpiryBasis::Commits })
 }
 
 fn metered(report: &ConsumerReport) -> Option<Arc<Metered>> {
@@ -140,10 +212,14 @@ fn wait(backlog: &Backlog, memory: &ConsumerMemory, context: &Context) -> Wait {
 
 fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> ConsumerReport {
     let backlogs = || consumer.partitions.iter();
+    let movement = Movement::new(&consumer, memory, context);
     let mut report = ConsumerReport {
         connection: context.connection.clone(),
         at: context.now,
         verdict: Verdict::Unknown,
+        state: Verdict::Unknown,
+        low_priority: None,
+        loss: None,
         reason: String::new(),
         messages: Reading::total(backlogs().map(|backlog| backlog.messages.clone())),
         bytes: Reading::total(backlogs().map(|backlog| backlog.bytes.clone())),
@@ -151,7 +227,7 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         expired: Reading::total(backlogs().map(|backlog| backlog.expired.clone())),
         budget: context.limits.max_age,
         write_rate: Reading::total(backlogs().map(|backlog| context.write_rate(backlog))),
-        consume_rate: Reading::total(backlogs().map(|backlog| memory.consume_rate(backlog))),
+        consume_rate: Reading::total(backlogs().map(|backlog| movement.consume_rate(backlog))),
         trend: None,
         catch_up: None,
         expiry: None,
@@ -191,57 +267,46 @@ fn point(report: &ConsumerReport, at: Timestamp) -> Option<Point> {
 
 fn situation(
     report: &ConsumerReport,
+    movement: &Movement,
+    direction: &Direction,
     memory: &ConsumerMemory,
     context: &Context,
-) -> (Situation, Option<trend::Slope>) {
-    let limits = context.limits;
-    let commit_interval = memory.commit_interval();
-    let is_metered = metered(report).is_some();
-    let is_current =
-        is_metered || memory.points.last().is_some_and(|point| point.at == context.now);
-    let shortest = if is_metered { METERED_WINDOW } else { meter::WINDOW };
-    let points = if is_current { memory.comparable_points() } else { &[] };
-    // Each half of the window must hold a commit, or it has no trough.
-    let interval = limits.commit_interval.or(commit_interval).unwrap_or_default();
-    let window = trend::recent(points, shortest.max(interval.saturating_mul(4)));
-    let write_rate = report.write_rate.get().unwrap_or_default();
-    let slope = trend::slope(window, write_rate);
-    let steady_for = limits.stall_after(false, commit_interval).max(if is_metered {
-        2 * METERED_WINDOW
-    } else {
-        Duration::ZERO
+) -> Situation {
+    let messages_at_commit = report.consumer.partitions.iter().map(|backlog| {
+        let at_commit = movement.last_commit(backlog).and_then(|commit| commit.size);
+        backlog.messages.map(|now| at_commit.map_or(*now, |size| size as u64))
     });
-    let situation = Situation {
+    let limits = context.limits;
+    Situation {
         limits,
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
         commits_from_outside: memory.outside_commits > 0,
-        commit_interval,
-        too_many_messages: limits.is_too_many(&report.messages),
-        trend: slope.map(|slope| slope.trend),
-        grows_steadily: trend::grows_steadily(points, steady_for, write_rate),
-        ageing: trend::ageing(window),
-    };
-    (situation, slope)
+        commit_interval: memory.commit_interval(),
+        too_many_messages: limits.is_too_many(&report.messages)
+            && limits.is_too_many(&Reading::total(messages_at_commit)),
+        trend: direction.slope.map(|slope| slope.trend),
+        grows_steadily: direction.grows_steadily,
+        ageing: direction.ageing,
+    }
 }
 
+/// When the stream's limits take unread data, and how much of its size limit that data fills.
 fn expiries(
     backlog: &Backlog,
     consume_rate: Option<f64>,
     context: &Context,
-) -> [Option<Expiry>; 3] {
+) -> ([Option<Expiry>; 2], Option<f64>) {
     if let Some(metered) = &backlog.metered {
-        let [by_time, by_idling] = forecast::by_metrics(backlog, metered, context.now);
-        return [by_time, by_idling, backlog.expiry];
+        return (forecast::by_metrics(backlog, metered, context.now), None);
     }
     let kept =
         context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
-    [
-        kept.and_then(|(retention, _)| forecast::by_time(backlog, retention)),
-        kept.and_then(|(retention, stream)| {
-            forecast::by_size(backlog, retention, stream, consume_rate?)
-        }),
-        backlog.expiry,
-    ]
+    let Some((retention, memory)) = kept else { return ([None; 2], None) };
+    let room = Room::of(backlog, retention, memory);
+    let by_size = room
+        .as_ref()
+        .and_then(|room| room.expiry(backlog, context.write_rate(backlog).get(), consume_rate));
+    ([forecast::by_time(backlog, retention), by_size], room.map(|room| room.fill()))
 }
 
 fn worst(backlogs: &[Backlog], findings: &[Finding]) -> Option<usize> {
@@ -251,17 +316,6 @@ fn worst(backlogs: &[Backlog], findings: &[Finding]) -> Option<usize> {
         let extent = (backlog.error().is_some(), backlog.age.get(), backlog.size().get());
         (finding.verdict, loss.map(|loss| loss.within), Reverse(extent), backlog.cause.is_none())
     })
-}
-
-fn is_dormant(report: &ConsumerReport, memory: &ConsumerMemory, limits: &Limits) -> bool {
-    let consumer = &report.consumer;
-    let is_long_gone = report.expired.get().is_some_and(|expired| expired > 0)
-        || report.age.get().unwrap_or(Duration::ZERO) > limits.thresholds.dormant_after;
-    let is_abandoned = consumer.members.value().is_some_and(|members| members.is_empty())
-        && !limits.is_named
-        && !memory.seen_active
-        && is_long_gone;
-    limits.muted || is_abandoned
 }
 
 /// "At least no time" would read as healthy, so caught-up partitions do not hide an unknown age.

@@ -22,7 +22,7 @@ pub struct StreamMemory {
 
 #[derive(Default)]
 struct PartitionMemory {
-    end: Meter<3>,
+    end: Meter,
     start: Option<u64>,
     /// The start moves a segment at a time: the first and the latest jump seen.
     jumps: Option<[(Timestamp, u64); 2]>,
@@ -73,13 +73,16 @@ impl StreamMemory {
     pub fn bound_age(&self, backlog: &mut Backlog, now: Timestamp) {
         if backlog.age.reason().is_some()
             && backlog.size().get().is_some()
-            && let Some(position) = count(&backlog.position)
-            && let Some(memory) = self.partitions.get(&backlog.partition)
-            && let Some(bound) = memory.end.since_at_most(position, now)
+            && let Some(at) = self.last_seen_without(backlog)
         {
-            backlog.age = Reading::Known(bound, Precision::AtMost);
+            backlog.age = Reading::Known(elapsed(at, now), Precision::AtMost);
             backlog.clock = Clock::Observed;
         }
+    }
+
+    /// When the partition was last seen to hold none of the backlog's records.
+    pub fn last_seen_without(&self, backlog: &Backlog) -> Option<Timestamp> {
+        self.partitions.get(&backlog.partition)?.end.last_at_most(count(&backlog.position)?)
     }
 
     pub fn write_rate(&self, id: &PartitionId, end: &Reading<Position>) -> Reading<f64> {

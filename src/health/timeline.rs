@@ -40,7 +40,9 @@ impl Timeline {
             Some(before) if is_trouble(before) || is_trouble(report.verdict) => {
                 format!("It was {}. {}", before.word(), report.reason)
             }
-            None if is_trouble(report.verdict) => format!("When first seen: {}", report.reason),
+            None if is_trouble(report.verdict) && report.low_priority.is_none() => {
+                format!("When first seen: {}", report.reason)
+            }
             _ => return,
         };
         self.add(report, EventKind::Verdict(report.verdict), text);

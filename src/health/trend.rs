@@ -57,12 +57,30 @@ fn jitter(points: &[Point]) -> f64 {
 pub fn slope(points: &[Point], write_rate: f64) -> Option<Slope> {
     let (change, seconds) = change(points, |point| Some(point.extent))?;
     let noise = (NOISE * write_rate * seconds).min(2.0 * jitter(points)).max(1.0);
-    let trend = match change.abs() > noise {
-        true if change > 0.0 => Trend::Growing,
-        true => Trend::Shrinking,
-        false => Trend::Steady,
-    };
-    Some(Slope { trend, per_second: change / seconds })
+    Some(Slope { trend: direction(change, noise), per_second: change / seconds })
+}
+
+/// The slope of a change from one commit to another, `span` later. Each was seen up to
+/// `between_looks` after it was made, and `traffic` a second came in meanwhile.
+pub fn over(
+    span: Duration,
+    per_second: f64,
+    traffic: f64,
+    between_looks: Duration,
+) -> Option<Slope> {
+    let seconds = Some(span).filter(|span| *span >= SHORTEST_SPAN)?.as_secs_f64();
+    let noise = traffic * (NOISE * seconds + between_looks.as_secs_f64());
+    Some(Slope { trend: direction(per_second * seconds, noise.max(1.0)), per_second })
+}
+
+fn direction(change: f64, noise: f64) -> Trend {
+    if change.abs() <= noise {
+        Trend::Steady
+    } else if change > 0.0 {
+        Trend::Growing
+    } else {
+        Trend::Shrinking
+    }
 }
 
 /// How many seconds the oldest unread record ages in each second: 1 for a consumer at a

@@ -11,7 +11,7 @@ use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Trend, Verd
 
 /// How long an improvement must last before the verdict follows it.
 pub const SETTLE: Duration = Duration::from_secs(15);
-const HESITATION: Duration = Duration::from_secs(15);
+pub const HESITATION: Duration = Duration::from_secs(15);
 const REJOINS_FOR_A_STALL: u32 = 3;
 
 /// What is known of the consumer as a whole.
@@ -30,7 +30,11 @@ pub struct Situation {
 pub struct Evidence<'a> {
     pub backlog: &'a Backlog,
     pub wait: Wait,
-    pub expiries: [Option<Expiry>; 3],
+    /// For a consumer that seldom commits: how far behind it was at its last commit.
+    pub age_at_commit: Option<Duration>,
+    pub expiries: [Option<Expiry>; 4],
+    /// The share of the log's size limit that its unread records take.
+    pub fill: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,9 +50,13 @@ pub struct Finding {
 pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
     let backlog = evidence.backlog;
     let waiting = backlog.is_waiting();
+    let limits = &situation.limits;
     let over_budget = match waiting {
         Some(true) if situation.too_many_messages => Some(true),
-        Some(true) => situation.limits.is_too_old(backlog),
+        Some(true) if evidence.age_at_commit.is_some_and(|age| age <= limits.max_age) => {
+            Some(false)
+        }
+        Some(true) => limits.is_too_old(backlog),
         Some(false) => Some(false),
         None => None,
     };
@@ -60,14 +68,16 @@ pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
     let over_budget = over_budget == Some(true);
     let expiries = || evidence.expiries.into_iter().flatten();
     let threat = expiries()
-        .filter(|expiry| threatens(*expiry, backlog, progress, over_budget, situation))
+        .filter(|expiry| threatens(*expiry, evidence, progress, over_budget, situation))
         .min_by_key(|expiry| expiry.within);
     let verdict = match threat {
         _ if backlog.has_lost_data() => Verdict::Lost,
         Some(_) => Verdict::AtRisk,
         None => progress,
     };
-    let expiry = threat.or_else(|| expiries().min_by_key(|expiry| expiry.within));
+    // Commits that expire later take no data, so they do not stand for when it goes.
+    let of_data = expiries().filter(|expiry| expiry.basis != ExpiryBasis::Commits);
+    let expiry = threat.or_else(|| of_data.min_by_key(|expiry| expiry.within));
     Finding { verdict, progress, over_budget, expiry }
 }
 
@@ -106,7 +116,7 @@ fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Ver
 /// is always within an hour of one.
 fn threatens(
     expiry: Expiry,
-    backlog: &Backlog,
+    evidence: &Evidence,
     progress: Verdict,
     over_budget: bool,
     situation: &Situation,
@@ -118,17 +128,22 @@ fn threatens(
     if matches!(progress, Verdict::Stalled | Verdict::Stopped) {
         return true;
     }
+    let backlog = evidence.backlog;
+    let ages_out = || {
+        let past_halfway = matches!(
+            backlog.age,
+            Reading::Known(age, Precision::Exact | Precision::AtLeast) if age > expiry.within
+        );
+        let arrives = situation.ageing.is_none_or(|ageing| {
+            let left = forecast::time_to_cover(expiry.within.as_secs_f64(), ageing);
+            expiry.within.is_zero() || left.is_some_and(|left| left <= horizon)
+        });
+        (over_budget || past_halfway) && arrives
+    };
     match expiry.basis {
-        ExpiryBasis::Time => {
-            let past_halfway =
-                matches!(backlog.age, Reading::Known(age, Precision::Exact) if age > expiry.within);
-            let arrives = situation.ageing.is_none_or(|ageing| {
-                let left = forecast::time_to_cover(expiry.within.as_secs_f64(), ageing);
-                expiry.within.is_zero() || left.is_some_and(|left| left <= horizon)
-            });
-            (over_budget || past_halfway) && arrives
-        }
-        ExpiryBasis::Size => progress == Verdict::Behind || is_nearer_start_than_end(backlog),
+        ExpiryBasis::Time => ages_out(),
+        ExpiryBasis::Size => progress == Verdict::Behind || evidence.fill > Some(0.5),
+        ExpiryBasis::Ttl if backlog.age.get().is_some() && ages_out() => true,
         ExpiryBasis::Ttl => {
             let outlasts_it = |seconds| seconds > expiry.within.as_secs_f64();
             situation.has_members == Some(false)
@@ -140,11 +155,6 @@ fn threatens(
         | ExpiryBasis::Full
         | ExpiryBasis::Commits => true,
     }
-}
-
-fn is_nearer_start_than_end(backlog: &Backlog) -> bool {
-    let lead = || backlog.position.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?);
-    lead().zip(backlog.size().get()).is_some_and(|(lead, size)| lead < size)
 }
 
 /// Why the verdict shown is not the one that this sample alone would give.

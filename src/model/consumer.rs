@@ -27,6 +27,8 @@ pub struct Consumer {
     /// Why it may be meant to hold its messages, as a dead-letter or delay queue is, as a clause.
     /// This is a guess, so it only ranks the row below live trouble.
     pub holding: Option<Arc<str>>,
+    /// How long after it has stopped the broker deletes its commits.
+    pub commit_retention: Option<Duration>,
     pub role: Role,
 }
 
@@ -44,8 +46,14 @@ impl Consumer {
             problem: None,
             caveat: None,
             holding: None,
+            commit_retention: None,
             role: Role::Reader,
         }
+    }
+
+    /// False also where its members are not known.
+    pub fn has_no_members(&self) -> bool {
+        self.members.value().is_some_and(|members| members.is_empty())
     }
 
     /// Each partition goes to one member, as in a Kafka group.
@@ -79,6 +87,8 @@ pub struct Backlog {
     /// Since the oldest unread record was written; zero when caught up.
     pub age: Reading<Duration>,
     pub clock: Clock,
+    /// The mean bytes of the unread records that were sampled, before compression.
+    pub record_size: Option<u32>,
     /// How much was removed before it was read. Anything above zero is a loss.
     pub expired: Reading<u64>,
     /// How unread messages were removed, as a clause, where `expired` and the position do not tell.
@@ -134,6 +144,7 @@ impl Backlog {
             in_flight: Reading::Absent,
             age: Reading::Absent,
             clock: Clock::Producer,
+            record_size: None,
             expired: Reading::Absent,
             loss: None,
             expiry: None,

@@ -26,7 +26,7 @@ pub struct Thresholds {
     pub warning_horizon: Duration,
     pub stall_after: Duration,
     pub stall_after_over_budget: Duration,
-    /// How old the oldest unread record of an abandoned consumer is.
+    /// A consumer that seems to have been stopped for longer ranks below live trouble.
     pub dormant_after: Duration,
 }
 

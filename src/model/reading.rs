@@ -77,15 +77,27 @@ impl<T> Reading<T> {
     }
 }
 
+impl Reading<u64> {
+    /// The same count, which may be off in one more direction. At most none is none.
+    pub fn widened(self, by: Precision) -> Self {
+        match self {
+            Self::Known(0, _) if by == Precision::AtMost => self,
+            Self::Known(count, precision) => Self::Known(count, precision.combined(by)),
+            unknown => unknown,
+        }
+    }
+}
+
 impl<T: Copy> Reading<T> {
     pub fn get(&self) -> Option<T> {
         self.value().copied()
     }
 
     /// Folds parts into a whole that can only grow with each part, so a gap makes it "at least".
+    /// `join` also tells whether the whole rests on an upper bound, which with a gap is only "about".
     fn whole(
         parts: impl IntoIterator<Item = Self>,
-        join: impl Fn((T, Precision), (T, Precision)) -> (T, Precision),
+        join: impl Fn(Part<T>, Part<T>) -> Part<T>,
     ) -> Self {
         let mut known = None;
         let mut gap = None;
@@ -94,16 +106,23 @@ impl<T: Copy> Reading<T> {
             partial |= part.has_gap();
             match part {
                 Self::Known(value, precision) => {
-                    let part = (value, precision);
-                    known = Some(known.map_or(part, |whole| join(whole, part)));
+                    let part =
+                        Part { value, precision, may_be_less: precision == Precision::AtMost };
+                    known = Some(match known {
+                        Some(whole) => join(whole, part),
+                        None => part,
+                    });
                 }
                 Self::Unknown(reason) => gap = gap.or(Some(reason)),
                 Self::Absent => {}
             }
         }
         match (known, gap) {
-            (Some((whole, _)), _) if partial => Self::Known(whole, Precision::AtLeast),
-            (Some((whole, precision)), _) => Self::Known(whole, precision),
+            (Some(whole), _) if !partial => Self::Known(whole.value, whole.precision),
+            (Some(whole), _) if whole.may_be_less => {
+                Self::Known(whole.value, Precision::Approximate)
+            }
+            (Some(whole), _) => Self::Known(whole.value, Precision::AtLeast),
             (None, Some(reason)) => Self::Unknown(reason),
             (None, None) => Self::Absent,
         }
@@ -113,7 +132,11 @@ impl<T: Copy> Reading<T> {
     where
         T: std::ops::Add<Output = T>,
     {
-        Self::whole(parts, |a, b| (a.0 + b.0, a.1.combined(b.1)))
+        Self::whole(parts, |a, b| Part {
+            value: a.value + b.value,
+            precision: a.precision.combined(b.precision),
+            may_be_less: a.may_be_less || b.may_be_less,
+        })
     }
 
     /// A smaller upper bound takes nothing from the greatest part's precision.
@@ -121,8 +144,14 @@ impl<T: Copy> Reading<T> {
     where
         T: Ord,
     {
-        Self::whole(parts, |a, b| if b.0 > a.0 { b } else { a })
+        Self::whole(parts, |a, b| if b.value > a.value { b } else { a })
     }
+}
+
+struct Part<T> {
+    value: T,
+    precision: Precision,
+    may_be_less: bool,
 }
 
 #[cfg(test)]
@@ -137,7 +166,9 @@ mod tests {
             (vec![Known(1, Exact), Known(2, Exact)], Known(3, Exact)),
             (vec![Known(1, Exact), Known(2, AtMost)], Known(3, AtMost)),
             (vec![Known(1, Exact), down()], Known(1, AtLeast)),
-            (vec![Known(1, AtLeast), Known(2, AtMost)], Known(3, AtLeast)),
+            (vec![Known(1, AtLeast), Known(2, AtMost)], Known(3, Approximate)),
+            (vec![Known(1, Exact), Known(2, AtMost), down()], Known(3, Approximate)),
+            (vec![Known(1, Approximate), down()], Known(1, AtLeast)),
             (vec![Known(1, Approximate), Known(2, AtMost)], Known(3, Approximate)),
             (vec![down(), down()], down()),
             (vec![Absent, Known(4, Exact)], Known(4, Exact)),
@@ -146,5 +177,13 @@ mod tests {
         for (parts, expected) in cases {
             assert_eq!(Reading::<u64>::total(parts.clone()), expected, "{parts:?}");
         }
+    }
+
+    #[test]
+    fn the_greatest_beside_a_gap_is_a_lower_bound_unless_it_is_an_upper_one() {
+        let greatest =
+            |first| Reading::greatest([first, Known(2, AtMost), Reading::unknown("down")]);
+        assert_eq!(greatest(Known(5, Exact)), Known(5, AtLeast));
+        assert_eq!(greatest(Known(1, Exact)), Known(2, Approximate));
     }
 }

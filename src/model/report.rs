@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Backlog, Consumer, Event, Failure, Member, Name, Precision, Reading, Role, Shape, SlotFinding,
-    Stream,
+    Backlog, Consumer, Event, Failure, Loss, Member, Name, Precision, Reading, Role, Shape,
+    SlotFinding, Stream,
 };
 
 /// In order of urgency.
@@ -40,6 +40,39 @@ impl Verdict {
     }
 }
 
+/// Why a row ranks below live trouble, and may be folded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum LowPriority {
+    /// It seems to have been stopped for longer than `dormant_after`.
+    LongStopped,
+    /// It may be meant to hold its messages, as a dead-letter queue is.
+    Holding,
+    Muted,
+}
+
+impl LowPriority {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::LongStopped => "long-stopped",
+            Self::Holding => "holding",
+            Self::Muted => "muted",
+        }
+    }
+}
+
+/// The parts of a list that has the worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    /// Live trouble, from `lost` to `behind`.
+    Urgent,
+    /// Unknown, catching up, or stopped with nothing left to lose.
+    Unsettled,
+    /// Stopped long ago, or holding messages.
+    Low,
+    Healthy,
+    Muted,
+}
+
 /// Everything known about one connection at one time.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -63,14 +96,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// How many rows have each verdict, worst first.
-    pub fn tally(&self) -> impl Iterator<Item = (Verdict, usize)> {
+    /// The runs of rows that have the same section, state and priority, worst first.
+    pub fn runs(&self) -> impl Iterator<Item = &[Arc<ConsumerReport>]> {
         let mut rest = &self.consumers[..];
         std::iter::from_fn(move || {
-            let verdict = rest.first()?.verdict;
-            let count = rest.partition_point(|report| report.verdict == verdict);
-            rest = &rest[count..];
-            Some((verdict, count))
+            let class = rest.first()?.class();
+            let run;
+            (run, rest) = rest.split_at(rest.partition_point(|report| report.class() == class));
+            Some(run)
         })
     }
 }
@@ -124,11 +157,16 @@ pub struct ConsumerReport {
     pub at: Timestamp,
     pub consumer: Consumer,
     pub verdict: Verdict,
+    /// The verdict, or for a dormant row the one that `dormant` stands in for.
+    pub state: Verdict,
+    pub low_priority: Option<LowPriority>,
     pub reason: String,
     pub messages: Reading<u64>,
     pub bytes: Reading<u64>,
     pub age: Reading<Duration>,
     pub expired: Reading<u64>,
+    /// The loss that the broker shows now, or showed within the last hour.
+    pub loss: Option<Loss>,
     pub budget: Duration,
     pub write_rate: Reading<f64>,
     pub consume_rate: Reading<f64>,
@@ -192,6 +230,42 @@ impl ConsumerReport {
         }
     }
 
+    /// The backlog or its age may be greater than is shown.
+    pub fn may_be_greater(&self) -> bool {
+        let has_gap = |it: &Backlog| it.size().has_gap() || it.age.has_gap();
+        self.is_partial() || self.consumer.partitions.iter().any(has_gap)
+    }
+
+    /// Its reason says more than that all is well, so a list shows it.
+    pub fn is_worth_explaining(&self) -> bool {
+        self.verdict != Verdict::Ok || self.starved_by.is_some() || self.consumer.caveat.is_some()
+    }
+
+    /// The broker no longer shows the loss that makes it `lost`.
+    pub fn has_past_loss(&self) -> bool {
+        self.loss.as_ref().is_some_and(|loss| loss.seen_at < self.at)
+    }
+
+    pub fn section(&self) -> Section {
+        // Nothing tells when such a consumer stopped, and a cluster may have hundreds.
+        let has_nothing_to_lose =
+            || self.consumer.has_no_members() && self.messages.get() == Some(0);
+        match (self.low_priority, self.verdict) {
+            (Some(LowPriority::Muted), _) => Section::Muted,
+            (Some(_), _) => Section::Low,
+            (_, Verdict::Ok | Verdict::Dormant) => Section::Healthy,
+            (_, Verdict::Unknown | Verdict::CatchingUp) => Section::Unsettled,
+            (_, Verdict::Lost) if self.consumer.shares_partitions() && has_nothing_to_lose() => {
+                Section::Unsettled
+            }
+            _ => Section::Urgent,
+        }
+    }
+
+    fn class(&self) -> (Section, Verdict, Option<LowPriority>) {
+        (self.section(), self.state, self.low_priority)
+    }
+
     pub fn worst_backlog(&self) -> Option<&Backlog> {
         self.worst.map(|index| &self.consumer.partitions[index])
     }
@@ -200,13 +274,16 @@ impl ConsumerReport {
         self.consumer.members.value()?.get(backlog.owner?)
     }
 
-    /// Sorts the most urgent first: by verdict, then by the nearest loss or the oldest backlog.
+    /// Sorts the most urgent first: by section and state, then by the nearest loss or the oldest
+    /// backlog. Of those that stopped long ago the latest come first, as the likeliest outages.
     pub fn urgency(&self) -> impl Ord + use<> {
         let loss =
             self.expiry.filter(|_| self.verdict == Verdict::AtRisk).map(|expiry| expiry.within);
+        let is_long_stopped = self.low_priority == Some(LowPriority::LongStopped);
+        let age = self.seniority().map(|it| if is_long_stopped { it.saturating_neg() } else { it });
         // Healthy rows keep their place by name, since their small backlogs change all the time.
-        let extent = (self.verdict != Verdict::Ok).then(|| (self.seniority(), self.size().get()));
-        (self.verdict, self.hesitation.is_none(), loss, std::cmp::Reverse(extent), self.key())
+        let extent = (self.state != Verdict::Ok).then(|| (age, self.size().get()));
+        (self.class(), self.hesitation.is_none(), loss, std::cmp::Reverse(extent), self.key())
     }
 
     /// Ordered as ages are, but the same whenever they were measured.
@@ -255,7 +332,7 @@ pub struct Expiry {
 pub enum ExpiryBasis {
     /// No sooner than this: the oldest unread record's time plus the retention.
     Time,
-    /// An estimate from how fast the log's start moves.
+    /// An estimate of when the log's size limit reaches the position.
     Size,
     /// An estimate from how fast a slot's WAL grows towards the server's limit on it.
     Limit,
@@ -263,11 +340,11 @@ pub enum ExpiryBasis {
     Disk,
     /// No sooner than this, the consumer itself is deleted for being idle.
     Idle,
-    /// No later than this, a message that has no date reaches its queue's time to live.
+    /// No later than this: the retention or time to live, less the age that is known so far.
     Ttl,
     /// An estimate of when a queue reaches its limit, and drops or refuses messages. Zero if it has.
     Full,
-    /// No later than this, the broker deletes the commits of a group that has no members.
+    /// An estimate of when the broker deletes the commits of a group that has no members.
     Commits,
 }
 

@@ -8,12 +8,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::read::{Collect, Event, Reader, Request, Scan, Start};
 use super::write::Ledger;
-use crate::broker::{Bounds, Extent, Lease, QueueFacts, Read, Visibility};
+use crate::broker::{Bounds, Extent, Lease, Newest, QueueFacts, Read, Visibility};
 use crate::health::path::Pile;
 use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record, Shape};
-use crate::payload::dead_letter::{Causes, Conventions, Tally, has_queue_name};
+use crate::payload::dead_letter::{
+    Causes, Conventions, Tally, has_queue_name, keeps_original_time,
+};
 use crate::payload::{Decoder, MissingSchema};
 use crate::text::time::Window;
+
+/// A queue whose last message came within this long is growing.
+pub const GROWING_WITHIN: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Queue {
@@ -22,8 +27,15 @@ pub struct Queue {
     pub messages: Reading<u64>,
     /// Those of the messages that this journal has redriven.
     pub redriven: Reading<u64>,
-    /// By the records' own times, which some frameworks copy from the record that failed.
+    /// By the records' own times.
     pub new_last_hour: Reading<u64>,
+    /// When its newest message came.
+    pub last_arrival: Reading<Timestamp>,
+    /// A count that rises by one with each arrival, and that reading the queue does not change.
+    pub level: Option<u64>,
+    /// Some of it could not be counted.
+    pub is_partial: bool,
+    pub counted_at: Timestamp,
     pub in_flight: Reading<u64>,
     /// Of its oldest message.
     pub age: Reading<Duration>,
@@ -32,10 +44,35 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// The messages that have not been redriven.
+    /// One of which nothing is known yet.
+    pub fn new(name: Name, shape: Shape) -> Self {
+        Self {
+            name,
+            shape,
+            messages: Reading::Absent,
+            redriven: Reading::Absent,
+            new_last_hour: Reading::Absent,
+            last_arrival: Reading::Absent,
+            level: None,
+            is_partial: false,
+            counted_at: Timestamp::now(),
+            in_flight: Reading::Absent,
+            age: Reading::Absent,
+            sources: vec![],
+        }
+    }
+
+    /// How long before it was counted something happened.
+    pub fn since(&self, at: Timestamp) -> Duration {
+        self.counted_at.duration_since(at).try_into().unwrap_or_default()
+    }
+
+    /// The messages that have not been redriven. One that is in flight is still there.
     pub fn waiting(&self) -> Reading<u64> {
-        let waiting =
-            self.messages.map(|count| count.saturating_sub(self.redriven.get().unwrap_or(0)));
+        let (in_flight, redriven) = (self.in_flight.get(), self.redriven.get());
+        let waiting = self
+            .messages
+            .map(|count| (count + in_flight.unwrap_or(0)).saturating_sub(redriven.unwrap_or(0)));
         match waiting {
             Reading::Known(count @ 1.., Precision::Exact) if self.redriven.has_gap() => {
                 Reading::Known(count, Precision::AtMost)
@@ -44,17 +81,20 @@ impl Queue {
         }
     }
 
-    /// `recent` is how many came in the last hour.
-    pub fn is_growing(&self, recent: &Reading<u64>) -> bool {
-        recent.get() > Some(0) && self.waiting().get() != Some(0)
+    /// `last_arrival` is its own, or a later one that was seen.
+    pub fn is_growing(&self, last_arrival: Option<Timestamp>) -> bool {
+        let is_all_new = self.age.get().is_some_and(|age| age < GROWING_WITHIN);
+        let has_grown =
+            is_all_new || last_arrival.is_some_and(|at| self.since(at) < GROWING_WITHIN);
+        has_grown && self.waiting().get() != Some(0)
     }
 
-    pub fn pile(&self, connection: &Name, recent: &Reading<u64>) -> Pile {
+    pub fn pile(&self, connection: &Name, last_arrival: Option<Timestamp>) -> Pile {
         Pile {
             connection: connection.clone(),
             name: self.name.clone(),
             waiting: self.waiting(),
-            is_growing: self.is_growing(recent),
+            is_growing: self.is_growing(last_arrival),
             sources: self.sources.clone(),
         }
     }
@@ -62,7 +102,7 @@ impl Queue {
 
 #[derive(Clone, Debug, Default)]
 pub struct Queues {
-    /// Those that grow fastest first, then the fullest.
+    /// Those that grow fastest first, then by their last message.
     pub queues: Vec<Queue>,
     pub gaps: Vec<Failure>,
 }
@@ -70,14 +110,16 @@ pub struct Queues {
 impl Queues {
     fn sorted(mut queues: Vec<Queue>, gaps: Vec<Failure>) -> Self {
         queues.sort_by_key(|queue| {
-            std::cmp::Reverse((queue.new_last_hour.get(), queue.messages.get()))
+            let (recent, last) = (queue.new_last_hour.get(), queue.last_arrival.get());
+            let speed = queue.is_growing(last).then_some(recent);
+            std::cmp::Reverse((speed, last, recent, queue.messages.get()))
         });
         Self { queues, gaps }
     }
 }
 
 impl Reader {
-    /// Reads no record, so it is cheap enough to be polled.
+    /// Reads only the newest record of a partition, once, so it is cheap enough to be polled.
     pub async fn queues(&self) -> Result<Queues, Failure> {
         if !self.connection.url.has_records() {
             return Ok(Queues::default());
@@ -100,6 +142,8 @@ impl Reader {
         let window = Window { from: hour_ago, to: None };
         let extents = read.extents(&names, window, Visibility::Committed, self.deadline()).await?;
 
+        let mut newest = read.newest(&extents, self.deadline()).await;
+
         let (mut queues, journal) = (vec![], self.session.state.journal.entries());
         for extents in extents.chunk_by(|a, b| a.stream == b.stream) {
             let name = extents[0].stream.clone();
@@ -111,16 +155,19 @@ impl Reader {
                 Ok(ledger) => ledger.count(read.positions(), extents),
                 Err(failure) => Reading::unknown(failure.cause),
             };
-            queues.push(Queue {
-                shape: Shape::Log,
-                messages: self.count_from(read, extents, |bounds| &bounds.start).await,
+            let messages = self.count_from(read, extents, |bounds| &bounds.start).await;
+            let ends = extents.iter().map(|it| it.bounds.as_ref().ok()?.end.count());
+            let whole = messages.get().filter(|_| !messages.has_gap());
+            let queue = Queue {
+                level: ends.sum::<Option<u64>>().or(whole),
+                is_partial: messages.has_gap(),
+                messages,
                 redriven,
                 new_last_hour: self.count_from(read, extents, |bounds| &bounds.window_start).await,
-                in_flight: Reading::Absent,
-                age: Reading::Absent,
                 sources: read.failures_in(&name).iter().map(ToString::to_string).collect(),
-                name,
-            });
+                ..Queue::new(name.clone(), Shape::Log)
+            };
+            queues.push(with_newest(queue, newest.remove(&name).unwrap_or_default()));
         }
         let unknown = extents.iter().filter_map(|extent| {
             Some(format!(
@@ -159,19 +206,22 @@ impl Reader {
             let by_config = self.session.config.dead_letters.is_queue(&queue.name);
             by_config.unwrap_or(!queue.feeders.is_empty() || has_queue_name(&queue.name))
         });
-        let queue = |facts: QueueFacts| Queue {
-            // A queue does not date its messages, but none is older than its oldest.
-            new_last_hour: match facts.age.get() {
-                Some(age) if age < Duration::from_hours(1) => facts.messages.clone(),
-                _ => Reading::Absent,
-            },
-            shape: lease.shape(),
-            name: facts.name,
-            messages: facts.messages,
-            redriven: Reading::Absent,
-            in_flight: facts.in_flight,
-            age: facts.age,
-            sources: facts.feeders.iter().map(ToString::to_string).collect(),
+        let queue = |facts: QueueFacts| {
+            let held = Reading::total([facts.messages.clone(), facts.in_flight.clone()]);
+            Queue {
+                // A queue does not date its messages, but none is older than its oldest.
+                new_last_hour: match facts.age.get() {
+                    Some(age) if age < Duration::from_hours(1) => held.clone(),
+                    _ => Reading::Absent,
+                },
+                level: held.get().filter(|_| !held.has_gap()),
+                is_partial: facts.messages.has_gap(),
+                messages: facts.messages,
+                in_flight: facts.in_flight,
+                age: facts.age,
+                sources: facts.feeders.iter().map(ToString::to_string).collect(),
+                ..Queue::new(facts.name, lease.shape())
+            }
         };
         Ok(Queues::sorted(all.into_iter().map(queue).collect(), gaps))
     }
@@ -201,6 +251,26 @@ impl Reader {
             }
         }
     }
+}
+
+/// Says no more of a log's counts than its newest records allow.
+fn with_newest(mut queue: Queue, newest: Newest) -> Queue {
+    if newest.has_unused_positions {
+        queue.messages = queue.messages.widened(Precision::AtMost);
+        queue.new_last_hour = queue.new_last_hour.widened(Precision::AtMost);
+    }
+    queue.last_arrival = newest.time;
+    if newest.headers.iter().any(|name| keeps_original_time(name)) {
+        let why = Name::from("its framework dates each dead letter by the record that failed");
+        queue.new_last_hour = match queue.new_last_hour.get() {
+            Some(0) => Reading::Unknown(why.clone()),
+            _ => queue.new_last_hour.widened(Precision::AtLeast),
+        };
+        if !queue.is_growing(queue.last_arrival.get()) {
+            queue.last_arrival = Reading::Unknown(why);
+        }
+    }
+    queue
 }
 
 impl Collect for Tally {

@@ -4,6 +4,7 @@ mod catalog;
 mod connect;
 mod dlq;
 mod links;
+mod notes;
 mod read;
 mod sample;
 mod save;
@@ -14,8 +15,9 @@ mod watch;
 pub mod write;
 
 use connect::connect;
-pub use dlq::{Queue, Queues};
+pub use dlq::{GROWING_WITHIN, Queue, Queues};
 pub use links::Links;
+pub use notes::set_muted;
 pub use read::{Cursor, Ending, Event, PartitionRange, Progress, Reader, Request, Scan, Start};
 pub use sample::SAMPLE_PERIOD;
 pub use save::NewFile;

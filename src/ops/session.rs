@@ -25,6 +25,7 @@ impl Session {
     pub fn connections(&self, wanted: &[String]) -> Result<Vec<Connection>, Failure> {
         let connections = self.config.select(wanted, &self.overrides)?;
         connections.iter().try_for_each(check_supported)?;
+        connections.iter().try_for_each(|connection| self.state.check_fit_for(connection))?;
         Ok(connections)
     }
 

@@ -1,12 +1,12 @@
 //! What weir keeps between runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use directories::ProjectDirs;
 use tempfile::TempDir;
 
-use crate::config::expand_home;
+use crate::config::{Connection, expand_home};
 use crate::guard::{Journal, KnownClusters};
 use crate::model::Failure;
 
@@ -14,19 +14,20 @@ use crate::model::Failure;
 pub struct State {
     pub journal: Journal,
     pub clusters: KnownClusters,
-    _scratch: Option<TempDir>,
+    pub(super) directory: PathBuf,
+    scratch: Option<TempDir>,
 }
 
 impl State {
-    /// Nothing is created until there is something to keep.
+    /// Nothing is created until there is something to keep. A user without a home directory gets a
+    /// temporary one, which serves only the demo.
     pub fn of_user() -> Result<Arc<Self>, Failure> {
         let chosen = std::env::var_os("WEIR_STATE_DIR").filter(|path| !path.is_empty());
         let directory = chosen.map(|path| expand_home(path.as_ref())).or_else(|| {
             let usual = ProjectDirs::from("", "", "weir")?;
             Some(usual.state_dir().unwrap_or(usual.data_local_dir()).to_owned())
         });
-        let homeless = || Failure::usage("there is no home directory").then("Set WEIR_STATE_DIR.");
-        Ok(Arc::new(Self::at(&directory.ok_or_else(homeless)?)))
+        directory.map_or_else(Self::scratch, |directory| Ok(Arc::new(Self::at(&directory))))
     }
 
     /// Gone when weir ends, so that play in the demo stays out of the real journal.
@@ -34,11 +35,19 @@ impl State {
         let directory = TempDir::with_prefix("weir-demo-")
             .map_err(|error| Failure::other(format!("cannot make a directory: {error}")))?;
         let state = Self::at(directory.path());
-        Ok(Arc::new(Self { _scratch: Some(directory), ..state }))
+        Ok(Arc::new(Self { scratch: Some(directory), ..state }))
+    }
+
+    /// A real connection needs a journal that outlives this run.
+    pub(super) fn check_fit_for(&self, connection: &Connection) -> Result<(), Failure> {
+        if self.scratch.is_some() && connection.url.scheme != "demo" {
+            return Err(Failure::usage("there is no home directory").then("Set WEIR_STATE_DIR."));
+        }
+        Ok(())
     }
 
     fn at(directory: &Path) -> Self {
         let (journal, clusters) = (Journal::new(directory), KnownClusters::new(directory));
-        Self { journal, clusters, _scratch: None }
+        Self { journal, clusters, directory: directory.to_owned(), scratch: None }
     }
 }

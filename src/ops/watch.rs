@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 
+use super::notes::NoteFile;
 use super::schedule::{self, Look, Schedule};
 use super::{Session, connect};
 use crate::broker::{Broker, Lag};
@@ -17,6 +18,9 @@ const AGE_WAIT: Duration = Duration::from_millis(800);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// Rejected credentials are tried again slowly, so as not to lock an account.
 const DENIED_RETRY: Duration = Duration::from_secs(30);
+/// No figure needs the cluster's id, so a service that is slow to give it is not waited for.
+const IDENTITY_WAIT: Duration = Duration::from_secs(2);
+const IDENTITY_RETRY: Duration = Duration::from_secs(60);
 
 /// How much a round measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +48,7 @@ pub struct Watcher {
     depth: Depth,
     /// `None` until the cluster has been asked for its id.
     identity: Option<Option<Name>>,
+    identity_due: Instant,
     broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
     schedule: Schedule,
@@ -62,6 +67,7 @@ impl Watcher {
             depth,
             session: session.clone(),
             identity: None,
+            identity_due: Instant::now(),
         }
     }
 
@@ -181,16 +187,23 @@ impl Watcher {
             _ => broker.lag()?.survey(&self.scope, deadline).await?,
         };
         self.schedule.spend(Look::Sweep, started, schedule::cost(&survey));
-        if self.identity.is_none()
-            && let Ok(cluster) = broker.identity(deadline).await
-        {
+        self.learn_identity(&*broker).await;
+        let ages = (self.depth == Depth::Ages).then(|| broker.lag()).transpose()?;
+        Ok(self.judge(ages, survey, focus, deadline.min(Instant::now() + age_wait)).await)
+    }
+
+    async fn learn_identity(&mut self, broker: &dyn Broker) {
+        let now = Instant::now();
+        if self.identity.is_some() || now < self.identity_due {
+            return;
+        }
+        self.identity_due = now + IDENTITY_RETRY;
+        if let Ok(cluster) = broker.identity(now + IDENTITY_WAIT.min(self.session.timeout)).await {
             cluster
                 .as_ref()
                 .inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
             self.identity = Some(cluster);
         }
-        let ages = (self.depth == Depth::Ages).then(|| broker.lag()).transpose()?;
-        Ok(self.judge(ages, survey, focus, deadline.min(Instant::now() + age_wait)).await)
     }
 
     async fn judge(
@@ -205,7 +218,19 @@ impl Watcher {
             let wanted = self.tracker.probe_order(&survey, focus);
             lag.measure_ages(&mut survey, &wanted, deadline).await;
         }
-        Snapshot { cluster: self.identity.clone().flatten(), ..self.tracker.assess(survey) }
+        let cluster = self.identity.clone().flatten();
+        let file = NoteFile::of(&self.session, &self.connection, cluster.as_deref());
+        // Without its notes every row is still shown, so a failure here stops nothing.
+        let notes = file.read().unwrap_or_else(|failure| {
+            survey.notices.push(failure.cause);
+            Default::default()
+        });
+        self.tracker.set_notes(notes.clone());
+        let snapshot = Snapshot { cluster, ..self.tracker.assess(survey) };
+        if self.connection.url.scheme != "demo" {
+            let _ = file.keep_losses(&snapshot, &notes);
+        }
+        snapshot
     }
 
     async fn broker(&mut self) -> Result<Arc<dyn Broker>, Failure> {

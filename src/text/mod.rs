@@ -3,6 +3,7 @@
 mod escape;
 pub mod human;
 pub mod json;
+pub mod low_priority;
 pub mod markdown;
 pub mod phrase;
 pub mod pipeline;

@@ -1,7 +1,7 @@
 //! Short phrases about reports, for table cells in either front end.
 
 use super::human::{self, counted, roughly};
-use super::{pipeline, shards};
+use super::{low_priority, pipeline, shards};
 use crate::model::{
     Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, SLOT_WORDS, Stream,
     StreamReport, Verdict,
@@ -18,10 +18,15 @@ pub fn outlook(report: &ConsumerReport) -> String {
         (Verdict::AtRisk, _, None) if report.slot.is_some() => "no WAL limit".to_owned(),
         _ if report.starved_by.is_some() => "source stopped".to_owned(),
         _ if let Some(connector) = report.consumer.role.connector() => pipeline::tasks(connector),
+        (Verdict::Lost, ..) if report.has_past_loss() => "lost data earlier".to_owned(),
         (Verdict::Lost, ..) if report.expired.get().unwrap_or(0) == 0 => "data lost".to_owned(),
         (Verdict::Lost, ..) => {
             format!("{} lost", human::brief(&report.expired, |count| human::amount(*count, unit)))
         }
+        (Verdict::Dormant, ..) if let Some(why) = report.low_priority => {
+            low_priority::label(why).to_owned()
+        }
+        (Verdict::Ok, ..) if report.consumer.caveat.is_some() => "has a note".to_owned(),
         (Verdict::Ok | Verdict::Dormant, ..) => String::new(),
         (Verdict::AtRisk, _, Some(soonest)) => expiry(soonest),
         (_, Some(left), _) => format!("clear in ~{}", roughly(left)),
@@ -35,6 +40,7 @@ pub fn expiry(expiry: Expiry) -> String {
     match expiry.basis {
         ExpiryBasis::Time if expiry.within.is_zero() => "may expire now".to_owned(),
         ExpiryBasis::Time => format!("expires in ≥{within}"),
+        ExpiryBasis::Size if expiry.within.as_secs() == 0 => "may expire now".to_owned(),
         ExpiryBasis::Size => format!("expires in ~{within}"),
         ExpiryBasis::Idle => format!("deleted in ≥{within}"),
         ExpiryBasis::Limit if expiry.within.is_zero() => "about to be lost".to_owned(),

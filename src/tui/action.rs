@@ -40,6 +40,7 @@ actions! {
     Layout "layout" ["l"] "the stream's layout",
     Owners "owners" ["o"] "who is reading",
     ShowAll "show-all" ["a"] "show or fold hidden rows",
+    Mute "mute" ["M"] "mute or unmute",
     Messages "messages" ["m"] "read its messages",
     Newest "newest" ["n"] "the newest records",
     Oldest "oldest" ["b"] "from the beginning",

@@ -136,7 +136,7 @@ impl Estate {
                 .collect(),
             piles: self
                 .queues()
-                .map(|row| row.queue.pile(&row.connection, &row.recent()))
+                .map(|row| row.queue.pile(&row.connection, row.last_arrival))
                 .collect(),
             ties: &self.ties,
         }
@@ -201,7 +201,7 @@ impl Estate {
     pub fn apply_queues(&mut self, connection: &Name, answer: Result<Queues, Failure>) {
         let link = self.links.iter_mut().find(|link| link.name == *connection);
         if let Some(link) = link.filter(|_| self.held.is_none()) {
-            link.dead_letters.update(connection, answer, self.now);
+            link.dead_letters.update(connection, answer);
         }
     }
 

@@ -11,6 +11,8 @@ use crate::text::nearest;
 
 /// Always quits, whatever is remapped and whatever is being typed.
 pub const INTERRUPT: KeyCombination = key!(ctrl - c);
+/// Suspends the console, unless the config binds it to an action.
+pub const SUSPEND: KeyCombination = key!(ctrl - z);
 
 pub struct Keymap {
     /// An action's keys are in the order in which they were given.

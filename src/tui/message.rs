@@ -1,6 +1,7 @@
 //! What goes into `update`, and what comes out of it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use jiff::Timestamp;
 use super::estate::Link;
 use super::job::{Answer, Job, Ticket};
 use super::runs::OwnRun;
-use crate::model::{Failure, Name};
+use crate::model::{ConsumerReport, Failure, Name};
 use crate::ops::write::{Control, Draft, Intent, Pulse};
 use crate::ops::{Entries, Queues, Update};
 
@@ -21,6 +22,8 @@ pub enum Message {
     Linked(Box<Link>),
     /// The effect that the screen in front asked for could not be had.
     Failed(Failure),
+    /// An effect has been carried out, as this sentence says.
+    Done(String),
     Polled(Update),
     Queues(Name, Result<Queues, Failure>),
     Answered(Ticket, Answer),
@@ -42,6 +45,12 @@ pub enum Effect {
     Execute(Box<Execution>),
     Steer(String, Control),
     Copy(String),
+    Mute {
+        rows: Vec<Arc<ConsumerReport>>,
+        is_muted: bool,
+    },
+    /// Gives the terminal to the shell until `fg`.
+    Suspend,
     Quit,
 }
 

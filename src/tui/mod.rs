@@ -12,6 +12,7 @@ mod runner;
 mod runs;
 mod runtime;
 mod screens;
+mod signals;
 mod terminal;
 mod theme;
 mod update;
@@ -44,6 +45,10 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
     if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) {
         return Err(Failure::usage("the console needs a terminal")
             .then("Over SSH use `ssh -t`; in a script use `weir lag`."));
+    }
+    if std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+        return Err(Failure::usage("the console cannot draw on a terminal whose TERM is dumb")
+            .then("Set TERM, as to xterm-256color, or use `weir lag`."));
     }
     let mut app = App::new(
         keymap,

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
-use crossterm::event::{Event, EventStream};
+use crossterm::event::Event;
 use crossterm::execute;
-use futures::StreamExt;
 use jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
@@ -20,10 +19,11 @@ use super::estate::Link;
 use super::job::{self, Answers, Ticket};
 use super::message::{Effect, Message};
 use super::runner::Runner;
+use super::signals::{self, Stop};
 use super::{terminal, view};
 use crate::config::Connection;
-use crate::model::{Failure, FailureKind, Name, Scope, Snapshot};
-use crate::ops::{Depth, Focus, Links, Reader, Session, State, Update, Watcher};
+use crate::model::{ConsumerReport, Failure, FailureKind, Name, Scope, Snapshot};
+use crate::ops::{Depth, Focus, Links, Reader, Session, State, Update, Watcher, set_muted};
 
 struct Runtime {
     session: Session,
@@ -94,15 +94,18 @@ async fn turn(
     let mut hangup = signal(SignalKind::hangup())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
+    let mut stop = signal(SignalKind::from_raw(libc::SIGTSTP))?;
+    let mut continued = signal(SignalKind::from_raw(libc::SIGCONT))?;
     let (_guard, terminal) = terminal::enter()?;
     // The guard restores the cursor. The terminal's own drop panics if it has been hung up.
     let mut terminal = ManuallyDrop::new(terminal);
-    let mut events = EventStream::new();
+    let mut events = terminal::events();
     loop {
         while let Some(message) = runtime.inbox.pop_front() {
             for effect in app.update(message) {
                 match effect {
                     Effect::Quit => return Ok(()),
+                    Effect::Suspend => terminal::suspend(&mut terminal, Stop::Job)?,
                     effect => runtime.perform(effect)?,
                 }
             }
@@ -112,21 +115,25 @@ async fn turn(
         let is_running =
             |ticket: &Ticket| runtime.jobs.get(ticket).is_some_and(|job| !job.is_finished());
         runtime.job_in_front.send_replace(app.job_in_front().filter(is_running));
-        terminal.draw(|frame| view::draw(&app, frame))?;
+        if !signals::has_died() {
+            terminal.draw(|frame| view::draw(&app, frame))?;
+        }
         runtime.focus.send_replace(app.screen().focus());
 
         let into_second = Timestamp::now().subsec_millisecond().unsigned_abs();
         let next_second = Duration::from_millis(u64::from(1000 - into_second));
         let mut next_second = std::pin::pin!(tokio::time::sleep(next_second));
-        let mut message = loop {
+        let message = loop {
             break tokio::select! {
                 biased;
                 _ = hangup.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
                 _ = terminate.recv() => return Ok(()),
-                event = events.next() => match event {
-                    Some(Ok(event)) => input(event),
-                    _ => return Ok(()),
+                _ = stop.recv() => terminal::suspend(&mut terminal, Stop::Process).map(|()| None)?,
+                _ = continued.recv() => terminal::resume(&mut terminal).map(|()| None)?,
+                event = events.recv() => match event {
+                    Some(event) => input(event),
+                    None => return Ok(()),
                 },
                 update = polled.recv() => update.inspect(|it| runtime.note(it)).map(Message::Polled),
                 answer = answered.recv() => answer,
@@ -139,14 +146,8 @@ async fn turn(
         };
         runtime.inbox.push_back(Message::Tick(Timestamp::now()));
         // Keys that piled up during a slow frame are all handled before the next one.
-        loop {
-            runtime.inbox.extend(message);
-            message = tokio::select! {
-                biased;
-                Some(Ok(event)) = events.next() => input(event),
-                () = std::future::ready(()) => break,
-            };
-        }
+        runtime.inbox.extend(message);
+        runtime.inbox.extend(std::iter::from_fn(|| events.try_recv().ok()).filter_map(input));
     }
 }
 
@@ -192,9 +193,27 @@ impl Runtime {
                 self.runner.reread_journals();
             }
             Effect::Copy(text) => execute!(stdout(), CopyToClipboard::to_clipboard_from(text))?,
-            Effect::Quit => {}
+            Effect::Mute { rows, is_muted } => {
+                let outcome = self.mute(&rows, is_muted);
+                self.inbox.push_back(outcome.map_or_else(Message::Failed, Message::Done));
+                self.refresh.send_replace(());
+            }
+            Effect::Quit | Effect::Suspend => {}
         }
         Ok(())
+    }
+
+    fn mute(&self, rows: &[Arc<ConsumerReport>], is_muted: bool) -> Result<String, Failure> {
+        let mut sentences = vec![];
+        for (name, Watched { session, connection, latest, .. }) in &self.watched {
+            let own =
+                Vec::from_iter(rows.iter().map(|it| &**it).filter(|it| it.connection == *name));
+            let cluster = latest.as_ref().and_then(|snapshot| snapshot.cluster.as_deref());
+            if !own.is_empty() {
+                sentences.push(set_muted(session, connection, cluster, &own, is_muted)?);
+            }
+        }
+        Ok(sentences.join(" "))
     }
 
     /// The demo alone does not show the user's own journal, from which real seeks can be undone.

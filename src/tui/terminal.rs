@@ -1,11 +1,15 @@
 //! Takes the terminal over, and gives it back however weir ends.
 
-use std::io::{self, BufWriter, Stdout, stdout};
+use std::io::{self, BufWriter, Stdout, Write, stdout};
 
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
+use crossterm::style::ResetColor;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
+use tokio::sync::mpsc;
+
+use super::signals::{self, Stop};
 
 /// Buffered, so that a frame crosses an SSH link in one piece.
 pub type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
@@ -19,17 +23,54 @@ pub fn enter() -> io::Result<(Guard, Terminal)> {
     std::panic::set_hook(Box::new(move |panic| {
         restore();
         report(panic);
+        let _ = writeln!(io::stderr(), "weir: died of the fault above, and is no longer watching.");
         std::process::exit(101);
     }));
-    terminal::enable_raw_mode()?;
+    let mut sequence = vec![];
+    leave_screen(&mut sequence)?;
+    signals::restore_on_death(sequence);
     let guard = Guard;
-    execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+    take_over()?;
     Ok((guard, Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, stdout())))?))
+}
+
+/// Reads keys on a thread of its own. crossterm reads a closed terminal for ever, which on the
+/// console's thread would keep it from ending.
+pub fn events() -> mpsc::Receiver<Event> {
+    let (sender, events) = mpsc::channel(256);
+    std::thread::spawn(move || {
+        while event::read().is_ok_and(|event| sender.blocking_send(event).is_ok()) {}
+    });
+    events
+}
+
+/// Gives the terminal to the shell, and takes it again after `fg`.
+pub fn suspend(terminal: &mut Terminal, what: Stop) -> io::Result<()> {
+    restore();
+    signals::stop(what);
+    resume(terminal)
+}
+
+/// After a stop, the shell may have set its own modes and written on the screen.
+pub fn resume(terminal: &mut Terminal) -> io::Result<()> {
+    terminal::disable_raw_mode()?;
+    take_over()?;
+    let size = terminal.size()?;
+    terminal.resize(size.into())
+}
+
+fn take_over() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)
+}
+
+fn leave_screen(out: &mut impl Write) -> io::Result<()> {
+    execute!(out, ResetColor, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show)
 }
 
 /// After a hang-up there is no terminal left, so failures are ignored.
 fn restore() {
-    let _ = execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = leave_screen(&mut stdout());
     let _ = terminal::disable_raw_mode();
 }
 

@@ -11,7 +11,7 @@ use super::action::Action;
 use super::app::{App, Notice, Overlay};
 use super::command::{Command, CommandBar};
 use super::job::{Answer, Order, Ticket};
-use super::keymap::INTERRUPT;
+use super::keymap::{INTERRUPT, SUSPEND};
 use super::message::{Effect, Message};
 use super::screens::{self, Response};
 use crate::model::Receipt;
@@ -35,6 +35,11 @@ impl App {
             Message::Key(key) if KeyCombination::from(key) == INTERRUPT => {
                 return vec![Effect::Quit];
             }
+            Message::Key(key)
+                if KeyCombination::from(key) == SUSPEND && self.keymap.action(key).is_none() =>
+            {
+                self.suspend()
+            }
             Message::Key(key) => {
                 self.notice = None;
                 let was_asked = self.is_asking_to_quit;
@@ -54,6 +59,10 @@ impl App {
                 self.show_tab(0)
             }
             Message::Failed(failure) => self.screen_mut().0.on_failure(failure),
+            Message::Done(text) => {
+                self.remark(text, false);
+                Response::Nothing
+            }
             Message::Polled(update) => {
                 self.estate.apply(update);
                 self.refresh()
@@ -86,11 +95,15 @@ impl App {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.screen().list().is_some_and(|list| list.is_busy())
+        self.screen().needs_refresh() || self.screen().list().is_some_and(|list| list.is_busy())
     }
 
     /// One short step of what a long list still has to do. True if that has changed the screen.
     pub fn work(&mut self) -> bool {
+        if self.screen().needs_refresh() {
+            self.refresh();
+            return true;
+        }
         self.screen_mut().0.list_mut().is_some_and(|list| list.work())
     }
 
@@ -103,6 +116,17 @@ impl App {
             self.remark(format!("Run {id}, {}: {summary}", status.word()), !status.is_success());
         }
         Response::Effect(Effect::Refresh)
+    }
+
+    /// A write that stood still would go on holding its messages, or a consumer's place.
+    fn suspend(&self) -> Response {
+        match self.estate.runs.going().count() {
+            0 => Response::Effect(Effect::Suspend),
+            going => Response::Problem(format!(
+                "weir cannot be suspended during {}.",
+                counted(going, "running write")
+            )),
+        }
     }
 
     fn quit(&mut self) -> Response {

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use parking_lot::Mutex;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-use super::weir::{BINARY, Weir, assert_discreet, matches, send_signal};
+use super::weir::{Weir, assert_discreet, matches, send_signal};
 use super::{eventually, wait_until};
 
 pub const ENTER: &str = "\r";
@@ -39,12 +39,12 @@ pub struct Console {
 }
 
 impl Console {
-    pub(super) fn start(weir: &Weir, line: &str) -> Self {
+    pub(super) fn start(weir: &Weir, program: &str, arguments: Vec<String>) -> Self {
         let size = PtySize { rows: ROWS.get(), cols: COLUMNS.get(), ..PtySize::default() };
         let pair = native_pty_system().openpty(size).unwrap();
         let modes_before = modes(&*pair.master);
-        let mut command = CommandBuilder::new(BINARY);
-        command.args(weir.arguments(line));
+        let mut command = CommandBuilder::new(program);
+        command.args(arguments);
         command.cwd(weir.home());
         command.env_clear();
         command.env("TERM", "xterm-256color");
@@ -87,6 +87,11 @@ impl Console {
     pub fn screen(&self) -> String {
         let received = self.received.lock();
         received.terminal.screen().rows(0, COLUMNS.get()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// All that it has written, with its escape sequences.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.received.lock().bytes).into_owned()
     }
 
     /// Waits until the screen matches a regular expression.

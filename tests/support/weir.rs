@@ -114,7 +114,12 @@ impl Weir {
 
     /// Runs in a pseudo-terminal.
     pub fn console(&self, line: &str) -> Console {
-        Console::start(self, line)
+        Console::start(self, BINARY, self.arguments(line))
+    }
+
+    /// A shell with job control in a pseudo-terminal, from which to start weir.
+    pub fn shell(&self) -> Console {
+        Console::start(self, "bash", vec!["--norc".into(), "-i".into()])
     }
 
     pub(super) fn variables(&self) -> impl Iterator<Item = (&String, &OsString)> {
@@ -226,7 +231,7 @@ impl Drop for Running {
     }
 }
 
-pub(super) fn send_signal(pid: u32, name: &str) {
+pub fn send_signal(pid: u32, name: &str) {
     // The shell's own, since a bare system may have no `kill` program.
     super::output_of(Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]));
 }

@@ -119,6 +119,7 @@ impl ConsumerRole {
             problem: None,
             caveat: None,
             holding: None,
+            commit_retention: None,
             role: self.role(stream, now),
         }
     }

@@ -1,6 +1,7 @@
 //! Reading the demo's streams. A record is worked out from its position, so none is stored.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,9 +13,10 @@ use super::cast::{Inserted, Shape};
 use super::world::{Cast, World};
 use super::{Demo, records};
 use crate::broker::{
-    Bounds, Extent, Manner, Offsets, PartitionReader, Positions, Read, StreamReader, Visibility,
+    Bounds, Extent, Manner, Newest, Offsets, PartitionReader, Positions, Read, StreamReader,
+    Visibility,
 };
-use crate::model::{Failure, Name, PartitionId, Position, Record, Vocabulary};
+use crate::model::{Failure, Name, PartitionId, Position, Reading, Record, Vocabulary};
 use crate::text::time::Window;
 
 const CHUNK_RECORDS: u64 = 200;
@@ -56,6 +58,12 @@ impl Read for Demo {
             }));
         }
         Ok(extents)
+    }
+
+    async fn newest(&self, extents: &[Extent], _: Instant) -> HashMap<Name, Newest> {
+        // The demo's dead letters never stop coming.
+        let newest = || Newest { time: Reading::exact(Timestamp::now()), ..Newest::default() };
+        extents.iter().map(|extent| (extent.stream.clone(), newest())).collect()
     }
 
     fn positions(&self) -> &dyn Positions {

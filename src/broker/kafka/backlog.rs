@@ -16,6 +16,19 @@ static NOT_PROBED: LazyLock<Name> = LazyLock::new(|| "not measured".into());
 static NEVER_COMMITTED: LazyLock<Name> =
     LazyLock::new(|| "never committed, or the commit has expired".into());
 
+/// Many clients commit just before a transaction's marker, and so never get past it.
+pub static MAY_BE_A_MARKER: LazyLock<Name> = LazyLock::new(|| {
+    "one offset was removed unread, which may have been only a transaction marker".into()
+});
+
+/// What is the same for all of a cluster's groups.
+pub struct Cluster {
+    pub words: &'static Vocabulary,
+    /// With whether it is only Kafka's default.
+    pub commit_retention: Option<(Duration, bool)>,
+    pub may_have_transactions: bool,
+}
+
 impl Group {
     fn described(&self) -> Option<&GroupDescription> {
         self.description.as_ref().ok()?.as_deref()
@@ -32,7 +45,7 @@ impl Group {
         self.described().map_or(self.listing.state, |description| description.state)
     }
 
-    fn facts(&self) -> Arc<[(&'static str, Name)]> {
+    fn facts(&self, cluster: &Cluster) -> Arc<[(&'static str, Name)]> {
         let state = match self.state() {
             GroupState::Stable => Some("stable"),
             GroupState::Rebalancing => Some("rebalancing"),
@@ -42,11 +55,16 @@ impl Group {
         };
         let assignor = self.described().map(|description| &*description.assignor);
         let coordinator = format!("broker {}", self.coordinator);
+        let retention = cluster.commit_retention.filter(|_| self.state() == GroupState::Empty);
+        let retention = retention.map(|(time, is_default)| {
+            human::setting(time) + if is_default { ", if Kafka's default" } else { "" }
+        });
         let facts = [
             ("state", state),
             ("protocol", self.listing.protocol),
             ("assignor", assignor.filter(|name| !name.is_empty())),
             ("coordinator", Some(&coordinator)),
+            ("commits kept", retention.as_deref()),
         ];
         facts.into_iter().filter_map(|(label, value)| Some((label, value?.into()))).collect()
     }
@@ -57,7 +75,7 @@ pub fn consumers(
     group: &Group,
     scope: &Scope,
     survey: &Survey,
-    words: &'static Vocabulary,
+    cluster: &Cluster,
 ) -> Vec<Consumer> {
     let described = group.described().map_or(&[][..], |description| &description.members);
     let members: Arc<[Member]> = described.iter().map(|(member, _)| member.clone()).collect();
@@ -73,8 +91,9 @@ pub fn consumers(
             Err(reason) => Reading::Unknown(reason.clone()),
         },
         rebalancing: group.state() == GroupState::Rebalancing,
-        facts: group.facts(),
-        ..Consumer::new(group.listing.name.clone(), None, words)
+        facts: group.facts(cluster),
+        commit_retention: cluster.commit_retention.map(|(time, _)| time),
+        ..Consumer::new(group.listing.name.clone(), None, cluster.words)
     };
     let topics = group.topics();
     if topics.is_empty() {
@@ -108,6 +127,9 @@ pub fn consumers(
                 Err(reason) => Err(reason.clone()),
             };
             let mut backlog = backlog(commit, partition, compacted);
+            if cluster.may_have_transactions && backlog.expired.get() == Some(1) {
+                backlog.expired = Reading::Unknown(MAY_BE_A_MARKER.clone());
+            }
             backlog.owner = owners.and_then(|owners| owners.get(&id)).copied();
             backlog.cause = backlog.cause.or_else(|| cause.clone());
             backlog
@@ -166,9 +188,6 @@ pub fn backlog(
                 0 => Reading::exact(Duration::ZERO),
                 _ => Reading::Unknown(NOT_PROBED.clone()),
             };
-            if expired == 1 {
-                backlog.cause = Some("a single offset may be only a transaction marker".into());
-            }
         }
         Err(reason) => {
             backlog.messages = Reading::Unknown(reason.clone());

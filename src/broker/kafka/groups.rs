@@ -14,7 +14,7 @@ use crate::model::{Failure, Name, Scope};
 
 /// Describing costs two requests a group, so the members of a stable one are kept this long.
 const MEMBERS_KEPT: Duration = Duration::from_secs(10);
-const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 pub type Commits = BTreeMap<Name, BTreeMap<i32, Result<u64, Name>>>;
 

@@ -2,6 +2,7 @@
 
 mod ages;
 mod backlog;
+mod broker_settings;
 mod diagnose;
 mod ends;
 mod ffi;
@@ -9,6 +10,8 @@ mod gaps;
 mod glance;
 mod groups;
 mod layout;
+mod newest;
+mod other_groups;
 mod probe;
 mod publish;
 mod reach;
@@ -39,6 +42,13 @@ pub(super) use self::survey::Measured;
 use super::{Broker, Glance, Lag, Publish, Read, Reshard, Seek};
 use crate::config::{Connection, Watch};
 use crate::model::{BacklogIndex, Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
+use crate::recent::Recent;
+
+/// The longest wait for a call that no backlog needs.
+const OPTIONAL_WAIT: Duration = Duration::from_secs(2);
+/// The fetch wait for records that may be in tiered storage. Kafka 3.6 and 3.7 give up on a remote
+/// read after it.
+const REMOTE_FETCH_WAIT_MS: &str = "3000";
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "topic",
@@ -62,6 +72,10 @@ pub struct Kafka {
     admin: Arc<Handle>,
     members: groups::MemberCache,
     topic_details: topic_details::Cache,
+    broker_settings: Recent<(), broker_settings::BrokerSettings>,
+    newer_groups: Recent<(), Option<Vec<Name>>>,
+    /// Those of `newer_groups` that weir can measure.
+    consumer_protocol_groups: Mutex<HashSet<Name>>,
     /// See [`Scope::consumed_only`].
     ever_consumed: Mutex<HashSet<Name>>,
     prober: probe::Prober,
@@ -93,6 +107,9 @@ impl Kafka {
             admin,
             members: Default::default(),
             topic_details: Default::default(),
+            broker_settings: Recent::for_seconds(600),
+            newer_groups: Recent::for_seconds(60),
+            consumer_protocol_groups: Default::default(),
             ever_consumed: Default::default(),
         })
     }

@@ -1,18 +1,19 @@
 //! Where a topic's records lie, and a client of its own for each reading of them.
 
+use std::collections::HashMap;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use futures::future::{OptionFuture, join5};
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 
 use super::ends::{self, Offsets as Listed};
 use super::ffi::{Isolation, OffsetSpec, Role, Topic};
 use super::read_partition::TopicReader;
 use super::round::Round;
-use super::{Kafka, open_handle, socket_timeout};
+use super::{Kafka, OPTIONAL_WAIT, REMOTE_FETCH_WAIT_MS, open_handle, socket_timeout};
 use crate::broker::{
-    Bounds, Extent, Manner, Offsets, Positions, Read, StreamReader, Visibility, not_found,
+    Bounds, Extent, Manner, Newest, Offsets, Positions, Read, StreamReader, Visibility, not_found,
 };
 use crate::model::{Failure, Name, PartitionId, Position, Vocabulary};
 use crate::text::time::Window;
@@ -41,8 +42,9 @@ impl Read for Kafka {
         deadline: Instant,
     ) -> Result<Vec<Extent>, Failure> {
         let metadata = self.metadata(deadline).await?;
-        let topics = streams.iter().filter_map(|name| metadata.topic(name));
+        let topics = Vec::from_iter(streams.iter().filter_map(|name| metadata.topic(name)));
         let partitions: Vec<_> = topics
+            .iter()
             .flat_map(|topic| topic.partitions.iter().map(|partition| (&topic.name, partition)))
             .collect();
         if let ([], [name, ..]) = (&partitions[..], streams) {
@@ -53,14 +55,21 @@ impl Read for Kafka {
         let list = |spec| ends::list(&round, &partitions, spec, deadline);
         let at = |time: Option<Timestamp>| OptionFuture::from(time.map(|time| list(by_time(time))));
         let stable = (visibility == Visibility::Committed).then_some(Isolation::Committed);
-        let (starts, highs, stables, window_starts, window_ends) = join5(
+        let (starts, highs, stables, window_starts, window_ends, ()) = tokio::join!(
             list(OffsetSpec::Start),
             list(OffsetSpec::End(Isolation::Uncommitted)),
             OptionFuture::from(stable.map(|isolation| list(OffsetSpec::End(isolation)))),
             at(window.from),
             at(window.to),
-        )
-        .await;
+            self.topic_details.refresh(
+                &round,
+                &topics,
+                deadline.min(Instant::now() + OPTIONAL_WAIT)
+            ),
+        );
+        if streams.iter().any(|name| self.is_tiered(name)) {
+            self.broker_settings(&round).await;
+        }
 
         let bounds = |key: (Name, i32)| {
             let offset = |listed: &Listed| {
@@ -86,6 +95,10 @@ impl Read for Kafka {
         Ok(extents.collect())
     }
 
+    async fn newest(&self, extents: &[Extent], deadline: Instant) -> HashMap<Name, Newest> {
+        self.newest_records(extents, deadline).await
+    }
+
     fn positions(&self) -> &dyn Positions {
         &Offsets
     }
@@ -100,6 +113,15 @@ impl Read for Kafka {
             Visibility::Committed => "read_committed",
             Visibility::Everything => "read_uncommitted",
         };
+        let broker = self.broker_settings.recall(&()).and_then(Result::ok).unwrap_or_default();
+        // A fetch that waits at one partition's end holds up the others of that broker.
+        let fetch_wait = if self.is_tiered(stream) && !broker.waits_for_remote_reads {
+            REMOTE_FETCH_WAIT_MS
+        } else if manner.following {
+            "250"
+        } else {
+            "5"
+        };
         let tuning = [
             ("socket.timeout.ms", &*socket_timeout(manner.timeout)),
             ("isolation.level", isolation),
@@ -109,14 +131,19 @@ impl Read for Kafka {
             ("queued.min.messages", &queued_records),
             // By default a full queue stops its partition for a whole second.
             ("fetch.queue.backoff.ms", "2"),
-            // A fetch that waits at one partition's end holds up the others of that broker.
-            ("fetch.wait.max.ms", if manner.following { "250" } else { "5" }),
+            ("fetch.wait.max.ms", fetch_wait),
         ];
         let handle = open_handle(Role::Watcher, &self.settings, &tuning, Default::default())?;
         let topic = Topic::open(&handle, stream)
             .map_err(|error| Failure::other(format!("cannot read {stream}: {error}")))?;
         let (name, settings) = (stream.clone(), self.settings.clone());
         Ok(Box::new(TopicReader { name, topic, settings, manner }))
+    }
+}
+
+impl Kafka {
+    fn is_tiered(&self, topic: &str) -> bool {
+        self.topic_details.get(topic).is_some_and(|details| details.is_tiered())
     }
 }
 

@@ -4,17 +4,18 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures::future::{join_all, join3};
+use futures::future::{OptionFuture, join, join_all, join3};
 use jiff::Timestamp;
 
+use super::broker_settings::BrokerSettings;
 use super::ffi::{GroupState, Isolation, Metadata, OffsetSpec, TopicMetadata};
 use super::gaps::Gaps;
 use super::glance::Bearings;
-use super::groups::{self, Group};
+use super::groups::{self, Group, OFFSETS_TOPIC};
 use super::round::Round;
 use super::{Kafka, backlog, ends, layout};
 use crate::broker::not_found;
-use crate::model::{Failure, PartitionId, Scope, Survey};
+use crate::model::{Failure, FailureKind, PartitionId, Scope, Survey};
 use crate::text::human;
 
 /// A survey with its gaps kept apart, for a caller that measures more than it was asked about.
@@ -47,13 +48,35 @@ impl Kafka {
         Ok(self.finish(survey, &round))
     }
 
-    /// Commits are read before ends. The other way round, a busy consumer would seem past the end.
     pub async fn survey_groups(
         &self,
         scope: &Scope,
         deadline: Instant,
     ) -> Result<Measured, Failure> {
-        let metadata = self.metadata(deadline).await?;
+        let metadata = Arc::new(self.metadata(deadline).await?);
+        let newer = scope.consumer.is_none().then(|| self.newer_groups(deadline));
+        let (measured, newer) =
+            join(self.measure_groups(metadata, scope, deadline), OptionFuture::from(newer)).await;
+        let (mut measured, groups) = match (measured, &scope.consumer) {
+            (Err(missing), Some(name)) if missing.kind == FailureKind::NotFound => {
+                return Err(self.explain_missing(name, missing, deadline).await);
+            }
+            (measured, _) => measured?,
+        };
+        // With a gap, a group that is missing from the list may be of any kind.
+        if let Some(newer) = newer.filter(|_| measured.gaps.is_empty()) {
+            measured.survey.notices.extend(self.other_groups_notice(newer, &groups));
+        }
+        Ok(measured)
+    }
+
+    /// Commits are read before ends. The other way round, a busy consumer would seem past the end.
+    async fn measure_groups(
+        &self,
+        metadata: Arc<Metadata>,
+        scope: &Scope,
+        deadline: Instant,
+    ) -> Result<(Measured, Vec<Group>), Failure> {
         let mut topics = topics_in_scope(&metadata, scope)?;
         let mut round = Round::new(&self.admin, &metadata, deadline);
         round.wants_ids = !scope.is_only_look;
@@ -66,8 +89,8 @@ impl Kafka {
         }
         let measured = self.backlogs(&round, &mut groups, &topics, scope, at).await;
         let silent = round.silent_brokers();
-        *self.bearings.lock() = Bearings { metadata: Arc::new(metadata), silent };
-        Ok(measured)
+        *self.bearings.lock() = Bearings { metadata: metadata.clone(), silent };
+        Ok((measured, groups))
     }
 
     /// Measures `topics`, and against them the commits that `groups` had `at` that time.
@@ -79,11 +102,21 @@ impl Kafka {
         scope: &Scope,
         at: Timestamp,
     ) -> Measured {
-        let mut survey = Survey { at, ..self.streams(round, topics).await };
+        let has_stopped = |group: &Group| group.listing.state != GroupState::Stable;
+        let settings = (groups.iter().any(has_stopped) && !self.is_event_hubs())
+            .then(|| self.broker_settings(round));
+        let (streams, settings) =
+            join(self.streams(round, topics), OptionFuture::from(settings)).await;
+        let mut survey = Survey { at, ..streams };
         recheck_losses(round, groups, &survey).await;
+        let cluster = backlog::Cluster {
+            words: self.words,
+            commit_retention: settings.map(BrokerSettings::commit_retention),
+            may_have_transactions: may_have_transactions(round.metadata),
+        };
         survey.consumers = groups
             .iter()
-            .flat_map(|group| backlog::consumers(group, scope, &survey, self.words))
+            .flat_map(|group| backlog::consumers(group, scope, &survey, &cluster))
             .collect();
         self.apply_known_ages(&mut survey);
         self.finish(survey, round)
@@ -129,6 +162,11 @@ fn topics_in_scope<'a>(
     let names = metadata.topics.iter().map(|topic| &topic.name);
     let topic = metadata.topic(wanted);
     Ok(vec![topic.ok_or_else(|| not_found("topic", wanted, names, "weir streams"))?])
+}
+
+/// The first transaction creates the topic. Where the offsets topic is hidden, it would be too.
+fn may_have_transactions(metadata: &Metadata) -> bool {
+    metadata.topic("__transaction_state").is_some() || metadata.topic(OFFSETS_TOPIC).is_none()
 }
 
 /// Kafka Streams deletes records as soon as it has committed past them, so a start that was read

@@ -26,7 +26,9 @@ const KEY_SETTINGS: &[&CStr] = &[
     c"max.message.bytes",
     c"segment.ms",
     c"segment.bytes",
+    c"remote.storage.enable",
 ];
+const TIERED: &str = "remote.storage.enable";
 
 pub struct Details {
     pub id: Option<Name>,
@@ -120,10 +122,20 @@ impl Cache {
 
 fn in_shown_order(settings: Vec<(Name, Name)>) -> Vec<(Name, Name)> {
     let find = |key: &&CStr| settings.iter().find(|(name, _)| name.as_bytes() == key.to_bytes());
-    KEY_SETTINGS.iter().filter_map(find).cloned().collect()
+    let is_telling = |(name, value): &&(Name, Name)| **name != *TIERED || **value == *"true";
+    KEY_SETTINGS.iter().filter_map(find).filter(is_telling).cloned().collect()
+}
+
+/// Whether a topic with these settings keeps its older records in remote storage.
+pub fn is_tiered(settings: &[(Name, Name)]) -> bool {
+    settings.iter().any(|(name, _)| **name == *TIERED)
 }
 
 impl Details {
+    pub fn is_tiered(&self) -> bool {
+        self.settings.as_deref().is_ok_and(is_tiered)
+    }
+
     pub fn retention(&self) -> Reading<Retention> {
         let settings = match &self.settings {
             Ok(settings) => settings,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use crate::model::Precision;
 use crate::ops::Queue;
 use crate::payload::dead_letter::Causes;
 
@@ -19,8 +20,10 @@ pub struct QueueEntry<'a> {
     connection: &'a str,
     name: &'a str,
     messages: Option<u64>,
+    messages_precision: Option<Precision>,
     redriven: Option<u64>,
     new_last_hour: Option<u64>,
+    last_arrival: Option<String>,
     in_flight: Option<u64>,
     age_seconds: Option<f64>,
     sources: &'a [String],
@@ -28,17 +31,19 @@ pub struct QueueEntry<'a> {
 }
 
 impl<'a> QueueEntry<'a> {
-    pub fn new(connection: &'a str, queue: &'a Queue) -> Self {
+    pub fn new(connection: &'a str, queue: &'a Queue, zone: &TimeZone) -> Self {
         Self {
             connection,
             name: &queue.name,
             messages: queue.messages.get(),
+            messages_precision: queue.messages.precision(),
             redriven: queue.redriven.get(),
             new_last_hour: queue.new_last_hour.get(),
+            last_arrival: queue.last_arrival.get().map(|at| super::time(at, zone)),
             in_flight: queue.in_flight.get(),
             age_seconds: queue.age.get().map(super::seconds),
             sources: &queue.sources,
-            partial: queue.messages.has_gap(),
+            partial: queue.is_partial,
         }
     }
 }

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::{rounded, seconds};
+use super::{ErrorEntry, rounded, seconds};
 use crate::model::{
-    Backlog, Clock, ConsumerReport, ExpiryBasis, Position, Precision, Standing, Trend,
+    Backlog, Clock, ConsumerReport, ExpiryBasis, LowPriority, Position, Precision, Standing, Trend,
 };
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     pub consumers: Vec<ConsumerEntry<'a>>,
+    pub notices: Vec<ErrorEntry<'a>>,
 }
 
 #[derive(Serialize)]
@@ -22,6 +24,8 @@ pub struct ConsumerEntry<'a> {
     stream: Option<&'a str>,
     measured_at: &'a str,
     verdict: &'a str,
+    state: &'a str,
+    low_priority: Option<&'a str>,
     reason: &'a str,
     messages: Option<u64>,
     messages_precision: Option<Precision>,
@@ -30,6 +34,7 @@ pub struct ConsumerEntry<'a> {
     age_seconds: Option<f64>,
     age_precision: Option<Precision>,
     expired: Option<u64>,
+    lost_at: Option<String>,
     partial: bool,
     budget_seconds: f64,
     observed_seconds: f64,
@@ -73,7 +78,7 @@ struct PartitionEntry<'a> {
 }
 
 impl<'a> ConsumerEntry<'a> {
-    pub fn new(report: &'a ConsumerReport, measured_at: &'a str) -> Self {
+    pub fn new(report: &'a ConsumerReport, measured_at: &'a str, zone: &TimeZone) -> Self {
         let consumer = &report.consumer;
         let partitions = consumer.partitions.iter().zip(&report.standings);
         Self {
@@ -83,6 +88,8 @@ impl<'a> ConsumerEntry<'a> {
             stream: consumer.stream.as_deref(),
             measured_at,
             verdict: report.verdict.word(),
+            state: report.state.word(),
+            low_priority: report.low_priority.map(LowPriority::word),
             reason: &report.reason,
             messages: report.messages.get(),
             messages_precision: report.messages.precision(),
@@ -95,6 +102,7 @@ impl<'a> ConsumerEntry<'a> {
             age_seconds: report.age.get().map(seconds),
             age_precision: report.age.precision(),
             expired: report.expired.get(),
+            lost_at: report.loss.as_ref().map(|loss| super::time(loss.seen_at, zone)),
             partial: report.is_partial(),
             budget_seconds: seconds(report.budget),
             observed_seconds: seconds(report.observed),

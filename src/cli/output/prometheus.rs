@@ -1,13 +1,15 @@
 //! `weir lag --prometheus`, in the text format that a textfile collector reads.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use crate::model::{ConsumerReport, Name};
+use crate::model::{ConsumerReport, LowPriority, Name};
+use crate::text::escape;
 
 type Gauge = (&'static str, &'static str, fn(&ConsumerReport) -> Option<f64>);
 
 /// A figure that is unknown has no sample.
-const GAUGES: [Gauge; 8] = [
+const GAUGES: [Gauge; 11] = [
     ("backlog_messages", "Messages that can still be read.", |it| Some(it.messages.get()? as f64)),
     ("backlog_bytes", "Bytes that can still be read.", |it| Some(it.bytes.get()? as f64)),
     ("behind_seconds", "Age of the oldest unread record.", |it| Some(it.age.get()?.as_secs_f64())),
@@ -20,13 +22,37 @@ const GAUGES: [Gauge; 8] = [
         Some(it.consumer.role.slot()?.retained.get()? as f64)
     }),
     ("partial", "1 if the backlog or its age may be greater than is shown.", |it| {
-        Some(f64::from(it.is_partial() || it.size().has_gap() || it.age.has_gap()))
+        Some(f64::from(it.may_be_greater()))
+    }),
+    ("long_stopped", "1 if it seems to have been stopped for longer than dormant_after.", |it| {
+        Some(f64::from(it.low_priority == Some(LowPriority::LongStopped)))
+    }),
+    ("holding", "1 if it may be meant to hold its messages, as a dead-letter queue is.", |it| {
+        Some(f64::from(it.low_priority == Some(LowPriority::Holding)))
+    }),
+    ("muted", "1 if it has been muted.", |it| {
+        Some(f64::from(it.low_priority == Some(LowPriority::Muted)))
     }),
 ];
 
 fn label(name: &str, value: &str) -> String {
-    // The format has no way to write other control characters.
-    format!("{name}=\"{}\"", crate::text::escape(value).replace('\\', r"\\").replace('"', "\\\""))
+    // The format can write a line feed, but no other control character.
+    let lines = value.split('\n').map(|it| escape(it).replace('\\', r"\\").replace('"', "\\\""));
+    format!("{name}=\"{}\"", Vec::from_iter(lines).join(r"\n"))
+}
+
+/// Gives rows whose labels are alike a further one, since a repeated series spoils the whole file.
+fn tell_apart(rows: &mut [(String, &ConsumerReport)]) {
+    let mut by_name = Vec::from_iter(rows);
+    by_name.sort_by_cached_key(|(_, report)| report.key());
+    let mut seen = HashMap::<String, u32>::new();
+    for (labels, _) in by_name {
+        let count = seen.entry(labels.clone()).or_default();
+        *count += 1;
+        if *count > 1 {
+            *labels += &format!(",duplicate=\"{count}\"");
+        }
+    }
 }
 
 fn family(
@@ -51,7 +77,7 @@ pub fn write(
         .iter()
         .map(|(name, is_whole)| (label("connection", name), f64::from(*is_whole)));
     family(out, "up", "1 if the connection answered in full.", states)?;
-    let labelled = Vec::from_iter(reports.iter().map(|report| {
+    let mut labelled = Vec::from_iter(reports.iter().map(|report| {
         let row = &report.consumer;
         let stream = row.stream.as_deref().unwrap_or_default();
         let labels = [
@@ -62,6 +88,7 @@ pub fn write(
         ];
         (labels.map(|(name, value)| label(name, value)).join(","), *report)
     }));
+    tell_apart(&mut labelled);
     let verdicts = labelled
         .iter()
         .map(|(labels, it)| (format!("{labels},{}", label("verdict", it.verdict.word())), 1.0));

@@ -49,7 +49,8 @@ async fn list(invocation: &Invocation) -> Outcome {
     }
     output::print(|out| match invocation.json {
         true => {
-            let queues = rows.iter().map(|(connection, queue)| QueueEntry::new(connection, queue));
+            let zone = &invocation.session.timezone;
+            let queues = rows.iter().map(|(at, queue)| QueueEntry::new(at, queue, zone));
             let entries = errors.iter().map(|(connection, failure)| entry(connection, failure));
             output::json(&Document::new(QueuesBody { queues: queues.collect() }, entries.collect()))
         }
@@ -64,9 +65,13 @@ async fn list(invocation: &Invocation) -> Outcome {
             .column("messages", Right, |r| spelled(&r.1.messages, |n| human::grouped(*n)))
             .column("redriven", Right, |r| spelled(&r.1.redriven, |n| human::grouped(*n)))
             .column("last hour", Right, |r| spelled(&r.1.new_last_hour, |n| human::grouped(*n)))
+            .column("last came", Right, |(_, queue)| {
+                spelled(&queue.last_arrival, |at| human::duration(queue.since(*at)) + " ago")
+            })
             .column("in flight", Right, |r| spelled(&r.1.in_flight, |n| human::grouped(*n)))
             .column("oldest", Right, |r| spelled(&r.1.age, |age| human::duration(*age)))
             .column("failures of", Left, |r| human::list(&r.1.sources, 2))
+            .footnote(|(_, queue)| queue.last_arrival.reason().map(|reason| &**reason))
             .write(out, &rows),
     })?;
     let ageless: BTreeSet<_> =

@@ -2,7 +2,7 @@
 
 use super::Audit;
 use crate::model::Severity::{Critical, Note, Unchecked, Warning};
-use crate::model::{ConsumerReport, Rule, Stream, Unit, Verdict};
+use crate::model::{ConsumerReport, Rule, Stream, Unit};
 use crate::text::human::{self, counted};
 
 pub fn check(audit: &mut Audit) {
@@ -10,7 +10,7 @@ pub fn check(audit: &mut Audit) {
     for report in snapshot
         .consumers
         .iter()
-        .filter(|it| it.consumer.role.is_reader() && it.verdict != Verdict::Dormant)
+        .filter(|it| it.consumer.role.is_reader() && it.low_priority.is_none())
     {
         let found = report
             .consumer

@@ -11,6 +11,7 @@ use self::graph::{Edge, Graph};
 pub use self::remarks::{add_remarks, may_have_remarks};
 pub use self::words::conclusion;
 use crate::model::{Name, Reading, SlotCause, Snapshot, Tie, Verdict};
+use crate::text::low_priority::LowPriorityCounts;
 
 /// Everything that is being watched.
 pub struct Scene<'a> {
@@ -41,6 +42,8 @@ pub struct Hop {
     pub is_subject: bool,
     /// The first that is unhealthy.
     pub is_at_fault: bool,
+    /// Its consumers that the path leaves out.
+    pub folded: LowPriorityCounts,
 }
 
 impl Node {
@@ -74,8 +77,11 @@ pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
     let streams = streams.filter(|it| matches!(graph.nodes[*it], Node::Stream(_)));
     let beside = streams.flat_map(|stream| &graph.onward[stream]).map(|edge| edge.to);
     members.extend(beside.filter(|it| matches!(graph.nodes[*it], Node::DeadLetters(_))));
-    members
-        .retain(|it| graph.nodes[*it].verdict() != Some(Verdict::Dormant) || subjects.contains(it));
+    let has_low_priority = |it: &usize| {
+        graph.nodes[*it].row().is_some_and(|row| row.low_priority.is_some())
+            && !subjects.contains(it)
+    };
+    let folded: HashSet<_> = members.extract_if(has_low_priority).collect();
 
     let mut order = Vec::from_iter(members.iter().copied());
     // In a loop no hop is the first, so those that have a source can start a tree too.
@@ -90,6 +96,9 @@ pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
     let fault = graph.fault(&placed);
     for (hop, node) in hops.iter_mut().zip(placed) {
         (hop.is_subject, hop.is_at_fault) = (subjects.contains(&node), Some(node) == fault);
+        let readers = graph.onward[node].iter().filter(|edge| folded.contains(&edge.to));
+        hop.folded =
+            readers.filter_map(|edge| graph.nodes[edge.to].row()).map(|it| &**it).collect();
     }
     hops
 }
@@ -154,6 +163,7 @@ impl Tree<'_> {
             is_guess: edge.is_guess,
             is_subject: false,
             is_at_fault: false,
+            folded: LowPriorityCounts::default(),
         });
         let mut onward = self.graph.onward[edge.to].clone();
         onward.retain(|edge| self.unplaced.remove(&edge.to));

@@ -72,7 +72,7 @@ impl Hop {
             Node::DeadLetters(pile) => {
                 let waiting =
                     human::spelled(&pile.waiting, |it| human::counted(*it, "dead letter"));
-                let recent = if pile.is_growing { ", and some came in the last hour" } else { "" };
+                let recent = if pile.is_growing { ", and more are coming" } else { "" };
                 format!("It holds {waiting}{recent}.")
             }
             Node::Unwatched { .. } => {
@@ -91,14 +91,19 @@ pub fn conclusion(hops: &[Hop]) -> String {
             || hop.node.verdict() == Some(Verdict::Unknown)
             || matches!(&hop.node, Node::DeadLetters(pile) if pile.waiting.has_gap())
     };
-    match (hops.iter().find(|hop| hop.is_at_fault), hops.iter().filter(is_unjudged).count()) {
-        (Some(hop), _) => {
-            format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name())
-        }
-        (None, 0) => "No hop is unhealthy.".to_owned(),
-        (None, count) => format!(
-            "No hop is known to be unhealthy, but {} cannot be judged.",
-            human::counted(count, "hop")
-        ),
-    }
+    let conclusion =
+        match (hops.iter().find(|hop| hop.is_at_fault), hops.iter().filter(is_unjudged).count()) {
+            (Some(hop), _) => {
+                format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name())
+            }
+            (None, 0) => "No hop is unhealthy.".to_owned(),
+            (None, count) => format!(
+                "No hop is known to be unhealthy, but {} cannot be judged.",
+                human::counted(count, "hop")
+            ),
+        };
+    let folded = hops.iter().filter(|hop| !hop.folded.is_empty());
+    let folded =
+        folded.map(|hop| format!(" Not drawn on {}: {}.", hop.node.name(), hop.folded.describe()));
+    [conclusion].into_iter().chain(folded).collect()
 }

@@ -1,7 +1,9 @@
 //! Plays made-up consumers through a tracker, two seconds at a time.
 
 mod checks;
+mod commits;
 mod events;
+mod priority;
 mod slots;
 mod timeline;
 mod verdicts;
@@ -133,6 +135,7 @@ impl Play {
             problem: None,
             caveat: None,
             holding: None,
+            commit_retention: None,
             role: Role::Reader,
         });
         (self.edit)(&mut survey, now);

@@ -41,11 +41,11 @@ fn the_first_sample_gives_a_verdict() {
             "No members, with 80,000 messages unread",
         ),
         ("briefly away", Play::new(|_| -20.0).memberless(), "ok", "with no members"),
-        ("abandoned", Play::new(|_| -2.0 * DAY).memberless(), "dormant", "is 2d 00h old"),
+        ("abandoned", Play::new(|_| -2.0 * DAY).memberless(), "dormant", "oldest 2d 00h old"),
         (
             "abandoned and expired",
             Play::new(|_| -8.0 * DAY).memberless(),
-            "dormant",
+            "lost",
             "17,280,000 messages expired",
         ),
         (

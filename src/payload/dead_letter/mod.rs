@@ -38,8 +38,15 @@ pub fn has_queue_name(stream: &str) -> bool {
     let lower = stream.to_ascii_lowercase();
     let words: Vec<_> = lower.split(['-', '_', '.', '/', ':']).collect();
     words.iter().any(|word| matches!(*word, "dlq" | "dlt"))
-        || words.concat().contains("deadletter")
+        || ["deadletter", "parkinglot"].iter().any(|name| words.concat().contains(name))
+        || matches!(words[..], [_, .., "error" | "errors" | "failed" | "failures"])
         || ["Dlq", "DLQ", "Dlt", "DLT"].iter().any(|suffix| stream.ends_with(suffix))
         // Spring Cloud Stream's `error.<topic>.<group>`.
         || lower.strip_prefix("error.").is_some_and(|rest| rest.contains('.'))
+}
+
+/// Whether a header is of a framework that gives a dead letter the time of the record that failed,
+/// as Kafka Connect and Kafka Streams do.
+pub fn keeps_original_time(header: &str) -> bool {
+    ["__connect.errors.", "__streams.errors."].iter().any(|prefix| header.starts_with(prefix))
 }

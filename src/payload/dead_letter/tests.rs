@@ -92,7 +92,7 @@ fn a_home_made_convention_comes_first() {
 #[test]
 fn queues_are_known_by_name() {
     let queues = "orders.DLT orders-dlt dlq-orders a_dlq_v2 ordersDlq dead-letter-topic-in \
-        orders.DeadLetters error.orders.billing";
+        orders.DeadLetters error.orders.billing orders_error orders.failed orders-parking-lot";
     assert_eq!(queues.split(' ').find(|name| !has_queue_name(name)), None);
     let others = ["orders", "orders-retry-0", "midlterm", "error.logs", "letters"];
     assert_eq!(others.into_iter().find(|name| has_queue_name(name)), None);

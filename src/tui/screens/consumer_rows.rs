@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use super::messages::Messages;
 use super::{Response, consumer, layout, members, path, write};
-use crate::model::{Backlog, ConsumerKey, ConsumerReport, Reading, Role, Shape, Verdict};
+use crate::model::{
+    Backlog, ConsumerKey, ConsumerReport, LowPriority, Reading, Role, Shape, Verdict,
+};
 use crate::ops::Request;
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
+use crate::tui::message::Effect;
 use crate::tui::widgets::columns::{Column, Kind, SortKey};
 use crate::tui::widgets::list::Row;
 use crate::tui::widgets::{chart, span};
@@ -24,9 +27,9 @@ pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
         Some("shard") => "shards",
         Some(_) => "details",
     };
-    match report.map(|report| &report.consumer.role) {
+    let mut actions = match report.map(|report| &report.consumer.role) {
         Some(Role::Slot(_)) => {
-            vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")]
+            return vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")];
         }
         Some(Role::Connector(_)) => {
             vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")]
@@ -41,7 +44,19 @@ pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
             (Action::Layout, "layout"),
             (Action::Owners, "members"),
         ],
+    };
+    match report.and_then(|report| report.low_priority) {
+        Some(LowPriority::Muted) => actions.insert(1, (Action::Mute, "unmute")),
+        Some(_) => actions.insert(1, (Action::Mute, "mute")),
+        None => actions.push((Action::Mute, "mute")),
     }
+    actions
+}
+
+/// Mutes the rows, or unmutes them if they all are muted.
+pub fn toggle_mute(rows: Vec<ConsumerRow>) -> Response {
+    let is_muted = rows.iter().any(|row| row.low_priority != Some(LowPriority::Muted));
+    Response::Effect(Effect::Mute { rows, is_muted })
 }
 
 fn stream_name(report: &ConsumerRow) -> &str {
@@ -90,6 +105,7 @@ pub fn act(
     Response::Open(match (action, &report.consumer.stream, backlog) {
         (Action::Open, ..) => consumer(report.key(), estate),
         (Action::Path, ..) => return path::of_row(report),
+        (Action::Mute, ..) => return toggle_mute(vec![Arc::new(report.clone())]),
         _ if !role.is_reader() => return write::pipeline::act(action, report),
         (Action::Owners, ..) => Box::new(members::Members::new(report.key())),
         (Action::Layout, Some(stream), _) => layout(connection.clone(), stream.clone()),
@@ -201,6 +217,7 @@ pub fn outlook() -> Col {
         Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
             Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
             None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
+            None if r.verdict == Verdict::Dormant => span(phrase::outlook(r), canvas.theme.muted),
             None if r.hesitation.is_some() || r.starved_by.is_some() => {
                 span(phrase::outlook(r), canvas.theme.warning)
             }

@@ -10,7 +10,7 @@ use crate::text::human;
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
 use crate::tui::widgets::columns::{Column, Kind, SortKey};
-use crate::tui::widgets::list::List;
+use crate::tui::widgets::list::{AnyList, List};
 use crate::tui::widgets::{Canvas, span};
 
 pub struct Consumers {
@@ -80,6 +80,11 @@ impl Screen for Consumers {
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
+        let marked: Vec<_> = self.list.marked().cloned().collect();
+        if action == Action::Mute && !marked.is_empty() {
+            self.list.clear_marks();
+            return rows::toggle_mute(marked);
+        }
         self.list.choose().map_or(Response::Nothing, |report| {
             rows::act(action, report, report.worst_backlog(), estate)
         })

@@ -1,9 +1,9 @@
 //! The dead-letter queues of every connection.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
+use ratatui::text::Span;
 
 use super::causes::CausesScreen;
 use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, messages_of, write};
@@ -34,11 +34,17 @@ pub struct DeadLetters {
 pub fn state(queue: &WatchedQueue) -> &'static str {
     match queue.waiting().get() {
         _ if queue.is_growing() => "growing",
-        _ if queue.queue.messages.has_gap() => "unknown",
+        _ if queue.queue.is_partial => "unknown",
         Some(0) if queue.queue.messages.get() == Some(0) => "empty",
         Some(0) => "redriven",
-        _ => "quiet",
+        _ if queue.is_quiet() => "quiet",
+        // Nothing dates its messages, and weir has not watched for long enough to tell.
+        _ => "holding",
     }
+}
+
+pub fn state_span(queue: &WatchedQueue, canvas: &Canvas) -> Span<'static> {
+    span(state(queue), if queue.is_growing() { canvas.theme.warning } else { canvas.theme.muted })
 }
 
 impl Row for QueueRow {
@@ -54,10 +60,19 @@ impl Row for QueueRow {
 
     fn summary(&self) -> String {
         let count = |reading: Reading<u64>| spelled(&reading, |count| human::grouped(*count));
-        let (waiting, recent) = (count(self.waiting()), count(self.recent()));
+        let recent = match self.recent() {
+            Reading::Absent => String::new(),
+            Reading::Unknown(reason) => format!("; how many are new is unknown, since {reason}"),
+            known => format!("; {} came in the last hour", count(known)),
+        };
+        let last = self.last_arrival.map(|at| self.queue.since(at));
+        let last = last.map(|age| format!(" The last came {} ago.", human::roughly(age)));
         format!(
-            "{} ({}) holds {waiting} dead letters that have not been redriven; {recent} came in the last hour.",
-            self.queue.name, self.connection
+            "{} ({}) holds {} dead letters that have not been redriven{recent}.{}",
+            self.queue.name,
+            self.connection,
+            count(self.waiting()),
+            last.unwrap_or_default()
         )
     }
 
@@ -90,9 +105,7 @@ pub fn act(action: Action, row: &WatchedQueue, estate: &Estate) -> Response {
 }
 
 pub fn state_column() -> Column<QueueRow> {
-    let cell = Column::new("state", Kind::Word, |r: &QueueRow, canvas| {
-        span(state(r), if r.is_growing() { canvas.theme.warning } else { canvas.theme.muted })
-    });
+    let cell = Column::new("state", Kind::Word, |r: &QueueRow, canvas| state_span(r, canvas));
     cell.sorted(|r| SortKey::text(state(r)))
 }
 
@@ -121,7 +134,13 @@ impl DeadLetters {
             count_column("waiting", WatchedQueue::waiting),
             count_column("redriven", |row| row.queue.redriven.clone()).spare(1),
             count_column("last hour", WatchedQueue::recent),
-            rate_column().spare(1),
+            Column::new("last came", Kind::Figure, |r: &QueueRow, canvas| {
+                let age = r.last_arrival.map(|at| human::roughly(canvas.estate.since(at)) + " ago");
+                let unknown = || brief(&r.queue.last_arrival, |_| String::new());
+                span(age.unwrap_or_else(unknown), Default::default())
+            })
+            .sorted(|r| SortKey::number(r.last_arrival.map(|at| at.as_second().unsigned_abs()))),
+            rate_column().spare(2),
             count_column("in flight", |row| row.queue.in_flight.clone()).spare(3),
             Column::plain("oldest", Kind::Figure, |r: &QueueRow| {
                 brief(&r.queue.age, |age| human::duration(*age))
@@ -150,9 +169,7 @@ impl Screen for DeadLetters {
 
     fn refresh(&mut self, estate: &Estate) {
         let mut rows: Vec<_> = estate.queues().cloned().collect();
-        rows.sort_by_key(|row| {
-            Reverse((row.is_growing(), row.recent().get(), row.waiting().get()))
-        });
+        rows.sort_by_key(|row| row.urgency());
         self.list.set_rows(rows);
     }
 

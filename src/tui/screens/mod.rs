@@ -58,6 +58,11 @@ pub trait Screen {
     /// Takes in the latest data.
     fn refresh(&mut self, _estate: &Estate) {}
 
+    /// The last frame had other room than the last refresh reckoned with.
+    fn needs_refresh(&self) -> bool {
+        false
+    }
+
     fn draw(&self, canvas: &mut Canvas, area: Rect);
 
     /// Its own actions, most useful first, each with a word for the hint line.

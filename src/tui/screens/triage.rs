@@ -1,46 +1,56 @@
 //! Every consumer of every connection, worst first, with the reason for the selected one.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashSet};
 
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::consumer_rows as rows;
+use super::consumer_rows::{self as rows, ConsumerRow};
+use super::dead_letters::{self, QueueRow};
 use super::triage_rows::{self, Concern};
-use super::{Response, Screen, dead_letters, emptiness, has_list, standing};
-use crate::model::{Name, Verdict};
+use super::{Response, Screen, emptiness, has_list, standing};
+use crate::model::{ConsumerKey, LowPriority, Name, Section, Verdict};
 use crate::ops::Focus;
 use crate::text::human::grouped;
+use crate::text::low_priority::{self, LowPriorityCounts};
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
-
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub struct Triage {
     list: List<Concern>,
-    shows_dormant: bool,
-    counts: BTreeMap<(Verdict, Name), u64>,
+    shows_all: bool,
+    counts: BTreeMap<(Option<LowPriority>, Verdict, Name), u64>,
+    folded: LowPriorityCounts,
+    /// How many rows the table had room for: in the last frame, and at the last refresh.
+    room: Cell<usize>,
+    room_filled: usize,
 }
 
 impl Triage {
     pub fn new() -> Self {
         Self {
             list: List::new(triage_rows::columns()),
-            shows_dormant: false,
+            shows_all: false,
             counts: BTreeMap::new(),
+            folded: LowPriorityCounts::default(),
+            room: Cell::new(0),
+            room_filled: 0,
         }
     }
 
-    /// `2 critical   1 recovering   214 ok   37 dormant`. Stale verdicts are counted apart.
+    /// `2 critical   214 ok   37 stopped long ago`. Stale verdicts are counted apart.
     fn draw_counts(&self, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
         let mut classes: Vec<(&str, Style, u64)> = vec![];
-        for ((verdict, connection), count) in &self.counts {
-            let (word, style) = match verdict {
+        for ((low_priority, verdict, connection), count) in &self.counts {
+            let (word, style) = match (low_priority, verdict) {
                 _ if canvas.estate.staleness(connection).is_some() => ("stale", theme.warning),
+                (Some(why), _) => (low_priority::label(*why), theme.muted),
                 _ if *verdict <= Verdict::Stopped => ("critical", theme.critical),
-                Verdict::CatchingUp => ("recovering", theme.recovering),
+                (_, Verdict::CatchingUp) => ("recovering", theme.recovering),
                 _ => (verdict.word(), theme.verdict(*verdict)),
             };
             match classes.iter_mut().find(|(known, ..)| *known == word) {
@@ -62,22 +72,50 @@ impl Triage {
             spans.push(span("at least  ", theme.warning));
         }
         for (word, style, count) in classes {
+            let gap = if spans.len() > 1 { "   " } else { "" };
             spans.extend([
-                span(grouped(count), style.bold()),
-                span(format!(" {word}   "), style.not_bold()),
+                span(format!("{gap}{}", grouped(count)), style.bold()),
+                span(format!(" {word}"), style.not_bold()),
             ]);
         }
         canvas.line(area, spans);
     }
 
-    fn folded(&self) -> u64 {
-        let dormant = self.counts.iter().filter(|((verdict, _), _)| *verdict == Verdict::Dormant);
-        dormant.map(|(_, count)| count).sum::<u64>() * u64::from(self.folds())
+    /// A search finds folded rows too.
+    fn folds(&self) -> bool {
+        !self.shows_all && self.list.filter().is_empty()
     }
 
-    /// A search finds dormant consumers too.
-    fn folds(&self) -> bool {
-        !self.shows_dormant && self.list.filter().is_empty()
+    /// Counts the rows, and gives those of low priority that fit under live trouble and `queues`.
+    fn count_and_fold(&mut self, estate: &Estate, queues: &[QueueRow]) -> HashSet<ConsumerKey> {
+        self.counts.clear();
+        self.folded = LowPriorityCounts::default();
+        self.room_filled = self.room.get();
+        let mut room = self.room_filled.saturating_sub(queues.len());
+        let mut candidates: Vec<&ConsumerRow> = vec![];
+        for run in estate.snapshots().flat_map(|snapshot| snapshot.runs()) {
+            let first = &run[0];
+            let class = (first.low_priority, first.verdict, first.connection.clone());
+            *self.counts.entry(class).or_default() += run.len() as u64;
+            self.folded.add(first, run.len());
+            match first.section() {
+                Section::Urgent | Section::Unsettled => room = room.saturating_sub(run.len()),
+                Section::Low => candidates.extend(run.iter().take(self.room_filled + queues.len())),
+                Section::Healthy | Section::Muted => {}
+            }
+        }
+        candidates.sort_by_cached_key(|report| report.urgency());
+        let has_a_row_already = |report: &&ConsumerRow| {
+            let is_it = |row: &QueueRow| {
+                row.connection == report.connection && row.queue.name == report.consumer.name
+            };
+            report.verdict == Verdict::Dormant && queues.iter().any(is_it)
+        };
+        let (listed, mut shown): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(has_a_row_already);
+        shown.truncate(room);
+        listed.iter().chain(&shown).for_each(|report| self.folded.remove(report));
+        shown.into_iter().map(Row::key).collect()
     }
 }
 
@@ -89,22 +127,28 @@ impl Screen for Triage {
     }
 
     fn refresh(&mut self, estate: &Estate) {
-        self.counts.clear();
-        for link in &estate.links {
-            let tally = link.snapshot.iter().flat_map(|snapshot| snapshot.tally());
-            self.counts.extend(tally.map(|(verdict, n)| ((verdict, link.name.clone()), n as u64)));
-        }
-        let folds = self.folds();
-        let shown = estate.worst_first();
-        let mut shown =
-            shown.take_while(move |it| !folds || it.verdict != Verdict::Dormant).peekable();
-        let growing: Vec<_> = estate.queues().filter(|queue| queue.is_growing()).cloned().collect();
-        let mut growing = growing.into_iter().map(Concern::Queue);
+        let queues = estate.queues().filter(|queue| queue.has_recent_letters());
+        let mut queues: Vec<_> = queues.cloned().collect();
+        queues.sort_by_key(|queue| queue.urgency());
+        let (unfolded, folds) = (self.count_and_fold(estate, &queues), self.folds());
+        let is_shown = move |report: &ConsumerRow| {
+            !folds || report.low_priority.is_none() || unfolded.contains(&Row::key(report))
+        };
+        let mut consumers = estate.worst_first().filter(is_shown).peekable();
+        let mut queues = queues.into_iter().peekable();
         self.list.feed(std::iter::from_fn(move || {
-            let ahead = shown.next_if(|report| report.verdict <= Verdict::Behind);
-            let next = ahead.map(Concern::Consumer).or_else(|| growing.next());
-            next.or_else(|| shown.next().map(Concern::Consumer))
+            let last_ahead = match queues.peek() {
+                Some(queue) if queue.is_growing() => Section::Urgent,
+                Some(_) => Section::Unsettled,
+                None => Section::Muted,
+            };
+            let ahead = consumers.next_if(|report| report.section() <= last_ahead);
+            ahead.map(Concern::Consumer).or_else(|| queues.next().map(Concern::Queue))
         }));
+    }
+
+    fn needs_refresh(&self) -> bool {
+        self.room.get() != self.room_filled
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
@@ -112,29 +156,31 @@ impl Screen for Triage {
         take_top(&mut area, breathing);
         self.draw_counts(canvas, inset(take_top(&mut area, 1 + breathing)));
         let selected = self.list.selected();
-        let panel = selected.map_or(0, |_| standing::height(area));
+        let panel_height = standing::height(area);
+        // The table has a heading, and a last line for what is folded.
+        self.room.set(area.height.saturating_sub(panel_height + 2).into());
+        let panel = selected.map_or(0, |_| panel_height);
         let [mut table, mut panel] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(panel)]).areas(area);
         let key = canvas.keymap.labels(Action::ShowAll).next().unwrap_or(":show-all".into());
-        let folded = match self.folded() {
-            0 => None,
-            count => Some(format!(
-                "{} dormant: abandoned or muted. Press {key} to list them.",
-                grouped(count)
-            )),
-        };
+        let folded = (self.folds() && !self.folded.is_empty())
+            .then(|| format!("Not listed: {}. {key} lists all.", self.folded.describe()));
         let empty = folded.clone().unwrap_or_else(|| emptiness(canvas.estate, "consumers"));
-        let height = if self.list.is_empty() { table.height } else { self.list.height() };
+        let height = if self.list.is_empty() {
+            table.height
+        } else {
+            self.list.height().min(table.height.saturating_sub(folded.is_some().into()))
+        };
         self.list.draw(canvas, take_top(&mut table, height), &empty);
-        canvas.line(
-            table,
-            folded.iter().map(|text| span(format!("   {text}"), canvas.theme.muted)).collect(),
-        );
+        let style =
+            if self.folded.has_losses() { canvas.theme.warning } else { canvas.theme.muted };
+        canvas.line(table, folded.iter().map(|text| span(format!("   {text}"), style)).collect());
         match selected {
             Some(Concern::Consumer(report)) => standing::draw(canvas, panel, report, None),
             Some(Concern::Queue(queue)) => {
                 let title = [
-                    span("growing ", canvas.theme.warning),
+                    dead_letters::state_span(queue, canvas),
+                    span(" ", Style::new()),
                     span(&queue.queue.name, canvas.theme.strong),
                 ];
                 canvas.rule(take_top(&mut panel, 1), title.into());
@@ -150,14 +196,26 @@ impl Screen for Triage {
             Some(Concern::Consumer(report)) => rows::actions(Some(report)),
             None => rows::actions(None),
         };
-        [own, vec![(Action::Timeline, "timeline"), (Action::ShowAll, "dormant")]].concat()
+        [
+            own,
+            vec![
+                (Action::Timeline, "timeline"),
+                (Action::ShowAll, if self.shows_all { "fold" } else { "all" }),
+            ],
+        ]
+        .concat()
     }
 
     fn act(&mut self, action: Action, estate: &Estate) -> Response {
         if action == Action::ShowAll {
-            self.shows_dormant = !self.shows_dormant;
+            self.shows_all = !self.shows_all;
             self.refresh(estate);
             return Response::Nothing;
+        }
+        let marked: Vec<_> = self.list.marked().filter_map(Concern::consumer).cloned().collect();
+        if action == Action::Mute && !marked.is_empty() {
+            self.list.clear_marks();
+            return rows::toggle_mute(marked);
         }
         match self.list.choose() {
             Some(Concern::Consumer(report)) => {

@@ -1,4 +1,4 @@
-//! What Triage lists: consumers, and dead-letter queues that are growing.
+//! What Triage lists: consumers, and dead-letter queues that have grown within the hour.
 
 use super::consumer_rows::{self, ConsumerRow};
 use super::dead_letters::{self, QueueRow};
@@ -13,6 +13,15 @@ use crate::tui::widgets::span;
 pub enum Concern {
     Consumer(ConsumerRow),
     Queue(QueueRow),
+}
+
+impl Concern {
+    pub fn consumer(&self) -> Option<&ConsumerRow> {
+        match self {
+            Self::Consumer(report) => Some(report),
+            Self::Queue(_) => None,
+        }
+    }
 }
 
 impl Row for Concern {
@@ -77,16 +86,19 @@ fn either(consumer: Column<ConsumerRow>, queue: Option<Column<QueueRow>>) -> Col
 
 pub fn columns() -> Vec<Column<Concern>> {
     let reason = Column::new("why", Kind::Prose(40), |r: &ConsumerRow, canvas| {
-        let is_plain = r.verdict == Verdict::Ok && r.starved_by.is_none();
-        span(if is_plain { "" } else { &r.reason }, canvas.theme.muted)
+        span(if r.is_worth_explaining() { &r.reason } else { "" }, canvas.theme.muted)
     });
     let growing = dead_letters::state_column().sorted(|_| SortKey::Number(Verdict::Behind as u128));
     let kind = Column::new("", Kind::Word, |_: &QueueRow, canvas| {
         span("dead letters", canvas.theme.muted)
     });
     let queue = Column::named("", Kind::Word, |r: &QueueRow| &r.queue.name);
-    let recent = Column::plain("", Kind::Word, |r: &QueueRow| {
-        format!("{} new in 1h", brief(&r.recent(), |n| human::count(*n)))
+    let recent = Column::new("", Kind::Word, |r: &QueueRow, canvas| {
+        let text = match r.last_arrival.filter(|_| !r.is_growing()) {
+            Some(at) => format!("last {} ago", human::roughly(canvas.estate.since(at))),
+            None => format!("{} new in 1h", brief(&r.recent(), |n| human::count(*n))),
+        };
+        span(text, Default::default())
     });
     vec![
         either(consumer_rows::verdict(), Some(growing)),

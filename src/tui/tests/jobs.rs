@@ -37,17 +37,15 @@ fn progress(count: usize, fraction: f64) -> Progress {
 }
 
 pub fn queues() -> Queues {
-    let queue = |name: &str, messages, recent| Queue {
-        name: name.into(),
+    let queue = |name: &str, messages, recent, quiet_for| Queue {
         messages: Reading::exact(messages),
         redriven: Reading::exact(0),
         new_last_hour: Reading::exact(recent),
-        in_flight: Reading::Absent,
-        age: Reading::Absent,
-        sources: vec![],
-        shape: crate::model::Shape::Log,
+        last_arrival: Reading::exact(NOW - Duration::from_secs(quiet_for)),
+        counted_at: NOW,
+        ..Queue::new(name.into(), crate::model::Shape::Log)
     };
-    let queues = vec![queue("orders.dlq", 100_000, 4_210), queue("payments.DLT", 12, 0)];
+    let queues = vec![queue("orders.dlq", 100_000, 4_210, 1), queue("payments.DLT", 12, 0, 9000)];
     Queues { queues, gaps: vec![] }
 }
 

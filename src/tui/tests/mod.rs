@@ -116,15 +116,18 @@ impl Console {
         self
     }
 
-    fn screen(&self, (width, height): (u16, u16)) -> String {
+    fn screen(&mut self, (width, height): (u16, u16)) -> String {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|frame| view::draw(&self.app, frame)).unwrap();
+        if self.app.screen().needs_refresh() && self.app.work() {
+            terminal.draw(|frame| view::draw(&self.app, frame)).unwrap();
+        }
         let rows = terminal.backend().buffer().content().chunks(usize::from(width).max(1));
         let lines = rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>());
         lines.map(|line| line.trim_end().to_owned() + "\n").collect()
     }
 
-    fn both_sizes(&self) -> String {
+    fn both_sizes(&mut self) -> String {
         format!("{}\n{}", self.screen(NARROW), self.screen(WIDE))
     }
 
@@ -135,7 +138,7 @@ impl Console {
         }
     }
 
-    fn selected(&self) -> String {
+    fn selected(&mut self) -> String {
         self.screen(WIDE).lines().find(|line| line.contains('▸')).unwrap_or_default().to_owned()
     }
 }

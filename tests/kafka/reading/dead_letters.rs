@@ -2,12 +2,14 @@
 
 use std::process::Command;
 
+use rdkafka::Message;
+use rdkafka::producer::Producer;
 use serde_json::json;
 
 use super::{DIRECTORY, Draft, draft, lines, write};
 use crate::support::kafka::{Cluster, timestamp};
 use crate::support::weir::{assert_has, assert_says, items, named};
-use crate::support::{HOUR, MINUTE, service_variable};
+use crate::support::{HOUR, MINUTE, PATIENCE, service_variable, wait_until};
 
 #[test]
 fn queues_are_found_by_name_and_by_config() {
@@ -26,7 +28,39 @@ fn queues_are_found_by_name_and_by_config() {
     assert_has(named(&queues, &usual), expected);
     assert_has(named(&queues, &own), json!({"messages": 0, "new_last_hour": 0}));
     assert!(items(&queues).iter().all(|queue| queue["name"] != ignored && queue["name"] != plain));
-    weir.run("dlq list").prints(&format!("^{usual} +10 +0 +2$"));
+    weir.run("dlq list").prints(&format!("^{usual} +10 +0 +2 +[12]m \\d+s ago$"));
+}
+
+#[test]
+fn a_queue_says_when_its_last_letter_came_and_no_more_than_it_knows() {
+    let kafka = Cluster::shared();
+    let [quiet, busy, ledger, copied] = ["quiet", "busy", "ledger", "copied"]
+        .map(|stem| kafka.topic(&format!("{stem}.dlq"), 1, &[]));
+    kafka.write(&quiet, 0, 50, 16 * MINUTE);
+    kafka.write(&busy, 0, 2, MINUTE / 6);
+    (0..2).for_each(|_| {
+        kafka.write_in_transaction(&ledger, 1, HOUR * 2).commit_transaction(PATIENCE).unwrap()
+    });
+    wait_until("the markers", || kafka.bounds(&ledger, 0).1 == 4);
+    let old = Draft { millisecond: Some(timestamp(3 * HOUR)), ..draft("value") };
+    write(&kafka, &copied, [old.header("__connect.errors.topic", "orders")]);
+
+    let queues = kafka.weir().run("dlq list --json").json()["queues"].take();
+    for queue in [&quiet, &ledger] {
+        let written = kafka.records(queue, 0).last().unwrap().timestamp().to_millis().unwrap();
+        let last: jiff::Timestamp =
+            named(&queues, queue)["last_arrival"].as_str().unwrap().parse().unwrap();
+        assert_eq!(last.as_millisecond(), written);
+    }
+    let place = |queue: &str| items(&queues).iter().position(|it| it["name"] == queue);
+    assert!(place(&busy) < place(&quiet));
+    assert_has(named(&queues, &quiet), json!({"messages": 50, "messages_precision": "exact"}));
+    assert_has(named(&queues, &ledger), json!({"messages": 4, "messages_precision": "at-most"}));
+    assert_has(named(&queues, &copied), json!({"new_last_hour": null, "last_arrival": null}));
+
+    let mut console = kafka.weir().console("");
+    console.shows("Triage").press(&format!("/{quiet}\r"));
+    console.shows(&format!("▸ quiet +dead letters +{quiet} .*last 1[67]m ago")).quit();
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! Lag in time, and the verdicts that rest on it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::Message;
 use serde_json::{Value, json};
 
 use super::{BRISK, column, lag};
-use crate::support::kafka::{Cluster, Membership};
-use crate::support::weir::{assert_has, assert_says, items};
+use crate::support::kafka::drafts::{self, Draft, draft};
+use crate::support::kafka::{Cluster, Membership, Relay, timestamp};
+use crate::support::weir::{Weir, assert_has, assert_says, items};
 use crate::support::{DAY, HOUR, MINUTE, wait_until};
 
 /// The timestamp that an age implies, in milliseconds. How long weir took has no bearing on it.
@@ -57,6 +58,54 @@ fn log_append_time_overrules_the_producers_clock() {
 }
 
 #[test]
+fn a_time_in_seconds_is_read_as_such_and_one_that_is_no_time_gives_no_age() {
+    let kafka = Cluster::shared();
+    let topic = kafka.topic("orders", 1, &[]);
+    let timed = |time| Draft { millisecond: Some(time), ..draft("value") };
+    drafts::write(&kafka, &topic, [timestamp(HOUR) / 1000, 1, timestamp(MINUTE)].map(timed));
+    let [seconds, unreal] = [0, 1].map(|at| kafka.group_at("billing", &topic, &[at]));
+
+    let row = lag(&kafka.weir(), &seconds, "", 0);
+    assert_has(&row, json!({"verdict": "stopped", "age_precision": "approximate"}));
+    assert_eq!(row["age_seconds"].as_f64().unwrap() as u64 / 600, 6);
+    assert_says(&row, "reason", "timed in seconds");
+    assert_has(
+        &lag(&kafka.weir(), &unreal, "", 3),
+        json!({"verdict": "unknown", "age_seconds": null}),
+    );
+}
+
+#[test]
+fn ages_of_large_records_are_read_within_the_byte_budget() {
+    const PER_SECOND: u64 = 1 << 20;
+    let (kafka, relay) = (Cluster::shared(), Relay::borrow());
+    let topic = kafka.topic("scans", 40, &[]);
+    // The largest backlog is probed first, and says nothing of the size of the others' records.
+    (0..6).for_each(|partition| kafka.write(&topic, partition, 5, HOUR));
+    (6..40).for_each(|partition| kafka.write_each(&topic, partition, &"x".repeat(900_000), [HOUR]));
+    let group = kafka.group_at("billing", &topic, &[0; 40]);
+
+    let weir =
+        Weir::connected_to(&relay.url(), &format!("[watch]\nage_bytes_per_second = {PER_SECOND}"));
+    let started = Instant::now();
+    assert_has(&lag(&weir, &group, "--timeout 4s", 3), json!({"verdict": "stopped"}));
+    // Four seconds are allowed at once, and two answers may be on their way when it is spent.
+    let allowed = PER_SECOND * (started.elapsed().as_secs() + 5) + (4 << 20);
+    assert!(relay.answered_bytes() <= allowed, "{} of {allowed}", relay.answered_bytes());
+}
+
+#[test]
+fn a_broker_that_needs_a_long_fetch_wait_still_gives_an_age() {
+    let (kafka, relay) = (Cluster::shared(), Relay::borrow());
+    let topic = kafka.topic("orders", 1, &[]);
+    kafka.write(&topic, 0, 5, HOUR);
+    let group = kafka.group_at("billing", &topic, &[2]);
+    relay.drop_fetches_that_wait_less_than(1000);
+    let row = lag(&Weir::connected_to(&relay.url(), ""), &group, "", 0);
+    assert_dated_by_record(&kafka, &row, 0, 2);
+}
+
+#[test]
 fn a_record_larger_than_a_probes_fetch_still_has_an_age() {
     let kafka = Cluster::shared();
     let topic = kafka.topic("scans", 1, &[]);
@@ -80,10 +129,10 @@ fn budgets_and_membership_decide_the_verdict_and_the_order() {
     );
 
     let rows = &weir.run(&format!("lag --stream {topic} --json")).exits(0).json()["consumers"];
-    assert_eq!(column(rows, "name"), json!([stopped, slow, relaxed, abandoned, muted]));
-    assert_eq!(column(rows, "verdict"), json!(["stopped", "behind", "ok", "dormant", "dormant"]));
-    let table = weir.run(&format!("lag --stream {topic}")).exits(0).prints("^2 dormant");
-    assert!(!table.stdout.contains(&abandoned), "{table}");
+    assert_eq!(column(rows, "name"), json!([stopped, slow, abandoned, relaxed, muted]));
+    assert_eq!(column(rows, "verdict"), json!(["stopped", "behind", "dormant", "ok", "dormant"]));
+    let table = weir.run(&format!("lag --stream {topic}")).exits(0).prints(&abandoned);
+    assert!(!table.stdout.contains(&muted), "{table}");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn metrics_leave_out_what_is_unknown_and_mark_a_connection_that_is_down() {
     kafka.group_at("bill\"ing\\\n", &topic, &[3]);
     let weir = kafka.weir_with(&format!("[connections.down]\nurl = 'redis://{}'", dead_address()));
     let labels = format!(
-        r#"\{{connection="main",kind="group",consumer="bill\\"ing\\\\\\\\n-\w+",stream="{topic}""#
+        r#"\{{connection="main",kind="group",consumer="bill\\"ing\\\\\\n-\w+",stream="{topic}""#
     );
     let metrics = weir.run(&format!("lag --stream {topic} --prometheus")).exits(3);
     metrics
@@ -45,6 +45,19 @@ fn metrics_leave_out_what_is_unknown_and_mark_a_connection_that_is_down() {
         .prints(r#"^weir_up\{connection="main"\} 1\nweir_up\{connection="down"\} 0$"#);
     let ageless = weir.run(&format!("lag --stream {topic} -c main --no-age --prometheus"));
     assert!(!ageless.prints(r"^weir_consumer_partial.* 1$").stdout.contains("behind_seconds{"));
+}
+
+#[test]
+fn no_two_series_collide() {
+    let kafka = Cluster::shared();
+    let topic = kafka.topic("orders", 1, &[]);
+    kafka.write(&topic, 0, 10, HOUR);
+    let groups = ["a\nb", "a\\nb", "a\tb", "a\\tb"].map(|name| format!("{topic}{name}"));
+    groups.iter().for_each(|group| kafka.commit(group, &topic, &[3]));
+    let metrics = kafka.weir().run(&format!("lag --stream {topic} --prometheus")).exits(0).stdout;
+    let series = metrics.lines().filter(|line| line.starts_with("weir_consumer_verdict"));
+    assert_eq!(std::collections::BTreeSet::from_iter(series).len(), 4, "{metrics}");
+    groups.iter().for_each(|group| kafka.delete_group(group));
 }
 
 #[test]

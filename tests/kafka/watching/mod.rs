@@ -6,9 +6,11 @@ mod checks;
 mod console;
 mod faults;
 mod handover;
+mod losses;
 mod mistakes;
 mod odd_positions;
 mod positions;
+mod ranking;
 mod security;
 
 use serde_json::Value;

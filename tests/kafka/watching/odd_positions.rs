@@ -44,11 +44,9 @@ fn a_commit_before_the_start_is_a_loss() {
     let topic = kafka.topic("orders", 1, &[]);
     kafka.write(&topic, 0, 100, MINUTE);
     let group = kafka.group_at("billing", &topic, &[10]);
-    let weir = kafka.weir_with(&format!("[[budgets]]\nconsumer = \"{group}\"\nmax_age = \"1h\""));
+    let weir = kafka.weir();
 
     kafka.delete_records_before(&topic, 0, 30);
-    // Without members or a budget it counts as abandoned, though the loss is still stated.
-    assert_has(&lag(&kafka.weir(), &group, "", 0), json!({"verdict": "dormant", "expired": 20}));
     let row = lag(&weir, &group, "", 0);
     assert_has(&row, json!({"verdict": "lost", "expired": 20, "messages": 70}));
     assert_says(&row, "reason", "expired unread.* offset 10, before the start at 30");

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::thread;
 
 use parking_lot::Mutex;
@@ -18,11 +18,19 @@ pub struct Relay {
     /// `None` while it is closed.
     connections: Arc<Mutex<Option<Vec<Arc<Connection>>>>>,
     hides_groups: Arc<AtomicBool>,
+    shared: Arc<Shared>,
     _accepting: Background,
     _turn: File,
 }
 
+#[derive(Default)]
+struct Shared {
+    answered_bytes: AtomicU64,
+    least_fetch_wait: AtomicI32,
+}
+
 struct Connection {
+    shared: Arc<Shared>,
     ends: [TcpStream; 2],
     is_mute: AtomicBool,
     /// Set while posing as Event Hubs.
@@ -56,6 +64,8 @@ impl Relay {
         listener.set_nonblocking(true).unwrap();
         let connections = Arc::new(Mutex::new(Some(vec![])));
         let accepted = connections.clone();
+        let shared = Arc::<Shared>::default();
+        let counts = shared.clone();
         let accepting = Background::repeat(move |_| {
             while let Ok((client, _)) = listener.accept() {
                 if let Some(connections) = &mut *accepted.lock() {
@@ -63,15 +73,25 @@ impl Relay {
                         client,
                         TcpStream::connect(&broker).unwrap(),
                         pose.clone(),
+                        counts.clone(),
                     ));
                 }
             }
         });
-        Self { address, connections, hides_groups, _accepting: accepting, _turn: turn }
+        Self { address, connections, hides_groups, shared, _accepting: accepting, _turn: turn }
     }
 
     pub fn url(&self) -> String {
         format!("kafka://{}", self.address)
+    }
+
+    pub fn answered_bytes(&self) -> u64 {
+        self.shared.answered_bytes.load(Ordering::Relaxed)
+    }
+
+    /// Stands in for Kafka 3.7's tiered storage, which gives such a fetch no records.
+    pub fn drop_fetches_that_wait_less_than(&self, milliseconds: i32) {
+        self.shared.least_fetch_wait.store(milliseconds, Ordering::Relaxed);
     }
 
     /// Drops every connection, and each new one until it is opened.
@@ -102,8 +122,10 @@ impl Connection {
         client: TcpStream,
         broker: TcpStream,
         hides_groups: Option<Arc<AtomicBool>>,
+        shared: Arc<Shared>,
     ) -> Arc<Self> {
         let connection = Arc::new(Self {
+            shared,
             ends: [client, broker],
             is_mute: AtomicBool::new(false),
             hides_groups,
@@ -120,6 +142,12 @@ impl Connection {
 
     fn forward(&self, side: usize) {
         while let Some(mut frame) = self.next_frame(side) {
+            let least_wait = self.shared.least_fetch_wait.load(Ordering::Relaxed);
+            if side == 1 {
+                self.shared.answered_bytes.fetch_add(frame.len() as u64, Ordering::Relaxed);
+            } else if fetch_wait(&frame).is_some_and(|wait| wait < least_wait) {
+                continue;
+            }
             match &self.hides_groups {
                 _ if self.is_mute.load(Ordering::Relaxed) => return,
                 Some(_) if side == 0 => {
@@ -151,4 +179,11 @@ impl Connection {
     fn cut(&self) {
         self.ends.iter().for_each(|end| _ = end.shutdown(Shutdown::Both));
     }
+}
+
+/// `MaxWaitMs` of a Fetch of version 15 or later, where it follows the header's client id and tags.
+fn fetch_wait(request: &[u8]) -> Option<i32> {
+    let short = |at: usize| i16::from_be_bytes([request[at], request[at + 1]]);
+    let body = (short(0) == 1 && short(2) >= 15).then(|| 11 + short(8) as usize)?;
+    Some(i32::from_be_bytes(request[body..body + 4].try_into().unwrap()))
 }

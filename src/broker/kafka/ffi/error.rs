@@ -27,6 +27,12 @@ unsafe extern "C" {
         result: *mut *const sys::rd_kafka_metadata,
         timeout_ms: c_int,
     ) -> Code;
+    pub(super) fn rd_kafka_list_groups(
+        client: *mut sys::rd_kafka_t,
+        only_group: *const c_char,
+        result: *mut *const sys::rd_kafka_group_list,
+        timeout_ms: c_int,
+    ) -> Code;
     pub(super) safe fn rd_kafka_last_error() -> Code;
     fn rd_kafka_error_code(error: *const sys::rd_kafka_error_t) -> Code;
     safe fn rd_kafka_err2str(code: Code) -> *const c_char;

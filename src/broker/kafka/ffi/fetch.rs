@@ -107,6 +107,12 @@ impl Message<'_> {
         unsafe { (*self.message.get()).offset }.max(0) as u64
     }
 
+    /// Of its key and value.
+    pub fn size(&self) -> usize {
+        // SAFETY: the message is live.
+        unsafe { (*self.message.get()).key_len + (*self.message.get()).len }
+    }
+
     pub fn time(&self) -> Option<(Timestamp, Clock)> {
         let mut kind = TimestampType::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
         // SAFETY: the message is live.

@@ -10,12 +10,12 @@ use rdkafka::bindings as sys;
 use sys::rd_kafka_consumer_group_state_t as RawState;
 use sys::rd_kafka_consumer_group_type_t as RawType;
 
-use super::error::Error;
+use super::error::{Error, rd_kafka_list_groups};
 use super::handle::Handle;
 use super::metadata::BrokerId;
 pub use super::offsets::PartitionOffset as Commit;
 use super::offsets::{copy_list, partition_list};
-use super::raw::{Owned, c_string, items, text};
+use super::raw::{Owned, c_string, items, milliseconds_until, text};
 use crate::model::{Member, Name};
 
 #[derive(Clone, Debug)]
@@ -90,6 +90,26 @@ impl Handle {
                 }
             });
             (listings.collect(), errors.iter().find_map(|error| Error::check(*error).err()))
+        }
+    }
+
+    /// Blocks. The groups that the oldest form of the calls lists and then describes as dead: those
+    /// of the consumer protocol, and the share and Streams groups that `list_groups` leaves out.
+    pub fn newer_groups(&self, deadline: Instant) -> Result<Vec<Name>, Error> {
+        let mut list = ptr::null();
+        // SAFETY: a list that is given, even with an error, is ours to free. Its groups hold error
+        // codes, so they are read through pointers and never through references.
+        unsafe {
+            let timeout = milliseconds_until(deadline);
+            let code = rd_kafka_list_groups(self.client(), ptr::null(), &mut list, timeout);
+            let mut names = vec![];
+            if !list.is_null() {
+                let groups = (0..(*list).group_cnt as usize).map(|index| (*list).groups.add(index));
+                let dead = groups.filter(|group| text((**group).state) == "Dead");
+                names.extend(dead.map(|group| Name::from(text((*group).group))));
+                sys::rd_kafka_group_list_destroy(list);
+            }
+            code.check().map(|()| names)
         }
     }
 

@@ -1,5 +1,4 @@
 //! Safe wrappers for what the rdkafka crate leaves unwrapped, or wraps with silent wrong answers.
-//! The only `unsafe` in weir.
 #![allow(unsafe_code)]
 
 mod addresses;

@@ -1,4 +1,4 @@
-//! Topic settings and ids. rdkafka's own wrapper drops each topic's error, so that a denied topic
+//! The settings of topics and brokers, and topic ids. rdkafka's own wrapper drops each topic's error, so that a denied topic
 //! would look like one without settings.
 
 use std::ffi::{CStr, CString};
@@ -12,7 +12,7 @@ use super::metadata::BrokerId;
 use super::raw::{Owned, c_string, items, text};
 use crate::model::Name;
 
-type TopicSettings = Result<Vec<(Name, Name)>, Error>;
+type Settings = Result<Vec<(Name, Name)>, Error>;
 
 fn c_strings(names: &[Name]) -> Result<Vec<CString>, Error> {
     names.iter().map(|name| c_string(name)).collect()
@@ -25,13 +25,36 @@ impl Handle {
         topics: &[Name],
         keys: &[&CStr],
         deadline: Instant,
-    ) -> Result<Vec<(Name, TopicSettings)>, Error> {
-        let topics = c_strings(topics)?;
+    ) -> Result<Vec<(Name, Settings)>, Error> {
+        let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
+        self.settings(broker, kind, topics, keys, deadline).await
+    }
+
+    pub async fn broker_settings(
+        &self,
+        broker: BrokerId,
+        keys: &[&CStr],
+        deadline: Instant,
+    ) -> Settings {
+        let (kind, name) =
+            (sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_BROKER, broker.to_string());
+        let mut answers = self.settings(Some(broker), kind, &[name.into()], keys, deadline).await?;
+        answers.pop().map_or(Ok(vec![]), |(_, settings)| settings)
+    }
+
+    async fn settings(
+        &self,
+        broker: Option<BrokerId>,
+        kind: sys::rd_kafka_ResourceType_t,
+        names: &[Name],
+        keys: &[&CStr],
+        deadline: Instant,
+    ) -> Result<Vec<(Name, Settings)>, Error> {
+        let names = c_strings(names)?;
         // SAFETY: the resources are ours and live for the call, which copies them.
         let answer = self.call(broker, deadline, |call| unsafe {
-            let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
-            let resources = topics.iter().filter_map(|topic| {
-                let resource = sys::rd_kafka_ConfigResource_new(kind, topic.as_ptr());
+            let resources = names.iter().filter_map(|name| {
+                let resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());
                 Owned::new(resource, sys::rd_kafka_ConfigResource_destroy)
             });
             let resources: Vec<_> = resources.collect();

@@ -1,5 +1,6 @@
 //! Finds the first readable record at or after an offset, in the background and within a budget.
 
+mod source;
 mod worker;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -33,14 +34,25 @@ pub struct Request {
     pub end: u64,
     /// Compaction may remove the record that is found, so the finding does not last.
     pub compacted: bool,
+    /// The record may be in tiered storage.
+    pub may_be_remote: bool,
+    pub wants_headers: bool,
+}
+
+/// The first readable record at or after an offset.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub time: Option<(Timestamp, Clock)>,
+    pub in_open_transaction: bool,
+    /// The mean bytes of it and of those that came with it, before compression.
+    pub typical_size: u32,
+    /// Their names, if they were asked for.
+    pub headers: Box<[Name]>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Finding {
-    Record {
-        time: Option<(Timestamp, Clock)>,
-        in_open_transaction: bool,
-    },
+    Record(Record),
     /// There is no readable record before this offset.
     NothingBefore(u64),
     Failed(Name),
@@ -60,6 +72,8 @@ pub struct State {
     findings: HashMap<Spot, Entry>,
     /// Topics seen to have offsets without records, as transactions leave.
     sparse_topics: HashSet<Name>,
+    /// Topics whose last offset has been seen to hold a record, and so no transaction's marker.
+    plain_topics: HashSet<Name>,
     worker_started: bool,
     closing: bool,
 }
@@ -89,6 +103,10 @@ impl State {
         self.sparse_topics.contains(topic)
     }
 
+    pub fn is_plain(&self, topic: &str) -> bool {
+        self.plain_topics.contains(topic) && !self.is_sparse(topic)
+    }
+
     fn needs_probe(&self, request: &Request) -> bool {
         self.findings.get(&request.spot).is_none_or(|entry| {
             !entry.answers(request)
@@ -98,8 +116,10 @@ impl State {
 
     fn remember(&mut self, request: &Request, finding: Finding) {
         let lasts = match &finding {
-            Finding::Failed(_) | Finding::Record { in_open_transaction: true, .. } => Some(10),
-            Finding::Record { .. } if request.compacted => Some(300),
+            Finding::Failed(_) | Finding::Record(Record { in_open_transaction: true, .. }) => {
+                Some(10)
+            }
+            Finding::Record(_) if request.compacted => Some(300),
             _ => None,
         };
         let used = Instant::now();

@@ -5,19 +5,15 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
-use super::{Finding, Prober, Request, Shared, State};
-use crate::broker::kafka::ffi::{Fetched, Handle, Isolation, PartitionFetch, Role, Topic, Traffic};
-use crate::broker::kafka::open_handle;
+use super::source::{FETCH_BYTES, Haul, Mode, Source, drain};
+use super::{Finding, Prober, Record, Request, Shared, State};
+use crate::broker::kafka::ffi::{Isolation, PartitionFetch, Traffic};
 use crate::broker::kafka::settings::Settings;
 use crate::broker::{ByteBudget, Costs};
-use crate::model::{Clock, Name};
+use crate::model::Name;
 
-/// librdkafka doubles this for a partition whose batches do not fit.
-const FETCH_BYTES: i64 = 8192;
 /// Until a probe has shown how large this cluster's batches are, few run together.
-const FIRST_IN_FLIGHT: usize = 16;
+const FIRST_IN_FLIGHT: usize = 4;
 const MOST_IN_FLIGHT: usize = 512;
 /// How far down the queue to look for a partition that is not busy.
 const LOOK_AHEAD: usize = 4096;
@@ -34,6 +30,7 @@ pub fn spawn(prober: &Prober) {
         sources: HashMap::new(),
         budget: ByteBudget::new(prober.bytes_per_second, Instant::now()),
         costs: Costs::default(),
+        unsettled_bytes: 0,
         shared: prober.shared.clone(),
         settings: prober.settings.clone(),
         traffic: prober.traffic.clone(),
@@ -43,41 +40,31 @@ pub fn spawn(prober: &Prober) {
 
 struct Worker {
     running: HashMap<(Name, i32), Probe>,
-    sources: HashMap<Isolation, Source>,
+    sources: HashMap<Mode, Source>,
     budget: ByteBudget,
     costs: Costs,
+    /// Fetched since a probe last ended.
+    unsettled_bytes: i64,
     shared: Arc<Shared>,
     settings: Arc<Settings>,
     traffic: Arc<Traffic>,
 }
 
-struct Source {
-    handle: Arc<Handle>,
-    topics: HashMap<Name, (Option<Name>, Arc<Topic>)>,
-}
-
 struct Probe {
     request: Request,
     fetch: PartitionFetch,
-    isolation: Isolation,
+    mode: Mode,
     in_open_transaction: bool,
     started: Instant,
     reserved: i64,
-}
-
-/// What one fetch brought.
-#[derive(Default)]
-struct Haul {
-    records: Vec<(u64, Option<(Timestamp, Clock)>)>,
-    end: Option<u64>,
-    failure: Option<Name>,
 }
 
 impl Worker {
     fn run(mut self) {
         while let Some(requests) = self.next_requests() {
             for request in requests {
-                self.start(request, Isolation::Committed, false);
+                let waits_long = request.may_be_remote;
+                self.start(request, Mode { isolation: Isolation::Committed, waits_long }, false);
             }
             if !self.collect() {
                 let waiting_for_budget = self.running.is_empty();
@@ -124,17 +111,20 @@ impl Worker {
         (!state.closing).then(|| chosen.into_values().collect())
     }
 
-    fn start(&mut self, request: Request, isolation: Isolation, in_open_transaction: bool) {
+    fn start(&mut self, request: Request, mode: Mode, in_open_transaction: bool) {
         let spot = &request.spot;
-        let fetch = self.topic(&request, isolation).and_then(|topic| {
-            PartitionFetch::start(&topic, spot.partition, spot.offset).map_err(|e| e.to_string())
-        });
-        match fetch {
+        self.sources.retain(|_, source| !source.knows_an_older_topic(spot));
+        let source = match self.sources.entry(mode) {
+            Entry::Occupied(entry) => Ok(entry.into_mut()),
+            Entry::Vacant(entry) => {
+                Source::open(&self.settings, &self.traffic, mode).map(|it| entry.insert(it))
+            }
+        };
+        match source.and_then(|source| source.fetch(spot)) {
             Ok(fetch) => {
                 let key = (spot.topic.clone(), spot.partition);
                 let (started, reserved) = (Instant::now(), self.reservation());
-                let probe =
-                    Probe { request, fetch, isolation, in_open_transaction, started, reserved };
+                let probe = Probe { request, fetch, mode, in_open_transaction, started, reserved };
                 self.running.insert(key, probe);
             }
             Err(reason) => {
@@ -144,31 +134,11 @@ impl Worker {
         }
     }
 
-    fn topic(&mut self, request: &Request, isolation: Isolation) -> Result<Arc<Topic>, String> {
-        let spot = &request.spot;
-        let is_older = |(known, _): &(Option<Name>, _)| *known != spot.incarnation;
-        // A client goes on asking for a recreated topic by its old id.
-        self.sources.retain(|_, source| !source.topics.get(&spot.topic).is_some_and(is_older));
-        let source = match self.sources.entry(isolation) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                entry.insert(Source::open(&self.settings, &self.traffic, isolation)?)
-            }
-        };
-        if let Some((_, topic)) = source.topics.get(&spot.topic) {
-            return Ok(topic.clone());
-        }
-        let topic = Topic::open(&source.handle, &spot.topic).map_err(|error| error.to_string())?;
-        source.topics.insert(spot.topic.clone(), (spot.incarnation.clone(), topic.clone()));
-        Ok(topic)
-    }
-
     /// Settles the probes that have an answer or have run out of time; false if there were none.
     fn collect(&mut self) -> bool {
         let mut settled = 0;
         for (key, probe) in std::mem::take(&mut self.running) {
-            let committed = probe.isolation == Isolation::Committed;
-            let patience = if committed { COMMITTED_PATIENCE } else { PATIENCE };
+            let patience = if probe.mode.waits_long { PATIENCE } else { COMMITTED_PATIENCE };
             match drain(&probe.fetch) {
                 None if probe.started.elapsed() < patience => _ = self.running.insert(key, probe),
                 haul => {
@@ -177,31 +147,55 @@ impl Worker {
                 }
             }
         }
+        let spent = self.traffic.take_fetched_bytes() as i64;
+        self.budget.spend(spent);
+        self.unsettled_bytes += spent;
         if settled > 0 {
-            let spent = self.traffic.take_fetched_bytes() as i64;
-            self.budget.spend(spent);
-            self.costs.add(spent, settled);
+            self.costs.add(std::mem::take(&mut self.unsettled_bytes), settled);
+        }
+        if spent > 0 {
+            self.put_off_an_overrun();
         }
         settled > 0
     }
 
+    /// Records may be far larger than those before them. Once their bytes have used the budget up,
+    /// all probes but the oldest go back in the queue, and the next start small again.
+    fn put_off_an_overrun(&mut self) {
+        let reserved: i64 = self.running.values().map(|probe| probe.reserved).sum();
+        self.budget.spend(-reserved);
+        let is_overrun = !self.budget.has_room(Instant::now()) && self.running.len() > 1;
+        if is_overrun {
+            let mut probes = Vec::from_iter(self.running.drain());
+            probes.sort_by_key(|(_, probe)| probe.started);
+            let put_off = Vec::from_iter(probes.drain(1..).map(|(_, probe)| probe.request));
+            self.running.extend(probes);
+            self.costs = Costs::default();
+            let mut state = self.shared.state.lock();
+            put_off.into_iter().rev().for_each(|request| state.queue.push_front(request));
+        }
+        self.budget.spend(self.running.values().map(|probe| probe.reserved).sum());
+    }
+
     fn settle(&mut self, probe: Probe, haul: Haul) {
-        let Probe { request, fetch, isolation, in_open_transaction, reserved, .. } = probe;
+        let Probe { request, fetch, mode, in_open_transaction, reserved, .. } = probe;
         // At once, or the emptied queue would be filled again.
         drop(fetch);
         let reached_end = haul.end.is_some();
         self.budget.spend(-reserved);
 
         let finding = match haul {
-            Haul { records, .. } if !records.is_empty() => {
+            haul if !haul.records.is_empty() => {
                 let state = &mut self.shared.state.lock();
-                return remember_records(state, &request, &records, in_open_transaction);
+                return remember_records(state, &request, &haul, in_open_transaction);
             }
             Haul { failure: Some(reason), .. } => Finding::Failed(reason),
             Haul { end: Some(end), .. } if end >= request.end => Finding::NothingBefore(end),
-            _ if isolation == Isolation::Committed => {
+            // The silence may be of an open transaction, or of tiered storage that weir was not told of.
+            _ if mode.isolation == Isolation::Committed => {
                 self.budget.spend(self.reservation());
-                return self.start(request, Isolation::Uncommitted, reached_end);
+                let mode = Mode { isolation: Isolation::Uncommitted, waits_long: true };
+                return self.start(request, mode, reached_end);
             }
             _ => Finding::Failed("the partition's leader did not answer a fetch".into()),
         };
@@ -213,64 +207,12 @@ impl Worker {
     }
 }
 
-impl Source {
-    fn open(
-        settings: &Settings,
-        traffic: &Arc<Traffic>,
-        isolation: Isolation,
-    ) -> Result<Self, String> {
-        let fetch_bytes = FETCH_BYTES.to_string();
-        let level = match isolation {
-            Isolation::Committed => "read_committed",
-            Isolation::Uncommitted => "read_uncommitted",
-        };
-        let tuning = [
-            ("isolation.level", level),
-            ("enable.partition.eof", "true"),
-            ("max.partition.fetch.bytes", &fetch_bytes),
-            ("fetch.min.bytes", "1"),
-            ("fetch.wait.max.ms", "10"),
-            // One fetch fills the queue, and nothing more is fetched while it is full.
-            ("queued.min.messages", "1"),
-            ("fetch.queue.backoff.ms", "10"),
-            ("fetch.error.backoff.ms", "100"),
-        ];
-        let handle = open_handle(Role::Watcher, settings, &tuning, traffic.clone())
-            .map_err(|failure| failure.cause)?;
-        // One request here saves one for each topic. Without it they are looked up as needed.
-        let _ = handle.metadata(Instant::now() + COMMITTED_PATIENCE);
-        Ok(Self { handle, topics: HashMap::new() })
-    }
-}
-
-fn drain(fetch: &PartitionFetch) -> Option<Haul> {
-    let mut haul = Haul::default();
-    let arrivals = std::iter::repeat_with(|| fetch.arrived()).take_while(|some| !some.is_empty());
-    let mut arrived = arrivals.flatten().peekable();
-    arrived.peek()?;
-    for fetched in arrived {
-        match fetched {
-            Fetched::Record(record) => haul.records.push((record.offset(), record.time())),
-            Fetched::End(offset) => haul.end = Some(offset),
-            Fetched::Failed(error) if error.is_denial() => {
-                haul.failure = Some("an age needs the Read permission on the topic".into());
-            }
-            Fetched::Failed(error) => {
-                haul.failure = Some(format!("the fetch failed: {error}").into())
-            }
-        }
-    }
-    Some(haul)
-}
-
 /// A fetch brings whole batches, which also answer other groups' requests nearby.
-fn remember_records(
-    state: &mut State,
-    request: &Request,
-    records: &[(u64, Option<(Timestamp, Clock)>)],
-    in_open_transaction: bool,
-) {
-    let spot = &request.spot;
+fn remember_records(state: &mut State, request: &Request, haul: &Haul, in_open_transaction: bool) {
+    let (spot, records) = (&request.spot, &haul.records);
+    if !in_open_transaction && records.last().is_some_and(|(offset, _)| offset + 1 == request.end) {
+        state.plain_topics.insert(spot.topic.clone());
+    }
     if records.iter().zip(spot.offset..).any(|((offset, _), expected)| *offset != expected) {
         state.sparse_topics.insert(spot.topic.clone());
     }
@@ -284,7 +226,15 @@ fn remember_records(
     for request in answered {
         let first = records.partition_point(|(offset, _)| *offset < request.spot.offset);
         if let Some((_, time)) = records.get(first) {
-            state.remember(&request, Finding::Record { time: *time, in_open_transaction });
+            let headers =
+                if request.wants_headers { haul.headers[..].into() } else { Box::default() };
+            let record = Record {
+                time: *time,
+                in_open_transaction,
+                typical_size: haul.typical_size,
+                headers,
+            };
+            state.remember(&request, Finding::Record(record));
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{name_members, shown, skipped};
 use crate::broker::{Aim, Destination, Placement, Seek};
 use crate::model::{Failure, FailureKind, Item, Move, Position, Receipt, SeekWork, Status};
+use crate::ops::notes::NoteFile;
 use crate::ops::write::Control;
 use crate::ops::write::run::Job;
 use crate::text::human;
@@ -44,6 +45,7 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &SeekWork) -> Result<R
             outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Refused)
         };
         if !outcomes.iter().all(refused) {
+            remember(job, work);
             return Ok(Receipt { notes, ..read_back(job, seek, work, outcomes).await });
         } else if !work.wait {
             let why =
@@ -57,6 +59,13 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &SeekWork) -> Result<R
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// Tells every weir on this machine that the move was no reading. The seek holds without it.
+fn remember(job: &Job, work: &SeekWork) {
+    let cluster = job.approved.plan().site.cluster.as_deref();
+    let file = NoteFile::of(&job.target.session, &job.target.connection, cluster);
+    let _ = file.keep_seek(&work.consumer, work.moves.iter().map(|step| &step.stream));
 }
 
 async fn locate(job: &Job, seek: &dyn Seek, work: &SeekWork) -> Result<Placement, Failure> {

@@ -1,0 +1,78 @@
+//! What one partition's commits show.
+//!
+//! Between two commits a position is out of date, and the backlog only seems to grow. So rates and
+//! trends are taken from the looks at which the position had just moved, or nothing was waiting.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::elapsed;
+use super::meter::Samples;
+use crate::model::{Backlog, Name, Position, Precision, Reading};
+
+/// A commit is timed by the look that saw it, so a rate over fewer looks is only an estimate.
+const LOOKS_FOR_AN_EXACT_RATE: u32 = 8;
+
+static NEEDS_TWO_COMMITS: LazyLock<Name> = LazyLock::new(|| "a rate needs two commits".into());
+
+/// The figures at one commit. They are narrow, since a cluster has many partitions.
+#[derive(Clone, Copy)]
+pub struct Commit {
+    position: Option<u64>,
+    pub size: Option<f32>,
+    pub age_seconds: Option<f32>,
+}
+
+/// How a backlog has changed from commit to commit, for each second.
+pub struct Change {
+    pub size: Option<f64>,
+    pub age: Option<f64>,
+    pub span: Duration,
+}
+
+#[derive(Default)]
+pub struct Commits(Samples<Commit, 20>);
+
+impl Commits {
+    pub fn record(&mut self, backlog: &Backlog, at: Timestamp) {
+        let position = backlog.position.value().and_then(Position::count);
+        let size = backlog.size().get().filter(|_| !backlog.size().has_gap());
+        self.0.push(at, Commit { position, size: size.map(|it| it as f32), age_seconds: None });
+    }
+
+    /// An age is measured after the position, and may come several looks later.
+    pub fn note_age(&mut self, age: Duration, now: Timestamp) {
+        if let Some((at, commit)) = self.0.latest_mut() {
+            commit.age_seconds = Some(age.saturating_sub(elapsed(at, now)).as_secs_f32());
+        }
+    }
+
+    /// After the position has jumped over records that were not read.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn latest(&self) -> Option<(Timestamp, Commit)> {
+        self.0.latest().map(|(at, commit)| (at, *commit))
+    }
+
+    pub fn rate(&self, between_looks: Duration) -> Reading<f64> {
+        let rate = self.0.span().and_then(|(first, last, span)| {
+            let read = last.position?.checked_sub(first.position?)?;
+            let is_exact = read == 0 || span >= between_looks * LOOKS_FOR_AN_EXACT_RATE;
+            let precision = if is_exact { Precision::Exact } else { Precision::Approximate };
+            Some(Reading::Known(read as f64 / span.as_secs_f64(), precision))
+        });
+        rate.unwrap_or_else(|| Reading::Unknown(NEEDS_TWO_COMMITS.clone()))
+    }
+
+    pub fn change(&self) -> Option<Change> {
+        let (first, last, span) = self.0.span()?;
+        let slope = |of: fn(&Commit) -> Option<f32>| {
+            Some(f64::from(of(last)? - of(first)?) / span.as_secs_f64())
+        };
+        Some(Change { size: slope(|it| it.size), age: slope(|it| it.age_seconds), span })
+    }
+}

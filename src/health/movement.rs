@@ -1,0 +1,169 @@
+//! How fast a consumer reads and which way its backlog is going, however seldom it commits.
+
+use std::time::Duration;
+
+use super::commits::Commit;
+use super::memory::ConsumerMemory;
+use super::report::Context;
+use super::trend::{self, Slope};
+use super::verdict::HESITATION;
+use super::{elapsed, meter};
+use crate::model::{Backlog, Consumer, ConsumerReport, Reading, Trend};
+
+/// Metrics come once a minute, and a trend needs several.
+const METERED_WINDOW: Duration = Duration::from_secs(300);
+/// With commits this close together, a minute of looks has enough troughs for a trend.
+const FREQUENT_COMMITS: Duration = Duration::from_secs(8);
+
+/// One consumer's past, as it bears on the present look.
+pub struct Movement<'a> {
+    memory: &'a ConsumerMemory,
+    context: &'a Context<'a>,
+    /// As configured, or else as seen.
+    interval: Option<Duration>,
+    /// It has no members, and has not been seen to commit without them.
+    is_absent: bool,
+}
+
+pub struct Direction {
+    pub slope: Option<Slope>,
+    /// How many seconds the oldest unread record ages in each second.
+    pub ageing: Option<f64>,
+    pub grows_steadily: bool,
+}
+
+impl<'a> Movement<'a> {
+    pub fn new(consumer: &Consumer, memory: &'a ConsumerMemory, context: &'a Context) -> Self {
+        let interval = context.limits.commit_interval.or_else(|| memory.commit_interval());
+        let is_absent = consumer.has_no_members()
+            && memory.outside_commits == 0
+            && context.limits.commit_interval.is_none();
+        Self { memory, context, interval, is_absent }
+    }
+
+    /// Whether it has waited too long for the next commit to be merely due.
+    fn stands_still(&self, backlog: &Backlog) -> bool {
+        let (waited, limits) =
+            (self.memory.wait(backlog, self.context.now).duration, self.context.limits);
+        let is_over_budget = limits.is_too_old(backlog) == Some(true);
+        match self.interval {
+            _ if self.is_absent => !waited.is_zero(),
+            Some(interval) if waited >= HESITATION.max(interval.saturating_mul(2)) => true,
+            interval => waited >= limits.stall_after(is_over_budget, interval),
+        }
+    }
+
+    pub fn consume_rate(&self, backlog: &Backlog) -> Reading<f64> {
+        match (&backlog.position, self.memory.commits(backlog)) {
+            _ if let Some(metered) = &backlog.metered => metered.consume_rate.clone(),
+            _ if let Some(flow) = &backlog.flow => flow.consume_rate.clone(),
+            (Reading::Known(position, _), Some(commits)) if position.count().is_some() => {
+                if self.stands_still(backlog) {
+                    Reading::exact(0.0)
+                } else {
+                    commits.rate(self.memory.between_looks)
+                }
+            }
+            // Without a position or a backlog there is nothing that could have been read.
+            (Reading::Unknown(_), _) if backlog.is_waiting() == Some(false) => Reading::Absent,
+            (Reading::Unknown(reason), _) => Reading::Unknown(reason.clone()),
+            _ => Reading::Absent,
+        }
+    }
+
+    /// The figures by which a consumer that seldom commits is judged, until its next is overdue.
+    pub fn last_commit(&self, backlog: &Backlog) -> Option<Commit> {
+        let interval = self.interval.filter(|it| *it > FREQUENT_COMMITS && !self.is_absent)?;
+        let (at, commit) = self.memory.commits(backlog)?.latest()?;
+        let is_current = elapsed(at, self.context.now) <= interval.saturating_mul(2);
+        (is_current && backlog.position.value().is_some()).then_some(commit)
+    }
+
+    pub fn direction(&self, report: &ConsumerReport) -> Direction {
+        let backlogs = &report.consumer.partitions;
+        let has_positions = backlogs.iter().any(|it| it.position.value().is_some());
+        let awaits_a_commit =
+            |it: &Backlog| it.is_waiting() == Some(true) && !it.blocked && !self.stands_still(it);
+        let commits_often = self.interval.is_some_and(|interval| interval <= FREQUENT_COMMITS);
+        let mut direction = self.by_troughs(report);
+        if has_positions && !commits_often && backlogs.iter().any(awaits_a_commit) {
+            let (slope, ageing) = self.by_commits(report).unzip();
+            let is_growing = slope.is_some_and(|slope| slope.trend == Trend::Growing);
+            let grows_steadily = direction.grows_steadily && is_growing;
+            direction = Direction { slope, ageing: ageing.flatten(), grows_steadily };
+        }
+        if let Some(slope) = &mut direction.slope
+            && has_positions
+            && rates_contradict(slope.trend, report)
+        {
+            slope.trend = Trend::Steady;
+        }
+        direction
+    }
+
+    fn by_troughs(&self, report: &ConsumerReport) -> Direction {
+        let (memory, context) = (self.memory, self.context);
+        let is_metered = report.consumer.partitions.iter().any(|it| it.metered.is_some());
+        let is_current =
+            is_metered || memory.points.last().is_some_and(|point| point.at == context.now);
+        let points = if is_current { memory.comparable_points() } else { &[] };
+        let (shortest, steady_for) = if is_metered {
+            (METERED_WINDOW, 2 * METERED_WINDOW)
+        } else {
+            (meter::WINDOW, Duration::ZERO)
+        };
+        // Each half of the window must hold a commit, or it has no trough.
+        let commits = self.interval.unwrap_or_default().saturating_mul(4);
+        let window = trend::recent(points, shortest.max(commits));
+        let write_rate = report.write_rate.get().unwrap_or_default();
+        let steady_for = steady_for.max(context.limits.stall_after(false, self.interval));
+        Direction {
+            slope: trend::slope(window, write_rate),
+            ageing: trend::ageing(window),
+            grows_steadily: trend::grows_steadily(points, steady_for, write_rate),
+        }
+    }
+
+    /// The slope and the ageing, once every partition has shown two commits or stands still.
+    fn by_commits(&self, report: &ConsumerReport) -> Option<(Slope, Option<f64>)> {
+        let is_counted = *report.size() != Reading::Absent;
+        let (mut growth, mut shortest_span) = (0.0, Duration::MAX);
+        let mut oldest = (None, None);
+        for backlog in &report.consumer.partitions {
+            if backlog.blocked
+                || backlog.is_waiting().is_none()
+                || backlog.position.value().is_none()
+            {
+                continue;
+            }
+            let (size, ageing) = if self.stands_still(backlog) {
+                (self.context.write_rate(backlog).get(), Some(1.0))
+            } else {
+                let change = self.memory.commits(backlog)?.change()?;
+                shortest_span = shortest_span.min(change.span);
+                (change.size, change.age)
+            };
+            if is_counted {
+                growth += size?;
+            }
+            if backlog.age.get() > oldest.0 {
+                oldest = (backlog.age.get(), ageing);
+            }
+        }
+        let (_, ageing) = oldest;
+        let (per_second, traffic) =
+            if is_counted { (growth, report.write_rate.get()?) } else { (ageing?, 1.0) };
+        let slope = trend::over(shortest_span, per_second, traffic, self.memory.between_looks)?;
+        Some((slope, ageing))
+    }
+}
+
+/// A trend looks further back than the rates, and must not say the opposite of them.
+fn rates_contradict(trend: Trend, report: &ConsumerReport) -> bool {
+    let whole = |rate: &Reading<f64>| rate.get().filter(|_| !rate.has_gap());
+    match (trend, whole(&report.consume_rate).zip(whole(&report.write_rate))) {
+        (Trend::Shrinking, Some((read, written))) => read <= written,
+        (Trend::Growing, Some((read, written))) => read >= written,
+        _ => false,
+    }
+}

@@ -1,0 +1,11 @@
+//! What does not depend on a broker: released files, secrets in errors, and how the process ends.
+
+// clippy.toml exempts only `#[test]` functions, and not their helpers.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod ending;
+mod released;
+mod secrets;
