@@ -173,3 +173,17 @@ fn a_worker_behind_a_proxy_gets_the_login_and_a_stranger_is_named() {
     run(format!("connect://{address}/api")).exits(1).complains("401.*Check the username");
     run(format!("connect://{address}")).exits(1).complains("Check that it is Kafka Connect");
 }
+
+#[test]
+fn a_worker_that_hangs_on_optional_calls_still_shows_its_connectors() {
+    let listed = json!({"sink": {"status": {"connector": {"state": "PAUSED"}, "tasks": []}}});
+    let answer = move |request: &http::Request| {
+        if !request.path.contains("expand") {
+            std::thread::sleep(10 * MINUTE);
+        }
+        (200, String::new(), listed.to_string().into_bytes())
+    };
+    let weir = Weir::connected_to(&format!("connect://{}", http::serve(answer, || None)), "");
+    let shown = weir.run("connectors --timeout 2s").exits(0).prints("^stopped +sink");
+    shown.complains("Kafka cluster is unknown").complains("topics of connectors are unknown");
+}

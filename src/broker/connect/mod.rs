@@ -4,7 +4,8 @@ mod client;
 mod rows;
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
@@ -19,15 +20,18 @@ use super::{Broker, Lag, Restart, Seek, not_found};
 use crate::config::Connection;
 use crate::guard::Approved;
 use crate::model::{Failure, Name, Scope, Survey};
-use crate::recent::Recent;
+use crate::recent::{Background, Recent};
 
 const TOPIC_REQUESTS_AT_ONCE: usize = 8;
 
 pub struct Connect {
-    client: Client,
+    client: Arc<Client>,
+    /// For a write's guards, which wait for it.
     cluster: Recent<(), Option<Name>>,
-    /// By connector.
-    topics: Recent<Name, Vec<Name>>,
+    /// The same for a survey, which does not.
+    cluster_if_ready: Background<(), Option<Name>>,
+    /// One list of topics for each of the connectors.
+    topics: Background<Vec<Name>, Arc<[Result<Vec<Name>, Failure>]>>,
 }
 
 #[derive(Deserialize)]
@@ -42,31 +46,32 @@ struct Active {
 
 impl Connect {
     pub async fn open(connection: &Connection) -> Result<Self, Failure> {
-        let client = Client::new(connection).await?;
-        Ok(Self { client, cluster: Recent::for_seconds(300), topics: Recent::for_seconds(30) })
+        Ok(Self {
+            client: Arc::new(Client::new(connection).await?),
+            cluster: Recent::for_seconds(300),
+            cluster_if_ready: Background::new("the call for it", Duration::from_secs(300)),
+            topics: Background::new("the call for them", Duration::from_secs(30)),
+        })
     }
+}
 
-    async fn kafka_cluster(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
-        let ask = async {
-            Ok(self
-                .client
-                .call::<Worker>(Method::GET, &[""], &[], deadline)
-                .await?
-                .kafka_cluster_id)
-        };
-        self.cluster.get((), ask).await
-    }
+async fn kafka_cluster(client: Arc<Client>, deadline: Instant) -> Result<Option<Name>, Failure> {
+    Ok(client.call::<Worker>(Method::GET, &[""], &[], deadline).await?.kafka_cluster_id)
+}
 
-    /// Those that it has used. A worker can be set not to track them.
-    async fn active_topics(&self, name: &Name, deadline: Instant) -> Result<Vec<Name>, Failure> {
-        let ask = async {
-            let path = ["connectors", name, "topics"];
-            let all: BTreeMap<Name, Active> =
-                self.client.call(Method::GET, &path, &[], deadline).await?;
-            Ok(all.into_values().flat_map(|active| active.topics).collect())
-        };
-        self.topics.get(name.clone(), ask).await
-    }
+/// Those that each connector has used. A worker can be set not to track them.
+async fn active_topics(
+    client: Arc<Client>,
+    connectors: Vec<Name>,
+    deadline: Instant,
+) -> Result<Arc<[Result<Vec<Name>, Failure>]>, Failure> {
+    let ask = async |name: Name| {
+        let path = ["connectors", &name, "topics"];
+        let all: BTreeMap<Name, Active> = client.call(Method::GET, &path, &[], deadline).await?;
+        Ok(all.into_values().flat_map(|active| active.topics).collect())
+    };
+    let asks = Vec::from_iter(connectors.into_iter().map(ask));
+    Ok(stream::iter(asks).buffered(TOPIC_REQUESTS_AT_ONCE).collect::<Vec<_>>().await.into())
 }
 
 #[async_trait]
@@ -80,7 +85,8 @@ impl Broker for Connect {
 
     /// Connect has no id of its own, so all workers on one Kafka cluster share their guards.
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
-        Ok(self.kafka_cluster(deadline).await?.map(|id| format!("connect:{id}").into()))
+        let id = self.cluster.get((), kafka_cluster(self.client.clone(), deadline)).await?;
+        Ok(id.map(|id| format!("connect:{id}").into()))
     }
 
     fn lag(&self) -> Result<&dyn Lag, Failure> {
@@ -105,16 +111,30 @@ impl Lag for Connect {
         let listed: BTreeMap<Name, Listed> =
             self.client.call(Method::GET, &["connectors"], &expand, deadline).await?;
         let mut survey = Survey { requests: 1, ..Survey::new(Timestamp::now()) };
-        let cluster = self.kafka_cluster(deadline).await?;
-        let asks: Vec<_> = listed.keys().map(|name| self.active_topics(name, deadline)).collect();
-        let topics: Vec<_> = stream::iter(asks).buffered(TOPIC_REQUESTS_AT_ONCE).collect().await;
+        let names = Vec::from_iter(listed.keys().cloned());
+        let (cluster, topics) = tokio::join!(
+            self.cluster_if_ready.get((), deadline, |timeout| {
+                kafka_cluster(self.client.clone(), Instant::now() + timeout)
+            }),
+            self.topics.get(names.clone(), deadline, |timeout| {
+                active_topics(self.client.clone(), names, Instant::now() + timeout)
+            }),
+        );
+        let cluster = cluster.unwrap_or_else(|failure| {
+            survey
+                .notices
+                .push(format!("the workers' Kafka cluster is unknown: {}", failure.cause));
+            None
+        });
+        let topics = topics.unwrap_or_else(|failure| vec![Err(failure); listed.len()].into());
         if let Some(failure) = topics.iter().find_map(|topics| topics.as_ref().err()) {
             survey
                 .notices
                 .push(format!("some topics of connectors are unknown: {}", failure.cause));
         }
-        for ((name, listed), topics) in listed.into_iter().zip(topics) {
-            survey.consumers.push(listed.row(name, topics.unwrap_or_default(), cluster.clone()));
+        for ((name, listed), topics) in listed.into_iter().zip(&*topics) {
+            let topics = topics.clone().unwrap_or_default();
+            survey.consumers.push(listed.row(name, topics, cluster.clone()));
         }
         Ok(survey)
     }
