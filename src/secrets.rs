@@ -124,15 +124,18 @@ mod tests {
     fn secrets_go_and_the_rest_stays() {
         let settings = [
             ("database.password", "postgres"),
-            ("connection.url", "jdbc:postgresql://db/shop?user=me&password=hunter2"),
-            ("producer.override.sasl.jaas.config", "Plain required password=\"two words\";"),
+            ("connection.url", "jdbc:postgresql://db/shop?user=me&password=swordf1sh"),
+            ("producer.override.sasl.jaas.config", "Plain required password=\"some words\";"),
             ("gcs.credentials.json", r#"{"type":"service_account","private_key":"MIIabc"}"#),
             ("http.headers", "Authorization:Bearer eyJhbGci"),
             ("key.converter", "StringConverter"),
         ];
         for (trace, redacted) in [
             ("org.postgresql: bad 'postgres'", "org.postgresql: bad '[hidden]'"),
-            ("hunter2 or two words in StringConverter", "[hidden] or [hidden] in StringConverter"),
+            (
+                "swordf1sh or some words in StringConverter",
+                "[hidden] or [hidden] in StringConverter",
+            ),
             ("bad key MIIabc, bad header eyJhbGci", "bad key [hidden], bad header [hidden]"),
             (r#"in {"type":"service_account","private_key":"MIIabc"}"#, "in [hidden]"),
             ("at mongodb://me:from@vault@db/x", "at mongodb://me:[hidden]@db/x"),

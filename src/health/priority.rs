@@ -52,10 +52,11 @@ fn unread_for(backlog: &Backlog, stream: Option<&Stream>) -> Option<Duration> {
 pub fn guess(report: &mut ConsumerReport, stopped_for: Option<Duration>, context: &Context) {
     let limits = &context.limits;
     let is_long_stopped = stopped_for > Some(limits.thresholds.dormant_after);
+    let has_members = report.consumer.members.value().is_some_and(|members| !members.is_empty());
     report.low_priority = match report.state {
         Verdict::Ok => None,
         _ if limits.is_named => None,
-        _ if report.consumer.holding.is_some() => Some(LowPriority::Holding),
+        _ if report.consumer.holding.is_some() && !has_members => Some(LowPriority::Holding),
         state if state <= Verdict::Behind && is_long_stopped => Some(LowPriority::LongStopped),
         _ => None,
     };

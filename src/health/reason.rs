@@ -96,7 +96,8 @@ pub fn explain(
         case.report.verdict,
         Verdict::AtRisk | Verdict::Stopped | Verdict::Behind | Verdict::Ok
     ) && case.finding.progress != Verdict::Stalled
-        && case.report.low_priority.is_none();
+        && case.report.low_priority.is_none()
+        && case.report.hesitation.is_none();
     if case.situation.trend.is_none() && could_change && case.backlog.is_waiting() == Some(true) {
         clauses.push("still observing".to_owned());
     }

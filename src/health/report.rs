@@ -280,6 +280,7 @@ fn situation(
     Situation {
         limits,
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
+        needs_members: report.consumer.needs_members,
         commits_from_outside: memory.outside_commits > 0,
         commit_interval: memory.commit_interval(),
         too_many_messages: limits.is_too_many(&report.messages)

@@ -18,6 +18,7 @@ const REJOINS_FOR_A_STALL: u32 = 3;
 pub struct Situation {
     pub limits: Limits,
     pub has_members: Option<bool>,
+    pub needs_members: bool,
     pub commits_from_outside: bool,
     pub commit_interval: Option<Duration>,
     pub too_many_messages: bool,
@@ -102,7 +103,9 @@ fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Ver
     let expected_back =
         situation.commits_from_outside || situation.limits.commit_interval.is_some();
     match over_budget {
-        _ if absent && (stuck || (is_over && !expected_back)) => Verdict::Stopped,
+        _ if absent && (stuck || ((is_over || situation.needs_members) && !expected_back)) => {
+            Verdict::Stopped
+        }
         _ if stuck => Verdict::Stalled,
         Some(true) if situation.trend == Some(Trend::Shrinking) => Verdict::CatchingUp,
         Some(true) => Verdict::Behind,

@@ -14,6 +14,9 @@ pub struct Consumer {
     pub words: &'static Vocabulary,
     /// An upper bound while some of them may be dead.
     pub members: Reading<Arc<[Member]>>,
+    /// Nothing reads for it but its members, so without them it has stopped, however young its
+    /// backlog. A Kafka group is not so: Flink and Spark commit without joining.
+    pub needs_members: bool,
     /// The members are in the middle of handing partitions over.
     pub rebalancing: bool,
     /// Facts in the broker's own terms, such as a group's state and protocol.
@@ -40,6 +43,7 @@ impl Consumer {
             stream,
             words,
             members: Reading::Absent,
+            needs_members: false,
             rebalancing: false,
             facts: Arc::new([]),
             partitions: vec![],

@@ -29,7 +29,7 @@ fn watching_finds_depths_ages_and_every_kind_of_dead_letter_queue_and_receives_n
     assert_eq!(items(&lag["consumers"]).len(), 4);
     assert_has(
         named(&lag["consumers"], "failed"),
-        json!({"messages": 1, "age_precision": "at-least"}),
+        json!({"messages": 1, "age_precision": "at-least", "verdict": "dormant", "low_priority": "holding"}),
     );
     let expected = json!({"messages": 2, "messages_precision": "approximate", "in_flight": 1, "age_seconds": 700.0, "verdict": "behind"});
     assert_has(named(&lag["consumers"], "orders"), expected);

@@ -74,7 +74,7 @@ fn ctrl_z_and_a_stop_signal_return_to_the_shell_and_fg_to_the_console() {
         // Keys act at once, so the terminal is not in line mode.
         shell.press("2").shows("STREAM .*RETENTION").press("1").shows("VERDICT");
     }
-    shell.press("q").stops_showing("VERDICT").press("exit\r");
+    shell.press("q").shows(r"[$#] \s*\z").press("exit\r");
     assert_eq!(shell.exit_code(), 0);
 }
 

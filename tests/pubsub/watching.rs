@@ -72,7 +72,10 @@ fn regions_are_joined_and_a_trend_is_there_from_the_start() {
     let left = billing["expires_in_seconds"].as_f64().unwrap();
     let most = (7 * DAY - 840 - SAMPLE_AGE as u64) as f64;
     assert!((most - 100.0..=most).contains(&left), "{billing:#}");
-    assert_has(named(&lag["consumers"], "parked"), json!({"messages": 3}));
+    assert_has(
+        named(&lag["consumers"], "parked"),
+        json!({"messages": 3, "low_priority": "holding"}),
+    );
     assert!(front.take_calls().iter().all(|call| call.line.starts_with("GET")));
 }
 

@@ -183,7 +183,7 @@ pub fn consumers() -> Vec<ConsumerRole> {
     ];
     roles.extend((0..37_u32).map(|index| {
         let name = format!("console-consumer-{}", 10_000 + index * 7919 % 89_000);
-        let since = -(1.5 + f64::from(index) * 0.45) * DAY;
+        let since = -(1.5 + f64::from(index) * 0.159) * DAY;
         role(&name, ["orders", "payments"][index as usize % 2], 0, Plot::Gone { since })
     }));
     roles

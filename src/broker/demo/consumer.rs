@@ -111,6 +111,7 @@ impl ConsumerRole {
             stream: Some(stream.name.into()),
             words: stream.shape.words(),
             members: Reading::exact((0..members).map(member).collect()),
+            needs_members: false,
             rebalancing: false,
             facts: facts.iter().map(|(label, value)| (*label, (*value).into())).collect(),
             partitions: (0..stream.partitions)

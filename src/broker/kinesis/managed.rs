@@ -76,6 +76,7 @@ impl Managed {
         Self {
             consumer: Consumer {
                 members: Reading::exact(members.into_iter().collect()),
+                needs_members: true,
                 facts: facts.into_iter().flatten().collect(),
                 caveat,
                 ..Consumer::new(name.clone(), Some(stream.into()), &FUNCTION_WORDS)

@@ -41,7 +41,7 @@ fn once_two_commits_have_been_seen_a_steady_consumer_keeps_one_verdict() {
 fn a_consumer_that_seldom_commits_is_stalled_within_three_of_its_intervals() {
     let play = Play::new(|now| stepping(300.0, 1.0, 0.0, now.min(900.0)));
     let changes = play.changes(1800);
-    assert_eq!(changes[changes.len() - 2..], [(1496, "behind"), (1644, "stalled")]);
+    assert_eq!(changes[changes.len() - 2..], [(1494, "behind"), (1644, "stalled")]);
     assert_eq!(play.after(1800).consume_rate.get(), Some(0.0));
 }
 

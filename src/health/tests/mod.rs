@@ -129,6 +129,7 @@ impl Play {
             stream: Some("entries".into()),
             words: &WORDS,
             members: Reading::exact((self.member)(now).into_iter().map(member).collect()),
+            needs_members: false,
             rebalancing: false,
             facts: Arc::from([]),
             partitions: backlogs.into(),

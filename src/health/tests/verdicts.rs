@@ -40,6 +40,15 @@ fn the_first_sample_gives_a_verdict() {
             "stopped",
             "No members, with 80,000 messages unread",
         ),
+        (
+            "without the workers that it needs",
+            Play {
+                edit: |it, _| it.consumers[0].needs_members = true,
+                ..Play::new(|_| -20.0).memberless()
+            },
+            "stopped",
+            "No members",
+        ),
         ("briefly away", Play::new(|_| -20.0).memberless(), "ok", "with no members"),
         ("abandoned", Play::new(|_| -2.0 * DAY).memberless(), "dormant", "oldest 2d 00h old"),
         (
@@ -150,9 +159,10 @@ fn rates_and_the_time_to_catch_up_follow_the_positions() {
 }
 
 #[test]
-fn a_backlog_that_hovers_at_its_budget_does_not_flap() {
+fn a_consumer_that_commits_less_often_than_its_budget_is_judged_at_its_commits() {
     let play = Play::new(|now| commits_every(12.0, now)).with_budget(five_seconds());
-    assert_eq!(play.changes(600), [(0, "ok"), (8, "behind")]);
+    assert_eq!(play.changes(600).last(), Some(&(24, "ok")));
+    assert!(play.after(46).reason.contains("it commits about every 12s"));
 }
 
 #[test]

@@ -149,13 +149,21 @@ pub fn command(key: &ConsumerKey, estate: &Estate) -> String {
 
 pub fn verdict() -> Col {
     Col::new("verdict", Kind::Word, |r, canvas| {
-        span(r.verdict.word(), canvas.theme.verdict(r.verdict))
+        let style = canvas.theme.verdict(r.verdict);
+        span(
+            r.verdict.word(),
+            if r.low_priority.is_some() { style.not_bold().dim() } else { style },
+        )
     })
     .sorted(|r| SortKey::Number(r.verdict as u128))
 }
 
 pub fn name() -> Col {
-    Col::named("consumer", Kind::Name(20), |r| &r.consumer.name)
+    let cell = Col::new("consumer", Kind::Name(20), |r, canvas| {
+        let is_low = r.low_priority.is_some();
+        span(&r.consumer.name, if is_low { canvas.theme.muted } else { Default::default() })
+    });
+    cell.sorted(|r| SortKey::text(&r.consumer.name))
 }
 
 pub fn stream() -> Col {
@@ -202,7 +210,7 @@ pub fn trend() -> Col {
         if r.consumer.role.connector().is_some() {
             return span("", canvas.theme.border);
         }
-        let is_calm = r.verdict >= Verdict::Ok || r.trend.is_none();
+        let is_calm = r.verdict >= Verdict::Ok || r.low_priority.is_some() || r.trend.is_none();
         span(
             chart::spark(r),
             if is_calm { canvas.theme.border } else { canvas.theme.verdict(r.verdict) },
@@ -216,8 +224,8 @@ pub fn outlook() -> Col {
     let cell =
         Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
             Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
+            None if r.low_priority.is_some() => span(phrase::outlook(r), canvas.theme.muted),
             None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
-            None if r.verdict == Verdict::Dormant => span(phrase::outlook(r), canvas.theme.muted),
             None if r.hesitation.is_some() || r.starved_by.is_some() => {
                 span(phrase::outlook(r), canvas.theme.warning)
             }

@@ -17,7 +17,7 @@ fn the_selection_follows_its_row_when_rows_reorder() {
     console.poll("demo", Ok(incident("demo", lose_data)));
     let row = console.selected();
     assert!(row.contains("fraud-scoring") && row.contains("lost"), "{row}");
-    assert!(console.screen(NARROW).contains("1/17"));
+    assert!(console.screen(NARROW).contains("1/20"));
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
     let mut console = Console::demo();
     assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 52 filtered out"));
     assert!(console.press("\x1b/console-consumer-10000\n").selected().contains("dormant"));
-    assert!(console.press("\x1b").screen(NARROW).contains("/17"));
+    assert!(console.press("\x1b").screen(NARROW).contains("/20"));
     console.press("\x1b\x1b\x1b");
     assert!(console.effects.is_empty());
 }
@@ -33,7 +33,7 @@ fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
 #[test]
 fn unknown_figures_sort_last_either_way() {
     let mut console = Console::demo();
-    assert!(console.press(":sort behind\n").selected().contains("click-loader"));
+    assert!(console.press(":sort behind\n").selected().contains("console-consumer"));
     // The slot, the connector and the dead-letter queue have no age.
     for keys in ["G", "iG"] {
         let last = [keys, "k", "k"].map(|keys| console.press(keys).selected()).concat();

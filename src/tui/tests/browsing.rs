@@ -140,7 +140,12 @@ fn counts_are_called_partial_until_the_scan_ends() {
 
 #[test]
 fn a_growing_queue_costs_triage_no_column() {
-    let screen = Console::demo().screen(NARROW);
+    let mut console = Console::new(&["demo"]);
+    let without_old_groups =
+        |survey: &mut Survey| survey.consumers.retain(|it| !it.name.starts_with("console"));
+    console.poll("demo", Ok(incident("demo", without_old_groups)));
+    console.send(Message::Queues("demo".into(), Ok(super::jobs::queues())));
+    let screen = console.screen(NARROW);
     assert!(screen.contains("orders.dlq") && screen.contains("TREND"), "{screen}");
 }
 

@@ -37,7 +37,7 @@ fn the_long_stopped_are_listed_below_live_trouble_and_not_waited_for() {
 
     let mut waiting = weir.spawn(&format!("lag --stream {topic} --wait-until-caught-up 1h"));
     waiting
-        .says(&format!("not waiting for .*: {losing}, {friday}"))
+        .says(&format!("not waiting for .*: {losing} and {friday}"))
         .says(&format!(": waiting for {fresh}"));
     kafka.commit(&fresh, &topic, &[30]);
     waiting.wait().exits(0);

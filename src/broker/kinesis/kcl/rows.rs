@@ -51,6 +51,7 @@ fn row(table: &Table, stream: Option<&Name>) -> Consumer {
     Consumer {
         caveat: is_doubtful.then(|| "no worker has been seen alive yet".into()),
         members: Reading::Known(members(table).into(), precision),
+        needs_members: true,
         facts: Arc::new([("heartbeat", heartbeat.into())]),
         ..Consumer::new(table.name.clone(), stream.cloned(), &WORDS)
     }
