@@ -52,7 +52,8 @@ struct Overview {
 
 #[derive(Deserialize)]
 struct Vhost {
-    name: String,
+    /// One that is deleted while the list is made is in it without a name.
+    name: Option<String>,
 }
 
 impl RabbitMq {
@@ -113,7 +114,7 @@ impl RabbitMq {
         }
         let is_hidden = |name: &String| self.vhost.is_none() && routes.kind_of(name, "").is_none();
         Ok(Arc::new(Topology {
-            hidden_vhosts: vhosts.into_iter().map(|vhost| vhost.name).filter(is_hidden).collect(),
+            hidden_vhosts: vhosts.into_iter().filter_map(|it| it.name).filter(is_hidden).collect(),
             major_version: overview
                 .rabbitmq_version
                 .split('.')
@@ -215,5 +216,17 @@ impl Estate {
         let hidden = &self.topology.hidden_vhosts;
         let notice = format!("this user cannot see the queues of {}", human::list(hidden, 3));
         Vec::from_iter((!hidden.is_empty()).then_some(notice))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_virtual_host_that_is_being_deleted_does_not_spoil_the_list() {
+        let answer = r#"[{"name": "shop"}, {"metadata": {}, "default_queue_type": "classic"}]"#;
+        let vhosts: Vec<Vhost> = serde_json::from_str(answer).unwrap();
+        assert_eq!(Vec::from_iter(vhosts.into_iter().filter_map(|it| it.name)), ["shop"]);
     }
 }
