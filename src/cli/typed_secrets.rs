@@ -5,19 +5,19 @@ use std::io::{self, Write};
 use crate::secrets;
 use crate::text::escape;
 
-/// A URL's login and query, which a name in its place would carry into "there is no topic …".
-fn private_parts(argument: &str) -> impl Iterator<Item = &str> {
-    let rest = argument.split_once("://").map_or("", |(_, rest)| rest);
-    let login = rest.rsplit_once('@').map(|(login, _)| login).filter(|it| it.contains(':'));
-    login
-        .into_iter()
-        .chain(rest.split_once('?').map(|(_, query)| query))
-        .filter(|it| !it.is_empty())
+fn login(argument: &str) -> Option<&str> {
+    let (login, _) = argument.split_once("://")?.1.rsplit_once('@')?;
+    login.contains(':').then_some(login)
 }
 
+fn query(argument: &str) -> Option<&str> {
+    Some(argument.split_once("://")?.1.split_once('?')?.1).filter(|query| !query.is_empty())
+}
+
+/// A URL in place of a name would carry its password into "there is no topic …".
 pub fn remember(argument: &str) {
-    private_parts(argument).for_each(secrets::remember);
     if argument.contains("://") {
+        login(argument).into_iter().for_each(secrets::remember);
         secrets::remember_setting("", argument);
     }
 }
@@ -30,8 +30,9 @@ pub fn exit(error: &clap::Error, typed: &[String]) -> ! {
     let values =
         typed.iter().flat_map(|it| [&**it, it.split_once('=').map_or("", |(_, value)| value)]);
     for value in values.filter(|value| value.contains([':', '=']) && error.use_stderr()) {
-        let without_login = private_parts(value)
-            .fold(value.to_owned(), |text, part| text.replace(part, "[hidden]"));
+        let private_parts = login(value).into_iter().chain(query(value));
+        let without_login =
+            private_parts.fold(value.to_owned(), |text, part| text.replace(part, "[hidden]"));
         hidden = hidden.replace(value, &secrets::redact(&without_login, [].into_iter()));
     }
     if hidden == shown {

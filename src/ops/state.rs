@@ -27,7 +27,11 @@ impl State {
             let usual = ProjectDirs::from("", "", "weir")?;
             Some(usual.state_dir().unwrap_or(usual.data_local_dir()).to_owned())
         });
-        directory.map_or_else(Self::scratch, |directory| Ok(Arc::new(Self::at(&directory))))
+        Self::in_directory(directory.as_deref())
+    }
+
+    fn in_directory(directory: Option<&Path>) -> Result<Arc<Self>, Failure> {
+        directory.map_or_else(Self::scratch, |directory| Ok(Arc::new(Self::at(directory))))
     }
 
     /// Gone when weir ends, so that play in the demo stays out of the real journal.
@@ -49,5 +53,17 @@ impl State {
     fn at(directory: &Path) -> Self {
         let (journal, clusters) = (Journal::new(directory), KnownClusters::new(directory));
         Self { journal, clusters, directory: directory.to_owned(), scratch: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_home_directory_only_the_demo_runs() {
+        let state = State::in_directory(None).unwrap();
+        let fits = |url| state.check_fit_for(&Connection::from_url(url).unwrap()).is_ok();
+        assert_eq!((fits("demo://"), fits("kafka://localhost")), (true, false));
     }
 }
