@@ -55,6 +55,10 @@ impl Row for Concern {
         }
     }
 
+    fn is_minor(&self) -> bool {
+        self.consumer().is_some_and(|report| report.low_priority.is_some())
+    }
+
     fn connection(&self) -> Option<&str> {
         match self {
             Self::Consumer(report) => report.connection(),

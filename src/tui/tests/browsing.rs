@@ -150,6 +150,12 @@ fn a_growing_queue_costs_triage_no_column() {
 }
 
 #[test]
+fn the_long_names_of_old_groups_do_not_cost_triage_its_outlook() {
+    let screen = Console::demo().screen(NARROW);
+    assert!(screen.contains("lost in ~1h 11m") && screen.contains("4.9M lost"), "{screen}");
+}
+
+#[test]
 fn marked_records_are_saved_and_no_file_is_overwritten() {
     let directory = tempfile::tempdir().unwrap();
     let (path, mut console) = (directory.path().join("two.jsonl"), browser(&entries()));

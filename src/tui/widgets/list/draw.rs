@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::text::Span;
 
-use super::{List, Row};
+use super::{List, Row, Widest};
 use crate::tui::widgets::canvas::{cut_end, cut_middle};
 use crate::tui::widgets::columns::{self, Demand, Kind};
 use crate::tui::widgets::{Canvas, span, take_top};
@@ -80,18 +80,23 @@ impl<R: Row> List<R> {
     /// A column that has been empty in every row so far wants no room.
     fn demands(&self, cells: &[Vec<Span>]) -> Vec<Demand> {
         let mut widths = self.widths.borrow_mut();
-        let demand = |(index, widest): (usize, &mut u16)| {
-            let widths = cells
-                .iter()
-                .map(|row| &row[index])
-                .filter(|cell| cell.content != "-")
-                .map(Span::width);
-            *widest = widths.max().unwrap_or(0).clamp(usize::from(*widest), 500) as u16;
+        let demand = |(index, widest): (usize, &mut Widest)| {
+            for (row, cells) in self.visible().zip(cells).filter(|(_, it)| it[index].content != "-")
+            {
+                let width = cells[index].width().min(500) as u16;
+                widest.of_all = widest.of_all.max(width);
+                if !row.is_minor() {
+                    widest.of_major = widest.of_major.max(width);
+                }
+            }
             let column = &self.columns[index];
             let title = self.title(index).chars().count() as u16;
-            let wanted = if *widest == 0 { 0 } else { title.max(*widest) };
+            let wanted = if widest.of_all == 0 { 0 } else { title.max(widest.of_all) };
             let least = match column.kind {
                 Kind::Word | Kind::Figure => wanted,
+                Kind::Name(least) if widest.of_major > 0 => {
+                    wanted.min(least.min(widest.of_major).max(title))
+                }
                 Kind::Name(least) | Kind::Prose(least) => wanted.min(least.max(title)),
             };
             Demand {

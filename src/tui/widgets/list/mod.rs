@@ -25,6 +25,10 @@ pub trait Row {
     fn summary(&self) -> String;
     /// The row is dimmed while this connection's data is stale.
     fn connection(&self) -> Option<&str>;
+    /// Its names are cut short before the other rows lose a column.
+    fn is_minor(&self) -> bool {
+        false
+    }
 }
 
 /// A list as the console drives it, whatever its rows are.
@@ -76,13 +80,20 @@ pub struct List<R: Row> {
     // cell so far. Columns never shrink, so figures do not jitter.
     offset: Cell<usize>,
     page: Cell<usize>,
-    widths: RefCell<Vec<u16>>,
+    widths: RefCell<Vec<Widest>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Widest {
+    of_all: u16,
+    /// Leaving out the rows that are minor.
+    of_major: u16,
 }
 
 impl<R: Row> List<R> {
     pub fn new(columns: Vec<Column<R>>) -> Self {
         Self {
-            widths: RefCell::new(vec![0; columns.len()]),
+            widths: RefCell::new(vec![Widest::default(); columns.len()]),
             columns,
             rows: vec![],
             shown: vec![],
@@ -107,7 +118,7 @@ impl<R: Row> List<R> {
     pub fn ensure_columns(&mut self, columns: impl FnOnce() -> Vec<Column<R>>) {
         if self.columns.is_empty() {
             self.columns = columns();
-            self.widths.replace(vec![0; self.columns.len()]);
+            self.widths.replace(vec![Widest::default(); self.columns.len()]);
         }
     }
 
@@ -263,7 +274,7 @@ impl<R: Row> AnyList for List<R> {
         let widths = self.widths.borrow();
         let columns = self.columns.iter().enumerate();
         let sortable =
-            columns.filter(|(index, column)| column.sorter.is_some() && widths[*index] > 0);
+            columns.filter(|(index, column)| column.sorter.is_some() && widths[*index].of_all > 0);
         sortable.map(|(index, column)| (index, column.title.as_str())).collect()
     }
 
