@@ -71,6 +71,10 @@ pub trait Broker: Send + Sync {
         None
     }
 
+    fn sample_shards(&self) -> Option<&dyn SampleShards> {
+        None
+    }
+
     /// In place of [`Self::seek`], where consumers have no positions.
     fn time_seek(&self) -> Option<&dyn TimeSeek> {
         None

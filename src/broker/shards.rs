@@ -8,7 +8,7 @@ use crate::guard::Approved;
 use crate::model::{Failure, Intake, Name, PartitionId, ShardStep, Stream};
 
 #[async_trait]
-pub trait Shards: Send + Sync {
+pub trait SampleShards: Send + Sync {
     /// Reads what a shard took in the last `period`, or as much of that as a few reads give.
     async fn sample(
         &self,
@@ -16,7 +16,10 @@ pub trait Shards: Send + Sync {
         shard: &PartitionId,
         period: Duration,
     ) -> Result<Intake, Failure>;
+}
 
+#[async_trait]
+pub trait Shards: Send + Sync {
     /// The calls that lead from one number of open shards to another.
     fn steps_to(&self, from: usize, to: usize) -> Vec<ShardStep>;
 

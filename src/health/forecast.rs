@@ -21,6 +21,12 @@ pub fn by_time(backlog: &Backlog, retention: &Retention) -> Option<Expiry> {
     (!age.is_zero()).then_some(Expiry { within, basis })
 }
 
+/// The share of the records that a partition keeps which are unread.
+pub fn unread_share(backlog: &Backlog) -> Option<f64> {
+    let kept = backlog.end.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?)?;
+    Some(backlog.messages.get()? as f64 / kept.max(1) as f64)
+}
+
 /// How a backlog stands to its partition's size limit.
 pub struct Room {
     unread: f64,

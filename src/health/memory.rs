@@ -166,7 +166,9 @@ impl ConsumerMemory {
             let rank_before = std::mem::replace(&mut memory.rank, backlog.rank.clone());
             let had_lost_data =
                 std::mem::replace(&mut memory.had_lost_data, backlog.has_lost_data());
-            let before = memory.position.replace(position.clone()).filter(|it| it != position);
+            let before = memory.position.replace(position.clone());
+            // A count may become known later, which is no move.
+            let before = before.filter(|before| before.as_str() != position.as_str());
             if let Some(before) = &before {
                 let counts = before.count().zip(position.count());
                 let distance = counts.map_or(0, |(from, to)| from.saturating_sub(to));

@@ -281,6 +281,7 @@ fn situation(
         limits,
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
         needs_members: report.consumer.needs_members,
+        was_stalled: memory.past.verdict == Some(Verdict::Stalled),
         commits_from_outside: memory.outside_commits > 0,
         commit_interval: memory.commit_interval(),
         too_many_messages: limits.is_too_many(&report.messages)
@@ -302,12 +303,13 @@ fn expiries(
     }
     let kept =
         context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
-    let Some((retention, memory)) = kept else { return ([None; 2], None) };
-    let room = Room::of(backlog, retention, memory);
-    let by_size = room
-        .as_ref()
-        .and_then(|room| room.expiry(backlog, context.write_rate(backlog).get(), consume_rate));
-    ([forecast::by_time(backlog, retention), by_size], room.map(|room| room.fill()))
+    let room = kept.and_then(|(retention, memory)| Room::of(backlog, retention, memory));
+    let write_rate = || context.write_rate(backlog).get();
+    let by_size = room.as_ref().and_then(|room| room.expiry(backlog, write_rate(), consume_rate));
+    let by_time = kept.and_then(|(retention, _)| forecast::by_time(backlog, retention));
+    // An adapter foresees a loss by size only in a log that is being trimmed, and so is full.
+    let fill = room.map(|room| room.fill()).or_else(|| forecast::unread_share(backlog));
+    ([by_time, by_size], fill)
 }
 
 fn worst(backlogs: &[Backlog], findings: &[Finding]) -> Option<usize> {

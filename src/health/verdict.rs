@@ -19,6 +19,7 @@ pub struct Situation {
     pub limits: Limits,
     pub has_members: Option<bool>,
     pub needs_members: bool,
+    pub was_stalled: bool,
     pub commits_from_outside: bool,
     pub commit_interval: Option<Duration>,
     pub too_many_messages: bool,
@@ -95,9 +96,13 @@ pub fn hesitates(wait: Wait, situation: &Situation) -> bool {
 
 fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Verdict {
     let is_over = over_budget == Some(true);
-    let patience =
-        situation.limits.stall_after(is_over || keeps_rejoining(wait), situation.commit_interval);
-    let stuck = wait.duration >= patience;
+    let stall_after =
+        |interval| situation.limits.stall_after(is_over || keeps_rejoining(wait), interval);
+    // Learning how seldom a consumer commits does not clear a partition that has missed a commit.
+    let is_still_stuck = situation.was_stalled
+        && wait.duration >= stall_after(None)
+        && situation.commit_interval.is_some_and(|interval| wait.duration > interval * 5 / 4);
+    let stuck = is_still_stuck || wait.duration >= stall_after(situation.commit_interval);
     // A consumer in a crash loop is absent half of the time, which is not the same as stopped.
     let absent = situation.has_members == Some(false) && wait.rejoins < 2;
     let expected_back =

@@ -24,8 +24,11 @@ impl Reader {
             Failure::usage(format!("{name} has no shards to sample"))
                 .then("--for watches its rates.")
         };
-        let shards = self.broker().await?.shards().ok_or_else(no_shards)?;
+        let shards = self.broker().await?.sample_shards().ok_or_else(no_shards)?;
         let mut stream = Stream::clone(&*self.stream(name).await?);
+        if stream.partitions.iter().all(|partition| partition.lineage.is_none()) {
+            return Err(no_shards());
+        }
         if period.is_zero() || Some(period) > stream.retention.value().and_then(|kept| kept.time) {
             return Err(Failure::usage(
                 "a sample must be longer than nothing, and within retention",

@@ -113,6 +113,7 @@ pub fn stream_note(report: &StreamReport) -> String {
     let unmeasured = partitions().filter(|partition| partition.end.reason().is_some()).count();
     let warned = partitions().filter(|partition| partition.warning.is_some()).count();
     let hot = partitions().filter_map(|shard| shards::heat(shard.lineage.as_ref()?)).count();
+    let closed = partitions().filter(|partition| !partition.is_open()).count();
     match (unmeasured, warned) {
         (1.., _) => format!("{} unavailable", counted(unmeasured, noun)),
         (_, 1..) => format!("{} degraded", counted(warned, noun)),
@@ -126,6 +127,9 @@ pub fn stream_note(report: &StreamReport) -> String {
                 "{} of {application}",
                 report.stream.name.rsplit('-').next().unwrap_or_default()
             )
+        }
+        _ if closed > 0 && report.stream.note.is_none() => {
+            format!("{} closed", counted(closed, noun))
         }
         _ => report.stream.note.as_deref().unwrap_or_default().to_owned(),
     }

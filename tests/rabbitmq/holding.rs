@@ -11,7 +11,7 @@ const HOUR: Option<u64> = Some(3_600_000);
 
 #[track_caller]
 fn assert_is_live(row: &Value, verdict: &str) {
-    assert_has(row, json!({"verdict": verdict}));
+    assert_has(row, json!({"verdict": verdict, "low_priority": null}));
     assert!(!text(&row["reason"]).contains("looks like"), "{row:#}");
 }
 
@@ -69,7 +69,7 @@ fn every_queue_has_a_row_and_only_routes_and_counters_say_that_it_is_meant_to_ho
         ("parked", "queue of orders"),
     ] {
         assert_says(named(&all, queue), "reason", evidence);
-        assert_has(named(&all, queue), json!({"verdict": "stopped"}));
+        assert_has(named(&all, queue), json!({"verdict": "dormant", "low_priority": "holding"}));
     }
     let listed = vhost.weir("").run("dlq list --json").json()["queues"].take();
     let sources = json!({"sources": ["payments.retry-handler", "payments.twin"]});

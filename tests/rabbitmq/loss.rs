@@ -44,8 +44,8 @@ fn a_ttl_and_a_limit_are_foreseen() {
             Some(rows(&vhost.weir(""))).filter(|all| named(all, "filling")["verdict"] != "stopped")
         });
         for (name, reason) in [
-            ("undated", "reach their time to live within (10|9)m"),
-            ("quorum", "reach their time to live within 10m"),
+            ("undated", "expire within (10|9)m"),
+            ("quorum", "expire within 10m"),
             ("unused", "deleted after 10m without a consumer"),
             ("refusing", "at its limit.*refuses new messages"),
             ("bytes", "at its limit.*pushes out the oldest"),

@@ -89,10 +89,11 @@ fn a_configured_dead_letter_stream_is_grouped_by_cause_and_redriven_once() {
         server.run(&format!("XADD parked * order {order} why '{why}'"));
     }
     let weir = server.weir("dead_letters.parked = { from = 'orders', error_field = 'why' }");
-    assert_has(
-        named(&weir.run("dlq list --json").exits(0).json()["queues"], "parked"),
-        json!({"messages": 3}),
-    );
+    let listed = named(&weir.run("dlq list --json").exits(0).json()["queues"], "parked").clone();
+    assert_has(&listed, json!({"messages": 3}));
+    let last: jiff::Timestamp = listed["last_arrival"].as_str().unwrap().parse().unwrap();
+    let newest = server.run("XREVRANGE parked + - COUNT 1").to_string();
+    assert!(newest.contains(&last.as_millisecond().to_string()), "{last} is not in {newest}");
     let cause = weir.run("dlq causes parked --json").exits(0).json()["causes"][0].take();
     assert_has(&cause, json!({"count": 2, "message": "no rate for *"}));
 

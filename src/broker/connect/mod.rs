@@ -30,9 +30,12 @@ pub struct Connect {
     cluster: Recent<(), Option<Name>>,
     /// The same for a survey, which does not.
     cluster_if_ready: Background<(), Option<Name>>,
-    /// One list of topics for each of the connectors.
-    topics: Background<Vec<Name>, Arc<[Result<Vec<Name>, Failure>]>>,
+    /// By the names of all the connectors.
+    topics: Background<Vec<Name>, TopicLists>,
 }
+
+/// One for each connector.
+type TopicLists = Arc<[Result<Vec<Name>, Failure>]>;
 
 #[derive(Deserialize)]
 struct Worker {
@@ -64,7 +67,7 @@ async fn active_topics(
     client: Arc<Client>,
     connectors: Vec<Name>,
     deadline: Instant,
-) -> Result<Arc<[Result<Vec<Name>, Failure>]>, Failure> {
+) -> Result<TopicLists, Failure> {
     let ask = async |name: Name| {
         let path = ["connectors", &name, "topics"];
         let all: BTreeMap<Name, Active> = client.call(Method::GET, &path, &[], deadline).await?;

@@ -10,19 +10,23 @@ mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
 pub use self::world::World;
-use super::{Broker, ChangeSlot, Lag, Publish, Read, Reshard, Restart, Seek, not_found};
+use super::{
+    Broker, ChangeSlot, Lag, Publish, Read, Reshard, Restart, SampleShards, Seek, not_found,
+};
 use crate::config::Connection;
-use crate::model::{Failure, Name, Scope, Survey};
+use crate::model::{Failure, Intake, Name, PartitionId, Scope, Survey};
+use crate::text::human;
 
 const HISTORY_SECONDS: i64 = 600;
 const HISTORY_STEP_SECONDS: usize = 6;
+const CLICK_BYTES: f64 = 180.0;
 
 pub struct Demo {
     address: String,
@@ -96,6 +100,10 @@ impl Broker for Demo {
         Ok(self)
     }
 
+    fn sample_shards(&self) -> Option<&dyn SampleShards> {
+        Some(self)
+    }
+
     fn slots(&self) -> Option<&dyn ChangeSlot> {
         Some(self)
     }
@@ -113,5 +121,24 @@ impl Lag for Demo {
 
     async fn history(&self, scope: &Scope) -> Vec<Survey> {
         self.world.history(scope)
+    }
+}
+
+#[async_trait]
+impl SampleShards for Demo {
+    async fn sample(
+        &self,
+        stream: &Name,
+        shard: &PartitionId,
+        period: Duration,
+    ) -> Result<Intake, Failure> {
+        let cast = self.world.cast.read();
+        let role = &cast.streams[cast.stream_index(stream)?];
+        let records_per_second = role.per_second(role.index(shard)?);
+        Ok(Intake {
+            records_per_second,
+            bytes_per_second: records_per_second * CLICK_BYTES,
+            basis: format!("a sample of the last {}", human::setting(period)).into(),
+        })
     }
 }

@@ -111,7 +111,6 @@ fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
     Consumer {
         partitions: backlogs.collect(),
         members: Reading::Known(owners.iter().map(member).collect(), precision),
-        needs_members: true,
         facts: Arc::from([
             ("checkpoints in", group.container.as_str().into()),
             ("last checkpoint", latest(&group.checkpoints)),

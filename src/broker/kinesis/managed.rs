@@ -178,8 +178,10 @@ impl Kinesis {
             } else {
                 (backlog.age, backlog.cause) = Sample::age(&answer, Duration::from_millis(1));
                 let layout = managed.consumer.stream.as_ref().and_then(|name| layouts.get(name));
-                let expiry = || latest?.expiry(backlog.age.get()?, layout?.summary.retention);
-                backlog.expiry = expiry();
+                if let (Some(latest), Some(age), Some(layout)) = (latest, backlog.age.get(), layout)
+                {
+                    backlog.expiry = latest.expiry(age, layout.summary.retention);
+                }
             }
             consumers.push(Consumer { partitions: vec![backlog], ..managed.consumer });
         }

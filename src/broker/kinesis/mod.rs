@@ -21,7 +21,7 @@ use async_trait::async_trait;
 
 use self::catalog::Catalog;
 use self::cursor::Source;
-use super::{Broker, Lag, Publish, Read, Reshard, Seek, Shards};
+use super::{Broker, Lag, Publish, Read, Reshard, SampleShards, Seek, Shards};
 use crate::aws::{Account, Mappings, Metrics};
 use crate::config::{Connection, Watch};
 use crate::model::{Failure, Name, Scope, Shape, Survey, Unit, Vocabulary};
@@ -101,6 +101,10 @@ impl Broker for Kinesis {
 
     fn reshard(&self) -> Result<&dyn Reshard, Failure> {
         Err(Failure::refused("shards are split and merged, and not added"))
+    }
+
+    fn sample_shards(&self) -> Option<&dyn SampleShards> {
+        Some(self)
     }
 
     fn shards(&self) -> Option<&dyn Shards> {

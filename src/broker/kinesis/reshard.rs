@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::Kinesis;
 use super::place::Place;
 use crate::aws::{self, Fault, call};
-use crate::broker::{Rehearsal, Shards};
+use crate::broker::{Rehearsal, SampleShards, Shards};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Intake, Name, PartitionId, Reading, ShardStep, Stream};
 use crate::text::human::{self, counted, grouped};
@@ -22,7 +22,7 @@ const SAMPLE_BYTES: usize = 2 << 20;
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(20);
 
 #[async_trait]
-impl Shards for Kinesis {
+impl SampleShards for Kinesis {
     async fn sample(
         &self,
         stream: &Name,
@@ -54,7 +54,10 @@ impl Shards for Kinesis {
             basis: format!("a sample from the last {}", human::setting(period)).into(),
         })
     }
+}
 
+#[async_trait]
+impl Shards for Kinesis {
     /// One call may at most double or halve a stream.
     fn steps_to(&self, from: usize, to: usize) -> Vec<ShardStep> {
         let next =

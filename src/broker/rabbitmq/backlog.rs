@@ -48,20 +48,29 @@ pub fn consumer(queue: &Queue, estate: &Estate, details: &Details, now: Timestam
         Member { label: id.clone(), id, host: "host unknown".into() }
     };
     let dead_end = estate.topology.routes.dead_letters(queue).and_then(Result::err);
+    let dead_end = dead_end.map(|why| format!("what it rejects is dropped, since {why}"));
+    let (backlog, possible_loss) = backlog(queue, estate, details, now);
+    let caveats = Vec::from_iter(possible_loss.into_iter().chain(dead_end));
     Consumer {
         members: match queue.consumers {
             Some(count) => Reading::exact((0..count).map(member).collect()),
             None => Reading::unknown(queue.why_unmeasured()),
         },
         facts: facts(queue, estate).into(),
-        caveat: dead_end.map(|why| format!("what it rejects is dropped, since {why}").into()),
+        caveat: (!caveats.is_empty()).then(|| caveats.join("; ").into()),
         holding: queue.purpose.as_ref().map(|purpose| purpose.clause().into()),
-        partitions: vec![backlog(queue, estate, details, now)],
+        partitions: vec![backlog],
         ..blank
     }
 }
 
-fn backlog(queue: &Queue, estate: &Estate, details: &Details, now: Timestamp) -> Backlog {
+/// With a clause about messages that may have been lost.
+fn backlog(
+    queue: &Queue,
+    estate: &Estate,
+    details: &Details,
+    now: Timestamp,
+) -> (Backlog, Option<String>) {
     let uncounted = details.uncounted.get(&queue.title);
     let consume_rate = match uncounted {
         Some(Ok(true)) => Reading::unknown(UNCOUNTED),
@@ -89,13 +98,12 @@ fn backlog(queue: &Queue, estate: &Estate, details: &Details, now: Timestamp) ->
             .map(|reason| format!("a stall would not show, since {reason}")),
     );
     let is_explained = history.is_some_and(Result::is_ok) && can_tell && queue.consumers > Some(0);
-    if loss.is_none() && !is_explained && consume_rate.reason().is_none() {
-        let failure = history.and_then(|history| history.as_ref().err());
-        causes.extend(unexplained(queue, failure.map(|failure| &*failure.cause)));
-    }
+    let failure = history.and_then(|history| history.as_ref().err());
+    let possible_loss = unexplained(queue, failure.map(|failure| &*failure.cause))
+        .filter(|_| loss.is_none() && !is_explained && consume_rate.reason().is_none());
     let is_unsettled = known_history.map_or(loss::lacks_messages(queue), History::is_unsettled)
         || queue.undelivered() > 0 && queue.write_rate().get() > Some(0.0);
-    Backlog {
+    let backlog = Backlog {
         messages: queue.ready(),
         in_flight: queue.unacknowledged(),
         age,
@@ -111,7 +119,8 @@ fn backlog(queue: &Queue, estate: &Estate, details: &Details, now: Timestamp) ->
         })),
         cause: (!causes.is_empty()).then(|| causes.join("; ").into()),
         ..Backlog::new(whole_queue())
-    }
+    };
+    (backlog, possible_loss)
 }
 
 fn with_destination(loss: Loss, queue: &Queue, estate: &Estate) -> String {

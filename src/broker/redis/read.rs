@@ -1,5 +1,6 @@
 //! Reads with XRANGE, which no group notices.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use super::pacer::BYTES_IN_FLIGHT;
 use super::state::range;
 use super::{Redis, WORDS, entry, reply, whole_stream};
 use crate::broker::{
-    Bounds, Extent, Manner, PartitionReader, Positions, Read, StreamReader, Visibility,
+    Bounds, Extent, Manner, Newest, PartitionReader, Positions, Read, StreamReader, Visibility,
 };
 use crate::config;
 use crate::model::{
@@ -64,6 +65,17 @@ impl Read for Redis {
             }),
         });
         Ok(extents.collect())
+    }
+
+    async fn newest(&self, extents: &[Extent], _: Instant) -> HashMap<Name, Newest> {
+        let newest = |extent: &Extent| {
+            let time = Id::of(&extent.bounds.as_ref().ok()?.end).previous().time()?;
+            Some((
+                extent.stream.clone(),
+                Newest { time: Reading::exact(time), ..Newest::default() },
+            ))
+        };
+        extents.iter().filter_map(newest).collect()
     }
 
     fn positions(&self) -> &dyn Positions {

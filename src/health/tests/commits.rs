@@ -46,6 +46,16 @@ fn a_consumer_that_seldom_commits_is_stalled_within_three_of_its_intervals() {
 }
 
 #[test]
+fn a_stuck_partition_stays_stalled_while_the_other_shows_its_commits() {
+    let one_stuck = |survey: &mut Survey, now| {
+        let stuck = Play::new(|_| -900.0).survey(now).consumers.remove(0).partitions.remove(1);
+        survey.consumers[0].partitions[1] = stuck;
+    };
+    let play = Play { edit: one_stuck, ..Play::new(|now| stepping(30.0, 3.0, 900.0, now)) };
+    assert_eq!(play.changes(200), [(0, "behind"), (30, "stalled")]);
+}
+
+#[test]
 fn a_stall_that_may_only_be_a_rare_commit_says_so() {
     let report = Play::new(|now| stepping(300.0, 1.0, 0.0, now)).after(200);
     assert_eq!(report.verdict, Verdict::Stalled);

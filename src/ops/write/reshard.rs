@@ -124,10 +124,18 @@ fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerRep
             .is_some_and(|(read, written)| read < written * 0.9)
     };
     let slow: Vec<_> = full.iter().copied().filter(is_slower).collect();
+    let is_unmeasured = |report: &&&ConsumerReport| {
+        report.consume_rate.get().is_none() && report.size().get() > Some(0)
+    };
+    let unmeasured: Vec<_> = full.iter().copied().filter(is_unmeasured).collect();
     match () {
         () if !slow.is_empty() => format!(
             "yes, if members are added too: {} has one for each {noun}, and reads slower than is written",
             names(&slow)
+        ),
+        () if !unmeasured.is_empty() => format!(
+            "yes, if members are added too and it is slow: {} has one for each {noun}, but its speed is unknown until two commits are seen",
+            names(&unmeasured)
         ),
         () if !full.is_empty() => format!(
             "only if members are added too: {} has one for each {noun}, but was not seen to fall behind",

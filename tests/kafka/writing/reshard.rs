@@ -58,6 +58,11 @@ fn more_partitions_help_a_slow_consumer_but_not_a_hot_key() {
     let _traffic = kafka.keep_writing(&even, 1, "value", 5.0);
     assert_plan_says(
         &plan(&kafka.weir(), &format!("reshard {even} --to 4")),
-        "will it help: yes, if members are added",
+        "will it help: yes, if members are added too and it is slow: .*speed is unknown",
+    );
+    let impatient = kafka.weir_with("[health]\nstall_after = '1s'");
+    assert_plan_says(
+        &plan(&impatient, &format!("reshard {even} --to 4")),
+        "will it help: yes, if members are added too: .*reads slower than is written",
     );
 }

@@ -46,12 +46,12 @@ def declare(queues, arguments):
 
 
 def publish(exchange, key, bodies, properties):
+    """The channel stays open, since RabbitMQ can lose the last counts of one that has closed."""
     sender = channel().connection.channel()
     sender.tx_select()
     for body in bodies:
         sender.basic_publish(exchange, key, body, pika.BasicProperties(**properties))
     sender.tx_commit()
-    sender.close()
 
 
 def take(queue, count, fate):
@@ -69,7 +69,8 @@ def take(queue, count, fate):
         taker.basic_ack(method.delivery_tag, multiple=True)
     else:
         taker.basic_nack(method.delivery_tag, multiple=True, requeue=fate == "return")
-    taker.close()
+    # The answer shows that the broker has taken that in. The channel stays open, as in `publish`.
+    taker.basic_qos(prefetch_count=count)
     return taken
 
 

@@ -1,0 +1,14 @@
+//! The demo offers what it shows.
+
+use crate::support::weir::{Weir, items, named};
+
+#[test]
+fn its_shards_can_be_sampled_and_the_closed_one_is_counted_apart() {
+    let weir = Weir::with_config("");
+    let layout = weir.run("layout clicks --sample -c demo:// --json").exits(0).json();
+    let sampled = items(&layout["partitions"]).iter().filter(|it| it["load"].is_number()).count();
+    let streams = weir.run("streams -c demo:// --json").exits(0).json();
+    assert_eq!(named(&streams["streams"], "clicks")["partitions"], sampled);
+    weir.run("streams -c demo://").prints("^clicks +3 .*1 shard closed");
+    weir.run("layout orders --sample -c demo://").exits(2).complains("no shards");
+}
