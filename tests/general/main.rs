@@ -1,4 +1,4 @@
-//! What does not depend on a broker: released files, secrets in errors, and how the process ends.
+//! What does not depend on a broker: released files, secrets in errors, keys, and how the process ends.
 
 // clippy.toml exempts only `#[test]` functions, and not their helpers.
 #![allow(clippy::unwrap_used)]
@@ -8,5 +8,6 @@ mod support;
 
 mod demo;
 mod ending;
+mod keys;
 mod released;
 mod secrets;
