@@ -20,8 +20,18 @@ pub trait ChangeSlot: Send + Sync {
     ) -> Result<(), Failure>;
 }
 
+pub enum RestartAnswer {
+    Accepted,
+    /// The workers are in a rebalance. Nothing was changed, so the request can be sent again.
+    Rebalancing,
+}
+
 #[async_trait]
 pub trait Restart: Send + Sync {
     /// Asks for whatever has failed in the connector to be started again.
-    async fn restart(&self, approved: &Approved, deadline: Instant) -> Result<(), Failure>;
+    async fn restart(
+        &self,
+        approved: &Approved,
+        deadline: Instant,
+    ) -> Result<RestartAnswer, Failure>;
 }

@@ -1,6 +1,7 @@
 //! Real connectors, and the path from a database through them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,7 @@ use crate::support::console::ENTER;
 use crate::support::kafka::Cluster;
 use crate::support::postgres::Server;
 use crate::support::weir::{Weir, assert_has, assert_says, items, named};
-use crate::support::{MINUTE, http, unique, wait_for, wait_until};
+use crate::support::{MINUTE, http, service_variable, unique, wait_for, wait_until};
 use crate::{IMPATIENT, keep_writing, with_cause};
 
 fn neighbours(kafka: &Cluster) -> String {
@@ -153,6 +154,45 @@ fn a_failed_sink_shows_its_trace_without_secrets_and_is_restarted() {
     for file in journal.flatten().filter(|file| file.path().is_file()) {
         assert!(!std::fs::read_to_string(file.path()).unwrap().contains("s3cret"));
     }
+}
+
+#[test]
+fn a_restart_waits_for_a_rebalance_until_it_is_cancelled_or_times_out() {
+    let (kafka, scratch) = (Cluster::shared(), tempfile::TempDir::new().unwrap());
+    let (topic, directory) = (kafka.topic("invoices", 1, &[]), scratch.path().join("missing"));
+    let settings = json!({
+        "connector.class": "org.apache.kafka.connect.file.FileStreamSinkConnector",
+        "topics": topic,
+        "file": directory.join("out"),
+    });
+    let connector = Connector::new("sink", &settings);
+    connector.wait_for_task("FAILED");
+    std::fs::create_dir(&directory).unwrap();
+    // A real rebalance is over too soon, so a proxy gives the worker's answer to one.
+    let is_rebalancing = Arc::new(AtomicBool::new(true));
+    let refuses = is_rebalancing.clone();
+    let proxy = move |request: &http::Request| {
+        if request.method == "POST" && refuses.load(Ordering::Relaxed) {
+            return (409, String::new(), vec![]);
+        }
+        let url = service_variable("WEIR_TEST_CONNECT") + &request.path;
+        let (status, body) = http::json(&request.method, &url, &Value::Null);
+        (status, String::new(), body.to_string().into_bytes())
+    };
+    let weir = Weir::connected_to(&format!("connect://{}", http::serve(proxy, || None)), "");
+    let restart = format!("connectors restart {} --execute", connector.name);
+
+    weir.run(&format!("{restart} --timeout 5s")).exits(4).prints("still in a rebalance");
+    let mut cancelled = weir.spawn(&restart);
+    cancelled.says("Waiting for the workers' rebalance").signal("INT");
+    cancelled.wait().prints("cancelled .* was not restarted");
+    assert_eq!(connector.status()["tasks"][0]["state"], "FAILED");
+
+    let mut waiting = weir.spawn(&restart);
+    waiting.says("Waiting for the workers' rebalance");
+    is_rebalancing.store(false, Ordering::Relaxed);
+    waiting.wait().exits(0).prints("has been running");
+    assert_eq!(connector.status()["tasks"][0]["state"], "RUNNING");
 }
 
 #[test]

@@ -16,10 +16,10 @@ use serde::de::IgnoredAny;
 
 use self::client::Client;
 use self::rows::Listed;
-use super::{Broker, Lag, Restart, Seek, not_found};
+use super::{Broker, Lag, Restart, RestartAnswer, Seek, not_found};
 use crate::config::Connection;
 use crate::guard::Approved;
-use crate::model::{Failure, Name, Scope, Survey};
+use crate::model::{Failure, FailureKind, Name, Scope, Survey};
 use crate::recent::{Background, Recent};
 
 const TOPIC_REQUESTS_AT_ONCE: usize = 8;
@@ -145,9 +145,17 @@ impl Lag for Connect {
 
 #[async_trait]
 impl Restart for Connect {
-    async fn restart(&self, approved: &Approved, deadline: Instant) -> Result<(), Failure> {
+    async fn restart(
+        &self,
+        approved: &Approved,
+        deadline: Instant,
+    ) -> Result<RestartAnswer, Failure> {
         let path = ["connectors", &approved.restart()?.connector, "restart"];
         let only_failed = [("includeTasks", "true"), ("onlyFailed", "true")];
-        self.client.call::<IgnoredAny>(Method::POST, &path, &only_failed, deadline).await.map(drop)
+        match self.client.call(Method::POST, &path, &only_failed, deadline).await {
+            Ok(IgnoredAny) => Ok(RestartAnswer::Accepted),
+            Err(failure) if failure.kind == FailureKind::Refused => Ok(RestartAnswer::Rebalancing),
+            Err(failure) => Err(failure),
+        }
     }
 }

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use super::Demo;
 use super::cast::{ConsumerRole, Plot, SHIPMENTS, SLOT, Shape, StreamRole, WAL_LIMIT};
 use super::world::Cast;
-use crate::broker::{ChangeSlot, Restart};
+use crate::broker::{ChangeSlot, Restart, RestartAnswer};
 use crate::guard::Approved;
 use crate::model::{
     CONNECTOR_WORDS, Connector, Consumer, Failure, Instance, InstanceState, LogicalDecoding,
@@ -115,7 +115,7 @@ impl ChangeSlot for Demo {
 #[async_trait]
 impl Restart for Demo {
     /// Without its slot the task fails again.
-    async fn restart(&self, approved: &Approved, _: Instant) -> Result<(), Failure> {
+    async fn restart(&self, approved: &Approved, _: Instant) -> Result<RestartAnswer, Failure> {
         approved.restart()?;
         let (now, mut cast) = (self.world.now(), self.world.cast.write());
         let Cast { streams, consumers } = &mut *cast;
@@ -128,6 +128,6 @@ impl Restart for Demo {
                 .filter_map(|stream| stream.dry.as_mut())
                 .for_each(|(_, to)| *to = now);
         }
-        Ok(())
+        Ok(RestartAnswer::Accepted)
     }
 }

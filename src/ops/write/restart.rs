@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Draft;
 use super::command::Command;
 use super::run::{Control, Job};
-use crate::broker::not_found;
+use crate::broker::{RestartAnswer, not_found};
 use crate::model::{
     Connector, Failure, FailureKind, InstanceState, Listing, Name, Plan, Receipt, RestartWork,
     Status, Work,
@@ -74,18 +74,30 @@ pub(super) async fn apply(job: &Job, work: &RestartWork) -> Result<Receipt, Fail
     let (reader, name) = (&job.target, &work.connector);
     let connectors = reader.broker().await?.connectors();
     let connectors = connectors.ok_or(Failure::refused("this connection has no connectors"))?;
-    let before = find(reader, name).await?;
-    if failed_tasks(&before) != work.tasks || before.failures().next().is_none() {
-        return Err(Failure::refused(format!("the tasks of {name} have changed since the plan")));
-    }
-    match connectors.restart(&job.approved, reader.deadline()).await {
-        Err(failure) if failure.kind == FailureKind::Unreachable => {
-            let summary = format!("Whether {name} was restarted is unknown: {failure}");
-            Ok(Receipt::new(Status::Unknown, summary))
+    let give_up_at = reader.deadline();
+    while job.control() != Control::Cancel {
+        // A rebalance can itself restart tasks, so they are checked before each try.
+        let before = find(reader, name).await?;
+        if failed_tasks(&before) != work.tasks || before.failures().next().is_none() {
+            let cause = format!("the tasks of {name} have changed since the plan");
+            return Err(Failure::refused(cause));
         }
-        Err(failure) => Err(failure),
-        Ok(()) => Ok(watch(job, name).await),
+        match connectors.restart(&job.approved, reader.deadline()).await {
+            Ok(RestartAnswer::Accepted) => return Ok(watch(job, name).await),
+            Ok(RestartAnswer::Rebalancing) if Instant::now() >= give_up_at => {
+                return Err(Failure::refused("the workers are still in a rebalance")
+                    .then("Try again shortly."));
+            }
+            Ok(RestartAnswer::Rebalancing) => job.say("Waiting for the workers' rebalance to end."),
+            Err(failure) if failure.kind == FailureKind::Unreachable => {
+                let summary = format!("Whether {name} was restarted is unknown: {failure}");
+                return Ok(Receipt::new(Status::Unknown, summary));
+            }
+            Err(failure) => return Err(failure),
+        }
+        tokio::time::sleep(LOOK_EVERY).await;
     }
+    Ok(Receipt::new(Status::Cancelled, format!("{name} was not restarted.")))
 }
 
 async fn watch(job: &Job, name: &Name) -> Receipt {
