@@ -93,7 +93,7 @@ pub fn redact<'a>(text: &str, settings: impl Iterator<Item = (&'a str, &'a str)>
 }
 
 /// The longest go first, so that a secret within another leaves no remains of the outer one.
-fn hide_each<'a>(text: String, secrets: impl Iterator<Item = &'a str>) -> String {
+pub fn hide_each<'a>(text: String, secrets: impl Iterator<Item = &'a str>) -> String {
     let mut secrets = Vec::from_iter(secrets.filter(|it| !it.is_empty() && text.contains(it)));
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets.into_iter().fold(text, |text, secret| hide(&text, secret))

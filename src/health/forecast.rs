@@ -21,10 +21,14 @@ pub fn by_time(backlog: &Backlog, retention: &Retention) -> Option<Expiry> {
     (!age.is_zero()).then_some(Expiry { within, basis })
 }
 
+/// How many records the partition holds, read or not.
+fn kept(backlog: &Backlog) -> Option<u64> {
+    backlog.end.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?)
+}
+
 /// The share of the records that a partition keeps which are unread.
 pub fn unread_share(backlog: &Backlog) -> Option<f64> {
-    let kept = backlog.end.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?)?;
-    Some(backlog.messages.get()? as f64 / kept.max(1) as f64)
+    Some(backlog.messages.get()? as f64 / kept(backlog)?.max(1) as f64)
 }
 
 /// How a backlog stands to its partition's size limit.
@@ -42,7 +46,7 @@ impl Room {
         let limit = retention.bytes_per_partition? as f64;
         let unread = backlog.messages.get().filter(|count| *count > 0)? as f64;
         let start = backlog.start.as_ref()?.count()?;
-        let kept = backlog.end.value()?.count()?.saturating_sub(start) as f64;
+        let kept = kept(backlog)? as f64;
         let by_size = backlog.record_size.map(|bytes| limit / f64::from(bytes.max(1)));
         // Time and clients move the start too, so a log that is far from its limit is not full.
         let may_be_full = by_size.is_none_or(|capacity| kept > capacity / 2.0);

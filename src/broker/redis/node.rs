@@ -15,6 +15,7 @@ use tokio_native_tls::TlsConnector;
 use crate::config::{Connection, Secret};
 use crate::model::{Failure, FailureKind};
 use crate::net;
+use crate::secrets::hide_each;
 
 const PASSWORD_VARIABLE: &str = "REDISCLI_AUTH";
 
@@ -58,10 +59,8 @@ impl Access {
         }
     }
 
-    fn redact(&self, text: &str) -> String {
-        self.password
-            .iter()
-            .fold(text.to_owned(), |text, it| text.replace(it.expose_secret(), "***"))
+    fn redact(&self, text: String) -> String {
+        hide_each(text, self.password.iter().map(ExposeSecret::expose_secret))
     }
 }
 
@@ -162,7 +161,7 @@ impl Node {
             )
             .then("Check the username and the password.");
         }
-        self.unreachable(&format!("failed: {}", access.redact(&error.to_string())))
+        self.unreachable(&format!("failed: {}", access.redact(error.to_string())))
     }
 }
 

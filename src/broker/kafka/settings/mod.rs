@@ -14,7 +14,6 @@ mod store;
 mod tests;
 mod tls;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -30,6 +29,7 @@ use super::ffi::{Access, Addresses};
 use super::sign_in::SignIn;
 use crate::config::{Connection, Property, Secret};
 use crate::model::Failure;
+use crate::secrets::hide_each;
 
 const SERVERS: &str = "bootstrap.servers";
 
@@ -82,7 +82,7 @@ impl Settings {
     /// Removes every secret from text that librdkafka or a broker wrote.
     pub fn redact(&self, text: &str) -> String {
         let text = self.sign_in.iter().fold(text.to_owned(), |text, it| it.redact(text));
-        self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
+        hide_each(text, self.secrets.iter().map(String::as_str))
     }
 }
 
@@ -140,7 +140,7 @@ fn assemble(
     }
     tls::convert(&mut entries, protocol)?;
 
-    let Entries { values: candidates, mut secrets, mut notices } = entries;
+    let Entries { values: candidates, secrets, mut notices } = entries;
     let mut values = BTreeMap::new();
     for (key, entry) in candidates {
         match check_value(&key, &entry) {
@@ -152,7 +152,6 @@ fn assemble(
             Err(failure) => return Err(failure),
         }
     }
-    secrets.sort_by_key(|secret| Reverse(secret.len()));
     let addresses = Addresses::new(&connection.kafka.addresses);
     Ok((Settings { values, secrets, notices, provider, sign_in: None, addresses }, bearer))
 }

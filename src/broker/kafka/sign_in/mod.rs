@@ -22,6 +22,7 @@ use super::settings::{Bearer, Method};
 use crate::azure::Entra;
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind};
+use crate::secrets::hide_each;
 use crate::text::human;
 
 /// Long enough for a command that has to unlock a password manager.
@@ -140,7 +141,7 @@ impl SignIn {
     }
 
     pub fn redact(&self, text: String) -> String {
-        self.issued.lock().iter().fold(text, |text, it| text.replace(it.expose_secret(), "***"))
+        hide_each(text, self.issued.lock().iter().map(ExposeSecret::expose_secret))
     }
 }
 

@@ -72,7 +72,7 @@ async fn a_java_file_works() {
     ];
     assert_eq!(listed(&settings), expected);
     assert_eq!(settings.notices, [""; 0]);
-    assert_eq!(settings.redact(r#"mé sent a"b\c;é"#), "mé sent ***");
+    assert_eq!(settings.redact(r#"mé sent a"b\c;é"#), "mé sent [hidden]");
 }
 
 #[tokio::test]

@@ -63,7 +63,7 @@ impl Identity {
         assert_eq!(settings.get("ssl.certificate.pem"), Some(&*self.certificate_pem()));
         let key = settings.get("ssl.key.pem").unwrap();
         assert!(PKey::private_key_from_pem(key.as_bytes()).unwrap().public_eq(&self.key));
-        assert_eq!(settings.redact(key), "***");
+        assert_eq!(settings.redact(key), "[hidden]");
 
         let mut client = ClientConfig::new();
         client.extend(settings.iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
