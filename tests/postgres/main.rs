@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use crate::support::postgres::{Server, slot};
 use crate::support::weir::Weir;
-use crate::support::{Background, wait_for};
+use crate::support::{Background, eventually};
 
 /// Ends a connection's table in the config.
 const IMPATIENT: &str = "\n[watch]\ninterval = '300ms'\n[health]\nstall_after = '2s'\n";
@@ -37,5 +37,11 @@ fn keep_writing(server: &Arc<Server>, table: &'static str) -> Background {
 /// The slot's entry, once watching it gives this cause.
 #[track_caller]
 fn with_cause(weir: &Weir, name: &str, cause: &str) -> Value {
-    wait_for(cause, || Some(slot(weir, "--for 3s", name)).filter(|slot| slot["cause"] == cause))
+    let mut last = Value::Null;
+    eventually(|| {
+        last = slot(weir, "--for 3s", name);
+        (last["cause"] == cause).then_some(())
+    });
+    assert!(last["cause"] == cause, "expected the cause {cause} in {last}");
+    last
 }
