@@ -9,12 +9,9 @@ use super::report::Context;
 use super::slot_reason::{self, Case};
 use super::{elapsed, forecast, meter, trend};
 use crate::model::{
-    ConsumerReport, Expiry, ExpiryBasis, Name, Point, Reading, Slot, SlotCause, SlotClient,
-    SlotFinding, Standing, Trend, Verdict, WalStatus,
+    ConsumerReport, Expiry, ExpiryBasis, NEGLIGIBLE_WAL, Name, Point, Reading, Slot, SlotCause,
+    SlotClient, SlotFinding, Standing, Trend, Verdict, WalStatus,
 };
-
-/// A server writes a little WAL by itself, which a client with nothing to read never confirms.
-pub const NEGLIGIBLE: u64 = 1 << 20;
 
 /// How the replies of a slot's client have come.
 #[derive(Default)]
@@ -58,7 +55,7 @@ pub fn judge(
     let gain = report.consume_rate.get().zip(report.write_rate.get()).map(|(read, new)| read - new);
     let is_polled = (slot.is_synced || memory.outside_commits > 1) && !is_stuck;
     let unconfirmed = unconfirmed(slot, lag);
-    let is_losing = gain.is_some_and(|gain| gain < 0.0) && lag > NEGLIGIBLE;
+    let is_losing = gain.is_some_and(|gain| gain < 0.0) && lag > NEGLIGIBLE_WAL;
     let steady_for = limits.stall_after(false, memory.commit_interval());
     let write_rate = report.write_rate.get().unwrap_or_default();
     let falls_behind = is_losing
@@ -72,7 +69,10 @@ pub fn judge(
         }
         _ if report.bytes.reason().is_some() => (Verdict::Unknown, None),
         _ if is_silent && lag > 0 => (Verdict::Stalled, Some(SlotCause::ConsumerFrozen)),
-        _ if is_stuck && lag > NEGLIGIBLE => (Verdict::Stalled, unconfirmed),
+        _ if is_stuck && slot.waits_for.is_some() => {
+            (Verdict::Stalled, Some(SlotCause::WaitingForStandby))
+        }
+        _ if is_stuck && lag > NEGLIGIBLE_WAL => (Verdict::Stalled, unconfirmed),
         _ if is_held(slot, lag, context) => (Verdict::Behind, Some(SlotCause::LongTransaction)),
         _ if is_over && gain > Some(0.0) => (Verdict::CatchingUp, None),
         _ if is_over || falls_behind => (Verdict::Behind, None),
@@ -134,7 +134,7 @@ fn is_held(slot: &Slot, lag: u64, context: &Context) -> bool {
     let is_over = held > context.limits.max_bytes;
     let is_long = |age: Duration| age >= context.limits.stall_after(is_over, None);
     let writer = slot.server.oldest_writer.as_ref().filter(|_| slot.decoding.is_some());
-    held > NEGLIGIBLE && writer.is_some_and(|writer| writer.age.get().map_or(is_over, is_long))
+    held > NEGLIGIBLE_WAL && writer.is_some_and(|writer| writer.age.get().map_or(is_over, is_long))
 }
 
 /// What a moving slot retains is a sawtooth, of which only the troughs tell a trend.

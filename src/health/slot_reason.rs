@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::limits::Limits;
 use super::reason::sentence;
-use super::slot::NEGLIGIBLE;
 use crate::model::{
-    ConsumerReport, Expiry, ExpiryBasis, Holder, Reading, Slot, SlotCause, SlotFinding, Unit,
-    Verdict, WalStatus,
+    ConsumerReport, Expiry, ExpiryBasis, Holder, NEGLIGIBLE_WAL, Reading, Slot, SlotCause,
+    SlotFinding, Unit, Verdict, WalStatus,
 };
 use crate::text::human::{self, duration, roughly, spelled};
 use crate::text::pipeline;
@@ -60,6 +59,10 @@ impl Case<'_> {
                 }
                 .to_owned(),
             ),
+            SlotCause::ConsumerGone if self.slot.is_awaited => (
+                "its standby is gone, and failover slots get no changes without it".to_owned(),
+                "start the standby, or take the slot out of synchronized_standby_slots".to_owned(),
+            ),
             SlotCause::ConsumerGone => (
                 "its consumer is gone: no client is connected".to_owned(),
                 "start the consumer, or drop the slot if that is gone for good".to_owned(),
@@ -79,6 +82,13 @@ impl Case<'_> {
             SlotCause::ConsumerBlocked => (
                 format!("{client} replies, but has taken nothing for {unmoved}"),
                 "look at what the consumer writes to".to_owned(),
+            ),
+            SlotCause::WaitingForStandby => (
+                format!(
+                    "it waits for the standby of the slot {}, and has not moved for {unmoved}",
+                    self.slot.waits_for.as_deref().unwrap_or_default()
+                ),
+                "start that standby, or take its slot out of synchronized_standby_slots".to_owned(),
             ),
             SlotCause::IdleDatabase => (
                 format!(
@@ -120,7 +130,7 @@ impl Case<'_> {
     /// For a slot with no cause to name.
     fn pace(&self, limits: &Limits) -> String {
         let (lag, budget) = (size(&self.report.bytes), human::bytes(limits.max_bytes));
-        let is_notable = self.report.bytes.get() > Some(NEGLIGIBLE);
+        let is_notable = self.report.bytes.get() > Some(NEGLIGIBLE_WAL);
         let unseen = self.slot.client.as_ref().and_then(|client| client.unsent.reason());
         let state = match (self.progress, self.report.catch_up) {
             _ if self.slot.status == WalStatus::Unused => {
@@ -148,6 +158,9 @@ impl Case<'_> {
         let has_moved = self.report.consume_rate.get() > Some(0.0);
         match self.unconfirmed {
             _ if self.slot.is_synced => format!("{state}; it follows a slot of the primary"),
+            _ if let Some(awaited) = &self.slot.waits_for => {
+                format!("{state}; it waits for the standby of the slot {awaited}")
+            }
             _ if self.slot.client.is_none() => format!("{state}; it is moved without a client"),
             Some(SlotCause::IdleDatabase) if is_notable && !has_moved => format!(
                 "{state}; all of it has been sent, and if it stays unconfirmed the database may be \

@@ -19,6 +19,9 @@ pub static SLOT_WORDS: Vocabulary = Vocabulary {
 pub const NO_REWIND: &str = "a slot cannot be rewound: the server is free to remove the WAL and the \
     catalog rows that lie before it";
 
+/// A server writes a little WAL by itself, which a client with nothing to read never confirms.
+pub const NEGLIGIBLE_WAL: u64 = 1 << 20;
+
 /// What a slot has beside its backlog, which is how far its consumer is behind.
 #[derive(Clone, Debug)]
 pub struct Slot {
@@ -40,6 +43,10 @@ pub struct Slot {
     pub is_temporary: bool,
     /// A standby's copy of a slot of its primary, which no client uses.
     pub is_synced: bool,
+    /// `synchronized_standby_slots` names it, so failover slots get only what its standby has.
+    pub is_awaited: bool,
+    /// The slot of that setting for which the server is holding this one's changes back.
+    pub waits_for: Option<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -158,6 +165,8 @@ impl Slot {
             owner: None,
             is_temporary: false,
             is_synced: false,
+            is_awaited: false,
+            waits_for: None,
         }
     }
 
@@ -205,6 +214,8 @@ pub enum SlotCause {
     ConsumerFrozen,
     /// It replies, but takes no more.
     ConsumerBlocked,
+    /// The server sends it nothing that a standby has not confirmed.
+    WaitingForStandby,
     IdleDatabase,
     LongTransaction,
 }

@@ -136,3 +136,32 @@ fn a_standby_that_does_not_replay_is_stalled() {
             && replica["retained_bytes"].as_u64() < Some(100_000)
     );
 }
+
+#[test]
+fn a_failover_slot_that_waits_for_a_standby_names_it_and_not_its_own_consumer() {
+    let primary = Server::of("NEWEST", "");
+    let mut standby = primary.standby("replica");
+    primary.sql("ALTER SYSTEM SET synchronized_standby_slots = 'Replica'");
+    primary.sql("SELECT pg_reload_conf()");
+    primary.sql(
+        "SELECT pg_create_logical_replication_slot('feed', 'test_decoding', failover => true)",
+    );
+    let (_consumer, weir) = (primary.consume("feed"), primary.weir(IMPATIENT));
+    standby.stop();
+    primary.sql("INSERT INTO events DEFAULT VALUES");
+
+    let waiting = with_cause(&weir, "feed", "waiting-for-standby");
+    assert_says(&waiting, "reason", "standby of the slot replica.*synchronized_standby_slots");
+    assert_says(&slot(&weir, "", "feed"), "reason", "waits for the standby of the slot replica");
+    assert_says(&slot(&weir, "", "replica"), "reason", "failover slots get no changes");
+    weir.run("slots drop replica --execute --confirm replica")
+        .exits(0)
+        .prints("synchronized_standby_slots names this slot");
+    assert_says(&with_cause(&weir, "feed", "waiting-for-standby"), "reason", "the slot replica");
+
+    let end = primary.sql("SELECT pg_current_wal_lsn()");
+    primary.sql("ALTER SYSTEM RESET synchronized_standby_slots");
+    primary.sql("SELECT pg_reload_conf()");
+    primary.wait_until(&format!("confirmed_flush_lsn >= '{end}' FROM pg_replication_slots"));
+    assert_has(&slot(&weir, "", "feed"), json!({"verdict": "ok", "cause": null}));
+}

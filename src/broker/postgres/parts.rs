@@ -42,7 +42,8 @@ impl Part {
                     'xmin_age', age(s.xmin),
                     'catalog_xmin_age', age(s.catalog_xmin),
                     'session', CASE WHEN a.pid IS NOT NULL THEN jsonb_build_object(
-                      'usename', a.usename, 'application_name', a.application_name) END,
+                      'usename', a.usename, 'application_name', a.application_name,
+                      'wait_event', a.wait_event) END,
                     'sender', to_jsonb(r)) ORDER BY s.slot_name)
                   FROM pg_replication_slots s
                   LEFT JOIN pg_stat_replication r ON r.pid = s.active_pid

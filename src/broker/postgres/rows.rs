@@ -8,8 +8,8 @@ use super::parts::Part;
 use super::state::{Lsn, SlotRow, State};
 use crate::config::Database;
 use crate::model::{
-    Backlog, Consumer, Disk, Failure, FailureKind, Holder, LogicalDecoding, Member, Name,
-    Partition, PartitionId, Precision, Reading, Role, SLOT_WORDS, Server, Slot, SlotClient,
+    Backlog, Consumer, Disk, Failure, FailureKind, Holder, LogicalDecoding, Member, NEGLIGIBLE_WAL,
+    Name, Partition, PartitionId, Precision, Reading, Role, SLOT_WORDS, Server, Slot, SlotClient,
     SlotOwner, Stream, Survey, Transaction, WalStatus, lsn,
 };
 use crate::text::human;
@@ -172,6 +172,19 @@ fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
     Some(client)
 }
 
+/// The awaited slot that holds this one back: one that is missing, has no client, or is far behind.
+fn waits_for(row: &SlotRow, state: &State) -> Option<Name> {
+    if row.session.as_ref()?.wait_event.as_deref()? != "WaitForStandbyConfirmation" {
+        return None;
+    }
+    let is_keeping_up = |slot: &SlotRow| {
+        let lag = slot.restart_lsn.and_then(|at| state.behind(at).get());
+        slot.active_pid.is_some() && lag.is_some_and(|lag| lag <= NEGLIGIBLE_WAL)
+    };
+    let find = |name: &Name| state.slots().iter().find(|slot| slot.slot_name == *name);
+    state.awaited_slots().find(|name| !find(name).is_some_and(is_keeping_up))
+}
+
 fn backlog(row: &SlotRow, slot: &Slot, state: &State) -> Backlog {
     let replayed = row.sender.as_ref().and_then(|sender| sender.replay_lsn);
     let (position, precision) = match (&slot.decoding, replayed) {
@@ -222,6 +235,8 @@ fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Datab
         catalog_xmin_age: held(row.catalog_xmin_age),
         is_temporary: row.temporary,
         is_synced,
+        is_awaited: state.awaited_slots().any(|name| name == row.slot_name),
+        waits_for: waits_for(row, state),
         idle_time_left: state.idle_time_left(row).filter(|_| holds && !is_synced),
         status,
         client,

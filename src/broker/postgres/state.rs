@@ -64,6 +64,8 @@ pub struct SlotRow {
 pub struct Session {
     pub usename: Option<Name>,
     pub application_name: Option<Name>,
+    /// Null without `pg_monitor`.
+    pub wait_event: Option<Name>,
 }
 
 /// Without `pg_monitor` every one of these is null.
@@ -168,6 +170,14 @@ impl State {
         let limit = self.number("idle_replication_slot_timeout").filter(|seconds| *seconds > 0)?;
         let idle = self.since(slot.inactive_since.as_deref()?).unwrap_or_default();
         Some(Duration::from_secs(limit).saturating_sub(idle))
+    }
+
+    /// The slots whose standbys must have a change before a failover slot's consumer gets it.
+    pub fn awaited_slots(&self) -> impl Iterator<Item = Name> {
+        let list = self.settings.get("synchronized_standby_slots").filter(|_| !self.is_standby);
+        let names = list.into_iter().flat_map(|list| list.split(','));
+        let names = names.map(|name| name.trim().trim_matches('"').to_lowercase());
+        names.filter(|name| !name.is_empty()).map(Name::from)
     }
 
     /// By the server's clock. `None` for a time that has not come.

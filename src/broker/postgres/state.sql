@@ -13,4 +13,5 @@ SELECT json_build_object(
   'settings', (
     SELECT json_object_agg(name, setting) FROM pg_settings
     WHERE name IN ('server_version', 'wal_level', 'max_slot_wal_keep_size', 'max_wal_size',
-      'wal_keep_size', 'wal_keep_segments', 'wal_segment_size', 'idle_replication_slot_timeout')))
+      'wal_keep_size', 'wal_keep_segments', 'wal_segment_size', 'idle_replication_slot_timeout',
+      'synchronized_standby_slots')))

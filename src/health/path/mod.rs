@@ -129,7 +129,10 @@ impl Graph {
         let mut node = first;
         for _ in 0..2 {
             let cause = self.nodes[node].row().and_then(|row| row.slot.as_ref()?.cause);
-            if matches!(cause, Some(SlotCause::Lost | SlotCause::LongTransaction)) {
+            if matches!(
+                cause,
+                Some(SlotCause::Lost | SlotCause::LongTransaction | SlotCause::WaitingForStandby)
+            ) {
                 return Some(node);
             }
             // From an outbox the connector is one slot further.

@@ -196,6 +196,12 @@ impl Case<'_> {
             None if slot.status == WalStatus::Unused => {}
             None => plan.warn("Its standby will need that WAL from an archive, or a new base backup."),
         }
+        if slot.is_awaited {
+            plan.warn(
+                "synchronized_standby_slots names this slot. Failover slots get no changes without \
+                 its standby, until you take it out of that setting.",
+            );
+        }
         if target.is_some() && slot.decoding.is_some() {
             plan.warn(
                 "A logical slot lets go of its WAL late: it may take a checkpoint and a second \
