@@ -88,6 +88,8 @@ pub struct SlotClient {
     pub pid: u32,
     pub application: Name,
     pub user: Name,
+    /// It reads with SQL, and so holds the slot only for the length of a call.
+    pub polls: bool,
     pub address: Reading<Name>,
     /// How much of the log the server has not sent it yet.
     pub unsent: Reading<u64>,

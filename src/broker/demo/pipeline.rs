@@ -37,6 +37,7 @@ impl ConsumerRole {
             pid: 48_113,
             application: "Debezium Streaming".into(),
             user: "cdc".into(),
+            polls: false,
             address: Reading::exact("192.0.2.11".into()),
             unsent: Reading::exact(retained),
             reply_stamp: Reading::Absent,

@@ -145,6 +145,7 @@ fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
         pid: row.active_pid?,
         application: session.and_then(|it| it.application_name.clone()).unwrap_or_default(),
         user: session.and_then(|it| it.usename.clone()).unwrap_or("the server".into()),
+        polls: row.sender.is_none(),
         address: Reading::Absent,
         unsent: Reading::Absent,
         reply_stamp: Reading::Absent,

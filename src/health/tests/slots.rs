@@ -40,3 +40,31 @@ fn a_limit_that_is_weeks_away_is_forecast_and_is_no_risk_yet() {
     let days = report.expiry.unwrap().within.as_secs_f64() / DAY;
     assert!((29.9..30.0).contains(&days), "{days}");
 }
+
+#[test]
+fn a_slot_that_is_read_with_sql_keeps_its_verdict_when_a_call_is_caught_in_the_act() {
+    fn is_in_a_call(now: f64) -> bool {
+        now % 50.0 == 48.0
+    }
+    let play = Play {
+        member: |now| is_in_a_call(now).then_some(now as u32),
+        edit: |survey, now| {
+            as_slot(survey, None);
+            let Role::Slot(slot) = &mut survey.consumers[0].role else { unreachable!() };
+            Arc::make_mut(slot).client = is_in_a_call(now).then(|| SlotClient {
+                pid: now as u32,
+                application: "poller".into(),
+                user: "app".into(),
+                polls: true,
+                address: Reading::Absent,
+                unsent: Reading::Absent,
+                reply_stamp: Reading::Absent,
+                silence: None,
+            });
+        },
+        ..Play::new(|now| now - DAY)
+    };
+    let snapshots = play.snapshots(300);
+    let mut verdicts = snapshots[2..].iter().map(|snapshot| snapshot.consumers[0].verdict);
+    assert_eq!(verdicts.find(|verdict| *verdict != Verdict::Ok), None);
+}
