@@ -149,8 +149,8 @@ impl ConsumerMemory {
 
     pub fn track(&mut self, consumer: &Consumer, now: Timestamp) {
         self.track_members(consumer, now);
-        let is_from_outside =
-            consumer.has_no_lasting_members() && self.outline.has_no_lasting_members();
+        let is_unattended = |it: &Consumer| it.has_no_members() || it.is_being_polled();
+        let is_from_outside = is_unattended(consumer) && is_unattended(&self.outline);
         // A move without members is a seek, unless it turns out to be a habit.
         let may_be_a_seek =
             is_from_outside && self.outside_commits <= u32::from(self.has_had_members);
@@ -206,7 +206,7 @@ impl ConsumerMemory {
             self.last_active = Some(now);
         }
         self.rewind.take_if(|rewind| elapsed(rewind.at, now) > EVENT_SHOWN);
-        if has_members && !consumer.has_no_lasting_members() {
+        if has_members && !consumer.is_being_polled() {
             self.has_had_members = true;
             self.outside_commits = 0;
         }

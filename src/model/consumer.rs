@@ -60,10 +60,9 @@ impl Consumer {
         self.members.value().is_some_and(|members| members.is_empty())
     }
 
-    /// Like `has_no_members`, but a session that polls a slot does not count as one.
-    pub fn has_no_lasting_members(&self) -> bool {
-        let client = self.role.slot().and_then(|slot| slot.client.as_ref());
-        self.has_no_members() || client.is_some_and(|client| client.polls)
+    /// Its one member is a session that holds a slot for the length of an SQL call.
+    pub fn is_being_polled(&self) -> bool {
+        self.role.slot().and_then(|slot| slot.client.as_ref()).is_some_and(|client| client.polls)
     }
 
     /// Each partition goes to one member, as in a Kafka group.
