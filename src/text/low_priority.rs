@@ -34,6 +34,10 @@ impl LowPriorityCounts {
 
     /// As in `37 stopped long ago (2 lost, 1 at-risk), 3 muted (1 stalled)`.
     pub fn describe(&self) -> String {
+        self.describe_each_kind().join(", ")
+    }
+
+    pub fn describe_each_kind(&self) -> Vec<String> {
         let counts = Vec::from_iter(&self.0);
         let kinds = counts.chunk_by(|((a, _), _), ((b, _), _)| a == b).map(|states| {
             let (&(why, worst), _) = states[0];
@@ -47,7 +51,7 @@ impl LowPriorityCounts {
             };
             format!("{total} {} ({detail})", label(why))
         });
-        Vec::from_iter(kinds).join(", ")
+        kinds.collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Every consumer of every connection, worst first, with the reason for the selected one.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
@@ -86,6 +86,20 @@ impl Triage {
         !self.shows_all && self.list.filter().is_empty()
     }
 
+    /// Each kind has a line of its own, so that a narrow screen cuts off no worst state.
+    fn folded_lines(&self, canvas: &Canvas) -> Vec<String> {
+        if !self.folds() {
+            return vec![];
+        }
+        let kinds = self.folded.describe_each_kind();
+        let mut lines = Vec::from_iter(kinds.iter().map(|kind| format!("Not listed: {kind}.")));
+        if let Some(last) = lines.last_mut() {
+            let key = canvas.keymap.labels(Action::ShowAll).next().unwrap_or(":show-all".into());
+            *last += &format!(" {key} lists all.");
+        }
+        lines
+    }
+
     /// Counts the rows, and gives those of low priority that fit under live trouble and `queues`.
     fn count_and_fold(&mut self, estate: &Estate, queues: &[QueueRow]) -> HashSet<ConsumerKey> {
         self.counts.clear();
@@ -157,24 +171,30 @@ impl Screen for Triage {
         self.draw_counts(canvas, inset(take_top(&mut area, 1 + breathing)));
         let selected = self.list.selected();
         let panel_height = standing::height(area);
-        // The table has a heading, and a last line for what is folded.
-        self.room.set(area.height.saturating_sub(panel_height + 2).into());
+        // The table has a heading, and a line for each kind of row that may be folded.
+        let kinds = BTreeSet::from_iter(self.counts.keys().filter_map(|(why, ..)| *why)).len();
+        let rows = usize::from(area.height.saturating_sub(panel_height + 1));
+        self.room.set(rows.saturating_sub(kinds.max(1)));
         let panel = selected.map_or(0, |_| panel_height);
         let [mut table, mut panel] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(panel)]).areas(area);
-        let key = canvas.keymap.labels(Action::ShowAll).next().unwrap_or(":show-all".into());
-        let folded = (self.folds() && !self.folded.is_empty())
-            .then(|| format!("Not listed: {}. {key} lists all.", self.folded.describe()));
-        let empty = folded.clone().unwrap_or_else(|| emptiness(canvas.estate, "consumers"));
+        let folded = self.folded_lines(canvas);
+        let empty = if folded.is_empty() {
+            emptiness(canvas.estate, "consumers")
+        } else {
+            folded.join(" ")
+        };
         let height = if self.list.is_empty() {
             table.height
         } else {
-            self.list.height().min(table.height.saturating_sub(folded.is_some().into()))
+            self.list.height().min(table.height.saturating_sub(folded.len() as u16))
         };
         self.list.draw(canvas, take_top(&mut table, height), &empty);
         let style =
             if self.folded.has_losses() { canvas.theme.warning } else { canvas.theme.muted };
-        canvas.line(table, folded.iter().map(|text| span(format!("   {text}"), style)).collect());
+        for (row, text) in table.rows().zip(&folded) {
+            canvas.line(row, vec![span(format!("   {text}"), style)]);
+        }
         match selected {
             Some(Concern::Consumer(report)) => standing::draw(canvas, panel, report, None),
             Some(Concern::Queue(queue)) => {

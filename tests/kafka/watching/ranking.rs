@@ -71,7 +71,12 @@ fn only_the_overflow_is_folded_and_it_is_counted_with_its_worst_state() {
         .shows(&format!("VERDICT.*\n ▸ stopped +{fresh}"))
         .shows("1 critical +52 stopped long ago");
     assert_eq!(count(&console.shows(folded).screen(), "lost "), [52, 51]);
-    console.press("a").stops_showing("Not listed").shows("1/53").quit();
+    console.press("a").stops_showing("Not listed").shows("1/53");
+
+    // One line has no room for two kinds, and the worst state of the second would be cut off.
+    console.resize(60, 24).press("ajMk").shows(r"1 muted \(1 lost\)").shows("▸ stopped");
+    console.wait_until("each row to be listed or counted", |it| count(it, "lost ") == [51, 50]);
+    console.quit();
 }
 
 #[test]
