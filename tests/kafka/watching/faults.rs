@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{column, lag};
+use super::{BRISK, column, lag};
 use crate::support::MINUTE;
 use crate::support::kafka::Trio;
 use crate::support::weir::{Weir, assert_has, assert_says, named};
@@ -99,4 +99,20 @@ fn with_a_broker_hung_the_rest_is_shown_and_the_gap_is_named() {
 
     kafka.mend();
     console.shows(&format!("{group} +{topic} .* 321 ")).stops_showing("at least|broker 2").quit();
+}
+
+/// librdkafka picks the broker for metadata by chance at first, so one freeze may miss the fault.
+#[test]
+fn a_hung_broker_is_never_taken_for_a_cluster_that_does_not_answer() {
+    let kafka = Trio::borrow();
+    let (topic, group) = spread(&kafka, 2);
+    let weir = kafka.weir_with(BRISK).expecting_no_hang();
+    let mut consoles = Vec::from_iter((0..8).map(|_| weir.console("")));
+    consoles.iter_mut().for_each(|it| _ = it.shows(&format!("{group} +{topic} .* 321 ")));
+
+    kafka.freeze(2);
+    for console in &mut consoles {
+        console.shows("broker 2|no answer from");
+        assert!(!console.output().contains("firewall"), "{}", console.screen());
+    }
 }
