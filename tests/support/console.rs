@@ -78,6 +78,19 @@ impl Console {
         self
     }
 
+    /// Signals one thread, as the kernel does for a fault in it.
+    #[allow(unsafe_code)]
+    pub fn signal_thread(&mut self, name_prefix: &str, signal: i32) -> &mut Self {
+        let pid = self.child.process_id().unwrap();
+        let mut threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+        let name = |thread: &std::fs::DirEntry| std::fs::read_to_string(thread.path().join("comm"));
+        let thread = threads.find(|it| name(it).is_ok_and(|it| it.starts_with(name_prefix)));
+        let thread: u32 = thread.unwrap().file_name().to_str().unwrap().parse().unwrap();
+        // SAFETY: the call takes only numbers.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_tgkill, pid, thread, signal) }, 0);
+        self
+    }
+
     /// To no more than its size at the start.
     pub fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
         self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();

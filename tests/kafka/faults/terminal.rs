@@ -70,3 +70,16 @@ fn a_terminal_of_one_cell_stops_nothing() {
     assert_eq!(console.press("q").shows("Quitting cancels").press("q").exit_code(), 0);
     assert_resumes_exactly(&kafka, &weir, &topic);
 }
+
+#[test]
+fn a_fault_on_a_thread_of_librdkafka_gives_the_terminal_back_and_says_so() {
+    let kafka = Cluster::shared();
+    let (topic, weir) = (kafka.topic("orders", 1, &[]), kafka.weir());
+    for thread in ["rdk:main", "rdk:broker1"] {
+        let mut console = weir.console("");
+        console.shows("Triage").press(&format!("2/{topic}{ENTER}")).shows(&format!("▸ {topic}"));
+        console.signal_thread(thread, libc::SIGSEGV).shows("died of SIGSEGV");
+        assert_ne!(console.exit_code(), 0);
+        assert!(!console.screen().contains(&topic), "{}", console.screen());
+    }
+}

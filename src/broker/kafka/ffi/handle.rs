@@ -17,6 +17,7 @@ use super::addresses::Addresses;
 use super::error::{Code, Error, rd_kafka_event_error};
 use super::produce::Deliveries;
 use super::raw::{Owned, text};
+use super::signals::unblock_faults;
 use super::token::{self, TokenSource};
 use super::traffic::Traffic;
 use crate::model::Name;
@@ -108,6 +109,7 @@ impl Handle {
         unsafe {
             traffic.count_for(native.ptr());
             addresses.apply_to(native.ptr());
+            unblock_faults(native.ptr());
             let events = sys::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH
                 | sys::RD_KAFKA_EVENT_LOG
                 | sys::RD_KAFKA_EVENT_ERROR

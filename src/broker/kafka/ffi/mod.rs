@@ -15,6 +15,7 @@ mod partitions;
 mod produce;
 mod raw;
 mod record;
+mod signals;
 mod token;
 mod topics;
 mod traffic;

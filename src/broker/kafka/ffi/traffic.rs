@@ -11,7 +11,7 @@ use super::error::Code;
 const PRODUCE: i16 = 0;
 const FETCH: i16 = 1;
 
-type Client = *mut sys::rd_kafka_t;
+pub(super) type Client = *mut sys::rd_kafka_t;
 type OnNew = unsafe extern "C" fn(Client, *const c_void, *mut c_void, *mut c_char, usize) -> Code;
 type OnSent = unsafe extern "C" fn(
     Client,
@@ -39,11 +39,11 @@ type OnReceived = unsafe extern "C" fn(
 ) -> Code;
 
 unsafe extern "C" {
-    fn rd_kafka_conf_interceptor_add_on_new(
+    pub(super) fn rd_kafka_conf_interceptor_add_on_new(
         configuration: *mut sys::rd_kafka_conf_t,
         name: *const c_char,
         hook: OnNew,
-        traffic: *const c_void,
+        opaque: *const c_void,
     ) -> Code;
     fn rd_kafka_interceptor_add_on_request_sent(
         client: Client,
