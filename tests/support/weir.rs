@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::console::Console;
-use super::eventually;
+use super::{eventually, output_of, service_variable};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_weir");
 
@@ -98,6 +98,18 @@ impl Weir {
         // weir may rightly refuse before it has read anything.
         let _ = running.child.stdin.take().unwrap().write_all(input.as_ref());
         running.wait()
+    }
+
+    /// The peak resident memory of a command that must succeed.
+    #[track_caller]
+    pub fn peak_megabytes(&self, line: &str) -> u64 {
+        const MEASURE: &str = "import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak // (10**6 if sys.platform == 'darwin' else 10**3))";
+        let mut python = Command::new(service_variable("WEIR_TEST_PYTHON"));
+        python.args(["-c", MEASURE, BINARY]).args(self.arguments(line));
+        output_of(python.env_clear().envs(self.variables())).trim().parse().unwrap()
     }
 
     /// Does not wait.

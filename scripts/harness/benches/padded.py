@@ -1,10 +1,12 @@
 """A topic of padded records, whose gigabyte takes half a megabyte on the broker."""
 
 import subprocess
+import tempfile
+from pathlib import Path
 
 from harness import Failure, kafka
 from harness.benches import Bench, orders
-from harness.system import require_programs, say
+from harness.system import cache_dir, require_programs, say
 from harness.timing import timed
 
 RECORDS = 20_000
@@ -29,6 +31,17 @@ def peaks(bench: Bench, address: str, target: str) -> dict[str, float]:
             raise Failure(f"weir read {flags[0]} did not find exactly one record.")
         return result.peak_megabytes
 
+    def last_peak() -> float:
+        # A child inherits this process's peak, so the output must not pass through it.
+        with tempfile.TemporaryDirectory(dir=cache_dir()) as directory:
+            path, last = Path(directory) / "last.jsonl", count // 4
+            flags = ("--last", str(last), "--export", str(path))
+            result = timed(bench.command(address, "read", TOPIC, *flags))
+            with path.open() as lines:
+                if sum(1 for _ in lines) != last:
+                    raise Failure("weir read --last did not export a quarter of the records.")
+        return result.peak_megabytes
+
     def replay_peak() -> float:
         result = timed(bench.command(address, "replay", TOPIC, "--into", target, "--execute"))
         if orders.drain(address, target) != count:
@@ -39,6 +52,7 @@ def peaks(bench: Bench, address: str, target: str) -> dict[str, float]:
     return {
         "read --limit 1": max(read_peak("--limit", "1") for _ in runs),
         "read --grep": max(read_peak("--grep", '"id":0,') for _ in runs),
+        "read --last": max(last_peak() for _ in runs),
         "replay": max(replay_peak() for _ in runs),
     }
 

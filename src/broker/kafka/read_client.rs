@@ -17,10 +17,17 @@ use super::{open_handle, socket_timeout};
 use crate::broker::{Manner, Visibility};
 use crate::model::{Failure, Name, Record};
 
-/// These are shared by the partitions that are read at once. A larger batch still comes whole.
-const SMALL_FETCH_BYTES: usize = 16 << 10;
-const LARGE_FETCH_BYTES: usize = 4 << 20;
-const QUEUED_BYTES: usize = 16 << 20;
+/// In bytes, shared by the partitions that are read at once.
+struct Buffers {
+    /// A larger batch still comes whole.
+    fetch: usize,
+    least_fetch: usize,
+    queue: usize,
+}
+
+const SMALL: Buffers = Buffers { fetch: 8 << 10, least_fetch: 1 << 10, queue: 2 << 20 };
+const LARGE: Buffers = Buffers { fetch: 4 << 20, least_fetch: 32 << 10, queue: 16 << 20 };
+const LARGEST_FETCH_BYTES: usize = 1 << 20;
 /// librdkafka spends a few hundred bytes on each queued record, however small.
 const QUEUED_RECORDS: usize = 50_000;
 
@@ -59,9 +66,7 @@ impl Client {
         fetch_wait: &'static str,
     ) -> Result<Self, Failure> {
         let traffic = Arc::<Traffic>::default();
-        let fetch_bytes = share(&manner, SMALL_FETCH_BYTES, 1 << 10);
-        let topic =
-            open_topic(&name, &settings, &manner, fetch_wait, fetch_bytes, &traffic)?.into();
+        let topic = open_topic(&name, &settings, &manner, fetch_wait, &SMALL, &traffic)?.into();
         let trial = Some(Trial::default()).into();
         Ok(Self { name, settings, manner, fetch_wait, traffic, topic, trial })
     }
@@ -87,9 +92,8 @@ impl Client {
         }
         *state = None;
         let Self { name, settings, manner, fetch_wait, traffic, .. } = self;
-        let fetch_bytes = share(manner, LARGE_FETCH_BYTES, 32 << 10).min(1 << 20);
         // The first client is only slower, so it serves if a second cannot be had.
-        if let Ok(topic) = open_topic(name, settings, manner, fetch_wait, fetch_bytes, traffic) {
+        if let Ok(topic) = open_topic(name, settings, manner, fetch_wait, &LARGE, traffic) {
             *self.topic.lock() = topic;
         }
     }
@@ -117,19 +121,20 @@ fn open_topic(
     settings: &Settings,
     manner: &Manner,
     fetch_wait: &str,
-    fetch_bytes: usize,
+    buffers: &Buffers,
     traffic: &Arc<Traffic>,
 ) -> Result<Arc<Topic>, Failure> {
     let isolation = match manner.visibility {
         Visibility::Committed => "read_committed",
         Visibility::Everything => "read_uncommitted",
     };
+    let fetch_bytes = share(manner, buffers.fetch, buffers.least_fetch).min(LARGEST_FETCH_BYTES);
     let tuning = [
         ("socket.timeout.ms", &*socket_timeout(manner.timeout)),
         ("isolation.level", isolation),
         ("enable.partition.eof", "true"),
         ("max.partition.fetch.bytes", &fetch_bytes.to_string()),
-        ("queued.max.messages.kbytes", &(share(manner, QUEUED_BYTES, 16 << 10) >> 10).to_string()),
+        ("queued.max.messages.kbytes", &(share(manner, buffers.queue, 16 << 10) >> 10).to_string()),
         ("queued.min.messages", &share(manner, QUEUED_RECORDS, 100).to_string()),
         // By default a full queue stops its partition for a whole second.
         ("fetch.queue.backoff.ms", "2"),

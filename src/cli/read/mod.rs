@@ -3,6 +3,7 @@
 mod args;
 mod dlq;
 mod monitor;
+mod stack;
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
@@ -14,6 +15,7 @@ use self::args::Leasing;
 pub use self::args::{DlqCommand, ReadOptions, Selection};
 pub use self::dlq::run as dlq;
 use self::monitor::Monitor;
+use self::stack::Stack;
 use super::Invocation;
 use super::exit::{Exit, Outcome, Stop, complain};
 use crate::model::{Failure, FailureKind};
@@ -148,26 +150,29 @@ async fn print<T>(
     monitor: &mut Monitor,
 ) -> Result<usize, Stop> {
     let (mut text, mut count) = (String::new(), 0);
-    let mut write = |found: Vec<T>| {
+    let mut spell = |found: Vec<T>, text: &mut String| {
         text.clear();
-        found.iter().for_each(|item| line(&mut text, item));
+        found.iter().for_each(|item| line(text, item));
         count += found.len();
-        out.write_all(text.as_bytes()).and_then(|()| out.flush())
     };
     if request.start == Start::Newest {
-        let mut newest = vec![];
-        let keep = |found| {
-            newest.extend(found);
-            Ok(())
+        let mut newest = Stack::new();
+        let keep = |mut found: Vec<T>| {
+            found.reverse();
+            spell(found, &mut text);
+            newest.push(&text)
         };
         let ending = monitor.drain(scan(request.clone()), keep).await?;
-        newest.reverse();
-        write(newest)?;
+        newest.write_to(out)?;
         if !request.follow {
             return Ok(count);
         }
         request = Request { start: Start::Resume(ending.newer), limit: None, ..request };
     }
+    let write = |found| {
+        spell(found, &mut text);
+        out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    };
     monitor.drain(scan(request), write).await?;
     Ok(count)
 }

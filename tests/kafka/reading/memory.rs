@@ -1,23 +1,17 @@
 //! Records that arrive far smaller than they are.
 
-use std::process::Command;
-
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use tempfile::TempDir;
 
+use serde_json::{Value, json};
+
+use super::{draft, write};
+use crate::support::PATIENCE;
 use crate::support::kafka::Cluster;
-use crate::support::{PATIENCE, service_variable};
-
-/// Runs a command, and prints its peak resident memory in megabytes.
-const PEAK: &str = "import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak // (10**6 if sys.platform == 'darwin' else 10**3))";
 
 #[test]
-fn a_topic_that_unpacks_to_400_mb_is_searched_in_less_than_250() {
+fn a_topic_that_unpacks_to_400_mb_is_read_and_replayed_in_less_than_250() {
     let kafka = Cluster::shared();
-    let topic = kafka.topic("padded", 8, &[]);
+    let [topic, copy] = ["padded", "copy"].map(|stem| kafka.topic(stem, 8, &[]));
     let mut config = kafka.client_config();
     let producer: BaseProducer =
         config.set("compression.type", "zstd").set("linger.ms", "100").create().unwrap();
@@ -29,15 +23,29 @@ fn a_topic_that_unpacks_to_400_mb_is_searched_in_less_than_250() {
             producer.flush(PATIENCE).unwrap();
         }
     }
-    let home = TempDir::new().unwrap();
-    let output = Command::new(service_variable("WEIR_TEST_PYTHON"))
-        .args(["-c", PEAK, env!("CARGO_BIN_EXE_weir"), "read", &topic, "--grep", "absent"])
-        .args(["-c", &kafka.url(), "--timeout=40s"])
-        .env_clear()
-        .env("HOME", home.path())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let peak: u64 = String::from_utf8_lossy(&output.stdout).trim().parse().unwrap();
-    assert!(peak < 250, "{peak} MB");
+    // A debug build's code is far larger than the 30 MB or so of a release.
+    let most = kafka.weir().peak_megabytes(&format!("read {topic} --limit 1")) + 220;
+    for line in [
+        format!("read {topic} --grep absent"),
+        format!("read {topic} --last 3000"),
+        format!("replay {topic} --into {copy} --execute"),
+    ] {
+        let peak = kafka.weir().peak_megabytes(&line);
+        assert!(peak < most, "{peak} MB for {line}");
+    }
+    assert_eq!((0..8).map(|partition| kafka.bounds(&copy, partition).1).sum::<i64>(), 8000);
+}
+
+#[test]
+fn the_last_records_come_in_order_when_they_are_too_many_for_memory() {
+    let kafka = Cluster::shared();
+    let topic = kafka.topic("large", 1, &[]);
+    let padding = "x".repeat(200_000);
+    write(&kafka, &topic, (0..120).map(|number| draft(format!("{number} {padding}"))));
+    let line = format!("read {topic} --last 110");
+    let printed = kafka.weir().run(&line).exits(0).stdout;
+    let offset = |line| serde_json::from_str::<Value>(line).unwrap()["offset"].take();
+    assert!(printed.lines().map(offset).eq((10..120).map(|it| json!(it.to_string()))));
+    let nowhere = kafka.weir().with_variable("TMPDIR", "/nonexistent");
+    assert_eq!(nowhere.run(&line).exits(1).complains("/nonexistent cannot hold").stdout, "");
 }
