@@ -20,12 +20,15 @@ pub fn rewrite(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
     if is_null_test(term) {
         return Ok(());
     }
-    let (need, compares_positions) = (part_needed(term), compares_positions(term));
+    let (need, positions) = (part_needed(term), compared_positions(term));
     children(term).into_iter().try_for_each(|child| rewrite(child, depth + 1))?;
     *term = match std::mem::take(term) {
         Term::BinOp(left, BinaryOp::Cmp(comparison), right) => {
-            let left = if compares_positions { piped(*left, "_as_number") } else { *left };
-            Term::Call(comparing(comparison), vec![left, *right])
+            let side = |(side, is_position): (Box<_>, _)| {
+                if is_position { piped(*side, "_as_number") } else { *side }
+            };
+            let sides = [left, right].into_iter().zip(positions);
+            Term::Call(comparing(comparison), sides.map(side).collect())
         }
         Term::BinOp(left, BinaryOp::And, right) => Term::Call("_and", vec![*left, *right]),
         Term::BinOp(left, BinaryOp::Or, right) => Term::Call("_or", vec![*left, *right]),
@@ -99,13 +102,16 @@ fn is_null_test(term: &Term<&str>) -> bool {
         if is_part(left) && is_null(right) || is_null(left) && is_part(right))
 }
 
-/// Offsets are printed in quotes, so people write `.offset > "9"`, and mean the number.
-fn compares_positions(term: &Term<&str>) -> bool {
-    let Term::BinOp(left, BinaryOp::Cmp(_), _) = term else { return false };
-    matches!(
-        members(left)[..],
-        [Some("offset" | "partition")] | [Some("dead_letter"), Some("offset" | "partition")]
-    )
+/// Which sides of a comparison are positions. Offsets are printed in quotes, so people write
+/// `.offset > "9"`, and mean the number.
+fn compared_positions(term: &Term<&str>) -> [bool; 2] {
+    let Term::BinOp(left, BinaryOp::Cmp(_), right) = term else { return [false; 2] };
+    [left, right].map(|side| {
+        matches!(
+            members(side)[..],
+            [Some("offset" | "partition")] | [Some("dead_letter"), Some("offset" | "partition")]
+        )
+    })
 }
 
 fn rewrite_index(part: &mut Part<Term<&str>>) {

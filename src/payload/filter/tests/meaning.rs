@@ -32,7 +32,7 @@ fn decimals_are_exact() {
 fn text_that_holds_a_number_is_that_number_beside_another() {
     assert_all_match(&[
         ".partition == 3 and .offset == 41 and .offset > 5 and (.offset > 100 | not)",
-        r#".offset == "41" and .offset > "9" and .offset % 2 == 1"#,
+        r#".offset == "41" and .offset > "9" and "9" < .offset and .offset % 2 == 1"#,
         ".value.text > 99.5 and .value.text < 1000 and 150.0 == .value.text",
         r#".value.price == "19.990" and .value.zip == 7 and .value.list == [1, 2]"#,
         r#".value.zip != "7" and .value.text < "99" and .value.zip + "1" == "0071""#,
