@@ -168,6 +168,20 @@ pub struct Manner {
     pub rules_out: Option<Prefilter>,
 }
 
+impl Manner {
+    /// For a short look at a range, with no filter.
+    pub fn brief(visibility: Visibility, partitions_at_once: usize, timeout: Duration) -> Self {
+        Self {
+            visibility,
+            partitions_at_once,
+            following: false,
+            timeout,
+            patience: timeout,
+            rules_out: None,
+        }
+    }
+}
+
 /// True of a record that is certain not to be wanted, which an adapter may then pass over. It must
 /// still give the first and the last record of what it has looked at.
 pub type Prefilter = Arc<dyn Fn(&Received) -> bool + Send + Sync>;

@@ -241,15 +241,8 @@ async fn newest(read: &dyn Read, hub: &Stream, events: u64) -> Option<Vec<Record
         hub.partitions.iter().filter_map(|it| Some((&it.id, it.start.value()?, it.end.value()?)));
     let (id, start, end) =
         bounds.max_by_key(|(_, start, end)| Offsets::of(end).saturating_sub(Offsets::of(start)))?;
-    let manner = Manner {
-        visibility: Visibility::Everything,
-        // It makes the fetch a small one.
-        partitions_at_once: 128,
-        following: false,
-        timeout: SAMPLE_PATIENCE,
-        patience: SAMPLE_PATIENCE,
-        rules_out: None,
-    };
+    // Many partitions at once make the fetch a small one.
+    let manner = Manner::brief(Visibility::Everything, 128, SAMPLE_PATIENCE);
     let from = Offsets::before(end, events, start);
     let mut reader = read.open(&hub.name, manner).ok()?.partition(id, &from, Some(end)).ok()?;
     reader.next().await.ok()

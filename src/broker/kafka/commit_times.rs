@@ -49,14 +49,7 @@ impl Kafka {
         if from == bounds.end {
             return Ok(times);
         }
-        let manner = Manner {
-            visibility: Visibility::Everything,
-            partitions_at_once: 1,
-            following: false,
-            timeout,
-            patience: timeout,
-            rules_out: None,
-        };
+        let manner = Manner::brief(Visibility::Everything, 1, timeout);
         let stream = Read::open(self, &topic, manner)?;
         let mut reader = stream.partition(&id, &from, Some(&bounds.end))?;
         while let records = reader.next().await?

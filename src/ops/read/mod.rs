@@ -221,14 +221,7 @@ impl Reader {
             return Ok(spans);
         }
         let read = self.broker().await?.read()?;
-        let manner = Manner {
-            visibility: Visibility::default(),
-            partitions_at_once: read.breadth(),
-            following: false,
-            timeout: self.session.timeout,
-            patience: self.session.timeout,
-            rules_out: None,
-        };
+        let manner = Manner::brief(Visibility::default(), read.breadth(), self.session.timeout);
         let stream = &read.open(name, manner)?;
         let pins = stream::iter(spans).map(|span| async move {
             if read.positions().compare(&span.from, &span.to).is_ge() {

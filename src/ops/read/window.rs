@@ -62,14 +62,7 @@ pub async fn settle(
     if missed.is_empty() && drafts.iter().all(|draft| draft.span.to == draft.limit) {
         return Ok((drafts.into_iter().map(|draft| draft.span).collect(), vec![]));
     }
-    let manner = Manner {
-        visibility: request.visibility,
-        partitions_at_once: read.breadth(),
-        following: false,
-        timeout: reader.session.timeout,
-        patience: reader.session.timeout,
-        rules_out: None,
-    };
+    let manner = Manner::brief(request.visibility, read.breadth(), reader.session.timeout);
     let log = &*read.open(&request.stream, manner)?;
     let samples = futures::future::join_all(missed.into_iter().map(|draft| sample(log, draft)));
     let mut notices = Vec::from_iter(samples.await.into_iter().flatten().next());
