@@ -28,7 +28,6 @@ fn plan() -> Plan {
         counted: true,
         per_second: None,
         skip_rejected: false,
-        skip_undecided: false,
     };
     Plan::new("Replay".into(), site, "orders".into(), Work::Copy(Box::new(work)))
 }

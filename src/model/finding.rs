@@ -77,13 +77,26 @@ impl PlanFinding {
         Self::blocker(risk.code(), text)
     }
 
+    /// What only the run can meet. The run stops there, unless the user has accepted it beforehand.
+    pub fn of_possible_risk(risk: Risk, text: impl Into<String>) -> Self {
+        Self::warning(risk.code(), text)
+    }
+
     pub fn blocks(&self) -> bool {
         self.severity == PlanSeverity::Blocker
     }
 
-    /// What overrides this blocker, or has overridden it.
+    pub fn is_accepted(&self) -> bool {
+        self.severity == PlanSeverity::Accepted
+    }
+
+    /// What the user may accept, or has accepted.
     pub fn risk(&self) -> Option<Risk> {
-        self.code.parse().ok().filter(|_| self.severity != PlanSeverity::Warning)
+        self.code.parse().ok()
+    }
+
+    pub fn unaccepted_risk(&self) -> Option<Risk> {
+        self.risk().filter(|_| !self.is_accepted())
     }
 }
 

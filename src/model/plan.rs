@@ -82,15 +82,14 @@ impl Plan {
         self.findings.push(PlanFinding::of_risk(risk, text));
     }
 
-    /// A risk that only the run can meet is a warning with its code, and is accepted in the same way.
     pub fn accept(&mut self, risk: Risk) {
-        for finding in self.findings.iter_mut().filter(|finding| finding.code == risk.code()) {
+        for finding in self.findings.iter_mut().filter(|finding| finding.risk() == Some(risk)) {
             finding.severity = PlanSeverity::Accepted;
         }
     }
 
     pub fn has_accepted(&self, risk: Risk) -> bool {
-        self.cautions().any(|finding| finding.risk() == Some(risk))
+        self.findings.iter().any(|finding| finding.is_accepted() && finding.risk() == Some(risk))
     }
 
     /// The warnings, and the risks that have been accepted.

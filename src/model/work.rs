@@ -120,9 +120,6 @@ pub struct CopyWork {
     pub per_second: Option<u32>,
     /// Set aside a record that the target rejects, in place of stopping.
     pub skip_rejected: bool,
-    /// Leave out a record of which the filter cannot tell, in place of stopping.
-    #[serde(default)]
-    pub skip_undecided: bool,
 }
 
 impl CopyWork {

@@ -150,3 +150,31 @@ fn nothing_is_taken_from_a_queue_that_has_replaced_the_source() {
     slow.wait().exits(3).prints("failed was deleted or unbound during the run");
     wait_until("what was in hand", || vhost.ready("failed") == 40);
 }
+
+#[test]
+fn a_filtered_redrive_keeps_no_body_that_it_will_only_give_back() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
+    let large = "x".repeat(1_000_000);
+    for _ in 0..6 {
+        vhost.publish("", "failed", &vec![large.clone(); 50]);
+    }
+    vhost.publish("", "failed", &["rare".to_owned()]);
+    vhost.shows("failed", 301);
+    let line = "dlq redrive failed --into orders --grep rare --execute";
+    let peak = vhost.weir("").peak_megabytes(line);
+    assert!(peak < 250, "{peak} MB");
+    assert_eq!((vhost.drain("orders"), vhost.ready("failed")), (vec!["rare".to_owned()], 300));
+}
+
+#[test]
+fn a_message_that_the_filter_cannot_judge_stays_and_is_counted() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
+    let [open, done, broken] =
+        [r#"{"status":"open"}"#, r#"{"status":"done"}"#, r#"{"status":"#].map(str::to_owned);
+    fail(&vhost, &[open.clone(), done.clone(), broken.clone()]);
+    let line = r#"dlq redrive failed --where '.value.status != "done"'"#;
+    let weir = vhost.weir("");
+    weir.run(line).exits(0).prints("--accept undecided-records");
+    weir.run(&format!("{line} --execute")).exits(3).prints("not judge 1 message");
+    assert_eq!((vhost.drain("orders"), vhost.drain("failed")), (vec![open], vec![done, broken]));
+}

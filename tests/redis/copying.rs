@@ -137,6 +137,7 @@ fn a_replay_stops_before_the_server_would_evict_other_keys_and_can_be_resumed() 
 
     server.run("CONFIG SET maxmemory 37mb");
     weir.run(&format!("{replay} --execute")).exits(4).complains("--accept fills-target");
+    weir.run(&format!("resume {id} --execute")).exits(4).complains("--accept fills-target");
     server.run("CONFIG SET maxmemory 100mb");
     weir.run(&format!("resume {id} --execute")).exits(0);
     assert_eq!(server.run("XLEN copy"), 1000);

@@ -42,7 +42,20 @@ impl Tap {
 
     /// `passes` sees each piece that a client sends. One that it refuses never reaches the server.
     pub fn passing(server: &str, passes: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        let ((address, listener), server) = (silent_address(), server.to_owned());
+        Self::on(silent_address().1, server, passes)
+    }
+
+    /// For a port that weir takes by default. It panics if anything else has that address.
+    pub fn at(address: &str, server: &str) -> Self {
+        Self::on(TcpListener::bind(address).unwrap(), server, |_| true)
+    }
+
+    fn on(
+        listener: TcpListener,
+        server: &str,
+        passes: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let (address, server) = (listener.local_addr().unwrap().to_string(), server.to_owned());
         let tap = Self { address, sent: Arc::default(), received: Arc::default() };
         let (sent, received, passes) = (tap.sent.clone(), tap.received.clone(), Arc::new(passes));
         thread::spawn(move || {

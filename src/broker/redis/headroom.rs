@@ -55,7 +55,7 @@ impl Headroom {
         let spare = human::bytes(self.spare());
         let text =
             format!("{state} The copy stops at 90%, after about {spare}, unless this is accepted.");
-        PlanFinding::warning(Risk::FillsTarget.code(), text)
+        PlanFinding::of_possible_risk(Risk::FillsTarget, text)
     }
 
     pub fn exhausted(&self) -> Failure {

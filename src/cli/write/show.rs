@@ -43,17 +43,19 @@ pub fn plan(out: &mut dyn Write, plan: &Plan, blockers: &[PlanFinding]) -> io::R
     labelled(out, "way back", dim, &plan.way_back)?;
     let (yellow, red) = (AnsiColor::Yellow.on_default(), AnsiColor::Red.on_default().bold());
     for finding in plan.cautions() {
-        let label = if finding.risk().is_some() { "accepted" } else { "warning" };
-        labelled(out, label, yellow, &finding.text)?;
+        let label = if finding.is_accepted() { "accepted" } else { "warning" };
+        labelled(out, label, yellow, &with_override(finding))?;
     }
     blockers.iter().try_for_each(|blocker| labelled(out, "blocked", red, &with_override(blocker)))
 }
 
-/// A blocker's text, and the flag that overrides it if one does.
-pub fn with_override(blocker: &PlanFinding) -> String {
-    match blocker.risk() {
-        Some(risk) => format!("{} Accept that with {}.", blocker.text, override_flag(risk)),
-        None => blocker.text.clone(),
+/// A finding's text, and the flag that accepts it if one still does.
+pub fn with_override(finding: &PlanFinding) -> String {
+    match finding.unaccepted_risk() {
+        Some(risk) => {
+            format!("{} Accept that with {}.", finding.text, override_flag(risk).join(" "))
+        }
+        None => finding.text.clone(),
     }
 }
 

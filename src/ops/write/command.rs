@@ -65,38 +65,36 @@ impl Command {
     }
 }
 
-/// The flag that accepts `risk`.
-pub fn override_flag(risk: Risk) -> String {
+/// The arguments that accept `risk`.
+pub fn override_flag(risk: Risk) -> Vec<&'static str> {
     match risk {
-        Risk::SeveralConsumers | Risk::HiddenConsumers => "--all-consumers".to_owned(),
-        Risk::OwnCheckpoints => "--offsets-only".to_owned(),
-        Risk::SkipsUnread => "--allow-skip".to_owned(),
-        risk => format!("--accept {}", risk.code()),
+        Risk::SeveralConsumers | Risk::HiddenConsumers => vec!["--all-consumers"],
+        Risk::OwnCheckpoints => vec!["--offsets-only"],
+        Risk::SkipsUnread => vec!["--allow-skip"],
+        risk => vec!["--accept", risk.code()],
     }
 }
 
 /// A command accepts only what the user has, with one exception: where the plan lists every
 /// consumer of its target, the command that applies it is for them all.
-pub fn add_overrides(plan: &mut Plan, given: &[Risk]) {
+pub fn add_overrides(plan: &mut Plan, given: &[Risk], is_resume: bool) {
     let found: Vec<_> = plan.findings.iter().filter_map(|finding| finding.risk()).collect();
     let hides_some =
         found.contains(&Risk::HiddenConsumers) && !given.contains(&Risk::HiddenConsumers);
-    // A resume has what its run accepted already, and takes no flag for it.
-    let is_resume = plan.command.first().is_some_and(|verb| verb == "resume");
     for risk in found {
-        let flag = match risk {
+        let words = match risk {
+            // A resume has these from its run, and takes no flag for them.
             Risk::SeveralConsumers | Risk::HiddenConsumers if is_resume => continue,
             Risk::SeveralConsumers if !hides_some => override_flag(risk),
             _ if !given.contains(&risk) => continue,
-            Risk::SeveralConsumers => format!("--accept {}", risk.code()),
+            Risk::SeveralConsumers => vec!["--accept", risk.code()],
             Risk::OwnCheckpoints if plan.undoes.is_some() => continue,
             _ => override_flag(risk),
         };
-        let words: Vec<_> = flag.split(' ').map(str::to_owned).collect();
         if !plan.command.windows(words.len()).any(|present| present == words)
             && let Some(at) = plan.command.iter().position(|word| word == "--execute")
         {
-            plan.command.splice(at..at, words);
+            plan.command.splice(at..at, words.into_iter().map(str::to_owned));
         }
     }
 }

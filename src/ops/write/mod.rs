@@ -13,6 +13,7 @@ mod seek;
 mod shards;
 mod slot;
 mod time_seek;
+mod undecided;
 
 use std::fmt;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ pub use self::run::{Control, Pulse, Run};
 pub use self::seek::{FollowUp, follow_up, parse_positions, read_positions};
 use super::{Links, Reader};
 use crate::guard;
-use crate::model::{Failure, Plan, PlanFinding, Risk, Work};
+use crate::model::{Failure, Plan, PlanFinding, Risk};
 use crate::text::human;
 
 /// A plan, with the connections that would carry it out.
@@ -94,21 +95,8 @@ impl Draft {
 
     /// Lifts the blockers of these risks, and puts those that the plan has into its command.
     pub fn accept(&mut self, risks: &[Risk]) {
-        // A plan scans only the start of a long source, so this risk can be accepted before it is met.
-        if let Work::Copy(work) = &mut self.plan.work
-            && risks.contains(&Risk::UndecidedRecords)
-            && !work.selection.query.is_empty()
-        {
-            work.skip_undecided = true;
-            if self.plan.findings.iter().all(|it| it.risk() != Some(Risk::UndecidedRecords)) {
-                self.plan.risk(
-                    Risk::UndecidedRecords,
-                    "Records of which the filter cannot tell are left out.",
-                );
-            }
-        }
         risks.iter().for_each(|risk| self.plan.accept(*risk));
-        command::add_overrides(&mut self.plan, risks);
+        command::add_overrides(&mut self.plan, risks, self.resumes.is_some());
     }
 
     /// `typed` is the name that the user gave to confirm the plan.

@@ -1,21 +1,31 @@
-//! Messages of which the filter cannot tell. Planning leases nothing, so only the run finds them.
+//! Records of which the filter cannot tell whether they match.
 
-use crate::model::{Plan, Query, Record, Risk, Selection};
+use crate::model::{Plan, PlanFinding, Query, Record, Risk, Selection};
 use crate::text::human::counted;
 
-/// This is a warning that can be accepted beforehand.
-pub fn warn_of_undecided(selection: &Selection, fate: &str, plan: &mut Plan) {
+/// For those that a plan has met.
+pub fn block((count, first): &(u64, String), plan: &mut Plan) {
+    let (records, first) = (counted(*count, "scanned record"), first.trim_end_matches('.'));
+    plan.risk(Risk::UndecidedRecords, format!(
+        "The filter cannot tell whether {records} should go, and such records would be left out. \
+         The first is {first}."
+    ));
+}
+
+/// For a plan that has not seen every record. `effect` is what such a record does to the run.
+pub fn warn(selection: &Selection, effect: &str, plan: &mut Plan) {
     let Query { key, texts, patterns, jq, .. } = &selection.query;
-    if key.is_some() || jq.is_some() || !texts.is_empty() || !patterns.is_empty() {
+    let decodes = key.is_some() || jq.is_some() || !texts.is_empty() || !patterns.is_empty();
+    if decodes && plan.findings.iter().all(|it| it.risk() != Some(Risk::UndecidedRecords)) {
         let text = format!(
-            "A message that the filter cannot judge, as when it does not decode, is not sent. It {fate}, \
-             unless that is accepted as {}.",
-            Risk::UndecidedRecords.code()
+            "A record that the filter cannot judge, as when it does not decode, is never sent. It \
+             {effect}, unless this is accepted."
         );
-        plan.warn(Risk::UndecidedRecords.code(), text);
+        plan.findings.push(PlanFinding::of_possible_risk(Risk::UndecidedRecords, text));
     }
 }
 
+/// Those that a run has met among a queue's messages.
 #[derive(Default)]
 pub struct Undecided {
     pub count: u64,

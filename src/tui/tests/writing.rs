@@ -5,7 +5,7 @@ use tokio::sync::mpsc;
 
 use super::jobs::RUNTIME;
 use super::*;
-use crate::model::{Checkpoint, Plan, Receipt, Risk, Status};
+use crate::model::{Checkpoint, Plan, PlanFinding, Receipt, Risk, Status};
 use crate::ops::write::{Control, Destination, Intent, Pulse};
 use crate::ops::{Entries, Entry, Stage};
 use crate::tui::job::Answer;
@@ -233,6 +233,27 @@ fn a_risk_is_accepted_by_typing_its_code_and_the_name_is_still_asked_for() {
     console.press("ledger-writer→\n");
     let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!("{screen}") };
     assert!(execution.draft.plan.command.join(" ").contains("--accept rolls-back-keys --execute"));
+}
+
+#[test]
+fn a_risk_that_only_the_run_can_meet_may_be_accepted_and_need_not_be() {
+    for (connection, name) in [("production", "ledger-writer"), ("", "")] {
+        let mut console = console(connection);
+        console.press("js↑l\n").work().press(name).press("→\n");
+        let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!() };
+        let mut draft = execution.draft;
+        draft.plan.findings.push(PlanFinding::of_possible_risk(Risk::FillsTarget, "It may stop."));
+        for typed in ["", "fills", "fills-target"] {
+            console.press("\x1b\n").answer(Answer::Drafted(Ok(Box::new(draft.clone()))));
+            let screen = console.screen(NARROW);
+            assert!(screen.contains("It may stop. To accept that, type fills-target."), "{screen}");
+            let accepted = match console.press(typed).press(name).press("→\n").effects.pop() {
+                Some(Effect::Execute(it)) => Some(it.draft.plan.has_accepted(Risk::FillsTarget)),
+                _ => None,
+            };
+            assert_eq!(accepted, (typed != "fills").then_some(!typed.is_empty()), "{typed}");
+        }
+    }
 }
 
 #[test]

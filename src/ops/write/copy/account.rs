@@ -8,7 +8,8 @@ use super::pump::{Chunk, Fate};
 use super::{outline, source};
 use crate::broker::{Delivery, Positions};
 use crate::model::{
-    Checkpoint, CopyWork, Failure, Item, PartitionId, Position, Receipt, Record, Source, Status,
+    Checkpoint, CopyWork, Failure, Item, PartitionId, Position, Receipt, Record, Risk, Source,
+    Status,
 };
 use crate::ops::read::Span;
 use crate::ops::write::run::Job;
@@ -110,6 +111,10 @@ impl<'a> Account<'a> {
         }
         self.in_doubt += unsettled as u64;
         self.halt = Some(halt);
+    }
+
+    pub fn accepts_undecided(&self) -> bool {
+        self.job.approved.plan().has_accepted(Risk::UndecidedRecords)
     }
 
     pub fn is_halted(&self) -> bool {
@@ -281,7 +286,7 @@ impl<'a> Account<'a> {
         if !self.is_halted() {
             self.record(&Checkpoint { finished: true, ..Checkpoint::default() });
         } else if let Some((_, first)) =
-            self.scan.undecided.clone().filter(|_| !self.work.skip_undecided)
+            self.scan.undecided.clone().filter(|_| !self.accepts_undecided())
         {
             self.record(&Checkpoint { undecided: Some(first), ..Checkpoint::default() });
         }
@@ -361,7 +366,7 @@ impl<'a> Account<'a> {
                     self.rejected_path().display()
                 )
             }),
-            self.scan.undecided.as_ref().filter(|_| self.work.skip_undecided).map(|(count, first)| {
+            self.scan.undecided.as_ref().filter(|_| self.accepts_undecided()).map(|(count, first)| {
                 format!("The filter could not tell of {}. Such records were left out. The first is {first}.", counted(*count, "record"))
             }),
             self.scan.time_notice.clone(),

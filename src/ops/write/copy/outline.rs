@@ -5,10 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::pump::MOST_IN_FLIGHT;
-use crate::model::{CopyWork, Listing, Plan, Range, Risk, Selection, Source};
-use crate::ops::write::CopyIntent;
+use crate::model::{CopyWork, Listing, Plan, Range, Selection, Source};
 use crate::ops::write::command::Command;
 use crate::ops::write::shown;
+use crate::ops::write::{CopyIntent, undecided};
 use crate::ops::{PartitionRange, Progress, Request, Session, Start};
 use crate::text::human::{self, counted};
 use crate::text::{shell, time};
@@ -35,14 +35,9 @@ pub fn state_event_times(work: &CopyWork, plan: &mut Plan) {
     plan.fact("event times", times);
 }
 
-pub fn state_undecided((count, first): &(u64, String), plan: &mut Plan) {
-    let records = counted(*count, "scanned record");
-    plan.risk(Risk::UndecidedRecords, format!("The filter cannot tell whether {records} should go, and such records would be left out. The first is {}.", first.trim_end_matches('.')));
-}
-
 pub fn state_filter_trouble(progress: &Progress, plan: &mut Plan) {
     progress.time_notice.iter().for_each(|notice| plan.warn("times-unusable", notice));
-    progress.undecided.iter().for_each(|undecided| state_undecided(undecided, plan));
+    progress.undecided.iter().for_each(|found| undecided::block(found, plan));
     if let Some((count, first)) = &progress.filter_errors {
         let records = counted(*count, "scanned record");
         plan.warn(

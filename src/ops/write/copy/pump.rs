@@ -83,7 +83,8 @@ pub async fn copy(job: &Job, work: &CopyWork) -> Result<Receipt, Failure> {
         next_send: Instant::now(),
         is_blocked: false,
     };
-    let mut scan = source::open(&job.source, work, earlier, !work.skip_undecided).await?;
+    let mut scan =
+        source::open(&job.source, work, earlier, !pump.account.accepts_undecided()).await?;
     let mut to_pass = source::read_again(work, earlier);
     let mut has_more = true;
     loop {

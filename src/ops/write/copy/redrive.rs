@@ -45,7 +45,6 @@ pub(in crate::ops::write) async fn plan_redrive(
             .or(site.production.then_some(PRODUCTION_RATE))
             .filter(|rate| *rate > 0),
         skip_rejected: copy.skip_rejected,
-        skip_undecided: false,
     };
     let count = Count { planner, reader: &reader, work: &work, ledger: &ledger, resumed: None };
     let (letters, duplicates) = count.with_duplicates(&mut redrive).await?;

@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::ops::read::digest;
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, ReplayIntent, pass};
+use crate::ops::write::{Draft, Planner, ReplayIntent, pass, undecided};
 use crate::ops::{Progress, Reader};
 use crate::registry;
 use crate::text::human::grouped;
@@ -83,7 +83,6 @@ pub(in crate::ops::write) async fn plan_replay(
             .or(site.production.then_some(PRODUCTION_REPLAY_RATE))
             .filter(|rate| *rate > 0),
         skip_rejected: copy.skip_rejected,
-        skip_undecided: false,
     };
     let mut contents = Contents::new(publish, stream.is_compacted());
     // A file is read whole, so that a broken line stops the plan and not the copy.
@@ -151,6 +150,9 @@ pub(in crate::ops::write) async fn plan_replay(
     target::list_consumers(&writer, &work.targets, &mut plan).await?;
     outline::list_ranges(&work.source, &mut plan);
     outline::state_filter_trouble(&census.progress, &mut plan);
+    if !is_whole {
+        undecided::warn(&work.selection, "stops the copy", &mut plan);
+    }
     notices.into_iter().for_each(|notice| plan.warn("source-notice", notice));
     let registries = match registry::is_shared(&reader.connection, &writer.connection) {
         Some(false) => Some("The two connections have different schema registries"),

@@ -12,7 +12,7 @@ use crate::guard::Stage;
 use crate::model::{Checkpoint, CopyWork, Failure, Plan, Purpose, Risk, Source, Work};
 use crate::ops::Reader;
 use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, ResumeIntent};
+use crate::ops::write::{Draft, Planner, ResumeIntent, undecided};
 use crate::text::human::counted;
 use crate::text::time;
 
@@ -54,9 +54,14 @@ pub(in crate::ops::write) async fn plan_resume(
     };
     let is_tapped = matches!(work.source, Source::Tap { .. });
     source::check(&reader, &work.source, done).await?;
+    let (publish, mut room) = (writer.broker().await?.publish()?, vec![]);
     for target in &work.targets {
-        writer.same_stream(&target.stream, target.incarnation.as_ref()).await?;
+        let stream = writer.same_stream(&target.stream, target.incarnation.as_ref()).await?;
+        room.extend(publish.vet(&stream, writer.deadline()).await?);
     }
+    room.retain(|it| {
+        it.risk() == Some(Risk::FillsTarget) && !earlier.has_accepted(Risk::FillsTarget)
+    });
 
     let mut rest = (*work).clone();
     rest.records = work.records.map(|records| records.saturating_sub(done.settled()));
@@ -68,17 +73,15 @@ pub(in crate::ops::write) async fn plan_resume(
         ..earlier.clone()
     };
     // What the run accepted stays accepted, but its targets are searched again.
-    plan.findings
-        .retain(|finding| finding.risk().is_some_and(|risk| risk != Risk::DuplicatesUnknown));
+    plan.findings.retain(|it| it.is_accepted() && it.risk() != Some(Risk::DuplicatesUnknown));
+    plan.findings.extend(room);
     if is_tapped {
         replay::guard_source(&source_site, &mut plan);
     }
     let started = time::show(entry.at, &session.timezone);
     plan.fact("started", format!("{started} by {}; {}", entry.operator, entry.outcome()));
     plan.fact("confirmed", counted(done.written, "record"));
-    if let Some(first) = done.undecided.clone().filter(|_| !work.skip_undecided) {
-        outline::state_undecided(&(1, first), &mut plan);
-    }
+    let mut met = done.undecided.clone().map(|first| (1, first));
     let mut repeats_some = true;
     if let (Purpose::Redrive(redrive), Source::Stream { stream, .. }) =
         (&work.purpose, &work.source)
@@ -98,7 +101,7 @@ pub(in crate::ops::write) async fn plan_resume(
             repeats_some = !duplicates.is_whole();
         }
         letters.contents.show_sample(&reader, &work.selection, &mut plan).await;
-        rest.records = Some(letters.to_send);
+        (rest.records, met) = (Some(letters.to_send), letters.progress.undecided);
         plan.work = Work::Copy(Box::new(CopyWork {
             purpose: Purpose::Redrive(redrive),
             ..(*work).clone()
@@ -109,6 +112,11 @@ pub(in crate::ops::write) async fn plan_resume(
             let next = next_records(&reader, &writer, &work, done).await?;
             next.show_sample(&reader, &work.selection, &mut plan).await;
         }
+    }
+    match met.filter(|_| !earlier.has_accepted(Risk::UndecidedRecords)) {
+        Some(met) => undecided::block(&met, &mut plan),
+        None if work.is_redrive() => {}
+        None => undecided::warn(&work.selection, "stops the copy", &mut plan),
     }
     outline::state_event_times(&work, &mut plan);
     outline::state_pace(&rest, None, &mut plan);

@@ -10,6 +10,7 @@ use crate::model::{Checkpoint, CopyWork, Failure, Receipt, Risk, Selection, Sour
 use crate::ops::NewFile;
 use crate::ops::read::digest;
 use crate::ops::write::run::Job;
+use crate::ops::write::undecided::Undecided;
 use crate::ops::write::{Control, pass};
 use crate::payload::export;
 
@@ -18,7 +19,7 @@ struct Fetched {
     records: u64,
     /// A sentence, if fewer messages came than there should be.
     shortfall: Option<String>,
-    undecided: pass::Undecided,
+    undecided: Undecided,
     filter_errors: Option<(u64, String)>,
 }
 

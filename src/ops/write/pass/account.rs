@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::undecided::Undecided;
 use crate::model::{Failure, Name, PassWork, Receipt, Status, Tap};
+use crate::ops::write::undecided::Undecided;
 use crate::text::human::{self, counted, grouped};
 
 /// What a browse keeps in memory.

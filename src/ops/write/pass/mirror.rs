@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::undecided::warn_of_undecided;
 use crate::broker::{QueueFacts, Tapping};
 use crate::model::{Failure, Plan, Selection, Tap};
 use crate::ops::Stage;
 use crate::ops::write::run::Job;
+use crate::ops::write::undecided;
 use crate::text::human::{self, counted};
 
 pub fn state(queue: &QueueFacts, tapping: &Tapping, selection: &Selection, plan: &mut Plan) {
@@ -31,7 +31,7 @@ pub fn state(queue: &QueueFacts, tapping: &Tapping, selection: &Selection, plan:
     );
     state_end(tap, plan);
     if plan.work.sends_records() {
-        warn_of_undecided(selection, "stops the copy before its first write", plan);
+        undecided::warn(selection, "stops the copy before its first write", plan);
     }
     if selection.from.is_some_and(|from| from < Timestamp::now() - tapping.retention) {
         plan.warn("beyond-retention", format!("Retention reaches back only {kept}."));

@@ -4,10 +4,8 @@ mod account;
 mod apply;
 mod mirror;
 mod plan;
-mod undecided;
 
 pub(super) use self::account::mirror_shortfall;
 pub(super) use self::apply::apply;
 pub(super) use self::mirror::{leftover_note, quiet_note, state as state_mirror, sweep};
 pub(super) use self::plan::{find, plan_browse, plan_redrive};
-pub(super) use self::undecided::Undecided;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::mirror;
-use super::undecided::warn_of_undecided;
 use crate::broker::{QueueFacts, Vetting, Wanted};
 use crate::model::{Failure, Name, PassWork, Plan, QueueRedrive, Reading, Tap, Target, Work};
 use crate::ops::write::command::Command;
 use crate::ops::write::copy::{list_consumers, selection, state_selection};
+use crate::ops::write::undecided;
 use crate::ops::write::{BrowseIntent, Draft, PRODUCTION_RATE, Planner, RedriveIntent};
 use crate::ops::{Reader, Request, Start};
 use crate::text::human::{self, counted, grouped, spelled};
@@ -212,7 +212,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     if is_filtered {
         plan.fact("matches", "unknown until it runs, since planning leases nothing");
     }
-    warn_of_undecided(
+    undecided::warn(
         &subject.work.selection,
         "stays in the queue and makes the run partial",
         &mut plan,
@@ -224,7 +224,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     state_origins(&subject, into.is_some(), &targets, &mut plan);
     let terms = reader.lease().await?.terms();
     plan.fact("each message", terms.forwarding);
-    plan.fact("times", terms.times);
+    plan.fact("event times", terms.times);
     plan.fact(
         "rate",
         per_second

@@ -27,8 +27,10 @@ pub fn plan(document: &mut Document, plan: &Plan, blockers: &[PlanFinding]) {
     blockers.iter().for_each(|blocker| labelled(document, CRITICAL, "blocked", &blocker.text));
     labelled(document, MUTED, "connection", &plan.site.describe());
     for finding in plan.cautions() {
-        let label = if finding.risk().is_some() { "accepted" } else { "warning" };
-        labelled(document, WARNING, label, &finding.text);
+        let label = if finding.is_accepted() { "accepted" } else { "warning" };
+        let how =
+            finding.unaccepted_risk().map(|it| format!(" To accept that, type {}.", it.code()));
+        labelled(document, WARNING, label, &(finding.text.clone() + &how.unwrap_or_default()));
     }
     // The whole sample may be off the screen.
     if let Some(first) = plan.sample.first() {

@@ -79,13 +79,25 @@ impl PlanScreen {
     }
 
     /// The next risk to accept, unless something blocks the plan that cannot be accepted.
-    fn open_risk(&self) -> Option<Risk> {
+    fn blocking_risk(&self) -> Option<Risk> {
         let risks: Option<Vec<_>> = self.blockers.iter().map(PlanFinding::risk).collect();
         risks?.first().copied()
     }
 
+    /// Those that only the run can meet, which need not be accepted.
+    fn possible_risks(&self) -> impl Iterator<Item = Risk> {
+        self.applicable()
+            .into_iter()
+            .flat_map(Plan::cautions)
+            .filter_map(PlanFinding::unaccepted_risk)
+    }
+
+    fn next_risk(&self) -> Option<Risk> {
+        self.blocking_risk().or(self.possible_risks().next().filter(|_| !self.asks_for_name()))
+    }
+
     fn takes_text(&self) -> bool {
-        self.open_risk().is_some() || self.asks_for_name()
+        self.next_risk().is_some() || self.asks_for_name()
     }
 
     fn accept(&mut self, mut draft: Draft, risk: Risk) {
@@ -95,7 +107,8 @@ impl PlanScreen {
     }
 
     fn accept_typed_risk(&mut self) {
-        if let Some(risk) = self.open_risk().filter(|risk| self.typed.value().parse() == Ok(*risk))
+        if let Ok(risk) = self.typed.value().parse()
+            && (self.blocking_risk() == Some(risk) || self.possible_risks().any(|it| it == risk))
             && let Some(draft) = self.draft.take()
         {
             self.typed.reset();
@@ -112,7 +125,7 @@ impl PlanScreen {
     }
 
     fn press(&mut self, estate: &Estate) -> Response {
-        if let Some(risk) = self.open_risk().filter(|_| !self.typed.value().is_empty()) {
+        if let Some(risk) = self.next_risk().filter(|_| !self.typed.value().is_empty()) {
             return Response::Problem(format!("Type {} to accept that, or Esc.", risk.code()));
         }
         let (Some(draft), Some(plan)) = (&self.draft, self.applicable()) else {
@@ -143,8 +156,11 @@ impl PlanScreen {
     }
 
     fn draw_prompt(&self, canvas: &mut Canvas, row: Rect, plan: &Plan) {
-        let (theme, risk) = (canvas.theme, self.open_risk());
+        let (theme, risk) = (canvas.theme, self.next_risk());
         let (badge, request, wanted) = match risk {
+            Some(risk) if self.blockers.is_empty() => {
+                ("", "Optional: to accept it, type ", risk.code())
+            }
             Some(risk) => (" BLOCKED ", " To accept that, type ", risk.code()),
             None if plan.site.production => (" PRODUCTION ", " Type ", plan.subject()),
             None => (" NO UNDO ", " Type ", plan.subject()),
