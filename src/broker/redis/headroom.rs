@@ -14,6 +14,7 @@ pub struct Headroom {
     used: u64,
     /// `maxmemory`, or else the machine's memory.
     limit: u64,
+    has_maxmemory: bool,
     /// What happens at the limit, as a clause.
     when_full: &'static str,
 }
@@ -34,7 +35,7 @@ impl Headroom {
         let figures =
             number("used_memory").zip(number("maxmemory").or(number("total_system_memory")));
         let (used, limit) = figures.ok_or(Failure::other("INFO does not give its limit"))?;
-        Ok(Self { used, limit, when_full })
+        Ok(Self { used, limit, has_maxmemory: number("maxmemory").is_some(), when_full })
     }
 
     /// What a copy may still add. A tenth of the limit is left to the server's other clients.
@@ -53,8 +54,14 @@ impl Headroom {
             return PlanFinding::of_risk(Risk::FillsTarget, state);
         }
         let spare = human::bytes(self.spare());
-        let text =
-            format!("{state} The copy stops at 90%, after about {spare}, unless this is accepted.");
+        // Nobody should be invited to fill a machine that is mostly free.
+        if !self.has_maxmemory && self.used < self.limit / 2 {
+            let text = format!("{state} The copy stops at 90%, after about {spare}.");
+            return PlanFinding::warning("memory-limit", text);
+        }
+        let text = format!(
+            "{state} The copy may fill it. Unless that is accepted, it stops at 90%, after about {spare}."
+        );
         PlanFinding::of_possible_risk(Risk::FillsTarget, text)
     }
 

@@ -18,8 +18,8 @@ pub fn warn(selection: &Selection, effect: &str, plan: &mut Plan) {
     let decodes = key.is_some() || jq.is_some() || !texts.is_empty() || !patterns.is_empty();
     if decodes && plan.findings.iter().all(|it| it.risk() != Some(Risk::UndecidedRecords)) {
         let text = format!(
-            "A record that the filter cannot judge, as when it does not decode, is never sent. It \
-             {effect}, unless this is accepted."
+            "A record that the filter cannot judge, as when it does not decode, is left out. Unless \
+             that is accepted, it {effect}."
         );
         plan.findings.push(PlanFinding::of_possible_risk(Risk::UndecidedRecords, text));
     }

@@ -214,7 +214,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     }
     undecided::warn(
         &subject.work.selection,
-        "stays in the queue and makes the run partial",
+        "makes the run partial",
         &mut plan,
     );
     if plan.facts.iter().all(|(label, _)| label != "sample") {

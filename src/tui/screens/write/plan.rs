@@ -69,7 +69,7 @@ impl PlanScreen {
 
     fn show(&mut self, draft: Draft, blockers: Vec<PlanFinding>) {
         self.document = Document::default();
-        account::plan(&mut self.document, &draft.plan, &blockers);
+        account::plan(&mut self.document, &draft.plan, Some(&blockers));
         (self.draft, self.blockers, self.focus) = (Some(draft), blockers, Focus::Cancel);
     }
 

@@ -201,7 +201,7 @@ impl Screen for RunScreen {
             history.for_each(|(label, text)| account::labelled(&mut document, MUTED, label, &text));
         }
         document.heading("The plan", "");
-        account::plan(&mut document, known.plan, &[]);
+        account::plan(&mut document, known.plan, None);
         self.document = document.scrolled_like(&self.document);
         self.actions = known.actions();
     }
