@@ -132,6 +132,7 @@ fn write_table(out: &mut dyn Write, causes: &Causes, zone: &TimeZone) -> io::Res
         .column("first seen", Left, |cause| when(cause.first_seen))
         .column("last seen", Left, |cause| when(cause.last_seen))
         .column("from", Left, |cause| human::list(&cause.origins, 2))
+        .spare(&["over time", "first seen", "from"])
         .footnote(|cause| Some(&cause.summary))
         .write(out, &causes.causes)?;
     causes.notes().iter().try_for_each(|note| writeln!(out, "{note}"))?;

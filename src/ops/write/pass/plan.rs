@@ -212,11 +212,7 @@ pub(in crate::ops::write) async fn plan_redrive(
     if is_filtered {
         plan.fact("matches", "unknown until it runs, since planning leases nothing");
     }
-    undecided::warn(
-        &subject.work.selection,
-        "makes the run partial",
-        &mut plan,
-    );
+    undecided::warn(&subject.work.selection, "makes the run partial", &mut plan);
     if plan.facts.iter().all(|(label, _)| label != "sample") {
         let look = shell::join(["weir", "dlq", "show", name]);
         plan.fact("sample", format!("none, since planning leases nothing. To look first: {look}"));

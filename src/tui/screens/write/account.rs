@@ -25,12 +25,15 @@ pub fn labelled(document: &mut Document, ink: Ink, label: &str, text: &str) {
 /// What could stop or surprise the user comes before the tables, which may be long.
 /// `blockers` is `None` for a plan that has been applied.
 pub fn plan(document: &mut Document, plan: &Plan, blockers: Option<&[PlanFinding]>) {
-    blockers.into_iter().flatten().for_each(|blocker| labelled(document, CRITICAL, "blocked", &blocker.text));
+    blockers
+        .into_iter()
+        .flatten()
+        .for_each(|blocker| labelled(document, CRITICAL, "blocked", &blocker.text));
     labelled(document, MUTED, "connection", &plan.site.describe());
     for finding in plan.cautions() {
         let label = if finding.is_accepted() { "accepted" } else { "warning" };
         let risk = finding.unaccepted_risk().filter(|_| blockers.is_some_and(<[_]>::is_empty));
- let how = risk.map(|it| format!(" To accept that, type {}.", it.code()));
+        let how = risk.map(|it| format!(" To accept that, type {}.", it.code()));
         labelled(document, WARNING, label, &(finding.text.clone() + &how.unwrap_or_default()));
     }
     // The whole sample may be off the screen.
