@@ -31,7 +31,11 @@ impl Trio {
         let turn = File::create(std::env::temp_dir().join("weir-test-kafka-trio.lock")).unwrap();
         turn.lock().unwrap();
         let trio = Self { cluster: Cluster::at(address), remedies: Mutex::default(), _turn: turn };
+        // Its coordinators take a moment to load the offsets topic, also when it is new.
+        trio.coordinators();
         trio.wait_until_whole();
+        let client: BaseConsumer = client_config(&trio.address).create().unwrap();
+        wait_until("the coordinators", || client.fetch_group_list(Some("nobody"), ATTEMPT).is_ok());
         trio
     }
 
