@@ -28,7 +28,7 @@ fn a_whole_queue_goes_back_with_its_attributes() {
         .exits(0)
         .prints("Redrive failed to orders")
         .prints("^ *sample +none.*weir dlq show failed")
-        .prints("^ *times +not kept");
+        .prints("^ *event times +not kept");
     assert_eq!(failed.counts(), [25, 0]);
     let run = weir.run("dlq redrive failed --execute --json").exits(0).json();
     assert_has(&run["receipt"], json!({"status": "applied", "written": 25}));

@@ -28,7 +28,7 @@ fn a_message_goes_to_the_queue_that_failed_alone_and_can_die_again() {
             .exits(0)
             .prints("Redrive failed to orders")
             .prints("^ *sample +none.*To look first")
-            .prints("^ *times +kept");
+            .prints("^ *event times +kept");
         assert_eq!(vhost.ready("failed"), 1);
 
         for attempt in ["1", "2"] {
