@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::migration;
-use crate::model::{Checkpoint, Plan, Receipt, SeekWork, Status, Work};
+use crate::model::{Checkpoint, Plan, PlanFinding, Receipt, SeekWork, Status, Work};
 use crate::text::{human, shell, time};
 
 pub const VERSION: u32 = 2;
@@ -24,6 +24,9 @@ pub enum Line<'a> {
     Resumed {
         at: Timestamp,
         operator: Cow<'a, str>,
+        /// The risks that it goes on with, which may be more than the run began with.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        accepted: Vec<PlanFinding>,
     },
     /// A seek as it is about to be committed, where that differs from its plan.
     Committing(Box<Cow<'a, SeekWork>>),
@@ -87,7 +90,9 @@ impl Entry {
         for line in bytes[end..].split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
             match line {
                 Line::Approved { .. } => {}
-                Line::Resumed { at, operator } => {
+                Line::Resumed { at, operator, accepted } => {
+                    entry.plan.findings.retain(|it| accepted.iter().all(|new| new.code != it.code));
+                    entry.plan.findings.extend(accepted);
                     entry.resumed.push((at, operator.into_owned()));
                     entry.stage = Stage::Interrupted;
                 }

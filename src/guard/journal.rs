@@ -143,7 +143,7 @@ impl Journal {
     }
 
     /// The progress is read under the lock, since another process may have added to it.
-    pub(super) fn reopen(&self, id: &str) -> Result<(RunFile, Checkpoint), Failure> {
+    pub(super) fn reopen(&self, id: &str, plan: &Plan) -> Result<(RunFile, Checkpoint), Failure> {
         let path = self.path(id);
         let fail = |error: io::Error| nothing_changed(unwritable(&path, &error));
         let refusal = |why| Failure::refused(format!("run {id} {why}"));
@@ -164,7 +164,9 @@ impl Journal {
             file.write_all(b"\n").map_err(fail)?;
         }
         let run = RunFile::new(id.to_owned(), path.clone(), file);
-        let line = Line::Resumed { at: Timestamp::now(), operator: Cow::from(&run.operator) };
+        let accepted = plan.findings.iter().filter(|it| it.is_accepted()).cloned().collect();
+        let line =
+            Line::Resumed { at: Timestamp::now(), operator: Cow::from(&run.operator), accepted };
         run.append(&line, true).map_err(nothing_changed)?;
         Ok((run, entry.progress))
     }

@@ -89,7 +89,7 @@ pub fn approve_again(
     journal: &Journal,
 ) -> Result<Approved, Failure> {
     check(&plan, typed)?;
-    let (file, earlier) = journal.reopen(id)?;
+    let (file, earlier) = journal.reopen(id, &plan)?;
     Ok(Approved { plan, file, earlier, is_resumed: true, revised_seek: Mutex::default() })
 }
 

@@ -247,6 +247,8 @@ fn a_copy_stops_at_such_a_record_that_its_plan_did_not_see() {
         .exits(3)
         .prints("1 record that the plan counted");
     assert_eq!(kafka.bounds(&target, 0).1, 59);
+    weir.run(&format!("journal {}", id_of(&last_run(&weir))))
+        .prints("^accepted +The filter cannot tell");
 }
 
 #[test]
