@@ -50,3 +50,13 @@ pub fn follow_up(plan: &Plan, verb: &str, id: &str) -> String {
     let config = plan.command.windows(2).find(|pair| pair[0] == "--config");
     join(["weir", verb, id].into_iter().chain(config.into_iter().flatten().map(String::as_str)))
 }
+
+/// A flag with its value. Apart from its flag, a value that starts with a dash would be taken for
+/// another flag.
+pub fn flag(flag: &str, value: &str) -> Vec<String> {
+    if value.starts_with('-') {
+        vec![format!("{flag}={value}")]
+    } else {
+        vec![flag.to_owned(), value.to_owned()]
+    }
+}

@@ -7,6 +7,7 @@ use crate::broker::Visibility;
 use crate::model::{Decoding, Encoding, Failure, Name, PartitionId, Position};
 use crate::payload::Query;
 use crate::payload::dead_letter::DeadLetter;
+use crate::text::shell;
 use crate::text::time::Window;
 
 #[derive(Clone, Debug)]
@@ -97,7 +98,7 @@ impl Request {
             ("--uncommitted", self.visibility != Visibility::default()),
         ];
         (valued.chain(ranges).chain(paths))
-            .flat_map(|(flag, value)| Query::flag(flag, &value))
+            .flat_map(|(flag, value)| shell::flag(flag, &value))
             .chain(
                 switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()),
             )

@@ -2,6 +2,7 @@
 
 use crate::model::{Plan, Risk};
 use crate::ops::{Reader, Session};
+use crate::text::shell;
 
 const MOST_IN_A_LIST: usize = 32;
 
@@ -16,13 +17,8 @@ impl Command {
         Self { verb, operand: operand.map(str::to_owned), flags: vec![] }
     }
 
-    pub fn value(mut self, flag: &str, value: Option<impl ToString>) -> Self {
-        match value.map(|value| value.to_string()) {
-            Some(value) if value.starts_with('-') => self.flags.push(format!("{flag}={value}")),
-            Some(value) => self.flags.extend([flag.to_owned(), value]),
-            None => {}
-        }
-        self
+    pub fn value(self, flag: &str, value: Option<impl ToString>) -> Self {
+        self.with(value.iter().flat_map(|value| shell::flag(flag, &value.to_string())))
     }
 
     /// A long list is spread over several flags, since an argument has a largest size.

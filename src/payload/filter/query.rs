@@ -4,22 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::model::{Failure, Query};
+use crate::text::shell;
 
 const IGNORE_CASE: &str = "case:any";
 
 impl Query {
     pub fn is_empty(&self) -> bool {
         *self == Self { ignore_case: self.ignore_case, ..Self::default() }
-    }
-
-    /// A flag with its value. Apart from its flag, a value that starts with a dash would be taken
-    /// for another flag.
-    pub fn flag(flag: &str, value: &str) -> Vec<String> {
-        if value.starts_with('-') {
-            vec![format!("{flag}={value}")]
-        } else {
-            vec![flag.to_owned(), value.to_owned()]
-        }
     }
 
     /// The arguments that say the same on the command line, not yet quoted for a shell.
@@ -33,7 +24,7 @@ impl Query {
             ("--where", self.jq.as_slice()),
         ];
         let pairs = valued.into_iter().flat_map(|(flag, values)| {
-            values.iter().flat_map(move |value| Self::flag(flag, value))
+            values.iter().flat_map(move |value| shell::flag(flag, value))
         });
         pairs.chain(self.ignore_case.then(|| "--ignore-case".to_owned())).collect()
     }

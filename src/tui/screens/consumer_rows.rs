@@ -8,9 +8,9 @@ use crate::model::{
     Backlog, ConsumerKey, ConsumerReport, LowPriority, Reading, Role, Shape, Verdict,
 };
 use crate::ops::Request;
-use crate::payload::Query;
 use crate::text::human::{self, brief, spelled};
 use crate::text::phrase;
+use crate::text::shell;
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
 use crate::tui::message::Effect;
@@ -143,7 +143,7 @@ pub fn act(
 
 pub fn command(key: &ConsumerKey, estate: &Estate) -> String {
     let mut words = vec!["lag"];
-    let stream = key.stream.as_ref().map(|stream| Query::flag("--stream", stream));
+    let stream = key.stream.as_ref().map(|stream| shell::flag("--stream", stream));
     words.extend(stream.iter().flatten().map(String::as_str));
     words.extend(["--", &key.name]);
     estate.command(&words, Some(&key.connection))

@@ -6,8 +6,8 @@ use super::consumer_rows::{self as rows, ConsumerRow};
 use super::{Response, Screen, emptiness, has_list};
 use crate::model::Name;
 use crate::ops::Focus;
-use crate::payload::Query;
 use crate::text::human;
+use crate::text::shell;
 use crate::tui::action::Action;
 use crate::tui::estate::Estate;
 use crate::tui::widgets::columns::{Column, Kind, SortKey};
@@ -94,7 +94,7 @@ impl Screen for Consumers {
     fn command(&self, estate: &Estate) -> Option<String> {
         Some(match &self.only {
             Some((connection, stream)) => {
-                let stream = Query::flag("--stream", stream);
+                let stream = shell::flag("--stream", stream);
                 let words = ["lag", "--all"].into_iter().chain(stream.iter().map(String::as_str));
                 estate.command(&Vec::from_iter(words), Some(connection))
             }
