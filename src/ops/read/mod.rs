@@ -28,7 +28,7 @@ use tokio::task::JoinHandle;
 pub(super) use self::file::digest;
 pub(super) use self::request::Span;
 pub use self::request::{Cursor, Ending, Event, PartitionRange, Progress, Request, Start};
-pub(super) use self::sieve::{Collect, Sifted};
+pub(super) use self::sieve::Collect;
 use self::sieve::{Messages, Records, Sieve};
 use self::sifter::Sifter;
 use super::Session;
@@ -193,25 +193,28 @@ impl Reader {
         self.start(Supply::File(path), request, Records::default())
     }
 
-    /// Those of `records` that the request matches, and those of which its filter cannot tell.
-    /// Adds to a count of the filter's errors.
-    pub(super) async fn judge(
+    /// Those of `records` that the request matches. Adds to the filter's errors and undecided
+    /// records in `total`.
+    pub(super) async fn sift(
         self: &Arc<Self>,
         records: Vec<Record>,
         request: &Request,
-        filter_errors: &mut Option<(u64, String)>,
-    ) -> Result<Sifted, Failure> {
-        let mut scan = self.start(Supply::Memory(records), request.clone(), Sifted::default());
-        let (mut all, mut errors) = (Sifted::default(), None);
+        total: &mut Progress,
+    ) -> Result<Vec<Record>, Failure> {
+        let mut scan = self.start(Supply::Memory(records), request.clone(), Records::default());
+        let (mut matches, mut last) = (vec![], Progress::default());
         while let Some((found, progress)) = scan.next_whole().await? {
-            all.matches.extend(found.matches);
-            all.undecided.extend(found.undecided);
-            errors = progress.filter_errors;
+            matches.extend(found);
+            last = progress;
         }
-        if let Some((count, first)) = errors {
-            filter_errors.get_or_insert((0, first)).0 += count;
+        for (sum, more) in
+            [(&mut total.filter_errors, last.filter_errors), (&mut total.undecided, last.undecided)]
+        {
+            if let Some((count, first)) = more {
+                sum.get_or_insert((0, first)).0 += count;
+            }
         }
-        Ok(all)
+        Ok(matches)
     }
 
     /// Starts each span at its first record, where its start is a time and not a count. A later

@@ -31,9 +31,6 @@ pub trait Collect: Send + 'static {
         conventions: &Conventions,
     ) -> Result<usize, MissingSchema>;
 
-    /// Hears of each record of which the filter cannot tell, with its place and the reason.
-    fn add_undecided(&mut self, _record: &Record, _reason: String) {}
-
     fn take(&mut self) -> Self::Found;
 }
 
@@ -74,35 +71,6 @@ impl Collect for Records {
 
     fn take(&mut self) -> Self::Found {
         std::mem::take(&mut self.0)
-    }
-}
-
-/// What a filter says of records that are held in memory. Those in neither list do not match.
-#[derive(Default)]
-pub struct Sifted {
-    pub matches: Vec<Record>,
-    /// Each with its place and the reason.
-    pub undecided: Vec<(Record, String)>,
-}
-
-impl Collect for Sifted {
-    type Found = Self;
-
-    fn add(
-        &mut self,
-        record: &Record,
-        _: &Decoder,
-        _: &Conventions,
-    ) -> Result<usize, MissingSchema> {
-        Ok(self.matches.push_mut(record.clone()).size())
-    }
-
-    fn add_undecided(&mut self, record: &Record, reason: String) {
-        self.undecided.push((record.clone(), reason));
-    }
-
-    fn take(&mut self) -> Self {
-        std::mem::take(self)
     }
 }
 
@@ -232,9 +200,8 @@ impl<C: Collect> Sieve<C> {
             Outcome::Miss => {}
             Outcome::Failed(error) => self.progress.filter_errors.get_or_insert((0, error)).0 += 1,
             Outcome::Undecided(reason) => {
-                let reason = format!("{}: {reason}", place(record));
-                self.progress.undecided.get_or_insert_with(|| (0, reason.clone())).0 += 1;
-                self.collect.add_undecided(record, reason);
+                let first = || (0, format!("{}: {reason}", place(record)));
+                self.progress.undecided.get_or_insert_with(first).0 += 1;
             }
             Outcome::Match => {
                 let detached = is_sparse.then(|| record.detached());

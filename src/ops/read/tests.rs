@@ -94,10 +94,15 @@ async fn a_scan_can_stop_at_the_first_record_of_which_its_filter_cannot_tell() {
     let query = ".value.n > 0".parse().unwrap();
     let (reader, request) = (demo(), Request { query, ..Request::new("orders".into()) });
 
-    let sifted = reader.judge(records.clone(), &request, &mut None).await.unwrap();
-    assert_eq!(sifted.matches, [records[0].clone(), records[3].clone()]);
-    let undecided: Vec<_> = sifted.undecided.into_iter().map(|(record, _)| record).collect();
-    assert_eq!(undecided, [records[2].clone(), records[4].clone()]);
+    let mut total = Progress::default();
+    let matches = reader.sift(records.clone(), &request, &mut total).await.unwrap();
+    assert_eq!(matches, [records[0].clone(), records[3].clone()]);
+    let mut of_rest = Progress::default();
+    reader.sift(records[3..].to_vec(), &request, &mut of_rest).await.unwrap();
+    for (progress, expected) in [(total, (2, "orders/3 at 2")), (of_rest, (1, "orders/3 at 4"))] {
+        let (count, first) = progress.undecided.unwrap();
+        assert_eq!((count, first.split_once(':').unwrap().0), expected);
+    }
 
     let request = Request { stop_at_undecided: true, ..request };
     let mut scan = reader.start(Supply::Memory(records.clone()), request, Records::default());

@@ -1,6 +1,6 @@
 //! Records of which the filter cannot tell whether they match.
 
-use crate::model::{Plan, PlanFinding, Query, Record, Risk, Selection};
+use crate::model::{Plan, PlanFinding, Query, Risk, Selection};
 use crate::text::human::counted;
 
 /// For those that a plan has met.
@@ -25,25 +25,8 @@ pub fn warn(selection: &Selection, effect: &str, plan: &mut Plan) {
     }
 }
 
-/// Those that a run has met among a queue's messages.
-#[derive(Default)]
-pub struct Undecided {
-    pub count: u64,
-    first_reason: Option<String>,
-}
-
-impl Undecided {
-    pub fn add(&mut self, more: Vec<(Record, String)>) {
-        self.count += more.len() as u64;
-        self.first_reason = self.first_reason.take().or(more.into_iter().next().map(|it| it.1));
-    }
-
-    /// A sentence, if there are any.
-    pub fn note(&self) -> Option<String> {
-        let (messages, first) = (counted(self.count, "message"), self.first_reason.as_ref()?);
-        Some(format!(
-            "The filter could not judge {messages}. The first is {}.",
-            first.trim_end_matches('.')
-        ))
-    }
+/// For those that a run has met among a queue's messages.
+pub fn note((count, first): &(u64, String)) -> String {
+    let (messages, first) = (counted(*count, "message"), first.trim_end_matches('.'));
+    format!("The filter could not judge {messages}. The first is {first}.")
 }

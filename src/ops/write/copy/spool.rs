@@ -7,11 +7,10 @@ use std::path::Path;
 use super::{outline, pump, source};
 use crate::broker::Pass;
 use crate::model::{Checkpoint, CopyWork, Failure, Receipt, Risk, Selection, Source, Status, Tap};
-use crate::ops::NewFile;
 use crate::ops::read::digest;
 use crate::ops::write::run::Job;
-use crate::ops::write::undecided::Undecided;
-use crate::ops::write::{Control, pass};
+use crate::ops::write::{Control, pass, undecided};
+use crate::ops::{NewFile, Progress};
 use crate::payload::export;
 
 #[derive(Default)]
@@ -19,8 +18,8 @@ struct Fetched {
     records: u64,
     /// A sentence, if fewer messages came than there should be.
     shortfall: Option<String>,
-    undecided: Undecided,
-    filter_errors: Option<(u64, String)>,
+    /// Has the filter's errors, and the messages that it could not judge.
+    filter: Progress,
 }
 
 pub async fn apply(job: &Job, work: &CopyWork, tap: &Tap) -> Result<Receipt, Failure> {
@@ -55,8 +54,8 @@ pub async fn apply(job: &Job, work: &CopyWork, tap: &Tap) -> Result<Receipt, Fai
             file.sync()?;
         }
         fs::rename(&part, &path).map_err(|error| Failure::other(error.to_string()))?;
-        notes.extend(fetched.filter_errors.as_ref().map(outline::filter_note));
-        notes.extend(fetched.undecided.note());
+        notes.extend(fetched.filter.filter_errors.as_ref().map(outline::filter_note));
+        notes.extend(fetched.filter.undecided.as_ref().map(undecided::note));
         records = Some(fetched.records);
     }
     if work.selection.limit.is_none() || work.selection.limit != records {
@@ -111,16 +110,15 @@ async fn fetch(
             return Ok(None);
         }
         came += records.len() as u64;
-        let sifted = job.source.judge(records, &request, &mut fetched.filter_errors).await?;
-        fetched.undecided.add(sifted.undecided);
-        if let Some(note) = fetched.undecided.note().filter(|_| !accepts_undecided) {
-            let code = Risk::UndecidedRecords.code();
+        let matches = job.source.sift(records, &request, &mut fetched.filter).await?;
+        if let Some(found) = fetched.filter.undecided.as_ref().filter(|_| !accepts_undecided) {
+            let (note, code) = (undecided::note(found), Risk::UndecidedRecords.code());
             return Err(Failure::refused("some matches could be missed").then(format!(
                 "{note} Mend the filter, or accept {code} to leave such messages out."
             )));
         }
         let mut lines = String::new();
-        for (record, count) in sifted.matches.iter().zip(fetched.records..limit) {
+        for (record, count) in matches.iter().zip(fetched.records..limit) {
             export::push_line(&mut lines, record);
             fetched.records = count + 1;
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::model::{Failure, Name, PassWork, Receipt, Status, Tap};
-use crate::ops::write::undecided::Undecided;
+use crate::ops::Progress;
+use crate::ops::write::undecided;
 use crate::text::human::{self, counted, grouped};
 
 /// What a browse keeps in memory.
@@ -84,7 +85,8 @@ pub struct Counts {
     /// Those that a temporary subscription gave from outside the window. They are not seen.
     pub passed_over: u64,
     pub matched: u64,
-    pub undecided: Undecided,
+    /// Has the filter's errors, and the messages that it could not judge.
+    pub filter: Progress,
     pub sent: u64,
     pub deleted: u64,
     /// Matches that name no origin.
@@ -166,7 +168,7 @@ impl Account<'_> {
         let counts = self.counts;
         let changed = self.changed.as_ref().map(Failure::to_string);
         let unroutable = (counts.unroutable() > 0).then(|| "Not every match was sent.".to_owned());
-        let undecided = (counts.undecided.count > 0 && !self.accepts_undecided)
+        let undecided = (counts.filter.undecided.is_some() && !self.accepts_undecided)
             .then(|| "Some matches may have been missed.".to_owned());
         changed.or_else(|| self.cut_short(end)).or(unroutable).or(undecided)
     }
@@ -211,13 +213,14 @@ impl Account<'_> {
 
     fn not_found(&self) -> Option<String> {
         let named = self.work.redrive.as_ref()?.only.len() as u64;
-        let missing = named.saturating_sub(self.counts.matched + self.counts.undecided.count);
+        let undecided = self.counts.filter.undecided.as_ref().map_or(0, |(count, _)| *count);
+        let missing = named.saturating_sub(self.counts.matched + undecided);
         (missing > 0)
             .then(|| format!("{} of the named messages did not match or come.", grouped(missing)))
     }
 
     fn notes(&self) -> Vec<String> {
-        let Counts { homeless, unplanned: (unplanned, origins), late, undecided, .. } = self.counts;
+        let Counts { homeless, unplanned: (unplanned, origins), late, filter, .. } = self.counts;
         let messages = |count: &u64| counted(*count, "message");
         let notes = [
             (*homeless > 0).then(|| {
@@ -233,7 +236,7 @@ impl Account<'_> {
                     human::list(origins, 3)
                 )
             }),
-            undecided.note(),
+            filter.undecided.as_ref().map(undecided::note),
             (*late > 0).then(|| format!("Left in the queue: {} from after the start.", messages(late))),
         ];
         notes.into_iter().flatten().collect()

@@ -28,7 +28,6 @@ struct Tally<'a> {
     started: Instant,
     expected: Expected,
     counts: Counts,
-    filter_errors: Option<(u64, String)>,
     kept: Vec<Record>,
     kept_bytes: usize,
     items: Vec<Item>,
@@ -50,7 +49,6 @@ pub(in crate::ops::write) async fn apply(job: &Job, work: &PassWork) -> Result<R
         started: Instant::now(),
         expected: expected.unwrap_or(Expected::Unknown),
         counts: Counts::default(),
-        filter_errors: None,
         kept: vec![],
         kept_bytes: 0,
         items: vec![],
@@ -184,9 +182,7 @@ impl Tally<'_> {
             records
                 .retain(|it| only.is_empty() || only.iter().any(|id| id == it.position.as_str()));
         }
-        let sifted = self.job.target.judge(records, &self.request, &mut self.filter_errors).await?;
-        self.counts.undecided.add(sifted.undecided);
-        Ok(sifted.matches)
+        self.job.target.sift(records, &self.request, &mut self.counts.filter).await
     }
 
     /// Where it goes, and as what. `None`, and counted, for one that stays.
@@ -339,7 +335,7 @@ impl Tally<'_> {
         };
         let mut receipt = Receipt { items: self.items, ..account.receipt(end) };
         let drained = self.work.tap.as_ref().filter(|_| matches!(end, End::Drained));
-        receipt.notes.extend(self.filter_errors.as_ref().map(filter_note));
+        receipt.notes.extend(self.counts.filter.filter_errors.as_ref().map(filter_note));
         receipt.notes.extend(drained.map(mirror::quiet_note));
         receipt
     }
