@@ -23,12 +23,12 @@ fn a_topic_that_unpacks_to_400_mb_is_read_and_replayed_in_less_than_250() {
             producer.flush(PATIENCE).unwrap();
         }
     }
-    // A debug build's code is far larger than the 30 MB or so of a release.
-    let most = kafka.weir().peak_megabytes(&format!("read {topic} --limit 1")) + 220;
-    for line in [
-        format!("read {topic} --grep absent"),
-        format!("read {topic} --last 3000"),
-        format!("replay {topic} --into {copy} --execute"),
+    // A debug build's code is far larger than the 30 MB or so of a release, for which 250 is meant.
+    let as_in_release = kafka.weir().peak_megabytes(&format!("read {topic} --limit 1")) + 220;
+    for (line, most) in [
+        (format!("read {topic} --grep absent"), 250),
+        (format!("read {topic} --last 3000"), as_in_release),
+        (format!("replay {topic} --into {copy} --execute"), as_in_release),
     ] {
         let peak = kafka.weir().peak_megabytes(&line);
         assert!(peak < most, "{peak} MB for {line}");
