@@ -5,25 +5,23 @@
 // What the adapters share stays in when some of them are left out.
 #![cfg_attr(not(feature = "all-brokers"), allow(dead_code, unused_imports, unused_variables))]
 
-#[cfg(feature = "aws")]
-mod aws;
-#[cfg(feature = "azure")]
-mod azure;
+mod args;
 mod broker;
 mod cli;
+mod cloud;
+mod columns;
 mod config;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzz;
-#[cfg(feature = "google")]
-mod google;
 mod guard;
 mod health;
+mod log;
 mod model;
 mod net;
 mod ops;
 mod payload;
-mod recent;
+
 mod registry;
 mod secrets;
 mod text;

@@ -1,7 +1,7 @@
 //! Keeps secrets out of text: those that this process has been given, by value, and others by the
 //! names that stand in front of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::LazyLock;
 
 use parking_lot::RwLock;
@@ -19,14 +19,18 @@ const VARIABLES: [&str; 5] = [
     "REDISCLI_AUTH",
 ];
 
-/// For the whole process, since one connection's password may turn up in another's error.
-static KNOWN: LazyLock<RwLock<BTreeSet<String>>> = LazyLock::new(|| {
+/// How many values of one file or command stay hidden. Those before them are long out of use.
+const VALUES_KEPT_PER_SOURCE: usize = 32;
+
+/// All secrets of this process, since one connection's password may turn up in another's error.
+static KNOWN: LazyLock<RwLock<KnownSecrets>> = LazyLock::new(|| {
     let values = VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
-    RwLock::new(values.filter(|value| !value.is_empty()).collect())
+    let fixed = values.filter(|value| !value.is_empty()).collect();
+    RwLock::new(KnownSecrets { fixed, ..KnownSecrets::default() })
 });
 static NAME: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(&format!("(?i){SECRET_NAME}$")).ok());
-/// In each alternative, the one group is the secret.
+/// The ways in which text quotes a secret. In each alternative, the one group is the secret.
 static QUOTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let value = r#"\\"(?:[^\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s&;,]+"#;
     let scheme = "(?:bearer|basic|digest|negotiate|token|apikey) +";
@@ -41,11 +45,45 @@ static QUOTED: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!("(?i){}", alternatives.join("|"))).ok()
 });
 
+#[derive(Default)]
+struct KnownSecrets {
+    fixed: BTreeSet<String>,
+    /// For each source that may give a new value each time, its latest values, newest first.
+    fetched: BTreeMap<String, VecDeque<Spellings>>,
+}
+
+/// A secret as it is, and as a URL would quote it.
+type Spellings = BTreeSet<String>;
+
+fn spellings(secret: &str) -> Spellings {
+    [secret.to_owned(), utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string()].into()
+}
+
+impl KnownSecrets {
+    fn add_fetched(&mut self, source: String, secret: &str) {
+        let newest = spellings(secret);
+        let values = self.fetched.entry(source).or_default();
+        values.retain(|value| *value != newest);
+        values.push_front(newest);
+        values.truncate(VALUES_KEPT_PER_SOURCE);
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &str> {
+        self.fixed.iter().chain(self.fetched.values().flatten().flatten()).map(String::as_str)
+    }
+}
+
+/// Hides a secret for as long as this process runs.
 pub fn remember(secret: &str) {
     if !secret.is_empty() {
-        let encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
-        KNOWN.write().extend([secret.to_owned(), encoded]);
+        KNOWN.write().fixed.extend(spellings(secret));
     }
+}
+
+/// Hides a secret that is fetched again and again, as a token is, until `source` has given many
+/// newer ones. `source` must tell one file or command from every other.
+pub fn remember_fetched(source: String, secret: &str) {
+    KNOWN.write().add_fetched(source, secret);
 }
 
 /// Remembers a setting's value if its name is that of a secret, and any secret within the value.
@@ -67,20 +105,20 @@ fn secret_of<'a>(found: &Captures<'a>) -> Option<regex::Match<'a>> {
     found.iter().skip(1).flatten().next()
 }
 
-/// For weir's own messages. A password that is a plain word, such as `guest` or `postgres`, is
+/// Hides known secrets in weir's own messages. A plain word, such as `guest` or `postgres`, is
 /// left: the message has it as a word, and the gap would give it away.
 pub fn hide_known(text: String) -> String {
     let known = KNOWN.read();
     let is_word =
         |it: &str| it.len() < 4 || (it.len() < 12 && it.bytes().all(|b| b.is_ascii_lowercase()));
-    hide_each(text, known.iter().map(String::as_str).filter(|secret| !is_word(secret)))
+    hide_each(text, known.iter().filter(|secret| !is_word(secret)))
 }
 
-/// For text from elsewhere that may quote `settings`, as a stack trace does.
+/// Hides secrets in text from elsewhere that may quote `settings`, as a stack trace does.
 pub fn redact<'a>(text: &str, settings: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let Some(quoted) = &*QUOTED else { return HIDDEN.to_owned() };
     let known = KNOWN.read();
-    let mut secrets = Vec::from_iter(known.iter().map(String::as_str));
+    let mut secrets = Vec::from_iter(known.iter());
     for (name, value) in settings {
         secrets.extend(in_setting(name, value));
     }
@@ -99,7 +137,7 @@ pub fn hide_each<'a>(text: String, secrets: impl Iterator<Item = &'a str>) -> St
     secrets.into_iter().fold(text, |text, secret| hide(&text, secret))
 }
 
-/// A short one is left within longer words, where the gap would give it away: `[hidden]ql`.
+/// A short secret is left within longer words, where the gap would give it away: `[hidden]ql`.
 fn hide(text: &str, secret: &str) -> String {
     let is_word = |neighbour: Option<char>| neighbour.is_some_and(char::is_alphanumeric);
     let (mut hidden, mut done) = (String::new(), 0);
@@ -138,7 +176,7 @@ mod tests {
             ),
             ("bad key MIIabc, bad header eyJhbGci", "bad key [hidden], bad header [hidden]"),
             (r#"in {"type":"service_account","private_key":"MIIabc"}"#, "in [hidden]"),
-            ("at mongodb://me:from@vault@db/x", "at mongodb://me:[hidden]@db/x"),
+            ("at mongodb://me:from@vault@db/orders", "at mongodb://me:[hidden]@db/orders"),
             ("{api.key=abc, \"token\":\"d e\"}", "{api.key=[hidden], \"token\":[hidden]}"),
             ("Authorization:Bearer S3CR3T sent", "Authorization:Bearer [hidden] sent"),
             ("Authorization: Basic S3CR3T sent", "Authorization: Basic [hidden] sent"),
@@ -146,7 +184,10 @@ mod tests {
             (r#"{"password": "S3\"CR3T"}"#, r#"{"password": [hidden]}"#),
             (r#"{\"password\": \"S3 CR3T\"}"#, r#"{\"password\": [hidden]}"#),
             ("jdbc:oracle:thin:scott/S3CR3T@db", "jdbc:oracle:thin:scott/[hidden]@db"),
-            ("https://blob/x?sv=1&sig=S3CR3T&se=2", "https://blob/x?sv=1&sig=[hidden]&se=2"),
+            (
+                "https://blob/orders?sv=1&sig=S3CR3T&se=2",
+                "https://blob/orders?sv=1&sig=[hidden]&se=2",
+            ),
             (
                 "a\n-----BEGIN PRIVATE KEY-----\nS3CR3T\n-----END PRIVATE KEY-----\nb",
                 "a\n[hidden]\nb",
@@ -164,5 +205,19 @@ mod tests {
         let text = "visitor sent t0p secret! as t0p%20secret%21";
         assert_eq!(hide_known(text.into()), "visitor sent [hidden] as [hidden]");
         assert_eq!(redact(text, [].into_iter()), "[hidden] sent [hidden] as [hidden]");
+    }
+
+    #[test]
+    fn a_refreshed_token_pushes_out_only_the_oldest_values_of_its_own_source() {
+        let mut known = KnownSecrets::default();
+        known.add_fetched("password".into(), "token0");
+        for number in 0..1000 {
+            known.add_fetched("token".into(), &format!("token{number}"));
+            known.add_fetched("token".into(), "repeated");
+        }
+        let has = |secret| known.iter().any(|kept| kept == secret);
+        assert!(["token0", "token999", "token970", "repeated"].into_iter().all(has));
+        assert!(!has("token1"));
+        assert_eq!(known.iter().count(), 1 + VALUES_KEPT_PER_SOURCE);
     }
 }

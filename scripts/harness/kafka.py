@@ -37,27 +37,32 @@ _SMALL_AND_PROMPT: Settings = {
     "group.initial.rebalance.delay.ms": 0,
     "group.consumer.heartbeat.interval.ms": 500,
     "group.consumer.min.heartbeat.interval.ms": 500,
+    "group.share.heartbeat.interval.ms": 500,
+    "group.share.min.heartbeat.interval.ms": 500,
+    "group.streams.heartbeat.interval.ms": 500,
+    "group.streams.min.heartbeat.interval.ms": 500,
+    "group.streams.initial.rebalance.delay.ms": 0,
+    "share.coordinator.state.topic.num.partitions": 2,
 }
 
 
 @cache
-def classpath() -> str:
+def classpath(version: str = VERSION) -> str:
+    """An older version comes without the tools."""
     require_java()
-    directory = jars(
-        "kafka",
-        [
-            f"org.apache.kafka:kafka_2.13:{VERSION}",
-            f"org.apache.kafka:kafka-tools:{VERSION}",
-            *LOGGING_ARTIFACTS,
-        ],
-    )
-    return f"{directory}/*"
+    artifacts = [f"org.apache.kafka:kafka_2.13:{version}"]
+    if version == VERSION:
+        artifacts += [f"org.apache.kafka:kafka-{name}:{version}" for name in ("tools", "streams")]
+    return f"{jars('kafka', [*artifacts, *LOGGING_ARTIFACTS])}/*"
 
 
 def java(
-    *arguments: str | Path, heap: str = "256m", tuning: Sequence[str] = QUICK_START
+    *arguments: str | Path,
+    heap: str = "256m",
+    tuning: Sequence[str] = QUICK_START,
+    version: str = VERSION,
 ) -> list[str]:
-    return ["java", f"-Xmx{heap}", *tuning, "-cp", classpath(), *map(str, arguments)]
+    return ["java", f"-Xmx{heap}", *tuning, "-cp", classpath(version), *map(str, arguments)]
 
 
 def tool(name: str, address: str, *arguments: str) -> str:
@@ -114,19 +119,22 @@ def write_settings(directory: Path, settings: Settings) -> tuple[Path, Path]:
 
 def start_node(
     directory: Path,
-    cluster_id: str,
+    cluster_id: str | None,
     settings: Settings,
     port: int,
     *,
     heap: str = "512m",
     tuning: Sequence[str] = QUICK_START,
     format_arguments: Sequence[str] = (),
+    version: str = VERSION,
 ) -> Process:
+    """Without a `cluster_id` the node gets one from ZooKeeper."""
     complete = {**settings, "log.dirs": str(directory / "data")}
     properties, logging = write_settings(directory, complete)
-    storage_tool = ("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties)
-    run(*java(*storage_tool, *format_arguments))
+    if cluster_id:
+        storage_tool = ("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties)
+        run(*java(*storage_tool, *format_arguments, version=version))
     node = Process(directory)
     arguments = (f"-Dlog4j2.configurationFile={logging}", "kafka.Kafka", properties)
-    node.start(java(*arguments, heap=heap, tuning=tuning), port)
+    node.start(java(*arguments, heap=heap, tuning=tuning, version=version), port)
     return node

@@ -2,13 +2,23 @@
 
 import hashlib
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
 from typing import Literal
 
 from harness import Failure
-from harness.system import CHECKOUT, cached, install_packages, require_programs, run, say, succeeds
+from harness.system import (
+    CHECKOUT,
+    cached,
+    conda_package,
+    install_packages,
+    require_programs,
+    run,
+    say,
+    succeeds,
+)
 
 
 def require_rust() -> None:
@@ -22,6 +32,10 @@ def require_rust() -> None:
     require_programs({"cc": "gcc", "c++": "g++", "make": "make", "pkg-config": "pkg-config"})
     if not succeeds("pkg-config", "--exists", "openssl"):
         install_packages("libssl-dev")
+
+
+def cargo_deny() -> Path:
+    return conda_package("cargo-deny", "0.19") / "bin" / "cargo-deny"
 
 
 def build_weir(profile: Literal["debug", "release"]) -> Path:
@@ -55,3 +69,10 @@ def python_tools() -> Path:
 
     digest = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:8]
     return cached(f"python-tools-{digest}", install) / "bin"
+
+
+def run_with_tools(module: str) -> None:
+    """Becomes the module, in the environment that has the brokers' clients and the terminal."""
+    python = str(python_tools() / "python")
+    environment = {**os.environ, "PYTHONPATH": str(CHECKOUT / "scripts")}
+    os.execve(python, [python, "-m", module, *sys.argv[1:]], environment)

@@ -43,7 +43,8 @@ impl Costs {
 
     pub fn add(&mut self, bytes: i64, probes: i64) {
         let fading = if self.probes > Self::PROBES_KEPT { 2 } else { 1 };
-        (self.bytes, self.probes) = (self.bytes / fading + bytes, self.probes / fading + probes);
+        self.bytes = self.bytes / fading + bytes;
+        self.probes = self.probes / fading + probes;
     }
 
     pub fn typical(&self) -> Option<i64> {

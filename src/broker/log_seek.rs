@@ -3,33 +3,41 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use super::{Aim, Bounds, Destination, Extent, Placement, Positions, Read, Resolution, Visibility};
-use crate::model::{Failure, FailureKind, Move, Position};
+use super::{
+    ConsumerPositions, PartitionWatermarks, Positions, Read, Remark, Resolution, Visibility,
+    Watermarks,
+};
+use crate::model::{Destination, Failure, FailureKind, Move, Position, Remedy, SeekTarget};
 use crate::text::human;
 use crate::text::time::Window;
 
-const STILL_BEFORE: &str = "left alone, being still before that time; --allow-skip moves it on";
-const NOTHING_SINCE: &str = "nothing was written since that time, so it goes to the end";
-const REMOVED: &str = "what came before has been removed, so it goes to the oldest record kept";
-const HELD_AT_END: &str = "the shift goes beyond the end, so it stops there";
-const NO_POSITION: &str = "left alone, having no position to shift";
-const FIRST_POSITION: &str = "it has no position now, so what is repeated or skipped is unknown";
+const STILL_BEFORE: Remark =
+    Remark { text: "left alone, being still before that time", remedy: Some(Remedy::AllowSkip) };
+const NOTHING_SINCE: Remark =
+    Remark::new("nothing was written since that time, so it goes to the end");
+const REMOVED: Remark =
+    Remark::new("what came before has been removed, so it goes to the oldest record kept");
+const HELD_AT_END: Remark = Remark::new("the shift goes beyond the end, so it stops there");
+const NO_POSITION: Remark = Remark::new("left alone, having no position to shift");
+const FIRST_POSITION: Remark =
+    Remark::new("it has no position now, so what is repeated or skipped is unknown");
 
 pub async fn resolve(
     read: &dyn Read,
-    aim: &Aim,
-    placement: &Placement,
+    target: &SeekTarget,
+    current: &ConsumerPositions,
     deadline: Instant,
 ) -> Result<Resolution, Failure> {
-    let from = match aim.destination {
+    let from = match target.destination {
         Destination::Time { at, .. } => Some(at),
         _ => None,
     };
     let window = Window { from, to: None };
-    let mut extents = read.extents(&aim.streams, window, Visibility::Everything, deadline).await?;
-    narrow(read, aim, &mut extents)?;
+    let mut watermarks =
+        read.watermarks(&target.streams, window, Visibility::Everything, deadline).await?;
+    narrow(read, target, &mut watermarks)?;
     let mut resolution = Resolution::default();
-    for Extent { stream, partition, bounds } in extents {
+    for PartitionWatermarks { stream, partition, bounds } in watermarks {
         let place = format!("{stream}/{partition}");
         let bounds = bounds.map_err(|reason| {
             Failure::new(FailureKind::Unreachable, format!("{place} cannot be measured: {reason}"))
@@ -38,19 +46,21 @@ pub async fn resolve(
         let mut step = Step {
             positions: read.positions(),
             noun: read.words(&stream).position,
-            before: placement.position(&stream, &partition),
+            before: current.position(&stream, &partition),
+            unfinished: current.unfinished.get(&(stream.clone(), partition.clone())).copied(),
             bounds,
             place: &place,
             remarks: vec![],
         };
-        let after = match &aim.destination {
+        let after = match &target.destination {
             Destination::Each(each) => match &each[&(stream.clone(), partition.clone())] {
                 Some(text) => Some(step.within_log(step.parse(text)?)?),
                 None => None,
             },
             destination => step.towards(destination)?,
         };
-        let changes = after.as_ref() != step.before;
+        let is_left_alone = step.remarks.contains(&STILL_BEFORE);
+        let changes = after.as_ref() != step.before || (step.most_finished() > 0 && !is_left_alone);
         if changes && step.before.is_none() {
             step.remarks.push(FIRST_POSITION);
         }
@@ -65,24 +75,28 @@ pub async fn resolve(
     Ok(resolution)
 }
 
-/// Keeps the partitions that are aimed at, all of which must exist.
-fn narrow(read: &dyn Read, aim: &Aim, extents: &mut Vec<Extent>) -> Result<(), Failure> {
-    let wanted: BTreeSet<_> = match &aim.destination {
+/// Keeps the partitions that the seek is for, all of which must exist.
+fn narrow(
+    read: &dyn Read,
+    target: &SeekTarget,
+    watermarks: &mut Vec<PartitionWatermarks>,
+) -> Result<(), Failure> {
+    let wanted: BTreeSet<_> = match &target.destination {
         Destination::Each(each) => each.keys().cloned().collect(),
-        _ if aim.partitions.is_empty() => return Ok(()),
-        _ => aim
+        _ if target.partitions.is_empty() => return Ok(()),
+        _ => target
             .streams
             .iter()
-            .flat_map(|stream| aim.partitions.iter().map(|id| (stream.clone(), id.clone())))
+            .flat_map(|stream| target.partitions.iter().map(|id| (stream.clone(), id.clone())))
             .collect(),
     };
-    let key = |extent: &Extent| (extent.stream.clone(), extent.partition.clone());
-    if let Some((stream, id)) = wanted.difference(&extents.iter().map(key).collect()).next() {
-        let cause = format!("{stream} has no {} {id}", read.words(stream).partition);
+    let key = |it: &PartitionWatermarks| (it.stream.clone(), it.partition.clone());
+    if let Some((stream, id)) = wanted.difference(&watermarks.iter().map(key).collect()).next() {
+        let cause = format!("{stream} has no {} {id}", read.words(stream).parts.noun());
         return Err(Failure::new(FailureKind::NotFound, cause)
             .then(format!("`weir layout {stream}` lists them.")));
     }
-    extents.retain(|extent| wanted.contains(&key(extent)));
+    watermarks.retain(|it| wanted.contains(&key(it)));
     Ok(())
 }
 
@@ -91,14 +105,25 @@ struct Step<'a> {
     positions: &'a dyn Positions,
     noun: &'static str,
     before: Option<&'a Position>,
-    bounds: Bounds,
+    /// Its entry in [`ConsumerPositions::unfinished`].
+    unfinished: Option<Option<u64>>,
+    bounds: Watermarks,
     place: &'a str,
-    remarks: Vec<&'static str>,
+    remarks: Vec<Remark>,
 }
 
 impl Step<'_> {
     fn is_less(&self, a: &Position, b: &Position) -> bool {
         self.positions.compare(a, b).is_lt()
+    }
+
+    /// The most records past its position that it has finished, which any move makes it forget.
+    fn most_finished(&self) -> u64 {
+        let finished = || {
+            let ahead = self.bounds.end.count()?.saturating_sub(self.before?.count()?);
+            Some(ahead.saturating_sub(self.unfinished?.unwrap_or(0)))
+        };
+        finished().unwrap_or(0)
     }
 
     fn parse(&self, text: &str) -> Result<Position, Failure> {
@@ -115,15 +140,17 @@ impl Step<'_> {
             Destination::Past(text) => Some(self.past(&self.parse(text)?)?),
             Destination::Shift(by) => self.shifted(*by)?,
             Destination::Each(_) => self.before.cloned(),
-            Destination::Snapshot(_) => return Err(Failure::usage("only Pub/Sub has snapshots")),
+            Destination::Snapshot(_) | Destination::File(_) => {
+                return Err(Failure::usage("a log has no snapshots"));
+            }
         })
     }
 
     fn at_window_start(&mut self, allow_skip: bool) -> Option<Position> {
-        let Bounds { start, window_start: found, end, .. } = &self.bounds;
+        let Watermarks { start, window_start: found, end, .. } = &self.bounds;
         // A position in what has been removed skips nothing by going to the start.
         let skips = |before| self.is_less(before, found) && found != start;
-        if !allow_skip && self.before.is_some_and(skips) {
+        if !allow_skip && self.before.is_some_and(skips) && self.unfinished != Some(Some(0)) {
             self.remarks.push(STILL_BEFORE);
             return self.before.cloned();
         }
@@ -141,9 +168,9 @@ impl Step<'_> {
             let [asked, end] = [&position, &self.bounds.end].map(human::position);
             let cause =
                 format!("{} {asked} is beyond the end of {} at {end}", self.noun, self.place);
-            return Err(
-                Failure::refused(cause).then("Check the number; --to-latest goes to the end.")
-            );
+            return Err(Failure::refused(cause)
+                .then("Check the number.")
+                .with_remedy(Remedy::SeekToEnd));
         }
         if self.is_less(&position, &self.bounds.start) {
             self.remarks.push(REMOVED);
@@ -172,7 +199,7 @@ impl Step<'_> {
         };
         let (Some(count), Some(end)) = (before.count(), self.bounds.end.count()) else {
             return Err(Failure::usage(format!(
-                "a {} counts nothing, so cannot be shifted",
+                "a {} is not a count of records, so it cannot be shifted",
                 self.noun
             ))
             .then("Seek to a time."));
@@ -188,7 +215,10 @@ impl Step<'_> {
     fn distances(&self, after: Option<&Position>) -> Option<(u64, u64)> {
         let (start, end) = (self.bounds.start.count()?, self.bounds.end.count()?);
         let (before, after) = (self.before?.count()?.clamp(start, end), after?.count()?);
-        Some((before.saturating_sub(after), after.saturating_sub(before)))
+        let forgotten = self.most_finished().min(end.saturating_sub(after.max(before)));
+        let skipped =
+            after.saturating_sub(before).min(self.unfinished.flatten().unwrap_or(u64::MAX));
+        Some((before.saturating_sub(after) + forgotten, skipped))
     }
 }
 
@@ -213,24 +243,52 @@ mod tests {
         ]
     }
 
+    #[test]
+    fn a_share_group_repeats_what_it_had_finished_and_skips_only_what_it_had_not() {
+        let [start, before, window_start, end] = [0, 10, 14, 20].map(Position::counted);
+        let rewind = Destination::Time { at: Timestamp::MIN, allow_skip: false };
+        for (unfinished, destination, expected) in [
+            (Some(0), rewind.clone(), Some((6, 0))),
+            (Some(3), rewind, None),
+            (Some(3), Destination::Earliest, Some((17, 0))),
+            (Some(3), Destination::Position("10".into()), Some((7, 0))),
+            (Some(3), Destination::Latest, Some((0, 3))),
+            (None, Destination::Position("12".into()), Some((8, 2))),
+        ] {
+            let [start, window_start, window_end, end] =
+                [&start, &window_start, &end, &end].map(Position::clone);
+            let mut step = Step {
+                positions: &Offsets,
+                noun: "offset",
+                before: Some(&before),
+                unfinished: Some(unfinished),
+                bounds: Watermarks { start, window_start, window_end, end, held_back: false },
+                place: "t/0",
+                remarks: vec![],
+            };
+            let after = step.towards(&destination).unwrap().filter(|_| step.remarks.is_empty());
+            assert_eq!(step.distances(after.as_ref()), expected, "{destination:?}");
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
 
         #[test]
         fn a_move_ends_inside_the_log_and_a_rewind_skips_nothing(
-            mut marks in prop::array::uniform3(0..50_u64),
+            mut offsets in prop::array::uniform3(0..50_u64),
             before in prop::option::of(0..60_u64),
             destination in destination(),
         ) {
-            marks.sort_unstable();
-            let [start, window_start, end] = marks.map(Position::counted);
-            let bounds = Bounds { start, window_start, window_end: end.clone(), end, held_back: false };
+            offsets.sort_unstable();
+            let [start, window_start, end] = offsets.map(Position::counted);
+            let bounds = Watermarks { start, window_start, window_end: end.clone(), end, held_back: false };
             let before = before.map(Position::counted);
             let mut step = Step {
-                positions: &Offsets, noun: "offset", before: before.as_ref(), bounds, place: "t/0", remarks: vec![],
+                positions: &Offsets, noun: "offset", before: before.as_ref(), unfinished: None, bounds, place: "t/0", remarks: vec![],
             };
             if let Ok(after) = step.towards(&destination) && after != before {
-                prop_assert!((marks[0]..=marks[2]).contains(&after.as_ref().unwrap().count().unwrap()));
+                prop_assert!((offsets[0]..=offsets[2]).contains(&after.as_ref().unwrap().count().unwrap()));
                 let rewinds = matches!(destination, Destination::Time { allow_skip: false, .. });
                 let skipped = step.distances(after.as_ref()).map_or(0, |(_, skipped)| skipped);
                 prop_assert!(!rewinds || skipped == 0);

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::model::{Failure, Name, PartitionId, Position, Reading, Received, Record, Vocabulary};
+use crate::model::{
+    Failure, Name, PartitionId, Position, Reading, Received, Record, ShardLoad, Vocabulary,
+};
 use crate::text::time::Window;
 
 #[async_trait]
@@ -19,17 +21,18 @@ pub trait Read: Send + Sync {
 
     /// Every partition of these streams, parents before their children. A stream that has just
     /// been deleted may be left out, but not all of them.
-    async fn extents(
+    async fn watermarks(
         &self,
         streams: &[Name],
         window: Window,
         visibility: Visibility,
         deadline: Instant,
-    ) -> Result<Vec<Extent>, Failure>;
+    ) -> Result<Vec<PartitionWatermarks>, Failure>;
 
     fn positions(&self) -> &dyn Positions;
 
-    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure>;
+    fn open(&self, stream: &Name, settings: ReadSettings)
+    -> Result<Box<dyn StreamReader>, Failure>;
 
     /// Whether producers set the records' times, which may then be in any order. Such a log's
     /// positions are [`Offsets`].
@@ -37,8 +40,14 @@ pub trait Read: Send + Sync {
         false
     }
 
+    /// Whether the broker dates the stream's records and removes them by age alone, so that the
+    /// retention time tells what has gone.
+    fn expires_by_age(&self, _stream: &str) -> bool {
+        false
+    }
+
     /// How many partitions a scan reads at once. Each holds a batch of records in memory.
-    fn breadth(&self) -> usize {
+    fn partitions_at_once(&self) -> usize {
         8
     }
 
@@ -48,8 +57,23 @@ pub trait Read: Send + Sync {
     }
 
     /// What the newest records of these partitions show, by stream.
-    async fn newest(&self, _extents: &[Extent], _deadline: Instant) -> HashMap<Name, Newest> {
+    async fn newest(
+        &self,
+        _watermarks: &[PartitionWatermarks],
+        _deadline: Instant,
+    ) -> HashMap<Name, Newest> {
         HashMap::new()
+    }
+
+    /// Measures how fast a shard is written to, by reading what it took in the last `period`, or as
+    /// much of that as a few reads give.
+    async fn sample(
+        &self,
+        stream: &Name,
+        _shard: &PartitionId,
+        _period: Duration,
+    ) -> Result<ShardLoad, Failure> {
+        Err(Failure::usage(format!("{stream} has no shards to sample")))
     }
 
     /// For a stream of one partition whose positions count nothing: the records from `from` on.
@@ -63,18 +87,14 @@ pub trait Read: Send + Sync {
     }
 }
 
+/// What the newest records of a stream show.
+#[derive(Default)]
 pub struct Newest {
     pub time: Reading<Timestamp>,
-    /// The names of their headers.
+    /// The names of those records' headers.
     pub headers: Vec<Name>,
     /// Some positions hold no record, so the distance between two is only an upper bound.
     pub has_unused_positions: bool,
-}
-
-impl Default for Newest {
-    fn default() -> Self {
-        Self { time: Reading::Absent, headers: vec![], has_unused_positions: false }
-    }
 }
 
 /// What only the adapter knows about its positions.
@@ -135,16 +155,16 @@ pub enum Visibility {
     Everything,
 }
 
-pub struct Extent {
+pub struct PartitionWatermarks {
     pub stream: Name,
     pub partition: PartitionId,
-    /// Or why they are unknown.
-    pub bounds: Result<Bounds, Name>,
+    /// The watermarks, or why they are unknown.
+    pub bounds: Result<Watermarks, Name>,
 }
 
-/// In rising order.
+/// The ends of a partition, and of a time window within it, in rising order.
 #[derive(Clone, Debug)]
-pub struct Bounds {
+pub struct Watermarks {
     pub start: Position,
     /// The first record that is not older than the window's start.
     pub window_start: Position,
@@ -157,26 +177,26 @@ pub struct Bounds {
 
 /// How a stream is about to be read, so that the adapter can size its buffers.
 #[derive(Clone)]
-pub struct Manner {
+pub struct ReadSettings {
     pub visibility: Visibility,
     pub partitions_at_once: usize,
     pub following: bool,
     /// How long one request may take.
     pub timeout: Duration,
     /// How long a partition with records left to give may stay silent.
-    pub patience: Duration,
+    pub stall_timeout: Duration,
     pub rules_out: Option<Prefilter>,
 }
 
-impl Manner {
-    /// For a short look at a range, with no filter.
+impl ReadSettings {
+    /// The settings for a short read of a range, with no filter.
     pub fn brief(visibility: Visibility, partitions_at_once: usize, timeout: Duration) -> Self {
         Self {
             visibility,
             partitions_at_once,
             following: false,
             timeout,
-            patience: timeout,
+            stall_timeout: timeout,
             rules_out: None,
         }
     }

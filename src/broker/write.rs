@@ -9,27 +9,26 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 
 use crate::guard::Approved;
-pub use crate::model::{Aim, Destination};
 use crate::model::{
     CommitMetadata, Failure, Header, Member, Move, Name, PartitionId, PlanFinding, Position,
-    Record, Risk, Stream,
+    Record, Remedy, Risk, SeekTarget, Stream,
 };
 
 #[async_trait]
 pub trait Seek: Send + Sync {
-    /// Whole and from no cache, or else a failure. `NotFound` if there is no such consumer.
+    /// Every position, from no cache, or else a failure. `NotFound` if there is no such consumer.
     /// `stream` is one that it is said to read, for a broker that does not record that.
-    async fn placement(
+    async fn consumer_positions(
         &self,
         consumer: &Name,
         stream: Option<&Name>,
         deadline: Instant,
-    ) -> Result<Placement, Failure>;
+    ) -> Result<ConsumerPositions, Failure>;
 
     async fn resolve(
         &self,
-        aim: &Aim,
-        placement: &Placement,
+        target: &SeekTarget,
+        current: &ConsumerPositions,
         deadline: Instant,
     ) -> Result<Resolution, Failure>;
 
@@ -69,15 +68,18 @@ pub trait Seek: Send + Sync {
 
 /// Where a consumer is, and who is running it.
 #[derive(Clone, Debug, Default)]
-pub struct Placement {
+pub struct ConsumerPositions {
     pub consumer: Name,
     pub members: Vec<Member>,
     /// Those that it has a position in, or is assigned.
     pub streams: BTreeSet<Name>,
     pub positions: BTreeMap<(Name, PartitionId), Position>,
+    /// Where it may have finished records past its position, as a share group does: how many it
+    /// has not, if that is known.
+    pub unfinished: BTreeMap<(Name, PartitionId), Option<u64>>,
 }
 
-impl Placement {
+impl ConsumerPositions {
     pub fn position(&self, stream: &Name, partition: &PartitionId) -> Option<&Position> {
         self.positions.get(&(stream.clone(), partition.clone()))
     }
@@ -86,18 +88,36 @@ impl Placement {
 #[derive(Clone, Debug, Default)]
 pub struct Resolution {
     pub moves: Vec<Move>,
-    /// Clauses about single partitions, each with its `stream/partition`.
-    pub remarks: Vec<(&'static str, String)>,
-    /// About the seek as a whole.
+    /// What is worth knowing about single partitions, each with its `stream/partition`.
+    pub remarks: Vec<(Remark, String)>,
+    /// What is worth knowing about the seek as a whole.
     pub findings: Vec<PlanFinding>,
-    /// The moves' positions are not in the spelling that [`Destination::Position`] takes.
-    pub has_own_spelling: bool,
+    /// The moves' positions are not in the form that [`Destination::Position`] takes.
+    pub has_opaque_positions: bool,
+}
+
+/// A clause on what a seek does to one partition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Remark {
+    pub text: &'static str,
+    pub remedy: Option<Remedy>,
+}
+
+impl Remark {
+    pub const fn new(text: &'static str) -> Self {
+        Self { text, remedy: None }
+    }
 }
 
 #[async_trait]
 pub trait Publish: Send + Sync {
     /// The rules by which producers place keys, the commonest first. None if the broker does it.
     fn partitioners(&self, stream: &Stream) -> &'static [Partitioner];
+
+    /// Whether a stream is one sequence, so that a key decides nothing about where a record lands.
+    fn appends_in_one_place(&self) -> bool {
+        false
+    }
 
     fn keeps_headers(&self) -> bool {
         true
@@ -114,7 +134,7 @@ pub trait Publish: Send + Sync {
     }
 
     /// Clauses on what this broker cannot take of a record as it is.
-    fn misfits(&self, _record: &Record) -> Vec<&'static str> {
+    fn lossy_conversions(&self, _record: &Record) -> Vec<&'static str> {
         vec![]
     }
 
@@ -123,22 +143,26 @@ pub trait Publish: Send + Sync {
         None
     }
 
-    /// For the plan of any copy into this broker.
+    /// What to say in the plan of any copy into this broker.
     fn findings(&self) -> Vec<PlanFinding> {
         vec![]
     }
 
-    /// The same for what can only be found by asking about the target.
-    async fn vet(&self, _stream: &Stream, _deadline: Instant) -> Result<Vec<PlanFinding>, Failure> {
+    /// The findings that need a call about the target.
+    async fn preflight(
+        &self,
+        _stream: &Stream,
+        _deadline: Instant,
+    ) -> Result<Vec<PlanFinding>, Failure> {
         Ok(vec![])
     }
 
-    /// `patience` is how long a record may wait for its confirmation.
+    /// `timeout` is how long a record may wait for its confirmation.
     async fn open(
         &self,
         approved: &Approved,
         stream: &Stream,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Box<dyn Publisher>, Failure>;
 }
 
@@ -163,7 +187,7 @@ pub struct Outgoing {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Delivery {
     Confirmed,
-    /// The fault is this record's own, so sending it again would not help.
+    /// The record itself is the problem, so sending it again would not help.
     Rejected(String),
     /// It may or may not have been written.
     Failed(Failure),
@@ -172,7 +196,7 @@ pub enum Delivery {
 pub trait Publisher: Send + Sync {
     /// Why the target is sure to reject this record. Asking first lets a copy stop before
     /// anything that follows the record has been sent.
-    fn objection(&self, record: &Outgoing) -> Option<String>;
+    fn validate(&self, record: &Outgoing) -> Option<String>;
 
     /// Queues at most [`LARGEST_BATCH`] records, in order within a key across calls. The future
     /// gives one result for each.
@@ -184,7 +208,7 @@ pub const LARGEST_BATCH: usize = 500;
 #[async_trait]
 pub trait Reshard: Send + Sync {
     /// Whether the broker would accept this many partitions. Changes nothing.
-    async fn rehearse(&self, stream: &Stream, to: usize, deadline: Instant) -> Result<(), Failure>;
+    async fn dry_run(&self, stream: &Stream, to: usize, deadline: Instant) -> Result<(), Failure>;
 
     async fn apply(&self, approved: &Approved, deadline: Instant) -> Result<(), Failure>;
 }

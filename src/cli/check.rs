@@ -4,20 +4,20 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::Invocation;
-use super::args::Inspection;
 use super::exit::{Exit, Outcome};
 use super::gather::{Gathered, gather};
+use super::invocation::Invocation;
 use super::output::{self, Document};
 use super::table::{terminal_width, wrap};
+use crate::args::Inspection;
 use crate::model::{Finding, Scope, Severity};
 use crate::ops::{Depth, check};
 use crate::text::escape;
 use crate::text::human::counted;
 
 pub fn findings(gathered: &Gathered, invocation: &Invocation) -> Vec<Finding> {
-    let snapshots = gathered.snapshots.iter().map(|(name, snapshot)| (name, snapshot));
-    check(snapshots, &invocation.session.config.requirements)
+    let assessments = gathered.assessments.iter().map(|(name, assessment)| (name, assessment));
+    check(assessments, &invocation.session.config.requirements)
 }
 
 pub async fn run(invocation: &Invocation, inspection: &Inspection, all: bool) -> Outcome {
@@ -27,15 +27,15 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, all: bool) ->
     let having = |state: &'static str| findings.iter().filter(move |it| it.state() == state);
     let count = findings.iter().filter(|it| it.counts()).count();
     let is_whole = !gathered.has_gaps() && having("unchecked").count() == 0;
-    output::print(|out| match invocation.json {
-        true => {
+    output::print(|out| {
+        if invocation.json {
             let list = |state| Value::from_iter(having(state).map(entry));
             let failing = Value::from_iter(findings.iter().filter(|it| it.counts()).map(entry));
             let body = json!({"findings": failing, "unchecked": list("unchecked"), "notes": list("note"), "muted": list("muted")});
             output::json(&Document::new(body, gathered.error_entries()))
-        }
-        false if gathered.snapshots.is_empty() => Ok(()),
-        false => {
+        } else if gathered.assessments.is_empty() {
+            Ok(())
+        } else {
             findings
                 .iter()
                 .filter(|it| all || !it.is_muted)

@@ -4,13 +4,15 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::args::{ConnectorsCommand, Observation};
 use super::exit::Outcome;
-use super::gather::{self, gather};
+use super::gather::gather;
+use super::invocation::Invocation;
 use super::output::{self, Document, pipeline as entries};
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use super::{Invocation, write};
+use super::write;
+use crate::args;
+use crate::args::{ConnectorsCommand, Observation, WriteRequest};
 use crate::model::{Connector, ConsumerReport, Scope, Verdict};
 use crate::ops::{Depth, not_found};
 use crate::text::{escape, human, pipeline};
@@ -20,9 +22,9 @@ type Row<'a> = (&'a ConsumerReport, &'a Connector);
 pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) -> Outcome {
     let wanted = match command {
         Some(ConnectorsCommand::Restart { connector, consent }) => {
-            return write::restart(invocation, &connector, consent).await;
+            return write::conduct(invocation, WriteRequest::restart(&connector, consent)?).await;
         }
-        Some(ConnectorsCommand::Show { connector }) => gather::name(Some(&connector))?,
+        Some(ConnectorsCommand::Show { connector }) => args::name(Some(&connector))?,
         None => None,
     };
     let gathered =
@@ -42,17 +44,17 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
             return Err(missing.into());
         }
     }
-    output::print(|out| match invocation.json {
-        true => {
+    output::print(|out| {
+        if invocation.json {
             let connectors =
                 Vec::from_iter(rows.iter().map(|(report, it)| entries::connector(report, it)));
             output::json(&Document::new(
                 json!({"connectors": connectors}),
                 gathered.error_entries(),
             ))
-        }
-        false if rows.is_empty() && !gathered.has_gaps() => writeln!(out, "No connectors."),
-        false => {
+        } else if rows.is_empty() && !gathered.has_gaps() {
+            writeln!(out, "No connectors.")
+        } else {
             write_table(out, &rows, invocation)?;
             rows.iter().filter(|_| wanted.is_some()).try_for_each(|(_, it)| write_tasks(out, it))
         }
@@ -63,9 +65,7 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
 fn write_table(out: &mut dyn Write, rows: &[Row], invocation: &Invocation) -> io::Result<()> {
     Table::<Row>::new()
         .verdict(|(report, _)| report.verdict)
-        .column_if(invocation.connections.len() > 1, "connection", Left, |r| {
-            r.0.connection.to_string()
-        })
+        .column_if(invocation.clients.len() > 1, "connection", Left, |r| r.0.connection.to_string())
         .column("connector", Left, |(report, _)| report.consumer.name.to_string())
         .column("type", Left, |(_, it)| it.direction().to_owned())
         .column("running", Right, |(_, it)| format!("{}/{}", it.running_tasks(), it.tasks.len()))

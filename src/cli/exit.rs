@@ -59,5 +59,6 @@ pub fn conclude(outcome: Outcome) -> Exit {
 
 /// Writes a diagnostic to stderr. If that is closed there is nobody left to tell.
 pub fn complain(message: &str) {
+    tracing::info!("{message}");
     let _ = writeln!(io::stderr(), "weir: {}", escape(message));
 }

@@ -5,34 +5,17 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
-use super::Invocation;
-use super::args::Observation;
 use super::exit::{Exit, complain};
+use super::invocation::Invocation;
 use super::output::ErrorEntry;
-use crate::config::Connection;
-use crate::model::{ConsumerReport, Failure, FailureKind, Name, Scope, Snapshot};
-use crate::ops::{Depth, Watcher, is_known_scheme, not_found, path};
+use crate::args::Observation;
+use crate::model::{Assessment, ConsumerReport, Failure, FailureKind, Name, Scope};
+use crate::ops::{Depth, Resource, Watcher, not_found, path};
 use crate::text::human;
 
 pub struct Gathered {
-    pub snapshots: Vec<(Name, Snapshot)>,
+    pub assessments: Vec<(Name, Assessment)>,
     errors: Vec<(Name, Failure)>,
-}
-
-/// Refuses a URL where a name belongs. It may hold a password, so it is not repeated.
-pub fn name(argument: Option<&str>) -> Result<Option<Name>, Failure> {
-    match argument {
-        // A name may hold a URL. One that is a connection's, or has a login, is a slip.
-        Some(text)
-            if text
-                .split_once("://")
-                .is_some_and(|(scheme, rest)| is_known_scheme(scheme) || rest.contains('@')) =>
-        {
-            Err(Failure::usage("a URL was given in place of a name")
-                .then("Give the connection with -c, as in `weir lag -c kafka://HOST:9092`."))
-        }
-        _ => Ok(argument.map(Name::from)),
-    }
 }
 
 pub async fn gather(
@@ -45,10 +28,18 @@ pub async fn gather(
     if !duration.is_zero() && std::io::stderr().is_terminal() {
         complain(&format!("watching for {}", human::setting(duration)));
     }
-    Watchers::new(invocation, scope, depth).look(duration).await
+    let mut watchers = Watchers::new(invocation, scope, depth);
+    let gathered = watchers.poll(duration).await;
+    free_in_background(watchers.each);
+    gathered
 }
 
-/// One for each connection, which remembers its earlier looks.
+/// A large cluster's rows take a while to free, which the output need not wait for.
+pub fn free_in_background(rows: impl Send + 'static) {
+    tokio::task::spawn_blocking(|| drop(rows));
+}
+
+/// A watcher for each connection, which remembers its earlier polls.
 pub struct Watchers<'a> {
     invocation: &'a Invocation,
     scope: &'a Scope,
@@ -57,34 +48,33 @@ pub struct Watchers<'a> {
 
 impl<'a> Watchers<'a> {
     pub fn new(invocation: &'a Invocation, scope: &'a Scope, depth: Depth) -> Self {
-        let watcher =
-            |it: &Connection| Watcher::new(&invocation.session, it.clone(), scope.clone(), depth);
-        Self { invocation, scope, each: invocation.connections.iter().map(watcher).collect() }
+        let watcher = |client| Watcher::new(client, scope.clone(), depth);
+        Self { invocation, scope, each: invocation.clients.iter().map(watcher).collect() }
     }
 
-    pub fn next_look(&self) -> Instant {
-        self.each.iter().map(Watcher::next_sweep).max().unwrap_or_else(Instant::now)
+    pub fn next_poll(&self) -> Instant {
+        self.each.iter().map(Watcher::next_full_refresh).max().unwrap_or_else(Instant::now)
     }
 
-    pub async fn look(&mut self, duration: Duration) -> Gathered {
+    pub async fn poll(&mut self, duration: Duration) -> Gathered {
         let outcomes = join_all(self.each.iter_mut().map(|it| it.observe(duration))).await;
-        let mut gathered = Gathered { snapshots: vec![], errors: vec![] };
-        for (connection, outcome) in self.invocation.connections.iter().zip(outcomes) {
-            let name = connection.name.clone();
+        let mut gathered = Gathered { assessments: vec![], errors: vec![] };
+        for (client, outcome) in self.invocation.clients.iter().zip(outcomes) {
+            let name = client.connection().clone();
             match outcome {
-                Ok(snapshot) => {
+                Ok(assessment) => {
                     gathered
                         .errors
-                        .extend(snapshot.gaps.iter().map(|gap| (name.clone(), gap.clone())));
-                    gathered.snapshots.push((name, snapshot));
+                        .extend(assessment.gaps.iter().map(|gap| (name.clone(), gap.clone())));
+                    gathered.assessments.push((name, assessment));
                 }
                 Err(failure) => gathered.errors.push((name, failure)),
             }
         }
-        path::add_remarks(&mut gathered.snapshots, &self.invocation.session.config.links);
+        path::add_remarks(&mut gathered.assessments, &self.invocation.session.config.links);
         gathered.narrow(self.invocation, self.scope);
         // A name need only exist on one of the connections.
-        if !gathered.snapshots.is_empty() {
+        if !gathered.assessments.is_empty() {
             gathered.errors.retain(|(_, failure)| failure.kind != FailureKind::NotFound);
         }
         gathered
@@ -94,21 +84,21 @@ impl<'a> Watchers<'a> {
 impl Gathered {
     /// Slots, outboxes and connectors came whatever the scope, and have now said their piece.
     fn narrow(&mut self, invocation: &Invocation, scope: &Scope) {
-        self.snapshots.retain_mut(|(connection, snapshot)| {
-            let rows = snapshot.consumers.iter().map(|row| &row.consumer.name);
+        self.assessments.retain_mut(|(connection, assessment)| {
+            let rows = assessment.consumers.iter().map(|row| &row.consumer.name);
             let missing = match (&scope.consumer, &scope.stream) {
                 (Some(name), _) => not_found("consumer", name, rows, "weir lag"),
                 (_, Some(name)) => not_found("stream", name, [].iter(), "weir streams"),
                 _ => return true,
             };
-            snapshot
+            assessment
                 .consumers
                 .retain(|it| it.consumer.role.is_reader() || scope.has_row(&it.consumer));
-            snapshot.streams.retain(|it| scope.has_stream(&it.stream.name));
-            let mut own = invocation.connections.iter().filter(|it| it.name == *connection);
-            let is_found = own.any(|it| it.url.has_records())
-                || !snapshot.consumers.is_empty()
-                || scope.consumer.is_none() && !snapshot.streams.is_empty();
+            assessment.streams.retain(|it| scope.has_stream(&it.stream.name));
+            let mut own = invocation.clients.iter().filter(|it| it.connection() == connection);
+            let is_found = own.any(|it| it.lists(Resource::Streams))
+                || !assessment.consumers.is_empty()
+                || scope.consumer.is_none() && !assessment.streams.is_empty();
             self.errors.extend((!is_found).then(|| (connection.clone(), missing)));
             is_found
         });
@@ -116,7 +106,7 @@ impl Gathered {
 
     /// Worst first.
     pub fn reports(&self) -> Vec<&ConsumerReport> {
-        let reports = self.snapshots.iter().flat_map(|(_, snapshot)| &snapshot.consumers);
+        let reports = self.assessments.iter().flat_map(|(_, assessment)| &assessment.consumers);
         let mut reports: Vec<_> = reports.map(|report| &**report).collect();
         reports.sort_by_cached_key(|report| report.urgency());
         reports
@@ -124,6 +114,12 @@ impl Gathered {
 
     pub fn add_gap(&mut self, connection: Name, gap: Failure) {
         self.errors.push((connection, gap));
+    }
+
+    /// Keeps only the errors of connections that did not answer at all.
+    pub fn forget_gaps(&mut self) {
+        self.errors
+            .retain(|(name, _)| self.assessments.iter().all(|(answered, _)| answered != name));
     }
 
     pub fn error_entries(&self) -> Vec<ErrorEntry<'_>> {
@@ -135,8 +131,9 @@ impl Gathered {
 
     /// What is worth knowing though no figure is missing, each with its connection.
     pub fn notices(&self) -> impl Iterator<Item = (&Name, &String)> {
-        let snapshots = self.snapshots.iter();
-        snapshots.flat_map(|(name, snapshot)| snapshot.notices.iter().map(move |it| (name, it)))
+        let assessments = self.assessments.iter();
+        assessments
+            .flat_map(|(name, assessment)| assessment.notices.iter().map(move |it| (name, it)))
     }
 
     pub fn is_whole(&self, connection: &Name) -> bool {
@@ -158,7 +155,7 @@ impl Gathered {
         }
         match self.errors.first() {
             None => Exit::Done,
-            Some(_) if !self.snapshots.is_empty() => Exit::Partial,
+            Some(_) if !self.assessments.is_empty() => Exit::Partial,
             Some((_, failure)) => failure.kind.into(),
         }
     }

@@ -6,20 +6,22 @@ use std::sync::Arc;
 use anstyle::Style;
 use jiff::tz::TimeZone;
 
-use super::args::JournalOptions;
 use super::exit::{Exit, Outcome, complain};
 use super::output::write::{JournalBody, RunEntry};
 use super::output::{self, Document, ErrorEntry};
 use super::table::Align::Left;
 use super::table::Table;
 use super::write::show;
-use crate::ops::{Entries, Entry, Session};
+use crate::args;
+use crate::args::JournalOptions;
+use crate::columns::journal;
+use crate::ops::{JournalEntries, JournalEntry, Session};
 use crate::text::time;
 
 pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
     let (journal, zone) = (&session.state.journal, &session.timezone);
-    let Entries { mut runs, unreadable } = match &options.id {
-        Some(id) => Entries { runs: vec![journal.entry(id)?], unreadable: vec![] },
+    let JournalEntries { mut runs, unreadable } = match &options.id {
+        Some(id) => JournalEntries { runs: vec![journal.entry(id)?], unreadable: vec![] },
         None => journal.entries()?,
     };
     runs.truncate(options.limit.unwrap_or(usize::MAX));
@@ -34,12 +36,12 @@ pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
         }
         [] if unreadable.is_empty() => writeln!(out, "No write has been made from here."),
         [entry] if options.id.is_some() => details(out, entry, zone),
-        _ => Table::<Arc<Entry>>::new()
-            .column("run", Left, |entry| entry.id.clone())
+        _ => Table::<Arc<JournalEntry>>::new()
+            .with(journal::RUN)
             .column("when", Left, |entry| time::show(entry.at, zone))
-            .column("who", Left, |entry| entry.operator.clone())
-            .column("connection", Left, |entry| entry.plan.site.connection.to_string())
-            .column("outcome", Left, |entry| entry.outcome().to_owned())
+            .with(journal::WHO)
+            .with(journal::CONNECTION)
+            .with(journal::OUTCOME)
             .footnote(|entry| Some(&entry.plan.title))
             .write(out, &runs),
     })?;
@@ -47,11 +49,18 @@ pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
     Ok(if unreadable.is_empty() { Exit::Done } else { Exit::Partial })
 }
 
-fn details(out: &mut dyn Write, entry: &Entry, zone: &TimeZone) -> io::Result<()> {
+fn details(out: &mut dyn Write, entry: &JournalEntry, zone: &TimeZone) -> io::Result<()> {
     show::plan(out, &entry.plan, &[])?;
     writeln!(out)?;
     for (label, text) in entry.history(zone) {
         show::labelled(out, label, Style::new().dimmed(), &text)?;
     }
-    entry.receipt().map_or(Ok(()), |receipt| show::outcome(out, receipt))
+    match entry.receipt() {
+        Some(receipt) => show::outcome(out, &entry.id, receipt, &entry.command),
+        None if entry.is_resumable() => {
+            let resume = args::follow_up(&entry.command, "resume", &entry.id);
+            show::labelled(out, "", Style::new(), &format!("`{resume}` goes on."))
+        }
+        None => Ok(()),
+    }
 }

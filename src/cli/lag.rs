@@ -2,20 +2,23 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 
-use super::args::LagOptions;
 use super::exit::{Exit, Outcome, complain};
-use super::gather::{self, Gathered, gather};
+use super::gather::{Gathered, free_in_background, gather};
+use super::invocation::Invocation;
 use super::output::lag::{Body, ConsumerEntry};
 use super::output::{self, Document, ErrorEntry, prometheus};
 use super::table::Align::{Left, Right};
-use super::table::{Table, terminal_height, terminal_width, wrap};
-use super::{Invocation, wait};
-use crate::model::{
-    Backlog, ConsumerReport, Failure, Reading, Scope, Section, Standing, Unit, Verdict,
-};
+use super::table::{Table, terminal_height, terminal_width, wrap, write_wrapped};
+use super::wait;
+use crate::args;
+use crate::args::LagOptions;
+use crate::columns::backlog::{self, BacklogRow};
+use crate::columns::{Notation, consumer};
+use crate::model::{ConsumerReport, Failure, Parts, Scope, Section, Verdict};
 use crate::ops::Depth;
-use crate::text::human::{self, counted, spelled};
+use crate::text::human::counted;
 use crate::text::low_priority::LowPriorityCounts;
 use crate::text::{escape, phrase, pipeline};
 
@@ -24,14 +27,13 @@ const SPARE_LINES: usize = 5;
 
 pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     let scope = Scope {
-        consumer: gather::name(options.consumer.as_deref())?,
-        stream: gather::name(options.stream.as_deref())?,
+        consumer: args::name(options.consumer.as_deref())?,
+        stream: args::name(options.stream.as_deref())?,
         consumed_only: true,
-        is_only_look: options.observation.duration.or(options.wait_until_caught_up).is_none(),
     };
     let depth = if options.no_age { Depth::Positions } else { Depth::Ages };
     let (mut gathered, shortfall) = match options.wait_until_caught_up {
-        Some(patience) => wait::until_caught_up(invocation, &scope, patience).await,
+        Some(timeout) => wait::until_caught_up(invocation, &scope, timeout).await,
         None => (gather(invocation, &scope, depth, &options.observation).await, None),
     };
     if !options.no_age {
@@ -39,15 +41,17 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     }
     let reports = gathered.reports();
 
-    output::print(|out| match invocation.json {
-        _ if options.prometheus => {
-            let states =
-                invocation.connections.iter().map(|it| (&it.name, gathered.is_whole(&it.name)));
+    output::print(|out| {
+        if options.prometheus {
+            let states = invocation
+                .clients
+                .iter()
+                .map(|it| (it.connection(), gathered.is_whole(it.connection())));
             prometheus::write(out, &Vec::from_iter(states), &reports)
-        }
-        true => {
+        } else if invocation.json {
             let zone = &invocation.session.timezone;
-            let times = gathered.snapshots.iter().map(|(name, s)| (name, output::time(s.at, zone)));
+            let times =
+                gathered.assessments.iter().map(|(name, s)| (name, output::time(s.at, zone)));
             let times: HashMap<_, _> = times.collect();
             let entries =
                 reports.iter().map(|r| ConsumerEntry::new(r, &times[&r.connection], zone));
@@ -56,16 +60,19 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
                 .map(|(connection, message)| ErrorEntry { connection, message: message.clone() });
             let body = Body { consumers: entries.collect(), notices: notices.collect() };
             output::json(&Document::new(body, gathered.error_entries()))
-        }
-        false if gathered.snapshots.is_empty() => Ok(()),
-        false if options.consumer.is_some() && !reports.is_empty() => {
+        } else if gathered.assessments.is_empty() {
+            Ok(())
+        } else if options.consumer.is_some() && !reports.is_empty() {
             write_details(out, &reports, invocation)
+        } else {
+            write_summary(out, &reports, &options, invocation, gathered.has_gaps())
         }
-        false => write_summary(out, &reports, &options, invocation, gathered.has_gaps()),
     })?;
 
     let partial = reports.iter().filter(|r| r.is_partial() && r.low_priority.is_none()).count();
-    Ok(match gathered.conclude() {
+    let exit = gathered.conclude();
+    free_in_background(gathered);
+    Ok(match exit {
         Exit::Done | Exit::Partial if let Some(failure) = shortfall => return Err(failure.into()),
         Exit::Done if partial > 0 => {
             let rows = counted(partial, "consumer");
@@ -80,8 +87,8 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
 
 fn note_missing_ages(gathered: &mut Gathered) {
     let mut gaps = vec![];
-    for (connection, snapshot) in &gathered.snapshots {
-        let awake = snapshot.consumers.iter().filter(|report| report.low_priority.is_none());
+    for (connection, assessment) in &gathered.assessments {
+        let awake = assessment.consumers.iter().filter(|report| report.low_priority.is_none());
         let backlogs = awake.flat_map(|report| &report.consumer.partitions);
         let measured = backlogs.filter(|backlog| backlog.error().is_none());
         let reasons: Vec<_> = measured.filter_map(|backlog| backlog.age.reason()).collect();
@@ -95,34 +102,19 @@ fn note_missing_ages(gathered: &mut Gathered) {
     gaps.into_iter().for_each(|(connection, gap)| gathered.add_gap(connection, gap));
 }
 
-fn amount(reading: &Reading<u64>, unit: Unit) -> String {
-    spelled(reading, |count| match unit {
-        Unit::Messages => human::grouped(*count),
-        Unit::Bytes => human::bytes(*count),
-    })
-}
-
-fn rate(reading: &Reading<f64>, report: &ConsumerReport) -> String {
-    match report.observed.is_zero() {
-        true => String::new(),
-        false => spelled(reading, |rate| human::rate(*rate, report.consumer.words.unit)),
-    }
-}
-
 fn summary<'a>(invocation: &Invocation) -> Table<'a, &'a ConsumerReport> {
+    let was_observed = |r: &ConsumerReport| !r.observed.is_zero();
     Table::<&ConsumerReport>::new()
         .verdict(|r| r.verdict)
-        .column_if(invocation.connections.len() > 1, "connection", Left, |r| {
-            r.connection.to_string()
-        })
-        .column("consumer", Left, |r| r.consumer.name.to_string())
+        .with_if(invocation.clients.len() > 1, consumer::CONNECTION)
+        .with(consumer::NAME)
         .column("stream", Left, |r| r.consumer.stream.as_deref().unwrap_or("-").to_owned())
-        .column("behind", Right, |r| spelled(&r.age, |age| human::duration(*age)))
-        .column("backlog", Right, |r| amount(r.size(), r.consumer.words.unit))
-        .column("written", Right, |r| rate(&r.write_rate, r))
-        .column("read", Right, |r| rate(&r.consume_rate, r))
-        .column("outlook", Left, |r| phrase::outlook(r))
-        .spare(&["written", "read"])
+        .with(consumer::AGE)
+        .with(consumer::BACKLOG)
+        .with_where(was_observed, consumer::WRITTEN)
+        .with_where(was_observed, consumer::READ)
+        .with(consumer::OUTLOOK)
+        .spare(&["written", "read", "outlook"])
 }
 
 fn write_summary(
@@ -150,7 +142,7 @@ fn write_summary(
             _ if options.all => true,
             Section::Low => fits,
             Section::Muted => false,
-            Section::Urgent | Section::Unsettled | Section::Healthy => true,
+            Section::Brokers | Section::Urgent | Section::Unsettled | Section::Healthy => true,
         }
     });
     table.write(out, &shown)?;
@@ -161,16 +153,11 @@ fn write_summary(
     if !folded.is_empty() {
         write_wrapped(out, &format!("Not listed: {}. --all lists them.", folded.describe()))?;
     }
-    match (reports.len(), has_gaps) {
+    match (reports.iter().filter(|it| it.consumer.role.broker().is_none()).count(), has_gaps) {
         (0, false) => writeln!(out, "No consumers."),
         (count, true) => writeln!(out, "Partial: at least {}.", counted(count, "consumer")),
         _ => Ok(()),
     }
-}
-
-fn write_wrapped(out: &mut dyn Write, text: &str) -> io::Result<()> {
-    let lines = wrap(text, terminal_width().unwrap_or(usize::MAX));
-    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
 }
 
 fn write_details(
@@ -184,7 +171,7 @@ fn write_details(
         }
         summary(invocation).footnote(|r| Some(&r.reason)).write(out, &[report])?;
         let consumer = &report.consumer;
-        let members = spelled(&consumer.members, |members| members.len().to_string());
+        let members = consumer::MEMBERS.text(report, Notation::Full);
         let mut facts = vec![format!("{}s: {members}", consumer.words.member)];
         facts.extend(
             pipeline::facts(report).iter().map(|(label, value)| format!("{label}: {value}")),
@@ -193,24 +180,28 @@ fn write_details(
         for line in wrap(&escape(&facts.join(", ")), terminal_width().unwrap_or(usize::MAX) - 2) {
             writeln!(out, "  {line}")?;
         }
-        if consumer.words.partition.is_empty() {
+        if consumer.words.parts == Parts::Whole {
             continue;
         }
         writeln!(out)?;
-        let rows: Vec<_> = consumer.partitions.iter().zip(&report.standings).collect();
-        let owner = |backlog| report.owner(backlog).map(|m| format!("{} ({})", m.label, m.host));
-        Table::<(&Backlog, &Standing)>::new()
-            .column(consumer.words.partition, Left, |(b, _)| b.partition.to_string())
-            .verdict(|(_, standing)| standing.verdict)
-            .column(consumer.words.position, Right, |(b, _)| {
-                b.position.value().map_or("none".into(), |p| p.to_string())
+        let rows: Vec<_> = BacklogRow::all(&Arc::new((*report).clone())).collect();
+        let owner = |r: &BacklogRow| {
+            report
+                .owner(r.backlog())
+                .map_or("-".to_owned(), |m| format!("{} ({})", m.label, m.host))
+        };
+        Table::<BacklogRow>::new()
+            .with(backlog::PARTITION.titled(consumer.words.parts.noun()))
+            .verdict(|r| r.status().verdict)
+            .column(consumer.words.position, Right, |r| {
+                r.backlog().position().value().map_or("none".into(), |p| p.to_string())
             })
-            .column("end", Right, |(b, _)| spelled(&b.end, |end| end.to_string()))
-            .column("backlog", Right, |(b, _)| amount(b.size(), consumer.words.unit))
-            .column("behind", Right, |(b, _)| spelled(&b.age, |age| human::duration(*age)))
-            .column("read", Right, |(_, standing)| rate(&standing.consume_rate, report))
-            .column("owner", Left, |(b, _)| owner(b).unwrap_or_else(|| "-".to_owned()))
-            .column("note", Left, |(b, _)| phrase::backlog_note(report, b))
+            .with(backlog::END)
+            .with(backlog::BACKLOG)
+            .with(backlog::AGE)
+            .with_if(!report.observed.is_zero(), backlog::READ)
+            .column("owner", Left, owner)
+            .column("note", Left, |r| phrase::backlog_note(report, r.backlog()))
             .spare(&["end", "read", "owner", consumer.words.position])
             .write(out, &rows)?;
     }

@@ -3,29 +3,29 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use super::Invocation;
-use super::args::LayoutOptions;
 use super::exit::Outcome;
-use super::gather::{self, gather};
+use super::gather::gather;
+use super::invocation::Invocation;
 use super::output::streams::LayoutBody;
 use super::output::{self, Document};
-use super::table::Align::{Left, Right};
+use super::table::Align::Left;
 use super::table::Table;
-use crate::model::{
-    Failure, Partition, PartitionLoad, Position, Reading, Scope, Stream, StreamReport,
-};
+use crate::args;
+use crate::args::LayoutOptions;
+use crate::columns::partition::{self, PartitionRow};
+use crate::model::{Failure, Parts, Reading, Scope, Stream, StreamReport};
 use crate::ops::Depth;
-use crate::text::human::{self, spelled};
+use crate::text::human::{self, format_reading};
 use crate::text::{escape, phrase, shards};
 
 const STRIP_WIDTH: usize = 73;
 const BAR_WIDTH: usize = 16;
 
 pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
-    let scope = Scope { stream: gather::name(Some(&options.stream))?, ..Scope::default() };
+    let scope = Scope { stream: args::name(Some(&options.stream))?, ..Scope::default() };
     let mut gathered = gather(invocation, &scope, Depth::Layout, &options.observation).await;
     let found: Vec<_> =
-        gathered.snapshots.iter().flat_map(|(_, snapshot)| &snapshot.streams).collect();
+        gathered.assessments.iter().flat_map(|(_, assessment)| &assessment.streams).collect();
     if found.len() > 1 {
         let connections = human::list(found.iter().map(|report| &report.connection), 5);
         let cause = format!("\"{}\" exists on {connections}", options.stream);
@@ -33,9 +33,9 @@ pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
     }
     let mut report = found.first().map(|report| (*report).clone());
     if let (Some(found), Some(period)) = (&report, options.sample) {
-        let mut readers = invocation.readers();
-        readers.retain(|reader| *reader.connection() == found.connection);
-        report = Some(readers[0].sample(&found.stream.name, period).await?);
+        let mut clients = invocation.clients.clone();
+        clients.retain(|client| *client.connection() == found.connection);
+        report = Some(clients[0].sample(&found.stream.name, period).await?);
     }
     if let (Some(found), Some(key)) = (&report, &options.key) {
         report = Some(Arc::new(narrowed(found, key)?));
@@ -51,9 +51,9 @@ pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
             );
         }
     }
-    output::print(|out| match (invocation.json, report.as_deref()) {
+    output::print(|out| match (invocation.json, report.as_ref()) {
         (true, report) => {
-            let body = report.map(LayoutBody::new).unwrap_or_default();
+            let body = report.map(|report| LayoutBody::new(report)).unwrap_or_default();
             output::json(&Document::new(
                 body.of_key(options.key.as_deref()),
                 gathered.error_entries(),
@@ -65,7 +65,7 @@ pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
     Ok(gathered.conclude())
 }
 
-/// With only the shards that have held the key.
+/// The report with only the shards that have held the key.
 fn narrowed(report: &StreamReport, key: &str) -> Result<StreamReport, Failure> {
     if let Some(why) = shards::why_keyless(&report.stream) {
         return Err(Failure::usage(why).then("`weir read --key` shows where its records are."));
@@ -89,7 +89,7 @@ fn narrowed(report: &StreamReport, key: &str) -> Result<StreamReport, Failure> {
 
 fn write_table(
     out: &mut dyn Write,
-    report: &StreamReport,
+    report: &Arc<StreamReport>,
     options: &LayoutOptions,
 ) -> io::Result<()> {
     let stream = &report.stream;
@@ -110,29 +110,26 @@ fn write_table(
         .iter()
         .all(|p| p.start.value().is_none_or(|start| start.count().is_some()));
     let unit = stream.words.unit;
-    let mut table = Table::<(&Partition, &PartitionLoad)>::new()
-        .column(stream.words.partition, Left, |(p, _)| p.id.to_string())
-        .column("hash space", Left, |(p, _)| {
-            p.lineage.as_deref().map(|lineage| shards::bar(lineage, BAR_WIDTH)).unwrap_or_default()
-        })
-        .column("keys", Left, |(p, _)| {
-            p.lineage.as_deref().map(phrase::hash_range).unwrap_or_default()
+    let noun = if stream.words.parts == Parts::Whole { "" } else { stream.words.parts.noun() };
+    let mut table = Table::<PartitionRow>::new()
+        .with(partition::ID.titled(noun))
+        .column("hash space", Left, |r| r.hash_bar(BAR_WIDTH))
+        .column("keys", Left, |r| {
+            r.partition().lineage.as_deref().map(phrase::hash_range).unwrap_or_default()
         });
     for (index, title) in stream.words.partition_details.iter().enumerate() {
-        table = table.column(title, Left, move |(p, _)| phrase::detail(&p.details[index]));
+        table = table.column(title, Left, move |r| phrase::detail(&r.partition().details[index]));
     }
     table
-        .column_if(is_counted, "start", Right, |(p, _)| spelled(&p.start, Position::to_string))
-        .column_if(is_counted, "end", Right, |(p, _)| spelled(&p.end, Position::to_string))
-        .column("retained", Right, |(_, load)| spelled(&load.retained, |n| human::amount(*n, unit)))
-        .column_if(watched, "written", Right, |(_, load)| {
-            spelled(&load.write_rate, |n| human::rate(*n, unit))
-        })
-        .column("bytes", Right, |(p, _)| shards::byte_rate(p))
-        .column("of limit", Right, |(p, _)| shards::load(p))
-        .column("skew", Right, |(_, load)| phrase::skew(load.skew))
-        .column("note", Left, |(p, _)| phrase::partition_note(p))
-        .write(out, &stream.partitions.iter().zip(&report.loads).collect::<Vec<_>>())?;
+        .with_if(is_counted, partition::START)
+        .with_if(is_counted, partition::END)
+        .with(partition::RETAINED)
+        .with_if(watched, partition::WRITTEN)
+        .with(partition::BYTES)
+        .with(partition::OF_LIMIT)
+        .with(partition::SKEW)
+        .with(partition::NOTE)
+        .write(out, &Vec::from_iter(PartitionRow::all(report)))?;
     writeln!(out)?;
     if let Some(basis) = basis {
         writeln!(out, "Load: by {basis}, against 1 MB and 1,000 records a second")?;
@@ -141,7 +138,7 @@ fn write_table(
         writeln!(
             out,
             "Retained: {}",
-            spelled(&report.retained, |n| human::amount_in_words(*n, unit))
+            format_reading(&report.retained, |n| human::amount_in_words(*n, unit))
         )?;
     }
     match &stream.retention {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use clap_complete::Shell;
 
-use super::args::Arguments;
 use super::exit::{Exit, Outcome};
 use super::output;
+use crate::args::Arguments;
 
 pub fn completions(shell: Shell) -> Outcome {
     // It would panic on a closed pipe.

@@ -1,10 +1,11 @@
 //! The command line: arguments, output and exit codes.
 
-mod args;
+mod brokers;
 mod check;
 mod connectors;
 mod exit;
 mod gather;
+mod invocation;
 mod journal;
 mod lag;
 mod layout;
@@ -18,49 +19,25 @@ mod slots;
 mod status_line;
 mod streams;
 mod table;
-mod typed_secrets;
+mod transactions;
+
 mod wait;
 mod write;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use self::args::{Arguments, Command};
 use self::exit::{Exit, Outcome};
-use crate::config::{self, Config, Connection, Overrides, Url};
+use self::invocation::Invocation;
+use crate::args::{Arguments, Command, WriteRequest};
+use crate::config::{self, Config};
 use crate::model::Failure;
-use crate::ops::{Reader, Session, State};
+use crate::ops::{Client, Overrides, Resource, Session, StateDirectory, connection_from_config};
 use crate::text::{escape, nearest};
-use crate::tui;
+use crate::{args, tui};
 
 const DEMO: &str = "demo://";
-
-/// What every command that talks to a broker is given.
-struct Invocation {
-    session: Session,
-    connections: Vec<Connection>,
-    json: bool,
-}
-
-impl Invocation {
-    fn readers(&self) -> Vec<Arc<Reader>> {
-        self.connections
-            .iter()
-            .map(|connection| Reader::new(&self.session, connection.clone()))
-            .collect()
-    }
-
-    /// Without the connections that are of no use to a command, unless that leaves none.
-    fn narrowed(mut self, is_of_use: impl Fn(&Url) -> bool) -> Self {
-        let is_kept = |it: &Connection| it.url.scheme == "demo" || is_of_use(&it.url);
-        if self.connections.iter().any(is_kept) {
-            self.connections.retain(is_kept);
-        }
-        self
-    }
-}
 
 pub fn run() -> ExitCode {
     let arguments = Arguments::of_process();
@@ -74,6 +51,14 @@ pub fn run() -> ExitCode {
 }
 
 async fn dispatch(mut arguments: Arguments) -> Outcome {
+    if let Some(path) = &arguments.log_file {
+        crate::log::start(&config::expand_home(path), std::env::var("WEIR_LOG").ok().as_deref())?;
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            os = std::env::consts::OS,
+            "weir has started"
+        );
+    }
     let wanted = [&arguments.connections[..], &arguments.connection[..]].concat();
     let command = match arguments.command.take() {
         Some(Command::Init) => return init(&arguments),
@@ -84,45 +69,57 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
             return journal::run(&session(&arguments)?, &options, arguments.json);
         }
         Some(Command::Undo(options)) => {
-            return write::undo(&invocation(&arguments, &wanted, None)?, options).await;
-        }
-        Some(Command::Resume(options)) => {
-            return write::resume(
-                &invocation(&arguments, &wanted, options.registry.clone())?,
-                options,
+            return write::conduct(
+                &invocation(&arguments, &wanted, None)?,
+                WriteRequest::undo(options),
             )
             .await;
+        }
+        Some(Command::Resume(options)) => {
+            let invocation = invocation(&arguments, &wanted, options.registry.clone())?;
+            return write::conduct(&invocation, WriteRequest::resume(options)).await;
         }
         Some(Command::Query(command)) => command,
         None => return console(&arguments, &wanted).await,
     };
     let invocation = invocation(&arguments, &wanted, command.registry())?;
-    if invocation.connections.is_empty() {
+    if invocation.clients.is_empty() {
         let next_step = "Give one with -c kafka://HOST:9092, or run `weir init` and add it to the \
                          config. `-c demo://` needs no broker.";
         return Err(Failure::usage("there is no connection to ask").then(next_step).into());
     }
     let invocation = match &command {
-        args::Query::Slots { command: None, .. } => invocation.narrowed(|url| !url.has_records()),
-        args::Query::Slots { .. } => invocation.narrowed(|url| url.scheme == "postgres"),
-        args::Query::Connectors { .. } => {
-            invocation.narrowed(|url| url.scheme.starts_with("connect"))
+        args::Query::Slots { command: None, .. } => {
+            invocation.narrowed(&[Resource::Slots, Resource::Connectors])
         }
+        args::Query::Slots { .. } => invocation.narrowed(&[Resource::Slots]),
+        args::Query::Connectors { .. } => invocation.narrowed(&[Resource::Connectors]),
+        args::Query::Brokers => invocation.narrowed(&[Resource::Brokers]),
+        args::Query::Transactions => invocation.narrowed(&[Resource::Transactions]),
         _ => invocation,
     };
+    let zone = &invocation.session.timezone;
     match command {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
+        args::Query::Brokers => brokers::run(&invocation).await,
+        args::Query::Transactions => transactions::run(&invocation).await,
         args::Query::Mute(options) => mute::run(&invocation, options, true).await,
         args::Query::Unmute(options) => mute::run(&invocation, options, false).await,
         args::Query::Read(options) => read::run(&invocation, "read", *options).await,
         args::Query::Dlq { command } => read::dlq(&invocation, *command).await,
-        args::Query::Seek(options) => write::seek(&invocation, *options).await,
-        args::Query::Replay(options) => write::replay(&invocation, *options).await,
-        args::Query::Reshard(options) => write::reshard(&invocation, options).await,
+        args::Query::Seek(options) => {
+            write::conduct(&invocation, WriteRequest::seek(*options, zone)?).await
+        }
+        args::Query::Replay(options) => {
+            write::conduct(&invocation, WriteRequest::replay(*options, zone)?).await
+        }
+        args::Query::Reshard(options) => {
+            write::conduct(&invocation, WriteRequest::reshard(options)?).await
+        }
         args::Query::Slots { command: Some(command), .. } => {
-            write::slot(&invocation, command).await
+            write::conduct(&invocation, WriteRequest::slot(command)?).await
         }
         args::Query::Slots { observation, .. } => slots::run(&invocation, &observation).await,
         args::Query::Connectors { command } => connectors::run(&invocation, command).await,
@@ -143,11 +140,13 @@ fn invocation(
 ) -> Result<Invocation, Failure> {
     let mut session = session(arguments)?;
     session.overrides.registry = registry;
-    Ok(Invocation { connections: session.connections(wanted)?, session, json: arguments.json })
+    let clients =
+        session.connections(wanted)?.into_iter().map(|it| Client::new(&session, it)).collect();
+    Ok(Invocation { clients, session, json: arguments.json })
 }
 
 fn session(arguments: &Arguments) -> Result<Session, Failure> {
-    let config = Config::load(arguments.config.as_deref())?;
+    let config = Config::load(arguments.config.as_deref(), connection_from_config)?;
     let timezone = arguments.tz.clone().or_else(|| config.timezone.clone());
     Ok(Session {
         timezone: timezone.unwrap_or_else(TimeZone::system),
@@ -158,7 +157,7 @@ fn session(arguments: &Arguments) -> Result<Session, Failure> {
             registry: None,
         },
         timeout: arguments.timeout,
-        state: State::of_user()?,
+        state: StateDirectory::of_user()?,
         config,
     })
 }
@@ -166,9 +165,10 @@ fn session(arguments: &Arguments) -> Result<Session, Failure> {
 fn init(arguments: &Arguments) -> Outcome {
     let path = config::init(arguments.config.as_deref())?;
     let path = path.display().to_string();
-    output::print(|out| match arguments.json {
-        true => output::json(&serde_json::json!({ "schema": 1, "path": path, "errors": [] })),
-        false => {
+    output::print(|out| {
+        if arguments.json {
+            output::json(&serde_json::json!({ "schema": 1, "path": path, "errors": [] }))
+        } else {
             writeln!(out, "Wrote {}. Add your connections to it, then run `weir`.", escape(&path))
         }
     })?;

@@ -7,15 +7,18 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::args::Inspection;
+use super::check;
 use super::exit::Outcome;
 use super::gather::{Gathered, gather};
+use super::invocation::Invocation;
 use super::output::{self, Document};
-use super::{Invocation, check};
+use crate::args::Inspection;
+use crate::columns::consumer::{AGE, READ, WRITTEN};
+use crate::columns::{ColumnDef, Notation};
 use crate::model::{ConsumerReport, Failure, Scope, Section, Shape, Trend, Verdict};
-use crate::ops::{Depth, Entry, Queue, Reader};
+use crate::ops::{Client, DeadLetterQueue, Depth, JournalEntry};
 use crate::payload::dead_letter::Cause;
-use crate::text::human::{self, counted, grouped, spelled};
+use crate::text::human::{self, counted, format_reading, grouped};
 use crate::text::low_priority::LowPriorityCounts;
 use crate::text::markdown::{code, prose, without_data};
 use crate::text::{phrase, pipeline, time};
@@ -26,18 +29,18 @@ const RECORDS_READ: u64 = 10_000;
 const CAUSES_SHOWN: usize = 5;
 
 pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Duration) -> Outcome {
-    let (scope, observation, readers) =
-        (Scope::default(), inspection.observation(), invocation.readers());
+    let (scope, observation, clients) =
+        (Scope::default(), inspection.observation(), invocation.clients.clone());
     let (mut gathered, queues) = tokio::join!(
         gather(invocation, &scope, Depth::Ages, &observation),
-        join_all(readers.iter().map(dead_letters))
+        join_all(clients.iter().map(dead_letters))
     );
     let mut queue_lines = vec![];
-    for (reader, (lines, gaps)) in readers.iter().zip(queues) {
+    for (client, (lines, gaps)) in clients.iter().zip(queues) {
         queue_lines.extend(lines);
-        if gathered.snapshots.iter().any(|(name, _)| name == reader.connection()) {
+        if gathered.assessments.iter().any(|(name, _)| name == client.connection()) {
             gaps.into_iter().for_each(|gap| {
-                gathered.add_gap(reader.connection().clone(), gap.about("dead letters"))
+                gathered.add_gap(client.connection().clone(), gap.about("dead letters"))
             });
         }
     }
@@ -83,12 +86,15 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
         section("Checks", findings.collect(), ""),
     ]
     .concat();
-    output::print(|out| match invocation.json {
-        true => output::json(&Document::new(
-            serde_json::json!({"markdown": markdown}),
-            gathered.error_entries(),
-        )),
-        false => out.write_all(markdown.as_bytes()),
+    output::print(|out| {
+        if invocation.json {
+            output::json(&Document::new(
+                serde_json::json!({"markdown": markdown}),
+                gathered.error_entries(),
+            ))
+        } else {
+            out.write_all(markdown.as_bytes())
+        }
     })?;
     Ok(gathered.conclude())
 }
@@ -127,7 +133,7 @@ fn consumers(reports: &[&ConsumerReport]) -> String {
 }
 
 fn overview(gathered: &Gathered, watched: Duration) -> String {
-    if gathered.snapshots.is_empty() {
+    if gathered.assessments.is_empty() {
         return "No connection answered.".to_owned();
     }
     let reports = gathered.reports();
@@ -141,7 +147,7 @@ fn overview(gathered: &Gathered, watched: Duration) -> String {
         live.iter().map(|(verdict, count)| format!("{} {}", grouped(*count), verdict.word()));
     let tally = Vec::from_iter(live.chain(low.map(|it| it.describe())));
     let tally = if reports.is_empty() { "no consumers".to_owned() } else { tally.join(", ") };
-    let names = human::list(gathered.snapshots.iter().map(|(name, _)| code(name)), 9);
+    let names = human::list(gathered.assessments.iter().map(|(name, _)| code(name)), 9);
     format!("Watched {names} for {}: {tally}.", human::setting(watched))
 }
 
@@ -154,6 +160,9 @@ fn consumer(report: &ConsumerReport) -> String {
         code(&row.name),
         code(&report.connection)
     );
+    if row.role.broker().is_some() {
+        return format!("{head}: {}", prose(&report.reason));
+    }
     // Its reason quotes a trace, which may quote a record.
     if let Some(connector) = row.role.connector() {
         if connector.failures().next().is_none() {
@@ -163,10 +172,11 @@ fn consumer(report: &ConsumerReport) -> String {
         let cause = cause.map(|cause| format!(", {}", code(&without_data(cause))));
         return format!("{head}: {}{}", pipeline::tasks(connector), cause.unwrap_or_default());
     }
-    let rate = |rate: &f64| human::rate(*rate, unit);
+    let figure =
+        |column: ColumnDef<ConsumerReport>| (column.title, column.text(report, Notation::Full));
     let figures = [
-        ("behind", spelled(&report.age, |age| human::duration(*age))),
-        ("backlog", spelled(report.size(), |size| human::amount(*size, unit))),
+        figure(AGE),
+        ("backlog", format_reading(report.size(), |size| human::amount(*size, unit))),
         (
             "trend",
             match report.trend {
@@ -177,8 +187,8 @@ fn consumer(report: &ConsumerReport) -> String {
             }
             .to_owned(),
         ),
-        ("written", spelled(&report.write_rate, rate)),
-        ("read", spelled(&report.consume_rate, rate)),
+        figure(WRITTEN),
+        figure(READ),
         ("outlook:", phrase::outlook(report).replace('~', "about ")),
     ];
     let figures = figures
@@ -188,8 +198,8 @@ fn consumer(report: &ConsumerReport) -> String {
     format!("{head}: {}\n  - {}", prose(&Vec::from_iter(figures).join(", ")), prose(&report.reason))
 }
 
-fn action(entry: &Entry) -> String {
-    let Entry { id, operator, plan, .. } = entry;
+fn action(entry: &JournalEntry) -> String {
+    let JournalEntry { id, operator, plan, .. } = entry;
     let undo = entry
         .is_undoable()
         .then(|| format!("; {} takes it back", code(&format!("weir undo {id}"))));
@@ -198,7 +208,7 @@ fn action(entry: &Entry) -> String {
     let written = (entry.progress.written > 0)
         .then(|| format!(", {} written", counted(entry.progress.written, "record")));
     let rest: String = [written, undo, resume].into_iter().flatten().collect();
-    let [id, operator, connection] = [id, operator, &*plan.site.connection].map(code);
+    let [id, operator, connection] = [id, operator, &*plan.cluster().connection].map(code);
     format!(
         "{} at {connection}, by {operator}. Run {id}: **{}**{rest}",
         prose(&plan.title),
@@ -206,17 +216,17 @@ fn action(entry: &Entry) -> String {
     )
 }
 
-async fn dead_letters(reader: &Arc<Reader>) -> (Vec<String>, Vec<Failure>) {
+async fn dead_letters(client: &Arc<Client>) -> (Vec<String>, Vec<Failure>) {
     let (queues, mut gaps) =
-        reader.queues().await.map_or_else(|it| (vec![], vec![it]), |it| (it.queues, it.gaps));
+        client.queues().await.map_or_else(|it| (vec![], vec![it]), |it| (it.queues, it.gaps));
     let mut lines = vec![];
     for (index, queue) in queues.iter().filter(|it| it.waiting().get() != Some(0)).enumerate() {
         let mut line =
-            format!("{} at {}: {}", code(&queue.name), code(reader.connection()), depth(queue));
+            format!("{} at {}: {}", code(&queue.name), code(client.connection()), depth(queue));
         if queue.shape != Shape::Log {
             line += ". Its causes were not read, since that would lease its messages";
         } else if index < QUEUES_READ {
-            let (causes, problems) = reader.latest_causes(&queue.name, RECORDS_READ).await;
+            let (causes, problems) = client.latest_causes(&queue.name, RECORDS_READ).await;
             line += &format!(". Causes of the newest {}:", grouped(causes.total));
             line.extend(causes.causes.iter().take(CAUSES_SHOWN).map(cause));
             gaps.extend(problems);
@@ -226,7 +236,7 @@ async fn dead_letters(reader: &Arc<Reader>) -> (Vec<String>, Vec<Failure>) {
     (lines, gaps)
 }
 
-fn depth(queue: &Queue) -> String {
+fn depth(queue: &DeadLetterQueue) -> String {
     let counts = [
         (&queue.waiting(), "waiting"),
         (&queue.new_last_hour, "new in the last hour"),
@@ -234,8 +244,8 @@ fn depth(queue: &Queue) -> String {
     ];
     let counts =
         counts.iter().filter(|(count, label)| count.get() > Some(0) || *label == "waiting");
-    let counts =
-        counts.map(|(count, label)| format!("{} {label}", spelled(count, |it| grouped(*it))));
+    let counts = counts
+        .map(|(count, label)| format!("{} {label}", format_reading(count, |it| grouped(*it))));
     let last = queue
         .last_arrival
         .get()
@@ -248,7 +258,7 @@ fn cause(cause: &Cause) -> String {
     let words = Some(Vec::from_iter(words).join(": ")).filter(|it| !it.is_empty());
     format!(
         "\n  - {} of cause {}: {}",
-        cause.spelled_count(),
+        cause.format_count(),
         cause.id,
         words.map_or("no error is recorded".into(), |it| code(&it))
     )

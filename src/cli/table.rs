@@ -1,11 +1,12 @@
 //! Plain aligned tables for a terminal or a pipe.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+use crate::columns::{ColumnDef, Kind, Notation};
 use crate::model::Verdict;
 use crate::text::escape;
 
@@ -37,6 +38,11 @@ fn terminal_size() -> Option<(u16, u16)> {
     io::stdout().is_terminal().then(crossterm::terminal::size)?.ok()
 }
 
+pub fn write_wrapped(out: &mut dyn Write, text: &str) -> io::Result<()> {
+    let lines = wrap(text, terminal_width().unwrap_or(usize::MAX));
+    lines.iter().try_for_each(|line| writeln!(out, "{line}"))
+}
+
 /// Never within a word, which may be a name that someone will copy.
 pub fn wrap(text: &str, width: usize) -> Vec<Cow<'_, str>> {
     let options = textwrap::Options::new(width).break_words(false);
@@ -62,6 +68,32 @@ impl<'a, R> Table<'a, R> {
         text: impl Fn(&R) -> String + 'a,
     ) -> Self {
         if shown { self.column(title, align, text) } else { self }
+    }
+
+    pub fn with<T: 'a>(self, column: ColumnDef<T>) -> Self
+    where
+        R: Borrow<T>,
+    {
+        self.with_if(true, column)
+    }
+
+    pub fn with_if<T: 'a>(self, shown: bool, column: ColumnDef<T>) -> Self
+    where
+        R: Borrow<T>,
+    {
+        self.with_where(move |_| shown, column)
+    }
+
+    /// Leaves the cell empty in the rows for which it is not `shown`.
+    pub fn with_where<T: 'a>(self, shown: impl Fn(&T) -> bool + 'a, column: ColumnDef<T>) -> Self
+    where
+        R: Borrow<T>,
+    {
+        let align = if column.kind == Kind::Figure { Align::Right } else { Align::Left };
+        self.column(column.title, align, move |row| {
+            let row: &T = row.borrow();
+            if shown(row) { column.text(row, Notation::Full) } else { String::new() }
+        })
     }
 
     pub fn verdict(mut self, verdict: impl Fn(&R) -> Verdict + 'a) -> Self {

@@ -2,31 +2,32 @@
 
 use std::time::{Duration, Instant};
 
-use super::Invocation;
 use super::exit::complain;
 use super::gather::{Gathered, Watchers};
+use super::invocation::Invocation;
 use crate::model::{ConsumerReport, Failure, Scope};
-use crate::ops::{Depth, FinishLine};
+use crate::ops::{CatchUpGoals, Depth};
 use crate::text::human;
 use crate::text::low_priority::LowPriorityCounts;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 const NAMES_SHOWN: usize = 10;
 
-/// The last look, and why it is not one at which all had caught up.
+/// Gives the last poll, and a failure if not every consumer had caught up by then.
 pub async fn until_caught_up(
     invocation: &Invocation,
     scope: &Scope,
-    patience: Duration,
+    timeout: Duration,
 ) -> (Gathered, Option<Failure>) {
     let mut watchers = Watchers::new(invocation, scope, Depth::Ages);
-    let (mut line, started, mut said) = (FinishLine::default(), Instant::now(), None::<Instant>);
+    let (mut line, started, mut said) = (CatchUpGoals::default(), Instant::now(), None::<Instant>);
     let mut passed_over = 0;
     loop {
-        let gathered = watchers.look(Duration::ZERO).await;
+        let gathered = watchers.poll(Duration::ZERO).await;
         let (mut reports, low): (Vec<_>, Vec<_>) = (gathered.reports().into_iter())
+            .filter(|it| it.consumer.role.broker().is_none())
             .partition(|it| scope.consumer.is_some() || it.low_priority.is_none());
-        // Ages come in over several looks, so more may turn out to have stopped long ago.
+        // Ages come in over several polls, so more may turn out to have stopped long ago.
         if low.len() > passed_over {
             passed_over = low.len();
             complain(&not_waited_for(&low));
@@ -41,7 +42,10 @@ pub async fn until_caught_up(
             format!(
                 "{} ({})",
                 it.consumer.name,
-                human::spelled(it.size(), |n| human::amount_in_words(*n, it.consumer.words.unit))
+                human::format_reading(it.size(), |n| human::amount_in_words(
+                    *n,
+                    it.consumer.words.unit
+                ))
             )
         });
         let late = match (reports.is_empty(), is_blind) {
@@ -49,12 +53,12 @@ pub async fn until_caught_up(
             (true, true) => "what could not be measured".to_owned(),
             (false, _) => human::list(late, 3),
         };
-        if started.elapsed() >= patience {
+        if started.elapsed() >= timeout {
             return (
                 gathered,
                 Some(Failure::other(format!(
                     "gave up after {}, still waiting for {late}",
-                    human::setting(patience)
+                    human::setting(timeout)
                 ))),
             );
         }
@@ -62,7 +66,7 @@ pub async fn until_caught_up(
             complain(&format!("waiting for {late}"));
             said = Some(Instant::now());
         }
-        tokio::time::sleep_until(watchers.next_look().min(started + patience).into()).await;
+        tokio::time::sleep_until(watchers.next_poll().min(started + timeout).into()).await;
     }
 }
 

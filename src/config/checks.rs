@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::schema::{Count, Period, Size};
+use super::values::{Count, Period, Size};
 use crate::model::{Mute, Name, Requirements, Rule, StreamRequirement};
 
 #[derive(Default, Deserialize)]

@@ -5,11 +5,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use directories::BaseDirs;
-
 use crate::model::Failure;
 
-/// Several times the largest trust store in common use.
+/// The largest file that is read, which is several times the largest trust store in common use.
 const SIZE_LIMIT_MIB: u64 = 4;
 
 /// Where a setting was written.
@@ -38,10 +36,9 @@ impl fmt::Display for Place {
 }
 
 pub fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), BaseDirs::new()) {
-        (Ok(rest), Some(dirs)) => dirs.home_dir().join(rest),
-        _ => path.to_owned(),
-    }
+    let expanded =
+        path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    expanded.unwrap_or_else(|| path.to_owned())
 }
 
 pub(super) fn is_missing(path: &Path) -> bool {
@@ -71,9 +68,19 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Failure> {
 
 /// Reads a small text file that a user wrote.
 pub fn read_text(path: &Path) -> Result<String, Failure> {
-    match encoding_rs::UTF_8.decode(&read_bytes(path)?) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err(Failure::usage(format!("{} is not UTF-8 text", path.display()))
-            .then("Check that it is the right file, and save it as UTF-8.")),
+    let bytes = read_bytes(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(Failure::usage(format!("{} is not UTF-8 text", path.display()))
+            .then("Check that it is the right file, and save it as UTF-8."));
     }
+    Ok(text.into_owned())
+}
+
+/// The files that TLS needs, in PEM form.
+#[derive(Clone, Debug, Default)]
+pub struct Tls {
+    pub ca_file: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
 }

@@ -23,7 +23,7 @@ enum Provider {
     Unsupported,
 }
 
-/// Those that a file's `config.providers` lists.
+/// The providers that a file's `config.providers` lists.
 pub struct Providers(HashMap<String, Provider>);
 
 /// A value with the references in it replaced, as far as they can be.

@@ -1,14 +1,18 @@
 //! The settings for reading records: schema registries, decoders and dead letters.
 
+use std::path::PathBuf;
+
 use secrecy::SecretString;
 use wildmatch::WildMatch;
 
-use super::{Config, Secret, Tls};
-use crate::model::{Decoding, FailureHeaders};
+use super::files::Tls;
+use super::secret::Secret;
+use super::table::{ConfigTable, WrittenSecret};
+use crate::model::{Decoding, Failure, FailureHeaders};
 
 #[derive(Clone, Debug, Default)]
 pub struct SchemaRegistry {
-    /// One or several, with commas between. A URL may hold a password.
+    /// One URL or several, with commas between. A URL may hold a password.
     pub url: SecretString,
     pub username: Option<String>,
     pub password: Option<Secret>,
@@ -17,6 +21,43 @@ pub struct SchemaRegistry {
     pub logical_cluster: Option<String>,
     pub identity_pool: Option<String>,
     pub tls: Tls,
+}
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a url")]
+struct WrittenRegistry {
+    url: String,
+    username: Option<String>,
+    password: WrittenSecret,
+    token: WrittenSecret,
+    logical_cluster: Option<String>,
+    identity_pool: Option<String>,
+    ca_file: Option<PathBuf>,
+    certificate_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+}
+
+impl SchemaRegistry {
+    pub(super) fn read(table: &ConfigTable) -> Result<Option<Self>, Failure> {
+        const KEY: &str = "schema_registry";
+        let Some(written) = table.get::<WrittenRegistry>(KEY)? else { return Ok(None) };
+        if written.username.is_some() != written.password.is_some() {
+            let cause = "a schema registry's `username` and `password` go together";
+            return Err(table.place(KEY).blame(Failure::usage(cause)));
+        }
+        let [ca_file, certificate_file, key_file] =
+            [written.ca_file, written.certificate_file, written.key_file]
+                .map(|file| file.map(|path| table.place(KEY).locate(path)));
+        Ok(Some(Self {
+            url: written.url.into(),
+            username: written.username,
+            password: table.secret_from("password", written.password)?,
+            token: table.secret_from("token", written.token)?,
+            logical_cluster: written.logical_cluster,
+            identity_pool: written.identity_pool,
+            tls: Tls { ca_file, certificate_file, key_file },
+        }))
+    }
 }
 
 /// How to decode the streams that match its patterns.
@@ -39,16 +80,5 @@ impl DeadLetters {
     pub fn is_queue(&self, stream: &str) -> Option<bool> {
         let lists = |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(stream));
         lists(&self.ignore).then_some(false).or(lists(&self.names).then_some(true))
-    }
-}
-
-impl Config {
-    /// The first rule that matches applies.
-    pub fn decoding(&self, connection: &str, stream: &str) -> Decoding {
-        let rule = self.decoders.iter().find(|rule| {
-            rule.stream.matches(stream)
-                && rule.connection.as_ref().is_none_or(|pattern| pattern.matches(connection))
-        });
-        rule.map(|rule| rule.decoding.clone()).unwrap_or_default()
     }
 }

@@ -1,23 +1,21 @@
 //! Values that the config holds or points to. They are fetched only when a connection needs them.
 
 use std::env::{self, VarError};
-use std::future::poll_fn;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
 use std::process::Stdio;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::io::{AsyncRead, ReadBuf};
-use tokio::process::{ChildStdout, Command};
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
 
 use super::files::{read_text, reason};
 use crate::model::Failure;
 use crate::secrets;
 use crate::text::human;
 
-/// Long enough to unlock a password manager.
+/// How long a file or a command may take, which is long enough to unlock a password manager.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const OUTPUT_LIMIT: usize = 1 << 20;
 
@@ -34,22 +32,33 @@ impl Secret {
         let fetched = match self {
             Self::Literal(value) => return Ok(value.clone()),
             Self::Env(name) => variable(name)?,
-            Self::File(path) => self.in_time(file(path.clone())).await?,
+            Self::File(path) => self.with_timeout(file(path.clone())).await?,
             Self::Command { program, arguments } => {
-                self.in_time(self.output(program, arguments)).await?
+                self.with_timeout(self.output(program, arguments)).await?
             }
         };
         match fetched.trim_end_matches(['\r', '\n']) {
             "" => Err(self.failure("gave an empty value")),
             value => {
-                secrets::remember(value);
+                secrets::remember_fetched(self.identity(), value);
                 Ok(value.into())
             }
         }
     }
 
-    /// Has the value hidden wherever it turns up, if it can be had without reading or running
-    /// anything. `name` is its setting's.
+    /// Tells this source from every other. It holds a command's arguments, so it is never shown.
+    fn identity(&self) -> String {
+        match self {
+            Self::Command { program, arguments } => {
+                let arguments = Vec::from_iter(arguments.iter().map(ExposeSecret::expose_secret));
+                format!("{program:?} {arguments:?}")
+            }
+            _ => format!("{self:?}"),
+        }
+    }
+
+    /// Hides the value wherever it turns up, if it is known without reading or running anything.
+    /// `name` is the name of its setting.
     pub(super) fn remember_as(&self, name: &str) {
         match self {
             Self::Literal(value) => secrets::remember_setting(name, value.expose_secret()),
@@ -65,7 +74,7 @@ impl Secret {
         }
     }
 
-    async fn in_time(
+    async fn with_timeout(
         &self,
         fetch: impl Future<Output = Result<String, Failure>>,
     ) -> Result<String, Failure> {
@@ -83,21 +92,20 @@ impl Secret {
             .kill_on_drop(true)
             .spawn()
             .map_err(broken)?;
-        let output = match child.stdout.take() {
-            Some(stdout) => read_at_most(stdout, OUTPUT_LIMIT + 1).await.map_err(broken)?,
-            None => vec![],
-        };
+        let mut output = vec![];
+        if let Some(stdout) = child.stdout.take() {
+            stdout.take(OUTPUT_LIMIT as u64 + 1).read_to_end(&mut output).await.map_err(broken)?;
+        }
         if output.len() > OUTPUT_LIMIT {
             return Err(
                 self.failure(&format!("printed over {}", human::bytes(OUTPUT_LIMIT as u64)))
             );
         }
-        match child.wait().await.map_err(broken)? {
-            status if status.success() => {
-                String::from_utf8(output).map_err(|_| self.failure("did not print UTF-8 text"))
-            }
-            status => Err(self.failure(&format!("failed with {status}"))),
+        let status = child.wait().await.map_err(broken)?;
+        if !status.success() {
+            return Err(self.failure(&format!("failed with {status}")));
         }
+        String::from_utf8(output).map_err(|_| self.failure("did not print UTF-8 text"))
     }
 
     /// Where the value comes from. A command's arguments may be secret themselves.
@@ -149,18 +157,6 @@ async fn file(path: PathBuf) -> Result<String, Failure> {
     read.await.map_err(|error| Failure::other(error.to_string()))?
 }
 
-async fn read_at_most(mut stdout: ChildStdout, limit: usize) -> io::Result<Vec<u8>> {
-    let mut storage = vec![0; limit];
-    let mut buffer = ReadBuf::new(&mut storage);
-    loop {
-        let before = buffer.remaining();
-        poll_fn(|context| Pin::new(&mut stdout).poll_read(context, &mut buffer)).await?;
-        if buffer.remaining() == before || buffer.remaining() == 0 {
-            return Ok(buffer.filled().to_vec());
-        }
-    }
-}
-
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
@@ -179,6 +175,17 @@ mod tests {
         }
         let name = Secret::Env("CARGO_PKG_NAME".into()).resolve().await.unwrap();
         assert_eq!(name.expose_secret(), env!("CARGO_PKG_NAME"));
+    }
+
+    #[tokio::test]
+    async fn a_command_pushes_out_no_value_of_the_same_program_with_other_arguments() {
+        shell("echo k3pt-pa55word").resolve().await.unwrap();
+        let token = shell("echo fr3sh-token-$$");
+        for _ in 0..40 {
+            let value = token.resolve().await.unwrap();
+            assert_eq!(secrets::hide_known(value.expose_secret().to_owned()), "[hidden]");
+        }
+        assert_eq!(secrets::hide_known("k3pt-pa55word".to_owned()), "[hidden]");
     }
 
     #[tokio::test]

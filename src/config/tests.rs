@@ -1,15 +1,16 @@
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
 use secrecy::ExposeSecret;
 
+use super::settings::EXAMPLE;
 use super::*;
-use crate::model::FailureKind;
+use crate::broker::connection_from_config;
+use crate::model::{Failure, FailureKind};
 
 fn parse(text: &str) -> Result<Config, Failure> {
-    document::parse(text, Path::new("/etc/weir/config.toml"))
-}
-
-fn select(config: &Config, wanted: &[&str]) -> Result<Vec<Connection>, Failure> {
-    let wanted: Vec<String> = wanted.iter().map(|text| text.to_string()).collect();
-    config.select(&wanted, &Overrides::default())
+    document::parse(text, Path::new("/etc/weir/config.toml"), connection_from_config)
 }
 
 #[test]
@@ -102,81 +103,33 @@ fn an_error_names_the_line_and_the_fix_and_no_secret() {
     }
 }
 
-const GUARDED: &str = r#"
-    [connections.tunnel]
-    url = "kafka://localhost:19092"
-    production = true
-    read_only = true
-    [connections.staging]
-    url = "kafka://s1,s2"
-    production = false
-    [connections.other]
-    url = "kafka://o1"
-"#;
-
-#[test]
-fn a_url_inherits_the_guards_of_a_cluster_that_it_reaches() {
-    let config = parse(GUARDED).unwrap();
-    for (wanted, expected) in [
-        ("kafka://127.0.0.1:19092", ("127.0.0.1:19092", true, true)),
-        ("kafka://S2:9092", ("s2:9092", false, false)),
-        ("kafka://localhost", ("localhost:9092", false, false)),
-        ("kafka://elsewhere", ("elsewhere:9092", true, false)),
-        ("kafka://", ("kafka", true, false)),
-        ("demo://", ("demo", false, false)),
-        ("other", ("other", true, false)),
-    ] {
-        let found = &select(&config, &[wanted]).unwrap()[0];
-        assert_eq!((&*found.name, found.production, found.read_only), expected);
-    }
-}
-
-#[test]
-fn each_cluster_is_selected_once() {
-    let config = parse(GUARDED).unwrap();
-    let names = |wanted| -> Vec<String> {
-        select(&config, wanted).unwrap().iter().map(|found| found.name.to_string()).collect()
-    };
-    assert_eq!(names(&[]), ["tunnel", "staging", "other"]);
-    let repeated = ["kafka://s2", "staging", "staging", "kafka://a,b", "kafka://b"];
-    assert_eq!(names(&repeated), ["staging", "a:9092"]);
-}
-
-#[test]
-fn a_wrong_selection_gets_a_hint() {
-    let config = parse(GUARDED).unwrap();
-    for (wanted, hint) in [
-        ("stagin", "Did you mean `staging`?"),
-        ("b1:9092", "Did you mean kafka://b1:9092?"),
-        ("zzz", "The config has tunnel, staging and other."),
-    ] {
-        assert_eq!(select(&config, &[wanted]).unwrap_err().next_step.unwrap(), hint);
-    }
-    let overrides =
-        Overrides { read_only: true, properties_file: Some("p".into()), ..Overrides::default() };
-    assert!(config.select(&["staging".into()], &overrides).is_err());
-    let both = config.select(&["staging".into(), "kafka://a".into()], &overrides).unwrap();
-    assert!(both.iter().all(|connection| connection.read_only));
-    assert_eq!((&both[0].properties_file, &both[1].properties_file), (&None, &Some("p".into())));
-}
-
 #[test]
 fn init_writes_a_private_file_and_never_overwrites() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("new/config.toml");
-    assert!(Config::load(Some(&path)).unwrap_err().cause.contains("there is no config"));
+    assert!(
+        Config::load(Some(&path), connection_from_config)
+            .unwrap_err()
+            .cause
+            .contains("there is no config")
+    );
     assert_eq!(init(Some(&path)).unwrap(), path);
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600);
 
     fs::write(&path, "\u{feff}theme = 'light'\r\n[keys]\r\nquit = 'x'\r\n").unwrap();
     assert_eq!(init(Some(&path)).unwrap_err().kind, FailureKind::Refused);
-    let config = Config::load(Some(&path)).unwrap();
+    let config = Config::load(Some(&path), connection_from_config).unwrap();
     assert_eq!((&*config.theme, &config.keys["quit"]), ("light", &vec!["x".to_owned()]));
 }
 
 #[cfg(unix)]
 #[test]
 fn an_endless_file_is_refused() {
-    assert!(Config::load(Some(Path::new("/dev/zero"))).unwrap_err().cause.contains("4 MiB"));
+    assert!(
+        Config::load(Some(Path::new("/dev/zero")), connection_from_config)
+            .unwrap_err()
+            .cause
+            .contains("4 MiB")
+    );
 }

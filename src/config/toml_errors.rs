@@ -7,14 +7,32 @@ use crate::text::nearest;
 
 /// Parses TOML that a user wrote; an error names the file and the line.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, origin: &str) -> Result<T, Failure> {
-    toml::from_str(text).map_err(|error| {
-        let place = match error.span() {
-            Some(span) => format!("{origin}, line {}", line_at(text, span.start)),
-            None => origin.to_owned(),
-        };
-        let failure = reword(error.message(), key_path(&error).as_deref());
-        Failure { cause: format!("{place}: {}", failure.cause), ..failure }
-    })
+    toml::from_str(text).map_err(|error| describe(&error, text, origin, None))
+}
+
+/// `within` is the path of the key whose value was being read, unless that was the whole file.
+pub(super) fn describe(
+    error: &toml::de::Error,
+    text: &str,
+    origin: &str,
+    within: Option<&str>,
+) -> Failure {
+    let place = match error.span() {
+        Some(span) => format!("{origin}, line {}", line_at(text, span.start)),
+        None => origin.to_owned(),
+    };
+    let keys = within.map(str::to_owned).into_iter().chain(key_path(error));
+    let path = keys.reduce(|a, b| format!("{a}.{b}"));
+    reword(error.message(), path.as_deref()).about(&place)
+}
+
+pub(super) fn unknown_key(key: &str, table: Option<&str>, choices: &[&str]) -> Failure {
+    let within = table.map(|path| format!(" in [{path}]")).unwrap_or_default();
+    let step = match nearest(key, choices.iter().copied()) {
+        Some(meant) => format!("Did you mean `{meant}`?"),
+        None => format!("The keys here are {}.", choices.join(", ")),
+    };
+    Failure::usage(format!("unknown key `{key}`{within}")).then(step)
 }
 
 pub(super) fn line_at(text: &str, offset: usize) -> usize {
@@ -37,11 +55,7 @@ fn reword(message: &str, key_path: Option<&str>) -> Failure {
     let within = key_path.map(|path| format!(" in [{path}]")).unwrap_or_default();
 
     if let Some(key) = found.strip_prefix("unknown field ") {
-        let step = match nearest(key.trim_matches('`'), choices.iter().copied()) {
-            Some(meant) => format!("Did you mean `{meant}`?"),
-            None => format!("The keys here are {}.", choices.join(", ")),
-        };
-        Failure::usage(format!("unknown key {key}{within}")).then(step)
+        unknown_key(key.trim_matches('`'), key_path, &choices)
     } else if let Some(key) = found.strip_prefix("missing field ") {
         Failure::usage(format!("{key} is missing{within}")).then("Add it.")
     } else if ["invalid type", "invalid value", "invalid length", "unknown variant"]

@@ -9,7 +9,7 @@ use jiff::{Span, SpanRelativeTo};
 use crate::model::Failure;
 use crate::text::nearest;
 
-/// Keeps sums of times and durations far from overflow.
+/// The longest duration, which keeps sums of times and durations far from overflow.
 const LONGEST: Duration = Duration::from_secs(3650 * 24 * 60 * 60);
 
 /// A length of time above zero, such as `5s`, `1h30m`, `7d` or `5 min`.
@@ -25,12 +25,12 @@ pub fn parse_duration(text: &str) -> Result<Duration, Failure> {
         Failure::usage(format!("\"{text}\" is not a duration"))
             .then("Write one like \"5s\", \"15m\", \"1h30m\" or \"7d\".")
     })?;
-    match signed.unsigned_abs() {
-        _ if !signed.is_positive() => Err(Failure::usage(format!("\"{text}\" is not above zero"))),
-        duration if duration > LONGEST => {
-            Err(Failure::usage(format!("\"{text}\" is longer than ten years")))
-        }
-        duration => Ok(duration),
+    if !signed.is_positive() {
+        Err(Failure::usage(format!("\"{text}\" is not above zero")))
+    } else if signed.unsigned_abs() > LONGEST {
+        Err(Failure::usage(format!("\"{text}\" is longer than ten years")))
+    } else {
+        Ok(signed.unsigned_abs())
     }
 }
 
@@ -40,9 +40,10 @@ pub fn parse_timezone(text: &str) -> Result<TimeZone, Failure> {
     if text.eq_ignore_ascii_case("local") {
         return Ok(TimeZone::system());
     }
-    let zone = match text.starts_with(['+', '-']) {
-        true => DateTimeParser::new().parse_time_zone(text),
-        false => TimeZone::get(text),
+    let zone = if text.starts_with(['+', '-']) {
+        DateTimeParser::new().parse_time_zone(text)
+    } else {
+        TimeZone::get(text)
     };
     zone.map_err(|_| {
         let names: Vec<String> = tz::db().available().map(|name| name.to_string()).collect();

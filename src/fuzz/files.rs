@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Target, owned};
+use super::target::{Target, owned};
 use crate::broker::kafka;
-use crate::guard::Entry;
+use crate::guard::JournalEntry;
 use crate::payload::export;
 use crate::text::time::{self, Window};
 
@@ -53,7 +53,7 @@ pub const PROPERTIES: Target = Target {
 pub const JOURNAL: Target = Target {
     name: "journal",
     run: |bytes| {
-        let Ok(Some(entry)) = Entry::parse("0000abcd", bytes) else { return };
+        let Ok(Some(entry)) = JournalEntry::parse("0000abcd", bytes) else { return };
         entry.history(&TimeZone::UTC);
         entry.progress.settled();
         assert!(!(entry.is_resumable() && entry.progress.finished));

@@ -7,28 +7,21 @@
 
 mod files;
 mod records;
+mod target;
 
-pub struct Target {
-    pub name: &'static str,
-    pub run: fn(&[u8]),
-    /// Valid inputs to start from.
-    pub seeds: fn() -> Vec<Vec<u8>>,
-}
+pub use self::target::Target;
 
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: [Target; 9] = [
     files::TIMES,
     files::PROPERTIES,
     files::JOURNAL,
     files::EXPORT,
     records::HEADERS,
+    records::ASSIGNMENT,
     records::KPL,
     records::FRAMING,
     records::FILTERS,
 ];
-
-fn owned<Seed: AsRef<[u8]>>(seeds: impl IntoIterator<Item = Seed>) -> Vec<Vec<u8>> {
-    seeds.into_iter().map(|seed| seed.as_ref().to_vec()).collect()
-}
 
 #[cfg(test)]
 mod tests {
@@ -45,9 +38,10 @@ mod tests {
             for _ in 0..MUTANTS {
                 let [seed, donor] = [(); 2].map(|()| chance.choice(&seeds).unwrap());
                 let (cut, from) = (chance.usize(..=seed.len()), chance.usize(..=donor.len()));
-                let graft = match chance.bool() {
-                    true => vec![chance.u8(..)],
-                    false => donor[from..].iter().take(chance.usize(..12)).copied().collect(),
+                let graft = if chance.bool() {
+                    vec![chance.u8(..)]
+                } else {
+                    donor[from..].iter().take(chance.usize(..12)).copied().collect()
                 };
                 let rest = &seed[seed.len().min(cut + chance.usize(..4))..];
                 (target.run)(&[&seed[..cut], &graft, rest].concat());

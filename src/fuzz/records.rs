@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use md5::{Digest, Md5};
 
-use super::{Target, owned};
+use super::target::{Target, owned};
+use crate::broker::dead_letter_conventions;
 use crate::broker::kinesis::aggregate;
 use crate::model::{Header, PartitionId, Position, Record, SchemaId, SchemaLanguage, SchemaSource};
 use crate::payload::dead_letter::{Conventions, Tally};
 use crate::payload::{Decoder, Filter, Message, Outcome, Query};
-use crate::text::is_active;
+use crate::text::is_terminal_control;
 
 const AVRO: &str = r#"{"type": "record", "name": "Node", "fields": [
     {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
@@ -20,7 +21,7 @@ const AVRO: &str = r#"{"type": "record", "name": "Node", "fields": [
 const PROTOBUF: &str = "syntax = 'proto3'; message Ping { bool up = 1; }
     message Order { message Line { uint64 id = 1; string sku = 2; Line next = 3; float n = 4; } }";
 
-static CONVENTIONS: LazyLock<Conventions> = LazyLock::new(Conventions::default);
+static CONVENTIONS: LazyLock<Conventions> = LazyLock::new(|| dead_letter_conventions(&[]));
 static DECODER: LazyLock<Decoder> = LazyLock::new(|| {
     let mut decoder = Decoder::default();
     let schemas = [(1, SchemaLanguage::Avro, AVRO), (2, SchemaLanguage::Protobuf, PROTOBUF)];
@@ -60,7 +61,7 @@ fn decode_and_print(bytes: &[u8]) {
     let mut line = String::new();
     message.push_json(&mut line);
     serde_json::from_str::<serde::de::IgnoredAny>(&line).unwrap();
-    assert!(!line.chars().any(is_active), "{line:?}");
+    assert!(!line.chars().any(is_terminal_control), "{line:?}");
 
     let mut tally = Tally::default();
     tally.add(&record, message.dead_letter.as_deref());
@@ -110,6 +111,12 @@ pub const FRAMING: Target = Target {
                 .to_vec(),
         ]
     },
+};
+
+pub const ASSIGNMENT: Target = Target {
+    name: "assignment",
+    run: |bytes| _ = crate::broker::kafka::parse_assignment(bytes.to_vec().into()),
+    seeds: || owned([b"\0\x01\0\0\0\x01\0\x06orders\0\0\0\x02\0\0\0\0\0\0\0\x07\0\0\0\x02ab"]),
 };
 
 /// The body of an aggregate. No mutation would find its digest.

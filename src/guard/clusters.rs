@@ -37,7 +37,7 @@ impl KnownClusters {
 
 /// All that chooses the cluster that a connection leads to.
 pub fn full_address(connection: &Connection) -> String {
-    let profile = connection.aws.profile.as_deref().unwrap_or_default();
+    let profile = connection.profile.as_deref().unwrap_or_default();
     format!("{} {:?}{profile}", connection.url, connection.properties_file)
 }
 

@@ -1,53 +1,27 @@
-//! The lines of a run's file, and what they add up to.
-
-use std::borrow::Cow;
+//! What the lines of a run's file add up to.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
 
+use super::format::{Line, VERSION};
+use super::guarded::GuardedPlan;
 use super::migration;
-use crate::model::{Checkpoint, Plan, PlanFinding, Receipt, SeekWork, Status, Work};
-use crate::text::{human, shell, time};
-
-pub const VERSION: u32 = 2;
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Line<'a> {
-    Approved {
-        version: u32,
-        at: Timestamp,
-        operator: Cow<'a, str>,
-        plan: Box<Cow<'a, Plan>>,
-    },
-    Resumed {
-        at: Timestamp,
-        operator: Cow<'a, str>,
-        /// The risks that it goes on with, which may be more than the run began with.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        accepted: Vec<PlanFinding>,
-    },
-    /// A seek as it is about to be committed, where that differs from its plan.
-    Committing(Box<Cow<'a, SeekWork>>),
-    Progress(Cow<'a, Checkpoint>),
-    Ended {
-        at: Timestamp,
-        receipt: Cow<'a, Receipt>,
-    },
-}
+use crate::model::{CopyProgress, Operation, Receipt, RunStatus};
+use crate::text::{human, time};
 
 /// One run, as the journal has it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct JournalEntry {
     pub id: String,
-    /// Of the journal's format, when the run began.
+    /// The version of the journal's format when the run began.
     pub version: u32,
     pub at: Timestamp,
     pub operator: String,
-    pub plan: Plan,
+    pub plan: GuardedPlan,
+    /// The arguments after `weir` that applied the plan.
+    pub command: Vec<String>,
     pub resumed: Vec<(Timestamp, String)>,
-    pub progress: Checkpoint,
+    pub progress: CopyProgress,
     pub stage: Stage,
 }
 
@@ -59,46 +33,61 @@ pub enum Stage {
     Ended(Timestamp, Receipt),
 }
 
-fn first_line(bytes: &[u8]) -> Option<Line<'static>> {
-    let mut line: serde_json::Value = serde_json::from_slice(bytes).ok()?;
-    match u32::try_from(line.pointer("/approved/version")?.as_u64()?).ok()? {
-        1 => migration::from_version_1(&mut line)?,
-        VERSION => {}
-        _ => return None,
+fn parse_line(bytes: &[u8], version: u32) -> Option<Line> {
+    if version == VERSION {
+        return serde_json::from_slice(bytes).ok();
     }
+    let mut line = serde_json::from_slice(bytes).ok().filter(|_| version == 1)?;
+    migration::from_version_1(&mut line)?;
     serde_json::from_value(line).ok()
 }
 
-impl Entry {
+fn first_line(bytes: &[u8]) -> Option<Line> {
+    let line: serde_json::Value = serde_json::from_slice(bytes).ok()?;
+    parse_line(bytes, line.pointer("/approved/version")?.as_u64()?.try_into().ok()?)
+}
+
+impl JournalEntry {
     /// `None` if the plan never reached the disk whole, in which case nothing was written. Any
     /// other torn line is passed over: losing it can only make a resume repeat records.
     pub fn parse(id: &str, bytes: &[u8]) -> Result<Option<Self>, String> {
         let Some(end) = memchr::memchr(b'\n', bytes) else { return Ok(None) };
-        let Some(Line::Approved { version, at, operator, plan }) = first_line(&bytes[..end]) else {
+        let Some(Line::Approved { version, at, operator, plan, cluster, command }) =
+            first_line(&bytes[..end])
+        else {
             return Err("it is damaged, or from a newer weir".to_owned());
         };
         let mut entry = Self {
             id: id.to_owned(),
             version,
             at,
-            operator: operator.into_owned(),
-            plan: plan.into_owned(),
+            operator,
+            plan: GuardedPlan { plan: *plan, cluster },
+            command,
             resumed: vec![],
-            progress: Checkpoint::default(),
+            progress: CopyProgress::default(),
             stage: Stage::Interrupted,
         };
-        for line in bytes[end..].split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
+        for line in
+            bytes[end..].split(|byte| *byte == b'\n').filter_map(|line| parse_line(line, version))
+        {
             match line {
                 Line::Approved { .. } => {}
                 Line::Resumed { at, operator, accepted } => {
-                    entry.plan.findings.retain(|it| accepted.iter().all(|new| new.code != it.code));
-                    entry.plan.findings.extend(accepted);
-                    entry.resumed.push((at, operator.into_owned()));
+                    entry
+                        .plan
+                        .plan
+                        .findings
+                        .retain(|it| accepted.iter().all(|new| new.code != it.code));
+                    entry.plan.plan.findings.extend(accepted);
+                    entry.resumed.push((at, operator));
                     entry.stage = Stage::Interrupted;
                 }
-                Line::Committing(work) => entry.plan.work = Work::Seek(work.into_owned()),
-                Line::Progress(change) => entry.progress.add(change.into_owned()),
-                Line::Ended { at, receipt } => entry.stage = Stage::Ended(at, receipt.into_owned()),
+                Line::Committing(operation) => {
+                    entry.plan.plan.operation = Operation::Seek(operation)
+                }
+                Line::Progress(change) => entry.progress.add(change),
+                Line::Ended { at, receipt } => entry.stage = Stage::Ended(at, receipt),
             }
         }
         Ok(Some(entry))
@@ -111,7 +100,7 @@ impl Entry {
         }
     }
 
-    pub fn status(&self) -> Option<Status> {
+    pub fn status(&self) -> Option<RunStatus> {
         self.receipt().map(|receipt| receipt.status)
     }
 
@@ -131,17 +120,13 @@ impl Entry {
         let written = human::counted(self.progress.written, "record");
         history.push(match &self.stage {
             Stage::Ended(at, _) => ("ended", time::show(*at, zone)),
-            Stage::Running if self.plan.work.sends_records() => {
+            Stage::Running if self.plan.operation.sends_records() => {
                 ("running", format!("{written} so far"))
             }
             Stage::Running => ("running", "waiting, or being applied".to_owned()),
-            _ if self.is_resumable() => (
-                "interrupted",
-                format!(
-                    "after {written}; `{}` goes on",
-                    shell::follow_up(&self.plan, "resume", &self.id)
-                ),
-            ),
+            _ if self.is_resumable() => {
+                ("interrupted", format!("after {written}, and it can be resumed"))
+            }
             _ => ("interrupted", "it may or may not have been applied".to_owned()),
         });
         history
@@ -149,14 +134,14 @@ impl Entry {
 
     /// A copy that has stopped short of its end.
     pub fn is_resumable(&self) -> bool {
-        matches!(self.plan.work, Work::Copy(_))
+        matches!(self.plan.operation, Operation::Copy(_))
             && self.stage != Stage::Running
             && !self.progress.finished
     }
 
     /// A seek that may have moved something.
     pub fn is_undoable(&self) -> bool {
-        let changed_nothing = self.status().is_some_and(Status::changed_nothing);
+        let changed_nothing = self.status().is_some_and(RunStatus::changed_nothing);
         self.plan.undoable && self.stage != Stage::Running && !changed_nothing
     }
 }

@@ -1,7 +1,6 @@
 //! One append-only file for each run. Its writer holds a lock on it, which tells a run that is
 //! going on from one whose process has died, and keeps two processes from resuming the same one.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
@@ -13,25 +12,27 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::entry::{Entry, Line, Stage, VERSION};
-use crate::model::{Checkpoint, Failure, FailureKind, Plan, Receipt, SeekWork};
+use super::entry::{JournalEntry, Stage};
+use super::format::{Line, VERSION};
+use super::guarded::GuardedPlan;
+use crate::model::{CopyProgress, Failure, FailureKind, Plan, Receipt, SeekOperation};
 
 /// Progress survives the death of the process at once, and a power cut after this long.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 /// A reader holds a run's lock for an instant, to see whether anyone else does.
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 pub struct Journal {
     directory: PathBuf,
     /// Each run with the length of its file when it was parsed.
-    parsed: Mutex<HashMap<String, (u64, Arc<Entry>)>>,
+    parsed: Mutex<HashMap<String, (u64, Arc<JournalEntry>)>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entries {
+pub struct JournalEntries {
     /// Newest first.
-    pub runs: Vec<Arc<Entry>>,
+    pub runs: Vec<Arc<JournalEntry>>,
     pub unreadable: Vec<Failure>,
 }
 
@@ -58,26 +59,33 @@ impl Journal {
         let directory = self.directory.with_file_name("locks");
         let lock = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
-            let file = File::create(directory.join(super::file_name(subject)))?;
+            let file = File::create(directory.join(super::clusters::file_name(subject)))?;
             match file.try_lock() {
                 Ok(()) => Ok(Some(file)),
                 Err(TryLockError::WouldBlock) => Ok(None),
                 Err(TryLockError::Error(error)) => Err(error),
             }
         };
-        lock().map_err(|error| unwritable(&directory, &error))
+        lock().map_err(|error| nothing_changed(unwritable(&directory, &error)))
     }
 
     fn path(&self, id: &str) -> PathBuf {
         self.directory.join(format!("{id}.jsonl"))
     }
 
-    pub fn entries(&self) -> Result<Entries, Failure> {
+    pub fn entries(&self) -> Result<JournalEntries, Failure> {
         let listing = match fs::read_dir(&self.directory) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Entries::default()),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                return Ok(JournalEntries::default());
+            }
             listing => listing.map_err(|error| unreadable(&self.directory, error))?,
         };
-        let mut entries = Entries::default();
+        let mut entries = JournalEntries::default();
         for file in listing.flatten() {
             let name = file.file_name();
             let id = name.to_str().and_then(|name| name.strip_suffix(".jsonl"));
@@ -91,7 +99,7 @@ impl Journal {
         Ok(entries)
     }
 
-    pub fn entry(&self, id: &str) -> Result<Arc<Entry>, Failure> {
+    pub fn entry(&self, id: &str) -> Result<Arc<JournalEntry>, Failure> {
         let id = id.trim().to_ascii_lowercase();
         let found = if is_id(&id) && self.path(&id).exists() { self.load(&id)? } else { None };
         found.ok_or_else(|| {
@@ -100,7 +108,7 @@ impl Journal {
         })
     }
 
-    fn load(&self, id: &str) -> Result<Option<Arc<Entry>>, Failure> {
+    fn load(&self, id: &str) -> Result<Option<Arc<JournalEntry>>, Failure> {
         let path = self.path(id);
         let fail = |error: io::Error| unreadable(&path, error);
         let mut file = File::open(&path).map_err(fail)?;
@@ -114,7 +122,7 @@ impl Journal {
         }
         let mut bytes = vec![];
         file.read_to_end(&mut bytes).map_err(fail)?;
-        let entry = Entry::parse(id, &bytes).map_err(|reason| unreadable(&path, reason))?;
+        let entry = JournalEntry::parse(id, &bytes).map_err(|reason| unreadable(&path, reason))?;
         let Some(mut entry) = entry else { return Ok(None) };
         if running && entry.stage == Stage::Interrupted {
             entry.stage = Stage::Running;
@@ -124,7 +132,11 @@ impl Journal {
         Ok(Some(entry))
     }
 
-    pub(super) fn begin(&self, plan: &Plan) -> Result<RunFile, Failure> {
+    pub(super) fn begin(
+        &self,
+        guarded: &GuardedPlan,
+        command: Vec<String>,
+    ) -> Result<RunFile, Failure> {
         let id = new_id()?;
         let path = self.path(&id);
         let create = || {
@@ -136,14 +148,22 @@ impl Journal {
         };
         let file = create().map_err(|error| unwritable(&self.directory, &error));
         let run = RunFile::new(id, path, file.map_err(nothing_changed)?);
-        let (operator, plan) = (Cow::from(&run.operator), Box::new(Cow::Borrowed(plan)));
-        let line = Line::Approved { version: VERSION, at: Timestamp::now(), operator, plan };
+        let (operator, plan, cluster) =
+            (run.operator.clone(), Box::new(guarded.plan.clone()), guarded.cluster.clone());
+        let line = Line::Approved {
+            version: VERSION,
+            at: Timestamp::now(),
+            operator,
+            plan,
+            cluster,
+            command,
+        };
         run.append(&line, true).map_err(nothing_changed)?;
         Ok(run)
     }
 
     /// The progress is read under the lock, since another process may have added to it.
-    pub(super) fn reopen(&self, id: &str, plan: &Plan) -> Result<(RunFile, Checkpoint), Failure> {
+    pub(super) fn reopen(&self, id: &str, plan: &Plan) -> Result<(RunFile, CopyProgress), Failure> {
         let path = self.path(id);
         let fail = |error: io::Error| nothing_changed(unwritable(&path, &error));
         let refusal = |why| Failure::refused(format!("run {id} {why}"));
@@ -152,21 +172,21 @@ impl Journal {
         while let Err(error) = file.try_lock() {
             match error {
                 TryLockError::Error(error) => return Err(fail(error)),
-                _ if asked.elapsed() > LOCK_PATIENCE => return Err(refusal("is still running")),
-                _ => std::thread::sleep(LOCK_PATIENCE / 20),
+                _ if asked.elapsed() > LOCK_TIMEOUT => return Err(refusal("is still running")),
+                _ => std::thread::sleep(LOCK_TIMEOUT / 20),
             }
         }
         let mut bytes = vec![];
         file.read_to_end(&mut bytes).map_err(fail)?;
-        let entry = Entry::parse(id, &bytes).map_err(|reason| unreadable(&path, reason))?;
-        let entry = entry.filter(Entry::is_resumable).ok_or_else(|| refusal("has finished"))?;
+        let entry = JournalEntry::parse(id, &bytes).map_err(|reason| unreadable(&path, reason))?;
+        let entry =
+            entry.filter(JournalEntry::is_resumable).ok_or_else(|| refusal("has finished"))?;
         if !bytes.ends_with(b"\n") {
             file.write_all(b"\n").map_err(fail)?;
         }
         let run = RunFile::new(id.to_owned(), path.clone(), file);
         let accepted = plan.findings.iter().filter(|it| it.is_accepted()).cloned().collect();
-        let line =
-            Line::Resumed { at: Timestamp::now(), operator: Cow::from(&run.operator), accepted };
+        let line = Line::Resumed { at: Timestamp::now(), operator: run.operator.clone(), accepted };
         run.append(&line, true).map_err(nothing_changed)?;
         Ok((run, entry.progress))
     }
@@ -177,17 +197,17 @@ impl RunFile {
         Self { id, operator: operator(), path, file, synced: Mutex::new(Instant::now()) }
     }
 
-    pub fn progress(&self, change: &Checkpoint) -> Result<(), Failure> {
+    pub fn progress(&self, change: &CopyProgress) -> Result<(), Failure> {
         let is_due = self.synced.lock().elapsed() >= SYNC_EVERY;
-        self.append(&Line::Progress(Cow::Borrowed(change)), is_due)
+        self.append(&Line::Progress(change.clone()), is_due)
     }
 
-    pub fn committing(&self, work: &SeekWork) -> Result<(), Failure> {
-        self.append(&Line::Committing(Box::new(Cow::Borrowed(work))), true).map_err(nothing_changed)
+    pub fn committing(&self, operation: &SeekOperation) -> Result<(), Failure> {
+        self.append(&Line::Committing(operation.clone()), true).map_err(nothing_changed)
     }
 
     pub fn conclude(self, receipt: &Receipt) -> Result<(), Failure> {
-        self.append(&Line::Ended { at: Timestamp::now(), receipt: Cow::Borrowed(receipt) }, true)
+        self.append(&Line::Ended { at: Timestamp::now(), receipt: receipt.clone() }, true)
     }
 
     fn append(&self, line: &Line, sync: bool) -> Result<(), Failure> {

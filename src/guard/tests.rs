@@ -5,31 +5,40 @@ use std::os::unix::fs::PermissionsExt;
 use tempfile::TempDir;
 
 use super::*;
-use crate::model::FailureKind;
-use crate::model::{CopyWork, PartitionId, Purpose, Selection, Site, Source, Status};
+use crate::model::{
+    ClusterRef, CopyOperation, CopyProgress, CopyPurpose, CopySource, CopyTarget, FailureKind,
+    Operation, PartitionId, Plan, Receipt, RunStatus, Selection,
+};
 
-fn plan() -> Plan {
-    let site = Site {
+fn plan() -> GuardedPlan {
+    under(false, false)
+}
+
+fn under(production: bool, read_only: bool) -> GuardedPlan {
+    let cluster = ClusterRef {
         profile: None,
         connection: "main".into(),
         url: "kafka://localhost:9092".into(),
         properties_file: None,
-        cluster: None,
-        production: false,
-        read_only: false,
+        id: None,
+        production,
+        read_only,
         guard_reasons: vec![],
     };
-    let work = CopyWork {
-        source: Source::File { path: "a".into(), sha256: "0".into(), partitions: vec![] },
+    let operation = CopyOperation {
+        source: CopySource::File { path: "a".into(), sha256: "0".into(), partitions: vec![] },
         selection: Selection::default(),
-        targets: vec![Target { stream: "orders".into(), ..Target::default() }],
-        purpose: Purpose::Replay { provenance: true, keep_times: false },
+        targets: vec![CopyTarget { stream: "orders".into(), ..CopyTarget::default() }],
+        purpose: CopyPurpose::Replay { provenance: true, keep_times: false },
         records: Some(9),
         counted: true,
         per_second: None,
         skip_rejected: false,
     };
-    Plan::new("Replay".into(), site, "orders".into(), Work::Copy(Box::new(work)))
+    GuardedPlan::new(
+        Plan::new("Replay".into(), "orders".into(), Operation::Copy(Box::new(operation))),
+        cluster,
+    )
 }
 
 fn journal() -> (TempDir, Journal) {
@@ -38,23 +47,19 @@ fn journal() -> (TempDir, Journal) {
     (directory, journal)
 }
 
-fn progress(written: u64) -> Checkpoint {
-    Checkpoint {
+fn progress(written: u64) -> CopyProgress {
+    CopyProgress {
         written,
         through: [(PartitionId::new(0), written.to_string())].into(),
-        ..Checkpoint::default()
+        ..CopyProgress::default()
     }
 }
 
 #[test]
 fn only_a_plan_that_passes_every_guard_is_approved_and_journalled() {
     let (_directory, journal) = journal();
-    let under = |production, read_only| Plan {
-        site: Site { production, read_only, ..plan().site },
-        ..plan()
-    };
-    let hindered =
-        Plan { findings: vec![PlanFinding::blocker("running", "It is running.")], ..plan() };
+    let mut hindered = plan();
+    hindered.plan.block("running", "It is running.");
     for (plan, typed) in [
         (under(true, false), None),
         (under(true, false), Some("Orders")),
@@ -62,12 +67,12 @@ fn only_a_plan_that_passes_every_guard_is_approved_and_journalled() {
         (under(false, true), Some("orders")),
         (hindered, Some("orders")),
     ] {
-        let failure = approve(plan, typed, &journal).err().unwrap();
+        let failure = approve(plan, typed, vec![], &journal).err().unwrap();
         assert_eq!(failure.kind, FailureKind::Refused, "{failure}");
     }
-    assert_eq!(journal.entries().unwrap(), Entries::default());
+    assert_eq!(journal.entries().unwrap(), JournalEntries::default());
 
-    let approved = approve(under(true, false), Some("orders"), &journal).unwrap();
+    let approved = approve(under(true, false), Some("orders"), vec![], &journal).unwrap();
     assert_eq!(journal.entry(approved.id()).unwrap().plan, under(true, false));
     assert!(approved.target("orders").is_ok());
     assert!(approved.target("payments").is_err() && approved.seek().is_err());
@@ -76,7 +81,7 @@ fn only_a_plan_that_passes_every_guard_is_approved_and_journalled() {
 #[test]
 fn a_run_has_one_writer_and_is_interrupted_when_that_is_gone() {
     let (directory, journal) = journal();
-    let approved = approve(plan(), None, &journal).unwrap();
+    let approved = approve(plan(), None, vec![], &journal).unwrap();
     let id = approved.id().to_owned();
     approved.record_progress(&progress(4)).unwrap();
     let other = Journal::new(directory.path());
@@ -97,7 +102,7 @@ fn a_run_has_one_writer_and_is_interrupted_when_that_is_gone() {
 #[test]
 fn a_torn_last_line_costs_only_itself() {
     let (directory, journal) = journal();
-    let approved = approve(plan(), None, &journal).unwrap();
+    let approved = approve(plan(), None, vec![], &journal).unwrap();
     let id = approved.id().to_owned();
     approved.record_progress(&progress(4)).unwrap();
     drop(approved);
@@ -110,8 +115,8 @@ fn a_torn_last_line_costs_only_itself() {
         .unwrap();
 
     let resumed = approve_again(&id, plan(), None, &journal).unwrap();
-    resumed.record_progress(&Checkpoint { finished: true, ..progress(5) }).unwrap();
-    resumed.conclude(&Receipt::new(Status::Applied, "Done.")).unwrap();
+    resumed.record_progress(&CopyProgress { finished: true, ..progress(5) }).unwrap();
+    resumed.conclude(&Receipt::new(RunStatus::Applied, "Done.")).unwrap();
     let entry = journal.entry(&id).unwrap();
     assert_eq!((entry.progress.written, entry.resumed.len(), entry.outcome()), (9, 1, "applied"));
     assert!(approve_again(&id, plan(), None, &journal).is_err());
@@ -122,11 +127,11 @@ fn a_torn_last_line_costs_only_itself() {
 #[test]
 fn a_run_of_a_newer_version_is_named_and_hides_no_other() {
     let (directory, journal) = journal();
-    let id = approve(plan(), None, &journal).unwrap().id().to_owned();
+    let id = approve(plan(), None, vec![], &journal).unwrap().id().to_owned();
     let text = fs::read_to_string(directory.path().join(format!("journal/{id}.jsonl"))).unwrap();
     let newer = text.replace("\"version\":2", "\"version\":3");
     fs::write(directory.path().join("journal/0000abcd.jsonl"), newer).unwrap();
-    let Entries { runs, unreadable } = journal.entries().unwrap();
+    let JournalEntries { runs, unreadable } = journal.entries().unwrap();
     assert_eq!(runs.len(), 1);
     assert!(unreadable[0].cause.contains("0000abcd.jsonl: it is damaged, or from a newer weir"));
 }
@@ -138,7 +143,7 @@ fn runs_of_format_version_1_still_open() {
         (include_str!("../fuzz/seek.jsonl"), "seek"),
         (include_str!("../fuzz/redrive.jsonl"), "redrive"),
     ] {
-        let entry = Entry::parse("old", file.as_bytes()).unwrap().unwrap();
+        let entry = JournalEntry::parse("old", file.as_bytes()).unwrap().unwrap();
         assert_eq!((entry.plan.action(), entry.outcome()), (action, "applied"));
     }
 }

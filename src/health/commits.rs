@@ -1,19 +1,19 @@
 //! What one partition's commits show.
 //!
 //! Between two commits a position is out of date, and the backlog only seems to grow. So rates and
-//! trends are taken from the looks at which the position had just moved, or nothing was waiting.
+//! trends are taken from the polls at which the position had just moved, or nothing was waiting.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::elapsed;
+use super::clock::elapsed;
 use super::meter::Samples;
 use crate::model::{Backlog, Name, Position, Precision, Reading};
 
-/// A commit is timed by the look that saw it, so a rate over fewer looks is only an estimate.
-const LOOKS_FOR_AN_EXACT_RATE: u32 = 8;
+/// A commit is timed by the poll that saw it, so a rate over fewer polls is only an estimate.
+const POLLS_FOR_AN_EXACT_RATE: u32 = 8;
 
 static NEEDS_TWO_COMMITS: LazyLock<Name> = LazyLock::new(|| "a rate needs two commits".into());
 
@@ -37,19 +37,19 @@ pub struct Commits(Samples<Commit, 20>);
 
 impl Commits {
     pub fn record(&mut self, backlog: &Backlog, at: Timestamp) {
-        let position = backlog.position.value().and_then(Position::count);
+        let position = backlog.position().value().and_then(Position::count);
         let size = backlog.size().get().filter(|_| !backlog.size().has_gap());
         self.0.push(at, Commit { position, size: size.map(|it| it as f32), age_seconds: None });
     }
 
-    /// An age is measured after the position, and may come several looks later.
+    /// An age is measured after the position, and may come several polls later.
     pub fn note_age(&mut self, age: Duration, now: Timestamp) {
         if let Some((at, commit)) = self.0.latest_mut() {
             commit.age_seconds = Some(age.saturating_sub(elapsed(at, now)).as_secs_f32());
         }
     }
 
-    /// After the position has jumped over records that were not read.
+    /// Forgets the commits, after the position has jumped over records that were not read.
     pub fn clear(&mut self) {
         self.0.clear();
     }
@@ -58,10 +58,10 @@ impl Commits {
         self.0.latest().map(|(at, commit)| (at, *commit))
     }
 
-    pub fn rate(&self, between_looks: Duration) -> Reading<f64> {
+    pub fn rate(&self, between_polls: Duration) -> Reading<f64> {
         let rate = self.0.span().and_then(|(first, last, span)| {
             let read = last.position?.checked_sub(first.position?)?;
-            let is_exact = read == 0 || span >= between_looks * LOOKS_FOR_AN_EXACT_RATE;
+            let is_exact = read == 0 || span >= between_polls * POLLS_FOR_AN_EXACT_RATE;
             let precision = if is_exact { Precision::Exact } else { Precision::Approximate };
             Some(Reading::Known(read as f64 / span.as_secs_f64(), precision))
         });

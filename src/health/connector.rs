@@ -8,11 +8,12 @@ use crate::text::pipeline::instance_name;
 const LONGEST_CAUSE: usize = 160;
 
 pub fn judge(connector: &Connector, report: &mut ConsumerReport) {
-    let (verdict, reason) = finding(connector);
-    (report.verdict, report.reason) = (verdict, sentence(&reason));
+    let (verdict, reason) = verdict_and_reason(connector);
+    report.verdict = verdict;
+    report.reason = sentence(&reason);
 }
 
-fn finding(connector: &Connector) -> (Verdict, String) {
+fn verdict_and_reason(connector: &Connector) -> (Verdict, String) {
     let (running, all) = (connector.running_tasks(), connector.tasks.len());
     let some_or_all = if running > 0 { Verdict::Stalled } else { Verdict::Stopped };
     if let Some((_, first)) = connector.failures().next() {
@@ -22,26 +23,20 @@ fn finding(connector: &Connector) -> (Verdict, String) {
         let mut shown: String = cause.chars().take(LONGEST_CAUSE).collect();
         shown.extend((shown.len() < cause.len()).then_some('…'));
         let failed = human::list(failed, 3);
-        return (
-            some_or_all,
-            format!("{failed} {verb} failed: {shown}. Mend that, then restart it"),
-        );
+        let reason = format!("{failed} {verb} failed: {shown}. Fix that, then restart it");
+        return (some_or_all, reason);
     }
-    let in_transit = connector.instances().find(|(_, it)| it.state != InstanceState::Running);
-    match (connector.instance.state, in_transit) {
+    let not_running = connector.instances().find(|(_, it)| it.state != InstanceState::Running);
+    let not_running = not_running.map(|(id, it)| (instance_name(id), it.state));
+    match (connector.instance.state, not_running) {
         (state @ (InstanceState::Paused | InstanceState::Stopped), _) => {
             (Verdict::Stopped, format!("it has been {}. Resume it in Kafka Connect", state.word()))
         }
-        (_, Some((id, it))) if it.state == InstanceState::Unassigned => (
+        (_, Some((name, InstanceState::Unassigned))) => (
             some_or_all,
-            format!(
-                "{} is on no worker. If that outlasts a rebalance, check the workers",
-                instance_name(id)
-            ),
+            format!("{name} is on no worker. If that outlasts a rebalance, check the workers"),
         ),
-        (_, Some((id, it))) => {
-            (Verdict::Unknown, format!("{} is {}", instance_name(id), it.state.word()))
-        }
+        (_, Some((name, state))) => (Verdict::Unknown, format!("{name} is {}", state.word())),
         _ if all == 0 => {
             (Verdict::Stopped, "it runs, but has no tasks. The worker's log says why".to_owned())
         }

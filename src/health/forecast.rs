@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::clock::elapsed;
 use super::streams::StreamMemory;
-use crate::model::{Backlog, Expiry, ExpiryBasis, Metered, Precision, Reading, Retention};
+use crate::model::{Backlog, BacklogMetrics, Expiry, ExpiryBasis, Precision, Reading, Retention};
 
-/// `None` for a rate that never gets there.
+/// How long a distance takes at a rate. `None` for a rate that never gets there.
 pub fn time_to_cover(distance: f64, per_second: f64) -> Option<Duration> {
     (per_second > 0.0).then(|| Duration::try_from_secs_f64(distance / per_second).ok())?
 }
@@ -23,7 +24,7 @@ pub fn by_time(backlog: &Backlog, retention: &Retention) -> Option<Expiry> {
 
 /// How many records the partition holds, read or not.
 fn kept(backlog: &Backlog) -> Option<u64> {
-    backlog.end.value()?.count()?.checked_sub(backlog.start.as_ref()?.count()?)
+    backlog.end().value()?.count()?.checked_sub(backlog.start()?.count()?)
 }
 
 /// The share of the records that a partition keeps which are unread.
@@ -31,8 +32,8 @@ pub fn unread_share(backlog: &Backlog) -> Option<f64> {
     Some(backlog.messages.get()? as f64 / kept(backlog)?.max(1) as f64)
 }
 
-/// How a backlog stands to its partition's size limit.
-pub struct Room {
+/// How near a backlog is to its partition's size limit.
+pub struct Capacity {
     unread: f64,
     /// How many records the partition keeps.
     capacity: f64,
@@ -40,12 +41,12 @@ pub struct Room {
     removal_rate: Option<f64>,
 }
 
-impl Room {
+impl Capacity {
     /// `None` without a size limit, a backlog, or any evidence of how full the partition is.
     pub fn of(backlog: &Backlog, retention: &Retention, stream: &StreamMemory) -> Option<Self> {
         let limit = retention.bytes_per_partition? as f64;
         let unread = backlog.messages.get().filter(|count| *count > 0)? as f64;
-        let start = backlog.start.as_ref()?.count()?;
+        let start = backlog.start()?.count()?;
         let kept = kept(backlog)? as f64;
         let by_size = backlog.record_size.map(|bytes| limit / f64::from(bytes.max(1)));
         // Time and clients move the start too, so a log that is far from its limit is not full.
@@ -61,7 +62,7 @@ impl Room {
     }
 
     /// When the log's start overtakes the position. Until a write rate has been measured, the
-    /// backlog over its age stands in for one, so that a single look is enough.
+    /// backlog over its age stands in for one, so that a single poll is enough.
     pub fn expiry(
         &self,
         backlog: &Backlog,
@@ -78,9 +79,13 @@ impl Room {
 }
 
 /// The age is that of the last sample, and the message has grown older since.
-pub fn by_metrics(backlog: &Backlog, metered: &Metered, now: Timestamp) -> [Option<Expiry>; 2] {
-    let stale = metered.points.last().map_or(Duration::ZERO, |last| super::elapsed(last.at, now));
-    let time = Some(metered.retention.saturating_sub(stale));
-    let idle = metered.deleted_in.map(|within| Expiry { within, basis: ExpiryBasis::Idle });
+pub fn by_metrics(
+    backlog: &Backlog,
+    metrics: &BacklogMetrics,
+    now: Timestamp,
+) -> [Option<Expiry>; 2] {
+    let stale = metrics.points.last().map_or(Duration::ZERO, |last| elapsed(last.at, now));
+    let time = Some(metrics.retention.saturating_sub(stale));
+    let idle = metrics.deleted_in.map(|within| Expiry { within, basis: ExpiryBasis::Idle });
     [by_time(backlog, &Retention { time, ..Retention::default() }), idle]
 }

@@ -32,7 +32,7 @@ impl Limits {
         }
     }
 
-    /// `None` where the age is not known well enough to say.
+    /// Whether the backlog is over its age budget. `None` where the age is too uncertain to say.
     pub fn is_too_old(&self, backlog: &Backlog) -> Option<bool> {
         match backlog.age {
             Reading::Known(age, Precision::AtMost) => (age <= self.max_age).then_some(false),

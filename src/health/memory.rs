@@ -7,61 +7,73 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::clock::{EVENT_SHOWN, elapsed};
 use super::commits::Commits;
-use super::slot::Replies;
-use super::{EVENT_SHOWN, elapsed};
+use super::partition_map::PartitionMap;
+use super::replies::Replies;
 use crate::model::{
-    Backlog, Consumer, Loss, Member, Name, Pace, PartitionId, Point, Position, Precision, QuickMap,
-    Shape, Unit, Verdict,
+    Backlog, Consumer, Loss, Member, Name, PartitionId, PeakRates, Point, Position, Precision,
+    Reading, RowKind, Shape, Unit, Verdict, Vocabulary,
 };
 use crate::text::human;
 
-/// For each row, as far as a connection's rows can share [`POINTS_IN_ALL`].
+/// How many points each row keeps, as far as a connection's rows can share [`POINTS_IN_ALL`].
 const POINTS_KEPT: RangeInclusive<usize> = 16..=160;
 const POINTS_IN_ALL: usize = 60_000;
+/// With polls this far apart, half as many points still cover the time of a trend.
+const SELDOM: Duration = Duration::from_secs(30);
 const HISTORY: Duration = Duration::from_secs(3600);
 const INTERVALS_KEPT: usize = 5;
 
 pub struct ConsumerMemory {
-    /// The consumer without its partitions, to show if it vanishes.
-    pub outline: Consumer,
+    pub last_known: LastKnown,
     pub first_seen: Timestamp,
     pub last_seen: Timestamp,
-    /// The time between the last two looks at it.
-    pub between_looks: Duration,
+    /// The time between the last two polls of it.
+    pub between_polls: Duration,
     /// When it last had members, or its position moved.
     pub last_active: Option<Timestamp>,
     pub loss: Option<Loss>,
-    /// At the last look, the broker was about to delete its commits.
+    /// At the last poll, the broker was about to delete its commits.
     pub commits_were_expiring: bool,
     /// How often its positions have moved while it had no members, as those of Flink and Spark do.
     /// Once may have been a seek.
     pub outside_commits: u32,
     pub rewind: Option<Rewind>,
-    /// When the recent ones began.
+    /// When the recent rebalances began.
     pub rebalances: Vec<Timestamp>,
     /// Its verdict as the timeline has it.
-    pub noted: Option<Verdict>,
-    pub pace: Pace,
-    pub points: Vec<Point>,
+    pub timeline_verdict: Option<Verdict>,
+    pub peak_rates: PeakRates,
+    pub points: Arc<[Point]>,
     was_rebalancing: bool,
     has_had_members: bool,
     /// The latest of weir's own seeks that has been taken into account.
     sought_at: Option<Timestamp>,
     /// When a position last jumped, by a seek or over lost records.
     jumped_at: Option<Timestamp>,
-    pub past: Past,
+    pub verdicts: VerdictHistory,
     pub replies: Replies,
     /// How many times new members have appeared.
     joins: u32,
     /// How long backlogs have recently waited for a commit.
     waits: VecDeque<Duration>,
-    partitions: QuickMap<PartitionId, PartitionMemory>,
+    partitions: PartitionMap<PartitionMemory>,
+}
+
+/// What is shown of a consumer if it vanishes.
+#[derive(Clone)]
+pub struct LastKnown {
+    pub words: &'static Vocabulary,
+    pub facts: Arc<[(&'static str, Name)]>,
+    pub role: RowKind,
+    members: Reading<Arc<[Member]>>,
+    is_unattended: bool,
 }
 
 /// What keeps a verdict from flapping.
 #[derive(Clone, Copy, Default)]
-pub struct Past {
+pub struct VerdictHistory {
     pub verdict: Option<Verdict>,
     /// The verdict rested on a trend, and not on a first impression.
     pub had_trend: bool,
@@ -72,13 +84,13 @@ pub struct Past {
 #[derive(Clone, Copy)]
 pub struct Rewind {
     pub at: Timestamp,
-    /// `None` where positions count nothing.
+    /// How far it went back. `None` where positions are not numbers.
     pub distance: Option<u64>,
 }
 
 impl Rewind {
-    /// To follow a verb, as in " by 9,600 messages".
-    pub fn extent(self, unit: Unit) -> String {
+    /// The distance as words to follow a verb, as in " by 9,600 messages".
+    pub fn describe_distance(self, unit: Unit) -> String {
         let by = |distance| format!(" by {}", human::amount_in_words(distance, unit));
         self.distance.map(by).unwrap_or_default()
     }
@@ -105,66 +117,76 @@ pub struct Wait {
     pub rejoins: u32,
 }
 
-fn outline(consumer: &Consumer) -> Consumer {
-    Consumer {
-        members: consumer.members.clone(),
-        facts: consumer.facts.clone(),
-        role: consumer.role.clone(),
-        ..Consumer::new(consumer.name.clone(), consumer.stream.clone(), consumer.words)
+impl LastKnown {
+    fn of(consumer: &Consumer) -> Self {
+        Self {
+            words: consumer.words,
+            facts: consumer.facts.clone(),
+            role: consumer.role.clone(),
+            members: consumer.members.clone(),
+            is_unattended: consumer.has_no_members() || consumer.is_being_polled(),
+        }
     }
 }
 
 impl ConsumerMemory {
-    pub fn new(consumer: &Consumer, now: Timestamp) -> Self {
+    pub fn new(consumer: &Consumer, now: Timestamp) -> Box<Self> {
+        Box::new(Self::blank(LastKnown::of(consumer), now))
+    }
+
+    fn blank(last_known: LastKnown, now: Timestamp) -> Self {
         Self {
-            outline: outline(consumer),
+            last_known,
             first_seen: now,
             last_seen: now,
-            between_looks: Duration::ZERO,
+            between_polls: Duration::ZERO,
             last_active: None,
             loss: None,
             commits_were_expiring: false,
             outside_commits: 0,
             rewind: None,
             rebalances: vec![],
-            noted: None,
-            pace: Pace::default(),
-            points: vec![],
+            timeline_verdict: None,
+            peak_rates: PeakRates::default(),
+            points: Arc::default(),
             was_rebalancing: false,
             has_had_members: false,
             sought_at: None,
             jumped_at: None,
-            past: Past::default(),
+            verdicts: VerdictHistory::default(),
             replies: Replies::default(),
             joins: 0,
             waits: VecDeque::new(),
-            partitions: QuickMap::default(),
+            partitions: PartitionMap::default(),
         }
     }
 
     /// Forgets everything about the positions, which were in a stream that no longer exists.
     pub fn restart(&mut self) {
-        *self = Self { last_active: self.last_active, ..Self::new(&self.outline, self.last_seen) };
+        *self = Self {
+            last_active: self.last_active,
+            ..Self::blank(self.last_known.clone(), self.last_seen)
+        };
     }
 
     pub fn track(&mut self, consumer: &Consumer, now: Timestamp) {
         self.track_members(consumer, now);
-        let is_unattended = |it: &Consumer| it.has_no_members() || it.is_being_polled();
-        let is_from_outside = is_unattended(consumer) && is_unattended(&self.outline);
-        // A move without members is a seek, unless it turns out to be a habit.
+        let before = std::mem::replace(&mut self.last_known, LastKnown::of(consumer));
+        let is_from_outside = self.last_known.is_unattended && before.is_unattended;
+        // A move without members is a seek, unless it keeps happening.
         let may_be_a_seek =
             is_from_outside && self.outside_commits <= u32::from(self.has_had_members);
         let mut longest_wait = None;
         let (mut moved, mut went_back, mut rewound) = (false, false, 0);
-        if self.partitions.len() > consumer.partitions.len() && !consumer.partitions.is_empty() {
-            let present: HashSet<_> = consumer.partitions.iter().map(|b| &b.partition).collect();
-            self.partitions.retain(|id, _| present.contains(id));
+        if !consumer.partitions.is_empty() {
+            self.partitions.align(consumer.partitions.iter().map(|backlog| &backlog.partition));
         }
         for backlog in &consumer.partitions {
-            let memory = self.partitions.entry(backlog.partition.clone()).or_default();
-            let settled = backlog.flow.as_ref().map(|flow| Position::spelled(flow.settled, None));
-            let Some(position) = backlog.position.value().or(settled.as_ref()) else { continue };
-            let rank_before = std::mem::replace(&mut memory.rank, backlog.rank.clone());
+            let Some(memory) = self.partitions.get_mut(&backlog.partition) else { continue };
+            let settled =
+                backlog.counters().map(|counters| Position::with_text(counters.settled, None));
+            let Some(position) = backlog.position().value().or(settled.as_ref()) else { continue };
+            let rank_before = std::mem::replace(&mut memory.rank, backlog.rank().cloned());
             let had_lost_data =
                 std::mem::replace(&mut memory.had_lost_data, backlog.has_lost_data());
             let before = memory.position.replace(position.clone());
@@ -173,8 +195,8 @@ impl ConsumerMemory {
             if let Some(before) = &before {
                 let counts = before.count().zip(position.count());
                 let distance = counts.map_or(0, |(from, to)| from.saturating_sub(to));
-                let is_rewind =
-                    distance > 0 || (backlog.rank.is_some() && backlog.rank < rank_before);
+                let is_rewind = distance > 0
+                    || (backlog.rank().is_some() && backlog.rank() < rank_before.as_ref());
                 let skipped_a_loss = had_lost_data && !backlog.has_lost_data();
                 let waited = memory.waiting_since.take().filter(|_| memory.saw_wait_begin);
                 if is_rewind || may_be_a_seek || skipped_a_loss {
@@ -220,12 +242,11 @@ impl ConsumerMemory {
                 self.waits.pop_front();
             }
         }
-        self.outline = outline(consumer);
-        self.between_looks = elapsed(self.last_seen, now);
+        self.between_polls = elapsed(self.last_seen, now);
         self.last_seen = now;
     }
 
-    /// Takes in one of weir's own seeks. It is no reading, and whoever made it knows of the loss.
+    /// Notes one of weir's own seeks. It is not progress, and whoever made it knows of the loss.
     pub fn note_seek(&mut self, at: Timestamp) {
         if self.sought_at.replace(at) == Some(at) {
             return;
@@ -263,7 +284,7 @@ impl ConsumerMemory {
     fn track_members(&mut self, consumer: &Consumer, now: Timestamp) {
         let mut has_changed = false;
         if let (Some(before), Some(members)) =
-            (self.outline.members.value(), consumer.members.value())
+            (self.last_known.members.value(), consumer.members.value())
         {
             let has_grown = has_newcomer(before, members);
             self.joins += u32::from(has_grown);
@@ -271,12 +292,15 @@ impl ConsumerMemory {
         }
         self.rebalances.retain(|at| elapsed(*at, now) < EVENT_SHOWN);
         let was_under_way = std::mem::replace(&mut self.was_rebalancing, consumer.rebalancing);
-        if consumer.shares_partitions() && !was_under_way && (has_changed || consumer.rebalancing) {
+        if consumer.words.parts.divide_records()
+            && !was_under_way
+            && (has_changed || consumer.rebalancing)
+        {
             self.rebalances.push(now);
         }
     }
 
-    /// The lower median, so that one long stall does not pass for a habit.
+    /// The usual time between commits: the lower median, so that one long stall does not skew it.
     pub fn commit_interval(&self) -> Option<Duration> {
         let mut waits = Vec::from(self.waits.clone());
         waits.sort();
@@ -288,8 +312,8 @@ impl ConsumerMemory {
     }
 
     pub fn wait(&self, backlog: &Backlog, now: Timestamp) -> Wait {
-        if let Some(metered) = &backlog.metered {
-            return Wait { duration: metered.standstill, rejoins: 0 };
+        if let Some(metrics) = backlog.metrics() {
+            return Wait { duration: metrics.standstill, rejoins: 0 };
         }
         let since = self.partitions.get(&backlog.partition).and_then(|memory| memory.waiting_since);
         match since {
@@ -302,14 +326,15 @@ impl ConsumerMemory {
 
     /// Recent points are all kept; older ones are thinned as room is needed.
     pub fn add_point(&mut self, point: Point, rows: usize) {
-        let most = (POINTS_IN_ALL / rows.max(1)).clamp(*POINTS_KEPT.start(), *POINTS_KEPT.end());
-        self.points.retain(|old| old.at < point.at && elapsed(old.at, point.at) < HISTORY);
-        while self.points.len() >= most {
-            let gap = |index: &usize| elapsed(self.points[index - 1].at, self.points[index + 1].at);
-            let densest = (1..most / 2).min_by_key(gap).unwrap_or(0);
-            self.points.remove(densest);
+        let least = POINTS_KEPT.start() / if self.between_polls < SELDOM { 1 } else { 2 };
+        let most = (POINTS_IN_ALL / rows.max(1)).clamp(least, *POINTS_KEPT.end());
+        let is_kept = |old: &Point| old.at < point.at && elapsed(old.at, point.at) < HISTORY;
+        let mut points = Vec::from_iter(self.points.iter().copied().filter(is_kept));
+        while points.len() >= most {
+            let gap = |index: &usize| elapsed(points[index - 1].at, points[index + 1].at);
+            points.remove((1..most / 2).min_by_key(gap).unwrap_or(0));
         }
-        self.points.push(point);
+        self.points = points.into_iter().chain([point]).collect();
     }
 
     /// The points that a trend may be drawn through: since the last jump or change of coverage.

@@ -38,11 +38,8 @@ impl<T, const SPACING_SECONDS: u64> Samples<T, SPACING_SECONDS> {
             self.samples.pop_back();
         }
         self.samples.push_back((at, value));
-        while self
-            .samples
-            .get(1)
-            .is_some_and(|(second, _)| at - second >= WINDOW.as_millis() as i64)
-        {
+        let window_start = at - WINDOW.as_millis() as i64;
+        while self.samples.get(1).is_some_and(|(second, _)| *second <= window_start) {
             self.samples.pop_front();
         }
     }

@@ -1,21 +1,26 @@
-//! Turns a series of surveys into rates, forecasts and verdicts. No I/O, and no clock: time is
-//! whatever the surveys say.
+//! Turns a series of polls into rates, forecasts and verdicts. No I/O, and no clock: time is
+//! whatever the polls say.
 
+mod broker;
 mod catch_up;
 mod checks;
+mod clock;
 mod commits;
 mod connector;
+mod context;
 mod forecast;
-mod glance;
 mod limits;
 mod memory;
 mod meter;
 mod movement;
-mod pace;
+mod partial_refresh;
+mod partition_map;
 pub mod path;
+mod peak_rates;
 mod priority;
 mod probe_order;
 mod reason;
+mod replies;
 mod report;
 mod slot;
 mod slot_reason;
@@ -29,26 +34,23 @@ mod tests;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
-use jiff::Timestamp;
-
-pub use self::catch_up::FinishLine;
-pub use self::checks::check;
-pub use self::glance::amend;
+use self::clock::{EVENT_SHOWN, elapsed};
+use self::context::Context;
 use self::limits::Limits;
 use self::memory::ConsumerMemory;
-pub use self::probe_order::Focus;
 use self::streams::StreamMemory;
-pub use self::streams::application_of;
 use self::timeline::Timeline;
 use crate::model::{
-    Consumer, Name, Notes, Policy, QuickMap, Reading, Role, Shape, Slot, Snapshot, StreamReport,
-    Survey,
+    Assessment, Consumer, Name, Notes, Policy, Poll, QuickMap, Reading, RowKind, Shape, Slot,
+    StreamReport,
 };
 
-/// How long a rewind, or a deleted or recreated stream, stays worth mentioning.
-const EVENT_SHOWN: Duration = Duration::from_secs(600);
+pub use self::catch_up::CatchUpGoals;
+pub use self::checks::check;
+pub use self::partial_refresh::apply_partial_refresh;
+pub use self::probe_order::Focus;
+pub use self::streams::application_of;
 
 type RowKey = (Name, Option<Name>);
 
@@ -57,18 +59,13 @@ pub struct Tracker {
     connection: Name,
     policy: Arc<Policy>,
     streams: QuickMap<Name, StreamMemory>,
-    consumers: QuickMap<RowKey, ConsumerMemory>,
+    consumers: QuickMap<RowKey, Box<ConsumerMemory>>,
     timeline: Timeline,
     notes: Notes,
 }
 
 fn row_key(consumer: &Consumer) -> RowKey {
     (consumer.name.clone(), consumer.stream.clone())
-}
-
-/// Zero if the clock has stepped back.
-fn elapsed(since: Timestamp, now: Timestamp) -> Duration {
-    Duration::try_from(now.duration_since(since)).unwrap_or_default()
 }
 
 impl Tracker {
@@ -82,61 +79,62 @@ impl Tracker {
         self.notes = notes;
     }
 
-    /// Notes what has moved. Call this first for each survey, then measure ages, then [`assess`].
+    /// Notes what has moved. Call this first for each poll, then measure ages, then [`assess`].
     ///
     /// [`assess`]: Self::assess
-    pub fn track(&mut self, survey: &mut Survey) {
-        let now = survey.at;
-        for stream in &survey.streams {
+    pub fn track(&mut self, poll: &mut Poll) {
+        let now = poll.at;
+        broker::add_rows(poll, &self.policy.thresholds);
+        for stream in &poll.streams {
             let memory = self.streams.entry(stream.name.clone()).or_default();
             if memory.track(stream, now) {
-                let on_stream = |(_, name): &RowKey| name.as_ref() == Some(&stream.name);
-                self.consumers
-                    .iter_mut()
-                    .filter(|(key, _)| on_stream(key))
-                    .for_each(|(_, m)| m.restart());
+                for ((_, name), memory) in &mut self.consumers {
+                    if name.as_ref() == Some(&stream.name) {
+                        memory.restart();
+                    }
+                }
             }
         }
-        for consumer in &mut survey.consumers {
+        for consumer in &mut poll.consumers {
             let memory = self.consumers.entry(row_key(consumer));
             memory.or_insert_with(|| ConsumerMemory::new(consumer, now)).track(consumer, now);
             if let Some(stream) = consumer.stream.as_ref().and_then(|name| self.streams.get(name)) {
                 consumer.partitions.iter_mut().for_each(|backlog| stream.bound_age(backlog, now));
             }
         }
-        if !survey.is_glance {
+        if !poll.is_partial_refresh {
             self.streams.retain(|_, memory| memory.is_worth_keeping(now));
-            self.recall_vanished(survey);
+            self.recall_vanished(poll);
         }
     }
 
     /// A row that disappears may have been hidden by a gap, or have lost its positions with its
     /// stream. Either way it stays for a while and says so, since no row looks like no trouble.
-    fn recall_vanished(&mut self, survey: &mut Survey) {
-        let now = survey.at;
+    fn recall_vanished(&mut self, poll: &mut Poll) {
+        let now = poll.at;
         let mut recalled = vec![];
-        self.consumers.retain(|(_, stream), memory| {
+        self.consumers.retain(|(name, stream), memory| {
             if memory.last_seen == now {
                 return true;
             }
             let Some(stream) = stream else { return false };
             // A subscription outlives its topic, and then has a row of its own.
-            if memory.outline.words.shape == Shape::Topic && survey.gaps.is_empty() {
+            if memory.last_known.words.shape == Shape::Topic && poll.gaps.is_empty() {
                 return false;
             }
             let recent = elapsed(memory.last_seen, now) < EVENT_SHOWN;
             let recreated = self.streams.get(stream).and_then(|stream| stream.recreated_at);
-            let noun = memory.outline.words.stream;
+            let noun = memory.last_known.words.stream;
             let was_replaced = recent && recreated.is_some_and(|at| at > memory.last_seen);
-            let slot = memory.outline.role.slot();
-            let problem = match survey.gaps.first() {
+            let slot = memory.last_known.role.slot();
+            let problem = match poll.gaps.first() {
                 _ if slot.is_some() && was_replaced => {
                     "it is not on the server that answers now, as after a failover: its consumer \
                      cannot go on from where it was"
                         .to_owned()
                 }
-                _ if !memory.outline.role.is_reader() => return false,
-                _ if recent && survey.stream(stream).is_none() => {
+                _ if !memory.last_known.role.is_reader() => return false,
+                _ if recent && poll.stream(stream).is_none() => {
                     format!("the {noun} was deleted, and this consumer's positions with it")
                 }
                 _ if was_replaced => {
@@ -151,45 +149,41 @@ impl Tracker {
             };
             let problem = Name::from(problem);
             let members = Reading::Unknown(problem.clone());
-            let role = slot.map_or(Role::Reader, |slot| {
+            let role = slot.map_or(RowKind::Reader, |slot| {
                 let (retained, decoding) = (Reading::Unknown(problem.clone()), slot.decoding.clone());
-                Role::Slot(Arc::new(Slot { retained, decoding, ..Slot::on(Arc::default()) }))
+                RowKind::Slot(Arc::new(Slot { retained, decoding, ..Slot::on(Arc::default()) }))
             });
             let problem = Some(problem);
-            recalled.push(Consumer { problem, members, role, ..memory.outline.clone() });
+            let blank = Consumer::new(name.clone(), Some(stream.clone()), memory.last_known.words);
+            let facts = memory.last_known.facts.clone();
+            recalled.push(Consumer { problem, members, role, facts, ..blank });
             true
         });
         let explained: HashSet<_> = recalled.iter().map(|consumer| &consumer.name).collect();
-        survey.consumers.retain(|row| row.stream.is_some() || !explained.contains(&row.name));
-        survey.consumers.extend(recalled);
+        poll.consumers.retain(|row| row.stream.is_some() || !explained.contains(&row.name));
+        poll.consumers.extend(recalled);
     }
 
     fn limits(&self, consumer: &Consumer) -> Limits {
         Limits::of(&self.policy, &self.connection, consumer)
     }
 
-    pub fn assess(&mut self, mut survey: Survey) -> Snapshot {
-        let (mut consumers, rows) = (vec![], self.consumers.len());
-        for consumer in std::mem::take(&mut survey.consumers) {
+    pub fn assess(&mut self, mut poll: Poll) -> Assessment {
+        let (now, rows) = (poll.at, self.consumers.len());
+        let mut consumers = Vec::with_capacity(poll.consumers.len());
+        for consumer in std::mem::take(&mut poll.consumers) {
             let limits = self.limits(&consumer);
             let name = consumer.stream.as_deref();
             let stream =
-                name.and_then(|name| Some((&**survey.stream(name)?, self.streams.get(name)?)));
+                name.and_then(|name| Some((&**poll.stream(name)?, self.streams.get(name)?)));
             let key = row_key(&consumer);
             let note = self.notes.get(&key);
             let memory = self.consumers.entry(key);
-            let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, survey.at));
+            let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, now));
             if let Some(at) = note.and_then(|note| note.sought_at) {
                 memory.note_seek(at);
             }
-            let context = report::Context {
-                connection: &self.connection,
-                limits,
-                stream,
-                note,
-                now: survey.at,
-                rows,
-            };
+            let context = Context { connection: &self.connection, limits, stream, note, now, rows };
             let report = report::build(consumer, memory, &context);
             self.timeline.note(&report, memory);
             consumers.push(Arc::new(report));
@@ -199,32 +193,31 @@ impl Tracker {
         let mut readers: QuickMap<&Name, Vec<_>> = QuickMap::default();
         for report in &consumers {
             if let Some(stream) = &report.consumer.stream {
-                readers
-                    .entry(stream)
-                    .or_default()
-                    .push((report.consumer.name.clone(), report.verdict));
+                let reader = (report.consumer.name.clone(), report.verdict);
+                readers.entry(stream).or_default().push(reader);
             }
         }
-        let groups = consumers.iter().filter(|it| it.consumer.shares_partitions());
+        let groups = consumers.iter().filter(|it| it.consumer.words.parts.divide_records());
         let groups = HashSet::from_iter(groups.map(|it| &*it.consumer.name));
-        let streams = survey.streams.iter().filter_map(|stream| {
+        let streams = poll.streams.iter().filter_map(|stream| {
             let readers = readers.remove(&stream.name).unwrap_or_default();
             let memory = self.streams.get(&stream.name)?;
-            let report = memory.report(&self.connection, stream, readers, !survey.gaps.is_empty());
-            Some(Arc::new(StreamReport {
-                application: streams::application_of(&stream.name, &groups),
-                ..report
-            }))
+            let report = memory.report(&self.connection, stream, readers, !poll.gaps.is_empty());
+            let application = application_of(&stream.name, &groups);
+            Some(Arc::new(StreamReport { application, ..report }))
         });
         let streams = streams.collect();
-        let has_only_readers = consumers.iter().all(|report| report.consumer.role.is_reader());
-        let Survey { at, gaps, notices, dead_ends, .. } = survey;
-        Snapshot {
+        let has_only_readers = consumers
+            .iter()
+            .all(|report| matches!(report.consumer.role, RowKind::Reader | RowKind::Broker(_)));
+        let Poll { at, brokers, gaps, notices, dead_ends, .. } = poll;
+        Assessment {
             at,
-            swept_at: at,
+            fully_refreshed_at: at,
             cluster: None,
             streams,
             consumers,
+            brokers,
             has_only_readers,
             gaps,
             notices,

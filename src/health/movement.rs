@@ -2,30 +2,31 @@
 
 use std::time::Duration;
 
+use super::clock::elapsed;
 use super::commits::Commit;
+use super::context::Context;
 use super::memory::ConsumerMemory;
-use super::report::Context;
+use super::meter;
 use super::trend::{self, Slope};
-use super::verdict::HESITATION;
-use super::{elapsed, meter};
+use super::verdict::IDLE_AFTER;
 use crate::model::{Backlog, Consumer, ConsumerReport, Reading, Trend};
 
 /// Metrics come once a minute, and a trend needs several.
-const METERED_WINDOW: Duration = Duration::from_secs(300);
-/// With commits this close together, a minute of looks has enough troughs for a trend.
+const METRICS_WINDOW: Duration = Duration::from_secs(300);
+/// With commits this close together, a minute of polls has enough troughs for a trend.
 const FREQUENT_COMMITS: Duration = Duration::from_secs(8);
 
-/// One consumer's past, as it bears on the present look.
+/// One consumer's past, as it bears on the present poll.
 pub struct Movement<'a> {
     memory: &'a ConsumerMemory,
     context: &'a Context<'a>,
-    /// As configured, or else as seen.
+    /// The commit interval from the config, or else the one that has been seen.
     interval: Option<Duration>,
     /// It has no members, and has not been seen to commit without them.
     is_absent: bool,
 }
 
-pub struct Direction {
+pub struct BacklogTrend {
     pub slope: Option<Slope>,
     /// How many seconds the oldest unread record ages in each second.
     pub ageing: Option<f64>,
@@ -43,25 +44,25 @@ impl<'a> Movement<'a> {
 
     /// Whether it has waited too long for the next commit to be merely due.
     fn stands_still(&self, backlog: &Backlog) -> bool {
-        let (waited, limits) =
-            (self.memory.wait(backlog, self.context.now).duration, self.context.limits);
+        let waited = self.memory.wait(backlog, self.context.now).duration;
+        let limits = self.context.limits;
         let is_over_budget = limits.is_too_old(backlog) == Some(true);
         match self.interval {
             _ if self.is_absent => !waited.is_zero(),
-            Some(interval) if waited >= HESITATION.max(interval.saturating_mul(2)) => true,
+            Some(interval) if waited >= IDLE_AFTER.max(interval.saturating_mul(2)) => true,
             interval => waited >= limits.stall_after(is_over_budget, interval),
         }
     }
 
     pub fn consume_rate(&self, backlog: &Backlog) -> Reading<f64> {
-        match (&backlog.position, self.memory.commits(backlog)) {
-            _ if let Some(metered) = &backlog.metered => metered.consume_rate.clone(),
-            _ if let Some(flow) = &backlog.flow => flow.consume_rate.clone(),
+        match (backlog.position(), self.memory.commits(backlog)) {
+            _ if let Some(metrics) = backlog.metrics() => metrics.consume_rate.clone(),
+            _ if let Some(counters) = backlog.counters() => counters.consume_rate.clone(),
             (Reading::Known(position, _), Some(commits)) if position.count().is_some() => {
                 if self.stands_still(backlog) {
                     Reading::exact(0.0)
                 } else {
-                    commits.rate(self.memory.between_looks)
+                    commits.rate(self.memory.between_polls)
                 }
             }
             // Without a position or a backlog there is nothing that could have been read.
@@ -76,12 +77,12 @@ impl<'a> Movement<'a> {
         let interval = self.interval.filter(|it| *it > FREQUENT_COMMITS && !self.is_absent)?;
         let (at, commit) = self.memory.commits(backlog)?.latest()?;
         let is_current = elapsed(at, self.context.now) <= interval.saturating_mul(2);
-        (is_current && backlog.position.value().is_some()).then_some(commit)
+        (is_current && backlog.position().value().is_some()).then_some(commit)
     }
 
-    pub fn direction(&self, report: &ConsumerReport) -> Direction {
+    pub fn direction(&self, report: &ConsumerReport) -> BacklogTrend {
         let backlogs = &report.consumer.partitions;
-        let has_positions = backlogs.iter().any(|it| it.position.value().is_some());
+        let has_positions = backlogs.iter().any(|it| it.position().value().is_some());
         let awaits_a_commit =
             |it: &Backlog| it.is_waiting() == Some(true) && !it.blocked && !self.stands_still(it);
         let commits_often = self.interval.is_some_and(|interval| interval <= FREQUENT_COMMITS);
@@ -90,7 +91,7 @@ impl<'a> Movement<'a> {
             let (slope, ageing) = self.by_commits(report).unzip();
             let is_growing = slope.is_some_and(|slope| slope.trend == Trend::Growing);
             let grows_steadily = direction.grows_steadily && is_growing;
-            direction = Direction { slope, ageing: ageing.flatten(), grows_steadily };
+            direction = BacklogTrend { slope, ageing: ageing.flatten(), grows_steadily };
         }
         if let Some(slope) = &mut direction.slope
             && has_positions
@@ -101,14 +102,14 @@ impl<'a> Movement<'a> {
         direction
     }
 
-    fn by_troughs(&self, report: &ConsumerReport) -> Direction {
+    fn by_troughs(&self, report: &ConsumerReport) -> BacklogTrend {
         let (memory, context) = (self.memory, self.context);
-        let is_metered = report.consumer.partitions.iter().any(|it| it.metered.is_some());
+        let has_metrics = report.consumer.partitions.iter().any(|it| it.metrics().is_some());
         let is_current =
-            is_metered || memory.points.last().is_some_and(|point| point.at == context.now);
+            has_metrics || memory.points.last().is_some_and(|point| point.at == context.now);
         let points = if is_current { memory.comparable_points() } else { &[] };
-        let (shortest, steady_for) = if is_metered {
-            (METERED_WINDOW, 2 * METERED_WINDOW)
+        let (shortest, steady_for) = if has_metrics {
+            (METRICS_WINDOW, 2 * METRICS_WINDOW)
         } else {
             (meter::WINDOW, Duration::ZERO)
         };
@@ -117,7 +118,7 @@ impl<'a> Movement<'a> {
         let window = trend::recent(points, shortest.max(commits));
         let write_rate = report.write_rate.get().unwrap_or_default();
         let steady_for = steady_for.max(context.limits.stall_after(false, self.interval));
-        Direction {
+        BacklogTrend {
             slope: trend::slope(window, write_rate),
             ageing: trend::ageing(window),
             grows_steadily: trend::grows_steadily(points, steady_for, write_rate),
@@ -132,7 +133,7 @@ impl<'a> Movement<'a> {
         for backlog in &report.consumer.partitions {
             if backlog.blocked
                 || backlog.is_waiting().is_none()
-                || backlog.position.value().is_none()
+                || backlog.position().value().is_none()
             {
                 continue;
             }
@@ -153,7 +154,7 @@ impl<'a> Movement<'a> {
         let (_, ageing) = oldest;
         let (per_second, traffic) =
             if is_counted { (growth, report.write_rate.get()?) } else { (ageing?, 1.0) };
-        let slope = trend::over(shortest_span, per_second, traffic, self.memory.between_looks)?;
+        let slope = trend::over(shortest_span, per_second, traffic, self.memory.between_polls)?;
         Some((slope, ageing))
     }
 }

@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use super::elapsed;
+use super::clock::elapsed;
+use super::context::Context;
 use super::memory::ConsumerMemory;
-use super::report::Context;
 use crate::model::{Backlog, Consumer, ConsumerReport, LowPriority, Stream, Verdict};
 
 /// For how long a consumer without members seems to have been stopped.
@@ -48,7 +48,7 @@ fn unread_for(backlog: &Backlog, stream: Option<&Stream>) -> Option<Duration> {
     }
 }
 
-/// `stopped_for` is from [`time_stopped`].
+/// Guesses whether a row has low priority. `stopped_for` is from [`time_stopped`].
 pub fn guess(report: &mut ConsumerReport, stopped_for: Option<Duration>, context: &Context) {
     let limits = &context.limits;
     let is_long_stopped = stopped_for > Some(limits.thresholds.dormant_after);
@@ -74,6 +74,6 @@ pub fn apply_mute(report: &mut ConsumerReport, context: &Context) {
         report.reason = format!("{how}. It is {}. {}", report.state.word(), report.reason);
         report.verdict = Verdict::Dormant;
         report.low_priority = Some(LowPriority::Muted);
-        report.hesitation = None;
+        report.idle_for = None;
     }
 }

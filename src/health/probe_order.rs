@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use super::{Tracker, row_key};
-use crate::model::{Backlog, BacklogIndex, Clock, ConsumerKey, Name, Survey, Verdict};
+use crate::model::{BacklogIndex, Clock, ConsumerKey, Name, Poll, Verdict};
 
-/// How many ages that cannot change a verdict are still made exact in each round.
+/// How many ages that cannot change a verdict are still made exact in each poll.
 const REFINEMENTS: usize = 64;
 
 /// What somebody is looking at.
 #[derive(Clone, Default)]
 pub struct Focus {
     pub rows: HashSet<ConsumerKey>,
-    /// Each with its connection first.
+    /// The streams, each as its connection and its name.
     pub streams: HashSet<(Name, Name)>,
 }
 
@@ -24,30 +24,28 @@ impl FromIterator<ConsumerKey> for Focus {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
+enum Priority {
     /// The largest backlog of a row, which gives it a first verdict.
     FirstOfRow,
     /// It has not moved, so it may be stuck, and one read will serve for as long as it is.
     Unmoved,
     Rest,
-    /// Already known to be well within the budget.
+    /// Its age is already known to be well within the budget.
     Refinement,
 }
 
 impl Tracker {
     /// Every backlog whose age is worth a read: visible rows, then the worst, breadth first.
-    pub fn probe_order(&self, survey: &Survey, focus: &Focus) -> Vec<BacklogIndex> {
+    pub fn probe_order(&self, poll: &Poll, focus: &Focus) -> Vec<BacklogIndex> {
         let mut wanted = vec![];
-        for (row, consumer) in survey.consumers.iter().enumerate() {
+        for (row, consumer) in poll.consumers.iter().enumerate() {
             let (limits, memory) = (self.limits(consumer), self.consumers.get(&row_key(consumer)));
             let (name, stream) = row_key(consumer);
-            let hidden = !focus.rows.contains(&ConsumerKey {
-                name,
-                stream,
-                connection: self.connection.clone(),
-            });
+            let key = ConsumerKey { name, stream, connection: self.connection.clone() };
+            let hidden = !focus.rows.contains(&key);
             let idle = limits.is_muted_in_config || consumer.has_no_members();
-            let verdict = memory.and_then(|memory| memory.past.verdict).unwrap_or(Verdict::Unknown);
+            let verdict =
+                memory.and_then(|memory| memory.verdicts.verdict).unwrap_or(Verdict::Unknown);
             let waiting = || {
                 let backlogs = consumer.partitions.iter().enumerate();
                 backlogs.filter(|(_, backlog)| {
@@ -57,25 +55,22 @@ impl Tracker {
             let largest =
                 waiting().max_by_key(|(_, backlog)| backlog.size().get()).map(|(index, _)| index);
             for (partition, backlog) in waiting() {
-                let unmoved = |backlog: &Backlog| {
-                    memory.is_some_and(|memory| !memory.wait(backlog, survey.at).duration.is_zero())
-                };
+                let is_unmoved =
+                    || memory.is_some_and(|it| !it.wait(backlog, poll.at).duration.is_zero());
                 let is_young = backlog.clock == Clock::Observed
                     && backlog.age.get().is_some_and(|bound| bound <= limits.max_age / 2);
-                let need = match () {
-                    () if Some(partition) == largest => Need::FirstOfRow,
-                    () if is_young => Need::Refinement,
-                    () if unmoved(backlog) => Need::Unmoved,
-                    () => Need::Rest,
+                let priority = if Some(partition) == largest {
+                    Priority::FirstOfRow
+                } else if is_young {
+                    Priority::Refinement
+                } else if is_unmoved() {
+                    Priority::Unmoved
+                } else {
+                    Priority::Rest
                 };
-                let rank = (
-                    need == Need::Refinement,
-                    hidden,
-                    idle,
-                    need,
-                    verdict,
-                    Reverse(backlog.size().get()),
-                );
+                let size = Reverse(backlog.size().get());
+                let rank =
+                    (priority == Priority::Refinement, hidden, idle, priority, verdict, size);
                 wanted.push((rank, BacklogIndex { consumer: row, partition }));
             }
         }

@@ -2,23 +2,24 @@
 
 use std::time::Duration;
 
-use super::elapsed;
+use super::clock::elapsed;
+use super::context::Context;
 use super::memory::{ConsumerMemory, Wait};
-use super::report::Context;
-use super::verdict::{Damping, Finding, Situation, keeps_rejoining};
+use super::verdict::{ConsumerFacts, Damping, Judgement, keeps_rejoining};
 use crate::model::{
-    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, LowPriority, Reading, Role, Trend, Unit,
-    Verdict,
+    Backlog, Clock, ConsumerReport, Expiry, ExpiryBasis, LowPriority, Parts, Reading, RowKind,
+    Trend, Unit, Verdict,
 };
-use crate::text::human::{self, capitalised, counted, duration, roughly, setting, spelled};
+use crate::text::human::{self, capitalised, counted, duration, format_reading, roughly, setting};
+use crate::text::phrase;
 
-/// The consumer, and the partition that speaks for it.
-pub struct Case<'a> {
+/// A consumer and its worst partition, whose verdict is to be explained.
+pub struct Explainer<'a> {
     pub report: &'a ConsumerReport,
     pub backlog: &'a Backlog,
-    pub finding: Finding,
+    pub judgement: Judgement,
     pub wait: Wait,
-    pub situation: &'a Situation,
+    pub facts: &'a ConsumerFacts,
     pub commits_expire: Option<Expiry>,
 }
 
@@ -28,85 +29,90 @@ pub fn sentence(clause: &str) -> String {
 
 /// What the broker shows to have been removed unread, as a clause.
 pub fn loss(report: &ConsumerReport, backlog: &Backlog) -> String {
-    let unit = report.consumer.words.unit;
     match &backlog.loss {
         Some(loss) => loss.to_string(),
-        None => {
-            let expired = spelled(&report.expired, |count| human::amount_in_words(*count, unit));
-            format!("{expired} expired unread")
-        }
+        None => phrase::expired_unread(&report.expired, report.consumer.words.unit),
     }
 }
 
-pub fn explain(
-    case: &Case,
-    damping: Option<Damping>,
-    memory: &ConsumerMemory,
-    context: &Context,
-) -> String {
-    let ago = |at| duration(elapsed(at, context.now));
-    let past_loss = case.report.loss.as_ref().filter(|_| case.report.has_past_loss());
-    let mut clauses = vec![match (past_loss, damping) {
-        (Some(loss), _) => {
-            format!("{}, as seen {} ago; now {}", loss.what, ago(loss.seen_at), case.account())
+impl Explainer<'_> {
+    pub fn explain(
+        &self,
+        damping: Option<Damping>,
+        memory: &ConsumerMemory,
+        context: &Context,
+    ) -> String {
+        let Self { report, backlog, judgement, facts, .. } = self;
+        let ago = |at| duration(elapsed(at, context.now));
+        let past_loss = report.loss.as_ref().filter(|_| report.has_past_loss());
+        let mut clauses = vec![match (past_loss, damping) {
+            (Some(loss), _) => {
+                format!(
+                    "{}, as seen {} ago; now {}",
+                    loss.what,
+                    ago(loss.seen_at),
+                    self.main_clause()
+                )
+            }
+            (_, Some(Damping::JustOver)) => {
+                format!("just over its {} budget, which its next commit may undo", self.budget())
+            }
+            (_, Some(Damping::Easing(eased))) => {
+                format!(
+                    "easing for {}, which may not last: {}",
+                    duration(eased),
+                    self.main_clause()
+                )
+            }
+            (_, None) => self.main_clause(),
+        }];
+        if let Some(still) = report.idle_for {
+            clauses.push(format!("{} has not moved for {}", self.subject(), duration(still)));
         }
-        (_, Some(Damping::JustOver)) => {
-            format!("just over its {} budget, which its next commit may undo", case.budget())
+        clauses.extend(backlog.cause.as_deref().map(str::to_owned));
+        if let Some(count @ 1..) = backlog.in_flight.get() {
+            clauses.push(format!("about {} more in flight", human::grouped(count)));
         }
-        (_, Some(Damping::Easing(eased))) => {
-            format!("easing for {}, which may not last: {}", duration(eased), case.account())
+        clauses.extend(report.consumer.caveat.as_deref().map(str::to_owned));
+        if judgement.progress != Verdict::Unknown {
+            clauses.extend(self.unmeasured());
         }
-        (_, None) => case.account(),
-    }];
-    if let Some(still) = case.report.hesitation {
-        clauses.push(format!("{} has not moved for {}", case.subject(), duration(still)));
-    }
-    clauses.extend(case.backlog.cause.as_deref().map(str::to_owned));
-    if let Some(count @ 1..) = case.backlog.in_flight.get() {
-        clauses.push(format!("about {} more in flight", human::grouped(count)));
-    }
-    clauses.extend(case.report.consumer.caveat.as_deref().map(str::to_owned));
-    if case.finding.progress != Verdict::Unknown {
-        clauses.extend(case.unmeasured());
-    }
-    clauses.extend(case.commits_go_first());
-    let has_not_committed = memory.commit_interval().or(context.limits.commit_interval).is_none();
-    if has_not_committed && case.may_only_commit_seldom() {
-        clauses.push("weir has not seen two commits yet, so they may only be rare".to_owned());
-    }
-    match case.report.low_priority {
-        Some(LowPriority::LongStopped) => clauses.push(format!(
-            "it seems to have stopped over {} ago",
-            setting(context.limits.thresholds.dormant_after)
-        )),
-        Some(LowPriority::Holding) => {
-            clauses.extend(case.report.consumer.holding.as_deref().map(str::to_owned));
+        clauses.extend(self.commits_go_first());
+        if facts.expected_commit_interval().is_none() && self.may_only_commit_seldom() {
+            clauses.push("weir has not seen two commits yet, so they may only be rare".to_owned());
         }
-        Some(LowPriority::Muted) | None => {}
+        match report.low_priority {
+            Some(LowPriority::LongStopped) => clauses.push(format!(
+                "it seems to have stopped over {} ago",
+                setting(context.limits.thresholds.dormant_after)
+            )),
+            Some(LowPriority::Holding) => {
+                clauses.extend(report.consumer.holding.as_deref().map(str::to_owned));
+            }
+            Some(LowPriority::Muted) | None => {}
+        }
+        if let Some(rewind) = memory.rewind {
+            let distance = rewind.describe_distance(self.unit());
+            clauses.push(format!("it was rewound{distance} {} ago", ago(rewind.at)));
+        }
+        if let Some(at) = context.stream.and_then(|(_, stream)| stream.recreated_at) {
+            let noun = report.consumer.words.stream;
+            clauses.push(format!("the {noun} was recreated {} ago", ago(at)));
+        }
+        let could_change = matches!(
+            report.verdict,
+            Verdict::AtRisk | Verdict::Stopped | Verdict::Behind | Verdict::Ok
+        ) && judgement.progress != Verdict::Stalled
+            && report.low_priority.is_none()
+            && report.idle_for.is_none();
+        if facts.trend.is_none() && could_change && backlog.is_waiting() == Some(true) {
+            clauses.push("still observing".to_owned());
+        }
+        sentence(&clauses.join("; "))
     }
-    if let Some(rewind) = memory.rewind {
-        let extent = rewind.extent(case.unit());
-        clauses.push(format!("it was rewound{extent} {} ago", ago(rewind.at)));
-    }
-    if let Some(at) = context.stream.and_then(|(_, stream)| stream.recreated_at) {
-        let noun = case.report.consumer.words.stream;
-        clauses.push(format!("the {noun} was recreated {} ago", ago(at)));
-    }
-    let could_change = matches!(
-        case.report.verdict,
-        Verdict::AtRisk | Verdict::Stopped | Verdict::Behind | Verdict::Ok
-    ) && case.finding.progress != Verdict::Stalled
-        && case.report.low_priority.is_none()
-        && case.report.hesitation.is_none();
-    if case.situation.trend.is_none() && could_change && case.backlog.is_waiting() == Some(true) {
-        clauses.push("still observing".to_owned());
-    }
-    sentence(&clauses.join("; "))
-}
 
-impl Case<'_> {
-    fn account(&self) -> String {
-        match (self.finding.verdict, self.finding.expiry) {
+    fn main_clause(&self) -> String {
+        match (self.judgement.verdict, self.judgement.expiry) {
             (Verdict::Lost, _) => self.lost(),
             (Verdict::AtRisk, Some(expiry)) => {
                 format!("{}: {}", self.threat(expiry), self.progress())
@@ -116,10 +122,10 @@ impl Case<'_> {
     }
 
     fn progress(&self) -> String {
-        match self.finding.progress {
+        match self.judgement.progress {
             Verdict::Stalled => self.stalled(),
             Verdict::Stopped => self.stopped(),
-            Verdict::Behind if self.finding.over_budget => self.over_budget(),
+            Verdict::Behind if self.judgement.over_budget => self.over_budget(),
             Verdict::Behind => {
                 format!("the backlog keeps growing, to {}{}", self.size(), self.rates())
             }
@@ -134,9 +140,8 @@ impl Case<'_> {
         if self.backlog.loss.is_some() {
             return loss;
         }
-        let start = self.backlog.start.as_ref().map(human::position);
-        let start =
-            start.map_or_else(String::new, |start| format!(", before the start at {start}"));
+        let start = self.backlog.start().map(human::position);
+        let start = start.map(|it| format!(", before the start at {it}")).unwrap_or_default();
         format!("{loss}: {} is at {}{start}", self.subject(), self.position())
     }
 
@@ -171,33 +176,28 @@ impl Case<'_> {
         }
     }
 
-    /// For a stopped consumer whose commits will expire before its data does.
+    /// The warning for a stopped consumer whose commits will expire before its data does.
     fn commits_go_first(&self) -> Option<String> {
-        let commits = self.commits_expire.filter(|_| self.finding.verdict == Verdict::Stopped)?;
-        self.report
-            .expiry
-            .is_none_or(|data| commits.within < data.within)
-            .then(|| self.threat(commits))
+        let commits = self.commits_expire.filter(|_| self.judgement.verdict == Verdict::Stopped)?;
+        let is_first = self.report.expiry.is_none_or(|data| commits.within < data.within);
+        is_first.then(|| self.threat(commits))
     }
 
-    /// It stands still on every partition that has a backlog, as it would between two commits.
+    /// Whether it stands still on every partition with a backlog, as it would between two commits.
     fn may_only_commit_seldom(&self) -> bool {
-        let backlogs = self.report.consumer.partitions.iter().zip(&self.report.standings);
+        let statuses = &self.report.statuses;
+        let backlogs = self.report.consumer.partitions.iter().zip(statuses);
         let mut waiting = backlogs.filter(|(backlog, _)| backlog.is_waiting() == Some(true));
-        self.finding.progress == Verdict::Stalled
-            && self.backlog.position.value().is_some()
+        self.judgement.progress == Verdict::Stalled
+            && self.backlog.position().value().is_some()
             && !keeps_rejoining(self.wait)
-            && self
-                .report
-                .standings
-                .iter()
-                .all(|it| it.consume_rate.get().is_none_or(|it| it == 0.0))
-            && waiting.all(|(_, standing)| standing.verdict <= Verdict::Stalled)
+            && statuses.iter().all(|it| it.consume_rate.get().is_none_or(|rate| rate == 0.0))
+            && waiting.all(|(_, status)| status.verdict <= Verdict::Stalled)
     }
 
     fn stalled(&self) -> String {
-        let standstill = match self.backlog.position {
-            _ if matches!(self.report.consumer.role, Role::Outbox) => {
+        let standstill = match self.backlog.position() {
+            _ if matches!(self.report.consumer.role, RowKind::Outbox) => {
                 "its oldest pending row is not being sent".to_owned()
             }
             Reading::Absent => "its oldest message is not being acknowledged".to_owned(),
@@ -215,7 +215,7 @@ impl Case<'_> {
     fn stopped(&self) -> String {
         let oldest = match &self.report.age {
             age @ Reading::Known(..) => {
-                format!(", the oldest {} old{}", spelled(age, |a| duration(*a)), self.clock())
+                format!(", the oldest {} old{}", format_age(age), self.clock())
             }
             _ => String::new(),
         };
@@ -223,45 +223,35 @@ impl Case<'_> {
     }
 
     fn over_budget(&self) -> String {
-        let extent = match self.situation.limits.max_messages {
-            Some(most) if self.situation.too_many_messages => {
-                format!(
-                    "the backlog of {} is over its budget of {}",
-                    self.size(),
-                    human::grouped(most)
-                )
+        let (size, budget) = (self.size(), self.budget());
+        let summary = match self.facts.limits.max_messages {
+            Some(limit) if self.facts.too_many_messages => {
+                format!("the backlog of {size} is over its budget of {}", human::grouped(limit))
             }
-            _ if let (Reading::Absent, Some(seconds)) =
-                (&self.backlog.age, self.backlog.seconds_to_drain()) =>
+            _ if self.backlog.age == Reading::Absent
+                && let Some(seconds) = self.backlog.seconds_to_drain() =>
             {
-                match Duration::try_from_secs_f64(seconds) {
+                match Duration::try_from_secs_f64(seconds).map(roughly) {
                     Ok(wait) => format!(
-                        "its {} take about {} at the present rate, over its {} budget",
-                        self.size(),
-                        roughly(wait),
-                        self.budget()
+                        "its {size} take about {wait} at the present rate, over its {budget} budget"
                     ),
-                    Err(_) => {
-                        format!("it has {} waiting, with none being acknowledged", self.size())
-                    }
+                    Err(_) => format!("it has {size} waiting, with none being acknowledged"),
                 }
             }
-            _ => format!(
-                "{} is {} behind{}, over its {} budget",
-                self.subject(),
-                spelled(&self.backlog.age, |age| duration(*age)),
-                self.clock(),
-                self.budget()
-            ),
-        };
-        match (self.situation.trend, self.report.catch_up) {
-            (Some(Trend::Shrinking), Some(left)) => {
-                format!("{extent}, but shrinking{}: clear in about {}", self.rates(), roughly(left))
+            _ => {
+                let (subject, age) = (self.subject(), format_age(&self.backlog.age));
+                format!("{subject} is {age} behind{}, over its {budget} budget", self.clock())
             }
-            (Some(Trend::Shrinking), None) => format!("{extent}, but shrinking{}", self.rates()),
-            (Some(Trend::Growing), _) => format!("{extent}, and growing{}", self.rates()),
-            (Some(Trend::Steady), _) => format!("{extent}, and not shrinking{}", self.rates()),
-            (None, _) => extent,
+        };
+        let rates = self.rates();
+        match (self.facts.trend, self.report.catch_up.map(roughly)) {
+            (Some(Trend::Shrinking), Some(left)) => {
+                format!("{summary}, but shrinking{rates}: clear in about {left}")
+            }
+            (Some(Trend::Shrinking), None) => format!("{summary}, but shrinking{rates}"),
+            (Some(Trend::Growing), _) => format!("{summary}, and growing{rates}"),
+            (Some(Trend::Steady), _) => format!("{summary}, and not shrinking{rates}"),
+            (None, _) => summary,
         }
     }
 
@@ -272,40 +262,28 @@ impl Case<'_> {
         })
     }
 
-    fn commit_interval(&self) -> Option<Duration> {
-        self.situation.limits.commit_interval.or(self.situation.commit_interval)
-    }
-
     fn ok(&self) -> String {
-        let limits = &self.situation.limits;
-        let extent = match (self.backlog.is_waiting(), &self.report.age) {
-            (Some(false), _) => "caught up".to_owned(),
-            (_, age)
-                if let Some(interval) =
-                    self.commit_interval().filter(|_| age.get() > Some(limits.max_age)) =>
-            {
-                format!(
-                    "within its {} budget at its last commit; it commits about every {}",
-                    self.budget(),
-                    roughly(interval)
-                )
-            }
-            (_, age @ Reading::Known(..)) => {
-                format!(
-                    "{} behind, within its {} budget",
-                    spelled(age, |a| duration(*a)),
-                    self.budget()
-                )
-            }
-            _ => format!("{} unread", self.size()),
+        let (age, budget) = (&self.report.age, self.budget());
+        let is_old = age.get() > Some(self.facts.limits.max_age);
+        let summary = if self.backlog.is_waiting() == Some(false) {
+            "caught up".to_owned()
+        } else if is_old && let Some(interval) = self.facts.expected_commit_interval().map(roughly)
+        {
+            format!(
+                "within its {budget} budget at its last commit; it commits about every {interval}"
+            )
+        } else if age.value().is_some() {
+            format!("{} behind, within its {budget} budget", format_age(age))
+        } else {
+            format!("{} unread", self.size())
         };
         let members = self.report.consumer.words.member;
-        match self.situation.has_members {
+        match self.facts.has_members {
             Some(false) if self.report.keeps_own_checkpoints => {
-                format!("{extent}; it commits without joining, as Flink and Spark do")
+                format!("{summary}; it commits without joining, as Flink and Spark do")
             }
-            Some(false) => format!("{extent}, with no {members}s"),
-            _ => extent,
+            Some(false) => format!("{summary}, with no {members}s"),
+            _ => summary,
         }
     }
 
@@ -314,9 +292,11 @@ impl Case<'_> {
         let backlogs = &self.report.consumer.partitions;
         let reason = backlogs.iter().find_map(Backlog::error)?;
         let alike = || backlogs.iter().filter(|backlog| backlog.error() == Some(reason));
-        let noun = self.report.consumer.words.partition;
+        let noun = self.report.consumer.words.parts.noun();
         let subject = match alike().count() {
-            _ if noun.is_empty() => return Some(reason.to_string()),
+            _ if self.report.consumer.words.parts == Parts::Whole => {
+                return Some(reason.to_string());
+            }
             1 => format!("{noun} {}", human::list(alike().map(|b| &b.partition), 3)),
             all if all == backlogs.len() => format!("all {}", counted(all, noun)),
             _ => format!("{noun}s {}", human::list(alike().map(|b| &b.partition), 3)),
@@ -326,11 +306,11 @@ impl Case<'_> {
 
     /// How the partitions beside a stalled one are doing.
     fn others(&self) -> String {
-        let verdicts = || self.report.standings.iter().map(|standing| standing.verdict);
-        let total = self.report.standings.len();
+        let verdicts = || self.report.statuses.iter().map(|status| status.verdict);
+        let total = self.report.statuses.len();
         let stuck = verdicts().filter(|verdict| *verdict <= Verdict::Stopped).count();
         let current = verdicts().filter(|verdict| *verdict == Verdict::Ok).count();
-        let noun = self.report.consumer.words.partition;
+        let noun = self.report.consumer.words.parts.noun();
         match (stuck, current) {
             _ if total == 1 => String::new(),
             _ if stuck == total => format!("; all {total} {noun}s are stuck"),
@@ -342,20 +322,20 @@ impl Case<'_> {
     }
 
     fn subject(&self) -> String {
-        match self.report.consumer.words.partition {
-            "" => "it".to_owned(),
-            noun => format!("{noun} {}", self.backlog.partition),
+        match self.report.consumer.words.parts {
+            Parts::Whole => "it".to_owned(),
+            parts => format!("{} {}", parts.noun(), self.backlog.partition),
         }
     }
 
     fn position(&self) -> String {
-        let position = spelled(&self.backlog.position, human::position);
+        let position = format_reading(self.backlog.position(), human::position);
         format!("{} {position}", self.report.consumer.words.position)
     }
 
     fn written(&self) -> String {
         match &self.backlog.age {
-            age @ Reading::Known(..) => format!(", written {} ago", spelled(age, |a| duration(*a))),
+            age @ Reading::Known(..) => format!(", written {} ago", format_age(age)),
             _ => String::new(),
         }
     }
@@ -368,7 +348,8 @@ impl Case<'_> {
     }
 
     fn rates(&self) -> String {
-        let rate = |rate: &Reading<f64>| spelled(rate, |rate| human::rate(*rate, self.unit()));
+        let rate =
+            |rate: &Reading<f64>| format_reading(rate, |rate| human::rate(*rate, self.unit()));
         match (&self.report.consume_rate, &self.report.write_rate) {
             (read @ Reading::Known(..), written @ Reading::Known(..)) => {
                 format!(" ({} read, {} written)", rate(read), rate(written))
@@ -380,15 +361,19 @@ impl Case<'_> {
     fn size(&self) -> String {
         match self.report.size() {
             Reading::Absent => "records".to_owned(),
-            size => spelled(size, |size| human::amount_in_words(*size, self.unit())),
+            size => format_reading(size, |size| human::amount_in_words(*size, self.unit())),
         }
     }
 
     fn budget(&self) -> String {
-        setting(self.situation.limits.max_age)
+        setting(self.facts.limits.max_age)
     }
 
     fn unit(&self) -> Unit {
         self.report.consumer.words.unit
     }
+}
+
+fn format_age(age: &Reading<Duration>) -> String {
+    format_reading(age, |age| duration(*age))
 }

@@ -1,46 +1,26 @@
 //! Gathers the evidence on one consumer, applies the rules, and fills in its report.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::forecast::Room;
-use super::limits::Limits;
+use super::clock::elapsed;
+use super::context::Context;
+use super::forecast::Capacity;
 use super::memory::{ConsumerMemory, Wait};
-use super::movement::{Direction, Movement};
-use super::reason::{self, Case};
-use super::streams::StreamMemory;
-use super::verdict::{self, Evidence, Finding, Situation};
-use super::{connector, elapsed, forecast, pace, priority, slot};
+use super::movement::{BacklogTrend, Movement};
+use super::reason::{self, Explainer};
+use super::verdict::{self, ConsumerFacts, Judgement, PartitionFacts};
+use super::{broker, connector, forecast, peak_rates, priority, slot};
 use crate::model::{
-    Backlog, Clock, Consumer, ConsumerReport, Expiry, ExpiryBasis, LOSS_REMEMBERED, Loss, Metered,
-    Name, Note, Point, Precision, Reading, Role, Standing, Stream, Trend, Verdict,
+    Backlog, Clock, Consumer, ConsumerReport, Expiry, ExpiryBasis, LOSS_REMEMBERED, Loss,
+    PartitionStatus, Point, Precision, Reading, RowKind, Trend, Verdict,
 };
+use crate::text;
 
 /// A producer's clock may be off by this much, or its record may wait this long to be sent.
 const PRODUCER_DELAY: Duration = Duration::from_secs(60);
-
-pub struct Context<'a> {
-    pub connection: &'a Name,
-    pub limits: Limits,
-    pub stream: Option<(&'a Stream, &'a StreamMemory)>,
-    pub note: Option<&'a Note>,
-    pub now: Timestamp,
-    /// How many rows the connection has.
-    pub rows: usize,
-}
-
-impl Context<'_> {
-    pub fn write_rate(&self, backlog: &Backlog) -> Reading<f64> {
-        let rate =
-            |(_, stream): (_, &StreamMemory)| stream.write_rate(&backlog.partition, &backlog.end);
-        let metered = backlog.metered.as_ref().map(|metered| metered.write_rate.clone());
-        let counted = backlog.flow.as_ref().map(|flow| flow.write_rate.clone());
-        metered.or(counted).unwrap_or_else(|| self.stream.map_or(Reading::Absent, rate))
-    }
-}
 
 pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
     let mut report = judge(consumer, memory, context);
@@ -48,6 +28,7 @@ pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
         report.state = report.verdict;
     }
     priority::apply_mute(&mut report, context);
+    report.reason.shrink_to_fit();
     report
 }
 
@@ -55,22 +36,26 @@ fn judge(mut consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
     consumer.partitions.iter_mut().for_each(|it| correct_backdated_age(it, memory, context));
     memory.note_ages(&consumer, context.now);
     let mut report = totals(consumer, memory, context);
-    if let Some(metered) = metered(&report) {
-        memory.points.clone_from(&metered.points);
-        report.observed = report.observed.max(elapsed(metered.points[0].at, context.now));
+    if let Some(metrics) = report.consumer.partitions.first().and_then(Backlog::metrics) {
+        memory.points = metrics.points[..].into();
+        report.observed = report.observed.max(elapsed(metrics.points[0].at, context.now));
     } else if let Some(point) = point(&report, context.now) {
         memory.add_point(point, context.rows);
     }
     report.history = memory.points.clone();
     if let Some(problem) = &report.consumer.problem {
         report.reason = reason::sentence(problem);
-        memory.past = Default::default();
+        memory.verdicts = Default::default();
         return report;
     }
     match report.consumer.role.clone() {
-        Role::Slot(it) => slot::judge(&it, &mut report, memory, context),
-        Role::Connector(it) => connector::judge(&it, &mut report),
-        Role::Reader | Role::Outbox => return judge_backlogs(report, memory, context),
+        RowKind::Slot(it) => slot::judge(&it, &mut report, memory, context),
+        RowKind::Connector(it) => connector::judge(&it, &mut report),
+        RowKind::Broker(it) => {
+            report.verdict = broker::verdict(&it);
+            report.reason = text::broker::trouble(&it).unwrap_or_default();
+        }
+        RowKind::Reader | RowKind::Outbox => return judge_backlogs(report, memory, context),
     }
     report
 }
@@ -82,53 +67,49 @@ fn judge_backlogs(
 ) -> ConsumerReport {
     let movement = Movement::new(&report.consumer, memory, context);
     let direction = movement.direction(&report);
-    let (situation, slope) =
-        (situation(&report, &movement, &direction, memory, context), direction.slope);
+    let facts = consumer_facts(&report, &movement, &direction, memory, context);
     let stopped_for = priority::time_stopped(&report.consumer, memory, context);
     let commits_expire = commit_expiry(&report.consumer, stopped_for);
     let backlogs = &report.consumer.partitions;
-    let mut findings = Vec::with_capacity(backlogs.len());
+    let mut judgements = Vec::with_capacity(backlogs.len());
     for backlog in backlogs {
         let (wait, consume_rate) = (wait(backlog, memory, context), movement.consume_rate(backlog));
         let (by_data, fill) = expiries(backlog, consume_rate.get(), context);
         let by_commits = commits_expire.filter(|_| backlog.is_waiting() == Some(true));
         let age_at_commit = movement.last_commit(backlog).and_then(|it| it.age_seconds);
-        let evidence = Evidence {
+        let partition = PartitionFacts {
             backlog,
             wait,
             age_at_commit: age_at_commit.map(Duration::from_secs_f32),
             expiries: [by_data[0], by_data[1], backlog.expiry, by_commits],
             fill,
         };
-        let finding = verdict::judge(&evidence, &situation);
-        report.standings.push(Standing {
-            verdict: finding.verdict,
-            unmoved: wait.duration,
-            consume_rate,
-        });
-        findings.push(finding);
+        let judgement = verdict::judge(&partition, &facts);
+        let status =
+            PartitionStatus { verdict: judgement.verdict, unmoved: wait.duration, consume_rate };
+        report.statuses.push(status);
+        judgements.push(judgement);
     }
-    let Some(worst) = worst(backlogs, &findings) else { return report };
-    let finding = findings[worst];
+    let Some(worst) = worst(backlogs, &judgements) else { return report };
+    let judgement = judgements[worst];
     report.worst = Some(worst);
     // One stuck partition among many busy ones is lost in the total's noise, but it is growing.
-    let piles_up = backlogs.iter().zip(&findings).any(|(backlog, finding)| {
-        finding.progress <= Verdict::Stopped && context.write_rate(backlog).get() > Some(0.0)
+    let piles_up = backlogs.iter().zip(&judgements).any(|(backlog, judgement)| {
+        judgement.progress <= Verdict::Stopped && context.write_rate(backlog).get() > Some(0.0)
     });
-    report.trend = match situation.trend {
+    report.trend = match facts.trend {
         Some(Trend::Steady) if piles_up => Some(Trend::Growing),
         trend => trend,
     };
-    report.expiry = match finding.verdict {
-        Verdict::AtRisk => finding.expiry,
+    report.expiry = match judgement.verdict {
+        Verdict::AtRisk => judgement.expiry,
         // What was not measured may expire sooner than what was.
         _ if report.is_partial() || backlogs.iter().any(|it| it.age.reason().is_some()) => None,
-        _ => {
-            findings.iter().filter_map(|finding| finding.expiry).min_by_key(|expiry| expiry.within)
-        }
+        _ => judgements.iter().filter_map(|it| it.expiry).min_by_key(|expiry| expiry.within),
     };
     // A total that shrinks says nothing about when a partition at a standstill will clear.
-    let all_moving = findings.iter().all(|finding| finding.progress > Verdict::Stopped);
+    let all_moving = judgements.iter().all(|judgement| judgement.progress > Verdict::Stopped);
+    let slope = direction.slope;
     report.catch_up = slope
         .filter(|slope| slope.trend == Trend::Shrinking && all_moving && !report.is_partial())
         .and_then(|slope| forecast::time_to_cover(report.history.last()?.extent, -slope.per_second))
@@ -138,25 +119,25 @@ fn judge_backlogs(
     let barely_over = report.age.get().is_none_or(|age| age <= limits.max_age.saturating_mul(2))
         && !limits.is_too_many(&report.messages.map(|messages| messages / 2));
     let (verdict, damping) =
-        memory.past.steady(&finding, barely_over, slope.is_some(), context.now);
+        memory.verdicts.damp(&judgement, barely_over, slope.is_some(), context.now);
     let wait = wait(&backlogs[worst], memory, context);
     let loss = (verdict == Verdict::Lost).then(|| reason::loss(&report, &backlogs[worst]));
-    report.loss = recent_loss(loss, memory, context);
+    report.loss = recent_loss(loss, memory, context).map(Box::new);
     report.state = if report.loss.is_some() { Verdict::Lost } else { verdict };
     report.verdict = report.state;
     priority::guess(&mut report, stopped_for, context);
     let is_undecided = matches!(report.verdict, Verdict::Ok | Verdict::Behind);
-    report.hesitation =
-        Some(wait.duration).filter(|_| is_undecided && verdict::hesitates(wait, &situation));
+    report.idle_for =
+        Some(wait.duration).filter(|_| is_undecided && verdict::is_idle(wait, &facts));
     let horizon = context.limits.thresholds.warning_horizon;
     memory.commits_were_expiring =
-        finding.progress != Verdict::Ok && commits_expire.is_some_and(|it| it.within <= horizon);
+        judgement.progress != Verdict::Ok && commits_expire.is_some_and(|it| it.within <= horizon);
     let backlog = &report.consumer.partitions[worst];
-    let case =
-        Case { report: &report, backlog, finding, wait, situation: &situation, commits_expire };
-    report.reason = reason::explain(&case, damping, memory, context);
-    pace::update(&mut memory.pace, &report);
-    report.pace = memory.pace;
+    let explainer =
+        Explainer { report: &report, backlog, judgement, wait, facts: &facts, commits_expire };
+    report.reason = explainer.explain(damping, memory, context);
+    peak_rates::update(&mut memory.peak_rates, &report);
+    report.pace = memory.peak_rates;
     report
 }
 
@@ -197,16 +178,13 @@ fn commit_expiry(consumer: &Consumer, stopped_for: Option<Duration>) -> Option<E
     Some(Expiry { within, basis: ExpiryBasis::Commits })
 }
 
-fn metered(report: &ConsumerReport) -> Option<Arc<Metered>> {
-    report.consumer.partitions.first()?.metered.clone()
-}
-
 /// Where messages are acknowledged one by one, a slow one holds up no other until it is too old.
 fn wait(backlog: &Backlog, memory: &ConsumerMemory, context: &Context) -> Wait {
-    let others_flow = backlog.metered.as_ref().is_some_and(|it| it.consume_rate.get() != Some(0.0));
-    match others_flow && context.limits.is_too_old(backlog) != Some(true) {
-        true => Wait::default(),
-        false => memory.wait(backlog, context.now),
+    let others_flow = backlog.metrics().is_some_and(|it| it.consume_rate.get() != Some(0.0));
+    if others_flow && context.limits.is_too_old(backlog) != Some(true) {
+        Wait::default()
+    } else {
+        memory.wait(backlog, context.now)
     }
 }
 
@@ -231,16 +209,16 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         trend: None,
         catch_up: None,
         expiry: None,
-        hesitation: None,
+        idle_for: None,
         keeps_own_checkpoints: memory.outside_commits > 1,
         observed: elapsed(memory.first_seen, context.now),
-        history: vec![],
-        standings: vec![],
+        history: memory.points.clone(),
+        statuses: Vec::with_capacity(consumer.partitions.len()),
         worst: None,
         slot: None,
         starved_by: None,
-        rebalances: memory.rebalances.len(),
-        pace: memory.pace,
+        rebalances: memory.rebalances.len().try_into().unwrap_or(u16::MAX),
+        pace: memory.peak_rates,
         consumer,
     };
     if let Some(problem) = &report.consumer.problem {
@@ -265,23 +243,23 @@ fn point(report: &ConsumerReport, at: Timestamp) -> Option<Point> {
     Some(Point { at, extent, age: report.age.get(), measured })
 }
 
-fn situation(
+fn consumer_facts(
     report: &ConsumerReport,
     movement: &Movement,
-    direction: &Direction,
+    direction: &BacklogTrend,
     memory: &ConsumerMemory,
     context: &Context,
-) -> Situation {
+) -> ConsumerFacts {
     let messages_at_commit = report.consumer.partitions.iter().map(|backlog| {
         let at_commit = movement.last_commit(backlog).and_then(|commit| commit.size);
         backlog.messages.map(|now| at_commit.map_or(*now, |size| size as u64))
     });
     let limits = context.limits;
-    Situation {
+    ConsumerFacts {
         limits,
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
         needs_members: report.consumer.needs_members,
-        was_stalled: memory.past.verdict == Some(Verdict::Stalled),
+        was_stalled: memory.verdicts.verdict == Some(Verdict::Stalled),
         commits_from_outside: memory.outside_commits > 0,
         commit_interval: memory.commit_interval(),
         too_many_messages: limits.is_too_many(&report.messages)
@@ -298,26 +276,27 @@ fn expiries(
     consume_rate: Option<f64>,
     context: &Context,
 ) -> ([Option<Expiry>; 2], Option<f64>) {
-    if let Some(metered) = &backlog.metered {
-        return (forecast::by_metrics(backlog, metered, context.now), None);
+    if let Some(metrics) = backlog.metrics() {
+        return (forecast::by_metrics(backlog, metrics, context.now), None);
     }
     let kept =
         context.stream.and_then(|(stream, memory)| Some((stream.retention.value()?, memory)));
-    let room = kept.and_then(|(retention, memory)| Room::of(backlog, retention, memory));
+    let capacity = kept.and_then(|(retention, memory)| Capacity::of(backlog, retention, memory));
     let write_rate = || context.write_rate(backlog).get();
-    let by_size = room.as_ref().and_then(|room| room.expiry(backlog, write_rate(), consume_rate));
+    let by_size =
+        capacity.as_ref().and_then(|capacity| capacity.expiry(backlog, write_rate(), consume_rate));
     let by_time = kept.and_then(|(retention, _)| forecast::by_time(backlog, retention));
     // An adapter foresees a loss by size only in a log that is being trimmed, and so is full.
-    let fill = room.map(|room| room.fill()).or_else(|| forecast::unread_share(backlog));
+    let fill = capacity.map(|capacity| capacity.fill()).or_else(|| forecast::unread_share(backlog));
     ([by_time, by_size], fill)
 }
 
-fn worst(backlogs: &[Backlog], findings: &[Finding]) -> Option<usize> {
+fn worst(backlogs: &[Backlog], judgements: &[Judgement]) -> Option<usize> {
     (0..backlogs.len()).min_by_key(|index| {
-        let (backlog, finding) = (&backlogs[*index], &findings[*index]);
-        let loss = finding.expiry.filter(|_| finding.verdict == Verdict::AtRisk);
+        let (backlog, judgement) = (&backlogs[*index], &judgements[*index]);
+        let loss = judgement.expiry.filter(|_| judgement.verdict == Verdict::AtRisk);
         let extent = (backlog.error().is_some(), backlog.age.get(), backlog.size().get());
-        (finding.verdict, loss.map(|loss| loss.within), Reverse(extent), backlog.cause.is_none())
+        (judgement.verdict, loss.map(|loss| loss.within), Reverse(extent), backlog.cause.is_none())
     })
 }
 

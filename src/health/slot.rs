@@ -1,42 +1,17 @@
-//! The rules for a replication slot. It is never dormant, since it pins WAL for as long as it exists.
+//! The rules for a replication slot. It is never dormant, since it pins WAL for as long as it
+//! exists.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
+use super::clock::elapsed;
+use super::context::Context;
 use super::memory::ConsumerMemory;
-use super::report::Context;
-use super::slot_reason::{self, Case};
-use super::{elapsed, forecast, meter, trend};
+use super::slot_reason::{self, SlotExplainer};
+use super::{forecast, meter, trend};
 use crate::model::{
-    ConsumerReport, Expiry, ExpiryBasis, NEGLIGIBLE_WAL, Name, Point, Reading, Slot, SlotCause,
-    SlotClient, SlotFinding, Standing, Trend, Verdict, WalStatus,
+    ConsumerReport, Expiry, ExpiryBasis, NEGLIGIBLE_WAL, PartitionStatus, Point, Reading, Slot,
+    SlotCause, SlotDiagnosis, Trend, Verdict, WalStatus,
 };
-
-/// How the replies of a slot's client have come.
-#[derive(Default)]
-pub struct Replies {
-    /// The client, the stamp of its last reply, and when that was first seen.
-    last: Option<(u32, Name, Timestamp)>,
-    seen_to_change: bool,
-}
-
-impl Replies {
-    /// What weir has seen for itself outranks the client's clock.
-    fn silence(&mut self, client: &SlotClient, now: Timestamp) -> Option<Duration> {
-        let stamp = client.reply_stamp.value()?;
-        let since = match self.last.take().filter(|(pid, ..)| *pid == client.pid) {
-            Some((_, before, since)) if before == *stamp => since,
-            before => {
-                self.seen_to_change = before.is_some();
-                now
-            }
-        };
-        self.last = Some((client.pid, stamp.clone(), since));
-        let claimed = client.silence.filter(|_| !self.seen_to_change);
-        Some(elapsed(since, now).max(claimed.unwrap_or_default()))
-    }
-}
 
 pub fn judge(
     slot: &Slot,
@@ -85,24 +60,24 @@ pub fn judge(
 
     let growth = growth(slot, memory.comparable_points());
     let in_trouble = progress <= Verdict::Behind;
-    let finding = forecast(slot, cause, growth, in_trouble);
+    let diagnosis = forecast(slot, cause, growth, in_trouble);
     let expiries = [
-        finding.invalidated_in.map(|within| Expiry { within, basis: ExpiryBasis::Limit }),
-        finding.budget_spent_in.map(|within| Expiry { within, basis: ExpiryBasis::Disk }),
+        diagnosis.invalidated_in.map(|within| Expiry { within, basis: ExpiryBasis::Limit }),
+        diagnosis.budget_spent_in.map(|within| Expiry { within, basis: ExpiryBasis::Disk }),
     ];
     report.expiry = expiries.into_iter().flatten().min_by_key(|expiry| expiry.within);
     let is_near = report.expiry.is_some_and(|it| it.within <= limits.thresholds.warning_horizon);
     let is_unbounded = slot.server.wal_limit.is_none() && slot.server.disk.is_none();
     let stands_still = progress <= Verdict::Stopped || cause.is_some();
-    let is_growing = finding.growth.get() > Some(0.0);
+    let is_growing = diagnosis.growth.get() > Some(0.0);
     report.verdict = match progress {
         Verdict::Lost => Verdict::Lost,
-        _ if is_near || is_unbounded && (stands_still || falls_behind) && is_growing => {
+        _ if is_near || (is_unbounded && (stands_still || falls_behind) && is_growing) => {
             Verdict::AtRisk
         }
         _ => progress,
     };
-    report.trend = finding.growth.get().map(|growth| match growth {
+    report.trend = diagnosis.growth.get().map(|growth| match growth {
         _ if progress == Verdict::Ok || growth == 0.0 => Trend::Steady,
         0.0.. => Trend::Growing,
         _ => Trend::Shrinking,
@@ -111,11 +86,19 @@ pub fn judge(
         .filter(|_| progress == Verdict::CatchingUp)
         .and_then(|gain| forecast::time_to_cover(lag as f64, gain));
     let consume_rate = report.consume_rate.clone();
-    report.standings = vec![Standing { verdict: report.verdict, unmoved, consume_rate }];
+    report.statuses = vec![PartitionStatus { verdict: report.verdict, unmoved, consume_rate }];
     report.worst = Some(0);
-    let case = Case { slot, report, finding: &finding, progress, unmoved, silence, unconfirmed };
-    report.reason = slot_reason::explain(&case, limits);
-    report.slot = Some(finding);
+    let explainer = SlotExplainer {
+        slot,
+        report,
+        diagnosis: &diagnosis,
+        progress,
+        unmoved,
+        silence,
+        unconfirmed,
+    };
+    report.reason = slot_reason::explain(&explainer, limits);
+    report.slot = Some(diagnosis.into());
 }
 
 /// Why a client that replies might be confirming nothing.
@@ -158,7 +141,7 @@ fn forecast(
     cause: Option<SlotCause>,
     growth: Reading<f64>,
     in_trouble: bool,
-) -> SlotFinding {
+) -> SlotDiagnosis {
     let retained = slot.retained.get().filter(|_| in_trouble);
     let to_cover = |bytes: u64| match (retained?, bytes) {
         (_, 0) => Some(Duration::ZERO),
@@ -177,5 +160,5 @@ fn forecast(
         let used = disk.used.get().filter(|_| is_oldest).unwrap_or(retained).max(retained);
         to_cover(disk.budget.saturating_sub(used))
     });
-    SlotFinding { cause, growth, invalidated_in, budget_spent_in }
+    SlotDiagnosis { cause, growth, invalidated_in, budget_spent_in }
 }

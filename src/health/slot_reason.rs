@@ -5,20 +5,20 @@ use std::time::Duration;
 use super::limits::Limits;
 use super::reason::sentence;
 use crate::model::{
-    ConsumerReport, Expiry, ExpiryBasis, Holder, NEGLIGIBLE_WAL, Reading, Slot, SlotCause,
-    SlotFinding, Unit, Verdict, WalStatus,
+    ConsumerReport, Expiry, ExpiryBasis, NEGLIGIBLE_WAL, Reading, Slot, SlotCause, SlotDiagnosis,
+    TransactionOwner, Unit, Verdict, WalStatus,
 };
-use crate::text::human::{self, duration, roughly, spelled};
+use crate::text::human::{self, duration, format_reading, roughly};
 use crate::text::pipeline;
 
 /// The default of `autovacuum_freeze_max_age`, past which the server fights wraparound.
 const OLD_XMIN: u64 = 200_000_000;
 
-pub struct Case<'a> {
+pub struct SlotExplainer<'a> {
     pub slot: &'a Slot,
     pub report: &'a ConsumerReport,
-    pub finding: &'a SlotFinding,
-    /// The verdict, were no limit near.
+    pub diagnosis: &'a SlotDiagnosis,
+    /// What the verdict would be if no limit were near.
     pub progress: Verdict,
     pub unmoved: Duration,
     pub silence: Option<Duration>,
@@ -26,69 +26,68 @@ pub struct Case<'a> {
     pub unconfirmed: Option<SlotCause>,
 }
 
-pub fn explain(case: &Case, limits: &Limits) -> String {
-    let (state, next_step) = match case.finding.cause {
-        Some(cause) => case.cause(cause),
-        None => (case.pace(limits), None),
+pub fn explain(explainer: &SlotExplainer, limits: &Limits) -> String {
+    let (state, next_step) = match explainer.diagnosis.cause {
+        Some(cause) => explainer.cause(cause),
+        None => (explainer.progress_clause(limits), None),
     };
-    let old_xmin = case.slot.oldest_xmin_age().filter(|age| *age > OLD_XMIN);
+    let old_xmin = explainer.slot.oldest_xmin_age().filter(|age| *age > OLD_XMIN);
     let vacuum =
         old_xmin.map(|age| format!("it holds vacuum back by {} transactions", human::count(age)));
-    let rescue = (case.slot.status == WalStatus::Unreserved)
+    let rescue = (explainer.slot.status == WalStatus::Unreserved)
         .then(|| "raise max_slot_wal_keep_size and reload now, which still saves it".to_owned());
-    let parts = [Some(state), case.threat(), vacuum, rescue.or(next_step)];
+    let parts = [Some(state), explainer.threat(), vacuum, rescue.or(next_step)];
     parts.iter().flatten().map(|part| sentence(part)).collect::<Vec<_>>().join(" ")
 }
 
 fn size(reading: &Reading<u64>) -> String {
-    spelled(reading, |bytes| human::bytes(*bytes))
+    format_reading(reading, |bytes| human::bytes(*bytes))
 }
 
-impl Case<'_> {
-    /// What is so, and the next step.
+impl SlotExplainer<'_> {
+    /// What is wrong, and the next step.
     fn cause(&self, cause: SlotCause) -> (String, Option<String>) {
-        let (lag, client, unmoved) =
-            (size(&self.report.bytes), self.client(), duration(self.unmoved));
+        let lag = size(&self.report.bytes);
+        let client = self.slot.client.as_ref().map(|it| format!("process {}", it.pid));
+        let client = client.as_deref().unwrap_or("its client");
+        let (unmoved, silence) =
+            (duration(self.unmoved), duration(self.silence.unwrap_or_default()));
+        let awaited = self.slot.waits_for.as_deref().unwrap_or_default();
         let is_physical = self.slot.decoding.is_none();
         let (state, next_step) = match cause {
             SlotCause::Lost => (
                 format!("the server has invalidated it, {}", self.why_lost()),
-                match is_physical {
-                    true => "drop it, and restore its standby from the archive or a new backup",
-                    false => "unread changes are gone: drop it, and have its consumer take a new snapshot",
-                }
-                .to_owned(),
+                if is_physical {
+                    "drop it, and restore its standby from the archive or a new backup"
+                } else {
+                    "unread changes are gone: drop it, and have its consumer take a new snapshot"
+                },
             ),
             SlotCause::ConsumerGone if self.slot.is_awaited => (
                 "its standby is gone, and failover slots get no changes without it".to_owned(),
-                "start the standby, or take the slot out of synchronized_standby_slots".to_owned(),
+                "start the standby, or take the slot out of synchronized_standby_slots",
             ),
             SlotCause::ConsumerGone => (
                 "its consumer is gone: no client is connected".to_owned(),
-                "start the consumer, or drop the slot if that is gone for good".to_owned(),
+                "start the consumer, or drop the slot if that is gone for good",
             ),
             SlotCause::ConsumerFrozen => (
-                format!(
-                    "its consumer is frozen: {client} has not replied for {}",
-                    duration(self.silence.unwrap_or_default())
-                ),
-                "restart the consumer".to_owned(),
+                format!("its consumer is frozen: {client} has not replied for {silence}"),
+                "restart the consumer",
             ),
             SlotCause::ConsumerBlocked if is_physical => (
                 format!("{client} replies, but has replayed nothing for {unmoved}"),
-                "look on the standby for paused replay, a conflicting query or a full disk"
-                    .to_owned(),
+                "look on the standby for paused replay, a conflicting query or a full disk",
             ),
             SlotCause::ConsumerBlocked => (
                 format!("{client} replies, but has taken nothing for {unmoved}"),
-                "look at what the consumer writes to".to_owned(),
+                "look at what the consumer writes to",
             ),
             SlotCause::WaitingForStandby => (
                 format!(
-                    "it waits for the standby of the slot {}, and has not moved for {unmoved}",
-                    self.slot.waits_for.as_deref().unwrap_or_default()
+                    "it waits for the standby of the slot {awaited}, and has not moved for {unmoved}"
                 ),
-                "start that standby, or take its slot out of synchronized_standby_slots".to_owned(),
+                "start that standby, or take its slot out of synchronized_standby_slots",
             ),
             SlotCause::IdleDatabase => (
                 format!(
@@ -96,21 +95,22 @@ impl Case<'_> {
                      and confirmed none for {unmoved}"
                 ),
                 "have it write a heartbeat to a published table (Debezium: heartbeat.action.query); \
-                 if those tables are busy, it cannot commit"
-                    .to_owned(),
+                 if those tables are busy, it cannot commit",
             ),
             SlotCause::LongTransaction => return self.transaction(),
         };
-        (state, Some(next_step))
+        (state, Some(next_step.to_owned()))
     }
 
     fn transaction(&self) -> (String, Option<String>) {
         let Some(writer) = &self.slot.server.oldest_writer else { return (String::new(), None) };
         let next_step = match &writer.holder {
-            Holder::Process { pid, .. } => {
+            TransactionOwner::Process { pid, .. } => {
                 format!("let it finish, or end it with pg_terminate_backend({pid})")
             }
-            Holder::Prepared(_) => "end it with COMMIT PREPARED or ROLLBACK PREPARED".to_owned(),
+            TransactionOwner::Prepared(_) => {
+                "end it with COMMIT PREPARED or ROLLBACK PREPARED".to_owned()
+            }
         };
         (format!("a long transaction holds it: {}", pipeline::transaction(writer)), Some(next_step))
     }
@@ -127,12 +127,12 @@ impl Case<'_> {
         }
     }
 
-    /// For a slot with no cause to name.
-    fn pace(&self, limits: &Limits) -> String {
+    /// How a slot is moving, where there is no cause to name.
+    fn progress_clause(&self, limits: &Limits) -> String {
         let (lag, budget) = (size(&self.report.bytes), human::bytes(limits.max_bytes));
         let is_notable = self.report.bytes.get() > Some(NEGLIGIBLE_WAL);
         let unseen = self.slot.client.as_ref().and_then(|client| client.unsent.reason());
-        let state = match (self.progress, self.report.catch_up) {
+        let state = match (self.progress, self.report.catch_up.map(roughly)) {
             _ if self.slot.status == WalStatus::Unused => {
                 return "it has never had a client, and retains nothing".to_owned();
             }
@@ -148,10 +148,7 @@ impl Case<'_> {
             (Verdict::Ok, _) if self.report.bytes.get() == Some(0) => "caught up".to_owned(),
             (Verdict::Ok, _) => format!("{lag} behind, within its {budget} budget"),
             (_, Some(left)) => {
-                format!(
-                    "{lag} behind, over its {budget} budget, but clear in about {}",
-                    roughly(left)
-                )
+                format!("{lag} behind, over its {budget} budget, but clear in about {left}")
             }
             _ => format!("{lag} behind, over its {budget} budget"),
         };
@@ -177,7 +174,7 @@ impl Case<'_> {
         if verdict == Verdict::Lost || verdict > Verdict::Behind {
             return None;
         }
-        let growth = self.finding.growth.get().filter(|growth| *growth > 0.0);
+        let growth = self.diagnosis.growth.get().filter(|growth| *growth > 0.0);
         let growth = growth.map(|rate| format!(", growing by {}", human::rate(rate, Unit::Bytes)));
         let budget = human::bytes(server.disk.as_ref().map_or(0, |disk| disk.budget));
         let end = match self.report.expiry {
@@ -214,12 +211,5 @@ impl Case<'_> {
             None => format!("{} of WAL", size(&self.slot.retained)),
         };
         Some(format!("it retains {retained}{}{end}", growth.unwrap_or_default()))
-    }
-
-    fn client(&self) -> String {
-        self.slot
-            .client
-            .as_ref()
-            .map_or("its client".to_owned(), |it| format!("process {}", it.pid))
     }
 }

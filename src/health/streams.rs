@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::clock::{EVENT_SHOWN, elapsed};
 use super::meter::Meter;
-use super::{EVENT_SHOWN, elapsed};
+use super::partition_map::PartitionMap;
 use crate::model::{
-    Backlog, Clock, Name, Partition, PartitionId, PartitionLoad, Position, Precision, QuickMap,
-    Reading, Stream, StreamReport, Verdict,
+    Backlog, Clock, Name, Partition, PartitionId, PartitionLoad, Position, Precision, Reading,
+    Stream, StreamReport, Verdict,
 };
 
 #[derive(Default)]
 pub struct StreamMemory {
-    incarnation: Option<Name>,
+    unique_id: Option<Name>,
     last_seen: Timestamp,
     pub recreated_at: Option<Timestamp>,
-    partitions: QuickMap<PartitionId, PartitionMemory>,
+    partitions: PartitionMap<PartitionMemory>,
 }
 
 #[derive(Default)]
@@ -33,22 +34,21 @@ fn count(position: &Reading<Position>) -> Option<u64> {
 }
 
 impl StreamMemory {
-    /// True if this is a new stream under the old name, whose history has been dropped.
+    /// Notes a poll. True if this is a new stream under the old name, whose history has been
+    /// dropped.
     pub fn track(&mut self, stream: &Stream, now: Timestamp) -> bool {
         let recreated =
-            matches!((&self.incarnation, &stream.incarnation), (Some(a), Some(b)) if a != b);
+            matches!((&self.unique_id, &stream.unique_id), (Some(a), Some(b)) if a != b);
         if recreated {
-            self.partitions.clear();
+            self.partitions = PartitionMap::default();
             self.recreated_at = Some(now);
         }
         self.recreated_at.take_if(|at| elapsed(*at, now) > EVENT_SHOWN);
-        self.incarnation = stream.incarnation.clone().or(self.incarnation.take());
+        self.unique_id = stream.unique_id.clone().or(self.unique_id.take());
         self.last_seen = now;
-        if self.partitions.len() > stream.partitions.len() {
-            self.partitions.retain(|id, _| stream.partition(id).is_some());
-        }
+        self.partitions.align(stream.partitions.iter().map(|partition| &partition.id));
         for partition in &stream.partitions {
-            let memory = self.partitions.entry(partition.id.clone()).or_default();
+            let Some(memory) = self.partitions.get_mut(&partition.id) else { continue };
             if let Some(end) = count(&partition.end) {
                 memory.end.record(now, end);
             }
@@ -82,7 +82,7 @@ impl StreamMemory {
 
     /// When the partition was last seen to hold none of the backlog's records.
     pub fn last_seen_without(&self, backlog: &Backlog) -> Option<Timestamp> {
-        self.partitions.get(&backlog.partition)?.end.last_at_most(count(&backlog.position)?)
+        self.partitions.get(&backlog.partition)?.end.last_at_most(count(backlog.position())?)
     }
 
     pub fn write_rate(&self, id: &PartitionId, end: &Reading<Position>) -> Reading<f64> {
@@ -136,20 +136,15 @@ impl StreamMemory {
                 _ => (partition.start.reason().or(partition.end.reason()))
                     .map_or(Reading::Absent, |reason| Reading::Unknown(reason.clone())),
             },
-            skew: write_rate
-                .get()
-                .zip(mean)
-                .filter(|_| partition.is_open())
-                .map(|(rate, mean)| rate / mean),
+            skew: mean.filter(|_| partition.is_open()).and_then(|it| Some(write_rate.get()? / it)),
             write_rate,
         };
         let loads: Vec<_> = stream.partitions.iter().zip(rates).map(load).collect();
+        let retained = loads.iter().map(|load| load.retained.clone());
         StreamReport {
             connection: connection.clone(),
             stream: stream.clone(),
-            retained: Reading::total(
-                loads.iter().map(|load| load.retained.clone()).chain([stream.depth.clone()]),
-            ),
+            retained: Reading::total(retained.chain([stream.depth.clone()])),
             skew: loads.iter().filter_map(|load| load.skew).reduce(f64::max),
             recreated_at: self.recreated_at,
             application: None,

@@ -13,7 +13,7 @@ const EVENTS_KEPT: usize = 1000;
 pub struct Timeline(VecDeque<Arc<Event>>);
 
 impl Timeline {
-    /// Oldest first.
+    /// The events, oldest first.
     pub fn events(&self) -> Vec<Arc<Event>> {
         self.0.iter().cloned().collect()
     }
@@ -21,21 +21,21 @@ impl Timeline {
     pub fn note(&mut self, report: &ConsumerReport, memory: &mut ConsumerMemory) {
         let (consumer, at) = (&report.consumer, report.at);
         if let Some(rewind) = memory.rewind.filter(|rewind| rewind.at == at) {
-            let extent = rewind.extent(consumer.words.unit);
-            self.add(report, EventKind::Rewind, format!("It went back{extent}."));
+            let distance = rewind.describe_distance(consumer.words.unit);
+            self.add(report, EventKind::Rewind, format!("It went back{distance}."));
         }
         if memory.rebalances.last() == Some(&at) {
-            let count = human::spelled(&consumer.members, |it| {
+            let count = human::format_reading(&consumer.members, |it| {
                 human::counted(it.len(), consumer.words.member)
             });
             self.add(report, EventKind::Rebalance, format!("It now has {count}."));
         }
-        // Ages come in over several looks, so many rows pass through this.
+        // Ages come in over several polls, so many rows pass through this.
         if report.verdict == Verdict::Unknown {
             return;
         }
         let is_trouble = |verdict| verdict < Verdict::Ok;
-        let text = match memory.noted.replace(report.verdict) {
+        let text = match memory.timeline_verdict.replace(report.verdict) {
             Some(before) if before == report.verdict => return,
             Some(before) if is_trouble(before) || is_trouble(report.verdict) => {
                 format!("It was {}. {}", before.word(), report.reason)

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::elapsed;
+use super::clock::elapsed;
 use crate::model::{Point, Trend};
 
 /// Less than this says more about when commits happen than about a trend.
@@ -16,7 +16,7 @@ const NOISE: f64 = 0.05;
 #[derive(Clone, Copy, Debug)]
 pub struct Slope {
     pub trend: Trend,
-    /// In the backlog's unit.
+    /// The change in the backlog's own unit.
     pub per_second: f64,
 }
 
@@ -61,15 +61,15 @@ pub fn slope(points: &[Point], write_rate: f64) -> Option<Slope> {
 }
 
 /// The slope of a change from one commit to another, `span` later. Each was seen up to
-/// `between_looks` after it was made, and `traffic` a second came in meanwhile.
+/// `between_polls` after it was made, and `traffic` a second came in meanwhile.
 pub fn over(
     span: Duration,
     per_second: f64,
     traffic: f64,
-    between_looks: Duration,
+    between_polls: Duration,
 ) -> Option<Slope> {
     let seconds = Some(span).filter(|span| *span >= SHORTEST_SPAN)?.as_secs_f64();
-    let noise = traffic * (NOISE * seconds + between_looks.as_secs_f64());
+    let noise = traffic * (NOISE * seconds + between_polls.as_secs_f64());
     Some(Slope { trend: direction(per_second * seconds, noise.max(1.0)), per_second })
 }
 
@@ -89,8 +89,8 @@ pub fn ageing(points: &[Point]) -> Option<f64> {
     change(points, |point| Some(point.age?.as_secs_f64())).map(|(change, seconds)| change / seconds)
 }
 
-/// Each third of `window` has a higher trough than the last, and the backlog never fell back to
-/// where it was in the first.
+/// Whether each third of `window` has a higher trough than the last, and the backlog never fell
+/// back to where it was in the first.
 pub fn grows_steadily(points: &[Point], window: Duration, write_rate: f64) -> bool {
     let points = recent(points, window);
     let third = points.len() / 3;

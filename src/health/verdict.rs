@@ -1,21 +1,23 @@
-//! The rules. Each partition is judged on its own, and the worst one speaks for the consumer.
+//! The rules for verdicts. Each partition is judged on its own, and the consumer gets the worst.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::clock::elapsed;
+use super::forecast;
 use super::limits::Limits;
-use super::memory::{Past, Wait};
-use super::{elapsed, forecast};
+use super::memory::{VerdictHistory, Wait};
 use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Trend, Verdict};
 
 /// How long an improvement must last before the verdict follows it.
-pub const SETTLE: Duration = Duration::from_secs(15);
-pub const HESITATION: Duration = Duration::from_secs(15);
+pub const RECOVERY_DELAY: Duration = Duration::from_secs(15);
+/// How long a position must stand still before that is worth mentioning.
+pub const IDLE_AFTER: Duration = Duration::from_secs(15);
 const REJOINS_FOR_A_STALL: u32 = 3;
 
 /// What is known of the consumer as a whole.
-pub struct Situation {
+pub struct ConsumerFacts {
     pub limits: Limits,
     pub has_members: Option<bool>,
     pub needs_members: bool,
@@ -28,8 +30,15 @@ pub struct Situation {
     pub ageing: Option<f64>,
 }
 
+impl ConsumerFacts {
+    /// The commit interval from the config, or else the one that has been seen.
+    pub fn expected_commit_interval(&self) -> Option<Duration> {
+        self.limits.commit_interval.or(self.commit_interval)
+    }
+}
+
 /// What is known of one partition.
-pub struct Evidence<'a> {
+pub struct PartitionFacts<'a> {
     pub backlog: &'a Backlog,
     pub wait: Wait,
     /// For a consumer that seldom commits: how far behind it was at its last commit.
@@ -40,22 +49,22 @@ pub struct Evidence<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Finding {
+pub struct Judgement {
     pub verdict: Verdict,
-    /// What it would be if no data were lost or about to be.
+    /// What the verdict would be if no data were lost or about to be.
     pub progress: Verdict,
     pub over_budget: bool,
     /// The loss that puts it at risk, or else the nearest.
     pub expiry: Option<Expiry>,
 }
 
-pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
-    let backlog = evidence.backlog;
+pub fn judge(partition: &PartitionFacts, facts: &ConsumerFacts) -> Judgement {
+    let backlog = partition.backlog;
     let waiting = backlog.is_waiting();
-    let limits = &situation.limits;
+    let limits = &facts.limits;
     let over_budget = match waiting {
-        Some(true) if situation.too_many_messages => Some(true),
-        Some(true) if evidence.age_at_commit.is_some_and(|age| age <= limits.max_age) => {
+        Some(true) if facts.too_many_messages => Some(true),
+        Some(true) if partition.age_at_commit.is_some_and(|age| age <= limits.max_age) => {
             Some(false)
         }
         Some(true) => limits.is_too_old(backlog),
@@ -63,14 +72,14 @@ pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
         None => None,
     };
     let progress = match waiting {
-        Some(true) => progress(evidence.wait, over_budget, situation),
+        Some(true) => progress(partition.wait, over_budget, facts),
         Some(false) => Verdict::Ok,
         None => Verdict::Unknown,
     };
     let over_budget = over_budget == Some(true);
-    let expiries = || evidence.expiries.into_iter().flatten();
+    let expiries = || partition.expiries.into_iter().flatten();
     let threat = expiries()
-        .filter(|expiry| threatens(*expiry, evidence, progress, over_budget, situation))
+        .filter(|expiry| threatens(*expiry, partition, progress, over_budget, facts))
         .min_by_key(|expiry| expiry.within);
     let verdict = match threat {
         _ if backlog.has_lost_data() => Verdict::Lost,
@@ -80,41 +89,40 @@ pub fn judge(evidence: &Evidence, situation: &Situation) -> Finding {
     // Commits that expire later take no data, so they do not stand for when it goes.
     let of_data = expiries().filter(|expiry| expiry.basis != ExpiryBasis::Commits);
     let expiry = threat.or_else(|| of_data.min_by_key(|expiry| expiry.within));
-    Finding { verdict, progress, over_budget, expiry }
+    Judgement { verdict, progress, over_budget, expiry }
 }
 
 pub fn keeps_rejoining(wait: Wait) -> bool {
     wait.rejoins >= REJOINS_FOR_A_STALL
 }
 
-/// Standing still for longer than commits usually take, which is worth a word before it is a stall.
-pub fn hesitates(wait: Wait, situation: &Situation) -> bool {
-    let interval = situation.limits.commit_interval.or(situation.commit_interval);
-    situation.has_members == Some(true)
-        && wait.duration >= HESITATION.max(interval.unwrap_or_default() * 2)
+/// Whether it has stood still for longer than commits usually take, though it may not be stalled.
+pub fn is_idle(wait: Wait, facts: &ConsumerFacts) -> bool {
+    let interval = facts.expected_commit_interval();
+    facts.has_members == Some(true)
+        && wait.duration >= IDLE_AFTER.max(interval.unwrap_or_default() * 2)
 }
 
-fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Verdict {
+fn progress(wait: Wait, over_budget: Option<bool>, facts: &ConsumerFacts) -> Verdict {
     let is_over = over_budget == Some(true);
     let stall_after =
-        |interval| situation.limits.stall_after(is_over || keeps_rejoining(wait), interval);
+        |interval| facts.limits.stall_after(is_over || keeps_rejoining(wait), interval);
     // Learning how seldom a consumer commits does not clear a partition that has missed a commit.
-    let is_still_stuck = situation.was_stalled
+    let is_still_stuck = facts.was_stalled
         && wait.duration >= stall_after(None)
-        && situation.commit_interval.is_some_and(|interval| wait.duration > interval * 5 / 4);
-    let stuck = is_still_stuck || wait.duration >= stall_after(situation.commit_interval);
+        && facts.commit_interval.is_some_and(|interval| wait.duration > interval * 5 / 4);
+    let stuck = is_still_stuck || wait.duration >= stall_after(facts.commit_interval);
     // A consumer in a crash loop is absent half of the time, which is not the same as stopped.
-    let absent = situation.has_members == Some(false) && wait.rejoins < 2;
-    let expected_back =
-        situation.commits_from_outside || situation.limits.commit_interval.is_some();
+    let absent = facts.has_members == Some(false) && wait.rejoins < 2;
+    let expected_back = facts.commits_from_outside || facts.limits.commit_interval.is_some();
     match over_budget {
-        _ if absent && (stuck || ((is_over || situation.needs_members) && !expected_back)) => {
+        _ if absent && (stuck || ((is_over || facts.needs_members) && !expected_back)) => {
             Verdict::Stopped
         }
         _ if stuck => Verdict::Stalled,
-        Some(true) if situation.trend == Some(Trend::Shrinking) => Verdict::CatchingUp,
+        Some(true) if facts.trend == Some(Trend::Shrinking) => Verdict::CatchingUp,
         Some(true) => Verdict::Behind,
-        _ if situation.grows_steadily => Verdict::Behind,
+        _ if facts.grows_steadily => Verdict::Behind,
         Some(false) => Verdict::Ok,
         None => Verdict::Unknown,
     }
@@ -124,25 +132,25 @@ fn progress(wait: Wait, over_budget: Option<bool>, situation: &Situation) -> Ver
 /// is always within an hour of one.
 fn threatens(
     expiry: Expiry,
-    evidence: &Evidence,
+    partition: &PartitionFacts,
     progress: Verdict,
     over_budget: bool,
-    situation: &Situation,
+    facts: &ConsumerFacts,
 ) -> bool {
-    let horizon = situation.limits.thresholds.warning_horizon;
+    let horizon = facts.limits.thresholds.warning_horizon;
     if expiry.within > horizon {
         return false;
     }
     if matches!(progress, Verdict::Stalled | Verdict::Stopped) {
         return true;
     }
-    let backlog = evidence.backlog;
+    let backlog = partition.backlog;
     let ages_out = || {
         let past_halfway = matches!(
             backlog.age,
             Reading::Known(age, Precision::Exact | Precision::AtLeast) if age > expiry.within
         );
-        let arrives = situation.ageing.is_none_or(|ageing| {
+        let arrives = facts.ageing.is_none_or(|ageing| {
             let left = forecast::time_to_cover(expiry.within.as_secs_f64(), ageing);
             expiry.within.is_zero() || left.is_some_and(|left| left <= horizon)
         });
@@ -150,12 +158,11 @@ fn threatens(
     };
     match expiry.basis {
         ExpiryBasis::Time => ages_out(),
-        ExpiryBasis::Size => progress == Verdict::Behind || evidence.fill > Some(0.5),
+        ExpiryBasis::Size => progress == Verdict::Behind || partition.fill > Some(0.5),
         ExpiryBasis::Ttl if backlog.age.get().is_some() && ages_out() => true,
         ExpiryBasis::Ttl => {
             let outlasts_it = |seconds| seconds > expiry.within.as_secs_f64();
-            situation.has_members == Some(false)
-                || backlog.seconds_to_drain().is_some_and(outlasts_it)
+            facts.has_members == Some(false) || backlog.seconds_to_drain().is_some_and(outlasts_it)
         }
         ExpiryBasis::Idle
         | ExpiryBasis::Limit
@@ -165,7 +172,7 @@ fn threatens(
     }
 }
 
-/// Why the verdict shown is not the one that this sample alone would give.
+/// Why the verdict shown is not the one that this poll alone would give.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Damping {
     /// A first step over the budget, which the next commit may undo.
@@ -173,24 +180,24 @@ pub enum Damping {
     Easing(Duration),
 }
 
-impl Past {
-    /// `barely_over` is true for a backlog within twice its budget.
-    pub fn steady(
+impl VerdictHistory {
+    /// Keeps a verdict from flapping. `barely_over` is true for a backlog within twice its budget.
+    pub fn damp(
         &mut self,
-        finding: &Finding,
+        judgement: &Judgement,
         barely_over: bool,
         has_trend: bool,
         now: Timestamp,
     ) -> (Verdict, Option<Damping>) {
         use Verdict::{AtRisk, Behind, CatchingUp, Ok};
-        let first_step = finding.over_budget && barely_over && !self.was_over_budget;
-        let (verdict, damping) = match (self.verdict, finding.verdict) {
+        let first_step = judgement.over_budget && barely_over && !self.was_over_budget;
+        let (verdict, damping) = match (self.verdict, judgement.verdict) {
             (Some(Ok), Behind | CatchingUp) if first_step => (Ok, Some(Damping::JustOver)),
             (Some(before @ (AtRisk | Behind)), fresh @ (Behind | CatchingUp | Ok))
                 if before < fresh && self.had_trend =>
             {
                 match elapsed(*self.easing_since.get_or_insert(now), now) {
-                    eased if eased < SETTLE => (before, Some(Damping::Easing(eased))),
+                    eased if eased < RECOVERY_DELAY => (before, Some(Damping::Easing(eased))),
                     _ => (fresh, None),
                 }
             }
@@ -201,7 +208,7 @@ impl Past {
             self.had_trend = has_trend;
         }
         self.verdict = Some(verdict);
-        self.was_over_budget = finding.over_budget;
+        self.was_over_budget = judgement.over_budget;
         (verdict, damping)
     }
 }

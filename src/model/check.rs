@@ -1,43 +1,41 @@
-//! Weaknesses that are worth mending before they become an incident.
+//! Weaknesses that are worth fixing before they become an incident.
 
 use std::time::Duration;
 
+use serde::Deserialize;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 use wildmatch::WildMatch;
 
 use super::{Failure, Name};
 
-macro_rules! rules {
-    ($($rule:ident $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize)]
-        #[serde(try_from = "String")]
-        pub enum Rule {
-            $($rule,)*
-        }
-
-        const RULES: &[(Rule, &str)] = &[$((Rule::$rule, $name),)*];
-    };
-}
-
-rules! {
-    Offline "offline",
-    UnderReplicated "under-replicated",
-    MinInSync "min-insync",
-    Retention "retention",
-    Join "join",
-    Headroom "headroom",
-    Hot "hot",
-    IdleConsumers "idle-consumers",
-    Rebalancing "rebalancing",
-    UnusedSlot "unused-slot",
-    NoWalLimit "no-wal-limit",
-    DeadEnd "dead-end",
-    Expiring "expiring",
-    StreamsApp "streams-app",
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, EnumIter, IntoStaticStr,
+)]
+#[serde(try_from = "String")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Rule {
+    Offline,
+    UnderReplicated,
+    #[strum(serialize = "min-insync")]
+    MinInSync,
+    Retention,
+    Join,
+    Headroom,
+    Hot,
+    IdleConsumers,
+    Rebalancing,
+    UnusedSlot,
+    NoWalLimit,
+    DeadEnd,
+    Expiring,
+    StreamsApp,
+    OpenTransaction,
+    DiskFull,
 }
 
 impl Rule {
     pub fn word(self) -> &'static str {
-        RULES[self as usize].1
+        self.into()
     }
 }
 
@@ -46,16 +44,17 @@ impl TryFrom<String> for Rule {
 
     fn try_from(text: String) -> Result<Self, Failure> {
         let name = text.trim().to_lowercase().replace(['_', ' '], "-");
-        RULES.iter().find(|(_, own)| *own == name).map(|(rule, _)| *rule).ok_or_else(|| {
-            let all = Vec::from_iter(RULES.iter().map(|(_, name)| *name)).join(", ");
+        Self::iter().find(|rule| rule.word() == name).ok_or_else(|| {
+            let all = Vec::from_iter(Self::iter().map(Self::word)).join(", ");
             Failure::usage(format!("there is no rule \"{text}\""))
                 .then(format!("The rules are {all}."))
         })
     }
 }
 
-/// In order of urgency.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// How serious a finding is, in order of urgency.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Severity {
     Critical,
     Warning,
@@ -67,12 +66,7 @@ pub enum Severity {
 
 impl Severity {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Critical => "critical",
-            Self::Warning => "warning",
-            Self::Unchecked => "unchecked",
-            Self::Note => "note",
-        }
+        self.into()
     }
 }
 
@@ -85,12 +79,12 @@ pub struct Finding {
     pub subject: Name,
     /// The evidence, in sentences.
     pub message: String,
-    /// Empty for a note.
+    /// What to do about it, which is empty for a note.
     pub fix: String,
 }
 
 impl Finding {
-    /// It fails `weir check`.
+    /// Whether it fails `weir check`.
     pub fn counts(&self) -> bool {
         !self.is_muted && self.severity <= Severity::Warning
     }
@@ -100,7 +94,7 @@ impl Finding {
     }
 }
 
-/// What the config asks of the estate.
+/// What the config asks of all connections.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Requirements {
     pub replay_horizon: Option<Duration>,

@@ -1,18 +1,18 @@
 //! How records are to be decoded, and the schemas that decode them.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::Failure;
+use super::{Failure, Name};
 
 /// What the user says that a key or value holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Encoding {
     #[default]
     Auto,
@@ -22,14 +22,15 @@ pub enum Encoding {
     Gzip,
     /// Avro, Protobuf or JSON Schema, as the schema that the record names says.
     Registry,
-    /// Four bytes, big-endian.
+    /// A big-endian integer of four bytes.
     Int,
-    /// Eight bytes, big-endian.
+    /// A big-endian integer of eight bytes.
     Long,
     Uuid,
     Msgpack,
     Cbor,
-    /// The message of this full name, from local files.
+    /// The Protobuf message of this full name, defined in local files.
+    #[strum(to_string = "protobuf:{0}")]
     Protobuf(String),
 }
 
@@ -50,25 +51,6 @@ impl Encoding {
     ];
 }
 
-impl fmt::Display for Encoding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Auto => "auto",
-            Self::Json => "json",
-            Self::Text => "text",
-            Self::Bytes => "bytes",
-            Self::Gzip => "gzip",
-            Self::Registry => "registry",
-            Self::Int => "int",
-            Self::Long => "long",
-            Self::Uuid => "uuid",
-            Self::Msgpack => "msgpack",
-            Self::Cbor => "cbor",
-            Self::Protobuf(message) => return write!(f, "protobuf:{message}"),
-        })
-    }
-}
-
 impl FromStr for Encoding {
     type Err = Failure;
 
@@ -86,7 +68,7 @@ impl FromStr for Encoding {
 }
 
 /// How to decode one stream. What is not set is left to the next source of settings.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Decoding {
     pub key: Option<Encoding>,
     pub value: Option<Encoding>,
@@ -124,49 +106,40 @@ impl fmt::Display for SchemaId {
         match self {
             Self::Number(number) => number.fmt(f),
             Self::ApicurioGlobal(number) | Self::ApicurioContent(number) => number.fmt(f),
-            Self::Guid(guid) | Self::Glue(guid) => {
-                let hex = format!("{guid:032x}");
-                f.write_str(&[0..8, 8..12, 12..16, 16..20, 20..32].map(|at| &hex[at]).join("-"))
-            }
+            Self::Guid(guid) | Self::Glue(guid) => Uuid::from_u128(*guid).fmt(f),
         }
     }
 }
 
 /// A schema that a record needs, with what a registry must know to find the right one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WantedSchema {
     pub id: SchemaId,
-    /// Where the record was first written. Empty if that is not known.
-    pub stream: &'static str,
+    /// The stream that the record was first written to, if that is known.
+    pub stream: Option<Name>,
     pub is_key: bool,
-    /// The key may as well be a long, so the schema must be one that the stream's keys use.
+    /// Whether the registry must list the schema for the stream's keys, as the key may be a long.
     pub needs_proof: bool,
 }
 
 impl WantedSchema {
-    /// Keeps one copy of each stream's name for the rest of the run, so that this type is `Copy`.
     pub fn new(id: SchemaId, stream: &str) -> Self {
-        // Dead letters' headers can name any number of streams, at any length.
-        const MAX_NAMES: usize = 10_000;
+        // A dead letter's headers can name a stream of any length.
         const MAX_NAME_BYTES: usize = 255;
-        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-        let mut names = NAMES.lock();
-        if !names.contains(stream) && names.len() < MAX_NAMES && stream.len() <= MAX_NAME_BYTES {
-            names.insert(stream.to_owned().leak());
-        }
-        Self { stream: names.get(stream).copied().unwrap_or_default(), ..id.into() }
+        let is_usable = (1..=MAX_NAME_BYTES).contains(&stream.len());
+        Self { stream: is_usable.then(|| stream.into()), ..id.into() }
     }
 
     /// The subject that serializers use unless they are told otherwise.
     pub fn subject(&self) -> Option<String> {
         let part = if self.is_key { "key" } else { "value" };
-        (!self.stream.is_empty()).then(|| format!("{}-{part}", self.stream))
+        Some(format!("{}-{part}", self.stream.as_ref()?))
     }
 }
 
 impl From<SchemaId> for WantedSchema {
     fn from(id: SchemaId) -> Self {
-        Self { id, stream: "", is_key: false, needs_proof: false }
+        Self { id, stream: None, is_key: false, needs_proof: false }
     }
 }
 
@@ -188,7 +161,7 @@ pub enum SchemaLanguage {
 pub struct SchemaSource {
     pub language: SchemaLanguage,
     pub text: String,
-    /// The name and text of all that it refers to, each after what it refers to in turn.
+    /// The name and text of each schema that it refers to, with dependencies first.
     pub references: Vec<(String, String)>,
 }
 

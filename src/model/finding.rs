@@ -5,13 +5,16 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use strum::{EnumIter, EnumString, IntoStaticStr};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+use super::Remedy;
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct PlanFinding {
     pub severity: PlanSeverity,
     /// Stable, since scripts select by it.
     pub code: Cow<'static, str>,
     /// Whole sentences. A front end adds how a risk is accepted.
     pub text: String,
+    pub remedy: Option<Remedy>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +68,7 @@ impl Risk {
 
 impl PlanFinding {
     pub fn warning(code: &'static str, text: impl Into<String>) -> Self {
-        Self { severity: PlanSeverity::Warning, code: code.into(), text: text.into() }
+        Self { severity: PlanSeverity::Warning, code: code.into(), text: text.into(), remedy: None }
     }
 
     /// Nothing overrides it, so its text says what to do.
@@ -80,6 +83,10 @@ impl PlanFinding {
     /// What only the run can meet. The run stops there, unless the user has accepted it beforehand.
     pub fn of_possible_risk(risk: Risk, text: impl Into<String>) -> Self {
         Self::warning(risk.code(), text)
+    }
+
+    pub fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
     }
 
     pub fn blocks(&self) -> bool {

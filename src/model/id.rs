@@ -2,15 +2,16 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::sync::Arc;
 
 use compact_str::{CompactString, ToCompactString};
+use nonmax::NonMaxU64;
 use serde::{Deserialize, Serialize};
 
-/// The name of a connection, stream or consumer. Shared, since thousands of rows repeat it.
-pub type Name = Arc<str>;
+/// The name of a connection, stream or consumer. Shared, since thousands of rows repeat it, and one
+/// word wide, since each row has many.
+pub type Name = arcstr::ArcStr;
 
-/// For look-ups that are made for each partition of a cluster, where the usual hash shows.
+/// A map for look-ups that are made for each partition, where the usual hash is too slow.
 pub type QuickMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 
 /// A partition or shard within its stream. Ordered so that `2` comes before `10`.
@@ -22,14 +23,21 @@ impl PartitionId {
         Self(id.to_compact_string())
     }
 
+    /// Its index among `items`, which are in id order. A number is mostly its own index.
+    pub fn index_in<T>(&self, items: &[T], id_of: impl Fn(&T) -> &Self) -> Option<usize> {
+        let is_at = |index: &usize| items.get(*index).is_some_and(|item| id_of(item) == self);
+        let guess = self.0.parse().ok().filter(is_at);
+        guess.or_else(|| items.binary_search_by(|item| id_of(item).cmp(self)).ok())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// Also by its number alone, as `7` for `shardId-000000000007`.
+    /// Whether `typed` names it, in full or by its number alone, as `7` for `shardId-000000000007`.
     pub fn answers_to(&self, typed: &Self) -> bool {
         let number = self.0.rsplit('-').next().and_then(|digits| digits.parse::<u64>().ok());
-        self == typed || number.is_some() && number == typed.0.parse().ok()
+        self == typed || (number.is_some() && number == typed.0.parse().ok())
     }
 }
 
@@ -58,19 +66,19 @@ impl fmt::Display for PartitionId {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Position {
     text: CompactString,
-    count: Option<u64>,
+    count: Option<NonMaxU64>,
 }
 
 impl Position {
     /// A position that is the number of messages before it, such as a Kafka offset.
     pub fn counted(count: u64) -> Self {
-        Self { text: count.to_compact_string(), count: Some(count) }
+        Self { text: count.to_compact_string(), count: NonMaxU64::new(count) }
     }
 
     /// A position with a spelling of its own, such as a log sequence number (which counts bytes)
     /// or a Kinesis sequence number (which counts nothing).
-    pub fn spelled(text: impl ToCompactString, count: Option<u64>) -> Self {
-        Self { text: text.to_compact_string(), count }
+    pub fn with_text(text: impl ToCompactString, count: Option<u64>) -> Self {
+        Self { text: text.to_compact_string(), count: count.and_then(NonMaxU64::new) }
     }
 
     pub fn as_str(&self) -> &str {
@@ -79,7 +87,7 @@ impl Position {
 
     /// How many of the stream's units lie before this position, where positions can be subtracted.
     pub fn count(&self) -> Option<u64> {
-        self.count
+        self.count.map(u64::from)
     }
 }
 
@@ -87,4 +95,12 @@ impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text.fmt(f)
     }
+}
+
+/// A row's identity across polls.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConsumerKey {
+    pub name: Name,
+    pub stream: Option<Name>,
+    pub connection: Name,
 }

@@ -2,31 +2,34 @@
 
 use std::sync::Arc;
 
-use super::{Name, Shape, Slot, Unit, Vocabulary};
+use super::{BrokerNode, Capability, Name, Parts, Shape, Slot, Unit, Vocabulary};
 
 pub static CONNECTOR_WORDS: Vocabulary = Vocabulary {
     stream: "topic",
-    partition: "",
+    parts: Parts::Whole,
     position: "",
     consumer: "connector",
     member: "task",
     unit: Unit::Messages,
     shape: Shape::Log,
+    capabilities: &[Capability::RestartConnector],
     partition_details: &[],
 };
 
 /// What kind of thing a row is.
 #[derive(Clone, Debug, Default)]
-pub enum Role {
+pub enum RowKind {
     #[default]
     Reader,
     Slot(Arc<Slot>),
     /// Its stream is its table.
     Outbox,
     Connector(Arc<Connector>),
+    /// A broker has a row only while it is in trouble.
+    Broker(Arc<BrokerNode>),
 }
 
-impl Role {
+impl RowKind {
     pub fn is_reader(&self) -> bool {
         matches!(self, Self::Reader)
     }
@@ -34,6 +37,13 @@ impl Role {
     pub fn slot(&self) -> Option<&Slot> {
         match self {
             Self::Slot(slot) => Some(slot),
+            _ => None,
+        }
+    }
+
+    pub fn broker(&self) -> Option<&BrokerNode> {
+        match self {
+            Self::Broker(broker) => Some(broker),
             _ => None,
         }
     }
@@ -46,7 +56,7 @@ impl Role {
     }
 }
 
-/// It holds only what ties it to other things, so that no password in its settings is kept.
+/// A connector, with only what links it to other things, so that no password of its is kept.
 #[derive(Clone, Debug, Default)]
 pub struct Connector {
     pub class: Name,
@@ -68,11 +78,12 @@ pub struct Connector {
 pub struct Instance {
     pub state: InstanceState,
     pub worker: Name,
-    /// With secrets taken out.
-    pub trace: Option<Arc<str>>,
+    /// The stack trace of its failure, with secrets taken out.
+    pub trace: Option<Name>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum InstanceState {
     #[default]
     Running,
@@ -93,14 +104,7 @@ pub struct SlotAddress {
 
 impl InstanceState {
     pub fn word(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Stopped => "stopped",
-            Self::Failed => "failed",
-            Self::Restarting => "restarting",
-            Self::Unassigned => "unassigned",
-        }
+        self.into()
     }
 }
 
@@ -143,7 +147,7 @@ impl Connector {
 /// may follow a connection and a colon.
 #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Tie {
+pub struct PipelineLink {
     pub from: String,
     pub to: String,
 }

@@ -12,15 +12,15 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
     pub thresholds: Thresholds,
-    /// The first that matches applies.
-    pub budgets: Vec<Budget>,
+    /// The lag budgets, of which the first that matches applies.
+    pub budgets: Vec<LagBudget>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Thresholds {
     /// The lag budget of a consumer without one of its own.
     pub max_age: Duration,
-    /// The same for a slot, whose lag has no age.
+    /// The lag budget of a slot, whose lag has no age.
     pub max_bytes: u64,
     /// A loss expected within this long puts a consumer at risk.
     pub warning_horizon: Duration,
@@ -28,6 +28,8 @@ pub struct Thresholds {
     pub stall_after_over_budget: Duration,
     /// A consumer that seems to have been stopped for longer ranks below live trouble.
     pub dormant_after: Duration,
+    /// A broker with a disk that is fuller is at risk.
+    pub max_disk_percent: u8,
 }
 
 impl Default for Thresholds {
@@ -39,13 +41,14 @@ impl Default for Thresholds {
             stall_after: 2 * MINUTE,
             stall_after_over_budget: MINUTE / 2,
             dormant_after: 24 * HOUR,
+            max_disk_percent: 90,
         }
     }
 }
 
 /// Limits for the consumers that match all of its patterns. A missing pattern matches anything.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Budget {
+pub struct LagBudget {
     pub connection: Option<WildMatch>,
     pub consumer: Option<WildMatch>,
     pub stream: Option<WildMatch>,
@@ -60,7 +63,7 @@ pub struct Budget {
 }
 
 impl Policy {
-    pub fn budget_for(&self, connection: &str, consumer: &str, stream: &str) -> Option<&Budget> {
+    pub fn budget_for(&self, connection: &str, consumer: &str, stream: &str) -> Option<&LagBudget> {
         self.budgets.iter().find(|budget| {
             allows(&budget.connection, connection)
                 && allows(&budget.consumer, consumer)

@@ -1,10 +1,7 @@
 //! A filter as the user states it.
 
-use serde::{Deserialize, Serialize};
-
 /// A record must pass every test.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Query {
     pub key: Option<String>,
     /// `NAME=VALUE`, or `NAME` for any value.

@@ -1,6 +1,6 @@
 //! A measurement, or the reason why there is none.
 
-use std::sync::Arc;
+use super::Name;
 
 /// How far a value can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -24,12 +24,13 @@ impl Precision {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Reading<T> {
     Known(T, Precision),
     /// The thing exists, but was not measured, for this reason.
-    Unknown(Arc<str>),
+    Unknown(Name),
     /// This kind of broker has no such figure.
+    #[default]
     Absent,
 }
 
@@ -38,7 +39,7 @@ impl<T> Reading<T> {
         Self::Known(value, Precision::Exact)
     }
 
-    pub fn unknown(reason: impl Into<Arc<str>>) -> Self {
+    pub fn unknown(reason: impl Into<Name>) -> Self {
         Self::Unknown(reason.into())
     }
 
@@ -56,7 +57,7 @@ impl<T> Reading<T> {
         }
     }
 
-    pub fn reason(&self) -> Option<&Arc<str>> {
+    pub fn reason(&self) -> Option<&Name> {
         match self {
             Self::Unknown(reason) => Some(reason),
             _ => None,

@@ -5,26 +5,7 @@ use jiff::Timestamp;
 
 use super::{Name, PartitionId, Position};
 
-/// Headers that carry what a queue knows about a message: where it failed, and how often it has
-/// been received. No SQS attribute can have such a name.
-pub const QUEUE_SOURCE: &str = "sqs:source";
-pub const QUEUE_RECEIVES: &str = "sqs:receives";
-
-/// The attributes that Pub/Sub gives a dead letter start with this.
-pub const PUBSUB_FAILURE_PREFIX: &str = "CloudPubSubDeadLetterSource";
-/// The topic that such a message was first published to, which weir looks up.
-pub const PUBSUB_SOURCE: &str = "pubsub:source";
-
-/// What RabbitMQ's `x-death` says of the latest failure: the queue, the reason, and how often.
-pub const AMQP_SOURCE: &str = "amqp:source";
-pub const AMQP_REASON: &str = "amqp:reason";
-pub const AMQP_DEATHS: &str = "amqp:deaths";
-
-/// On an entry of a stream that the config names as another's dead letters.
-pub const REDIS_SOURCE: &str = "redis:source";
-pub const REDIS_ERROR: &str = "redis:error";
-
-/// Null is not empty, for keys, values and header values alike: a null value is a tombstone.
+/// A stored message. Null is not empty, in keys, values and headers: a null value is a tombstone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub stream: Name,
@@ -52,14 +33,19 @@ pub struct Received<'a> {
 }
 
 impl Record {
-    /// The last, since an adapter adds its own after any that the producer gave the same name.
+    /// Where the record is stored, as in `orders/3 at 41`.
+    pub fn place(&self) -> String {
+        format!("{}/{} at {}", self.stream, self.partition, self.position)
+    }
+
+    /// The value of the last header of this name, since an adapter adds its own after the producer's.
     pub fn last_header(&self, name: &str) -> Option<String> {
         let header = self.headers.iter().rfind(|header| header.name == name)?;
         Some(String::from_utf8_lossy(header.value.as_ref()?).into_owned())
     }
 
     /// What makes its time useless, as a phrase about several such records.
-    pub fn time_fault(&self) -> Option<&'static str> {
+    pub fn time_problem(&self) -> Option<&'static str> {
         /// Seconds from September 2001 on, as they come out when they are taken for milliseconds.
         const SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
         match self.time {

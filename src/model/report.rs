@@ -1,4 +1,4 @@
-//! A survey after judgement: what the commands print and the screens draw.
+//! A poll after judgement: what the commands print and the screens draw.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,87 +6,26 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Backlog, Consumer, Event, Failure, Loss, Member, Name, Precision, Reading, Role, Shape,
-    SlotFinding, Stream,
+    Backlog, BrokerCluster, Consumer, ConsumerKey, Event, Expiry, Failure, Loss, LowPriority,
+    Member, Name, Point, Precision, Reading, RowKind, Section, Shape, SlotDiagnosis, Stream,
+    Verdict,
 };
-
-/// In order of urgency.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Verdict {
-    Lost,
-    AtRisk,
-    Stalled,
-    Stopped,
-    Behind,
-    Unknown,
-    CatchingUp,
-    Ok,
-    Dormant,
-}
-
-impl Verdict {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Lost => "lost",
-            Self::AtRisk => "at-risk",
-            Self::Stalled => "stalled",
-            Self::Stopped => "stopped",
-            Self::Behind => "behind",
-            Self::Unknown => "unknown",
-            Self::CatchingUp => "catching-up",
-            Self::Ok => "ok",
-            Self::Dormant => "dormant",
-        }
-    }
-}
-
-/// Why a row ranks below live trouble, and may be folded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LowPriority {
-    /// It seems to have been stopped for longer than `dormant_after`.
-    LongStopped,
-    /// It may be meant to hold its messages, as a dead-letter queue is.
-    Holding,
-    Muted,
-}
-
-impl LowPriority {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::LongStopped => "long-stopped",
-            Self::Holding => "holding",
-            Self::Muted => "muted",
-        }
-    }
-}
-
-/// The parts of a list that has the worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Section {
-    /// Live trouble, from `lost` to `behind`.
-    Urgent,
-    /// Unknown, catching up, or stopped with nothing left to lose.
-    Unsettled,
-    /// Stopped long ago, or holding messages.
-    Low,
-    Healthy,
-    Muted,
-}
 
 /// Everything known about one connection at one time.
 #[derive(Clone, Debug)]
-pub struct Snapshot {
+pub struct Assessment {
     /// When its newest readings were taken.
     pub at: Timestamp,
-    /// When its oldest were.
-    pub swept_at: Timestamp,
+    /// When its oldest readings were taken.
+    pub fully_refreshed_at: Timestamp,
     /// The id that the cluster gives itself, by which a connector names it.
     pub cluster: Option<Name>,
-    /// In name order.
+    /// The streams, in name order.
     pub streams: Vec<Arc<StreamReport>>,
-    /// Worst first.
+    /// The consumers, worst first.
     pub consumers: Vec<Arc<ConsumerReport>>,
-    /// None of them is a slot, an outbox or a connector.
+    pub brokers: Option<Arc<BrokerCluster>>,
+    /// None of the consumers is a slot, an outbox or a connector.
     pub has_only_readers: bool,
     pub gaps: Vec<Failure>,
     pub notices: Vec<String>,
@@ -95,7 +34,7 @@ pub struct Snapshot {
     pub events: Vec<Arc<Event>>,
 }
 
-impl Snapshot {
+impl Assessment {
     /// The runs of rows that have the same section, state and priority, worst first.
     pub fn runs(&self) -> impl Iterator<Item = &[Arc<ConsumerReport>]> {
         let mut rest = &self.consumers[..];
@@ -115,13 +54,13 @@ pub struct StreamReport {
     /// The distance from start to end, over all partitions.
     pub retained: Reading<u64>,
     pub write_rate: Reading<f64>,
-    /// The greatest of the partitions'.
+    /// The greatest skew of its partitions.
     pub skew: Option<f64>,
     /// One for each of the stream's partitions.
     pub loads: Vec<PartitionLoad>,
-    /// Worst first.
+    /// The consumers of the stream, worst first.
     pub consumers: Vec<(Name, Verdict)>,
-    /// The survey had a gap, which may hide more consumers.
+    /// The poll had a gap, which may hide more consumers.
     pub may_have_more_consumers: bool,
     pub recreated_at: Option<Timestamp>,
     /// The Kafka Streams application whose changelog or repartition topic it is.
@@ -151,6 +90,7 @@ pub struct PartitionLoad {
     pub skew: Option<f64>,
 }
 
+/// A console may hold 200,000 of these, so what is rare is boxed.
 #[derive(Clone, Debug)]
 pub struct ConsumerReport {
     pub connection: Name,
@@ -166,39 +106,39 @@ pub struct ConsumerReport {
     pub age: Reading<Duration>,
     pub expired: Reading<u64>,
     /// The loss that the broker shows now, or showed within the last hour.
-    pub loss: Option<Loss>,
+    pub loss: Option<Box<Loss>>,
     pub budget: Duration,
     pub write_rate: Reading<f64>,
     pub consume_rate: Reading<f64>,
     pub trend: Option<Trend>,
-    /// At the present trend.
+    /// How long it needs to catch up, at the present trend.
     pub catch_up: Option<Duration>,
     pub expiry: Option<Expiry>,
     /// How long a consumer that is present has stood still, while that is not yet a stall.
-    pub hesitation: Option<Duration>,
+    pub idle_for: Option<Duration>,
     /// It has been seen to commit again and again without members, as Flink and Spark do.
     pub keeps_own_checkpoints: bool,
     /// How long weir has watched it.
     pub observed: Duration,
-    pub history: Vec<Point>,
+    pub history: Arc<[Point]>,
     /// One for each of the consumer's partitions.
-    pub standings: Vec<Standing>,
+    pub statuses: Vec<PartitionStatus>,
     /// The index of the partition that the verdict is about.
     pub worst: Option<usize>,
-    pub slot: Option<SlotFinding>,
+    pub slot: Option<Box<SlotDiagnosis>>,
     /// What has stopped upstream of a consumer that has nothing to do.
     pub starved_by: Option<Name>,
-    /// How many have been seen lately.
-    pub rebalances: usize,
-    pub pace: Pace,
+    /// How many rebalances have been seen lately.
+    pub rebalances: u16,
+    pub pace: PeakRates,
 }
 
 /// The highest rates that have been seen, in messages a second.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Pace {
-    pub peak_written: Option<f64>,
-    /// Of one member, while it was behind.
-    pub member_speed: Option<f64>,
+pub struct PeakRates {
+    pub peak_written: Option<f32>,
+    /// The rate of one member, while it was behind.
+    pub member_speed: Option<f32>,
 }
 
 impl ConsumerReport {
@@ -223,9 +163,9 @@ impl ConsumerReport {
     pub fn is_partial(&self) -> bool {
         let partitions = &self.consumer.partitions;
         match &self.consumer.role {
-            Role::Connector(_) => false,
+            RowKind::Connector(_) | RowKind::Broker(_) => false,
             // Nothing is left of it to be measured.
-            Role::Slot(slot) if slot.status.is_lost() => false,
+            RowKind::Slot(slot) if slot.status.is_lost() => false,
             _ => partitions.is_empty() || partitions.iter().any(|it| it.error().is_some()),
         }
     }
@@ -253,9 +193,12 @@ impl ConsumerReport {
         match (self.low_priority, self.verdict) {
             (Some(LowPriority::Muted), _) => Section::Muted,
             (Some(_), _) => Section::Low,
+            _ if self.consumer.role.broker().is_some() => Section::Brokers,
             (_, Verdict::Ok | Verdict::Dormant) => Section::Healthy,
             (_, Verdict::Unknown | Verdict::CatchingUp) => Section::Unsettled,
-            (_, Verdict::Lost) if self.consumer.shares_partitions() && has_nothing_to_lose() => {
+            (_, Verdict::Lost)
+                if self.consumer.words.parts.divide_records() && has_nothing_to_lose() =>
+            {
                 Section::Unsettled
             }
             _ => Section::Urgent,
@@ -282,30 +225,21 @@ impl ConsumerReport {
         let is_long_stopped = self.low_priority == Some(LowPriority::LongStopped);
         let age = self.seniority().map(|it| if is_long_stopped { it.saturating_neg() } else { it });
         // Healthy rows keep their place by name, since their small backlogs change all the time.
-        let extent = (self.state != Verdict::Ok).then(|| (age, self.size().get()));
-        (self.class(), self.hesitation.is_none(), loss, std::cmp::Reverse(extent), self.key())
+        let size = (self.state != Verdict::Ok).then(|| (age, self.size().get()));
+        (self.class(), self.idle_for.is_none(), loss, std::cmp::Reverse(size), self.key())
     }
 
     /// Ordered as ages are, but the same whenever they were measured.
     fn seniority(&self) -> Option<i128> {
-        self.age.get().map(|age| match age.is_zero() {
-            true => i128::MIN,
-            false => age.as_nanos() as i128 - self.at.as_nanosecond(),
+        self.age.get().map(|age| {
+            if age.is_zero() { i128::MIN } else { age.as_nanos() as i128 - self.at.as_nanosecond() }
         })
     }
 }
 
-/// A row's identity across snapshots.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ConsumerKey {
-    pub name: Name,
-    pub stream: Option<Name>,
-    pub connection: Name,
-}
-
 /// How a consumer is doing on one partition.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct PartitionStatus {
     pub verdict: Verdict,
     /// How long it has been seen with a backlog and without moving.
     pub unmoved: Duration,
@@ -318,43 +252,4 @@ pub enum Trend {
     Growing,
     Steady,
     Shrinking,
-}
-
-/// When unread data will be removed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Expiry {
-    pub within: Duration,
-    pub basis: ExpiryBasis,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ExpiryBasis {
-    /// No sooner than this: the oldest unread record's time plus the retention.
-    Time,
-    /// An estimate of when the log's size limit reaches the position.
-    Size,
-    /// An estimate from how fast a slot's WAL grows towards the server's limit on it.
-    Limit,
-    /// The same, towards the disk budget in the config.
-    Disk,
-    /// No sooner than this, the consumer itself is deleted for being idle.
-    Idle,
-    /// No later than this: the retention or time to live, less the age that is known so far.
-    Ttl,
-    /// An estimate of when a queue reaches its limit, and drops or refuses messages. Zero if it has.
-    Full,
-    /// An estimate of when the broker deletes the commits of a group that has no members.
-    Commits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    pub at: Timestamp,
-    /// The backlog in the broker's unit, its age in seconds where nothing is counted, or the WAL
-    /// that a slot retains.
-    pub extent: f64,
-    pub age: Option<Duration>,
-    /// How many partitions went into it. Points that differ in this cannot be compared.
-    pub measured: usize,
 }

@@ -1,15 +1,16 @@
 //! Where a seek is meant to lead, before that is resolved into positions.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
 use super::{Name, PartitionId};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Aim {
+pub struct SeekTarget {
     pub streams: Vec<Name>,
-    /// All of them, if this is empty.
+    /// The partitions to move, or all of them if this is empty.
     pub partitions: Vec<PartitionId>,
     pub destination: Destination,
 }
@@ -28,6 +29,25 @@ pub enum Destination {
     Past(String),
     Shift(i64),
     Snapshot(String),
-    /// `None` removes the position.
-    Each(BTreeMap<(Name, PartitionId), Option<String>>),
+    /// The positions in a CSV file, which is read when the seek is planned.
+    File(PathBuf),
+    Each(PartitionPositions),
+}
+
+/// A position for each partition. `None` removes the position.
+pub type PartitionPositions = BTreeMap<(Name, PartitionId), Option<String>>;
+
+/// Refuses a second position for one partition.
+pub fn add_position(
+    each: &mut PartitionPositions,
+    stream: &str,
+    partition: &str,
+    position: &str,
+) -> Result<(), String> {
+    match each.insert((stream.into(), PartitionId::new(partition)), Some(position.to_owned())) {
+        Some(Some(other)) if other != position => {
+            Err(format!("{stream}/{partition} is given both {other} and {position}"))
+        }
+        _ => Ok(()),
+    }
 }

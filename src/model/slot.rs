@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Failure, Name, Position, Reading, Shape, Unit, Vocabulary};
+use super::{Capability, Failure, Name, Parts, Position, Reading, Shape, Unit, Vocabulary};
 
 pub static SLOT_WORDS: Vocabulary = Vocabulary {
     stream: "log",
-    partition: "",
+    parts: Parts::Whole,
     position: "LSN",
     consumer: "slot",
     member: "client",
     unit: Unit::Bytes,
     shape: Shape::Log,
+    capabilities: &[Capability::AdvanceSlot, Capability::DropSlot],
     partition_details: &[],
 };
 
@@ -23,7 +24,7 @@ pub const NO_REWIND: &str = "a slot cannot be rewound: the server is free to rem
 pub const NEGLIGIBLE_WAL: u64 = 1 << 20;
 
 /// What a slot has beside its backlog, which is how far its consumer is behind.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Slot {
     pub server: Arc<Server>,
     /// `None` for a physical slot.
@@ -35,7 +36,7 @@ pub struct Slot {
     pub headroom: Option<u64>,
     /// How much longer it may be without a client before the server gives it up.
     pub idle_time_left: Option<Duration>,
-    /// In transactions. Vacuum cannot remove what is newer.
+    /// The age of its `xmin`, in transactions. Vacuum cannot remove what is newer.
     pub xmin_age: Option<u64>,
     pub catalog_xmin_age: Option<u64>,
     pub client: Option<SlotClient>,
@@ -55,10 +56,12 @@ pub struct LogicalDecoding {
     pub plugin: Name,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum WalStatus {
     /// A physical slot that has never had a client, and so keeps nothing.
     Unused,
+    #[default]
     Reserved,
     Extended,
     /// Past the limit. The next checkpoint makes it lost.
@@ -69,13 +72,7 @@ pub enum WalStatus {
 
 impl WalStatus {
     pub fn word(&self) -> &'static str {
-        match self {
-            Self::Unused => "unused",
-            Self::Reserved => "reserved",
-            Self::Extended => "extended",
-            Self::Unreserved => "unreserved",
-            Self::Lost(_) => "lost",
-        }
+        self.into()
     }
 
     pub fn is_lost(&self) -> bool {
@@ -95,7 +92,7 @@ pub struct SlotClient {
     pub unsent: Reading<u64>,
     /// The time on its last reply. The client sets it, so only a change of it is sure evidence.
     pub reply_stamp: Reading<Name>,
-    /// Since that reply, where its time is plausible.
+    /// The time since that reply, where its time is plausible.
     pub silence: Option<Duration>,
 }
 
@@ -111,7 +108,7 @@ pub struct Server {
     pub addresses: Vec<String>,
     pub is_standby: bool,
     pub head: u64,
-    /// The greatest of the slots', since they share one log.
+    /// The most WAL that any slot retains, since they share one log.
     pub retained: u64,
     /// The server has refused to tell what `head` and `retained` need, so they mean nothing.
     pub is_unmeasured: bool,
@@ -119,7 +116,7 @@ pub struct Server {
     pub kept_anyway: u64,
     pub wal_limit: Option<u64>,
     pub disk: Option<Disk>,
-    pub oldest_writer: Option<Transaction>,
+    pub oldest_writer: Option<DatabaseTransaction>,
     /// Why this login cannot advance or drop a slot, as a sentence.
     pub missing_right: Option<String>,
 }
@@ -132,15 +129,15 @@ pub struct Disk {
 
 /// An open transaction that has written, and so holds back every logical slot.
 #[derive(Clone, Debug)]
-pub struct Transaction {
-    pub holder: Holder,
+pub struct DatabaseTransaction {
+    pub holder: TransactionOwner,
     pub user: Name,
     pub database: Name,
     pub age: Reading<Duration>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Holder {
+pub enum TransactionOwner {
     Process { pid: u32, application: Name },
     Prepared(Name),
 }
@@ -152,24 +149,9 @@ impl Server {
 }
 
 impl Slot {
-    /// One of which nothing is known yet, for an adapter to fill in.
+    /// A slot of which nothing is known yet, for an adapter to fill in.
     pub fn on(server: Arc<Server>) -> Self {
-        Self {
-            server,
-            decoding: None,
-            status: WalStatus::Reserved,
-            retained: Reading::Absent,
-            headroom: None,
-            idle_time_left: None,
-            xmin_age: None,
-            catalog_xmin_age: None,
-            client: None,
-            owner: None,
-            is_temporary: false,
-            is_synced: false,
-            is_awaited: false,
-            waits_for: None,
-        }
+        Self { server, ..Self::default() }
     }
 
     pub fn kind(&self) -> &'static str {
@@ -187,7 +169,7 @@ impl Slot {
 
 /// A log sequence number counts the bytes before it.
 pub fn lsn(bytes: u64) -> Position {
-    Position::spelled(format!("{:X}/{:X}", bytes >> 32, bytes as u32), Some(bytes))
+    Position::with_text(format!("{:X}/{:X}", bytes >> 32, bytes as u32), Some(bytes))
 }
 
 pub fn parse_lsn(text: &str) -> Result<u64, Failure> {
@@ -200,9 +182,9 @@ pub fn parse_lsn(text: &str) -> Result<u64, Failure> {
 
 /// What the rules make of a slot.
 #[derive(Clone, Debug)]
-pub struct SlotFinding {
+pub struct SlotDiagnosis {
     pub cause: Option<SlotCause>,
-    /// Of the retained WAL, in bytes a second. Below zero while it shrinks.
+    /// The growth of the retained WAL, in bytes a second. Below zero while it shrinks.
     pub growth: Reading<f64>,
     pub invalidated_in: Option<Duration>,
     pub budget_spent_in: Option<Duration>,

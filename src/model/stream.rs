@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Lineage, Name, PartitionId, Position, Reading};
+use super::{Capability, Failure, Name, PartitionId, Position, Reading, ShardRange};
 
 /// What a stream's positions count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub enum Unit {
 pub enum Shape {
     /// Partitions, which can be read without a trace.
     Log,
-    /// Its messages can be read only by leasing them.
+    /// Its messages can be read only by receiving them.
     Queue,
     /// Each subscription is a queue of its own. They stand where a log has its partitions.
     Topic,
@@ -27,20 +27,51 @@ pub enum Shape {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Vocabulary {
     pub stream: &'static str,
-    pub partition: &'static str,
+    pub parts: Parts,
     pub position: &'static str,
     pub consumer: &'static str,
     pub member: &'static str,
     pub unit: Unit,
     pub shape: Shape,
+    /// What a screen offers for a stream or a consumer of this kind.
+    pub capabilities: &'static [Capability],
     /// Titles for each partition's `details`.
     pub partition_details: &'static [&'static str],
 }
 
 impl Vocabulary {
-    /// For a label, which needs a word even where the broker has none.
-    pub fn partition_label(&self) -> &'static str {
-        if self.partition.is_empty() { "partition" } else { self.partition }
+    pub fn can(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+}
+
+/// What the entries of a stream's or a consumer's `partitions` stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parts {
+    Partitions,
+    /// Partitions that any number of members read together.
+    SharedPartitions,
+    /// Partitions that each take a range of the hash space, and split and merge.
+    Shards,
+    Subscriptions,
+    Bindings,
+    /// There is one entry, for the whole stream.
+    Whole,
+}
+
+impl Parts {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Partitions | Self::SharedPartitions | Self::Whole => "partition",
+            Self::Shards => "shard",
+            Self::Subscriptions => "subscription",
+            Self::Bindings => "binding",
+        }
+    }
+
+    /// Whether each record is in one of several, and each of those goes to one member.
+    pub fn divide_records(self) -> bool {
+        matches!(self, Self::Partitions | Self::Shards)
     }
 }
 
@@ -49,21 +80,21 @@ pub struct Stream {
     pub name: Name,
     pub words: &'static Vocabulary,
     /// Changes when the stream is deleted and created again under the same name.
-    pub incarnation: Option<Name>,
+    pub unique_id: Option<Name>,
     /// The broker's own bookkeeping, hidden unless asked for.
     pub internal: bool,
     pub retention: Reading<Retention>,
     /// What a queue holds. Absent for a log, whose positions tell.
     pub depth: Reading<u64>,
-    /// Where the broker meters it, and no positions tell.
+    /// The write rate, where the broker meters it and no positions tell.
     pub write_rate: Reading<f64>,
     /// The few settings that matter in an incident, in the broker's spelling.
     pub settings: Vec<(Name, Name)>,
     /// What kind of stream it is, in a few words for a list.
     pub note: Option<Name>,
-    /// In id order.
+    /// The partitions, in id order.
     pub partitions: Vec<Partition>,
-    /// Where the operator chooses it.
+    /// Its replication, where the operator chooses that.
     pub replication: Option<Box<Replication>>,
     /// The time of its oldest record, where clients trim it in place of a retention setting.
     pub trimmed_to: Option<Timestamp>,
@@ -71,23 +102,23 @@ pub struct Stream {
 
 #[derive(Clone, Debug, Default)]
 pub struct Replication {
-    /// The least of its partitions'.
+    /// The fewest replicas that any of its partitions has.
     pub factor: usize,
     /// `None` if the settings could not be read.
     pub min_in_sync: Option<usize>,
     pub offline: Vec<PartitionId>,
-    /// Those that have a leader, and a replica that is out of sync.
+    /// The partitions that have a leader, and a replica that is out of sync.
     pub out_of_sync: Vec<PartitionId>,
     pub fewest_in_sync: usize,
 }
 
 impl Stream {
-    /// One of which nothing is known yet, for an adapter to fill in.
+    /// A stream of which nothing is known yet, for an adapter to fill in.
     pub fn new(name: Name, words: &'static Vocabulary) -> Self {
         Self {
             name,
             words,
-            incarnation: None,
+            unique_id: None,
             internal: false,
             retention: Reading::Absent,
             depth: Reading::Absent,
@@ -101,18 +132,28 @@ impl Stream {
     }
 
     pub fn partition(&self, id: &PartitionId) -> Option<&Partition> {
-        let found = self.partitions.binary_search_by(|partition| partition.id.cmp(id));
-        found.ok().map(|index| &self.partitions[index])
+        Some(&self.partitions[id.index_in(&self.partitions, |partition| &partition.id)?])
     }
 
-    /// Those that take writes.
+    /// The partitions that take writes.
     pub fn open_partitions(&self) -> impl Iterator<Item = &Partition> {
         self.partitions.iter().filter(|partition| partition.is_open())
     }
 
-    /// Where it does not, `partitions` holds its subscriptions or its bindings.
+    /// Whether it has real partitions. If not, `partitions` holds its subscriptions or its bindings.
     pub fn has_partitions(&self) -> bool {
-        self.is_log() || self.words.partition.is_empty()
+        !matches!(self.words.parts, Parts::Subscriptions | Parts::Bindings)
+    }
+
+    /// Refuses a stream that has taken the name of the one whose id was `planned`.
+    pub fn check_is_same(&self, planned: Option<&Name>) -> Result<(), Failure> {
+        if self.unique_id.as_ref().zip(planned).is_some_and(|(now, then)| now != then) {
+            return Err(Failure::refused(format!(
+                "{} has been deleted and created again since the plan",
+                self.name
+            )));
+        }
+        Ok(())
     }
 
     pub fn is_compacted(&self) -> bool {
@@ -143,7 +184,7 @@ pub struct Partition {
     /// What is wrong with it, such as replicas out of sync.
     pub warning: Option<Name>,
     /// Set for shards, which split and merge.
-    pub lineage: Option<Box<Lineage>>,
+    pub lineage: Option<Box<ShardRange>>,
 }
 
 impl Partition {

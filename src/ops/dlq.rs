@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::read::{Collect, Event, Reader, Request, Scan, Start};
-use super::write::Ledger;
-use crate::broker::{Bounds, Extent, Lease, Newest, QueueFacts, Read, Visibility};
-use crate::health::path::Pile;
+use super::Client;
+use super::read::{Collect, ReadRequest, Scan, ScanEvent, Start};
+use super::write::RedriveHistory;
+use crate::broker::{
+    Newest, PartitionWatermarks, QueueFacts, Read, Receive, Resource, Visibility, Watermarks,
+};
+use crate::health::path::DlqSummary;
 use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record, Shape};
 use crate::payload::dead_letter::{
     Causes, Conventions, Tally, has_queue_name, keeps_original_time,
@@ -21,13 +24,13 @@ use crate::text::time::Window;
 pub const GROWING_WITHIN: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Queue {
+pub struct DeadLetterQueue {
     pub name: Name,
     pub shape: Shape,
     pub messages: Reading<u64>,
     /// Those of the messages that this journal has redriven.
     pub redriven: Reading<u64>,
-    /// By the records' own times.
+    /// How many came in the last hour, by the records' own times.
     pub new_last_hour: Reading<u64>,
     /// When its newest message came.
     pub last_arrival: Reading<Timestamp>,
@@ -37,14 +40,14 @@ pub struct Queue {
     pub is_partial: bool,
     pub counted_at: Timestamp,
     pub in_flight: Reading<u64>,
-    /// Of its oldest message.
+    /// The age of its oldest message.
     pub age: Reading<Duration>,
     /// What sends its failures here, where the broker knows.
     pub sources: Vec<String>,
 }
 
-impl Queue {
-    /// One of which nothing is known yet.
+impl DeadLetterQueue {
+    /// A queue of which nothing is known yet.
     pub fn new(name: Name, shape: Shape) -> Self {
         Self {
             name,
@@ -81,7 +84,7 @@ impl Queue {
         }
     }
 
-    /// `last_arrival` is its own, or a later one that was seen.
+    /// Whether messages have come lately. `last_arrival` is its own, or a later one that was seen.
     pub fn is_growing(&self, last_arrival: Option<Timestamp>) -> bool {
         let is_all_new = self.age.get().is_some_and(|age| age < GROWING_WITHIN);
         let has_grown =
@@ -89,8 +92,8 @@ impl Queue {
         has_grown && self.waiting().get() != Some(0)
     }
 
-    pub fn pile(&self, connection: &Name, last_arrival: Option<Timestamp>) -> Pile {
-        Pile {
+    pub fn summary(&self, connection: &Name, last_arrival: Option<Timestamp>) -> DlqSummary {
+        DlqSummary {
             connection: connection.clone(),
             name: self.name.clone(),
             waiting: self.waiting(),
@@ -101,14 +104,14 @@ impl Queue {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Queues {
+pub struct DeadLetterQueues {
     /// Those that grow fastest first, then by their last message.
-    pub queues: Vec<Queue>,
+    pub queues: Vec<DeadLetterQueue>,
     pub gaps: Vec<Failure>,
 }
 
-impl Queues {
-    fn sorted(mut queues: Vec<Queue>, gaps: Vec<Failure>) -> Self {
+impl DeadLetterQueues {
+    fn sorted(mut queues: Vec<DeadLetterQueue>, gaps: Vec<Failure>) -> Self {
         queues.sort_by_key(|queue| {
             let (recent, last) = (queue.new_last_hour.get(), queue.last_arrival.get());
             let speed = queue.is_growing(last).then_some(recent);
@@ -118,15 +121,20 @@ impl Queues {
     }
 }
 
-impl Reader {
-    /// Reads only the newest record of a partition, once, so it is cheap enough to be polled.
-    pub async fn queues(&self) -> Result<Queues, Failure> {
-        if !self.connection.url.has_records() {
-            return Ok(Queues::default());
+impl Client {
+    /// Lists the dead-letter queues. It reads only the newest record of a partition, once, so it
+    /// is cheap enough to be polled.
+    pub async fn queues(&self) -> Result<DeadLetterQueues, Failure> {
+        if !self.lists(Resource::Streams) {
+            return Ok(DeadLetterQueues::default());
         }
-        if let Some(lease) = self.broker().await?.lease() {
-            return self.leased_queues(lease).await;
+        match self.broker().await?.receive() {
+            Some(receive) => self.dead_letter_queues(receive).await,
+            None => self.dead_letter_logs().await,
         }
+    }
+
+    async fn dead_letter_logs(&self) -> Result<DeadLetterQueues, Failure> {
         let read = self.broker().await?.read()?;
         let mut names = read.stream_names(self.deadline()).await?;
         let rules = &self.session.config.dead_letters;
@@ -136,59 +144,63 @@ impl Reader {
                 .unwrap_or_else(|| has_queue_name(name) || read.failures_in(name).is_some())
         });
         if names.is_empty() {
-            return Ok(Queues::default());
+            return Ok(DeadLetterQueues::default());
         }
         let hour_ago = Timestamp::now().checked_sub(SignedDuration::from_hours(1)).ok();
         let window = Window { from: hour_ago, to: None };
-        let extents = read.extents(&names, window, Visibility::Committed, self.deadline()).await?;
+        let watermarks =
+            read.watermarks(&names, window, Visibility::Committed, self.deadline()).await?;
 
-        let mut newest = read.newest(&extents, self.deadline()).await;
+        let mut newest = read.newest(&watermarks, self.deadline()).await;
 
-        let (mut queues, journal) = (vec![], self.session.state.journal.entries());
-        for extents in extents.chunk_by(|a, b| a.stream == b.stream) {
-            let name = extents[0].stream.clone();
-            let ledger = match &journal {
-                Ok(entries) => Ledger::among(entries, self, &name).await,
+        let journal = self.session.state.journal.entries();
+        let mut queues = vec![];
+        for watermarks in watermarks.chunk_by(|a, b| a.stream == b.stream) {
+            let name = watermarks[0].stream.clone();
+            let history = match &journal {
+                Ok(entries) => RedriveHistory::among(entries, self, &name).await,
                 Err(failure) => Err(failure.clone()),
             };
-            let redriven = match ledger {
-                Ok(ledger) => ledger.count(read.positions(), extents),
+            let redriven = match history {
+                Ok(history) => history.count(read.positions(), watermarks),
                 Err(failure) => Reading::unknown(failure.cause),
             };
-            let messages = self.count_from(read, extents, |bounds| &bounds.start).await;
-            let ends = extents.iter().map(|it| it.bounds.as_ref().ok()?.end.count());
+            let messages = self.count_from(read, watermarks, |bounds| &bounds.start).await;
+            let ends = watermarks.iter().map(|it| it.bounds.as_ref().ok()?.end.count());
             let whole = messages.get().filter(|_| !messages.has_gap());
-            let queue = Queue {
+            let queue = DeadLetterQueue {
                 level: ends.sum::<Option<u64>>().or(whole),
                 is_partial: messages.has_gap(),
                 messages,
                 redriven,
-                new_last_hour: self.count_from(read, extents, |bounds| &bounds.window_start).await,
+                new_last_hour: self
+                    .count_from(read, watermarks, |bounds| &bounds.window_start)
+                    .await,
                 sources: read.failures_in(&name).iter().map(ToString::to_string).collect(),
-                ..Queue::new(name.clone(), Shape::Log)
+                ..DeadLetterQueue::new(name.clone(), Shape::Log)
             };
             queues.push(with_newest(queue, newest.remove(&name).unwrap_or_default()));
         }
-        let unknown = extents.iter().filter_map(|extent| {
+        let unknown = watermarks.iter().filter_map(|partition| {
             Some(format!(
                 "{} was not counted in full: {}",
-                extent.stream,
-                extent.bounds.as_ref().err()?
+                partition.stream,
+                partition.bounds.as_ref().err()?
             ))
         });
         let gaps = BTreeSet::from_iter(unknown).into_iter();
         let gaps = gaps.map(|cause| Failure::new(FailureKind::Unreachable, cause)).collect();
-        Ok(Queues::sorted(queues, gaps))
+        Ok(DeadLetterQueues::sorted(queues, gaps))
     }
 
     async fn count_from(
         &self,
         read: &dyn Read,
-        extents: &[Extent],
-        from: fn(&Bounds) -> &Position,
+        watermarks: &[PartitionWatermarks],
+        from: fn(&Watermarks) -> &Position,
     ) -> Reading<u64> {
         let mut counts = vec![];
-        for Extent { stream, bounds, .. } in extents {
+        for PartitionWatermarks { stream, bounds, .. } in watermarks {
             counts.push(match bounds {
                 Ok(bounds) => match from(bounds).count().zip(bounds.end.count()) {
                     Some((from, end)) => Reading::exact(end - from),
@@ -200,15 +212,15 @@ impl Reader {
         Reading::total(counts)
     }
 
-    async fn leased_queues(&self, lease: &dyn Lease) -> Result<Queues, Failure> {
-        let (mut all, gaps) = lease.queues(self.deadline()).await?;
+    async fn dead_letter_queues(&self, receive: &dyn Receive) -> Result<DeadLetterQueues, Failure> {
+        let (mut all, gaps) = receive.queues(self.deadline()).await?;
         all.retain(|queue| {
             let by_config = self.session.config.dead_letters.is_queue(&queue.name);
-            by_config.unwrap_or(!queue.feeders.is_empty() || has_queue_name(&queue.name))
+            by_config.unwrap_or(!queue.sources.is_empty() || has_queue_name(&queue.name))
         });
         let queue = |facts: QueueFacts| {
             let held = Reading::total([facts.messages.clone(), facts.in_flight.clone()]);
-            Queue {
+            DeadLetterQueue {
                 // A queue does not date its messages, but none is older than its oldest.
                 new_last_hour: match facts.age.get() {
                     Some(age) if age < Duration::from_hours(1) => held.clone(),
@@ -219,33 +231,36 @@ impl Reader {
                 messages: facts.messages,
                 in_flight: facts.in_flight,
                 age: facts.age,
-                sources: facts.feeders.iter().map(ToString::to_string).collect(),
-                ..Queue::new(facts.name, lease.shape())
+                sources: facts.sources.iter().map(ToString::to_string).collect(),
+                ..DeadLetterQueue::new(facts.name.clone(), receive.shape(&facts.name))
             }
         };
-        Ok(Queues::sorted(all.into_iter().map(queue).collect(), gaps))
+        Ok(DeadLetterQueues::sorted(all.into_iter().map(queue).collect(), gaps))
     }
 
-    /// Each event holds the totals so far.
-    pub fn causes(self: &Arc<Self>, request: Request) -> Scan<Causes> {
+    /// Counts dead letters by their cause. Each event holds the totals so far.
+    pub fn causes(self: &Arc<Self>, request: ReadRequest) -> Scan<Causes> {
         self.scan(request, Tally::default())
     }
 
-    /// Of a queue's newest records, with whatever could not be read.
+    /// The causes of a queue's newest records, with whatever could not be read.
     pub async fn latest_causes(
         self: &Arc<Self>,
         queue: &Name,
-        most: u64,
+        limit: u64,
     ) -> (Causes, Vec<Failure>) {
-        let request =
-            Request { start: Start::Newest, limit: Some(most), ..Request::new(queue.clone()) };
+        let request = ReadRequest {
+            start: Start::Newest,
+            limit: Some(limit),
+            ..ReadRequest::new(queue.clone())
+        };
         let (mut scan, mut causes, mut gaps) = (self.causes(request), Causes::default(), vec![]);
         loop {
             match scan.next().await {
-                Event::Found(latest, _) => causes = latest,
-                Event::Notice(_) => {}
-                Event::Gap(gap) => gaps.push(gap),
-                Event::Ended(ending) => {
+                ScanEvent::Found(latest, _) => causes = latest,
+                ScanEvent::Notice(_) => {}
+                ScanEvent::Gap(gap) => gaps.push(gap),
+                ScanEvent::Ended(ending) => {
                     return (causes, gaps.into_iter().chain(ending.err()).collect());
                 }
             }
@@ -254,7 +269,7 @@ impl Reader {
 }
 
 /// Says no more of a log's counts than its newest records allow.
-fn with_newest(mut queue: Queue, newest: Newest) -> Queue {
+fn with_newest(mut queue: DeadLetterQueue, newest: Newest) -> DeadLetterQueue {
     if newest.has_unused_positions {
         queue.messages = queue.messages.widened(Precision::AtMost);
         queue.new_last_hour = queue.new_last_hour.widened(Precision::AtMost);

@@ -1,33 +1,37 @@
 //! What weir does, written once for the console and the command line.
 
-mod catalog;
-mod connect;
+mod client;
+mod clients;
+
+mod cluster;
 mod dlq;
-mod links;
 mod notes;
 mod read;
 mod sample;
 mod save;
 mod schedule;
+mod select;
 mod session;
-mod site;
 mod state;
 mod tunnel;
 mod watch;
 pub mod write;
 
-use connect::connect;
-pub use connect::is_known_scheme;
-pub use dlq::{GROWING_WITHIN, Queue, Queues};
-pub use links::Links;
-pub use notes::set_muted;
-pub use read::{Cursor, Ending, Event, PartitionRange, Progress, Reader, Request, Scan, Start};
-pub use sample::SAMPLE_PERIOD;
+pub use client::Client;
+pub use clients::Clients;
+
+pub use dlq::{DeadLetterQueue, DeadLetterQueues, GROWING_WITHIN};
+
+pub use read::{
+    Cursor, PartitionRange, ReadRequest, RecordSource, Scan, ScanEnd, ScanEvent, ScanProgress,
+    Start,
+};
+
 pub use save::NewFile;
-pub use session::Session;
-pub use state::State;
+pub use session::{Overrides, Session};
+pub use state::StateDirectory;
 pub use watch::{Depth, Update, Watcher};
 
-pub use crate::broker::{Visibility, not_found};
-pub use crate::guard::{Entries, Entry, Stage};
-pub use crate::health::{FinishLine, Focus, check, path};
+pub use crate::broker::{Resource, Visibility, connection_from_config, driver, not_found};
+pub use crate::guard::{GuardedPlan, JournalEntries, JournalEntry, Stage};
+pub use crate::health::{CatchUpGoals, Focus, check, path};

@@ -10,10 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::Session;
+use super::{Client, Session};
 use crate::config::Connection;
 use crate::guard::{file_name, full_address};
-use crate::model::{ConsumerReport, Failure, LOSS_REMEMBERED, Loss, Name, Note, Notes, Snapshot};
+use crate::model::{Assessment, ConsumerReport, Failure, LOSS_REMEMBERED, Loss, Name, Note, Notes};
 use crate::text::human;
 
 const VERSION: u32 = 1;
@@ -82,6 +82,7 @@ impl NoteFile {
         let unwritable = |error: io::Error| {
             Failure::other(format!("cannot write in {}: {error}", self.directory.display()))
                 .then("Set WEIR_STATE_DIR to a folder that weir may write in.")
+                .caused_by(&error)
         };
         DirBuilder::new()
             .recursive(true)
@@ -95,9 +96,10 @@ impl NoteFile {
         replace(&self.path("json"), &self.directory, &still_needed(notes)).map_err(unwritable)
     }
 
-    /// `known` is what the file held when the snapshot was judged.
-    pub fn keep_losses(&self, snapshot: &Snapshot, known: &Notes) -> Result<(), Failure> {
-        let losses = snapshot.consumers.iter().filter_map(|it| Some((key(it), it.loss.as_ref()?)));
+    /// Stores new losses. `known` is what the file held when the assessment was made.
+    pub fn keep_losses(&self, assessment: &Assessment, known: &Notes) -> Result<(), Failure> {
+        let losses =
+            assessment.consumers.iter().filter_map(|it| Some((key(it), it.loss.as_deref()?)));
         let losses = Vec::from_iter(losses);
         let is_news = |(key, loss): &(_, &Loss)| {
             let stored = known.get(key).and_then(|note| note.loss.as_ref());
@@ -155,33 +157,38 @@ fn replace(path: &Path, directory: &Path, stored: &Stored) -> io::Result<()> {
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
-/// Mutes or unmutes rows of one connection, on this machine only. Gives a sentence on what it did.
-pub fn set_muted(
-    session: &Session,
-    connection: &Connection,
-    cluster: Option<&str>,
-    rows: &[&ConsumerReport],
-    is_muted: bool,
-) -> Result<String, Failure> {
-    for row in rows.iter().map(|report| &report.consumer) {
-        let stream = row.stream.as_deref().unwrap_or_default();
-        let budget = session.config.policy.budget_for(&connection.name, &row.name, stream);
-        if row.role.slot().is_some() {
-            return Err(Failure::refused(format!("{} is a slot, which cannot be muted", row.name))
+impl Client {
+    /// Mutes or unmutes rows of one connection, on this machine only. Gives a sentence on what it did.
+    pub fn set_muted(
+        &self,
+        cluster: Option<&str>,
+        rows: &[&ConsumerReport],
+        is_muted: bool,
+    ) -> Result<String, Failure> {
+        let (session, connection) = (&self.session, &self.connection);
+        for row in rows.iter().map(|report| &report.consumer) {
+            let stream = row.stream.as_deref().unwrap_or_default();
+            let budget = session.config.policy.budget_for(&connection.name, &row.name, stream);
+            if row.role.slot().is_some() {
+                return Err(Failure::refused(format!(
+                    "{} is a slot, which cannot be muted",
+                    row.name
+                ))
                 .then("It fills the disk for as long as it exists."));
-        } else if !is_muted && budget.is_some_and(|budget| budget.mute) {
-            return Err(Failure::refused(format!("{} is muted in the config", row.name))
-                .then("Remove `mute` from its [[budgets]] there."));
+            } else if !is_muted && budget.is_some_and(|budget| budget.mute) {
+                return Err(Failure::refused(format!("{} is muted in the config", row.name))
+                    .then("Remove `mute` from its [[budgets]] there."));
+            }
         }
+        NoteFile::of(session, connection, cluster).change(|notes| {
+            rows.iter().for_each(|row| notes.entry(key(row)).or_default().is_muted = is_muted);
+        })?;
+        let names = rows.iter().map(|report| match &report.consumer.stream {
+            Some(stream) if *stream != report.consumer.name => {
+                format!("{} on {stream}", report.consumer.name)
+            }
+            _ => report.consumer.name.to_string(),
+        });
+        Ok(format!("{} {}.", if is_muted { "Muted" } else { "Unmuted" }, human::list(names, 2)))
     }
-    NoteFile::of(session, connection, cluster).change(|notes| {
-        rows.iter().for_each(|row| notes.entry(key(row)).or_default().is_muted = is_muted);
-    })?;
-    let names = rows.iter().map(|report| match &report.consumer.stream {
-        Some(stream) if *stream != report.consumer.name => {
-            format!("{} on {stream}", report.consumer.name)
-        }
-        _ => report.consumer.name.to_string(),
-    });
-    Ok(format!("{} {}.", if is_muted { "Muted" } else { "Unmuted" }, human::list(names, 2)))
 }

@@ -6,14 +6,13 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::Reader;
+use super::Client;
 use crate::health::Tracker;
-use crate::model::{Failure, Name, Precision, Reading, Stream, StreamReport, Survey};
+use crate::model::{Failure, Name, Poll, Precision, Reading, Stream, StreamReport};
 
-pub const SAMPLE_PERIOD: Duration = Duration::from_secs(10);
 const SHARDS_AT_ONCE: usize = 64;
 
-impl Reader {
+impl Client {
     /// The stream with each open shard's intake over the last `period`, and without its consumers.
     pub async fn sample(
         &self,
@@ -22,17 +21,15 @@ impl Reader {
     ) -> Result<Arc<StreamReport>, Failure> {
         let no_shards = || {
             Failure::usage(format!("{name} has no shards to sample"))
-                .then("--for watches its rates.")
+                .then("Watching it for a while gives its rates.")
         };
-        let shards = self.broker().await?.sample_shards().ok_or_else(no_shards)?;
+        let shards = self.broker().await?.read().map_err(|_| no_shards())?;
         let mut stream = Stream::clone(&*self.stream(name).await?);
         if stream.partitions.iter().all(|partition| partition.lineage.is_none()) {
             return Err(no_shards());
         }
         if period.is_zero() || Some(period) > stream.retention.value().and_then(|kept| kept.time) {
-            return Err(Failure::usage(
-                "a sample must be longer than nothing, and within retention",
-            ));
+            return Err(Failure::usage("a sample must be longer than zero, and within retention"));
         }
         let open: Vec<_> = stream.open_partitions().map(|shard| shard.id.clone()).collect();
         let samples =
@@ -45,10 +42,9 @@ impl Reader {
                 Err(failure) => Reading::unknown(failure.cause),
             };
         }
-        let mut survey =
-            Survey { streams: vec![Arc::new(stream)], ..Survey::new(Timestamp::now()) };
+        let mut poll = Poll { streams: vec![Arc::new(stream)], ..Poll::new(Timestamp::now()) };
         let mut tracker = Tracker::new(self.connection().clone(), Arc::default());
-        tracker.track(&mut survey);
-        tracker.assess(survey).streams.pop().ok_or_else(no_shards)
+        tracker.track(&mut poll);
+        tracker.assess(poll).streams.pop().ok_or_else(no_shards)
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::model::Failure;
 
-/// Private to the user, as the stream is, and never over an earlier file: that may be the only
-/// copy of its records.
+/// A file of records that only the user can read. It never replaces an earlier file, which may be
+/// the only copy of its records.
 pub struct NewFile {
     file: File,
     path: PathBuf,
@@ -23,7 +23,7 @@ impl NewFile {
         Self::extend(path)
     }
 
-    /// For a file that weir itself began.
+    /// Opens a file that weir itself began, to append to it.
     pub(super) fn extend(path: &Path) -> Result<Self, Failure> {
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
         Ok(Self { file: file.map_err(|error| unwritable(path, &error))?, path: path.to_owned() })
@@ -43,5 +43,5 @@ impl NewFile {
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Failure {
-    Failure::other(format!("cannot write {}: {error}", path.display()))
+    Failure::other(format!("cannot write {}: {error}", path.display())).caused_by(error)
 }

@@ -1,14 +1,15 @@
 //! What one run of weir has been told, by its config and its flags.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 
-use super::State;
-use super::connect::{check_supported, connect};
+use super::StateDirectory;
+use crate::broker;
 use crate::broker::Broker;
-use crate::config::{Config, Connection, Overrides};
+use crate::config::{Config, Connection};
 use crate::model::Failure;
 
 #[derive(Clone, Debug)]
@@ -16,38 +17,33 @@ pub struct Session {
     pub config: Config,
     pub overrides: Overrides,
     pub timezone: TimeZone,
-    /// The longest that one look at a connection may take.
+    /// The longest that one poll of a connection may take.
     pub timeout: Duration,
-    pub state: Arc<State>,
+    pub state: Arc<StateDirectory>,
+}
+
+/// What the command line says about every connection.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub read_only: bool,
+    /// This and `profile` apply only to the connections that are given as URLs.
+    pub properties_file: Option<PathBuf>,
+    pub profile: Option<String>,
+    /// The URL of a schema registry, in place of each connection's own.
+    pub registry: Option<String>,
 }
 
 impl Session {
-    /// The connections that `wanted` names, by name or URL; every configured one if it is empty.
-    pub fn connections(&self, wanted: &[String]) -> Result<Vec<Connection>, Failure> {
-        let connections = self.config.select(wanted, &self.overrides)?;
-        connections.iter().try_for_each(check_supported)?;
-        connections.iter().try_for_each(|connection| self.state.check_fit_for(connection))?;
-        Ok(connections)
-    }
-
-    /// The flags that select `connection` on a command line. They hold no secret.
-    pub fn flags_for(&self, connection: &Connection) -> Vec<String> {
-        let file = connection.properties_file.as_ref().map(|path| path.display().to_string());
-        let given = [("--properties", file), ("--profile", connection.aws.profile.clone())];
-        let given = given.into_iter().filter(|_| !self.is_configured(connection));
-        let flags = given.filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
-        ["-c".to_owned(), self.address_of(connection)].into_iter().chain(flags).collect()
-    }
-
-    /// Its name if the config has it, or else its URL without any login.
-    pub(super) fn address_of(&self, connection: &Connection) -> String {
-        match self.is_configured(connection) {
-            true => connection.name.to_string(),
-            false => connection.url.to_string(),
+    /// The connection's name if the config has it, or else its URL without any login.
+    pub fn address_of(&self, connection: &Connection) -> String {
+        if self.is_configured(connection) {
+            connection.name.to_string()
+        } else {
+            connection.url.to_string()
         }
     }
 
-    pub(super) fn is_configured(&self, connection: &Connection) -> bool {
+    pub fn is_configured(&self, connection: &Connection) -> bool {
         self.config.connections.iter().any(|configured| configured.name == connection.name)
     }
 
@@ -62,9 +58,11 @@ impl Session {
         }
     }
 
-    /// Learns in passing which cluster a guarded connection leads to, if that is not yet known.
+    /// Opens a connection. If it is guarded, this also learns which cluster it leads to.
     pub(super) async fn open(&self, connection: &Connection) -> Result<Arc<dyn Broker>, Failure> {
-        let broker = connect(connection, &self.config.watch).await?;
+        tracing::debug!(name = %connection.name, url = %connection.url, "opening a connection");
+        let broker =
+            broker::driver(&connection.url.scheme)?.open(connection, &self.config.watch).await?;
         if self.is_guarded(connection) && self.state.clusters.recall(connection).is_none() {
             let (broker, session, connection) = (broker.clone(), self.clone(), connection.clone());
             tokio::spawn(async move {
@@ -78,22 +76,14 @@ impl Session {
 }
 
 #[cfg(test)]
-impl super::Links {
-    /// To a demo that no other test changes, unless it gives the same name.
-    pub fn demo(name: &str) -> Self {
-        let session = Session {
+impl Session {
+    pub fn for_tests() -> Self {
+        Self {
             config: Config::default(),
             overrides: Overrides::default(),
             timezone: TimeZone::UTC,
             timeout: Duration::from_secs(60),
-            state: State::scratch().unwrap(),
-        };
-        let connection = session.connections(&[format!("demo://{name}")]).unwrap().remove(0);
-        let connection = Connection {
-            name: "demo".into(),
-            production: name.starts_with("production"),
-            ..connection
-        };
-        Self { open: vec![super::Reader::new(&session, connection)], session }
+            state: StateDirectory::scratch().unwrap(),
+        }
     }
 }

@@ -11,14 +11,14 @@ use crate::guard::{Journal, KnownClusters};
 use crate::model::Failure;
 
 #[derive(Debug)]
-pub struct State {
+pub struct StateDirectory {
     pub journal: Journal,
     pub clusters: KnownClusters,
     pub(super) directory: PathBuf,
     scratch: Option<TempDir>,
 }
 
-impl State {
+impl StateDirectory {
     /// Nothing is created until there is something to keep. A user without a home directory gets a
     /// temporary one, which serves only the demo.
     pub fn of_user() -> Result<Arc<Self>, Failure> {
@@ -30,11 +30,11 @@ impl State {
         Self::in_directory(directory.as_deref())
     }
 
-    fn in_directory(directory: Option<&Path>) -> Result<Arc<Self>, Failure> {
+    pub(super) fn in_directory(directory: Option<&Path>) -> Result<Arc<Self>, Failure> {
         directory.map_or_else(Self::scratch, |directory| Ok(Arc::new(Self::at(directory))))
     }
 
-    /// Gone when weir ends, so that play in the demo stays out of the real journal.
+    /// A directory that is gone when weir ends, so that play in the demo stays out of the real journal.
     pub fn scratch() -> Result<Arc<Self>, Failure> {
         let directory = TempDir::with_prefix("weir-demo-")
             .map_err(|error| Failure::other(format!("cannot make a directory: {error}")))?;
@@ -44,7 +44,7 @@ impl State {
 
     /// A real connection needs a journal that outlives this run.
     pub(super) fn check_fit_for(&self, connection: &Connection) -> Result<(), Failure> {
-        if self.scratch.is_some() && connection.url.scheme != "demo" {
+        if self.scratch.is_some() && !connection.url.is_simulation() {
             return Err(Failure::usage("there is no home directory").then("Set WEIR_STATE_DIR."));
         }
         Ok(())
@@ -62,8 +62,9 @@ mod tests {
 
     #[test]
     fn without_a_home_directory_only_the_demo_runs() {
-        let state = State::in_directory(None).unwrap();
-        let fits = |url| state.check_fit_for(&Connection::from_url(url).unwrap()).is_ok();
+        let state = StateDirectory::in_directory(None).unwrap();
+        let fits =
+            |url| state.check_fit_for(&crate::broker::connection_from_url(url).unwrap()).is_ok();
         assert_eq!((fits("demo://"), fits("kafka://localhost")), (true, false));
     }
 }

@@ -5,7 +5,7 @@ use listeners::{Protocol, SocketState};
 use crate::broker::ServerInfo;
 use crate::config::Url;
 
-/// The starts of their process names, which Linux cuts at 15 bytes.
+/// The starts of the process names of port forwarders, which Linux cuts at 15 bytes.
 const FORWARDERS: [&str; 22] = [
     "ssh",
     "autossh",
@@ -30,7 +30,7 @@ const FORWARDERS: [&str; 22] = [
     "envoy",
     "pgbouncer",
 ];
-/// They publish a container of this machine, often under another port than its own.
+/// Programs that publish a container of this machine, often under another port than its own.
 const CONTAINER_RUNTIMES: [&str; 7] =
     ["docker", "com.docker", "rootless", "gvproxy", "pasta", "OrbStack", "vpnkit"];
 
@@ -43,12 +43,12 @@ pub async fn evidence(url: &Url, server: &ServerInfo) -> Option<String> {
         let listener = all.iter().find(|it| {
             (it.socket.port(), it.protocol, it.state) == (port, Protocol::TCP, SocketState::Listen)
         });
-        judge(port, listener.map(|it| it.process.name.as_str()), server)
+        port_evidence(port, listener.map(|it| it.process.name.as_str()), server)
     })
 }
 
 /// `listener` is the process behind the port, which is known only if it is this user's.
-fn judge(port: u16, listener: Option<&str>, server: &ServerInfo) -> Option<String> {
+fn port_evidence(port: u16, listener: Option<&str>, server: &ServerInfo) -> Option<String> {
     let among =
         |names: &[&str]| listener.filter(|own| names.iter().any(|name| own.starts_with(name)));
     if let Some(forwarder) =
@@ -84,7 +84,7 @@ mod tests {
         ] {
             let server =
                 ServerInfo { ids: vec![], addresses: vec![address.into()], ports: vec![own_port] };
-            match (judge(9092, listener, &server), expected) {
+            match (port_evidence(9092, listener, &server), expected) {
                 (Some(found), Some(expected)) => assert!(found.contains(expected), "{found}"),
                 (found, expected) => assert_eq!(found.as_deref(), expected, "{listener:?}"),
             }

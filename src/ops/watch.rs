@@ -5,24 +5,26 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, watch};
 
+use super::Client;
 use super::notes::NoteFile;
-use super::schedule::{self, Look, Schedule};
-use super::{Session, connect};
-use crate::broker::{Broker, Lag};
-use crate::config::{Connection, Watch};
+use super::schedule::{self, RefreshKind, Schedule};
+use crate::broker::Broker;
+use crate::config::Watch;
 use crate::health::{self, Focus, Tracker};
-use crate::model::{Failure, FailureKind, Name, Scope, Snapshot, Survey};
+use crate::model::{Assessment, Failure, FailureKind, Name, Poll, Scope};
+use crate::net::Backoff;
 
-/// How long a round that will be followed by others waits for its ages.
+/// How long a poll that will be followed by others waits for its ages.
 const AGE_WAIT: Duration = Duration::from_millis(800);
-const LONGEST_RETRY: Duration = Duration::from_secs(10);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// Rejected credentials are tried again slowly, so as not to lock an account.
 const DENIED_RETRY: Duration = Duration::from_secs(30);
 /// No figure needs the cluster's id, so a service that is slow to give it is not waited for.
 const IDENTITY_WAIT: Duration = Duration::from_secs(2);
 const IDENTITY_RETRY: Duration = Duration::from_secs(60);
 
-/// How much a round measures.
+/// How much a poll measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
     Layout,
@@ -30,73 +32,81 @@ pub enum Depth {
     Ages,
 }
 
-/// The outcome of one round.
+/// The outcome of one poll.
 pub struct Update {
     pub connection: Name,
-    pub outcome: Result<Arc<Snapshot>, Failure>,
-    /// Until the next round.
+    pub outcome: Result<Arc<Assessment>, Failure>,
+    /// The time until the next poll.
     pub pause: Duration,
-    /// Some rounds are only glances, since the request budget does not allow more.
-    pub is_rationed: bool,
+    /// Some polls are only partial refreshes, since the request budget does not allow more.
+    pub is_rate_limited: bool,
 }
 
 pub struct Watcher {
-    connection: Connection,
-    session: Session,
-    pace: Watch,
+    /// The client in use, which is replaced when its credentials are rejected.
+    client: watch::Sender<Arc<Client>>,
+    limits: Watch,
     scope: Scope,
     depth: Depth,
     /// `None` until the cluster has been asked for its id.
     identity: Option<Option<Name>>,
     identity_due: Instant,
+    /// `None` until the client has connected.
     broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
     schedule: Schedule,
 }
 
 impl Watcher {
-    pub fn new(session: &Session, connection: Connection, scope: Scope, depth: Depth) -> Self {
-        let config = &session.config;
+    pub fn new(client: &Arc<Client>, scope: Scope, depth: Depth) -> Self {
+        let config = &client.session.config;
         Self {
-            tracker: Tracker::new(connection.name.clone(), Arc::new(config.policy.clone())),
-            pace: config.watch,
+            tracker: Tracker::new(client.connection().clone(), Arc::new(config.policy.clone())),
+            limits: config.watch,
             schedule: Schedule::new(config.watch, Instant::now()),
             broker: None,
-            connection,
+            client: watch::Sender::new(client.clone()),
             scope,
             depth,
-            session: session.clone(),
             identity: None,
             identity_due: Instant::now(),
         }
     }
 
-    /// Watches for `duration`, or takes one look if that is zero, and gives the last snapshot.
-    pub async fn observe(&mut self, duration: Duration) -> Result<Snapshot, Failure> {
+    /// The client that it uses, now and after each reconnect.
+    pub fn clients(&self) -> watch::Receiver<Arc<Client>> {
+        self.client.subscribe()
+    }
+
+    fn client(&self) -> Arc<Client> {
+        self.client.borrow().clone()
+    }
+
+    /// Watches for `duration`, or polls once if that is zero, and gives the last assessment.
+    pub async fn observe(&mut self, duration: Duration) -> Result<Assessment, Failure> {
         let focus = Focus::default();
         let mut end = None;
         while !duration.is_zero() {
             let started = Instant::now();
-            match (self.sweep(&focus, AGE_WAIT).await, end) {
-                (Err(failure), None) => return Err(failure),
-                // Later failures may pass; the last round decides.
-                _ => {
-                    let end = *end.get_or_insert(Instant::now() + duration);
-                    let next = self.schedule.next_sweep().max(started + self.pace.interval);
-                    let is_last = next + (next - started) / 2 >= end;
-                    tokio::time::sleep_until(if is_last { end } else { next }.into()).await;
-                    if is_last {
-                        break;
-                    }
-                }
+            let outcome = self.full_refresh(&focus, AGE_WAIT).await;
+            // Only the first and the last poll must succeed, since a failure between them may pass.
+            if end.is_none() {
+                outcome?;
+            }
+            let end = *end.get_or_insert(Instant::now() + duration);
+            let next = self.schedule.next_full_refresh().max(started + self.limits.interval);
+            let is_last = next + (next - started) / 2 >= end;
+            tokio::time::sleep_until(if is_last { end } else { next }.into()).await;
+            if is_last {
+                break;
             }
         }
-        self.sweep(&focus, self.session.timeout).await
+        self.full_refresh(&focus, self.client().session.timeout).await
     }
 
-    /// The soonest that the interval and the request budget allow another look at everything.
-    pub fn next_sweep(&self) -> Instant {
-        self.schedule.next_sweep().max(Instant::now() + self.pace.interval / 4)
+    /// The soonest that the interval and the request budget allow another full refresh.
+    pub fn next_full_refresh(&self) -> Instant {
+        self.schedule.next_full_refresh().max(Instant::now() + self.limits.interval / 4)
     }
 
     /// Polls until nobody listens, through any failure. A change of `refresh` cuts a pause short.
@@ -106,43 +116,44 @@ impl Watcher {
         mut refresh: watch::Receiver<()>,
         updates: mpsc::Sender<Update>,
     ) {
-        let mut retry = Duration::ZERO;
-        // The snapshot to amend, if the next round is a glance.
-        let mut basis: Option<Arc<Snapshot>> = None;
+        let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
+        // The assessment to amend, if the next poll is a partial refresh.
+        let mut to_amend: Option<Arc<Assessment>> = None;
+        let mut latest = None;
         loop {
             refresh.mark_unchanged();
             let focus = focus.borrow().clone();
-            let glance = match &basis {
-                Some(last) => self.glance(last, &focus).await,
+            let partial_refresh = match &to_amend {
+                Some(last) => self.partial_refresh(last, &focus).await,
                 None => None,
             };
-            let was_glance = glance.is_some();
-            let outcome = match glance {
-                Some(snapshot) => Ok(Arc::new(snapshot)),
-                None => self.sweep(&focus, AGE_WAIT).await.map(Arc::new),
+            let was_partial = partial_refresh.is_some();
+            let outcome = match partial_refresh {
+                Some(assessment) => Ok(Arc::new(assessment)),
+                None => self.full_refresh(&focus, AGE_WAIT).await.map(Arc::new),
             };
-            retry = match &outcome {
-                Ok(_) => Duration::ZERO,
-                Err(failure) if failure.kind == FailureKind::Unreachable => {
-                    (retry * 2).clamp(Duration::from_secs(1), LONGEST_RETRY)
+
+            let (kind, due) = self.next_refresh();
+            let pause = match &outcome {
+                Ok(_) => {
+                    backoff.reset();
+                    due.saturating_duration_since(Instant::now()).max(self.limits.interval / 4)
                 }
+                Err(failure) if failure.kind == FailureKind::Unreachable => backoff.next_pause(),
                 Err(_) => DENIED_RETRY,
             };
-            let (look, due) = self.next_look();
-            let pause = match outcome {
-                Ok(_) => due.saturating_duration_since(Instant::now()).max(self.pace.interval / 4),
-                Err(_) => retry,
-            };
-            basis = outcome.as_ref().ok().filter(|_| look == Look::Glance).cloned();
-            let (connection, is_rationed) =
-                (self.connection.name.clone(), was_glance || basis.is_some());
-            if updates.send(Update { connection, outcome, pause, is_rationed }).await.is_err() {
+            // It is freed here after the pause, since a large one would hold up the console's keys.
+            let _replaced = outcome.as_ref().ok().and_then(|it| latest.replace(it.clone()));
+            to_amend = outcome.as_ref().ok().filter(|_| kind == RefreshKind::Partial).cloned();
+            let connection = self.client().connection.name.clone();
+            let is_rate_limited = was_partial || to_amend.is_some();
+            if updates.send(Update { connection, outcome, pause, is_rate_limited }).await.is_err() {
                 return;
             }
             match tokio::time::timeout(pause, refresh.changed()).await {
                 Ok(Ok(())) => {
-                    basis = None;
-                    self.schedule.forgive(Instant::now());
+                    to_amend = None;
+                    self.schedule.clear_debt(Instant::now());
                 }
                 Ok(Err(_closed)) => return,
                 Err(_due) => {}
@@ -150,46 +161,61 @@ impl Watcher {
         }
     }
 
-    fn next_look(&self) -> (Look, Instant) {
-        match self.broker.as_ref().and_then(|broker| broker.lag().ok()?.glance()) {
+    fn next_refresh(&self) -> (RefreshKind, Instant) {
+        match self.broker.as_ref().and_then(|broker| broker.partial_refresh()) {
             Some(_) => self.schedule.next(),
-            None => (Look::Sweep, self.schedule.next_sweep()),
+            None => (RefreshKind::Full, self.schedule.next_full_refresh()),
         }
     }
 
-    /// `None` if it meets new trouble, whose extent only a sweep can tell.
-    async fn glance(&mut self, last: &Snapshot, focus: &Focus) -> Option<Snapshot> {
+    /// Amends `last`. Gives `None` if it meets new trouble, which only a full refresh can size up.
+    async fn partial_refresh(&mut self, last: &Assessment, focus: &Focus) -> Option<Assessment> {
         let (broker, started) = (self.broker.clone()?, Instant::now());
-        let (lag, deadline) = (broker.lag().ok()?, started + self.session.timeout);
-        let survey = lag.glance()?.glance_at(&self.tracker.shortlist(last, focus), deadline).await;
-        self.schedule.spend(Look::Glance, started, schedule::cost(&survey));
-        if !survey.gaps.is_empty() && last.gaps.is_empty() && self.schedule.may_hurry() {
+        let deadline = started + self.client().session.timeout;
+        let poll = broker
+            .partial_refresh()?
+            .refresh(&self.tracker.refresh_set(last, focus), deadline)
+            .await;
+        self.schedule.spend(RefreshKind::Partial, started, schedule::cost(&poll));
+        if !poll.gaps.is_empty() && last.gaps.is_empty() && self.schedule.may_come_early() {
             return None;
         }
-        let glance = self.judge(Some(lag), survey, focus, Instant::now() + AGE_WAIT).await;
-        Some(health::amend(last, glance))
+        let partial = self.assess(Some(&*broker), poll, focus, Instant::now() + AGE_WAIT).await;
+        Some(health::apply_partial_refresh(last, partial))
     }
 
-    async fn sweep(&mut self, focus: &Focus, age_wait: Duration) -> Result<Snapshot, Failure> {
+    async fn full_refresh(
+        &mut self,
+        focus: &Focus,
+        age_wait: Duration,
+    ) -> Result<Assessment, Failure> {
         let outcome = self.measure(focus, age_wait).await;
+        let connection = self.client().connection.name.clone();
+        match &outcome {
+            Ok(it) => {
+                tracing::debug!(%connection, rows = it.consumers.len(), gaps = ?it.gaps, "polled")
+            }
+            Err(failure) => tracing::warn!(%connection, ?failure, "a poll has failed"),
+        }
         // Starting over reads the files and secrets again, which may have been put right.
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Denied) {
             self.broker = None;
+            self.client.send_modify(|client| *client = client.reconnect());
         }
         outcome
     }
 
-    async fn measure(&mut self, focus: &Focus, age_wait: Duration) -> Result<Snapshot, Failure> {
+    async fn measure(&mut self, focus: &Focus, age_wait: Duration) -> Result<Assessment, Failure> {
         let (broker, started) = (self.broker().await?, Instant::now());
-        let deadline = started + self.session.timeout;
-        let survey = match self.depth {
+        let deadline = started + self.client().session.timeout;
+        let poll = match self.depth {
             Depth::Layout => broker.catalog(&self.scope, deadline).await?,
-            _ => broker.lag()?.survey(&self.scope, deadline).await?,
+            _ => broker.poll(&self.scope, deadline).await?,
         };
-        self.schedule.spend(Look::Sweep, started, schedule::cost(&survey));
+        self.schedule.spend(RefreshKind::Full, started, schedule::cost(&poll));
         self.learn_identity(&*broker).await;
-        let ages = (self.depth == Depth::Ages).then(|| broker.lag()).transpose()?;
-        Ok(self.judge(ages, survey, focus, deadline.min(Instant::now() + age_wait)).await)
+        let ages = (self.depth == Depth::Ages).then_some(&*broker);
+        Ok(self.assess(ages, poll, focus, deadline.min(Instant::now() + age_wait)).await)
     }
 
     async fn learn_identity(&mut self, broker: &dyn Broker) {
@@ -198,51 +224,52 @@ impl Watcher {
             return;
         }
         self.identity_due = now + IDENTITY_RETRY;
-        if let Ok(cluster) = broker.identity(now + IDENTITY_WAIT.min(self.session.timeout)).await {
-            cluster
-                .as_ref()
-                .inspect(|cluster| self.session.note_cluster(&self.connection, cluster));
+        let client = self.client();
+        if let Ok(cluster) = broker.identity(now + IDENTITY_WAIT.min(client.session.timeout)).await
+        {
+            cluster.iter().for_each(|id| client.session.note_cluster(&client.connection, id));
             self.identity = Some(cluster);
         }
     }
 
-    async fn judge(
+    async fn assess(
         &mut self,
-        ages: Option<&dyn Lag>,
-        mut survey: Survey,
+        ages: Option<&dyn Broker>,
+        mut poll: Poll,
         focus: &Focus,
         deadline: Instant,
-    ) -> Snapshot {
-        self.tracker.track(&mut survey);
-        if let Some(lag) = ages {
-            let wanted = self.tracker.probe_order(&survey, focus);
-            lag.measure_ages(&mut survey, &wanted, deadline).await;
+    ) -> Assessment {
+        self.tracker.track(&mut poll);
+        if let Some(broker) = ages {
+            let wanted = self.tracker.probe_order(&poll, focus);
+            broker.measure_ages(&mut poll, &wanted, deadline).await;
         }
         let cluster = self.identity.clone().flatten();
-        let file = NoteFile::of(&self.session, &self.connection, cluster.as_deref());
+        let client = self.client();
+        let file = NoteFile::of(&client.session, &client.connection, cluster.as_deref());
         // Without its notes every row is still shown, so a failure here stops nothing.
         let notes = file.read().unwrap_or_else(|failure| {
-            survey.notices.push(failure.cause);
+            poll.notices.push(failure.cause);
             Default::default()
         });
         self.tracker.set_notes(notes.clone());
-        let snapshot = Snapshot { cluster, ..self.tracker.assess(survey) };
-        if self.connection.url.scheme != "demo" {
-            let _ = file.keep_losses(&snapshot, &notes);
+        let assessment = Assessment { cluster, ..self.tracker.assess(poll) };
+        if !client.connection.url.is_simulation() {
+            let _ = file.keep_losses(&assessment, &notes);
         }
-        snapshot
+        assessment
     }
 
     async fn broker(&mut self) -> Result<Arc<dyn Broker>, Failure> {
         if let Some(broker) = &self.broker {
             return Ok(broker.clone());
         }
-        let broker = connect(&self.connection, &self.pace).await?;
+        let broker = self.client().broker().await?.clone();
         // An adapter that can look back spares the wait for a trend.
         if self.depth != Depth::Layout {
-            for mut survey in broker.lag()?.history(&self.scope).await {
-                self.tracker.track(&mut survey);
-                self.tracker.assess(survey);
+            for mut poll in broker.history(&self.scope).await {
+                self.tracker.track(&mut poll);
+                self.tracker.assess(poll);
             }
         }
         Ok(self.broker.insert(broker).clone())

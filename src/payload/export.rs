@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::json;
 use crate::model::{Header, Name, PartitionId, Position, Record};
 
-/// On every line, so that files can be joined, split and searched with ordinary tools.
+/// The version is on every line, so that ordinary tools can join, split and search files.
 const VERSION: u64 = 1;
 
 /// Appends a record's line, with its line break.
@@ -94,7 +94,7 @@ impl Stored {
 pub fn parse_line(text: &[u8]) -> Result<Record, String> {
     let line = match serde_json::from_slice::<Line>(text) {
         Ok(line) if line.version == VERSION => line,
-        parsed => return Err(fault(text, parsed.err())),
+        parsed => return Err(describe_problem(text, parsed.err())),
     };
     let bytes = |stored: Option<Stored>| stored.map(Stored::bytes).transpose();
     let header =
@@ -102,7 +102,7 @@ pub fn parse_line(text: &[u8]) -> Result<Record, String> {
     Ok(Record {
         stream: line.stream,
         partition: line.partition,
-        position: Position::spelled(&line.offset, line.offset.parse().ok()),
+        position: Position::with_text(&line.offset, line.offset.parse().ok()),
         time: line.time,
         key: bytes(line.key)?,
         value: bytes(line.value)?,
@@ -110,7 +110,7 @@ pub fn parse_line(text: &[u8]) -> Result<Record, String> {
     })
 }
 
-fn fault(text: &[u8], error: Option<serde_json::Error>) -> String {
+fn describe_problem(text: &[u8], error: Option<serde_json::Error>) -> String {
     match (serde_json::from_slice(text), error) {
         (Ok(Versioned { version: None }), _) => {
             "it has no version; what `weir read` prints is decoded, and cannot be replayed"
@@ -164,8 +164,8 @@ mod tests {
             (r#""version":1"#, r#""version":"1""#, "whole number"),
             ("]}", "", "whole JSON"),
         ] {
-            let fault = parse_line(line.replace(from, to).as_bytes()).unwrap_err();
-            assert!(fault.contains(cause), "{fault}");
+            let problem = parse_line(line.replace(from, to).as_bytes()).unwrap_err();
+            assert!(problem.contains(cause), "{problem}");
         }
     }
 

@@ -5,15 +5,16 @@ use std::fmt::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::IgnoredAny;
 
-use super::MAX_DEPTH;
-use crate::text::is_active;
+use super::limits::{MAX_DECODED_BYTES, MAX_DEPTH, too_deep, too_large};
+use crate::text::is_terminal_control;
 
 /// Says what is wrong with `text` as one JSON document.
 pub fn check(text: &str) -> Result<(), String> {
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| format!("broken JSON: {error}"))?;
-    match nests_too_deep(text.as_bytes()) {
-        true => Err(format!("JSON nested more than {MAX_DEPTH} levels deep")),
-        false => Ok(()),
+    if nests_too_deep(text.as_bytes()) {
+        Err(format!("JSON nested more than {MAX_DEPTH} levels deep"))
+    } else {
+        Ok(())
     }
 }
 
@@ -21,9 +22,9 @@ pub fn nests_too_deep(text: &[u8]) -> bool {
     if memchr::memchr2_iter(b'{', b'[', text).nth(MAX_DEPTH).is_none() {
         return false;
     }
-    let mut strings = Strings::default();
+    let mut strings = StringTracker::default();
     let mut depth = 0_usize;
-    text.iter().filter(|byte| !strings.include(char::from(**byte))).any(|byte| {
+    text.iter().filter(|byte| !strings.is_in_string(char::from(**byte))).any(|byte| {
         match byte {
             b'{' | b'[' => depth += 1,
             b'}' | b']' => depth = depth.saturating_sub(1),
@@ -35,13 +36,13 @@ pub fn nests_too_deep(text: &[u8]) -> bool {
 
 /// Follows a document character by character to tell its strings from the rest.
 #[derive(Default)]
-struct Strings {
+struct StringTracker {
     inside: bool,
     after_backslash: bool,
 }
 
-impl Strings {
-    fn include(&mut self, character: char) -> bool {
+impl StringTracker {
+    fn is_in_string(&mut self, character: char) -> bool {
         let was_inside = self.inside;
         self.inside ^= character == '"' && !self.after_backslash;
         self.after_backslash = was_inside && character == '\\' && !self.after_backslash;
@@ -55,26 +56,26 @@ pub fn push_line(out: &mut String, json: &str) {
     if json.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~')) {
         return out.push_str(json);
     }
-    let mut strings = Strings::default();
+    let mut strings = StringTracker::default();
     for character in json.chars() {
-        if strings.include(character) || !character.is_ascii_whitespace() {
-            push_inert(out, character);
+        if strings.is_in_string(character) || !character.is_ascii_whitespace() {
+            push_escaped(out, character);
         }
     }
 }
 
-/// Valid JSON with one member a line, safe for a terminal. It stops once it is `most` bytes long.
-pub fn pretty(json: &str, most: usize) -> String {
-    let mut out = String::with_capacity(json.len().min(most));
-    let mut strings = Strings::default();
+/// Valid JSON with one member a line, safe for a terminal. It stops after `max_bytes`.
+pub fn pretty(json: &str, max_bytes: usize) -> String {
+    let mut out = String::with_capacity(json.len().min(max_bytes));
+    let mut strings = StringTracker::default();
     let mut depth = 0_usize;
     let mut previous = None;
     for character in json.chars() {
-        let quoted = strings.include(character);
+        let quoted = strings.is_in_string(character);
         if !quoted && character.is_ascii_whitespace() {
             continue;
         }
-        if out.len() >= most {
+        if out.len() >= max_bytes {
             out.push('…');
             break;
         }
@@ -88,7 +89,7 @@ pub fn pretty(json: &str, most: usize) -> String {
         } else if previous == Some(':') {
             out.push(' ');
         }
-        push_inert(&mut out, character);
+        push_escaped(&mut out, character);
         previous = mark;
     }
     out
@@ -100,7 +101,7 @@ pub fn push_string(out: &mut String, text: &str) {
     for character in text.chars() {
         match character {
             '"' | '\\' | '\n' | '\r' | '\t' => out.extend(character.escape_default()),
-            _ => push_inert(out, character),
+            _ => push_escaped(out, character),
         }
     }
     out.push('"');
@@ -149,12 +150,23 @@ pub fn push_name(out: &mut String, name: &str) {
     out.push(':');
 }
 
-fn push_inert(out: &mut String, character: char) {
-    if matches!(character, ' '..='~') || !is_active(character) {
+fn push_escaped(out: &mut String, character: char) {
+    if matches!(character, ' '..='~') || !is_terminal_control(character) {
         return out.push(character);
     }
     for unit in character.encode_utf16(&mut [0; 2]) {
         let _ = write!(out, "\\u{unit:04x}");
+    }
+}
+
+/// The JSON that a binary format was turned into, unless it is too large or too deep.
+pub fn within_limits(json: String) -> Result<String, String> {
+    if json.len() > MAX_DECODED_BYTES {
+        Err(too_large())
+    } else if nests_too_deep(json.as_bytes()) {
+        Err(too_deep())
+    } else {
+        Ok(json)
     }
 }
 
@@ -196,7 +208,7 @@ mod tests {
             push_string(&mut string, &text);
             prop_assert_eq!(&serde_json::from_str::<Value>(&line).unwrap(), &value);
             prop_assert_eq!(serde_json::from_str::<String>(&string).unwrap(), text);
-            prop_assert!(!line.chars().chain(string.chars()).any(is_active));
+            prop_assert!(!line.chars().chain(string.chars()).any(is_terminal_control));
 
             let indented = pretty(&value.to_string(), usize::MAX);
             prop_assert_eq!(&serde_json::from_str::<Value>(&indented).unwrap(), &value);

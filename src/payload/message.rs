@@ -1,7 +1,5 @@
 //! A decoded record, and the JSON object that `read` prints and `--where` sees.
 
-use std::fmt::Write;
-
 use super::dead_letter::{Conventions, DeadLetter};
 use super::decode::Part;
 use super::{Decoded, Decoder, MissingSchema, json};
@@ -43,7 +41,7 @@ impl Message {
 
     /// Appends the object on one line that is safe for a terminal, without a line break.
     pub fn push_json(&self, out: &mut String) {
-        let parts = Parts {
+        let parts = PartialMessage {
             record: &self.record,
             key: Some(&self.key),
             value: Some(&self.value),
@@ -96,14 +94,14 @@ impl Field {
 }
 
 /// As much of a message as has been decoded.
-pub(super) struct Parts<'a> {
+pub(super) struct PartialMessage<'a> {
     pub record: &'a Record,
     pub key: Option<&'a Decoded>,
     pub value: Option<&'a Decoded>,
     pub dead_letter: Option<&'a DeadLetter>,
 }
 
-impl Parts<'_> {
+impl PartialMessage<'_> {
     fn decoded(&self, field: Field) -> Option<&Decoded> {
         match field.part()? {
             Part::Key => self.key,
@@ -167,10 +165,9 @@ fn push_dead_letter(out: &mut String, letter: &DeadLetter) {
         json::push_optional(out, text);
         out.push(',');
     }
-    let _ = match letter.attempts {
-        Some(attempts) => write!(out, "\"attempts\":{attempts}}}"),
-        None => write!(out, "\"attempts\":null}}"),
-    };
+    json::push_name(out, "attempts");
+    out.push_str(&letter.attempts.map_or("null".to_owned(), |count| count.to_string()));
+    out.push('}');
 }
 
 #[cfg(test)]

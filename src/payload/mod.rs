@@ -5,6 +5,7 @@ mod decode;
 pub mod export;
 mod filter;
 mod json;
+mod limits;
 mod message;
 
 pub use decode::{
@@ -12,12 +13,6 @@ pub use decode::{
 };
 pub use filter::{Filter, Outcome, Query};
 pub use message::Message;
-
-/// The most that one key or value may grow to by being decompressed or decoded.
-const MAX_DECODED_BYTES: usize = 32 << 20;
-
-/// The deepest nesting that is decoded. It is also the limit of the Protobuf library.
-const MAX_DEPTH: usize = 100;
 
 #[cfg(test)]
 pub mod testing {

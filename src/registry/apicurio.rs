@@ -1,13 +1,11 @@
 //! Apicurio Registry's own API, which alone knows the global ids that its serializers write.
 
-use std::collections::HashSet;
-
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::client::{Client, Refusal};
-use super::{check_reference_count, missing_reference};
-use crate::model::{SchemaLanguage, SchemaSource};
+use super::client::Client;
+use super::lookup::{Lookup, LookupError, References};
+use crate::model::{SchemaId, SchemaLanguage, SchemaSource};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,12 +16,12 @@ struct Reference {
     version: String,
 }
 
-/// Whether a URL is of that API, and not of a Confluent-compatible one.
+/// Whether a URL is of Apicurio's own API, and not of its Confluent-compatible one.
 pub fn is_own_api(url: &Url) -> bool {
     url.path().contains("/apis/registry/")
 }
 
-/// Apicurio's own API, given that, its compatible API, or only the server.
+/// The URL of Apicurio's own API, from that of either of its APIs or of the server.
 pub fn own_api(url: &Url) -> Url {
     let mut own = url.clone();
     if !is_own_api(url) {
@@ -33,8 +31,8 @@ pub fn own_api(url: &Url) -> Url {
     own
 }
 
-/// `kind` is `globalIds` or `contentIds`.
-pub async fn schema(client: &Client, kind: &str, id: u64) -> Result<SchemaSource, Refusal> {
+pub async fn schema(client: &Client, id: SchemaId) -> Lookup<SchemaSource> {
+    let kind = if matches!(id, SchemaId::ApicurioGlobal(_)) { "globalIds" } else { "contentIds" };
     let path = ["ids", kind, &id.to_string()];
     let text = text(client, &path).await?;
     // Not every version says which language it is. JSON that has a schema is read without it.
@@ -45,42 +43,41 @@ pub async fn schema(client: &Client, kind: &str, id: u64) -> Result<SchemaSource
         }
         Ok(_) => SchemaLanguage::Avro,
     };
-    let mut references = vec![];
+    let mut references = References::default();
     if language != SchemaLanguage::Json {
-        gather(client, &path, &mut HashSet::new(), &mut references).await?;
+        fetch_references(client, &path, &mut references).await?;
     }
-    Ok(SchemaSource { language, text, references })
+    Ok(SchemaSource { language, text, references: references.found })
 }
 
-async fn gather(
+async fn fetch_references(
     client: &Client,
     path: &[&str],
-    seen: &mut HashSet<String>,
-    found: &mut Vec<(String, String)>,
-) -> Result<(), Refusal> {
+    references: &mut References,
+) -> Lookup<()> {
     let listed = match text(client, &[path, &["references"]].concat()).await {
         // Early versions have no references.
-        Err(Refusal::NotFound) => return Ok(()),
+        Err(LookupError::NotFound) => return Ok(()),
         listed => listed?,
     };
-    let references: Vec<Reference> = serde_json::from_str(&listed)
-        .map_err(|_| Refusal::Unusable("the list of its references is not valid".to_owned()))?;
-    for Reference { name, group_id, artifact_id, version } in references {
-        if !seen.insert(name.clone()) {
+    let listed: Vec<Reference> = serde_json::from_str(&listed)
+        .map_err(|_| LookupError::Unusable("the list of its references is not valid".to_owned()))?;
+    for Reference { name, group_id, artifact_id, version } in listed {
+        if !references.visit(&name)? {
             continue;
         }
-        check_reference_count(seen.len())?;
+
         let group = group_id.as_deref().unwrap_or("default");
         let path = ["groups", group, "artifacts", &artifact_id, "versions", &version];
         let is_third_version = own_api(client.url()).path().contains("/registry/v3");
         let content = [&path[..], if is_third_version { &["content"] } else { &[] }].concat();
-        let referred = text(client, &content).await.map_err(|it| missing_reference(it, &name))?;
-        Box::pin(gather(client, &path, seen, found)).await?;
-        found.push((name, referred));
+        let referred = text(client, &content).await.map_err(|it| it.in_reference(&name))?;
+        Box::pin(fetch_references(client, &path, references)).await?;
+        references.found.push((name, referred));
     }
     Ok(())
 }
 
-async fn text(client: &Client, path: &[&str]) -> Result<String, Refusal> {
+async fn text(client: &Client, path: &[&str]) -> Lookup<String> {
     Ok(String::from_utf8_lossy(&client.bytes(own_api, path, &[]).await?).into_owned())
 }

@@ -5,48 +5,19 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use reqwest::header::{ACCEPT, RETRY_AFTER};
-use reqwest::{StatusCode, Url};
+use reqwest::{RequestBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
+use super::lookup::{Lookup, LookupError, MAX_ANSWER_BYTES, MAX_WAIT, with_retries};
 use crate::config::SchemaRegistry;
 use crate::model::Failure;
-use crate::net::{self, root};
-
-/// A scan waits for each request, so a registry gets less patience than a broker.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
-const MAX_ANSWER_BYTES: usize = 8 << 20;
-
-/// The pauses before a busy registry is asked again, unless it names its own.
-const PAUSES: [Duration; 3] =
-    [Duration::from_millis(200), Duration::from_millis(600), Duration::from_millis(1800)];
-
-pub enum Refusal {
-    NotFound,
-    /// Concerns this schema only.
-    Unusable(String),
-    /// Any other request would fail too.
-    Outage(String),
-    /// A throttle or a fault that may soon pass, and how long the registry asks to be left alone.
-    Busy(String, Option<Duration>),
-}
-
-/// Asks again, a few times, while the registry is busy.
-pub async fn with_retries<T, F: Future<Output = Result<T, Refusal>>>(
-    ask: impl Fn() -> F,
-) -> Result<T, Refusal> {
-    for pause in PAUSES {
-        match ask().await {
-            Err(Refusal::Busy(_, asked)) if asked.is_none_or(|asked| asked <= LONGEST_WAIT) => {
-                tokio::time::sleep(asked.unwrap_or(pause)).await;
-            }
-            outcome => return outcome,
-        }
-    }
-    ask().await
-}
+use crate::net::{self, Fetched, root_cause};
 
 type Query<'a> = &'a [(&'a str, &'a str)];
+
+/// Gives the URL that a path is under, from one of the registry's URLs.
+type Api = fn(&Url) -> Url;
 
 enum Login {
     None,
@@ -56,12 +27,12 @@ enum Login {
 
 pub struct Client {
     http: reqwest::Client,
-    /// Without credentials.
+    /// The registry's URLs, without their credentials.
     urls: Vec<Url>,
     /// The index of the URL that answered last.
     preferred: AtomicUsize,
     login: Login,
-    /// What Confluent Cloud needs beside a bearer token.
+    /// The headers that Confluent Cloud needs beside a bearer token.
     headers: Vec<(&'static str, String)>,
 }
 
@@ -85,17 +56,14 @@ impl Client {
         }
         if let Some(token) = &settings.token {
             login = Login::Bearer(token.resolve().await?);
-        } else if let Some((user, password)) =
-            settings.username.as_ref().zip(settings.password.as_ref())
-        {
+        } else if let (Some(user), Some(password)) = (&settings.username, &settings.password) {
             login = Login::Basic(user.clone(), password.resolve().await?);
         }
-        let builder = net::client().timeout(timeout.min(LONGEST_WAIT));
+        let builder = net::client().timeout(timeout.min(MAX_WAIT));
         let http = net::with_tls(builder, &settings.tls)?.build().map_err(|error| {
-            Failure::usage(format!(
-                "the schema registry's client could not start: {}",
-                root(&error)
-            ))
+            let cause =
+                format!("the schema registry's client could not start: {}", root_cause(&error));
+            Failure::usage(cause).caused_by(&error)
         })?;
         let headers = [
             ("target-sr-cluster", &settings.logical_cluster),
@@ -105,100 +73,76 @@ impl Client {
         Ok(Self { http, urls, preferred: AtomicUsize::new(0), login, headers: headers.collect() })
     }
 
-    /// The one that answered last.
+    /// The URL that answered last.
     pub fn url(&self) -> &Url {
         &self.urls[self.preferred.load(Ordering::Relaxed)]
     }
 
-    pub async fn json<T: DeserializeOwned>(
-        &self,
-        path: &[&str],
-        query: Query<'_>,
-    ) -> Result<T, Refusal> {
-        serde_json::from_slice(&self.bytes(Url::clone, path, query).await?)
-            .map_err(|_| Refusal::Outage(about(self.url(), "gave an answer that is not a schema")))
+    pub async fn json<T: DeserializeOwned>(&self, path: &[&str], query: Query<'_>) -> Lookup<T> {
+        serde_json::from_slice(&self.bytes(Url::clone, path, query).await?).map_err(|_| {
+            LookupError::Outage(describe(self.url()) + " gave an answer that is not a schema")
+        })
     }
 
-    /// `api` gives the URL that `path` is under, from one of the registry's.
-    pub async fn bytes(
-        &self,
-        api: fn(&Url) -> Url,
-        path: &[&str],
-        query: Query<'_>,
-    ) -> Result<Vec<u8>, Refusal> {
+    pub async fn bytes(&self, api: Api, path: &[&str], query: Query<'_>) -> Lookup<Vec<u8>> {
         with_retries(|| self.get_from_any(api, path, query)).await
     }
 
     /// Tries each URL in turn until one answers.
-    async fn get_from_any(
-        &self,
-        api: fn(&Url) -> Url,
-        path: &[&str],
-        query: Query<'_>,
-    ) -> Result<Vec<u8>, Refusal> {
+    async fn get_from_any(&self, api: Api, path: &[&str], query: Query<'_>) -> Lookup<Vec<u8>> {
         let first = self.preferred.load(Ordering::Relaxed);
-        let mut refusal = Refusal::NotFound;
+        let mut error = LookupError::NotFound;
         for index in (first..self.urls.len()).chain(0..first) {
             match self.get_from(&api(&self.urls[index]), path, query).await {
-                Err(Refusal::Outage(_)) if matches!(refusal, Refusal::Busy(..)) => {}
-                Err(failed @ (Refusal::Outage(_) | Refusal::Busy(..))) => refusal = failed,
+                Err(LookupError::Outage(_)) if matches!(error, LookupError::Busy(..)) => {}
+                Err(failed @ (LookupError::Outage(_) | LookupError::Busy(..))) => error = failed,
                 outcome => {
                     self.preferred.store(index, Ordering::Relaxed);
                     return outcome;
                 }
             }
         }
-        Err(refusal)
+        Err(error)
     }
 
-    async fn get_from(
-        &self,
-        base: &Url,
-        path: &[&str],
-        query: Query<'_>,
-    ) -> Result<Vec<u8>, Refusal> {
-        let about = |what: &str| about(base, what);
-        let silent = |error| Refusal::Outage(about(&net::silence(error)));
-        let mut url = base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
+    async fn get_from(&self, base: &Url, path: &[&str], query: Query<'_>) -> Lookup<Vec<u8>> {
+        let url = net::with_segments(base, path).map_err(|it| LookupError::Unusable(it.cause))?;
         let request = self.http.get(url).query(query);
         let request = request.header(ACCEPT, "application/vnd.schemaregistry.v1+json, */*;q=0.5");
-        let request =
-            self.headers.iter().fold(request, |it, (name, value)| it.header(*name, value));
-        let request = match &self.login {
-            Login::None => request,
-            Login::Basic(user, password) => {
-                request.basic_auth(user, Some(password.expose_secret()))
-            }
-            Login::Bearer(token) => request.bearer_auth(token.expose_secret()),
-        };
-        let response = request.send().await.map_err(silent)?;
-        match response.status() {
-            StatusCode::OK => {}
-            StatusCode::NOT_FOUND => return Err(Refusal::NotFound),
-            StatusCode::UNAUTHORIZED => {
-                return Err(Refusal::Outage(about("did not accept the credentials (401)")));
-            }
+        let server = describe(base);
+        let fetched = net::fetch(self.with_login(request), MAX_ANSWER_BYTES).await;
+        let Fetched { status, headers, body } =
+            fetched.map_err(|error| LookupError::of_fetch(error, &server))?;
+        let answered = || format!("{server} answered {status}");
+        Err(match status.as_u16() {
+            200 => return Ok(body),
+            404 => LookupError::NotFound,
+            401 => LookupError::Outage(format!("{server} did not accept the credentials (401)")),
             // Access can be granted subject by subject.
-            StatusCode::FORBIDDEN => return Err(Refusal::Unusable(about("denied access (403)"))),
-            status if status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error() => {
-                let seconds = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok());
-                let pause = seconds.and_then(|it| it.parse().ok()).map(Duration::from_secs);
-                return Err(Refusal::Busy(about(&format!("answered {status}")), pause));
-            }
+            403 => LookupError::Unusable(format!("{server} denied access (403)")),
             // It objects to this request, as to an id that is too large, and not to the next.
-            status @ (StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY) => {
-                return Err(Refusal::Unusable(about(&format!("answered {status}"))));
+            400 | 422 => LookupError::Unusable(answered()),
+            429 | 500..600 => {
+                let seconds =
+                    headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+                LookupError::Busy(answered(), seconds.map(Duration::from_secs))
             }
-            status => return Err(Refusal::Outage(about(&format!("answered {status}")))),
+            _ => LookupError::Outage(answered()),
+        })
+    }
+
+    fn with_login(&self, mut request: RequestBuilder) -> RequestBuilder {
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
         }
-        let body = net::body(response, MAX_ANSWER_BYTES).await.map_err(silent)?;
-        body.ok_or(Refusal::Unusable(about("gave an answer too large for a schema")))
+        match &self.login {
+            Login::None => request,
+            Login::Basic(user, secret) => request.basic_auth(user, Some(secret.expose_secret())),
+            Login::Bearer(token) => request.bearer_auth(token.expose_secret()),
+        }
     }
 }
 
-fn about(registry: &Url, what: &str) -> String {
-    format!("the schema registry at {} {what}", registry.authority())
+fn describe(registry: &Url) -> String {
+    format!("the schema registry at {}", registry.authority())
 }

@@ -9,10 +9,11 @@ use aws_types::SdkConfig;
 use aws_types::service_config::ServiceConfigKey;
 use serde::Deserialize;
 
-use super::client::Refusal;
-use crate::aws::{Account, credentials_failure};
-use crate::config::Connection;
+use super::lookup::{Lookup, LookupError, MAX_ANSWER_BYTES};
+use crate::cloud::aws::{Account, credentials_failure};
+use crate::config::{Cloud, Connection};
 use crate::model::{Failure, SchemaId, SchemaLanguage, SchemaSource};
+use crate::net::{self, Fetched};
 
 const HEADERS: [(&str, &str); 2] =
     [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSGlue.GetSchemaVersion")];
@@ -41,16 +42,15 @@ impl Glue {
         timeout: Duration,
     ) -> Result<Self, Failure> {
         let is_set = |name| std::env::var_os(name).is_some();
-        let profile = connection.aws.profile.as_deref();
+        let has_variable = ["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE"].iter().any(is_set);
+        let profile = connection.profile.as_deref();
         let account = match region {
             Some(region) => {
                 Account::open("glue", Some(region).filter(|name| !name.is_empty()), profile).await?
             }
-            None if connection.url.is_aws() => Account::of(connection).await?,
+            None if connection.url.cloud() == Some(Cloud::Aws) => Account::of(connection).await?,
             // Without a sign of AWS, a stray byte must not start a search for credentials.
-            None if profile.is_some()
-                || ["AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE"].into_iter().any(is_set) =>
-            {
+            None if profile.is_some() || has_variable => {
                 Account::open("glue", None, profile).await?
             }
             None => return Err(Failure::usage("it is Glue's; give --registry glue://REGION")),
@@ -64,70 +64,54 @@ impl Glue {
         let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
         let endpoint = (own.or(config.endpoint_url().map(str::to_owned)))
             .unwrap_or_else(|| format!("https://glue.{region}.amazonaws.com{suffix}"));
-        let http = crate::net::client().timeout(timeout).build();
-        let http =
-            http.map_err(|error| Failure::other(format!("no HTTP client could be made: {error}")))?;
+        let http = net::client().timeout(timeout).build().map_err(|error| {
+            Failure::other(format!("Glue's HTTP client could not start: {error}")).caused_by(&error)
+        })?;
         Ok(Self { http, config, region, endpoint })
     }
 
-    pub async fn schema(&self, id: SchemaId) -> Result<SchemaSource, Refusal> {
+    pub async fn schema(&self, id: SchemaId) -> Lookup<SchemaSource> {
         let body = serde_json::json!({ "SchemaVersionId": id.to_string() }).to_string();
-        let mut request = self.http.post(&self.endpoint);
-        for (name, value) in
-            self.signed_headers(&body).await.map_err(|failure| Refusal::Outage(failure.cause))?
-        {
+        let headers = self.signed_headers(&body).await;
+        let mut request = self.http.post(&self.endpoint).body(body);
+        for (name, value) in headers.map_err(|failure| LookupError::Outage(failure.cause))? {
             request = request.header(name, value);
         }
-        let answer = async {
-            let response = request.body(body).send().await?;
-            reqwest::Result::Ok((response.status(), response.bytes().await?))
-        };
-        let (status, answer) =
-            answer.await.map_err(|_| Refusal::Outage("Glue did not answer".to_owned()))?;
-        let answer: Answer = serde_json::from_slice(&answer).unwrap_or_default();
+        let fetched = net::fetch(request, MAX_ANSWER_BYTES).await;
+        let Fetched { status, body, .. } =
+            fetched.map_err(|error| LookupError::of_fetch(error, "Glue"))?;
+        let answer: Answer = serde_json::from_slice(&body).unwrap_or_default();
         let language = match answer.data_format.as_str() {
             "AVRO" => SchemaLanguage::Avro,
             "PROTOBUF" => SchemaLanguage::Protobuf,
             _ => SchemaLanguage::Json,
         };
+        let failed = || format!("glue:GetSchemaVersion failed {}", answer.error).trim_end().into();
         match answer.schema_definition {
             Some(text) => Ok(SchemaSource { language, text, references: vec![] }),
-            None if answer.error.contains("EntityNotFound") => Err(Refusal::NotFound),
+            None if answer.error.contains("EntityNotFound") => Err(LookupError::NotFound),
             None if answer.error.contains("AccessDenied") => {
-                Err(Refusal::Outage("glue:GetSchemaVersion was denied".to_owned()))
+                Err(LookupError::Outage("glue:GetSchemaVersion was denied".to_owned()))
             }
-            None => {
-                let reason =
-                    format!("glue:GetSchemaVersion failed {}", answer.error).trim_end().to_owned();
-                let is_busy = status.is_server_error() || answer.error.contains("Throttling");
-                Err(if is_busy { Refusal::Busy(reason, None) } else { Refusal::Outage(reason) })
+            None if status.is_server_error() || answer.error.contains("Throttling") => {
+                Err(LookupError::Busy(failed(), None))
             }
+            None => Err(LookupError::Outage(failed())),
         }
     }
 
     async fn signed_headers(&self, body: &str) -> Result<Vec<(String, String)>, Failure> {
         let unsigned = || Failure::other("the request to Glue could not be signed");
         let provider = self.config.credentials_provider().ok_or_else(unsigned)?;
-        let identity = provider
-            .provide_credentials()
-            .await
-            .map_err(|error| credentials_failure(&error))?
-            .into();
+        let credentials = provider.provide_credentials().await;
+        let identity = credentials.map_err(|error| credentials_failure(&error))?.into();
         let parameters =
-            (SigningParams::builder().identity(&identity).region(&self.region).name("glue"))
-                .time(SystemTime::now())
-                .settings(SigningSettings::default())
-                .build()
-                .map_err(|_| unsigned())?;
-        let request = SignableRequest::new(
-            "POST",
-            &self.endpoint,
-            HEADERS.into_iter(),
-            SignableBody::Bytes(body.as_bytes()),
-        );
-        let signed = request
-            .and_then(|request| sign(request, &parameters.into()))
-            .map_err(|_| unsigned())?;
+            SigningParams::builder().identity(&identity).region(&self.region).name("glue");
+        let parameters = parameters.time(SystemTime::now()).settings(SigningSettings::default());
+        let parameters = parameters.build().map_err(|_| unsigned())?.into();
+        let body = SignableBody::Bytes(body.as_bytes());
+        let request = SignableRequest::new("POST", &self.endpoint, HEADERS.into_iter(), body);
+        let signed = request.and_then(|it| sign(it, &parameters)).map_err(|_| unsigned())?;
         let headers = HEADERS.into_iter().chain(signed.output().headers());
         Ok(headers.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
     }

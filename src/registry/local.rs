@@ -17,6 +17,7 @@ pub fn load_messages(decoding: &Decoding) -> Result<DescriptorPool, Failure> {
         let descriptors = if is_source { compile(path, decoding)? } else { read_bytes(path)? };
         pool.decode_file_descriptor_set(&descriptors[..]).map_err(|error| {
             Failure::usage(format!("{} is not a usable descriptor set: {error}", path.display()))
+                .caused_by(&error)
                 .then("Make one with `protoc --include_imports --descriptor_set_out`.")
         })?;
     }
@@ -39,7 +40,7 @@ impl FileResolver for Directories {
     }
 }
 
-/// Bytes that are not UTF-8 do no harm in a comment.
+/// Reads a `.proto` file leniently, since bytes that are not UTF-8 do no harm in a comment.
 fn source(path: &Path) -> Result<String, Failure> {
     Ok(encoding_rs::UTF_8.decode(&read_bytes(path)?).0.replace("\r\n", "\n").replace('\r', "\n"))
 }
@@ -54,7 +55,8 @@ fn compile(path: &Path, decoding: &Decoding) -> Result<Vec<u8>, Failure> {
         Err(error) => {
             // The debug form is the one with the file and line.
             let failure = Failure::usage(format!("{} does not compile: {error:?}", path.display()));
-            let advice = "Say where imports are with --proto-path or proto_paths.";
+            let advice =
+                "Add the import's directory to the import paths (proto_paths in the config).";
             Err(if error.is_file_not_found() { failure.then(advice) } else { failure })
         }
     }

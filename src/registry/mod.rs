@@ -6,6 +6,7 @@ mod confluent;
 #[cfg(feature = "aws")]
 mod glue;
 mod local;
+mod lookup;
 mod settings;
 
 use std::collections::HashMap;
@@ -16,21 +17,21 @@ use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
-use self::client::{Client, Refusal};
+use self::client::Client;
+use self::lookup::{Lookup, LookupError};
+use crate::config::Connection;
+use crate::model::{Failure, SchemaId, SchemaSource, WantedSchema};
+
 #[cfg(feature = "aws")]
 use self::glue::Glue;
 pub use self::local::load_messages;
-use crate::config::{Connection, SchemaRegistry};
-use crate::model::{Failure, SchemaId, SchemaSource, WantedSchema};
 
-/// How long a failure is believed, so that a dead registry does not slow a scan.
+/// How long a failure is cached, so that a dead registry does not slow a scan.
 pub const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// Binary data that merely looks framed would otherwise cost a request a record. Keys and values
 /// each have this many, so that binary keys do not blind weir to the values beside them.
 const MAX_UNKNOWN_IDS: usize = 100;
-const GLUE_SCHEME: &str = "glue://";
-const MAX_REFERENCES: usize = 200;
 
 /// Connects to whichever registry a record first needs.
 pub struct Registry {
@@ -39,16 +40,16 @@ pub struct Registry {
     client: OnceCell<Client>,
     #[cfg(feature = "aws")]
     glue: OnceCell<Glue>,
-    memory: Mutex<Memory>,
+    cache: Mutex<SchemaCache>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct SchemaCache {
     /// For one subject, an id never changes its meaning.
     schemas: HashMap<WantedSchema, Arc<SchemaSource>>,
-    /// When and why each was refused.
-    refused: HashMap<WantedSchema, (Instant, String)>,
-    /// Of the registry, and of Glue.
+    /// When and why each failed look-up failed.
+    failed: HashMap<WantedSchema, (Instant, String)>,
+    /// The latest outage of the registry, and that of Glue.
     outages: [Option<(Instant, String)>; 2],
 }
 
@@ -70,139 +71,110 @@ impl Registry {
             client: OnceCell::new(),
             #[cfg(feature = "aws")]
             glue: OnceCell::new(),
-            memory: Mutex::default(),
+            cache: Mutex::default(),
         }
     }
 
-    /// Its settings, or else the region of its `glue://` URL.
-    fn settings(&self) -> Result<(Option<SchemaRegistry>, Option<String>), Failure> {
-        let settings = settings::find(&self.connection)?;
-        let region = settings.as_ref().and_then(|found| {
-            Some(
-                found
-                    .url
-                    .expose_secret()
-                    .strip_prefix(GLUE_SCHEME)?
-                    .trim_end_matches('/')
-                    .to_owned(),
-            )
-        });
-        Ok((settings.filter(|_| region.is_none()), region))
-    }
-
-    async fn client(&self) -> Result<&Client, Refusal> {
-        let open = async || match self.settings()?.0 {
-            Some(settings) => Client::new(&settings, self.timeout).await,
-            None => Err(Failure::usage("no schema registry is set; see --registry")),
+    async fn client(&self) -> Lookup<&Client> {
+        let open = async || match settings::find(&self.connection)? {
+            Some(found) if settings::glue_region(&found).is_none() => {
+                Client::new(&found, self.timeout).await
+            }
+            _ => Err(Failure::usage("no schema registry is set; see --registry")),
         };
-        self.client.get_or_try_init(open).await.map_err(|failure| Refusal::Unusable(failure.cause))
+        self.client.get_or_try_init(open).await.map_err(LookupError::unusable)
     }
 
     #[cfg(feature = "aws")]
-    async fn glue(&self) -> Result<&Glue, Refusal> {
+    async fn glue(&self) -> Lookup<&Glue> {
         let open = async || {
-            Glue::open(&self.connection, self.settings()?.1.as_deref(), self.timeout).await
+            let found = settings::find(&self.connection)?;
+            let region = found.as_ref().and_then(settings::glue_region);
+            Glue::open(&self.connection, region, self.timeout).await
         };
-        self.glue.get_or_try_init(open).await.map_err(|failure| Refusal::Unusable(failure.cause))
+        self.glue.get_or_try_init(open).await.map_err(LookupError::unusable)
     }
 
-    /// The schema with all that it refers to, or why it cannot be had.
-    pub async fn schema(&self, wanted: WantedSchema) -> Result<Arc<SchemaSource>, String> {
-        if let Some(remembered) = self.memory.lock().recall(wanted) {
+    /// The schema with all that it refers to, or why it could not be fetched.
+    pub async fn schema(&self, wanted: &WantedSchema) -> Result<Arc<SchemaSource>, String> {
+        if let Some(remembered) = self.cache.lock().recall(wanted) {
             return remembered;
         }
         let fetched = self.fetch(wanted).await.map(Arc::new);
-        let mut memory = self.memory.lock();
+        tracing::debug!(id = %wanted.id, is_found = fetched.is_ok(), "looked up a schema");
+        let mut cache = self.cache.lock();
         let reason = match fetched {
-            Ok(schema) => return Ok(memory.schemas.entry(wanted).or_insert(schema).clone()),
-            Err(Refusal::Outage(reason) | Refusal::Busy(reason, _)) => {
-                *memory.outage(wanted.id) = Some((Instant::now(), reason.clone()));
+            Ok(schema) => return Ok(cache.schemas.entry(wanted.clone()).or_insert(schema).clone()),
+            Err(LookupError::Outage(reason) | LookupError::Busy(reason, _)) => {
+                *cache.outage(wanted.id) = Some((Instant::now(), reason.clone()));
                 return Err(reason);
             }
-            Err(Refusal::NotFound) => "the registry does not have it".to_owned(),
+            Err(LookupError::NotFound) => "the registry does not have it".to_owned(),
             // Without a registry there are no requests to save.
-            Err(Refusal::Unusable(reason)) if !self.client.initialized() => return Err(reason),
-            Err(Refusal::Unusable(reason)) => reason,
+            Err(LookupError::Unusable(reason)) if !self.client.initialized() => return Err(reason),
+            Err(LookupError::Unusable(reason)) => reason,
         };
-        memory.refused.insert(wanted, (Instant::now(), reason.clone()));
+        cache.failed.insert(wanted.clone(), (Instant::now(), reason.clone()));
         Err(reason)
     }
 
-    /// Whether the registry for this schema has just failed to answer, which says nothing of the record.
-    pub fn is_down(&self, wanted: WantedSchema) -> bool {
-        self.memory
-            .lock()
-            .outage(wanted.id)
-            .as_ref()
-            .is_some_and(|(since, _)| since.elapsed() < RETRY_AFTER)
+    /// Whether this schema's registry has just failed to answer, which says nothing of the record.
+    pub fn is_down(&self, wanted: &WantedSchema) -> bool {
+        self.cache.lock().outage(wanted.id).as_ref().is_some_and(is_recent)
     }
 
-    async fn fetch(&self, wanted: WantedSchema) -> Result<SchemaSource, Refusal> {
-        let client = || self.client();
+    async fn fetch(&self, wanted: &WantedSchema) -> Lookup<SchemaSource> {
         match wanted.id {
-            SchemaId::Number(number) => {
-                let client = client().await?;
+            SchemaId::Number(_) => {
+                let client = self.client().await?;
                 let is_apicurio = apicurio::is_own_api(client.url());
                 if wanted.needs_proof
                     && (is_apicurio || !confluent::is_for_keys_of(client, wanted).await?)
                 {
                     let reason = "the registry does not list it for this stream's keys";
-                    Err(Refusal::Unusable(reason.to_owned()))
+                    Err(LookupError::Unusable(reason.to_owned()))
                 } else if is_apicurio {
-                    apicurio::schema(client, "contentIds", number.into()).await
+                    apicurio::schema(client, wanted.id).await
                 } else {
-                    confluent::schema(client, "ids", wanted).await
+                    confluent::schema(client, wanted).await
                 }
             }
-            SchemaId::Guid(_) => confluent::schema(client().await?, "guids", wanted).await,
-            SchemaId::ApicurioGlobal(id) => {
-                apicurio::schema(client().await?, "globalIds", id).await
-            }
-            SchemaId::ApicurioContent(id) => {
-                apicurio::schema(client().await?, "contentIds", id).await
+            SchemaId::Guid(_) => confluent::schema(self.client().await?, wanted).await,
+            SchemaId::ApicurioGlobal(_) | SchemaId::ApicurioContent(_) => {
+                apicurio::schema(self.client().await?, wanted.id).await
             }
             #[cfg(feature = "aws")]
             SchemaId::Glue(_) => {
                 let glue = self.glue().await?;
-                client::with_retries(|| glue.schema(wanted.id)).await
+                lookup::with_retries(|| glue.schema(wanted.id)).await
             }
             #[cfg(not(feature = "aws"))]
-            SchemaId::Glue(_) => Err(Refusal::Unusable(Failure::left_out("AWS Glue").cause)),
+            SchemaId::Glue(_) => Err(LookupError::unusable(Failure::left_out("AWS Glue"))),
         }
     }
 }
 
-fn check_reference_count(count: usize) -> Result<(), Refusal> {
-    if count > MAX_REFERENCES {
-        return Err(Refusal::Unusable(format!("it has over {MAX_REFERENCES} references")));
-    }
-    Ok(())
-}
-
-fn missing_reference(refusal: Refusal, name: &str) -> Refusal {
-    match refusal {
-        Refusal::NotFound => Refusal::Unusable(format!("the registry lacks its reference {name}")),
-        other => other,
-    }
-}
-
-impl Memory {
+impl SchemaCache {
     fn outage(&mut self, id: SchemaId) -> &mut Option<(Instant, String)> {
         &mut self.outages[usize::from(matches!(id, SchemaId::Glue(_)))]
     }
 
-    fn recall(&mut self, wanted: WantedSchema) -> Option<Result<Arc<SchemaSource>, String>> {
-        if let Some(schema) = self.schemas.get(&wanted) {
+    fn recall(&mut self, wanted: &WantedSchema) -> Option<Result<Arc<SchemaSource>, String>> {
+        if let Some(schema) = self.schemas.get(wanted) {
             return Some(Ok(schema.clone()));
         }
-        let is_recent = |(since, _): &(Instant, String)| since.elapsed() < RETRY_AFTER;
-        self.refused.retain(|_, refusal| is_recent(refusal));
+
+        self.failed.retain(|_, failure| is_recent(failure));
         let outage = self.outage(wanted.id).clone().filter(is_recent);
-        if let Some((_, reason)) = outage.or_else(|| self.refused.get(&wanted).cloned()) {
+        if let Some((_, reason)) = outage.or_else(|| self.failed.get(wanted).cloned()) {
             return Some(Err(reason));
         }
-        let refused = self.refused.keys().filter(|other| other.is_key == wanted.is_key).count();
+        let failed = self.failed.keys().filter(|other| other.is_key == wanted.is_key).count();
         let reason = "not looked up, since so many ids were unknown; set this stream's formats";
-        (refused >= MAX_UNKNOWN_IDS).then(|| Err(reason.to_owned()))
+        (failed >= MAX_UNKNOWN_IDS).then(|| Err(reason.to_owned()))
     }
+}
+
+fn is_recent((since, _): &(Instant, String)) -> bool {
+    since.elapsed() < RETRY_AFTER
 }

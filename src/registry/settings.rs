@@ -1,5 +1,7 @@
 //! Finds a connection's registry: in the config, or else in its Java properties file.
 
+use secrecy::ExposeSecret;
+
 use crate::config::{Connection, Place, Providers, SchemaRegistry, Secret, Tls, read_properties};
 use crate::model::Failure;
 
@@ -14,6 +16,11 @@ const PREFIXES: [&str; 6] = [
     "spring.kafka.consumer.properties.",
     "mp.messaging.connector.smallrye-kafka.",
 ];
+
+/// The region of a `glue://` URL, which may be empty. `None` for any other registry.
+pub fn glue_region(registry: &SchemaRegistry) -> Option<&str> {
+    Some(registry.url.expose_secret().strip_prefix("glue://")?.trim_end_matches('/'))
+}
 
 pub fn find(connection: &Connection) -> Result<Option<SchemaRegistry>, Failure> {
     let (None, Some(path)) = (&connection.schema_registry, &connection.properties_file) else {

@@ -11,13 +11,14 @@ pub fn fitting<'a>(graphemes: impl Iterator<Item = &'a str>, mut room: usize) ->
 }
 
 pub fn cut_end(text: &str, room: usize) -> String {
-    match text.width() <= room {
-        true => text.to_owned(),
-        false => fitting(text.graphemes(true), room.saturating_sub(1)).concat() + "…",
+    if text.width() <= room {
+        text.to_owned()
+    } else {
+        fitting(text.graphemes(true), room.saturating_sub(1)).concat() + "…"
     }
 }
 
-/// For names, which often differ only at their ends.
+/// Shortens a name in the middle, since names often differ only at their ends.
 pub fn cut_middle(text: &str, room: usize) -> String {
     if text.width() <= room {
         return text.to_owned();

@@ -4,20 +4,22 @@ use std::borrow::Cow;
 
 /// Spells out control characters, and those that reorder or hide the text around them.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.chars().any(is_active) {
+    if !text.chars().any(is_terminal_control) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len() + 8);
     for character in text.chars() {
-        match is_active(character) {
-            true => escaped.extend(character.escape_default()),
-            false => escaped.push(character),
+        if is_terminal_control(character) {
+            escaped.extend(character.escape_default())
+        } else {
+            escaped.push(character)
         }
     }
     Cow::Owned(escaped)
 }
 
-pub fn is_active(character: char) -> bool {
+/// Whether a terminal would act on a character, and not only show it.
+pub fn is_terminal_control(character: char) -> bool {
     character.is_control()
         || matches!(
             character,

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::model::{Position, Precision, Reading, Retention, Unit};
+use crate::model::{Position, Precision, Reading, Retention, RunProgress, Unit};
 
-/// `88,213`
+/// A number with its digits grouped: `88,213`.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
     let mut text = String::with_capacity(digits.len() * 4 / 3);
@@ -17,7 +17,7 @@ pub fn grouped(number: u64) -> String {
     text
 }
 
-/// `1 member`, `1,200 members`
+/// A number with its noun: `1 member`, `1,200 members`.
 pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
@@ -25,7 +25,7 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// `9,999`, `48.2k`, `310M`
+/// A count for a narrow column: `9,999`, `48.2k`, `310M`.
 pub fn count(number: u64) -> String {
     match number {
         ..10_000 => grouped(number),
@@ -33,7 +33,7 @@ pub fn count(number: u64) -> String {
     }
 }
 
-/// `512 B`, `41.0 GiB`
+/// A size in binary units: `512 B`, `41.0 GiB`.
 pub fn bytes(number: u64) -> String {
     match number {
         ..1024 => format!("{number} B"),
@@ -58,7 +58,7 @@ pub fn amount(number: u64, unit: Unit) -> String {
     }
 }
 
-/// `48,213 messages`, `41.0 GiB`
+/// An amount with its unit: `48,213 messages`, `41.0 GiB`.
 pub fn amount_in_words(number: u64, unit: Unit) -> String {
     match unit {
         Unit::Messages => counted(number, "message"),
@@ -66,7 +66,7 @@ pub fn amount_in_words(number: u64, unit: Unit) -> String {
     }
 }
 
-/// `0.3/s`, `1,250/s`, `2.5 MiB/s`. Only a standstill reads as zero.
+/// A rate: `0.3/s`, `1,250/s`, `2.5 MiB/s`. Only a standstill reads as zero.
 pub fn rate(per_second: f64, unit: Unit) -> String {
     match unit {
         Unit::Messages if per_second > 0.0 && per_second < 0.1 => "<0.1/s".to_owned(),
@@ -111,9 +111,10 @@ pub fn roughly(value: Duration) -> String {
 pub fn abridged(position: &str) -> String {
     const HEAD: usize = 4;
     const TAIL: usize = 10;
-    match position.len() > 40 && position.is_ascii() {
-        true => format!("{}…{}", &position[..HEAD], &position[position.len() - TAIL..]),
-        false => position.to_owned(),
+    if position.len() > 40 && position.is_ascii() {
+        format!("{}…{}", &position[..HEAD], &position[position.len() - TAIL..])
+    } else {
+        position.to_owned()
     }
 }
 
@@ -125,7 +126,7 @@ pub fn position(position: &Position) -> String {
     }
 }
 
-/// `7d`, `7d or 1.0 GiB`, `compacted`, `for ever`
+/// What a stream keeps: `7d`, `7d or 1.0 GiB`, `compacted`, `for ever`.
 pub fn retention(retention: &Retention) -> String {
     let limits = [retention.time.map(setting), retention.bytes_per_partition.map(bytes)];
     let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" or ");
@@ -143,7 +144,7 @@ pub fn brief<T>(reading: &Reading<T>, show: impl FnOnce(&T) -> String) -> String
 }
 
 /// A reading in words: `at least 48,213`.
-pub fn spelled<T>(reading: &Reading<T>, show: impl FnOnce(&T) -> String) -> String {
+pub fn format_reading<T>(reading: &Reading<T>, show: impl FnOnce(&T) -> String) -> String {
     qualified(reading, show, ["at most ", "at least ", "about ", "unknown"])
 }
 
@@ -172,17 +173,28 @@ pub fn capitalised(text: &str) -> String {
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
-/// `a`, `a and b`, `a, b, c and 4 more`
-pub fn list<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+/// A list that is cut after about `limit` items: `a`, `a and b`, `a, b, c and 4 more`.
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
     let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.len() > most + 1 {
-        let more = items.split_off(most).len();
+    if items.len() > limit + 1 {
+        let more = items.split_off(limit).len();
         items.push(format!("{} more", grouped(more as u64)));
     }
     match items.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// A position from a plan.
+pub fn planned_position(position: Option<&str>) -> String {
+    position.map_or("none".to_owned(), |text| text.parse().map_or(abridged(text), grouped))
+}
+
+/// How fast a run goes, and for how much longer, as far as that is known.
+pub fn pace(progress: &RunProgress) -> impl Iterator<Item = String> {
+    let speed = progress.per_second.map(|per_second| rate(per_second, Unit::Messages));
+    speed.into_iter().chain(progress.left.map(|left| format!("{} left", duration(left))))
 }
 
 #[cfg(test)]

@@ -27,12 +27,12 @@ impl LowPriorityCounts {
         self.0.is_empty()
     }
 
-    /// Some have lost data or are about to, and the user has not muted them.
+    /// Whether any row that the user has not muted has lost data, or is about to.
     pub fn has_losses(&self) -> bool {
         self.0.keys().any(|(why, state)| *why != LowPriority::Muted && *state <= Verdict::AtRisk)
     }
 
-    /// As in `37 stopped long ago (2 lost, 1 at-risk), 3 muted (1 stalled)`.
+    /// The counts in words, as in `37 stopped long ago (2 lost, 1 at-risk), 3 muted (1 stalled)`.
     pub fn describe(&self) -> String {
         self.describe_each_kind().join(", ")
     }

@@ -10,18 +10,13 @@ pub fn code(text: &str) -> String {
 /// Any word that could be markup, a link or a mention becomes code.
 pub fn prose(text: &str) -> String {
     let is_plain = |word: &str| {
-        let has_inner_dot = word
-            .trim_end_matches('.')
-            .split('.')
-            .skip(1)
-            .any(|it| it.starts_with(char::is_alphabetic));
+        let mut after_dots = word.trim_end_matches('.').split('.').skip(1);
+        let has_inner_dot = after_dots.any(|it| it.starts_with(char::is_alphabetic));
         !has_inner_dot && !word.contains("//") && !word.contains(|it| "\\*_[]<>|~&@#$".contains(it))
     };
     let text = escape(text).replace('`', "");
-    Vec::from_iter(
-        text.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) }),
-    )
-    .join(" ")
+    let words = text.split(' ').map(|word| if is_plain(word) { word.into() } else { code(word) });
+    Vec::from_iter(words).join(" ")
 }
 
 /// An error's own words, up to where it may begin to quote a record.

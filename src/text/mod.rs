@@ -1,5 +1,6 @@
 //! Words and figures for people, and back. Shared by verdicts, tables and screens.
 
+pub mod broker;
 pub mod cut;
 mod escape;
 pub mod human;
@@ -12,6 +13,7 @@ pub mod shards;
 pub mod shell;
 mod suggest;
 pub mod time;
+pub mod transaction;
 
-pub use escape::{escape, is_active};
+pub use escape::{escape, is_terminal_control};
 pub use suggest::nearest;

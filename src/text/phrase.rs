@@ -3,21 +3,23 @@
 use super::human::{self, counted, roughly};
 use super::{low_priority, pipeline, shards};
 use crate::model::{
-    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Lineage, Partition, SLOT_WORDS, Stream,
-    StreamReport, Verdict,
+    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Partition, Reading, SLOT_WORDS,
+    ShardRange, Stream, StreamReport, Unit, Verdict,
 };
 
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.
 pub fn outlook(report: &ConsumerReport) -> String {
+    const HELD: &str = "open transaction";
     let unit = report.consumer.words.unit;
-    if let Some(still) = report.hesitation {
-        return format!("no move in {}", roughly(still));
-    }
+    let is_held = report.consumer.is_held_by_transaction();
     match (report.verdict, report.catch_up, report.expiry) {
+        _ if report.idle_for.is_some() && is_held => HELD.to_owned(),
+        _ if let Some(still) = report.idle_for => format!("no move in {}", roughly(still)),
         (Verdict::Lost, ..) if report.slot.is_some() => "invalidated".to_owned(),
         (Verdict::AtRisk, _, None) if report.slot.is_some() => "no WAL limit".to_owned(),
         _ if report.starved_by.is_some() => "source stopped".to_owned(),
         _ if let Some(connector) = report.consumer.role.connector() => pipeline::tasks(connector),
+        _ if let Some(node) = report.consumer.role.broker() => super::broker::outlook(node),
         (Verdict::Lost, ..) if report.has_past_loss() => "lost data earlier".to_owned(),
         (Verdict::Lost, ..) if report.expired.get().unwrap_or(0) == 0 => "data lost".to_owned(),
         (Verdict::Lost, ..) => {
@@ -29,6 +31,7 @@ pub fn outlook(report: &ConsumerReport) -> String {
         (Verdict::Ok, ..) if report.consumer.caveat.is_some() => "has a note".to_owned(),
         (Verdict::Ok | Verdict::Dormant, ..) => String::new(),
         (Verdict::AtRisk, _, Some(soonest)) => expiry(soonest),
+        _ if is_held => HELD.to_owned(),
         (_, Some(left), _) => format!("clear in ~{}", roughly(left)),
         (_, _, Some(soonest)) => expiry(soonest),
         _ => String::new(),
@@ -58,14 +61,15 @@ pub fn expiry(expiry: Expiry) -> String {
 
 /// What is unusual about a partition's backlog.
 pub fn backlog_note(report: &ConsumerReport, backlog: &Backlog) -> String {
-    let expired = backlog.expired.get().filter(|count| *count > 0).map(|_| {
-        let unit = report.consumer.words.unit;
-        let amount = human::spelled(&backlog.expired, |count| human::amount_in_words(*count, unit));
-        format!("{amount} expired unread")
-    });
-    let problem = backlog.error().or(backlog.position.reason());
+    let unit = report.consumer.words.unit;
+    let expired = (backlog.expired.get() > Some(0)).then(|| expired_unread(&backlog.expired, unit));
+    let problem = backlog.error().or(backlog.position().reason());
     let notes = [expired.as_deref(), problem.map(|text| &**text), backlog.cause.as_deref()];
     notes.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+pub fn expired_unread(expired: &Reading<u64>, unit: Unit) -> String {
+    human::format_reading(expired, |count| human::amount_in_words(*count, unit)) + " expired unread"
 }
 
 pub fn detail(detail: &Detail) -> String {
@@ -93,7 +97,7 @@ pub fn partition_note(partition: &Partition) -> String {
 }
 
 /// The shard's share of the hash space: `50-75%`.
-pub fn hash_range(lineage: &Lineage) -> String {
+pub fn hash_range(lineage: &ShardRange) -> String {
     format!("{}-{}%", hash_percent(lineage.hash_start), hash_percent(lineage.hash_end))
 }
 
@@ -101,7 +105,7 @@ pub fn hash_percent(hash: u128) -> f64 {
     (hash as f64 / u128::MAX as f64 * 1000.0).round() / 10.0
 }
 
-/// Those that take writes.
+/// How many partitions take writes, or `-` for a stream that is not a log.
 pub fn partition_count(stream: &Stream) -> String {
     if stream.is_log() { stream.open_partitions().count().to_string() } else { "-".to_owned() }
 }
@@ -109,7 +113,7 @@ pub fn partition_count(stream: &Stream) -> String {
 /// What is unusual about a stream as a whole.
 pub fn stream_note(report: &StreamReport) -> String {
     let partitions = || report.stream.partitions.iter();
-    let noun = report.stream.words.partition;
+    let noun = report.stream.words.parts.noun();
     let unmeasured = partitions().filter(|partition| partition.end.reason().is_some()).count();
     let warned = partitions().filter(|partition| partition.warning.is_some()).count();
     let hot = partitions().filter_map(|shard| shards::heat(shard.lineage.as_ref()?)).count();
@@ -123,10 +127,8 @@ pub fn stream_note(report: &StreamReport) -> String {
         }
         _ if report.recreated_at.is_some() => "recreated".to_owned(),
         _ if let Some(application) = &report.application => {
-            format!(
-                "{} of {application}",
-                report.stream.name.rsplit('-').next().unwrap_or_default()
-            )
+            let kind = report.stream.name.rsplit('-').next().unwrap_or_default();
+            format!("{kind} of {application}")
         }
         _ if closed > 0 && report.stream.note.is_none() => {
             format!("{} closed", counted(closed, noun))

@@ -1,9 +1,9 @@
 //! Words about slots, connectors and paths, for either front end.
 
-use super::human::{self, brief, spelled};
+use super::human::{self, brief, format_reading};
 use crate::model::{
-    Connector, ConsumerReport, Holder, Instance, InstanceState, Name, Reading, Role, Server, Slot,
-    SlotClient, Transaction, Unit,
+    Connector, ConsumerReport, DatabaseTransaction, Instance, InstanceState, Name, Reading,
+    RowKind, Server, Slot, SlotClient, TransactionOwner, Unit,
 };
 
 pub fn instance_name(task: Option<u32>) -> String {
@@ -20,7 +20,7 @@ pub fn trace(instance: &Instance) -> impl Iterator<Item = String> {
     instance.trace.iter().flat_map(|trace| trace.lines()).map(|line| line.replace('\t', "  "))
 }
 
-/// Empty while all is well.
+/// What is wrong with a connector's tasks. Empty while all is well.
 pub fn tasks(connector: &Connector) -> String {
     let failed = connector.tasks.iter().filter(|(_, task)| task.has_failed()).count();
     match connector.instance.state {
@@ -30,15 +30,17 @@ pub fn tasks(connector: &Connector) -> String {
     }
 }
 
-pub fn transaction(writer: &Transaction) -> String {
+pub fn transaction(writer: &DatabaseTransaction) -> String {
     let who = match &writer.holder {
-        Holder::Process { pid, application } if application.is_empty() => format!("process {pid}"),
-        Holder::Process { pid, application } => format!("process {pid} ({application})"),
-        Holder::Prepared(name) => format!("the prepared transaction '{name}'"),
+        TransactionOwner::Process { pid, application } if application.is_empty() => {
+            format!("process {pid}")
+        }
+        TransactionOwner::Process { pid, application } => format!("process {pid} ({application})"),
+        TransactionOwner::Prepared(name) => format!("the prepared transaction '{name}'"),
     };
     let age = match writer.age.reason() {
         Some(reason) => format!("whose age {reason}"),
-        None => format!("open for {}", spelled(&writer.age, |age| human::duration(*age))),
+        None => format!("open for {}", format_reading(&writer.age, |age| human::duration(*age))),
     };
     format!("{who} of {} in {}, {age}", writer.user, writer.database)
 }
@@ -53,7 +55,7 @@ pub fn client(client: &SlotClient) -> String {
     format!("{name} (process {}, {}{from})", client.pid, client.user)
 }
 
-/// A guess ends in a question mark.
+/// The name of a slot's owner. A guess ends in a question mark.
 pub fn owner(slot: &Slot) -> String {
     let owner = slot.owner.as_ref();
     owner.map_or("-".to_owned(), |it| format!("{}{}", it.name, if it.is_guess { "?" } else { "" }))
@@ -66,7 +68,7 @@ pub fn kind(slot: &Slot) -> String {
 }
 
 pub fn growth(report: &ConsumerReport) -> String {
-    let growth = report.slot.as_ref().map_or(&Reading::Absent, |finding| &finding.growth);
+    let growth = report.slot.as_deref().map_or(&Reading::Absent, |finding| &finding.growth);
     brief(growth, |rate| {
         let sign = if *rate > 0.0 {
             "+"
@@ -79,7 +81,7 @@ pub fn growth(report: &ConsumerReport) -> String {
     })
 }
 
-/// A slot that has vanished has no status.
+/// A slot's WAL status, or `-` for a slot that has vanished.
 pub fn status(report: &ConsumerReport) -> &'static str {
     let slot = report.consumer.role.slot().filter(|_| report.consumer.problem.is_none());
     slot.map_or("-", |slot| slot.status.word())
@@ -89,29 +91,35 @@ pub fn xmin_age(slot: &Slot) -> String {
     slot.oldest_xmin_age().map_or("-".to_owned(), human::count)
 }
 
-/// The slots share one log, so their figures are not added up.
+/// A server's WAL in one line. The slots share one log, so their figures are not added up.
 pub fn server(server: &Server) -> String {
     let role = if server.is_standby { "standby" } else { "primary" };
     let limit =
         server.wal_limit.map_or("no limit".to_owned(), |it| format!("limit {}", human::bytes(it)));
     let disk = server.disk.as_ref().map_or("free disk unknown".to_owned(), |disk| {
-        let used = spelled(&disk.used, |used| human::bytes(*used));
+        let used = format_reading(&disk.used, |used| human::bytes(*used));
         format!("{used} of a {} disk budget", human::bytes(disk.budget))
     });
     let retained = server.measured_retained().map_or("unknown WAL".to_owned(), human::bytes);
     format!("{role}, {retained} retained, {limit}, {disk}")
 }
 
-/// Labels and texts, the most telling first.
+/// A row's details as labels and texts, the most useful first.
 pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
     let mut facts = match &report.consumer.role {
         _ if report.consumer.problem.is_some() => vec![],
-        Role::Slot(slot) => slot_facts(slot, report),
-        Role::Connector(connector) => connector_facts(connector),
-        Role::Outbox | Role::Reader => vec![],
+        RowKind::Slot(slot) => slot_facts(slot, report),
+        RowKind::Connector(connector) => connector_facts(connector),
+        RowKind::Broker(node) => super::broker::facts(node, 200),
+        RowKind::Outbox | RowKind::Reader => vec![],
     };
     facts
         .extend(report.consumer.facts.iter().map(|(label, text)| (*label, Some(text.to_string()))));
+    known(facts)
+}
+
+/// The facts that have a text.
+pub fn known(facts: Vec<(&str, Option<String>)>) -> Vec<(String, String)> {
     let known = facts.into_iter().filter_map(|(label, text)| Some((label.to_owned(), text?)));
     known.filter(|(_, text)| text != "-" && !text.is_empty()).collect()
 }
@@ -119,9 +127,9 @@ pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
 fn slot_facts(slot: &Slot, report: &ConsumerReport) -> Vec<(&'static str, Option<String>)> {
     let size = |reading: &Reading<u64>| Some(brief(reading, |bytes| human::bytes(*bytes)));
     let within = |left| format!("~{}", human::roughly(left));
-    let finding = report.slot.as_ref();
+    let finding = report.slot.as_deref();
     let unsent = slot.client.as_ref().map(|client| &client.unsent);
-    let position = report.worst_backlog().and_then(|backlog| backlog.position.value());
+    let position = report.worst_backlog().and_then(|backlog| backlog.position().value());
     vec![
         ("retained", size(&slot.retained)),
         ("lag", size(&report.bytes)),

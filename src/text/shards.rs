@@ -1,12 +1,14 @@
 //! Shards for people: the hash space as a line, and their load in words.
 
 use super::human::{self, brief};
-use crate::model::{Intake, Lineage, Partition, PartitionId, Reading, Stream, Unit, hash_of_key};
+use crate::model::{
+    Partition, PartitionId, Reading, ShardLoad, ShardRange, Stream, Unit, hash_of_key,
+};
 
 /// A shard's label and the first hash that it takes.
 pub type Segment = (String, u128);
 
-/// `7` for `shardId-000000000007`
+/// A shard's number, such as `7` for `shardId-000000000007`.
 pub fn short_name(id: &PartitionId) -> String {
     let digits = id.as_str().rsplit('-').next().unwrap_or_default();
     digits.parse::<u64>().map_or(id.to_string(), |number| number.to_string())
@@ -21,7 +23,7 @@ pub fn segments(stream: &Stream) -> Vec<Segment> {
     segments
 }
 
-/// `├─0─────┼─1─┼─2─┤`. A label that does not fit is left out.
+/// The hash space as a line, such as `├─0─────┼─1─┼─2─┤`. A label that does not fit is left out.
 pub fn strip(segments: &[Segment], width: usize) -> String {
     let last = width.max(2) - 1;
     let cell = |hash: u128| (hash as f64 / u128::MAX as f64 * last as f64).round() as usize;
@@ -40,7 +42,7 @@ pub fn strip(segments: &[Segment], width: usize) -> String {
 }
 
 /// The part of the hash space that one shard takes: `··██····`, shaded once it is closed.
-pub fn bar(lineage: &Lineage, width: usize) -> String {
+pub fn bar(lineage: &ShardRange, width: usize) -> String {
     let place = |hash: u128| hash as f64 / u128::MAX as f64 * width as f64;
     let first = (place(lineage.hash_start).round() as usize).min(width - 1);
     let taken = first..(place(lineage.hash_end).round() as usize).max(first + 1);
@@ -48,24 +50,24 @@ pub fn bar(lineage: &Lineage, width: usize) -> String {
     (0..width).map(|index| if taken.contains(&index) { filled } else { '·' }).collect()
 }
 
-pub fn intake(partition: &Partition) -> &Reading<Intake> {
+pub fn intake(partition: &Partition) -> &Reading<ShardLoad> {
     partition.lineage.as_ref().map_or(&Reading::Absent, |lineage| &lineage.intake)
 }
 
-/// `~512 KiB/s`
+/// The rate of writes to a shard, such as `~512 KiB/s`.
 pub fn byte_rate(partition: &Partition) -> String {
     brief(intake(partition), |intake| human::rate(intake.bytes_per_second, Unit::Bytes))
 }
 
-/// `~93%`, of whichever write limit is nearer.
+/// A shard's share of whichever write limit is nearer, such as `~93%`.
 pub fn load(partition: &Partition) -> String {
     brief(intake(partition), |intake| format!("{:.0}%", (intake.load() * 100.0).floor()))
 }
 
 /// Which limit a hot shard is near.
-pub fn heat(lineage: &Lineage) -> Option<String> {
+pub fn heat(lineage: &ShardRange) -> Option<String> {
     let intake = lineage.intake.value().filter(|intake| intake.is_hot())?;
-    let by_records = intake.records_per_second / Intake::MOST_RECORDS_PER_SECOND >= intake.load();
+    let by_records = intake.records_per_second / ShardLoad::MAX_RECORDS_PER_SECOND >= intake.load();
     Some(format!("hot: near {}", if by_records { "1,000 records/s" } else { "1 MB/s" }))
 }
 
@@ -74,7 +76,7 @@ pub fn basis(stream: &Stream) -> Option<&str> {
     stream.partitions.iter().find_map(|partition| Some(&*intake(partition).value()?.basis))
 }
 
-/// Why a key tells no shard of this stream, as a clause.
+/// Why a key does not decide the shard in this stream, as a clause.
 pub fn why_keyless(stream: &Stream) -> Option<String> {
     let mut lineages = stream.partitions.iter().filter_map(|shard| shard.lineage.as_ref());
     let is_keyless = lineages.any(|lineage| !lineage.is_keyed);

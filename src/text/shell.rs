@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::escape::is_active;
-use crate::model::Plan;
+use super::escape::is_terminal_control;
 
-pub fn command_line(plan: &Plan) -> String {
-    join(["weir"].into_iter().chain(plan.command.iter().map(String::as_str)))
+pub fn command_line(arguments: &[String]) -> String {
+    join(["weir"].into_iter().chain(arguments.iter().map(String::as_str)))
 }
 
 pub fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
@@ -14,10 +13,10 @@ pub fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// For a terminal. dash takes at most 4,095 bytes of a pasted line, so a long command gets several.
-pub fn command_lines(plan: &Plan) -> String {
+pub fn command_lines(arguments: &[String]) -> String {
     const LONGEST_LINE: usize = 2000;
     let (mut text, mut line_start) = ("weir".to_owned(), 0);
-    for word in plan.command.iter().map(|word| quote(word)) {
+    for word in arguments.iter().map(|word| quote(word)) {
         if text.len() - line_start + word.len() > LONGEST_LINE {
             text.push_str(" \\\n");
             line_start = text.len();
@@ -30,7 +29,7 @@ pub fn command_lines(plan: &Plan) -> String {
 /// Plain quotes pass control characters on to the terminal, and dash has no `$'…'`, so `printf` spells them.
 fn quote(word: &str) -> Cow<'_, str> {
     if let Ok(quoted) = shlex::try_quote(word)
-        && !word.chars().any(is_active)
+        && !word.chars().any(is_terminal_control)
     {
         return quoted;
     }
@@ -43,12 +42,6 @@ fn quote(word: &str) -> Cow<'_, str> {
     let feeds =
         if body.len() < word.len() { format!("'{}'", &word[body.len()..]) } else { String::new() };
     format!("\"$(printf '{}')\"{feeds}", spelled.collect::<String>()).into()
-}
-
-/// The command that goes on from the run `id` of `plan`, under the same config.
-pub fn follow_up(plan: &Plan, verb: &str, id: &str) -> String {
-    let config = plan.command.windows(2).find(|pair| pair[0] == "--config");
-    join(["weir", verb, id].into_iter().chain(config.into_iter().flatten().map(String::as_str)))
 }
 
 /// A flag with its value. Apart from its flag, a value that starts with a dash would be taken for

@@ -1,5 +1,7 @@
 //! Everything a user can ask of the console. This one table feeds keys, help and the command bar.
 
+use crate::model::{Capability, Vocabulary};
+
 macro_rules! actions {
     ($($action:ident $name:literal [$($key:literal),*] $help:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,6 +72,8 @@ actions! {
     Slots "slots" ["5"] "Slots",
     Checks "checks" ["6"] "Checks",
     Journal "journal" ["7"] "Journal",
+    Brokers "brokers" ["8"] "Brokers",
+    Transactions "transactions" ["X"] "open transactions",
     Timeline "timeline" ["h"] "timeline of events",
     NextTab "next-screen" ["tab"] "next screen",
     PreviousTab "previous-screen" ["backtab"] "previous screen",
@@ -85,6 +89,45 @@ actions! {
 impl Action {
     pub fn info(self) -> &'static ActionInfo {
         &ACTIONS[self as usize]
+    }
+
+    pub fn leads_to_a_write(self) -> bool {
+        use Action::*;
+        matches!(self, Seek | Replay | Redrive | Reshard | Drop | Restart | Undo | Resume)
+    }
+
+    /// Why the action does not apply to a stream or a consumer of this kind. `None` if it does.
+    pub fn why_not(self, words: &Vocabulary) -> Option<String> {
+        let is_slot = words.can(Capability::AdvanceSlot);
+        let (capability, why) = match self {
+            Self::Messages => (
+                Capability::Read,
+                "There are no messages to read here. Its path shows what it feeds.".into(),
+            ),
+            Self::Seek if is_slot => return None,
+            Self::Seek => (
+                Capability::Seek,
+                format!("This {} has no position that weir can move.", words.consumer),
+            ),
+            Self::Replay if is_slot => (
+                Capability::Replay,
+                "A slot cannot be rewound. Replay the topic that it feeds.".into(),
+            ),
+            Self::Replay => (
+                Capability::Replay,
+                "No history is kept here, so there is nothing to replay.".into(),
+            ),
+            Self::Reshard => (
+                Capability::Reshard,
+                format!("This {} has no partitions or shards that weir can change.", words.stream),
+            ),
+            Self::Drop => (Capability::DropSlot, "Only a replication slot can be dropped.".into()),
+            Self::Restart => {
+                (Capability::RestartConnector, "Only a connector can be restarted.".into())
+            }
+            _ => return None,
+        };
+        (!words.can(capability)).then_some(why)
     }
 }
 
@@ -111,6 +154,8 @@ pub const EVERYWHERE: &[Action] = &[
     Action::Slots,
     Action::Checks,
     Action::Journal,
+    Action::Brokers,
+    Action::Transactions,
     Action::Timeline,
     Action::NextTab,
     Action::Connections,
@@ -121,10 +166,3 @@ pub const EVERYWHERE: &[Action] = &[
     Action::Help,
     Action::Quit,
 ];
-
-impl Action {
-    pub fn leads_to_a_write(self) -> bool {
-        use Action::*;
-        matches!(self, Seek | Replay | Redrive | Reshard | Drop | Restart | Undo | Resume)
-    }
-}

@@ -6,21 +6,21 @@ use tui_input::Input;
 
 use super::action::Action;
 use super::command::CommandBar;
-use super::estate::Estate;
 use super::job::Ticket;
 use super::keymap::Keymap;
 use super::screens::{self, Screen};
+use super::state::AppState;
 use super::theme::Themes;
 
 pub struct App {
-    pub estate: Estate,
+    pub state: AppState,
     pub keymap: Keymap,
     pub themes: Themes,
     /// The numbered screens, which keep their place while others are visited.
-    pub tabs: Vec<(Action, Slot)>,
+    pub tabs: Vec<(Action, OpenScreen)>,
     pub tab: usize,
     /// Screens opened from the current tab, innermost last.
-    pub trail: Vec<Slot>,
+    pub trail: Vec<OpenScreen>,
     pub overlay: Option<Overlay>,
     pub notice: Option<Notice>,
     pub last_ticket: Ticket,
@@ -28,12 +28,12 @@ pub struct App {
     pub is_asking_to_quit: bool,
 }
 
-pub struct Slot {
+pub struct OpenScreen {
     pub screen: Box<dyn Screen>,
     pub job: Option<Ticket>,
 }
 
-impl From<Box<dyn Screen>> for Slot {
+impl From<Box<dyn Screen>> for OpenScreen {
     fn from(screen: Box<dyn Screen>) -> Self {
         Self { screen, job: None }
     }
@@ -45,7 +45,7 @@ pub enum Overlay {
     Help { scroll: u16 },
 }
 
-/// A passing remark in the bottom line.
+/// A message that the bottom line shows for a few seconds.
 pub struct Notice {
     pub text: String,
     pub is_problem: bool,
@@ -61,7 +61,7 @@ impl App {
         ask_to_connect: bool,
     ) -> Self {
         Self {
-            estate: Estate::new(timezone, now),
+            state: AppState::new(timezone, now),
             keymap,
             themes,
             tabs: screens::tabs()
@@ -82,8 +82,8 @@ impl App {
     }
 
     /// The current screen, and the data that it shows.
-    pub fn screen_mut(&mut self) -> (&mut dyn Screen, &Estate) {
-        (&mut *self.trail.last_mut().unwrap_or(&mut self.tabs[self.tab].1).screen, &self.estate)
+    pub fn screen_mut(&mut self) -> (&mut dyn Screen, &AppState) {
+        (&mut *self.trail.last_mut().unwrap_or(&mut self.tabs[self.tab].1).screen, &self.state)
     }
 
     pub fn job_in_front(&self) -> Option<Ticket> {

@@ -1,14 +1,19 @@
 //! The command bar: every action by name, and every stream and consumer, found by fuzzy match.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use crossterm::event::{Event, KeyCode};
 use frizbee::{Config, Matcher};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::action::{Action, EVERYWHERE, ON_LISTS};
-use super::app::App;
-use super::update::paste;
-use crate::model::{ConsumerKey, Name, QuickMap};
+use super::screens::Screen;
+use super::state::AppState;
+use super::theme::Themes;
+use super::widgets::paste;
+use crate::model::{ConsumerKey, ConsumerReport, Name};
 
 /// Past this many rows, a consumer is offered only on its worst stream.
 const ROWS_OFFERED: usize = 2000;
@@ -33,19 +38,28 @@ pub struct Candidate {
 pub struct CommandBar {
     pub input: Input,
     candidates: Vec<Candidate>,
+    rest: Option<Rest>,
     /// Indexes of candidates, best first.
     matches: Vec<usize>,
     pub highlighted: usize,
 }
 
+/// The rows that have not been looked at yet.
+struct Rest {
+    rows: Box<dyn Iterator<Item = (usize, Arc<ConsumerReport>)>>,
+    /// The connection and the name of each consumer so far.
+    offered: HashSet<(Name, Name)>,
+}
+
 impl CommandBar {
-    pub fn new(app: &App) -> Self {
+    pub fn new(screen: &dyn Screen, state: &AppState, themes: &Themes) -> Self {
         let mut candidates = vec![];
         let mut offer = |text: String, help: &str, command| {
             candidates.push(Candidate { text, help: help.to_owned(), command });
         };
-        let screen = app.screen();
-        let own: Vec<_> = screen.actions().into_iter().map(|(action, _)| action).collect();
+
+        let own: Vec<_> =
+            screen.usable_actions(state).into_iter().map(|(action, _)| action).collect();
         let on_lists = ON_LISTS.iter().filter(|_| screen.list().is_some());
         let common = EVERYWHERE.iter().chain(on_lists).filter(|action| !own.contains(action));
         for &action in own.iter().chain(common) {
@@ -54,17 +68,17 @@ impl CommandBar {
         for (column, title) in screen.list().map(|list| list.sortable()).unwrap_or_default() {
             offer(format!("sort {title}"), "", Command::Sort(column));
         }
-        for name in app.themes.names() {
+        for name in themes.names() {
             offer(format!("theme {name}"), "", Command::Theme(name.clone()));
         }
-        for link in &app.estate.links {
+        for connection in &state.connections {
             offer(
-                format!("disconnect {}", link.name),
+                format!("disconnect {}", connection.name),
                 "stop watching it",
-                Command::Disconnect(link.name.clone()),
+                Command::Disconnect(connection.name.clone()),
             );
         }
-        for report in app.estate.streams() {
+        for report in state.streams() {
             let (connection, name) = (report.connection.clone(), report.stream.name.clone());
             offer(
                 format!("stream {name}"),
@@ -72,23 +86,37 @@ impl CommandBar {
                 Command::Stream { connection, name },
             );
         }
-        let mut offered = QuickMap::default();
-        for (row, report) in app.estate.consumers().enumerate() {
+        let rest =
+            Some(Rest { rows: Box::new(state.worst_first().enumerate()), offered: HashSet::new() });
+        let mut bar =
+            Self { input: Input::default(), candidates, rest, matches: vec![], highlighted: 0 };
+        bar.work();
+        bar
+    }
+
+    /// It has consumers still to offer, which it takes in while no key is waiting.
+    pub fn is_busy(&self) -> bool {
+        self.rest.is_some()
+    }
+
+    pub fn work(&mut self) {
+        let Some(Rest { rows, offered }) = &mut self.rest else { return };
+        let mut count = 0;
+        for (row, report) in rows.take(ROWS_OFFERED) {
+            count += 1;
             let is_first =
-                offered.insert((&report.connection, &report.consumer.name), ()).is_none();
-            if !is_first && row >= ROWS_OFFERED {
-                continue;
+                offered.insert((report.connection.clone(), report.consumer.name.clone()));
+            if is_first || row < ROWS_OFFERED {
+                let stream = report.consumer.stream.as_deref().unwrap_or("no stream");
+                self.candidates.push(Candidate {
+                    text: format!("consumer {}", report.consumer.name),
+                    help: format!("{} on {stream}, {}", report.verdict.word(), report.connection),
+                    command: Command::Consumer(report.key()),
+                });
             }
-            let stream = report.consumer.stream.as_deref().unwrap_or("no stream");
-            let help = format!("{} on {stream}, {}", report.verdict.word(), report.connection);
-            offer(
-                format!("consumer {}", report.consumer.name),
-                &help,
-                Command::Consumer(report.key()),
-            );
         }
-        let matches = (0..candidates.len()).collect();
-        Self { input: Input::default(), candidates, matches, highlighted: 0 }
+        self.rest.take_if(|_| count < ROWS_OFFERED);
+        self.matches.extend(self.matches.len()..self.candidates.len());
     }
 
     pub fn on_input(&mut self, event: &Event) {
@@ -113,15 +141,17 @@ impl CommandBar {
     }
 
     fn search(&mut self) {
+        while self.is_busy() {
+            self.work();
+        }
         let typed = self.input.value().trim();
         let texts: Vec<&str> = self.candidates.iter().map(|candidate| &*candidate.text).collect();
         self.highlighted = 0;
-        self.matches = match typed.is_empty() {
-            true => (0..texts.len()).collect(),
-            false => {
-                let found = Matcher::from_query(typed, &Config::default()).match_list(&texts);
-                found.into_iter().map(|found| found.index as usize).collect()
-            }
+        self.matches = if typed.is_empty() {
+            (0..texts.len()).collect()
+        } else {
+            let found = Matcher::from_query(typed, &Config::default()).match_list(&texts);
+            found.into_iter().map(|found| found.index as usize).collect()
         };
         // What is being spelled out comes before what merely resembles it, so `:q` is quit.
         self.matches

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use crossterm::event::KeyEvent;
 use jiff::Timestamp;
 
-use super::estate::Link;
-use super::job::{Answer, Job, Ticket};
+use super::job::{Job, JobEvent, Ticket};
 use super::runs::OwnRun;
-use crate::model::{ConsumerReport, Failure, Name};
-use crate::ops::write::{Control, Draft, Intent, Pulse};
-use crate::ops::{Entries, Queues, Update};
+use super::state::ConnectionState;
+use crate::model::{ConsumerReport, Control, Failure, Name, RunProgress};
+use crate::ops::write::{Draft, Intent};
+use crate::ops::{DeadLetterQueues, JournalEntries, Update};
 
 pub enum Message {
     Key(KeyEvent),
@@ -19,17 +19,17 @@ pub enum Message {
     /// The time, each second.
     Tick(Timestamp),
     /// A connection is now being watched.
-    Linked(Box<Link>),
-    /// The effect that the screen in front asked for could not be had.
+    Connected(Box<ConnectionState>),
+    /// The effect that the screen in front asked for has failed.
     Failed(Failure),
     /// An effect has been carried out, as this sentence says.
     Done(String),
     Polled(Update),
-    Queues(Name, Result<Queues, Failure>),
-    Answered(Ticket, Answer),
+    Queues(Name, Result<DeadLetterQueues, Failure>),
+    Job(Ticket, JobEvent),
     Started(Box<OwnRun>),
-    Pulsed(String, Pulse),
-    Journal(Result<Entries, Failure>),
+    Progress(String, RunProgress),
+    Journal(Result<JournalEntries, Failure>),
 }
 
 #[derive(Debug)]
@@ -43,7 +43,7 @@ pub enum Effect {
     /// Runs for as long as a screen holds its ticket.
     Start(Ticket, Box<Job>),
     Execute(Box<Execution>),
-    Steer(String, Control),
+    Control(String, Control),
     Copy(String),
     Mute {
         rows: Vec<Arc<ConsumerReport>>,

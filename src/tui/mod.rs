@@ -3,7 +3,6 @@
 mod action;
 mod app;
 mod command;
-mod estate;
 mod job;
 mod keymap;
 mod message;
@@ -13,11 +12,13 @@ mod runs;
 mod runtime;
 mod screens;
 mod signals;
+mod state;
 mod terminal;
 mod theme;
 mod update;
 mod view;
 mod widgets;
+mod worker;
 
 #[cfg(test)]
 mod tests;
@@ -57,7 +58,7 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
         Timestamp::now(),
         connections.is_empty(),
     );
-    app.estate.requirements.clone_from(&session.config.requirements);
-    app.estate.ties.clone_from(&session.config.links);
+    app.state.requirements.clone_from(&session.config.requirements);
+    app.state.pipeline_links.clone_from(&session.config.links);
     runtime::run(app, session, connections).await
 }

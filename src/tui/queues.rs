@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{Failure, Name, Precision, Reading};
-use crate::ops::{GROWING_WITHIN, Queue, Queues};
+use crate::ops::{DeadLetterQueue, DeadLetterQueues, GROWING_WITHIN};
 
 /// A queue's counts are estimates, which dip while messages are received and released. So a fall
 /// is believed only once it has lasted this long.
@@ -23,8 +23,8 @@ pub struct DeadLetters {
 
 pub struct WatchedQueue {
     pub connection: Name,
-    pub queue: Queue,
-    /// By the newest record's time, or by what weir has seen.
+    pub queue: DeadLetterQueue,
+    /// When the last message came, by the newest record's time or by what weir has seen.
     pub last_arrival: Option<Timestamp>,
     growth: Growth,
 }
@@ -41,7 +41,7 @@ struct Growth {
 }
 
 impl Growth {
-    fn update(mut self, queue: &Queue) -> Self {
+    fn update(mut self, queue: &DeadLetterQueue) -> Self {
         let now = queue.counted_at;
         if self.last_arrival.take_if(|at| now.duration_since(*at).as_hours() >= 1).is_some() {
             self.arrived = 0;
@@ -74,7 +74,7 @@ impl WatchedQueue {
         }
     }
 
-    /// Those that nobody has redriven yet.
+    /// The messages that nobody has redriven yet.
     pub fn waiting(&self) -> Reading<u64> {
         self.queue.waiting()
     }
@@ -101,8 +101,8 @@ impl WatchedQueue {
 }
 
 impl DeadLetters {
-    pub fn update(&mut self, connection: &Name, answer: Result<Queues, Failure>) {
-        let Queues { queues, gaps } = match answer {
+    pub fn update(&mut self, connection: &Name, answer: Result<DeadLetterQueues, Failure>) {
+        let DeadLetterQueues { queues, gaps } = match answer {
             Ok(queues) => queues,
             Err(failure) => return self.problem = Some(failure),
         };
@@ -110,7 +110,7 @@ impl DeadLetters {
         let before = self.queues.take().unwrap_or_default();
         let before: HashMap<_, _> =
             before.iter().map(|old| (&old.queue.name, old.growth)).collect();
-        let watch = |queue: Queue| {
+        let watch = |queue: DeadLetterQueue| {
             let unseen = Growth {
                 watched_since: queue.counted_at,
                 level: None,
@@ -135,14 +135,15 @@ mod tests {
     /// Counts a queue every ten seconds, and gives what is then known of it.
     fn after(levels: &[u64]) -> Arc<WatchedQueue> {
         let mut letters = DeadLetters::default();
-        for (level, look) in levels.iter().zip(0..) {
-            let queue = Queue {
+        for (level, poll) in levels.iter().zip(0..) {
+            let queue = DeadLetterQueue {
                 messages: Reading::Known(*level, Precision::Approximate),
                 level: Some(*level),
-                counted_at: Timestamp::UNIX_EPOCH + Duration::from_secs(10 * look),
-                ..Queue::new("failed".into(), Shape::Queue)
+                counted_at: Timestamp::UNIX_EPOCH + Duration::from_secs(10 * poll),
+                ..DeadLetterQueue::new("failed".into(), Shape::Queue)
             };
-            letters.update(&"main".into(), Ok(Queues { queues: vec![queue], gaps: vec![] }));
+            letters
+                .update(&"main".into(), Ok(DeadLetterQueues { queues: vec![queue], gaps: vec![] }));
         }
         letters.queues.unwrap().remove(0)
     }

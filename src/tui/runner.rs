@@ -10,20 +10,22 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::message::{Execution, Message};
 use super::runs::OwnRun;
-use crate::model::Failure;
-use crate::ops::write::{Control, Pulse, Run};
-use crate::ops::{Entries, State};
+use crate::args;
+use crate::model::{Control, Failure, RunProgress};
+use crate::ops::write::Run;
+use crate::ops::{JournalEntries, StateDirectory};
 
 /// Other processes write to the journal too.
 const JOURNAL_EVERY: Duration = Duration::from_secs(2);
 /// A run that has not stopped by then shows as interrupted, and can be resumed all the same.
-const STOP_PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Runner {
-    runs: HashMap<String, Run>,
+    /// Each run, with the command that would have begun it.
+    runs: HashMap<String, (Run, Vec<String>)>,
     console: mpsc::Sender<Message>,
-    /// Whose journals are shown. Any change has them read at once.
-    states: watch::Sender<Vec<Arc<State>>>,
+    /// The directories whose journals are shown. Any change has them read at once.
+    states: watch::Sender<Vec<Arc<StateDirectory>>>,
     _journal_poller: AbortOnDropHandle<()>,
 }
 
@@ -39,7 +41,7 @@ impl Runner {
         }
     }
 
-    pub fn show_journals(&self, states: Vec<Arc<State>>) {
+    pub fn show_journals(&self, states: Vec<Arc<StateDirectory>>) {
         self.states.send_replace(states);
     }
 
@@ -48,47 +50,56 @@ impl Runner {
     }
 
     pub fn execute(&mut self, Execution { draft, typed, intent }: Execution) -> Message {
-        let plan = draft.plan.clone();
-        let run = match draft.execute(typed.as_deref()) {
+        let (plan, command) = (draft.plan().clone(), args::command(&draft, None));
+        let run = match draft.execute(typed.as_deref(), command.clone()) {
             Ok(run) => run,
             Err(failure) => return Message::Failed(failure),
         };
-        let (id, pulse) = (run.id.clone(), run.pulse.borrow().clone());
-        tokio::spawn(relay(id.clone(), run.pulse.clone(), self.console.clone()));
-        self.runs.insert(id.clone(), run);
+        let (id, progress) = (run.id.clone(), run.progress.borrow().clone());
+        tokio::spawn(relay(id.clone(), run.progress.clone(), self.console.clone()));
+        self.runs.insert(id.clone(), (run, command));
         self.reread_journals();
-        Message::Started(Box::new(OwnRun { id, plan, intent, pulse, ended: None }))
+        Message::Started(Box::new(OwnRun { id, plan, intent, progress, ended: None }))
     }
 
-    pub fn steer(&self, id: &str, control: Control) {
-        self.runs.get(id).inspect(|run| _ = run.control.send_replace(control));
+    pub fn control(&self, id: &str, control: Control) {
+        self.runs.get(id).inspect(|(run, _)| _ = run.control.send_replace(control));
     }
 
     /// Cancels what is still going, and gives a sentence about each such run.
     pub async fn stop(self) -> Vec<String> {
-        let going = self.runs.into_values().filter(|run| run.pulse.borrow().receipt.is_none());
-        let stop = async |mut run: Run| {
+        let running =
+            self.runs.into_values().filter(|(run, _)| run.progress.borrow().receipt.is_none());
+        let stop = async |(mut run, command): (Run, Vec<String>)| {
             run.control.send_replace(Control::Cancel);
-            let ended = run.pulse.wait_for(|pulse| pulse.receipt.is_some());
-            let _ = tokio::time::timeout(STOP_PATIENCE, ended).await;
-            match &run.pulse.borrow().receipt {
-                Some(receipt) => format!("run {}: {}", run.id, receipt.summary),
+            let ended = run.progress.wait_for(|progress| progress.receipt.is_some());
+            let _ = tokio::time::timeout(STOP_TIMEOUT, ended).await;
+            match &run.progress.borrow().receipt {
+                Some(receipt) => format!(
+                    "run {}: {}",
+                    run.id,
+                    args::summary_with_advice(receipt, &run.id, &command)
+                ),
                 None => format!("run {0} was interrupted; see `weir journal {0}`", run.id),
             }
         };
-        join_all(going.map(stop)).await
+        join_all(running.map(stop)).await
     }
 }
 
-async fn relay(id: String, mut pulses: watch::Receiver<Pulse>, console: mpsc::Sender<Message>) {
-    while pulses.changed().await.is_ok() {
-        let pulse = pulses.borrow_and_update().clone();
-        let _ = console.send(Message::Pulsed(id.clone(), pulse)).await;
+async fn relay(
+    id: String,
+    mut updates: watch::Receiver<RunProgress>,
+    console: mpsc::Sender<Message>,
+) {
+    while updates.changed().await.is_ok() {
+        let progress = updates.borrow_and_update().clone();
+        let _ = console.send(Message::Progress(id.clone(), progress)).await;
     }
 }
 
 async fn poll_journals(
-    mut states: watch::Receiver<Vec<Arc<State>>>,
+    mut states: watch::Receiver<Vec<Arc<StateDirectory>>>,
     console: mpsc::Sender<Message>,
 ) {
     let mut last = None;
@@ -102,10 +113,10 @@ async fn poll_journals(
     }
 }
 
-fn read_journals(states: &[Arc<State>]) -> Result<Entries, Failure> {
-    let mut all = Entries::default();
+fn read_journals(states: &[Arc<StateDirectory>]) -> Result<JournalEntries, Failure> {
+    let mut all = JournalEntries::default();
     for state in states {
-        let Entries { runs, unreadable } = state.journal.entries()?;
+        let JournalEntries { runs, unreadable } = state.journal.entries()?;
         all.runs.extend(runs);
         all.unreadable.extend(unreadable);
     }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::model::{Failure, Plan};
-use crate::ops::write::{Intent, Pulse};
-use crate::ops::{Entries, Entry};
+use crate::model::{Failure, RunProgress};
+use crate::ops::write::Intent;
+use crate::ops::{GuardedPlan, JournalEntries, JournalEntry};
 
 pub struct OwnRun {
     pub id: String,
-    pub plan: Plan,
+    pub plan: GuardedPlan,
     /// Kept so that it can be planned again.
     pub intent: Intent,
-    pub pulse: Pulse,
+    pub progress: RunProgress,
     pub ended: Option<Timestamp>,
 }
 
@@ -21,7 +21,7 @@ pub struct OwnRun {
 pub struct Runs {
     pub own: Vec<OwnRun>,
     /// `None` until it has been read.
-    pub journal: Option<Result<Entries, Failure>>,
+    pub journal: Option<Result<JournalEntries, Failure>>,
 }
 
 impl Runs {
@@ -31,11 +31,16 @@ impl Runs {
         self.own.push(run);
     }
 
-    /// Gives the run if this pulse has ended it.
-    pub fn take_pulse(&mut self, id: &str, pulse: Pulse, now: Timestamp) -> Option<&OwnRun> {
+    /// Gives the run if this progress has ended it.
+    pub fn take_progress(
+        &mut self,
+        id: &str,
+        progress: RunProgress,
+        now: Timestamp,
+    ) -> Option<&OwnRun> {
         let run = self.own.iter_mut().find(|run| run.id == id && run.ended.is_none())?;
-        run.ended = pulse.receipt.as_ref().map(|_| now);
-        run.pulse = pulse;
+        run.ended = progress.receipt.as_ref().map(|_| now);
+        run.progress = progress;
         run.ended.map(|_| &*run)
     }
 
@@ -43,15 +48,15 @@ impl Runs {
         self.own.iter().find(|run| run.id == id)
     }
 
-    pub fn going(&self) -> impl Iterator<Item = &OwnRun> {
+    pub fn running(&self) -> impl Iterator<Item = &OwnRun> {
         self.own.iter().filter(|run| run.ended.is_none())
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
+    pub fn entries(&self) -> impl Iterator<Item = &Arc<JournalEntry>> {
         self.journal.iter().flatten().flat_map(|entries| &entries.runs)
     }
 
-    pub fn entry(&self, id: &str) -> Option<&Arc<Entry>> {
+    pub fn entry(&self, id: &str) -> Option<&Arc<JournalEntry>> {
         self.entries().find(|entry| entry.id == id)
     }
 }

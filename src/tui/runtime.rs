@@ -15,41 +15,38 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::app::App;
-use super::estate::Link;
-use super::job::{self, Answers, Ticket};
+use super::job::Ticket;
 use super::message::{Effect, Message};
 use super::runner::Runner;
 use super::signals::{self, Stop};
-use super::{terminal, view};
+use super::state::ConnectionState;
+use super::worker::JobSender;
+use super::{terminal, view, worker};
 use crate::config::Connection;
-use crate::model::{ConsumerReport, Failure, FailureKind, Name, Scope, Snapshot};
-use crate::ops::{Depth, Focus, Links, Reader, Session, State, Update, Watcher, set_muted};
+use crate::model::{Assessment, ConsumerReport, Failure, Name, Scope};
+use crate::ops::{Client, Clients, Depth, Focus, Session, StateDirectory, Update, Watcher};
 
 struct Runtime {
     session: Session,
     /// Made when the demo is first opened.
-    demo_state: Option<Arc<State>>,
+    demo_state: Option<Arc<StateDirectory>>,
     runner: Runner,
     watched: HashMap<Name, Watched>,
     jobs: HashMap<Ticket, AbortOnDropHandle<()>>,
     job_in_front: watch::Sender<Option<Ticket>>,
-    answers: mpsc::Sender<Message>,
+    to_console: mpsc::Sender<Message>,
     updates: mpsc::Sender<Update>,
     focus: watch::Sender<Focus>,
     refresh: watch::Sender<()>,
     inbox: VecDeque<Message>,
-    retired: Vec<Arc<Snapshot>>,
+    retired: Vec<Arc<Assessment>>,
 }
 
 struct Watched {
     session: Session,
-    reader: Arc<Reader>,
-    connection: Connection,
-    /// The watcher has been refused, and has not been let in since.
-    is_denied: bool,
-    latest: Option<Arc<Snapshot>>,
-    _watching: AbortOnDropHandle<()>,
-    counting: AbortOnDropHandle<()>,
+    client: watch::Receiver<Arc<Client>>,
+    latest: Option<Arc<Assessment>>,
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 /// Dead letters are counted less often than lag is measured.
@@ -61,15 +58,15 @@ pub async fn run(
     connections: Vec<Connection>,
 ) -> Result<Vec<String>, Failure> {
     let (updates, polled) = mpsc::channel(16);
-    let (answers, answered) = mpsc::channel(4);
+    let (to_console, from_tasks) = mpsc::channel(4);
     let mut runtime = Runtime {
         session,
         demo_state: None,
-        runner: Runner::new(answers.clone()),
+        runner: Runner::new(to_console.clone()),
         watched: HashMap::new(),
         jobs: HashMap::new(),
         job_in_front: watch::Sender::default(),
-        answers,
+        to_console,
         updates,
         focus: watch::Sender::default(),
         refresh: watch::Sender::default(),
@@ -78,18 +75,18 @@ pub async fn run(
     };
     connections.into_iter().try_for_each(|connection| runtime.watch(connection))?;
     runtime.choose_journals();
-    let outcome = turn(app, &mut runtime, polled, answered).await;
+    let outcome = event_loop(app, &mut runtime, polled, from_tasks).await;
     let stopped = runtime.runner.stop().await;
     outcome
         .map(|()| stopped)
         .map_err(|error| Failure::other(format!("the terminal failed: {error}")))
 }
 
-async fn turn(
+async fn event_loop(
     mut app: App,
     runtime: &mut Runtime,
     mut polled: mpsc::Receiver<Update>,
-    mut answered: mpsc::Receiver<Message>,
+    mut from_tasks: mpsc::Receiver<Message>,
 ) -> io::Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -135,13 +132,10 @@ async fn turn(
                     Some(event) => input(event),
                     None => return Ok(()),
                 },
-                update = polled.recv() => update.inspect(|it| runtime.note(it)).map(Message::Polled),
-                answer = answered.recv() => answer,
+                update = polled.recv() => update.inspect(|it| runtime.keep_latest(it)).map(Message::Polled),
+                message = from_tasks.recv() => message,
                 () = &mut next_second => None,
-                () = std::future::ready(()), if app.is_busy() => match app.work() {
-                    true => None,
-                    false => continue,
-                },
+                () = std::future::ready(()), if app.is_busy() => if app.work() { None } else { continue },
             };
         };
         runtime.inbox.push_back(Message::Tick(Timestamp::now()));
@@ -179,15 +173,16 @@ impl Runtime {
                     .watched
                     .get(&job.connection)
                     .map_or(&self.session, |watched| &watched.session);
-                let open = self.watched.values().map(|watched| watched.reader.clone()).collect();
-                let links = Links { session: session.clone(), open };
+                let open =
+                    self.watched.values().map(|watched| watched.client.borrow().clone()).collect();
+                let clients = Clients { session: session.clone(), open };
                 let in_front = self.job_in_front.subscribe();
-                let answers = Answers { ticket, console: self.answers.clone(), in_front };
-                let task = tokio::spawn(job::run(*job, links, answers));
+                let to_console = JobSender { ticket, console: self.to_console.clone(), in_front };
+                let task = tokio::spawn(worker::run(*job, clients, to_console));
                 self.jobs.insert(ticket, AbortOnDropHandle::new(task));
             }
             Effect::Execute(execution) => self.inbox.push_back(self.runner.execute(*execution)),
-            Effect::Steer(id, control) => self.runner.steer(&id, control),
+            Effect::Control(id, control) => self.runner.control(&id, control),
             Effect::Refresh => {
                 self.refresh.send_replace(());
                 self.runner.reread_journals();
@@ -205,12 +200,12 @@ impl Runtime {
 
     fn mute(&self, rows: &[Arc<ConsumerReport>], is_muted: bool) -> Result<String, Failure> {
         let mut sentences = vec![];
-        for (name, Watched { session, connection, latest, .. }) in &self.watched {
+        for (name, Watched { client, latest, .. }) in &self.watched {
             let own =
                 Vec::from_iter(rows.iter().map(|it| &**it).filter(|it| it.connection == *name));
-            let cluster = latest.as_ref().and_then(|snapshot| snapshot.cluster.as_deref());
+            let cluster = latest.as_ref().and_then(|assessment| assessment.cluster.as_deref());
             if !own.is_empty() {
-                sentences.push(set_muted(session, connection, cluster, &own, is_muted)?);
+                sentences.push(client.borrow().set_muted(cluster, &own, is_muted)?);
             }
         }
         Ok(sentences.join(" "))
@@ -228,35 +223,35 @@ impl Runtime {
     /// Each connection has its own task, so a dead one delays no other.
     fn watch(&mut self, connection: Connection) -> Result<(), Failure> {
         let mut session = self.session.clone();
-        if connection.url.scheme == "demo" {
-            session.state = self.demo_state.take().map_or_else(State::scratch, Ok)?;
+        if connection.url.is_simulation() {
+            session.state = self.demo_state.take().map_or_else(StateDirectory::scratch, Ok)?;
             self.demo_state = Some(session.state.clone());
         }
-        let link = Link::new(&connection, self.session.flags_for(&connection));
-        self.inbox.push_back(Message::Linked(Box::new(link)));
-        let reader = Reader::new(&session, connection.clone());
-        let watcher = Watcher::new(&session, connection.clone(), Scope::default(), Depth::Ages);
-        let watching =
-            watcher.run(self.focus.subscribe(), self.refresh.subscribe(), self.updates.clone());
-        let watched = Watched {
-            _watching: AbortOnDropHandle::new(tokio::spawn(watching)),
-            counting: self.count_queues_of(&reader),
-            is_denied: false,
-            latest: None,
-            session,
-            reader,
-            connection,
-        };
-        self.watched.insert(watched.connection.name.clone(), watched);
+        let flags = crate::args::connection_flags(&self.session, &connection);
+        self.inbox
+            .push_back(Message::Connected(Box::new(ConnectionState::new(&connection, flags))));
+        let watcher =
+            Watcher::new(&Client::new(&session, connection.clone()), Scope::default(), Depth::Ages);
+        let client = watcher.clients();
+        let _tasks = [
+            tokio::spawn(watcher.run(
+                self.focus.subscribe(),
+                self.refresh.subscribe(),
+                self.updates.clone(),
+            )),
+            tokio::spawn(count_queues(
+                client.clone(),
+                self.refresh.subscribe(),
+                self.to_console.clone(),
+            )),
+        ]
+        .map(AbortOnDropHandle::new);
+        self.watched
+            .insert(connection.name.clone(), Watched { session, client, latest: None, _tasks });
         Ok(())
     }
 
-    fn count_queues_of(&self, reader: &Arc<Reader>) -> AbortOnDropHandle<()> {
-        let counting = count_queues(reader.clone(), self.refresh.subscribe(), self.answers.clone());
-        AbortOnDropHandle::new(tokio::spawn(counting))
-    }
-
-    /// Freeing a large snapshot takes longer than a frame may.
+    /// Freeing a large assessment takes longer than a frame may.
     fn free_retired(&mut self) {
         if !self.retired.is_empty() {
             let retired = std::mem::take(&mut self.retired);
@@ -264,34 +259,29 @@ impl Runtime {
         }
     }
 
-    fn note(&mut self, update: &Update) {
-        let Some(mut watched) = self.watched.remove(&update.connection) else { return };
-        if let Ok(snapshot) = &update.outcome {
-            self.retired.extend(watched.latest.replace(snapshot.clone()));
+    fn keep_latest(&mut self, update: &Update) {
+        if let (Some(watched), Ok(assessment)) =
+            (self.watched.get_mut(&update.connection), &update.outcome)
+        {
+            self.retired.extend(watched.latest.replace(assessment.clone()));
         }
-        match &update.outcome {
-            Err(failure) => watched.is_denied |= failure.kind == FailureKind::Denied,
-            // A reader keeps the credentials that it began with, and the watcher has found new ones.
-            Ok(_) if std::mem::take(&mut watched.is_denied) => {
-                watched.reader = Reader::new(&watched.session, watched.connection.clone());
-                watched.counting = self.count_queues_of(&watched.reader);
-            }
-            Ok(_) => {}
-        }
-        self.watched.insert(update.connection.clone(), watched);
     }
 }
 
 async fn count_queues(
-    reader: Arc<Reader>,
+    clients: watch::Receiver<Arc<Client>>,
     mut refresh: watch::Receiver<()>,
     console: mpsc::Sender<Message>,
 ) {
-    while console
-        .send(Message::Queues(reader.connection().clone(), reader.queues().await))
-        .await
-        .is_ok()
-    {
+    loop {
+        let client = clients.borrow().clone();
+        if console
+            .send(Message::Queues(client.connection().clone(), client.queues().await))
+            .await
+            .is_err()
+        {
+            return;
+        }
         let _ = tokio::time::timeout(QUEUES_EVERY, refresh.changed()).await;
     }
 }

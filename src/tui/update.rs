@@ -4,30 +4,24 @@ use std::time::Duration;
 
 use crokey::KeyCombination;
 use crossterm::event::{Event, KeyCode, KeyEvent};
+use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
-use tui_input::{Input, InputRequest};
 
 use super::action::Action;
 use super::app::{App, Notice, Overlay};
 use super::command::{Command, CommandBar};
-use super::job::{Answer, Order, Ticket};
+use super::job::{JobEvent, JobRequest, Ticket};
 use super::keymap::{INTERRUPT, SUSPEND};
 use super::message::{Effect, Message};
-use super::screens::{self, Response};
-use crate::model::Receipt;
-use crate::ops::write::Pulse;
+use super::screens::{self, Response, Route};
+use super::widgets::paste;
+use crate::model::{Receipt, RunProgress};
+use crate::ops::Resource;
 use crate::text::human::{self, counted};
 
 /// Terminals drop longer clipboard texts without a word.
-const MOST_COPIED: usize = 70_000;
+const MAX_COPIED: usize = 70_000;
 const NOTICE_SHOWN: Duration = Duration::from_secs(5);
-
-/// Pasted text is only ever text: a newline in it presses nothing.
-pub fn paste(input: &mut Input, text: &str) {
-    for character in text.trim().chars().filter(|character| !character.is_control()).take(4096) {
-        input.handle(InputRequest::InsertChar(character));
-    }
-}
 
 impl App {
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
@@ -49,13 +43,13 @@ impl App {
             }
             Message::Paste(text) => self.on_input(Event::Paste(text)),
             Message::Tick(now) => {
-                self.estate.now = now;
-                self.notice.take_if(|notice| self.estate.since(notice.at) > NOTICE_SHOWN);
+                self.state.now = now;
+                self.notice.take_if(|notice| self.state.since(notice.at) > NOTICE_SHOWN);
                 Response::Nothing
             }
-            Message::Linked(link) => {
-                self.estate.links.retain(|old| old.name != link.name);
-                self.estate.links.push(*link);
+            Message::Connected(connection) => {
+                self.state.connections.retain(|old| old.name != connection.name);
+                self.state.connections.push(*connection);
                 self.show_tab(0)
             }
             Message::Failed(failure) => self.screen_mut().0.on_failure(failure),
@@ -64,17 +58,20 @@ impl App {
                 Response::Nothing
             }
             Message::Polled(update) => {
-                self.estate.apply(update);
+                if update.outcome.as_ref().is_ok_and(|it| it.at == it.fully_refreshed_at) {
+                    self.release_hidden_lists();
+                }
+                self.state.apply(update);
                 self.refresh()
             }
             Message::Queues(connection, answer) => {
-                self.estate.apply_queues(&connection, answer);
+                self.state.apply_queues(&connection, answer);
                 self.refresh()
             }
-            Message::Answered(ticket, answer) => self.deliver(ticket, answer),
+            Message::Job(ticket, answer) => self.deliver(ticket, answer),
             Message::Started(run) => {
                 let id = run.id.clone();
-                self.estate.runs.begin(*run);
+                self.state.runs.begin(*run);
                 // The form and the plan have served, and so has the run that led to them.
                 while self
                     .trail
@@ -83,23 +80,40 @@ impl App {
                 {}
                 Response::Open(screens::run(id))
             }
-            Message::Pulsed(id, pulse) => self.on_pulse(&id, pulse),
+            Message::Progress(id, progress) => self.on_progress(&id, progress),
             Message::Journal(entries) => {
-                self.estate.runs.journal = Some(entries);
+                self.state.runs.journal = Some(entries);
                 self.refresh()
             }
         };
         let mut effects = self.respond(response);
-        effects.extend(self.collect_orders());
+        effects.extend(self.collect_job_requests());
         effects
     }
 
+    /// Each would otherwise keep alive the whole of the poll that it last showed.
+    fn release_hidden_lists(&mut self) {
+        let front =
+            if self.trail.is_empty() { self.tab } else { self.tabs.len() + self.trail.len() - 1 };
+        let screens = self.tabs.iter_mut().map(|(_, slot)| slot).chain(&mut self.trail);
+        let hidden = screens.enumerate().filter(|(index, _)| *index != front);
+        hidden.filter_map(|(_, slot)| slot.screen.list_mut()).for_each(|list| list.release());
+    }
+
     pub fn is_busy(&self) -> bool {
-        self.screen().needs_refresh() || self.screen().list().is_some_and(|list| list.is_busy())
+        matches!(&self.overlay, Some(Overlay::Command(bar)) if bar.is_busy())
+            || self.screen().needs_refresh()
+            || self.screen().list().is_some_and(|list| list.is_busy())
     }
 
     /// One short step of what a long list still has to do. True if that has changed the screen.
     pub fn work(&mut self) -> bool {
+        if let Some(Overlay::Command(bar)) = &mut self.overlay
+            && bar.is_busy()
+        {
+            bar.work();
+            return !bar.is_busy();
+        }
         if self.screen().needs_refresh() {
             self.refresh();
             return true;
@@ -107,9 +121,9 @@ impl App {
         self.screen_mut().0.list_mut().is_some_and(|list| list.work())
     }
 
-    fn on_pulse(&mut self, id: &str, pulse: Pulse) -> Response {
-        let ended = self.estate.runs.take_pulse(id, pulse, self.estate.now);
-        let receipt = ended.and_then(|run| run.pulse.receipt.clone());
+    fn on_progress(&mut self, id: &str, progress: RunProgress) -> Response {
+        let ended = self.state.runs.take_progress(id, progress, self.state.now);
+        let receipt = ended.and_then(|run| run.progress.receipt.clone());
         self.refresh();
         let Some(Receipt { status, summary, .. }) = receipt else { return Response::Nothing };
         if self.screen().run_id() != Some(id) {
@@ -120,48 +134,48 @@ impl App {
 
     /// A write that stood still would go on holding its messages, or a consumer's place.
     fn suspend(&self) -> Response {
-        match self.estate.runs.going().count() {
+        match self.state.runs.running().count() {
             0 => Response::Effect(Effect::Suspend),
-            going => Response::Problem(format!(
+            running => Response::Problem(format!(
                 "weir cannot be suspended during {}.",
-                counted(going, "running write")
+                counted(running, "running write")
             )),
         }
     }
 
     fn quit(&mut self) -> Response {
-        let going = self.estate.runs.going().count();
-        if going == 0 || self.is_asking_to_quit {
+        let running = self.state.runs.running().count();
+        if running == 0 || self.is_asking_to_quit {
             return Response::Effect(Effect::Quit);
         }
         self.is_asking_to_quit = true;
         let key = self.keymap.labels(Action::Quit).next().unwrap_or("ctrl-c".to_owned());
         Response::Problem(format!(
             "Quitting cancels {}. Press {key} again to do that.",
-            counted(going, "running write")
+            counted(running, "running write")
         ))
     }
 
-    /// An answer whose ticket no screen holds is late, and is dropped.
-    fn deliver(&mut self, ticket: Ticket, answer: Answer) -> Response {
+    /// An event whose ticket no screen holds is late, and is dropped.
+    fn deliver(&mut self, ticket: Ticket, answer: JobEvent) -> Response {
         let is_in_front = self.job_in_front() == Some(ticket);
         let mut slots = self.tabs.iter_mut().map(|(_, slot)| slot).chain(&mut self.trail);
         match slots
             .find(|slot| slot.job == Some(ticket))
-            .map(|slot| slot.screen.on_answer(answer, &self.estate))
+            .map(|slot| slot.screen.on_job_event(answer, &self.state))
         {
             Some(response) if is_in_front => response,
             _ => Response::Nothing,
         }
     }
 
-    fn collect_orders(&mut self) -> Vec<Effect> {
+    fn collect_job_requests(&mut self) -> Vec<Effect> {
         let mut effects = vec![];
         for slot in self.tabs.iter_mut().map(|(_, slot)| slot).chain(&mut self.trail) {
-            match slot.screen.take_order() {
-                Order::Keep => {}
-                Order::Stop => slot.job = None,
-                Order::Start(job) => {
+            match slot.screen.take_job_request() {
+                JobRequest::Keep => {}
+                JobRequest::Stop => slot.job = None,
+                JobRequest::Start(job) => {
                     self.last_ticket.0 += 1;
                     effects.push(Effect::Start(*slot.job.insert(self.last_ticket), job));
                 }
@@ -176,6 +190,9 @@ impl App {
             Response::Open(screen) => {
                 self.trail.push(screen.into());
                 self.refresh();
+            }
+            Response::Go(route) => {
+                return self.respond(Response::Open(screens::resolve(route, &self.state)));
             }
             Response::Close => {
                 self.trail.pop();
@@ -192,20 +209,27 @@ impl App {
     }
 
     fn remark(&mut self, text: String, is_problem: bool) {
-        self.notice = Some(Notice { text, is_problem, at: self.estate.now });
+        self.notice = Some(Notice { text, is_problem, at: self.state.now });
     }
 
     /// Only the screen in front is kept up to date; the others catch up when they return.
     fn refresh(&mut self) -> Response {
-        let (screen, estate) = self.screen_mut();
-        screen.refresh(estate);
+        let (screen, state) = self.screen_mut();
+        screen.refresh(state);
         Response::Nothing
     }
 
     fn show_tab(&mut self, tab: usize) -> Response {
-        self.tab = tab % self.tabs.len();
+        self.tab = tab;
         self.trail.clear();
         self.refresh()
+    }
+
+    fn step_tab(&mut self, step: usize) -> Response {
+        let count = self.tabs.len();
+        let mut others = (1..count).map(|steps| (self.tab + steps * step) % count);
+        let next = others.find(|tab| self.tabs[*tab].1.screen.is_relevant(&self.state));
+        self.show_tab(next.unwrap_or(self.tab))
     }
 
     fn on_input(&mut self, event: Event) -> Response {
@@ -214,8 +238,8 @@ impl App {
             (Some(Overlay::Command(bar)), _) => self.on_command_input(bar, &event),
             (Some(Overlay::Help { scroll }), Event::Key(key)) => self.on_help_key(scroll, *key),
             _ => {
-                let (screen, estate) = self.screen_mut();
-                match (screen.on_input(&event, estate), event) {
+                let (screen, state) = self.screen_mut();
+                match (screen.on_input(&event, state), event) {
                     (Some(response), _) => response,
                     (None, Event::Key(key)) => {
                         self.keymap.action(key).map_or(Response::Nothing, |action| self.act(action))
@@ -236,8 +260,8 @@ impl App {
             _ => _ = input.handle_event(event),
         }
         let is_done = matches!(key, Some(KeyCode::Enter | KeyCode::Esc));
-        let (screen, estate) = self.screen_mut();
-        let response = screen.set_filter(input.value(), is_done, estate);
+        let (screen, state) = self.screen_mut();
+        let response = screen.set_filter(input.value(), is_done, state);
         if !is_done {
             self.overlay = Some(Overlay::Filter(input));
         }
@@ -272,9 +296,9 @@ impl App {
     fn execute(&mut self, command: Command) -> Response {
         match command {
             Command::Act(action) => self.act(action),
-            Command::Consumer(key) => Response::Open(screens::consumer(key, &self.estate)),
+            Command::Consumer(key) => Response::Go(Route::Consumer(key)),
             Command::Stream { connection, name } => {
-                Response::Open(screens::layout(connection, name))
+                Response::Go(Route::Layout { connection, stream: name })
             }
             Command::Sort(column) => {
                 self.screen_mut().0.list_mut().into_iter().for_each(|list| list.sort_by(column));
@@ -288,7 +312,7 @@ impl App {
                 Response::Effect(Effect::Connect { target, properties_file: None })
             }
             Command::Disconnect(name) => {
-                self.estate.remove(&name);
+                self.state.remove(&name);
                 self.show_tab(self.tab);
                 Response::Effect(Effect::Disconnect(name))
             }
@@ -307,38 +331,48 @@ impl App {
         match action {
             Action::Quit => self.quit(),
             Action::Refresh => {
-                let (screen, estate) = self.screen_mut();
-                screen.act(action, estate);
+                let (screen, state) = self.screen_mut();
+                screen.act(action, state);
                 Response::Effect(Effect::Refresh)
             }
-            Action::NextTab => self.show_tab(self.tab + 1),
-            Action::PreviousTab => self.show_tab(self.tab + self.tabs.len() - 1),
+            Action::NextTab => self.step_tab(1),
+            Action::PreviousTab => self.step_tab(self.tabs.len() - 1),
             Action::Connections => Response::Open(screens::connections()),
             Action::Timeline => Response::Open(screens::timeline()),
+            Action::Transactions if self.state.lists(Resource::Transactions) => {
+                Response::Open(screens::transactions())
+            }
+            Action::Transactions => {
+                Response::Problem("No connection here shows its transactions.".to_owned())
+            }
             Action::Connect => Response::Open(screens::connect()),
             Action::Back => self.back(),
             Action::Pause if self.screen().actions().iter().all(|(own, _)| *own != action) => {
-                self.estate.toggle_pause();
+                self.state.toggle_pause();
                 self.refresh()
             }
             Action::Help => self.open(Overlay::Help { scroll: 0 }),
-            Action::Command => self.open(Overlay::Command(CommandBar::new(self))),
+            Action::Command => self.open(Overlay::Command(CommandBar::new(
+                self.screen(),
+                &self.state,
+                &self.themes,
+            ))),
             Action::Filter => match self.screen().filter() {
                 Some(text) => self.open(Overlay::Filter(Input::new(text.to_owned()))),
                 None => Response::Nothing,
             },
             Action::Copy => {
-                let lines = self.screen().copy(&self.estate);
+                let lines = self.screen().copy(&self.state);
                 self.copy(lines.join("\n"), &counted(lines.len(), "line"))
             }
             Action::CopyCommand => {
-                let command = self.screen().command(&self.estate).unwrap_or_default();
+                let command = self.screen().command(&self.state).unwrap_or_default();
                 self.copy(command.clone(), &command)
             }
             _ => {
-                let (screen, estate) = self.screen_mut();
+                let (screen, state) = self.screen_mut();
                 if screen.list_mut().is_some_and(|list| list.act(action)) {
-                    return screen.on_move(estate);
+                    return screen.on_move(state);
                 }
                 screen.list_mut().into_iter().for_each(|list| list.settle());
                 let is_about_one_row =
@@ -349,7 +383,10 @@ impl App {
                             .to_owned(),
                     );
                 }
-                screen.act(action, estate)
+                match screen.words(state).and_then(|words| action.why_not(words)) {
+                    Some(why) => Response::Problem(why),
+                    None => screen.act(action, state),
+                }
             }
         }
     }
@@ -360,15 +397,15 @@ impl App {
     }
 
     fn back(&mut self) -> Response {
-        let (screen, estate) = self.screen_mut();
-        screen.step_back(estate).unwrap_or(Response::Close)
+        let (screen, state) = self.screen_mut();
+        screen.step_back(state).unwrap_or(Response::Close)
     }
 
     fn copy(&mut self, text: String, what: &str) -> Response {
         if text.is_empty() {
             return Response::Problem("There is nothing to copy here.".to_owned());
         }
-        if text.len() > MOST_COPIED {
+        if text.len() > MAX_COPIED {
             let size = human::bytes(text.len() as u64);
             return Response::Problem(format!(
                 "{size} is more than a terminal's clipboard takes; save it instead."

@@ -134,7 +134,7 @@ fn a_guessed_stream_is_labelled_and_an_ambiguous_one_is_not_guessed() {
     assert_has(proven, json!({"stream": "second", "verdict": "ok"}));
     assert_says(proven, "reason", "its stream is a guess");
     assert_has(fresh, json!({"stream": null, "verdict": "unknown", "age_seconds": null}));
-    assert_says(fresh, "reason", "one of first and second; name it with --stream");
+    assert_says(fresh, "reason", "one of first and second; name it.*--stream");
 
     let wrong = weir.run("lag proven --stream first --json").exits(3).json();
     assert_has(&wrong["consumers"][0], json!({"verdict": "unknown", "age_seconds": null}));

@@ -9,6 +9,7 @@ mod support;
 mod access;
 mod budget;
 mod console;
+mod contract;
 mod faults;
 mod figures;
 mod lag;

@@ -58,8 +58,6 @@ fn browsing_takes_a_plan_and_gives_every_message_back() {
     let weir = aws.weir("sqs", "production = true");
 
     let plan = weir.run("dlq show failed --grep m2 --json").exits(0).json();
-    weir.run("dlq show failed --execute").exits(4).complains("--confirm failed");
-    weir.run("dlq show failed --execute --confirm failed --read-only").exits(4);
     weir.run("read orders --execute --confirm orders").exits(4).complains("could dead-letter it");
     weir.run("replay failed --into orders --execute --confirm orders").exits(4);
     assert!(aws.proxy.take_calls().iter().all(|call| call.action != "ReceiveMessage"));
@@ -122,8 +120,10 @@ fn a_lambda_failure_record_opens_the_records_that_it_points_to() {
         .press("\x1b[C\r")
         .shows("1 message seen")
         .press("\r")
-        .shows("what the pass saw")
+        .shows("what the scan saw")
         .shows("RetryAttempts")
+        .press("f")
+        .shows("cannot be followed")
         .press("O");
     console.shows("3 matched").shows("third").quit();
 }

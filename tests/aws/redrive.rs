@@ -138,10 +138,7 @@ fn a_cancelled_pass_releases_what_it_holds_and_one_that_fails_again_is_not_sent_
     let (failed, orders) = (aws.queue("failed", None), aws.queue("orders", Some("failed")));
     failed.send_failures("orders", numbered(40));
     let weir = aws.weir("sqs", "");
-    let mut slow = weir.spawn("dlq redrive failed --grep m --rate 2 --execute");
-    wait_until("the first message", || orders.counts()[0] > 0);
-    slow.signal("INT");
-    slow.wait().exits(3);
+    weir.interrupt("dlq redrive failed --grep m --rate 2 --execute", || orders.counts()[0] > 0);
     let sent = orders.drain().len() as u64;
     assert_eq!(failed.counts(), [40 - sent, 0]);
 

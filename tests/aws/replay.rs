@@ -105,10 +105,9 @@ fn order_within_a_key_survives_records_that_fail_one_by_one() {
         let kept: Vec<_> = records.iter().zip(&fails).filter(|(_, fails)| !**fails).map(|(record, _)| record).collect();
         let written = if kept.is_empty() { json!([]) } else { pass_on(&json!({"StreamName": "target", "Records": kept})).1["Records"].take() };
         let mut written = items(&written).iter().cloned();
-        let result = |fails: &bool| match fails {
-            true => json!({"ErrorCode": "ProvisionedThroughputExceededException", "ErrorMessage": "slow down"}),
-            false => written.next().unwrap(),
-        };
+        let throttled =
+            json!({"ErrorCode": "ProvisionedThroughputExceededException", "ErrorMessage": "slow down"});
+        let result = |fails: &bool| if *fails { throttled.clone() } else { written.next().unwrap() };
         let results: Vec<Value> = fails.iter().map(result).collect();
         Some((200, json!({"FailedRecordCount": records.len() - kept.len(), "Records": results})))
     });

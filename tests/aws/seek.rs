@@ -115,7 +115,6 @@ fn a_table_of_unknown_shape_or_of_another_stream_is_never_written() {
         ("extended --stream orders", "unknown attribute tenant"),
         ("mixed --stream orders", "settings is not a lease"),
         ("app --stream other", "not of other"),
-        ("app --stream orders --read-only", "read-only"),
     ] {
         weir.run(&format!("seek {arguments} --to-earliest --execute")).exits(4).complains(why);
     }
@@ -170,7 +169,8 @@ fn a_transaction_that_is_cancelled_by_throttling_is_tried_again() {
         let is_early =
             call.action == "TransactWriteItems" && tries.fetch_add(1, Ordering::Relaxed) < 2;
         let message = "Transaction cancelled, see the reasons [ThrottlingError]";
-        let error = json!({"__type": "TransactionCanceledException", "Message": message});
+        let reasons = json!([{"Code": "ThrottlingError"}]);
+        let error = json!({"__type": "TransactionCanceledException", "Message": message, "CancellationReasons": reasons});
         is_early.then_some((400, error))
     });
     aws.weir("kinesis", "").run("seek app --stream orders --to-earliest --execute").exits(0);

@@ -9,5 +9,6 @@ mod support;
 mod demo;
 mod ending;
 mod keys;
+mod log;
 mod released;
 mod secrets;

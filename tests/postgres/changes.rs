@@ -68,10 +68,6 @@ fn every_guard_leaves_the_slot_where_it_is() {
         weir.run(change).exits(4).complains("--confirm feed");
         weir.run(&format!("{change} --confirm other")).exits(4);
         let confirmed = format!("{change} --confirm feed");
-        weir.run(&format!("{confirmed} --read-only")).exits(4).complains("read-only");
-        let guarded = server.weir("read_only = true");
-        guarded.run(&confirmed).exits(4).complains("read-only");
-        guarded.run(&format!("{confirmed} -c {}", server.url())).exits(4).complains("read-only");
         watcher.run(&confirmed).exits(4).complains("ALTER ROLE watcher REPLICATION");
     }
     weir.run("slots advance feed --to-lsn 0/1").exits(4).complains("cannot be rewound");

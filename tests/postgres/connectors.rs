@@ -142,7 +142,6 @@ fn a_failed_sink_shows_its_trace_without_secrets_and_is_restarted() {
 
     let restart = format!("connectors restart {name}");
     weir.run(&restart).exits(0).prints("restarts +task 0");
-    weir.run(&format!("{restart} --execute --read-only")).exits(4);
     weir.run(&format!("{restart} --execute")).exits(1).prints("has failed again");
     std::fs::create_dir(&directory).unwrap();
     weir.run(&format!("{restart} --execute")).exits(0).prints("has been running");
@@ -156,25 +155,10 @@ fn a_failed_sink_shows_its_trace_without_secrets_and_is_restarted() {
     }
 }
 
-/// A sink whose task has failed, and would now run if it were restarted.
-fn mended_sink(kafka: &Cluster) -> (Connector, tempfile::TempDir) {
-    let scratch = tempfile::TempDir::new().unwrap();
-    let directory = scratch.path().join("missing");
-    let settings = json!({
-        "connector.class": "org.apache.kafka.connect.file.FileStreamSinkConnector",
-        "topics": kafka.topic("invoices", 1, &[]),
-        "file": directory.join("out"),
-    });
-    let connector = Connector::new("sink", &settings);
-    connector.wait_for_task("FAILED");
-    std::fs::create_dir(&directory).unwrap();
-    (connector, scratch)
-}
-
 #[test]
 fn a_restart_waits_for_a_rebalance_until_it_is_cancelled_or_times_out() {
     let kafka = Cluster::shared();
-    let (connector, _directory) = mended_sink(&kafka);
+    let (connector, _directory) = Connector::mended_sink("sink", &kafka);
     // A real rebalance is over too soon, so a proxy gives the worker's answer to one.
     let is_rebalancing = Arc::new(AtomicBool::new(true));
     let refuses = is_rebalancing.clone();
@@ -238,7 +222,7 @@ fn a_worker_that_hangs_on_optional_calls_still_shows_its_connectors() {
 #[test]
 fn a_worker_from_before_3_0_has_its_tasks_restarted_one_by_one() {
     let kafka = Cluster::shared();
-    let (connector, _directory) = mended_sink(&kafka);
+    let (connector, _directory) = Connector::mended_sink("sink", &kafka);
     // Without its query, a restart does what it did in 2.8.
     let proxy = |request: &http::Request| {
         let path = &request.path;

@@ -10,6 +10,7 @@ mod access;
 mod causes;
 mod changes;
 mod connectors;
+mod contract;
 mod figures;
 mod outboxes;
 mod refusals;

@@ -23,8 +23,6 @@ fn a_backlog_is_shown_and_its_subscription_is_none_the_wiser() {
 
     let weir = project.weir("production = true");
     let plan = weir.run("read orders --consumer billing --json").exits(0).json();
-    weir.run("read billing --execute").exits(4).complains("--confirm billing");
-    weir.run("read billing --execute --confirm billing --read-only").exits(4);
     assert!(project.front.take_calls().iter().all(|call| call.line.starts_with("GET")));
 
     let shown = weir.run(&command_of(&plan)).exits(0).complains("does not prove");
@@ -100,7 +98,7 @@ fn what_a_killed_run_leaves_would_expire_and_is_removed_by_the_next() {
 }
 
 #[test]
-fn where_no_mirror_works_a_direct_pull_is_planned_with_its_cost() {
+fn where_no_temporary_subscription_works_a_direct_pull_is_planned_with_its_cost() {
     let project = Project::new();
     project.topic("orders", None);
     project.topic("failed", None);
@@ -108,7 +106,7 @@ fn where_no_mirror_works_a_direct_pull_is_planned_with_its_cost() {
     project.subscribe("billing", "orders", project.failing_to("failed"));
     project.publish("orders", ["a", "b"]);
     let weir = project.weir("");
-    weir.run("read orders --execute").exits(4).complains("--consumer among audit.*billing");
+    weir.run("read orders --execute").exits(4).complains("It has audit and billing.*--consumer");
     weir.run("read audit --execute")
         .exits(4)
         .complains("only if the topic has retention.*--direct");

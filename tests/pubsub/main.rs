@@ -10,6 +10,7 @@ mod access;
 mod browse;
 mod completeness;
 mod console;
+mod contract;
 mod redrive;
 mod replay;
 mod seek;

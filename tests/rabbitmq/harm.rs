@@ -6,7 +6,7 @@ use crate::support::console::{APPLY, ENTER};
 use crate::support::rabbitmq::{CURRENT, Vhost};
 use crate::support::records::{numbered, sorted};
 use crate::support::wait_until;
-use crate::{fail, quorum, shop};
+use crate::{fail, leading_to, quorum, shop};
 
 fn live(count: usize) -> Vec<String> {
     (0..count).map(|number| format!("live{number}")).collect()
@@ -97,24 +97,31 @@ fn clients_on_amqp_1_0_block_a_redrive_to_a_queue_that_they_may_consume() {
 }
 
 #[test]
-fn a_run_is_not_done_if_its_source_was_emptied_or_its_target_replaced() {
+fn a_run_is_not_done_if_its_source_was_emptied() {
     let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
     fail(&vhost, &numbered(30));
-    let weir = vhost.weir("");
-    let slow = weir.spawn("dlq redrive failed --rate 5 --execute");
+    let slow = vhost.weir("").spawn("dlq redrive failed --rate 5 --execute");
     wait_until("the first message", || vhost.ready("orders") > 0);
     vhost.api("DELETE", "queues/%/failed/contents", Value::Null);
     slow.wait().exits(3).prints("of those that were there at the start did not come");
+}
 
-    // The run waits out its rate after the last message, and is stopped meanwhile.
-    vhost.drain("orders");
+#[test]
+fn a_run_is_not_done_if_a_target_was_replaced_after_its_last_message() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
     fail(&vhost, &numbered(1));
-    let mut slow = weir.spawn("dlq redrive failed --rate 1 --execute");
-    wait_until("the message", || vhost.ready("orders") > 0);
+    // The dead letters of a second queue keep the run going.
+    vhost.queue("refunds", leading_to("failed", None));
+    vhost.publish("", "refunds", &live(40));
+    vhost.take("refunds", 40, "reject");
+    vhost.shows("failed", 41);
+    let mut slow = vhost.weir("").spawn("dlq redrive failed --rate 5 --execute");
+    wait_until("the run to move on", || vhost.ready("refunds") > 1);
     slow.signal("STOP");
+    assert_eq!((vhost.ready("orders"), vhost.temporaries().len()), (1, 3));
     vhost.api("DELETE", "queues/%/orders", Value::Null);
     vhost.queue("orders", json!({}));
-    wait_until("the exchange to go", || vhost.temporaries().len() == 1);
+    wait_until("the exchange to go", || vhost.temporaries().len() == 2);
     slow.signal("CONT");
     slow.wait().exits(3).prints("orders was deleted or unbound during the run");
 }
@@ -125,7 +132,7 @@ fn a_filtered_redrive_pauses_at_once() {
     fail(&vhost, &numbered(40));
     let mut console = vhost.weir("").console("");
     console.shows("Triage").press("4").shows("failed .* orders").press("d").shows("Redrive");
-    console.press("m\t\t\t\t5").press(ENTER).shows("filter +--grep m").shows("5 a second");
+    console.press("m\t\t\t\t5").press(ENTER).shows("filter +m").shows("5 a second");
     console.press(APPLY);
     wait_until("the first message", || vhost.ready("orders") > 0);
     console.shows("pause").press("p").shows("Paused");

@@ -9,6 +9,7 @@ mod support;
 mod access;
 mod browse;
 mod budget;
+mod contract;
 mod counters;
 mod guards;
 mod harm;

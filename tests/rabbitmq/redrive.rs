@@ -75,7 +75,7 @@ fn messages_that_never_died_stay_until_a_target_is_named() {
     vhost.shows("failed", 20);
     let weir = vhost.weir("");
     let stopped = weir.run("dlq redrive failed --hold 20 --execute").exits(3);
-    stopped.prints("source of 20 messages is not known").prints("--into names a target");
+    stopped.prints("source of 20 messages is not known").prints("Name a target with --into");
     vhost.shows("failed", 20);
     weir.run("dlq redrive failed --into orders --execute").exits(0);
     assert_eq!(sorted(vhost.drain("orders")), sorted(numbered(20)));

@@ -132,3 +132,14 @@ fn connections_before_and_after_the_command_are_all_asked() {
     let line = format!("-c {} streams -c {}", servers[0].url(), servers[1].url());
     Weir::with_config("").run(&line).exits(0).prints("near").prints("far");
 }
+
+#[test]
+fn the_guards_of_one_server_do_not_hold_for_another() {
+    let [guarded, other] = [(); 2].map(|()| Server::new());
+    for server in [&guarded, &other] {
+        server.add("orders", ["entry"]);
+    }
+    let line = format!("replay orders --into orders --execute -c {}", other.url());
+    guarded.weir("read_only = true").run(&line).exits(0);
+    assert_eq!([guarded, other].map(|server| server.values("orders").len()), [1, 2]);
+}

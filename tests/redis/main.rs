@@ -9,8 +9,8 @@ mod support;
 mod access;
 mod backlog;
 mod budget;
+mod contract;
 mod copying;
-mod guards;
 mod loss;
 mod seek;
 

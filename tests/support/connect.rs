@@ -1,7 +1,10 @@
 //! Connectors on the shared Kafka Connect worker, driven through its REST interface.
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
+use super::kafka::Cluster;
 use super::postgres::{PASSWORD, Server};
 use super::{http, service_variable, unique, wait_for, wait_until};
 
@@ -45,8 +48,24 @@ impl Connector {
         connector
     }
 
+    /// A sink whose task has failed, and would run if it were restarted while the directory exists.
+    pub fn mended_sink(stem: &str, kafka: &Cluster) -> (Self, TempDir) {
+        let scratch = TempDir::new().unwrap();
+        let directory = scratch.path().join("missing");
+        let settings = json!({
+            "connector.class": "org.apache.kafka.connect.file.FileStreamSinkConnector",
+            "topics": kafka.topic("invoices", 1, &[]),
+            "file": directory.join("out"),
+        });
+        let connector = Self::new(stem, &settings);
+        connector.wait_for_task("FAILED");
+        std::fs::create_dir(&directory).unwrap();
+        (connector, scratch)
+    }
+
     fn url(&self) -> String {
-        format!("{}/connectors/{}", service_variable("WEIR_TEST_CONNECT"), self.name)
+        let name = utf8_percent_encode(&self.name, NON_ALPHANUMERIC);
+        format!("{}/connectors/{name}", service_variable("WEIR_TEST_CONNECT"))
     }
 
     /// Tries again while the worker is in a rebalance.

@@ -6,6 +6,7 @@
 pub mod aws;
 pub mod connect;
 pub mod console;
+pub mod contract;
 pub mod http;
 pub mod kafka;
 pub mod network;

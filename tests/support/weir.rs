@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::console::Console;
-use super::{eventually, output_of, service_variable};
+use super::{eventually, output_of, service_variable, wait_until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_weir");
 
@@ -48,6 +48,11 @@ impl Weir {
 
     /// One connection, `main`. `more` continues its table, and may go on to others.
     pub fn connected_to(url: &str, more: &str) -> Self {
+        // However full this machine's disk is, that makes no row of a test's broker.
+        let health =
+            if more.contains("[health]") { more.to_owned() } else { format!("{more}\n[health]") };
+        let health = health.replace("[health]", "[health]\nmax_disk_percent = 100");
+        let more = if url.starts_with("kafka:") { &health } else { more };
         Self::with_config(&format!("[connections.main]\nurl = {url:?}\n{more}\n"))
     }
 
@@ -112,6 +117,24 @@ print(peak // (10**6 if sys.platform == 'darwin' else 10**3))";
         output_of(python.env_clear().envs(self.variables())).trim().parse().unwrap()
     }
 
+    /// Starts a copy, and cancels it as Ctrl-C would once `has_progressed` holds.
+    #[track_caller]
+    pub fn interrupt(&self, line: &str, has_progressed: impl FnMut() -> bool) -> Outcome {
+        let mut running = self.spawn(line);
+        wait_until("the copy to make progress", has_progressed);
+        running.signal("INT");
+        running.wait().exits(3)
+    }
+
+    /// Runs a printed command as if it were pasted into `shell`. It must succeed.
+    #[track_caller]
+    pub fn paste(&self, shell: &str, command: &str) {
+        let script = format!("weir() {{ '{BINARY}' \"$@\"; }}\n{command}\n");
+        let mut shell = Command::new(shell);
+        shell.arg(self.write_file("pasted", script)).current_dir(self.home());
+        output_of(shell.env_clear().envs(self.variables()));
+    }
+
     /// Does not wait.
     pub fn spawn(&self, line: &str) -> Running {
         self.start(line, Stdio::null(), None)
@@ -146,7 +169,8 @@ print(peak // (10**6 if sys.platform == 'darwin' else 10**3))";
     pub(super) fn arguments(&self, line: &str) -> Vec<String> {
         let mut arguments = shlex::split(line).unwrap();
         if self.patient && !line.contains("--timeout") {
-            arguments.push("--timeout=40s".to_owned());
+            let flags_end = arguments.iter().position(|it| it == "--").unwrap_or(arguments.len());
+            arguments.insert(flags_end, "--timeout=40s".to_owned());
         }
         arguments
     }

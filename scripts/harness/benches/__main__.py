@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.benches import (
     Bench,
     console,
+    groups,
     lag,
     memory,
     pubsub,
@@ -27,6 +28,7 @@ BENCHES: dict[str, Callable[[Bench], None]] = {
     "console": console.measure,
     "read": read.measure,
     "replay": replay.measure,
+    "groups": groups.measure,
     "memory": memory.measure,
     "shards": shards.measure,
     "pubsub": pubsub.measure,

@@ -28,7 +28,7 @@ Rows = list[tuple[str, ...]]
 
 
 def measure(bench: Bench) -> None:
-    peer = _build_go_peer()
+    peer = build_go_peer()
     with bench.relayed_broker() as (address, relay):
         sizes = lag_cluster.populate(bench, address)
         print(f"\nKafka {kafka.VERSION}, {sizes.partitions:,} partitions, {sizes.groups:,} groups")
@@ -51,7 +51,7 @@ def measure(bench: Bench) -> None:
         _measure_link(bench, relay, peer)
 
 
-def _build_go_peer() -> Path:
+def build_go_peer() -> Path:
     if not shutil.which("go"):
         raise Failure("Install Go, then run this again.")
     binary = cache_dir() / "kadm-lag"

@@ -4,15 +4,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Method, RequestBuilder, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 
 use crate::config::{Connection, Secret};
 use crate::model::{Failure, FailureKind};
-use crate::net;
+use crate::net::{self, FetchError, Fetched};
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
+const CHECK_ADDRESS: &str = "Check the address, its scheme and any tunnel.";
+const CHECK_VERSION: &str = "Check that it is Kafka Connect 2.3 or later.";
 
 pub struct Client {
     http: reqwest::Client,
@@ -30,15 +32,23 @@ impl Client {
             url.hosts.iter().map(|host| Url::parse(&format!("{scheme}://{host}{}", url.path)));
         let workers = workers.collect::<Result<_, _>>();
         let password = Secret::resolve_any(&connection.password).await?;
-        let builder = net::client();
-        let http = net::with_tls(builder, &connection.tls)?.build();
+        let http = net::with_tls(net::client(), &connection.tls)?.build();
         Ok(Self {
-            http: http.map_err(|error| Failure::usage(net::root(&error)))?,
+            http: http
+                .map_err(|error| Failure::usage(net::root_cause(&error)).caused_by(&error))?,
             workers: workers
                 .map_err(|error| Failure::usage(format!("a host is not valid: {error}")))?,
             preferred: AtomicUsize::new(0),
             login: connection.username.clone().map(|user| (user, password)),
         })
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        deadline: Instant,
+    ) -> Result<T, Failure> {
+        self.call(Method::GET, path, &[], deadline).await
     }
 
     /// A read goes to each worker in turn until one answers. A write is sent only once.
@@ -52,15 +62,14 @@ impl Client {
         let mut tries = if method == Method::GET { self.workers.len() } else { 1 };
         let mut index = self.preferred.load(Ordering::Relaxed);
         loop {
-            let mut url = self.workers[index].clone();
-            if let Ok(mut segments) = url.path_segments_mut() {
-                segments.pop_if_empty().extend(path);
-            }
+            let url = net::with_segments(&self.workers[index], path)?;
             let share = deadline.saturating_duration_since(Instant::now()) / tries as u32;
             let request = self.http.request(method.clone(), url).query(query).timeout(share);
             match self.send(request, self.workers[index].authority()).await {
                 Err(failure) if failure.kind == FailureKind::Unreachable && tries > 1 => {
-                    (index, tries) = ((index + 1) % self.workers.len(), tries - 1);
+                    tracing::debug!(cause = failure.cause, "trying the next Connect worker");
+                    index = (index + 1) % self.workers.len();
+                    tries -= 1;
                 }
                 answer => {
                     self.preferred.store(index, Ordering::Relaxed);
@@ -81,33 +90,27 @@ impl Client {
             request = request.basic_auth(user, password.as_ref().map(ExposeSecret::expose_secret));
         }
         let failure = |kind, what: &str| Failure::new(kind, format!("{worker} {what}"));
-        let silent = |error: reqwest::Error| {
-            failure(FailureKind::Unreachable, &net::silence(error))
-                .then("Check the address, its scheme and any tunnel.")
-        };
-        let strange = |what: &str| {
-            failure(FailureKind::Other, what).then("Check that it is Kafka Connect 2.3 or later.")
-        };
-        let response = request.send().await.map_err(silent)?;
-        match response.status() {
-            status if status.is_success() => {}
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
-                return Err(failure(FailureKind::Denied, &format!("answered {status}"))
-                    .then("Check the username and the password."));
+        let unexpected = |what: &str| failure(FailureKind::Other, what).then(CHECK_VERSION);
+        let Fetched { status, body, .. } =
+            net::fetch(request, MAX_ANSWER_BYTES).await.map_err(|error| {
+                let is_too_large = matches!(error, FetchError::TooLarge(_));
+                error.into_failure(worker).then(if is_too_large {
+                    CHECK_VERSION
+                } else {
+                    CHECK_ADDRESS
+                })
+            })?;
+        let answered = format!("answered {status}");
+        match status.as_u16() {
+            200..300 => serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
+                .map_err(|_| unexpected("gave an answer that was not understood")),
+            401 | 403 => Err(failure(FailureKind::Denied, &answered)
+                .then("Check the username and the password.")),
+            409 => {
+                Err(failure(FailureKind::Refused, "is in a rebalance").then("Try again shortly."))
             }
-            StatusCode::CONFLICT => {
-                return Err(
-                    failure(FailureKind::Refused, "is in a rebalance").then("Try again shortly.")
-                );
-            }
-            status if status.is_server_error() => {
-                return Err(failure(FailureKind::Unreachable, &format!("answered {status}")));
-            }
-            status => return Err(strange(&format!("answered {status}"))),
+            500..600 => Err(failure(FailureKind::Unreachable, &answered)),
+            _ => Err(unexpected(&answered)),
         }
-        let body = net::body(response, MAX_ANSWER_BYTES).await.map_err(silent)?;
-        let body = body.ok_or_else(|| strange("gave an answer of over 64 MiB"))?;
-        serde_json::from_slice(if body.is_empty() { b"null" } else { &body })
-            .map_err(|_| strange("gave an answer that was not understood"))
     }
 }

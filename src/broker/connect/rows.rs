@@ -1,4 +1,4 @@
-//! Turns a worker's account of a connector into a row. Its settings go no further than here.
+//! Turns what a worker says of a connector into a row. Its settings go no further than here.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::model::{
-    CONNECTOR_WORDS, Connector, Consumer, Instance, InstanceState, Member, Name, Reading, Role,
+    CONNECTOR_WORDS, Connector, Consumer, Instance, InstanceState, Member, Name, Reading, RowKind,
     SlotAddress,
 };
 use crate::secrets::redact;
 
 #[derive(Deserialize)]
-pub struct Listed {
+pub struct ListedConnector {
     #[serde(default)]
     info: Info,
     /// Missing until the connector has first been started.
@@ -27,13 +27,19 @@ struct Info {
 }
 
 #[derive(Deserialize)]
-struct Status {
-    connector: State,
-    tasks: Vec<State>,
+pub struct Status {
+    connector: InstanceStatus,
+    tasks: Vec<InstanceStatus>,
+}
+
+impl Status {
+    pub fn has_connector_failed(&self) -> bool {
+        self.connector.state == "FAILED"
+    }
 }
 
 #[derive(Deserialize)]
-struct State {
+struct InstanceStatus {
     #[serde(default)]
     id: u32,
     state: String,
@@ -41,7 +47,7 @@ struct State {
     trace: Option<String>,
 }
 
-impl Listed {
+impl ListedConnector {
     pub fn row(self, name: Name, active_topics: Vec<Name>, cluster: Option<Name>) -> Consumer {
         let Self { info, status } = self;
         let unstarted = Instance { state: InstanceState::Unassigned, ..Instance::default() };
@@ -80,7 +86,7 @@ impl Listed {
         };
         Consumer {
             members: Reading::exact(running.map(member).collect()),
-            role: Role::Connector(Arc::new(connector.clone())),
+            role: RowKind::Connector(Arc::new(connector)),
             ..Consumer::new(name, None, &CONNECTOR_WORDS)
         }
     }
@@ -100,10 +106,10 @@ impl Info {
 
     fn slot(&self) -> Option<SlotAddress> {
         let is_debezium = self.get("connector.class")?.contains("PostgresConnector");
-        let usual = (is_debezium && !self.config.contains_key("slot.name")).then_some("debezium");
+        let default = (is_debezium && !self.config.contains_key("slot.name")).then_some("debezium");
         let port = self.get("database.port").unwrap_or("5432");
         Some(SlotAddress {
-            name: self.get("slot.name").or(usual)?.into(),
+            name: self.get("slot.name").or(default)?.into(),
             database: self.get("database.dbname").map(Name::from),
             server: self
                 .get("database.hostname")
@@ -111,7 +117,7 @@ impl Info {
         })
     }
 
-    fn instance(&self, state: &State) -> Instance {
+    fn instance(&self, state: &InstanceStatus) -> Instance {
         let settings = self.config.iter().filter_map(|(name, it)| Some((&**name, it.as_deref()?)));
         Instance {
             state: match &*state.state {

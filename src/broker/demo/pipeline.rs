@@ -1,20 +1,25 @@
 //! The demo's way from database to topic: a slot, and a connector that has failed.
 
+use super::adapter::Demo;
 use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 
-use super::Demo;
-use super::cast::{ConsumerRole, Plot, SHIPMENTS, SLOT, Shape, StreamRole, WAL_LIMIT};
-use super::world::Cast;
-use crate::broker::{ChangeSlot, Restart, RestartAnswer};
+use super::scenario::{
+    Behaviour, DemoConsumer, DemoStream, SHIPMENTS, SLOT, StreamKind, WAL_LIMIT,
+};
+use super::world::Scenario;
+use crate::broker::connect::restart::{RestartAnswer, RestartOperation, Workers};
 use crate::guard::Approved;
 use crate::model::{
     CONNECTOR_WORDS, Connector, Consumer, Failure, Instance, InstanceState, LogicalDecoding,
-    Reading, Role, Server, Slot, SlotAddress, SlotClient, SlotOwner, WalStatus, parse_lsn,
+    Reading, RowKind, Server, Slot, SlotAddress, SlotClient, SlotOwner, WalStatus,
 };
+
+#[cfg(feature = "postgres")]
+use crate::broker::postgres::slot_action::{SlotChange, SlotOperation, SlotServer};
 
 const SERVER: &str = "orders-db.example:5432";
 const TRACE: &str = "\
@@ -24,10 +29,10 @@ org.apache.kafka.connect.errors.ConnectException: Unrecoverable exception from p
 Caused by: org.apache.kafka.common.errors.TimeoutException: Expiring 12 record(s) for shipments-3
 ";
 
-impl ConsumerRole {
-    pub fn role(&self, stream: &StreamRole, now: f64) -> Role {
-        if stream.shape != Shape::Wal {
-            return Role::Reader;
+impl DemoConsumer {
+    pub fn row_kind(&self, stream: &DemoStream, now: f64) -> RowKind {
+        if stream.kind != StreamKind::Wal {
+            return RowKind::Reader;
         }
         let head = stream.written(0, now);
         let retained = head.saturating_sub(self.progress(stream, 0, now).0);
@@ -44,7 +49,7 @@ impl ConsumerRole {
             silence: None,
         };
         let headroom = WAL_LIMIT.checked_sub(retained);
-        Role::Slot(Arc::new(Slot {
+        RowKind::Slot(Arc::new(Slot {
             decoding: Some(LogicalDecoding { database: "shop".into(), plugin: "pgoutput".into() }),
             status: if headroom.is_some() { WalStatus::Extended } else { WalStatus::Unreserved },
             retained: Reading::exact(retained),
@@ -57,24 +62,21 @@ impl ConsumerRole {
     }
 }
 
-impl Cast {
-    fn slot(&self) -> Option<&ConsumerRole> {
-        self.consumers.iter().find(|role| role.name == SLOT)
+impl Scenario {
+    fn slot(&self) -> Option<&DemoConsumer> {
+        self.consumers.iter().find(|it| it.name == SLOT)
     }
 
-    pub fn oldest_wal(&self, wal: &StreamRole, now: f64) -> u64 {
+    pub fn oldest_wal(&self, wal: &DemoStream, now: f64) -> u64 {
         self.slot().map_or(wal.written(0, now), |slot| slot.progress(wal, 0, now).0)
     }
 
     pub fn connector(&self) -> Consumer {
         let running = Instance { worker: "192.0.2.11:8083".into(), ..Instance::default() };
-        let task = match self.slot().is_some_and(|slot| slot.members > 0) {
-            true => running.clone(),
-            false => Instance {
-                state: InstanceState::Failed,
-                trace: Some(TRACE.into()),
-                ..running.clone()
-            },
+        let task = if self.slot().is_some_and(|slot| slot.members > 0) {
+            running.clone()
+        } else {
+            Instance { state: InstanceState::Failed, trace: Some(TRACE.into()), ..running.clone() }
         };
         let connector = Connector {
             class: "io.debezium.connector.postgresql.PostgresConnector".into(),
@@ -89,45 +91,47 @@ impl Cast {
             ..Connector::default()
         };
         let row = Consumer::new("shipments-cdc".into(), None, &CONNECTOR_WORDS);
-        Consumer { role: Role::Connector(Arc::new(connector)), ..row }
+        Consumer { role: RowKind::Connector(Arc::new(connector)), ..row }
     }
 }
 
+#[cfg(feature = "postgres")]
 #[async_trait]
-impl ChangeSlot for Demo {
+impl SlotServer for Demo {
     async fn change(
         &self,
         approved: &Approved,
         _: Instant,
         _: BoxFuture<'_, ()>,
     ) -> Result<(), Failure> {
-        let (work, now, mut cast) = (approved.slot()?, self.world.now(), self.world.cast.write());
-        let index =
-            cast.consumers.iter().position(|role| role.name == *work.slot && role.members == 0);
+        let operation = approved.action::<SlotOperation>()?;
+        let now = self.world.now();
+        let consumers = &mut self.world.scenario.write().consumers;
+        let index = consumers.iter().position(|it| it.name == *operation.slot && it.members == 0);
         let index = index.ok_or(Failure::refused("the slot is in use, or gone"))?;
-        match &work.advance_to {
-            Some(target) => _ = cast.consumers[index].sought.insert(0, (parse_lsn(target)?, now)),
-            None => _ = cast.consumers.remove(index),
+        match operation.change {
+            SlotChange::AdvanceTo(target) => _ = consumers[index].seeks.insert(0, (target, now)),
+            SlotChange::Drop => _ = consumers.remove(index),
         }
         Ok(())
     }
 }
 
 #[async_trait]
-impl Restart for Demo {
+impl Workers for Demo {
     /// Without its slot the task fails again.
     async fn restart(&self, approved: &Approved, _: Instant) -> Result<RestartAnswer, Failure> {
-        approved.restart()?;
-        let (now, mut cast) = (self.world.now(), self.world.cast.write());
-        let Cast { streams, consumers } = &mut *cast;
-        let wal = streams.iter().find(|stream| stream.shape == Shape::Wal);
-        if let Some((slot, wal)) = consumers.iter_mut().find(|role| role.name == SLOT).zip(wal) {
-            slot.sought.insert(0, (slot.progress(wal, 0, now).0, now));
-            (slot.plot, slot.members) = (Plot::Healthy, 1);
-            streams
-                .iter_mut()
-                .filter_map(|stream| stream.dry.as_mut())
-                .for_each(|(_, to)| *to = now);
+        approved.action::<RestartOperation>()?;
+        let now = self.world.now();
+        let Scenario { streams, consumers } = &mut *self.world.scenario.write();
+        let wal = streams.iter().find(|stream| stream.kind == StreamKind::Wal);
+        if let Some((slot, wal)) = consumers.iter_mut().find(|it| it.name == SLOT).zip(wal) {
+            slot.seeks.insert(0, (slot.progress(wal, 0, now).0, now));
+            slot.behaviour = Behaviour::Healthy;
+            slot.members = 1;
+            for (_, to) in streams.iter_mut().filter_map(|stream| stream.outage.as_mut()) {
+                *to = now;
+            }
         }
         Ok(RestartAnswer::Accepted)
     }

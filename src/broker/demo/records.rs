@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use serde_json::json;
 
-use super::cast::{self, DEAD_LETTERS, Plot, StreamRole};
+use super::scenario::{self, Behaviour, DEAD_LETTERS, DemoStream};
 use super::world::scatter;
 use crate::model::Header;
 
@@ -15,52 +15,50 @@ const TAX_SERVICE_SLOW_SINCE: f64 = -95.0 * 60.0;
 const NEW_CURRENCY_SINCE: f64 = -9.0 * 3600.0;
 const CITIES: [&str; 6] = ["Lisbon", "Zürich", "東京", "Nairobi", "São Paulo", "Oslo"];
 
-static STREAMS: LazyLock<Vec<StreamRole>> = LazyLock::new(cast::streams);
+static STREAMS: LazyLock<Vec<DemoStream>> = LazyLock::new(scenario::streams);
 
 /// The stream, partition and count of each record that a consumer is stuck on.
 static POISON: LazyLock<Vec<(&str, usize, u64)>> = LazyLock::new(|| {
-    let stuck = cast::consumers().into_iter().filter_map(|consumer| {
-        let Plot::Stuck { partition, since } = consumer.plot else { return None };
-        let committed = stream(consumer.stream)?.written(partition, since);
+    let stuck = scenario::consumers().into_iter().filter_map(|consumer| {
+        let Behaviour::Stuck { partition, since } = consumer.behaviour else { return None };
+        let committed = find_stream(consumer.stream)?.written(partition, since);
         Some((consumer.stream, partition, committed + POISON_AFTER_COMMIT))
     });
     stuck.collect()
 });
 
-fn stream(name: &str) -> Option<&'static StreamRole> {
-    STREAMS.iter().find(|role| role.name == name)
+fn find_stream(name: &str) -> Option<&'static DemoStream> {
+    STREAMS.iter().find(|stream| stream.name == name)
 }
 
-/// Key, value and headers. `time` is in seconds since the demo opened.
+/// A record's key, value and headers. `time` is in seconds since the demo opened.
 pub fn content(
-    role: &StreamRole,
+    stream: &DemoStream,
     partition: usize,
     count: u64,
     time: f64,
 ) -> (String, String, Vec<Header>) {
-    let partitions = role.first_partitions() as u64;
+    let partitions = stream.first_partitions() as u64;
     let id = count * partitions + partition as u64;
     let pick = |what, range: u64| (scatter(what, id as usize) * range as f64) as u64;
     let city = CITIES[pick("city", CITIES.len() as u64) as usize];
     // A key's number, modulo the partitions, is its partition.
     let keyed = |range: u64| {
-        let is_hot = role.hot_partition == Some(partition) && pick("heat", 4) > 0;
+        let is_hot = stream.hot_partition == Some(partition) && pick("heat", 4) > 0;
         (1000 / partitions + 1 + if is_hot { 0 } else { pick("who", range / partitions) })
             * partitions
             + partition as u64
     };
     let (customer, cents) = (format!("cus-{}", keyed(8900)), 199 + pick("sum", 40_000));
-    let (key, value) = match role.name {
-        DEAD_LETTERS if let Some(orders) = stream("orders") => {
+    let (key, value) = match stream.name {
+        DEAD_LETTERS if let Some(orders) = find_stream("orders") => {
             return dead_letter(orders, id, time);
         }
         "entries" => {
             let account = format!("acct-{}", keyed(8900));
             let side = if cents.is_multiple_of(2) { "debit" } else { "credit" };
-            (
-                account.clone(),
-                json!({"entry": id, "account": account, "side": side, "cents": cents}),
-            )
+            let entry = json!({"entry": id, "account": account, "side": side, "cents": cents});
+            (account, entry)
         }
         "inventory" => {
             let (sku, stock) = (format!("sku-{}", keyed(900)), 1 + pick("stock", 300));
@@ -75,7 +73,7 @@ pub fn content(
             let order = json!({"order": id, "customer": customer, "city": city, "lines": lines});
             (format!("order-{id}"), order)
         }
-        cast::SHIPMENTS => {
+        scenario::SHIPMENTS => {
             let parcel = format!("parcel-{}", keyed(8900));
             let source =
                 json!({"connector": "postgresql", "schema": "public", "table": "shipments"});
@@ -84,15 +82,13 @@ pub fn content(
         }
         "payments" => {
             let status = if pick("luck", 12) == 0 { "declined" } else { "captured" };
-            (
-                customer.clone(),
-                json!({"payment": id, "by": customer, "cents": cents, "status": status}),
-            )
+            let payment = json!({"payment": id, "by": customer, "cents": cents, "status": status});
+            (customer, payment)
         }
         _ => (customer, json!({"path": format!("/products/{}", pick("sku", 900)), "city": city})),
     };
     let mut value = value.to_string();
-    if POISON.contains(&(role.name, partition, count)) {
+    if POISON.contains(&(stream.name, partition, count)) {
         value = value.replace(&format!("\"cents\":{cents}"), "\"cents\":N/A");
     }
     let trace = format!("{:016x}", id.wrapping_mul(0x9e37_79b9_7f4a_7c15));
@@ -100,7 +96,7 @@ pub fn content(
 }
 
 /// An order that failed at `time`, with the headers that Spring Kafka adds.
-fn dead_letter(orders: &StreamRole, id: u64, time: f64) -> (String, String, Vec<Header>) {
+fn dead_letter(orders: &DemoStream, id: u64, time: f64) -> (String, String, Vec<Header>) {
     let partition = id as usize % orders.partitions;
     let offset = orders.written(partition, time).saturating_sub(1);
     let (key, value, mut headers) = content(orders, partition, offset, time);

@@ -1,38 +1,42 @@
 //! The demo's state at any time. Each partition is written at a steady rate, so a position is a
 //! time, and a consumer is how far it has got through time.
 
+use jiff::SignedDuration;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::RwLock;
 
-use super::cast::{self, ConsumerRole, DAY, Inserted, SPLIT_AT, Shape, StreamRole};
+use super::scenario::{self, DAY, DemoConsumer, DemoStream, Inserted, SPLIT_AT, StreamKind};
 use crate::broker::not_found;
 use crate::model::{
-    Detail, Failure, Lineage, Name, Partition, PartitionId, Position, Reading, Replication, Scope,
-    Stream, Survey, lsn,
+    Detail, Failure, Name, Partition, PartitionId, Poll, Position, Reading, Replication, Scope,
+    ShardRange, Stream, lsn,
 };
 
 const CREATED: f64 = -40.0 * DAY;
+const HISTORY_SECONDS: i64 = 600;
+const HISTORY_STEP_SECONDS: usize = 6;
 pub const SPLIT_SHARD: usize = 1;
 
 pub struct World {
     pub opened: Timestamp,
-    pub(super) cast: RwLock<Cast>,
+    pub(super) scenario: RwLock<Scenario>,
 }
 
-pub(super) struct Cast {
-    pub streams: Vec<StreamRole>,
-    pub consumers: Vec<ConsumerRole>,
+/// The streams and consumers, with what weir's writes have changed in them.
+pub(super) struct Scenario {
+    pub streams: Vec<DemoStream>,
+    pub consumers: Vec<DemoConsumer>,
 }
 
-impl Cast {
+impl Scenario {
     pub fn stream_names(&self) -> Vec<Name> {
-        self.streams.iter().map(|role| role.name.into()).collect()
+        self.streams.iter().map(|stream| stream.name.into()).collect()
     }
 
     pub fn stream_index(&self, name: &str) -> Result<usize, Failure> {
-        let found = self.streams.iter().position(|role| role.name == name);
+        let found = self.streams.iter().position(|stream| stream.name == name);
         found.ok_or_else(|| not_found("stream", name, self.stream_names().iter(), "weir streams"))
     }
 }
@@ -48,41 +52,50 @@ pub fn scatter(name: &str, index: usize) -> f64 {
 
 impl World {
     pub fn new(opened: Timestamp) -> Self {
-        Self {
-            opened,
-            cast: RwLock::new(Cast { streams: cast::streams(), consumers: cast::consumers() }),
-        }
+        let scenario = Scenario { streams: scenario::streams(), consumers: scenario::consumers() };
+        Self { opened, scenario: RwLock::new(scenario) }
     }
 
+    pub fn now(&self) -> f64 {
+        self.seconds(Timestamp::now())
+    }
+
+    /// The seconds from the opening of the demo to `at`.
     pub fn seconds(&self, at: Timestamp) -> f64 {
         at.duration_since(self.opened).as_secs_f64()
     }
 
-    pub fn survey(&self, scope: &Scope, at: Timestamp) -> Survey {
-        let (cast, now) = (self.cast.read(), self.seconds(at));
-        let mut survey = Survey::new(at);
-        survey.notices.push("simulated incident".to_owned());
-        for stream in cast.streams.iter().filter(|stream| scope.has_stream(stream.name)) {
+    pub fn poll(&self, scope: &Scope, at: Timestamp) -> Poll {
+        let (scenario, now) = (self.scenario.read(), self.seconds(at));
+        let mut poll = Poll::new(at);
+        poll.notices.push("simulated incident".to_owned());
+        for stream in scenario.streams.iter().filter(|stream| scope.has_stream(stream.name)) {
             let mut shown = stream.at(now);
-            if stream.shape == Shape::Wal {
-                shown.partitions[0].start = Reading::exact(lsn(cast.oldest_wal(stream, now)));
+            if stream.kind == StreamKind::Wal {
+                shown.partitions[0].start = Reading::exact(lsn(scenario.oldest_wal(stream, now)));
             }
-            survey.streams.push(Arc::new(shown));
-            let readers = cast.consumers.iter().filter(|role| role.stream == stream.name);
-            let readers = readers.filter(|role| scope.has_consumer(&role.name));
-            survey.consumers.extend(readers.map(|role| role.at(stream, now)));
+            poll.streams.push(Arc::new(shown));
+            let readers = scenario.consumers.iter().filter(|it| it.stream == stream.name);
+            let readers = readers.filter(|consumer| scope.has_consumer(&consumer.name));
+            poll.consumers.extend(readers.map(|consumer| consumer.at(stream, now)));
         }
-        survey.consumers.push(cast.connector());
-        survey
+        poll.consumers.push(scenario.connector());
+        poll
+    }
+
+    /// The minutes before the demo opened, so that trends and charts are there at once.
+    pub fn history(&self, scope: &Scope) -> Vec<Poll> {
+        let offsets = (-HISTORY_SECONDS..0).step_by(HISTORY_STEP_SECONDS);
+        offsets.map(|it| self.poll(scope, self.opened + SignedDuration::from_secs(it))).collect()
     }
 }
 
-impl StreamRole {
+impl DemoStream {
     pub fn id(&self, partition: usize) -> PartitionId {
-        match self.shape {
-            Shape::Log => PartitionId::new(partition),
-            Shape::Shards => PartitionId::new(format!("shardId-{partition:03}")),
-            Shape::Wal => PartitionId::new("wal"),
+        match self.kind {
+            StreamKind::Log => PartitionId::new(partition),
+            StreamKind::Shards => PartitionId::new(format!("shardId-{partition:03}")),
+            StreamKind::Wal => PartitionId::new("wal"),
         }
     }
 
@@ -91,16 +104,16 @@ impl StreamRole {
         found.ok_or_else(|| Failure::other(format!("{} has no partition {id}", self.name)))
     }
 
-    /// How many there were before any reshard.
+    /// How many partitions there were before any reshard.
     pub fn first_partitions(&self) -> usize {
         self.partitions - self.added.len()
     }
 
     /// The times between which the partition takes writes.
     pub fn lifetime(&self, partition: usize) -> (f64, f64) {
-        match (self.shape, partition) {
-            (Shape::Shards, SPLIT_SHARD) => (CREATED, SPLIT_AT),
-            (Shape::Shards, 2..) => (SPLIT_AT, f64::INFINITY),
+        match (self.kind, partition) {
+            (StreamKind::Shards, SPLIT_SHARD) => (CREATED, SPLIT_AT),
+            (StreamKind::Shards, 2..) => (SPLIT_AT, f64::INFINITY),
             _ => {
                 let added = partition.checked_sub(self.first_partitions());
                 (added.map_or(CREATED, |index| self.added[index]), f64::INFINITY)
@@ -109,8 +122,8 @@ impl StreamRole {
     }
 
     pub fn per_second(&self, partition: usize) -> f64 {
-        match self.shape {
-            Shape::Wal => self.per_second,
+        match self.kind {
+            StreamKind::Wal => self.per_second,
             _ if self.hot_partition == Some(partition) => self.per_second * 4.5,
             _ => self.per_second * (0.85 + 0.3 * scatter(self.name, partition)),
         }
@@ -120,9 +133,9 @@ impl StreamRole {
     pub fn written(&self, partition: usize, time: f64) -> u64 {
         let (from, to) = self.lifetime(partition);
         let inserted = self.inserted(partition).partition_point(|record| record.time <= time);
-        let dry = self.dry.map_or(0.0, |(from, to)| time.clamp(from, to) - from);
-        let fed = (time.clamp(from, to) - from - dry).max(0.0);
-        (fed * self.per_second(partition)) as u64 + inserted as u64
+        let outage = self.outage.map_or(0.0, |(from, to)| time.clamp(from, to) - from);
+        let seconds_written = (time.clamp(from, to) - from - outage).max(0.0);
+        (seconds_written * self.per_second(partition)) as u64 + inserted as u64
     }
 
     fn inserted(&self, partition: usize) -> &[Inserted] {
@@ -142,8 +155,8 @@ impl StreamRole {
             Err(steady) => {
                 let time =
                     self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition);
-                let passed = self.dry.filter(|(from, to)| time > *from && to.is_finite());
-                time + passed.map_or(0.0, |(from, to)| to - from)
+                let ended_outage = self.outage.filter(|(from, to)| time > *from && to.is_finite());
+                time + ended_outage.map_or(0.0, |(from, to)| to - from)
             }
         }
     }
@@ -153,16 +166,16 @@ impl StreamRole {
     }
 
     pub fn position_of(&self, partition: usize, count: u64) -> Position {
-        match self.shape {
-            Shape::Log => Position::counted(count),
-            Shape::Shards => Position::spelled(format!("4965{partition}{count:011}"), None),
-            Shape::Wal => lsn(count),
+        match self.kind {
+            StreamKind::Log => Position::counted(count),
+            StreamKind::Shards => Position::with_text(format!("4965{partition}{count:011}"), None),
+            StreamKind::Wal => lsn(count),
         }
     }
 
     pub fn oldest_kept(&self, now: f64) -> f64 {
-        match (self.shape, self.retention.time) {
-            (Shape::Wal, _) => -DAY / 8.0,
+        match (self.kind, self.retention.time) {
+            (StreamKind::Wal, _) => -DAY / 8.0,
             // Whole segments go at once, which in the demo is never while anyone watches.
             (_, Some(kept)) => (now / DAY).trunc() * DAY - kept.as_secs_f64(),
             (_, None) => CREATED,
@@ -176,56 +189,45 @@ impl StreamRole {
             end: Reading::exact(self.position(index, now)),
             details: self.details(index),
             warning: None,
-            lineage: (self.shape == Shape::Shards).then(|| Box::new(self.lineage(index))),
+            lineage: (self.kind == StreamKind::Shards).then(|| Box::new(self.lineage(index))),
         });
         let policy = if self.retention.compacted { "compact" } else { "delete" };
-        let settings: &[_] = match self.shape {
-            Shape::Log => &[("cleanup.policy", policy), ("min.insync.replicas", "2")],
-            Shape::Shards => &[("mode", "provisioned")],
-            Shape::Wal => &[("wal_level", "logical"), ("max_slot_wal_keep_size", "64GB")],
+        let settings: &[_] = match self.kind {
+            StreamKind::Log => &[("cleanup.policy", policy), ("min.insync.replicas", "2")],
+            StreamKind::Shards => &[("mode", "provisioned")],
+            StreamKind::Wal => &[("wal_level", "logical"), ("max_slot_wal_keep_size", "64GB")],
+        };
+        let replication = Replication {
+            factor: 3,
+            min_in_sync: Some(2),
+            fewest_in_sync: 3,
+            ..Replication::default()
         };
         Stream {
-            depth: Reading::Absent,
-            write_rate: Reading::Absent,
-            note: None,
-            replication: matches!(self.shape, Shape::Log).then(|| {
-                Box::new(Replication {
-                    factor: 3,
-                    min_in_sync: Some(2),
-                    fewest_in_sync: 3,
-                    ..Replication::default()
-                })
-            }),
-            trimmed_to: None,
-            name: self.name.into(),
-            words: self.shape.words(),
-            incarnation: None,
-            internal: false,
-            retention: match self.shape {
-                Shape::Wal => Reading::Absent,
+            replication: (self.kind == StreamKind::Log).then(|| Box::new(replication)),
+            retention: match self.kind {
+                StreamKind::Wal => Reading::Absent,
                 _ => Reading::exact(self.retention),
             },
-            settings: settings
-                .iter()
-                .map(|(key, value)| ((*key).into(), (*value).into()))
-                .collect(),
+            settings: settings.iter().map(|&(key, value)| (key.into(), value.into())).collect(),
             partitions: partitions.collect(),
+            ..Stream::new(self.name.into(), self.kind.words())
         }
     }
 
     fn details(&self, partition: usize) -> Vec<Detail> {
         let broker = |step: usize| ["1", "2", "3"][(partition + step) % 3].into();
         let replicas = || Detail::List((0..3).map(broker).collect());
-        match self.shape {
-            Shape::Log => vec![Detail::One(broker(0)), replicas(), replicas()],
+        match self.kind {
+            StreamKind::Log => vec![Detail::One(broker(0)), replicas(), replicas()],
             _ => vec![],
         }
     }
 
-    fn lineage(&self, shard: usize) -> Lineage {
+    fn lineage(&self, shard: usize) -> ShardRange {
         let (from, to) = [(0, 2), (2, 4), (2, 3), (3, 4)][shard];
         let quarter = 1_u128 << 126;
-        Lineage {
+        ShardRange {
             intake: Reading::Absent,
             is_keyed: true,
             open: shard != SPLIT_SHARD,

@@ -6,24 +6,24 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use jiff::Timestamp;
 
-use super::cast::{Inserted, Shape};
-use super::read::split;
-use super::{Demo, World};
+use super::adapter::Demo;
+use super::read::count_of;
+use super::scenario::{Inserted, StreamKind};
+use super::world::World;
 use crate::broker::{
-    Aim, Delivery, Outgoing, Partitioner, Placement, Positions, Publish, Publisher, Reshard,
+    ConsumerPositions, Delivery, Outgoing, Partitioner, Positions, Publish, Publisher, Reshard,
     Resolution, Seek, log_seek,
 };
 use crate::guard::Approved;
-use crate::model::{Failure, Name, Scope, Stream};
+use crate::model::{Failure, Name, Scope, SeekTarget, Stream};
 
-/// In seconds. The demo scales a consumer down and up again, as the user would.
+/// The demo scales a consumer down and up again, as the user would. These times are in seconds.
 const LEAVES_AFTER: f64 = 3.0;
 const RETURNS_AFTER: f64 = 4.0;
 const STAYS_AWAY: f64 = 120.0;
-const MOST_INSERTED: usize = 200_000;
-const MOST_PARTITIONS: usize = 512;
+const MAX_INSERTED: usize = 200_000;
+const MAX_PARTITIONS: usize = 512;
 
 static PARTITIONERS: [Partitioner; 1] =
     [Partitioner { name: "modulo", used_by: "the demo", place: modulo }];
@@ -33,45 +33,41 @@ fn modulo(key: &[u8], partitions: usize) -> usize {
     digits.fold(0, |rest, digit| (rest * 10 + usize::from(digit - b'0')) % partitions)
 }
 
-impl World {
-    pub(super) fn now(&self) -> f64 {
-        self.seconds(Timestamp::now())
-    }
-}
-
 #[async_trait]
 impl Seek for Demo {
-    async fn placement(
+    async fn consumer_positions(
         &self,
         consumer: &Name,
         _: Option<&Name>,
         _: Instant,
-    ) -> Result<Placement, Failure> {
-        let survey =
-            self.survey_now(&Scope { consumer: Some(consumer.clone()), ..Scope::default() })?;
-        let mut placement = Placement { consumer: consumer.clone(), ..Placement::default() };
-        for row in survey.consumers.into_iter().filter(|row| row.name == *consumer) {
+    ) -> Result<ConsumerPositions, Failure> {
+        let poll =
+            self.poll_now(&Scope { consumer: Some(consumer.clone()), ..Scope::default() })?;
+        let mut current =
+            ConsumerPositions { consumer: consumer.clone(), ..ConsumerPositions::default() };
+        for row in poll.consumers.into_iter().filter(|row| row.name == *consumer) {
             if !row.role.is_reader() {
                 return Err(Failure::refused(format!("a {} has no seek", row.words.consumer)));
             }
             let stream = row.stream.unwrap_or_default();
-            placement.members =
+            current.members =
                 row.members.value().map(|members| members.to_vec()).unwrap_or_default();
-            placement.positions.extend(row.partitions.into_iter().filter_map(|backlog| {
-                Some(((stream.clone(), backlog.partition), backlog.position.value()?.clone()))
-            }));
-            placement.streams.insert(stream);
+            for backlog in &row.partitions {
+                let key = (stream.clone(), backlog.partition.clone());
+                current.positions.extend(backlog.position().value().map(|at| (key, at.clone())));
+            }
+            current.streams.insert(stream);
         }
-        Ok(placement)
+        Ok(current)
     }
 
     async fn resolve(
         &self,
-        aim: &Aim,
-        placement: &Placement,
+        target: &SeekTarget,
+        current: &ConsumerPositions,
         deadline: Instant,
     ) -> Result<Resolution, Failure> {
-        log_seek::resolve(self, aim, placement, deadline).await
+        log_seek::resolve(self, target, current, deadline).await
     }
 
     async fn commit(
@@ -79,40 +75,42 @@ impl Seek for Demo {
         approved: &Approved,
         _: Instant,
     ) -> Result<Vec<Result<(), Failure>>, Failure> {
-        let (work, now) = (approved.seek()?, self.world.now());
-        let cast = &mut *self.world.cast.write();
+        let operation = approved.seek()?;
+        let now = self.world.now();
+        let scenario = &mut *self.world.scenario.write();
         let mut outcomes = vec![];
-        for step in &work.moves {
-            let stream = &cast.streams[cast.stream_index(&step.stream)?];
-            let mut roles = cast.consumers.iter_mut();
-            let role = roles.find(|role| role.name == *work.consumer && role.stream == stream.name);
-            outcomes.push(match (role, step.after.as_deref().and_then(|text| self.parse(text))) {
-                (Some(role), _) if role.members_at(now) > 0 => {
+        for step in &operation.moves {
+            let stream = &scenario.streams[scenario.stream_index(&step.stream)?];
+            let mut consumers = scenario.consumers.iter_mut();
+            let consumer =
+                consumers.find(|it| it.name == *operation.consumer && it.stream == stream.name);
+            let after = step.after.as_deref().and_then(|text| self.parse(text));
+            outcomes.push(match (consumer, after) {
+                (Some(it), _) if it.members_at(now) > 0 => {
                     Err(Failure::refused("a member has joined"))
                 }
-                (Some(role), Some(after)) => {
-                    role.sought.insert(
-                        stream.index(&step.partition)?,
-                        (split(&after).1, now + RETURNS_AFTER),
-                    );
+                (Some(it), Some(after)) => {
+                    let partition = stream.index(&step.partition)?;
+                    it.seeks.insert(partition, (count_of(&after), now + RETURNS_AFTER));
                     Ok(())
                 }
                 _ => Err(Failure::other("the demo cannot add or remove a position")),
             });
         }
-        for role in cast.consumers.iter_mut().filter(|role| role.name == *work.consumer) {
-            role.halt = role.halt.map(|(from, until)| (from, until.min(now + RETURNS_AFTER)));
+        for consumer in scenario.consumers.iter_mut().filter(|it| it.name == *operation.consumer) {
+            consumer.stopped =
+                consumer.stopped.map(|(from, until)| (from, until.min(now + RETURNS_AFTER)));
         }
         Ok(outcomes)
     }
 
     fn on_wait(&self, approved: &Approved) {
-        let (Ok(work), now) = (approved.seek(), self.world.now()) else { return };
-        for role in
-            self.world.cast.write().consumers.iter_mut().filter(|role| role.name == *work.consumer)
-        {
-            if role.halt.is_none_or(|(_, until)| until <= now) {
-                role.halt = Some((now + LEAVES_AFTER, now + STAYS_AWAY));
+        let Ok(operation) = approved.seek() else { return };
+        let now = self.world.now();
+        let consumers = &mut self.world.scenario.write().consumers;
+        for consumer in consumers.iter_mut().filter(|it| it.name == *operation.consumer) {
+            if consumer.stopped.is_none_or(|(_, until)| until <= now) {
+                consumer.stopped = Some((now + LEAVES_AFTER, now + STAYS_AWAY));
             }
         }
     }
@@ -121,7 +119,7 @@ impl Seek for Demo {
 #[async_trait]
 impl Publish for Demo {
     fn partitioners(&self, stream: &Stream) -> &'static [Partitioner] {
-        if stream.words == Shape::Log.words() { &PARTITIONERS } else { &[] }
+        if stream.words == StreamKind::Log.words() { &PARTITIONERS } else { &[] }
     }
 
     fn writable_since(&self) -> Option<jiff::Timestamp> {
@@ -134,10 +132,11 @@ impl Publish for Demo {
         stream: &Stream,
         _: Duration,
     ) -> Result<Box<dyn Publisher>, Failure> {
-        if stream.words == Shape::Wal.words() {
+        if stream.words == StreamKind::Wal.words() {
             return Err(Failure::refused("a write-ahead log takes no records"));
         }
-        let stream = self.world.cast.read().stream_index(&approved.target(&stream.name)?.stream)?;
+        let stream =
+            self.world.scenario.read().stream_index(&approved.target(&stream.name)?.stream)?;
         Ok(Box::new(Inserter { world: self.world.clone(), stream }))
     }
 }
@@ -148,27 +147,27 @@ struct Inserter {
 }
 
 impl Publisher for Inserter {
-    fn objection(&self, _: &Outgoing) -> Option<String> {
+    fn validate(&self, _: &Outgoing) -> Option<String> {
         None
     }
 
     fn send(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Vec<Delivery>> {
-        let role = &mut self.world.cast.write().streams[self.stream];
+        let stream = &mut self.world.scenario.write().streams[self.stream];
         let time = self.world.now();
         let open: Vec<_> =
-            (0..role.partitions).filter(|index| role.lifetime(*index).1 > time).collect();
+            (0..stream.partitions).filter(|index| stream.lifetime(*index).1 > time).collect();
         let mut insert = |record: Outgoing| {
-            if role.inserted.values().map(Vec::len).sum::<usize>() >= MOST_INSERTED {
+            if stream.inserted.values().map(Vec::len).sum::<usize>() >= MAX_INSERTED {
                 return Err(Failure::other(
                     "the demo keeps what is written in memory, and this stream is full",
                 ));
             }
             let partition = match &record.partition {
-                Some(id) => role.index(id)?,
+                Some(id) => stream.index(id)?,
                 None => open[modulo(record.key.as_deref().unwrap_or_default(), open.len())],
             };
-            let count = role.written(partition, time);
-            role.inserted.entry(partition).or_default().push(Inserted { time, count, record });
+            let count = stream.written(partition, time);
+            stream.inserted.entry(partition).or_default().push(Inserted { time, count, record });
             Ok(Delivery::Confirmed)
         };
         let deliveries =
@@ -179,25 +178,24 @@ impl Publisher for Inserter {
 
 #[async_trait]
 impl Reshard for Demo {
-    async fn rehearse(&self, stream: &Stream, to: usize, _: Instant) -> Result<(), Failure> {
-        match to {
-            _ if stream.words != Shape::Log.words() => {
-                Err(Failure::refused("the demo reshards only its topics"))
-            }
-            _ if to < stream.partitions.len() => {
-                Err(Failure::refused("a partition cannot be removed"))
-            }
-            ..=MOST_PARTITIONS => Ok(()),
-            _ => Err(Failure::refused(format!("the demo allows {MOST_PARTITIONS} partitions"))),
+    async fn dry_run(&self, stream: &Stream, to: usize, _: Instant) -> Result<(), Failure> {
+        if stream.words != StreamKind::Log.words() {
+            Err(Failure::refused("the demo reshards only its topics"))
+        } else if to < stream.partitions.len() {
+            Err(Failure::refused("a partition cannot be removed"))
+        } else if to > MAX_PARTITIONS {
+            Err(Failure::refused(format!("the demo allows {MAX_PARTITIONS} partitions")))
+        } else {
+            Ok(())
         }
     }
 
     async fn apply(&self, approved: &Approved, _: Instant) -> Result<(), Failure> {
-        let (work, cast) = (approved.reshard()?, &mut *self.world.cast.write());
-        let index = cast.stream_index(&work.stream)?;
-        let role = &mut cast.streams[index];
-        role.added.extend((role.partitions..work.after).map(|_| self.world.now()));
-        role.partitions = role.partitions.max(work.after);
+        let (operation, scenario) = (approved.reshard()?, &mut *self.world.scenario.write());
+        let index = scenario.stream_index(&operation.stream)?;
+        let stream = &mut scenario.streams[index];
+        stream.added.extend((stream.partitions..operation.after).map(|_| self.world.now()));
+        stream.partitions = stream.partitions.max(operation.after);
         Ok(())
     }
 }

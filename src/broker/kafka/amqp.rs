@@ -1,6 +1,6 @@
 //! Recognises the properties that Event Hubs hands to a Kafka client in AMQP's own encoding.
 
-/// Whether this is one AMQP value, whole. No plain text is, so booleans, which are `A` and `B`, are missed.
+/// Whether this is exactly one AMQP value. Text never counts, so booleans (`A`, `B`) are missed.
 pub fn is_encoded(value: &[u8]) -> bool {
     let is_text = str::from_utf8(value).is_ok_and(|text| !text.contains(char::is_control));
     let is_whole = match value {

@@ -2,12 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use super::round::Round;
-use super::{Kafka, OPTIONAL_WAIT};
+use super::admin::Admin;
+use super::context::PollContext;
+use super::timeouts::OPTIONAL_WAIT;
+use super::topic_details::setting;
+use crate::net::TtlCache;
 
 const DEFAULT_COMMIT_RETENTION: Duration = Duration::from_hours(7 * 24);
 
-/// The default is for a broker that does not tell.
+/// The default value stands for a broker that does not give its settings.
 #[derive(Clone, Copy, Default)]
 pub struct BrokerSettings {
     commit_retention: Option<Duration>,
@@ -20,26 +23,24 @@ impl BrokerSettings {
     pub fn commit_retention(self) -> (Duration, bool) {
         (self.commit_retention.unwrap_or(DEFAULT_COMMIT_RETENTION), self.commit_retention.is_none())
     }
-}
 
-impl Kafka {
-    pub(super) async fn broker_settings(&self, round: &Round<'_>) -> BrokerSettings {
-        let Some(broker) = round.responsive_broker() else { return BrokerSettings::default() };
+    pub async fn fetch(
+        context: &PollContext<'_>,
+        admin: &Admin,
+        cache: &TtlCache<(), Self>,
+    ) -> Self {
+        let Some(broker) = context.responsive_broker() else { return Self::default() };
         let ask = async {
-            let keys = [c"offsets.retention.minutes", c"remote.fetch.max.wait.ms"];
-            let deadline = round.step_deadline().min(Instant::now() + OPTIONAL_WAIT);
-            let settings =
-                self.admin.broker_settings(broker, &keys, deadline).await.unwrap_or_default();
-            let [minutes, remote_wait] = keys.map(|key| {
-                let (_, value) =
-                    settings.iter().find(|(name, _)| name.as_bytes() == key.to_bytes())?;
-                value.parse::<u32>().ok()
-            });
-            Ok(BrokerSettings {
+            let keys = ["offsets.retention.minutes", "remote.fetch.max.wait.ms"];
+            let deadline = context.step_deadline().min(Instant::now() + OPTIONAL_WAIT);
+            let answer = admin.broker_settings(broker, &keys, deadline).await;
+            let settings = answer.unwrap_or_default();
+            let [minutes, remote_wait] = keys.map(|key| setting::<u32>(&settings, key));
+            Ok(Self {
                 commit_retention: minutes.map(|it| Duration::from_mins(it.into())),
                 waits_for_remote_reads: remote_wait.is_some(),
             })
         };
-        self.broker_settings.get((), ask).await.unwrap_or_default()
+        cache.get((), ask).await.unwrap_or_default()
     }
 }

@@ -4,18 +4,18 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Kafka;
+use super::adapter::Kafka;
 use super::groups::OFFSETS_TOPIC;
-use crate::broker::{Manner, Offsets, Read, Visibility};
+use crate::broker::{Offsets, Read, ReadSettings, Visibility};
 use crate::model::{Failure, Name, PartitionId};
 use crate::text::time::Window;
 
 /// Long enough for three checkpoints at any usual interval.
 const LOOK_BACK: SignedDuration = SignedDuration::from_mins(45);
-const MOST_RECORDS: u64 = 100_000;
+const MAX_RECORDS: u64 = 100_000;
 
 /// Kafka places a group by Java's hash of its name.
-fn partition_of(group: &str, partitions: usize) -> usize {
+pub fn partition_of(group: &str, partitions: usize) -> usize {
     let hash = group
         .encode_utf16()
         .fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
@@ -29,8 +29,8 @@ fn is_commit_of(key: &[u8], group: &str) -> bool {
 }
 
 impl Kafka {
-    /// Oldest first, and one for each partition of a commit.
-    pub(super) async fn read_commit_times(
+    /// The times of the group's recent commits, oldest first. Each partition counts once.
+    pub async fn read_commit_times(
         &self,
         group: &str,
         timeout: Duration,
@@ -38,27 +38,27 @@ impl Kafka {
         let topic = Name::from(OFFSETS_TOPIC);
         let window = Window { from: Some(Timestamp::now() - LOOK_BACK), to: None };
         let (topics, deadline) = ([topic.clone()], Instant::now() + timeout);
-        let extents = self.extents(&topics, window, Visibility::Everything, deadline).await?;
-        let id = PartitionId::new(partition_of(group, extents.len()));
+        let watermarks = self.watermarks(&topics, window, Visibility::Everything, deadline).await?;
+        let id = PartitionId::new(partition_of(group, watermarks.len()));
         let bounds =
-            extents.into_iter().find(|extent| extent.partition == id).and_then(|it| it.bounds.ok());
+            watermarks.into_iter().find_map(|it| it.bounds.ok().filter(|_| it.partition == id));
         let bounds =
             bounds.ok_or_else(|| Failure::other(format!("{topic}/{id} cannot be measured")))?;
-        let (from, mut times) =
-            (Offsets::before(&bounds.end, MOST_RECORDS, &bounds.window_start), vec![]);
+        let from = Offsets::before(&bounds.end, MAX_RECORDS, &bounds.window_start);
+        let mut times = vec![];
         if from == bounds.end {
             return Ok(times);
         }
-        let manner = Manner::brief(Visibility::Everything, 1, timeout);
-        let stream = Read::open(self, &topic, manner)?;
+        let options = ReadSettings::brief(Visibility::Everything, 1, timeout);
+        let stream = Read::open(self, &topic, options)?;
         let mut reader = stream.partition(&id, &from, Some(&bounds.end))?;
         while let records = reader.next().await?
             && !records.is_empty()
         {
-            let own = records
-                .iter()
-                .filter(|it| it.key.as_ref().is_some_and(|key| is_commit_of(key, group)));
-            times.extend(own.filter_map(|record| record.time));
+            for record in records {
+                let is_own = record.key.is_some_and(|key| is_commit_of(&key, group));
+                times.extend(record.time.filter(|_| is_own));
+            }
         }
         Ok(times)
     }

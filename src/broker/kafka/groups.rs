@@ -7,96 +7,137 @@ use std::time::{Duration, Instant};
 use futures::future::{join, join_all};
 use parking_lot::Mutex;
 
-use super::ends;
-use super::ffi::{BrokerId, Code, Commit, GroupDescription, GroupListing, GroupState};
-use super::round::Round;
+use super::admin::{
+    BrokerId, Code, CommitRequest, Error, GroupDescription, GroupKind, GroupListing, GroupState,
+    PartitionKey,
+};
+use super::context::PollContext;
+use super::offsets::leaderless;
 use crate::model::{Failure, Name, Scope};
 
-/// Describing costs two requests a group, so the members of a stable one are kept this long.
-const MEMBERS_KEPT: Duration = Duration::from_secs(10);
+/// Members and their assignments take many bytes, so those of a stable group are kept this long.
+const MEMBERS_TTL: Duration = Duration::from_secs(10);
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
-pub type Commits = BTreeMap<Name, BTreeMap<i32, Result<u64, Name>>>;
+/// A group's positions, by topic, and then in the order of its partitions.
+pub type Commits = BTreeMap<Name, Vec<PartitionCommit>>;
+type PartitionCommit = (i32, Result<Commit, Name>);
 
-pub type Partitions = Vec<(Name, i32)>;
+/// `None` for a group that is listed as empty, and so needs no describing.
+type Description = Result<Option<Arc<GroupDescription>>, Name>;
+
+#[derive(Clone, Copy)]
+pub struct Commit {
+    /// The next offset to be read. For a share group, the first that it has not finished with.
+    pub offset: u64,
+    /// A share group's own count of what is left.
+    pub lag: Option<u64>,
+}
 
 pub struct Group {
     pub listing: GroupListing,
     pub coordinator: BrokerId,
-    /// `None` for a group that is listed as empty, and so needs no describing.
-    pub description: Result<Option<Arc<GroupDescription>>, Name>,
+    pub description: Description,
     pub commits: Result<Commits, Name>,
 }
 
 #[derive(Default)]
 pub struct MemberCache(Mutex<HashMap<Name, (Instant, Arc<GroupDescription>)>>);
 
+pub fn commit_on(commits: &[PartitionCommit], partition: i32) -> Option<&Result<Commit, Name>> {
+    Some(&commits[commits.binary_search_by_key(&partition, |(id, _)| *id).ok()?].1)
+}
+
 /// The broker that lists a group is its coordinator, so nothing has to be looked up.
 pub async fn fetch(
-    round: &Round<'_>,
+    context: &PollContext<'_>,
     scope: &Scope,
     cache: &MemberCache,
 ) -> Result<Vec<Group>, Failure> {
-    let listings = list(round, scope).await?;
+    let listings = list(context, scope).await?;
     let wanted = listings.into_values().map(|(coordinator, listing)| (coordinator, listing, None));
-    Ok(measure(round, wanted.collect(), cache).await)
+    let mut groups = measure(context, wanted.collect(), cache).await;
+    // A group with a protocol of its own and no commits only elects a leader, or the like.
+    let reads_nothing = |group: &Group| {
+        group.listing.foreign_protocol.is_some()
+            && group.commits.as_ref().is_ok_and(Commits::is_empty)
+    };
+    groups.retain(|group| scope.consumer.is_some() || !reads_nothing(group));
+    Ok(groups)
 }
 
-/// Only these groups, and only their commits on these partitions.
+/// Fetches only the wanted groups, and only their commits on the wanted partitions.
 pub async fn fetch_some(
-    round: &Round<'_>,
-    wanted: BTreeMap<&Name, Partitions>,
+    context: &PollContext<'_>,
+    wanted: BTreeMap<&Name, Vec<PartitionKey>>,
     cache: &MemberCache,
 ) -> Vec<Group> {
     // Only the search for one group by its name can fail.
-    let mut listings = list(round, &Scope::default()).await.unwrap_or_default();
+    let mut listings = list(context, &Scope::default()).await.unwrap_or_default();
     let listed = wanted.into_iter().filter_map(|(name, partitions)| {
         let (coordinator, listing) = listings.remove(name)?;
         Some((coordinator, listing, Some(partitions)))
     });
-    measure(round, listed.collect(), cache).await
+    measure(context, listed.collect(), cache).await
 }
 
 pub async fn measure(
-    round: &Round<'_>,
-    wanted: Vec<(BrokerId, GroupListing, Option<Partitions>)>,
+    context: &PollContext<'_>,
+    wanted: Vec<(BrokerId, GroupListing, Option<Vec<PartitionKey>>)>,
     cache: &MemberCache,
 ) -> Vec<Group> {
-    cache.0.lock().retain(|_, (fetched, _)| fetched.elapsed() < MEMBERS_KEPT);
-    let deadline = round.step_deadline();
-    let groups = wanted.into_iter().map(|(coordinator, listing, partitions)| async move {
-        let (description, commits) = join(
-            describe(round, coordinator, &listing, cache, deadline),
-            commits(round, coordinator, &listing.name, partitions.as_deref(), deadline),
-        )
-        .await;
-        Group { listing, coordinator, description, commits }
-    });
-    join_all(groups.collect::<Vec<_>>()).await
+    cache.0.lock().retain(|_, (fetched, _)| fetched.elapsed() < MEMBERS_TTL);
+    let deadline = context.step_deadline();
+    let mut batches = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+    for (coordinator, listing, partitions) in wanted {
+        let (listings, requests) = batches.entry((coordinator, listing.kind)).or_default();
+        requests.push(CommitRequest { group: listing.name.clone(), partitions });
+        listings.push(listing);
+    }
+    let batches =
+        batches.into_iter().map(|((coordinator, kind), (listings, requests))| async move {
+            let (commits, descriptions) = join(
+                commits(context, coordinator, kind, &requests, deadline),
+                describe(context, coordinator, kind, &listings, cache, deadline),
+            )
+            .await;
+            let groups = listings.into_iter().zip(descriptions).zip(commits);
+            groups.map(move |((listing, description), commits)| Group {
+                listing,
+                coordinator,
+                description,
+                commits,
+            })
+        });
+    join_all(Vec::from_iter(batches)).await.into_iter().flatten().collect()
 }
 
 async fn list(
-    round: &Round<'_>,
+    context: &PollContext<'_>,
     scope: &Scope,
 ) -> Result<BTreeMap<Name, (BrokerId, GroupListing)>, Failure> {
-    let deadline = round.step_deadline();
-    let brokers = &round.metadata.brokers;
-    let ask = async |broker| match round.is_silent(broker) {
-        true => (vec![], Some(Code::TIMED_OUT.into())),
-        false => round.admin.list_groups(broker, deadline).await,
+    let deadline = context.step_deadline();
+    let brokers = &context.metadata.brokers;
+    let ask = async |broker| {
+        if context.is_unresponsive(broker) {
+            (vec![], Some(Error::TimedOut))
+        } else {
+            context.admin.list_groups(broker, deadline).await
+        }
     };
-    let answers = join_all(brokers.iter().map(|(id, _)| ask(*id)).collect::<Vec<_>>()).await;
+    let answers = join_all(brokers.iter().map(|broker| ask(broker.id)).collect::<Vec<_>>()).await;
     let mut groups = BTreeMap::new();
     let mut causes = vec![];
-    for ((broker, _), (listings, error)) in brokers.iter().zip(answers) {
-        causes.extend(error.map(|error| round.blame(*broker, &error)));
+    for (broker, (listings, error)) in brokers.iter().zip(answers) {
+        causes.extend(error.map(|error| context.cause_of(broker.id, &error)));
         let alive = listings.into_iter().filter(|listing| listing.state != GroupState::Dead);
-        groups.extend(alive.map(|listing| (listing.name.clone(), (*broker, listing))));
+        groups.extend(alive.map(|listing| (listing.name.clone(), (broker.id, listing))));
     }
     // No broker lists the groups whose part of the offsets topic is offline.
-    let parts = round.metadata.topic(OFFSETS_TOPIC).into_iter().flat_map(|topic| &topic.partitions);
+    let parts =
+        context.metadata.topic(OFFSETS_TOPIC).into_iter().flat_map(|topic| &topic.partitions);
     let offline = parts.filter(|partition| partition.leader.is_none());
-    causes.extend(offline.map(|partition| ends::leaderless(round.metadata, partition)));
+    causes.extend(offline.map(|partition| leaderless(context.metadata, partition)));
 
     if let Some(wanted) = &scope.consumer {
         match groups.remove_entry(wanted) {
@@ -108,67 +149,84 @@ async fn list(
         }
     }
     for cause in causes {
-        round.record_gap(&cause, |missing| missing.group_list = true);
+        context.missing(&cause).group_list = true;
     }
     Ok(groups)
 }
 
 async fn describe(
-    round: &Round<'_>,
+    context: &PollContext<'_>,
     coordinator: BrokerId,
-    listing: &GroupListing,
+    kind: GroupKind,
+    listings: &[GroupListing],
     cache: &MemberCache,
     deadline: Instant,
-) -> Result<Option<Arc<GroupDescription>>, Name> {
-    if listing.state != GroupState::Stable && listing.state != GroupState::Unstated {
-        cache.0.lock().remove(&listing.name);
-    }
-    if listing.state == GroupState::Empty {
-        return Ok(None);
-    }
-    if let Some((_, description)) = cache.0.lock().get(&listing.name) {
-        return Ok(Some(description.clone()));
-    }
-    match round.admin.describe_group(coordinator, &listing.name, deadline).await {
-        Ok(mut description) => {
-            description.members.sort_by(|(a, _), (b, _)| (&a.label, &a.id).cmp(&(&b.label, &b.id)));
+) -> Vec<Description> {
+    let known = |listing: &GroupListing| {
+        let mut cache = cache.0.lock();
+        if !matches!(listing.state, GroupState::Stable | GroupState::Unstated) {
+            cache.remove(&listing.name);
+        }
+        let cached = cache.get(&listing.name).map(|(_, description)| description.clone());
+        (cached.is_some() || listing.state == GroupState::Empty).then_some(cached)
+    };
+    let known = Vec::from_iter(listings.iter().map(known));
+    let due = listings.iter().zip(&known).filter(|(_, known)| known.is_none());
+    let due = Vec::from_iter(due.map(|(listing, _)| listing.name.clone()));
+    let answers = context.admin.describe_groups(coordinator, kind, &due, deadline).await;
+
+    let mut fetched = due.into_iter().zip(answers).map(|(name, answer)| match answer {
+        Ok(description) => {
             let description = Arc::new(description);
             if description.state == GroupState::Stable {
-                cache.0.lock().insert(listing.name.clone(), (Instant::now(), description.clone()));
+                cache.0.lock().insert(name, (Instant::now(), description.clone()));
             }
             Ok(Some(description))
         }
-        // That will never change, so it is no gap that could close.
-        Err(error) if error.is_unsupported() => {
-            Err("the broker does not offer DescribeGroups".into())
-        }
+        Err(error) if error.code() == Some(Code::GroupIdNotFound) => Ok(None),
+        // Asking again would not help, so this is not reported as a gap.
+        Err(error) if error.is_unsupported() => Err(error.to_string().into()),
         Err(error) => {
-            let cause = round.blame(coordinator, &error);
-            round.record_gap(&cause, |missing| _ = missing.members_of.insert(listing.name.clone()));
+            let cause = context.cause_of(coordinator, &error);
+            context.missing(&cause).members_of.insert(name);
             Err(cause.text)
         }
-    }
+    });
+    known.into_iter().filter_map(|known| known.map(Ok).or_else(|| fetched.next())).collect()
 }
 
+/// One result for each request. The groups are all of this kind, and have this coordinator.
 pub async fn commits(
-    round: &Round<'_>,
+    context: &PollContext<'_>,
     coordinator: BrokerId,
-    group: &Name,
-    partitions: Option<&[(Name, i32)]>,
+    kind: GroupKind,
+    requests: &[CommitRequest],
     deadline: Instant,
-) -> Result<Commits, Name> {
-    let blame = |error| {
-        let cause = round.blame(coordinator, &error);
-        round.record_gap(&cause, |missing| _ = missing.commits_of.insert(group.clone()));
-        cause.text
+) -> Vec<Result<Commits, Name>> {
+    let answers = if kind == GroupKind::Share {
+        context.admin.share_offsets(coordinator, requests, deadline).await
+    } else {
+        context.admin.commits(coordinator, requests, deadline).await
     };
-    let mut commits = Commits::new();
-    for Commit { topic, partition, offset, .. } in
-        round.admin.commits(coordinator, group, partitions, deadline).await.map_err(blame)?
-    {
-        if let Some(offset) = offset.map_err(blame).transpose() {
-            commits.entry(topic).or_default().insert(partition, offset);
-        }
-    }
-    Ok(commits)
+    Vec::from_iter(requests.iter().zip(answers).map(|(request, answer)| {
+        let record_gap = |error| {
+            let cause = context.cause_of(coordinator, &error);
+            context.missing(&cause).commits_of.insert(request.group.clone());
+            cause.text
+        };
+        let topics = match answer {
+            Err(error) if error.code() == Some(Code::GroupIdNotFound) => vec![],
+            answer => answer.map_err(record_gap)?,
+        };
+        let topics = topics.into_iter().map(|(topic, partitions)| {
+            let commits = partitions.into_iter().filter_map(|it| {
+                let offset = it.offset.map_err(record_gap).transpose()?;
+                Some((it.partition, offset.map(|offset| Commit { offset, lag: it.lag })))
+            });
+            let mut commits = Vec::from_iter(commits);
+            commits.sort_unstable_by_key(|(id, _)| *id);
+            (topic, commits)
+        });
+        Ok(topics.filter(|(_, commits)| !commits.is_empty()).collect())
+    }))
 }

@@ -2,9 +2,9 @@
 
 use compact_str::ToCompactString;
 
-use super::ends::Offsets;
-use super::ffi::{BrokerId, PartitionMetadata, TopicMetadata};
-use super::topic_details::Details;
+use super::admin::{BrokerId, PartitionMetadata, TopicMetadata};
+use super::offsets::ListedOffsets;
+use super::topic_details::{TopicDetails, setting};
 use crate::model::{
     Detail, Name, Partition, PartitionId, Position, Reading, Replication, Stream, Vocabulary,
 };
@@ -12,34 +12,30 @@ use crate::text::human;
 
 pub fn stream(
     topic: &TopicMetadata,
-    details: Option<&Details>,
-    starts: &Offsets,
-    ends: &Offsets,
+    details: Option<&TopicDetails>,
+    starts: &ListedOffsets,
+    ends: &ListedOffsets,
     words: &'static Vocabulary,
 ) -> Stream {
     let settings = details.and_then(|details| details.settings.clone().ok()).unwrap_or_default();
-    let min_in_sync = settings.iter().find(|(key, _)| **key == *"min.insync.replicas");
-    let min_in_sync = min_in_sync.and_then(|(_, value)| value.parse().ok());
+    let min_in_sync = setting(&settings, "min.insync.replicas");
     let partitions = topic.partitions.iter().map(|partition| {
-        let position = |offsets: &Offsets| match offsets.get(&(topic.name.clone(), partition.id)) {
+        let key = (topic.name.clone(), partition.id);
+        let position = |offsets: &ListedOffsets| match offsets.get(&key) {
             Some(Ok(offset)) => Reading::exact(Position::counted(*offset)),
             Some(Err(reason)) => Reading::Unknown(reason.clone()),
             None => Reading::unknown("the leader's answer left this partition out"),
         };
         let list =
             |ids: &[BrokerId]| Detail::List(ids.iter().map(|id| id.to_compact_string()).collect());
+        let leader =
+            partition.leader.map_or(Detail::Missing, |id| Detail::One(id.to_compact_string()));
+        let details = [leader, list(&partition.replicas), list(&partition.in_sync)];
         Partition {
             id: PartitionId::new(partition.id),
             start: position(starts),
             end: position(ends),
-            details: [
-                partition.leader.map_or(Detail::Missing, |id| Detail::One(id.to_compact_string())),
-                list(&partition.replicas),
-                list(&partition.in_sync),
-            ]
-            .into_iter()
-            .take(words.partition_details.len())
-            .collect(),
+            details: details.into_iter().take(words.partition_details.len()).collect(),
             warning: warning(partition, min_in_sync.unwrap_or(1)),
             lineage: None,
         }
@@ -49,11 +45,11 @@ pub fn stream(
         replication: (!words.partition_details.is_empty())
             .then(|| replication(&topic.partitions, min_in_sync))
             .flatten(),
-        incarnation: details.and_then(|details| details.id.clone()),
+        unique_id: topic.id.clone(),
         internal: topic.name.starts_with("__"),
         retention: details.map_or_else(
             || Reading::unknown("the topic's settings could not be read"),
-            Details::retention,
+            TopicDetails::retention,
         ),
         partitions: partitions.collect(),
         settings,
@@ -82,9 +78,7 @@ fn warning(partition: &PartitionMetadata, min_in_sync: usize) -> Option<Name> {
     }
     let lagging = partition.replicas.iter().filter(|id| !partition.in_sync.contains(id));
     let lagging = human::list(lagging, 3);
-    match (lagging.is_empty(), partition.in_sync.len() < min_in_sync) {
-        (true, _) => None,
-        (false, true) => Some(format!("below min ISR: {lagging} out of sync").into()),
-        (false, false) => Some(format!("under-replicated: {lagging} out of sync").into()),
-    }
+    let is_below_minimum = partition.in_sync.len() < min_in_sync;
+    let state = if is_below_minimum { "below min ISR" } else { "under-replicated" };
+    (!lagging.is_empty()).then(|| format!("{state}: {lagging} out of sync").into())
 }

@@ -1,4 +1,4 @@
-//! Where a topic's records lie, and a client of its own for each reading of them.
+//! Finds where a topic's records lie, and opens a client of its own for each read.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -7,14 +7,17 @@ use async_trait::async_trait;
 use futures::future::OptionFuture;
 use jiff::Timestamp;
 
-use super::ends::{self, Offsets as Listed};
-use super::ffi::{Isolation, OffsetSpec};
-use super::read_client::Client;
+use super::adapter::Kafka;
+use super::admin::{OffsetSpec, PartitionKey};
+use super::broker_settings::BrokerSettings;
+use super::context::PollContext;
+use super::offsets::{self, ListedOffsets};
+use super::read_client::FetchClient;
 use super::read_partition::TopicReader;
-use super::round::Round;
-use super::{Kafka, OPTIONAL_WAIT, REMOTE_FETCH_WAIT_MS};
+use super::timeouts::{OPTIONAL_WAIT, REMOTE_FETCH_WAIT_MS};
 use crate::broker::{
-    Bounds, Extent, Manner, Newest, Offsets, Positions, Read, StreamReader, Visibility, not_found,
+    Newest, Offsets, PartitionWatermarks, Positions, Read, ReadSettings, StreamReader, Visibility,
+    Watermarks, not_found,
 };
 use crate::model::{Failure, Name, PartitionId, Position, Vocabulary};
 use crate::text::time::Window;
@@ -29,52 +32,48 @@ impl Read for Kafka {
         Ok(self.metadata(deadline).await?.topics.into_iter().map(|topic| topic.name).collect())
     }
 
-    async fn extents(
+    async fn watermarks(
         &self,
         streams: &[Name],
         window: Window,
         visibility: Visibility,
         deadline: Instant,
-    ) -> Result<Vec<Extent>, Failure> {
+    ) -> Result<Vec<PartitionWatermarks>, Failure> {
         let metadata = self.metadata(deadline).await?;
         let topics = Vec::from_iter(streams.iter().filter_map(|name| metadata.topic(name)));
-        let partitions: Vec<_> = topics
-            .iter()
-            .flat_map(|topic| topic.partitions.iter().map(|partition| (&topic.name, partition)))
-            .collect();
+        let partitions = offsets::keys_of(topics.iter().copied());
         if let ([], [name, ..]) = (&partitions[..], streams) {
             let known = metadata.topics.iter().map(|topic| &topic.name);
             return Err(not_found("topic", name, known, "weir streams"));
         }
-        let round = Round::new(&self.admin, &metadata, deadline);
-        let list = |spec| ends::list(&round, &partitions, spec, deadline);
+        let context = PollContext::new(&self.admin, &metadata, deadline);
+        let list = |spec| offsets::list(&context, &topics, spec, deadline);
         let at = |time: Option<Timestamp>| OptionFuture::from(time.map(|time| list(by_time(time))));
-        let stable = (visibility == Visibility::Committed).then_some(Isolation::Committed);
+        let stable = (visibility == Visibility::Committed).then_some(OffsetSpec::StableEnd);
+        let details_deadline = deadline.min(Instant::now() + OPTIONAL_WAIT);
         let (starts, highs, stables, window_starts, window_ends, ()) = tokio::join!(
             list(OffsetSpec::Start),
-            list(OffsetSpec::End(Isolation::Uncommitted)),
-            OptionFuture::from(stable.map(|isolation| list(OffsetSpec::End(isolation)))),
+            list(OffsetSpec::End),
+            OptionFuture::from(stable.map(list)),
             at(window.from),
             at(window.to),
-            self.topic_details.refresh(
-                &round,
-                &topics,
-                deadline.min(Instant::now() + OPTIONAL_WAIT)
-            ),
+            self.topic_details.refresh(&context, &topics, details_deadline),
         );
-        if streams.iter().any(|name| self.is_tiered(name)) {
-            self.broker_settings(&round).await;
+        if streams.iter().any(|name| self.topic_details.is_tiered(name)) {
+            BrokerSettings::fetch(&context, &self.admin, &self.broker_settings).await;
         }
 
-        let bounds = |key: (Name, i32)| {
-            let offset = |listed: &Listed| {
-                listed.get(&key).cloned().unwrap_or_else(|| Err("its leader left it out".into()))
+        let bounds = |key: &PartitionKey| {
+            let offset = |listed: &ListedOffsets| {
+                listed.get(key).cloned().unwrap_or_else(|| Err("its leader left it out".into()))
             };
-            let or = |listed: &Option<Listed>, default| listed.as_ref().map_or(Ok(default), offset);
+            let or = |listed: &Option<ListedOffsets>, default| {
+                listed.as_ref().map_or(Ok(default), offset)
+            };
             let (start, high) = (offset(&starts)?, offset(&highs)?);
             let end = or(&stables, high)?.max(start);
             let window_start = or(&window_starts, start)?.clamp(start, end);
-            Ok(Bounds {
+            Ok(Watermarks {
                 start: Position::counted(start),
                 window_start: Position::counted(window_start),
                 window_end: Position::counted(or(&window_ends, end)?.clamp(window_start, end)),
@@ -82,16 +81,20 @@ impl Read for Kafka {
                 held_back: end < high && stables.is_some(),
             })
         };
-        let extents = partitions.iter().map(|&(name, partition)| Extent {
-            stream: name.clone(),
-            partition: PartitionId::new(partition.id),
-            bounds: bounds((name.clone(), partition.id)),
+        let watermarks = partitions.iter().map(|key| PartitionWatermarks {
+            stream: key.0.clone(),
+            partition: PartitionId::new(key.1),
+            bounds: bounds(key),
         });
-        Ok(extents.collect())
+        Ok(watermarks.collect())
     }
 
-    async fn newest(&self, extents: &[Extent], deadline: Instant) -> HashMap<Name, Newest> {
-        self.newest_records(extents, deadline).await
+    async fn newest(
+        &self,
+        watermarks: &[PartitionWatermarks],
+        deadline: Instant,
+    ) -> HashMap<Name, Newest> {
+        self.newest_records(watermarks, deadline).await
     }
 
     fn positions(&self) -> &dyn Positions {
@@ -102,24 +105,18 @@ impl Read for Kafka {
         true
     }
 
-    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure> {
+    fn open(&self, stream: &Name, options: ReadSettings) -> Result<Box<dyn StreamReader>, Failure> {
         let broker = self.broker_settings.recall(&()).and_then(Result::ok).unwrap_or_default();
         // A fetch that waits at one partition's end holds up the others of that broker.
-        let fetch_wait = if self.is_tiered(stream) && !broker.waits_for_remote_reads {
+        let fetch_wait = if self.topic_details.is_tiered(stream) && !broker.waits_for_remote_reads {
             REMOTE_FETCH_WAIT_MS
-        } else if manner.following {
+        } else if options.following {
             "250"
         } else {
             "5"
         };
-        let client = Client::open(stream.clone(), self.settings.clone(), manner, fetch_wait)?;
+        let client = FetchClient::open(stream.clone(), self.settings.clone(), options, fetch_wait)?;
         Ok(Box::new(TopicReader(client.into())))
-    }
-}
-
-impl Kafka {
-    fn is_tiered(&self, topic: &str) -> bool {
-        self.topic_details.get(topic).is_some_and(|details| details.is_tiered())
     }
 }
 

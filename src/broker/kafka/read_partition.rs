@@ -7,19 +7,19 @@ use async_trait::async_trait;
 
 use super::diagnose;
 use super::ffi::{Code, Error, Fetched, PartitionFetch};
-use super::read_client::Client;
+use super::read_client::FetchClient;
 use crate::broker::{Offsets, PartitionReader, StreamReader};
 use crate::model::{Arena, Failure, FailureKind, PartitionId, Position, Record};
 use crate::text::human;
 
 const CHUNK_BYTES: usize = 256 << 10;
-/// Where nearly all are ruled out, a chunk ends after this many calls, so that its scan can report.
-const CALLS_A_CHUNK: usize = 8;
-const FIRST_CALL: usize = 8;
+/// A chunk ends after this many calls, so that a scan which matches little can still report.
+const CALLS_PER_CHUNK: usize = 8;
+const FIRST_CALL_RECORDS: usize = 8;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct TopicReader(pub Arc<Client>);
+pub struct TopicReader(pub Arc<FetchClient>);
 
 #[async_trait]
 impl StreamReader for TopicReader {
@@ -31,12 +31,12 @@ impl StreamReader for TopicReader {
     ) -> Result<Box<dyn PartitionReader>, Failure> {
         let number = id.as_str().parse().map_err(|_| Failure::usage("it is not a number"))?;
         let fetch = PartitionFetch::start(&self.0.topic(), number, Offsets::of(from));
-        Ok(Box::new(Range {
-            fetch: Some(fetch.map_err(|error| failure(&error))?),
-            of: self.0.clone(),
+        Ok(Box::new(RangeReader {
+            fetch: Some(fetch.map_err(failure)?),
+            client: self.0.clone(),
             number,
             next_offset: Offsets::of(from),
-            records_a_call: FIRST_CALL,
+            records_per_call: FIRST_CALL_RECORDS,
             partition: id.clone(),
             to: to.map(Offsets::of),
             error: None,
@@ -46,44 +46,45 @@ impl StreamReader for TopicReader {
     }
 
     async fn partitions(&self) -> Result<Vec<PartitionId>, Failure> {
-        let (topic, deadline) = (self.0.topic(), Instant::now() + self.0.manner.timeout);
+        let (topic, deadline) = (self.0.topic(), Instant::now() + self.0.options.timeout);
         let count = tokio::task::spawn_blocking(move || topic.partition_count(deadline)).await;
         let count = count.map_err(|_| Failure::other("the request was cut short"))?;
-        Ok((0..count.map_err(|error| failure(&error))?).map(PartitionId::new).collect())
+        Ok((0..count.map_err(failure)?).map(PartitionId::new).collect())
     }
 }
 
-struct Range {
+struct RangeReader {
     /// `None` once the range is finished.
     fetch: Option<PartitionFetch>,
-    of: Arc<Client>,
+    client: Arc<FetchClient>,
     number: i32,
     next_offset: u64,
-    /// As many as make a chunk, going by the last ones.
-    records_a_call: usize,
+    /// As many records as make a chunk, going by the size of the last ones.
+    records_per_call: usize,
     partition: PartitionId,
     to: Option<u64>,
-    /// Waits until the records that came before it have been handed over.
+    /// An error is held until the records that came before it have been handed over.
     error: Option<Error>,
     arena: Arena,
     passed_over: Vec<u32>,
 }
 
-impl Range {
+impl RangeReader {
     /// The record just before the end may never come: it can be compacted away, aborted or a
     /// transaction's marker. So any sign of being at or past the end finishes the range.
     fn arrived(&mut self) -> Vec<Record> {
         let (mut records, mut bytes, mut unpacked) = (vec![], 0, 0);
         let Some(fetch) = &self.fetch else { return records };
         let is_past = |offset| self.to.is_some_and(|to| offset >= to);
+        let (client, rules_out) = (&self.client, self.client.options.rules_out.as_deref());
         let mut finished = false;
         self.passed_over.clear();
-        for _ in 0..CALLS_A_CHUNK {
+        for _ in 0..CALLS_PER_CHUNK {
             if finished || bytes >= CHUNK_BYTES || self.error.is_some() {
                 break;
             }
             let mut messages = vec![];
-            for fetched in fetch.arrived_up_to(self.records_a_call) {
+            for fetched in fetch.arrived(self.records_per_call) {
                 match fetched {
                     _ if finished || self.error.is_some() => break,
                     Fetched::Record(message) => {
@@ -96,17 +97,16 @@ impl Range {
             }
             let Some(last) = messages.len().checked_sub(1) else { break };
             let size: usize = messages.iter().map(|message| message.size()).sum();
-            self.records_a_call = CHUNK_BYTES * messages.len() / size.max(1);
+            self.records_per_call = CHUNK_BYTES * messages.len() / size.max(1);
             self.next_offset = messages[last].offset() + 1;
             unpacked += size;
             let mut passed_over = 0;
             for (index, message) in messages.into_iter().enumerate() {
-                let rules_out = self.of.manner.rules_out.as_deref();
-                if index != 0 && index != last && rules_out.is_some_and(|it| message.look(it)) {
+                if index != 0 && index != last && rules_out.is_some_and(|it| message.inspect(it)) {
                     passed_over += 1;
                     continue;
                 }
-                let record = message.to_record(&self.of.name, &self.partition, &mut self.arena);
+                let record = message.to_record(&client.name, &self.partition, &mut self.arena);
                 bytes += records.push_mut(record).size();
                 self.passed_over.push(std::mem::take(&mut passed_over));
             }
@@ -115,41 +115,41 @@ impl Range {
             self.fetch = None;
         }
         if !records.is_empty() {
-            self.of.observe(&records, unpacked);
+            self.client.observe(&records, unpacked);
         }
         records
     }
 
     /// Moves to the client with larger fetches, once there is one.
-    fn keep_to_newest_client(&mut self) -> Result<(), Failure> {
-        let topic = self.of.topic();
+    fn switch_to_newest_client(&mut self) -> Result<(), Failure> {
+        let topic = self.client.topic();
         if self.fetch.as_ref().is_some_and(|fetch| !Arc::ptr_eq(fetch.topic(), &topic)) {
             let fetch = PartitionFetch::start(&topic, self.number, self.next_offset);
-            self.fetch = Some(fetch.map_err(|error| failure(&error))?);
+            self.fetch = Some(fetch.map_err(failure)?);
         }
         Ok(())
     }
 }
 
 #[async_trait]
-impl PartitionReader for Range {
+impl PartitionReader for RangeReader {
     async fn next(&mut self) -> Result<Vec<Record>, Failure> {
         let asked = Instant::now();
         loop {
-            self.keep_to_newest_client()?;
+            self.switch_to_newest_client()?;
             let records = self.arrived();
             if !records.is_empty() || self.fetch.is_none() {
                 return Ok(records);
             }
             if let Some(error) = self.error.take() {
-                return Err(failure(&error));
+                return Err(failure(error));
             }
-            if asked.elapsed() > self.of.manner.patience {
-                if let Some(denial) = diagnose::denial(&self.of.topic().faults(), &self.of.settings)
-                {
+            if asked.elapsed() > self.client.options.stall_timeout {
+                let errors = self.client.topic().lasting_errors();
+                if let Some(denial) = diagnose::denial(&errors, &self.client.settings) {
                     return Err(denial);
                 } else if self.to.is_some() {
-                    let waited = human::setting(self.of.manner.patience);
+                    let waited = human::setting(self.client.options.stall_timeout);
                     let cause = format!("its leader sent nothing for {waited}");
                     return Err(Failure::new(FailureKind::Unreachable, cause)
                         .then("Check that broker; a slow link may need a longer --timeout."));
@@ -164,13 +164,14 @@ impl PartitionReader for Range {
     }
 }
 
-fn failure(error: &Error) -> Failure {
-    match error.code {
+fn failure(error: Error) -> Failure {
+    let failure = match error.code {
         Code::OFFSET_OUT_OF_RANGE | Code::OFFSET_RESET_NEEDED => {
             Failure::new(FailureKind::NotFound, "the offset is no longer in the log")
         }
         _ if error.is_denial() => Failure::new(FailureKind::Denied, error.to_string())
             .then("Reading records needs Read on the topic."),
         _ => Failure::other(error.to_string()),
-    }
+    };
+    failure.caused_by(&error)
 }

@@ -1,4 +1,4 @@
-//! Moves a group's commits.
+//! Moves a group's commits, or a share group's start offsets.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -6,23 +6,29 @@ use std::time::Instant;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::ffi::{Code, Error};
-use super::groups::Group;
-use super::round::Round;
-use super::{Kafka, OPTIONAL_WAIT};
-use crate::broker::{Aim, Placement, Resolution, Seek, log_seek};
+use super::adapter::Kafka;
+use super::admin::{Code, CommitRequest, Error, GroupKind, NewCommit, PartitionKey};
+use super::context::PollContext;
+use super::groups::{Group, MemberCache};
+use super::timeouts::OPTIONAL_WAIT;
+use super::unlisted;
+use crate::broker::{ConsumerPositions, Resolution, Seek, log_seek};
 use crate::guard::Approved;
 use crate::model::{
-    CommitMetadata, Failure, FailureKind, Move, Name, PartitionId, Position, Scope,
+    CommitMetadata, Failure, FailureKind, Move, Name, PartitionId, PlanFinding, Position, Scope,
+    SeekTarget,
 };
 
 impl Kafka {
-    async fn whole_group(&self, name: &Name, deadline: Instant) -> Result<Group, Failure> {
+    async fn fetch_group(&self, name: &Name, deadline: Instant) -> Result<Group, Failure> {
         let metadata = self.metadata(deadline).await?;
-        let round = Round::new(&self.admin, &metadata, deadline);
+        let context = PollContext::new(&self.admin, &metadata, deadline);
         let scope = Scope { consumer: Some(name.clone()), ..Scope::default() };
-        let mut found = self.groups(&round, &scope, &Default::default()).await?;
-        match round.gaps().failures().into_iter().next() {
+        let members = MemberCache::default();
+        let mut found =
+            unlisted::groups(self.unlisted.as_ref(), &context, &scope, &members).await?;
+        let gaps = context.gaps.lock().failures();
+        match gaps.into_iter().next() {
             Some(gap) => Err(gap),
             None => found.pop().ok_or_else(|| Failure::other("no broker lists the group")),
         }
@@ -31,35 +37,41 @@ impl Kafka {
 
 #[async_trait]
 impl Seek for Kafka {
-    async fn placement(
+    async fn consumer_positions(
         &self,
         consumer: &Name,
         _stream: Option<&Name>,
         deadline: Instant,
-    ) -> Result<Placement, Failure> {
-        let group = self.whole_group(consumer, deadline).await?;
-        let described = group.description.iter().flatten().flat_map(|found| &found.members);
+    ) -> Result<ConsumerPositions, Failure> {
+        let group = self.fetch_group(consumer, deadline).await?;
         let commits = group.commits.iter().flatten().flat_map(|(topic, partitions)| {
-            partitions.iter().filter_map(|(id, offset)| {
-                let position = Position::counted(*offset.as_ref().ok()?);
-                Some(((topic.clone(), PartitionId::new(id)), position))
-            })
+            let key = |id| (topic.clone(), PartitionId::new(id));
+            partitions.iter().filter_map(move |(id, commit)| Some((key(id), commit.as_ref().ok()?)))
         });
-        Ok(Placement {
+        let shared = commits.clone().filter(|_| group.listing.kind == GroupKind::Share);
+        Ok(ConsumerPositions {
             consumer: consumer.clone(),
-            members: described.map(|(member, _)| member.clone()).collect(),
+            members: group.members().iter().map(|it| it.member.clone()).collect(),
             streams: group.topics().into_iter().cloned().collect(),
-            positions: commits.collect(),
+            positions: commits.map(|(key, it)| (key, Position::counted(it.offset))).collect(),
+            unfinished: shared.map(|(key, it)| (key, it.lag)).collect(),
         })
     }
 
     async fn resolve(
         &self,
-        aim: &Aim,
-        placement: &Placement,
+        target: &SeekTarget,
+        positions: &ConsumerPositions,
         deadline: Instant,
     ) -> Result<Resolution, Failure> {
-        log_seek::resolve(self, aim, placement, deadline).await
+        let mut resolution = log_seek::resolve(self, target, positions, deadline).await?;
+        let is_shared = !resolution.moves.is_empty()
+            && self.fetch_group(&positions.consumer, deadline).await?.listing.kind
+                == GroupKind::Share;
+        if is_shared {
+            resolution.findings.extend(share_findings(&resolution.moves)?);
+        }
+        Ok(resolution)
     }
 
     async fn commit(
@@ -67,36 +79,40 @@ impl Seek for Kafka {
         approved: &Approved,
         deadline: Instant,
     ) -> Result<Vec<Result<(), Failure>>, Failure> {
-        let work = approved.seek()?;
+        let operation = approved.seek()?;
         // A commit to a group that has just been deleted would create it.
-        let coordinator = self.whole_group(&work.consumer, deadline).await?.coordinator;
-        let entries: Vec<_> = work.moves.iter().map(entry).collect::<Result<_, _>>()?;
-        let (set, removed): (Vec<_>, Vec<_>) = entries.iter().partition(|(.., at)| *at >= 0);
-        let (admin, group) = (&self.admin, &work.consumer);
-        let metadata = |topic: &str, id| work.metadata_after.get(&format!("{topic}/{id}"));
-        let mut outcomes = HashMap::new();
-        for (entries, removing) in [(set, false), (removed, true)] {
-            let answer = match removing {
-                _ if entries.is_empty() => continue,
-                false => admin.set_commits(coordinator, group, &entries, metadata, deadline).await,
-                true => admin.remove_commits(coordinator, group, &entries, deadline).await,
-            };
-            match answer {
-                Ok(answers) => {
-                    outcomes.extend(answers.into_iter().map(|answer| {
-                        ((answer.topic, answer.partition), answer.offset.map(|_| ()))
-                    }))
-                }
-                Err(error) => outcomes.extend(
-                    entries
-                        .iter()
-                        .map(|(topic, id, _)| (((*topic).into(), *id), Err(error.clone()))),
-                ),
+        let Group { coordinator, listing, .. } =
+            self.fetch_group(&operation.consumer, deadline).await?;
+        let (admin, group) = (&self.admin, &operation.consumer);
+        let entries: Vec<_> = operation.moves.iter().map(entry).collect::<Result<_, _>>()?;
+        let (mut set, mut removed) = (vec![], vec![]);
+        for (step, (key, offset)) in operation.moves.iter().zip(entries.iter().cloned()) {
+            let metadata = operation.metadata_after.get(&step.place()).map_or("", String::as_str);
+            match offset {
+                Some(offset) => set.push(NewCommit { key, offset, metadata }),
+                None => removed.push(key),
             }
         }
-        let outcome = |(topic, id, _): &(&str, i32, i64)| {
-            let answer = outcomes.remove(&((*topic).into(), *id));
-            answer.unwrap_or(Err(Code::TIMED_OUT.into())).map_err(|error| failure(&error))
+        tracing::debug!(%group, coordinator, set = set.len(), removed = removed.len(), "committing");
+        let mut outcomes = HashMap::new();
+        let mut note = |keys: Vec<PartitionKey>, answer: Result<Vec<_>, Error>| match answer {
+            Ok(answers) => outcomes.extend(answers),
+            Err(error) => outcomes.extend(keys.into_iter().map(|key| (key, Err(error.clone())))),
+        };
+        if !set.is_empty() {
+            let answer = if listing.kind == GroupKind::Share {
+                admin.set_share_offsets(coordinator, group, &set, deadline).await
+            } else {
+                admin.set_commits(coordinator, group, &set, deadline).await
+            };
+            note(set.into_iter().map(|commit| commit.key).collect(), answer);
+        }
+        if !removed.is_empty() {
+            let answer = admin.remove_commits(coordinator, group, &removed, deadline).await;
+            note(removed, answer);
+        }
+        let outcome = |(key, _): &(PartitionKey, _)| {
+            outcomes.remove(key).unwrap_or(Err(Error::TimedOut)).map_err(|error| failure(&error))
         };
         Ok(entries.iter().map(outcome).collect())
     }
@@ -106,15 +122,13 @@ impl Seek for Kafka {
         consumer: &Name,
         deadline: Instant,
     ) -> Result<Vec<Timestamp>, Failure> {
-        if self.is_event_hubs() || !self.whole_group(consumer, deadline).await?.listing.is_simple {
+        if self.is_event_hubs() || !self.fetch_group(consumer, deadline).await?.listing.is_simple {
             return Ok(vec![]);
         }
         let timeout = deadline.saturating_duration_since(Instant::now()).min(OPTIONAL_WAIT * 2);
         let times = tokio::time::timeout(timeout, self.read_commit_times(consumer, timeout)).await;
-        times
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(|| Failure::other("__consumer_offsets could not be read"))
+        let times = times.ok().and_then(Result::ok);
+        times.ok_or_else(|| Failure::other("__consumer_offsets could not be read"))
     }
 
     async fn commit_metadata(
@@ -122,12 +136,20 @@ impl Seek for Kafka {
         consumer: &Name,
         deadline: Instant,
     ) -> Result<CommitMetadata, Failure> {
-        let coordinator = self.whole_group(consumer, deadline).await?.coordinator;
-        let commits = self.admin.commits(coordinator, consumer, None, deadline).await;
-        let commits = commits.map_err(|error| failure(&error))?.into_iter();
-        Ok(commits
-            .filter_map(|it| Some((format!("{}/{}", it.topic, it.partition), it.metadata?.into())))
-            .collect())
+        let Group { coordinator, listing, .. } = self.fetch_group(consumer, deadline).await?;
+        let mut metadata = CommitMetadata::new();
+        if listing.kind == GroupKind::Share {
+            return Ok(metadata);
+        }
+        let request = [CommitRequest { group: consumer.clone(), partitions: None }];
+        for answer in self.admin.commits(coordinator, &request, deadline).await {
+            for (topic, commits) in answer.map_err(|error| failure(&error))? {
+                let stored =
+                    commits.into_iter().filter_map(|it| Some((it.partition, it.metadata?)));
+                metadata.extend(stored.map(|(id, text)| (format!("{topic}/{id}"), text.into())));
+            }
+        }
+        Ok(metadata)
     }
 
     fn keeps_own_checkpoints(&self, consumer: &str) -> bool {
@@ -135,34 +157,47 @@ impl Seek for Kafka {
     }
 }
 
-/// The offset is negative only for a commit that is to be removed, and is then never sent.
-fn entry(step: &Move) -> Result<(&str, i32, i64), Failure> {
-    let offset = match &step.after {
-        Some(text) => text.parse::<u64>().ok().and_then(|offset| offset.try_into().ok()),
-        None => Some(-1),
-    };
-    let numbers = step.partition.as_str().parse().ok().zip(offset);
-    let (partition, offset) =
-        numbers.ok_or_else(|| Failure::other(format!("{} has no valid offset", step.place())))?;
-    Ok((&step.stream, partition, offset))
+fn share_findings(moves: &[Move]) -> Result<Vec<PlanFinding>, Failure> {
+    if let Some(step) = moves.iter().find(|step| step.after.is_none()) {
+        let cause = format!("Kafka cannot remove a share group's offset in {} alone", step.place());
+        return Err(Failure::refused(cause).then("Seek the group to where it should be."));
+    }
+    let forgets = "A share group forgets which later records it has finished with, and how often each was \
+        delivered. Those are delivered again, after an undo too.";
+    let mut findings = vec![PlanFinding::warning("forgets-deliveries", forgets)];
+    if moves.iter().any(|step| step.before.is_none()) {
+        let text =
+            "It has no offset in some of these partitions, and an undo cannot remove one again.";
+        findings.push(PlanFinding::warning("cannot-remove-offset", text));
+    }
+    Ok(findings)
+}
+
+/// A move's partition, and its new offset unless the commit is to be removed.
+fn entry(step: &Move) -> Result<(PartitionKey, Option<i64>), Failure> {
+    let invalid = || Failure::other(format!("{} has no valid offset", step.place()));
+    let offset =
+        |text: &String| text.parse().ok().filter(|offset| *offset >= 0).ok_or_else(invalid);
+    let partition = step.partition.as_str().parse().map_err(|_| invalid())?;
+    Ok(((step.stream.clone(), partition), step.after.as_ref().map(offset).transpose()?))
 }
 
 fn failure(error: &Error) -> Failure {
-    match error.code {
-        Code::UNKNOWN_MEMBER | Code::REBALANCING | Code::GROUP_NOT_EMPTY | Code::SUBSCRIBED => {
-            Failure::refused("a member has joined the group")
-        }
+    match error.code() {
+        Some(
+            Code::UnknownMemberId
+            | Code::RebalanceInProgress
+            | Code::NonEmptyGroup
+            | Code::GroupSubscribedToTopic,
+        ) => Failure::refused("a member has joined the group"),
         // The coordinator may have written the commit, and failed only to have it confirmed.
-        Code::REQUEST_TIMED_OUT | Code::COORDINATOR_UNAVAILABLE | Code::NOT_COORDINATOR => {
-            Failure::new(
-                FailureKind::Unreachable,
-                format!("the coordinator answered \"{error}\", and may yet apply it"),
-            )
+        Some(Code::RequestTimedOut | Code::CoordinatorNotAvailable | Code::NotCoordinator) => {
+            let cause = format!("the coordinator answered \"{error}\", and may yet apply it");
+            Failure::new(FailureKind::Unreachable, cause)
         }
         _ if error.is_denial() => Failure::new(FailureKind::Denied, error.to_string())
             .then("Seeking needs Read on the group and its topics, and removing a commit Delete."),
-        _ if error.is_unsupported() => Failure::other("the broker cannot remove a commit"),
-        _ if error.is_silence() => {
+        _ if error.is_unanswered() => {
             Failure::new(FailureKind::Unreachable, "the coordinator did not answer")
         }
         _ => Failure::other(error.to_string()),

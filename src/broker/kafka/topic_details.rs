@@ -1,129 +1,123 @@
-//! Topic settings and ids, which change rarely and so are asked for rarely.
+//! Topic settings, which change rarely and so are fetched once a minute.
 
 use std::collections::HashMap;
-use std::ffi::CStr;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::{OptionFuture, join, join_all};
 use parking_lot::Mutex;
 
-use super::ends::Offsets;
-use super::ffi::TopicMetadata;
-use super::round::Round;
-use crate::model::{Name, Reading, Retention};
+use super::admin::{Admin, TopicMetadata};
+use super::context::PollContext;
+use crate::model::{Name, Reading, Retention, Scope};
 
-const KEPT: Duration = Duration::from_secs(60);
-const TOPICS_A_CALL: usize = 200;
+const TTL: Duration = Duration::from_secs(60);
 
-/// In the order in which they are shown.
-const KEY_SETTINGS: &[&CStr] = &[
-    c"cleanup.policy",
-    c"retention.ms",
-    c"retention.bytes",
-    c"min.insync.replicas",
-    c"message.timestamp.type",
-    c"max.message.bytes",
-    c"segment.ms",
-    c"segment.bytes",
-    c"remote.storage.enable",
+/// The settings that are fetched, in the order in which they are shown.
+const KEY_SETTINGS: &[&str] = &[
+    "cleanup.policy",
+    "retention.ms",
+    "retention.bytes",
+    "min.insync.replicas",
+    "message.timestamp.type",
+    "max.message.bytes",
+    "segment.ms",
+    "segment.bytes",
+    "remote.storage.enable",
 ];
 const TIERED: &str = "remote.storage.enable";
 
-pub struct Details {
+pub struct TopicDetails {
     pub id: Option<Name>,
     pub settings: Result<Vec<(Name, Name)>, Name>,
 }
 
-struct Entry {
-    details: Arc<Details>,
+struct Cached {
+    details: Arc<TopicDetails>,
     expires: Instant,
-    /// The sum of its ends. If that falls, the topic may be a new one under the old name.
-    written: u64,
 }
 
-#[derive(Default)]
-pub struct Cache(Mutex<HashMap<Name, Entry>>);
+pub struct TopicDetailsCache {
+    /// Settings are slow to describe, so they do not share a connection with the offsets.
+    pub admin: Admin,
+    entries: Mutex<HashMap<Name, Cached>>,
+}
 
-impl Cache {
-    pub fn get(&self, topic: &str) -> Option<Arc<Details>> {
-        self.0.lock().get(topic).map(|entry| entry.details.clone())
+impl TopicDetailsCache {
+    pub fn new(admin: &Admin) -> Self {
+        Self { admin: admin.with_own_connections(), entries: Mutex::default() }
     }
 
-    pub fn expire(&self, topic: &str) {
-        self.0.lock().get_mut(topic).into_iter().for_each(|entry| entry.expires = Instant::now());
+    pub fn min_in_sync(&self, topic: &str) -> Option<usize> {
+        setting(self.get(topic)?.settings.as_ref().ok()?, "min.insync.replicas")
     }
 
-    /// Expires the topics whose ends have moved back, and says whether there were any.
-    pub fn expire_shrunken(&self, topics: &[&TopicMetadata], ends: &Offsets) -> bool {
-        let mut entries = self.0.lock();
-        let mut any = false;
-        for topic in topics {
-            let end = |id| ends.get(&(topic.name.clone(), id))?.as_ref().ok();
-            let written: Option<u64> = topic.partitions.iter().map(|part| end(part.id)).sum();
-            if let (Some(entry), Some(written)) = (entries.get_mut(&topic.name), written) {
-                if written < entry.written {
-                    entry.expires = Instant::now();
-                    any = true;
-                }
-                entry.written = written;
-            }
+    pub fn get(&self, topic: &str) -> Option<Arc<TopicDetails>> {
+        self.entries.lock().get(topic).map(|entry| entry.details.clone())
+    }
+
+    pub fn is_tiered(&self, topic: &str) -> bool {
+        self.get(topic).is_some_and(|details| details.settings.as_deref().is_ok_and(is_tiered))
+    }
+
+    /// Expires the topic that `scope` names. A write asks for its topic, and must not go by old
+    /// settings.
+    pub fn expire(&self, scope: &Scope) {
+        let mut entries = self.entries.lock();
+        if let Some(entry) = scope.stream.as_ref().and_then(|topic| entries.get_mut(topic)) {
+            entry.expires = Instant::now();
         }
-        any
     }
 
-    pub async fn refresh(&self, round: &Round<'_>, topics: &[&TopicMetadata], deadline: Instant) {
+    pub async fn refresh(
+        &self,
+        context: &PollContext<'_>,
+        topics: &[&TopicMetadata],
+        deadline: Instant,
+    ) {
         let due: Vec<Name> = {
-            let mut entries = self.0.lock();
-            entries.retain(|name, _| round.metadata.topic(name).is_some());
+            let mut entries = self.entries.lock();
+            // A topic with another id is a new one under the old name.
+            entries.retain(|name, entry| {
+                context.metadata.topic(name).is_some_and(|it| it.id == entry.details.id)
+            });
             let is_due =
                 |name: &Name| entries.get(name).is_none_or(|e| e.expires <= Instant::now());
             topics.iter().map(|topic| topic.name.clone()).filter(is_due).collect()
         };
-        let calls = due.chunks(TOPICS_A_CALL).map(|chunk| self.fetch(round, chunk, deadline));
-        join_all(calls.collect::<Vec<_>>()).await;
-    }
-
-    async fn fetch(&self, round: &Round<'_>, topics: &[Name], deadline: Instant) {
-        let broker = round.responsive_broker();
-        let (settings, ids) = join(
-            round.admin.topic_settings(broker, topics, KEY_SETTINGS, deadline),
-            OptionFuture::from(
-                round.wants_ids.then(|| round.admin.topic_ids(broker, topics, deadline)),
-            ),
-        )
-        .await;
-        let mut ids: HashMap<_, _> = ids.into_iter().flatten().flatten().collect();
-        let settings = settings.unwrap_or_else(|error| {
-            topics.iter().map(|t| (t.clone(), Err(error.clone()))).collect()
-        });
-        let mut entries = self.0.lock();
-        for (topic, settings) in settings {
-            // A passing failure keeps what was known, and is tried again in the next round.
-            let passing =
+        let Some(broker) = context.responsive_broker() else { return };
+        let answers = self.admin.topic_settings(broker, &due, KEY_SETTINGS, deadline).await;
+        let mut entries = self.entries.lock();
+        for (topic, settings) in due.into_iter().zip(answers) {
+            // After an error that may not last, the old details stay and the next poll asks again.
+            let is_retryable =
                 settings.as_ref().is_err_and(|error| !error.is_denial() && !error.is_unsupported());
-            if passing && entries.contains_key(&topic) {
+            if is_retryable && entries.contains_key(&topic) {
                 continue;
             }
-            let settings = settings.map(in_shown_order).map_err(|error| match error.is_denial() {
-                true => "reading the topic's settings needs the DescribeConfigs permission".into(),
-                false if error.is_unsupported() => {
+            let settings = settings.map(in_shown_order).map_err(|error| {
+                if error.is_denial() {
+                    "reading the topic's settings needs the DescribeConfigs permission".into()
+                } else if error.is_unsupported() {
                     "the broker does not offer DescribeConfigs".into()
+                } else if error.is_unanswered() {
+                    "the broker did not give the topic's settings in time".into()
+                } else {
+                    format!("the topic's settings could not be read: {error}").into()
                 }
-                false => format!("the topic's settings could not be read: {error}").into(),
             });
-            let written = entries.get(&topic).map_or(0, |entry| entry.written);
-            let details = Arc::new(Details { id: ids.remove(&topic), settings });
-            let expires = Instant::now() + if passing { Duration::ZERO } else { KEPT };
-            entries.insert(topic, Entry { details, expires, written });
+            let id = context.metadata.topic(&topic).and_then(|topic| topic.id.clone());
+            let details = Arc::new(TopicDetails { id, settings });
+            let expires = Instant::now() + if is_retryable { Duration::ZERO } else { TTL };
+            entries.insert(topic, Cached { details, expires });
         }
     }
 }
 
 fn in_shown_order(settings: Vec<(Name, Name)>) -> Vec<(Name, Name)> {
-    let find = |key: &&CStr| settings.iter().find(|(name, _)| name.as_bytes() == key.to_bytes());
-    let is_telling = |(name, value): &&(Name, Name)| **name != *TIERED || **value == *"true";
-    KEY_SETTINGS.iter().filter_map(find).filter(is_telling).cloned().collect()
+    let find = |key: &&str| settings.iter().find(|(name, _)| **name == **key);
+    let is_shown = |(name, value): &&(Name, Name)| **name != *TIERED || **value == *"true";
+    KEY_SETTINGS.iter().filter_map(find).filter(is_shown).cloned().collect()
 }
 
 /// Whether a topic with these settings keeps its older records in remote storage.
@@ -131,18 +125,13 @@ pub fn is_tiered(settings: &[(Name, Name)]) -> bool {
     settings.iter().any(|(name, _)| **name == *TIERED)
 }
 
-impl Details {
-    pub fn is_tiered(&self) -> bool {
-        self.settings.as_deref().is_ok_and(is_tiered)
-    }
-
+impl TopicDetails {
     pub fn retention(&self) -> Reading<Retention> {
         let settings = match &self.settings {
             Ok(settings) => settings,
             Err(reason) => return Reading::Unknown(reason.clone()),
         };
-        let get =
-            |key: &str| settings.iter().find(|(name, _)| **name == *key).map(|(_, value)| value);
+        let get = |key| setting::<String>(settings, key);
         let (Some(policy), Some(_)) = (get("cleanup.policy"), get("retention.ms")) else {
             return Reading::unknown("the broker did not give the topic's retention");
         };
@@ -156,4 +145,9 @@ impl Details {
             compacted: policy.contains("compact"),
         })
     }
+}
+
+/// The value of one of a topic's or a broker's settings.
+pub fn setting<T: FromStr>(settings: &[(Name, Name)], key: &str) -> Option<T> {
+    settings.iter().find(|(name, _)| **name == *key)?.1.parse().ok()
 }

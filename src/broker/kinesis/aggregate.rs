@@ -22,7 +22,8 @@ struct Part {
     data: Bytes,
 }
 
-/// The key and data of each part. `None` for a plain record, as which KCL takes a broken aggregate.
+/// The key and data of each part. `None` for a plain record, or a broken aggregate, which KCL
+/// also treats as plain.
 pub fn unpack(data: &Bytes) -> Option<Vec<(Bytes, Bytes)>> {
     let (body, digest) = data.strip_prefix(&MAGIC)?.split_last_chunk::<16>()?;
     if Md5::digest(body)[..] != *digest {

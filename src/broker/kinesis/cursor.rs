@@ -1,10 +1,11 @@
-//! Reads one shard page by page. Every GetRecords that weir makes is made here.
+//! Reads one shard page by page. Every GetRecords that weir makes is made here, after taking the
+//! shard's `RatePermit`.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use aws_sdk_kinesis::Client;
-use aws_sdk_kinesis::config::retry::RetryConfig;
+use aws_sdk_kinesis::error::BuildError;
 use aws_sdk_kinesis::operation::get_records::GetRecordsOutput;
 use aws_sdk_kinesis::types::{self, ShardIteratorType};
 use bytes::Bytes;
@@ -12,54 +13,49 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 use super::aggregate;
-use super::pace::Turn;
+use super::config::KinesisConfig;
+use super::pace::ShardLimits;
 use super::place::{Place, Sequence, Within};
-use crate::aws::{self, Fault, call};
-use crate::config::Aws;
+use crate::cloud::aws::{self, AwsError, call};
 use crate::model::{Failure, FailureKind, Name, PartitionId};
 use crate::text::human;
 
-const MOST_CALLS_AT_ONCE: usize = 32;
+const MAX_CALLS_AT_ONCE: usize = 32;
 /// How many timeouts a read may go without a record. Throttling should slow it, and not end it.
-pub const PATIENCE: u32 = 6;
+pub const TIMEOUT_FACTOR: u32 = 6;
 /// Kinesis refuses a time in the future, which is what now is by a clock that runs ahead.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
+/// Opens cursors, which share its limits on calls.
 #[derive(Clone)]
-pub struct Source {
+pub struct Cursors {
     client: Client,
-    /// For calls whose retries must be paced, or must not happen.
-    pub once: Client,
-    /// Tells this account's shards from those of the same name elsewhere.
-    realm: Name,
-    reads_per_second: u32,
+    no_retries: Client,
+    limits: Arc<ShardLimits>,
     calls: Arc<Semaphore>,
 }
 
-impl Source {
-    pub fn new(client: &Client, region: &str, settings: &Aws) -> Self {
-        let once = client.config().to_builder().retry_config(RetryConfig::disabled()).build();
+impl Cursors {
+    pub fn new(client: &Client, no_retries: &Client, config: &KinesisConfig) -> Self {
         Self {
             client: client.clone(),
-            once: Client::from_conf(once),
-            realm: format!("{:?} {region}", settings.profile).into(),
-            reads_per_second: settings.shard_reads_per_second,
-            calls: Arc::new(Semaphore::new(MOST_CALLS_AT_ONCE)),
+            no_retries: no_retries.clone(),
+            limits: Arc::new(ShardLimits::new(config.shard_reads_per_second)),
+            calls: Arc::new(Semaphore::new(MAX_CALLS_AT_ONCE)),
         }
     }
 
     /// A place within a record opens at the whole of it, so that its absence can be noticed.
-    pub fn cursor(&self, stream: &Name, shard: &PartitionId, from: Place) -> Cursor {
-        let (stream, shard, from_time) = (stream.clone(), shard.clone(), from.time());
+    pub fn open(&self, stream: &Name, shard: &PartitionId, from: Place) -> Cursor {
         Cursor {
-            source: self.clone(),
-            stream,
-            shard,
+            cursors: self.clone(),
+            stream: stream.clone(),
+            shard: shard.clone(),
+            reached: from.time(),
             from,
             last: None,
             iterator: None,
-            reached: from_time,
-            mark: None,
+            was_behind: None,
             empty_since: None,
         }
     }
@@ -67,15 +63,15 @@ impl Source {
 
 /// A record as Kinesis holds it.
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct RawRecord {
     pub sequence: Sequence,
     pub time: Timestamp,
-    /// Empty if it has none.
+    /// The partition key, which is empty if the record has none.
     pub key: Bytes,
     pub data: Bytes,
 }
 
-impl Stored {
+impl RawRecord {
     pub fn size(&self) -> usize {
         self.key.len() + self.data.len()
     }
@@ -97,7 +93,7 @@ impl Stored {
 }
 
 pub struct Page {
-    pub records: Vec<Stored>,
+    pub records: Vec<RawRecord>,
     /// How far the page's end is from the shard's.
     pub behind: Duration,
     /// The shard is closed, and this is its end.
@@ -107,55 +103,61 @@ pub struct Page {
 
 impl Page {
     pub fn size(&self) -> usize {
-        self.records.iter().map(Stored::size).sum()
+        self.records.iter().map(RawRecord::size).sum()
     }
 
     /// An empty page alone proves nothing, and neither does a full one of the newest millisecond.
     pub fn is_at_tip(&self) -> bool {
-        self.is_last || self.behind.is_zero() && !self.is_full
+        self.is_last || (self.behind.is_zero() && !self.is_full)
     }
 }
 
 pub struct Cursor {
-    source: Source,
-    stream: Name,
-    shard: PartitionId,
+    cursors: Cursors,
+    pub stream: Name,
+    pub shard: PartitionId,
     from: Place,
     last: Option<Sequence>,
     iterator: Option<String>,
     /// The cursor has come at least as far as this arrival time.
     reached: Option<Timestamp>,
     /// How far behind the tip it was at `reached`.
-    mark: Option<Duration>,
+    was_behind: Option<Duration>,
     /// Since when it has had only empty pages, short of the tip.
     empty_since: Option<Instant>,
 }
 
 impl Cursor {
-    /// Goes on through throttling and expired iterators, for `patience` beyond the wait for its
-    /// first turn. Asks for `most` records, or as many as are likely to fit in a turn. Safe to cancel.
-    pub async fn next(&mut self, most: usize, patience: Duration) -> Result<Page, Fault> {
-        let shard = format!("{} {} {}", self.source.realm, self.stream, self.shard);
+    /// Reads the next page, of `most` records or as many as one permit is likely to pay for. It retries
+    /// throttling and expired iterators for `timeout` after its first permit. Safe to cancel.
+    pub async fn next(&mut self, most: usize, timeout: Duration) -> Result<Page, AwsError> {
+        let shard = format!("{} {}", self.stream, self.shard);
         let mut first_deadline = None;
         loop {
-            let turn = Turn::take(&shard, self.source.reads_per_second).await;
-            let (limit, calls) = (most.min(turn.limit()), self.source.calls.clone());
+            let permit = self.cursors.limits.acquire(&shard).await;
+            let limit = most.min(permit.limit());
+            let calls = self.cursors.calls.clone();
             let _slot = calls.acquire().await;
-            let deadline = *first_deadline.get_or_insert(Instant::now() + patience);
-            match self.fetch(limit, Instant::now() + patience).await {
+            let deadline = *first_deadline.get_or_insert(Instant::now() + timeout);
+            match self.fetch(limit, Instant::now() + timeout).await {
                 Ok(output) => {
-                    let page = self.take_in(output, limit)?;
-                    turn.answered(page.records.len(), page.size());
+                    let page = self.advance(output, limit)?;
+                    permit.charge(page.records.len(), page.size());
                     self.note_progress(&page);
                     return Ok(page);
                 }
-                Err(fault) if Instant::now() >= deadline => return Err(fault),
-                Err(fault) if fault.code == "ExpiredIteratorException" => {
+                Err(error) if Instant::now() >= deadline => return Err(error),
+                Err(error) if error.code == "ExpiredIteratorException" => {
                     // The new iterator starts at the last record, before the empty pages since.
-                    (self.iterator, self.reached, self.mark) = (None, None, None);
+                    self.iterator = None;
+                    self.reached = None;
+                    self.was_behind = None;
                 }
-                Err(fault) if fault.is_passing || self.is_too_early(&fault) => turn.refused(),
-                Err(fault) => return Err(fault),
+                Err(error) if error.is_retryable || self.is_too_early(&error) => {
+                    tracing::debug!(shard, code = error.code, "backing off from a shard");
+                    permit.back_off();
+                }
+                Err(error) => return Err(error),
             }
         }
     }
@@ -163,7 +165,10 @@ impl Cursor {
     /// An empty page tells no time, but the cursor has moved at least as far as it has gained on
     /// the tip, which only moves away.
     fn note_progress(&mut self, page: &Page) {
-        let gained = self.mark.replace(page.behind).map(|mark| mark.saturating_sub(page.behind));
+        let gained = self
+            .was_behind
+            .replace(page.behind)
+            .map(|was_behind| was_behind.saturating_sub(page.behind));
         self.reached = match page.records.last() {
             Some(last) => Some(last.time),
             None => self.reached.and_then(|at| at.checked_add(gained.unwrap_or_default()).ok()),
@@ -185,30 +190,39 @@ impl Cursor {
             "Kinesis gave only empty pages of {} for {}, with the last {} still to read",
             self.shard,
             human::roughly(spent),
-            human::roughly(self.mark.unwrap_or_default())
+            human::roughly(self.was_behind.unwrap_or_default())
         );
-        Err(Failure::new(FailureKind::Other, cause).then(
+        Err(Failure::other(cause).then(
             "Start at a later time, give a longer --timeout, or raise shard_reads_per_second.",
         ))
     }
 
-    fn is_too_early(&self, fault: &Fault) -> bool {
-        fault.code == "InvalidArgumentException"
+    fn is_too_early(&self, error: &AwsError) -> bool {
+        error.code == "InvalidArgumentException"
             && self.iterator.is_none()
             && self.from.time().is_some_and(|time| aws::since(time) < CLOCK_SKEW)
     }
 
-    async fn fetch(&mut self, limit: usize, deadline: Instant) -> Result<GetRecordsOutput, Fault> {
+    async fn fetch(
+        &mut self,
+        limit: usize,
+        deadline: Instant,
+    ) -> Result<GetRecordsOutput, AwsError> {
         if self.iterator.is_none() {
             self.iterator = self.open(deadline).await?;
         }
-        let Some(iterator) = &self.iterator else { return Ok(ended()?) };
-        let request = self.source.once.get_records().shard_iterator(iterator).limit(limit as i32);
+        let Some(iterator) = &self.iterator else {
+            // An empty page with no next iterator stands for the end of the shard.
+            let ended = GetRecordsOutput::builder().set_records(Some(vec![])).build();
+            return Ok(ended.map_err(build_failure)?);
+        };
+        let request =
+            self.cursors.no_retries.get_records().shard_iterator(iterator).limit(limit as i32);
         call("kinesis:GetRecords", deadline, request.send()).await
     }
 
-    async fn open(&self, deadline: Instant) -> Result<Option<String>, Fault> {
-        let request = self.source.client.get_shard_iterator();
+    async fn open(&self, deadline: Instant) -> Result<Option<String>, AwsError> {
+        let request = self.cursors.client.get_shard_iterator();
         let request = request.stream_name(&*self.stream).shard_id(self.shard.as_str());
         let request = match (&self.last, &self.from) {
             (Some(last), _) => request
@@ -226,13 +240,14 @@ impl Cursor {
         Ok(call("kinesis:GetShardIterator", deadline, request.send()).await?.shard_iterator)
     }
 
-    fn take_in(&mut self, output: GetRecordsOutput, limit: usize) -> Result<Page, Failure> {
-        let records: Option<Vec<_>> = output.records.into_iter().map(stored).collect();
+    fn advance(&mut self, output: GetRecordsOutput, limit: usize) -> Result<Page, Failure> {
+        let records: Option<Vec<_>> = output.records.into_iter().map(raw_record).collect();
         let records = records.ok_or(Failure::other("a record has no sequence number or time"))?;
         self.last = records.last().map(|last| last.sequence.clone()).or(self.last.take());
         self.iterator = output.next_shard_iterator;
         if self.iterator.is_none() {
-            (self.from, self.last) = (Place::End, None);
+            self.from = Place::End;
+            self.last = None;
         }
         let behind = output.millis_behind_latest.and_then(|millis| millis.try_into().ok());
         Ok(Page {
@@ -244,10 +259,10 @@ impl Cursor {
     }
 
     /// The first record, past any empty pages. `None` at the shard's tip.
-    pub async fn first(mut self, patience: Duration) -> Result<Option<Stored>, Fault> {
+    pub async fn first(mut self, timeout: Duration) -> Result<Option<RawRecord>, AwsError> {
         loop {
-            self.check_progress(patience)?;
-            let page = self.next(1, patience).await?;
+            self.check_progress(timeout)?;
+            let page = self.next(1, timeout).await?;
             if page.is_at_tip() || !page.records.is_empty() {
                 return Ok(page.records.into_iter().next());
             }
@@ -256,17 +271,21 @@ impl Cursor {
 
     /// Another cursor in the same shard.
     pub fn at(&self, from: Place) -> Self {
-        self.source.cursor(&self.stream, &self.shard, from)
+        self.cursors.open(&self.stream, &self.shard, from)
     }
 }
 
-fn ended() -> Result<GetRecordsOutput, Failure> {
-    let output = GetRecordsOutput::builder().set_records(Some(vec![])).build();
-    output.map_err(|error| Failure::other(error.to_string()))
+/// Whether the shard does not know the place at which a cursor was opened.
+pub fn is_unknown_place(error: &AwsError) -> bool {
+    error.code == "InvalidArgumentException" || error.failure.kind == FailureKind::NotFound
 }
 
-fn stored(record: types::Record) -> Option<Stored> {
-    Some(Stored {
+pub fn build_failure(error: BuildError) -> Failure {
+    Failure::other(error.to_string()).caused_by(&error)
+}
+
+fn raw_record(record: types::Record) -> Option<RawRecord> {
+    Some(RawRecord {
         sequence: Sequence::parse(&record.sequence_number)?,
         time: aws::timestamp(record.approximate_arrival_timestamp.as_ref()?)?,
         key: Bytes::copy_from_slice(record.partition_key().unwrap_or_default().as_bytes()),

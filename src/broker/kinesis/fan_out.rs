@@ -7,11 +7,10 @@ use aws_sdk_kinesis::Client;
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::catalog::Layout;
-use super::survey::Layouts;
-use crate::aws::{Pace, call, timestamp};
+use super::layout::{Layout, Layouts};
+use crate::cloud::aws::{call, timestamp};
 use crate::model::{Failure, FailureKind, Name};
-use crate::recent::Background;
+use crate::net::{Background, Pacer};
 
 const LIST: &str = "kinesis:ListStreamConsumers";
 
@@ -22,16 +21,16 @@ pub struct Registration {
     pub at: Option<Timestamp>,
 }
 
-pub struct Listings {
+pub struct FanOutConsumers {
     client: Client,
-    pace: Pace,
+    pacer: Arc<Pacer>,
     by_stream: Background<Name, Arc<[Registration]>>,
 }
 
-impl Listings {
+impl FanOutConsumers {
     pub fn new(client: Client) -> Self {
         let by_stream = Background::new(LIST, Duration::from_secs(60));
-        Self { client, pace: Pace::per_second(50), by_stream }
+        Self { client, pacer: Arc::new(Pacer::new(50, 1)), by_stream }
     }
 
     pub async fn all(
@@ -57,9 +56,9 @@ impl Listings {
             return Ok(Arc::new([]));
         }
         let request = self.client.list_stream_consumers().stream_arn(&layout.summary.arn);
-        let (pace, stream) = (self.pace.clone(), layout.name.clone());
+        let (pacer, stream) = (self.pacer.clone(), layout.name.clone());
         let ask = |timeout| async move {
-            pace.turn().await;
+            pacer.wait_for(1).await;
             let pages = request.into_paginator().send().try_collect();
             let pages = call(LIST, Instant::now() + timeout, pages).await?;
             let consumers = pages.iter().flat_map(|page| page.consumers());

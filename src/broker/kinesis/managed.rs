@@ -5,22 +5,20 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::survey::Layouts;
-use super::{Kinesis, words};
-use crate::aws::{LAST_DAY, Mapping, Metric, Sample, Series, resource_of, since};
+use super::adapter::Kinesis;
+use super::layout::Layouts;
+use super::words::{FAN_OUT_WORDS, FUNCTION_WORDS};
+use crate::cloud::aws::{LAST_DAY, Mapping, Metric, Sample, Series, resource_of, since};
 use crate::model::{
-    Backlog, Clock, Consumer, Failure, Member, Name, PartitionId, Precision, Reading, Vocabulary,
+    Backlog, Clock, Consumer, Failure, Member, Name, PartitionId, Precision, Reading,
 };
 use crate::text::human;
-
-static FUNCTION_WORDS: Vocabulary = words("function", "", "enabled mapping");
-static FAN_OUT_WORDS: Vocabulary = words("fan-out consumer", "", "subscriber");
 
 /// A consumer that is reading has a sample in CloudWatch within this time.
 const REPORTED_WITHIN: Duration = Duration::from_mins(5);
 
-/// A consumer that still lacks its age.
-pub struct Managed {
+/// A consumer whose age is still to be read from CloudWatch.
+pub struct ManagedConsumer {
     pub consumer: Consumer,
     metric: Metric,
     /// Records from before this time need not have been meant for it.
@@ -41,12 +39,12 @@ pub fn source_of(mapping: &Mapping) -> Option<(&str, Option<&str>)> {
     })
 }
 
-/// Without its alias or version, as the metric has it.
+/// The function's name without its alias or version, as the metric has it.
 fn bare_name(mapping: &Mapping) -> &str {
     mapping.function.split(':').next().unwrap_or_default()
 }
 
-impl Managed {
+impl ManagedConsumer {
     /// `all` holds every mapping of the account.
     pub fn function(mapping: &Mapping, stream: &str, all: &[Mapping]) -> Self {
         let name = &mapping.function;
@@ -153,7 +151,7 @@ impl Managed {
 impl Kinesis {
     pub(super) async fn with_ages(
         &self,
-        all: Vec<Managed>,
+        all: Vec<ManagedConsumer>,
         layouts: &Layouts,
         deadline: Instant,
     ) -> Vec<Consumer> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::pace::PAGE_BYTES;
 use super::place::Place;
-use super::read::Reader;
+use super::read::KinesisReader;
 use crate::broker::PartitionReader;
 use crate::model::{Failure, PartitionId, Record};
 
@@ -18,9 +18,10 @@ const NARROW: Duration = Duration::from_secs(2);
 /// How many pages a guess may take before it counts as too far back.
 const PAGES_A_GUESS: usize = 2;
 /// A shard's first pages are small, so pages count only from this many records or bytes on.
-const WHOLE_PAGE: (usize, usize) = (100, PAGE_BYTES / 4);
+const COUNTED_RECORDS: usize = 100;
+const COUNTED_BYTES: usize = PAGE_BYTES / 4;
 
-impl Reader {
+impl KinesisReader {
     /// The last records of `[floor, to)`, and the place before which all the others lie.
     pub async fn newest(
         &self,
@@ -28,7 +29,7 @@ impl Reader {
         floor: Place,
         to: Place,
     ) -> Result<(Place, Vec<Record>), Failure> {
-        let layout = self.catalog.layout(&self.stream, Instant::now() + self.patience).await?;
+        let layout = self.catalog.layout(&self.stream, Instant::now() + self.stall_timeout).await?;
         let earliest = self.time_of(shard, &floor).await?.unwrap_or_default().max(layout.horizon());
         // Nothing wanted is later than `empty_from`, and something is as late as `filled_at`.
         let mut empty_from = self.time_of(shard, &to).await?.unwrap_or_else(Timestamp::now);
@@ -49,13 +50,16 @@ impl Reader {
                 let values = page.iter().filter_map(|record| record.value.as_ref());
                 let bytes: usize = values.map(|value| value.len()).sum();
                 records.extend(page);
-                pages += usize::from(records.len() >= WHOLE_PAGE.0 || bytes >= WHOLE_PAGE.1);
+                pages += usize::from(records.len() >= COUNTED_RECORDS || bytes >= COUNTED_BYTES);
             }
             match (range.is_done, records.first()) {
                 (false, _) => filled_at = records.iter().filter_map(|record| record.time).max(),
                 (true, None) if is_floor || is_final => return Ok((floor, records)),
                 (true, Some(_)) if is_floor => return Ok((floor, records)),
-                (true, None) => (empty_from, reach) = (guess, reach * GROWTH),
+                (true, None) => {
+                    empty_from = guess;
+                    reach *= GROWTH;
+                }
                 (true, Some(first)) => {
                     let place = Place::of(&first.position);
                     if let (Place::Record(sequence, _), Some(time)) = (&place, first.time) {
@@ -76,7 +80,7 @@ impl Reader {
         if let Some(time) = self.times.lock().remove(sequence) {
             return Ok(Some(time));
         }
-        let cursor = self.source.cursor(&self.stream, shard, place.clone());
-        Ok(cursor.first(self.patience).await?.map(|record| record.time))
+        let cursor = self.cursors.open(&self.stream, shard, place.clone());
+        Ok(cursor.first(self.stall_timeout).await?.map(|record| record.time))
     }
 }

@@ -5,11 +5,10 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::kcl::Checkpoint;
-use crate::broker::Positions;
 use crate::model::Position;
 
-/// Up to 129 digits, so it stays text. Never computed: Kinesis refuses one that it did not issue.
+/// A sequence number. It has up to 129 digits, so it stays text. It is never computed, since
+/// Kinesis refuses one that it did not issue.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sequence(String);
 
@@ -77,13 +76,13 @@ impl Place {
         }
     }
 
-    /// Of a position that this adapter made.
+    /// The place of a position that this adapter made.
     pub fn of(position: &Position) -> Self {
         Self::parse(position.as_str()).unwrap_or(Self::Start)
     }
 
     pub fn position(&self) -> Position {
-        Position::spelled(self, None)
+        Position::with_text(self, None)
     }
 
     pub fn time(&self) -> Option<Timestamp> {
@@ -108,33 +107,6 @@ impl fmt::Display for Place {
     }
 }
 
-pub struct Places;
-
-impl Positions for Places {
-    fn parse(&self, text: &str) -> Option<Position> {
-        Place::parse(text).map(|_| Position::spelled(text, None))
-    }
-
-    fn compare(&self, a: &Position, b: &Position) -> Ordering {
-        Place::of(a).cmp(&Place::of(b))
-    }
-
-    /// The parts of an aggregate are spelled with their index, so a bare number is a whole record.
-    fn after(&self, position: &Position) -> Position {
-        match Place::of(position) {
-            Place::Record(sequence, Within::Before(part)) if position.as_str().contains('.') => {
-                Place::Record(sequence, Within::Before(part.saturating_add(1))).position()
-            }
-            Place::Record(sequence, _) => Place::Record(sequence, Within::After).position(),
-            _ => position.clone(),
-        }
-    }
-
-    fn unread_from(&self, committed: &str) -> Option<Position> {
-        Some(Checkpoint::parse(committed)?.unread_from()?.position())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -148,14 +120,5 @@ mod tests {
         for bad in ["", "09", "9.", "9.-1", "9.1+", "x", "since-", &"1".repeat(130)] {
             assert_eq!(Place::parse(bad), None, "{bad}");
         }
-    }
-
-    #[test]
-    fn reading_goes_on_within_an_aggregate() {
-        let after = |text| Places.after(&Places.parse(text).unwrap()).to_string();
-        assert_eq!([after("9"), after("9.0"), after("9.3")], ["9+", "9.1", "9.4"]);
-        let unread = |text| Places.unread_from(text).map(|place| place.to_string());
-        assert_eq!([unread("9"), unread("9.-1")], [Some("9.1".into()), Some("9".into())]);
-        assert_eq!(unread("LATEST"), None);
     }
 }

@@ -13,16 +13,26 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Kinesis;
-use crate::aws::{Fault, call};
+use super::adapter::Kinesis;
+use super::cursor::build_failure;
 use crate::broker::{Delivery, Outgoing, Partitioner, Publish, Publisher};
+use crate::cloud::aws::{AwsError, call};
 use crate::guard::Approved;
-use crate::model::{Failure, FailureKind, Name, PlanFinding, Risk, Stream};
+use crate::model::{Failure, FailureKind, Name, PlanFinding, Remedy, Risk, Stream};
+use crate::net::Backoff;
 use crate::text::human;
 
-const MOST_RECORDS: usize = 500;
-const MOST_BYTES: usize = 4 << 20;
+const MAX_RECORDS: usize = 500;
+const MAX_BYTES: usize = 4 << 20;
 const LONGEST_KEY: usize = 256;
+/// The error codes of single records that are worth sending again.
+const RETRYABLE_CODES: [&str; 5] = [
+    "ProvisionedThroughputExceededException",
+    "InternalFailure",
+    "InternalFailureException",
+    "KMSThrottlingException",
+    "ThrottlingException",
+];
 const SHORTEST_BACKOFF: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
@@ -45,8 +55,7 @@ impl Publish for Kinesis {
             PlanFinding::warning(
                 "shares-throughput",
                 "The copy shares each shard's 1,000 records and 1 MB a second with its producers, and \
-             can get them throttled. --rate keeps it lower.",
-            ),
+             can get them throttled.").with_remedy(Remedy::SetRate),
             PlanFinding::warning(
                 "keys-changed",
                 "A record without a key gets a random one. Aggregates are written part by part, and \
@@ -55,7 +64,11 @@ impl Publish for Kinesis {
         ]
     }
 
-    async fn vet(&self, stream: &Stream, deadline: Instant) -> Result<Vec<PlanFinding>, Failure> {
+    async fn preflight(
+        &self,
+        stream: &Stream,
+        deadline: Instant,
+    ) -> Result<Vec<PlanFinding>, Failure> {
         let (name, mut findings) = (&stream.name, vec![]);
         let layout = self.catalog.layout(name, deadline).await?;
         if !layout.summary.places_by_key {
@@ -78,27 +91,27 @@ impl Publish for Kinesis {
         &self,
         approved: &Approved,
         stream: &Stream,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Box<dyn Publisher>, Failure> {
         let stream = approved.target(&stream.name)?.stream.clone();
-        let layout = self.catalog.layout(&stream, Instant::now() + patience).await?;
+        let layout = self.catalog.layout(&stream, Instant::now() + timeout).await?;
         let (queue, arrivals) = mpsc::unbounded_channel();
         let sender = Sender {
-            client: self.source.once.clone(),
+            client: self.no_retries.clone(),
             stream,
-            patience,
+            timeout,
             waiting: VecDeque::new(),
-            broken: None,
+            first_failure: None,
         };
         tokio::spawn(sender.run(arrivals));
-        Ok(Box::new(Writer { queue, largest: layout.summary.largest_record }))
+        Ok(Box::new(Writer { queue, max_bytes: layout.summary.largest_record }))
     }
 }
 
 struct Writer {
-    /// The copy bounds what is on its way.
+    /// It needs no bound, since the copy limits how many records are in flight.
     queue: mpsc::UnboundedSender<Vec<Pending>>,
-    largest: usize,
+    max_bytes: usize,
 }
 
 struct Pending {
@@ -109,7 +122,7 @@ struct Pending {
 }
 
 impl Publisher for Writer {
-    fn objection(&self, record: &Outgoing) -> Option<String> {
+    fn validate(&self, record: &Outgoing) -> Option<String> {
         let key = record.key.as_deref().map(str::from_utf8);
         let size =
             [&record.key, &record.value].into_iter().flatten().map(Bytes::len).sum::<usize>();
@@ -119,8 +132,8 @@ impl Publisher for Writer {
             Some(Ok(key)) if !(1..=LONGEST_KEY).contains(&key.chars().count()) => {
                 format!("Kinesis needs a key of 1 to {LONGEST_KEY} characters")
             }
-            _ if size > self.largest => {
-                format!("it is over the stream's limit of {}", human::bytes(self.largest as u64))
+            _ if size > self.max_bytes => {
+                format!("it is over the stream's limit of {}", human::bytes(self.max_bytes as u64))
             }
             _ => return None,
         })
@@ -138,113 +151,103 @@ impl Publisher for Writer {
         // If the sender is gone, each answer says so.
         let _ = self.queue.send(batch);
         let lost = |_| Delivery::Failed(Failure::other("the writer stopped"));
-        join_all(
-            answers
-                .into_iter()
-                .map(move |answer| answer.map(move |sent| sent.unwrap_or_else(lost))),
-        )
-        .boxed()
+        let deliveries = join_all(answers);
+        async move { deliveries.await.into_iter().map(|sent| sent.unwrap_or_else(lost)).collect() }
+            .boxed()
     }
 }
 
 struct Sender {
     client: Client,
     stream: Name,
-    patience: Duration,
+    timeout: Duration,
     waiting: VecDeque<Pending>,
     /// Once a record has failed nothing more is sent, so that none overtakes it.
-    broken: Option<Failure>,
+    first_failure: Option<Failure>,
 }
 
 impl Sender {
     async fn run(mut self, mut arrivals: mpsc::UnboundedReceiver<Vec<Pending>>) {
-        let mut backoff = Duration::ZERO;
+        let mut backoff = Backoff::new(SHORTEST_BACKOFF, LONGEST_BACKOFF);
         loop {
             if self.waiting.is_empty() {
                 let Some(batch) = arrivals.recv().await else { return };
                 self.waiting.extend(batch);
             }
             self.waiting.extend(std::iter::from_fn(|| arrivals.try_recv().ok()).flatten());
-            let round = self.next_round();
-            let again = if round.is_empty() { vec![] } else { self.put(round).await };
-            backoff = match again.is_empty() {
-                true => Duration::ZERO,
-                false => (backoff * 2).clamp(SHORTEST_BACKOFF, LONGEST_BACKOFF),
-            };
-            again.into_iter().rev().for_each(|record| self.waiting.push_front(record));
-            if !backoff.is_zero() {
-                tokio::time::sleep(backoff).await;
+            let batch = self.next_batch();
+            let retries = if batch.is_empty() { vec![] } else { self.put(batch).await };
+            if retries.is_empty() {
+                backoff.reset();
+            } else {
+                tracing::debug!(records = retries.len(), "retrying a PutRecords");
+                retries.into_iter().rev().for_each(|record| self.waiting.push_front(record));
+                tokio::time::sleep(backoff.next_pause()).await;
             }
         }
     }
 
     /// The first waiting record of each key, as far as one call holds them.
-    fn next_round(&mut self) -> Vec<Pending> {
-        let (mut round, mut keys, mut bytes) = (vec![], HashSet::new(), 0);
+    fn next_batch(&mut self) -> Vec<Pending> {
+        let (mut batch, mut keys, mut bytes) = (vec![], HashSet::new(), 0);
         for record in std::mem::take(&mut self.waiting) {
-            if let Some(failure) = &self.broken {
+            if let Some(failure) = &self.first_failure {
                 let _ = record.outcome.send(Delivery::Failed(failure.clone()));
-            } else if round.len() < MOST_RECORDS
-                && !keys.contains(&record.key)
+            } else if batch.len() < MAX_RECORDS
                 && keys.insert(record.key.clone())
-                && (round.is_empty() || bytes + record.data.len() <= MOST_BYTES)
+                && (batch.is_empty() || bytes + record.data.len() <= MAX_BYTES)
             {
                 bytes += record.data.len();
-                round.push(record);
+                batch.push(record);
             } else {
                 self.waiting.push_back(record);
             }
         }
-        round
+        batch
     }
 
-    /// Gives the records that are to be sent again.
-    async fn put(&mut self, round: Vec<Pending>) -> Vec<Pending> {
+    /// Sends one batch, and returns the records that are to be sent again.
+    async fn put(&mut self, batch: Vec<Pending>) -> Vec<Pending> {
         let sent = Instant::now();
-        let faults = match self.request(&round).await {
-            Ok(faults) => faults,
-            Err(fault) => vec![Some(fault); round.len()],
-        };
-        let mut again = vec![];
-        for (mut record, fault) in round.into_iter().zip(faults) {
+        let errors =
+            self.request(&batch).await.unwrap_or_else(|error| vec![Some(error); batch.len()]);
+        let mut retries = vec![];
+        for (mut record, error) in batch.into_iter().zip(errors) {
             let waited = record.first_sent.get_or_insert(sent).elapsed();
-            let delivery = match fault {
+            let delivery = match error {
                 None => Delivery::Confirmed,
-                Some(fault) if fault.is_passing && waited < self.patience => {
-                    again.push(record);
+                Some(error) if error.is_retryable && waited < self.timeout => {
+                    retries.push(record);
                     continue;
                 }
-                Some(fault) => Delivery::Failed(self.broken.insert(fault.failure).clone()),
+                Some(error) => Delivery::Failed(self.first_failure.insert(error.failure).clone()),
             };
             let _ = record.outcome.send(delivery);
         }
-        again
+        retries
     }
 
-    async fn request(&self, round: &[Pending]) -> Result<Vec<Option<Fault>>, Fault> {
+    async fn request(&self, batch: &[Pending]) -> Result<Vec<Option<AwsError>>, AwsError> {
         let entry = |record: &Pending| {
             let entry = PutRecordsRequestEntry::builder().partition_key(&record.key);
             entry.data(Blob::new(record.data.to_vec())).build()
         };
-        let entries = round.iter().map(entry).collect::<Result<_, _>>();
-        let entries = entries.map_err(|error| Failure::other(error.to_string()))?;
+        let entries = batch.iter().map(entry).collect::<Result<_, _>>().map_err(build_failure)?;
         let request =
             self.client.put_records().stream_name(&*self.stream).set_records(Some(entries));
         let answer =
-            call("kinesis:PutRecords", Instant::now() + self.patience, request.send()).await?;
-        if answer.records().len() != round.len() {
+            call("kinesis:PutRecords", Instant::now() + self.timeout, request.send()).await?;
+        if answer.records().len() != batch.len() {
             return Err(Failure::other("kinesis:PutRecords did not answer for each record").into());
         }
-        let fault = |code: &str| Fault {
+        let error = |code: &str| AwsError {
             code: code.to_owned(),
-            is_passing: ["ThroughputExceeded", "InternalFailure", "Throttl"]
-                .iter()
-                .any(|word| code.contains(word)),
+            is_retryable: RETRYABLE_CODES.contains(&code),
             failure: Failure::new(
                 FailureKind::Unreachable,
                 format!("Kinesis refused a record: {code}"),
             ),
         };
-        Ok(answer.records().iter().map(|result| result.error_code().map(fault)).collect())
+        Ok(answer.records().iter().map(|result| result.error_code().map(error)).collect())
     }
 }

@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::link::Link;
+use super::client::Client;
+use super::config::{Outbox, quoted};
 use super::zone::{Ages, SKEW_SECONDS, Zone};
-use crate::config::{Outbox, quoted};
 use crate::model::{
-    Backlog, Clock, Consumer, Failure, FailureKind, Name, PartitionId, Position, Precision,
-    Reading, Role, Shape, Unit, Vocabulary,
+    Backlog, Clock, Consumer, Failure, FailureKind, Name, PartitionId, Parts, Position, Precision,
+    Progress, Reading, RowKind, Shape, Unit, Vocabulary,
 };
 use crate::text::human;
 
-const MOST_COUNTED: u64 = 100_000;
+const MAX_COUNTED: u64 = 100_000;
 /// A table that is slow to count is left alone for this many times as long.
 const REST_FACTOR: u32 = 20;
 /// Each failure is a line in the server's log, and a lock makes the whole poll wait.
@@ -23,26 +23,28 @@ const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "table",
-    partition: "",
+    parts: Parts::Whole,
     position: "time",
     consumer: "outbox",
     member: "relay",
     unit: Unit::Messages,
     shape: Shape::Queue,
+    capabilities: &[],
     partition_details: &[],
 };
 
 #[derive(Default)]
 pub struct Outboxes {
-    last: Mutex<HashMap<Name, Look>>,
+    last: Mutex<HashMap<Name, Measurement>>,
 }
 
 #[derive(Clone)]
-struct Look {
+struct Measurement {
     at: Instant,
+    /// How long the table is left alone after this.
     rest: Duration,
     count: Result<Count, Failure>,
-    /// Of a time column that has none, once the rows have shown it.
+    /// The zone of a time column that has none, once the rows have shown it.
     zone: Option<Zone>,
 }
 
@@ -51,17 +53,22 @@ struct Count {
     pending: u64,
     oldest: Option<String>,
     oldest_ages: Option<Ages>,
-    /// In seconds since 1970, only to be compared with an earlier one.
+    /// The newest row's time in seconds since 1970, only to be compared with an earlier one.
     newest: Option<f64>,
     newest_ages: Option<Ages>,
 }
 
-impl Look {
-    async fn take(outbox: &Outbox, last: Option<Self>, link: &mut Link, deadline: Instant) -> Self {
+impl Measurement {
+    async fn take(
+        outbox: &Outbox,
+        last: Option<Self>,
+        client: &mut Client,
+        deadline: Instant,
+    ) -> Self {
         let started = Instant::now();
-        let count = link.ask::<Count>(&query(outbox), deadline).await;
-        let least = if count.is_ok() { Duration::ZERO } else { REST_AFTER_FAILURE };
-        let rest = (started.elapsed() * REST_FACTOR).max(least);
+        let count = client.query_json::<Count>(&query(outbox), deadline).await;
+        let min_rest = if count.is_ok() { Duration::ZERO } else { REST_AFTER_FAILURE };
+        let rest = (started.elapsed() * REST_FACTOR).max(min_rest);
         let shown = count.as_ref().ok().and_then(|count| {
             let has_new_row =
                 |last: &&Self| last.count.as_ref().is_ok_and(|it| it.newest < count.newest);
@@ -73,39 +80,38 @@ impl Look {
 }
 
 impl Outboxes {
-    pub async fn row(&self, outbox: &Outbox, link: &mut Link, deadline: Instant) -> Consumer {
+    pub async fn row(&self, outbox: &Outbox, client: &mut Client, deadline: Instant) -> Consumer {
         let last = self.last.lock().get(&outbox.name).cloned();
-        let (look, is_fresh) = match last {
-            Some(look) if look.at.elapsed() < look.rest => (look, false),
+        let (measured, is_fresh) = match last {
+            Some(measured) if measured.at.elapsed() < measured.rest => (measured, false),
             last => {
-                let look = Look::take(outbox, last, link, deadline).await;
+                let measured = Measurement::take(outbox, last, client, deadline).await;
                 // A broken connection says nothing of the table.
-                if !look.count.as_ref().is_err_and(|it| it.kind == FailureKind::Unreachable) {
-                    self.last.lock().insert(outbox.name.clone(), look.clone());
+                if !measured.count.as_ref().is_err_and(|it| it.kind == FailureKind::Unreachable) {
+                    self.last.lock().insert(outbox.name.clone(), measured.clone());
                 }
-                (look, true)
+                (measured, true)
             }
         };
         let condition = outbox.pending.as_ref().map_or("every row", |condition| condition.sql());
         let mut facts = vec![("pending", Name::from(condition))];
-        facts.extend(
-            (!is_fresh)
-                .then(|| ("counted", format!("{}s ago", look.at.elapsed().as_secs()).into())),
-        );
+        if !is_fresh {
+            facts.push(("counted", format!("{}s ago", measured.at.elapsed().as_secs()).into()));
+        }
         Consumer {
             facts: facts.into(),
-            partitions: vec![backlog(outbox, &look, is_fresh)],
-            role: Role::Outbox,
+            partitions: vec![backlog(outbox, &measured, is_fresh)],
+            role: RowKind::Outbox,
             ..Consumer::new(outbox.name.clone(), Some(outbox.table.clone()), &WORDS)
         }
     }
 }
 
-/// Row-level security would hide rows without a word. Turned off, it gives an error.
+/// The query turns row-level security off, so that it gives an error and does not hide rows.
 fn query(outbox: &Outbox) -> String {
     let table = outbox.table.splitn(2, '.').map(quoted).collect::<Vec<_>>().join(".");
-    let (time, pending) =
-        (quoted(&outbox.time_column), outbox.pending.as_ref().map_or("true", |it| it.sql()));
+    let time = quoted(&outbox.time_column);
+    let pending = outbox.pending.as_ref().map_or("true", |it| it.sql());
     let zone = outbox.time_zone.as_ref().map(|it| format!("SET LOCAL TimeZone = {};", quoted(it)));
     let ages = |time: &str| {
         let may_be_utc = if zone.is_none() {
@@ -123,7 +129,7 @@ fn query(outbox: &Outbox) -> String {
     format!(
         "SET LOCAL row_security = off; {}
          SELECT json_build_object(
-           'pending', (SELECT count(*) FROM (SELECT FROM {table} WHERE ({pending}) LIMIT {MOST_COUNTED}) p),
+           'pending', (SELECT count(*) FROM (SELECT FROM {table} WHERE ({pending}) LIMIT {MAX_COUNTED}) p),
            'oldest', oldest,
            'oldest_ages', {},
            'newest', extract(epoch FROM newest::timestamptz),
@@ -152,9 +158,9 @@ fn age(outbox: &Outbox, ages: Ages, zone: Option<Zone>, precision: Precision) ->
     }
 }
 
-fn backlog(outbox: &Outbox, look: &Look, is_fresh: bool) -> Backlog {
+fn backlog(outbox: &Outbox, measured: &Measurement, is_fresh: bool) -> Backlog {
     let mut backlog = Backlog { clock: Clock::Producer, ..Backlog::new(PartitionId::new("rows")) };
-    let count = match &look.count {
+    let count = match &measured.count {
         Ok(count) => count,
         Err(failure) => {
             let reason = Name::from(why_uncounted(outbox, failure));
@@ -164,21 +170,20 @@ fn backlog(outbox: &Outbox, look: &Look, is_fresh: bool) -> Backlog {
         }
     };
     let precision = if is_fresh { Precision::Exact } else { Precision::Approximate };
-    let is_capped = count.pending == MOST_COUNTED;
+    let is_capped = count.pending == MAX_COUNTED;
     backlog.messages =
         Reading::Known(count.pending, if is_capped { Precision::AtLeast } else { precision });
     backlog.cause = is_capped.then(|| {
-        format!("counting stops at {} rows, so it has no trend", human::grouped(MOST_COUNTED))
-            .into()
+        format!("counting stops at {} rows, so it has no trend", human::grouped(MAX_COUNTED)).into()
     });
     backlog.age = match count.oldest_ages {
         _ if count.pending == 0 => Reading::Known(Duration::ZERO, precision),
-        Some(ages) => age(outbox, ages, look.zone, precision),
+        Some(ages) => age(outbox, ages, measured.zone, precision),
         None => Reading::unknown(format!("{} is null in every pending row", outbox.time_column)),
     };
     // The oldest row stands for a position, so that one that is never sent shows as a stall.
-    let oldest = count.oldest.as_ref().map(|time| Position::spelled(time, None));
-    backlog.position = oldest.map_or(Reading::Absent, Reading::exact);
+    let oldest = count.oldest.as_ref().map(|time| Position::with_text(time, None));
+    backlog.progress = oldest.map_or(Progress::Unmeasured, Progress::at);
     backlog
 }
 

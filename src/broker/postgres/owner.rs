@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::RegexSet;
 
 /// Each pattern is tried on `SLOT APPLICATION PLUGIN`, in lower case.
-const SIGNS: [(&str, &str); 10] = [
+const OWNERS: [(&str, &str); 10] = [
     ("debezium|^dbz", "Debezium"),
     (r"^\w{16}_\d{8}_[0-9a-f]{8}(_[0-9a-f]{4}){3}_[0-9a-f]{12} |(^|_)(aws)?dms[_ ]", "AWS DMS"),
     ("datastream", "Datastream"),
@@ -20,10 +20,10 @@ const SIGNS: [(&str, &str); 10] = [
 
 pub fn guess(slot: &str, application: &str, plugin: Option<&str>) -> Option<&'static str> {
     static PATTERNS: LazyLock<RegexSet> =
-        LazyLock::new(|| RegexSet::new(SIGNS.map(|(pattern, _)| pattern)).unwrap_or_default());
+        LazyLock::new(|| RegexSet::new(OWNERS.map(|(pattern, _)| pattern)).unwrap_or_default());
     let text = format!("{slot} {application} {}", plugin.unwrap_or_default()).to_lowercase();
     match (PATTERNS.matches(&text).iter().next(), plugin) {
-        (Some(index), _) => Some(SIGNS[index].1),
+        (Some(index), _) => Some(OWNERS[index].1),
         (None, None) => Some("a replica"),
         // A subscription gives its name both to its slot and to its connection.
         (None, Some("pgoutput")) if slot == application => Some("a subscription"),

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use strum::EnumIter;
+
 use crate::model::Failure;
 
 /// Each refusal is a line in the server's log, so a part is not tried again sooner.
 const LEFT_OUT_FOR: Duration = Duration::from_secs(60);
 
-/// In the order in which they are read. The end of the log comes after the slots, so that none of
-/// them is ahead of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+/// The parts are read in this order. The end of the log comes after the slots, so that no slot is
+/// ahead of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
+pub enum QueryPart {
     Slots,
     Writer,
     Written,
@@ -21,17 +23,7 @@ pub enum Part {
     WalBytes,
 }
 
-impl Part {
-    pub const ALL: [Self; 7] = [
-        Self::Slots,
-        Self::Writer,
-        Self::Written,
-        Self::Received,
-        Self::Replayed,
-        Self::Timeline,
-        Self::WalBytes,
-    ];
-
+impl QueryPart {
     /// Its name in the answer, and the SQL expression that gives it.
     pub fn sql(self) -> (&'static str, &'static str) {
         match self {
@@ -81,14 +73,14 @@ impl Part {
 
 /// The parts that have failed on one connection.
 #[derive(Clone, Default)]
-pub struct Refusals(BTreeMap<Part, (Instant, Failure)>);
+pub struct RefusedParts(BTreeMap<QueryPart, (Instant, Failure)>);
 
-impl Refusals {
-    pub fn add(&mut self, part: Part, failure: Failure) {
+impl RefusedParts {
+    pub fn add(&mut self, part: QueryPart, failure: Failure) {
         self.0.insert(part, (Instant::now(), failure));
     }
 
-    pub fn of(&self, part: Part) -> Option<&Failure> {
+    pub fn of(&self, part: QueryPart) -> Option<&Failure> {
         self.0.get(&part).map(|(_, failure)| failure)
     }
 

@@ -23,8 +23,9 @@ fn search(text: &str, wanted: [&str; 4]) -> Option<String> {
     lines.map(fields).find_map(|mut fields| {
         let is_host = |host: &String| host == "*" || host.eq_ignore_ascii_case(wanted[0]);
         let mut rest = fields.iter().zip(wanted).skip(1);
-        let is_wanted =
-            fields.len() > 4 && is_host(&fields[0]) && rest.all(|(it, own)| it == "*" || it == own);
+        let is_wanted = fields.len() > 4
+            && is_host(&fields[0])
+            && rest.all(|(it, value)| it == "*" || it == value);
         is_wanted.then(|| fields.swap_remove(4))
     })
 }

@@ -2,48 +2,43 @@
 
 use std::sync::Arc;
 
-use super::link::Link;
+use super::config::PostgresConfig;
 use super::owner;
-use super::parts::Part;
-use super::state::{Lsn, SlotRow, State};
-use crate::config::Database;
+use super::parts::QueryPart;
+use super::settings::Host;
+use super::state::{Lsn, ServerState, SlotRow};
 use crate::model::{
-    Backlog, Consumer, Disk, Failure, FailureKind, Holder, LogicalDecoding, Member, NEGLIGIBLE_WAL,
-    Name, Partition, PartitionId, Precision, Reading, Role, SLOT_WORDS, Server, Slot, SlotClient,
-    SlotOwner, Stream, Survey, Transaction, WalStatus, lsn,
+    Backlog, Consumer, DatabaseTransaction, Disk, Failure, FailureKind, LogicalDecoding, Member,
+    NEGLIGIBLE_WAL, Name, Partition, PartitionId, Poll, Precision, Progress, Reading, RowKind,
+    SLOT_WORDS, Server, Slot, SlotClient, SlotOwner, Stream, TransactionOwner, WalStatus, lsn,
 };
 use crate::text::human;
 
-/// One log serves every database of a server.
+/// The name of the one stream. One log serves every database of a server.
 pub const WAL: &str = "wal";
 const NEEDS_GRANT: &str = "needs pg_monitor";
 const LOST: &str = "the slot has been invalidated";
 
-pub fn fill(survey: &mut Survey, state: &State, link: &Link, database: &Database) {
-    let server = Arc::new(server(state, link, database));
-    survey.streams.push(Arc::new(stream(state, &server)));
-    survey
-        .consumers
-        .extend(state.slots().iter().map(|row| consumer(row, state, &server, database)));
+pub fn fill(poll: &mut Poll, state: &ServerState, host: &Host, config: &PostgresConfig) {
+    let server = Arc::new(server(state, host, config));
+    poll.streams.push(Arc::new(stream(state, &server)));
+    poll.consumers.extend(state.slots().iter().map(|row| consumer(row, state, &server, config)));
     if state.is_standby {
-        survey.notices.push("standby: the primary's slots are not shown".to_owned());
+        poll.notices.push("standby: the primary's slots are not shown".to_owned());
     }
-    survey.gaps.extend(state.refusals.of(Part::Slots).map(|failure| Failure {
+    poll.gaps.extend(state.refused.of(QueryPart::Slots).map(|failure| Failure {
         kind: FailureKind::Other,
         ..failure.clone().about("the slots cannot be listed")
     }));
     let losses = [
-        (Part::Writer, "a long transaction cannot be named"),
-        (Part::Timeline, "a failover cannot be noticed"),
+        (QueryPart::Writer, "a long transaction cannot be named"),
+        (QueryPart::Timeline, "a failover cannot be noticed"),
     ];
-    survey.notices.extend(
-        losses
-            .into_iter()
-            .filter(|_| !state.slots().is_empty())
-            .filter_map(|(part, loss)| Some(format!("{loss}: {}", state.refusals.of(part)?.cause))),
-    );
+    for (part, loss) in losses.into_iter().filter(|_| !state.slots().is_empty()) {
+        poll.notices.extend(state.refused.of(part).map(|it| format!("{loss}: {}", it.cause)));
+    }
     if !state.sees_sessions {
-        survey.notices.push(format!("some columns need GRANT pg_monitor TO {}", state.user));
+        poll.notices.push(format!("some columns need GRANT pg_monitor TO {}", state.user));
     }
 }
 
@@ -60,24 +55,24 @@ fn status(row: &SlotRow) -> WalStatus {
     }
 }
 
-fn retained(row: &SlotRow, state: &State) -> Reading<u64> {
+fn retained(row: &SlotRow, state: &ServerState) -> Reading<u64> {
     match status(row) {
         WalStatus::Lost(_) => Reading::unknown(LOST),
         _ => row.restart_lsn.map_or(Reading::exact(0), |at| state.behind(at)),
     }
 }
 
-fn server(state: &State, link: &Link, database: &Database) -> Server {
+fn server(state: &ServerState, host: &Host, config: &PostgresConfig) -> Server {
     let retained =
         state.slots().iter().filter_map(|row| retained(row, state).get()).max().unwrap_or(0);
     let used = state.wal_bytes.map_or(Reading::Known(retained, Precision::AtLeast), Reading::exact);
     let oldest_writer = state.writer.as_ref().map(|writer| {
         let name = writer.name.clone().unwrap_or_default();
         let age = writer.began.as_deref().map(|began| state.since(began).unwrap_or_default());
-        Transaction {
+        DatabaseTransaction {
             holder: match writer.pid {
-                Some(pid) => Holder::Process { pid, application: name },
-                None => Holder::Prepared(name),
+                Some(pid) => TransactionOwner::Process { pid, application: name },
+                None => TransactionOwner::Prepared(name),
             },
             user: writer.user.clone().unwrap_or("the server".into()),
             database: writer.database.clone().unwrap_or_default(),
@@ -86,21 +81,22 @@ fn server(state: &State, link: &Link, database: &Database) -> Server {
     });
     let head = state.head().get();
     Server {
-        addresses: [link.host.to_string()].into_iter().chain(state.address.clone()).collect(),
+        addresses: [host.to_string()].into_iter().chain(state.address.clone()).collect(),
         is_standby: state.is_standby,
         head: head.unwrap_or(0),
         retained,
-        is_unmeasured: state.refusals.of(Part::Slots).is_some()
-            || head.is_none() && !state.slots().is_empty(),
+        is_unmeasured: state.refused.of(QueryPart::Slots).is_some()
+            || (head.is_none() && !state.slots().is_empty()),
         kept_anyway: state.kept_anyway(),
         wal_limit: state.size("max_slot_wal_keep_size"),
-        disk: database.disk_budget.map(|budget| Disk { budget, used }),
+        disk: config.disk_budget.map(|budget| Disk { budget, used }),
         oldest_writer,
-        missing_right: obstacle(state),
+        missing_right: missing_right(state),
     }
 }
 
-fn obstacle(state: &State) -> Option<String> {
+/// Why no slot of this server can be changed, in sentences.
+fn missing_right(state: &ServerState) -> Option<String> {
     let user = &state.user;
     if !state.may_change {
         return Some(format!(
@@ -108,14 +104,14 @@ fn obstacle(state: &State) -> Option<String> {
              role rds_replication."
         ));
     }
-    (state.head().get().is_none() || state.incarnation().is_none()).then(|| {
+    (state.head().get().is_none() || state.unique_id().is_none()).then(|| {
         "The server does not tell where its log ends or which timeline it is on, so the change \
          could not be checked. Make it with psql."
             .to_owned()
     })
 }
 
-fn stream(state: &State, server: &Server) -> Stream {
+fn stream(state: &ServerState, server: &Server) -> Stream {
     let shown = ["server_version", "wal_level"].into_iter();
     let shown = shown.filter_map(|name| Some((name, state.settings.get(name)?.clone())));
     let sizes = ["max_slot_wal_keep_size", "max_wal_size", "wal_keep_size"].into_iter();
@@ -123,7 +119,7 @@ fn stream(state: &State, server: &Server) -> Stream {
     let sizes =
         sizes.map(|name| (name, state.size(name).map_or("no limit".to_owned(), human::bytes)));
     let partition = Partition {
-        start: match state.refusals.of(Part::Slots) {
+        start: match state.refused.of(QueryPart::Slots) {
             Some(failure) => Reading::unknown(&*failure.cause),
             None => state.head().map(|head| lsn(head - server.retained)),
         },
@@ -131,7 +127,7 @@ fn stream(state: &State, server: &Server) -> Stream {
         ..Partition::new(PartitionId::new(WAL))
     };
     Stream {
-        incarnation: state.incarnation(),
+        unique_id: state.unique_id(),
         settings: shown.chain(sizes).map(|(name, value)| (name.into(), value.into())).collect(),
         note: state.is_standby.then(|| "standby".into()),
         partitions: vec![partition],
@@ -139,7 +135,7 @@ fn stream(state: &State, server: &Server) -> Stream {
     }
 }
 
-fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
+fn client(row: &SlotRow, state: &ServerState) -> Option<SlotClient> {
     let session = row.session.as_ref();
     let mut client = SlotClient {
         pid: row.active_pid?,
@@ -174,7 +170,7 @@ fn client(row: &SlotRow, state: &State) -> Option<SlotClient> {
 }
 
 /// The awaited slot that holds this one back: one that is missing, has no client, or is far behind.
-fn waits_for(row: &SlotRow, state: &State) -> Option<Name> {
+fn waits_for(row: &SlotRow, state: &ServerState) -> Option<Name> {
     if row.session.as_ref()?.wait_event.as_deref()? != "WaitForStandbyConfirmation" {
         return None;
     }
@@ -186,7 +182,7 @@ fn waits_for(row: &SlotRow, state: &State) -> Option<Name> {
     state.awaited_slots().find(|name| !find(name).is_some_and(is_keeping_up))
 }
 
-fn backlog(row: &SlotRow, slot: &Slot, state: &State) -> Backlog {
+fn backlog(row: &SlotRow, slot: &Slot, state: &ServerState) -> Backlog {
     let replayed = row.sender.as_ref().and_then(|sender| sender.replay_lsn);
     let (position, precision) = match (&slot.decoding, replayed) {
         (Some(_), _) => (row.confirmed_flush_lsn.or(row.restart_lsn), Precision::Exact),
@@ -198,9 +194,11 @@ fn backlog(row: &SlotRow, slot: &Slot, state: &State) -> Backlog {
         (None, None) => (row.restart_lsn, Precision::Exact),
     };
     Backlog {
-        position: position.map_or(Reading::Absent, |Lsn(at)| Reading::exact(lsn(at))),
-        start: row.restart_lsn.map(|Lsn(at)| lsn(at)),
-        end: state.head().map(|head| lsn(*head)),
+        progress: Progress::between(
+            position.map_or(Reading::Absent, |Lsn(at)| Reading::exact(lsn(at))),
+            row.restart_lsn.map(|Lsn(at)| lsn(at)),
+            state.head().map(|head| lsn(*head)),
+        ),
         bytes: match position {
             _ if slot.status.is_lost() => Reading::unknown(LOST),
             Some(at) => match state.behind(at) {
@@ -214,10 +212,15 @@ fn backlog(row: &SlotRow, slot: &Slot, state: &State) -> Backlog {
     }
 }
 
-fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Database) -> Consumer {
+fn consumer(
+    row: &SlotRow,
+    state: &ServerState,
+    server: &Arc<Server>,
+    config: &PostgresConfig,
+) -> Consumer {
     let (status, client) = (status(row), client(row, state));
     let application = client.as_ref().map_or("", |client| &client.application);
-    let owner = match database.slot_owners.get(&row.slot_name) {
+    let owner = match config.slot_owners.get(&row.slot_name) {
         Some(name) => Some(SlotOwner { name: name.clone(), is_guess: false }),
         None => owner::guess(&row.slot_name, application, row.plugin.as_deref())
             .map(|name| SlotOwner { name: name.into(), is_guess: true }),
@@ -243,20 +246,15 @@ fn consumer(row: &SlotRow, state: &State, server: &Arc<Server>, database: &Datab
         client,
         owner,
     };
-    let member = |client: &SlotClient| Member {
-        id: client.pid.to_string().into(),
-        label: client.application.clone(),
-        host: client
-            .address
-            .value()
-            .or(client.address.reason())
-            .cloned()
-            .unwrap_or(Name::from("local")),
+    let member = |SlotClient { pid, application, address, .. }: &SlotClient| Member {
+        id: pid.to_string().into(),
+        label: application.clone(),
+        host: address.value().or(address.reason()).cloned().unwrap_or("local".into()),
     };
     Consumer {
         members: Reading::exact(slot.client.iter().map(member).collect()),
         partitions: vec![backlog(row, &slot, state)],
-        role: Role::Slot(Arc::new(slot)),
+        role: RowKind::Slot(Arc::new(slot)),
         ..Consumer::new(row.slot_name.clone(), Some(WAL.into()), &SLOT_WORDS)
     }
 }

@@ -8,8 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio_postgres::Config;
 use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
+use super::url::Parameters;
 use super::{passfile, tls};
-use crate::config::{Connection, expand_home, is_loopback};
+use crate::config::{Connection, Url, expand_home, is_loopback};
 use crate::model::Failure;
 
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
@@ -21,11 +22,11 @@ pub struct Settings {
     password: Option<SecretString>,
     passfile: PathBuf,
     tls: (SslMode, MakeTlsConnector),
-    /// For a password that goes to another machine, unless the user has chosen an `sslmode`.
+    /// The TLS for a password that goes to another machine, unless the user has chosen an `sslmode`.
     verified_tls: Option<(SslMode, MakeTlsConnector)>,
     required: TargetSessionAttrs,
-    /// Among several hosts. `Some(true)` is a standby.
-    preferred: Option<bool>,
+    /// Which kind of host to choose among several. `None` takes the first that answers.
+    prefers_standby: Option<bool>,
 }
 
 pub struct SignIn {
@@ -37,7 +38,7 @@ pub struct SignIn {
 
 #[derive(Clone)]
 pub struct Host {
-    /// Or the directory of a socket.
+    /// A host name, or the directory of a Unix socket.
     pub name: String,
     pub port: u16,
 }
@@ -56,14 +57,14 @@ impl std::fmt::Display for Host {
 
 impl Settings {
     pub async fn of(connection: &Connection) -> Result<Self, Failure> {
-        let parameters = &connection.url.postgres;
+        let parameters = &Parameters::of(&connection.url)?;
         let user = connection.username.clone().or_else(|| parameters.get("user"));
         let user = user.or_else(|| whoami::username().ok()).unwrap_or("postgres".to_owned());
         let password = match &connection.password {
             Some(secret) => Some(secret.resolve().await?),
             None => parameters.get("password").map(Into::into),
         };
-        let (required, preferred) = match parameters.get("target_session_attrs").as_deref() {
+        let (required, prefers_standby) = match parameters.get("target_session_attrs").as_deref() {
             None => (TargetSessionAttrs::Any, Some(false)),
             Some("any") => (TargetSessionAttrs::Any, None),
             Some("read-write" | "primary") => (TargetSessionAttrs::ReadWrite, Some(false)),
@@ -76,27 +77,29 @@ impl Settings {
             }
         };
         let has_no_mode = parameters.get("sslmode").is_none();
+        let tls = |default_mode| tls::connector(connection, default_mode);
         let passfile = parameters.get("passfile").unwrap_or("~/.pgpass".to_owned());
         Ok(Self {
-            hosts: hosts(connection),
+            hosts: hosts(&connection.url, parameters),
             database: parameters.get("dbname").unwrap_or(user.clone()),
             passfile: expand_home(Path::new(&passfile)),
             user,
             password,
-            tls: tls::of(connection, "prefer")?,
-            verified_tls: has_no_mode.then(|| tls::of(connection, "verify-full")).transpose()?,
+            tls: tls("prefer")?,
+            verified_tls: has_no_mode.then(|| tls("verify-full")).transpose()?,
             required,
-            preferred,
+            prefers_standby,
         })
     }
 
-    /// Whether there is no point in trying the other hosts.
-    pub fn is_content_with(&self, is_standby: bool) -> bool {
-        self.hosts.len() == 1 || self.preferred.is_none_or(|preferred| preferred == is_standby)
+    /// Whether such a host will do, so that the others need not be tried.
+    pub fn is_preferred(&self, is_standby: bool) -> bool {
+        self.hosts.len() == 1 || self.prefers_standby.is_none_or(|it| it == is_standby)
     }
 
     pub fn sign_in(&self, host: &Host, database: Option<&str>) -> Result<SignIn, Failure> {
-        let (database, mut config) = (database.unwrap_or(&self.database), Config::new());
+        let database = database.unwrap_or(&self.database);
+        let mut config = Config::new();
         let name = host.name.trim_matches(['[', ']']);
         config.host(name).port(host.port).user(&self.user).dbname(database);
         config.application_name("weir").target_session_attrs(self.required);
@@ -105,23 +108,23 @@ impl Settings {
             Some(password) => Some(password.clone()),
             None => {
                 let name = if host.is_socket() { "localhost" } else { name };
-                passfile::find(
-                    &self.passfile,
-                    [name, &host.port.to_string(), database, &self.user],
-                )?
+                let port = host.port.to_string();
+                passfile::find(&self.passfile, [name, &port, database, &self.user])?
             }
         };
         let leaves_machine = password.is_some() && !host.is_socket() && !is_loopback(&host.name);
         let verified = self.verified_tls.as_ref().filter(|_| leaves_machine);
         let (mode, tls) = verified.unwrap_or(&self.tls).clone();
         config.ssl_mode(if host.is_socket() { SslMode::Disable } else { mode });
-        password.inspect(|password| _ = config.password(password.expose_secret()));
+        if let Some(password) = password {
+            config.password(password.expose_secret());
+        }
         Ok(SignIn { config, tls, protects_password: verified.is_some() })
     }
 }
 
-fn hosts(connection: &Connection) -> Vec<Host> {
-    let (url, usual) = (&connection.url, connection.url.postgres.port());
+fn hosts(url: &Url, parameters: &Parameters) -> Vec<Host> {
+    let port = parameters.port();
     let host = |endpoint: &String| {
         let (name, port) = endpoint.rsplit_once(':')?;
         Some(Host { name: name.to_owned(), port: port.parse().ok()? })
@@ -130,7 +133,7 @@ fn hosts(connection: &Connection) -> Vec<Host> {
         return url.hosts.iter().filter_map(host).collect();
     }
     let has_socket =
-        |directory: &&str| Path::new(directory).join(format!(".s.PGSQL.{usual}")).exists();
+        |directory: &&str| Path::new(directory).join(format!(".s.PGSQL.{port}")).exists();
     let found = SOCKET_DIRECTORIES.into_iter().find(has_socket).unwrap_or(SOCKET_DIRECTORIES[0]);
-    vec![Host { name: url.postgres.get("host").unwrap_or(found.to_owned()), port: usual }]
+    vec![Host { name: parameters.get("host").unwrap_or(found.to_owned()), port }]
 }

@@ -6,29 +6,30 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use strum::IntoEnumIterator;
 
-use super::link::Link;
-use super::parts::{Part, Refusals};
+use super::client::Client;
+use super::parts::{QueryPart, RefusedParts};
 use crate::model::{Failure, FailureKind, Name, Precision, Reading, parse_lsn};
 
 const QUERY: &str = include_str!("state.sql");
 const MIB: u64 = 1 << 20;
 
-/// A part that was left out of the query is missing.
+/// The answer to a poll's query. A part that was left out of the query is `None`.
 #[derive(Deserialize)]
-pub struct State {
+pub struct ServerState {
     slots: Option<Vec<SlotRow>>,
     pub writer: Option<Writer>,
     written: Option<Lsn>,
     received: Option<Lsn>,
     replayed: Option<Lsn>,
-    /// A standby does not tell.
+    /// `None` on a standby, which does not tell its timeline.
     timeline: Option<Name>,
     #[serde(skip)]
-    pub refusals: Refusals,
+    pub refused: RefusedParts,
     pub is_standby: bool,
     now: Timestamp,
-    /// Quoted for SQL.
+    /// The current role, quoted for SQL.
     pub user: String,
     pub address: Option<String>,
     pub sees_sessions: bool,
@@ -37,7 +38,7 @@ pub struct State {
     pub wal_bytes: Option<u64>,
 }
 
-/// A column that a version lacks is missing.
+/// A row of `pg_replication_slots`. A column that a version lacks is `None`.
 #[derive(Deserialize)]
 pub struct SlotRow {
     pub slot_name: Name,
@@ -68,7 +69,7 @@ pub struct Session {
     pub wait_event: Option<Name>,
 }
 
-/// Without `pg_monitor` every one of these is null.
+/// A row of `pg_stat_replication`. Without `pg_monitor` all these columns are null.
 #[derive(Deserialize)]
 pub struct Sender {
     pub state: Option<Name>,
@@ -79,6 +80,7 @@ pub struct Sender {
     pub replay_lsn: Option<Lsn>,
 }
 
+/// The oldest open transaction that has written something.
 #[derive(Deserialize)]
 pub struct Writer {
     /// None for a prepared transaction.
@@ -101,42 +103,43 @@ impl TryFrom<String> for Lsn {
     }
 }
 
-fn query(parts: &[Part]) -> String {
+fn query(parts: &[QueryPart]) -> String {
     let fields = parts.iter().map(|part| part.sql()).map(|(name, sql)| format!("'{name}', {sql},"));
     QUERY.replace("/* optional parts */", &String::from_iter(fields))
 }
 
-impl State {
+impl ServerState {
     /// If the query fails, its parts are tried one by one, and those that fail are left out.
     pub async fn read(
-        link: &mut Link,
-        weighs_wal: bool,
+        client: &mut Client,
+        measures_wal: bool,
         deadline: Instant,
     ) -> Result<Self, Failure> {
-        link.refusals.forget_old();
-        let mut parts = Vec::from(Part::ALL);
-        parts.retain(|it| link.refusals.of(*it).is_none() && (weighs_wal || *it != Part::WalBytes));
-        let state = match link.ask(&query(&parts), deadline).await {
+        client.refused.forget_old();
+        let mut parts = Vec::from_iter(QueryPart::iter());
+        parts.retain(|it| {
+            client.refused.of(*it).is_none() && (measures_wal || *it != QueryPart::WalBytes)
+        });
+        let state = match client.query_json(&query(&parts), deadline).await {
             Err(failure) if failure.kind != FailureKind::Unreachable => {
                 for part in &parts {
-                    let alone = format!(
-                        "SET LOCAL search_path = pg_catalog; SELECT to_json({})",
-                        part.sql().1
-                    );
-                    match link.ask::<IgnoredAny>(&alone, deadline).await {
+                    let (_, sql) = part.sql();
+                    let alone =
+                        format!("SET LOCAL search_path = pg_catalog; SELECT to_json({sql})");
+                    match client.query_json::<IgnoredAny>(&alone, deadline).await {
                         Err(failure) if failure.kind == FailureKind::Unreachable => {
                             return Err(failure);
                         }
-                        Err(failure) => link.refusals.add(*part, failure),
+                        Err(failure) => client.refused.add(*part, failure),
                         Ok(_) => {}
                     }
                 }
-                parts.retain(|part| link.refusals.of(*part).is_none());
-                link.ask(&query(&parts), deadline).await
+                parts.retain(|part| client.refused.of(*part).is_none());
+                client.query_json(&query(&parts), deadline).await
             }
             answer => answer,
         };
-        Ok(Self { refusals: link.refusals.clone(), ..state? })
+        Ok(Self { refused: client.refused.clone(), ..state? })
     }
 
     pub fn slots(&self) -> &[SlotRow] {
@@ -147,13 +150,13 @@ impl State {
     pub fn head(&self) -> Reading<u64> {
         let ends = [self.written, self.received, self.replayed];
         match ends.into_iter().flatten().map(|Lsn(at)| at).max() {
-            Some(head) if self.is_standby && self.refusals.of(Part::Received).is_some() => {
+            Some(head) if self.is_standby && self.refused.of(QueryPart::Received).is_some() => {
                 Reading::Known(head, Precision::AtLeast)
             }
             Some(head) => Reading::exact(head),
             None => {
-                let part = if self.is_standby { Part::Replayed } else { Part::Written };
-                let why = self.refusals.of(part).map(|it| format!(" ({})", it.cause));
+                let part = if self.is_standby { QueryPart::Replayed } else { QueryPart::Written };
+                let why = self.refused.of(part).map(|it| format!(" ({})", it.cause));
                 let why = why.unwrap_or_default();
                 Reading::unknown(format!("the server does not tell where its log ends{why}"))
             }
@@ -180,7 +183,7 @@ impl State {
         names.filter(|name| !name.is_empty()).map(Name::from)
     }
 
-    /// By the server's clock. `None` for a time that has not come.
+    /// How long ago `time` was by the server's clock, or `None` if it is in the future.
     pub fn since(&self, time: &str) -> Option<Duration> {
         self.now.duration_since(time.parse().ok()?).try_into().ok()
     }
@@ -189,11 +192,12 @@ impl State {
         self.settings.get(setting)?.parse().ok()
     }
 
-    /// For a setting in megabytes, where -1 is no limit.
+    /// The bytes of a setting that is in megabytes. `None` for -1, which is no limit.
     pub fn size(&self, setting: &str) -> Option<u64> {
         Some(self.number(setting)? * MIB)
     }
 
+    /// The bytes of WAL that the server keeps whatever its slots do.
     pub fn kept_anyway(&self) -> u64 {
         let segments =
             || Some(self.number("wal_keep_segments")? * self.number("wal_segment_size")?);
@@ -201,7 +205,7 @@ impl State {
     }
 
     /// `None` if a primary has refused to tell its timeline.
-    pub fn incarnation(&self) -> Option<Name> {
+    pub fn unique_id(&self) -> Option<Name> {
         let primary = self.timeline.as_ref().map(|id| format!("timeline {id}").into());
         if self.is_standby { Some("standby".into()) } else { primary }
     }

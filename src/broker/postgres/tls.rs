@@ -8,13 +8,17 @@ use openssl::x509::store::X509StoreBuilder;
 use postgres_openssl::MakeTlsConnector;
 use tokio_postgres::config::SslMode;
 
+use super::url::Parameters;
 use crate::config::{Connection, expand_home};
 use crate::model::Failure;
 use crate::net;
 
 /// `default` is the mode for a user who has chosen none.
-pub fn of(connection: &Connection, default: &str) -> Result<(SslMode, MakeTlsConnector), Failure> {
-    let (parameters, files) = (&connection.url.postgres, &connection.tls);
+pub fn connector(
+    connection: &Connection,
+    default: &str,
+) -> Result<(SslMode, MakeTlsConnector), Failure> {
+    let (parameters, files) = (Parameters::of(&connection.url)?, &connection.tls);
     let file = |configured: &Option<PathBuf>, parameter, usual| {
         let named = parameters.get(parameter).map(|path| expand_home(Path::new(&path)));
         let usual =
@@ -43,10 +47,9 @@ pub fn of(connection: &Connection, default: &str) -> Result<(SslMode, MakeTlsCon
     builder.set_verify(if checks_chain { SslVerifyMode::PEER } else { SslVerifyMode::NONE });
     if let Some(path) = roots.filter(|_| checks_chain) {
         let mut store = X509StoreBuilder::new().map_err(unusable)?;
-        net::certificates(&path)?
-            .into_iter()
-            .try_for_each(|it| store.add_cert(it))
-            .map_err(unusable)?;
+        for certificate in net::certificates(&path)? {
+            store.add_cert(certificate).map_err(unusable)?;
+        }
         builder.set_cert_store(store.build());
     }
     if let Some(path) = file(&files.certificate_file, "sslcert", "postgresql.crt") {
@@ -69,4 +72,5 @@ fn unusable(errors: ErrorStack) -> Failure {
     let reason = errors.errors().first().and_then(|error| error.reason());
     Failure::usage(format!("TLS could not be set up: {}", reason.unwrap_or("no reason is given")))
         .then("Check that the certificate and the key belong together.")
+        .caused_by(&errors)
 }

@@ -33,18 +33,15 @@ impl Ages {
         (self.server - self.utc).abs() < 1.0
     }
 
-    fn only_zone(self, fits: impl Fn(f64) -> bool) -> Option<Zone> {
+    /// The only zone that fits the newest row's ages. No row is from the future, and one that was
+    /// not there `new_within` seconds ago is about that young.
+    pub fn zone(self, new_within: Option<f64>) -> Option<Zone> {
+        let max_age = new_within.map_or(f64::INFINITY, |seconds| seconds + COMMIT_SECONDS);
+        let fits = |age| age > -SKEW_SECONDS && age < max_age;
         match (fits(self.server), fits(self.utc)) {
             (true, false) => Some(Zone::Server),
             (false, true) => Some(Zone::Utc),
             _ => None,
         }
-    }
-
-    /// For the newest row. No row is from the future, and one that was not there `new_within`
-    /// seconds ago is about that young.
-    pub fn zone(self, new_within: Option<f64>) -> Option<Zone> {
-        let most = new_within.map_or(f64::INFINITY, |seconds| seconds + COMMIT_SECONDS);
-        self.only_zone(|age| age > -SKEW_SECONDS && age < most)
     }
 }

@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::catalog::Settings;
-use super::metrics::{LOOK_BACK, Metric, Metrics, SIGNS_OF_USE, USE_STEP};
-use super::names::Project;
+use super::metrics::{LOOKBACK, Metric, Metrics, SIGNS_OF_USE, USE_STEP};
+use super::names::{Kind, Project};
+use super::settings::Settings;
 use super::{layout, series};
 use crate::model::{
-    Backlog, Clock, Consumer, Member, Metered, Name, PartitionId, Point, Precision, Reading,
-    Vocabulary,
+    Backlog, BacklogMetrics, Clock, Consumer, Member, Name, PartitionId, Parts, Point, Precision,
+    Progress, Reading, Vocabulary,
 };
 use crate::text::human::{self, counted};
 
 pub static WORDS: Vocabulary =
-    Vocabulary { partition: "", partition_details: &[], ..layout::WORDS };
+    Vocabulary { parts: Parts::Whole, partition_details: &[], ..layout::WORDS };
 
-/// Longer than a count takes to become visible.
-const SILENCE: Duration = Duration::from_secs(6 * 60);
+/// A subscription is idle after this long without use. A count takes less to become visible.
+const IDLE_AFTER: Duration = Duration::from_secs(6 * 60);
 
 /// What the metrics say of one subscription.
 pub struct Gauges<'a> {
@@ -47,7 +47,7 @@ impl<'a> Gauges<'a> {
             Ok(Some((_, value))) => Reading::Known(value as u64, Precision::Approximate),
             Ok(None) => Reading::unknown(format!(
                 "Cloud Monitoring has no sample from the last {}",
-                human::setting(LOOK_BACK)
+                human::setting(LOOKBACK)
             )),
             Err(reason) => Reading::Unknown(reason),
         }
@@ -86,7 +86,8 @@ impl<'a> Gauges<'a> {
         }
     }
 
-    /// A sample says nothing of what was published after it.
+    /// The time before which all is known to be acknowledged. It goes by the time of the sample,
+    /// which says nothing of what was published after it.
     pub fn acknowledged_before(&self) -> Option<Timestamp> {
         let age = self.age().get()?;
         let metric = if age.is_zero() { Metric::Messages } else { Metric::Age };
@@ -108,7 +109,7 @@ impl<'a> Gauges<'a> {
         }
     }
 
-    /// The outer `None` is a sign that could not be fetched.
+    /// When it was last used. The outer `None` means that a metric could not be fetched.
     fn last_use(&self) -> Option<Option<Timestamp>> {
         let signs = SIGNS_OF_USE.map(|metric| self.metrics.table(metric).ok());
         let last = signs.iter().flatten().filter_map(|table| table.last_above_zero(self.id)).max();
@@ -118,11 +119,11 @@ impl<'a> Gauges<'a> {
     /// `None` where that cannot be told, as for one that is only minutes old.
     pub fn is_in_use(&self) -> Option<bool> {
         let now = self.metrics.at;
-        if self.last_use()?.is_some_and(|at| between(at, now) <= SILENCE) {
+        if self.last_use()?.is_some_and(|at| between(at, now) <= IDLE_AFTER) {
             return Some(true);
         }
         let (first, _) = *self.samples(Metric::Messages).ok()?.first()?;
-        (between(first, now) > SILENCE).then_some(false)
+        (between(first, now) > IDLE_AFTER).then_some(false)
     }
 }
 
@@ -133,7 +134,8 @@ pub fn consumer(
     metrics: &Metrics,
     past_use: Option<&Metrics>,
 ) -> Consumer {
-    let (name, topic) = (project.short(&settings.own.name), project.topic(&settings.own.topic));
+    let (name, topic) =
+        (project.short(&settings.subscription.name), project.topic(&settings.subscription.topic));
     let gauges = Gauges::new(metrics, &name);
     let (destination, in_use) = (settings.destination(), gauges.is_in_use());
     let mut facts = layout::facts(project, settings);
@@ -150,21 +152,21 @@ pub fn consumer(
     };
     let ages = gauges.samples(Metric::Age).unwrap_or_default();
     let point = |(at, extent): (Timestamp, f64)| {
-        let age = ages.iter().find(|(own, _)| own.as_second() / 60 == at.as_second() / 60);
+        let age = ages.iter().find(|(sampled, _)| sampled.as_second() / 60 == at.as_second() / 60);
         Point { at, extent, age: age.map(|(_, age)| Duration::from_secs(*age as u64)), measured: 1 }
     };
     let points: Vec<_> =
         gauges.samples(Metric::Messages).into_iter().flatten().map(point).collect();
-    let written =
-        topic.as_deref().map_or(Reading::Absent, |topic| written(project, topic, metrics));
+    let write_rate =
+        topic.as_deref().map_or(Reading::Absent, |topic| write_rate(project, topic, metrics));
     // A region that drops out of the total would pass for a backlog that shrinks.
-    let metered = (!points.is_empty() && gauges.silence().is_none()).then(|| Metered {
+    let history = (!points.is_empty() && gauges.silence().is_none()).then(|| BacklogMetrics {
         points,
-        write_rate: match written {
-            Reading::Known(rate, _) if !settings.own.filter.is_empty() => {
+        write_rate: match write_rate {
+            Reading::Known(rate, _) if !settings.subscription.filter.is_empty() => {
                 Reading::Known(rate, Precision::AtMost)
             }
-            written => written,
+            write_rate => write_rate,
         },
         consume_rate: gauges.rate(Metric::Acknowledged),
         standstill: series::standstill(&ages),
@@ -177,7 +179,7 @@ pub fn consumer(
         age: gauges.age(),
         clock: Clock::Broker,
         cause: gauges.basis().map(Name::from),
-        metered: metered.map(Arc::new),
+        progress: history.map_or(Progress::Unmeasured, |it| Progress::Metrics(Arc::new(it))),
         ..Backlog::new(PartitionId::new("all"))
     };
     Consumer {
@@ -189,16 +191,16 @@ pub fn consumer(
     }
 }
 
-/// A topic that has no series may be idle, or may be too new to have one.
-pub fn written(project: &Project, topic: &str, metrics: &Metrics) -> Reading<f64> {
+/// A topic's publish rate. One that has no series may be idle, or may be too new to have one.
+pub fn write_rate(project: &Project, topic: &str, metrics: &Metrics) -> Reading<f64> {
     match metrics.table(Metric::Published) {
-        _ if !project.owns(&project.path_of(super::names::Kind::Topic, topic)) => Reading::Absent,
+        _ if !project.owns(&project.path_of(Kind::Topic, topic)) => Reading::Absent,
         Ok(table) if !table.has(topic) => Reading::unknown("Cloud Monitoring has no recent sample"),
         _ => Gauges::new(metrics, topic).rate(Metric::Published),
     }
 }
 
-/// A change to its settings starts the time anew and leaves no trace, so this is the soonest.
+/// The soonest that an idle subscription expires. A change of settings delays that unseen.
 fn idle_expiry(past: &Gauges, lifetime: Duration) -> (Option<Duration>, String) {
     match past.last_use().flatten() {
         Some(at) => {

@@ -4,32 +4,32 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use google_cloud_gax::error::Error;
+use google_cloud_gax::error::rpc::Code;
 use google_cloud_pubsub::model::{Snapshot, Subscription, Topic};
 
 use super::client::Client;
-use super::fault::call;
+use super::error::call;
 use super::names::{Kind, Project};
 use crate::broker::not_found;
 use crate::model::{Failure, FailureKind, Name};
-use crate::recent::{Background, Recent};
+use crate::net::{Background, TtlCache};
 
-const PAGE: i32 = 1000;
-/// The project's 6,000 such calls a minute are shared with its deployments.
-const LISTED_FOR: Duration = Duration::from_secs(10);
+const PAGE_SIZE: i32 = 1000;
+/// How long a listing is cached. The project's 6,000 calls a minute are shared with its deployments.
+const CACHE_LIFETIME: Duration = Duration::from_secs(10);
 const LIST_TOPICS: &str = "pubsub.topics.list";
 const LIST_SNAPSHOTS: &str = "pubsub.snapshots.list";
-const USUAL_RETENTION: Duration = Duration::from_hours(7 * 24);
 
 pub struct Catalog {
     client: Arc<Client>,
     project: Project,
     topics: Background<(), Arc<[Topic]>>,
-    subscriptions: Recent<(), Arc<[Subscription]>>,
+    subscriptions: TtlCache<(), Arc<[Subscription]>>,
     snapshots: Background<(), Arc<[Snapshot]>>,
 }
 
-/// `page` turns a token into items and the next token.
-async fn listed<T, F: Future<Output = Result<(Vec<T>, String), Error>>>(
+/// Fetches every page of a listing. `page` turns a token into items and the next token.
+async fn all_pages<T, F: Future<Output = Result<(Vec<T>, String), Error>>>(
     permission: &str,
     deadline: Instant,
     page: impl Fn(String) -> F,
@@ -50,19 +50,19 @@ impl Catalog {
         Self {
             client,
             project,
-            topics: Background::new(LIST_TOPICS, LISTED_FOR).waited_for(0.6),
-            subscriptions: Recent::for_seconds(LISTED_FOR.as_secs()),
-            snapshots: Background::new(LIST_SNAPSHOTS, LISTED_FOR),
+            topics: Background::new(LIST_TOPICS, CACHE_LIFETIME).waited_for(0.6),
+            subscriptions: TtlCache::for_seconds(CACHE_LIFETIME.as_secs()),
+            snapshots: Background::new(LIST_SNAPSHOTS, CACHE_LIFETIME),
         }
     }
 
     pub async fn topics(&self, deadline: Instant) -> Result<Arc<[Topic]>, Failure> {
         let request = self.client.topics.list_topics().set_project(&*self.project.path);
         let page = move |token| {
-            let request = request.clone().set_page_size(PAGE).set_page_token(token);
+            let request = request.clone().set_page_size(PAGE_SIZE).set_page_token(token);
             async move { request.send().await.map(|page| (page.topics, page.next_page_token)) }
         };
-        let ask = |timeout| listed(LIST_TOPICS, Instant::now() + timeout, page);
+        let ask = |timeout| all_pages(LIST_TOPICS, Instant::now() + timeout, page);
         self.topics.get((), deadline, ask).await
     }
 
@@ -70,23 +70,23 @@ impl Catalog {
         let page = |token| async move {
             let request =
                 self.client.subscriptions.list_subscriptions().set_project(&*self.project.path);
-            let page = request.set_page_size(PAGE).set_page_token(token).send().await?;
+            let page = request.set_page_size(PAGE_SIZE).set_page_token(token).send().await?;
             Ok((page.subscriptions, page.next_page_token))
         };
-        self.subscriptions.get((), listed("pubsub.subscriptions.list", deadline, page)).await
+        self.subscriptions.get((), all_pages("pubsub.subscriptions.list", deadline, page)).await
     }
 
-    /// From no cache.
+    /// Lists the snapshots, without the cache.
     pub fn snapshots(
         &self,
         deadline: Instant,
     ) -> impl Future<Output = Result<Arc<[Snapshot]>, Failure>> + Send + use<> {
         let request = self.client.subscriptions.list_snapshots().set_project(&*self.project.path);
         let page = move |token| {
-            let request = request.clone().set_page_size(PAGE).set_page_token(token);
+            let request = request.clone().set_page_size(PAGE_SIZE).set_page_token(token);
             async move { request.send().await.map(|page| (page.snapshots, page.next_page_token)) }
         };
-        listed(LIST_SNAPSHOTS, deadline, page)
+        all_pages(LIST_SNAPSHOTS, deadline, page)
     }
 
     pub async fn snapshots_in_background(
@@ -96,29 +96,73 @@ impl Catalog {
         self.snapshots.get((), deadline, |timeout| self.snapshots(Instant::now() + timeout)).await
     }
 
-    /// The paths of a topic's subscriptions in every project, from no cache.
+    /// The paths of a topic's subscriptions in every project. It is not cached.
     pub async fn attached(&self, topic: &str, deadline: Instant) -> Result<Arc<[String]>, Failure> {
         let page = |token| async move {
             let request = self.client.topics.list_topic_subscriptions().set_topic(topic);
-            let page = request.set_page_size(PAGE).set_page_token(token).send().await?;
+            let page = request.set_page_size(PAGE_SIZE).set_page_token(token).send().await?;
             Ok((page.subscriptions, page.next_page_token))
         };
-        listed("pubsub.topics.get", deadline, page).await
+        all_pages("pubsub.topics.get", deadline, page).await
     }
 
-    /// From no cache, as are the two that follow.
+    /// This and the other calls for one resource are not cached.
     pub async fn topic(&self, name: &str, deadline: Instant) -> Result<Topic, Failure> {
         let get = |path| self.client.topics.get_topic().set_topic(path).send();
         self.one(Kind::Topic, name, deadline, get).await
     }
 
+    /// Refuses another project's subscription, which would be judged by this project's metrics, and
+    /// written under its guards.
     pub async fn subscription(
         &self,
         name: &str,
         deadline: Instant,
     ) -> Result<Subscription, Failure> {
+        if name.starts_with("projects/") && !self.project.owns(name) {
+            return Err(Failure::usage(format!("{name} is in another project"))
+                .then("Connect to that one, with -c pubsub://PROJECT."));
+        }
         let get = |path| self.client.subscriptions.get_subscription().set_subscription(path).send();
         self.one(Kind::Subscription, name, deadline, get).await
+    }
+
+    /// A subscription that must be on `topic`, if that is given.
+    pub async fn subscription_on(
+        &self,
+        name: &str,
+        topic: Option<&Name>,
+        deadline: Instant,
+    ) -> Result<Subscription, Failure> {
+        let found = self.subscription(name, deadline).await?;
+        if let Some(topic) = topic
+            && self.project.topic(&found.topic).as_ref() != Some(topic)
+        {
+            let cause = format!("{name} is not a subscription of \"{topic}\"");
+            return Err(Failure::new(FailureKind::NotFound, cause));
+        }
+        Ok(found)
+    }
+
+    /// A plan's subscription, unless one on another topic has taken its name.
+    pub async fn planned_subscription(
+        &self,
+        name: &str,
+        topic: &Option<Name>,
+        deadline: Instant,
+    ) -> Result<Subscription, Failure> {
+        let found = self.subscription(name, deadline).await?;
+        if self.project.topic(&found.topic) != *topic {
+            return Err(Failure::refused(format!(
+                "the topic of {name} has changed since the plan"
+            )));
+        }
+        Ok(found)
+    }
+
+    /// A failure is ignored, since the real service gives the topic's retention with a subscription.
+    pub async fn topic_of(&self, subscription: &Subscription, deadline: Instant) -> Option<Topic> {
+        self.topic(&self.project.topic(&subscription.topic)?, deadline).await.ok()
     }
 
     pub async fn snapshot(&self, name: &str, deadline: Instant) -> Result<Snapshot, Failure> {
@@ -137,9 +181,9 @@ impl Catalog {
             let permission = format!("pubsub.{}s.get", kind.noun());
             match call(&permission, deadline, || get(path.clone())).await {
                 // A name that is too short, or reserved, is an invalid argument.
-                Err(fault)
-                    if fault.failure.kind == FailureKind::NotFound
-                        || fault.code == google_cloud_gax::error::rpc::Code::InvalidArgument => {}
+                Err(error)
+                    if error.failure.kind == FailureKind::NotFound
+                        || error.code == Code::InvalidArgument => {}
                 outcome => return Ok(outcome?),
             }
         }
@@ -159,68 +203,5 @@ impl Catalog {
             }
         };
         Err(not_found(kind.noun(), name, known.iter(), listing))
-    }
-}
-
-pub fn duration(value: &Option<google_cloud_wkt::Duration>) -> Option<Duration> {
-    let seconds = value.as_ref()?.seconds().try_into().ok().filter(|seconds| *seconds > 0)?;
-    Some(Duration::from_secs(seconds))
-}
-
-/// A subscription with what it inherits from its topic.
-#[derive(Clone, Copy)]
-pub struct Settings<'a> {
-    pub own: &'a Subscription,
-    /// `None` if it is gone, or was not listed.
-    pub topic: Option<&'a Topic>,
-}
-
-impl Settings<'_> {
-    pub fn topic_retention(&self) -> Option<Duration> {
-        let of_topic = self.topic.and_then(|topic| duration(&topic.message_retention_duration));
-        of_topic.or(duration(&self.own.topic_message_retention_duration))
-    }
-
-    /// For how long a message that is not acknowledged is kept.
-    pub fn retention(&self) -> Duration {
-        let own = duration(&self.own.message_retention_duration).unwrap_or(USUAL_RETENTION);
-        own.max(self.topic_retention().unwrap_or_default())
-    }
-
-    /// How far back a seek can reach.
-    pub fn acknowledged_retention(&self) -> Option<Duration> {
-        self.own.retain_acked_messages.then(|| self.retention()).or(self.topic_retention())
-    }
-
-    /// For how long it may be idle before it is deleted.
-    pub fn lifetime(&self) -> Option<Duration> {
-        duration(&self.own.expiration_policy.as_ref()?.ttl)
-    }
-
-    /// Where Pub/Sub sends the messages by itself. A push URL may hold a token, so only its host
-    /// is given.
-    pub fn destination(&self) -> Option<String> {
-        let push = self.own.push_config.as_ref().filter(|push| !push.push_endpoint.is_empty());
-        let push = push.map(|push| {
-            let url = reqwest::Url::parse(&push.push_endpoint).ok();
-            format!("push to {}", url.as_ref().and_then(|url| url.host_str()).unwrap_or("a URL"))
-        });
-        let exports = [
-            ("BigQuery", self.own.bigquery_config.as_ref().map(|to| &to.table)),
-            ("Cloud Storage", self.own.cloud_storage_config.as_ref().map(|to| &to.bucket)),
-            ("Bigtable", self.own.bigtable_config.as_ref().map(|to| &to.table)),
-        ];
-        let export = |(service, place): (&str, Option<&String>)| {
-            place.filter(|place| !place.is_empty()).map(|_| format!("export to {service}"))
-        };
-        push.or(exports.into_iter().find_map(export))
-    }
-
-    /// The topic's path, and after how many attempts.
-    pub fn dead_letters(&self) -> Option<(&str, u64)> {
-        let policy = self.own.dead_letter_policy.as_ref()?;
-        // Zero stands for the default.
-        let attempts = u64::from(policy.max_delivery_attempts.unsigned_abs()).max(5);
-        (!policy.dead_letter_topic.is_empty()).then_some((&policy.dead_letter_topic, attempts))
     }
 }

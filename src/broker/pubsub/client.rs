@@ -1,6 +1,7 @@
 //! Credentials, endpoints and clients. Every client is given its credentials here, since one that
 //! is not would look for its own, even beside an emulator.
 
+use bytes::Bytes;
 use google_cloud_auth::credentials::{CacheableResource, Credentials, anonymous};
 use google_cloud_gax::error::Error;
 use google_cloud_gax::error::rpc::Status;
@@ -9,17 +10,20 @@ use google_cloud_pubsub::client::{SubscriptionAdmin, TopicAdmin};
 use reqwest::{RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
-use crate::config::{Google, emulator_host};
-use crate::google::credentials;
+use super::config::{PubSubConfig, emulator_host};
+use crate::cloud::google::credentials;
 use crate::model::Failure;
+use crate::net::{self, Fetched};
 
 const PUBSUB: &str = "https://pubsub.googleapis.com";
 const MONITORING: &str = "https://monitoring.googleapis.com";
+/// A page of metrics has up to 100,000 points, and a pull up to 10 MB of messages.
+const MAX_ANSWER_BYTES: usize = 256 << 20;
 
 pub struct Client {
     pub topics: TopicAdmin,
     pub subscriptions: SubscriptionAdmin,
-    /// For what the official crate lacks: bounded pulls, and metrics.
+    /// The client for what the official crate lacks: bounded pulls, and metrics.
     pub http: reqwest::Client,
     pub credentials: Credentials,
     pub endpoint: String,
@@ -28,31 +32,35 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn open(settings: &Google) -> Result<Self, Failure> {
+    pub async fn open(config: &PubSubConfig) -> Result<Self, Failure> {
         let emulator = emulator_host().map(|host| format!("http://{host}"));
         let is_emulated = emulator.is_some();
-        let credentials =
-            if is_emulated { anonymous::Builder::new().build() } else { credentials(settings)? };
-        let endpoint = emulator.or(settings.endpoint.clone()).unwrap_or(PUBSUB.to_owned());
-        let usual = (!is_emulated).then(|| MONITORING.to_owned());
-        // `fault::call` repeats a call, within its deadline.
+        let credentials = if is_emulated {
+            anonymous::Builder::new().build()
+        } else {
+            credentials(&config.credentials)?
+        };
+        let endpoint = emulator.or(config.endpoint.clone()).unwrap_or(PUBSUB.to_owned());
+        tracing::debug!(is_emulated, "opening Pub/Sub");
+        let default_monitoring = (!is_emulated).then(|| MONITORING.to_owned());
+        // `error::call` repeats a call, within its deadline.
         let topics = TopicAdmin::builder().with_credentials(credentials.clone());
         let topics = topics.with_endpoint(&endpoint).with_retry_policy(NeverRetry);
         let subscriptions = SubscriptionAdmin::builder().with_credentials(credentials.clone());
         let subscriptions = subscriptions.with_endpoint(&endpoint).with_retry_policy(NeverRetry);
         Ok(Self {
-            topics: topics.build().await.map_err(unbuilt)?,
-            subscriptions: subscriptions.build().await.map_err(unbuilt)?,
-            http: crate::net::client().build().map_err(unbuilt)?,
-            monitoring: settings.monitoring_endpoint.clone().or(usual),
+            topics: topics.build().await.map_err(build_failure)?,
+            subscriptions: subscriptions.build().await.map_err(build_failure)?,
+            http: net::client().build().map_err(build_failure)?,
+            monitoring: config.monitoring_endpoint.clone().or(default_monitoring),
             credentials,
             endpoint,
             is_emulated,
         })
     }
 
-    /// Until the answer begins. Its errors are those of the official clients.
-    pub async fn begin(&self, request: RequestBuilder) -> Result<Response, Error> {
+    /// Sends a REST request, and returns once its answer begins. It fails as the official clients do.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
         let headers = self.credentials.headers(Default::default()).await;
         let request = match headers.map_err(Error::authentication)? {
             CacheableResource::New { data, .. } => request.headers(data),
@@ -60,32 +68,23 @@ impl Client {
         };
         request.send().await.map_err(|error| Error::io(error.without_url()))
     }
-
-    pub async fn rest<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Error> {
-        finish(self.begin(request).await?).await
-    }
 }
 
-pub async fn finish<T: DeserializeOwned>(response: Response) -> Result<T, Error> {
-    Ok(finish_with_size(response).await?.0)
-}
-
-/// Also gives the size of the answer in bytes.
-pub async fn finish_with_size<T: DeserializeOwned>(
-    response: Response,
-) -> Result<(T, usize), Error> {
-    let (status, headers) = (response.status(), response.headers().clone());
-    let body = response.bytes().await.map_err(|error| Error::io(error.without_url()))?;
+/// Reads the answer that [`Client::send`] began. Also gives its size in bytes.
+pub async fn read_json<T: DeserializeOwned>(response: Response) -> Result<(T, usize), Error> {
+    let Fetched { status, headers, body } =
+        net::read_answer(response, MAX_ANSWER_BYTES).await.map_err(Error::io)?;
     if status.is_success() {
         return Ok((serde_json::from_slice(&body).map_err(Error::deser)?, body.len()));
     }
+    let body = Bytes::from(body);
     Err(match Status::try_from(&body) {
-        Ok(told) => Error::service_with_http_metadata(told, Some(status.as_u16()), None),
+        Ok(details) => Error::service_with_http_metadata(details, Some(status.as_u16()), None),
         Err(_) => Error::http(status.as_u16(), headers, body),
     })
 }
 
-pub fn unbuilt(error: impl ToString) -> Failure {
-    Failure::usage(format!("no client for Pub/Sub could be made: {}", error.to_string()))
+pub fn build_failure(error: impl ToString) -> Failure {
+    Failure::usage(format!("the Pub/Sub client could not start: {}", error.to_string()))
         .then("Check PUBSUB_EMULATOR_HOST and any endpoint in the config.")
 }

@@ -6,10 +6,11 @@ use google_cloud_pubsub::model::subscription::State;
 use google_cloud_pubsub::model::{Snapshot, Topic};
 use jiff::Timestamp;
 
-use super::catalog::{Settings, duration};
 use super::names::Project;
+use super::settings::{Settings, duration};
 use crate::model::{
-    Detail, Name, Partition, PartitionId, Reading, Retention, Shape, Stream, Unit, Vocabulary,
+    Capability, Detail, Name, Partition, PartitionId, Parts, Reading, Retention, Shape, Stream,
+    Unit, Vocabulary,
 };
 use crate::text::human;
 
@@ -18,35 +19,37 @@ const DETAILS: [&str; 7] =
 
 pub const WORDS: Vocabulary = Vocabulary {
     stream: "topic",
-    partition: "subscription",
+    parts: Parts::Subscriptions,
     position: "message id",
     consumer: "subscription",
     member: "subscriber",
     unit: Unit::Messages,
     shape: Shape::Topic,
+    capabilities: &[Capability::Read, Capability::Replay, Capability::Seek],
     partition_details: &DETAILS,
 };
 
-/// One for each of [`DETAILS`].
+/// A subscription's value for each of [`DETAILS`].
 fn details(project: &Project, settings: Settings) -> [Option<String>; DETAILS.len()] {
-    let own = settings.own;
-    let pull = if own.enable_exactly_once_delivery { "pull, exactly once" } else { "pull" };
+    let subscription = settings.subscription;
+    let pull =
+        if subscription.enable_exactly_once_delivery { "pull, exactly once" } else { "pull" };
     let kept = human::setting(settings.retention());
     let retention = match settings.acknowledged_retention() {
         None => kept,
         Some(acked) if acked == settings.retention() => format!("{kept}, acked too"),
         Some(acked) => format!("{kept} unacked, {} replayable", human::setting(acked)),
     };
-    let deadline = Duration::from_secs(own.ack_deadline_seconds.unsigned_abs().into());
+    let deadline = Duration::from_secs(subscription.ack_deadline_seconds.unsigned_abs().into());
     let dead_letters = settings.dead_letters();
     [
         Some(settings.destination().unwrap_or(pull.to_owned())),
-        Some(if own.enable_message_ordering { "yes" } else { "no" }.to_owned()),
+        Some(if subscription.enable_message_ordering { "yes" } else { "no" }.to_owned()),
         Some(human::setting(deadline)),
         Some(retention),
         settings.lifetime().map(|lifetime| format!("{} idle", human::setting(lifetime))),
-        dead_letters.map(|(topic, most)| format!("{} after {most}", project.short(topic))),
-        Some(own.filter.clone()).filter(|filter| !filter.is_empty()),
+        dead_letters.map(|(topic, limit)| format!("{} after {limit}", project.short(topic))),
+        Some(subscription.filter.clone()).filter(|filter| !filter.is_empty()),
     ]
 }
 
@@ -55,17 +58,16 @@ pub fn facts(project: &Project, settings: Settings) -> Vec<(&'static str, Name)>
     pairs.filter_map(|(label, value)| Some((label, value?.into()))).collect()
 }
 
-/// As a clause.
+/// Why a subscription gets or delivers nothing, as a clause.
 pub fn trouble(project: &Project, settings: Settings) -> Option<Name> {
-    let clause = match () {
-        () if settings.own.detached => "it is detached from its topic, and gets nothing more",
-        () if project.topic(&settings.own.topic).is_none() => {
-            "its topic has been deleted, so it gets nothing more"
-        }
-        () if settings.own.state == State::ResourceError => {
-            "Pub/Sub cannot write to its destination"
-        }
-        () => return None,
+    let clause = if settings.subscription.detached {
+        "it is detached from its topic, and gets nothing more"
+    } else if project.topic(&settings.subscription.topic).is_none() {
+        "its topic has been deleted, so it gets nothing more"
+    } else if settings.subscription.state == State::ResourceError {
+        "Pub/Sub cannot write to its destination"
+    } else {
+        return None;
     };
     Some(clause.into())
 }
@@ -75,11 +77,11 @@ pub fn row(project: &Project, settings: Settings) -> Partition {
     Partition {
         details: details(project, settings).map(detail).into(),
         warning: trouble(project, settings),
-        ..Partition::new(PartitionId::new(&*project.short(&settings.own.name)))
+        ..Partition::new(PartitionId::new(&*project.short(&settings.subscription.name)))
     }
 }
 
-/// For a subscription of which only the name is known.
+/// The row of another project's subscription, of which only the name is known.
 pub fn foreign_row(name: &str) -> Partition {
     Partition {
         details: vec![Detail::One("unknown".into()); DETAILS.len()],
@@ -100,23 +102,18 @@ pub fn stream<'a>(
     subscriptions.sort_by(|a, b| a.id.cmp(&b.id));
     let kept = duration(&topic.message_retention_duration);
     let schema = topic.schema_settings.as_ref().map(|it| project.short(&it.schema));
+    let schema = schema.map(|name| ("schema".into(), name));
     let snapshot = |snapshot: &Snapshot| {
         let until = expiry(snapshot).map_or("unknown".to_owned(), |at| at.to_string());
-        (
-            format!("snapshot {}", project.short(&snapshot.name)).into(),
-            format!("expires {until}").into(),
-        )
+        let name = project.short(&snapshot.name);
+        (format!("snapshot {name}").into(), format!("expires {until}").into())
     };
     let note = (subscriptions.is_empty() && kept.is_none()).then(|| "keeps nothing".into());
     Stream {
         retention: kept.map_or(Reading::Absent, |time| {
             Reading::exact(Retention { time: Some(time), ..Retention::default() })
         }),
-        settings: schema
-            .map(|name| ("schema".into(), name))
-            .into_iter()
-            .chain(snapshots.map(snapshot))
-            .collect(),
+        settings: schema.into_iter().chain(snapshots.map(snapshot)).collect(),
         note,
         partitions: subscriptions,
         ..Stream::new(project.short(&topic.name), &WORDS)

@@ -1,21 +1,20 @@
 //! Asks Cloud Monitoring about a whole project at once, once a minute. It bills by the series.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::PubSub;
-use super::client::{Client, finish_with_size};
-use super::fault::call;
+use super::client::{Client, read_json};
+use super::error::call;
 use super::names::Project;
 use super::series::{Page, Table};
 use crate::model::{Failure, FailureKind};
-use crate::recent::Background;
+use crate::net::Background;
 
 const PERMISSION: &str = "monitoring.timeSeries.list";
-pub const LOOK_BACK: Duration = Duration::from_secs(15 * 60);
+pub const LOOKBACK: Duration = Duration::from_secs(15 * 60);
 /// The precision with which a subscription's last use is known.
 pub const USE_STEP: Duration = Duration::from_hours(6);
 /// A query whose answer is large is repeated less often, to keep within this.
@@ -37,7 +36,7 @@ pub enum Metric {
 pub const SIGNS_OF_USE: [Metric; 3] = [Metric::Streams, Metric::Pulls, Metric::Sent];
 
 impl Metric {
-    /// Those by region, since the global ones go blank when any region is down.
+    /// The backlog is read by region, since the global metrics go blank when any region is down.
     fn name(self) -> &'static str {
         match self {
             Self::Messages => "subscription/num_unacked_messages_by_region",
@@ -54,77 +53,80 @@ impl Metric {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Query {
-    look_back: Duration,
+    lookback: Duration,
     /// The time that each point stands for, and how its samples are made one.
     alignment: Option<(Duration, &'static str)>,
     every: Duration,
 }
 
 const PRESENT: Query =
-    Query { look_back: LOOK_BACK, alignment: None, every: Duration::from_secs(60) };
+    Query { lookback: LOOKBACK, alignment: None, every: Duration::from_secs(60) };
 
 const PAST_USE: Query = Query {
-    look_back: Duration::from_hours(6 * 7 * 24),
+    lookback: Duration::from_hours(6 * 7 * 24),
     alignment: Some((USE_STEP, "ALIGN_MAX")),
     every: Duration::from_hours(1),
 };
 
-/// Finds what a region last held, if it has been down for longer than [`LOOK_BACK`].
+/// Finds what a region last held, if it has been down for longer than [`LOOKBACK`].
 const PAST_REGIONS: Query = Query {
-    look_back: Duration::from_hours(12),
+    lookback: Duration::from_hours(12),
     alignment: Some((Duration::from_hours(1), "ALIGN_NEXT_OLDER")),
     every: Duration::from_hours(1),
 };
 
 #[derive(Clone)]
-struct Fetched {
+struct Answer {
     at: Timestamp,
     table: Arc<Table>,
-    rest: Duration,
+    lifetime: Duration,
 }
 
 pub struct Metrics {
     /// When the oldest of the tables was fetched.
     pub at: Timestamp,
-    tables: Vec<(Metric, Result<Fetched, Failure>)>,
-    past_regions: Option<Fetched>,
+    tables: Vec<(Metric, Result<Answer, Failure>)>,
+    past_regions: Option<Answer>,
 }
 
 impl Metrics {
     pub fn table(&self, metric: Metric) -> Result<&Table, Failure> {
-        let found = self.tables.iter().find(|(own, _)| *own == metric);
-        let (_, fetched) = found.ok_or_else(|| Failure::other("it was not asked for"))?;
-        fetched.as_ref().map(|fetched| &*fetched.table).map_err(Failure::clone)
+        let found = self.tables.iter().find(|(listed, _)| *listed == metric);
+        let (_, answer) = found.ok_or_else(|| Failure::other("it was not asked for"))?;
+        answer.as_ref().map(|answer| &*answer.table).map_err(Failure::clone)
     }
 
     /// [`Metric::Messages`] over the last hours.
     pub fn past_regions(&self) -> Option<&Table> {
-        self.past_regions.as_ref().map(|fetched| &*fetched.table)
+        self.past_regions.as_ref().map(|answer| &*answer.table)
     }
 }
 
-/// The endpoint and the project, and what is asked of them.
-type Key = (String, Metric, Query);
+pub struct Monitoring {
+    client: Arc<Client>,
+    project: Project,
+    cache: Background<(Metric, Query), Answer>,
+}
 
-/// For the whole process, since the console watches and reads through separate connections.
-static ANSWERS: LazyLock<Background<Key, Fetched>> = LazyLock::new(|| {
-    Background::new(PERMISSION, PRESENT.every).kept_for(|it: &Fetched| it.rest).waited_for(0.6)
-});
+impl Monitoring {
+    pub fn new(client: Arc<Client>, project: Project) -> Self {
+        let cache = Background::new(PERMISSION, PRESENT.every).kept_for(|it: &Answer| it.lifetime);
+        Self { client, project, cache: cache.waited_for(0.6) }
+    }
 
-impl PubSub {
-    pub(super) async fn metrics(&self, deadline: Instant) -> Arc<Metrics> {
+    pub async fn current(&self, deadline: Instant) -> Metrics {
         use Metric::*;
         let all = [Messages, Age, Bytes, Acknowledged, Sent, Pulls, Streams, Published];
         let (present, past_regions) = tokio::join!(
             self.ask_all(&all, PRESENT, deadline),
             self.ask(Messages, PAST_REGIONS, deadline)
         );
-        Arc::new(Metrics { past_regions: past_regions.ok(), ..present })
+        Metrics { past_regions: past_regions.ok(), ..present }
     }
 
     /// The signs of use over six weeks.
-    pub(super) async fn past_use(&self, deadline: Instant) -> Arc<Metrics> {
-        Arc::new(self.ask_all(&SIGNS_OF_USE, PAST_USE, deadline).await)
+    pub async fn past_use(&self, deadline: Instant) -> Metrics {
+        self.ask_all(&SIGNS_OF_USE, PAST_USE, deadline).await
     }
 
     async fn ask_all(&self, metrics: &[Metric], query: Query, deadline: Instant) -> Metrics {
@@ -139,18 +141,18 @@ impl PubSub {
         metric: Metric,
         query: Query,
         deadline: Instant,
-    ) -> Result<Fetched, Failure> {
+    ) -> Result<Answer, Failure> {
         let Some(endpoint) = &self.client.monitoring else {
             let cause = "the emulator has no metrics, and no monitoring_endpoint is configured";
             return Err(Failure::new(FailureKind::NotFound, cause));
         };
         let url = format!("{endpoint}/v3/{}/timeSeries", self.project.path);
-        let key = (url.clone(), metric, query);
+
         let (client, project) = (self.client.clone(), self.project.clone());
         let ask = |timeout| async move {
             fetch(&client, &url, &project, metric, query, Instant::now() + timeout).await
         };
-        ANSWERS.get(key, deadline, ask).await
+        self.cache.get((metric, query), deadline, ask).await
     }
 }
 
@@ -161,7 +163,7 @@ async fn fetch(
     metric: Metric,
     query: Query,
     deadline: Instant,
-) -> Result<Fetched, Failure> {
+) -> Result<Answer, Failure> {
     let now = Timestamp::now();
     // A project's metrics scope may take in other projects, with subscriptions of the same name.
     let filter = format!(
@@ -171,7 +173,7 @@ async fn fetch(
     );
     let mut parameters = vec![
         ("filter", filter),
-        ("interval.startTime", (now - query.look_back).to_string()),
+        ("interval.startTime", (now - query.lookback).to_string()),
         ("interval.endTime", now.to_string()),
     ];
     if let Some((step, aligner)) = query.alignment {
@@ -182,7 +184,7 @@ async fn fetch(
     loop {
         let request = || {
             let request = client.http.get(url).query(&parameters).query(&[("pageToken", &token)]);
-            async move { finish_with_size::<Page>(client.begin(request).await?).await }
+            async move { read_json::<Page>(client.send(request).await?).await }
         };
         let (page, size) = call(PERMISSION, deadline, request).await?;
         if !page.execution_errors.is_empty() {
@@ -192,8 +194,8 @@ async fn fetch(
         token = Some(page.next_page_token.clone()).filter(|token| !token.is_empty());
         table.add(page);
         if token.is_none() {
-            let rest = query.every.max(Duration::from_secs(bytes) / BYTES_PER_SECOND);
-            return Ok(Fetched { at: now, table: Arc::new(table), rest });
+            let lifetime = query.every.max(Duration::from_secs(bytes) / BYTES_PER_SECOND);
+            return Ok(Answer { at: now, table: Arc::new(table), lifetime });
         }
     }
 }

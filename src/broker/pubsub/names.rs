@@ -4,8 +4,8 @@ use crate::model::Name;
 
 /// What a subscription has in place of its topic, once that is gone.
 const DELETED_TOPIC: &str = "_deleted-topic_";
-/// A mirror's subscription and snapshot are this and the id of their run.
-pub const TEMPORARY: &str = "weir-tmp-";
+/// A temporary subscription or snapshot is named with this and the id of its run.
+pub const TEMP_PREFIX: &str = "weir-tmp-";
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -39,7 +39,7 @@ impl Project {
         &self.path["projects/".len()..]
     }
 
-    /// `None` for what could be no name, since it would go into a URL.
+    /// The resource's path, or `None` for an invalid name, which must not go into a URL.
     pub fn checked(&self, kind: Kind, name: &str) -> Option<String> {
         let is_word = |text: &str| {
             text.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -55,9 +55,10 @@ impl Project {
     }
 
     pub fn path_of(&self, kind: Kind, name: &str) -> String {
-        match name.starts_with("projects/") {
-            true => name.to_owned(),
-            false => format!("{}/{}s/{name}", self.path, kind.noun()),
+        if name.starts_with("projects/") {
+            name.to_owned()
+        } else {
+            format!("{}/{}s/{name}", self.path, kind.noun())
         }
     }
 
@@ -69,7 +70,7 @@ impl Project {
         if self.owns(path) { path.rsplit('/').next().unwrap_or(path) } else { path }.into()
     }
 
-    /// `None` for one that has been deleted.
+    /// A topic's short name, or `None` if it has been deleted.
     pub fn topic(&self, path: &str) -> Option<Name> {
         (!path.is_empty() && !path.ends_with(DELETED_TOPIC)).then(|| self.short(path))
     }
@@ -77,7 +78,7 @@ impl Project {
 
 /// The run that made a temporary subscription or snapshot.
 pub fn temporary_run(path: &str) -> Option<&str> {
-    path.rsplit('/').next()?.strip_prefix(TEMPORARY)
+    path.rsplit('/').next()?.strip_prefix(TEMP_PREFIX)
 }
 
 #[cfg(test)]

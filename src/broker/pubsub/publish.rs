@@ -16,18 +16,19 @@ use google_cloud_pubsub::retry_policy::RetryableErrors;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::PubSub;
-use super::client::unbuilt;
-use super::fault::explain;
+use super::adapter::PubSub;
+use super::client::build_failure;
+use super::dead_letters::SOURCE_HEADER;
+use super::error::explain;
 use super::names::Kind;
 use crate::broker::{Delivery, LARGEST_BATCH, Outgoing, Partitioner, Publish, Publisher};
 use crate::guard::Approved;
-use crate::model::{Failure, Header, PUBSUB_SOURCE, PlanFinding, Record, Stream};
+use crate::model::{Failure, Header, PlanFinding, Record, Stream};
 
-const MOST_ATTRIBUTES: usize = 100;
-const LONGEST_NAME: usize = 256;
-const LONGEST_VALUE: usize = 1024;
-const LARGEST_MESSAGE: usize = 10_000_000;
+const MAX_ATTRIBUTES: usize = 100;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_VALUE_BYTES: usize = 1024;
+const MAX_MESSAGE_BYTES: usize = 10_000_000;
 /// The client keeps a task for each ordering key that it has ever seen, so it is replaced.
 const KEYS_FOR_ONE_CLIENT: usize = 10_000;
 
@@ -49,12 +50,16 @@ impl Publish for PubSub {
         )]
     }
 
-    async fn vet(&self, stream: &Stream, deadline: Instant) -> Result<Vec<PlanFinding>, Failure> {
+    async fn preflight(
+        &self,
+        stream: &Stream,
+        deadline: Instant,
+    ) -> Result<Vec<PlanFinding>, Failure> {
         let text = self.topic_transforms(&stream.name, deadline).await?;
         Ok(Vec::from_iter(text.map(|text| PlanFinding::warning("transforms-copies", text))))
     }
 
-    fn misfits(&self, record: &Record) -> Vec<&'static str> {
+    fn lossy_conversions(&self, record: &Record) -> Vec<&'static str> {
         let headers = || record.headers.iter();
         let names: HashSet<_> = headers().map(|header| &header.name).collect();
         let changes = [
@@ -64,16 +69,18 @@ impl Publish for PubSub {
             (record.key.as_ref().is_some_and(Bytes::is_empty), "an empty key becomes none"),
         ];
         let changes = changes.into_iter().filter_map(|(holds, text)| holds.then_some(text));
-        objection(&record.key, &record.value, &record.headers).into_iter().chain(changes).collect()
+        validate(&record.key, &record.value, &record.headers).into_iter().chain(changes).collect()
     }
 
     async fn open(
         &self,
         approved: &Approved,
         stream: &Stream,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Box<dyn Publisher>, Failure> {
-        Ok(Box::new(Writer::open(self, &approved.target(&stream.name)?.stream, patience).await?))
+        Ok(Box::new(
+            TopicPublisher::open(self, &approved.target(&stream.name)?.stream, timeout).await?,
+        ))
     }
 }
 
@@ -82,32 +89,32 @@ fn is_reserved(header: &Header) -> bool {
 }
 
 fn attributes(headers: &[Header]) -> impl Iterator<Item = &Header> + Clone {
-    headers.iter().filter(|header| !is_reserved(header) && header.name != PUBSUB_SOURCE)
+    headers.iter().filter(|header| !is_reserved(header) && header.name != SOURCE_HEADER)
 }
 
-fn objection(
+fn validate(
     key: &Option<Bytes>,
     value: &Option<Bytes>,
     headers: &[Header],
 ) -> Option<&'static str> {
-    let fits = |bytes: &[u8], most| bytes.len() <= most && str::from_utf8(bytes).is_ok();
+    let fits = |bytes: &[u8], limit| bytes.len() <= limit && str::from_utf8(bytes).is_ok();
     let bytes = |bytes: &Option<Bytes>| bytes.clone().unwrap_or_default();
     let headers = attributes(headers);
     let size: usize = headers.clone().map(|it| it.name.len() + bytes(&it.value).len()).sum();
     Some(match value {
         None => "Pub/Sub rejects a tombstone",
         Some(value) if value.is_empty() && size == 0 => "Pub/Sub rejects an empty message",
-        Some(value) if value.len() + size > LARGEST_MESSAGE => {
+        Some(value) if value.len() + size > MAX_MESSAGE_BYTES => {
             "Pub/Sub rejects a message over 10 MB"
         }
-        _ if !fits(&bytes(key), LONGEST_VALUE) => {
+        _ if !fits(&bytes(key), MAX_VALUE_BYTES) => {
             "Pub/Sub rejects a key that is not text of up to 1 KB"
         }
-        _ if headers.clone().count() > MOST_ATTRIBUTES => "Pub/Sub rejects more than 100 headers",
-        _ if !headers.clone().all(|it| !it.name.is_empty() && fits(&it.name, LONGEST_NAME)) => {
+        _ if headers.clone().count() > MAX_ATTRIBUTES => "Pub/Sub rejects more than 100 headers",
+        _ if !headers.clone().all(|it| !it.name.is_empty() && fits(&it.name, MAX_NAME_BYTES)) => {
             "Pub/Sub rejects a header's name that is not text of 1 to 256 bytes"
         }
-        _ if !headers.clone().all(|it| fits(&bytes(&it.value), LONGEST_VALUE)) => {
+        _ if !headers.clone().all(|it| fits(&bytes(&it.value), MAX_VALUE_BYTES)) => {
             "Pub/Sub rejects a header's value that is not text of up to 1 KB"
         }
         _ => return None,
@@ -128,31 +135,32 @@ fn message(record: Outgoing) -> Message {
 
 type Batch = (Vec<Message>, oneshot::Sender<Vec<Delivery>>);
 
-pub struct Writer {
-    /// The copy bounds what is on its way.
+pub struct TopicPublisher {
+    /// This needs no bound, since a copy limits how much it has in flight.
     batches: mpsc::UnboundedSender<Batch>,
 }
 
-impl Writer {
-    pub async fn open(pubsub: &PubSub, topic: &str, patience: Duration) -> Result<Self, Failure> {
+impl TopicPublisher {
+    pub async fn open(pubsub: &PubSub, topic: &str, timeout: Duration) -> Result<Self, Failure> {
         let client = BasePublisher::builder()
             .with_endpoint(&pubsub.client.endpoint)
             .with_credentials(pubsub.client.credentials.clone())
-            .with_retry_policy(RetryableErrors.with_time_limit(patience));
+            .with_retry_policy(RetryableErrors.with_time_limit(timeout));
         let (batches, arrivals) = mpsc::unbounded_channel();
         let topic = pubsub.project.path_of(Kind::Topic, topic);
-        tokio::spawn(publish_all(client.build().await.map_err(unbuilt)?, topic, arrivals));
+        tokio::spawn(publish_all(client.build().await.map_err(build_failure)?, topic, arrivals));
         Ok(Self { batches })
     }
 }
 
-impl Publisher for Writer {
-    fn objection(&self, record: &Outgoing) -> Option<String> {
-        objection(&record.key, &record.value, &record.headers).map(str::to_owned)
+impl Publisher for TopicPublisher {
+    fn validate(&self, record: &Outgoing) -> Option<String> {
+        validate(&record.key, &record.value, &record.headers).map(str::to_owned)
     }
 
     fn send(&self, records: Vec<Outgoing>) -> BoxFuture<'static, Vec<Delivery>> {
-        let (count, (outcomes, answer)) = (records.len(), oneshot::channel());
+        let count = records.len();
+        let (outcomes, answer) = oneshot::channel();
         // If the task has ended, the answer says so.
         let _ = self.batches.send((records.into_iter().map(message).collect(), outcomes));
         let stopped = Delivery::Failed(Failure::other("it was not sent, after an earlier failure"));
@@ -170,7 +178,8 @@ async fn publish_all(
     loop {
         let publisher =
             client.publisher(&topic).set_message_count_threshold(LARGEST_BATCH as u32).build();
-        let (mut keys, mut waits, mut is_sound) = (HashSet::new(), JoinSet::new(), true);
+        let (mut keys, mut waits) = (HashSet::new(), JoinSet::new());
+        let mut all_confirmed = true;
         while keys.len() < KEYS_FOR_ONE_CLIENT {
             let Some((messages, outcomes)) = arrivals.recv().await else {
                 return waits.detach_all();
@@ -178,14 +187,15 @@ async fn publish_all(
             keys.extend(messages.iter().map(|message| message.ordering_key.clone()));
             let sent = join_all(messages.into_iter().map(|it| publisher.publish(it).map(delivery)));
             waits.spawn(sent.map(|deliveries| {
-                let is_whole = deliveries.iter().all(|delivery| *delivery == Delivery::Confirmed);
-                outcomes.send(deliveries).is_ok() && is_whole
+                let is_confirmed =
+                    deliveries.iter().all(|delivery| *delivery == Delivery::Confirmed);
+                outcomes.send(deliveries).is_ok() && is_confirmed
             }));
             while let Some(ended) = waits.try_join_next() {
-                is_sound &= ended.unwrap_or(false);
+                all_confirmed &= ended.unwrap_or(false);
             }
         }
-        if !(waits.join_all().await.into_iter().all(|is_whole| is_whole) && is_sound) {
+        if !(waits.join_all().await.into_iter().all(|is_confirmed| is_confirmed) && all_confirmed) {
             return;
         }
     }
@@ -195,8 +205,8 @@ fn delivery(outcome: Result<String, PublishError>) -> Delivery {
     match outcome {
         Ok(_) => Delivery::Confirmed,
         Err(PublishError::Rpc(error)) => match explain("pubsub.topics.publish", &error) {
-            fault if fault.code == Code::InvalidArgument => Delivery::Rejected(fault.failure.cause),
-            fault => Delivery::Failed(fault.failure),
+            error if error.code == Code::InvalidArgument => Delivery::Rejected(error.failure.cause),
+            error => Delivery::Failed(error.failure),
         },
         Err(_) => Delivery::Failed(Failure::other("an earlier message of its key has failed")),
     }

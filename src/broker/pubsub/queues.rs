@@ -1,4 +1,4 @@
-//! Subscriptions as queues: which one a name means, what feeds it, and how it can be looked into.
+//! Subscriptions as queues: which one a name means, what feeds it, and how it can be read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -6,50 +6,57 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use google_cloud_pubsub::model::{Subscription, Topic};
 
-use super::PubSub;
+use super::adapter::PubSub;
 use super::backlog::Gauges;
-use super::catalog::{Settings, duration};
 use super::metrics::Metrics;
-use super::mirror::Mirror;
-use super::names::temporary_run;
-use super::pass::SubscriptionPass;
+use super::names::{Kind, temporary_run};
 use super::seek::snapshot_lifetime;
-use crate::broker::{Feeder, Lease, Pass, QueueFacts, RunTest, Tapping, Vetting, Wanted};
+use super::session::SubscriptionSession;
+use super::settings::{Settings, duration};
+use super::temp_subscription::TempSubscription;
+use crate::broker::{
+    DlqSource, Preflight, QueueFacts, QueueRequest, Receive, ReceiveSession, RunTest,
+    SubscriptionFacts,
+};
 use crate::guard::Approved;
-use crate::model::{Failure, FailureKind, Name, PassWork, Reading, Shape, Tap};
+use crate::model::{
+    Failure, FailureKind, Name, QueueScan, Reading, Remedy, Shape, SubscriptionSource, Via,
+};
 use crate::text::human;
 
 const DAY: Duration = Duration::from_hours(24);
 
-/// By the path of the dead-letter topic.
-type Feeders = BTreeMap<String, BTreeSet<Feeder>>;
+/// The subscriptions that send their failures to each dead-letter topic, by its path.
+type DlqSources = BTreeMap<String, BTreeSet<DlqSource>>;
 
 #[async_trait]
-impl Lease for PubSub {
-    fn shape(&self) -> Shape {
+impl Receive for PubSub {
+    fn shape(&self, _: &str) -> Shape {
         Shape::Topic
     }
 
     async fn queues(&self, deadline: Instant) -> Result<(Vec<QueueFacts>, Vec<Failure>), Failure> {
         let (all, metrics) =
-            tokio::join!(self.catalog.subscriptions(deadline), self.metrics(deadline));
+            tokio::join!(self.catalog.subscriptions(deadline), self.monitoring.current(deadline));
         let mut all = all?.to_vec();
-        all.retain(|own| temporary_run(&own.name).is_none());
-        let feeders = self.feeders(&all);
-        let facts = |own| self.facts(Settings { own, topic: None }, &feeders, &metrics);
+        all.retain(|subscription| temporary_run(&subscription.name).is_none());
+        let sources = self.sources(&all);
+        let facts =
+            |subscription| self.facts(Settings { subscription, topic: None }, &sources, &metrics);
         let mut queues: Vec<_> = all.iter().map(facts).collect();
-        for (topic, feeders) in
-            feeders.iter().filter(|(path, _)| all.iter().all(|it| it.topic != **path))
+        for (topic, sources) in
+            sources.iter().filter(|(path, _)| all.iter().all(|it| it.topic != **path))
         {
             let name = self.project.short(topic);
-            let reason = match self.project.owns(topic) {
-                true => format!("{name} has no subscription here, so its dead letters may be lost"),
-                false => format!("{name} is in another project"),
+            let reason = if self.project.owns(topic) {
+                format!("{name} has no subscription here, so its dead letters may be lost")
+            } else {
+                format!("{name} is in another project")
             };
             queues.push(QueueFacts {
                 messages: Reading::unknown(reason.as_str()),
                 age: Reading::unknown(reason),
-                feeders: feeders.iter().cloned().collect(),
+                sources: sources.iter().cloned().collect(),
                 ..QueueFacts::new(name)
             });
         }
@@ -58,76 +65,101 @@ impl Lease for PubSub {
 
     async fn find(
         &self,
-        wanted: &Wanted,
+        wanted: &QueueRequest,
         deadline: Instant,
     ) -> Result<(QueueFacts, Vec<Failure>), Failure> {
         let mut gaps = vec![];
         let (all, metrics) =
-            tokio::join!(self.catalog.subscriptions(deadline), self.metrics(deadline));
+            tokio::join!(self.catalog.subscriptions(deadline), self.monitoring.current(deadline));
         let all = all.map_err(|failure| gaps.push(failure.about("its sources are not known")));
         let all = all.unwrap_or_default();
-        let facts = match self.meant(wanted, &all, deadline).await? {
-            Meant::Window(topic, kept) => self.window(&topic, kept),
-            Meant::Backlog(own) => {
-                let topic = self.topic_of(&own, deadline).await;
-                let settings = Settings { own: &own, topic: topic.as_ref() };
-                self.facts(settings, &self.feeders(&all), &metrics)
+        let facts = match self.resolve(wanted, &all, deadline).await? {
+            Resolved::Window(topic, kept) => self.window(&topic, kept),
+            Resolved::Backlog(subscription) => {
+                let topic = self.catalog.topic_of(&subscription, deadline).await;
+                let settings = Settings { subscription: &subscription, topic: topic.as_ref() };
+                self.facts(settings, &self.sources(&all), &metrics)
             }
         };
         Ok((facts, gaps))
     }
 
-    async fn vet(&self, work: &PassWork, deadline: Instant) -> Result<Vetting, Failure> {
-        Ok(Vetting { findings: self.vet_transforms(work, deadline).await?, facts: vec![] })
+    async fn preflight(
+        &self,
+        operation: &QueueScan,
+        deadline: Instant,
+    ) -> Result<Preflight, Failure> {
+        let findings = self.preflight_transforms(operation, deadline).await?;
+        Ok(Preflight { findings, ..Preflight::default() })
     }
 
     async fn open(
         &self,
         approved: &Approved,
-        patience: Duration,
-    ) -> Result<Box<dyn Pass>, Failure> {
-        Ok(match approved.tap()?.0.mirror_days {
-            Some(_) => Box::new(Mirror::open(self, approved, patience).await?),
-            None => Box::new(SubscriptionPass::open(self, approved, patience).await?),
+        timeout: Duration,
+    ) -> Result<Box<dyn ReceiveSession>, Failure> {
+        Ok(match approved.subscription()?.0.via {
+            Via::Temporary { .. } => {
+                Box::new(TempSubscription::open(self, approved, timeout).await?)
+            }
+            Via::Direct => Box::new(SubscriptionSession::open(self, approved, timeout).await?),
         })
     }
 
-    async fn sweep(
+    async fn remove_leftovers(
         &self,
         _approved: &Approved,
         is_over: &RunTest<'_>,
         deadline: Instant,
     ) -> Vec<Name> {
-        self.remove_leftovers(is_over, deadline).await
+        let (subscriptions, snapshots) =
+            tokio::join!(self.catalog.subscriptions(deadline), self.catalog.snapshots(deadline));
+        let (subscriptions, snapshots) =
+            (subscriptions.unwrap_or_default(), snapshots.unwrap_or_default());
+        let mut all: Vec<_> =
+            subscriptions.iter().map(|it| (Kind::Subscription, &it.name)).collect();
+        all.extend(snapshots.iter().map(|it| (Kind::Snapshot, &it.name)));
+        let mut removed = vec![];
+        for (kind, path) in all {
+            // What cannot be removed expires by itself.
+            if temporary_run(path).is_some_and(is_over)
+                && self.client.delete(kind, path, deadline).await.is_ok()
+            {
+                removed.push(format!("the {} {}", kind.noun(), self.project.short(path)).into());
+            }
+        }
+        removed
     }
 }
 
-enum Meant {
+/// What a name stands for: a subscription's backlog, or what a topic retains and for how long.
+enum Resolved {
     Backlog(Box<Subscription>),
     Window(Box<Topic>, Duration),
 }
 
 impl PubSub {
-    /// A topic and a subscription often have the same name.
-    async fn meant(
+    /// Finds what a name stands for. A topic and a subscription often have the same name.
+    async fn resolve(
         &self,
-        wanted: &Wanted,
+        wanted: &QueueRequest,
         all: &[Subscription],
         deadline: Instant,
-    ) -> Result<Meant, Failure> {
+    ) -> Result<Resolved, Failure> {
         let name = &wanted.name;
         let backlog = async |name: &str| {
-            self.own_subscription(name, deadline).await.map(|own| Meant::Backlog(Box::new(own)))
+            self.catalog
+                .subscription(name, deadline)
+                .await
+                .map(|subscription| Resolved::Backlog(Box::new(subscription)))
         };
         if let Some(consumer) = &wanted.consumer {
-            let own = self.own_subscription(consumer, deadline).await?;
-            if consumer != name && self.project.topic(&own.topic).as_ref() != Some(name) {
-                let cause = format!("{consumer} is no subscription of \"{name}\"");
-                return Err(Failure::new(FailureKind::NotFound, cause));
-            }
-            return Ok(Meant::Backlog(Box::new(own)));
+            let topic = (consumer != name).then_some(name);
+            let subscription = self.catalog.subscription_on(consumer, topic, deadline).await?;
+            return Ok(Resolved::Backlog(Box::new(subscription)));
         }
-        let is_subscription = all.iter().any(|own| self.project.short(&own.name) == *name);
+        let is_subscription =
+            all.iter().any(|subscription| self.project.short(&subscription.name) == *name);
         let topic = match self.catalog.topic(name, deadline).await {
             _ if is_subscription && wanted.holds_failures => return backlog(name).await,
             Ok(topic) => topic,
@@ -135,13 +167,14 @@ impl PubSub {
             Err(failure) if failure.kind != FailureKind::NotFound => return Err(failure),
             Err(failure) => return backlog(name).await.map_err(|_| failure),
         };
-        let on_it =
+        let attached =
             all.iter().filter(|it| it.topic == topic.name && temporary_run(&it.name).is_none());
-        let on_it: Vec<_> = on_it.map(|own| self.project.short(&own.name)).collect();
-        match (duration(&topic.message_retention_duration), &on_it[..]) {
+        let attached: Vec<_> =
+            attached.map(|subscription| self.project.short(&subscription.name)).collect();
+        match (duration(&topic.message_retention_duration), &attached[..]) {
             (_, [only]) if wanted.holds_failures => backlog(only).await,
-            (Some(kept), _) if !wanted.holds_failures || on_it.is_empty() => {
-                Ok(Meant::Window(Box::new(topic), kept))
+            (Some(kept), _) if !wanted.holds_failures || attached.is_empty() => {
+                Ok(Resolved::Window(Box::new(topic), kept))
             }
             _ if is_subscription => backlog(name).await,
             (_, []) => Err(Failure::refused(format!(
@@ -149,50 +182,52 @@ impl PubSub {
             ))),
             _ if wanted.holds_failures => Err(Failure::usage(format!(
                 "the messages of {name} are held by {}",
-                human::list(on_it, 4)
+                human::list(attached, 4)
             ))
             .then("Name one of those in its place.")),
             _ => Err(Failure::refused(format!(
                 "{name} has no message retention, so only a subscription's backlog can be read"
             ))
-            .then(format!("Choose with --consumer among {}.", human::list(on_it, 4)))),
+            .then(format!("It has {}.", human::list(attached, 4)))
+            .with_remedy(Remedy::ChooseConsumer)),
         }
     }
 
-    fn feeders(&self, all: &[Subscription]) -> Feeders {
-        let mut feeders = Feeders::new();
-        for own in all {
-            if let Some((queue, _)) = (Settings { own, topic: None }).dead_letters() {
-                feeders.entry(queue.to_owned()).or_default().insert(Feeder {
-                    name: self.project.short(&own.name),
+    fn sources(&self, all: &[Subscription]) -> DlqSources {
+        let mut sources = DlqSources::new();
+        for subscription in all {
+            if let Some((queue, _)) = (Settings { subscription, topic: None }).dead_letters() {
+                sources.entry(queue.to_owned()).or_default().insert(DlqSource {
+                    name: self.project.short(&subscription.name),
                     kind: None,
-                    target: self.project.topic(&own.topic),
+                    target: self.project.topic(&subscription.topic),
                 });
             }
         }
-        feeders
+        sources
     }
 
     fn window(&self, topic: &Topic, kept: Duration) -> QueueFacts {
         let name = self.project.short(&topic.name);
-        let tap = Tap {
+        let source = SubscriptionSource {
             topic: Some(name.clone()),
-            subscription: None,
-            mirror_days: Some(1),
+            name: None,
+            via: Via::Temporary { days: 1 },
             backlog: None,
-            quiet: self.quiet,
+            quiet: self.quiet_period,
         };
         let no_pull = Some(format!("{name} is a topic, and only a subscription can be pulled."));
-        let tapping = Tapping { tap, retention: kept, no_mirror: None, no_pull };
-        QueueFacts { tapping: Some(tapping), ..QueueFacts::new(name) }
+        let subscription_facts =
+            SubscriptionFacts { source, retention: kept, why_no_temporary: None, no_pull };
+        QueueFacts { subscription_facts: Some(subscription_facts), ..QueueFacts::new(name) }
     }
 
-    fn facts(&self, settings: Settings, feeders: &Feeders, metrics: &Metrics) -> QueueFacts {
-        let (own, project) = (settings.own, &self.project);
-        let (name, topic) = (project.short(&own.name), project.topic(&own.topic));
+    fn facts(&self, settings: Settings, sources: &DlqSources, metrics: &Metrics) -> QueueFacts {
+        let (subscription, project) = (settings.subscription, &self.project);
+        let (name, topic) = (project.short(&subscription.name), project.topic(&subscription.topic));
         let gauges = Gauges::new(metrics, &name);
         let age = gauges.age();
-        let no_mirror = match snapshot_lifetime(project, own, &age) {
+        let why_no_temporary = match snapshot_lifetime(project, subscription, &age) {
             Err(reason) => Some(reason),
             Ok(_) if self.client.is_emulated && settings.topic_retention().is_none() => Some(
                 "the emulator hands a snapshot to a new subscription only if the topic has retention"
@@ -200,14 +235,14 @@ impl PubSub {
             ),
             Ok(_) => None,
         };
-        // The mirror must retain what it is to show, and lives no shorter than it retains.
+        // A temporary subscription must retain what it is to show, and must live as long as that.
         let days = (age.get().unwrap_or_default() + DAY / 12).as_secs() / DAY.as_secs() + 1;
-        let tap = Tap {
+        let source = SubscriptionSource {
             topic,
-            subscription: Some(name.clone()),
-            mirror_days: Some(days),
+            name: Some(name.clone()),
+            via: Via::Temporary { days },
             backlog: gauges.messages().get(),
-            quiet: self.quiet,
+            quiet: self.quiet_period,
         };
         let no_pull = settings
             .destination()
@@ -215,10 +250,15 @@ impl PubSub {
         QueueFacts {
             messages: gauges.messages(),
             age,
-            feeders: feeders.get(&own.topic).into_iter().flatten().cloned().collect(),
-            ordered: own.enable_message_ordering,
-            overflow: settings.dead_letters().map(|(topic, most)| (project.short(topic), most)),
-            tapping: Some(Tapping { tap, retention: settings.retention(), no_mirror, no_pull }),
+            sources: sources.get(&subscription.topic).into_iter().flatten().cloned().collect(),
+            ordered: subscription.enable_message_ordering,
+            overflow: settings.dead_letters().map(|(topic, limit)| (project.short(topic), limit)),
+            subscription_facts: Some(SubscriptionFacts {
+                source,
+                retention: settings.retention(),
+                why_no_temporary,
+                no_pull,
+            }),
             ..QueueFacts::new(name.clone())
         }
     }

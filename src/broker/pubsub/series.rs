@@ -129,7 +129,7 @@ impl Table {
         held.filter(|(_, held)| *held > 0.0).collect()
     }
 
-    /// Over five minutes whose counts are in. A minute without events has no sample.
+    /// The rate over the last five minutes whose counts are in. A minute without events has no sample.
     pub fn per_second(&self, id: &str, now: Timestamp) -> f64 {
         let end = self.newest.unwrap_or(now).max(now - COUNT_DELAY);
         let samples = self.series(id).flatten().filter(|(at, _)| **at > end - RATE_SPAN);

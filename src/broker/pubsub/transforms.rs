@@ -4,15 +4,15 @@ use std::time::Instant;
 
 use google_cloud_pubsub::model::MessageTransform;
 
-use super::PubSub;
-use crate::model::{Failure, FailureKind, PassWork, PlanFinding, Risk};
+use super::adapter::PubSub;
+use crate::model::{Failure, FailureKind, PlanFinding, QueueScan, Risk};
 
 fn any_runs(transforms: &[MessageTransform]) -> bool {
     transforms.iter().any(|transform| !transform.disabled)
 }
 
 impl PubSub {
-    /// A sentence, if the topic has transforms.
+    /// A warning, if the topic has transforms.
     pub(super) async fn topic_transforms(
         &self,
         topic: &str,
@@ -26,22 +26,22 @@ impl PubSub {
         }))
     }
 
-    /// What they would do to a pass that pulls from the subscription itself.
-    pub(super) async fn vet_transforms(
+    /// What transforms would do to a scan that pulls from the subscription itself.
+    pub(super) async fn preflight_transforms(
         &self,
-        work: &PassWork,
+        operation: &QueueScan,
         deadline: Instant,
     ) -> Result<Vec<PlanFinding>, Failure> {
         let mut texts = vec![];
-        if let Some(name) = work.tap.as_ref().and_then(|tap| tap.subscription.as_ref())
-            && any_runs(&self.own_subscription(name, deadline).await?.message_transforms)
+        if let Some(name) = operation.subscription.as_ref().and_then(|source| source.name.as_ref())
+            && any_runs(&self.catalog.subscription(name, deadline).await?.message_transforms)
         {
             texts.push(format!(
                 "{name} runs its message transforms on what is pulled. They may change a message, \
                  and one that they filter out is acknowledged."
             ));
         }
-        for topic in work.redrive.iter().flat_map(|redrive| &redrive.targets) {
+        for topic in operation.redrive().into_iter().flat_map(|redrive| &redrive.targets) {
             match self.topic_transforms(topic, deadline).await {
                 Ok(text) => {
                     texts.extend(text.map(|it| it + " The original is acknowledged anyway."))

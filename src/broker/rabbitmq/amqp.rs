@@ -1,25 +1,24 @@
-//! AMQP connections, which only a pass opens, and the wording of their errors.
+//! AMQP connections, which watching never opens, and the wording of their errors.
 
 use std::time::Duration;
 
+use lapin::options::QueueDeclareOptions;
 use lapin::protocol::{AMQPErrorKind, AMQPSoftError};
 use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
+use lapin::types::ShortString;
 use lapin::uri::{AMQPAuthority, AMQPScheme, AMQPUri, AMQPUserInfo};
-use lapin::{Connection, ConnectionProperties, ErrorKind};
+use lapin::{Channel, Connection, ConnectionProperties, ErrorKind};
 use secrecy::ExposeSecret;
 
-use super::RabbitMq;
+use super::adapter::RabbitMq;
 use crate::config::{Tls, read_bytes, read_text};
 use crate::model::{Failure, FailureKind};
 use crate::net;
 
 impl RabbitMq {
-    pub(super) async fn connect(
-        &self,
-        vhost: &str,
-        patience: Duration,
-    ) -> Result<Connection, Failure> {
-        let login = &self.login;
+    pub async fn connect(&self, vhost: &str, timeout: Duration) -> Result<Connection, Failure> {
+        let login = &self.api.login;
+        tracing::debug!(host = login.host, port = login.port, vhost, "connecting over AMQP");
         let uri = AMQPUri {
             scheme: if self.tls.is_some() { AMQPScheme::AMQPS } else { AMQPScheme::AMQP },
             authority: AMQPAuthority {
@@ -39,9 +38,8 @@ impl RabbitMq {
             let runtime = lapin::runtime::default_runtime()?;
             Connection::connect_uri_with_config(uri, properties, tls, runtime).await
         };
-        call(patience, connecting)
-            .await
-            .map_err(|it| it.about(&format!("AMQP to {}:{}", login.host, login.port)))
+        let what = format!("AMQP to {}:{}", login.host, login.port);
+        call(timeout, connecting).await.map_err(|failure| failure.about(&what))
     }
 }
 
@@ -53,31 +51,40 @@ fn tls(files: &Tls) -> Result<OwnedTLSConfig, Failure> {
         }),
         None => None,
     };
-    Ok(OwnedTLSConfig {
-        identity,
-        cert_chain: files.ca_file.as_deref().map(read_text).transpose()?,
-    })
+    let cert_chain = files.ca_file.as_deref().map(read_text).transpose()?;
+    Ok(OwnedTLSConfig { identity, cert_chain })
 }
 
 pub async fn call<T>(
-    patience: Duration,
+    timeout: Duration,
     call: impl Future<Output = lapin::Result<T>>,
 ) -> Result<T, Failure> {
-    let Ok(outcome) = tokio::time::timeout(patience, call).await else {
+    let Ok(outcome) = tokio::time::timeout(timeout, call).await else {
         return Err(Failure::new(FailureKind::Unreachable, "RabbitMQ did not answer in time")
             .then("A memory or disk alarm stops it from taking messages."));
     };
-    outcome.map_err(|error| match error.kind() {
-        ErrorKind::ProtocolError(said) => {
-            let kind = match said.kind() {
-                AMQPErrorKind::Soft(AMQPSoftError::ACCESSREFUSED) => FailureKind::Denied,
-                _ => FailureKind::Other,
-            };
-            Failure::new(kind, format!("RabbitMQ answered \"{}\"", said.get_message()))
-        }
-        _ => Failure::new(
-            FailureKind::Unreachable,
-            format!("the connection failed: {}", net::root(&error)),
-        ),
-    })
+    outcome.map_err(|error| failure(&error).caused_by(&error))
+}
+
+fn failure(error: &lapin::Error) -> Failure {
+    let ErrorKind::ProtocolError(answer) = error.kind() else {
+        let cause = format!("the connection failed: {}", net::root_cause(error));
+        return Failure::new(FailureKind::Unreachable, cause);
+    };
+    let kind = match answer.kind() {
+        AMQPErrorKind::Soft(AMQPSoftError::ACCESSREFUSED) => FailureKind::Denied,
+        _ => FailureKind::Other,
+    };
+    Failure::new(kind, format!("RabbitMQ answered \"{}\"", answer.get_message()))
+}
+
+/// How many messages are ready in a queue now. The management API's count is seconds old.
+pub async fn ready_count(
+    channel: &Channel,
+    queue: &ShortString,
+    timeout: Duration,
+) -> Result<u64, Failure> {
+    let options = QueueDeclareOptions { passive: true, ..Default::default() };
+    let queue = channel.queue_declare(queue.clone(), options, Default::default());
+    Ok(call(timeout, queue).await?.message_count().into())
 }

@@ -1,32 +1,43 @@
 //! The management API. Only its lists are used: getting a message through it is a delivery.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use reqwest::{StatusCode, Url};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::Login;
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind};
-use crate::net;
-use crate::text::human;
+use crate::net::{self, FetchError, Fetched};
 
-const LARGEST_ANSWER: usize = 128 << 20;
-const LARGEST_PAGE: &str = "500";
+/// The key in the config, for an API that is not at its usual port.
+pub const MANAGEMENT_URL: &str = "management_url";
+const MAX_ANSWER_BYTES: usize = 128 << 20;
+const MAX_PAGE: &str = "500";
+const CHECK_PLUGIN: &str =
+    "Check that the management plugin is on, and set `management_url` if it is elsewhere.";
+
+pub const GRANT_WATCH_STEP: &str =
+    "`rabbitmqctl set_permissions -p VHOST USER '^$' '^$' '^$'` lets it watch, and no more.";
+
+pub struct Login {
+    pub host: String,
+    pub port: u16,
+    pub username: String,
+    pub password: SecretString,
+}
 
 pub struct Api {
     http: reqwest::Client,
     base: Url,
-    login: Login,
-    calls: AtomicU64,
-    bytes: AtomicU64,
+    pub login: Login,
+    traffic: Mutex<Traffic>,
 }
 
 /// What has been asked of the API since the connection was opened.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Traffic {
     pub calls: u64,
     pub bytes: u64,
@@ -41,27 +52,26 @@ struct Page<T> {
 
 impl Api {
     pub fn new(connection: &Connection, login: Login) -> Result<Self, Failure> {
-        let usual = match connection.url.scheme == "amqps" {
-            true => format!("https://{}:15671", login.host),
-            false => format!("http://{}:15672", login.host),
+        let usual = if connection.url.scheme == "amqps" {
+            format!("https://{}:15671", login.host)
+        } else {
+            format!("http://{}:15672", login.host)
         };
-        let base = Url::parse(connection.management_url.as_ref().unwrap_or(&usual)).ok();
+        let base = Url::parse(&connection.table.get(MANAGEMENT_URL)?.unwrap_or(usual)).ok();
         let base =
             base.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
-        let builder = net::client();
-        let http = net::with_tls(builder, &connection.tls)?.build();
+        let http = net::with_tls(net::client(), &connection.tls)?.build();
         Ok(Self {
-            http: http.map_err(|error| Failure::usage(net::root(&error)))?,
+            http: http
+                .map_err(|error| Failure::usage(net::root_cause(&error)).caused_by(&error))?,
             base: base.ok_or(Failure::usage("`management_url` is not like https://HOST:15671"))?,
             login,
-            calls: AtomicU64::new(0),
-            bytes: AtomicU64::new(0),
+            traffic: Mutex::default(),
         })
     }
 
     pub fn traffic(&self) -> Traffic {
-        let [calls, bytes] = [&self.calls, &self.bytes].map(|it| it.load(Ordering::Relaxed));
-        Traffic { calls, bytes }
+        *self.traffic.lock()
     }
 
     pub async fn get<T: DeserializeOwned>(
@@ -75,35 +85,33 @@ impl Api {
 
     fn parse<T: DeserializeOwned>(
         &self,
-        (status, body): (StatusCode, Vec<u8>),
+        Fetched { status, body, .. }: Fetched,
     ) -> Result<T, Failure> {
         match status {
             StatusCode::OK => serde_json::from_slice(&body).map_err(|_| {
                 self.failure(FailureKind::Other, "gave an answer that was not understood")
                     .then("Check `management_url`, and that this is RabbitMQ 3.13 or later.")
             }),
-            // A missing right is answered as a wrong password is, and only the body tells them apart.
+            // Only the body tells a missing permission from a wrong password.
             StatusCode::UNAUTHORIZED => {
                 let body = String::from_utf8_lossy(&body).to_lowercase();
-                let (what, step) = match () {
-                    () if body.contains("management user") => (
-                        "is closed to this user",
-                        "Give it the tag `monitoring`, with `rabbitmqctl set_user_tags`.",
-                    ),
-                    () if body.contains("virtual host") => {
-                        ("does not show this user that virtual host", super::PERMIT)
-                    }
-                    () => ("rejected the login", "Check the username and the password."),
-                };
-                Err(self.failure(FailureKind::Denied, what).then(step))
+                let denied = |what| self.failure(FailureKind::Denied, what);
+                Err(if body.contains("management user") {
+                    denied("is closed to this user")
+                        .then("Give it the tag `monitoring`, with `rabbitmqctl set_user_tags`.")
+                } else if body.contains("virtual host") {
+                    denied("does not show this user that virtual host").then(GRANT_WATCH_STEP)
+                } else {
+                    denied("rejected the login").then("Check the username and the password.")
+                })
             }
             StatusCode::NOT_FOUND => Err(self.failure(FailureKind::NotFound, "does not have that")),
             status => Err(self.failure(FailureKind::Unreachable, &format!("answered {status}"))),
         }
     }
 
-    /// With the number of calls. Some items may come twice. A query that names its `columns` makes
-    /// a page many times smaller.
+    /// Every item of a paged list, some perhaps twice, and the number of calls. A query that names
+    /// its `columns` makes a page many times smaller.
     pub async fn list<T: DeserializeOwned>(
         &self,
         path: &[&str],
@@ -130,7 +138,7 @@ impl Api {
         Ok((all, calls))
     }
 
-    /// `None` if the list has become too short to have that page.
+    /// One page of a list, or `None` if the list has become too short to have it.
     async fn page<T: DeserializeOwned>(
         &self,
         path: &[&str],
@@ -139,16 +147,16 @@ impl Api {
         deadline: Instant,
     ) -> Result<Option<Page<T>>, Failure> {
         let text = number.to_string();
-        let query = [query, &[("page_size", LARGEST_PAGE), ("page", &text)]].concat();
-        let (status, body) = self.fetch(path, &query, deadline).await?;
-        let is_past_the_end = status == StatusCode::BAD_REQUEST
-            && String::from_utf8_lossy(&body).contains("page_out_of_range");
-        if is_past_the_end { Ok(None) } else { self.parse((status, body)).map(Some) }
+        let query = [query, &[("page_size", MAX_PAGE), ("page", &text)]].concat();
+        let answer = self.fetch(path, &query, deadline).await?;
+        let is_past_the_end = answer.status == StatusCode::BAD_REQUEST
+            && String::from_utf8_lossy(&answer.body).contains("page_out_of_range");
+        if is_past_the_end { Ok(None) } else { self.parse(answer).map(Some) }
     }
 
     /// Whether a node is short of memory or disk, and so takes no messages.
     pub async fn has_alarm(&self, deadline: Instant) -> Result<bool, Failure> {
-        match self.fetch(&["health", "checks", "alarms"], &[], deadline).await?.0 {
+        match self.fetch(&["health", "checks", "alarms"], &[], deadline).await?.status {
             StatusCode::OK => Ok(false),
             StatusCode::SERVICE_UNAVAILABLE => Ok(true),
             status => Err(self.failure(FailureKind::Other, &format!("answered {status}"))),
@@ -160,41 +168,32 @@ impl Api {
         path: &[&str],
         query: &[(&str, &str)],
         deadline: Instant,
-    ) -> Result<(StatusCode, Vec<u8>), Failure> {
-        let mut url = self.base.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().push("api").extend(path);
-        }
-        let silent = |error: reqwest::Error| {
-            self.failure(FailureKind::Unreachable, &net::silence(error))
-                .then("Check that the management plugin is on, and set `management_url` if it is elsewhere.")
-        };
+    ) -> Result<Fetched, Failure> {
+        let url = net::with_segments(&self.base, &[&["api"], path].concat())?;
         let request = self
             .http
             .get(url)
             .query(query)
+            .basic_auth(&self.login.username, Some(self.login.password.expose_secret()))
             .timeout(deadline.saturating_duration_since(Instant::now()));
-        let request =
-            request.basic_auth(&self.login.username, Some(self.login.password.expose_secret()));
-        self.calls.fetch_add(1, Ordering::Relaxed);
-        let response = request.send().await.map_err(silent)?;
-        let status = response.status();
-        let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?;
-        self.bytes
-            .fetch_add(body.as_ref().map_or(LARGEST_ANSWER, Vec::len) as u64, Ordering::Relaxed);
-        let too_large = || {
-            let limit = human::bytes(LARGEST_ANSWER as u64);
-            self.failure(FailureKind::Other, &format!("gave an answer of over {limit}"))
+        self.traffic.lock().calls += 1;
+        let (bytes, outcome) = match net::fetch(request, MAX_ANSWER_BYTES).await {
+            Ok(answer) => (answer.body.len(), Ok(answer)),
+            Err(error @ FetchError::TooLarge(limit)) => {
+                (limit, Err(error.into_failure(&self.name())))
+            }
+            Err(error) => (0, Err(error.into_failure(&self.name()).then(CHECK_PLUGIN))),
         };
-        Ok((status, body.ok_or_else(too_large)?))
+        self.traffic.lock().bytes += bytes as u64;
+        outcome
+    }
+
+    fn name(&self) -> String {
+        let port = self.base.port_or_known_default().unwrap_or_default();
+        format!("the management API at {}:{port}", self.base.host_str().unwrap_or_default())
     }
 
     fn failure(&self, kind: FailureKind, what: &str) -> Failure {
-        let (host, port) =
-            (self.base.host_str().unwrap_or_default(), self.base.port_or_known_default());
-        Failure::new(
-            kind,
-            format!("the management API at {host}:{} {what}", port.unwrap_or_default()),
-        )
+        Failure::new(kind, format!("{} {what}", self.name()))
     }
 }

@@ -4,22 +4,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::adapter::{BACKLOG_WORDS, whole_queue};
 use super::details::Details;
-use super::estate::Estate;
 use super::history::History;
+use super::inventory::Inventory;
 use super::loss::{self, Loss};
 use super::queue::{Queue, UNCOUNTED};
-use super::survey::{WORDS, facts};
-use super::whole_queue;
-use crate::model::{Backlog, Consumer, Flow, Member, Name, Precision, Reading, Vocabulary};
-use crate::text::human::{self, counted};
+use crate::model::{Backlog, Consumer, Member, Name, Precision, Progress, QueueCounters, Reading};
+use crate::text::human::{self, counted, format_reading, grouped};
 
-static BACKLOG_WORDS: Vocabulary = Vocabulary { partition: "", partition_details: &[], ..WORDS };
-
-/// Only then is "at least as old as the queue has been idle" worth saying.
+/// An idle time above this is worth showing as a lower bound of the age.
 const LONG_IDLE: Duration = Duration::from_secs(3600);
 
-/// Only a classic queue tells, and only if the publisher dated the message.
+/// The age of the oldest message. Only a classic queue reports it, if the publisher set a
+/// timestamp.
 pub fn age(queue: &Queue, now: Timestamp) -> Reading<Duration> {
     let dated = queue.head_message_timestamp.as_i64().and_then(|time| match time {
         ..100_000_000_000 => Timestamp::from_second(time).ok(),
@@ -35,7 +33,12 @@ pub fn age(queue: &Queue, now: Timestamp) -> Reading<Duration> {
     }
 }
 
-pub fn consumer(queue: &Queue, estate: &Estate, details: &Details, now: Timestamp) -> Consumer {
+pub fn consumer(
+    queue: &Queue,
+    inventory: &Inventory,
+    details: &Details,
+    now: Timestamp,
+) -> Consumer {
     let blank = Consumer::new(queue.title.clone(), Some(queue.title.clone()), &BACKLOG_WORDS);
     if queue.is_stream() {
         let problem =
@@ -47,16 +50,16 @@ pub fn consumer(queue: &Queue, estate: &Estate, details: &Details, now: Timestam
         let id = Name::from(format!("consumer {}", number + 1));
         Member { label: id.clone(), id, host: "host unknown".into() }
     };
-    let dead_end = estate.topology.routes.dead_letters(queue).and_then(Result::err);
+    let dead_end = inventory.topology.routes.dead_letters(queue).and_then(Result::err);
     let dead_end = dead_end.map(|why| format!("what it rejects is dropped, since {why}"));
-    let (backlog, possible_loss) = backlog(queue, estate, details, now);
+    let (backlog, possible_loss) = backlog(queue, inventory, details, now);
     let caveats = Vec::from_iter(possible_loss.into_iter().chain(dead_end));
     Consumer {
         members: match queue.consumers {
             Some(count) => Reading::exact((0..count).map(member).collect()),
             None => Reading::unknown(queue.why_unmeasured()),
         },
-        facts: facts(queue, estate).into(),
+        facts: facts(queue, inventory).into(),
         caveat: (!caveats.is_empty()).then(|| caveats.join("; ").into()),
         holding: queue.purpose.as_ref().map(|purpose| purpose.clause().into()),
         partitions: vec![backlog],
@@ -64,10 +67,10 @@ pub fn consumer(queue: &Queue, estate: &Estate, details: &Details, now: Timestam
     }
 }
 
-/// With a clause about messages that may have been lost.
+/// The backlog, and a clause about messages that may have been lost.
 fn backlog(
     queue: &Queue,
-    estate: &Estate,
+    inventory: &Inventory,
     details: &Details,
     now: Timestamp,
 ) -> (Backlog, Option<String>) {
@@ -78,7 +81,7 @@ fn backlog(
     };
     let history = details.histories.get(&queue.title);
     // Without routes a delay queue cannot be told, and without counters a delivery looks like a loss.
-    let can_tell = !(estate.topology.routes.is_unknown() && queue.only_expires())
+    let can_tell = !(inventory.topology.routes.is_unknown() && queue.only_expires())
         && matches!(uncounted, None | Some(Ok(false)));
     let known_history: Option<&History> =
         history.and_then(|it| it.as_deref().ok()).filter(|_| can_tell);
@@ -91,28 +94,28 @@ fn backlog(
         (age, _) => age,
     };
     let mut causes = causes(queue, &age);
-    causes.extend(
-        consume_rate
-            .reason()
-            .filter(|_| age.reason().is_none() && queue.holds_messages())
-            .map(|reason| format!("a stall would not show, since {reason}")),
-    );
+    if let Some(reason) = consume_rate.reason()
+        && age.reason().is_none()
+        && queue.holds_messages()
+    {
+        causes.push(format!("a stall would not show, since {reason}"));
+    }
     let is_explained = history.is_some_and(Result::is_ok) && can_tell && queue.consumers > Some(0);
     let failure = history.and_then(|history| history.as_ref().err());
     let possible_loss = unexplained(queue, failure.map(|failure| &*failure.cause))
         .filter(|_| loss.is_none() && !is_explained && consume_rate.reason().is_none());
     let is_unsettled = known_history.map_or(loss::lacks_messages(queue), History::is_unsettled)
-        || queue.undelivered() > 0 && queue.write_rate().get() > Some(0.0);
+        || (queue.undelivered() > 0 && queue.write_rate().get() > Some(0.0));
     let backlog = Backlog {
         messages: queue.ready(),
         in_flight: queue.unacknowledged(),
         age,
         expired: loss.as_ref().map_or(Reading::Absent, |loss| loss.count.clone()),
-        loss: loss.map(|loss| with_destination(loss, queue, estate).into()),
+        loss: loss.map(|loss| with_destination(loss, queue, inventory).into()),
         expiry: loss::coming(queue, is_unsettled && queue.ttl().is_some(), now),
         // A counter that does not count stands still, which is no stall.
         blocked: consume_rate.get().is_none(),
-        flow: Some(Box::new(Flow {
+        progress: Progress::Counters(Box::new(QueueCounters {
             settled: queue.settled(),
             write_rate: queue.write_rate(),
             consume_rate,
@@ -123,8 +126,8 @@ fn backlog(
     (backlog, possible_loss)
 }
 
-fn with_destination(loss: Loss, queue: &Queue, estate: &Estate) -> String {
-    match estate.topology.routes.dead_letters(queue) {
+fn with_destination(loss: Loss, queue: &Queue, inventory: &Inventory) -> String {
+    match inventory.topology.routes.dead_letters(queue) {
         Some(Ok(queues)) => format!("{}, and went to {}", loss.clause, human::list(queues, 2)),
         _ => loss.clause,
     }
@@ -139,7 +142,7 @@ fn causes(queue: &Queue, age: &Reading<Duration>) -> Vec<String> {
         }
         _ if queue.is_full() => causes.push("it refuses new messages".to_owned()),
         Some(room) if is_waiting && queue.consumers == Some(0) => {
-            causes.push(format!("it has room for about {} more", human::grouped(room)));
+            causes.push(format!("it has room for about {} more", grouped(room)));
         }
         _ => {}
     }
@@ -157,18 +160,41 @@ fn causes(queue: &Queue, age: &Reading<Duration>) -> Vec<String> {
     causes
 }
 
-/// For messages that the counters lack, where no TTL or limit is known to have taken them.
+/// A clause about messages that the counters lack, where no TTL or limit is known to have taken
+/// them.
 fn unexplained(queue: &Queue, problem: Option<&str>) -> Option<String> {
     if !loss::lacks_messages(queue) || queue.is_full() {
         return None;
     }
     let messages = counted(queue.undelivered(), "message");
-    match problem {
-        Some(problem) => {
-            Some(format!("about {messages} may have been lost, unchecked since {problem}"))
-        }
-        None => (queue.consumers == Some(0)).then(|| {
-            format!("about {messages} left it undelivered, by a purge, an expiry or a limit")
-        }),
+    if let Some(problem) = problem {
+        return Some(format!("about {messages} may have been lost, unchecked since {problem}"));
     }
+    let clause = format!("about {messages} left it undelivered, by a purge, an expiry or a limit");
+    (queue.consumers == Some(0)).then_some(clause)
+}
+
+pub fn facts(queue: &Queue, inventory: &Inventory) -> Vec<(&'static str, Name)> {
+    let count = |reading: Reading<u64>| Some(format_reading(&reading, |count| grouped(*count)));
+    let when_full = if queue.evicts_when_full() { "drops the oldest" } else { "refuses more" };
+    let limits =
+        [queue.limit("max-length").map(grouped), queue.limit("max-length-bytes").map(human::bytes)];
+    let limits = Vec::from_iter(limits.into_iter().flatten()).join(" or ");
+    let route = inventory.topology.routes.dead_letters(queue).map(|route| match route {
+        Ok(queues) => format!("to {}", human::list(queues, 3)),
+        Err(why) => format!("dropped, since {why}"),
+    });
+    let version = inventory.topology.major_version;
+    let returns =
+        queue.returns_allowed(version).filter(|_| queue.has_reported_delivery_limit(version));
+    let facts = [
+        ("type", Some(queue.kind.clone())),
+        (if queue.is_stream() { "retained" } else { "ready" }, count(queue.ready())),
+        ("unacknowledged", count(queue.unacknowledged()).filter(|_| !queue.is_stream())),
+        ("holds", (!limits.is_empty()).then(|| format!("{limits}, then {when_full}"))),
+        ("delay", queue.ttl().filter(|_| queue.is_delay()).map(human::setting)),
+        ("delivery limit", returns.map(grouped)),
+        ("dead letters", route),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value?.into()))).collect()
 }

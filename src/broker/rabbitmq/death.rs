@@ -38,7 +38,7 @@ impl Death {
         self.0["time"].as_str()?.parse().ok()
     }
 
-    /// The one through which the message came to that queue.
+    /// The exchange through which the message came to that queue.
     pub fn exchange(&self) -> Option<&str> {
         self.0["exchange"].as_str()
     }

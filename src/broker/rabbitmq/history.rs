@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::RabbitMq;
+use super::api::Api;
 use super::queue::Queue;
 use crate::model::Failure;
 
@@ -19,19 +19,19 @@ const COLUMNS: &str = "messages_ready_details.samples,message_stats.publish_deta
 const FINE: (u64, u64) = (600, 5);
 const COARSE: (u64, u64) = (3600, 60);
 /// A figure can be this many samples old.
-const LAG: usize = 2;
+const SKEW: usize = 2;
 
 #[derive(Clone, Copy)]
 struct Sample {
     published: i64,
     ready: i64,
-    /// Each redelivery counts too.
+    /// Deliveries, including redeliveries.
     delivered: i64,
 }
 
 struct Series {
     step: Duration,
-    /// The newest first.
+    /// The samples, newest first.
     samples: Vec<Sample>,
 }
 
@@ -41,6 +41,23 @@ pub struct History {
 }
 
 impl Series {
+    async fn fetch(
+        api: &Api,
+        queue: &Queue,
+        (age, step): (u64, u64),
+        deadline: Instant,
+    ) -> Result<Self, Failure> {
+        let [age_text, step_text] = [age, step].map(|seconds| seconds.to_string());
+        let query = [
+            ("columns", COLUMNS),
+            ("lengths_age", &age_text),
+            ("lengths_incr", &step_text),
+            ("msg_rates_age", &age_text),
+            ("msg_rates_incr", &step_text),
+        ];
+        Ok(Self::of(&api.get(&queue.path(), &query, deadline).await?, step))
+    }
+
     fn of(answer: &Value, step: u64) -> Self {
         let points = |details: &Value| {
             let samples = details["samples"].as_array().into_iter().flatten();
@@ -61,25 +78,30 @@ impl Series {
 
     /// The least that had left undelivered by its newest samples.
     fn least_now(&self) -> Option<i64> {
-        let earlier = self.samples.get(2 * LAG)?;
-        Some(earlier.published - self.samples[LAG].ready - self.samples[0].delivered)
+        let earlier = self.samples.get(2 * SKEW)?;
+        Some(earlier.published - self.samples[SKEW].ready - self.samples[0].delivered)
     }
 
     /// The most that had left undelivered, at the time when that was lowest.
     fn most_before(&self) -> Option<i64> {
-        let most = |it: &[Sample]| it[0].published - it[LAG].ready - it[2 * LAG].delivered;
-        self.samples.windows(2 * LAG + 1).map(most).min()
+        let most = |it: &[Sample]| it[0].published - it[SKEW].ready - it[2 * SKEW].delivered;
+        self.samples.windows(2 * SKEW + 1).map(most).min()
     }
 
     fn may_have_waited(&self, time: Duration) -> bool {
         let runs = self.samples.split(|sample| sample.ready == 0).map(<[_]>::len);
         let longest = runs.max().unwrap_or(0) as u32;
         let began_earlier = self.samples.last().is_some_and(|oldest| oldest.ready > 0);
-        began_earlier || longest > 0 && self.step * (longest + 1) >= time
+        began_earlier || (longest > 0 && self.step * (longest + 1) >= time)
     }
 }
 
 impl History {
+    pub async fn fetch(api: &Api, queue: &Queue, deadline: Instant) -> Result<Self, Failure> {
+        let fine = Series::fetch(api, queue, FINE, deadline).await?;
+        Ok(Self { fine, coarse: Series::fetch(api, queue, COARSE, deadline).await? })
+    }
+
     /// The least that has left undelivered since RabbitMQ began to count.
     pub fn undelivered(&self, redelivered: u64) -> u64 {
         let least = self.fine.least_now().map(|least| least.saturating_add_unsigned(redelivered));
@@ -89,10 +111,8 @@ impl History {
     /// The least that has left undelivered in the last hour.
     pub fn undelivered_lately(&self) -> u64 {
         let before = self.fine.most_before().into_iter().chain(self.coarse.most_before()).min();
-        self.fine
-            .least_now()
-            .zip(before)
-            .map_or(0, |(now, then)| (now - then).max(0).unsigned_abs())
+        let ends = self.fine.least_now().zip(before);
+        ends.map_or(0, |(now, then)| (now - then).max(0).unsigned_abs())
     }
 
     pub fn has_delivered_lately(&self) -> bool {
@@ -100,9 +120,9 @@ impl History {
         ends.is_some_and(|(newest, oldest)| newest.delivered > oldest.delivered)
     }
 
-    /// Messages have come or waited in the last seconds, of which the bounds cannot tell yet.
+    /// Whether messages came or waited in the last seconds, which the bounds do not cover yet.
     pub fn is_unsettled(&self) -> bool {
-        let newest = &self.fine.samples[..self.fine.samples.len().min(2 * LAG + 1)];
+        let newest = &self.fine.samples[..self.fine.samples.len().min(2 * SKEW + 1)];
         newest.iter().any(|it| it.ready > 0 || it.published != newest[0].published)
     }
 
@@ -110,7 +130,7 @@ impl History {
     pub fn may_have_waited(&self, time: Duration) -> bool {
         let is_in_fine = self.fine.least_now() > self.fine.most_before();
         let step = if is_in_fine { self.fine.step } else { self.coarse.step };
-        time <= step * (LAG as u32 + 1)
+        time <= step * (SKEW as u32 + 1)
             || self.fine.may_have_waited(time)
             || self.coarse.may_have_waited(time)
     }
@@ -118,34 +138,5 @@ impl History {
     pub fn most_ready(&self) -> u64 {
         let samples = self.fine.samples.iter().chain(&self.coarse.samples);
         samples.map(|sample| sample.ready.unsigned_abs()).max().unwrap_or(0)
-    }
-}
-
-impl RabbitMq {
-    async fn series(
-        &self,
-        queue: &Queue,
-        (age, step): (u64, u64),
-        deadline: Instant,
-    ) -> Result<Series, Failure> {
-        let [age_text, step_text] = [age, step].map(|seconds| seconds.to_string());
-        let query = [
-            ("columns", COLUMNS),
-            ("lengths_age", &age_text),
-            ("lengths_incr", &step_text),
-            ("msg_rates_age", &age_text),
-            ("msg_rates_incr", &step_text),
-        ];
-        let answer = self.api.get(&["queues", &queue.vhost, &queue.name], &query, deadline).await?;
-        Ok(Series::of(&answer, step))
-    }
-
-    pub(super) async fn history_of(
-        &self,
-        queue: &Queue,
-        deadline: Instant,
-    ) -> Result<History, Failure> {
-        let fine = self.series(queue, FINE, deadline).await?;
-        Ok(History { fine, coarse: self.series(queue, COARSE, deadline).await? })
     }
 }

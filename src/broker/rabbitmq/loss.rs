@@ -31,12 +31,11 @@ pub fn lacks_messages(queue: &Queue) -> bool {
 
 /// Whether the queue's history is worth a call.
 pub fn is_suspected(queue: &Queue) -> bool {
-    lacks_messages(queue)
-        && (queue.ttl().is_some() || queue.has_limit() && queue.evicts_when_full())
+    lacks_messages(queue) && (queue.ttl().is_some() || queue.can_evict())
 }
 
-/// A loss counts for an hour, and beyond that for as long as nothing is delivered. The history must
-/// also show that a TTL or a limit can have been reached, since a purge leaves the same counters.
+/// What has been lost. It counts for an hour, and beyond that for as long as nothing is delivered.
+/// The history must show that a TTL or a limit may have been reached, since a purge looks the same.
 pub fn past(queue: &Queue, history: &History) -> Option<Loss> {
     let total = history.undelivered(queue.counter("redeliver").unwrap_or(0));
     let lately = history.undelivered_lately().min(total);
@@ -50,7 +49,7 @@ pub fn past(queue: &Queue, history: &History) -> Option<Loss> {
     let was_full = queue.is_full()
         || queue.limit("max-length").is_some_and(|most| history.most_ready() >= most - most / 10)
         // Bytes have no history.
-        || queue.limit("max-length-bytes").is_some() && history.has_delivered_lately();
+        || (queue.limit("max-length-bytes").is_some() && history.has_delivered_lately());
     let fate = match (expired, was_full, queue.evicts_when_full()) {
         (true, false, _) => "expired",
         (true, true, true) => "expired or were dropped at its limit",
@@ -64,9 +63,10 @@ pub fn past(queue: &Queue, history: &History) -> Option<Loss> {
     Some(Loss { count: Reading::Known(count, Precision::AtLeast), clause })
 }
 
-/// `is_unsettled` says that messages may have expired in the last seconds.
+/// When the next loss comes. `is_unsettled` says that messages may have expired in the last
+/// seconds.
 pub fn coming(queue: &Queue, is_unsettled: bool, now: Timestamp) -> Option<Expiry> {
-    let is_waiting = queue.ready().get() > Some(0) || is_unsettled && queue.consumers == Some(0);
+    let is_waiting = queue.ready().get() > Some(0) || (is_unsettled && queue.consumers == Some(0));
     let by_time = harmful_ttl(queue).into_iter().chain(queue.deleted_after()).min();
     let by_time = by_time.filter(|_| is_waiting).map(|ttl| Expiry {
         within: ttl.saturating_sub(queue.idle_for(now).unwrap_or_default()),

@@ -7,9 +7,10 @@ use lapin::BasicProperties;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use serde_json::{Value, json};
 
+use super::dead_letters::{DEATHS_HEADER, REASON_HEADER, SOURCE_HEADER};
 use super::death::Death;
 use super::routes::Routes;
-use crate::model::{AMQP_DEATHS, AMQP_REASON, AMQP_SOURCE, Header, provenance};
+use crate::model::{Header, provenance};
 
 const DEATH: &str = "x-death";
 /// A copy has its `x-death` under this name, since RabbitMQ would rewrite or act on the other.
@@ -22,6 +23,8 @@ const SPRING_ROUTE: [&str; 2] = ["x-original-exchange", "x-original-routingKey"]
 const FIRST_EXCHANGE: &str = "weir-original-exchange";
 const FIRST_USER: &str = "weir-original-user-id";
 
+type Table = BTreeMap<ShortString, AMQPValue>;
+
 /// All of a delivery but its body.
 pub struct Envelope {
     pub exchange: ShortString,
@@ -32,18 +35,18 @@ pub struct Envelope {
 /// Where a message failed, as far as RabbitMQ and its routes tell.
 pub struct Origin {
     pub queue: Option<String>,
-    /// It is empty unless the message died in that queue.
+    /// The `x-death` entry, which is empty unless the message died in that queue.
     pub death: Death,
     /// weir put the message where it is, and it has not failed since.
     is_moved: bool,
 }
 
 /// What a copy says of its redrive.
-pub struct Move<'a> {
+pub struct RedriveInfo<'a> {
     pub user: &'a str,
     pub failed_in: Option<&'a str>,
     pub target: &'a str,
-    pub signature: &'a [(&'a str, &'a str)],
+    pub provenance: &'a [(&'a str, &'a str)],
 }
 
 fn decoded(value: &AMQPValue) -> Value {
@@ -92,17 +95,19 @@ impl Envelope {
         self.properties.headers().iter().flat_map(FieldTable::inner)
     }
 
-    fn header(&self, name: &str) -> Value {
-        self.table()
-            .find(|(own, _)| own.as_str() == name)
-            .map_or(Value::Null, |(_, it)| decoded(it))
+    fn raw_header(&self, name: &str) -> Option<&AMQPValue> {
+        self.properties.headers().as_ref()?.inner().get(name)
     }
 
-    pub fn text(&self, name: &str) -> Option<String> {
+    fn header(&self, name: &str) -> Value {
+        self.raw_header(name).map_or(Value::Null, decoded)
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
         self.header(name).as_str().map(str::to_owned)
     }
 
-    /// For a message that is in `queue`.
+    /// Where this message, which is now in `queue`, failed.
     pub fn origin(&self, vhost: &str, queue: &str, routes: &Routes) -> Origin {
         let own = self.header(DEATH);
         let is_moved = own.is_null() && self.header(MOVED_TO) == queue;
@@ -112,10 +117,10 @@ impl Envelope {
             let [exchange, key] = SPRING_ROUTE.map(|name| self.text(name));
             routes.only_queue(vhost, &exchange?, &key?).map(str::to_owned)
         };
-        let told = if is_moved { self.text(FAILED_IN) } else { by_route() };
-        let is_refusal = matches!(death.reason(), Some("rejected" | "delivery_limit"));
-        match told {
-            Some(queue) if Some(&*queue) != death.queue() && (is_moved || !is_refusal) => {
+        let named = if is_moved { self.text(FAILED_IN) } else { by_route() };
+        let was_rejected = matches!(death.reason(), Some("rejected" | "delivery_limit"));
+        match named {
+            Some(queue) if Some(&*queue) != death.queue() && (is_moved || !was_rejected) => {
                 Origin { queue: Some(queue), death: Death::default(), is_moved }
             }
             _ => Origin { queue: death.queue().map(str::to_owned), death, is_moved },
@@ -127,7 +132,7 @@ impl Envelope {
         self.header("x-delivery-count").as_u64().unwrap_or_default()
     }
 
-    /// A message has no id of the broker's, so this is made of what a look at it cannot change.
+    /// A message has no id of the broker's, so this is made of what receiving it cannot change.
     pub fn fingerprint(&self, body: &[u8]) -> String {
         let mut digest = openssl::sha::Sha256::new();
         let id = self.properties.message_id().as_ref().map_or("", ShortString::as_str);
@@ -137,7 +142,8 @@ impl Envelope {
         hex::encode(&digest.finish()[..8])
     }
 
-    /// Its own, and after them its properties and its origin. `prefix` makes a queue's name its title.
+    /// The record's headers: the message's own, then its properties and its origin. `prefix` makes
+    /// a queue's name its title.
     pub fn headers(&self, origin: &Origin, prefix: &str) -> Vec<Header> {
         let earlier = self.attempt(origin) - 1;
         let properties = &self.properties;
@@ -151,17 +157,14 @@ impl Envelope {
             ("amqp:type", text(properties.kind())),
             ("amqp:app-id", text(properties.app_id())),
             ("amqp:timestamp", properties.timestamp().map(|time| time.to_string())),
-            (AMQP_SOURCE, origin.queue.as_ref().map(|name| format!("{prefix}{name}"))),
-            (AMQP_REASON, origin.death.reason().map(str::to_owned)),
-            (AMQP_DEATHS, origin.death.count().map(|it| it.saturating_add(earlier).to_string())),
+            (SOURCE_HEADER, origin.queue.as_ref().map(|name| format!("{prefix}{name}"))),
+            (REASON_HEADER, origin.death.reason().map(str::to_owned)),
+            (DEATHS_HEADER, origin.death.count().map(|it| it.saturating_add(earlier).to_string())),
         ];
-        let own = self
-            .table()
-            .map(|(name, it)| Header { name: name.to_string().into(), value: bytes(it) });
-        let added = added
-            .into_iter()
-            .filter_map(|(name, it)| Some(Header { name: name.into(), value: Some(it?.into()) }));
-        own.chain(added).collect()
+        let own = self.table().map(|(name, it)| (name.to_string().into(), bytes(it)));
+        let added =
+            added.into_iter().filter_map(|(name, it)| Some((name.into(), Some(it?.into()))));
+        own.chain(added).map(|(name, value)| Header { name, value }).collect()
     }
 
     /// The number of its next redrive. Moving it on without a new failure is the same one.
@@ -175,18 +178,17 @@ impl Envelope {
     pub fn for_redrive(
         &self,
         origin: &Origin,
-        how: &Move,
+        info: &RedriveInfo,
         is_kept: impl Fn(&str) -> bool,
     ) -> (ShortString, BasicProperties) {
         let mut table =
             self.kept_headers(|name| is_kept(name) && !is_about_a_death(name) && name != FAILED_IN);
-        let deaths = self.table().find(|(name, _)| name.as_str() == DEATH);
-        table.extend(deaths.map(|(_, list)| (KEPT_DEATH.into(), list.clone())));
+        table.extend(self.raw_header(DEATH).map(|list| (KEPT_DEATH.into(), list.clone())));
         let text = |text: &str| AMQPValue::LongString(text.into());
         let attempt = self.attempt(origin).to_string();
-        let own = [(provenance::ATTEMPT, &*attempt), (MOVED_TO, how.target)];
-        let own = own.into_iter().chain(how.failed_in.map(|queue| (FAILED_IN, queue)));
-        let own = own.chain(how.signature.iter().copied());
+        let own = [(provenance::ATTEMPT, &*attempt), (MOVED_TO, info.target)];
+        let own = own.into_iter().chain(info.failed_in.map(|queue| (FAILED_IN, queue)));
+        let own = own.chain(info.provenance.iter().copied());
         table.extend(own.map(|(name, value)| (name.into(), text(value))));
         let [exchange, key] = SPRING_ROUTE.map(|name| self.text(name));
         if let Some(exchange) = origin.death.exchange().or(exchange.as_deref()) {
@@ -194,29 +196,23 @@ impl Envelope {
         }
         let key = origin.death.routing_key().or(key.as_deref());
         let key = key.and_then(|key| ShortString::try_new(key).ok());
-        (key.unwrap_or(self.routing_key.clone()), self.republished(how.user, table))
+        (key.unwrap_or(self.routing_key.clone()), self.republished(info.user, table))
     }
 
-    /// For going to the end of its own queue, where CC would send it to others too.
-    pub fn for_rescue(&self, user: &str, id: &str) -> BasicProperties {
+    /// The properties of a copy for the end of its own queue. CC would send it to others too.
+    pub fn for_own_queue(&self, user: &str, id: &str) -> BasicProperties {
         let mut table = self.kept_headers(|name| !matches!(name, "CC" | "x-delivery-count"));
         table.insert(provenance::SOURCE.into(), AMQPValue::LongString(id.into()));
         self.republished(user, table)
     }
 
-    fn kept_headers(&self, is_kept: impl Fn(&str) -> bool) -> BTreeMap<ShortString, AMQPValue> {
-        self.table()
-            .filter(|(name, _)| is_kept(name.as_str()))
-            .map(|(name, it)| (name.clone(), it.clone()))
-            .collect()
+    fn kept_headers(&self, is_kept: impl Fn(&str) -> bool) -> Table {
+        let kept = self.table().filter(|(name, _)| is_kept(name.as_str()));
+        kept.map(|(name, it)| (name.clone(), it.clone())).collect()
     }
 
     /// RabbitMQ refuses another user's `user_id`, and lapin cannot take a property away.
-    fn republished(
-        &self,
-        user: &str,
-        mut table: BTreeMap<ShortString, AMQPValue>,
-    ) -> BasicProperties {
+    fn republished(&self, user: &str, mut table: Table) -> BasicProperties {
         let old = &self.properties;
         let Some(other) = old.user_id().as_ref().filter(|id| id.as_str() != user) else {
             return old.clone().with_headers(table.into());

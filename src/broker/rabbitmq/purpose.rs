@@ -2,36 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::outlet;
-use super::queue::Queue;
+use super::queue::{Purpose, Queue};
 use super::routes::Routes;
+use super::sender;
 use crate::payload::dead_letter::has_queue_name;
 use crate::text::human;
 
-#[derive(Clone, Debug)]
-pub enum Purpose {
-    /// Messages wait in it until they expire, and then go on to be worked on.
-    Delay(String),
-    DeadLetters(String),
-}
-
-impl Purpose {
-    /// The evidence, as a clause.
-    pub fn clause(&self) -> &str {
-        match self {
-            Self::Delay(clause) | Self::DeadLetters(clause) => clause,
-        }
-    }
-}
-
 /// For each queue, the indexes of the others that its dead letters can reach.
 pub fn dead_letter_targets(queues: &[Queue], routes: &Routes) -> Vec<BTreeSet<usize>> {
-    let places = queues.iter().enumerate().map(|(index, it)| ((&*it.vhost, &*it.name), index));
-    let places: HashMap<_, _> = places.collect();
+    let indexes = queues.iter().enumerate().map(|(index, it)| ((&*it.vhost, &*it.name), index));
+    let indexes: HashMap<_, _> = indexes.collect();
     let targets = |queue: &Queue| {
         let names = routes.dead_letters(queue).into_iter().flatten().flatten();
         let names = names.filter(|name| *name != queue.name);
-        names.filter_map(|name| places.get(&(&*queue.vhost, name)).copied()).collect()
+        names.filter_map(|name| indexes.get(&(&*queue.vhost, name)).copied()).collect()
     };
     queues.iter().map(targets).collect()
 }
@@ -72,14 +56,14 @@ fn delay(target: &Queue, leads_back: bool) -> Option<Purpose> {
     }
 }
 
-/// Nothing may come into it but what other queues reject. What only expires may be work that was
-/// put off.
+/// A dead-letter queue gets nothing but what other queues reject. What only expires into a queue
+/// may be delayed work.
 fn dead_letters(queue: &Queue, sources: &[&Queue], routes: &Routes) -> Option<Purpose> {
     let is_unattended = queue.consumers == Some(0) && !queue.has_dead_letter_exchange();
     let rejecting = sources.iter().filter(|source| !source.only_expires()).count();
     let may_be_work = queue.counter("publish").is_some()
         || rejecting == 0
-        || rejecting < sources.len() && queue.settled() > 0;
+        || (rejecting < sources.len() && queue.settled() > 0);
     if !is_unattended || may_be_work {
         return None;
     }
@@ -87,7 +71,7 @@ fn dead_letters(queue: &Queue, sources: &[&Queue], routes: &Routes) -> Option<Pu
     let exchanges = BTreeSet::from_iter(taken.flatten().map(|binding| &*binding.source));
     let mut own = routes.bindings_of(queue).into_iter().map(|binding| &*binding.source);
     let is_only_for_failures = |exchange: &str| {
-        exchange.is_empty() || exchanges.contains(exchange) || outlet::run_of(exchange).is_some()
+        exchange.is_empty() || exchanges.contains(exchange) || sender::run_of(exchange).is_some()
     };
     own.all(is_only_for_failures).then(|| {
         let sources = human::list(sources.iter().map(|source| &source.title), 2);

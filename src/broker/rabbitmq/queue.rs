@@ -1,5 +1,8 @@
 //! A queue as the management API describes it, and what its arguments and policy add up to.
+//!
+//! A queue has no positions, so its progress is shown by RabbitMQ's own counters and rates.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -7,7 +10,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::api::Api;
-use super::purpose::Purpose;
 use crate::model::{Failure, Name, Precision, Reading};
 
 const COLUMNS: &str = "name,vhost,type,state,auto_delete,exclusive,arguments,policy,\
@@ -34,14 +36,34 @@ pub const QUERY: [(&str, &str); 6] = [
 pub const UNCOUNTED: &str =
     "RabbitMQ counts no deliveries to its consumers, as with AMQP 1.0 or MQTT";
 
-/// The ways in which a message is done with.
+/// The counters of messages that consumers have finished with.
 const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
 
-/// A quorum queue's own, since RabbitMQ 4.
+/// A quorum queue's default since RabbitMQ 4.
 const DEFAULT_DELIVERY_LIMIT: i64 = 20;
 
-/// The server's own setting cannot be read through the management API.
+/// RabbitMQ's default. The server's own setting cannot be read through the management API.
 const DEFAULT_CONSUMER_TIMEOUT: Duration = Duration::from_mins(30);
+
+/// The offsets that consumers have stored in a stream, by the name that each was stored under.
+pub type Offsets = BTreeMap<Name, u64>;
+
+/// Why a queue is meant to hold messages.
+#[derive(Clone, Debug)]
+pub enum Purpose {
+    /// Messages wait in it until they expire, and then go on to be worked on.
+    Delay(String),
+    DeadLetters(String),
+}
+
+impl Purpose {
+    /// The evidence, as a clause.
+    pub fn clause(&self) -> &str {
+        match self {
+            Self::Delay(clause) | Self::DeadLetters(clause) => clause,
+        }
+    }
+}
 
 /// A new queue has no figures for some seconds, which is not the same as zero.
 #[derive(Clone, Default, Deserialize)]
@@ -77,9 +99,13 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub async fn described_again(&self, api: &Api, deadline: Instant) -> Result<Self, Failure> {
-        let path = ["queues", &self.vhost, &self.name];
-        let now: Self = api.get(&path, &[("columns", COLUMNS)], deadline).await?;
+    /// Its path in the management API.
+    pub fn path(&self) -> [&str; 3] {
+        ["queues", &self.vhost, &self.name]
+    }
+
+    pub async fn describe_again(&self, api: &Api, deadline: Instant) -> Result<Self, Failure> {
+        let now: Self = api.get(&self.path(), &[("columns", COLUMNS)], deadline).await?;
         Ok(Self { title: self.title.clone(), ..now })
     }
 
@@ -127,18 +153,18 @@ impl Queue {
         self.kind == "stream"
     }
 
-    fn both(&self, name: &str) -> [&Value; 2] {
+    fn argument_and_policy(&self, name: &str) -> [&Value; 2] {
         [&self.arguments[format!("x-{name}")], &self.effective_policy_definition[name]]
     }
 
-    /// An argument wins over a policy.
+    /// A setting that is text. An argument wins over a policy.
     pub fn text(&self, name: &str) -> Option<&str> {
-        self.both(name).into_iter().find_map(Value::as_str)
+        self.argument_and_policy(name).into_iter().find_map(Value::as_str)
     }
 
-    /// The lower of the two wins.
+    /// A setting that is a limit. The lower of the argument and the policy wins.
     pub fn limit(&self, name: &str) -> Option<u64> {
-        self.both(name).into_iter().filter_map(Value::as_u64).min()
+        self.argument_and_policy(name).into_iter().filter_map(Value::as_u64).min()
     }
 
     /// The name of a policy whose definition RabbitMQ has left out.
@@ -157,7 +183,7 @@ impl Queue {
         self.limit("expires").filter(|_| self.consumers == Some(0)).map(Duration::from_millis)
     }
 
-    /// Only a classic queue tells.
+    /// How long it has been idle, which only a classic queue reports.
     pub fn idle_for(&self, now: Timestamp) -> Option<Duration> {
         now.duration_since(self.idle_since.as_ref()?.parse().ok()?).try_into().ok()
     }
@@ -170,7 +196,7 @@ impl Queue {
             && self.settled() == 0
     }
 
-    /// Since the broker started. A counter is missing until it has counted something, and it
+    /// A count since the broker started. It is missing until it has counted something, and it
     /// counts only what goes over AMQP 0-9-1.
     pub fn counter(&self, name: &str) -> Option<u64> {
         self.message_stats[name].as_u64()
@@ -231,7 +257,7 @@ impl Queue {
 
     /// For a quorum queue the policy wins, and `reject-publish-dlx` falls back to `drop-head`.
     pub fn evicts_when_full(&self) -> bool {
-        let [argument, policy] = self.both("overflow").map(Value::as_str);
+        let [argument, policy] = self.argument_and_policy("overflow").map(Value::as_str);
         if self.kind == "quorum" {
             policy.or(argument) != Some("reject-publish")
         } else {
@@ -240,18 +266,17 @@ impl Queue {
     }
 
     pub fn can_evict(&self) -> bool {
-        self.has_limit() && self.evicts_when_full() && !self.is_stream()
-    }
-
-    pub fn has_limit(&self) -> bool {
-        self.limit("max-length").or(self.limit("max-length-bytes")).is_some()
+        let has_limit = self.limit("max-length").or(self.limit("max-length-bytes")).is_some();
+        has_limit && self.evicts_when_full() && !self.is_stream()
     }
 
     /// How many more messages of the present mean size it can hold.
     pub fn room(&self) -> Option<u64> {
         let ready = self.ready().get()?;
         let mean_size = self.message_bytes_ready.and_then(|bytes| bytes.checked_div(ready));
-        let by_bytes = self.room_in_bytes().and_then(|bytes| bytes.checked_div(mean_size?));
+        let bytes = self.limit("max-length-bytes").zip(self.message_bytes_ready);
+        let by_bytes =
+            bytes.and_then(|(most, used)| most.saturating_sub(used).checked_div(mean_size?));
         let by_count = self.limit("max-length").map(|most| most.saturating_sub(ready));
         by_count.into_iter().chain(by_bytes).min()
     }
@@ -260,11 +285,7 @@ impl Queue {
         self.room() == Some(0) && self.ready().get() > Some(0)
     }
 
-    pub fn room_in_bytes(&self) -> Option<u64> {
-        Some(self.limit("max-length-bytes")?.saturating_sub(self.message_bytes_ready.unwrap_or(0)))
-    }
-
-    /// Before 4 only its policy tells, and that is left out where metrics are off.
+    /// Before RabbitMQ 4 only the policy has the limit, and that is left out where metrics are off.
     pub fn has_reported_delivery_limit(&self, major_version: u32) -> bool {
         self.messages_ready.is_some()
             && (major_version >= 4 || !self.effective_policy_definition.is_null())
@@ -276,13 +297,13 @@ impl Queue {
         if self.kind != "quorum" {
             return None;
         }
-        let stated = self.both("delivery-limit").into_iter().filter_map(Value::as_i64);
+        let stated =
+            self.argument_and_policy("delivery-limit").into_iter().filter_map(Value::as_i64);
         let limit = match major_version {
             _ if !self.has_reported_delivery_limit(major_version) => 0,
             // Before 4, a limit of -1 is not "none": the first return deletes the message.
             ..4 => stated.min()?,
-            _ => match stated.chain(self.delivery_limit.as_i64()).filter(|limit| *limit >= 0).min()
-            {
+            _ => match stated.chain(self.delivery_limit.as_i64()).filter(|it| *it >= 0).min() {
                 None if self.delivery_limit == "unlimited" => return None,
                 limit => limit.unwrap_or(DEFAULT_DELIVERY_LIMIT),
             },
@@ -299,19 +320,12 @@ mod tests {
 
     #[test]
     fn a_quorum_queue_is_limited_unless_it_is_known_not_to_be() {
+        let unlimited = |key: &str, value| json!({"delivery_limit": "unlimited", key: value});
         for (version, mut described, expected) in [
             (4, json!({"delivery_limit": 20}), Some(20)),
             (4, json!({}), Some(20)),
-            (
-                4,
-                json!({"delivery_limit": "unlimited", "arguments": {"x-delivery-limit": -1}}),
-                None,
-            ),
-            (
-                4,
-                json!({"delivery_limit": "unlimited", "effective_policy_definition": {"delivery-limit": 3}}),
-                Some(3),
-            ),
+            (4, unlimited("arguments", json!({"x-delivery-limit": -1})), None),
+            (4, unlimited("effective_policy_definition", json!({"delivery-limit": 3})), Some(3)),
             (3, json!({"effective_policy_definition": []}), None),
             (3, json!({"arguments": {"x-delivery-limit": -1}}), Some(0)),
             (3, json!({"messages_ready": null}), Some(0)),

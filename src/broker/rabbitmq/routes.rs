@@ -15,7 +15,7 @@ pub struct Exchange {
     kind: String,
     #[serde(default)]
     arguments: Value,
-    /// The name of the one that applies to it.
+    /// The name of the policy that applies to the exchange.
     pub policy: Option<String>,
 }
 
@@ -38,17 +38,30 @@ pub struct Binding {
 }
 
 /// A virtual host, and a name in it.
-type Place = (String, String);
+type ScopedName = (String, String);
+
+/// The routes, and the other facts about a server that seldom change.
+#[derive(Default)]
+pub struct Topology {
+    pub routes: Routes,
+    pub major_version: u32,
+    /// The virtual hosts that are listed, though this user cannot see into them.
+    pub hidden_vhosts: Vec<String>,
+    /// This user is not even told the names of the virtual hosts that are closed to it.
+    pub may_lack_vhosts: bool,
+    /// The node gathers no metrics, or none for messages.
+    pub is_unmetered: bool,
+}
 
 #[derive(Default)]
 pub struct Routes {
-    pub exchanges: HashMap<Place, Exchange>,
+    pub exchanges: HashMap<ScopedName, Exchange>,
     bindings: Vec<Binding>,
-    /// Their definitions.
-    policies: HashMap<Place, Value>,
+    /// The definition of each policy.
+    policies: HashMap<ScopedName, Value>,
     /// Indexes into `bindings`.
-    from_exchange: HashMap<Place, Vec<usize>>,
-    to_queue: HashMap<Place, Vec<usize>>,
+    from_exchange: HashMap<ScopedName, Vec<usize>>,
+    to_queue: HashMap<ScopedName, Vec<usize>>,
 }
 
 impl Routes {
@@ -56,22 +69,27 @@ impl Routes {
         let exchanges = exchanges.into_iter().map(|it| ((it.vhost.clone(), it.name.clone()), it));
         let mut routes = Self { exchanges: exchanges.collect(), ..Self::default() };
         for (index, binding) in bindings.iter().enumerate() {
-            let place = |name: &String| (binding.vhost.clone(), name.clone());
-            routes.from_exchange.entry(place(&binding.source)).or_default().push(index);
+            let scoped = |name: &String| (binding.vhost.clone(), name.clone());
+            routes.from_exchange.entry(scoped(&binding.source)).or_default().push(index);
             if binding.destination_type == "queue" {
-                routes.to_queue.entry(place(&binding.destination)).or_default().push(index);
+                routes.to_queue.entry(scoped(&binding.destination)).or_default().push(index);
             }
         }
         let policies = policies.into_iter().map(|it| ((it.vhost, it.name), it.definition));
         Self { bindings, policies: policies.collect(), ..routes }
     }
 
-    /// They have never been read. Every virtual host has exchanges.
+    /// Whether the routes have never been read. Every virtual host has exchanges.
     pub fn is_unknown(&self) -> bool {
         self.exchanges.is_empty()
     }
 
-    fn listed(&self, index: &HashMap<Place, Vec<usize>>, vhost: &str, name: &str) -> Vec<&Binding> {
+    fn listed(
+        &self,
+        index: &HashMap<ScopedName, Vec<usize>>,
+        vhost: &str,
+        name: &str,
+    ) -> Vec<&Binding> {
         let found = index.get(&(vhost.to_owned(), name.to_owned()));
         found.into_iter().flatten().map(|index| &self.bindings[*index]).collect()
     }
@@ -80,8 +98,12 @@ impl Routes {
         self.listed(&self.to_queue, &queue.vhost, &queue.name)
     }
 
+    fn exchange(&self, vhost: &str, name: &str) -> Option<&Exchange> {
+        self.exchanges.get(&(vhost.to_owned(), name.to_owned()))
+    }
+
     pub fn kind_of(&self, vhost: &str, exchange: &str) -> Option<&str> {
-        self.exchanges.get(&(vhost.to_owned(), exchange.to_owned())).map(|it| &*it.kind)
+        self.exchange(vhost, exchange).map(|it| &*it.kind)
     }
 
     /// The names of the queues that its dead letters can reach. `None` if it has no such route or
@@ -91,7 +113,7 @@ impl Routes {
         Some(bindings.map(|all| all.into_iter().map(|binding| &*binding.destination).collect()))
     }
 
-    /// The same, as the bindings by which they enter those queues.
+    /// Like [`Self::dead_letters`], but gives the bindings by which they enter those queues.
     pub fn dead_letter_bindings<'a>(
         &'a self,
         queue: &Queue,
@@ -116,7 +138,8 @@ impl Routes {
         queues.first().copied().filter(|_| queues.len() == 1)
     }
 
-    /// An argument wins over a policy. The outer `None` is a policy that could not be read.
+    /// The alternate exchange. An argument wins over a policy. The outer `None` is an unread
+    /// policy.
     fn alternate<'a>(&'a self, exchange: &'a Exchange) -> Option<Option<&'a str>> {
         match (exchange.arguments["alternate-exchange"].as_str(), &exchange.policy) {
             (None, Some(policy)) => {
@@ -136,17 +159,17 @@ impl Routes {
         if self.kind_of(vhost, exchange).is_none() {
             return Some(Err(format!("its dead-letter exchange {exchange} does not exist")));
         }
-        let (mut to_queues, mut passed, mut due) = (vec![], BTreeSet::new(), vec![exchange]);
+        let (mut to_queues, mut visited, mut due) = (vec![], BTreeSet::new(), vec![exchange]);
         while let Some(name) = due.pop() {
-            let Some(exchange) = self.exchanges.get(&(vhost.to_owned(), name.to_owned())) else {
+            let Some(exchange) = self.exchange(vhost, name) else {
                 continue;
             };
-            if !passed.insert(name) {
+            if !visited.insert(name) {
                 continue;
             }
             let mut taken = self.listed(&self.from_exchange, vhost, name);
             taken.retain(|binding| {
-                keys.iter().any(|key| may_take(&exchange.kind, &binding.routing_key, key))
+                keys.iter().any(|key| may_route(&exchange.kind, &binding.routing_key, key))
             });
             if taken.is_empty() {
                 due.extend(self.alternate(exchange)?);
@@ -165,7 +188,7 @@ impl Routes {
 }
 
 /// `key` may be a pattern itself, that of the binding by which a message came.
-fn may_take(kind: &str, bound: &str, key: &str) -> bool {
+fn may_route(kind: &str, bound: &str, key: &str) -> bool {
     let words = |text| Vec::from_iter(str::split(text, '.'));
     match kind {
         "direct" => matches(&words(key), &words(bound)),
@@ -182,7 +205,7 @@ fn matches(pattern: &[&str], words: &[&str]) -> bool {
         let before = std::mem::replace(&mut taken, vec![false; words.len() + 1]);
         for count in 0..=words.len() {
             taken[count] = match *part {
-                "#" => before[count] || count > 0 && taken[count - 1],
+                "#" => before[count] || (count > 0 && taken[count - 1]),
                 _ => count > 0 && before[count - 1] && (*part == "*" || *part == words[count - 1]),
             };
         }
@@ -192,7 +215,7 @@ fn matches(pattern: &[&str], words: &[&str]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::may_take;
+    use super::may_route;
 
     #[test]
     fn keys_and_patterns_meet_as_exchanges_have_them() {
@@ -206,7 +229,7 @@ mod tests {
             ("topic", "b.#", "a.#", false),
             ("fanout", "", "a", true),
         ] {
-            assert_eq!(may_take(kind, bound, key), expected, "{kind} {bound} {key}");
+            assert_eq!(may_route(kind, bound, key), expected, "{kind} {bound} {key}");
         }
     }
 }

@@ -1,32 +1,34 @@
 //! What a group's figures mean. Its backlog is what is undelivered and what is pending together.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use redis::Value;
 
+use super::adapter::{GROUP_WORDS, whole_stream};
 use super::count::Count;
 use super::id::Id;
-use super::memory::Earlier;
+use super::last_poll::LastPoll;
 use super::reply::{self, Fields};
-use super::state::{Group, State};
-use super::{GROUP_WORDS, whole_stream};
-use crate::model::{Backlog, Clock, Consumer, Member, Name, Position, Precision, Reading};
-use crate::text::human::{self, grouped, spelled};
+use super::xinfo::{GroupInfo, StreamInfo};
+use crate::model::{
+    Backlog, Clock, Consumer, Member, Name, Position, Precision, Progress, Reading,
+};
+use crate::text::human::{self, format_reading, grouped};
 
 /// A consumer stays listed for ever, so one that has not asked for this long is taken to be gone.
-const SILENCE: Duration = Duration::from_secs(60);
+const MAX_IDLE: Duration = Duration::from_secs(60);
 
 /// All that has been found out about one group.
 pub struct Evidence<'a> {
-    pub state: &'a State,
-    pub group: &'a Group,
+    pub info: &'a StreamInfo,
+    pub group: &'a GroupInfo,
     pub undelivered: Count,
-    /// The oldest of them, with how often each was delivered.
+    /// The oldest pending entries, with how often each was delivered.
     pub pending: Result<Vec<(Id, u64)>, Name>,
     pub consumers: Result<Vec<(Member, Duration)>, Name>,
-    pub earlier: Option<Earlier>,
+    pub last_poll: Option<LastPoll>,
 }
 
 pub fn pending_entries(answer: Value) -> Vec<(Id, u64)> {
@@ -35,7 +37,7 @@ pub fn pending_entries(answer: Value) -> Vec<(Id, u64)> {
     reply::items(answer).into_iter().filter_map(entry).collect()
 }
 
-/// Each with how long it has been idle.
+/// The consumers in an answer to XINFO CONSUMERS, each with its idle time.
 pub fn consumers(answer: Value) -> Vec<(Member, Duration)> {
     let consumer = |fields: Fields| {
         let name = Name::from(fields.text("name").unwrap_or_default());
@@ -46,20 +48,25 @@ pub fn consumers(answer: Value) -> Vec<(Member, Duration)> {
     reply::items(answer).into_iter().map(Fields::of).map(consumer).collect()
 }
 
-pub fn entries(count: u64) -> String {
+fn entries(count: u64) -> String {
     format!("{} {}", grouped(count), if count == 1 { "entry" } else { "entries" })
 }
 
+pub fn describe_entries(count: &Reading<u64>) -> String {
+    format_reading(count, |count| entries(*count))
+}
+
 /// Redis's own lag, unless an entry ahead of the group was deleted or the figure cannot be right.
-pub fn sound_lag(state: &State, group: &Group) -> Option<u64> {
-    group.own_lag.filter(|lag| *lag < state.length && state.is_whole_after(group.last_delivered))
+pub fn trusted_lag(info: &StreamInfo, group: &GroupInfo) -> Option<u64> {
+    group.reported_lag.filter(|lag| *lag < info.length && info.is_whole_after(group.last_delivered))
 }
 
 impl Evidence<'_> {
-    /// Redis's own lag is only an estimate, since a SETID can state any number of entries read.
+    /// How many entries await delivery. Redis's own lag is only an estimate,
+    /// since a SETID can state any number of entries read.
     pub fn undelivered(&self) -> Reading<u64> {
         let count = &self.undelivered;
-        match sound_lag(self.state, self.group) {
+        match trusted_lag(self.info, self.group) {
             Some(lag) if count.exact().is_none() && lag >= count.seen.max(1) => {
                 Reading::Known(lag, Precision::Approximate)
             }
@@ -75,38 +82,33 @@ impl Evidence<'_> {
         self.members().value().is_none_or(|members| !members.is_empty())
     }
 
-    /// Of the pending entries.
-    fn listed(&self, is_counted: impl Fn(Id, u64) -> bool) -> Reading<u64> {
-        match &self.pending {
-            Ok(listed) => {
-                let count =
-                    listed.iter().filter(|(id, deliveries)| is_counted(*id, *deliveries)).count();
-                let is_whole = listed.len() as u64 >= self.group.pending;
-                Reading::Known(
-                    count as u64,
-                    if is_whole { Precision::Exact } else { Precision::AtLeast },
-                )
-            }
-            Err(reason) => Reading::Unknown(reason.clone()),
-        }
+    /// How many pending entries pass a test of their id and their delivery count.
+    fn count_pending(&self, is_counted: impl Fn(Id, u64) -> bool) -> Reading<u64> {
+        let listed = match &self.pending {
+            Ok(listed) => listed,
+            Err(reason) => return Reading::Unknown(reason.clone()),
+        };
+        let count = listed.iter().filter(|(id, deliveries)| is_counted(*id, *deliveries)).count();
+        let is_whole = listed.len() as u64 >= self.group.pending;
+        Reading::Known(count as u64, if is_whole { Precision::Exact } else { Precision::AtLeast })
     }
 
     /// Whether the list of pending entries reaches past those that have been trimmed.
     fn lists_all_trimmed(&self) -> bool {
-        self.pending.iter().flatten().any(|(id, _)| *id >= self.state.start())
+        self.pending.iter().flatten().any(|(id, _)| *id >= self.info.start())
     }
 
     fn trimmed_pending(&self) -> Reading<u64> {
-        match self.listed(|id, _| id < self.state.start()) {
+        match self.count_pending(|id, _| id < self.info.start()) {
             Reading::Known(count, _) if self.lists_all_trimmed() => Reading::exact(count),
             count => count,
         }
     }
 
-    /// Those that are neither trimmed nor, after a rewind, undelivered once more.
+    /// The pending entries that are neither trimmed nor, after a rewind, undelivered once more.
     fn readable_pending(&self) -> Reading<u64> {
-        let readable = self.state.start()..=self.group.last_delivered;
-        match self.listed(|id, _| readable.contains(&id)) {
+        let readable = self.info.start()..=self.group.last_delivered;
+        match self.count_pending(|id, _| readable.contains(&id)) {
             Reading::Known(count, Precision::AtLeast) if self.lists_all_trimmed() => {
                 let listed = self.pending.as_ref().map_or(0, Vec::len) as u64;
                 Reading::Known(count + self.group.pending - listed, Precision::Approximate)
@@ -117,11 +119,11 @@ impl Evidence<'_> {
 
     /// How many entries lie at or before the group's position. Trimming must not change it, or a
     /// stopped group would seem to read.
-    fn passed(&self) -> Option<u64> {
-        let (added, position) = (self.state.added?, self.group.last_delivered);
+    fn entries_passed(&self) -> Option<u64> {
+        let (added, position) = (self.info.added?, self.group.last_delivered);
         match self.group.entries_read.filter(|read| *read <= added) {
             None if position == Id::ZERO => Some(0),
-            None if position.next() < self.state.start() => None,
+            None if position.next() < self.info.start() => None,
             None => Some(added.saturating_sub(self.undelivered.exact()?)),
             read => read,
         }
@@ -131,7 +133,7 @@ impl Evidence<'_> {
         let Ok(pending) = &self.pending else {
             return Reading::unknown("its pending entries cannot be listed");
         };
-        let oldest = pending.iter().map(|(id, _)| *id).find(|id| *id >= self.state.start());
+        let oldest = pending.iter().map(|(id, _)| *id).find(|id| *id >= self.info.start());
         match (oldest.into_iter().chain(self.undelivered.first).min(), self.undelivered.problem()) {
             (Some(id), _) => age(id, now),
             // The oldest unread entry came after the last that was delivered.
@@ -149,7 +151,7 @@ impl Evidence<'_> {
         if let Some((id, deliveries)) = pending.rev().max_by_key(|(_, deliveries)| *deliveries)
             && poison.get() > Some(0)
         {
-            let count = spelled(poison, |count| entries(*count));
+            let count = describe_entries(poison);
             causes
                 .push(format!("{count} may be poison: {id} has been delivered {deliveries} times"));
         } else if self.group.pending > 0 {
@@ -157,58 +159,59 @@ impl Evidence<'_> {
         }
         let trimmed = self.trimmed_pending();
         if trimmed.get() > Some(0) {
-            causes.push(format!("{} trimmed while pending", spelled(&trimmed, |it| entries(*it))));
+            causes.push(format!("{} trimmed while pending", describe_entries(&trimmed)));
         }
         causes
     }
 
     /// What the figures leave out.
-    fn limits(&self) -> Vec<String> {
-        let mut limits = vec![];
+    fn caveats(&self) -> Vec<String> {
+        let mut caveats = vec![];
         if let Reading::Known(_, Precision::AtLeast) = self.undelivered() {
             let why = self.undelivered.problem().unwrap_or("counting stopped at count_limit");
-            limits.push(format!("it has no trend, since Redis has no lag for it and {why}"));
+            caveats.push(format!("it has no trend, since Redis has no lag for it and {why}"));
         }
         if let Some((_, idle)) = self.consumers.iter().flatten().min_by_key(|(_, idle)| *idle)
             && !self.has_members()
         {
-            limits.push(format!("a consumer was last seen {} ago", human::duration(*idle)));
+            caveats.push(format!("a consumer was last seen {} ago", human::duration(*idle)));
         }
-        if self.group.last_delivered > self.state.last_added {
-            limits.push(
+        if self.group.last_delivered > self.info.last_added {
+            caveats.push(
                 "it is beyond the newest entry, and misses those that are added before it".into(),
             );
         }
-        limits
+        caveats
     }
 
     pub fn row(&self, poison_after: u64, now: Timestamp) -> Consumer {
-        let (state, group) = (self.state, self.group);
-        let poison = self.listed(|_, deliveries| deliveries >= poison_after);
+        let (info, group) = (self.info, self.group);
+        let poison = self.count_pending(|_, deliveries| deliveries >= poison_after);
         let removed = self.removed_unread(now);
         let mut causes = self.pending_causes(&poison);
-        causes.extend(self.limits());
-        match self.lead().filter(|lead| *lead < state.length / 2 && removed.count.get() == Some(0))
+        causes.extend(self.caveats());
+        if let Some(margin) = self.margin()
+            && margin < info.length / 2
+            && removed.count.get() == Some(0)
         {
-            Some(0) => causes.push("the stream is trimmed up to its oldest unread entry".into()),
-            Some(lead) => {
-                causes.push(format!(
+            causes.push(match margin {
+                0 => "the stream is trimmed up to its oldest unread entry".into(),
+                _ => format!(
                     "trimming has left only {} before its oldest unread one",
-                    entries(lead)
-                ));
-            }
-            None => {}
+                    entries(margin)
+                ),
+            });
         }
         causes.extend(removed.remark);
-        let before_start = state.removed().filter(|_| !self.may_hold_trimming_back());
+        let before_start = info.removed().filter(|_| !self.may_hold_trimming_back());
+        // A loss of pending entries does not mean that the position is before the start.
+        let start = info.first.filter(|_| self.trimmed_pending().get() == Some(0));
         let backlog = Backlog {
-            position: Reading::exact(Position::spelled(group.last_delivered, self.passed())),
-            // A reason would say that the position is before it, which a pending entry's loss is not.
-            start: state
-                .first
-                .filter(|_| self.trimmed_pending().get() == Some(0))
-                .map(|first| Position::spelled(first, before_start)),
-            end: Reading::exact(Position::spelled(state.last_added, state.added)),
+            progress: Progress::between(
+                Reading::exact(Position::with_text(group.last_delivered, self.entries_passed())),
+                start.map(|first| Position::with_text(first, before_start)),
+                Reading::exact(Position::with_text(info.last_added, info.added)),
+            ),
             age: self.age(now),
             messages: self.messages(),
             clock: Clock::Broker,
@@ -218,7 +221,8 @@ impl Evidence<'_> {
             cause: (!causes.is_empty()).then(|| causes.join("; ").into()),
             ..Backlog::new(whole_stream())
         };
-        let count = |reading: &Reading<u64>| Name::from(spelled(reading, |count| grouped(*count)));
+        let count =
+            |reading: &Reading<u64>| Name::from(format_reading(reading, |count| grouped(*count)));
         Consumer {
             members: self.members(),
             facts: Arc::from([
@@ -227,7 +231,25 @@ impl Evidence<'_> {
                 ("poison", count(&poison)),
             ]),
             partitions: vec![backlog],
-            ..Consumer::new(group.name.clone(), Some(state.name.clone()), &GROUP_WORDS)
+            ..Consumer::new(group.name.clone(), Some(info.name.clone()), &GROUP_WORDS)
+        }
+    }
+
+    pub fn for_next_poll(&self) -> LastPoll {
+        let at = Instant::now();
+        let samples = |margin| {
+            self.last_poll
+                .as_ref()
+                .and_then(|last| last.margins_with(margin))
+                .unwrap_or([(at, margin); 2])
+        };
+        LastPoll {
+            at,
+            last_delivered: self.group.last_delivered,
+            highest_deleted: self.info.highest_deleted,
+            undelivered: self.undelivered.clone(),
+            undelivered_id: self.seen_and_trimmed().or(self.undelivered.first),
+            margins: self.margin().map(samples),
         }
     }
 
@@ -237,15 +259,15 @@ impl Evidence<'_> {
             Err(reason) => return Reading::Unknown(reason.clone()),
         };
         // With nothing to deliver, a consumer that is blocked in a read looks as idle as a dead one.
-        let is_starved = self.undelivered.exact() == Some(0) && self.group.pending == 0;
-        let present = all.iter().filter(|(_, idle)| is_starved || *idle < SILENCE);
-        let is_sure = present.clone().all(|(_, idle)| *idle < SILENCE);
+        let has_no_work = self.undelivered.exact() == Some(0) && self.group.pending == 0;
+        let present = all.iter().filter(|(_, idle)| has_no_work || *idle < MAX_IDLE);
+        let is_sure = present.clone().all(|(_, idle)| *idle < MAX_IDLE);
         let precision = if is_sure { Precision::Exact } else { Precision::AtMost };
         Reading::Known(present.map(|(member, _)| member.clone()).collect(), precision)
     }
 }
 
-/// "At least none" would pass for none, so it stays unknown.
+/// The total, which stays unknown where it would be "at least 0", since that reads as 0.
 fn sum(parts: [Reading<u64>; 2]) -> Reading<u64> {
     let total = Reading::total(parts.clone());
     parts.into_iter().find(|part| part.get().is_none() && total.get() == Some(0)).unwrap_or(total)

@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use redis::Cmd;
 
+use super::budget::{BYTES_IN_FLIGHT, WatchBudget, fitting, over_budget};
 use super::id::Id;
-use super::nodes::Answer;
-use super::pacer::{BYTES_IN_FLIGHT, fitting, over_budget, share_of};
-use super::state::{State, range};
-use super::{Redis, reply};
+use super::nodes::{Answer, Nodes};
+use super::reply;
+use super::xinfo::{StreamInfo, range};
 use crate::model::{Failure, Name, Precision, Reading};
+use crate::net::partway_to;
 
 /// Entries are taken to be at least this large, since those not yet seen may be larger than the rest.
 const SMALLEST_ASSUMED: u64 = 8 << 10;
@@ -23,7 +24,7 @@ pub struct Count {
     stream: Name,
     from: Id,
     to: Id,
-    /// It stops once it has seen more than this many.
+    /// Counting stops once more than this many entries have been seen.
     limit: u64,
     /// The size of the largest entry that has been seen.
     entry_bytes: u64,
@@ -35,13 +36,13 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn new(state: &State, from: Id, to: Id, limit: u64) -> Self {
+    pub fn new(info: &StreamInfo, from: Id, to: Id, limit: u64) -> Self {
         Self {
-            stream: state.name.clone(),
+            stream: info.name.clone(),
             from,
             to,
             limit,
-            entry_bytes: state.entry_bytes,
+            entry_bytes: info.entry_bytes,
             page_bytes: FIRST_PAGE_BYTES,
             seen: 0,
             first: None,
@@ -49,11 +50,11 @@ impl Count {
         }
     }
 
-    /// It needs no call if it starts before the stream does.
-    pub fn to_end(state: &State, from: Id, limit: u64) -> Self {
-        let count = Self::new(state, from, state.end(), limit);
-        if from <= state.start() {
-            Self { from: count.to, seen: state.length, first: state.first, ..count }
+    /// A count from `from` to the end of the stream. It needs no call if that is the whole stream.
+    pub fn to_end(info: &StreamInfo, from: Id, limit: u64) -> Self {
+        let count = Self::new(info, from, info.end(), limit);
+        if from <= info.start() {
+            Self { from: count.to, seen: info.length, first: info.first, ..count }
         } else {
             count
         }
@@ -75,7 +76,7 @@ impl Count {
 
     pub fn reading(&self) -> Reading<u64> {
         match self.problem() {
-            _ if self.from >= self.to => Reading::exact(self.seen),
+            _ if self.exact().is_some() => Reading::exact(self.seen),
             Some(problem) if self.seen == 0 => Reading::unknown(problem),
             _ => Reading::Known(self.seen, Precision::AtLeast),
         }
@@ -85,7 +86,7 @@ impl Count {
         (self.from >= self.to).then_some(self.seen)
     }
 
-    /// Why it stopped short of its limit.
+    /// Why counting stopped before its limit.
     pub fn problem(&self) -> Option<&str> {
         self.failure.as_ref().map(|failure| &*failure.cause)
     }
@@ -98,7 +99,7 @@ impl Count {
         self.entry_bytes.max(SMALLEST_ASSUMED)
     }
 
-    /// One more than the limit tells a backlog of just that size from a longer one.
+    /// Pages go one entry past the limit, to tell a backlog of just that size from a longer one.
     fn page_length(&self) -> u64 {
         (self.page_bytes / self.assumed_entry_bytes()).clamp(1, self.limit + 1 - self.seen)
     }
@@ -120,41 +121,46 @@ impl Count {
         self.entry_bytes = entries.iter().map(reply::size).fold(self.entry_bytes, u64::max);
         self.page_bytes = (self.page_bytes * PAGE_GROWTH).min(BYTES_IN_FLIGHT);
     }
+
+    /// Counts to the end or the limit, outside the budget for watching, since a write needs the
+    /// figure.
+    pub async fn finish(mut self, nodes: &Nodes, deadline: Instant) -> Option<u64> {
+        while self.is_due() {
+            let (stream, page) = self.next_page();
+            self.add_page(nodes.ask(&stream, page, deadline).await);
+        }
+        self.exact()
+    }
 }
 
-impl Redis {
-    /// For a write, which needs the figure whatever the budget for watching has left.
-    pub(super) async fn count(&self, count: &mut Count, deadline: Instant) {
-        while count.is_due() {
-            let (stream, page) = count.next_page();
-            count.add_page(self.nodes.ask(&stream, page, deadline).await);
+/// Takes a page of each count in turn. Only a first page, which gives the age, waits for the
+/// budget.
+pub async fn count_within_budget(
+    budget: &WatchBudget,
+    mut counts: Vec<&mut Count>,
+    deadline: Instant,
+) {
+    let stop = partway_to(deadline, 4);
+    counts.retain(|count| count.is_due());
+    counts.sort_by_key(|count| count.first.is_some());
+    let mut due = VecDeque::from(counts);
+    while let Some(next) = due.front() {
+        let shortage = if Instant::now() >= stop {
+            Some(Failure::other("there was no time to count further"))
+        } else {
+            (next.first.is_some() && !budget.has_room()).then(over_budget)
+        };
+        if shortage.is_some() {
+            return due.into_iter().for_each(|count| count.failure = shortage.clone());
         }
-    }
-
-    /// Takes a page of each in turn. Only a first page, which gives the age, waits for the budget.
-    pub(super) async fn count_within_budget(&self, mut counts: Vec<&mut Count>, deadline: Instant) {
-        let stop = share_of(deadline, 4);
-        counts.retain(|count| count.is_due());
-        counts.sort_by_key(|count| count.first.is_some());
-        let mut due = VecDeque::from(counts);
-        while let Some(next) = due.front() {
-            let shortage = if Instant::now() >= stop {
-                Some(Failure::other("there was no time to count further"))
-            } else {
-                (next.first.is_some() && !self.pacer.has_room()).then(over_budget)
-            };
-            if shortage.is_some() {
-                return due.into_iter().for_each(|count| count.failure = shortage.clone());
-            }
-            let sizes = due.iter().map(|it| it.page_length() * it.assumed_entry_bytes());
-            let batch = Vec::from_iter(due.drain(..fitting(sizes)));
-            let pages = batch.iter().map(|count| count.next_page()).collect();
-            let answers = self.ask_optional("XRANGE", pages, stop, deadline).await;
-            for (count, answer) in batch.into_iter().zip(answers) {
-                count.add_page(answer);
-                if count.is_due() {
-                    due.push_back(count);
-                }
+        let sizes = due.iter().map(|it| it.page_length() * it.assumed_entry_bytes());
+        let batch = Vec::from_iter(due.drain(..fitting(sizes)));
+        let pages = batch.iter().map(|count| count.next_page()).collect();
+        let answers = budget.ask_optional("XRANGE", pages, stop, deadline).await;
+        for (count, answer) in batch.into_iter().zip(answers) {
+            count.add_page(answer);
+            if count.is_due() {
+                due.push_back(count);
             }
         }
     }

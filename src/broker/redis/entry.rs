@@ -10,29 +10,35 @@ use redis::Value;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserializer, Serializer};
 
+use super::adapter::whole_stream;
+use super::config::RedisConfig;
 use super::id::Id;
-use super::{reply, whole_stream};
+use super::reply;
 use crate::broker::Outgoing;
-use crate::config::Redis;
-use crate::model::{Header, Name, REDIS_ERROR, REDIS_SOURCE, Record};
+use crate::model::{Header, Name, Record};
+
+/// The headers that are added to an entry of a stream that the config names as a dead-letter
+/// stream.
+pub const SOURCE_HEADER: &str = "redis:source";
+pub const ERROR_HEADER: &str = "redis:error";
 
 const KEY: &str = "key";
 const IS_FIELDS: &str = "redis:fields";
-/// Provenance, which is no part of the payload.
+/// The prefix of weir's provenance fields, which are no part of the payload.
 const OWN_PREFIX: &[u8] = b"weir-";
 
 type Field = (Bytes, Bytes);
 
-pub fn record(settings: &Redis, stream: &Name, entry: Value) -> Option<Record> {
+pub fn record(settings: &RedisConfig, stream: &Name, entry: Value) -> Option<Record> {
     let id: Id = reply::id(&entry)?;
     let fields = reply::pairs(reply::items(entry).pop()?);
     let mut fields: Vec<Field> =
         fields.map(|(name, it)| (reply::bytes(name), reply::bytes(it))).collect();
     let mut added: Vec<(&'static str, Bytes)> = vec![];
     if let Some(origin) = settings.dead_letters.get(stream) {
-        added.push((REDIS_SOURCE, Bytes::copy_from_slice(origin.from.as_bytes())));
+        added.push((SOURCE_HEADER, Bytes::copy_from_slice(origin.from.as_bytes())));
         let error = take(&mut fields, origin.error_field.as_deref().unwrap_or("error"));
-        added.extend(error.map(|error| (REDIS_ERROR, error)));
+        added.extend(error.map(|error| (ERROR_HEADER, error)));
     }
     let (key, value) = match take(&mut fields, &settings.value_field) {
         Some(value) => (take(&mut fields, KEY), value),
@@ -61,7 +67,7 @@ fn take(fields: &mut Vec<Field>, name: &str) -> Option<Bytes> {
     Some(fields.remove(fields.iter().position(|(own, _)| own == name)?).1)
 }
 
-/// Leaves the fields that are not text.
+/// Takes the fields that are text, as a JSON object.
 fn take_object(fields: &mut Vec<Field>) -> Bytes {
     let is_text = |(name, value): &mut Field| {
         !name.starts_with(OWN_PREFIX)
@@ -77,8 +83,8 @@ fn take_object(fields: &mut Vec<Field>) -> Bytes {
     json.into()
 }
 
-/// At least one.
-pub fn fields(settings: &Redis, record: Outgoing) -> Vec<Field> {
+/// The fields of the entry for a record. There is at least one, as XADD requires.
+pub fn fields(settings: &RedisConfig, record: Outgoing) -> Vec<Field> {
     let is_fields = record.headers.iter().any(|header| header.name == IS_FIELDS);
     let object =
         record.value.as_ref().filter(|_| is_fields).and_then(|json| {
@@ -96,7 +102,7 @@ pub fn fields(settings: &Redis, record: Outgoing) -> Vec<Field> {
     fields
 }
 
-/// A map would drop a name that comes twice.
+/// Reads a JSON object as a list, since a map would drop a name that comes twice.
 struct Pairs;
 
 impl<'de> Visitor<'de> for Pairs {

@@ -3,8 +3,6 @@
 
 use std::time::Instant;
 
-use redis::cmd;
-
 use super::nodes::Nodes;
 use super::reply;
 use crate::model::{Failure, Name, PlanFinding, Risk};
@@ -20,12 +18,10 @@ pub struct Headroom {
 }
 
 impl Headroom {
-    /// Of the server that has `key`.
+    /// Measures the server that has `key`.
     pub async fn of(nodes: &Nodes, key: &Name, deadline: Instant) -> Result<Self, Failure> {
-        let info = nodes.ask(key, cmd("INFO").arg("memory").to_owned(), deadline).await?;
-        let info = reply::text(&info).unwrap_or_default();
-        let field =
-            |name: &str| info.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(':'));
+        let info = nodes.ask_text(key, &["INFO", "memory"], deadline).await?;
+        let field = |name| reply::info_field(&info, name);
         let number = |name| field(name)?.parse::<u64>().ok().filter(|number| *number > 0);
         let when_full = match (number("maxmemory"), field("maxmemory_policy")) {
             (None, _) => "the machine runs out of memory",
@@ -43,30 +39,30 @@ impl Headroom {
         (self.limit - self.limit / 10).saturating_sub(self.used)
     }
 
-    fn clause(&self) -> String {
+    fn describe(&self) -> String {
         let [used, limit] = [self.used, self.limit].map(human::bytes);
         format!("uses {used} of {limit}, and at that limit {}", self.when_full)
     }
 
     pub fn finding(&self) -> PlanFinding {
-        let state = format!("The server {}.", self.clause());
+        let usage = format!("The server {}.", self.describe());
         if self.spare() == 0 {
-            return PlanFinding::of_risk(Risk::FillsTarget, state);
+            return PlanFinding::of_risk(Risk::FillsTarget, usage);
         }
         let spare = human::bytes(self.spare());
         // Nobody should be invited to fill a machine that is mostly free.
         if !self.has_maxmemory && self.used < self.limit / 2 {
-            let text = format!("{state} The copy stops at 90%, after about {spare}.");
+            let text = format!("{usage} The copy stops at 90%, after about {spare}.");
             return PlanFinding::warning("memory-limit", text);
         }
         let text = format!(
-            "{state} The copy may fill it. Unless that is accepted, it stops at 90%, after about {spare}."
+            "{usage} The copy may fill it. Unless that is accepted, it stops at 90%, after about {spare}."
         );
         PlanFinding::of_possible_risk(Risk::FillsTarget, text)
     }
 
     pub fn exhausted(&self) -> Failure {
-        Failure::other(format!("the server is nearly full: it {}", self.clause()))
+        Failure::other(format!("the server is nearly full: it {}", self.describe()))
             .then("Trim a stream or raise maxmemory, and then resume.")
     }
 }

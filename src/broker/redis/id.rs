@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use crate::broker::Positions;
 use crate::model::Position;
 
-/// From 2001 to 2286. A producer may choose its own ids, and then they are no times.
+/// The years 2001 to 2286. An id outside them was chosen by a producer, and is not a time.
 const PLAUSIBLE_MILLISECONDS: Range<u64> = 1_000_000_000_000..10_000_000_000_000;
 
-/// Both halves in one number, so that an id has a neighbour on either side.
+/// An entry's id, with both halves in one number, so that an id has a neighbour on either side.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id(u128);
 
@@ -29,7 +29,7 @@ impl Id {
         Some(Self::new(milliseconds.parse().ok()?, sequence.parse().ok()?))
     }
 
-    /// Of a position that this adapter made.
+    /// The id in a position that this adapter made.
     pub fn of(position: &Position) -> Self {
         Self::parse(position.as_str()).unwrap_or_default()
     }
@@ -60,7 +60,7 @@ impl Id {
     }
 
     pub fn position(self) -> Position {
-        Position::spelled(self, None)
+        Position::with_text(self, None)
     }
 }
 

@@ -1,5 +1,6 @@
 //! One server: its connection, and the wording of what it refuses.
 
+use std::io;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -20,7 +21,7 @@ use crate::secrets::hide_each;
 const PASSWORD_VARIABLE: &str = "REDISCLI_AUTH";
 
 /// How every node of a connection is reached.
-pub struct Access {
+pub struct ConnectOptions {
     username: Option<String>,
     password: Option<SecretString>,
     /// [`PASSWORD_VARIABLE`] is set, and may have been meant for another server.
@@ -29,17 +30,17 @@ pub struct Access {
     tls: Option<TlsConnector>,
 }
 
-impl Access {
+impl ConnectOptions {
     pub async fn of(connection: &Connection) -> Result<Self, Failure> {
-        let of_redis_cli = std::env::var(PASSWORD_VARIABLE).ok().filter(|it| !it.is_empty());
-        let withholds_password = of_redis_cli.is_some()
+        let from_variable = std::env::var(PASSWORD_VARIABLE).ok().filter(|it| !it.is_empty());
+        let withholds_password = from_variable.is_some()
             && connection.password.is_none()
-            && !connection.redis.takes_redis_cli_password;
-        let of_redis_cli = of_redis_cli.filter(|_| !withholds_password).map(SecretString::from);
+            && !connection.takes_password_from_environment;
+        let from_variable = from_variable.filter(|_| !withholds_password).map(SecretString::from);
         let is_tls = connection.url.scheme == "rediss";
         Ok(Self {
             username: connection.username.clone(),
-            password: Secret::resolve_any(&connection.password).await?.or(of_redis_cli),
+            password: Secret::resolve_any(&connection.password).await?.or(from_variable),
             withholds_password,
             database: connection.url.path.trim_start_matches('/').parse().unwrap_or(0),
             tls: is_tls.then(|| net::connector(&connection.tls)).transpose()?.map(Into::into),
@@ -58,14 +59,10 @@ impl Access {
             failure.then(format!("Put it in the config, the URL or {PASSWORD_VARIABLE}."))
         }
     }
-
-    fn redact(&self, text: String) -> String {
-        hide_each(text, self.password.iter().map(ExposeSecret::expose_secret))
-    }
 }
 
 pub struct Node {
-    /// `host:port`
+    /// The address, as `host:port`.
     pub address: String,
     connection: Mutex<Option<MultiplexedConnection>>,
 }
@@ -83,62 +80,65 @@ impl Node {
         self.connection.lock().is_some()
     }
 
-    /// One answer for each command, any of which may be a refusal.
+    /// Sends one pipeline. There is one answer for each command, any of which may be a refusal.
     pub async fn send(
         &self,
-        access: &Access,
+        options: &ConnectOptions,
         commands: Vec<Cmd>,
         deadline: Instant,
     ) -> Result<Vec<Value>, Failure> {
-        let (mut pipeline, count) = (Pipeline::new(), commands.len());
+        let count = commands.len();
+        let mut pipeline = Pipeline::new();
         commands.into_iter().for_each(|command| _ = pipeline.add_command(command));
         let exchange = async {
             let open = self.connection.lock().clone();
             let mut connection = match open {
                 Some(connection) => connection,
-                None => self.connect(access).await?,
+                None => self.connect(options).await?,
             };
             *self.connection.lock() = Some(connection.clone());
             let answers = connection.req_packed_commands(&pipeline, 0, count).await;
-            answers.map_err(|error| self.failure(access, &error))
+            answers.map_err(|error| self.failure(options, &error))
         };
         let answers = tokio::time::timeout_at(deadline.into(), exchange).await;
         let answers = answers.unwrap_or_else(|_| Err(self.unreachable("did not answer in time")));
         answers.inspect_err(|_| *self.connection.lock() = None)
     }
 
-    async fn connect(&self, access: &Access) -> Result<MultiplexedConnection, Failure> {
-        let stream = TcpStream::connect(&self.address).await;
-        let stream =
-            stream.map_err(|error| self.unreachable(&format!("cannot be reached: {error}")))?;
+    async fn connect(&self, options: &ConnectOptions) -> Result<MultiplexedConnection, Failure> {
+        tracing::debug!(address = self.address, "connecting to Redis");
+        let unreachable = |error: io::Error| {
+            self.unreachable(&format!("cannot be reached: {error}")).caused_by(&error)
+        };
+        let stream = TcpStream::connect(&self.address).await.map_err(unreachable)?;
         // Nagle's delay would only slow a pipeline down.
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &access.tls else { return self.greet(access, stream).await };
-        let stream =
-            tls.connect(self.host().trim_matches(['[', ']']), stream).await.map_err(|error| {
-                let cause = format!("TLS to {} failed: {}", self.address, net::root(&error));
-                Failure::new(FailureKind::Denied, cause)
-                    .then("Check the port, and ca_file in the config.")
-            })?;
-        self.greet(access, stream).await
+        let Some(tls) = &options.tls else { return self.log_in(options, stream).await };
+        let host = self.host().trim_matches(['[', ']']);
+        let stream = tls.connect(host, stream).await.map_err(|error| {
+            let cause = format!("TLS to {} failed: {}", self.address, net::root_cause(&error));
+            let step = "Check the port, and ca_file in the config.";
+            Failure::new(FailureKind::Denied, cause).then(step).caused_by(&error)
+        })?;
+        self.log_in(options, stream).await
     }
 
-    async fn greet(
+    async fn log_in(
         &self,
-        access: &Access,
+        options: &ConnectOptions,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<MultiplexedConnection, Failure> {
         let mut login =
-            RedisConnectionInfo::default().set_db(access.database).set_skip_set_lib_name();
-        if let Some(password) = &access.password {
+            RedisConnectionInfo::default().set_db(options.database).set_skip_set_lib_name();
+        if let Some(password) = &options.password {
             login = login.set_password(password.expose_secret());
         }
-        if let Some(username) = &access.username {
+        if let Some(username) = &options.username {
             login = login.set_username(username);
         }
         let config = AsyncConnectionConfig::new().set_response_timeout(None);
-        let greeted = MultiplexedConnection::new_with_config(&login, stream, config).await;
-        let (connection, driver) = greeted.map_err(|error| self.failure(access, &error))?;
+        let logged_in = MultiplexedConnection::new_with_config(&login, stream, config).await;
+        let (connection, driver) = logged_in.map_err(|error| self.failure(options, &error))?;
         tokio::spawn(driver);
         Ok(connection)
     }
@@ -148,38 +148,38 @@ impl Node {
             .then("Check the address, and whether it needs rediss:// for TLS.")
     }
 
-    fn failure(&self, access: &Access, error: &RedisError) -> Failure {
+    fn failure(&self, options: &ConnectOptions, error: &RedisError) -> Failure {
         // Choosing a database is refused before any other command is sent.
-        if access.password.is_none() && error.to_string().contains("Authentication required") {
-            return access.needs_password();
+        if options.password.is_none() && error.to_string().contains("Authentication required") {
+            return options.needs_password();
         }
         if error.kind() == redis::ErrorKind::AuthenticationFailed || error.code() == Some("NOAUTH")
         {
-            return Failure::new(
-                FailureKind::Denied,
-                format!("{} rejected the login", self.address),
-            )
-            .then("Check the username and the password.");
+            let cause = format!("{} rejected the login", self.address);
+            return Failure::new(FailureKind::Denied, cause)
+                .then("Check the username and the password.");
         }
-        self.unreachable(&format!("failed: {}", access.redact(error.to_string())))
+        // The error is not kept, since it may quote a password that came from the environment.
+        let password = options.password.iter().map(ExposeSecret::expose_secret);
+        self.unreachable(&format!("failed: {}", hide_each(error.to_string(), password)))
     }
 }
 
-pub fn refusal(error: &ServerError, access: &Access) -> Failure {
-    let said =
+pub fn describe_refusal(error: &ServerError, options: &ConnectOptions) -> Failure {
+    let cause =
         format!("Redis answered \"{} {}\"", error.code(), error.details().unwrap_or_default());
     match error.code() {
-        "NOAUTH" | "WRONGPASS" => access.needs_password(),
-        "NOPERM" => Failure::new(FailureKind::Denied, said).then("Allow it with ACL SETUSER."),
+        "NOAUTH" | "WRONGPASS" => options.needs_password(),
+        "NOPERM" => Failure::new(FailureKind::Denied, cause).then("Allow it with ACL SETUSER."),
         "WRONGTYPE" => Failure::new(FailureKind::NotFound, "the key is not a stream"),
         "NOGROUP" => Failure::new(FailureKind::NotFound, "the group has been deleted"),
-        _ if said.contains("no such key") => {
+        _ if cause.contains("no such key") => {
             Failure::new(FailureKind::NotFound, "there is no such stream")
         }
         "LOADING" | "BUSY" | "CLUSTERDOWN" | "MASTERDOWN" | "TRYAGAIN" | "ASK" | "MOVED" => {
-            Failure::new(FailureKind::Unreachable, said)
+            Failure::new(FailureKind::Unreachable, cause)
         }
         "READONLY" => Failure::other("the server is a replica").then("Connect to its primary."),
-        _ => Failure::other(said),
+        _ => Failure::other(cause),
     }
 }

@@ -1,5 +1,8 @@
 //! Sends each command to the server that has its key, in one pipeline for each server.
 //!
+//! A key is looked for where it was last found, and a `MOVED` answer is followed once. A write is
+//! never sent twice, unless the server has said that it did not run it.
+//!
 //! The crate's cluster client cannot pipeline across slots, nor take a private CA with OpenSSL.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -10,10 +13,11 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use redis::{Cmd, Value, cmd};
 
-use super::node::{Access, Node, refusal};
+use super::node::{ConnectOptions, Node, describe_refusal};
 use super::reply::{self, Fields};
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind, Name};
+use crate::net::partway_to;
 
 /// Redis serves no one else while it works through what it has read of a pipeline.
 const COMMANDS_AT_ONCE: usize = 500;
@@ -21,39 +25,37 @@ const COMMANDS_AT_ONCE: usize = 500;
 pub type Answer = Result<Value, Failure>;
 
 pub struct Nodes {
-    access: Access,
+    options: ConnectOptions,
     seeds: Vec<String>,
     open: Mutex<HashMap<String, Arc<Node>>>,
-    /// The seed that answered last.
-    entry: Mutex<String>,
-    /// Where a key was found, or where a server said that it has moved.
-    homes: Mutex<HashMap<Name, String>>,
+    /// The seed that answered last, which is asked about keys whose owner is unknown.
+    last_seed: Mutex<String>,
+    /// The server of each key: where it was found, or where `MOVED` pointed.
+    owners: Mutex<HashMap<Name, String>>,
 }
 
 impl Nodes {
     pub async fn new(connection: &Connection) -> Result<Self, Failure> {
         let seeds = connection.url.hosts.clone();
         Ok(Self {
-            access: Access::of(connection).await?,
-            entry: Mutex::new(seeds.first().cloned().unwrap_or_default()),
+            options: ConnectOptions::of(connection).await?,
+            last_seed: Mutex::new(seeds.first().cloned().unwrap_or_default()),
             seeds,
             open: Mutex::default(),
-            homes: Mutex::default(),
+            owners: Mutex::default(),
         })
     }
 
     fn node(&self, address: &str) -> Arc<Node> {
-        let mut open = self.open.lock();
-        open.entry(address.to_owned())
-            .or_insert_with(|| Arc::new(Node::new(address.to_owned())))
-            .clone()
+        let new = || Arc::new(Node::new(address.to_owned()));
+        self.open.lock().entry(address.to_owned()).or_insert_with(new).clone()
     }
 
-    pub fn note_home(&self, key: &Name, address: &str) {
-        self.homes.lock().insert(key.clone(), address.to_owned());
+    pub fn set_owner(&self, key: &Name, address: &str) {
+        self.owners.lock().insert(key.clone(), address.to_owned());
     }
 
-    /// For commands that change nothing, which are sent again if an idle connection has been closed.
+    /// Sends commands that change nothing, and sends them again if an idle connection was closed.
     async fn read(
         &self,
         node: &Node,
@@ -61,9 +63,9 @@ impl Nodes {
         deadline: Instant,
     ) -> Result<Vec<Value>, Failure> {
         let was_connected = node.is_connected();
-        match node.send(&self.access, commands.clone(), deadline).await {
+        match node.send(&self.options, commands.clone(), deadline).await {
             Err(_) if was_connected && Instant::now() < deadline => {
-                node.send(&self.access, commands, deadline).await
+                node.send(&self.options, commands, deadline).await
             }
             answers => answers,
         }
@@ -71,27 +73,26 @@ impl Nodes {
 
     pub async fn ask_at(&self, address: &str, command: Cmd, deadline: Instant) -> Answer {
         let answers = self.read(&self.node(address), vec![command], deadline).await;
-        checked(answers?.pop().unwrap_or_default(), &self.access)
+        checked(answers?.pop().unwrap_or_default(), &self.options)
     }
 
     /// The servers that together hold every key.
     pub async fn primaries(&self, deadline: Instant) -> Result<BTreeSet<String>, Failure> {
         let mut seeds = self.seeds.clone();
-        seeds.sort_by_key(|seed| *seed != *self.entry.lock());
+        seeds.sort_by_key(|seed| *seed != *self.last_seed.lock());
         let mut outcome = Err(Failure::usage("the URL has no host"));
         for (tried, seed) in seeds.iter().enumerate() {
-            let left = deadline.saturating_duration_since(Instant::now());
             outcome =
-                self.primaries_by(seed, Instant::now() + left / (seeds.len() - tried) as u32).await;
+                self.primaries_from(seed, partway_to(deadline, (seeds.len() - tried) as u32)).await;
             if !outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unreachable) {
-                self.entry.lock().clone_from(seed);
+                self.last_seed.lock().clone_from(seed);
                 break;
             }
         }
         outcome
     }
 
-    async fn primaries_by(
+    async fn primaries_from(
         &self,
         seed: &str,
         deadline: Instant,
@@ -102,14 +103,13 @@ impl Nodes {
             Err(failure) if failure.kind == FailureKind::Other => None,
             Err(failure) => return Err(failure),
         };
-        match mode.as_deref() {
-            Some("cluster") => {}
-            Some("sentinel") => {
-                return Err(
-                    Failure::usage(format!("{seed} is a Sentinel")).then("Connect to its primary.")
-                );
-            }
-            _ => return Ok(BTreeSet::from([seed.to_owned()])),
+        if mode.as_deref() == Some("sentinel") {
+            return Err(
+                Failure::usage(format!("{seed} is a Sentinel")).then("Connect to its primary.")
+            );
+        }
+        if mode.as_deref() != Some("cluster") {
+            return Ok(BTreeSet::from([seed.to_owned()]));
         }
         let ranges = self.ask_at(seed, cmd("CLUSTER").arg("SLOTS").to_owned(), deadline).await;
         let ranges = ranges.map_err(|it| it.about("the cluster's nodes cannot be listed"))?;
@@ -119,7 +119,7 @@ impl Nodes {
             Some(address(&host, &reply::number(primary.get(1)?)?.to_string(), &self.node(seed)))
         };
         let primaries: BTreeSet<_> = reply::items(ranges).into_iter().filter_map(address).collect();
-        self.homes.lock().retain(|_, home| primaries.contains(home));
+        self.owners.lock().retain(|_, owner| primaries.contains(owner));
         Ok(primaries)
     }
 
@@ -127,39 +127,50 @@ impl Nodes {
         self.ask_all(vec![(key.clone(), command)], deadline).await.pop().unwrap_or(Ok(Value::Nil))
     }
 
+    /// Sends a command that answers in text, such as INFO, to the server that has `key`.
+    pub async fn ask_text(
+        &self,
+        key: &Name,
+        words: &[&str],
+        deadline: Instant,
+    ) -> Result<String, Failure> {
+        let answer = self.ask(key, Cmd::new().arg(words).to_owned(), deadline).await?;
+        Ok(reply::text(&answer).unwrap_or_default())
+    }
+
     pub async fn ask_all(&self, commands: Vec<(Name, Cmd)>, deadline: Instant) -> Vec<Answer> {
         self.route(&commands, false, deadline).await
     }
 
-    /// No command is sent twice, unless a server has said that it did not run it.
-    pub async fn tell_all(&self, commands: Vec<(Name, Cmd)>, deadline: Instant) -> Vec<Answer> {
+    /// Sends writes, which are not sent again after a lost connection.
+    pub async fn write_all(&self, commands: Vec<(Name, Cmd)>, deadline: Instant) -> Vec<Answer> {
         self.route(&commands, true, deadline).await
     }
 
     async fn route(
         &self,
         commands: &[(Name, Cmd)],
-        writes: bool,
+        is_write: bool,
         deadline: Instant,
     ) -> Vec<Answer> {
         let mut answers = vec![Ok(Value::Nil); commands.len()];
         let mut due = Vec::from_iter(0..commands.len());
         for _ in 0..2 {
-            let mut by_home = BTreeMap::<_, Vec<_>>::new();
+            let mut by_owner = BTreeMap::<_, Vec<_>>::new();
             for index in due.drain(..) {
-                let home = self.homes.lock().get(&commands[index].0).cloned();
-                by_home
-                    .entry(home.unwrap_or_else(|| self.entry.lock().clone()))
-                    .or_default()
-                    .push(index);
+                let owner = self.owners.lock().get(&commands[index].0).cloned();
+                let owner = owner.unwrap_or_else(|| self.last_seed.lock().clone());
+                by_owner.entry(owner).or_default().push(index);
             }
-            let exchanges = by_home.into_iter().map(async |(home, indexes)| {
-                let (node, mut values) = (self.node(&home), vec![]);
+            let exchanges = by_owner.into_iter().map(async |(owner, indexes)| {
+                let node = self.node(&owner);
+                let mut values = vec![];
                 for chunk in indexes.chunks(COMMANDS_AT_ONCE) {
                     let batch = chunk.iter().map(|index| commands[*index].1.clone()).collect();
-                    let sent = match writes {
-                        true => node.send(&self.access, batch, deadline).await,
-                        false => self.read(&node, batch, deadline).await,
+                    let sent = if is_write {
+                        node.send(&self.options, batch, deadline).await
+                    } else {
+                        self.read(&node, batch, deadline).await
                     };
                     match sent {
                         Ok(answers) => values.extend(answers.into_iter().map(Ok)),
@@ -173,12 +184,14 @@ impl Nodes {
             });
             for (node, indexes, values) in join_all(exchanges.collect::<Vec<_>>()).await {
                 for (index, value) in indexes.into_iter().zip(values) {
-                    if let Some(home) = value.as_ref().ok().and_then(|value| moved_to(value, &node))
+                    if let Some(owner) =
+                        value.as_ref().ok().and_then(|value| moved_to(value, &node))
                     {
-                        self.note_home(&commands[index].0, &home);
+                        tracing::debug!(from = node.address, to = owner, "following MOVED");
+                        self.set_owner(&commands[index].0, &owner);
                         due.push(index);
                     }
-                    answers[index] = value.and_then(|value| checked(value, &self.access));
+                    answers[index] = value.and_then(|value| checked(value, &self.options));
                 }
             }
         }
@@ -186,9 +199,9 @@ impl Nodes {
     }
 }
 
-fn checked(value: Value, access: &Access) -> Answer {
+fn checked(value: Value, options: &ConnectOptions) -> Answer {
     match value {
-        Value::ServerError(error) => Err(refusal(&error, access)),
+        Value::ServerError(error) => Err(describe_refusal(&error, options)),
         value => Ok(value),
     }
 }

@@ -7,16 +7,18 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use redis::{Value, cmd};
 
-use super::count::Count;
+use super::adapter::{Redis, WORDS, whole_stream};
+use super::budget::BYTES_IN_FLIGHT;
+use super::config::RedisConfig;
+use super::count::{Count, count_within_budget};
 use super::id::{Id, Ids};
 use super::nodes::Nodes;
-use super::pacer::BYTES_IN_FLIGHT;
-use super::state::range;
-use super::{Redis, WORDS, entry, reply, whole_stream};
+use super::xinfo::range;
+use super::{entry, reply};
 use crate::broker::{
-    Bounds, Extent, Manner, Newest, PartitionReader, Positions, Read, StreamReader, Visibility,
+    Newest, PartitionReader, PartitionWatermarks, Positions, Read, ReadSettings, StreamReader,
+    Visibility, Watermarks,
 };
-use crate::config;
 use crate::model::{
     Failure, FailureKind, Name, PartitionId, Position, Reading, Record, Vocabulary,
 };
@@ -24,8 +26,8 @@ use crate::text::time::Window;
 
 /// Pages grow from at most this until they hold about [`BYTES_IN_FLIGHT`].
 const FIRST_PAGE: u64 = 32;
-const LARGEST_PAGE: u64 = 1000;
-const PAGE_BACKWARDS: u64 = 200;
+const MAX_PAGE: u64 = 1000;
+const BACKWARD_PAGE: u64 = 200;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(250);
 
 #[async_trait]
@@ -35,59 +37,69 @@ impl Read for Redis {
     }
 
     async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {
-        Ok(self.keys(deadline).await?.names.into_iter().collect())
+        Ok(self.discovery.keys(deadline).await?.names.into_iter().collect())
     }
 
-    async fn extents(
+    async fn watermarks(
         &self,
         streams: &[Name],
         window: Window,
         _: Visibility,
         deadline: Instant,
-    ) -> Result<Vec<Extent>, Failure> {
-        let states = match streams {
-            [one] => vec![Ok(self.state(one, deadline).await?)],
-            _ => self.states(streams, deadline).await,
+    ) -> Result<Vec<PartitionWatermarks>, Failure> {
+        let infos = match streams {
+            [one] => vec![Ok(self.describe(one, deadline).await?)],
+            _ => self.describe_all(streams, deadline).await,
         };
-        let present = streams.iter().zip(states).filter(|(_, state)| {
-            !state.as_ref().is_err_and(|failure| failure.kind == FailureKind::NotFound)
+        let present = streams.iter().zip(infos).filter(|(_, info)| {
+            !info.as_ref().is_err_and(|failure| failure.kind == FailureKind::NotFound)
         });
-        let extents = present.map(|(name, state)| Extent {
+        let watermarks = present.map(|(name, info)| PartitionWatermarks {
             stream: name.clone(),
             partition: whole_stream(),
-            bounds: state.map_err(|failure| failure.cause.into()).map(|state| {
-                let (start, end) = (state.start(), state.end());
+            bounds: info.map_err(|failure| failure.cause.into()).map(|info| {
+                let (start, end) = (info.start(), info.end());
                 let window_start = window.from.map_or(start, Id::at).clamp(start, end);
                 let window_end = window.to.map_or(end, Id::at).clamp(window_start, end);
                 let [start, window_start, window_end, end] =
                     [start, window_start, window_end, end].map(Id::position);
-                Bounds { start, window_start, window_end, end, held_back: false }
+                Watermarks { start, window_start, window_end, end, held_back: false }
             }),
         });
-        Ok(extents.collect())
+        Ok(watermarks.collect())
     }
 
-    async fn newest(&self, extents: &[Extent], _: Instant) -> HashMap<Name, Newest> {
-        let newest = |extent: &Extent| {
-            let time = Id::of(&extent.bounds.as_ref().ok()?.end).previous().time()?;
-            Some((
-                extent.stream.clone(),
-                Newest { time: Reading::exact(time), ..Newest::default() },
-            ))
+    async fn newest(
+        &self,
+        watermarks: &[PartitionWatermarks],
+        _: Instant,
+    ) -> HashMap<Name, Newest> {
+        let newest = |it: &PartitionWatermarks| {
+            let time = Reading::exact(Id::of(&it.bounds.as_ref().ok()?.end).previous().time()?);
+            Some((it.stream.clone(), Newest { time, ..Newest::default() }))
         };
-        extents.iter().filter_map(newest).collect()
+        watermarks.iter().filter_map(newest).collect()
     }
 
     fn positions(&self) -> &dyn Positions {
         &Ids
     }
 
-    fn open(&self, stream: &Name, manner: Manner) -> Result<Box<dyn StreamReader>, Failure> {
-        let (nodes, settings) = (self.nodes.clone(), self.settings.clone());
+    fn open(
+        &self,
+        stream: &Name,
+        settings: ReadSettings,
+    ) -> Result<Box<dyn StreamReader>, Failure> {
         // XINFO's answer holds two entries.
-        let fitting = self.sizes.of(stream).map_or(1, |bytes| (2 * BYTES_IN_FLIGHT / bytes).max(1));
-        let (stream, timeout) = (stream.clone(), manner.timeout);
-        Ok(Box::new(Source { nodes, settings, stream, timeout, fitting }))
+        let fitting =
+            self.info_size(stream).map_or(1, |bytes| (2 * BYTES_IN_FLIGHT / bytes).max(1));
+        Ok(Box::new(EntryReader {
+            nodes: self.nodes.clone(),
+            settings: self.settings.clone(),
+            stream: stream.clone(),
+            timeout: settings.timeout,
+            fitting,
+        }))
     }
 
     fn failures_in(&self, stream: &str) -> Option<Name> {
@@ -95,26 +107,26 @@ impl Read for Redis {
     }
 
     async fn count_from(&self, stream: &Name, from: &Position, deadline: Instant) -> Reading<u64> {
-        let mut count = match self.state(stream, deadline).await {
-            Ok(state) => Count::to_end(&state, Id::of(from), self.settings.count_limit),
+        let mut count = match self.describe(stream, deadline).await {
+            Ok(info) => Count::to_end(&info, Id::of(from), self.settings.count_limit),
             Err(failure) => return Reading::unknown(failure.cause),
         };
-        self.count_within_budget(vec![&mut count], deadline).await;
+        count_within_budget(&self.budget, vec![&mut count], deadline).await;
         count.reading()
     }
 }
 
 #[derive(Clone)]
-struct Source {
+struct EntryReader {
     nodes: Arc<Nodes>,
-    settings: Arc<config::Redis>,
+    settings: Arc<RedisConfig>,
     stream: Name,
     timeout: Duration,
     /// How many entries a page can hold, by the size of the stream's first and last.
     fitting: u64,
 }
 
-impl Source {
+impl EntryReader {
     fn records(&self, entries: Value) -> Vec<Record> {
         let entries = reply::items(entries).into_iter();
         entries.filter_map(|it| entry::record(&self.settings, &self.stream, it)).collect()
@@ -122,7 +134,7 @@ impl Source {
 }
 
 #[async_trait]
-impl StreamReader for Source {
+impl StreamReader for EntryReader {
     fn partition(
         &self,
         _: &PartitionId,
@@ -130,13 +142,8 @@ impl StreamReader for Source {
         to: Option<&Position>,
     ) -> Result<Box<dyn PartitionReader>, Failure> {
         let (from, to) = (Id::of(from), to.map(Id::of));
-        Ok(Box::new(Pages {
-            of: self.clone(),
-            from,
-            to,
-            size: FIRST_PAGE.min(self.fitting),
-            is_behind: to.is_some(),
-        }))
+        let size = FIRST_PAGE.min(self.fitting);
+        Ok(Box::new(PageReader { reader: self.clone(), from, to, size, is_behind: to.is_some() }))
     }
 
     async fn last(
@@ -146,7 +153,7 @@ impl StreamReader for Source {
         to: &Position,
     ) -> Result<(Position, Vec<Record>), Failure> {
         let ends = [Id::of(to).previous(), Id::of(floor)].map(|id| id.to_string());
-        let length = PAGE_BACKWARDS.min(self.fitting);
+        let length = BACKWARD_PAGE.min(self.fitting);
         let page =
             cmd("XREVRANGE").arg(&*self.stream).arg(&ends).arg("COUNT").arg(length).to_owned();
         let mut records =
@@ -157,8 +164,8 @@ impl StreamReader for Source {
     }
 }
 
-struct Pages {
-    of: Source,
+struct PageReader {
+    reader: EntryReader,
     from: Id,
     to: Option<Id>,
     size: u64,
@@ -167,9 +174,9 @@ struct Pages {
 }
 
 #[async_trait]
-impl PartitionReader for Pages {
+impl PartitionReader for PageReader {
     async fn next(&mut self) -> Result<Vec<Record>, Failure> {
-        let Source { nodes, stream, timeout, .. } = &self.of;
+        let EntryReader { nodes, stream, timeout, .. } = &self.reader;
         let to = self.to.unwrap_or(Id::LAST);
         while self.from < to {
             let commands =
@@ -177,11 +184,11 @@ impl PartitionReader for Pages {
             let commands = commands.into_iter().take(1 + usize::from(self.is_behind));
             let commands = commands.map(|command| (stream.clone(), command)).collect();
             let mut answers = nodes.ask_all(commands, Instant::now() + *timeout).await.into_iter();
-            let (records, is_silent) = match answers.next().unwrap_or(Ok(Value::Nil)) {
+            let (records, is_unreachable) = match answers.next().unwrap_or(Ok(Value::Nil)) {
                 Err(failure) if self.to.is_none() && failure.kind == FailureKind::Unreachable => {
                     (vec![], true)
                 }
-                page => (self.of.records(page?), false),
+                page => (self.reader.records(page?), false),
             };
             let reaches_back =
                 records.first().is_some_and(|first| Id::of(&first.position) == self.from);
@@ -189,17 +196,15 @@ impl PartitionReader for Pages {
                 && !reaches_back
                 && reply::id(&oldest).map_or(self.to.is_some(), |start| start > self.from)
             {
-                return Err(Failure::new(
-                    FailureKind::NotFound,
-                    "the stream may have been trimmed past this read",
-                ));
+                let cause = "the stream may have been trimmed past this read";
+                return Err(Failure::new(FailureKind::NotFound, cause));
             }
             let Some(last) = records.last() else {
                 if self.to.is_some() {
                     break;
                 }
                 // Entries may come, and be trimmed, before it answers again.
-                self.is_behind = is_silent;
+                self.is_behind = is_unreachable;
                 tokio::time::sleep(FOLLOW_PAUSE).await;
                 continue;
             };
@@ -209,7 +214,7 @@ impl PartitionReader for Pages {
                 _ => Id::of(&last.position).next(),
             };
             let mean = records.iter().map(Record::size).sum::<usize>() / records.len();
-            self.size = (BYTES_IN_FLIGHT / mean as u64).clamp(1, LARGEST_PAGE.min(4 * self.size));
+            self.size = (BYTES_IN_FLIGHT / mean as u64).clamp(1, MAX_PAGE.min(4 * self.size));
             return Ok(records);
         }
         Ok(vec![])

@@ -21,7 +21,7 @@ pub fn bytes(value: Value) -> Bytes {
     }
 }
 
-/// `None` also for bytes that are not UTF-8.
+/// The value as text, if it is a string in UTF-8.
 pub fn text(value: &Value) -> Option<String> {
     match value {
         Value::BulkString(bytes) => String::from_utf8(bytes.clone()).ok(),
@@ -30,7 +30,7 @@ pub fn text(value: &Value) -> Option<String> {
     }
 }
 
-/// `None` also for a negative one, which Redis's own lag can be.
+/// The value as a number, unless it is negative, as Redis's own lag can be.
 pub fn number(value: &Value) -> Option<u64> {
     match value {
         Value::Int(number) => (*number).try_into().ok(),
@@ -38,7 +38,7 @@ pub fn number(value: &Value) -> Option<u64> {
     }
 }
 
-/// Of an entry, or of anything else that starts with an id.
+/// The id of an entry, or of anything else that starts with an id.
 pub fn id(value: &Value) -> Option<Id> {
     match value {
         Value::Array(items) => id(items.first()?),
@@ -46,7 +46,7 @@ pub fn id(value: &Value) -> Option<Id> {
     }
 }
 
-/// About how many bytes it took on the wire.
+/// About how many bytes the value took on the wire.
 pub fn size(value: &Value) -> u64 {
     const FRAMING: u64 = 8;
     FRAMING
@@ -84,4 +84,9 @@ impl Fields {
     pub fn id(&self, name: &str) -> Option<Id> {
         id(self.0.get(name)?)
     }
+}
+
+/// A field of an answer to INFO.
+pub fn info_field<'a>(info: &'a str, name: &str) -> Option<&'a str> {
+    info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
 }

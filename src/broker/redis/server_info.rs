@@ -15,16 +15,12 @@ pub async fn server_info(nodes: &Nodes, deadline: Instant) -> ServerInfo {
     let asking = addresses.iter().map(|address| nodes.ask_at(address, cmd("INFO"), deadline));
     let answers = join_all(asking.collect::<Vec<_>>()).await;
     let texts: Vec<_> = answers.iter().flatten().filter_map(reply::text).collect();
-    let values = |key| {
-        texts.iter().flat_map(|text| text.lines()).filter_map(move |line| line.strip_prefix(key))
-    };
-    let is_cluster = values("cluster_enabled:").any(|value| value == "1");
+    let values = |name| texts.iter().filter_map(move |text| reply::info_field(text, name));
+    let is_cluster = values("cluster_enabled").any(|value| value == "1");
+    let ports = values("tcp_port").filter_map(|port| port.parse().ok());
     ServerInfo {
-        ids: values("run_id:").chain(values("master_replid:")).map(Into::into).collect(),
-        ports: values("tcp_port:")
-            .filter_map(|port| port.parse().ok())
-            .filter(|_| !is_cluster)
-            .collect(),
+        ids: values("run_id").chain(values("master_replid")).map(Into::into).collect(),
+        ports: if is_cluster { vec![] } else { ports.collect() },
         addresses,
     }
 }

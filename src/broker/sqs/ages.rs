@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Sqs;
-use super::queues::Queue;
-use super::survey::whole_queue;
-use crate::aws::{Metric, Sample};
+use super::queues::{Queue, whole_queue};
+use crate::cloud::aws::{Metric, Metrics, Sample};
 use crate::model::{Backlog, Clock, Failure, Precision, Reading};
 
 /// A standard queue's metric leaves out a message that has been received this often.
@@ -14,24 +12,22 @@ const LEFT_OUT_AFTER: u64 = 3;
 
 pub type Answer = Result<Option<Sample>, Failure>;
 
-impl Sqs {
-    /// One answer for each queue. An empty queue is not asked about, since each metric is billed.
-    pub(super) async fn age_samples(
-        &self,
-        queues: &[Arc<Queue>],
-        deadline: Instant,
-    ) -> Vec<Answer> {
-        let metric = |queue: &Arc<Queue>| Metric {
-            namespace: "AWS/SQS",
-            name: "ApproximateAgeOfOldestMessage",
-            dimensions: vec![("QueueName", queue.name.clone())],
-            is_sum: false,
-        };
-        let metrics: Vec<_> = queues.iter().filter(|queue| !queue.is_empty()).map(metric).collect();
-        let mut samples = self.metrics.latest(&metrics, deadline).await.into_iter();
-        let answer = |queue: &Arc<Queue>| (!queue.is_empty()).then(|| samples.next()).flatten();
-        queues.iter().map(answer).map(|answer| answer.unwrap_or(Ok(None))).collect()
-    }
+/// One answer for each queue. An empty queue is not asked about, since each metric is billed.
+pub async fn samples(
+    cloudwatch: &Metrics,
+    queues: &[Arc<Queue>],
+    deadline: Instant,
+) -> Vec<Answer> {
+    let metric = |queue: &Arc<Queue>| Metric {
+        namespace: "AWS/SQS",
+        name: "ApproximateAgeOfOldestMessage",
+        dimensions: vec![("QueueName", queue.name.clone())],
+        is_sum: false,
+    };
+    let metrics: Vec<_> = queues.iter().filter(|queue| !queue.is_empty()).map(metric).collect();
+    let mut samples = cloudwatch.latest(&metrics, deadline).await.into_iter();
+    let answer = |queue: &Arc<Queue>| if queue.is_empty() { None } else { samples.next() };
+    queues.iter().map(answer).map(|answer| answer.unwrap_or(Ok(None))).collect()
 }
 
 /// `takes_dead_letters` is true if another queue's redrive policy names this one.

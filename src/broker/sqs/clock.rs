@@ -11,8 +11,8 @@ use aws_sdk_sqs::types::QueueAttributeName;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::aws::call;
 use crate::broker::broker_time;
+use crate::cloud::aws::call;
 use crate::model::Failure;
 
 /// Keeps the `Date` header of the last answer.
@@ -40,7 +40,8 @@ pub async fn now(
     queue_url: &str,
     deadline: Instant,
 ) -> Result<Timestamp, Failure> {
-    let (header, asked) = (DateHeader::default(), Timestamp::now());
+    let header = DateHeader::default();
+    let asked = Timestamp::now();
     let request = client.get_queue_attributes().queue_url(queue_url);
     let request = request.attribute_names(QueueAttributeName::CreatedTimestamp).customize();
     call("sqs:GetQueueAttributes", deadline, request.interceptor(header.clone()).send()).await?;

@@ -8,13 +8,13 @@ use aws_sdk_sqs::Client;
 use aws_sdk_sqs::types::QueueAttributeName as Attribute;
 use futures::{StreamExt, stream};
 
-use super::Sqs;
-use crate::aws::{CALLS_AT_ONCE, Fault, call, resource_of};
 use crate::broker::not_found;
-use crate::model::{Failure, FailureKind, Name, Precision, Reading};
+use crate::cloud::aws::{AwsError, CALLS_AT_ONCE, call, resource_of};
+use crate::model::{Failure, FailureKind, Name, PartitionId, Precision, Reading};
+use crate::net::TtlCache;
 
 const PAGE: i32 = 1000;
-/// The others are left out, since a queue's policy alone may be many kilobytes.
+/// The attributes that are asked for. Others are left out, since a policy alone may be kilobytes.
 const ATTRIBUTES: [Attribute; 7] = [
     Attribute::ApproximateNumberOfMessages,
     Attribute::ApproximateNumberOfMessagesNotVisible,
@@ -29,6 +29,11 @@ pub struct Queue {
     pub name: Name,
     pub url: String,
     attributes: HashMap<Attribute, String>,
+}
+
+/// The id of a queue's only partition.
+pub fn whole_queue() -> PartitionId {
+    PartitionId::new(0)
 }
 
 fn name_in(url: &str) -> Name {
@@ -74,7 +79,7 @@ impl Queue {
         self.number(Attribute::VisibilityTimeout).map(Duration::from_secs)
     }
 
-    pub fn incarnation(&self) -> Option<Name> {
+    pub fn unique_id(&self) -> Option<Name> {
         self.attributes.get(&Attribute::CreatedTimestamp).map(|time| time.as_str().into())
     }
 
@@ -93,19 +98,29 @@ impl Queue {
     }
 }
 
-async fn describe(client: &Client, url: String, deadline: Instant) -> Result<Arc<Queue>, Fault> {
+async fn describe(client: &Client, url: String, deadline: Instant) -> Result<Arc<Queue>, AwsError> {
     let request = client.get_queue_attributes().queue_url(&url);
     let request = request.set_attribute_names(Some(ATTRIBUTES.into()));
     let attributes = call("sqs:GetQueueAttributes", deadline, request.send()).await?.attributes;
     Ok(Arc::new(Queue { name: name_in(&url), url, attributes: attributes.unwrap_or_default() }))
 }
 
-pub async fn find(client: &Client, name: &str, deadline: Instant) -> Result<Arc<Queue>, Fault> {
+pub async fn find(client: &Client, name: &str, deadline: Instant) -> Result<Arc<Queue>, AwsError> {
     let found = call("sqs:GetQueueUrl", deadline, client.get_queue_url().queue_name(name).send());
     describe(client, found.await?.queue_url.unwrap_or_default(), deadline).await
 }
 
-impl Sqs {
+pub struct Queues {
+    pub client: Client,
+    urls: TtlCache<(), Arc<[String]>>,
+    by_url: TtlCache<String, Arc<Queue>>,
+}
+
+impl Queues {
+    pub fn new(client: Client) -> Self {
+        Self { client, urls: TtlCache::for_seconds(30), by_url: TtlCache::for_seconds(4) }
+    }
+
     async fn urls(&self, deadline: Instant) -> Result<Arc<[String]>, Failure> {
         let ask = async {
             // Without a page size the list is cut at a thousand, with no token.
@@ -115,35 +130,31 @@ impl Sqs {
         self.urls.get((), ask).await
     }
 
-    /// From no cache.
-    pub(super) async fn queue(
-        &self,
-        name: &Name,
-        deadline: Instant,
-    ) -> Result<Arc<Queue>, Failure> {
+    /// Describes one queue, without using the cache.
+    pub async fn get(&self, name: &Name, deadline: Instant) -> Result<Arc<Queue>, Failure> {
         match find(&self.client, name, deadline).await {
             Ok(queue) => Ok(queue),
-            Err(fault) if fault.failure.kind == FailureKind::NotFound => {
+            Err(error) if error.failure.kind == FailureKind::NotFound => {
                 let urls = self.urls(deadline).await.unwrap_or_default();
                 let names: Vec<_> = urls.iter().map(|url| name_in(url)).collect();
                 Err(not_found("queue", name, names.iter(), "weir streams"))
             }
-            Err(fault) => Err(fault.into()),
+            Err(error) => Err(error.into()),
         }
     }
 
-    /// In name order.
-    pub(super) async fn all_queues(
+    /// Every queue, in name order. One that cannot be described is added to `gaps`.
+    pub async fn all(
         &self,
         gaps: &mut Vec<Failure>,
         deadline: Instant,
     ) -> Result<Vec<Arc<Queue>>, Failure> {
-        let looks = stream::iter(self.urls(deadline).await?.to_vec()).map(|url| async move {
+        let answers = stream::iter(self.urls(deadline).await?.to_vec()).map(|url| async move {
             let ask = async { Ok(describe(&self.client, url.clone(), deadline).await?) };
-            (name_in(&url), self.queues.get(url.clone(), ask).await)
+            (name_in(&url), self.by_url.get(url.clone(), ask).await)
         });
         let mut queues = vec![];
-        for (name, queue) in looks.buffered(2 * CALLS_AT_ONCE).collect::<Vec<_>>().await {
+        for (name, queue) in answers.buffered(2 * CALLS_AT_ONCE).collect::<Vec<_>>().await {
             match queue {
                 Ok(queue) => queues.push(queue),
                 Err(failure) if failure.kind == FailureKind::NotFound => {}

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::model::Precision;
-use crate::ops::Queue;
+use crate::ops::DeadLetterQueue;
 use crate::payload::dead_letter::Causes;
 
 #[derive(Serialize)]
@@ -31,7 +31,7 @@ pub struct QueueEntry<'a> {
 }
 
 impl<'a> QueueEntry<'a> {
-    pub fn new(connection: &'a str, queue: &'a Queue, zone: &TimeZone) -> Self {
+    pub fn new(connection: &'a str, queue: &'a DeadLetterQueue, zone: &TimeZone) -> Self {
         Self {
             connection,
             name: &queue.name,

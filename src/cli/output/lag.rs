@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::{ErrorEntry, rounded, seconds};
 use crate::model::{
-    Backlog, Clock, ConsumerReport, ExpiryBasis, LowPriority, Position, Precision, Standing, Trend,
+    Backlog, Clock, ConsumerReport, ExpiryBasis, LowPriority, PartitionStatus, Position, Precision,
+    Trend,
 };
 
 #[derive(Serialize)]
@@ -80,7 +81,7 @@ struct PartitionEntry<'a> {
 impl<'a> ConsumerEntry<'a> {
     pub fn new(report: &'a ConsumerReport, measured_at: &'a str, zone: &TimeZone) -> Self {
         let consumer = &report.consumer;
-        let partitions = consumer.partitions.iter().zip(&report.standings);
+        let partitions = consumer.partitions.iter().zip(&report.statuses);
         Self {
             connection: &report.connection,
             name: &consumer.name,
@@ -123,7 +124,7 @@ impl<'a> ConsumerEntry<'a> {
             }),
             members_precision: consumer.members.precision(),
             partitions: partitions
-                .map(|(backlog, standing)| partition(report, backlog, standing))
+                .map(|(backlog, status)| partition(report, backlog, status))
                 .collect(),
         }
     }
@@ -132,15 +133,15 @@ impl<'a> ConsumerEntry<'a> {
 fn partition<'a>(
     report: &'a ConsumerReport,
     backlog: &'a Backlog,
-    standing: &Standing,
+    status: &PartitionStatus,
 ) -> PartitionEntry<'a> {
     let age = backlog.age.get();
     PartitionEntry {
         id: backlog.partition.as_str(),
-        verdict: standing.verdict.word(),
-        position: backlog.position.value().map(Position::as_str),
-        start: backlog.start.as_ref().map(Position::as_str),
-        end: backlog.end.value().map(Position::as_str),
+        verdict: status.verdict.word(),
+        position: backlog.position().value().map(Position::as_str),
+        start: backlog.start().map(Position::as_str),
+        end: backlog.end().value().map(Position::as_str),
         messages: backlog.messages.get(),
         messages_precision: backlog.messages.precision(),
         bytes: backlog.bytes.get(),

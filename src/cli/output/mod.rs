@@ -1,5 +1,6 @@
 //! The JSON that scripts depend on, kept apart from the model so that the model can change.
 
+pub mod brokers;
 pub mod dlq;
 pub mod lag;
 pub mod pipeline;
@@ -50,9 +51,10 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
 /// Writes to stdout. It has no colours to take out.
 pub fn json(document: &impl Serialize) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    match out.is_terminal() {
-        true => text::json::write_pretty(&mut out, document),
-        false => text::json::write(&mut out, document),
+    if out.is_terminal() {
+        text::json::write_pretty(&mut out, document)
+    } else {
+        text::json::write(&mut out, document)
     }
 }
 

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{rounded, seconds};
-use crate::model::{Connector, ConsumerReport, Holder, Instance, Position, Server, Slot};
+use crate::model::{Connector, ConsumerReport, Instance, Position, Server, Slot, TransactionOwner};
 use crate::ops::path::{Hop, Node};
 
 pub fn slot(report: &ConsumerReport, slot: &Slot) -> Value {
-    let (finding, backlog) = (report.slot.as_ref(), report.consumer.partitions.first());
+    let (finding, backlog) = (report.slot.as_deref(), report.consumer.partitions.first());
     let client = slot.client.as_ref().map(|client| {
         json!({
             "pid": client.pid,
@@ -33,8 +33,8 @@ pub fn slot(report: &ConsumerReport, slot: &Slot) -> Value {
         "disk_budget_spent_in_seconds": finding.and_then(|it| it.budget_spent_in).map(seconds),
         "wal_status": finding.map(|_| slot.status.word()),
         "safe_wal_bytes": slot.headroom,
-        "lsn": backlog.and_then(|it| it.position.value()).map(Position::as_str),
-        "restart_lsn": backlog.and_then(|it| it.start.as_ref()).map(Position::as_str),
+        "lsn": backlog.and_then(|it| it.position().value()).map(Position::as_str),
+        "restart_lsn": backlog.and_then(|it| it.start()).map(Position::as_str),
         "type": slot.kind(),
         "database": slot.database(),
         "plugin": slot.decoding.as_ref().map(|decoding| &decoding.plugin),
@@ -51,8 +51,8 @@ pub fn slot(report: &ConsumerReport, slot: &Slot) -> Value {
 pub fn server(connection: &str, server: &Server) -> Value {
     let transaction = server.oldest_writer.as_ref().map(|writer| {
         let (pid, prepared) = match &writer.holder {
-            Holder::Process { pid, .. } => (Some(pid), None),
-            Holder::Prepared(name) => (None, Some(name)),
+            TransactionOwner::Process { pid, .. } => (Some(pid), None),
+            TransactionOwner::Prepared(name) => (None, Some(name)),
         };
         let age = writer.age.get().map(seconds);
         json!({"pid": pid, "prepared": prepared, "user": writer.user, "database": writer.database, "age_seconds": age})
@@ -92,7 +92,7 @@ pub fn connector(report: &ConsumerReport, connector: &Connector) -> Value {
 pub fn hop(hop: &Hop) -> Value {
     let row = hop.node.row();
     let messages = match &hop.node {
-        Node::DeadLetters(pile) => pile.waiting.get(),
+        Node::DeadLetters(summary) => summary.waiting.get(),
         _ => row.and_then(|row| row.messages.get()),
     };
     json!({

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{rounded, seconds};
 use crate::model::{
-    Detail, Intake, Partition, PartitionLoad, Position, Precision, Shape, StreamReport, Unit,
+    Detail, Partition, PartitionLoad, Position, Precision, Shape, ShardLoad, StreamReport, Unit,
     hash_of_key,
 };
 
@@ -198,7 +198,7 @@ fn entry<'a>(
             bytes_per_second: lineage.intake.value().map(|it| rounded(it.bytes_per_second)),
             load: lineage.intake.value().map(|intake| rounded(intake.load())),
             load_basis: lineage.intake.value().map(|intake| &*intake.basis),
-            hot: lineage.intake.value().map(Intake::is_hot),
+            hot: lineage.intake.value().map(ShardLoad::is_hot),
         }),
         warning: partition.warning.as_deref(),
         error: partition.end.reason().or(partition.start.reason()).map(|reason| &**reason),

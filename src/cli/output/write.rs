@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use crate::cli::write::show::with_override;
-use crate::model::{Move, Name, Plan, PlanFinding, Receipt, Source, TimeGoal, Work};
-use crate::ops::Entry;
+use crate::args;
+use crate::args::override_flag;
+use crate::model::{CopySource, Move, Name, Operation, PlanFinding, Receipt};
+use crate::ops::{GuardedPlan, JournalEntry};
 
 #[derive(Serialize)]
 pub struct WriteBody<'a> {
@@ -22,20 +23,20 @@ pub struct WriteBody<'a> {
 pub struct PlanEntry<'a> {
     action: &'a str,
     title: &'a str,
-    connection: &'a str,
+    pub connection: &'a str,
     cluster: Option<&'a str>,
     production: bool,
     read_only: bool,
     confirm: &'a str,
     #[serde(flatten)]
-    work: Value,
+    operation: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     sample: Option<Vec<SampleEntry<'a>>>,
     facts: Vec<Value>,
     tables: Vec<Value>,
     affected: &'a [Name],
     findings: Vec<Value>,
-    warnings: Vec<&'a str>,
+    warnings: Vec<String>,
     obstacles: Vec<String>,
     undoable: bool,
     undoes: Option<&'a str>,
@@ -52,20 +53,21 @@ struct SampleEntry<'a> {
 }
 
 impl<'a> PlanEntry<'a> {
-    pub fn new(plan: &'a Plan, blockers: &'a [PlanFinding]) -> Self {
-        let finding = |it: &PlanFinding| json!({"severity": it.severity, "code": it.code, "text": it.text, "overridable": it.risk().is_some()});
+    pub fn new(plan: &'a GuardedPlan, blockers: &'a [PlanFinding], command: &[String]) -> Self {
+        let advised = |it: &PlanFinding| args::with_advice(&it.text, it.remedy);
+        let finding = |it: &PlanFinding| json!({"severity": it.severity, "code": it.code, "text": advised(it), "overridable": it.risk().is_some()});
         let tables =
-            plan.listings.iter().map(|table| json!({"columns": table.titles, "rows": table.rows}));
+            plan.tables.iter().map(|table| json!({"columns": table.titles, "rows": table.rows}));
         Self {
             action: plan.action(),
             title: &plan.title,
-            connection: &plan.site.connection,
-            cluster: plan.site.cluster.as_deref(),
-            production: plan.site.production,
-            read_only: plan.site.read_only,
+            connection: &plan.cluster().connection,
+            cluster: plan.cluster().id.as_deref(),
+            production: plan.cluster().production,
+            read_only: plan.cluster().read_only,
             confirm: plan.subject(),
-            work: work(&plan.work),
-            sample: plan.work.sends_records().then(|| {
+            operation: operation(&plan.operation),
+            sample: plan.operation.sends_records().then(|| {
                 let records =
                     plan.sample.iter().map(|it| (&it.into, serde_json::from_str(&it.json)));
                 records
@@ -75,24 +77,26 @@ impl<'a> PlanEntry<'a> {
             facts: plan
                 .facts
                 .iter()
-                .map(|(label, text)| json!({"label": label, "text": text}))
+                .map(
+                    |it| json!({"label": it.label, "text": args::with_advice(&it.text, it.remedy)}),
+                )
                 .collect(),
             tables: tables.collect(),
             affected: &plan.affected,
             findings: blockers.iter().chain(plan.cautions()).map(finding).collect(),
-            warnings: plan.cautions().map(|finding| finding.text.as_str()).collect(),
+            warnings: plan.cautions().map(advised).collect(),
             obstacles: blockers.iter().map(with_override).collect(),
             undoable: plan.undoable,
             undoes: plan.undoes.as_deref(),
-            way_back: &plan.way_back,
-            command: crate::text::shell::command_line(plan),
+            way_back: &plan.rollback,
+            command: crate::text::shell::command_line(command),
         }
     }
 }
 
-fn work(work: &Work) -> Value {
-    match work {
-        Work::Seek(seek) => {
+fn operation(operation: &Operation) -> Value {
+    match operation {
+        Operation::Seek(seek) => {
             let total =
                 |part: fn(&Move) -> Option<u64>| seek.moves.iter().map(part).sum::<Option<u64>>();
             let moves = seek.moves.iter().map(|step| {
@@ -106,25 +110,18 @@ fn work(work: &Work) -> Value {
                 "skipped": total(|step| step.skipped),
             })
         }
-        Work::TimeSeek(seek) => {
-            let (time, snapshot) = match &seek.goal {
-                TimeGoal::Time(at) => (Some(at), None),
-                TimeGoal::Snapshot(name) => (None, Some(name)),
-            };
-            json!({"consumer": seek.consumer, "moves": [], "repeated": null, "skipped": null, "to_time": time, "to_snapshot": snapshot})
-        }
-        Work::Copy(copy) => {
+        Operation::Copy(copy) => {
             let source = match &copy.source {
-                Source::Stream { site, stream, ranges, .. } => {
+                CopySource::Stream { cluster, stream, ranges, .. } => {
                     let ranges = ranges
                         .iter()
                         .map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
-                    json!({"connection": site.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
+                    json!({"connection": cluster.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
                 }
-                Source::Tap { site, tap } => {
-                    json!({"connection": site.connection, "stream": tap.topic, "consumer": tap.subscription, "ranges": []})
+                CopySource::Subscription { cluster, subscription } => {
+                    json!({"connection": cluster.connection, "stream": subscription.topic, "consumer": subscription.name, "ranges": []})
                 }
-                Source::File { path, sha256, .. } => {
+                CopySource::File { path, sha256, .. } => {
                     json!({"file": path.to_string_lossy(), "sha256": sha256})
                 }
             };
@@ -142,23 +139,20 @@ fn work(work: &Work) -> Value {
                 "keeps_times": copy.keeps_times(),
             })
         }
-        Work::Reshard(reshard) => {
-            json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after, "steps": reshard.steps})
+        Operation::Reshard(reshard) => {
+            json!({"stream": reshard.stream, "before": reshard.before, "after": reshard.after, "steps": []})
         }
-        Work::Slot(slot) => {
-            json!({"slot": slot.slot, "before": slot.before, "after": slot.advance_to, "freed_bytes": slot.freed_bytes})
-        }
-        Work::Restart(restart) => json!({"connector": restart.connector, "tasks": restart.tasks}),
-        Work::Pass(pass) => {
-            let targets = pass.redrive.iter().flat_map(|redrive| &redrive.targets);
+        Operation::Action(action) => action.details.clone(),
+        Operation::QueueScan(scan) => {
+            let targets = scan.redrive().into_iter().flat_map(|redrive| &redrive.targets);
             json!({
-                "source": {"stream": pass.queue},
-                "from": pass.selection.from,
-                "to": pass.selection.to,
+                "source": {"stream": scan.queue},
+                "from": scan.selection.from,
+                "to": scan.selection.to,
                 "targets": Vec::from_iter(targets.map(|name| json!({"stream": name}))),
                 "records": null,
-                "hold": pass.most_held,
-                "rate": pass.redrive.as_ref().and_then(|redrive| redrive.per_second),
+                "hold": scan.max_held,
+                "rate": scan.redrive().and_then(|redrive| redrive.per_second),
             })
         }
     }
@@ -168,27 +162,32 @@ fn work(work: &Work) -> Value {
 pub struct ReceiptEntry<'a> {
     id: &'a str,
     status: &'a str,
-    summary: &'a str,
+    summary: String,
     #[serde(flatten)]
     counts: Map<String, Value>,
     items: Vec<Value>,
     notes: &'a [String],
 }
 
-fn counts(entry: &Entry) -> Map<String, Value> {
+fn counts(entry: &JournalEntry) -> Map<String, Value> {
     let counts = [("written", entry.progress.written), ("rejected", entry.progress.rejected)];
-    let counts = counts.into_iter().filter(|_| entry.plan.work.sends_records());
+    let counts = counts.into_iter().filter(|_| entry.plan.operation.sends_records());
     counts.map(|(name, count)| (name.to_owned(), count.into())).collect()
 }
 
 impl<'a> ReceiptEntry<'a> {
-    pub fn new(id: &'a str, receipt: &'a Receipt, entry: Option<&Entry>) -> Self {
+    pub fn new(
+        id: &'a str,
+        receipt: &'a Receipt,
+        command: &[String],
+        entry: Option<&JournalEntry>,
+    ) -> Self {
         let items = receipt.items.iter();
         let items = items.map(|item| json!({"subject": item.subject, "status": item.status.word(), "detail": item.detail}));
         Self {
             id,
             status: receipt.status.word(),
-            summary: &receipt.summary,
+            summary: args::summary_with_advice(receipt, id, command),
             counts: entry.map(counts).unwrap_or_default(),
             items: items.collect(),
             notes: &receipt.notes,
@@ -217,7 +216,7 @@ pub struct RunEntry<'a> {
 }
 
 impl<'a> RunEntry<'a> {
-    pub fn new(entry: &'a Entry, zone: &TimeZone) -> Self {
+    pub fn new(entry: &'a JournalEntry, zone: &TimeZone) -> Self {
         Self {
             id: &entry.id,
             at: super::time(entry.at, zone),
@@ -227,10 +226,20 @@ impl<'a> RunEntry<'a> {
             counts: counts(entry),
             undoable: entry.is_undoable(),
             resumable: entry.is_resumable(),
-            plan: PlanEntry::new(&entry.plan, &[]),
+            plan: PlanEntry::new(&entry.plan, &[], &entry.command),
             receipt: entry
                 .receipt()
-                .map(|receipt| ReceiptEntry::new(&entry.id, receipt, Some(entry))),
+                .map(|receipt| ReceiptEntry::new(&entry.id, receipt, &entry.command, Some(entry))),
         }
+    }
+}
+
+/// A finding's text, and the flag that accepts it if one still does.
+pub fn with_override(finding: &PlanFinding) -> String {
+    match finding.unaccepted_risk() {
+        Some(risk) => {
+            format!("{} Accept that with {}.", finding.text, override_flag(risk).join(" "))
+        }
+        None => args::with_advice(&finding.text, finding.remedy),
     }
 }

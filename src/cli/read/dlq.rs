@@ -1,5 +1,6 @@
 //! `weir dlq list` and `weir dlq causes`. `show` is `read` by another name.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
@@ -8,18 +9,19 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::args::{DlqCommand, Leasing, Selection};
 use super::monitor::Monitor;
-use crate::cli::Invocation;
+use crate::args::{BrowseOutput, DlqCommand, Leasing, Selection, WriteRequest};
 use crate::cli::exit::{Exit, Outcome, complain};
+use crate::cli::invocation::Invocation;
 use crate::cli::output::dlq::{CausesBody, QueueEntry, QueuesBody};
 use crate::cli::output::{self, Document, ErrorEntry};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
+use crate::columns::queue;
 use crate::model::{Failure, Name};
-use crate::ops::{Queue, Reader};
+use crate::ops::{DeadLetterQueue, ReadRequest};
 use crate::payload::dead_letter::{Cause, Causes};
-use crate::text::human::{self, spelled};
+use crate::text::human::{self, format_reading};
 use crate::text::time;
 
 pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
@@ -29,53 +31,75 @@ pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
             causes(invocation, &name, selection, leasing).await
         }
         DlqCommand::Show(options) => super::run(invocation, "dlq show", options).await,
-        DlqCommand::Redrive(options) => crate::cli::write::redrive(invocation, options).await,
+        DlqCommand::Redrive(options) => {
+            crate::cli::write::conduct(
+                invocation,
+                WriteRequest::redrive(options, &invocation.session.timezone)?,
+            )
+            .await
+        }
+    }
+}
+
+struct QueueRow<'a> {
+    connection: &'a Name,
+    queue: DeadLetterQueue,
+}
+
+impl Borrow<DeadLetterQueue> for QueueRow<'_> {
+    fn borrow(&self) -> &DeadLetterQueue {
+        &self.queue
     }
 }
 
 async fn list(invocation: &Invocation) -> Outcome {
-    let looks = invocation.connections.iter().map(async |connection| {
-        (&connection.name, Reader::new(&invocation.session, connection.clone()).queues().await)
-    });
-    let mut rows: Vec<(&Name, Queue)> = vec![];
+    let listings =
+        invocation.clients.iter().map(async |client| (client.connection(), client.queues().await));
+    let mut rows: Vec<QueueRow> = vec![];
     let mut errors: Vec<(&Name, Failure)> = vec![];
     let mut answered = false;
-    for (connection, outcome) in join_all(looks).await {
+    for (connection, outcome) in join_all(listings).await {
         answered |= outcome.is_ok();
         let (queues, gaps) = outcome
             .map_or_else(|failure| (vec![], vec![failure]), |found| (found.queues, found.gaps));
-        rows.extend(queues.into_iter().map(|queue| (connection, queue)));
+        rows.extend(queues.into_iter().map(|queue| QueueRow { connection, queue }));
         errors.extend(gaps.into_iter().map(|gap| (connection, gap)));
     }
-    output::print(|out| match invocation.json {
-        true => {
+    output::print(|out| {
+        if invocation.json {
             let zone = &invocation.session.timezone;
-            let queues = rows.iter().map(|(at, queue)| QueueEntry::new(at, queue, zone));
+            let queues = rows.iter().map(|r| QueueEntry::new(r.connection, &r.queue, zone));
             let entries = errors.iter().map(|(connection, failure)| entry(connection, failure));
             output::json(&Document::new(QueuesBody { queues: queues.collect() }, entries.collect()))
-        }
-        false if rows.is_empty() && errors.is_empty() => writeln!(
-            out,
-            "No stream is named like a dead-letter queue. List others under [dead_letters] in the \
+        } else if rows.is_empty() && errors.is_empty() {
+            writeln!(
+                out,
+                "No stream is named like a dead-letter queue. List others under [dead_letters] in the \
              config."
-        ),
-        false => Table::<(&Name, Queue)>::new()
-            .column_if(invocation.connections.len() > 1, "connection", Left, |r| r.0.to_string())
-            .column("queue", Left, |r| r.1.name.to_string())
-            .column("messages", Right, |r| spelled(&r.1.messages, |n| human::grouped(*n)))
-            .column("redriven", Right, |r| spelled(&r.1.redriven, |n| human::grouped(*n)))
-            .column("last hour", Right, |r| spelled(&r.1.new_last_hour, |n| human::grouped(*n)))
-            .column("last came", Right, |(_, queue)| {
-                spelled(&queue.last_arrival, |at| human::duration(queue.since(*at)) + " ago")
-            })
-            .column("in flight", Right, |r| spelled(&r.1.in_flight, |n| human::grouped(*n)))
-            .column("oldest", Right, |r| spelled(&r.1.age, |age| human::duration(*age)))
-            .column("failures of", Left, |r| human::list(&r.1.sources, 2))
-            .footnote(|(_, queue)| queue.last_arrival.reason().map(|reason| &**reason))
-            .write(out, &rows),
+            )
+        } else {
+            Table::<QueueRow>::new()
+                .column_if(invocation.clients.len() > 1, "connection", Left, |r| {
+                    r.connection.to_string()
+                })
+                .with(queue::NAME)
+                .with(queue::MESSAGES)
+                .with(queue::REDRIVEN)
+                .with(queue::LAST_HOUR)
+                .column("last came", Right, |QueueRow { queue, .. }| {
+                    format_reading(&queue.last_arrival, |at| {
+                        human::duration(queue.since(*at)) + " ago"
+                    })
+                })
+                .with(queue::IN_FLIGHT)
+                .with(queue::OLDEST)
+                .with(queue::SOURCES)
+                .footnote(|r| r.queue.last_arrival.reason().map(|reason| &**reason))
+                .write(out, &rows)
+        }
     })?;
     let ageless: BTreeSet<_> =
-        rows.iter().filter_map(|(at, queue)| Some((at, queue.age.reason()?))).collect();
+        rows.iter().filter_map(|r| Some((r.connection, r.queue.age.reason()?))).collect();
     ageless
         .iter()
         .for_each(|(at, reason)| complain(&format!("{at}: an age is unknown: {reason}.")));
@@ -93,30 +117,30 @@ async fn causes(
     selection: Selection,
     leasing: Leasing,
 ) -> Outcome {
-    let (reader, request) = super::prepare(invocation, name, selection).await?;
-    let leased =
-        match super::lease(invocation, &reader, request.clone(), ("dlq causes", vec![]), leasing)
-            .await?
-        {
+    let (client, request) = super::prepare(invocation, name, selection).await?;
+    let output = BrowseOutput { verb: "dlq causes", flags: vec![] };
+    let (received_exit, source) =
+        match super::receive(invocation, &client, request.clone(), &output, leasing).await? {
             ControlFlow::Break(exit) => return Ok(exit),
-            ControlFlow::Continue(exit) => exit,
+            ControlFlow::Continue(seen) => seen,
         };
-    let (connection, zone) = (reader.connection(), &invocation.session.timezone);
+    let (connection, zone) = (client.connection(), &invocation.session.timezone);
     let mut monitor = Monitor::new(connection);
     let mut causes = Causes::default();
     let keep = |latest| {
         causes = latest;
         Ok(())
     };
-    monitor.drain(reader.causes(request), keep).await?;
-    output::print(|out| match invocation.json {
-        true => {
+    monitor.drain(client.causes(ReadRequest { source, ..request }), keep).await?;
+    output::print(|out| {
+        if invocation.json {
             let errors = monitor.gaps.iter().map(|gap| entry(connection, gap)).collect();
             output::json(&Document::new(CausesBody::new(connection, name, &causes, zone), errors))
+        } else {
+            write_table(out, &causes, zone)
         }
-        false => write_table(out, &causes, zone),
     })?;
-    Ok(monitor.conclude_after(leased))
+    Ok(monitor.conclude_after(received_exit))
 }
 
 fn entry<'a>(connection: &'a str, failure: &Failure) -> ErrorEntry<'a> {
@@ -127,7 +151,7 @@ fn write_table(out: &mut dyn Write, causes: &Causes, zone: &TimeZone) -> io::Res
     let when = |seen: Option<Timestamp>| seen.map(|at| time::show(at, zone)).unwrap_or_default();
     Table::<Cause>::new()
         .column("cause", Left, |cause| cause.id.to_string())
-        .column("count", Right, Cause::spelled_count)
+        .column("count", Right, Cause::format_count)
         .column("over time", Left, |cause| bars(&cause.histogram))
         .column("first seen", Left, |cause| when(cause.first_seen))
         .column("last seen", Left, |cause| when(cause.last_seen))

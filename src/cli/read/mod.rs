@@ -1,6 +1,5 @@
 //! `weir read` and `weir dlq`.
 
-mod args;
 mod dlq;
 mod monitor;
 mod stack;
@@ -11,25 +10,25 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use self::args::Leasing;
-pub use self::args::{DlqCommand, ReadOptions, Selection};
-pub use self::dlq::run as dlq;
 use self::monitor::Monitor;
 use self::stack::Stack;
-use super::Invocation;
 use super::exit::{Exit, Outcome, Stop, complain};
+use crate::args::{BrowseOutput, Leasing, ReadOptions, Selection, WriteRequest};
+use crate::cli::invocation::Invocation;
 use crate::model::{Failure, FailureKind};
-use crate::ops::write::BrowseIntent;
-use crate::ops::{NewFile, Reader, Request, Scan, Start};
+use crate::ops::write::{BrowseIntent, Intent};
+use crate::ops::{Client, NewFile, ReadRequest, RecordSource, Scan, Start};
 use crate::payload::{Filter, Message, export};
 use crate::text::human;
+
+pub use self::dlq::run as dlq;
 
 /// `verb` is the name by which the command was called.
 pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptions) -> Outcome {
     let ReadOptions { stream, limit, last, follow, export, originals, selection, leasing } =
         options;
-    let (reader, mut request) = prepare(invocation, &stream, selection).await?;
-    if follow && reader.has_queues().await? {
+    let (client, mut request) = prepare(invocation, &stream, selection).await?;
+    if follow && client.is_queue(&request.stream).await? {
         return Err(Failure::usage("a queue or subscription cannot be followed").into());
     }
     let valued = [
@@ -38,17 +37,17 @@ pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptio
     ];
     let flags = valued.into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?)));
     let flags = flags.chain(originals.then(|| "--originals".to_owned())).collect();
-    let leased = match lease(
+    let (received_exit, source) = match receive(
         invocation,
-        &reader,
-        Request { limit, ..request.clone() },
-        (verb, flags),
+        &client,
+        ReadRequest { limit, ..request.clone() },
+        &BrowseOutput { verb, flags },
         leasing,
     )
     .await?
     {
         ControlFlow::Break(exit) => return Ok(exit),
-        ControlFlow::Continue(exit) => exit,
+        ControlFlow::Continue(seen) => seen,
     };
     let has_start = request.start != Start::Oldest
         || request.window.from.is_some()
@@ -58,17 +57,21 @@ pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptio
     } else if follow && !has_start {
         request.start = Start::End;
     }
-    let request = Request { limit: limit.or(last), follow, ..request };
+    let request = ReadRequest { source, limit: limit.or(last), follow, ..request };
 
-    let mut monitor = Monitor::new(reader.connection());
+    let mut monitor = Monitor::new(client.connection());
     let file = export.as_deref().filter(|path| *path != "-");
     let mut out: Box<dyn Write> = match file {
         Some(path) => Box::new(NewFile::create(path)?.into_file()),
         None => Box::new(io::stdout()),
     };
-    let (reader, requests) = match originals {
-        true => (reader.origins(), originals_of(&reader, request, &mut monitor).await?),
-        false => (reader, vec![request]),
+    let (client, requests) = if originals {
+        (
+            invocation.all_clients().origins_of(&client),
+            originals_of(&client, request, &mut monitor).await?,
+        )
+    } else {
+        (client, vec![request])
     };
     let line = |out: &mut String, message: &Message| {
         message.push_json(out);
@@ -77,51 +80,50 @@ pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptio
     let mut count = 0;
     for request in requests {
         count += if export.is_some() {
-            let scan = |request| reader.records(request);
+            let scan = |request| client.records(request);
             print(request, scan, export::push_line, &mut out, &mut monitor).await?
         } else {
-            print(request, |request| reader.messages(request), line, &mut out, &mut monitor).await?
+            print(request, |request| client.messages(request), line, &mut out, &mut monitor).await?
         };
     }
     if let Some(path) = file {
         complain(&format!("exported {} to {}", human::counted(count, "record"), path.display()));
     }
-    Ok(monitor.conclude_after(leased))
+    Ok(monitor.conclude_after(received_exit))
 }
 
-/// Where the stream is a queue, plans or makes the pass that a read of it needs.
-async fn lease(
+/// Where the stream is a queue, plans or runs the scan that a read of it needs.
+async fn receive(
     invocation: &Invocation,
-    reader: &Arc<Reader>,
-    request: Request,
-    (verb, flags): (&'static str, Vec<String>),
+    client: &Arc<Client>,
+    request: ReadRequest,
+    output: &BrowseOutput,
     Leasing { consent, hold, direct }: Leasing,
-) -> Result<ControlFlow<Exit, Exit>, Stop> {
-    if !reader.has_queues().await.map_err(|failure| failure.about(reader.connection()))? {
-        return Ok(ControlFlow::Continue(Exit::Done));
+) -> Result<ControlFlow<Exit, (Exit, RecordSource)>, Stop> {
+    if !client
+        .is_queue(&request.stream)
+        .await
+        .map_err(|failure| failure.about(client.connection()))?
+    {
+        return Ok(ControlFlow::Continue((Exit::Done, RecordSource::Broker)));
     }
-    let intent = BrowseIntent {
-        connection: reader.connection().clone(),
-        request,
-        hold,
-        direct,
-        verb,
-        flags,
-    };
-    super::write::browse(invocation, reader, intent, consent).await
+    let intent =
+        BrowseIntent { request, hold, direct, holds_failures: output.verb.starts_with("dlq") };
+    let request = WriteRequest { intent: Intent::Browse(Box::new(intent)), consent };
+    super::write::browse(invocation, client, request, output).await
 }
 
 /// A read for each dead letter that says where it came from.
 async fn originals_of(
-    reader: &Arc<Reader>,
-    letters: Request,
+    client: &Arc<Client>,
+    letters: ReadRequest,
     monitor: &mut Monitor,
-) -> Result<Vec<Request>, Stop> {
+) -> Result<Vec<ReadRequest>, Stop> {
     let (mut requests, mut silent, decoding) = (vec![], 0_u64, letters.decoding.clone());
     let note = |messages: Vec<Message>| {
         for message in messages {
-            match message.dead_letter.as_deref().and_then(Request::originals) {
-                Some(request) => requests.push(Request {
+            match message.dead_letter.as_deref().and_then(ReadRequest::originals) {
+                Some(request) => requests.push(ReadRequest {
                     at_origin: false,
                     decoding: decoding.clone(),
                     ..request
@@ -131,7 +133,7 @@ async fn originals_of(
         }
         Ok(())
     };
-    monitor.drain(reader.messages(letters), note).await?;
+    monitor.drain(client.messages(letters), note).await?;
     if silent > 0 {
         monitor.note_gap(Failure::other(format!(
             "no original is named by {}",
@@ -143,8 +145,8 @@ async fn originals_of(
 
 /// Gives the number of lines written.
 async fn print<T>(
-    mut request: Request,
-    scan: impl Fn(Request) -> Scan<Vec<T>>,
+    mut request: ReadRequest,
+    scan: impl Fn(ReadRequest) -> Scan<Vec<T>>,
     line: impl Fn(&mut String, &T),
     out: &mut dyn Write,
     monitor: &mut Monitor,
@@ -167,7 +169,7 @@ async fn print<T>(
         if !request.follow {
             return Ok(count);
         }
-        request = Request { start: Start::Resume(ending.newer), limit: None, ..request };
+        request = ReadRequest { start: Start::Resume(ending.newer), limit: None, ..request };
     }
     let write = |found| {
         spell(found, &mut text);
@@ -182,22 +184,22 @@ async fn prepare(
     invocation: &Invocation,
     stream: &str,
     selection: Selection,
-) -> Result<(Arc<Reader>, Request), Failure> {
+) -> Result<(Arc<Client>, ReadRequest), Failure> {
     let request = selection.request(stream, &invocation.session.timezone)?;
     // A mistake in a filter is reported before any broker is waited for.
     Filter::new(&request.query)?;
-    let readers = invocation.readers();
-    if let [only] = &readers[..] {
+    let clients = invocation.clients.clone();
+    if let [only] = &clients[..] {
         return Ok((only.clone(), request));
     }
 
-    let answers = join_all(readers.iter().map(|reader| reader.has_stream(stream))).await;
+    let answers = join_all(clients.iter().map(|client| client.has_stream(stream))).await;
     let mut holders = vec![];
-    for (reader, answer) in readers.into_iter().zip(answers) {
+    for (client, answer) in clients.into_iter().zip(answers) {
         match answer {
-            Ok(true) => holders.push(reader),
+            Ok(true) => holders.push(client),
             Ok(false) => {}
-            Err(failure) => complain(&format!("{}: {failure}", reader.connection())),
+            Err(failure) => complain(&format!("{}: {failure}", client.connection())),
         }
     }
     match &holders[..] {
@@ -205,7 +207,7 @@ async fn prepare(
         [] => Err(Failure::new(FailureKind::NotFound, format!("found no stream \"{stream}\""))
             .then("`weir streams` lists those of every connection.")),
         _ => {
-            let names = human::list(holders.iter().map(|reader| reader.connection()), 5);
+            let names = human::list(holders.iter().map(|client| client.connection()), 5);
             Err(Failure::usage(format!("\"{stream}\" exists on {names}"))
                 .then("Choose one with -c."))
         }

@@ -5,7 +5,7 @@ use std::io;
 use crate::cli::exit::{Exit, Stop, complain};
 use crate::cli::status_line::StatusLine;
 use crate::model::{Failure, Name};
-use crate::ops::{Ending, Event, Progress, Scan};
+use crate::ops::{Scan, ScanEnd, ScanEvent, ScanProgress};
 use crate::text::human;
 
 pub struct Monitor {
@@ -30,13 +30,13 @@ impl Monitor {
         &mut self,
         mut scan: Scan<T>,
         mut take: impl FnMut(T) -> io::Result<()>,
-    ) -> Result<Ending, Stop> {
-        let (mut progress, mut has_warned) = (Progress::default(), false);
+    ) -> Result<ScanEnd, Stop> {
+        let (mut progress, mut has_warned) = (ScanProgress::default(), false);
         loop {
             let event = scan.next().await;
             self.status.show("");
             match event {
-                Event::Found(found, latest) => {
+                ScanEvent::Found(found, latest) => {
                     take(found)?;
                     // A read that follows may never end, and so never sum up.
                     if let Some((_, first)) = latest.undecided.as_ref().filter(|_| latest.following)
@@ -50,13 +50,13 @@ impl Monitor {
                     self.scanned_any |= latest.scanned > 0;
                     progress = latest;
                 }
-                Event::Notice(notice) => self.say(&notice),
-                Event::Gap(gap) => self.note_gap(gap),
-                Event::Ended(Ok(ending)) => {
+                ScanEvent::Notice(notice) => self.say(&notice),
+                ScanEvent::Gap(gap) => self.note_gap(gap),
+                ScanEvent::Ended(Ok(ending)) => {
                     self.sum_up(progress);
                     return Ok(ending);
                 }
-                Event::Ended(Err(failure)) => {
+                ScanEvent::Ended(Err(failure)) => {
                     let cause = format!("{}: {}", self.connection, failure.cause);
                     return Err(Failure { cause, ..failure }.into());
                 }
@@ -69,7 +69,7 @@ impl Monitor {
         self.gaps.push(gap);
     }
 
-    /// `earlier` is how the leasing of what was read went.
+    /// `earlier` is the exit of the queue scan that received the messages.
     pub fn conclude_after(&self, earlier: Exit) -> Exit {
         match self.gaps.first() {
             None => earlier,
@@ -78,7 +78,7 @@ impl Monitor {
         }
     }
 
-    fn sum_up(&mut self, progress: Progress) {
+    fn sum_up(&mut self, progress: ScanProgress) {
         if let Some((count, first)) = &progress.undecided {
             let records = human::counted(*count, "record");
             let cause = format!("the filter cannot tell for {records}; the first is {first}");
@@ -89,7 +89,7 @@ impl Monitor {
             complain(&format!("--where failed on {records}, which did not match; first: {error}"));
         }
         if self.status.is_interactive {
-            complain(&describe(&Progress { fraction: None, following: false, ..progress }));
+            complain(&describe(&ScanProgress { fraction: None, following: false, ..progress }));
         }
     }
 
@@ -98,7 +98,7 @@ impl Monitor {
     }
 }
 
-fn describe(progress: &Progress) -> String {
+fn describe(progress: &ScanProgress) -> String {
     let [scanned, matched] = [progress.scanned, progress.matched].map(human::grouped);
     let stage = match progress.fraction {
         _ if progress.following => ", following".to_owned(),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use tempfile::SpooledTempFile;
 
 /// More than this goes to a temporary file, which has no name.
-const MOST_IN_MEMORY: usize = 16 << 20;
+const MAX_IN_MEMORY: usize = 16 << 20;
 
 pub struct Stack {
     texts: SpooledTempFile,
@@ -14,7 +14,7 @@ pub struct Stack {
 
 impl Stack {
     pub fn new() -> Self {
-        Self { texts: SpooledTempFile::new(MOST_IN_MEMORY), lengths: vec![] }
+        Self { texts: SpooledTempFile::new(MAX_IN_MEMORY), lengths: vec![] }
     }
 
     pub fn push(&mut self, text: &str) -> io::Result<()> {

@@ -8,59 +8,84 @@ use std::time::{Duration, Instant};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::args::Consent;
 use super::show;
-use crate::cli::Invocation;
+use crate::args;
+use crate::args::{BrowseOutput, Consent, WriteRequest};
 use crate::cli::exit::{Exit, Outcome, Stop, complain};
-use crate::cli::output::write::{PlanEntry, ReceiptEntry, WriteBody};
+use crate::cli::invocation::Invocation;
+use crate::cli::output::write::{PlanEntry, ReceiptEntry, WriteBody, with_override};
 use crate::cli::output::{self, Document, ErrorEntry};
 use crate::cli::status_line::StatusLine;
-use crate::model::{Failure, Plan, PlanFinding, Receipt, Status};
-use crate::ops::write::{self, BrowseIntent, Control, Draft, Intent, Pulse, Run};
-use crate::ops::{Links, Reader};
-use crate::text::human;
+use crate::model::{Control, Failure, Receipt, Remedy, RunProgress, RunStatus};
+use crate::ops::write::{self, Draft, Intent, Run};
+use crate::ops::{Client, RecordSource};
+use crate::text::{human, shell};
 
 const BAR_WIDTH: usize = 20;
 /// Where stderr is a log, progress is a line this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
-/// Leases a queue's messages for `reader` to read, and leaves stdout to them. `Break` if there is
-/// nothing to read, as when only the plan was asked for.
+/// Receives a queue's messages, for the caller to print. `Break` if there is nothing to print, as
+/// when only the plan was asked for.
 pub async fn browse(
     invocation: &Invocation,
-    reader: &Arc<Reader>,
-    intent: BrowseIntent,
-    consent: Consent,
-) -> Result<ControlFlow<Exit, Exit>, Stop> {
-    let intent = Intent::Browse(Box::new(intent));
-    if !consent.execute {
-        return conduct(invocation, intent, consent).await.map(ControlFlow::Break);
+    client: &Arc<Client>,
+    request: WriteRequest,
+    output: &BrowseOutput,
+) -> Result<ControlFlow<Exit, (Exit, RecordSource)>, Stop> {
+    let invocation = &Invocation {
+        session: invocation.session.clone(),
+        clients: vec![client.clone()],
+        json: invocation.json,
+    };
+    if !request.consent.execute {
+        return plan_and_apply(invocation, request, Some(output)).await.map(ControlFlow::Break);
     }
-    let about = |failure: Failure| failure.about(reader.connection());
-    let draft = draft(invocation, vec![reader.clone()], intent, &consent).await.map_err(about)?;
-    let stop = StopSignals::listen()?;
-    let receipt = follow(execute(draft, &consent).map_err(about)?, stop).await?;
-    [&receipt.summary].into_iter().chain(&receipt.notes).for_each(|text| complain(text));
-    Ok(match exit_for(receipt.status) {
-        exit @ (Exit::Failed | Exit::Refused) => ControlFlow::Break(exit),
-        exit => ControlFlow::Continue(exit),
+    let about = |failure: Failure| advised(failure).about(client.connection());
+    let draft = draft(invocation, request.intent, &request.consent).await.map_err(about)?;
+    let (stop, command) = (StopSignals::listen()?, args::command(&draft, Some(output)));
+    let run = execute(draft, &request.consent, &command).map_err(about)?;
+    let (id, progress) = (run.id.clone(), run.progress.clone());
+    let receipt = follow(run, stop).await?;
+    complain(&args::summary_with_advice(&receipt, &id, &command));
+    receipt.notes.iter().for_each(|note| complain(note));
+    Ok(match (exit_for(receipt.status), progress.borrow().browsed.clone()) {
+        (exit @ (Exit::Failed | Exit::Refused), _) | (exit, None) => ControlFlow::Break(exit),
+        (exit, Some(records)) => ControlFlow::Continue((exit, RecordSource::Memory(records))),
     })
 }
 
-pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) -> Outcome {
-    let draft = match draft(invocation, invocation.readers(), intent, &consent).await {
+pub async fn conduct(invocation: &Invocation, request: WriteRequest) -> Outcome {
+    // A write never guesses where it goes.
+    if invocation.clients.len() > 1 && !request.intent.follows_a_run() {
+        let names = human::list(invocation.clients.iter().map(|client| client.connection()), 5);
+        return Err(Failure::usage(format!("a write needs one connection, and there are {names}"))
+            .then("Choose with -c.")
+            .into());
+    }
+    plan_and_apply(invocation, request, None).await
+}
+
+async fn plan_and_apply(
+    invocation: &Invocation,
+    WriteRequest { intent, consent }: WriteRequest,
+    browsed: Option<&BrowseOutput>,
+) -> Outcome {
+    let draft = match draft(invocation, intent, &consent).await {
         Ok(draft) => draft,
-        Err(failure) => return fail(invocation, None, failure),
+        Err(failure) => return fail(invocation, None, advised(failure)),
     };
-    let (plan, blockers) = (draft.plan.clone(), draft.blockers());
-    let entry = || Some(PlanEntry::new(&plan, &blockers));
+    let (plan, command) = (draft.plan().clone(), args::command(&draft, browsed));
+    let blockers = plan.blockers();
+    let entry = || Some(PlanEntry::new(&plan, &blockers, &command));
     if !consent.execute {
-        output::print(|out| match invocation.json {
-            true => {
+        output::print(|out| {
+            if invocation.json {
                 output::json(&Document::new(WriteBody { plan: entry(), receipt: None }, vec![]))
+            } else {
+                show::plan(out, &plan, &blockers)
+                    .and_then(|()| show::command(out, &command, &blockers))
             }
-            false => show::plan(out, &plan, &blockers)
-                .and_then(|()| show::command(out, &plan, &blockers)),
         })?;
         return Ok(Exit::Done);
     }
@@ -69,63 +94,87 @@ pub async fn conduct(invocation: &Invocation, intent: Intent, consent: Consent) 
         let _ = output::print(|out| show::plan(out, &plan, &[]));
     }
     let stop = StopSignals::listen()?;
-    let run = match execute(draft, &consent) {
+    let run = match execute(draft, &consent, &command) {
         Ok(run) => run,
-        Err(failure) => return fail(invocation, Some((&plan, &blockers)), failure),
+        Err(failure) => return fail(invocation, entry(), failure),
     };
     let id = run.id.clone();
     let receipt = follow(run, stop).await?;
-    let _ = output::print(|out| match invocation.json {
-        true => {
+    let summary = args::summary_with_advice(&receipt, &id, &command);
+    let _ = output::print(|out| {
+        if invocation.json {
             let progress = invocation.session.state.journal.entry(&id).ok();
             let body = WriteBody {
                 plan: entry(),
-                receipt: Some(ReceiptEntry::new(&id, &receipt, progress.as_deref())),
+                receipt: Some(ReceiptEntry::new(&id, &receipt, &command, progress.as_deref())),
             };
             let problem = (!receipt.status.is_success()).then(|| ErrorEntry {
-                connection: &plan.site.connection,
-                message: receipt.summary.clone(),
+                connection: &plan.cluster().connection,
+                message: summary.clone(),
             });
             output::json(&Document::new(body, problem.into_iter().collect()))
+        } else {
+            show::receipt(out, &id, &plan, &receipt, &command)
         }
-        false => show::receipt(out, &id, &plan, &receipt),
     });
     if !receipt.status.is_success() {
         complain(&format!(
             "{}: run {id}, {}: {}",
-            plan.site.connection,
+            plan.cluster().connection,
             receipt.status.word(),
-            receipt.summary
+            summary
         ));
     }
     Ok(exit_for(receipt.status))
 }
 
-fn execute(draft: Draft, consent: &Consent) -> Result<Run, Failure> {
-    let blockers: Vec<_> = draft.blockers().iter().map(show::with_override).collect();
-    draft.execute(consent.confirm.as_deref()).map_err(|refusal| {
-        if blockers.is_empty() { refusal } else { refusal.then(blockers.join(" ")) }
+fn execute(draft: Draft, consent: &Consent, command: &[String]) -> Result<Run, Failure> {
+    let blockers = Vec::from_iter(draft.plan().blockers().iter().map(with_override));
+    let confirm =
+        shell::join(shell::flag("--confirm", draft.plan().subject()).iter().map(String::as_str));
+    draft.execute(consent.confirm.as_deref(), command.to_vec()).map_err(|refusal| {
+        match &refusal.next_step {
+            _ if !blockers.is_empty() => refusal.then(blockers.join(" ")),
+            Some(step) if refusal.remedy == Some(Remedy::ConfirmByName) => {
+                let step = format!("{step} To go ahead, add {confirm}");
+                refusal.then(step)
+            }
+            _ => refusal,
+        }
     })
 }
 
-fn exit_for(status: Status) -> Exit {
+/// With the flag for its remedy in its next step.
+fn advised(failure: Failure) -> Failure {
+    match failure.remedy {
+        Some(remedy) => {
+            let step = failure.next_step.iter().map(String::as_str).chain([args::advice(remedy)]);
+            let step = Vec::from_iter(step).join(" ");
+            failure.then(step)
+        }
+        None => failure,
+    }
+}
+
+fn exit_for(status: RunStatus) -> Exit {
     match status {
-        Status::Applied | Status::Accepted => Exit::Done,
-        Status::Failed => Exit::Failed,
-        Status::Refused => Exit::Refused,
-        Status::Partial | Status::Unknown | Status::Cancelled => Exit::Partial,
+        RunStatus::Applied | RunStatus::Accepted => Exit::Done,
+        RunStatus::Failed => Exit::Failed,
+        RunStatus::Refused => Exit::Refused,
+        RunStatus::Partial | RunStatus::Unknown | RunStatus::Cancelled => Exit::Partial,
     }
 }
 
 async fn draft(
     invocation: &Invocation,
-    open: Vec<Arc<Reader>>,
+
     intent: Intent,
     consent: &Consent,
 ) -> Result<Draft, Failure> {
-    let links = Links { session: invocation.session.clone(), open };
+    let clients = invocation.all_clients();
+    let connection = clients.open.first().map_or("", |client| client.connection());
     let (activity, mut activities) = watch::channel(String::new());
-    let mut drafting = std::pin::pin!(write::draft(&links, intent, &activity));
+    let mut drafting = std::pin::pin!(write::draft(&clients, connection, intent, &activity));
     let mut status = StatusLine::new();
     loop {
         tokio::select! {
@@ -139,22 +188,14 @@ async fn draft(
     }
 }
 
-fn fail(
-    invocation: &Invocation,
-    plan: Option<(&Plan, &[PlanFinding])>,
-    failure: Failure,
-) -> Outcome {
-    let only = invocation.connections.first().filter(|_| invocation.connections.len() == 1);
-    let connection = plan.map(|(plan, _)| &plan.site.connection).or(only.map(|only| &only.name));
+fn fail(invocation: &Invocation, plan: Option<PlanEntry<'_>>, failure: Failure) -> Outcome {
+    let only = invocation.clients.first().filter(|_| invocation.clients.len() == 1);
+    let connection =
+        plan.as_ref().map(|plan| plan.connection).or(only.map(|only| &**only.connection()));
     if invocation.json {
-        let body = WriteBody {
-            plan: plan.map(|(plan, blockers)| PlanEntry::new(plan, blockers)),
-            receipt: None,
-        };
-        let error = ErrorEntry {
-            connection: connection.map_or("", |name| name),
-            message: failure.to_string(),
-        };
+        let body = WriteBody { plan, receipt: None };
+        let error =
+            ErrorEntry { connection: connection.unwrap_or_default(), message: failure.to_string() };
         let _ = output::json(&Document::new(body, vec![error]));
     }
     let cause =
@@ -177,7 +218,7 @@ impl StopSignals {
 }
 
 async fn follow(
-    Run { id, mut pulse, control }: Run,
+    Run { id, mut progress, control }: Run,
     mut stop: StopSignals,
 ) -> Result<Receipt, Stop> {
     let lost = || {
@@ -187,32 +228,32 @@ async fn follow(
     let (mut status, mut phase, mut logged) = (StatusLine::new(), String::new(), Instant::now());
     loop {
         tokio::select! {
-            changed = pulse.changed() => changed.map_err(|_| lost())?,
+            changed = progress.changed() => changed.map_err(|_| lost())?,
             () = stop.next() => match control.send_replace(Control::Cancel) {
                 Control::Cancel => return Err(lost().into()),
                 _ => continue,
             },
         }
-        let now = pulse.borrow_and_update().clone();
+        let now = progress.borrow_and_update().clone();
         if let Some(receipt) = now.receipt {
             return Ok(receipt);
         } else if now.written.is_none() && now.phase != phase {
             complain(&now.phase);
             phase = now.phase;
         } else if status.is_interactive {
-            status.show(&progress(&now));
+            status.show(&progress_line(&now));
         } else if now.written.is_some() && logged.elapsed() >= LOG_EVERY {
-            complain(&progress(&now));
+            complain(&progress_line(&now));
             logged = Instant::now();
         }
     }
 }
 
-fn progress(pulse: &Pulse) -> String {
-    let bar = pulse.fraction.map(|fraction| {
+fn progress_line(progress: &RunProgress) -> String {
+    let bar = progress.fraction.map(|fraction| {
         let filled = "#".repeat((fraction * BAR_WIDTH as f64) as usize);
         format!("[{filled:.<BAR_WIDTH$}] {:.0}%", (fraction * 100.0).floor())
     });
-    let written = pulse.written.map(|count| format!("{} written", human::grouped(count)));
-    [bar, written].into_iter().flatten().chain(pulse.pace()).collect::<Vec<_>>().join(", ")
+    let written = progress.written.map(|count| format!("{} written", human::grouped(count)));
+    [bar, written].into_iter().flatten().chain(human::pace(progress)).collect::<Vec<_>>().join(", ")
 }

@@ -5,10 +5,13 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
+use crate::args;
+
+use crate::cli::output::write::with_override;
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::{self, Table};
-use crate::model::{Item, Listing, Plan, PlanFinding, Receipt};
-use crate::ops::write::override_flag;
+use crate::model::{Plan, PlanFinding, PlanTable, Receipt, ReceiptItem};
+use crate::ops::GuardedPlan;
 use crate::text::cut::cut_end;
 use crate::text::{escape, shell};
 
@@ -29,18 +32,20 @@ pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> i
 }
 
 /// The tables come first, since it is the end of a long plan that stays on the screen.
-pub fn plan(out: &mut dyn Write, plan: &Plan, blockers: &[PlanFinding]) -> io::Result<()> {
+pub fn plan(out: &mut dyn Write, plan: &GuardedPlan, blockers: &[PlanFinding]) -> io::Result<()> {
     let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
     let sample =
         plan.sample_listing().map(|it| cut_to(it, table::terminal_width().unwrap_or(usize::MAX)));
-    for table in plan.listings.iter().rev().chain(&sample) {
+    for table in plan.tables.iter().rev().chain(&sample) {
         listing(out, table)?;
         writeln!(out)?;
     }
     writeln!(out, "{bold}{}{bold:#}", escape(&plan.title))?;
-    labelled(out, "connection", dim, &plan.site.describe())?;
-    plan.facts.iter().try_for_each(|(label, value)| labelled(out, label, dim, value))?;
-    labelled(out, "way back", dim, &plan.way_back)?;
+    labelled(out, "connection", dim, &plan.cluster().describe())?;
+    plan.facts.iter().try_for_each(|fact| {
+        labelled(out, &fact.label, dim, &args::with_advice(&fact.text, fact.remedy))
+    })?;
+    labelled(out, "way back", dim, &plan.rollback)?;
     let (yellow, red) = (AnsiColor::Yellow.on_default(), AnsiColor::Red.on_default().bold());
     for finding in plan.cautions() {
         let label = if finding.is_accepted() { "accepted" } else { "warning" };
@@ -49,18 +54,8 @@ pub fn plan(out: &mut dyn Write, plan: &Plan, blockers: &[PlanFinding]) -> io::R
     blockers.iter().try_for_each(|blocker| labelled(out, "blocked", red, &with_override(blocker)))
 }
 
-/// A finding's text, and the flag that accepts it if one still does.
-pub fn with_override(finding: &PlanFinding) -> String {
-    match finding.unaccepted_risk() {
-        Some(risk) => {
-            format!("{} Accept that with {}.", finding.text, override_flag(risk).join(" "))
-        }
-        None => finding.text.clone(),
-    }
-}
-
 /// Shortens the last column, so that no row is wider than `room`.
-fn cut_to(mut listing: Listing, room: usize) -> Listing {
+fn cut_to(mut listing: PlanTable, room: usize) -> PlanTable {
     let width = |column: usize| {
         let cells =
             listing.rows.iter().chain([&listing.titles]).map(|row| escape(&row[column]).width());
@@ -73,7 +68,7 @@ fn cut_to(mut listing: Listing, room: usize) -> Listing {
     listing
 }
 
-fn listing(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
+fn listing(out: &mut dyn Write, listing: &PlanTable) -> io::Result<()> {
     let column = |table: Table<'static, Vec<String>>, (index, title): (usize, &String)| {
         let align = if listing.is_figures(index) { Right } else { Left };
         table.column(title, align, move |row| row.get(index).cloned().unwrap_or_default())
@@ -81,34 +76,54 @@ fn listing(out: &mut dyn Write, listing: &Listing) -> io::Result<()> {
     listing.titles.iter().enumerate().fold(Table::new(), column).write(out, &listing.rows)
 }
 
-pub fn command(out: &mut dyn Write, plan: &Plan, blockers: &[PlanFinding]) -> io::Result<()> {
+pub fn command(
+    out: &mut dyn Write,
+    command: &[String],
+    blockers: &[PlanFinding],
+) -> io::Result<()> {
     let when =
         if blockers.is_empty() { "To apply this" } else { "To apply this, once nothing blocks it" };
 
     let is_for_pasting = table::terminal_width().is_some();
     let command =
-        if is_for_pasting { shell::command_lines(plan) } else { shell::command_line(plan) };
+        if is_for_pasting { shell::command_lines(command) } else { shell::command_line(command) };
     writeln!(out, "\nNothing has been changed. {when}:\n  {command}")
 }
 
-pub fn outcome(out: &mut dyn Write, receipt: &Receipt) -> io::Result<()> {
+pub fn outcome(
+    out: &mut dyn Write,
+    id: &str,
+    receipt: &Receipt,
+    command: &[String],
+) -> io::Result<()> {
     let troubled: Vec<_> = receipt.items.iter().filter(|item| !item.status.is_success()).collect();
-    Table::<&Item>::new()
+    Table::<&ReceiptItem>::new()
         .column("what", Left, |item| item.subject.clone())
         .column("outcome", Left, |item| item.status.word().to_owned())
         .column("why", Left, |item| item.detail.clone())
         .write(out, &troubled)?;
     let colour = if receipt.status.is_success() { AnsiColor::Green } else { AnsiColor::Red };
-    labelled(out, receipt.status.word(), colour.on_default().bold(), &receipt.summary)?;
+    labelled(
+        out,
+        receipt.status.word(),
+        colour.on_default().bold(),
+        &args::summary_with_advice(receipt, id, command),
+    )?;
     receipt.notes.iter().try_for_each(|note| labelled(out, "", Style::new(), note))
 }
 
-pub fn receipt(out: &mut dyn Write, id: &str, plan: &Plan, receipt: &Receipt) -> io::Result<()> {
+pub fn receipt(
+    out: &mut dyn Write,
+    id: &str,
+    plan: &Plan,
+    receipt: &Receipt,
+    command: &[String],
+) -> io::Result<()> {
     writeln!(out)?;
-    outcome(out, receipt)?;
+    outcome(out, id, receipt, command)?;
     let undo = plan.undoable && !receipt.status.changed_nothing();
     let text = if undo {
-        format!("{id}; `{}` takes it back", shell::follow_up(plan, "undo", id))
+        format!("{id}; `{}` takes it back", args::follow_up(command, "undo", id))
     } else {
         id.to_owned()
     };

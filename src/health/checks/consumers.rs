@@ -1,24 +1,25 @@
-//! Groups, slots and subscriptions.
+//! Checks of consumer groups, replication slots and subscriptions.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use super::Audit;
-use crate::health::EVENT_SHOWN;
+use super::audit::Audit;
+use crate::health::clock::EVENT_SHOWN;
 use crate::model::Severity::{Critical, Warning};
 use crate::model::{ConsumerReport, Name, Precision, Rule, Slot};
-use crate::text::human::{self, counted, spelled};
+use crate::text::human::{self, counted, format_reading};
 
-const TOO_MANY_REBALANCES: usize = 3;
+const TOO_MANY_REBALANCES: u16 = 3;
 const EXPIRY_NOTICE: Duration = Duration::from_hours(7 * 24);
 
 pub fn check(audit: &mut Audit) {
-    let (mut groups, mut slots) = (BTreeMap::<&Name, Vec<&ConsumerReport>>::new(), vec![]);
-    for report in &audit.snapshot.consumers {
+    let mut groups = BTreeMap::<&Name, Vec<&ConsumerReport>>::new();
+    let mut slots = vec![];
+    for report in &audit.assessment.consumers {
         match report.consumer.role.slot() {
             // One that has vanished has no finding, and nothing is known of its server.
             Some(slot) => slots.extend(report.slot.as_ref().map(|_| (report, slot))),
-            None if report.consumer.shares_partitions() => {
+            None if report.consumer.words.parts.divide_records() => {
                 groups.entry(&report.consumer.name).or_default().push(report)
             }
             None => expiry(audit, report),
@@ -29,12 +30,8 @@ pub fn check(audit: &mut Audit) {
         if let Some(count @ TOO_MANY_REBALANCES..) = rows.iter().map(|row| row.rebalances).max() {
             let within = human::roughly(rows[0].observed.min(EVENT_SHOWN));
             let fix = "Unless it is being deployed, look for members that crash, or that take longer over a batch than max.poll.interval.ms.";
-            audit.add(
-                (Warning, Rule::Rebalancing),
-                name,
-                format!("It has rebalanced at least {count} times in {within}."),
-                fix,
-            );
+            let message = format!("It has rebalanced at least {count} times in {within}.");
+            audit.add(Warning, Rule::Rebalancing, name, message, fix);
         }
     }
     slots.iter().for_each(|(report, slot)| unused_slot(audit, report, slot));
@@ -44,7 +41,7 @@ pub fn check(audit: &mut Audit) {
             "max_slot_wal_keep_size is not set, so {names} can keep WAL until the disk is full."
         );
         let fix = "Set it, on PostgreSQL 13 or later, to what the disk can spare. A slot that passes it is lost.";
-        audit.add((Warning, Rule::NoWalLimit), audit.connection, message, fix);
+        audit.add(Warning, Rule::NoWalLimit, audit.connection, message, fix);
     }
 }
 
@@ -52,10 +49,8 @@ fn idle_members(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {
     let settled = rows.iter().filter(|row| {
         !row.consumer.rebalancing && row.consumer.members.precision() == Some(Precision::Exact)
     });
-    let members = settled
-        .filter_map(|row| Some(row.consumer.members.value()?.len()))
-        .max()
-        .unwrap_or_default();
+    let members = settled.filter_map(|row| Some(row.consumer.members.value()?.len()));
+    let members = members.max().unwrap_or_default();
     let most = rows.iter().map(|row| row.consumer.partitions.len()).max().unwrap_or_default();
     let owners = rows
         .iter()
@@ -63,18 +58,13 @@ fn idle_members(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {
     let busy = owners.collect::<HashSet<_>>().len();
     if members > most.max(busy) && busy > 0 {
         let words = rows[0].consumer.words;
+        let (all, idle, noun) =
+            (counted(members, words.member), members - busy, words.parts.noun());
         let message = format!(
-            "It has {}, and there are {}s for only {busy}, so {} can do nothing.",
-            counted(members, words.member),
-            words.partition,
-            members - busy
+            "It has {all}, and there are {noun}s for only {busy}, so {idle} can do nothing."
         );
-        audit.add(
-            (Warning, Rule::IdleConsumers),
-            name,
-            message,
-            format!("Unless they are standbys, run {busy}, or add {}s.", words.partition),
-        );
+        let fix = format!("Unless they are standbys, run {busy}, or add {noun}s.");
+        audit.add(Warning, Rule::IdleConsumers, name, message, &fix);
     }
 }
 
@@ -84,38 +74,27 @@ fn unused_slot(audit: &mut Audit, report: &ConsumerReport, slot: &Slot) {
     let is_polled =
         report.keeps_own_checkpoints && report.slot.as_ref().is_some_and(|it| it.cause.is_none());
     if slot.client.is_none() && !slot.is_synced && !is_polled {
-        let severity = if slot.server.wal_limit.is_none() && slot.retained.get() > Some(0) {
-            Critical
+        let can_fill_disk = slot.server.wal_limit.is_none() && slot.retained.get() > Some(0);
+        let severity = if can_fill_disk { Critical } else { Warning };
+        let kept = format_reading(&slot.retained, |bytes| human::bytes(*bytes));
+        let message = if slot.status.is_lost() {
+            "It has no consumer, and has been invalidated.".to_owned()
         } else {
-            Warning
+            format!("It has no consumer. The WAL that it retains is {kept}.")
         };
-        let kept = spelled(&slot.retained, |bytes| human::bytes(*bytes));
-        let message = match slot.status.is_lost() {
-            true => "It has no consumer, and has been invalidated.".to_owned(),
-            false => format!("It has no consumer. The WAL that it retains is {kept}."),
-        };
-        audit.add(
-            (severity, Rule::UnusedSlot),
-            name,
-            message,
-            format!("Start its consumer, or `weir slots drop {name}`."),
-        );
+        let fix = format!("Start its consumer, or `weir slots drop {name}`.");
+        audit.add(severity, Rule::UnusedSlot, name, message, &fix);
     }
 }
 
 fn expiry(audit: &mut Audit, report: &ConsumerReport) {
-    let left = report.consumer.partitions.iter().find_map(|it| it.metered.as_ref()?.deleted_in);
+    let left = report.consumer.partitions.iter().find_map(|it| it.metrics()?.deleted_in);
     if let Some(left) = left.filter(|left| *left < EXPIRY_NOTICE) {
         let severity = if left < EXPIRY_NOTICE / 7 { Critical } else { Warning };
-        let message = format!(
-            "It is idle, and may be deleted with its backlog as soon as {} from now.",
-            human::roughly(left)
-        );
-        audit.add(
-            (severity, Rule::Expiring),
-            &report.consumer.name,
-            message,
-            "Start a subscriber, or set its expiration period to never.",
-        );
+        let left = human::roughly(left);
+        let message =
+            format!("It is idle, and may be deleted with its backlog as soon as {left} from now.");
+        let fix = "Start a subscriber, or set its expiration period to never.";
+        audit.add(severity, Rule::Expiring, &report.consumer.name, message, fix);
     }
 }

@@ -2,34 +2,19 @@
 
 mod graph;
 mod remarks;
+mod scene;
 mod words;
 
 use std::collections::HashSet;
 
-pub use self::graph::Node;
 use self::graph::{Edge, Graph};
-pub use self::remarks::{add_remarks, may_have_remarks};
-pub use self::words::conclusion;
-use crate::model::{Name, Reading, SlotCause, Snapshot, Tie, Verdict};
+use crate::model::{SlotCause, Verdict};
 use crate::text::low_priority::LowPriorityCounts;
 
-/// Everything that is being watched.
-pub struct Scene<'a> {
-    pub snapshots: Vec<(&'a Name, &'a Snapshot)>,
-    pub piles: Vec<Pile>,
-    pub ties: &'a [Tie],
-}
-
-/// A dead-letter queue.
-#[derive(Clone)]
-pub struct Pile {
-    pub connection: Name,
-    pub name: Name,
-    pub waiting: Reading<u64>,
-    pub is_growing: bool,
-    /// What the broker says sends its failures there.
-    pub sources: Vec<String>,
-}
+pub use self::graph::Node;
+pub use self::remarks::{add_remarks, may_have_remarks};
+pub use self::scene::{DlqSummary, PathInputs};
+pub use self::words::conclusion;
 
 pub struct Hop {
     pub node: Node,
@@ -40,7 +25,7 @@ pub struct Hop {
     pub is_guess: bool,
     /// The path was asked for through this one.
     pub is_subject: bool,
-    /// The first that is unhealthy.
+    /// This is the first hop that is unhealthy.
     pub is_at_fault: bool,
     /// Its consumers that the path leaves out.
     pub folded: LowPriorityCounts,
@@ -54,7 +39,7 @@ impl Node {
     fn is_unhealthy(&self) -> bool {
         match self {
             Self::Row(report) => report.verdict <= Verdict::Behind,
-            Self::DeadLetters(pile) => pile.is_growing,
+            Self::DeadLetters(summary) => summary.is_growing,
             Self::Stream(_) | Self::Unwatched { .. } => false,
         }
     }
@@ -65,17 +50,17 @@ impl Node {
     }
 }
 
-/// Sources first. Empty if nothing `is_subject`.
-pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
+/// The path through the nodes that `is_subject` picks, sources first. Empty if it picks none.
+pub fn through(scene: &PathInputs, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
     let graph = Graph::of(scene);
     let subjects: Vec<_> =
         (0..graph.nodes.len()).filter(|it| is_subject(&graph.nodes[*it])).collect();
     let mut members = graph.reach(&subjects, Direction::Upstream);
     members.extend(graph.reach(&subjects, Direction::Downstream));
-    // A queue that is tied to a stream by its name alone may take the failures of any reader.
-    let streams = subjects.iter().flat_map(|it| &graph.back[*it]).map(|edge| edge.from);
+    // A queue that is linked to a stream by its name alone may take the failures of any reader.
+    let streams = subjects.iter().flat_map(|it| &graph.incoming[*it]).map(|edge| edge.from);
     let streams = streams.filter(|it| matches!(graph.nodes[*it], Node::Stream(_)));
-    let beside = streams.flat_map(|stream| &graph.onward[stream]).map(|edge| edge.to);
+    let beside = streams.flat_map(|stream| &graph.outgoing[stream]).map(|edge| edge.to);
     members.extend(beside.filter(|it| matches!(graph.nodes[*it], Node::DeadLetters(_))));
     let has_low_priority = |it: &usize| {
         graph.nodes[*it].row().is_some_and(|row| row.low_priority.is_some())
@@ -85,7 +70,9 @@ pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
 
     let mut order = Vec::from_iter(members.iter().copied());
     // In a loop no hop is the first, so those that have a source can start a tree too.
-    order.sort_by_key(|it| (graph.back[*it].iter().any(|edge| members.contains(&edge.from)), *it));
+    order.sort_by_key(|it| {
+        (graph.incoming[*it].iter().any(|edge| members.contains(&edge.from)), *it)
+    });
     let mut tree = Tree { graph: &graph, unplaced: members, placed: vec![], hops: vec![] };
     for root in order {
         if tree.unplaced.remove(&root) {
@@ -93,10 +80,11 @@ pub fn through(scene: &Scene, is_subject: impl Fn(&Node) -> bool) -> Vec<Hop> {
         }
     }
     let Tree { placed, mut hops, .. } = tree;
-    let fault = graph.fault(&placed);
+    let first_unhealthy = graph.first_unhealthy(&placed);
     for (hop, node) in hops.iter_mut().zip(placed) {
-        (hop.is_subject, hop.is_at_fault) = (subjects.contains(&node), Some(node) == fault);
-        let readers = graph.onward[node].iter().filter(|edge| folded.contains(&edge.to));
+        hop.is_subject = subjects.contains(&node);
+        hop.is_at_fault = Some(node) == first_unhealthy;
+        let readers = graph.outgoing[node].iter().filter(|edge| folded.contains(&edge.to));
         hop.folded =
             readers.filter_map(|edge| graph.nodes[edge.to].row()).map(|it| &**it).collect();
     }
@@ -110,21 +98,25 @@ enum Direction {
 }
 
 impl Graph {
-    /// With `starts` themselves.
+    /// The nodes that can be reached from `starts`, including those.
     fn reach(&self, starts: &[usize], direction: Direction) -> HashSet<usize> {
         let (mut seen, mut next) = (HashSet::new(), starts.to_vec());
         while let Some(node) = next.pop() {
             match direction {
                 _ if !seen.insert(node) => {}
-                Direction::Upstream => next.extend(self.back[node].iter().map(|edge| edge.from)),
-                Direction::Downstream => next.extend(self.onward[node].iter().map(|edge| edge.to)),
+                Direction::Upstream => {
+                    next.extend(self.incoming[node].iter().map(|edge| edge.from))
+                }
+                Direction::Downstream => {
+                    next.extend(self.outgoing[node].iter().map(|edge| edge.to))
+                }
             }
         }
         seen
     }
 
     /// A backlog in front of a broken connector is that connector's doing.
-    fn fault(&self, order: &[usize]) -> Option<usize> {
+    fn first_unhealthy(&self, order: &[usize]) -> Option<usize> {
         let first = *order.iter().find(|node| self.nodes[**node].is_unhealthy())?;
         let mut node = first;
         for _ in 0..2 {
@@ -136,7 +128,7 @@ impl Graph {
                 return Some(node);
             }
             // From an outbox the connector is one slot further.
-            let mut rows = self.onward[node].iter().map(|edge| edge.to);
+            let mut rows = self.outgoing[node].iter().map(|edge| edge.to);
             match rows.find(|next| self.nodes[*next].row().is_some()) {
                 Some(next) if self.nodes[next].is_broken_connector() => return Some(next),
                 Some(next) => node = next,
@@ -168,12 +160,17 @@ impl Tree<'_> {
             is_at_fault: false,
             folded: LowPriorityCounts::default(),
         });
-        let mut onward = self.graph.onward[edge.to].clone();
-        onward.retain(|edge| self.unplaced.remove(&edge.to));
-        for (position, edge) in onward.iter().enumerate() {
-            let (branch, bark) =
-                if position + 1 == onward.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
-            self.place(*edge, Some(index), &format!("{trunk}{branch}"), &format!("{trunk}{bark}"));
+        let mut outgoing = self.graph.outgoing[edge.to].clone();
+        outgoing.retain(|edge| self.unplaced.remove(&edge.to));
+        for (position, edge) in outgoing.iter().enumerate() {
+            let (branch, indent) =
+                if position + 1 == outgoing.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+            self.place(
+                *edge,
+                Some(index),
+                &format!("{trunk}{branch}"),
+                &format!("{trunk}{indent}"),
+            );
         }
     }
 }

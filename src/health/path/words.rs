@@ -1,12 +1,12 @@
 //! A hop in words, for either front end.
 
 use super::{Hop, Node};
-use crate::model::{Reading, Role, Verdict};
+use crate::model::{Reading, RowKind, Verdict};
 use crate::text::human::{self, brief};
 use crate::text::phrase;
 
 impl Hop {
-    /// A tie that is a guess ends in a question mark.
+    /// The name with its branch of the tree. A guessed link ends in a question mark.
     pub fn label(&self) -> String {
         format!("{}{}{}", self.stem, self.node.name(), if self.is_guess { " ?" } else { "" })
     }
@@ -14,13 +14,13 @@ impl Hop {
     pub fn state(&self) -> &'static str {
         match &self.node {
             Node::Row(report) => report.verdict.word(),
-            Node::DeadLetters(pile) if pile.is_growing => "growing",
+            Node::DeadLetters(summary) if summary.is_growing => "growing",
             Node::Unwatched { .. } => "unwatched",
             Node::DeadLetters(_) | Node::Stream(_) => "",
         }
     }
 
-    /// The colour of its state.
+    /// The verdict whose colour its state is shown in.
     pub fn severity(&self) -> Verdict {
         match &self.node {
             Node::Row(report) => report.verdict,
@@ -35,7 +35,7 @@ impl Hop {
             Node::Row(report) if report.age != Reading::Absent => {
                 brief(&report.age, |it| human::duration(*it))
             }
-            Node::Row(report) if !matches!(report.consumer.role, Role::Connector(_)) => {
+            Node::Row(report) if !matches!(report.consumer.role, RowKind::Connector(_)) => {
                 brief(report.size(), |size| human::amount(*size, report.consumer.words.unit))
             }
             _ => String::new(),
@@ -50,8 +50,8 @@ impl Hop {
                 Some(rate) => format!("{} written", human::rate(rate, report.stream.words.unit)),
                 None => String::new(),
             },
-            Node::DeadLetters(pile) => {
-                format!("{} waiting", brief(&pile.waiting, |it| human::count(*it)))
+            Node::DeadLetters(summary) => {
+                format!("{} waiting", brief(&summary.waiting, |it| human::count(*it)))
             }
             Node::Unwatched { .. } => String::new(),
         }
@@ -59,7 +59,7 @@ impl Hop {
 
     pub fn explanation(&self) -> String {
         let guess = if self.is_guess {
-            " It is tied to the hop before it only by a likeness of names."
+            " It is linked to the hop before it only by a similar name."
         } else {
             ""
         };
@@ -69,10 +69,11 @@ impl Hop {
                 let readers = human::counted(report.consumers.len(), "consumer");
                 format!("This {} has {readers}.", self.node.kind())
             }
-            Node::DeadLetters(pile) => {
-                let waiting =
-                    human::spelled(&pile.waiting, |it| human::counted(*it, "dead letter"));
-                let recent = if pile.is_growing { ", and more are coming" } else { "" };
+            Node::DeadLetters(summary) => {
+                let waiting = human::format_reading(&summary.waiting, |it| {
+                    human::counted(*it, "dead letter")
+                });
+                let recent = if summary.is_growing { ", and more are coming" } else { "" };
                 format!("It holds {waiting}{recent}.")
             }
             Node::Unwatched { .. } => {
@@ -84,24 +85,22 @@ impl Hop {
     }
 }
 
-/// What a whole path comes to.
+/// A summary of a whole path.
 pub fn conclusion(hops: &[Hop]) -> String {
     let is_unjudged = |hop: &&Hop| {
         matches!(hop.node, Node::Unwatched { .. })
             || hop.node.verdict() == Some(Verdict::Unknown)
-            || matches!(&hop.node, Node::DeadLetters(pile) if pile.waiting.has_gap())
+            || matches!(&hop.node, Node::DeadLetters(summary) if summary.waiting.has_gap())
     };
-    let conclusion =
-        match (hops.iter().find(|hop| hop.is_at_fault), hops.iter().filter(is_unjudged).count()) {
-            (Some(hop), _) => {
-                format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name())
-            }
-            (None, 0) => "No hop is unhealthy.".to_owned(),
-            (None, count) => format!(
-                "No hop is known to be unhealthy, but {} cannot be judged.",
-                human::counted(count, "hop")
-            ),
-        };
+    let unjudged = hops.iter().filter(is_unjudged).count();
+    let conclusion = if let Some(hop) = hops.iter().find(|hop| hop.is_at_fault) {
+        format!("The first unhealthy hop is the {} {}.", hop.node.kind(), hop.node.name())
+    } else if unjudged == 0 {
+        "No hop is unhealthy.".to_owned()
+    } else {
+        let unjudged = human::counted(unjudged, "hop");
+        format!("No hop is known to be unhealthy, but {unjudged} cannot be judged.")
+    };
     let folded = hops.iter().filter(|hop| !hop.folded.is_empty());
     let folded =
         folded.map(|hop| format!(" Not drawn on {}: {}.", hop.node.name(), hop.folded.describe()));

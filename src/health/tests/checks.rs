@@ -2,13 +2,14 @@ use super::*;
 use crate::health::check;
 
 fn findings(play: &Play, duration: u32, wanted: &Requirements) -> Vec<String> {
-    let snapshot = play.snapshots(duration).pop().unwrap();
-    let found = check([(&"prod".into(), &snapshot)], wanted).into_iter();
-    found
-        .map(|it| {
-            format!("{} {} {}: {} {}", it.state(), it.rule.word(), it.subject, it.message, it.fix)
-        })
-        .collect()
+    findings_of(&play.assessments(duration).pop().unwrap(), wanted)
+}
+
+fn findings_of(assessment: &Assessment, wanted: &Requirements) -> Vec<String> {
+    let line = |it: Finding| {
+        format!("{} {} {}: {} {}", it.state(), it.rule.word(), it.subject, it.message, it.fix)
+    };
+    check([(&"prod".into(), assessment)], wanted).into_iter().map(line).collect()
 }
 
 #[track_caller]
@@ -17,12 +18,12 @@ fn assert_finds(found: Vec<String>, parts: &[&str]) {
     assert!(parts.iter().all(|part| found[0].contains(part)), "{parts:?} in {found:#?}");
 }
 
-fn current(edit: fn(&mut Survey, f64)) -> Play {
+fn current(edit: fn(&mut Poll, f64)) -> Play {
     Play { edit, ..Play::new(|now| now) }
 }
 
-fn stream(survey: &mut Survey) -> &mut Stream {
-    Arc::make_mut(&mut survey.streams[0])
+fn stream(poll: &mut Poll) -> &mut Stream {
+    Arc::make_mut(&mut poll.streams[0])
 }
 
 fn stating(requirement: StreamRequirement) -> Requirements {
@@ -30,7 +31,7 @@ fn stating(requirement: StreamRequirement) -> Requirements {
 }
 
 #[test]
-fn a_healthy_estate_has_no_findings() {
+fn a_healthy_connection_has_no_findings() {
     assert_finds(findings(&current(|_, _| {}), 60, &Requirements::default()), &[]);
 }
 
@@ -45,24 +46,18 @@ fn min_insync_replicas_must_survive_one_broker_either_way() {
         (1, Some(2), &["critical min-insync"]),
         (3, None, &["unchecked min-insync"]),
     ] {
-        let mut snapshot = current(|_, _| {}).snapshots(0).remove(0);
-        let stream = Arc::make_mut(&mut Arc::make_mut(&mut snapshot.streams[0]).stream);
+        let mut assessment = current(|_, _| {}).assessments(0).remove(0);
+        let stream = Arc::make_mut(&mut Arc::make_mut(&mut assessment.streams[0]).stream);
         stream.replication =
             Some(Box::new(Replication { factor, min_in_sync: least, ..Replication::default() }));
-        let found = check([(&"prod".into(), &snapshot)], &Requirements::default()).into_iter();
-        assert_finds(
-            found
-                .map(|it| format!("{} {} {} {}", it.state(), it.rule.word(), it.message, it.fix))
-                .collect(),
-            expected,
-        );
+        assert_finds(findings_of(&assessment, &Requirements::default()), expected);
     }
 }
 
 #[test]
 fn headroom_gives_the_consumers_partitions_and_storage_that_a_stated_peak_needs() {
-    let play = current(|survey, _| {
-        stream(survey).replication = Some(Box::new(Replication {
+    let play = current(|poll, _| {
+        stream(poll).replication = Some(Box::new(Replication {
             factor: 3,
             min_in_sync: Some(2),
             ..Replication::default()
@@ -89,8 +84,8 @@ fn headroom_gives_the_consumers_partitions_and_storage_that_a_stated_peak_needs(
 
 #[test]
 fn a_member_s_speed_is_measured_only_while_it_is_behind() {
-    let own = |survey: &mut Survey, _| {
-        survey.consumers[0].partitions.iter_mut().for_each(|it| it.owner = Some(0))
+    let own = |poll: &mut Poll, _| {
+        poll.consumers[0].partitions.iter_mut().for_each(|it| it.owner = Some(0))
     };
     let slow = Play { edit: own, ..Play::new(|now| now * 0.3 - HOUR) };
     let expected =
@@ -123,17 +118,17 @@ fn a_size_limit_is_weighed_against_the_horizon_or_is_said_to_be_unchecked() {
 
 #[test]
 fn a_partition_is_hot_only_at_a_rate_that_batching_cannot_explain() {
-    fn lopsided(survey: &mut Survey, written: f64) {
-        for (partition, end) in stream(survey).partitions.iter_mut().zip([0.0, written]) {
+    fn lopsided(poll: &mut Poll, written: f64) {
+        for (partition, end) in stream(poll).partitions.iter_mut().zip([0.0, written]) {
             partition.end = Reading::exact(Position::counted(offset(0.0) + end as u64));
         }
     }
     let found = |edit| findings(&current(edit), 20, &Requirements::default());
     assert_finds(
-        found(|survey, now| lopsided(survey, 500.0 * now)),
+        found(|poll, now| lopsided(poll, 500.0 * now)),
         &["warning hot entries", "Partition 1 takes 500/s"],
     );
-    assert_finds(found(|survey, now| lopsided(survey, 5.0 * now)), &[]);
+    assert_finds(found(|poll, now| lopsided(poll, 5.0 * now)), &[]);
 }
 
 #[test]
@@ -141,5 +136,5 @@ fn a_group_that_keeps_rebalancing_is_found_and_one_long_rebalance_is_not() {
     let found = |play| findings(&play, 60, &Requirements::default());
     let flapping = Play { member: |now| Some(now as u32 / 15), ..current(|_, _| {}) };
     assert_finds(found(flapping), &["warning rebalancing ledger-writer", "4 times"]);
-    assert_finds(found(current(|survey, now| survey.consumers[0].rebalancing = now < 50.0)), &[]);
+    assert_finds(found(current(|poll, now| poll.consumers[0].rebalancing = now < 50.0)), &[]);
 }

@@ -23,8 +23,8 @@ fn once_two_commits_have_been_seen_a_steady_consumer_keeps_one_verdict() {
     ];
     for (index, (interval, reached, verdict, rate)) in cases.into_iter().enumerate() {
         for play in [Play::new(reached), Play::new(reached).memberless()] {
-            for snapshot in play.snapshots(8 * interval as u32) {
-                let (now, report) = (snapshot.at.as_second() as f64, &snapshot.consumers[0]);
+            for assessment in play.assessments(8 * interval as u32) {
+                let (now, report) = (assessment.at.as_second() as f64, &assessment.consumers[0]);
                 let (read, case) = (report.consume_rate.get(), (index, now, &report.reason));
                 if now >= 2.0 * interval - 6.0 {
                     assert_eq!((report.verdict.word(), read), (verdict, Some(rate)), "{case:?}");
@@ -47,9 +47,9 @@ fn a_consumer_that_seldom_commits_is_stalled_within_three_of_its_intervals() {
 
 #[test]
 fn a_stuck_partition_stays_stalled_while_the_other_shows_its_commits() {
-    let one_stuck = |survey: &mut Survey, now| {
-        let stuck = Play::new(|_| -900.0).survey(now).consumers.remove(0).partitions.remove(1);
-        survey.consumers[0].partitions[1] = stuck;
+    let one_stuck = |poll: &mut Poll, now| {
+        let stuck = Play::new(|_| -900.0).poll(now).consumers.remove(0).partitions.remove(1);
+        poll.consumers[0].partitions[1] = stuck;
     };
     let play = Play { edit: one_stuck, ..Play::new(|now| stepping(30.0, 3.0, 900.0, now)) };
     assert_eq!(play.changes(200), [(0, "behind"), (30, "stalled")]);
@@ -67,8 +67,8 @@ fn a_seek_is_no_reading() {
     let jump = |now| if now < 20.0 { -900.0 } else { -600.0 };
     let stopped_then_sought = Play { member: |now| (now < 10.0).then_some(1), ..Play::new(jump) };
     for play in [Play::new(jump).memberless(), stopped_then_sought] {
-        for snapshot in play.snapshots(90) {
-            let report = &snapshot.consumers[0];
+        for assessment in play.assessments(90) {
+            let report = &assessment.consumers[0];
             assert!(report.consume_rate.get().is_none_or(|it| it == 0.0), "{}", report.reason);
             assert_ne!(report.trend, Some(Trend::Shrinking), "{}", report.reason);
         }
@@ -80,13 +80,13 @@ fn weirs_own_seek_of_a_working_consumer_is_no_reading() {
     let play = Play::new(|now| if now < 20.0 { now - 900.0 } else { now - 600.0 });
     let mut tracker = play.tracker();
     for now in (0..60).step_by(2) {
-        let mut survey = play.survey(now.into());
+        let mut poll = play.poll(now.into());
         if now == 20 {
-            let note = Note { sought_at: Some(survey.at), ..Note::default() };
+            let note = Note { sought_at: Some(poll.at), ..Note::default() };
             tracker.set_notes([(("ledger-writer".into(), Some("entries".into())), note)].into());
         }
-        tracker.track(&mut survey);
-        let report = tracker.assess(survey).consumers.remove(0);
+        tracker.track(&mut poll);
+        let report = tracker.assess(poll).consumers.remove(0);
         assert!(report.consume_rate.get().is_none_or(|it| it == 200.0), "at {now}");
         assert_eq!(report.verdict, Verdict::Behind, "at {now}");
     }
@@ -94,8 +94,8 @@ fn weirs_own_seek_of_a_working_consumer_is_no_reading() {
 
 #[test]
 fn records_that_were_seen_to_arrive_are_not_old_whatever_their_producer_says() {
-    let backdate = |survey: &mut Survey, _| {
-        for backlog in &mut survey.consumers[0].partitions {
+    let backdate = |poll: &mut Poll, _| {
+        for backlog in &mut poll.consumers[0].partitions {
             backlog.age = Reading::exact(seconds(3.0 * DAY));
             backlog.clock = Clock::Producer;
         }

@@ -1,26 +1,30 @@
 use super::*;
 use crate::health::Focus;
 
-fn healthy(edit: fn(&mut Survey, f64)) -> Play {
+fn healthy(edit: fn(&mut Poll, f64)) -> Play {
     Play { edit, ..Play::new(|now| now - 1.0) }
 }
 
-fn lose_partition(survey: &mut Survey) {
-    let backlog = &mut survey.consumers[0].partitions[1];
+fn lose_partition(poll: &mut Poll) {
+    let backlog = &mut poll.consumers[0].partitions[1];
     backlog.messages = Reading::unknown("broker 2 is down");
     backlog.age = Reading::unknown("broker 2 is down");
-    backlog.end = Reading::unknown("broker 2 is down");
+    backlog.progress = Progress::between(
+        backlog.position().clone(),
+        backlog.start().cloned(),
+        Reading::unknown("broker 2 is down"),
+    );
 }
 
-fn forget_ages(survey: &mut Survey, _: f64) {
-    for backlog in &mut survey.consumers[0].partitions {
+fn forget_ages(poll: &mut Poll, _: f64) {
+    for backlog in &mut poll.consumers[0].partitions {
         backlog.age = Reading::unknown("not measured");
     }
 }
 
 #[test]
 fn a_gap_is_never_ok() {
-    let report = healthy(|survey, _| lose_partition(survey)).after(20);
+    let report = healthy(|poll, _| lose_partition(poll)).after(20);
     assert_eq!(report.verdict, Verdict::Unknown);
     assert_eq!(report.reason, "No backlog is known for partition 1: broker 2 is down.");
     assert_eq!(report.messages, Reading::Known(100, Precision::AtLeast));
@@ -29,9 +33,9 @@ fn a_gap_is_never_ok() {
 
 #[test]
 fn a_total_that_falls_because_of_a_gap_is_not_catching_up() {
-    let edit = |survey: &mut Survey, now| {
+    let edit = |poll: &mut Poll, now| {
         if now > 60.0 {
-            lose_partition(survey)
+            lose_partition(poll)
         }
     };
     let play = Play { edit, ..Play::new(|now| now - 400.0) };
@@ -62,35 +66,35 @@ fn a_rewind_is_reported_and_is_no_negative_rate() {
 
 #[test]
 fn a_deleted_stream_leaves_a_row_that_says_so_for_a_while() {
-    let play = healthy(|survey, now| {
+    let play = healthy(|poll, now| {
         if now > 10.0 {
-            *survey = Survey::new(survey.at)
+            *poll = Poll::new(poll.at)
         }
     });
     let report = play.after(20);
     assert_eq!(report.reason, "The topic was deleted, and this consumer's positions with it.");
     assert_eq!((report.verdict, report.messages.get()), (Verdict::Unknown, None));
-    assert!(play.snapshots(700).last().unwrap().consumers.is_empty());
+    assert!(play.assessments(700).last().unwrap().consumers.is_empty());
 }
 
 #[test]
 fn a_row_hidden_by_a_gap_stays_and_a_deleted_consumer_goes() {
-    let hidden = healthy(|survey, now| {
+    let hidden = healthy(|poll, now| {
         if now > 10.0 {
-            survey.consumers.clear();
-            survey.gaps.push(Failure::other("broker 2 did not answer"));
+            poll.consumers.clear();
+            poll.gaps.push(Failure::other("broker 2 did not answer"));
         }
     });
     assert!(hidden.after(700).reason.contains("broker 2 did not answer"));
-    let deleted = healthy(|survey, now| survey.consumers.retain(|_| now < 10.0));
-    assert!(deleted.snapshots(12).last().unwrap().consumers.is_empty());
+    let deleted = healthy(|poll, now| poll.consumers.retain(|_| now < 10.0));
+    assert!(deleted.assessments(12).last().unwrap().consumers.is_empty());
 }
 
 #[test]
 fn a_recreated_stream_starts_its_history_over() {
-    let recreate = |survey: &mut Survey, now| {
+    let recreate = |poll: &mut Poll, now| {
         if now >= 100.0 {
-            Arc::make_mut(&mut survey.streams[0]).incarnation = Some("second".into());
+            Arc::make_mut(&mut poll.streams[0]).unique_id = Some("second".into());
         }
     };
     let report = Play { edit: recreate, ..Play::new(|_| -1.0) }.after(130);
@@ -108,22 +112,22 @@ fn history_is_bounded_and_still_spans_an_hour() {
 #[test]
 fn visible_rows_are_probed_first_then_live_ones_breadth_first() {
     let play = Play::new(|_| -20.0);
-    let mut survey = play.survey(0.0);
-    let live = survey.consumers[0].clone();
+    let mut poll = play.poll(0.0);
+    let live = poll.consumers[0].clone();
     let idle = |name: &str| Consumer {
         name: name.into(),
         members: Reading::exact(Arc::from([])),
         ..live.clone()
     };
-    survey.consumers = vec![idle("abandoned"), live.clone(), idle("visible")];
+    poll.consumers = vec![idle("abandoned"), live.clone(), idle("visible")];
     let mut tracker = play.tracker();
-    tracker.track(&mut survey);
+    tracker.track(&mut poll);
     let focus = Focus::from_iter([ConsumerKey {
         name: "visible".into(),
         stream: live.stream.clone(),
         connection: "prod".into(),
     }]);
     let rows: Vec<_> =
-        tracker.probe_order(&survey, &focus).iter().map(|index| index.consumer).collect();
+        tracker.probe_order(&poll, &focus).iter().map(|index| index.consumer).collect();
     assert_eq!(rows, [2, 2, 1, 1, 0, 0]);
 }

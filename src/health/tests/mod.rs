@@ -18,12 +18,13 @@ use crate::model::*;
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "topic",
-    partition: "partition",
+    parts: Parts::Partitions,
     position: "offset",
     consumer: "group",
     member: "member",
     unit: Unit::Messages,
     shape: Shape::Log,
+    capabilities: Capability::OF_LOG,
     partition_details: &[],
 };
 
@@ -57,8 +58,8 @@ struct Play {
     /// The time of the oldest record kept.
     oldest: fn(f64) -> f64,
     retention: Retention,
-    budget: Option<Budget>,
-    edit: fn(&mut Survey, f64),
+    budget: Option<LagBudget>,
+    edit: fn(&mut Poll, f64),
 }
 
 impl Play {
@@ -78,33 +79,32 @@ impl Play {
         Self { member: |_| None, ..self }
     }
 
-    fn with_budget(self, budget: Budget) -> Self {
+    fn with_budget(self, budget: LagBudget) -> Self {
         let consumer = Some(wildmatch::WildMatch::new("ledger-*"));
-        Self { budget: Some(Budget { consumer, ..budget }), ..self }
+        Self { budget: Some(LagBudget { consumer, ..budget }), ..self }
     }
 
     fn keeping(self, time: f64) -> Self {
         Self { retention: Retention { time: Some(seconds(time)), ..Retention::default() }, ..self }
     }
 
-    fn survey(&self, now: f64) -> Survey {
+    fn poll(&self, now: f64) -> Poll {
         let oldest = (self.oldest)(now);
         let at = |time| Position::counted(offset(time));
         let partitions = [0, 1].map(|id| Partition {
-            id: PartitionId::new(id),
             start: Reading::exact(at(oldest)),
             end: Reading::exact(at(now)),
-            details: vec![],
-            warning: None,
-            lineage: None,
+            ..Partition::new(PartitionId::new(id))
         });
         let backlogs = [0, 1].map(|id| {
             let reached =
                 if id == 1 && self.neighbour_is_current { now } else { (self.reached)(now) };
             Backlog {
-                position: Reading::exact(at(reached)),
-                start: Some(at(oldest)),
-                end: Reading::exact(at(now)),
+                progress: Progress::between(
+                    Reading::exact(at(reached)),
+                    Some(at(oldest)),
+                    Reading::exact(at(now)),
+                ),
                 messages: Reading::exact(offset(now) - offset(reached.max(oldest))),
                 expired: Reading::exact(offset(oldest).saturating_sub(offset(reached))),
                 age: Reading::exact(seconds(now - reached.max(oldest))),
@@ -117,30 +117,20 @@ impl Play {
             label: "app".into(),
             host: "host".into(),
         };
-        let mut survey = Survey::new(Timestamp::UNIX_EPOCH + seconds(now));
-        survey.streams.push(Arc::new(Stream {
-            incarnation: Some("first".into()),
+        let mut poll = Poll::new(Timestamp::UNIX_EPOCH + seconds(now));
+        poll.streams.push(Arc::new(Stream {
+            unique_id: Some("first".into()),
             retention: Reading::exact(self.retention),
             partitions: partitions.into(),
             ..Stream::new("entries".into(), &WORDS)
         }));
-        survey.consumers.push(Consumer {
-            name: "ledger-writer".into(),
-            stream: Some("entries".into()),
-            words: &WORDS,
+        poll.consumers.push(Consumer {
             members: Reading::exact((self.member)(now).into_iter().map(member).collect()),
-            needs_members: false,
-            rebalancing: false,
-            facts: Arc::from([]),
             partitions: backlogs.into(),
-            problem: None,
-            caveat: None,
-            holding: None,
-            commit_retention: None,
-            role: Role::Reader,
+            ..Consumer::new("ledger-writer".into(), Some("entries".into()), &WORDS)
         });
-        (self.edit)(&mut survey, now);
-        survey
+        (self.edit)(&mut poll, now);
+        poll
     }
 
     fn tracker(&self) -> Tracker {
@@ -149,25 +139,25 @@ impl Play {
         Tracker::new("prod".into(), Arc::new(policy))
     }
 
-    fn snapshots(&self, duration: u32) -> Vec<Snapshot> {
+    fn assessments(&self, duration: u32) -> Vec<Assessment> {
         let mut tracker = self.tracker();
         let assess = |now: u32| {
-            let mut survey = self.survey(now.into());
-            tracker.track(&mut survey);
-            tracker.assess(survey)
+            let mut poll = self.poll(now.into());
+            tracker.track(&mut poll);
+            tracker.assess(poll)
         };
         (0..=duration).step_by(2).map(assess).collect()
     }
 
     fn after(&self, duration: u32) -> Arc<ConsumerReport> {
-        self.snapshots(duration).pop().unwrap().consumers.remove(0)
+        self.assessments(duration).pop().unwrap().consumers.remove(0)
     }
 
     /// Each verdict in turn, with the second at which it came.
     fn changes(&self, duration: u32) -> Vec<(i64, &'static str)> {
-        let snapshots = self.snapshots(duration);
+        let assessments = self.assessments(duration);
         let mut changes: Vec<_> =
-            snapshots.iter().map(|s| (s.at.as_second(), s.consumers[0].verdict.word())).collect();
+            assessments.iter().map(|s| (s.at.as_second(), s.consumers[0].verdict.word())).collect();
         changes.dedup_by_key(|(_, verdict)| *verdict);
         changes
     }

@@ -8,8 +8,8 @@ fn on_a_topic_that_keeps_an_hour(reached: fn(f64) -> f64) -> Play {
 
 #[test]
 fn only_a_mute_takes_the_place_of_a_loss() {
-    let muted = Budget { mute: true, ..Budget::default() };
-    let holding = |survey: &mut Survey, _| survey.consumers[0].holding = Some("it is a DLQ".into());
+    let muted = LagBudget { mute: true, ..LagBudget::default() };
+    let holding = |poll: &mut Poll, _| poll.consumers[0].holding = Some("it is a DLQ".into());
     let long_stopped = Some(LowPriority::LongStopped);
     let cases = [
         (on_a_topic_that_keeps_an_hour(|_| -61.0 * MINUTE), "lost", "lost", None),
@@ -34,8 +34,8 @@ fn only_a_mute_takes_the_place_of_a_loss() {
 
 #[test]
 fn one_old_partition_does_not_make_a_fresh_crash_long_stopped() {
-    let one_is_fresh = |survey: &mut Survey, _| {
-        survey.consumers[0].partitions[1].age = Reading::exact(seconds(HOUR));
+    let one_is_fresh = |poll: &mut Poll, _| {
+        poll.consumers[0].partitions[1].age = Reading::exact(seconds(HOUR));
     };
     let play = Play { edit: one_is_fresh, ..Play::new(|_| -3.0 * DAY).memberless() };
     assert_eq!(play.after(0).verdict, Verdict::Stopped);
@@ -55,9 +55,9 @@ fn a_loss_is_remembered_for_an_hour_and_what_was_skipped_is_no_reading() {
 
 #[test]
 fn a_group_whose_commits_expire_leaves_a_row_that_says_so() {
-    let edit = |survey: &mut Survey, now| {
-        survey.consumers[0].commit_retention = Some(seconds(2.0 * DAY));
-        survey.consumers.retain(|_| now < 10.0);
+    let edit = |poll: &mut Poll, now| {
+        poll.consumers[0].commit_retention = Some(seconds(2.0 * DAY));
+        poll.consumers.retain(|_| now < 10.0);
     };
     let play = Play { edit, ..Play::new(|_| -2.0 * DAY + MINUTE).memberless() };
     let expiry = Expiry { within: seconds(MINUTE), basis: ExpiryBasis::Commits };

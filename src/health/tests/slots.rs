@@ -3,8 +3,8 @@
 use super::*;
 
 /// Makes the consumer a slot with no client, which retains all that it has not read.
-fn as_slot(survey: &mut Survey, wal_limit: Option<u64>) {
-    let consumer = &mut survey.consumers[0];
+fn as_slot(poll: &mut Poll, wal_limit: Option<u64>) {
+    let consumer = &mut poll.consumers[0];
     consumer.partitions.truncate(1);
     let backlog = &mut consumer.partitions[0];
     let retained = backlog.messages.get().unwrap();
@@ -15,7 +15,7 @@ fn as_slot(survey: &mut Survey, wal_limit: Option<u64>) {
         headroom: wal_limit.map(|limit| limit - retained),
         ..Slot::on(Arc::new(server))
     };
-    (consumer.words, consumer.role) = (&SLOT_WORDS, Role::Slot(Arc::new(slot)));
+    (consumer.words, consumer.role) = (&SLOT_WORDS, RowKind::Slot(Arc::new(slot)));
 }
 
 fn abandoned() -> Play {
@@ -24,10 +24,10 @@ fn abandoned() -> Play {
 
 #[test]
 fn a_slot_that_is_abandoned_or_muted_is_never_dormant() {
-    let muted = Budget { mute: true, ..Budget::default() };
+    let muted = LagBudget { mute: true, ..LagBudget::default() };
     for play in [abandoned(), abandoned().with_budget(muted)] {
         assert_eq!(play.after(60).verdict, Verdict::Dormant);
-        let slot = Play { edit: |survey, _| as_slot(survey, None), ..play };
+        let slot = Play { edit: |poll, _| as_slot(poll, None), ..play };
         assert_eq!(slot.after(60).verdict, Verdict::AtRisk);
     }
 }
@@ -35,7 +35,7 @@ fn a_slot_that_is_abandoned_or_muted_is_never_dormant() {
 #[test]
 fn a_limit_that_is_weeks_away_is_forecast_and_is_no_risk_yet() {
     const LIMIT: u64 = (33.0 * DAY * PER_SECOND) as u64;
-    let report = Play { edit: |survey, _| as_slot(survey, Some(LIMIT)), ..abandoned() }.after(60);
+    let report = Play { edit: |poll, _| as_slot(poll, Some(LIMIT)), ..abandoned() }.after(60);
     assert_eq!(report.verdict, Verdict::Stopped);
     let days = report.expiry.unwrap().within.as_secs_f64() / DAY;
     assert!((29.9..30.0).contains(&days), "{days}");
@@ -48,9 +48,9 @@ fn a_slot_that_is_read_with_sql_keeps_its_verdict_when_a_call_is_caught_in_the_a
     }
     let play = Play {
         member: |now| is_in_a_call(now).then_some(now as u32),
-        edit: |survey, now| {
-            as_slot(survey, None);
-            let Role::Slot(slot) = &mut survey.consumers[0].role else { unreachable!() };
+        edit: |poll, now| {
+            as_slot(poll, None);
+            let RowKind::Slot(slot) = &mut poll.consumers[0].role else { unreachable!() };
             Arc::make_mut(slot).client = is_in_a_call(now).then(|| SlotClient {
                 pid: now as u32,
                 application: "poller".into(),
@@ -64,7 +64,7 @@ fn a_slot_that_is_read_with_sql_keeps_its_verdict_when_a_call_is_caught_in_the_a
         },
         ..Play::new(|now| now - DAY)
     };
-    let snapshots = play.snapshots(300);
-    let mut verdicts = snapshots[2..].iter().map(|snapshot| snapshot.consumers[0].verdict);
+    let assessments = play.assessments(300);
+    let mut verdicts = assessments[2..].iter().map(|assessment| assessment.consumers[0].verdict);
     assert_eq!(verdicts.find(|verdict| *verdict != Verdict::Ok), None);
 }

@@ -1,13 +1,14 @@
 use super::*;
+use crate::text::phrase::outlook;
 
-fn five_seconds() -> Budget {
-    Budget { max_age: Some(seconds(5.0)), ..Budget::default() }
+fn five_seconds() -> LagBudget {
+    LagBudget { max_age: Some(seconds(5.0)), ..LagBudget::default() }
 }
 
 #[test]
 fn the_first_sample_gives_a_verdict() {
-    let muted = Budget { mute: true, ..Budget::default() };
-    let few_messages = Budget { max_messages: Some(500), ..Budget::default() };
+    let muted = LagBudget { mute: true, ..LagBudget::default() };
+    let few_messages = LagBudget { max_messages: Some(500), ..LagBudget::default() };
     let cases = [
         ("caught up", Play::new(|now| now), "ok", "Caught up."),
         (
@@ -90,7 +91,8 @@ fn the_first_sample_gives_a_verdict() {
 #[test]
 fn later_samples_add_what_only_time_shows() {
     let one_stuck = |reached| Play { neighbour_is_current: true, ..Play::new(reached) };
-    let slow_committer = Budget { commit_interval: Some(seconds(180.0)), ..Budget::default() };
+    let slow_committer =
+        LagBudget { commit_interval: Some(seconds(180.0)), ..LagBudget::default() };
     type Changes<'a> = &'a [(i64, &'a str)];
     let cases: [(&str, Play, u32, Changes); 12] = [
         ("healthy", Play::new(|now| commits_every(5.0, now)), 600, &[(0, "ok")]),
@@ -194,7 +196,19 @@ fn a_compacted_stream_has_no_expiry() {
 #[test]
 fn a_standstill_is_mentioned_before_it_is_a_stall() {
     let play = Play { neighbour_is_current: true, ..Play::new(|_| -1.0) };
-    assert_eq!(play.after(10).hesitation, None);
+    assert_eq!(play.after(10).idle_for, None);
     let expected = "41s behind, within its 5m budget; partition 0 has not moved for 40s.";
     assert_eq!(play.after(40).reason, expected);
+}
+
+#[test]
+fn a_standstill_at_an_open_transaction_is_named_while_still_within_budget() {
+    let edit = |poll: &mut Poll, _| {
+        poll.consumers[0].partitions[0].transaction = Reading::unknown("it was not looked up");
+    };
+    let free = Play::new(|_| -1.0);
+    let held = Play { edit, ..free.clone() };
+    assert_eq!(held.after(40).verdict, Verdict::Ok);
+    let outlooks = [held.after(10), held.after(40), free.after(40)].map(|it| outlook(&it));
+    assert_eq!(outlooks, ["", "open transaction", "no move in 40s"]);
 }

@@ -1,4 +1,4 @@
-//! Reads an export file through the same sieve as a stream.
+//! Reads an export file through the same filter as a stream.
 
 use std::fs::File;
 use std::io::{self, BufReader};
@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use openssl::hash::{Hasher, MessageDigest};
 
-use super::lanes::Entry;
-use super::objects::{Fault, Objects};
-use super::request::{Cursor, Ending, Event};
-use super::sieve::{Collect, Sieve};
-use super::sifter::Sifter;
+use super::filter_runner::FilterRunner;
+use super::filter_stage::{Collect, FilterStage};
+use super::json_objects::{JsonError, JsonObjects};
+use super::request::{Cursor, ScanEnd};
 use crate::model::{Failure, Record};
 use crate::payload::export;
 
@@ -19,24 +18,26 @@ const BATCH_BYTES: usize = 1 << 20;
 
 struct ExportFile {
     path: PathBuf,
-    objects: Objects<BufReader<DecodeReaderBytes<File, Vec<u8>>>>,
+    objects: JsonObjects<BufReader<DecodeReaderBytes<File, Vec<u8>>>>,
 }
 
 pub async fn run<C: Collect>(
     path: &Path,
-    mut sifter: Sifter<'_, C::Found>,
-    mut sieve: Sieve<C>,
-) -> Result<Ending, Failure> {
+    mut runner: FilterRunner<'_, C::Found>,
+    mut stage: FilterStage<C>,
+) -> Result<ScanEnd, Failure> {
     let text =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(open(path)?);
     let mut file =
-        ExportFile { path: path.to_owned(), objects: Objects::new(BufReader::new(text)) };
-    let partitions = &sifter.request.partitions;
-    sieve.reached = vec![None];
-    while !sieve.is_satisfied() {
+        ExportFile { path: path.to_owned(), objects: JsonObjects::new(BufReader::new(text)) };
+    let partitions = &runner.request.partitions;
+
+    while !stage.has_reached_limit() {
         let reading = tokio::task::spawn_blocking(move || (file.next_batch(), file));
         let batch;
-        (batch, file) = reading.await.map_err(|_| Failure::other("the read was cut short"))?;
+        (batch, file) = reading
+            .await
+            .map_err(|error| Failure::other("the read was cut short").caused_by(&error))?;
         let batch = batch?;
         if batch.is_empty() {
             break;
@@ -45,16 +46,12 @@ pub async fn run<C: Collect>(
             partitions.is_empty()
                 || partitions.iter().any(|only| only.partition == record.partition)
         });
-        sieve.pending = wanted.map(Entry::from).collect();
-        while !sieve.pending.is_empty() && !sieve.is_satisfied() {
-            sieve = sifter.turn(sieve).await?;
-            sifter.send(Event::Found(sieve.take(), sieve.progress.clone())).await;
-        }
+        stage = runner.filter_all(stage, wanted).await?;
     }
-    Ok(Ending { more: None, newer: Cursor::over(vec![]), is_of_pass: false })
+    Ok(ScanEnd { more: None, newer: Cursor::over(vec![]), is_of_browse: false })
 }
 
-/// Tells whether a file is still the one that was planned on.
+/// The SHA-256 of a file, which tells whether it is still the one that was planned on.
 pub async fn digest(path: &Path) -> Result<String, Failure> {
     let mut file = open(path)?;
     let hash = move || {
@@ -75,28 +72,28 @@ fn open(path: &Path) -> Result<File, Failure> {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Failure {
-    Failure::usage(format!("cannot read {}: {error}", path.display()))
+    Failure::usage(format!("cannot read {}: {error}", path.display())).caused_by(error)
 }
 
 impl ExportFile {
-    /// Empty at the end.
+    /// The next records, or none at the end of the file.
     fn next_batch(&mut self) -> Result<Vec<Record>, Failure> {
         let (mut records, mut bytes, mut object) = (vec![], 0, vec![]);
         while bytes < BATCH_BYTES {
-            self.objects.next(&mut object).map_err(|fault| match fault {
-                Fault::Unreadable(error) => unreadable(&self.path, &error),
-                Fault::Broken(cause) => self.fault(&cause),
+            self.objects.next(&mut object).map_err(|error| match error {
+                JsonError::Unreadable(error) => unreadable(&self.path, &error),
+                JsonError::Broken(cause) => self.bad_line(&cause),
             })?;
             if object.is_empty() {
                 break;
             }
-            let record = export::parse_line(&object).map_err(|cause| self.fault(&cause))?;
+            let record = export::parse_line(&object).map_err(|cause| self.bad_line(&cause))?;
             bytes += records.push_mut(record).size();
         }
         Ok(records)
     }
 
-    fn fault(&self, cause: &str) -> Failure {
+    fn bad_line(&self, cause: &str) -> Failure {
         Failure::usage(format!(
             "{}, line {}: {cause}",
             self.path.display(),

@@ -13,10 +13,10 @@ fn predecessors(children: &[Child], spans: &[Span], backwards: bool) -> Vec<Vec<
     let indexes: HashMap<_, _> =
         spans.iter().enumerate().map(|(at, span)| (&span.partition, at)).collect();
     for (index, span) in spans.iter().enumerate().filter(|_| !children.is_empty()) {
-        let (mut open, mut met) = (vec![&span.partition], HashSet::new());
+        let (mut open, mut seen) = (vec![&span.partition], HashSet::new());
         while let Some(id) = open.pop() {
             for parent in
-                parents.get(id).copied().into_iter().flatten().filter(|id| met.insert(*id))
+                parents.get(id).copied().into_iter().flatten().filter(|id| seen.insert(*id))
             {
                 match indexes.get(parent) {
                     Some(ancestor) if backwards => before[*ancestor].push(index),
@@ -31,14 +31,14 @@ fn predecessors(children: &[Child], spans: &[Span], backwards: bool) -> Vec<Vec<
 
 /// Hands out each span once all those before it are finished.
 #[derive(Default)]
-pub struct Queue {
+pub struct LineageQueue {
     predecessors: Vec<Vec<usize>>,
     waiting: Vec<usize>,
     finished: HashSet<usize>,
 }
 
-impl Queue {
-    /// Those beyond the spans that it knows join the waiting.
+impl LineageQueue {
+    /// Queues the spans that have been appended since the last call.
     pub fn admit(&mut self, children: &[Child], spans: &[Span], backwards: bool) {
         self.waiting.extend(self.predecessors.len()..spans.len());
         self.predecessors = predecessors(children, spans, backwards);
@@ -48,10 +48,10 @@ impl Queue {
         self.finished.insert(index);
     }
 
-    pub fn take(&mut self, most: usize) -> Vec<usize> {
+    pub fn take(&mut self, max: usize) -> Vec<usize> {
         let is_free = |index: &mut usize| {
             self.predecessors[*index].iter().all(|at| self.finished.contains(at))
         };
-        self.waiting.extract_if(.., is_free).take(most).collect()
+        self.waiting.extract_if(.., is_free).take(max).collect()
     }
 }

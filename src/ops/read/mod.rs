@@ -1,98 +1,73 @@
 //! Reads, filters and decodes a stream's records, for either front end.
 
 mod file;
-mod held;
-mod lanes;
+mod filter_runner;
+mod filter_stage;
+mod json_objects;
 mod lineage;
-mod objects;
+mod memory;
+mod merge;
+mod parallel;
+mod partition_cursor;
 mod plan;
 mod request;
-mod scan;
-mod sieve;
-mod sifter;
-mod spread;
+mod stream_scan;
 #[cfg(test)]
 mod tests;
 mod window;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use parking_lot::Mutex;
-use tokio::sync::{OnceCell, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-pub(super) use self::file::digest;
-pub(super) use self::request::Span;
-pub use self::request::{Cursor, Ending, Event, PartitionRange, Progress, Request, Start};
-pub(super) use self::sieve::Collect;
-use self::sieve::{Messages, Records, Sieve};
-use self::sifter::Sifter;
-use super::Session;
-use super::connect::origins_of;
-use crate::broker::{Broker, Lease, Manner, Visibility, Wanted};
-use crate::config::Connection;
-use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record};
-use crate::payload::dead_letter::Conventions;
+use self::filter_runner::FilterRunner;
+use self::filter_stage::{FilterStage, Messages, Records};
+use super::Client;
+use crate::broker::{ReadSettings, Visibility};
+use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record, Remedy};
 use crate::payload::{Decoder, Encodings, Filter, Message};
-use crate::registry::{self, Registry};
+use crate::registry;
 
-/// Reads one connection. Keep it: it holds the connection and the cache of schemas.
-pub struct Reader {
-    pub(super) connection: Connection,
-    pub(super) session: Session,
-    broker: OnceCell<Arc<dyn Broker>>,
-    registry: Registry,
-    /// What the last pass over each queue saw, oldest first.
-    browsed: Mutex<HashMap<Name, Vec<Record>>>,
-}
-
-/// Where a scan's records come from.
-enum Supply {
-    Broker,
-    File(PathBuf),
-    Memory(Vec<Record>),
-}
-
-/// `orders/3 at 41`
-fn place(record: &Record) -> String {
-    format!("{}/{} at {}", record.stream, record.partition, record.position)
-}
+pub(super) use self::file::digest;
+pub(super) use self::filter_stage::Collect;
+pub(super) use self::request::Span;
+pub use self::request::{
+    Cursor, PartitionRange, ReadRequest, RecordSource, ScanEnd, ScanEvent, ScanProgress, Start,
+};
 
 /// A read that is under way. Dropping it cancels it.
 pub struct Scan<T> {
-    events: mpsc::Receiver<Event<T>>,
+    events: mpsc::Receiver<ScanEvent<T>>,
     task: JoinHandle<()>,
 }
 
 impl<T> Scan<T> {
-    /// The last event is [`Event::Ended`]. The scan waits while its events are not taken.
-    pub async fn next(&mut self) -> Event<T> {
-        let lost = || Event::Ended(Err(Failure::other("the read stopped unexpectedly")));
+    /// The last event is [`ScanEvent::Ended`]. The scan waits while its events are not taken.
+    pub async fn next(&mut self) -> ScanEvent<T> {
+        let lost = || ScanEvent::Ended(Err(Failure::other("the read stopped unexpectedly")));
         self.events.recv().await.unwrap_or_else(lost)
     }
 
-    /// For work that must not go on past a gap. `None` is the end.
-    pub(super) async fn next_whole(&mut self) -> Result<Option<(T, Progress)>, Failure> {
+    /// The next batch, or `None` at the end. A gap is an error, for work that must not skip one.
+    pub(super) async fn next_without_gaps(&mut self) -> Result<Option<(T, ScanProgress)>, Failure> {
         loop {
             match self.next().await {
-                Event::Found(found, progress) => return Ok(Some((found, progress))),
-                Event::Notice(_) => {}
-                Event::Gap(failure) | Event::Ended(Err(failure)) => return Err(failure),
-                Event::Ended(Ok(_)) => return Ok(None),
+                ScanEvent::Found(found, progress) => return Ok(Some((found, progress))),
+                ScanEvent::Notice(_) => {}
+                ScanEvent::Gap(failure) | ScanEvent::Ended(Err(failure)) => return Err(failure),
+                ScanEvent::Ended(Ok(_)) => return Ok(None),
             }
         }
     }
 }
 
 impl<T> Scan<Vec<T>> {
-    /// For a request that is known to find little.
+    /// Collects every match, for a request that is known to find few.
     pub(super) async fn all(mut self) -> Result<Vec<T>, Failure> {
         let mut all = vec![];
-        while let Some((found, _)) = self.next_whole().await? {
+        while let Some((found, _)) = self.next_without_gaps().await? {
             all.extend(found);
         }
         Ok(all)
@@ -105,60 +80,13 @@ impl<T> Drop for Scan<T> {
     }
 }
 
-impl Reader {
-    /// Connects when it is first used.
-    pub fn new(session: &Session, connection: Connection) -> Arc<Self> {
-        let (broker, browsed) = Default::default();
-        let registry = Registry::new(&connection, session.timeout);
-        Arc::new(Self { connection, session: session.clone(), broker, registry, browsed })
-    }
-
-    pub fn connection(&self) -> &Name {
-        &self.connection.name
-    }
-
-    pub async fn has_stream(&self, stream: &str) -> Result<bool, Failure> {
-        if !self.connection.url.has_records() {
-            return Ok(false);
-        }
-        if let Some(lease) = self.broker().await?.lease() {
-            return match lease.find(&Wanted::queue(&stream.into()), self.deadline()).await {
-                Err(failure) if failure.kind == FailureKind::NotFound => Ok(false),
-                // It is there, though it cannot be read as it is named.
-                Err(Failure { kind: FailureKind::Refused | FailureKind::Usage, .. }) => Ok(true),
-                found => found.map(|_| true),
-            };
-        }
-        let names = self.broker().await?.read()?.stream_names(self.deadline()).await?;
-        Ok(names.iter().any(|name| **name == *stream))
-    }
-
-    /// Whether a read sees only what an approved pass has leased.
-    pub async fn has_queues(&self) -> Result<bool, Failure> {
-        Ok(self.broker().await?.lease().is_some())
-    }
-
-    pub(super) async fn lease(&self) -> Result<&dyn Lease, Failure> {
-        let unleased = || Failure::usage(format!("{} is read without leases", self.connection()));
-        self.broker().await?.lease().ok_or_else(unleased)
-    }
-
-    pub(super) fn keep_browsed(&self, queue: &Name, mut records: Vec<Record>) {
-        records.sort_by_key(|record| record.time);
-        *self.browsed.lock() = HashMap::from([(queue.clone(), records)]);
-    }
-
-    /// For the streams that this connection's dead letters point to.
-    pub fn origins(&self) -> Arc<Self> {
-        Self::new(&self.session, origins_of(&self.connection))
-    }
-
-    pub fn messages(self: &Arc<Self>, request: Request) -> Scan<Vec<Message>> {
+impl Client {
+    pub fn messages(self: &Arc<Self>, request: ReadRequest) -> Scan<Vec<Message>> {
         self.scan(request, Messages::default())
     }
 
     /// The records as they are stored, decoded only as far as the filter needs.
-    pub fn records(self: &Arc<Self>, request: Request) -> Scan<Vec<Record>> {
+    pub fn records(self: &Arc<Self>, request: ReadRequest) -> Scan<Vec<Record>> {
         self.scan(request, Records::default())
     }
 
@@ -170,7 +98,7 @@ impl Reader {
         position: &Position,
     ) -> Result<Message, Failure> {
         let partitions = vec![PartitionRange::only(partition.clone(), position)];
-        let scan = self.messages(Request { partitions, ..Request::new(stream.clone()) });
+        let scan = self.messages(ReadRequest { partitions, ..ReadRequest::new(stream.clone()) });
         scan.all().await?.pop().ok_or_else(|| {
             let cause = format!("{stream}/{partition} has no record at {position}");
             Failure::new(FailureKind::NotFound, cause)
@@ -182,28 +110,27 @@ impl Reader {
     pub(super) async fn decoded(
         self: &Arc<Self>,
         record: Record,
-        request: Request,
+        request: ReadRequest,
     ) -> Result<Message, Failure> {
-        let scan = self.start(Supply::Memory(vec![record]), request, Messages::default());
+        let scan =
+            self.messages(ReadRequest { source: RecordSource::Memory([record].into()), ..request });
         scan.all().await?.pop().ok_or_else(|| Failure::other("the record was not decoded"))
-    }
-
-    /// The same as [`Self::records`], from an export file.
-    pub(super) fn exported(self: &Arc<Self>, path: PathBuf, request: Request) -> Scan<Vec<Record>> {
-        self.start(Supply::File(path), request, Records::default())
     }
 
     /// Those of `records` that the request matches. Adds to the filter's errors and undecided
     /// records in `total`.
-    pub(super) async fn sift(
+    pub(super) async fn filter_records(
         self: &Arc<Self>,
         records: Vec<Record>,
-        request: &Request,
-        total: &mut Progress,
+        request: &ReadRequest,
+        total: &mut ScanProgress,
     ) -> Result<Vec<Record>, Failure> {
-        let mut scan = self.start(Supply::Memory(records), request.clone(), Records::default());
-        let (mut matches, mut last) = (vec![], Progress::default());
-        while let Some((found, progress)) = scan.next_whole().await? {
+        let mut scan = self.records(ReadRequest {
+            source: RecordSource::Memory(records.into()),
+            ..request.clone()
+        });
+        let (mut matches, mut last) = (vec![], ScanProgress::default());
+        while let Some((found, progress)) = scan.next_without_gaps().await? {
             matches.extend(found);
             last = progress;
         }
@@ -219,14 +146,22 @@ impl Reader {
 
     /// Starts each span at its first record, where its start is a time and not a count. A later
     /// read can then tell if retention has passed it, and this fails as `NotFound` if it has.
-    pub(super) async fn pinned(&self, name: &Name, spans: Vec<Span>) -> Result<Vec<Span>, Failure> {
+    pub(super) async fn start_at_first_records(
+        &self,
+        name: &Name,
+        spans: Vec<Span>,
+    ) -> Result<Vec<Span>, Failure> {
         if spans.iter().all(|span| span.from.count().is_some()) {
             return Ok(spans);
         }
         let read = self.broker().await?.read()?;
-        let manner = Manner::brief(Visibility::default(), read.breadth(), self.session.timeout);
-        let stream = &read.open(name, manner)?;
-        let pins = stream::iter(spans).map(|span| async move {
+        let settings = ReadSettings::brief(
+            Visibility::default(),
+            read.partitions_at_once(),
+            self.session.timeout,
+        );
+        let stream = &read.open(name, settings)?;
+        let started = stream::iter(spans).map(|span| async move {
             if read.positions().compare(&span.from, &span.to).is_ge() {
                 return Ok(span);
             }
@@ -237,77 +172,58 @@ impl Reader {
             let from = first.into_iter().next().map_or(span.to.clone(), |first| first.position);
             Ok(Span { from, ..span })
         });
-        pins.buffered(read.breadth()).try_collect().await
+        started.buffered(read.partitions_at_once()).try_collect().await
     }
 
     /// Where a request begins and ends as things stand, and what is worth knowing about that.
     pub(super) async fn spans(
         &self,
-        request: &Request,
+        request: &ReadRequest,
     ) -> Result<(Vec<Span>, Vec<String>), Failure> {
         let plan = plan::plan(self, self.broker().await?.read()?, request).await?;
         match plan.gaps.into_iter().next() {
-            Some(gap) => Err(gap.then("Wait for it, or name only the others with --partition.")),
+            Some(gap) => {
+                Err(gap.then("Wait for it, or leave it out.").with_remedy(Remedy::ChoosePartitions))
+            }
             None => Ok((plan.cursor.spans, plan.notices)),
         }
     }
 
     pub(super) fn scan<C: Collect>(
         self: &Arc<Self>,
-        request: Request,
-        collect: C,
-    ) -> Scan<C::Found> {
-        self.start(Supply::Broker, request, collect)
-    }
-
-    fn start<C: Collect>(
-        self: &Arc<Self>,
-        supply: Supply,
-        request: Request,
+        request: ReadRequest,
         collect: C,
     ) -> Scan<C::Found> {
         let (sender, events) = mpsc::channel(2);
-        let reader = if request.at_origin { self.origins() } else { self.clone() };
+        let client = self.clone();
         let task = tokio::spawn(async move {
             let ending = async {
-                let sieve = reader.sieve(&request, collect)?;
-                let sifter = Sifter::new(&reader, &request, &sender);
-                match supply {
-                    Supply::File(path) => file::run(&path, sifter, sieve).await,
-                    Supply::Memory(records) => held::run(records, sifter, sieve).await,
-                    Supply::Broker => {
-                        let browsed = reader.browsed.lock().get(&request.stream).cloned();
-                        match browsed {
-                            Some(records) => held::run(records, sifter, sieve).await,
-                            None => scan::run(sifter, sieve).await,
-                        }
+                let stage = client.filter_stage(&request, collect)?;
+                let runner = FilterRunner::new(&client, &request, &sender);
+                match &request.source {
+                    RecordSource::File(path) => file::run(path, runner, stage).await,
+                    RecordSource::Memory(records) => {
+                        memory::run(records.to_vec(), runner, stage).await
                     }
+                    RecordSource::Broker => stream_scan::run(runner, stage).await,
                 }
             };
-            let _ = sender.send(Event::Ended(ending.await)).await;
+            let _ = sender.send(ScanEvent::Ended(ending.await)).await;
         });
         Scan { events, task }
     }
 
-    pub(super) fn conventions(&self) -> Conventions {
-        Conventions::new(&self.session.config.dead_letters.conventions)
-    }
-
-    fn sieve<C: Collect>(&self, request: &Request, collect: C) -> Result<Sieve<C>, Failure> {
+    fn filter_stage<C: Collect>(
+        &self,
+        request: &ReadRequest,
+        collect: C,
+    ) -> Result<FilterStage<C>, Failure> {
         let filter = Filter::new(&request.query)?;
         let configured = self.session.config.decoding(&self.connection.name, &request.stream);
         let decoding = request.decoding.clone().or(&configured);
         let messages = registry::load_messages(&decoding)?;
         let (key, value) = (decoding.key.unwrap_or_default(), decoding.value.unwrap_or_default());
         let decoder = Decoder::new(Encodings { key, value }, messages)?;
-        Ok(Sieve::new(request, filter, decoder, self.conventions(), collect))
-    }
-
-    pub(super) async fn broker(&self) -> Result<&Arc<dyn Broker>, Failure> {
-        self.broker.get_or_try_init(|| self.session.open(&self.connection)).await
-    }
-
-    pub(super) fn deadline(&self) -> Instant {
-        Instant::now() + self.session.timeout
+        Ok(FilterStage::new(request, filter, decoder, self.conventions(), collect))
     }
 }

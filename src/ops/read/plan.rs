@@ -5,15 +5,15 @@ use std::collections::HashMap;
 
 use futures::future::OptionFuture;
 
-use super::Reader;
-use super::request::{Cursor, PartitionRange, Request, Span, Start};
-use super::window::{self, Draft, MARGIN};
-use crate::broker::{Bounds, Extent, Read};
+use super::request::{Cursor, PartitionRange, ReadRequest, Span, Start};
+use super::window::{self, MARGIN, SpanDraft};
+use crate::broker::{PartitionWatermarks, Read, Watermarks};
 use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Reading, Scope};
+use crate::ops::Client;
 use crate::text::human;
 use crate::text::time::Window;
 
-pub struct Plan {
+pub struct ReadPlan {
     pub cursor: Cursor,
     pub notices: Vec<String>,
     pub gaps: Vec<Failure>,
@@ -21,34 +21,39 @@ pub struct Plan {
 
 type Commits = HashMap<PartitionId, Reading<Position>>;
 
-pub async fn plan(reader: &Reader, read: &dyn Read, request: &Request) -> Result<Plan, Failure> {
+pub async fn plan(
+    client: &Client,
+    read: &dyn Read,
+    request: &ReadRequest,
+) -> Result<ReadPlan, Failure> {
     let commits = match &request.start {
         Start::Resume(cursor) => {
-            return Ok(Plan { cursor: cursor.clone(), notices: vec![], gaps: vec![] });
+            return Ok(ReadPlan { cursor: cursor.clone(), notices: vec![], gaps: vec![] });
         }
-        // Before the ends, or a busy consumer would seem to be past them.
-        Start::Consumer(name) => Some(commits(reader, name, &request.stream).await?),
+        // Commits are read before the ends, or a busy consumer would seem to be past them.
+        Start::Consumer(name) => Some(commits(client, name, &request.stream).await?),
         _ => None,
     };
     let streams = [request.stream.clone()];
-    let extents_of = |window| read.extents(&streams, window, request.visibility, reader.deadline());
+    let watermarks_of =
+        |window| read.watermarks(&streams, window, request.visibility, client.deadline());
     let may_be_disordered = read.has_producer_times() && !request.window.is_open();
     let margin_end = request.window.to.filter(|_| may_be_disordered && !request.scan_to_end);
     let margin_end = margin_end.and_then(|to| to.checked_add(MARGIN).ok());
     let margins =
-        OptionFuture::from(margin_end.map(|to| extents_of(Window { from: None, to: Some(to) })));
-    let (extents, margins) = tokio::join!(extents_of(request.window), margins);
-    let extents = extents?;
+        OptionFuture::from(margin_end.map(|to| watermarks_of(Window { from: None, to: Some(to) })));
+    let (watermarks, margins) = tokio::join!(watermarks_of(request.window), margins);
+    let watermarks = watermarks?;
     // These only save reading, so the plan does without any that are unknown.
     let margins = margins.and_then(Result::ok).into_iter().flatten();
     let margins =
         margins.filter_map(|it| Some((it.partition, it.bounds.ok()?.window_end))).collect();
-    check_partitions(read, request, &extents)?;
+    check_partitions(read, request, &watermarks)?;
 
     let mut planner = Planner { read, request, commits, margins, remarks: vec![] };
     let (mut drafts, mut left_out) = (vec![], vec![]);
     let mut unknown: Vec<(Name, PartitionId)> = vec![];
-    for Extent { partition, bounds, .. } in extents {
+    for PartitionWatermarks { partition, bounds, .. } in watermarks {
         let whole = request.partitions.is_empty().then(|| PartitionRange::whole(partition.clone()));
         let asked = request.partitions.iter().find(|range| range.partition == partition);
         let Some(range) = whole.as_ref().or(asked) else { continue };
@@ -66,17 +71,17 @@ pub async fn plan(reader: &Reader, read: &dyn Read, request: &Request) -> Result
         }
     }
     let (spans, window_notices) = if may_be_disordered {
-        window::settle(reader, read, request, drafts).await?
+        window::widen_spans(client, read, request, drafts).await?
     } else {
         (drafts.into_iter().map(|draft| draft.span).collect(), vec![])
     };
-    let noun = read.words(&request.stream).partition;
+    let noun = read.words(&request.stream).parts.noun();
     let gaps = grouped(noun, unknown).map(|(reason, partitions)| {
         Failure::new(FailureKind::Unreachable, format!("{partitions} cannot be read: {reason}"))
     });
     let notices = grouped(noun, planner.remarks)
         .map(|(remark, partitions)| format!("In {partitions}, {remark}."));
-    Ok(Plan {
+    Ok(ReadPlan {
         cursor: Cursor { spans, backwards: request.start == Start::Newest, left_out },
         notices: notices.chain(window_notices).collect(),
         gaps: gaps.collect(),
@@ -85,7 +90,7 @@ pub async fn plan(reader: &Reader, read: &dyn Read, request: &Request) -> Result
 
 struct Planner<'a> {
     read: &'a dyn Read,
-    request: &'a Request,
+    request: &'a ReadRequest,
     commits: Option<Commits>,
     /// Each partition's first record past the window's margin.
     margins: HashMap<PartitionId, Position>,
@@ -93,9 +98,13 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn draft(&mut self, range: &PartitionRange, bounds: Bounds) -> Result<Option<Draft>, Failure> {
-        let (positions, noun) =
-            (self.read.positions(), self.read.words(&self.request.stream).position);
+    fn draft(
+        &mut self,
+        range: &PartitionRange,
+        bounds: Watermarks,
+    ) -> Result<Option<SpanDraft>, Failure> {
+        let positions = self.read.positions();
+        let noun = self.read.words(&self.request.stream).position;
         let order = |a: &Position, b: &Position| positions.compare(a, b);
         let parse = |text: &Option<String>| {
             let invalid = |text| Failure::usage(format!("`{text}` is not a valid {noun}"));
@@ -135,7 +144,7 @@ impl Planner<'_> {
         }
         // An end that was asked for is read up to, so that a plan's command repeats the plan.
         let is_searched = self.read.has_producer_times();
-        let is_whole = self.request.scan_to_end || is_searched && asked_to.is_some();
+        let is_whole = self.request.scan_to_end || (is_searched && asked_to.is_some());
         let limit = asked_to.into_iter().fold(bounds.end.clone(), |a, b| min_by(a, b, order));
         let to =
             if is_whole { limit.clone() } else { min_by(limit.clone(), bounds.window_end, order) };
@@ -147,15 +156,19 @@ impl Planner<'_> {
         let to = max_by(to, from.clone(), order);
         let beyond_margin = self.margins.get(&range.partition).unwrap_or(&to).clone();
         let span = Span { partition: range.partition.clone(), from, to };
-        Ok(Some(Draft { span, start: bounds.start, beyond_margin, limit }))
+        Ok(Some(SpanDraft { span, start: bounds.start, beyond_margin, limit }))
     }
 }
 
-fn check_partitions(read: &dyn Read, request: &Request, extents: &[Extent]) -> Result<(), Failure> {
-    let noun = read.words(&request.stream).partition;
+fn check_partitions(
+    read: &dyn Read,
+    request: &ReadRequest,
+    watermarks: &[PartitionWatermarks],
+) -> Result<(), Failure> {
+    let noun = read.words(&request.stream).parts.noun();
     for (index, PartitionRange { partition, .. }) in request.partitions.iter().enumerate() {
-        if extents.iter().all(|extent| extent.partition != *partition) {
-            let known = human::list(extents.iter().map(|extent| &extent.partition), 8);
+        if watermarks.iter().all(|found| found.partition != *partition) {
+            let known = human::list(watermarks.iter().map(|found| &found.partition), 8);
             let cause = format!("{} has no {noun} {partition}", request.stream);
             return Err(Failure::new(FailureKind::NotFound, cause).then(format!("It has {known}.")));
         }
@@ -166,18 +179,18 @@ fn check_partitions(read: &dyn Read, request: &Request, extents: &[Extent]) -> R
     Ok(())
 }
 
-async fn commits(reader: &Reader, name: &Name, stream: &Name) -> Result<Commits, Failure> {
+async fn commits(client: &Client, name: &Name, stream: &Name) -> Result<Commits, Failure> {
     let scope =
         Scope { consumer: Some(name.clone()), stream: Some(stream.clone()), ..Scope::default() };
-    let survey = reader.broker().await?.lag()?.survey(&scope, reader.deadline()).await?;
-    let consumers = survey.consumers.iter().filter(|found| found.stream.as_ref() == Some(stream));
+    let poll = client.broker().await?.poll(&scope, client.deadline()).await?;
+    let consumers = poll.consumers.iter().filter(|found| found.stream.as_ref() == Some(stream));
     let backlogs = consumers.flat_map(|consumer| &consumer.partitions);
     let commits: Commits = backlogs
         // Where nothing failed to answer, an unknown position is one that was never committed.
-        .filter(|backlog| backlog.position.value().is_some() || !survey.gaps.is_empty())
-        .map(|backlog| (backlog.partition.clone(), backlog.position.clone()))
+        .filter(|backlog| backlog.position().value().is_some() || !poll.gaps.is_empty())
+        .map(|backlog| (backlog.partition.clone(), backlog.position().clone()))
         .collect();
-    match survey.gaps.into_iter().next() {
+    match poll.gaps.into_iter().next() {
         _ if !commits.is_empty() => Ok(commits),
         Some(gap) => Err(gap),
         None => {

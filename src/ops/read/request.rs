@@ -1,26 +1,28 @@
 //! What a front end asks to have read, and what it hears back.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use crate::broker::Visibility;
-use crate::model::{Decoding, Encoding, Failure, Name, PartitionId, Position};
+use crate::model::{Decoding, Failure, Name, PartitionId, Position, Record};
 use crate::payload::Query;
 use crate::payload::dead_letter::DeadLetter;
-use crate::text::shell;
 use crate::text::time::Window;
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct ReadRequest {
     pub stream: Name,
+    pub source: RecordSource,
     pub start: Start,
-    /// All of them, if this is empty.
+    /// The partitions to read, or all of them if this is empty.
     pub partitions: Vec<PartitionRange>,
     pub window: Window,
     /// Look for the window's records to the end, however long times have stayed past it.
     pub scan_to_end: bool,
     pub query: Query,
-    /// Wins over the config.
+    /// The decoding that the user has asked for, which wins over the config.
     pub decoding: Decoding,
     pub visibility: Visibility,
     /// Fail while the registry is down, in place of taking its records for undecodable.
@@ -30,19 +32,20 @@ pub struct Request {
     /// Stop after this many matches.
     pub limit: Option<u64>,
     /// Wait for new records at the end. A read from [`Start::Newest`] runs the other way, so it
-    /// does not; follow from its [`Ending::newer`].
+    /// does not; follow from its [`ScanEnd::newer`].
     pub follow: bool,
     /// The stream is one that the connection's dead letters point to, which may be elsewhere.
     pub at_origin: bool,
     /// For how many timeouts a partition may stay silent.
-    pub patience: u32,
+    pub timeout_factor: u32,
 }
 
-impl Request {
+impl ReadRequest {
     /// Every record, from the oldest to the present end.
     pub fn new(stream: Name) -> Self {
         Self {
             stream,
+            source: RecordSource::Broker,
             start: Start::Oldest,
             partitions: vec![],
             window: Window::default(),
@@ -55,7 +58,7 @@ impl Request {
             limit: None,
             follow: false,
             at_origin: false,
-            patience: 1,
+            timeout_factor: 1,
         }
     }
 
@@ -65,45 +68,6 @@ impl Request {
         let to = letter.end.as_ref().map(ToString::to_string);
         let partitions = vec![PartitionRange { single: to.is_none(), to, ..first }];
         Some(Self { partitions, at_origin: true, ..Self::new(letter.stream.as_deref()?.into()) })
-    }
-
-    /// The flags for its range, filters and decoding, not yet quoted for a shell.
-    pub fn arguments(&self) -> Vec<String> {
-        let consumer = match &self.start {
-            Start::Consumer(name) => Some(name.to_string()),
-            _ => None,
-        };
-        let Decoding { key, value, proto_files, proto_paths } = &self.decoding;
-        let optional = [
-            ("--consumer", consumer),
-            ("--from", self.window.from.map(|time| time.to_string())),
-            ("--to", self.window.to.map(|time| time.to_string())),
-            ("--value-format", value.as_ref().map(Encoding::to_string)),
-            ("--key-format", key.as_ref().map(Encoding::to_string)),
-        ];
-        let ranges = self.partitions.iter().map(|range| {
-            if range.is_whole() {
-                ("--partition", range.partition.to_string())
-            } else {
-                ("--offsets", range.to_string())
-            }
-        });
-        let paths = [("--proto", proto_files), ("--proto-path", proto_paths)].into_iter();
-        let paths = paths.flat_map(|(flag, paths)| {
-            paths.iter().map(move |path| (flag, path.display().to_string()))
-        });
-        let valued = optional.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
-        let switches = [
-            ("--scan-to-end", self.scan_to_end),
-            ("--uncommitted", self.visibility != Visibility::default()),
-        ];
-        (valued.chain(ranges).chain(paths))
-            .flat_map(|(flag, value)| shell::flag(flag, &value))
-            .chain(
-                switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()),
-            )
-            .chain(self.query.arguments())
-            .collect()
     }
 }
 
@@ -194,18 +158,18 @@ impl Cursor {
 }
 
 #[derive(Debug)]
-pub enum Event<T> {
+pub enum ScanEvent<T> {
     /// Comes several times a second while records are being scanned, even with nothing found.
-    Found(T, Progress),
-    /// Worth knowing, though nothing that could be read is missing. A full sentence.
+    Found(T, ScanProgress),
+    /// A sentence that is worth knowing, though nothing that could be read is missing.
     Notice(String),
     /// A partition could not be read, or not to its end. The others go on.
     Gap(Failure),
-    Ended(Result<Ending, Failure>),
+    Ended(Result<ScanEnd, Failure>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Progress {
+pub struct ScanProgress {
     pub scanned: u64,
     pub matched: u64,
     /// From 0 to 1, where positions can be counted.
@@ -217,16 +181,26 @@ pub struct Progress {
     pub filter_errors: Option<(u64, String)>,
     /// Of how many records the filter could not tell, and the first one's place and reason.
     pub undecided: Option<(u64, String)>,
-    /// Set once the window has met a record whose time is missing or in seconds. A full sentence.
+    /// A sentence that is set once the window has met a record whose time is missing or in seconds.
     pub time_notice: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Ending {
+pub struct ScanEnd {
     /// Set when the limit stopped the read before its range was finished.
     pub more: Option<Cursor>,
     /// What lies beyond the range's end, to be followed.
     pub newer: Cursor,
-    /// It read what a pass over a queue saw, which need not be all that the queue holds.
-    pub is_of_pass: bool,
+    /// It read what a browse of a queue saw, which need not be all that the queue holds.
+    pub is_of_browse: bool,
+}
+
+/// Where a read's records come from.
+#[derive(Clone, Debug)]
+pub enum RecordSource {
+    Broker,
+    /// A file that `weir read --export` wrote.
+    File(PathBuf),
+    /// The messages that a browse of a queue has seen, oldest first.
+    Memory(Arc<[Record]>),
 }

@@ -5,16 +5,16 @@ use jiff::tz::TimeZone;
 use super::*;
 use crate::payload::testing::record;
 
-fn demo() -> Arc<Reader> {
-    crate::ops::Links::demo("").open.remove(0)
+fn demo() -> Arc<Client> {
+    crate::ops::Clients::demo("").open.remove(0)
 }
 
-async fn page(reader: &Arc<Reader>, request: Request) -> (Vec<Message>, Ending) {
-    let (mut scan, mut messages) = (reader.messages(request), vec![]);
+async fn page(client: &Arc<Client>, request: ReadRequest) -> (Vec<Message>, ScanEnd) {
+    let (mut scan, mut messages) = (client.messages(request), vec![]);
     loop {
         match scan.next().await {
-            Event::Found(found, _) => messages.extend(found),
-            Event::Ended(ending) => return (messages, ending.unwrap()),
+            ScanEvent::Found(found, _) => messages.extend(found),
+            ScanEvent::Ended(ending) => return (messages, ending.unwrap()),
             other => panic!("{other:?}"),
         }
     }
@@ -22,22 +22,22 @@ async fn page(reader: &Arc<Reader>, request: Request) -> (Vec<Message>, Ending) 
 
 #[tokio::test]
 async fn pages_add_up_to_the_whole_in_either_direction() {
-    let reader = demo();
+    let client = demo();
     // Shards have positions that count nothing.
     for (stream, from) in [("orders", "-62s"), ("clicks", "-60200ms")] {
         let now = jiff::Timestamp::now();
         let window =
             crate::text::time::Window::parse(Some(from), Some("-60s"), now, &TimeZone::UTC);
-        let request = Request { window: window.unwrap(), ..Request::new(stream.into()) };
+        let request = ReadRequest { window: window.unwrap(), ..ReadRequest::new(stream.into()) };
         for start in [Start::Oldest, Start::Newest] {
-            let first = Request { start, limit: Some(10_000), ..request.clone() };
-            let (whole, ending) = page(&reader, first.clone()).await;
+            let first = ReadRequest { start, limit: Some(10_000), ..request.clone() };
+            let (whole, ending) = page(&client, first.clone()).await;
             assert!(whole.len() > 150 && ending.more.is_none(), "{}", whole.len());
 
             let (mut paged, mut next) = (vec![], Some(first.start));
             while let Some(start) = next {
-                let request = Request { start, limit: Some(70), ..request.clone() };
-                let (messages, ending) = page(&reader, request).await;
+                let request = ReadRequest { start, limit: Some(70), ..request.clone() };
+                let (messages, ending) = page(&client, request).await;
                 paged.extend(messages);
                 next = ending.more.map(Start::Resume);
             }
@@ -48,12 +48,13 @@ async fn pages_add_up_to_the_whole_in_either_direction() {
 
 #[tokio::test]
 async fn following_takes_up_where_the_newest_page_ended() {
-    let reader = demo();
+    let client = demo();
     let partitions = vec![PartitionRange::whole(PartitionId::new(0))];
-    let request = Request { partitions, limit: Some(1), ..Request::new("entries".into()) };
-    let (newest, ending) = page(&reader, Request { start: Start::Newest, ..request.clone() }).await;
+    let request = ReadRequest { partitions, limit: Some(1), ..ReadRequest::new("entries".into()) };
+    let (newest, ending) =
+        page(&client, ReadRequest { start: Start::Newest, ..request.clone() }).await;
     let start = Start::Resume(ending.newer);
-    let (followed, _) = page(&reader, Request { start, follow: true, ..request }).await;
+    let (followed, _) = page(&client, ReadRequest { start, follow: true, ..request }).await;
     let [newest, followed] =
         [newest, followed].map(|page| page[0].record.position.count().unwrap());
     assert_eq!(followed, newest + 1);
@@ -61,25 +62,25 @@ async fn following_takes_up_where_the_newest_page_ended() {
 
 #[tokio::test]
 async fn a_dead_letter_leads_to_its_original() {
-    let reader = demo();
-    let queue = reader.queues().await.unwrap().queues.remove(0).name;
-    let request = Request { start: Start::Newest, limit: Some(1), ..Request::new(queue) };
-    let dead = page(&reader, request).await.0.remove(0);
+    let client = demo();
+    let queue = client.queues().await.unwrap().queues.remove(0).name;
+    let request = ReadRequest { start: Start::Newest, limit: Some(1), ..ReadRequest::new(queue) };
+    let dead = page(&client, request).await.0.remove(0);
     let letter = dead.dead_letter.unwrap();
     let (stream, partition) = (letter.stream.unwrap().into(), letter.partition.unwrap());
-    let original = reader.fetch(&stream, &partition, &letter.position.unwrap()).await.unwrap();
+    let original = client.fetch(&stream, &partition, &letter.position.unwrap()).await.unwrap();
     assert_eq!(original.value, dead.value);
-    let removed = reader.fetch(&stream, &partition, &Position::counted(0)).await;
+    let removed = client.fetch(&stream, &partition, &Position::counted(0)).await;
     assert_eq!(removed.unwrap_err().kind, FailureKind::NotFound);
 }
 
 #[tokio::test]
 async fn the_stuck_partition_has_its_poison_just_after_the_commit() {
-    let request = Request {
+    let request = ReadRequest {
         start: Start::Consumer("ledger-writer".into()),
         partitions: vec![PartitionRange::whole(PartitionId::new(7))],
         limit: Some(4),
-        ..Request::new("entries".into())
+        ..ReadRequest::new("entries".into())
     };
     let (messages, _) = page(&demo(), request).await;
     let flagged: Vec<_> = messages.iter().map(|message| message.problem().is_some()).collect();
@@ -92,23 +93,24 @@ async fn a_scan_can_stop_at_the_first_record_of_which_its_filter_cannot_tell() {
     let at = |(offset, value)| Record { position: Position::counted(offset), ..record(value) };
     let records: Vec<_> = (0..).zip(values).map(at).collect();
     let query = ".value.n > 0".parse().unwrap();
-    let (reader, request) = (demo(), Request { query, ..Request::new("orders".into()) });
+    let (client, request) = (demo(), ReadRequest { query, ..ReadRequest::new("orders".into()) });
 
-    let mut total = Progress::default();
-    let matches = reader.sift(records.clone(), &request, &mut total).await.unwrap();
+    let mut total = ScanProgress::default();
+    let matches = client.filter_records(records.clone(), &request, &mut total).await.unwrap();
     assert_eq!(matches, [records[0].clone(), records[3].clone()]);
-    let mut of_rest = Progress::default();
-    reader.sift(records[3..].to_vec(), &request, &mut of_rest).await.unwrap();
+    let mut of_rest = ScanProgress::default();
+    client.filter_records(records[3..].to_vec(), &request, &mut of_rest).await.unwrap();
     for (progress, expected) in [(total, (2, "orders/3 at 2")), (of_rest, (1, "orders/3 at 4"))] {
         let (count, first) = progress.undecided.unwrap();
         assert_eq!((count, first.split_once(':').unwrap().0), expected);
     }
 
-    let request = Request { stop_at_undecided: true, ..request };
-    let mut scan = reader.start(Supply::Memory(records.clone()), request, Records::default());
+    let request = ReadRequest { stop_at_undecided: true, ..request };
+    let mut scan = client
+        .records(ReadRequest { source: RecordSource::Memory(records.clone().into()), ..request });
     let (mut matches, mut scanned) = (vec![], 0);
     let failure = loop {
-        match scan.next_whole().await.map(Option::unwrap) {
+        match scan.next_without_gaps().await.map(Option::unwrap) {
             Ok((found, progress)) => {
                 matches.extend(found);
                 scanned = progress.scanned;

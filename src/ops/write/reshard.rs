@@ -1,113 +1,118 @@
 //! Adds partitions, after saying what that breaks and whether it would help.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::command::Command;
-use super::run::Job;
+use super::job::Job;
+use super::planner::Planner;
 use super::sample::KeySample;
-use super::{Draft, Planner, Reshaping, ReshardIntent, shards};
 use crate::broker::Partitioner;
 use crate::model::{
-    ConsumerReport, Failure, FailureKind, Listing, Plan, Reading, Receipt, ReshardWork, Scope,
-    Snapshot, Status, Stream, StreamReport, Verdict, Work,
+    Assessment, ConsumerReport, Failure, FailureKind, Operation, Plan, PlanTable, Reading, Receipt,
+    Reshaping, ReshardIntent, ReshardOperation, RunStatus, Scope, Stream, StreamReport, Verdict,
 };
 use crate::ops::{Depth, Watcher};
-use crate::text::human::{self, counted, spelled};
+use crate::text::human::{self, counted, format_reading};
 
 /// A key is hot once it alone fills this many partitions' share, or half of the stream.
 const HOT_SHARES: f64 = 1.5;
-const FEWEST_HOT_RECORDS: usize = 20;
+const MIN_HOT_RECORDS: usize = 20;
 const READ_BACK_PAUSE: Duration = Duration::from_millis(200);
 
-pub(super) async fn plan(planner: &Planner<'_>, intent: ReshardIntent) -> Result<Draft, Failure> {
-    let reader = planner.links.named(&intent.connection)?;
-    let broker = reader.broker().await?;
-    if let Some(capability) = broker.shards() {
-        return shards::plan(planner, &reader, capability, intent).await;
-    }
+#[derive(Clone)]
+struct ReshardFacts {
+    stream: Arc<Stream>,
+    /// The number of partitions that the broker has said it would accept.
+    to: usize,
+    sample: Result<KeySample, Failure>,
+    partitioners: &'static [Partitioner],
+    assessment: Assessment,
+    /// Why the broker may leave consumers out, as a clause.
+    hidden_consumers: Option<String>,
+}
+
+pub async fn plan(planner: &Planner<'_>, intent: &ReshardIntent) -> Result<Plan, Failure> {
+    Ok(decide(&inspect(planner, intent).await?, intent))
+}
+
+async fn inspect(planner: &Planner<'_>, intent: &ReshardIntent) -> Result<ReshardFacts, Failure> {
+    let client = planner.client.clone();
+    let broker = client.broker().await?;
     let capability = broker.reshard()?;
-    let (name, observe) = (intent.stream, intent.observe.unwrap_or(ReshardIntent::OBSERVE));
-    let stream = reader.stream(&name).await?;
+    let (name, observe) = (&intent.stream, intent.observe.unwrap_or(ReshardIntent::OBSERVE));
+    let stream = client.stream(name).await?;
     let Reshaping::To(to) = intent.change else {
         return Err(Failure::usage(format!("{name} has no shards to split or merge"))
-            .then("Give a count with --to."));
+            .then("Give the count that it is to have."));
     };
-    let (before, noun) = (stream.partitions.len(), stream.words.partition);
+    let (before, noun) = (stream.partitions.len(), stream.words.parts.noun());
     if to == before {
         return Err(Failure::refused(format!("{name} already has {}", counted(to, noun))));
     }
-    capability.rehearse(&stream, to, reader.deadline()).await?;
+    capability.dry_run(&stream, to, client.deadline()).await?;
 
     planner.say(format!("Sampling keys, and measuring rates for {}", human::setting(observe)));
-    let mut watcher = Watcher::new(
-        &reader.session,
-        reader.connection.clone(),
-        Scope::default(),
-        Depth::Positions,
-    );
-    let (sample, snapshot) =
-        tokio::join!(KeySample::take(&reader, &stream), watcher.observe(observe));
-    let snapshot = snapshot?;
+    let mut watcher = Watcher::new(&client, Scope::default(), Depth::Positions);
+    let (sample, assessment) =
+        tokio::join!(KeySample::take(&client, &stream), watcher.observe(observe));
+    Ok(ReshardFacts {
+        assessment: assessment?,
+        partitioners: broker.publish()?.partitioners(&stream),
+        hidden_consumers: broker.hidden_consumers(client.deadline()).await,
+        stream,
+        to,
+        sample,
+    })
+}
 
-    let work = ReshardWork {
+fn decide(facts: &ReshardFacts, intent: &ReshardIntent) -> Plan {
+    let ReshardFacts { stream, sample, assessment, .. } = facts;
+    let (name, noun) = (&stream.name, stream.words.parts.noun());
+    let (before, to) = (stream.partitions.len(), facts.to);
+
+    let operation = ReshardOperation {
         stream: name.clone(),
-        incarnation: stream.incarnation.clone(),
+        unique_id: stream.unique_id.clone(),
         before,
         after: to,
-        steps: vec![],
-        open: vec![],
     };
     let title = format!("Reshard {name} from {before} to {}", counted(to, noun));
-    let mut plan = Plan::new(title, reader.site().await?, name.clone(), Work::Reshard(work));
-    plan.way_back = format!("This cannot be undone: a {noun} is never removed.");
-    let consumers: Vec<&ConsumerReport> = snapshot
+    let mut plan = Plan::new(title, name.clone(), Operation::Reshard(operation));
+    plan.rollback = format!("This cannot be undone: a {noun} is never removed.");
+    let consumers: Vec<&ConsumerReport> = assessment
         .consumers
         .iter()
         .map(|report| &**report)
-        .filter(|report| report.consumer.stream.as_ref() == Some(&name))
+        .filter(|report| report.consumer.stream.as_ref() == Some(name))
         .collect();
     plan.affected = consumers.iter().map(|report| report.consumer.name.clone()).collect();
 
-    plan.fact("will it help", advice(&stream, sample.as_ref().ok(), &consumers));
-    if let Some(report) = snapshot.streams.iter().find(|report| report.stream.name == name) {
-        plan.fact("written", rates(report, observe));
+    plan.fact("will it help", advice(stream, sample.as_ref().ok(), &consumers));
+    if let Some(report) = assessment.streams.iter().find(|report| report.stream.name == *name) {
+        plan.fact("written", rates(report, intent.observe.unwrap_or(ReshardIntent::OBSERVE)));
     }
-    match &sample {
-        Ok(sample) => {
-            moving_keys(sample, broker.publish()?.partitioners(&stream), (before, to), &mut plan)
-        }
+    match sample {
+        Ok(sample) => describe_moving_keys(sample, facts.partitioners, (before, to), &mut plan),
         Err(failure) => plan.warn("no-key-sample", format!("No keys could be sampled: {failure}")),
     }
-    warn_of_partners(&stream, &snapshot, &mut plan);
-    super::reshard_risks::check(&stream, sample.as_ref().ok(), &snapshot, &mut plan);
-    let hidden = broker.lag()?.hidden_consumers(reader.deadline()).await;
-    for cause in snapshot
-        .gaps
-        .first()
-        .map(|gap| &gap.cause)
-        .into_iter()
-        .chain(&hidden)
-        .chain(&snapshot.notices)
-    {
-        plan.warn(
-            "consumers-incomplete",
-            format!(
-                "There may be more consumers than are listed: {}.",
-                cause.trim_end_matches('.')
-            ),
-        );
+    warn_of_partners(stream, assessment, &mut plan);
+    super::reshard_risks::check(stream, sample.as_ref().ok(), assessment, &mut plan);
+    let gap = assessment.gaps.first().map(|gap| &gap.cause);
+    let notices = assessment.notices.iter().filter(|_| facts.hidden_consumers.is_none());
+    for cause in gap.into_iter().chain(&facts.hidden_consumers).chain(notices) {
+        let cause = cause.trim_end_matches('.');
+        let text = format!("There may be more consumers than are listed: {cause}.");
+        plan.warn("consumers-incomplete", text);
     }
     if !consumers.is_empty() {
-        plan.listings.push(listing(&consumers));
+        plan.tables.push(table(&consumers));
         plan.warn("rebalance", format!(
             "Each consumer will rebalance. One that starts a new {noun} at its end misses what is \
              written there before it notices."
         ));
     }
-    let command = Command::new("reshard", Some(&name)).value("--to", Some(to));
-    command.on(&reader).finish(&reader.session, &mut plan);
-    Ok(Draft::on(reader, plan))
+    plan
 }
 
 fn members(report: &ConsumerReport) -> Option<usize> {
@@ -115,11 +120,11 @@ fn members(report: &ConsumerReport) -> Option<usize> {
 }
 
 fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerReport]) -> String {
-    let (partitions, noun) = (stream.partitions.len(), stream.words.partition);
+    let (partitions, noun) = (stream.partitions.len(), stream.words.parts.noun());
     if let Some(sample) = sample
         && let Some((key, (_, count))) = sample.keys.iter().max_by_key(|(_, (_, count))| count)
         && let share = *count as f64 / sample.records as f64
-        && *count >= FEWEST_HOT_RECORDS
+        && *count >= MIN_HOT_RECORDS
         && share >= (HOT_SHARES / partitions as f64).min(0.5)
     {
         let key: String = String::from_utf8_lossy(key).chars().take(40).collect();
@@ -146,39 +151,38 @@ fn advice(stream: &Stream, sample: Option<&KeySample>, consumers: &[&ConsumerRep
         report.consume_rate.get().is_none() && report.size().get() > Some(0)
     };
     let unmeasured: Vec<_> = full.iter().copied().filter(is_unmeasured).collect();
-    match () {
-        () if !slow.is_empty() => format!(
+    if !slow.is_empty() {
+        format!(
             "yes, if members are added too: {} has one for each {noun}, and reads slower than is written",
             names(&slow)
-        ),
-        () if !unmeasured.is_empty() => format!(
+        )
+    } else if !unmeasured.is_empty() {
+        format!(
             "yes, if members are added too and it is slow: {} has one for each {noun}, but its speed is unknown until two commits are seen",
             names(&unmeasured)
-        ),
-        () if !full.is_empty() => format!(
+        )
+    } else if !full.is_empty() {
+        format!(
             "only if members are added too: {} has one for each {noun}, but was not seen to fall behind",
             names(&full)
-        ),
-        () if !short.is_empty() => {
-            format!(
-                "no: there are fewer members than {noun}s in {}; add members first",
-                names(&short)
-            )
-        }
-        () => "unknown: no consumer is running".to_owned(),
+        )
+    } else if !short.is_empty() {
+        format!("no: there are fewer members than {noun}s in {}; add members first", names(&short))
+    } else {
+        "unknown: no consumer is running".to_owned()
     }
 }
 
 fn rates(report: &StreamReport, observed: Duration) -> String {
     let words = report.stream.words;
-    let rate = spelled(&report.write_rate, |rate| human::rate(*rate, words.unit));
+    let rate = format_reading(&report.write_rate, |rate| human::rate(*rate, words.unit));
     let skew = report
         .skew
-        .map(|skew| format!("; the busiest {} takes {skew:.1}x its share", words.partition));
+        .map(|skew| format!("; the busiest {} takes {skew:.1}x its share", words.parts.noun()));
     format!("{rate} over {}{}", human::setting(observed), skew.unwrap_or_default())
 }
 
-fn moving_keys(
+fn describe_moving_keys(
     sample: &KeySample,
     rules: &[Partitioner],
     (before, after): (usize, usize),
@@ -207,12 +211,12 @@ fn moving_keys(
 }
 
 /// Streams that one consumer reads with the same count are most likely joined by key.
-fn warn_of_partners(stream: &Stream, snapshot: &Snapshot, plan: &mut Plan) {
+fn warn_of_partners(stream: &Stream, assessment: &Assessment, plan: &mut Plan) {
     let reads = |report: &StreamReport| -> BTreeSet<_> {
         let awake = report.consumers.iter().filter(|(_, verdict)| *verdict != Verdict::Dormant);
         awake.map(|(name, _)| name.clone()).filter(|name| plan.affected.contains(name)).collect()
     };
-    let others = snapshot.streams.iter().filter(|other| {
+    let others = assessment.streams.iter().filter(|other| {
         other.stream.name != stream.name && other.stream.partitions.len() == stream.partitions.len()
     });
     let partners: Vec<_> = others
@@ -231,47 +235,79 @@ fn warn_of_partners(stream: &Stream, snapshot: &Snapshot, plan: &mut Plan) {
     }
 }
 
-fn listing(consumers: &[&ConsumerReport]) -> Listing {
+fn table(consumers: &[&ConsumerReport]) -> PlanTable {
     let row = |report: &&ConsumerReport| {
         let unit = report.consumer.words.unit;
-        let rate = |rate: &Reading<f64>| spelled(rate, |rate| human::rate(*rate, unit));
+        let rate = |rate: &Reading<f64>| format_reading(rate, |rate| human::rate(*rate, unit));
         vec![
             report.consumer.name.to_string(),
-            spelled(&report.consumer.members, |members| members.len().to_string()),
+            format_reading(&report.consumer.members, |members| members.len().to_string()),
             rate(&report.consume_rate),
-            spelled(report.size(), |size| human::amount(*size, unit)),
+            format_reading(report.size(), |size| human::amount(*size, unit)),
         ]
     };
-    Listing::new(&["consumer", "members", "read", "backlog"], consumers.iter().map(row))
+    PlanTable::new(&["consumer", "members", "read", "backlog"], consumers.iter().map(row))
 }
 
-pub(super) async fn apply(job: &Job, work: &ReshardWork) -> Result<Receipt, Failure> {
-    let (reader, name) = (&job.target, &work.stream);
-    if let Some(capability) = reader.broker().await?.shards() {
-        return shards::apply(job, capability, work).await;
-    }
-    let stream = reader.same_stream(name, work.incarnation.as_ref()).await?;
-    let count = |count| counted(count, stream.words.partition);
-    if stream.partitions.len() != work.before {
+pub(super) async fn apply(job: &Job, operation: &ReshardOperation) -> Result<Receipt, Failure> {
+    let (client, name) = (&job.target, &operation.stream);
+
+    let stream = client.same_stream(name, operation.unique_id.as_ref()).await?;
+    let count = |count| counted(count, stream.words.parts.noun());
+    if stream.partitions.len() != operation.before {
         return Err(Failure::refused(format!("{name} now has {}", count(stream.partitions.len()))));
     }
-    job.say(format!("Resharding {name}."));
-    match reader.broker().await?.reshard()?.apply(&job.approved, reader.deadline()).await {
+    job.run.say(format!("Resharding {name}."));
+    match client.broker().await?.reshard()?.apply(&job.run.approved, client.deadline()).await {
         // Without an answer it may still have been done, which reading back will tell.
         Err(failure) if failure.kind != FailureKind::Unreachable => return Err(failure),
-        _ => job.say("Reading the layout back."),
+        _ => job.run.say("Reading the layout back."),
     }
-    let deadline = reader.deadline();
+    let deadline = client.deadline();
     while Instant::now() < deadline {
-        if reader.stream(name).await.is_ok_and(|stream| stream.partitions.len() == work.after) {
+        if client.stream(name).await.is_ok_and(|stream| stream.partitions.len() == operation.after)
+        {
             return Ok(Receipt::new(
-                Status::Applied,
-                format!("{name} now has {}.", count(work.after)),
+                RunStatus::Applied,
+                format!("{name} now has {}.", count(operation.after)),
             ));
         }
         tokio::time::sleep(READ_BACK_PAUSE).await;
     }
     let summary =
-        format!("{name} does not show {} yet. Check with `weir layout`.", count(work.after));
-    Ok(Receipt::new(Status::Unknown, summary))
+        format!("{name} does not show {} yet. Check with `weir layout`.", count(operation.after));
+    Ok(Receipt::new(RunStatus::Unknown, summary))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::Clients;
+    use crate::ops::write::testing::{check, failure};
+
+    #[tokio::test]
+    async fn the_facts_decide_the_findings() {
+        let (clients, activity) = (&Clients::demo(""), &Default::default());
+        let planner = Planner { clients, client: clients.open[0].clone(), activity };
+        let (change, observe) = (Reshaping::To(24), Some(Duration::ZERO));
+        let intent = ReshardIntent { stream: "orders".into(), change, observe };
+        let mut facts = inspect(&planner, &intent).await.unwrap();
+        facts.sample = Ok(KeySample::default());
+        facts.assessment.gaps.clear();
+        facts.assessment.notices.clear();
+        check(
+            || (facts.clone(), intent.clone()),
+            decide,
+            &[
+                (|_, _| {}, "rebalance"),
+                (|f, _| f.sample = Err(failure()), "no-key-sample rebalance"),
+                (|f, _| f.assessment.gaps.push(failure()), "consumers-incomplete rebalance"),
+                (|f, _| Arc::make_mut(&mut f.stream).name = "_schemas".into(), "!service-topic"),
+                (
+                    |f, _| Arc::make_mut(&mut f.stream).name = "a-changelog".into(),
+                    "!stops-streams-application",
+                ),
+            ],
+        );
+    }
 }

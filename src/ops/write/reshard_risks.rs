@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::sample::KeySample;
 use crate::health::application_of;
-use crate::model::{Plan, Risk, Snapshot, Stream};
+use crate::model::{Assessment, Plan, Risk, Stream};
 use crate::text::human;
 
 const CONNECT: &str = "Kafka Connect. Its workers refuse to start on a config topic of several partitions, and lose the order of offsets and states whose keys move";
@@ -19,7 +19,12 @@ const CONNECT_KEYS: [&str; 6] = [
     "status-topic-",
 ];
 
-pub fn check(stream: &Stream, sample: Option<&KeySample>, snapshot: &Snapshot, plan: &mut Plan) {
+pub fn check(
+    stream: &Stream,
+    sample: Option<&KeySample>,
+    assessment: &Assessment,
+    plan: &mut Plan,
+) {
     let name = &stream.name;
     let keys = sample.filter(|_| stream.is_compacted()).into_iter().flat_map(|it| it.keys.keys());
     let keys = keys.filter_map(|key| str::from_utf8(key).ok()).collect::<Vec<_>>();
@@ -27,11 +32,11 @@ pub fn check(stream: &Stream, sample: Option<&KeySample>, snapshot: &Snapshot, p
         plan.risk(Risk::ServiceTopic, format!("{name} holds the state of {service}."));
     }
 
-    let readers: HashSet<&str> = plan.affected.iter().map(|name| &**name).collect();
+    let clients: HashSet<&str> = plan.affected.iter().map(|name| &**name).collect();
     let changelogs =
-        snapshot.streams.iter().map(|it| &it.stream.name).filter(|it| it.ends_with("-changelog"));
+        assessment.streams.iter().map(|it| &it.stream.name).filter(|it| it.ends_with("-changelog"));
     let applications: BTreeSet<_> =
-        changelogs.filter_map(|topic| application_of(topic, &readers)).collect();
+        changelogs.filter_map(|topic| application_of(topic, &clients)).collect();
     let harm = if name.ends_with("-changelog") || name.ends_with("-repartition") {
         format!("{name} is an internal topic of a Kafka Streams application, which")
     } else if !applications.is_empty() {

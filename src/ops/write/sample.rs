@@ -7,13 +7,13 @@ use bytes::Bytes;
 
 use crate::broker::Partitioner;
 use crate::model::{Failure, Stream};
-use crate::ops::{Reader, Request, Start};
+use crate::ops::{Client, ReadRequest, Start};
 
 const RECORDS: u64 = 1000;
 /// Records from before a reshard, or from a stray producer, must not hide the rule.
 const MATCHING_SHARE: f64 = 0.9;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct KeySample {
     pub records: usize,
     /// Each key with the index of its newest record's partition, and its number of records.
@@ -21,11 +21,11 @@ pub struct KeySample {
 }
 
 impl KeySample {
-    pub async fn take(reader: &Arc<Reader>, stream: &Stream) -> Result<Self, Failure> {
-        let newest = Request { start: Start::Newest, ..Request::new(stream.name.clone()) };
-        let mut scan = reader.records(Request { limit: Some(RECORDS), ..newest });
+    pub async fn take(client: &Arc<Client>, stream: &Stream) -> Result<Self, Failure> {
+        let newest = ReadRequest { start: Start::Newest, ..ReadRequest::new(stream.name.clone()) };
+        let mut scan = client.records(ReadRequest { limit: Some(RECORDS), ..newest });
         let mut sample = Self::default();
-        while let Some((records, _)) = scan.next_whole().await? {
+        while let Some((records, _)) = scan.next_without_gaps().await? {
             sample.records += records.len();
             for record in records {
                 let index = stream.partitions.binary_search_by(|p| p.id.cmp(&record.partition));

@@ -3,7 +3,7 @@
 use crate::model::{Plan, PlanFinding, Query, Risk, Selection};
 use crate::text::human::counted;
 
-/// For those that a plan has met.
+/// Blocks a plan that has met such records.
 pub fn block((count, first): &(u64, String), plan: &mut Plan) {
     let (records, first) = (counted(*count, "scanned record"), first.trim_end_matches('.'));
     plan.risk(Risk::UndecidedRecords, format!(
@@ -12,7 +12,7 @@ pub fn block((count, first): &(u64, String), plan: &mut Plan) {
     ));
 }
 
-/// For a plan that has not seen every record. `effect` is what such a record does to the run.
+/// Warns in a plan that has not seen every record. `effect` is what such a record does to the run.
 pub fn warn(selection: &Selection, effect: &str, plan: &mut Plan) {
     let Query { key, texts, patterns, jq, .. } = &selection.query;
     let decodes = key.is_some() || jq.is_some() || !texts.is_empty() || !patterns.is_empty();
@@ -25,8 +25,8 @@ pub fn warn(selection: &Selection, effect: &str, plan: &mut Plan) {
     }
 }
 
-/// For those that a run has met among a queue's messages.
-pub fn note((count, first): &(u64, String)) -> String {
-    let (messages, first) = (counted(*count, "message"), first.trim_end_matches('.'));
+/// What a receipt says of those that its run has met.
+pub fn note((count, first): &(u64, String), noun: &str) -> String {
+    let (messages, first) = (counted(*count, noun), first.trim_end_matches('.'));
     format!("The filter could not judge {messages}. The first is {first}.")
 }

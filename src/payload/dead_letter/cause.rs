@@ -12,7 +12,7 @@ const MAX_PATTERN_BYTES: usize = 240;
 /// Words after which a quoted text or an assigned word is data, whatever it looks like.
 const LABELS: [&str; 6] = ["id", "key", "token", "string", "value", "input"];
 
-/// The same for one cause on every machine and in every run.
+/// A cause's id, which is the same on every machine and in every run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct CauseId(pub(super) u32);
 
@@ -30,7 +30,6 @@ impl CauseId {
 impl DeadLetter {
     /// The part of a cause that comes before its message.
     pub(super) fn kind(&self) -> Option<String> {
-        let bounded = |text: &str| text[..text.floor_char_boundary(MAX_PATTERN_BYTES)].to_owned();
         self.error.as_deref().map(class).or_else(|| self.circumstance.as_deref().map(bounded))
     }
 
@@ -56,13 +55,13 @@ impl FromStr for CauseId {
     }
 }
 
-/// A home-made error header may be a sentence, but the digits in a class's name are its own.
-pub fn class(error: &str) -> String {
-    if error.contains(' ') {
-        pattern(error)
-    } else {
-        error[..error.floor_char_boundary(MAX_PATTERN_BYTES)].to_owned()
-    }
+/// A custom error header may be a sentence, but the digits in a class's name are its own.
+fn class(error: &str) -> String {
+    if error.contains(' ') { pattern(error) } else { bounded(error) }
+}
+
+fn bounded(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_PATTERN_BYTES)].to_owned()
 }
 
 /// The first line of a message, with `*` for whatever varies from record to record.
@@ -77,7 +76,7 @@ pub fn pattern(message: &str) -> String {
             let word = Some(word.trim_end_matches('.')).filter(|w| !w.is_empty()).unwrap_or(word);
             let before = &line[..line.len() - rest.len()];
             let is_data = looks_generated(word) && !is_code(before, word, &rest[word.len()..]);
-            (word.len(), is_data || pattern.ends_with('=') && follows_label(&pattern))
+            (word.len(), is_data || (pattern.ends_with('=') && follows_label(&pattern)))
         } else {
             (first.len_utf8(), false)
         };

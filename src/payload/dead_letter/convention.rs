@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{DeadLetter, exception};
 use crate::model::{Header, Name, PartitionId, Position, Record};
 
-/// What a header tells.
+/// The piece of a failure that a header holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fact {
     Stream,
@@ -20,10 +20,10 @@ pub enum Fact {
 
 /// Where a framework puts its headers among those that the record already has.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Placement {
+pub enum HeaderPosition {
     Last,
     First,
-    /// In a map, on a copy that it publishes to an error queue. The origin is a queue.
+    /// The headers are in a map, on a copy published to an error queue. The origin is a queue.
     Republished,
 }
 
@@ -33,13 +33,13 @@ pub struct Convention {
     /// Where several headers give one fact, the first that is present counts.
     pub headers: Vec<(Fact, String)>,
     /// A record that has none of these headers does not use the convention.
-    pub marks: Vec<String>,
+    pub markers: Vec<String>,
     /// The framework's other headers about a failure start with one of these.
     pub prefixes: &'static [&'static str],
-    pub placement: Placement,
+    pub header_position: HeaderPosition,
     /// Each failure's partition, offset and consumer are known to follow its topic.
-    pub topic_leads: bool,
-    /// Added to the header's number to give the attempts that were made.
+    pub topic_comes_first: bool,
+    /// What to add to the header's number to give the attempts that were made.
     pub attempts_offset: i64,
     /// Given the topics that a record failed in, newest first, and the attempts made: how many of
     /// the newest are only the framework's own retry topics.
@@ -49,14 +49,14 @@ pub struct Convention {
 }
 
 /// The latest failure that one convention tells of.
-pub struct Report {
+pub struct FailureReport {
     pub letter: DeadLetter,
-    pub placement: Placement,
-    /// Where its newest mark is among the record's headers.
+    pub header_position: HeaderPosition,
+    /// Where its newest marker is among the record's headers.
     pub index: usize,
 }
 
-impl Report {
+impl FailureReport {
     pub fn contradicts(&self, other: &Self) -> bool {
         matches!((&self.letter.stream, &other.letter.stream), (Some(a), Some(b)) if a != b)
     }
@@ -69,24 +69,26 @@ impl Report {
         let suffix = queue.strip_prefix(origin).and_then(|it| it.strip_prefix(['-', '_', '.']));
         suffix.is_some_and(|suffix| SUFFIXES.iter().any(|it| it.eq_ignore_ascii_case(suffix)))
             || queue.starts_with(&format!("error.{origin}."))
-            || self.placement == Placement::First && queue.starts_with("dead-letter-topic-")
+            || (self.header_position == HeaderPosition::First
+                && queue.starts_with("dead-letter-topic-"))
     }
 }
 
 impl Convention {
     pub fn is_used_by(&self, record: &Record) -> bool {
-        record.headers.iter().any(|header| self.is_mark(header))
+        record.headers.iter().any(|header| self.is_marker(header))
     }
 
     pub fn owns(&self, header: &Header) -> bool {
-        self.is_mark(header)
+        self.is_marker(header)
             || self.headers.iter().any(|(_, name)| header.name == name)
             || self.prefixes.iter().any(|prefix| header.name.starts_with(prefix.as_bytes()))
     }
 
-    pub fn read(&self, record: &Record) -> Option<Report> {
+    pub fn read(&self, record: &Record) -> Option<FailureReport> {
         let all = 0..record.headers.len();
-        let (index, _) = self.newest_first(record, all.clone()).find(|(_, it)| self.is_mark(it))?;
+        let (index, _) =
+            self.newest_first(record, all.clone()).find(|(_, it)| self.is_marker(it))?;
         let attempts = self.find(record, Fact::Attempts, all.clone()).and_then(number);
         let attempts = attempts.and_then(|count| count.checked_add_signed(self.attempts_offset));
 
@@ -98,10 +100,10 @@ impl Convention {
 
         // A fact that the latest failure lacks must not be taken from an earlier one.
         let (of_origin, of_error) = match places[..] {
-            [_, earlier, ..] if self.topic_leads => {
+            [_, earlier, ..] if self.topic_comes_first => {
                 let start = places[origin];
                 let end = places.iter().copied().filter(|at| *at > start).min().unwrap_or(all.end);
-                let is_first = self.placement == Placement::First;
+                let is_first = self.header_position == HeaderPosition::First;
                 (start..end, if is_first { 0..earlier } else { earlier..all.end })
             }
             _ => (all.clone(), all),
@@ -123,12 +125,12 @@ impl Convention {
             ..DeadLetter::default()
         };
         (self.complete)(record, &mut letter);
-        exception::look_behind_wrapper(&mut letter);
-        Some(Report { letter, placement: self.placement, index })
+        exception::unwrap_cause(&mut letter);
+        Some(FailureReport { letter, header_position: self.header_position, index })
     }
 
-    fn is_mark(&self, header: &Header) -> bool {
-        header.value.is_some() && self.marks.iter().any(|name| header.name == name)
+    fn is_marker(&self, header: &Header) -> bool {
+        header.value.is_some() && self.markers.iter().any(|name| header.name == name)
     }
 
     fn names(&self, fact: Fact) -> impl Iterator<Item = &String> {
@@ -140,7 +142,8 @@ impl Convention {
         record: &'r Record,
         within: Range<usize>,
     ) -> impl Iterator<Item = (usize, &'r Header)> + use<'r> {
-        let (is_first, Range { start, end }) = (self.placement == Placement::First, within);
+        let (is_first, Range { start, end }) =
+            (self.header_position == HeaderPosition::First, within);
         let indexes =
             (start..end).map(move |at| if is_first { at } else { end - 1 - (at - start) });
         indexes.map(|at| (at, &record.headers[at]))

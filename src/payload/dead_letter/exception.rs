@@ -18,7 +18,7 @@ const WRAPPER_MESSAGES: [&str; 3] = ["Listener method ", "Listener failed", "Lis
 /// What came before a cause's class and message until Spring 6.
 const NESTED: &str = "nested exception is ";
 
-pub fn look_behind_wrapper(letter: &mut DeadLetter) {
+pub fn unwrap_cause(letter: &mut DeadLetter) {
     let is_wrapper = |class: &str| WRAPPERS.iter().any(|wrapper| class.ends_with(wrapper));
     let causes = || {
         let lines = letter.stack_trace.iter().flat_map(|trace| trace.lines());
@@ -28,8 +28,9 @@ pub fn look_behind_wrapper(letter: &mut DeadLetter) {
     if letter.error.as_deref().is_some_and(is_wrapper)
         && let Some((class, message)) = causes().find(|(class, _)| !is_wrapper(class))
     {
-        (letter.error, letter.message) = (Some(class.to_owned()), text(message));
-    } else if let Some(message) = letter.message.as_deref().filter(|it| is_wrappers(it)) {
+        letter.message = text(message);
+        letter.error = Some(class.to_owned());
+    } else if let Some(message) = letter.message.as_deref().filter(|it| is_wrapper_message(it)) {
         let in_trace = || causes().find(|(class, _)| Some(*class) == letter.error.as_deref());
         if let Some(own) = after_wrapper(message).or_else(|| Some(in_trace()?.1)) {
             letter.message = text(own);
@@ -47,12 +48,12 @@ fn class_and_message(line: &str) -> (&str, &str) {
     line.split_once(": ").unwrap_or((line, ""))
 }
 
-fn is_wrappers(message: &str) -> bool {
+fn is_wrapper_message(message: &str) -> bool {
     WRAPPER_MESSAGES.iter().any(|start| message.starts_with(start))
 }
 
 fn after_wrapper(mut message: &str) -> Option<&str> {
-    while is_wrappers(message) {
+    while is_wrapper_message(message) {
         message = message.split_once("; ")?.1;
         if let Some(nested) = message.strip_prefix(NESTED) {
             let (class, own) = class_and_message(nested);

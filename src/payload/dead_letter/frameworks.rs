@@ -2,10 +2,11 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::convention::Fact::{self, *};
-use super::convention::{Convention, Placement};
+use super::convention::Fact;
+use super::convention::Fact::*;
+use super::convention::{Convention, HeaderPosition};
 use super::{DeadLetter, exception};
-use crate::model::{FailureHeaders, REDIS_ERROR, REDIS_SOURCE, Record};
+use crate::model::{FailureHeaders, Record};
 
 const ORIGIN: &[(Fact, &str)] = &[(Stream, "topic"), (Partition, "partition"), (Offset, "offset")];
 
@@ -23,7 +24,7 @@ const SPRING: &[(Fact, &str)] = &[
     (StackTrace, "key-exception-stacktrace"),
 ];
 
-/// Where nothing shows which of two failures is the later, the first of this list is shown.
+/// The built-in conventions. Where nothing shows which failure is the later, the first one wins.
 pub fn all() -> Vec<Convention> {
     vec![
         masstransit(),
@@ -48,7 +49,7 @@ pub fn all() -> Vec<Convention> {
     ]
 }
 
-pub fn home_made(names: &FailureHeaders) -> Convention {
+pub fn custom(names: &FailureHeaders) -> Convention {
     let headers = [
         (Stream, &names.stream),
         (Partition, &names.partition),
@@ -60,24 +61,19 @@ pub fn home_made(names: &FailureHeaders) -> Convention {
         (Attempts, &names.attempts),
     ];
     let headers = headers.into_iter().filter_map(|(fact, name)| Some((fact, name.as_deref()?)));
-    Convention { topic_leads: false, ..new(&names.name, "", &Vec::from_iter(headers)) }
-}
-
-pub fn redis() -> Convention {
-    let headers = [(Stream, REDIS_SOURCE), (Message, REDIS_ERROR)];
-    Convention { topic_leads: false, ..new("redis", "", &headers) }
+    Convention { topic_comes_first: false, ..new(&names.name, "", &Vec::from_iter(headers)) }
 }
 
 fn new(name: &str, prefix: &str, headers: &[(Fact, &str)]) -> Convention {
     let headers = Vec::from_iter(headers.iter().map(|(fact, it)| (*fact, format!("{prefix}{it}"))));
-    let marks = headers.iter().filter(|it| matches!(it.0, Stream | Error | Message | StackTrace));
+    let markers = headers.iter().filter(|it| matches!(it.0, Stream | Error | Message | StackTrace));
     Convention {
         name: name.into(),
-        marks: marks.map(|(_, name)| name.clone()).collect(),
+        markers: markers.map(|(_, name)| name.clone()).collect(),
         headers,
         prefixes: &[],
-        placement: Placement::Last,
-        topic_leads: true,
+        header_position: HeaderPosition::Last,
+        topic_comes_first: true,
         attempts_offset: 0,
         retry_topics: |_, _| 0,
         complete: |_, _| {},
@@ -146,7 +142,7 @@ const SMALLRYE: &[(Fact, &str)] =
 fn smallrye_dead_letter() -> Convention {
     Convention {
         prefixes: &["dead-letter-"],
-        placement: Placement::First,
+        header_position: HeaderPosition::First,
         ..new("smallrye", "dead-letter-", &[ORIGIN, SMALLRYE].concat())
     }
 }
@@ -154,7 +150,7 @@ fn smallrye_dead_letter() -> Convention {
 fn smallrye_delayed_retry() -> Convention {
     Convention {
         prefixes: &["delayed-retry-"],
-        placement: Placement::First,
+        header_position: HeaderPosition::First,
         // The header counts retries.
         attempts_offset: 1,
         // A retry topic's name must end in `_` and its delay.
@@ -181,7 +177,7 @@ fn karafka(prefix: &str) -> Convention {
     let own = [(Consumer, "consumer_group"), (Attempts, "attempts")];
     Convention {
         // Records that are only piped to another topic have all of the others.
-        marks: vec![format!("{prefix}attempts")],
+        markers: vec![format!("{prefix}attempts")],
         prefixes: &["source_trace_id"],
         ..new("karafka", prefix, &[ORIGIN, &own].concat())
     }
@@ -198,16 +194,17 @@ fn masstransit() -> Convention {
     ];
     let mut convention = Convention {
         prefixes: &["MT-Fault-", "MT-Host-", "MT-Redelivery-Count"],
-        placement: Placement::Republished,
+        header_position: HeaderPosition::Republished,
         attempts_offset: 1,
         complete: complete_masstransit,
         ..new("masstransit", "MT-Fault-", &headers)
     };
-    convention.marks.push("MT-Reason".to_owned());
+    convention.markers.push("MT-Reason".to_owned());
     convention
 }
 
-/// An endpoint moves what fails to `QUEUE_error`, and what it has no consumer for to `QUEUE_skipped`.
+/// An endpoint moves what fails to `QUEUE_error`, and what it has no consumer for to
+/// `QUEUE_skipped`.
 fn complete_masstransit(record: &Record, letter: &mut DeadLetter) {
     if record.last_header("MT-Reason").is_some_and(|it| it == "dead-letter" || it == "skip") {
         *letter = DeadLetter {
@@ -247,7 +244,7 @@ fn nservicebus() -> Convention {
             "NServiceBus.TimeOfFailure",
             "NServiceBus.ProcessingMachine",
         ],
-        placement: Placement::Republished,
+        header_position: HeaderPosition::Republished,
         ..new("nservicebus", "NServiceBus.", &headers)
     }
 }
@@ -256,8 +253,8 @@ fn nservicebus() -> Convention {
 fn spring_amqp() -> Convention {
     let headers = [(Message, "message"), (StackTrace, "stacktrace")];
     Convention {
-        marks: vec!["x-original-exchange".to_owned(), "x-original-routingKey".to_owned()],
-        placement: Placement::Republished,
+        markers: vec!["x-original-exchange".to_owned(), "x-original-routingKey".to_owned()],
+        header_position: HeaderPosition::Republished,
         complete: |record, letter| {
             letter.error = letter.stack_trace.as_deref().and_then(exception::thrown_class);
             letter.stream = spring_amqp_queue(record);

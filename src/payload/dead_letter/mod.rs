@@ -1,13 +1,11 @@
 //! What the frameworks that give up on records say about them, and which streams collect them.
 
-mod aws;
 mod cause;
 mod convention;
-mod conventions;
 mod exception;
 mod frameworks;
-mod google;
-mod rabbitmq;
+mod latest_failure;
+
 mod status;
 mod tally;
 #[cfg(test)]
@@ -15,7 +13,7 @@ mod tests;
 mod time;
 
 pub use self::cause::CauseId;
-pub use self::conventions::Conventions;
+pub use self::latest_failure::{BrokerConvention, Conventions, DeadLetterReason, QueueConvention};
 pub use self::tally::{Cause, Causes, Tally};
 pub use self::time::original_time;
 use crate::model::{Name, PartitionId, Position};

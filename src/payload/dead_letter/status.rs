@@ -33,7 +33,7 @@ pub fn is_code(before: &str, word: &str, after: &str) -> bool {
     if VENDORS.iter().any(|vendor| word.strip_prefix(vendor).is_some_and(is_number)) {
         return true;
     }
-    let is_short = word.len() <= 6 || word.len() == 10 && word.starts_with("0x");
+    let is_short = word.len() <= 6 || (word.len() == 10 && word.starts_with("0x"));
     if !is_short || word.contains(['.', '@']) || word.ends_with("ms") {
         return false;
     }
@@ -44,7 +44,7 @@ pub fn is_code(before: &str, word: &str, after: &str) -> bool {
             !rest.trim_end().ends_with(char::is_alphanumeric) || KINDS_OF_CODE.contains(&&*earlier)
         }
         Some(kind) if KINDS_OF_CODE.iter().any(|it| kind.ends_with(it)) => true,
-        _ => LABELS.contains(&&*label) || rest.ends_with("HTTP/") && !label.is_empty(),
+        _ => LABELS.contains(&&*label) || (rest.ends_with("HTTP/") && !label.is_empty()),
     };
     if is_labelled {
         return true;
@@ -64,7 +64,7 @@ pub fn is_code(before: &str, word: &str, after: &str) -> bool {
     let after = after.trim_start_matches([' ', ':', '(', '-']);
     let phrases =
         [phrase, &phrase.to_uppercase().replace(' ', "_"), "Client Error", "Server Error"];
-    is_announced && counts_nothing || phrases.iter().any(|phrase| after.starts_with(phrase))
+    (is_announced && counts_nothing) || phrases.iter().any(|phrase| after.starts_with(phrase))
 }
 
 /// What HTTP calls a status that is a failure.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{CauseId, DeadLetter, cause};
 use crate::model::{PartitionId, Position, Precision, Reading, Record};
-use crate::text::human::{counted, grouped, spelled};
+use crate::text::human::{counted, format_reading, grouped};
 
 const MAX_CAUSES: usize = 1000;
 const MAX_ORIGINS: usize = 8;
@@ -43,7 +43,7 @@ pub struct Cause {
     pub precision: Precision,
     pub first_seen: Option<Timestamp>,
     pub last_seen: Option<Timestamp>,
-    /// Counts in equal parts of the period.
+    /// Its records' counts in equal parts of the period.
     pub histogram: [u64; HISTOGRAM_BARS],
     /// The first few streams that its records came from.
     pub origins: BTreeSet<String>,
@@ -56,22 +56,22 @@ pub struct Cause {
 /// a thousandth of the records is among those shown, in whatever order they come.
 #[derive(Default)]
 pub struct Tally {
-    causes: HashMap<CauseId, Entry>,
+    causes: HashMap<CauseId, TrackedCause>,
     total: u64,
     period: Option<(Timestamp, Timestamp)>,
     has_original_times: bool,
-    dropped: Dropped,
+    dropped: DroppedCauses,
 }
 
-struct Entry {
+struct TrackedCause {
     cause: Cause,
-    timeline: Timeline,
+    times: TimeBuckets,
     /// The most records that it can have had before it was last dropped.
     uncounted: u64,
 }
 
-impl Entry {
-    /// Largest first, by the most records that it can have.
+impl TrackedCause {
+    /// A key that sorts the largest cause first, by the most records that it can have.
     fn rank(&self) -> (Reverse<u64>, CauseId) {
         (Reverse(self.cause.count + self.uncounted), self.cause.id)
     }
@@ -80,20 +80,20 @@ impl Entry {
 /// Remembers which causes were dropped, in a Bloom filter. To mistake one for dropped only turns
 /// an exact count into "at least".
 #[derive(Default)]
-struct Dropped {
+struct DroppedCauses {
     bits: Vec<u8>,
     /// No dropped cause had more records.
     largest: u64,
 }
 
-impl Dropped {
+impl DroppedCauses {
     const BYTES: usize = 1 << 20;
 
     fn place(id: CauseId) -> (usize, u8) {
         ((id.0 >> 3) as usize % Self::BYTES, 1 << (id.0 & 7))
     }
 
-    fn add(&mut self, entry: &Entry) {
+    fn add(&mut self, entry: &TrackedCause) {
         let (byte, bit) = Self::place(entry.cause.id);
         self.bits.resize(Self::BYTES, 0);
         self.bits[byte] |= bit;
@@ -113,16 +113,17 @@ impl Tally {
         if self.causes.len() >= 2 * MAX_CAUSES && !self.causes.contains_key(&id) {
             self.drop_smaller_half();
         }
-        let Entry { cause, timeline, .. } = self.causes.entry(id).or_insert_with(|| Entry {
-            cause: Cause::first(id, record, letter),
-            timeline: Timeline::default(),
-            uncounted: self.dropped.most_records_of(id),
-        });
+        let TrackedCause { cause, times, .. } =
+            self.causes.entry(id).or_insert_with(|| TrackedCause {
+                cause: Cause::first(id, record, letter),
+                times: TimeBuckets::default(),
+                uncounted: self.dropped.most_records_of(id),
+            });
         cause.count += 1;
         if let Some(time) = record.time {
             cause.first_seen = Some(cause.first_seen.map_or(time, |first| first.min(time)));
             cause.last_seen = cause.last_seen.max(Some(time));
-            timeline.add(time.as_millisecond());
+            times.add(time.as_millisecond());
             let (first, last) = self.period.unwrap_or((time, time));
             self.period = Some((first.min(time), last.max(time)));
         }
@@ -138,7 +139,7 @@ impl Tally {
     pub fn causes(&self) -> Causes {
         let Self { total, period, has_original_times, .. } = *self;
         let drawn = self.ranked().into_iter().take(MAX_CAUSES).map(|entry| Cause {
-            histogram: period.map(|period| entry.timeline.histogram(period)).unwrap_or_default(),
+            histogram: period.map(|period| entry.times.histogram(period)).unwrap_or_default(),
             precision: if entry.uncounted == 0 { Precision::Exact } else { Precision::AtLeast },
             ..entry.cause.clone()
         });
@@ -148,7 +149,7 @@ impl Tally {
         Causes { causes, total, ungrouped, period, has_original_times }
     }
 
-    fn ranked(&self) -> Vec<&Entry> {
+    fn ranked(&self) -> Vec<&TrackedCause> {
         let mut entries = Vec::from_iter(self.causes.values());
         entries.sort_unstable_by_key(|entry| entry.rank());
         entries
@@ -177,8 +178,8 @@ impl Causes {
 }
 
 impl Cause {
-    pub fn spelled_count(&self) -> String {
-        spelled(&Reading::Known(self.count, self.precision), |count| grouped(*count))
+    pub fn format_count(&self) -> String {
+        format_reading(&Reading::Known(self.count, self.precision), |count| grouped(*count))
     }
 
     fn first(id: CauseId, record: &Record, letter: Option<&DeadLetter>) -> Self {
@@ -213,12 +214,12 @@ fn shortened(text: &str) -> String {
 
 /// Counts in buckets of `2^shift` milliseconds, which widen as they grow in number.
 #[derive(Default)]
-struct Timeline {
+struct TimeBuckets {
     shift: u32,
     buckets: BTreeMap<i64, u64>,
 }
 
-impl Timeline {
+impl TimeBuckets {
     fn add(&mut self, millisecond: i64) {
         *self.buckets.entry(millisecond >> self.shift).or_default() += 1;
         while self.buckets.len() > MAX_BUCKETS {

@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 
 use super::*;
+use crate::broker::dead_letter_conventions;
 use crate::model::{FailureHeaders, Header, Precision, Record};
 use crate::payload::testing::{header, record};
 
@@ -70,10 +71,10 @@ fn each_convention_gives_origin_and_error() {
         ),
     ];
     for (headers, expected) in cases {
-        assert_eq!(explain(&Conventions::default(), headers), expected);
+        assert_eq!(explain(&dead_letter_conventions(&[]), headers), expected);
     }
     let ordinary = Record { headers: vec![header("trace", "1")], ..record("") };
-    assert_eq!(Conventions::default().explain(&ordinary), None);
+    assert_eq!(dead_letter_conventions(&[]).explain(&ordinary), None);
 }
 
 /// As Spring Kafka's recoverer orders them.
@@ -93,7 +94,7 @@ fn failed_in(prefix: &str, topic: &str, offset: u64, error: &str) -> Vec<Header>
 
 fn in_queue(queue: &str, headers: &[Vec<Header>]) -> DeadLetter {
     let record = Record { stream: queue.into(), headers: headers.concat(), ..record("") };
-    Conventions::default().explain(&record).unwrap()
+    dead_letter_conventions(&[]).explain(&record).unwrap()
 }
 
 #[test]
@@ -141,7 +142,7 @@ fn the_latest_failure_counts_within_and_across_frameworks() {
         ),
     ];
     for (failures, expected) in cases {
-        assert_eq!(explain(&Conventions::default(), failures.concat()), expected);
+        assert_eq!(explain(&dead_letter_conventions(&[]), failures.concat()), expected);
     }
 }
 
@@ -190,7 +191,7 @@ fn a_number_is_read_in_the_encoding_that_it_has() {
             let headers = [("topic", &b"\"orders\""[..]), ("partition", bytes), ("offset", bytes)];
             let headers = headers.map(|(name, value)| header(format!("{prefix}{name}"), value));
             let expected = format!("{name} orders {number} {number} - - -");
-            assert_eq!(explain(&Conventions::default(), headers.into()), expected);
+            assert_eq!(explain(&dead_letter_conventions(&[]), headers.into()), expected);
         }
     }
 }
@@ -263,7 +264,7 @@ fn a_redrive_leaves_only_the_records_own_headers() {
             "spring-amqp orders - - a.E m -",
         ),
     ];
-    let conventions = Conventions::default();
+    let conventions = dead_letter_conventions(&[]);
     let own = texts("", "trace=1 MT-Activity-Id=2 NServiceBus.MessageId=3");
     for (failure, expected) in cases {
         let headers = [own.clone(), failure].concat();
@@ -297,7 +298,7 @@ fn a_republished_failure_has_an_origin_only_with_evidence() {
 }
 
 #[test]
-fn a_home_made_convention_comes_first() {
+fn a_custom_convention_comes_first() {
     let ours = FailureHeaders {
         name: "ours".into(),
         stream: Some("x-original-topic".into()),
@@ -306,7 +307,7 @@ fn a_home_made_convention_comes_first() {
         ..Default::default()
     };
     let headers = texts("x-", "original-topic=orders original-offset=1234 tries=4");
-    assert_eq!(explain(&Conventions::new(&[ours]), headers), "ours orders - 1234 - - 4");
+    assert_eq!(explain(&dead_letter_conventions(&[ours]), headers), "ours orders - 1234 - - 4");
 }
 
 #[test]

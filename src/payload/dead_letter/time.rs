@@ -4,11 +4,11 @@ use jiff::Timestamp;
 
 use crate::model::Record;
 
-/// Spring Kafka's, that of its retry topics, and Spring Cloud Stream's.
+/// The time headers of Spring Kafka, of its retry topics, and of Spring Cloud Stream.
 const HEADERS: [&str; 3] =
     ["kafka_dlt-original-timestamp", "kafka_original-timestamp", "x-original-timestamp"];
 
-/// By the header of its latest failure, which has milliseconds as digits or in eight bytes.
+/// Reads the time from the latest failure's header: milliseconds, as digits or in eight bytes.
 pub fn original_time(letter: &Record) -> Option<Timestamp> {
     let header =
         letter.headers.iter().rfind(|header| HEADERS.iter().any(|name| header.name == name))?;

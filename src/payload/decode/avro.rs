@@ -11,11 +11,12 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::avro_schema::{self, MAX_SCHEMA_DEPTH};
+use super::decimal;
 use super::framing::Frame;
 use super::scalar::{self, push_bare, push_bytes, push_float};
-use super::{decimal, too_large};
 use crate::model::{SchemaId, SchemaSource};
 use crate::payload::json;
+use crate::payload::limits::too_large;
 
 struct Resolved<'s> {
     root: &'s Schema,
@@ -96,9 +97,11 @@ impl<'s> Writer<'s> {
             }
             (Value::Decimal(unscaled), Schema::Decimal(decimal)) => {
                 let scale = i64::try_from(decimal.scale).unwrap_or(i64::MAX);
-                self.note(decimal::to_json(&unscaled.into(), scale).map(|text| *out += &text));
+                self.keep_first_error(
+                    decimal::to_json(&unscaled.into(), scale).map(|text| *out += &text),
+                );
             }
-            (value, _) => self.note(push_scalar(out, value)),
+            (value, _) => self.keep_first_error(push_scalar(out, value)),
         }
     }
 
@@ -115,7 +118,7 @@ impl<'s> Writer<'s> {
         });
     }
 
-    fn note(&mut self, outcome: Result<(), String>) {
+    fn keep_first_error(&mut self, outcome: Result<(), String>) {
         self.problem = self.problem.take().or(outcome.err());
     }
 }
@@ -149,10 +152,7 @@ fn push_scalar(out: &mut String, value: Value) -> Result<(), String> {
         Value::Duration(span) => {
             let [months, days, millis]: [u32; 3] =
                 [span.months().into(), span.days().into(), span.millis().into()];
-            push_bare(
-                out,
-                format_args!(r#"{{"months":{months},"days":{days},"millis":{millis}}}"#),
-            );
+            *out += &format!(r#"{{"months":{months},"days":{days},"millis":{millis}}}"#);
         }
         Value::Union(..)
         | Value::Array(_)

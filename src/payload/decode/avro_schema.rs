@@ -2,18 +2,20 @@
 
 use std::sync::Once;
 
-use apache_avro::validator::{self, EnumSymbolNameValidator, RecordFieldNameValidator};
-use apache_avro::validator::{SchemaNameValidator, SchemaNamespaceValidator};
+use apache_avro::validator::{
+    self, EnumSymbolNameValidator, RecordFieldNameValidator, SchemaNameValidator,
+    SchemaNamespaceValidator,
+};
 use apache_avro::{AvroResult, Schema};
 use serde_json::Value;
 
 use crate::model::SchemaSource;
-use crate::payload::MAX_DECODED_BYTES;
+use crate::payload::limits::MAX_DECODED_BYTES;
 
 /// A union and a name each count as a level. The library needs a lot of stack for each.
 pub const MAX_SCHEMA_DEPTH: usize = 48;
 
-/// The schema, and those that it refers to.
+/// Parses a schema, and those that it refers to.
 pub fn parse(source: &SchemaSource) -> Result<(Schema, Vec<Schema>), String> {
     configure_library();
     let references = source.references.iter().map(|(_, text)| for_reading(text));
@@ -22,7 +24,7 @@ pub fn parse(source: &SchemaSource) -> Result<(Schema, Vec<Schema>), String> {
         .map_err(|it| it.to_string())
 }
 
-/// Its limits and validators are global.
+/// Sets the Avro library's limits and validators, which are global.
 fn configure_library() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {

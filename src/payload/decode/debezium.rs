@@ -20,7 +20,7 @@ pub struct Change {
     pub columns: Vec<Column>,
 }
 
-/// The values are JSON on one line, safe for a terminal; `None` where the event has no such row.
+/// A column's values, as JSON that is safe for a terminal. `None` where the event has no such row.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     pub name: String,

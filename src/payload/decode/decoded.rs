@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use crate::model::SchemaId;
-use crate::payload::{MAX_DECODED_BYTES, json};
+use crate::payload::json;
+use crate::payload::limits::MAX_DECODED_BYTES;
 use crate::text::escape;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,18 +36,31 @@ impl Decoded {
         Self::new(Content::Bytes(bytes.clone()), "bytes").flagged(problem)
     }
 
+    /// The JSON that `bytes` were turned into, or else the bytes with the reason why not.
+    pub(super) fn json_or_failed(
+        bytes: &Bytes,
+        format: &'static str,
+        json: Result<String, String>,
+    ) -> Self {
+        match json {
+            Ok(json) => Self::new(Content::Json(json), format),
+            Err(problem) => Self::failed(bytes, problem),
+        }
+    }
+
     pub(super) fn flagged(self, problem: impl Into<String>) -> Self {
         Self { problem: Some(problem.into()), ..self }
     }
 
-    /// `json`, `gzip+json`
+    /// The format with any compression, such as `json` or `gzip+json`.
     pub fn format_name(&self) -> String {
         format!("{}{}", if self.gzipped { "gzip+" } else { "" }, self.format)
     }
 
-    /// One line that is safe for a terminal, from no more than the first `most` characters.
-    pub fn preview(&self, most: usize) -> String {
-        let start = |text: &str| text.char_indices().nth(most).map_or(text.len(), |(at, _)| at);
+    /// One line that is safe for a terminal, from no more than the first `max_chars` characters.
+    pub fn preview(&self, max_chars: usize) -> String {
+        let start =
+            |text: &str| text.char_indices().nth(max_chars).map_or(text.len(), |(at, _)| at);
         let mut line = String::new();
         match &self.content {
             Content::Null => line.push_str("(null)"),
@@ -55,13 +69,13 @@ impl Decoded {
             Content::Text(text) => line.push_str(&escape(&text[..start(text)])),
             Content::Bytes(bytes) => {
                 line.push_str("0x");
-                line.push_str(&hex::encode(&bytes[..bytes.len().min(most / 2)]));
+                line.push_str(&hex::encode(&bytes[..bytes.len().min(max_chars / 2)]));
             }
         }
         line
     }
 
-    /// Indented and safe for a terminal, if this is JSON.
+    /// The JSON, indented and safe for a terminal. `None` for other content.
     pub fn pretty(&self) -> Option<String> {
         let Content::Json(text) = &self.content else { return None };
         Some(json::pretty(text, MAX_DECODED_BYTES))

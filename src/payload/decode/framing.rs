@@ -6,13 +6,13 @@ use uuid::{Uuid, Variant};
 
 use super::Part;
 use crate::model::{Record, SchemaId};
-use crate::payload::MAX_DEPTH;
+use crate::payload::limits::MAX_DEPTH;
 
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
     pub id: SchemaId,
     /// What follows the id, when the id is in a header.
-    header_rest: Option<&'a [u8]>,
+    pub header_rest: Option<&'a [u8]>,
     pub body: &'a [u8],
     /// The body is compressed with zlib.
     pub is_deflated: bool,
@@ -28,10 +28,6 @@ const WIDE_PREFIX: [u8; 5] = [0; 5];
 impl<'a> Frame<'a> {
     fn new(id: SchemaId, header_rest: Option<&'a [u8]>, body: &'a [u8]) -> Self {
         Self { id, header_rest, body, is_deflated: false, message_name: None }
-    }
-
-    pub fn with_body(self, body: &'a [u8]) -> Self {
-        Self { body, ..self }
     }
 
     /// From 16,777,216 on, a long has a prefix with a small id and three bytes after it.
@@ -120,7 +116,7 @@ pub enum MessageRef<'a> {
     Sorted(u64),
     /// Apicurio's: its own name, or its Java class's.
     Name(&'a [u8]),
-    Unsaid,
+    Unspecified,
 }
 
 /// Which message this is, and the message's own bytes.
@@ -140,7 +136,9 @@ pub fn protobuf_message(frame: Frame<'_>) -> Result<(MessageRef<'_>, &[u8]), Str
                 .filter(|(name, _)| frame.message_name.is_none_or(|class| class.ends_with(name)));
             Ok(match (named, frame.message_name) {
                 (Some((name, body)), _) => (MessageRef::Name(name), body),
-                (None, name) => (name.map_or(MessageRef::Unsaid, MessageRef::Name), frame.body),
+                (None, name) => {
+                    (name.map_or(MessageRef::Unspecified, MessageRef::Name), frame.body)
+                }
             })
         }
         SchemaId::Number(_) | SchemaId::Guid(_) => {

@@ -6,6 +6,7 @@ mod debezium;
 mod decimal;
 mod decoded;
 mod framing;
+mod part;
 mod protobuf;
 mod scalar;
 mod schemaless;
@@ -15,32 +16,34 @@ mod text;
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::LazyLock;
 
 use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use prost_reflect::DescriptorPool;
 
-pub use self::debezium::Change;
-pub use self::decoded::{Content, Decoded};
 use self::framing::Frame;
-pub use self::framing::names_schema;
-pub use self::protobuf::built_in_file;
 use self::text::{as_json, as_text};
 use super::dead_letter::Conventions;
-use super::{MAX_DECODED_BYTES, MAX_DEPTH, json};
+use super::json;
+use super::limits::{MAX_DECODED_BYTES, too_large};
 use crate::model::{
     Encoding, Failure, Received, Record, SchemaId, SchemaLanguage, SchemaSource, WantedSchema,
 };
-use crate::text::{human, nearest};
+use crate::text::nearest;
+
+pub use self::debezium::Change;
+pub use self::decoded::{Content, Decoded};
+pub use self::framing::names_schema;
+pub(super) use self::part::Part;
+pub use self::protobuf::built_in_file;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b, 0x08];
 
-/// Binary data that merely looks framed names ever new schemas.
+/// Past this many, failures are forgotten: binary data that looks framed names ever new schemas.
 const MAX_SCHEMAS: usize = 1000;
 
 /// The caller is to fetch this schema, hand it to [`Decoder::learn`] and try again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MissingSchema(pub WantedSchema);
 
 #[derive(Clone, Debug, Default)]
@@ -50,14 +53,16 @@ pub struct Encodings {
 }
 
 impl Encodings {
+    fn of(&self, part: Part) -> &Encoding {
+        if part == Part::Key { &self.key } else { &self.value }
+    }
+
     /// The same as [`Decoder::is_stored_plainly`], for a record that has not been copied yet.
     pub(super) fn is_received_plainly(&self, record: &Received, part: Part) -> bool {
-        let (encoding, bytes) = match part {
-            Part::Key => (&self.key, record.key),
-            Part::Value => (&self.value, record.value),
-        };
+        let bytes = if part == Part::Key { record.key } else { record.value };
         let names = framing::schema_header_names(part);
-        is_plain(encoding, bytes, || record.headers.iter().any(|(name, _)| names.contains(name)))
+        let has_schema_header = || record.headers.iter().any(|(name, _)| names.contains(name));
+        is_plain(self.of(part), bytes, has_schema_header)
     }
 
     /// Whether a plain value starts as a JSON object that decoding would not rewrite.
@@ -89,21 +94,6 @@ fn is_plain(
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
-    Key,
-    Value,
-}
-
-impl Part {
-    pub fn of(self, record: &Record) -> Option<&Bytes> {
-        match self {
-            Self::Key => record.key.as_ref(),
-            Self::Value => record.value.as_ref(),
-        }
-    }
-}
-
 enum Schema {
     Avro(avro::Reader),
     Protobuf(protobuf::Schema),
@@ -116,6 +106,8 @@ pub struct Decoder {
     pub encodings: Encodings,
     local_messages: DescriptorPool,
     schemas: HashMap<SchemaId, Result<Schema, String>>,
+    /// The frameworks' conventions, which name the stream that a dead letter came from.
+    conventions: Conventions,
     /// Whether a schema is known to be for this stream's keys, or why not.
     proofs: HashMap<SchemaId, Result<(), String>>,
 }
@@ -132,7 +124,7 @@ impl Decoder {
         Ok(Self { encodings, local_messages, ..Self::default() })
     }
 
-    /// Takes a schema, or the reason why it cannot be had, which its records will then show.
+    /// Takes a schema, or the reason why it could not be fetched, which its records will then show.
     pub fn learn(
         &mut self,
         wanted: impl Into<WantedSchema>,
@@ -143,7 +135,7 @@ impl Decoder {
             self.forget_failures();
         }
         // A schema that was not asked for on behalf of a stream is taken on trust.
-        if needs_proof || stream.is_empty() {
+        if needs_proof || stream.is_none() {
             self.proofs.insert(id, source.clone().map(drop));
         }
         if needs_proof && source.is_err() {
@@ -160,7 +152,7 @@ impl Decoder {
         self.schemas.insert(id, schema);
     }
 
-    /// Asks again for the schemas that could not be had.
+    /// Asks again for the schemas that could not be fetched.
     pub fn forget_failures(&mut self) {
         self.schemas.retain(|_, schema| schema.is_ok());
         self.proofs.retain(|_, proof| proof.is_ok());
@@ -170,7 +162,7 @@ impl Decoder {
     pub(super) fn is_stored_plainly(&self, record: &Record, part: Part) -> bool {
         let names = framing::schema_header_names(part);
         let has_schema_header = || record.headers.iter().any(|it| names.contains(&&it.name[..]));
-        is_plain(self.encoding(part), part.of(record).map(|bytes| &**bytes), has_schema_header)
+        is_plain(self.encodings.of(part), part.of(record).map(|bytes| &**bytes), has_schema_header)
     }
 
     /// The stored value, where it starts as a JSON object and decoding would not rewrite it.
@@ -189,7 +181,7 @@ impl Decoder {
         let Some(stored) = part.of(record) else {
             return Ok(Decoded::new(Content::Null, "null"));
         };
-        let encoding = self.encoding(part);
+        let encoding = self.encodings.of(part);
         let gzipped = match encoding {
             Encoding::Gzip => true,
             Encoding::Bytes | Encoding::Int | Encoding::Long | Encoding::Uuid => false,
@@ -212,19 +204,12 @@ impl Decoder {
             Encoding::Cbor => schemaless::cbor(&bytes),
             Encoding::Protobuf(name) => self.by_local_message(name, frame(), &bytes),
             Encoding::Registry => match frame() {
-                Some(frame) => self.by_schema(frame, &bytes, || missing(record, part, frame.id))?,
+                Some(frame) => self.by_schema(record, part, frame, &bytes)?,
                 None => as_text(&bytes).flagged("it names no schema, by prefix or by header"),
             },
             Encoding::Auto | Encoding::Gzip => self.detect(record, part, &bytes)?,
         };
         Ok(Decoded { gzipped, ..decoded })
-    }
-
-    fn encoding(&self, part: Part) -> &Encoding {
-        match part {
-            Part::Key => &self.encodings.key,
-            Part::Value => &self.encodings.value,
-        }
     }
 
     fn detect(&self, record: &Record, part: Part, bytes: &Bytes) -> Result<Decoded, MissingSchema> {
@@ -237,49 +222,57 @@ impl Decoder {
             let is_cbor = bytes.starts_with(schemaless::CBOR_MAGIC);
             return Ok(if is_cbor { schemaless::cbor(bytes) } else { text::detect(bytes, part) });
         };
-        let missing = || missing(record, part, frame.id);
+
         if part == Part::Value || !frame.may_be_a_long() {
-            return self.by_schema(frame, bytes, missing);
+            return self.by_schema(record, part, frame, bytes);
         }
         let decoded = match self.proofs.get(&frame.id) {
-            None => return Err(MissingSchema(WantedSchema { needs_proof: true, ..missing().0 })),
-            Some(Ok(())) => self.by_schema(frame, bytes, missing)?,
+            None => {
+                let wanted = self.wanted_schema(record, part, frame.id);
+                return Err(MissingSchema(WantedSchema { needs_proof: true, ..wanted }));
+            }
+            Some(Ok(())) => self.by_schema(record, part, frame, bytes)?,
             Some(Err(reason)) => Decoded::failed(bytes, format!("schema {}: {reason}", frame.id)),
         };
         let advised = |problem| format!("{problem}; if it is a long, set the key format to long");
         Ok(Decoded { problem: decoded.problem.clone().map(advised), ..decoded })
     }
 
+    /// A dead letter has the bytes of the record that failed, so its subject is its origin's.
+    fn wanted_schema(&self, record: &Record, part: Part, id: SchemaId) -> WantedSchema {
+        let origin = self.conventions.explain(record).and_then(|letter| letter.stream);
+        let wanted = WantedSchema::new(id, origin.as_deref().unwrap_or(&record.stream));
+        WantedSchema { is_key: part == Part::Key, ..wanted }
+    }
+
     fn by_schema(
         &self,
+        record: &Record,
+        part: Part,
         frame: Frame,
         whole: &Bytes,
-        missing: impl FnOnce() -> MissingSchema,
     ) -> Result<Decoded, MissingSchema> {
+        let missing = || MissingSchema(self.wanted_schema(record, part, frame.id));
         let inflated = frame.is_deflated.then(|| inflate("zlib", ZlibDecoder::new(frame.body)));
         let frame = match &inflated {
-            Some(Ok(body)) => frame.with_body(body),
+            Some(Ok(body)) => Frame { body, ..frame },
             Some(Err(problem)) => return Ok(Decoded::failed(whole, problem)),
             None => frame,
         };
         let json_body = || text::json_body(frame.body);
         // JSON describes itself, so it stays readable without the registry.
         let is_object = frame.body.starts_with(b"{") || frame.body.starts_with(b"\xef\xbb\xbf{");
-        let outcome = match is_object.then(json_body) {
-            Some(Ok(text)) => Ok(("json-schema", text)),
+        let (format, json) = match is_object.then(json_body) {
+            Some(Ok(text)) => ("json-schema", Ok(text)),
             _ => match self.schemas.get(&frame.id).ok_or_else(missing)? {
-                Ok(Schema::Avro(reader)) => reader.to_json(frame).map(|text| ("avro", text)),
-                Ok(Schema::Protobuf(schema)) => framing::protobuf_message(frame)
-                    .and_then(|(which, body)| protobuf::to_json(schema.find(which)?, body))
-                    .map(|text| ("protobuf", text)),
-                Ok(Schema::Json) => json_body().map(|text| ("json-schema", text)),
-                Err(reason) => Err(reason.clone()),
+                Ok(Schema::Avro(reader)) => ("avro", reader.to_json(frame)),
+                Ok(Schema::Protobuf(schema)) => ("protobuf", schema.to_json(frame)),
+                Ok(Schema::Json) => ("json-schema", json_body()),
+                Err(reason) => ("bytes", Err(reason.clone())),
             },
         };
-        let decoded = match outcome {
-            Ok((format, text)) => Decoded::new(Content::Json(text), format),
-            Err(reason) => Decoded::failed(whole, format!("schema {}: {reason}", frame.id)),
-        };
+        let json = json.map_err(|reason| format!("schema {}: {reason}", frame.id));
+        let decoded = Decoded::json_or_failed(whole, format, json);
         Ok(Decoded { schema: Some(frame.id), ..decoded })
     }
 
@@ -290,19 +283,12 @@ impl Decoder {
             let message = self.local_messages.get_message_by_name(name);
             protobuf::to_json(message.ok_or("no such message")?, body)
         });
-        match text {
-            Ok(text) => Decoded::new(Content::Json(text), "protobuf"),
-            Err(reason) => Decoded::failed(whole, format!("{name}: {reason}")),
-        }
+        Decoded::json_or_failed(
+            whole,
+            "protobuf",
+            text.map_err(|reason| format!("{name}: {reason}")),
+        )
     }
-}
-
-/// A dead letter has the bytes of the record that failed, so its subject is its origin's.
-fn missing(record: &Record, part: Part, id: SchemaId) -> MissingSchema {
-    static CONVENTIONS: LazyLock<Conventions> = LazyLock::new(Conventions::default);
-    let origin = CONVENTIONS.explain(record).and_then(|letter| letter.stream);
-    let wanted = WantedSchema::new(id, origin.as_deref().unwrap_or(&record.stream));
-    MissingSchema(WantedSchema { is_key: part == Part::Key, ..wanted })
 }
 
 fn no_such_message(name: &str, pool: &DescriptorPool) -> Failure {
@@ -312,7 +298,7 @@ fn no_such_message(name: &str, pool: &DescriptorPool) -> Failure {
     let meant = by_short_name.map(|message| message.full_name()).or_else(|| nearest(name, names));
     Failure::usage(format!("no Protobuf file defines the message {name}")).then(match meant {
         Some(meant) => format!("Did you mean {meant}?"),
-        None => "Name its file with --proto, or with proto_files in the config.".to_owned(),
+        None => "Add its file to the Protobuf files (proto_files in the config).".to_owned(),
     })
 }
 
@@ -323,12 +309,4 @@ fn inflate(method: &str, decoder: impl Read) -> Result<Bytes, String> {
         Ok(_) => Err(format!("{method}: {}", too_large())),
         Err(error) => Err(format!("broken {method}: {error}")),
     }
-}
-
-fn too_large() -> String {
-    format!("it would grow beyond {}", human::bytes(MAX_DECODED_BYTES as u64))
-}
-
-fn too_deep() -> String {
-    format!("it is nested more than {MAX_DEPTH} levels deep")
 }

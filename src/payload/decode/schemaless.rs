@@ -8,8 +8,9 @@ use num_bigint::{BigInt, Sign};
 use rmpv::Value as Msgpack;
 
 use super::scalar::{self, push_bare, push_bytes, push_float};
-use super::{Content, Decoded, decimal, too_deep, too_large};
-use crate::payload::{MAX_DECODED_BYTES, MAX_DEPTH, json};
+use super::{Decoded, decimal};
+use crate::payload::json;
+use crate::payload::limits::{MAX_DECODED_BYTES, MAX_DEPTH, too_deep, too_large};
 
 /// The tag by which CBOR may say what it is.
 pub const CBOR_MAGIC: &[u8] = &[0xd9, 0xd9, 0xf7];
@@ -59,17 +60,15 @@ fn decode(
 ) -> Decoded {
     let mut input = Input { rest: bytes, reads_left: MAX_DECODED_BYTES / size_of::<Msgpack>() };
     let mut out = String::new();
-    let problem = match push(&mut input, &mut out) {
-        Err(_) if input.reads_left == 0 => too_large(),
-        Err(problem) => problem,
-        Ok(()) if !input.rest.is_empty() => {
-            format!("it is not one {format} value: {} bytes are left over", input.rest.len())
+    let json = match push(&mut input, &mut out) {
+        Err(_) if input.reads_left == 0 => Err(too_large()),
+        Err(problem) => Err(problem),
+        Ok(()) if input.rest.is_empty() => json::within_limits(out),
+        Ok(()) => {
+            Err(format!("it is not one {format} value: {} bytes are left over", input.rest.len()))
         }
-        Ok(()) if out.len() > MAX_DECODED_BYTES => too_large(),
-        Ok(()) if json::nests_too_deep(out.as_bytes()) => too_deep(),
-        Ok(()) => return Decoded::new(Content::Json(out), format),
     };
-    Decoded::failed(bytes, problem)
+    Decoded::json_or_failed(bytes, format, json)
 }
 
 /// Appends a value. The flag says that it is part of a map's key.

@@ -24,12 +24,12 @@ pub fn as_text(bytes: &Bytes) -> Decoded {
 
 fn as_utf8(bytes: &Bytes) -> Decoded {
     match str::from_utf8(bytes) {
-        Ok(text) => Decoded::new(Content::Text(without_mark(text).to_owned()), "text"),
+        Ok(text) => Decoded::new(Content::Text(without_bom(text).to_owned()), "text"),
         Err(error) => Decoded::failed(bytes, format!("not UTF-8 at byte {}", error.valid_up_to())),
     }
 }
 
-/// Broken JSON stays text, which shows the fault better than hex does.
+/// Reads JSON. Broken JSON stays text, which shows the mistake better than hex does.
 pub fn as_json(bytes: &Bytes) -> Decoded {
     let decoded = as_text(bytes);
     let Content::Text(text) = &decoded.content else { return decoded };
@@ -45,34 +45,36 @@ pub fn as_json(bytes: &Bytes) -> Decoded {
 /// The body of a record with a JSON Schema.
 pub fn json_body(bytes: &[u8]) -> Result<String, String> {
     let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
-    Ok(parse(without_mark(text))?.0)
+    Ok(parse(without_bom(text))?.0)
 }
 
 /// JSON whose first byte is zero, as a schema's prefix is. The prefix of a small id has three or
 /// four zeros, and its other bytes could pass for JSON's.
 pub fn json_after_zero(bytes: &Bytes, part: Part) -> Option<Decoded> {
     let zeros = bytes.iter().take_while(|byte| **byte == 0).count();
-    let is_likely = !matches!(zeros, 0 | 3 | 4) && matches!(marks(bytes).next(), Some(b'{' | b'['));
+    let is_likely =
+        !matches!(zeros, 0 | 3 | 4) && matches!(significant_bytes(bytes).next(), Some(b'{' | b'['));
     is_likely.then(|| detect(bytes, part)).filter(|it| matches!(it.content, Content::Json(_)))
 }
 
 /// Only objects and arrays count as JSON, so that the texts `null` and `007` stay what they are.
 pub fn detect(bytes: &Bytes, part: Part) -> Decoded {
-    let mut marks = marks(bytes);
-    let decoded = match (marks.next(), marks.next(), part) {
+    let mut start = significant_bytes(bytes);
+    let decoded = match (start.next(), start.next(), part) {
         (Some(b'{'), _, Part::Value) | (Some(b'['), Some(b'{' | b'[' | b'"'), Part::Value) => {
             let json = as_json(bytes);
             let is_binary = json.problem.is_some() && json.as_bytes().contains(&0);
-            if is_binary { other(bytes) } else { json }
+            if is_binary { as_text_or_bytes(bytes) } else { json }
         }
         // Log lines start with a bracket too, and keys such as `{tenant}:7` with a brace.
         (Some(b'{' | b'['), ..) => {
-            Some(as_json(bytes)).filter(|it| it.problem.is_none()).unwrap_or_else(|| other(bytes))
+            let json = as_json(bytes);
+            if json.problem.is_none() { json } else { as_text_or_bytes(bytes) }
         }
         (Some(b'"'), Some(b'{' | b'['), Part::Value) => {
-            quoted(bytes).unwrap_or_else(|| other(bytes))
+            as_quoted_json(bytes).unwrap_or_else(|| as_text_or_bytes(bytes))
         }
-        _ => other(bytes),
+        _ => as_text_or_bytes(bytes),
     };
     match &decoded.content {
         Content::Json(text)
@@ -89,26 +91,26 @@ pub fn detect(bytes: &Bytes, part: Part) -> Decoded {
 }
 
 /// The bytes that are not a byte order mark, padding, or the zeros of UTF-16.
-fn marks(bytes: &[u8]) -> impl Iterator<Item = u8> {
-    let mark = encoding_rs::Encoding::for_bom(bytes).map_or(0, |(_, length)| length);
-    bytes[mark..].iter().copied().filter(|byte| !byte.is_ascii_whitespace() && *byte != 0)
+fn significant_bytes(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    let bom = encoding_rs::Encoding::for_bom(bytes).map_or(0, |(_, length)| length);
+    bytes[bom..].iter().copied().filter(|byte| !byte.is_ascii_whitespace() && *byte != 0)
 }
 
-/// Nearly any bytes are valid UTF-16, so it is believed only with a mark and mostly Latin letters.
-fn other(bytes: &Bytes) -> Decoded {
+/// Nearly any bytes are valid UTF-16, so it is believed only with a BOM and mostly Latin letters.
+fn as_text_or_bytes(bytes: &Bytes) -> Decoded {
     let is_latin = |text: &String| {
         let letters = text.bytes().filter(|byte| matches!(byte, b' '..=b'~')).count();
         letters >= 4 && letters * 2 > text.chars().count()
     };
-    let has_mark = matches!(bytes[..], [0xfe | 0xff, ..]);
-    match has_mark.then(|| utf16(bytes)).flatten().filter(is_latin) {
+    let has_bom = matches!(bytes[..], [0xfe | 0xff, ..]);
+    match has_bom.then(|| utf16(bytes)).flatten().filter(is_latin) {
         Some(text) => Decoded::new(Content::Text(text), "utf-16+text"),
         None if bytes.contains(&0) => Decoded::failed(bytes, "binary data of no known format"),
         None => as_utf8(bytes),
     }
 }
 
-/// With a byte order mark, or else starting with two ASCII characters, as JSON does.
+/// Decodes UTF-16 that has a byte order mark, or starts with two ASCII characters as JSON does.
 fn utf16(bytes: &[u8]) -> Option<String> {
     let (encoding, bytes) = match bytes {
         [0xff, 0xfe, rest @ ..] => (UTF_16LE, rest),
@@ -120,12 +122,12 @@ fn utf16(bytes: &[u8]) -> Option<String> {
     Some(encoding.decode_without_bom_handling_and_without_replacement(bytes)?.into_owned())
 }
 
-fn without_mark(text: &str) -> &str {
+fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// An object or array that was serialized, and the resulting string serialized again.
-fn quoted(bytes: &Bytes) -> Option<Decoded> {
+fn as_quoted_json(bytes: &Bytes) -> Option<Decoded> {
     let Content::Json(outer) = as_json(bytes).content else { return None };
     let (json, _) = parse(&serde_json::from_str::<String>(&outer).ok()?).ok()?;
     Some(Decoded::new(Content::Json(json), "string+json"))

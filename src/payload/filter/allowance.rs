@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use jaq_core::Exn;
 use jaq_json::{Num, Val};
 
-use super::fault::Halt;
-use crate::payload::MAX_DEPTH;
+use super::error::Halt;
+use crate::payload::limits::MAX_DEPTH;
 
 /// Roughly the bytes that an expression may produce for one record, all its steps together.
-const MOST_BYTES: usize = 256 << 20;
-/// For steps that search much and produce little.
-const MOST_TIME: Duration = Duration::from_secs(2);
+const MAX_BYTES: usize = 256 << 20;
+/// The time limit, which stops steps that search much and produce little.
+const MAX_TIME: Duration = Duration::from_secs(2);
 /// A longer wait between two steps counts as this, since the process may have been suspended.
 const LONGEST_STEP: Duration = Duration::from_millis(250);
 
@@ -26,10 +26,11 @@ pub const COST_OF_AN_OBJECT: usize = 256;
 /// Shorter JSON takes a few megabytes at most, whatever it holds.
 const SHORT_JSON: usize = 64 << 10;
 
-thread_local! {
-    static BYTES_LEFT: Cell<usize> = const { Cell::new(0) };
-    static TIME_LEFT: Cell<Duration> = const { Cell::new(Duration::ZERO) };
-    static LAST_STEP: Cell<Instant> = Cell::new(Instant::now());
+/// What an expression may still spend on the present record.
+pub struct Allowance {
+    bytes_left: Cell<usize>,
+    time_left: Cell<Duration>,
+    last_step: Cell<Instant>,
 }
 
 pub struct Exhausted;
@@ -40,59 +41,64 @@ impl From<Exhausted> for Exn<'_, Val> {
     }
 }
 
-pub fn renew() {
-    BYTES_LEFT.set(MOST_BYTES);
-    TIME_LEFT.set(MOST_TIME);
-    LAST_STEP.set(Instant::now());
-}
-
-pub fn pay(bytes: usize) -> Result<(), Exhausted> {
-    let now = Instant::now();
-    let step = now.duration_since(LAST_STEP.replace(now)).min(LONGEST_STEP);
-    TIME_LEFT.set(TIME_LEFT.get().saturating_sub(step));
-    let left = BYTES_LEFT.get().checked_sub(bytes).filter(|_| !TIME_LEFT.get().is_zero());
-    BYTES_LEFT.set(left.unwrap_or(0));
-    left.map(drop).ok_or(Exhausted)
-}
-
-pub fn pay_for(value: &Val) -> Result<(), Exhausted> {
-    pay_by(value, <[u8]>::len)
-}
-
-/// Pays for `value` as it would be written, with six bytes for each that may need an escape.
-pub fn pay_for_text_of(value: &Val) -> Result<(), Exhausted> {
-    pay_by(value, |text| {
-        text.len() + 5 * text.iter().filter(|byte| !byte.is_ascii_alphanumeric()).count()
-    })
-}
-
-fn pay_by(value: &Val, cost_of_text: fn(&[u8]) -> usize) -> Result<(), Exhausted> {
-    let funds = BYTES_LEFT.get();
-    pay(left_after(value, funds, 0, cost_of_text).map_or(usize::MAX, |left| funds - left))
-}
-
-/// Pays for what parsing `json` would build.
-pub fn pay_to_parse(json: &[u8]) -> Result<(), Exhausted> {
-    if json.len() <= SHORT_JSON {
-        return Ok(());
-    }
-    let (mut cost, mut digits, mut is_in_text) = (json.len(), 0, false);
-    let mut bytes = json.iter();
-    while cost <= MOST_BYTES
-        && let Some(byte) = bytes.next()
-    {
-        digits = if byte.is_ascii_digit() && !is_in_text { digits + 1 } else { 0 };
-        match byte {
-            b'"' => is_in_text = !is_in_text,
-            b'\\' => _ = bytes.next(),
-            _ if is_in_text => {}
-            b'{' => cost += COST_OF_AN_OBJECT,
-            b'[' | b',' | b':' => cost += COST_OF_A_VALUE,
-            // Parsing an integer takes time that grows with the square of its length.
-            _ => cost += digits / 8,
+impl Allowance {
+    pub fn start() -> Self {
+        Self {
+            bytes_left: MAX_BYTES.into(),
+            time_left: MAX_TIME.into(),
+            last_step: Instant::now().into(),
         }
     }
-    pay(cost)
+
+    pub fn pay(&self, bytes: usize) -> Result<(), Exhausted> {
+        let now = Instant::now();
+        let step = now.duration_since(self.last_step.replace(now)).min(LONGEST_STEP);
+        let time_left = self.time_left.get().saturating_sub(step);
+        self.time_left.set(time_left);
+        let left = self.bytes_left.get().checked_sub(bytes).filter(|_| !time_left.is_zero());
+        self.bytes_left.set(left.unwrap_or(0));
+        left.map(drop).ok_or(Exhausted)
+    }
+
+    pub fn pay_for(&self, value: &Val) -> Result<(), Exhausted> {
+        self.pay_by(value, <[u8]>::len)
+    }
+
+    /// Pays for `value` as it would be written, with six bytes for each that may need an escape.
+    pub fn pay_for_text_of(&self, value: &Val) -> Result<(), Exhausted> {
+        self.pay_by(value, |text| {
+            text.len() + 5 * text.iter().filter(|byte| !byte.is_ascii_alphanumeric()).count()
+        })
+    }
+
+    fn pay_by(&self, value: &Val, cost_of_text: fn(&[u8]) -> usize) -> Result<(), Exhausted> {
+        let funds = self.bytes_left.get();
+        self.pay(left_after(value, funds, 0, cost_of_text).map_or(usize::MAX, |left| funds - left))
+    }
+
+    /// Pays for what parsing `json` would build.
+    pub fn pay_to_parse(&self, json: &[u8]) -> Result<(), Exhausted> {
+        if json.len() <= SHORT_JSON {
+            return Ok(());
+        }
+        let (mut cost, mut digits, mut is_in_text) = (json.len(), 0, false);
+        let mut bytes = json.iter();
+        while cost <= MAX_BYTES
+            && let Some(byte) = bytes.next()
+        {
+            digits = if byte.is_ascii_digit() && !is_in_text { digits + 1 } else { 0 };
+            match byte {
+                b'"' => is_in_text = !is_in_text,
+                b'\\' => _ = bytes.next(),
+                _ if is_in_text => {}
+                b'{' => cost += COST_OF_AN_OBJECT,
+                b'[' | b',' | b':' => cost += COST_OF_A_VALUE,
+                // Parsing an integer takes time that grows with the square of its length.
+                _ => cost += digits / 8,
+            }
+        }
+        self.pay(cost)
+    }
 }
 
 fn left_after(

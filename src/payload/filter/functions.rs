@@ -4,35 +4,36 @@
 use std::cmp::Ordering;
 
 use jaq_core::box_iter::box_once;
-use jaq_core::data::JustLut;
 use jaq_core::native::{Fun, v};
 use jaq_core::ops::Math;
-use jaq_core::{Bind, Exn, Native, RunPtr, ValT as _};
+use jaq_core::{Bind, Cv, Exn, Native, RunPtr, ValT as _, ValXs};
 use jaq_json::{Error, Val, ValX};
 use jaq_std::ValT as _;
 
-use super::allowance::{self, COST_OF_A_VALUE};
-use super::fault::Halt;
-use super::pattern::Pattern;
+use super::allowance::{Allowance, COST_OF_A_VALUE};
+use super::error::Halt;
+use super::evaluation::{Data, Evaluation};
+use super::pattern::Keep;
 use super::{logic, numbers};
 use crate::payload::decode::Part;
 use crate::payload::json;
 
-type Data = JustLut<Val>;
-
 pub const DEFINITIONS: &str = include_str!("definitions.jq");
 
-/// A function of its input and of the values of its arguments.
+/// A function of its input and of the values of its arguments. It may name the evaluation too.
 macro_rules! function {
-    ($name:literal, |$input:pat_param $(, $argument:ident)*| $body:expr) => {{
+    ($name:literal, |$input:pat_param $(, $argument:ident)*| $body:expr) => {
+        function!($name, _, |$input $(, $argument)*| $body)
+    };
+    ($name:literal, $run:pat_param, |$input:pat_param $(, $argument:ident)*| $body:expr) => {{
         const COUNT: usize = <[&str]>::len(&[$(stringify!($argument)),*]);
-        fn body<'a>($input: Val, [$($argument),*]: [Val; COUNT]) -> ValX<'a> {
+        fn body<'a>($run: &Evaluation, $input: Val, [$($argument),*]: [Val; COUNT]) -> ValX<'a> {
             $body
         }
         let run: RunPtr<Data> = |(mut context, input)| {
             let mut arguments: [Val; COUNT] = std::array::from_fn(|_| context.pop_var());
             arguments.reverse();
-            box_once(body(input, arguments))
+            box_once(body(context.data(), input, arguments))
         };
         ($name, v(COUNT), Native::<Data>::new(run))
     }};
@@ -41,11 +42,12 @@ macro_rules! function {
 /// A function that passes its input on if `check` allows it, also within the path of a `del`.
 macro_rules! gate {
     ($name:literal, $check:expr) => {{
-        let native = Native::<Data>::new(|(_, input)| {
-            box_once($check(&input).map(|()| input).map_err(Exn::from))
+        let native = Native::<Data>::new(|(context, input)| {
+            box_once($check(&context.data().allowance, &input).map(|()| input).map_err(Exn::from))
         });
-        let native = native
-            .with_paths(|(_, input)| box_once($check(&input.0).map(|()| input).map_err(Exn::from)));
+        let native = native.with_paths(|(context, input)| {
+            box_once($check(&context.data().allowance, &input.0).map(|()| input).map_err(Exn::from))
+        });
         ($name, v(0), native)
     }};
 }
@@ -55,12 +57,12 @@ pub fn all() -> Vec<Fun<Data>> {
         (name, vec![Bind::Fun(()); count].into(), Native::<Data>::new(run))
     };
     vec![
-        gate!("_pay", allowance::pay_for),
-        gate!("_pay_for_text", allowance::pay_for_text_of),
-        gate!("_need_key", |record| need(record, Part::Key)),
-        gate!("_need_value", |record| need(record, Part::Value)),
-        function!("_pay", |input, bytes| {
-            allowance::pay(bytes.as_isize().map_or(usize::MAX, isize::unsigned_abs))?;
+        gate!("_pay", Allowance::pay_for),
+        gate!("_pay_for_text", Allowance::pay_for_text_of),
+        gate!("_need_key", |_, record| need(record, Part::Key)),
+        gate!("_need_value", |_, record| need(record, Part::Value)),
+        function!("_pay", run, |input, bytes| {
+            run.allowance.pay(bytes.as_isize().map_or(usize::MAX, isize::unsigned_abs))?;
             Ok(input)
         }),
         // An array as an index is a search, whose time grows with both lengths.
@@ -68,10 +70,10 @@ pub fn all() -> Vec<Fun<Data>> {
             Val::Arr(_) => Err(Error::typ(index, "an index").into()),
             _ => Ok(index),
         }),
-        of_filters("_or", 2, logic::connect::<true>),
-        of_filters("_and", 2, logic::connect::<false>),
-        of_filters("_any", 1, logic::quantify::<true>),
-        of_filters("_all", 1, logic::quantify::<false>),
+        of_filters("_or", 2, logic::and_or::<true>),
+        of_filters("_and", 2, logic::and_or::<false>),
+        of_filters("_any", 1, logic::any_all::<true>),
+        of_filters("_all", 1, logic::any_all::<false>),
         function!("_eq", |_, l, r| Ok(numbers::equal(&l, &r).into())),
         function!("_ne", |_, l, r| Ok((!numbers::equal(&l, &r)).into())),
         function!("_lt", |_, l, r| is_ordered(&l, &r, Ordering::is_lt)),
@@ -85,32 +87,35 @@ pub fn all() -> Vec<Fun<Data>> {
         function!("_subtract", |_, l, r| Ok(numbers::calculate(l, Math::Sub, r)?)),
         function!("_multiply", |_, l, r| Ok(numbers::calculate(l, Math::Mul, r)?)),
         function!("_remainder", |_, l, r| Ok(numbers::calculate(l, Math::Rem, r)?)),
-        function!("_divide", |_, l, r| divide(l, r)),
+        function!("_divide", run, |_, l, r| divide(l, r, &run.allowance)),
         function!("_sum", |items| {
             let add = |sum, item| numbers::calculate(sum, Math::Add, item?);
             Ok(items.values().try_fold(Val::Null, add)?)
         }),
         function!("_search_cost", |within, wanted| Ok(search_cost(&within, &wanted).into())),
-        function!("_test", |text, regex, flags| Pattern::of(regex, flags)?.test(&text)),
-        function!("matches", |text, regex, flags| {
-            Pattern::of(regex, flags)?.pieces(&text, true, false)
+        function!("_test", run, |text, regex, flags| {
+            run.patterns.get(&regex, &flags, &run.allowance)?.test(&text)
         }),
-        function!("split_matches", |text, regex, flags| {
-            Pattern::of(regex, flags)?.pieces(&text, true, true)
-        }),
-        function!("split_", |text, regex, flags| {
-            Pattern::of(regex, flags)?.pieces(&text, false, true)
-        }),
-        function!("fromjson", |text| {
+        ("matches", v(2), Native::new(|call| pieces(call, Keep::Matches))),
+        ("split_matches", v(2), Native::new(|call| pieces(call, Keep::Both))),
+        ("split_", v(2), Native::new(|call| pieces(call, Keep::Rest))),
+        function!("fromjson", run, |text| {
             let text = text.try_as_utf8_bytes()?;
             if json::nests_too_deep(text) {
                 return Err(Error::str("the text is nested too deeply").into());
             }
-            allowance::pay_to_parse(text)?;
+            run.allowance.pay_to_parse(text)?;
             let broken = |error| Error::str(format_args!("the text is not JSON: {error}"));
             Ok(jaq_json::read::parse_single(text).map_err(broken)?)
         }),
     ]
+}
+
+fn pieces<'a>((mut context, text): Cv<'a, Data>, keep: Keep) -> ValXs<'a, Val> {
+    let (flags, regex) = (context.pop_var(), context.pop_var());
+    let Evaluation { patterns, allowance, .. } = context.data();
+    let pattern = patterns.get(&regex, &flags, allowance);
+    box_once(pattern.and_then(|pattern| pattern.pieces(&text, keep, allowance)))
 }
 
 fn need(record: &Val, part: Part) -> Result<(), Halt> {
@@ -126,11 +131,11 @@ fn is_ordered<'a>(left: &Val, right: &Val, wanted: fn(Ordering) -> bool) -> ValX
 }
 
 /// Dividing text by text splits it.
-fn divide<'a>(left: Val, right: Val) -> ValX<'a> {
+fn divide<'a>(left: Val, right: Val, allowance: &Allowance) -> ValX<'a> {
     let Some((text, separator)) = left.as_utf8_bytes().zip(right.as_utf8_bytes()) else {
         return Ok(numbers::calculate(left, Math::Div, right)?);
     };
-    allowance::pay(memchr::memmem::find_iter(text, separator).count() * COST_OF_A_VALUE)?;
+    allowance.pay(memchr::memmem::find_iter(text, separator).count() * COST_OF_A_VALUE)?;
     Ok((left / right)?)
 }
 

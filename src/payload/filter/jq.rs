@@ -1,21 +1,23 @@
-//! `--where`: a jq expression over the object that `read` prints.
+//! Compiles and runs a jq expression over the object that `read` prints.
 
-use jaq_core::data::JustLut;
 use jaq_core::load::parse::{Def, Term};
 use jaq_core::load::{self, Arena, File, Lexer, Loader, Parser};
 use jaq_core::{Compiler, Ctx, Vars};
 use jaq_json::{Map, Val};
 use regex::{Captures, Regex};
 
-use super::allowance::{self, TOO_MUCH_WORK};
-use super::clue::Clue;
-use super::fault::{Fault, Halt};
+use super::allowance::{Allowance, TOO_MUCH_WORK};
+use super::error::{Halt, JqError};
+use super::evaluation::{Data, Evaluation};
 use super::needs::{NOTHING, Need};
-use super::{Outcome, functions, key_problem, logic, rewrite, undecoded};
+use super::outcome::{Outcome, key_problem, undecoded};
+use super::pattern::PatternCache;
+use super::prefilter::LiteralPrefilter;
+use super::{functions, logic, packed_any, rewrite};
 use crate::model::{Failure, Record};
 use crate::payload::dead_letter::Conventions;
 use crate::payload::decode::Part;
-use crate::payload::message::{Field, Parts};
+use crate::payload::message::{Field, PartialMessage};
 use crate::payload::{Decoder, MissingSchema};
 use crate::text::nearest;
 
@@ -24,12 +26,14 @@ const MAX_LENGTH: usize = 2000;
 const COMPILER_STACK_BYTES: usize = 64 << 20;
 
 pub struct Program {
-    filter: jaq_core::Filter<JustLut<Val>>,
+    filter: jaq_core::Filter<Data>,
+    patterns: PatternCache,
     /// The only fields that the expression can see.
     fields: Vec<(&'static str, Field, Need)>,
-    /// It works on the record as a whole, so there is no telling which parts it looks at.
+    /// The expression works on the record as a whole, so there is no telling which parts it looks
+    /// at.
     sees_everything: bool,
-    pub clue: Option<Clue>,
+    pub prefilter: Option<LiteralPrefilter>,
 }
 
 struct Input {
@@ -47,7 +51,7 @@ impl Program {
         let padded = with_leading_zeros(code);
         let mut body = parse(code).or_else(|failure| parse(&padded).map_err(|_| failure))?;
         let need = Need::of(&body, NOTHING);
-        let clue = Clue::of(&body);
+        let prefilter = LiteralPrefilter::of(&body);
         rewrite::rewrite(&mut body, 0)?;
         check_fields(&need)?;
 
@@ -74,7 +78,13 @@ impl Program {
         let fields = Field::ALL.into_iter();
         let fields =
             fields.filter_map(|(name, field)| Some((name, field, need.member(name)?.clone())));
-        Ok(Self { filter, fields: fields.collect(), sees_everything: need == Need::All, clue })
+        Ok(Self {
+            filter,
+            patterns: PatternCache::default(),
+            fields: fields.collect(),
+            sees_everything: need == Need::All,
+            prefilter,
+        })
     }
 
     /// A record matches if any result is neither `false` nor `null`.
@@ -84,32 +94,36 @@ impl Program {
         decoder: &Decoder,
         conventions: &Conventions,
     ) -> Result<Outcome, MissingSchema> {
-        if let Some((clue, json)) = self.clue.as_ref().zip(decoder.stored_object(record))
-            && clue.rules_out(json)
+        if let Some((prefilter, json)) = self.prefilter.as_ref().zip(decoder.stored_object(record))
+            && prefilter.rules_out(json)
         {
             return Ok(Outcome::Miss);
         }
-        let Input { object, problems } = match self.input(record, decoder, conventions)? {
+        let allowance = Allowance::start();
+        let input = self.input(record, decoder, conventions, &allowance)?;
+        let Input { object, problems } = match input {
             Ok(input) => input,
             Err(reason) => return Ok(Outcome::Undecided(reason)),
         };
         if let Some((part, problem)) = problems.last().filter(|_| self.sees_everything) {
             return Ok(undecoded(*part, problem));
         }
-        let context = Ctx::<JustLut<Val>>::new(&self.filter.lut, Vars::new([]));
-        let answer = logic::has(self.filter.id.run((context, object)), true);
-        Ok(match answer.map_err(|exception| Fault::of(&exception)) {
+        let evaluation = Evaluation { lut: &self.filter.lut, allowance, patterns: &self.patterns };
+        let context = Ctx::<Data>::new(&evaluation, Vars::new([]));
+        let answer =
+            logic::any_is(self.filter.id.run((context, object)), true, &evaluation.allowance);
+        Ok(match answer.map_err(|exception| JqError::of(&exception)) {
             Ok(true) => Outcome::Match,
             Ok(false) => Outcome::Miss,
-            Err(Fault::Absent(error)) => Outcome::Failed(error),
-            Err(Fault::Error(error)) => {
+            Err(JqError::Absent(error)) => Outcome::Failed(error),
+            Err(JqError::Error(error)) => {
                 Outcome::Undecided(format!("the expression failed: {error}"))
             }
-            Err(Fault::Halt(Halt::Undecoded(part))) => {
+            Err(JqError::Halt(Halt::Undecoded(part))) => {
                 let problem = problems.iter().find(|(found, _)| *found == part);
                 undecoded(part, problem.map_or("", |(_, problem)| problem))
             }
-            Err(Fault::Halt(Halt::Exhausted) | Fault::Break) => {
+            Err(JqError::Halt(Halt::Exhausted) | JqError::Break) => {
                 Outcome::Undecided(TOO_MUCH_WORK.to_owned())
             }
         })
@@ -120,13 +134,16 @@ impl Program {
         record: &Record,
         decoder: &Decoder,
         conventions: &Conventions,
+        allowance: &Allowance,
     ) -> Result<Result<Input, String>, MissingSchema> {
         const VALUE: Field = Field::Content(Part::Value);
         let mut object = Map::default();
-        allowance::renew();
-        // The usual case takes one pass, which checks the value and picks its members at once.
-        if let Some((name, _, need @ Need::Members(_))) = self.fields.iter().find(|f| f.1 == VALUE)
-            && let Some(Ok(value)) = decoder.presumed_object(record).map(|text| need.parse(text))
+
+        let value_field = self.fields.iter().find(|(_, field, _)| *field == VALUE);
+        // The usual case takes one scan, which checks the value and picks its members at once.
+        if let Some((name, _, need @ Need::Members(_))) = value_field
+            && let Some(text) = decoder.presumed_object(record)
+            && let Ok(value) = need.parse(text, allowance)
         {
             object.insert(Val::utf8_str(*name), value);
         }
@@ -138,15 +155,14 @@ impl Program {
             needed.then(|| decoder.decode(record, part)).transpose()
         };
         let (key, value) = (decoded(Part::Key)?, decoded(Part::Value)?);
-        let need = self.fields.iter().find(|(_, field, _)| *field == VALUE).map(|(.., need)| need);
-        if let Some(doubt) =
-            value.as_ref().zip(need).and_then(|(value, need)| super::packed::doubt(value, need))
+        if let (Some(value), Some((.., need))) = (&value, value_field)
+            && let Some(doubt) = packed_any::doubt(value, need)
         {
             return Ok(Err(doubt));
         }
         let explained = remaining().any(|(_, field, _)| *field == Field::DeadLetter);
         let letter = explained.then(|| conventions.explain(record)).flatten();
-        let parts = Parts {
+        let parts = PartialMessage {
             record,
             key: key.as_ref(),
             value: value.as_ref(),
@@ -157,7 +173,7 @@ impl Program {
         for (name, field, need) in remaining().filter(|(_, field, _)| parts.has(*field)) {
             text.clear();
             parts.push(&mut text, *field);
-            match need.parse(&text) {
+            match need.parse(&text, allowance) {
                 Ok(value) => object.insert(Val::utf8_str(*name), value),
                 Err(reason) => return Ok(Err(reason)),
             };
@@ -191,8 +207,8 @@ fn parse(code: &str) -> Result<Term<&str>, Failure> {
     if code.len() > MAX_LENGTH {
         return Err(Failure::usage(format!("a jq expression may have {MAX_LENGTH} characters")));
     }
-    let invalid = |fault: Option<(&str, &str)>| {
-        Failure::usage(match fault {
+    let invalid = |error: Option<(&str, &str)>| {
+        Failure::usage(match error {
             Some((expected, "")) => format!("the jq expression ends where it needs: {expected}"),
             Some((expected, at)) => format!("the jq expression needs, at `{at}`: {expected}"),
             None => "the jq expression is not valid".to_owned(),

@@ -1,67 +1,34 @@
 //! Decides whether a record is wanted, decoding no more of it than that takes.
 
 mod allowance;
-mod clue;
-mod fault;
+mod error;
+mod evaluation;
 mod functions;
-mod guard;
 mod jq;
 mod logic;
 mod needs;
 mod numbers;
-mod packed;
+mod outcome;
+mod packed_any;
 mod pattern;
+mod prefilter;
 mod query;
 mod rewrite;
 mod search;
+mod syntax;
 #[cfg(test)]
 mod tests;
+mod validate;
 
-use self::clue::Clue;
+pub use self::outcome::Outcome;
+use self::outcome::{key_problem, undecoded};
+use self::prefilter::LiteralPrefilter;
 use self::search::Search;
 use super::dead_letter::{CauseId, Conventions};
 use super::decode::Part;
 use super::{Content, Decoded, Decoder, Encodings, MissingSchema};
 pub use crate::model::Query;
 use crate::model::{Encoding, Failure, Received, Record};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Match,
-    Miss,
-    /// The record lacks a field that the jq expression works on, so it does not match. This is the
-    /// expression's error.
-    Failed(String),
-    /// The filter cannot tell, for this reason.
-    Undecided(String),
-}
-
-impl From<bool> for Outcome {
-    fn from(matches: bool) -> Self {
-        if matches { Self::Match } else { Self::Miss }
-    }
-}
-
-impl Outcome {
-    /// A definite no from either test outweighs the other's doubt.
-    fn and(
-        self,
-        next: impl FnOnce() -> Result<Self, MissingSchema>,
-    ) -> Result<Self, MissingSchema> {
-        if matches!(self, Self::Miss | Self::Failed(_)) {
-            return Ok(self);
-        }
-        Ok(match (self, next()?) {
-            (doubt @ Self::Undecided(_), Self::Match | Self::Undecided(_)) => doubt,
-            (_, next) => next,
-        })
-    }
-}
-
-fn undecoded(part: Part, problem: &str) -> Outcome {
-    let part = if part == Part::Key { "key" } else { "value" };
-    Outcome::Undecided(format!("its {part} does not decode: {problem}"))
-}
 
 /// Whether a part that is stored plainly shows all that it holds. Binary data may be anything,
 /// unless the user has asked for its bytes.
@@ -70,20 +37,12 @@ fn is_legible(encoding: &Encoding, stored: Option<&[u8]>) -> bool {
     *encoding == Encoding::Bytes || stored.is_none_or(is_text)
 }
 
-/// The same for a search for text, which a binary key such as an integer would not hold.
+/// Like [`is_legible`], for a text search, which a binary key such as an integer would not hold.
 fn is_searchable(encodings: &Encodings, part: Part, stored: Option<&[u8]>) -> bool {
     match part {
         Part::Key => encodings.key == Encoding::Auto || is_legible(&encodings.key, stored),
         Part::Value => is_legible(&encodings.value, stored),
     }
-}
-
-/// Why a key cannot be compared with what the user typed. A binary key is no fault in a record, but
-/// it may well be the number that is asked for.
-fn key_problem(key: &Decoded, encodings: &Encodings) -> Option<String> {
-    let is_binary = matches!(key.content, Content::Bytes(_)) && encodings.key != Encoding::Bytes;
-    let binary = || "it is binary; set the key format, such as to long, uuid or bytes".to_owned();
-    key.problem.clone().or_else(|| is_binary.then(binary))
 }
 
 /// A [`Query`], checked and compiled.
@@ -118,10 +77,11 @@ impl Filter {
     }
 
     pub fn can_rule_out(&self) -> bool {
-        self.key.is_some() || !self.searches.is_empty() || self.clue().is_some()
+        self.key.is_some() || !self.searches.is_empty() || self.prefilter().is_some()
     }
 
-    /// True only where [`Self::test`] would give a definite no, as far as the bytes tell without decoding.
+    /// True only where [`Self::test`] would give a definite no, as far as the bytes tell without
+    /// decoding.
     pub fn rules_out(&self, record: &Received, encodings: &Encodings) -> bool {
         let [key_is_plain, value_is_plain] =
             [Part::Key, Part::Value].map(|part| encodings.is_received_plainly(record, part));
@@ -135,21 +95,18 @@ impl Filter {
             is_searchable(encodings, Part::Key, record.key)
                 && is_searchable(encodings, Part::Value, record.value)
         };
-        key_is_plain
-            && self.key.as_ref().is_some_and(|key| record.key != Some(key.as_bytes()))
-            && is_legible(&encodings.key, record.key)
-            || key_is_plain
-                && value_is_plain
-                && self.searches.iter().any(is_absent)
-                && is_all_legible()
-            || self.clue().zip(object).is_some_and(|(clue, json)| clue.rules_out(json))
+        let has_other_key = self.key.as_ref().is_some_and(|key| record.key != Some(key.as_bytes()));
+        let lacks_a_text = || self.searches.iter().any(is_absent) && is_all_legible();
+        (key_is_plain && has_other_key && is_legible(&encodings.key, record.key))
+            || (key_is_plain && value_is_plain && lacks_a_text())
+            || self.prefilter().zip(object).is_some_and(|(it, json)| it.rules_out(json))
     }
 
-    fn clue(&self) -> Option<&Clue> {
-        self.program.as_ref()?.clue.as_ref()
+    fn prefilter(&self) -> Option<&LiteralPrefilter> {
+        self.program.as_ref()?.prefilter.as_ref()
     }
 
-    /// Runs the tests from the cheapest to the dearest.
+    /// Runs the tests from the cheapest to the most costly.
     pub fn test(
         &self,
         record: &Record,
@@ -178,11 +135,13 @@ impl Filter {
     fn has_key(&self, record: &Record, decoder: &Decoder) -> Result<Outcome, MissingSchema> {
         let Some(wanted) = &self.key else { return Ok(Outcome::Match) };
         let Some(stored) = &record.key else { return Ok(Outcome::Miss) };
-        if stored == wanted
-            || decoder.is_stored_plainly(record, Part::Key)
-                && is_legible(&decoder.encodings.key, Some(stored))
+        if stored == wanted {
+            return Ok(Outcome::Match);
+        }
+        if decoder.is_stored_plainly(record, Part::Key)
+            && is_legible(&decoder.encodings.key, Some(stored))
         {
-            return Ok((stored == wanted).into());
+            return Ok(Outcome::Miss);
         }
         let key = decoder.decode(record, Part::Key)?;
         let problem = key_problem(&key, &decoder.encodings);
@@ -220,7 +179,7 @@ impl Filter {
             Some(Decoded { content: Content::Bytes(_), problem: Some(problem), .. }) => {
                 Some(undecoded(*part, problem))
             }
-            Some(decoded) => packed::doubt(decoded, &needs::Need::All).map(Outcome::Undecided),
+            Some(decoded) => packed_any::doubt(decoded, &needs::Need::All).map(Outcome::Undecided),
             None => None,
         });
         Ok(doubt.unwrap_or(are_found.into()))

@@ -10,16 +10,18 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::allowance::{self, TOO_MUCH_WORK};
+use super::allowance::{Allowance, TOO_MUCH_WORK};
+use super::syntax::member_name;
 
+/// The parts of a JSON value that an expression can see.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     All,
-    /// Of an object, only these members. Any other value is kept whole.
+    /// Only these members of an object are needed. Any other value is kept whole.
     Members(Vec<(String, Need)>),
 }
 
-/// Enough to tell whether a value counts as true.
+/// The need that is just enough to tell whether a value counts as true.
 pub const NOTHING: Need = Need::Members(Vec::new());
 
 impl Need {
@@ -110,30 +112,24 @@ impl Need {
     }
 
     /// Parses what is needed of `json`. Members that are passed over are still checked.
-    pub fn parse(&self, json: &str) -> Result<Val, String> {
+    pub fn parse(&self, json: &str, allowance: &Allowance) -> Result<Val, String> {
         match self {
             Self::Members(members) if json.starts_with('{') => {
                 let mut parser = serde_json::Deserializer::from_str(json);
-                let object = parser.deserialize_map(Picker(members));
+                let object = parser.deserialize_map(Picker(members, allowance));
                 let object = object.and_then(|object| parser.end().map(|()| object));
                 object.map_err(|error| error.to_string())
             }
             _ => {
-                allowance::pay_to_parse(json.as_bytes()).map_err(|_| TOO_MUCH_WORK)?;
+                allowance.pay_to_parse(json.as_bytes()).map_err(|_| TOO_MUCH_WORK)?;
                 jaq_json::read::parse_single(json.as_bytes()).map_err(|error| error.to_string())
             }
         }
     }
 }
 
-pub fn member_name<'s>(part: &Part<Term<&'s str>>) -> Option<&'s str> {
-    match part {
-        Part::Index(Term::Str(None, parts)) if let [StrPart::Str(name)] = parts[..] => Some(name),
-        _ => None,
-    }
-}
-
-struct Picker<'n>(&'n [(String, Need)]);
+/// Parses the needed members of an object, and skips the others.
+struct Picker<'n>(&'n [(String, Need)], &'n Allowance);
 
 impl<'de> Visitor<'de> for Picker<'_> {
     type Value = Val;
@@ -149,7 +145,7 @@ impl<'de> Visitor<'de> for Picker<'_> {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             };
-            let value = need.parse(map.next_value::<&RawValue>()?.get());
+            let value = need.parse(map.next_value::<&RawValue>()?.get(), self.1);
             picked.insert(Val::utf8_str(name.clone()), value.map_err(A::Error::custom)?);
         }
         Ok(Val::obj(picked))

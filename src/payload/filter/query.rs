@@ -1,32 +1,15 @@
-//! The two spellings of a filter: flags, and the console's one line.
+//! A filter as one line of text.
 
 use std::fmt;
 use std::str::FromStr;
 
 use crate::model::{Failure, Query};
-use crate::text::shell;
 
 const IGNORE_CASE: &str = "case:any";
 
 impl Query {
     pub fn is_empty(&self) -> bool {
         *self == Self { ignore_case: self.ignore_case, ..Self::default() }
-    }
-
-    /// The arguments that say the same on the command line, not yet quoted for a shell.
-    pub fn arguments(&self) -> Vec<String> {
-        let valued = [
-            ("--key", self.key.as_slice()),
-            ("--header", &self.headers),
-            ("--grep", &self.texts),
-            ("--regex", &self.patterns),
-            ("--cause", self.cause.as_slice()),
-            ("--where", self.jq.as_slice()),
-        ];
-        let pairs = valued.into_iter().flat_map(|(flag, values)| {
-            values.iter().flat_map(move |value| shell::flag(flag, value))
-        });
-        pairs.chain(self.ignore_case.then(|| "--ignore-case".to_owned())).collect()
     }
 }
 
@@ -104,13 +87,12 @@ impl fmt::Display for Query {
         let words = prefixed.into_iter().flat_map(|(prefix, words)| {
             words.iter().map(move |word| prefix.to_owned() + &quoted(word))
         });
+        let with_prefix =
+            |jq: &String| if jq.starts_with('.') { jq.clone() } else { format!("where:{jq}") };
         let terms: Vec<_> = words
             .chain(self.patterns.iter().map(|pattern| format!("/{pattern}/")))
             .chain(self.ignore_case.then(|| IGNORE_CASE.to_owned()))
-            .chain(self.jq.iter().map(|jq| match jq.starts_with('.') {
-                true => jq.clone(),
-                false => format!("where:{jq}"),
-            }))
+            .chain(self.jq.iter().map(with_prefix))
             .collect();
         f.write_str(&terms.join(" "))
     }
@@ -118,8 +100,9 @@ impl fmt::Display for Query {
 
 fn quoted(word: &str) -> String {
     let special = |character: char| character.is_whitespace() || matches!(character, '"' | ':');
-    match word.is_empty() || word.starts_with(['.', '/']) || word.contains(special) {
-        true => format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"")),
-        false => word.to_owned(),
+    if word.is_empty() || word.starts_with(['.', '/']) || word.contains(special) {
+        format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""))
+    } else {
+        word.to_owned()
     }
 }

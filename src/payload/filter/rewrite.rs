@@ -2,21 +2,21 @@
 //! reaches for a part of the record that does not decode.
 
 use jaq_core::load::lex::StrPart;
-use jaq_core::load::parse::{BinaryOp, Pattern, Term};
+use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::Part;
 
-use super::guard;
-use super::needs::member_name;
+use super::syntax::{children, literal, member_name};
+use super::validate;
 use crate::model::Failure;
 
 /// These write their input as text, in which one character may become six.
 const WRITERS: [&str; 9] =
     ["tojson", "tostring", "@base64", "@csv", "@html", "@json", "@text", "@tsv", "@uri"];
 
-/// Also checks each step, and fails at the first that a filter may not take.
+/// Rewrites a term in place, and fails at the first step that a filter may not take.
 pub fn rewrite(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
-    guard::check(term, depth)?;
+    validate::check(term, depth)?;
     if is_null_test(term) {
         return Ok(());
     }
@@ -28,12 +28,12 @@ pub fn rewrite(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
                 if is_position { piped(*side, "_as_number") } else { *side }
             };
             let sides = [left, right].into_iter().zip(positions);
-            Term::Call(comparing(comparison), sides.map(side).collect())
+            Term::Call(comparison_function(comparison), sides.map(side).collect())
         }
         Term::BinOp(left, BinaryOp::And, right) => Term::Call("_and", vec![*left, *right]),
         Term::BinOp(left, BinaryOp::Or, right) => Term::Call("_or", vec![*left, *right]),
         Term::BinOp(left, BinaryOp::Math(operator), right) => {
-            paid(Term::Call(calculating(operator), vec![*left, *right]))
+            paid(Term::Call(math_function(operator), vec![*left, *right]))
         }
         Term::Path(head, mut path) => {
             path.0.iter_mut().for_each(|(part, _)| rewrite_index(part));
@@ -58,17 +58,6 @@ pub fn rewrite(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
         step => paid(step),
     };
     Ok(())
-}
-
-/// The text of a string that has nothing interpolated.
-pub fn literal(term: &Term<&str>) -> Option<String> {
-    let Term::Str(None, parts) = term else { return None };
-    let text = |part: &StrPart<&str, _>| match part {
-        StrPart::Str(text) => Some((*text).to_owned()),
-        StrPart::Char(character) => Some(character.to_string()),
-        StrPart::Term(_) => None,
-    };
-    parts.iter().map(text).collect()
 }
 
 fn is_free(term: &Term<&str>) -> bool {
@@ -99,7 +88,7 @@ fn is_null_test(term: &Term<&str>) -> bool {
     };
     let is_null = |term: &Term<&str>| matches!(term, Term::Call("null", none) if none.is_empty());
     matches!(term, Term::BinOp(left, BinaryOp::Cmp(Cmp::Eq | Cmp::Ne), right)
-        if is_part(left) && is_null(right) || is_null(left) && is_part(right))
+        if (is_part(left) && is_null(right)) || (is_null(left) && is_part(right)))
 }
 
 /// Which sides of a comparison are positions. Offsets are printed in quotes, so people write
@@ -130,7 +119,7 @@ fn rewrite_index(part: &mut Part<Term<&str>>) {
     };
 }
 
-fn comparing(comparison: Cmp) -> &'static str {
+fn comparison_function(comparison: Cmp) -> &'static str {
     match comparison {
         Cmp::Eq => "_eq",
         Cmp::Ne => "_ne",
@@ -141,7 +130,7 @@ fn comparing(comparison: Cmp) -> &'static str {
     }
 }
 
-fn calculating(operator: Math) -> &'static str {
+fn math_function(operator: Math) -> &'static str {
     match operator {
         Math::Add => "_add",
         Math::Sub => "_subtract",
@@ -161,55 +150,4 @@ fn piped<'s>(step: Term<&'s str>, function: &'s str) -> Term<&'s str> {
 
 fn pipe<'s>(first: Term<&'s str>, second: Term<&'s str>) -> Term<&'s str> {
     Term::BinOp(Box::new(first), BinaryOp::Pipe(None), Box::new(second))
-}
-
-fn children<'t, 's>(term: &'t mut Term<&'s str>) -> Vec<&'t mut Term<&'s str>> {
-    match term {
-        Term::Id | Term::Recurse | Term::Num(_) | Term::Var(_) | Term::Break(_) => vec![],
-        Term::Str(_, parts) => parts
-            .iter_mut()
-            .filter_map(|part| if let StrPart::Term(term) = part { Some(term) } else { None })
-            .collect(),
-        Term::Arr(items) => items.as_deref_mut().into_iter().collect(),
-        Term::Obj(members) => members
-            .iter_mut()
-            .flat_map(|(name, value)| [Some(name), value.as_mut()])
-            .flatten()
-            .collect(),
-        Term::Neg(term) | Term::Label(_, term) | Term::Def(_, term) => vec![term],
-        Term::BinOp(left, BinaryOp::Pipe(Some(pattern)), right) => {
-            [&mut **left, right].into_iter().chain(keys(pattern)).collect()
-        }
-        Term::BinOp(left, _, right) => vec![left, right],
-        Term::Fold(_, source, pattern, steps) => {
-            steps.iter_mut().chain([&mut **source]).chain(keys(pattern)).collect()
-        }
-        Term::TryCatch(body, handler) => {
-            [&mut **body].into_iter().chain(handler.as_deref_mut()).collect()
-        }
-        Term::IfThenElse(branches, otherwise) => branches
-            .iter_mut()
-            .flat_map(|(test, then)| [test, then])
-            .chain(otherwise.as_deref_mut())
-            .collect(),
-        Term::Call(_, arguments) => arguments.iter_mut().collect(),
-        Term::Path(head, path) => {
-            let indexes = path.0.iter_mut().flat_map(|(part, _)| match part {
-                Part::Index(index) => [Some(index), None],
-                Part::Range(from, to) => [from.as_mut(), to.as_mut()],
-            });
-            indexes.flatten().chain([&mut **head]).collect()
-        }
-    }
-}
-
-fn keys<'t, 's>(pattern: &'t mut Pattern<&'s str>) -> Vec<&'t mut Term<&'s str>> {
-    match pattern {
-        Pattern::Var(_) => vec![],
-        Pattern::Arr(items) => items.iter_mut().flat_map(keys).collect(),
-        Pattern::Obj(members) => members
-            .iter_mut()
-            .flat_map(|(key, inner)| keys(inner).into_iter().chain([key]))
-            .collect(),
-    }
 }

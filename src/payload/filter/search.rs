@@ -20,9 +20,10 @@ enum Needle {
 
 impl Search {
     pub fn text(text: &str, ignore_case: bool) -> Result<Self, Failure> {
-        let needle = match ignore_case {
-            true => Self::pattern(&regex::escape(text), true)?.needle,
-            false => Needle::Text(Box::new(Finder::new(text).into_owned())),
+        let needle = if ignore_case {
+            Self::pattern(&regex::escape(text), true)?.needle
+        } else {
+            Needle::Text(Box::new(Finder::new(text).into_owned()))
         };
         let never_escaped = |byte: u8| byte.is_ascii_alphanumeric() || b" -_.,:".contains(&byte);
         Ok(Self { needle, may_be_escaped: !text.bytes().all(never_escaped) })
@@ -35,10 +36,8 @@ impl Search {
     }
 
     pub fn finds(&self, place: &[u8]) -> bool {
-        self.finds_verbatim(place)
-            || self.may_be_escaped
-                && memchr::memchr(b'\\', place).is_some()
-                && self.finds_verbatim(&unescaped(place))
+        let has_escapes = || self.may_be_escaped && memchr::memchr(b'\\', place).is_some();
+        self.finds_verbatim(place) || (has_escapes() && self.finds_verbatim(&unescaped(place)))
     }
 
     fn finds_verbatim(&self, place: &[u8]) -> bool {

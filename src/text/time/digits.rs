@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{resolve, show};
+use super::zone::{resolve, show};
 use crate::model::Failure;
 
 const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
@@ -42,7 +42,7 @@ pub fn parse(text: &str, now: Timestamp, zone: &TimeZone) -> Option<Result<Times
     })
 }
 
-/// `20261225`, down to `20261225140500123`.
+/// Reads a date without separators, from `20261225` down to `20261225140500123`.
 fn date(digits: &str) -> Option<DateTime> {
     if !digits.starts_with("20") || ![8, 10, 12, 14, 17].contains(&digits.len()) {
         return None;

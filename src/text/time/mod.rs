@@ -4,14 +4,18 @@ mod digits;
 #[cfg(test)]
 mod tests;
 mod written;
+mod zone;
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::Time;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use self::written::Written;
+use self::zone::resolve;
 use crate::model::Failure;
+
+pub use self::zone::show;
 
 /// The times in `[from, to)`. A missing side is open.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,11 +53,6 @@ impl Window {
         self.from.is_none_or(|from| time.is_some_and(|time| from <= time))
             && self.to.is_none_or(|to| time.is_some_and(|time| time < to))
     }
-}
-
-/// `2026-12-25 14:05:00 CET`
-pub fn show(time: Timestamp, zone: &TimeZone) -> String {
-    time.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 /// A time as somebody types or pastes it. What could mean two times is refused.
@@ -101,7 +100,7 @@ fn parse_after(
     })
 }
 
-/// Without the quotes or brackets that it was copied with, and with plain spaces and dashes.
+/// The text without quotes or brackets that were copied with it, and with plain spaces and dashes.
 fn tidied(text: &str) -> String {
     let text = text.replace(['\u{2011}', '\u{2013}', '\u{2212}'], "-");
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -135,23 +134,4 @@ fn nearest_occurrence(
         _ => Ok(same_day),
     };
     resolve(local.map_err(|error| Failure::usage(error.to_string()))?, zone)
-}
-
-fn resolve(local: DateTime, zone: &TimeZone) -> Result<Timestamp, Failure> {
-    let readings = zone.to_ambiguous_timestamp(local);
-    let (fault, before, after) = match readings.offset() {
-        AmbiguousOffset::Unambiguous { .. } => {
-            return readings.unambiguous().map_err(|error| Failure::usage(error.to_string()));
-        }
-        AmbiguousOffset::Gap { before, after } => {
-            ("was skipped when the clocks went forward", before, after)
-        }
-        AmbiguousOffset::Fold { before, after } => {
-            ("is ambiguous: it came twice when the clocks went back", before, after)
-        }
-    };
-    let spelled = |offset: jiff::tz::Offset| Pieces::from(local).with_offset(offset).to_string();
-    let zone = zone.iana_name().unwrap_or("the local zone");
-    Err(Failure::usage(format!("{} in {zone} {fault}", local.strftime("%Y-%m-%d %H:%M")))
-        .then(format!("Give an offset: {} or {}.", spelled(before), spelled(after))))
 }

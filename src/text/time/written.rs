@@ -10,7 +10,7 @@ use regex::Regex;
 
 use crate::model::Failure;
 
-/// Minutes east of UTC. Those with several meanings, such as CST, IST and BST, are left out.
+/// Zone names by their minutes east of UTC. Ambiguous ones, such as CST, IST and BST, are left out.
 const ABBREVIATIONS: [(i32, &str); 20] = [
     (-600, "HST"),
     (-540, "AKST"),
@@ -46,7 +46,7 @@ static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Written {
-    /// Without one, this is a time of day.
+    /// Without a date, this is a time of day.
     pub date: Option<Date>,
     pub time: Time,
     pub zone: TimeZone,
@@ -62,7 +62,8 @@ pub fn parse(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Option<Writt
     let (mut rest, mut time, mut offset) = (text.clone(), None, None);
     if let Some(found) = CLOCK.captures(text) {
         let Some(clock) = clock(&found) else { return Ok(None) };
-        (time, offset) = (Some(clock.0), clock.1);
+        time = Some(clock.0);
+        offset = clock.1;
         rest.replace_range(found.get_match().range(), " ");
     }
 
@@ -140,11 +141,11 @@ fn month(word: &str) -> Option<i8> {
     named(word.strip_suffix('.').unwrap_or(word), ["%b", "%B"])?.month()
 }
 
-/// `CET`, `Europe/Berlin`
+/// Whether a word looks like `CET` or `Europe/Berlin`.
 fn is_zone_name(word: &str) -> bool {
     let is_short = word.len() <= 4 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
     let is_place = word.contains('/') && !word.contains(|it: char| it.is_ascii_digit());
-    is_place || is_short && month(word).is_none()
+    is_place || (is_short && month(word).is_none())
 }
 
 /// A date without a year is the latest that is not after tomorrow.
@@ -174,19 +175,15 @@ fn date(text: &str, words: &str, today: Date) -> Result<Option<Date>, Failure> {
                     day_first
                 }
                 (Some(one), Some(other)) if one != other => {
-                    return Err(Failure::usage(format!(
-                        "the date in `{text}` could be {one} or {other}"
-                    ))
-                    .then("Write it in one of those forms."));
+                    let cause = format!("the date in `{text}` could be {one} or {other}");
+                    return Err(Failure::usage(cause).then("Write it in one of those forms."));
                 }
                 (day_first, month_first) => day_first.or(month_first).or(by_name(year, a, b)),
             }
         }
         [_, _, _] if parts.iter().all(|part| small(part).is_some()) => {
-            return Err(Failure::usage(format!(
-                "the date in `{text}` does not show which is the year"
-            ))
-            .then("Write it like 2026-12-25."));
+            let cause = format!("the date in `{text}` does not show which is the year");
+            return Err(Failure::usage(cause).then("Write it like 2026-12-25."));
         }
         _ => None,
     })

@@ -4,30 +4,33 @@ use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::messages::{Messages, clock_time};
-use super::{Response, Screen, has_list, write};
+use super::messages::Messages;
+use super::screen::{Response, Screen, has_list};
+use super::write;
+use crate::columns::{Kind, SortKey};
 use crate::model::{Name, Precision};
-use crate::ops::{Request, Start};
+use crate::ops::{ReadRequest, RecordSource, Start};
 use crate::payload::Query;
 use crate::payload::dead_letter::{Cause, CauseId, Causes};
 use crate::text::human::{self, counted};
 use crate::text::time;
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order, Task};
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::job::{JobEvent, JobRequest, Task};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::scan::ScanStatus;
-use crate::tui::widgets::{Canvas, chart, inset, span, take_top};
+use crate::tui::widgets::{Canvas, chart, clock_time, inset, span, take_top};
 
 pub struct CausesScreen {
+    source: RecordSource,
     connection: Name,
     queue: Name,
     status: ScanStatus,
     period: Option<(Timestamp, Timestamp)>,
     notes: Vec<String>,
     list: List<CauseRow>,
-    order: Order,
+    job_request: JobRequest,
 }
 
 struct CauseRow {
@@ -75,7 +78,7 @@ fn columns() -> Vec<Column<CauseRow>> {
         .sorted(move |r| SortKey::number(which(&r.cause).map(Timestamp::as_millisecond)))
     };
     vec![
-        Col::plain("count", Kind::Figure, |r| r.cause.spelled_count())
+        Col::plain("count", Kind::Figure, |r| r.cause.format_count())
             .sorted(|r| SortKey::number(Some(r.cause.count))),
         Col::plain("share", Kind::Figure, |r| match r.share * 100.0 {
             ..1.0 => "<1%".to_owned(),
@@ -102,8 +105,14 @@ fn columns() -> Vec<Column<CauseRow>> {
 
 impl CausesScreen {
     pub fn new(connection: &Name, queue: &Name) -> Self {
+        Self::of(connection, ReadRequest::new(queue.clone()))
+    }
+
+    pub fn of(connection: &Name, request: ReadRequest) -> Self {
+        let queue = &request.stream;
         Self {
-            order: Order::start(connection, Task::Causes(Request::new(queue.clone()))),
+            source: request.source.clone(),
+            job_request: JobRequest::start(connection, Task::Causes(request.clone())),
             connection: connection.clone(),
             queue: queue.clone(),
             status: ScanStatus::default(),
@@ -126,7 +135,7 @@ impl CausesScreen {
     }
 
     fn draw_cause(&self, canvas: &mut Canvas, mut area: Rect, row: &CauseRow) {
-        let (theme, cause, zone) = (canvas.theme, &row.cause, canvas.estate.timezone.clone());
+        let (theme, cause, zone) = (canvas.theme, &row.cause, canvas.state.timezone.clone());
         let title = cause.error.as_deref().unwrap_or("no error class");
         canvas.rule(take_top(&mut area, 1), vec![span(title, theme.critical)]);
         let mut area = inset(area);
@@ -198,14 +207,18 @@ impl Screen for CausesScreen {
         ]
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.choose()) {
             (Action::Open | Action::Messages | Action::Redrive, Some(row)) => {
                 let query = Query { cause: Some(row.id.clone()), ..Query::default() };
-                let request =
-                    Request { start: Start::Newest, query, ..Request::new(self.queue.clone()) };
+                let request = ReadRequest {
+                    source: self.source.clone(),
+                    start: Start::Newest,
+                    query,
+                    ..ReadRequest::new(self.queue.clone())
+                };
                 match action {
-                    Action::Redrive => write::redrive::all(&self.connection, request, estate),
+                    Action::Redrive => write::redrive::all(&self.connection, request, state),
                     _ => Response::Open(Box::new(Messages::new(&self.connection, request))),
                 }
             }
@@ -217,10 +230,10 @@ impl Screen for CausesScreen {
         }
     }
 
-    fn step_back(&mut self, _estate: &Estate) -> Option<Response> {
+    fn step_back(&mut self, _state: &AppState) -> Option<Response> {
         if self.status.is_running() {
             self.status.stop();
-            self.order = Order::Stop;
+            self.job_request = JobRequest::Stop;
         } else if !self.list.filter().is_empty() {
             self.list.set_filter("");
         } else if !self.list.clear_marks() {
@@ -229,16 +242,16 @@ impl Screen for CausesScreen {
         Some(Response::Nothing)
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(estate.command(&["dlq", "causes", "--", &self.queue], Some(&self.connection)))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(state.command(&["dlq", "causes", "--", &self.queue], Some(&self.connection)))
     }
 
-    fn take_order(&mut self) -> Order {
-        std::mem::take(&mut self.order)
+    fn take_job_request(&mut self) -> JobRequest {
+        std::mem::take(&mut self.job_request)
     }
 
-    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
-        if let Answer::Causes(event) = answer
+    fn on_job_event(&mut self, answer: JobEvent, _state: &AppState) -> Response {
+        if let JobEvent::Causes(event) = answer
             && let Some(causes) = self.status.take(event)
         {
             self.take_in(causes);

@@ -3,12 +3,14 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::{Response, Screen, emptiness, has_list};
+use super::route::Route;
+use super::screen::{Response, Screen, emptiness, has_list};
+use crate::columns::{Kind, SortKey};
 use crate::model::{Finding, Name, Rule, Severity};
 use crate::ops::check;
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
@@ -97,8 +99,8 @@ impl Screen for Checks {
         "Checks".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let mut findings = check(estate.scene().snapshots, &estate.requirements);
+    fn refresh(&mut self, state: &AppState) {
+        let mut findings = check(state.path_inputs().assessments, &state.requirements);
         self.muted = findings.iter().filter(|it| it.is_muted).count();
         findings.retain(|it| self.shows_muted || !it.is_muted);
         self.list.set_rows(findings);
@@ -109,7 +111,7 @@ impl Screen for Checks {
         let panel = self.list.selected().map_or(0, |_| (area.height / 2).min(9));
         let [table, panel] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(panel)]).areas(area);
-        self.list.draw(canvas, table, &emptiness(canvas.estate, "findings"));
+        self.list.draw(canvas, table, &emptiness(canvas.state, "findings"));
         self.list.selected().inspect(|finding| draw_finding(canvas, panel, finding));
     }
 
@@ -117,20 +119,20 @@ impl Screen for Checks {
         vec![(Action::Open, "its subject"), (Action::ShowAll, "muted")]
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.choose().map(Row::key)) {
             (Action::ShowAll, _) => {
                 self.shows_muted ^= true;
-                self.refresh(estate);
+                self.refresh(state);
                 Response::Nothing
             }
             (Action::Open, Some((_, connection, subject))) => {
-                let mut rows = estate.consumers().filter(|it| it.connection == connection);
+                let mut rows = state.consumers().filter(|it| it.connection == connection);
                 match rows.find(|it| it.consumer.name == subject) {
-                    _ if estate.stream(&connection, &subject).is_some() => {
-                        Response::Open(super::layout(connection.clone(), subject))
+                    _ if state.stream(&connection, &subject).is_some() => {
+                        Response::Go(Route::layout(&connection, &subject))
                     }
-                    Some(row) => Response::Open(super::consumer(row.key(), estate)),
+                    Some(row) => Response::Go(Route::Consumer(row.key())),
                     None => Response::Problem(format!("{subject} has no screen of its own.")),
                 }
             }
@@ -138,7 +140,7 @@ impl Screen for Checks {
         }
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(estate.command(&["check"], None))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(state.command(&["check"], None))
     }
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
-use super::{Response, Screen};
+use super::screen::{Response, Screen};
 use crate::model::Failure;
-use crate::tui::estate::Estate;
 use crate::tui::message::Effect;
+use crate::tui::state::AppState;
 use crate::tui::widgets::Canvas;
 use crate::tui::widgets::form::{self, Field, Form, Outcome};
 
@@ -47,7 +47,7 @@ impl Screen for Connect {
         self.form.draw(canvas, area);
     }
 
-    fn on_input(&mut self, event: &Event, _estate: &Estate) -> Option<Response> {
+    fn on_input(&mut self, event: &Event, _state: &AppState) -> Option<Response> {
         let (target, properties) = match self.form.on_input(event) {
             Outcome::Editing => return Some(Response::Nothing),
             Outcome::Cancelled => return Some(Response::Close),

@@ -3,12 +3,14 @@
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::{Response, Screen, connect, has_list};
+use super::connect::Connect;
+use super::screen::{Response, Screen, has_list};
+use crate::columns::Kind;
 use crate::model::Name;
 use crate::text::human::{self, capitalised};
 use crate::tui::action::Action;
-use crate::tui::estate::{Estate, Link};
-use crate::tui::widgets::columns::{Column, Kind};
+use crate::tui::state::{AppState, ConnectionState};
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
@@ -27,27 +29,27 @@ struct LinkRow {
     guards: String,
     /// When its oldest readings were taken.
     measured: Option<jiff::Timestamp>,
-    is_rationed: bool,
+    is_rate_limited: bool,
     problems: Vec<String>,
     notices: Vec<String>,
 }
 
 impl LinkRow {
-    fn new(link: &Link) -> Self {
-        let snapshot = link.snapshot.as_deref();
-        let gaps = snapshot.iter().flat_map(|snapshot| &snapshot.gaps);
-        let problems: Vec<_> = link
+    fn new(connection: &ConnectionState) -> Self {
+        let assessment = connection.assessment.as_deref();
+        let gaps = assessment.iter().flat_map(|assessment| &assessment.gaps);
+        let problems: Vec<_> = connection
             .failure
             .iter()
             .chain(gaps)
             .map(|problem| capitalised(&problem.to_string()))
             .collect();
-        let notices = snapshot.iter().flat_map(|snapshot| &snapshot.notices);
-        let guards = [(link.production, "production"), (link.read_only, "read-only")];
+        let notices = assessment.iter().flat_map(|assessment| &assessment.notices);
+        let guards = [(connection.production, "production"), (connection.read_only, "read-only")];
         Self {
-            name: link.name.clone(),
-            address: link.address.clone(),
-            state: match (&link.failure, snapshot) {
+            name: connection.name.clone(),
+            address: connection.address.clone(),
+            state: match (&connection.failure, assessment) {
                 (Some(_), _) => "failed",
                 (None, None) => "connecting",
                 _ if problems.is_empty() => "connected",
@@ -59,8 +61,8 @@ impl LinkRow {
                 .map(|(_, word)| *word)
                 .collect::<Vec<_>>()
                 .join(", "),
-            measured: snapshot.map(|snapshot| snapshot.swept_at),
-            is_rationed: link.is_rationed,
+            measured: assessment.map(|assessment| assessment.fully_refreshed_at),
+            is_rate_limited: connection.is_rate_limited,
             notices: notices.map(|notice| capitalised(notice) + ".").collect(),
             problems,
         }
@@ -101,8 +103,7 @@ impl Connections {
             }),
             Col::new("data age", Kind::Figure, |r, canvas| {
                 span(
-                    r.measured
-                        .map_or("-".to_owned(), |at| human::duration(canvas.estate.since(at))),
+                    r.measured.map_or("-".to_owned(), |at| human::duration(canvas.state.since(at))),
                     Style::new(),
                 )
             }),
@@ -120,8 +121,8 @@ impl Screen for Connections {
         "Connections".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        self.list.set_rows(estate.links.iter().map(LinkRow::new).collect());
+    fn refresh(&mut self, state: &AppState) {
+        self.list.set_rows(state.connections.iter().map(LinkRow::new).collect());
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
@@ -135,7 +136,7 @@ impl Screen for Connections {
             let used = canvas.paragraph(inset(area), text, Style::new());
             take_top(&mut area, used + 1);
         }
-        if row.is_rationed {
+        if row.is_rate_limited {
             canvas.paragraph(inset(area), RATIONED, canvas.theme.muted);
         } else if row.state == "connected" && row.notices.is_empty() {
             canvas.paragraph(inset(area), "Everything was measured.", canvas.theme.muted);
@@ -146,7 +147,11 @@ impl Screen for Connections {
         vec![(Action::Open, "add a connection")]
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
-        if action == Action::Open { Response::Open(connect()) } else { Response::Nothing }
+    fn act(&mut self, action: Action, _state: &AppState) -> Response {
+        if action == Action::Open {
+            Response::Open(Box::new(Connect::new()))
+        } else {
+            Response::Nothing
+        }
     }
 }

@@ -2,41 +2,46 @@
 
 use std::sync::Arc;
 
-use super::messages::Messages;
-use super::{Response, consumer, layout, members, path, write};
+use ratatui::style::Style;
+
+use super::messages::{Messages, messages_of};
+use super::route::Route;
+use super::screen::Response;
+use super::write;
+use crate::columns::{Kind, Notation, SortKey, consumer as columns};
 use crate::model::{
-    Backlog, ConsumerKey, ConsumerReport, LowPriority, Reading, Role, Shape, Verdict,
+    Backlog, BrokerState, Consumer, ConsumerKey, ConsumerReport, LowPriority, Parts, Reading,
+    RowKind, Shape, Verdict,
 };
-use crate::ops::Request;
-use crate::text::human::{self, brief, spelled};
-use crate::text::phrase;
+use crate::ops::ReadRequest;
+use crate::text::human::{self, format_reading};
 use crate::text::shell;
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
 use crate::tui::message::Effect;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::Row;
 use crate::tui::widgets::{chart, span};
 
 pub type ConsumerRow = Arc<ConsumerReport>;
 type Col = Column<ConsumerRow>;
 
-pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
+pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
+    let consumer = &report.consumer;
     let (details, path) = ((Action::Open, "details"), (Action::Path, "path"));
-    let parts = match report.map(|report| report.consumer.words.partition) {
-        Some("partition") | None => "partitions",
-        Some("shard") => "shards",
-        Some(_) => "details",
+    let parts = match consumer.words.parts {
+        Parts::Partitions | Parts::SharedPartitions => "partitions",
+        Parts::Shards => "shards",
+        _ => "details",
     };
-    let mut actions = match report.map(|report| &report.consumer.role) {
-        Some(Role::Slot(_)) => {
+    let mut actions = match consumer.role {
+        RowKind::Slot(_) => {
             return vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")];
         }
-        Some(Role::Connector(_)) => {
-            vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")]
-        }
-        Some(Role::Outbox) => vec![details, path],
-        Some(Role::Reader) | None => vec![
+        RowKind::Connector(_) => vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")],
+        RowKind::Broker(_) => vec![details, (Action::Brokers, "brokers")],
+        RowKind::Outbox => vec![details, path],
+        RowKind::Reader => vec![
             (Action::Open, parts),
             (Action::Messages, "messages"),
             (Action::Seek, "seek"),
@@ -46,12 +51,31 @@ pub fn actions(report: Option<&ConsumerRow>) -> Vec<(Action, &'static str)> {
             (Action::Owners, "members"),
         ],
     };
-    match report.and_then(|report| report.low_priority) {
+    actions.retain(|(action, _)| what_it_lacks(*action, consumer).is_none());
+    if consumer.is_held_by_transaction() {
+        actions.insert(1, (Action::Transactions, "transaction"));
+    }
+    match report.low_priority {
         Some(LowPriority::Muted) => actions.insert(1, (Action::Mute, "unmute")),
         Some(_) => actions.insert(1, (Action::Mute, "mute")),
         None => actions.push((Action::Mute, "mute")),
     }
     actions
+}
+
+/// Why this one consumer cannot use an action, though others of its kind might.
+fn what_it_lacks(action: Action, consumer: &Consumer) -> Option<&'static str> {
+    match action {
+        Action::Owners if consumer.members == Reading::Absent => {
+            Some("The broker does not tell who reads this.")
+        }
+        // A subscription holds its own messages.
+        Action::Messages if consumer.words.shape == Shape::Topic => None,
+        Action::Layout | Action::Messages | Action::Replay if consumer.stream.is_none() => {
+            Some("This consumer has no stream.")
+        }
+        _ => None,
+    }
 }
 
 /// Mutes the rows, or unmutes them if they all are muted.
@@ -61,8 +85,12 @@ pub fn toggle_mute(rows: Vec<ConsumerRow>) -> Response {
 }
 
 fn stream_name(report: &ConsumerRow) -> &str {
-    let is_connector = report.consumer.role.connector().is_some();
-    report.consumer.stream.as_deref().unwrap_or(if is_connector { "(Connect)" } else { "-" })
+    report.consumer.stream.as_deref().unwrap_or(match &report.consumer.role {
+        RowKind::Connector(_) => "(Connect)",
+        RowKind::Broker(node) if node.state == BrokerState::Down => "(down)",
+        RowKind::Broker(node) if node.state == BrokerState::Silent => "(silent)",
+        _ => "-",
+    })
 }
 
 impl Row for ConsumerRow {
@@ -84,8 +112,8 @@ impl Row for ConsumerRow {
             stream_name(self),
             self.connection,
             self.verdict.word(),
-            spelled(self.size(), |size| human::amount_in_words(*size, unit)),
-            spelled(&self.age, |age| human::duration(*age)),
+            format_reading(self.size(), |size| human::amount_in_words(*size, unit)),
+            format_reading(&self.age, |age| human::duration(*age)),
             self.reason
         )
     }
@@ -100,53 +128,49 @@ pub fn act(
     action: Action,
     report: &ConsumerReport,
     backlog: Option<&Backlog>,
-    estate: &Estate,
+    state: &AppState,
 ) -> Response {
-    let (connection, role) = (&report.connection, &report.consumer.role);
-    Response::Open(match (action, &report.consumer.stream, backlog) {
-        (Action::Open, ..) => consumer(report.key(), estate),
-        (Action::Path, ..) => return path::of_row(report),
-        (Action::Mute, ..) => return toggle_mute(vec![Arc::new(report.clone())]),
-        _ if !role.is_reader() => return write::pipeline::act(action, report),
-        (Action::Owners, ..) => Box::new(members::Members::new(report.key())),
-        (Action::Layout, Some(stream), _) => layout(connection.clone(), stream.clone()),
-        (Action::Messages, topic, _) if report.consumer.words.shape == Shape::Topic => {
-            let name = &report.consumer.name;
-            return write::browse::topic(
-                connection,
-                topic.as_ref().unwrap_or(name),
-                Some(name),
-                estate,
-            );
+    let (connection, consumer) = (&report.connection, &report.consumer);
+    match (action, &consumer.stream, backlog) {
+        (Action::Open, ..) => Response::Go(Route::Consumer(report.key())),
+        (Action::Path, ..) if consumer.role.broker().is_none() => {
+            Response::Go(Route::ConsumerPath(report.key()))
         }
-        (Action::Messages, Some(stream), Some(backlog)) if backlog.position != Reading::Absent => {
-            Box::new(Messages::unread(report, stream, backlog))
+        (Action::Mute, ..) => toggle_mute(vec![Arc::new(report.clone())]),
+        _ if !consumer.role.is_reader() => write::pipeline::act(action, report),
+        _ if let Some(why) = what_it_lacks(action, consumer) => Response::Problem(why.to_owned()),
+        (Action::Owners, ..) => Response::Go(Route::Members(report.key())),
+        (Action::Layout, Some(stream), _) => Response::Go(Route::layout(connection, stream)),
+        (Action::Messages, topic, _) if consumer.words.shape == Shape::Topic => {
+            let name = &consumer.name;
+            write::browse::topic(connection, topic.as_ref().unwrap_or(name), Some(name), state)
         }
-        (Action::Messages, Some(stream), _) => {
-            return super::messages_of(connection, stream, vec![], estate);
+        (Action::Messages, Some(stream), Some(backlog))
+            if *backlog.position() != Reading::Absent =>
+        {
+            Response::Open(Box::new(Messages::unread(report, stream, backlog)))
         }
-        (Action::Seek, ..) => return write::seek::of_consumer(report, backlog, &[]),
-        (Action::Replay, Some(stream), _) => {
-            return write::replay::open(
-                connection,
-                Request::new(stream.clone()),
-                Some(&report.consumer.name),
-                estate,
-            );
-        }
-        (Action::Layout | Action::Messages | Action::Replay, None, _) => {
-            return Response::Problem("This consumer has no stream.".to_owned());
-        }
-        _ => return Response::Nothing,
-    })
+        (Action::Messages, Some(stream), _) => messages_of(connection, stream, vec![], state),
+        (Action::Seek, ..) => write::seek::of_consumer(report, backlog, &[]),
+        (Action::Replay, Some(stream), _) => write::replay::open(
+            connection,
+            ReadRequest::new(stream.clone()),
+            Some(&consumer.name),
+            state,
+        ),
+        _ => Response::Nothing,
+    }
 }
 
-pub fn command(key: &ConsumerKey, estate: &Estate) -> String {
+pub fn command(key: &ConsumerKey, state: &AppState) -> String {
+    if state.consumer(key).is_some_and(|report| report.consumer.role.broker().is_some()) {
+        return state.command(&["brokers"], Some(&key.connection));
+    }
     let mut words = vec!["lag"];
     let stream = key.stream.as_ref().map(|stream| shell::flag("--stream", stream));
     words.extend(stream.iter().flatten().map(String::as_str));
     words.extend(["--", &key.name]);
-    estate.command(&words, Some(&key.connection))
+    state.command(&words, Some(&key.connection))
 }
 
 pub fn verdict() -> Col {
@@ -161,11 +185,9 @@ pub fn verdict() -> Col {
 }
 
 pub fn name() -> Col {
-    let cell = Col::new("consumer", Kind::Name(20), |r, canvas| {
-        let is_low = r.low_priority.is_some();
-        span(&r.consumer.name, if is_low { canvas.theme.muted } else { Default::default() })
-    });
-    cell.sorted(|r| SortKey::text(&r.consumer.name))
+    Col::of(columns::NAME).styled(|r, canvas| {
+        if r.low_priority.is_some() { canvas.theme.muted } else { Style::new() }
+    })
 }
 
 pub fn stream() -> Col {
@@ -175,41 +197,15 @@ pub fn stream() -> Col {
 /// Empty, and so left out, with a single connection.
 pub fn connection<R: Row + 'static>() -> Column<R> {
     let cell = Column::new("connection", Kind::Name(8), |row: &R, canvas| {
-        let name = row.connection().filter(|_| canvas.estate.links.len() > 1);
+        let name = row.connection().filter(|_| canvas.state.connections.len() > 1);
         span(name.unwrap_or_default(), canvas.theme.muted)
     });
     cell.sorted(|row| SortKey::text(row.connection().unwrap_or_default()))
 }
 
-pub fn age() -> Col {
-    Col::plain("behind", Kind::Figure, |r| brief(&r.age, |age| human::duration(*age)))
-        .sorted(|r| SortKey::age(&r.age))
-}
-
-pub fn backlog() -> Col {
-    Col::plain("backlog", Kind::Figure, |r| {
-        brief(r.size(), |size| human::amount(*size, r.consumer.words.unit))
-    })
-    .sorted(|r| SortKey::number(r.size().get()))
-}
-
-pub fn rate(title: &str, rate: fn(&ConsumerReport) -> &Reading<f64>) -> Col {
-    Col::plain(title, Kind::Figure, move |r| {
-        brief(rate(r), |rate| human::rate(*rate, r.consumer.words.unit))
-    })
-    .sorted(move |r| SortKey::fraction(rate(r).get()))
-}
-
-pub fn members() -> Col {
-    Col::plain("members", Kind::Figure, |r| {
-        brief(&r.consumer.members, |members| members.len().to_string())
-    })
-    .sorted(|r| SortKey::number(r.consumer.members.value().map(|members| members.len())))
-}
-
 pub fn trend() -> Col {
     let cell = Col::new("trend", Kind::Word, |r, canvas| {
-        if r.consumer.role.connector().is_some() {
+        if matches!(r.consumer.role, RowKind::Connector(_) | RowKind::Broker(_)) {
             return span("", canvas.theme.border);
         }
         let is_calm = r.verdict >= Verdict::Ok || r.low_priority.is_some() || r.trend.is_none();
@@ -221,17 +217,18 @@ pub fn trend() -> Col {
     cell.sorted(|r| SortKey::number(r.trend.map(|trend| trend as u8)))
 }
 
-/// A forecast from stale data is none, so its place says how stale.
+/// A forecast from stale data is worthless, so the cell then says how stale the data is.
 pub fn outlook() -> Col {
-    let cell =
-        Col::new("outlook", Kind::Word, |r, canvas| match canvas.estate.staleness(&r.connection) {
-            Some(age) => span(format!("stale for {}", human::roughly(age)), canvas.theme.warning),
-            None if r.low_priority.is_some() => span(phrase::outlook(r), canvas.theme.muted),
-            None if r.verdict <= Verdict::AtRisk => span(phrase::outlook(r), canvas.theme.critical),
-            None if r.hesitation.is_some() || r.starved_by.is_some() => {
-                span(phrase::outlook(r), canvas.theme.warning)
-            }
-            None => span(phrase::outlook(r), Default::default()),
-        });
-    cell.sorted(|r| SortKey::number(r.expiry.map(|expiry| expiry.within.as_secs())))
+    let cell = Col::new(columns::OUTLOOK.title, columns::OUTLOOK.kind, |r, canvas| {
+        let theme = canvas.theme;
+        let style = match canvas.state.staleness(&r.connection) {
+            Some(age) => return span(format!("stale for {}", human::roughly(age)), theme.warning),
+            None if r.low_priority.is_some() => theme.muted,
+            None if r.verdict <= Verdict::AtRisk => theme.critical,
+            None if r.idle_for.is_some() || r.starved_by.is_some() => theme.warning,
+            None => Style::new(),
+        };
+        span(columns::OUTLOOK.text(r, Notation::Brief), style)
+    });
+    cell.sorted(|r| columns::OUTLOOK.sort_key(r))
 }

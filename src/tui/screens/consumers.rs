@@ -3,14 +3,14 @@
 use ratatui::layout::Rect;
 
 use super::consumer_rows::{self as rows, ConsumerRow};
-use super::{Response, Screen, emptiness, has_list};
-use crate::model::Name;
+use super::screen::{Response, Screen, emptiness, has_list};
+use crate::columns::{Kind, SortKey, consumer};
+use crate::model::{Name, Vocabulary};
 use crate::ops::Focus;
-use crate::text::human;
-use crate::text::shell;
+use crate::text::{human, shell};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{AnyList, List};
 use crate::tui::widgets::{Canvas, span};
 
@@ -33,11 +33,11 @@ impl Consumers {
             rows::stream(),
             rows::connection().spare(3),
             rows::verdict(),
-            rows::members().spare(1),
-            rows::age(),
-            rows::backlog(),
-            rows::rate("written", |r| &r.write_rate).spare(4),
-            rows::rate("read", |r| &r.consume_rate).spare(2),
+            Column::of(consumer::MEMBERS).spare(1),
+            Column::of(consumer::AGE),
+            Column::of(consumer::BACKLOG),
+            Column::of(consumer::WRITTEN).spare(4),
+            Column::of(consumer::READ).spare(2),
             budget.sorted(|r| SortKey::Number(r.budget.as_millis())).spare(6),
             rows::trend().spare(5),
             rows::outlook().spare(7),
@@ -62,43 +62,47 @@ impl Screen for Consumers {
             .map_or("Consumers".to_owned(), |(_, stream)| format!("consumers of {stream}"))
     }
 
-    fn refresh(&mut self, estate: &Estate) {
+    fn refresh(&mut self, state: &AppState) {
         let Some((connection, stream)) = &self.only else {
-            return self.list.feed(estate.worst_first());
+            return self.list.feed(state.worst_first());
         };
         let is_wanted = |report: &&ConsumerRow| {
             report.connection == *connection && report.consumer.stream.as_ref() == Some(stream)
         };
-        self.list.set_rows(estate.consumers().filter(is_wanted).cloned().collect());
+        self.list.set_rows(state.consumers().filter(is_wanted).cloned().collect());
     }
 
     fn draw(&self, canvas: &mut Canvas, area: Rect) {
-        self.list.draw(canvas, area, &emptiness(canvas.estate, "consumers"));
+        self.list.draw(canvas, area, &emptiness(canvas.state, "consumers"));
+    }
+
+    fn words(&self, _state: &AppState) -> Option<&'static Vocabulary> {
+        self.list.selected().map(|report| report.consumer.words)
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        rows::actions(self.list.selected())
+        self.list.selected().map(rows::actions).unwrap_or_default()
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         let marked: Vec<_> = self.list.marked().cloned().collect();
         if action == Action::Mute && !marked.is_empty() {
             self.list.clear_marks();
             return rows::toggle_mute(marked);
         }
         self.list.choose().map_or(Response::Nothing, |report| {
-            rows::act(action, report, report.worst_backlog(), estate)
+            rows::act(action, report, report.worst_backlog(), state)
         })
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
+    fn command(&self, state: &AppState) -> Option<String> {
         Some(match &self.only {
             Some((connection, stream)) => {
                 let stream = shell::flag("--stream", stream);
                 let words = ["lag", "--all"].into_iter().chain(stream.iter().map(String::as_str));
-                estate.command(&Vec::from_iter(words), Some(connection))
+                state.command(&Vec::from_iter(words), Some(connection))
             }
-            None => estate.command(&["lag", "--all"], None),
+            None => state.command(&["lag", "--all"], None),
         })
     }
 

@@ -6,14 +6,18 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::causes::CausesScreen;
-use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, messages_of, write};
-use crate::model::{Name, PartitionId, Reading, Shape, StreamReport, Unit};
-use crate::ops::Request;
-use crate::text::human::{self, brief, spelled};
+use super::messages::messages_of;
+use super::route::Route;
+use super::screen::{Response, Screen, emptiness, has_list};
+use super::{consumer_rows, write};
+use crate::columns::{Kind, SortKey, queue};
+use crate::model::{Name, PartitionId, Reading, Shape, StreamReport, Unit, Vocabulary};
+use crate::ops::ReadRequest;
+use crate::text::human::{self, brief, format_reading};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
 use crate::tui::queues::WatchedQueue;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
@@ -31,7 +35,7 @@ pub struct DeadLetters {
     list: List<QueueRow>,
 }
 
-pub fn state(queue: &WatchedQueue) -> &'static str {
+pub fn state_word(queue: &WatchedQueue) -> &'static str {
     match queue.waiting().get() {
         _ if queue.is_growing() => "growing",
         _ if queue.queue.is_partial => "unknown",
@@ -44,7 +48,10 @@ pub fn state(queue: &WatchedQueue) -> &'static str {
 }
 
 pub fn state_span(queue: &WatchedQueue, canvas: &Canvas) -> Span<'static> {
-    span(state(queue), if queue.is_growing() { canvas.theme.warning } else { canvas.theme.muted })
+    span(
+        state_word(queue),
+        if queue.is_growing() { canvas.theme.warning } else { canvas.theme.muted },
+    )
 }
 
 impl Row for QueueRow {
@@ -55,11 +62,12 @@ impl Row for QueueRow {
     }
 
     fn terms(&self) -> Vec<&str> {
-        vec![&self.queue.name, &self.connection, state(self), "dead letters"]
+        vec![&self.queue.name, &self.connection, state_word(self), "dead letters"]
     }
 
     fn summary(&self) -> String {
-        let count = |reading: Reading<u64>| spelled(&reading, |count| human::grouped(*count));
+        let count =
+            |reading: Reading<u64>| format_reading(&reading, |count| human::grouped(*count));
         let recent = match self.recent() {
             Reading::Absent => String::new(),
             Reading::Unknown(reason) => format!("; how many are new is unknown, since {reason}"),
@@ -81,32 +89,32 @@ impl Row for QueueRow {
     }
 }
 
-pub fn act(action: Action, row: &WatchedQueue, estate: &Estate) -> Response {
+pub fn act(action: Action, row: &WatchedQueue, state: &AppState) -> Response {
     let (connection, name) = (&row.connection, &row.queue.name);
     match action {
         Action::Open | Action::Messages if row.queue.shape != Shape::Log => {
-            write::browse::queue(connection, name, row.queue.shape, estate)
+            write::browse::queue(connection, name, row.queue.shape, state)
         }
         Action::Layout if row.queue.shape == Shape::Topic => {
             let holds = |report: &&Arc<StreamReport>| {
                 report.connection == *connection
                     && report.stream.partition(&PartitionId::new(&**name)).is_some()
             };
-            let topic = estate.streams().find(holds).map_or(name, |report| &report.stream.name);
-            Response::Open(layout(connection.clone(), topic.clone()))
+            let topic = state.streams().find(holds).map_or(name, |report| &report.stream.name);
+            Response::Go(Route::layout(connection, topic))
         }
         Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
-        Action::Path => super::path::of_stream(connection, name),
-        Action::Messages => messages_of(connection, name, vec![], estate),
-        Action::Redrive => write::redrive::all(connection, Request::new(name.clone()), estate),
-        Action::Layout => Response::Open(layout(connection.clone(), name.clone())),
+        Action::Path => Response::Go(Route::stream_path(connection, name)),
+        Action::Messages => messages_of(connection, name, vec![], state),
+        Action::Redrive => write::redrive::all(connection, ReadRequest::new(name.clone()), state),
+        Action::Layout => Response::Go(Route::layout(connection, name)),
         _ => Response::Nothing,
     }
 }
 
 pub fn state_column() -> Column<QueueRow> {
     let cell = Column::new("state", Kind::Word, |r: &QueueRow, canvas| state_span(r, canvas));
-    cell.sorted(|r| SortKey::text(state(r)))
+    cell.sorted(|r| SortKey::text(state_word(r)))
 }
 
 pub fn count_column(title: &str, count: fn(&WatchedQueue) -> Reading<u64>) -> Column<QueueRow> {
@@ -118,7 +126,7 @@ pub fn count_column(title: &str, count: fn(&WatchedQueue) -> Reading<u64>) -> Co
 
 pub fn rate_column() -> Column<QueueRow> {
     Column::new("written", Kind::Figure, |r: &QueueRow, canvas| {
-        let stream = canvas.estate.stream(&r.connection, &r.queue.name);
+        let stream = canvas.state.stream(&r.connection, &r.queue.name);
         let rate = stream
             .map(|stream| brief(&stream.write_rate, |rate| human::rate(*rate, Unit::Messages)));
         span(rate.unwrap_or_default(), Default::default())
@@ -127,30 +135,24 @@ pub fn rate_column() -> Column<QueueRow> {
 
 impl DeadLetters {
     pub fn new() -> Self {
+        let of_queue = |column| Column::of_part(column, |r: &QueueRow| &r.queue);
         let columns = vec![
-            Column::named("queue", Kind::Name(20), |r: &QueueRow| &r.queue.name),
+            of_queue(queue::NAME),
             consumer_rows::connection().spare(2),
             state_column(),
             count_column("waiting", WatchedQueue::waiting),
-            count_column("redriven", |row| row.queue.redriven.clone()).spare(1),
-            count_column("last hour", WatchedQueue::recent),
+            of_queue(queue::REDRIVEN).spare(1),
+            count_column(queue::LAST_HOUR.title, WatchedQueue::recent),
             Column::new("last came", Kind::Figure, |r: &QueueRow, canvas| {
-                let age = r.last_arrival.map(|at| human::roughly(canvas.estate.since(at)) + " ago");
+                let age = r.last_arrival.map(|at| human::roughly(canvas.state.since(at)) + " ago");
                 let unknown = || brief(&r.queue.last_arrival, |_| String::new());
                 span(age.unwrap_or_else(unknown), Default::default())
             })
             .sorted(|r| SortKey::number(r.last_arrival.map(|at| at.as_second().unsigned_abs()))),
             rate_column().spare(2),
-            count_column("in flight", |row| row.queue.in_flight.clone()).spare(3),
-            Column::plain("oldest", Kind::Figure, |r: &QueueRow| {
-                brief(&r.queue.age, |age| human::duration(*age))
-            })
-            .sorted(|r| SortKey::age(&r.queue.age))
-            .spare(1),
-            Column::plain("failures of", Kind::Prose(14), |r: &QueueRow| {
-                human::list(&r.queue.sources, 2)
-            })
-            .spare(2),
+            of_queue(queue::IN_FLIGHT).spare(3),
+            of_queue(queue::OLDEST).spare(1),
+            of_queue(queue::SOURCES).spare(2),
         ];
         Self { list: List::new(columns) }
     }
@@ -167,42 +169,47 @@ impl Screen for DeadLetters {
         "DLQs".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let mut rows: Vec<_> = estate.queues().cloned().collect();
+    fn refresh(&mut self, state: &AppState) {
+        let mut rows: Vec<_> = state.queues().cloned().collect();
         rows.sort_by_key(|row| row.urgency());
         self.list.set_rows(rows);
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
-        let estate = canvas.estate;
-        let mut is_whole = !estate.links.is_empty();
-        for link in &estate.links {
-            is_whole &= link.dead_letters.queues.is_some() && link.dead_letters.problem.is_none();
+        let state = canvas.state;
+        let mut is_whole = !state.connections.is_empty();
+        for connection in &state.connections {
+            is_whole &= connection.dead_letters.queues.is_some()
+                && connection.dead_letters.problem.is_none();
             // A connection that has failed as a whole is in the banner already.
             if let Some(problem) =
-                link.dead_letters.problem.as_ref().filter(|_| link.failure.is_none())
+                connection.dead_letters.problem.as_ref().filter(|_| connection.failure.is_none())
             {
-                let text = format!("{}: {problem}", link.name);
+                let text = format!("{}: {problem}", connection.name);
                 canvas.line(inset(take_top(&mut area, 1)), vec![span(text, canvas.theme.warning)]);
             }
         }
-        let empty = match (is_whole, estate.has_gaps() || estate.links.is_empty()) {
+        let empty = match (is_whole, state.has_gaps() || state.connections.is_empty()) {
             (true, _) => "No stream is named like a dead-letter queue. [dead_letters] in the config names others.".to_owned(),
-            (false, true) => emptiness(estate, "queues"),
+            (false, true) => emptiness(state, "queues"),
             (false, false) => "No queues are known yet.".to_owned(),
         };
         self.list.draw(canvas, area, &empty);
     }
 
+    fn words(&self, state: &AppState) -> Option<&'static Vocabulary> {
+        self.list.selected().and_then(|row| state.words_of(&row.connection, &row.queue.name))
+    }
+
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        ACTIONS.to_vec()
+        if self.list.is_empty() { vec![] } else { ACTIONS.to_vec() }
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
-        self.list.choose().map_or(Response::Nothing, |row| act(action, row, estate))
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
+        self.list.choose().map_or(Response::Nothing, |row| act(action, row, state))
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(estate.command(&["dlq", "list"], None))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(state.command(&["dlq", "list"], None))
     }
 }

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::messages::clock_time;
+use super::screen::{Response, Screen, has_list};
 use super::write::run::{self, RunScreen};
-use super::{Response, Screen, has_list};
-use crate::ops::Entry;
+use crate::columns::{Kind, SortKey, journal};
+use crate::ops::JournalEntry;
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
-use crate::tui::widgets::{Canvas, inset, span, take_top};
+use crate::tui::widgets::{Canvas, clock_time, inset, span, take_top};
 
 pub struct Journal {
-    list: List<Arc<Entry>>,
+    list: List<Arc<JournalEntry>>,
 }
 
-impl Row for Arc<Entry> {
+impl Row for Arc<JournalEntry> {
     type Key = String;
 
     fn key(&self) -> String {
@@ -27,14 +27,20 @@ impl Row for Arc<Entry> {
     }
 
     fn terms(&self) -> Vec<&str> {
-        vec![&self.id, &self.operator, &self.plan.title, &self.plan.site.connection, self.outcome()]
+        vec![
+            &self.id,
+            &self.operator,
+            &self.plan.title,
+            &self.plan.cluster().connection,
+            self.outcome(),
+        ]
     }
 
     fn summary(&self) -> String {
-        let Entry { id, at, operator, plan, .. } = &**self;
+        let JournalEntry { id, at, operator, plan, .. } = &**self;
         format!(
             "run {id} by {operator} at {at:.0} on {}, {}: {}",
-            plan.site.connection,
+            plan.cluster().connection,
             self.outcome(),
             plan.title
         )
@@ -47,36 +53,33 @@ impl Row for Arc<Entry> {
 
 impl Journal {
     pub fn new() -> Self {
-        type Col = Column<Arc<Entry>>;
+        type Col = Column<Arc<JournalEntry>>;
         let columns = vec![
             Col::new("when", Kind::Figure, |r, canvas| {
                 span(clock_time(Some(r.at), canvas), Style::new())
             })
             .sorted(|r| SortKey::number(Some(r.at.as_millisecond()))),
-            Col::named("run", Kind::Word, |r| &r.id).spare(4),
-            Col::named("who", Kind::Name(10), |r| &r.operator).spare(1),
-            Col::named("connection", Kind::Name(10), |r| &r.plan.site.connection).spare(3),
-            Col::new("outcome", Kind::Word, |r, canvas| {
-                span(r.outcome(), run::outcome_style(r, canvas))
-            })
-            .sorted(|r| SortKey::text(r.outcome())),
+            Col::of(journal::RUN).spare(4),
+            Col::of(journal::WHO).spare(1),
+            Col::of(journal::CONNECTION).spare(3),
+            Col::of(journal::OUTCOME).styled(|r, canvas| run::outcome_style(r, canvas)),
             Col::named("what", Kind::Prose(30), |r| &r.plan.title),
         ];
         Self { list: List::new(columns) }
     }
 }
 
-fn draw_entry(canvas: &mut Canvas, mut area: Rect, entry: &Entry) {
+fn draw_entry(canvas: &mut Canvas, mut area: Rect, entry: &JournalEntry) {
     let title = vec![
         span(entry.outcome(), run::outcome_style(entry, canvas)),
-        span(format!(" on {}", entry.plan.site.connection), canvas.theme.muted),
+        span(format!(" on {}", entry.plan.cluster().connection), canvas.theme.muted),
     ];
     canvas.rule(take_top(&mut area, 1), title);
     let summary = entry.receipt().map(|receipt| (&receipt.summary, Style::new()));
     for (text, style) in [(&entry.plan.title, canvas.theme.strong)].into_iter().chain(summary) {
         canvas.take_paragraph(&mut area, 2, text, style);
     }
-    let history = entry.history(&canvas.estate.timezone).into_iter();
+    let history = entry.history(&canvas.state.timezone).into_iter();
     canvas
         .facts(inset(area), &Vec::from_iter(history.map(|(label, text)| (label.to_owned(), text))));
 }
@@ -88,12 +91,12 @@ impl Screen for Journal {
         "Journal".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        self.list.set_rows(estate.runs.entries().cloned().collect());
+    fn refresh(&mut self, state: &AppState) {
+        self.list.set_rows(state.runs.entries().cloned().collect());
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
-        let (problem, empty) = match &canvas.estate.runs.journal {
+        let (problem, empty) = match &canvas.state.runs.journal {
             None => (None, "Reading the journal…"),
             Some(Err(failure)) => (Some(failure), ""),
             Some(Ok(entries)) => (entries.unreadable.first(), "No write has been made from here."),
@@ -113,17 +116,17 @@ impl Screen for Journal {
         [(Action::Open, "plan and receipt")].into_iter().chain(remedies).collect()
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.choose()) {
             (Action::Open, Some(entry)) => {
                 Response::Open(Box::new(RunScreen::new(entry.id.clone())))
             }
-            (_, Some(entry)) => run::act(action, &entry.id, estate),
+            (_, Some(entry)) => run::act(action, &entry.id, state),
             (_, None) => Response::Nothing,
         }
     }
 
-    fn command(&self, _estate: &Estate) -> Option<String> {
+    fn command(&self, _state: &AppState) -> Option<String> {
         Some("weir journal".to_owned())
     }
 }

@@ -4,20 +4,25 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 
-use super::streams::{StreamRow, consumers_of, skew_column};
-use super::{Response, Screen, has_list, messages_of, write};
+use super::messages::messages_of;
+use super::screen::{Response, Screen, has_list};
+use super::streams::{StreamRow, consumers_of, skew_style};
+use super::write;
+use crate::columns::partition::{self, PartitionRow};
+use crate::columns::{ColumnDef, Kind, Notation, SortKey, stream};
 use crate::model::{
-    HOT_SKEW, Intake, Name, Partition, PartitionId, PartitionLoad, Position, Reading, Shape,
+    Capability, HOT_SKEW, Name, Partition, PartitionId, Parts, Position, Reading, ShardLoad,
     StreamReport, Vocabulary,
 };
-use crate::ops::{Focus, PartitionRange, Request};
-use crate::text::human::{self, brief, spelled};
+use crate::ops::{Focus, PartitionRange, ReadRequest};
+use crate::text::human::{self, format_reading};
 use crate::text::{phrase, shards};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order, Task};
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::job::{JobEvent, JobRequest, Task};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
@@ -34,34 +39,13 @@ pub struct StreamLayout {
     is_sampling: bool,
     /// A filter of the form `key:K`, which finds the shards of a key.
     key_filter: Option<String>,
-    order: Order,
+    job_request: JobRequest,
 }
 
-struct PartitionRow {
-    report: StreamRow,
-    index: usize,
-}
-
-impl PartitionRow {
-    fn partition(&self) -> &Partition {
-        &self.report.stream.partitions[self.index]
-    }
-
-    fn load(&self) -> &PartitionLoad {
-        &self.report.loads[self.index]
-    }
-
-    /// Its writes as a bar, against the busiest partition's.
-    fn share(&self) -> String {
-        let share = self.load().skew.zip(self.report.skew).map(|(skew, greatest)| skew / greatest);
-        "━".repeat(share.map_or(0, |share| (share * SHARE_WIDTH as f64).ceil() as usize))
-    }
-
-    /// The part of the hash space that a shard takes.
-    fn keys(&self) -> String {
-        let lineage = self.partition().lineage.as_deref();
-        lineage.map(|lineage| shards::bar(lineage, SHARE_WIDTH)).unwrap_or_default()
-    }
+/// A partition's writes as a bar, against the busiest partition's.
+fn share(row: &PartitionRow) -> String {
+    let share = row.load().skew.zip(row.report.skew).map(|(skew, greatest)| skew / greatest);
+    "━".repeat(share.map_or(0, |share| (share * SHARE_WIDTH as f64).ceil() as usize))
 }
 
 impl Row for PartitionRow {
@@ -80,8 +64,8 @@ impl Row for PartitionRow {
         let details = stream.words.partition_details.iter().zip(&partition.details);
         let mut parts: Vec<_> =
             details.map(|(title, detail)| format!("{title} {}", phrase::detail(detail))).collect();
-        parts.push(format!("start {}", spelled(&partition.start, Position::to_string)));
-        parts.push(format!("end {}", spelled(&partition.end, Position::to_string)));
+        parts.push(format!("start {}", format_reading(&partition.start, Position::to_string)));
+        parts.push(format!("end {}", format_reading(&partition.end, Position::to_string)));
         parts.extend(Some(phrase::partition_note(partition)).filter(|note| !note.is_empty()));
         format!("{}/{}: {}", stream.name, partition.id, parts.join(", "))
     }
@@ -93,21 +77,18 @@ impl Row for PartitionRow {
 
 fn columns(words: &'static Vocabulary) -> Vec<Column<PartitionRow>> {
     type Col = Column<PartitionRow>;
-    let unit = words.unit;
-    let position = |title, which: fn(&Partition) -> &Reading<Position>| {
-        // A shard's first and last sequence numbers are long, and count nothing.
+    // A shard's first and last sequence numbers are long, and count nothing.
+    let position = |column: ColumnDef<PartitionRow>,
+                    which: fn(&Partition) -> &Reading<Position>| {
         let text = move |r: &PartitionRow| match which(r.partition()) {
             Reading::Known(position, _) if position.count().is_none() => "-".to_owned(),
-            position => brief(position, human::position),
+            _ => column.text(r, Notation::Brief),
         };
-        Col::plain(title, Kind::Figure, text).sorted(move |r| {
-            which(r.partition()).value().map_or(SortKey::Unknown, |p| SortKey::id(p.as_str()))
-        })
+        Col::plain(column.title, column.kind, text).sorted(move |r| column.sort_key(r))
     };
     let mut columns = vec![
-        Col::plain("id", Kind::Word, |r| r.partition().id.to_string())
-            .sorted(|r| SortKey::id(r.partition().id.as_str())),
-        Col::new("keys", Kind::Word, |r, canvas| span(r.keys(), canvas.theme.chart)),
+        Col::of(partition::ID),
+        Col::new("keys", Kind::Word, |r, canvas| span(r.hash_bar(SHARE_WIDTH), canvas.theme.chart)),
     ];
     columns.extend(words.partition_details.iter().enumerate().map(|(index, title)| {
         let text = move |r: &PartitionRow| phrase::detail(&r.partition().details[index]);
@@ -122,81 +103,75 @@ fn columns(words: &'static Vocabulary) -> Vec<Column<PartitionRow>> {
         });
         let cell = cell.sorted(move |r| SortKey::id(&text(r)));
         // A subscription has more settings than fit; the line above the list has them all.
-        if words.shape == Shape::Topic && index > 0 { cell.spare(index as u8) } else { cell }
+        if words.parts == Parts::Subscriptions && index > 0 {
+            cell.spare(index as u8)
+        } else {
+            cell
+        }
     }));
     columns.extend([
-        position("start", |partition| &partition.start).spare(3),
-        position("end", |partition| &partition.end),
-        Col::plain("retained", Kind::Figure, move |r| {
-            brief(&r.load().retained, |size| human::amount(*size, unit))
-        })
-        .sorted(|r| SortKey::number(r.load().retained.get()))
-        .spare(6),
-        Col::plain("written", Kind::Figure, move |r| {
-            brief(&r.load().write_rate, |rate| human::rate(*rate, unit))
-        })
-        .sorted(|r| SortKey::fraction(r.load().write_rate.get())),
-        Col::plain("bytes", Kind::Figure, |r| shards::byte_rate(r.partition())).spare(4),
-        Col::new("of limit", Kind::Figure, |r, canvas| {
-            let is_hot = shards::intake(r.partition()).value().is_some_and(Intake::is_hot);
-            span(
-                shards::load(r.partition()),
-                if is_hot { canvas.theme.critical } else { Default::default() },
-            )
-        })
-        .sorted(|r| SortKey::fraction(shards::intake(r.partition()).value().map(Intake::load))),
-        skew_column(|r: &PartitionRow| r.load().skew).spare(2),
+        position(partition::START, |it| &it.start).spare(3),
+        position(partition::END, |it| &it.end),
+        Col::of(partition::RETAINED).spare(6),
+        Col::of(partition::WRITTEN),
+        Col::of(partition::BYTES).spare(4),
+        Col::of(partition::OF_LIMIT).styled(|r, canvas| {
+            let is_hot = shards::intake(r.partition()).value().is_some_and(ShardLoad::is_hot);
+            if is_hot { canvas.theme.critical } else { Style::new() }
+        }),
+        Col::of(partition::SKEW).styled(|r, canvas| skew_style(r.load().skew, canvas)).spare(2),
         Col::new("", Kind::Word, |r, canvas| {
             let is_hot = r.load().skew.is_some_and(|skew| skew >= HOT_SKEW);
-            span(r.share(), if is_hot { canvas.theme.warning } else { canvas.theme.chart })
+            span(share(r), if is_hot { canvas.theme.warning } else { canvas.theme.chart })
         })
         .spare(5),
-        Col::new("note", Kind::Prose(16), |r, canvas| {
-            let style = if r.partition().lineage.is_some() {
-                canvas.theme.muted
-            } else {
-                canvas.theme.warning
-            };
-            span(phrase::partition_note(r.partition()), style)
-        })
-        .spare(1),
+        Col::of(partition::NOTE)
+            .styled(|r, canvas| {
+                if r.partition().lineage.is_some() {
+                    canvas.theme.muted
+                } else {
+                    canvas.theme.warning
+                }
+            })
+            .spare(1),
     ]);
     columns
 }
 
 fn figures(report: &StreamReport) -> Vec<(String, String)> {
-    let (stream, unit) = (&report.stream, report.stream.words.unit);
-    let retention = match stream.retention.reason() {
-        Some(reason) => format!("unknown: {reason}"),
-        None => brief(&stream.retention, human::retention),
+    let figure = |column: ColumnDef<StreamReport>| {
+        (column.title.to_owned(), column.text(report, Notation::Brief))
     };
-    let count = match stream.words.partition {
-        "" => (String::new(), "-".to_owned()),
-        noun => (format!("{noun}s"), phrase::partition_count(stream)),
+    let mut figures = vec![];
+    let parts = report.stream.words.parts;
+    if parts != Parts::Whole {
+        figures.push((format!("{}s", parts.noun()), phrase::partition_count(&report.stream)));
+    }
+    let retention = match report.stream.retention.reason() {
+        Some(reason) => (stream::RETENTION.title.to_owned(), format!("unknown: {reason}")),
+        None => figure(stream::RETENTION),
     };
-    let figures = [
-        ("written", brief(&report.write_rate, |rate| human::rate(*rate, unit))),
-        ("retained", brief(&report.retained, |size| human::amount(*size, unit))),
-        ("retention", retention),
-        ("consumers", brief(&report.consumer_count(), usize::to_string)),
-    ];
-    let figures =
-        [count].into_iter().chain(figures.map(|(label, value)| (label.to_owned(), value)));
-    figures.filter(|(_, value)| value != "-").collect()
+    figures.extend([
+        figure(stream::WRITTEN),
+        figure(stream::RETAINED),
+        retention,
+        figure(stream::CONSUMERS),
+    ]);
+    figures.retain(|(_, value)| value != "-");
+    figures
 }
 
 impl StreamLayout {
     pub fn new(connection: Name, name: Name) -> Self {
-        let (report, sample, is_sampling, key_filter, order) = Default::default();
         Self {
             connection,
             name,
-            report,
+            report: None,
             list: List::new(vec![]),
-            sample,
-            is_sampling,
-            key_filter,
-            order,
+            sample: None,
+            is_sampling: false,
+            key_filter: None,
+            job_request: JobRequest::Keep,
         }
     }
 
@@ -207,7 +182,7 @@ impl StreamLayout {
     }
 
     /// Where the load figures come from, and which shard a key goes to.
-    fn remark(&self, report: &StreamReport, estate: &Estate) -> Option<String> {
+    fn remark(&self, report: &StreamReport, state: &AppState) -> Option<String> {
         let key = self.key_filter.as_ref().and_then(|text| text.strip_prefix(KEY));
         match (key, shards::basis(&report.stream), &self.sample) {
             (Some(_), ..) if let Some(why) = shards::why_keyless(&report.stream) => Some(why),
@@ -217,7 +192,7 @@ impl StreamLayout {
             )),
             _ if self.is_sampling => Some("sampling…".to_owned()),
             (_, Some(basis), Some((at, _))) => {
-                Some(format!("load by {basis}, taken {} ago", human::duration(estate.since(*at))))
+                Some(format!("load by {basis}, taken {} ago", human::duration(state.since(*at))))
             }
             (_, basis, _) => basis.map(|basis| format!("load by {basis}")),
         }
@@ -235,8 +210,8 @@ impl Screen for StreamLayout {
         Focus { streams: [(self.connection.clone(), self.name.clone())].into(), ..Focus::default() }
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        self.report = estate.stream(&self.connection, &self.name).cloned();
+    fn refresh(&mut self, state: &AppState) {
+        self.report = state.stream(&self.connection, &self.name).cloned();
         let Some(report) = &mut self.report else { return self.list.set_rows(vec![]) };
         self.sample.take_if(|(_, sample)| sample.loads.len() != report.loads.len());
         if let Some((_, sample)) = &self.sample {
@@ -246,8 +221,7 @@ impl Screen for StreamLayout {
             });
         }
         self.list.ensure_columns(|| columns(report.stream.words));
-        let rows =
-            (0..report.loads.len()).map(|index| PartitionRow { report: report.clone(), index });
+        let rows = PartitionRow::all(report);
         let key = self.key_filter.as_ref().and_then(|text| text.strip_prefix(KEY));
         let key = key.filter(|_| shards::why_keyless(&report.stream).is_none());
         let holding = key.map(|key| shards::holding(&report.stream, key));
@@ -262,31 +236,32 @@ impl Screen for StreamLayout {
     }
 
     fn filter_help(&self) -> &'static str {
-        match self.has_shards() {
-            true => "key:K finds the shard of a key",
-            false => "every word must match; !word excludes",
+        if self.has_shards() {
+            "key:K finds the shard of a key"
+        } else {
+            "every word must match; !word excludes"
         }
     }
 
-    fn set_filter(&mut self, text: &str, _is_done: bool, estate: &Estate) -> Response {
+    fn set_filter(&mut self, text: &str, _is_done: bool, state: &AppState) -> Response {
         self.key_filter = (self.has_shards() && text.starts_with(KEY)).then(|| text.to_owned());
         self.list.set_filter(if self.key_filter.is_some() { "" } else { text });
-        self.refresh(estate);
+        self.refresh(state);
         Response::Nothing
     }
 
-    fn take_order(&mut self) -> Order {
-        std::mem::take(&mut self.order)
+    fn take_job_request(&mut self) -> JobRequest {
+        std::mem::take(&mut self.job_request)
     }
 
-    fn on_answer(&mut self, answer: Answer, estate: &Estate) -> Response {
+    fn on_job_event(&mut self, event: JobEvent, state: &AppState) -> Response {
         self.is_sampling = false;
-        match answer {
-            Answer::Sampled(Ok(report)) => self.sample = Some((estate.now, report)),
-            Answer::Sampled(Err(failure)) => return self.on_failure(failure),
+        match event {
+            JobEvent::Sampled(Ok(report)) => self.sample = Some((state.now, report)),
+            JobEvent::Sampled(Err(failure)) => return self.on_failure(failure),
             _ => {}
         }
-        self.refresh(estate);
+        self.refresh(state);
         Response::Nothing
     }
 
@@ -302,7 +277,7 @@ impl Screen for StreamLayout {
         ];
         if let Some(at) = report.recreated_at {
             title.push(span(
-                format!(" recreated {} ago", human::duration(canvas.estate.since(at))),
+                format!(" recreated {} ago", human::duration(canvas.state.since(at))),
                 theme.warning,
             ));
         }
@@ -319,7 +294,7 @@ impl Screen for StreamLayout {
             canvas.line(row, vec![span(strip, theme.chart)]);
         }
         if let Some(row) =
-            self.list.selected().filter(|_| report.stream.words.shape == Shape::Topic)
+            self.list.selected().filter(|_| report.stream.words.parts == Parts::Subscriptions)
         {
             canvas.rule(take_top(&mut area, 1), vec![span(row.key().as_str(), theme.strong)]);
             let details =
@@ -328,45 +303,52 @@ impl Screen for StreamLayout {
                 details.map(|(title, it)| ((*title).to_owned(), phrase::detail(it))).collect();
             canvas.facts(inset(take_top(&mut area, 3)), &facts);
         }
-        let remark = self.remark(report, canvas.estate).map(|text| span(text, theme.muted));
+        let remark = self.remark(report, canvas.state).map(|text| span(text, theme.muted));
         canvas.rule(take_top(&mut area, 1), remark.into_iter().collect());
-        self.list.draw(canvas, area, &format!("It has no {}s.", report.stream.words.partition));
+        self.list.draw(canvas, area, &format!("It has no {}s.", report.stream.words.parts.noun()));
+    }
+
+    fn words(&self, _state: &AppState) -> Option<&'static Vocabulary> {
+        self.report.as_ref().map(|report| report.stream.words)
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
+        let Some(report) = &self.report else { return vec![] };
+        let open =
+            report.stream.words.can(Capability::Read).then_some((Action::Open, "its messages"));
         let sample = self.has_shards().then_some((Action::Sample, "sample"));
-        [
-            (Action::Open, "its messages"),
+        let others = [
             (Action::Messages, "all messages"),
             (Action::Replay, "replay"),
             (Action::Reshard, "reshard"),
-        ]
-        .into_iter()
-        .chain(sample)
-        .chain([(Action::Owners, "consumers")])
-        .collect()
+        ];
+        open.into_iter()
+            .chain(others)
+            .chain(sample)
+            .chain([(Action::Owners, "consumers")])
+            .collect()
     }
 
     fn takes_marked_rows(&self, action: Action) -> bool {
         matches!(action, Action::Replay | Action::Reshard)
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, &self.report) {
             (Action::Open | Action::Messages, Some(_)) => {
                 let chosen = self.list.choose().filter(|_| action == Action::Open);
                 let partitions =
                     chosen.map(|row| PartitionRange::whole(row.key())).into_iter().collect();
-                messages_of(&self.connection, &self.name, partitions, estate)
+                messages_of(&self.connection, &self.name, partitions, state)
             }
             (Action::Replay, Some(_)) => {
                 let marked = self.list.marked().filter(|row| row.report.stream.is_log());
                 let partitions = marked.map(|row| PartitionRange::whole(row.key())).collect();
                 write::replay::open(
                     &self.connection,
-                    Request { partitions, ..Request::new(self.name.clone()) },
+                    ReadRequest { partitions, ..ReadRequest::new(self.name.clone()) },
                     None,
-                    estate,
+                    state,
                 )
             }
             (Action::Reshard, Some(report)) => {
@@ -374,7 +356,8 @@ impl Screen for StreamLayout {
                 write::reshard::open(report, self.list.selected().map(Row::key), &marked)
             }
             (Action::Sample, Some(_)) => {
-                self.order = Order::start(&self.connection, Task::Sample(self.name.clone()));
+                self.job_request =
+                    JobRequest::start(&self.connection, Task::Sample(self.name.clone()));
                 self.is_sampling = true;
                 Response::Nothing
             }
@@ -383,7 +366,7 @@ impl Screen for StreamLayout {
         }
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(estate.command(&["layout", "--", &self.name], Some(&self.connection)))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(state.command(&["layout", "--", &self.name], Some(&self.connection)))
     }
 }

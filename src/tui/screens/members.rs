@@ -5,12 +5,12 @@ use std::time::Duration;
 use ratatui::layout::Rect;
 
 use super::consumer_rows::{self, ConsumerRow};
-use super::{Screen, has_list};
-use crate::model::{ConsumerKey, Member, Name, Reading, Unit, Verdict};
+use super::screen::{Screen, has_list};
+use crate::columns::{ColumnDef, Kind, SortKey, Value, consumer};
+use crate::model::{ConsumerKey, Member, Name, Parts, Reading, Unit, Verdict};
 use crate::ops::Focus;
-use crate::text::human::{self, brief};
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, span};
 
@@ -23,8 +23,10 @@ pub struct Members {
 struct MemberRow {
     connection: Name,
     member: Member,
-    /// Of its worst partition; `None` for a member that owns none.
+    /// The verdict of its worst partition; `None` for a member that owns none.
     verdict: Option<Verdict>,
+    /// What it means here that a member is not known to own a partition.
+    without_partitions: &'static str,
     partitions: Vec<String>,
     size: Reading<u64>,
     age: Reading<Duration>,
@@ -37,7 +39,12 @@ impl MemberRow {
         Self {
             connection: report.connection.clone(),
             member: member.clone(),
-            verdict: owned.iter().map(|index| report.standings[*index].verdict).min(),
+            verdict: owned.iter().map(|index| report.statuses[*index].verdict).min(),
+            without_partitions: match report.consumer.words.parts {
+                Parts::SharedPartitions => "sharing",
+                _ if report.consumer.caveat.is_some() => "unknown",
+                _ => "idle",
+            },
             partitions: backlogs().map(|backlog| backlog.partition.to_string()).collect(),
             size: Reading::total(backlogs().map(|backlog| backlog.size().clone())),
             age: Reading::greatest(backlogs().map(|backlog| backlog.age.clone())),
@@ -46,7 +53,7 @@ impl MemberRow {
     }
 
     fn state(&self) -> &'static str {
-        self.verdict.map_or("idle", Verdict::word)
+        self.verdict.map_or(self.without_partitions, Verdict::word)
     }
 }
 
@@ -81,12 +88,10 @@ impl Members {
                 span(r.state(), canvas.theme.verdict(r.verdict.unwrap_or(Verdict::Dormant)))
             })
             .sorted(|r| SortKey::number(r.verdict.map(|verdict| verdict as u8))),
-            Col::plain("behind", Kind::Figure, |r| brief(&r.age, |age| human::duration(*age)))
-                .sorted(|r| SortKey::age(&r.age)),
-            Col::plain("backlog", Kind::Figure, |r| {
-                brief(&r.size, |size| human::amount(*size, r.unit))
-            })
-            .sorted(|r| SortKey::number(r.size.get())),
+            Col::of(ColumnDef::<MemberRow>::figure(consumer::AGE.title, |r| Value::Age(&r.age))),
+            Col::of(ColumnDef::<MemberRow>::figure(consumer::BACKLOG.title, |r| {
+                Value::Count(&r.size, r.unit)
+            })),
             Col::plain("owns", Kind::Prose(10), |r| r.partitions.join(" "))
                 .sorted(|r| SortKey::number(Some(r.partitions.len())))
                 .spare(1),
@@ -106,8 +111,8 @@ impl Screen for Members {
         format!("members of {}", self.key.name)
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let report = estate.consumer(&self.key);
+    fn refresh(&mut self, state: &AppState) {
+        let report = state.consumer(&self.key);
         let members = report.map(|report| &report.consumer.members);
         self.why_empty = match members {
             None => "This consumer is no longer listed.".to_owned(),
@@ -136,8 +141,8 @@ impl Screen for Members {
         self.list.draw(canvas, area, &self.why_empty);
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(consumer_rows::command(&self.key, estate))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(consumer_rows::command(&self.key, state))
     }
 
     fn focus(&self) -> Focus {

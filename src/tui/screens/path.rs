@@ -3,19 +3,21 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::{
-    Response, Screen, consumer_rows as rows, dead_letters, has_list, layout, messages_of, standing,
-};
-use crate::model::{ConsumerKey, ConsumerReport, Name};
+use super::messages::messages_of;
+use super::route::Route;
+use super::screen::{Response, Screen, has_list};
+use super::{consumer_panel, consumer_rows as rows, dead_letters};
+use crate::columns::Kind;
+use crate::model::{ConsumerKey, Name, Vocabulary};
 use crate::ops::Focus;
 use crate::ops::path::{self, Hop, Node};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
-enum Subject {
+pub enum Subject {
     Row(ConsumerKey),
     Stream { connection: Name, name: Name },
 }
@@ -25,15 +27,7 @@ struct Path {
     list: List<Hop>,
 }
 
-pub fn of_row(report: &ConsumerReport) -> Response {
-    open(Subject::Row(report.key()))
-}
-
-pub fn of_stream(connection: &Name, name: &Name) -> Response {
-    open(Subject::Stream { connection: connection.clone(), name: name.clone() })
-}
-
-fn open(subject: Subject) -> Response {
+pub fn through(subject: Subject) -> Box<dyn Screen> {
     type Col = Column<Hop>;
     let columns = vec![
         Col::new("", Kind::Word, |hop, canvas| {
@@ -51,7 +45,7 @@ fn open(subject: Subject) -> Response {
         Col::plain("delay", Kind::Figure, Hop::delay),
         Col::plain("note", Kind::Word, Hop::note).spare(1),
     ];
-    Response::Open(Box::new(Path { subject, list: List::new(columns) }))
+    Box::new(Path { subject, list: List::new(columns) })
 }
 
 impl Row for Hop {
@@ -100,8 +94,8 @@ impl Screen for Path {
         format!("path through {}", self.subject.name())
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let hops = path::through(&estate.scene(), |node| self.subject.is(node));
+    fn refresh(&mut self, state: &AppState) {
+        let hops = path::through(&state.path_inputs(), |node| self.subject.is(node));
         let telling =
             hops.iter().find(|hop| hop.is_at_fault).or(hops.iter().find(|hop| hop.is_subject));
         let first = telling.filter(|_| self.list.rows().is_empty()).map(Row::key);
@@ -116,12 +110,13 @@ impl Screen for Path {
             let style = if has_fault { canvas.theme.critical } else { canvas.theme.muted };
             canvas.take_paragraph(&mut area, 2, &path::conclusion(hops), style);
         }
-        let panel = Constraint::Length(self.list.selected().map_or(0, |_| standing::height(area)));
+        let panel =
+            Constraint::Length(self.list.selected().map_or(0, |_| consumer_panel::height(area)));
         let [table, mut panel] = Layout::vertical([Constraint::Fill(1), panel]).areas(area);
         self.list.draw(canvas, table, "It is no longer listed. Esc goes back.");
         match self.list.selected() {
             Some(Hop { node: Node::Row(report), is_guess: false, .. }) => {
-                standing::draw(canvas, panel, report, None)
+                consumer_panel::draw(canvas, panel, report, None)
             }
             Some(hop) => {
                 canvas.rule(
@@ -134,9 +129,17 @@ impl Screen for Path {
         }
     }
 
+    fn words(&self, _state: &AppState) -> Option<&'static Vocabulary> {
+        match &self.list.selected()?.node {
+            Node::Row(report) => Some(report.consumer.words),
+            Node::Stream(report) => Some(report.stream.words),
+            Node::DeadLetters(_) | Node::Unwatched { .. } => None,
+        }
+    }
+
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let mut actions = match self.list.selected().map(|hop| &hop.node) {
-            Some(Node::Row(report)) => rows::actions(Some(report)),
+            Some(Node::Row(report)) => rows::actions(report),
             Some(Node::DeadLetters(_)) => dead_letters::ACTIONS.to_vec(),
             Some(Node::Stream(_)) => vec![(Action::Open, "layout"), (Action::Messages, "messages")],
             Some(Node::Unwatched { .. }) | None => vec![],
@@ -145,27 +148,27 @@ impl Screen for Path {
         actions
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (self.list.choose().map(|hop| &hop.node), action) {
             (Some(Node::Row(report)), _) => {
-                rows::act(action, report, report.worst_backlog(), estate)
+                rows::act(action, report, report.worst_backlog(), state)
             }
-            (Some(Node::DeadLetters(pile)), _) => estate
+            (Some(Node::DeadLetters(summary)), _) => state
                 .queues()
-                .find(|row| row.connection == pile.connection && row.queue.name == pile.name)
-                .map_or(Response::Nothing, |row| dead_letters::act(action, row, estate)),
+                .find(|row| row.connection == summary.connection && row.queue.name == summary.name)
+                .map_or(Response::Nothing, |row| dead_letters::act(action, row, state)),
             (Some(Node::Stream(it)), Action::Open | Action::Layout) => {
-                Response::Open(layout(it.connection.clone(), it.stream.name.clone()))
+                Response::Go(Route::layout(&it.connection, &it.stream.name))
             }
             (Some(Node::Stream(it)), Action::Messages) => {
-                messages_of(&it.connection, &it.stream.name, vec![], estate)
+                messages_of(&it.connection, &it.stream.name, vec![], state)
             }
             _ => Response::Nothing,
         }
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(estate.command(&["path", "--", self.subject.name()], None))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(state.command(&["path", "--", self.subject.name()], None))
     }
 
     fn focus(&self) -> Focus {

@@ -6,15 +6,15 @@ use bytes::Bytes;
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
-use super::messages::MessageRow;
-use super::{Response, Screen};
+use super::message_rows::MessageRow;
+use super::screen::{Response, Screen};
 use crate::config::expand_home;
 use crate::model::{Failure, Name};
-use crate::ops::{Request, Start};
+use crate::ops::{ReadRequest, Start};
 use crate::payload::export;
 use crate::text::human::counted;
-use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order, Task};
+use crate::tui::job::{JobEvent, JobRequest, Task};
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{self, Field, Form, Outcome};
 use crate::tui::widgets::scan::ScanStatus;
 use crate::tui::widgets::{Canvas, span, take_top};
@@ -26,11 +26,11 @@ const EXPORT_HINT: &str = "An export keeps every byte, and `weir replay --file` 
 pub struct Save {
     connection: Name,
     messages: Vec<MessageRow>,
-    range: Option<Request>,
+    range: Option<ReadRequest>,
     form: Form,
     /// Set once a range is being exported.
     status: Option<ScanStatus>,
-    order: Order,
+    job_request: JobRequest,
 }
 
 /// A name from a broker may hold a slash.
@@ -47,7 +47,7 @@ impl Save {
         file: String,
         what: Field,
         messages: Vec<MessageRow>,
-        range: Option<Request>,
+        range: Option<ReadRequest>,
     ) -> Self {
         let file = Field::text(
             FILE,
@@ -61,7 +61,7 @@ impl Save {
             range,
             form,
             status: None,
-            order: Order::Keep,
+            job_request: JobRequest::Keep,
         }
     }
 
@@ -78,11 +78,11 @@ impl Save {
 
     pub fn range(
         connection: &Name,
-        request: &Request,
+        request: &ReadRequest,
         marked: Vec<MessageRow>,
-        estate: &Estate,
+        state: &AppState,
     ) -> Self {
-        let time = estate.now.to_zoned_datetime(estate.timezone.clone());
+        let time = state.now.to_zoned_datetime(state.timezone.clone());
         let file =
             file_name(&format!("{}-{}", request.stream, time.strftime("%Y%m%d-%H%M%S")), "jsonl");
         let options =
@@ -91,7 +91,7 @@ impl Save {
         // A file is replayed from its top, so it is written oldest first.
         let start =
             if request.start == Start::Newest { Start::Oldest } else { request.start.clone() };
-        Self::new(connection, file, what, marked, Some(Request { start, ..request.clone() }))
+        Self::new(connection, file, what, marked, Some(ReadRequest { start, ..request.clone() }))
     }
 
     fn task(&mut self, path: PathBuf) -> Task {
@@ -140,13 +140,13 @@ impl Screen for Save {
         }
     }
 
-    fn step_back(&mut self, _estate: &Estate) -> Option<Response> {
+    fn step_back(&mut self, _state: &AppState) -> Option<Response> {
         self.status.as_mut().filter(|status| status.is_running())?.stop();
-        self.order = Order::Stop;
+        self.job_request = JobRequest::Stop;
         Some(Response::Nothing)
     }
 
-    fn on_input(&mut self, event: &Event, _estate: &Estate) -> Option<Response> {
+    fn on_input(&mut self, event: &Event, _state: &AppState) -> Option<Response> {
         if self.status.is_some() {
             return None;
         }
@@ -161,7 +161,7 @@ impl Screen for Save {
             }
             (Outcome::Pressed(_), Some(path)) => {
                 let task = self.task(path);
-                self.order = Order::start(&self.connection, task);
+                self.job_request = JobRequest::start(&self.connection, task);
             }
         }
         Some(Response::Nothing)
@@ -171,18 +171,18 @@ impl Screen for Save {
         self.status.is_none().then_some(form::KEYS)
     }
 
-    fn take_order(&mut self) -> Order {
-        std::mem::take(&mut self.order)
+    fn take_job_request(&mut self) -> JobRequest {
+        std::mem::take(&mut self.job_request)
     }
 
-    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
-        match (answer, &mut self.status) {
-            (Answer::Saved(Ok(())), _) => return self.done(self.messages.len()),
-            (Answer::Saved(Err(failure)), _) => {
+    fn on_job_event(&mut self, event: JobEvent, _state: &AppState) -> Response {
+        match (event, &mut self.status) {
+            (JobEvent::Saved(Ok(())), _) => return self.done(self.messages.len()),
+            (JobEvent::Saved(Err(failure)), _) => {
                 self.status = None;
                 self.form.refuse(&failure);
             }
-            (Answer::Exporting(event), Some(status)) => {
+            (JobEvent::Exporting(event), Some(status)) => {
                 status.take(event);
                 if status.is_complete() {
                     let count = status.matched();

@@ -3,17 +3,21 @@
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
+use ratatui::style::Style;
 
 use super::consumers::Consumers;
-use super::messages_of;
-use super::{Response, Screen, consumer_rows, emptiness, has_list, layout, write};
-use crate::model::{HOT_SKEW, Name, StreamReport, Verdict};
-use crate::ops::{Focus, Request};
-use crate::text::human::{self, brief, counted, spelled};
-use crate::text::phrase;
+use super::messages::messages_of;
+use super::route::Route;
+use super::screen::{Response, Screen, emptiness, has_list};
+use super::{consumer_rows, write};
+use crate::columns::{Kind, SortKey, stream};
+use crate::model::{HOT_SKEW, Name, StreamReport, Verdict, Vocabulary};
+use crate::ops::{Focus, ReadRequest};
+use crate::text::human::{self, counted, format_reading};
+
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, span};
 
@@ -42,9 +46,9 @@ impl Row for StreamRow {
             stream.name,
             self.connection,
             counted(stream.partitions.len(), "partition"),
-            spelled(&self.write_rate, |rate| human::rate(*rate, stream.words.unit)),
-            spelled(&stream.retention, human::retention),
-            spelled(&self.consumer_count(), usize::to_string),
+            format_reading(&self.write_rate, |rate| human::rate(*rate, stream.words.unit)),
+            format_reading(&stream.retention, human::retention),
+            format_reading(&self.consumer_count(), usize::to_string),
         )
     }
 
@@ -57,15 +61,12 @@ fn worst(report: &StreamReport) -> Option<Verdict> {
     report.consumers.first().map(|(_, verdict)| *verdict)
 }
 
-pub fn skew_column<R: 'static>(skew: fn(&R) -> Option<f64>) -> Column<R> {
-    let cell = Column::new("skew", Kind::Figure, move |row: &R, canvas| {
-        let is_hot = skew(row).is_some_and(|skew| skew >= HOT_SKEW);
-        span(
-            phrase::skew(skew(row)),
-            if is_hot { canvas.theme.warning } else { canvas.theme.muted },
-        )
-    });
-    cell.sorted(move |row| SortKey::fraction(skew(row)))
+pub fn skew_style(skew: Option<f64>, canvas: &Canvas) -> Style {
+    if skew.is_some_and(|skew| skew >= HOT_SKEW) {
+        canvas.theme.warning
+    } else {
+        canvas.theme.muted
+    }
 }
 
 pub fn consumers_of(report: &StreamRow) -> Response {
@@ -76,33 +77,14 @@ impl Streams {
     pub fn new() -> Self {
         type Col = Column<StreamRow>;
         let columns = vec![
-            Col::named("stream", Kind::Name(18), |r| &r.stream.name),
+            Col::of(stream::NAME),
             consumer_rows::connection().spare(3),
-            Col::plain("parts", Kind::Figure, |r| phrase::partition_count(&r.stream))
-                .sorted(|r| SortKey::number(Some(r.stream.open_partitions().count()))),
-            Col::plain("written", Kind::Figure, |r| {
-                brief(&r.write_rate, |rate| human::rate(*rate, r.stream.words.unit))
-            })
-            .sorted(|r| SortKey::fraction(r.write_rate.get())),
-            skew_column(|r: &StreamRow| r.skew).spare(5),
-            Col::plain("retained", Kind::Figure, |r| {
-                brief(&r.retained, |size| human::amount(*size, r.stream.words.unit))
-            })
-            .sorted(|r| SortKey::number(r.retained.get()))
-            .spare(4),
-            Col::plain("retention", Kind::Prose(9), |r| {
-                brief(&r.stream.retention, human::retention)
-            })
-            .sorted(|r| {
-                SortKey::number(
-                    r.stream
-                        .retention
-                        .value()
-                        .map(|kept| kept.time.map_or(u64::MAX, |time| time.as_secs())),
-                )
-            }),
-            Col::plain("consumers", Kind::Figure, |r| brief(&r.consumer_count(), usize::to_string))
-                .sorted(|r| SortKey::number(Some(r.consumers.len()))),
+            Col::of(stream::PARTITIONS.titled("parts")),
+            Col::of(stream::WRITTEN),
+            Col::of(stream::SKEW).styled(|r, canvas| skew_style(r.skew, canvas)).spare(5),
+            Col::of(stream::RETAINED).spare(4),
+            Col::of(stream::RETENTION),
+            Col::of(stream::CONSUMERS),
             Col::new("worst", Kind::Word, |r, canvas| {
                 span(
                     worst(r).map_or("", Verdict::word),
@@ -111,10 +93,7 @@ impl Streams {
             })
             .sorted(|r| SortKey::number(worst(r).map(|verdict| verdict as u8)))
             .spare(2),
-            Col::new("note", Kind::Prose(12), |r, canvas| {
-                span(phrase::stream_note(r), canvas.theme.warning)
-            })
-            .spare(1),
+            Col::of(stream::NOTE).styled(|_, canvas| canvas.theme.warning).spare(1),
         ];
         Self { list: List::new(columns), shows_internal: false }
     }
@@ -127,56 +106,62 @@ impl Screen for Streams {
         "Streams".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let shown =
-            estate.streams().filter(|report| self.shows_internal || !report.stream.internal);
+    fn refresh(&mut self, state: &AppState) {
+        let shown = state.streams().filter(|report| self.shows_internal || !report.stream.internal);
         self.list.feed(Vec::from_iter(shown.cloned()).into_iter());
     }
 
     fn draw(&self, canvas: &mut Canvas, area: Rect) {
-        self.list.draw(canvas, area, &emptiness(canvas.estate, "streams"));
+        self.list.draw(canvas, area, &emptiness(canvas.state, "streams"));
+    }
+
+    fn words(&self, _state: &AppState) -> Option<&'static Vocabulary> {
+        self.list.selected().map(|report| report.stream.words)
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        vec![
+        let of_row = [
             (Action::Open, "layout"),
             (Action::Messages, "messages"),
             (Action::Replay, "replay"),
             (Action::Reshard, "reshard"),
             (Action::Owners, "consumers"),
             (Action::Path, "path"),
-            (Action::ShowAll, "internal"),
-        ]
+        ];
+        let of_row = of_row.into_iter().filter(|_| !self.list.is_empty());
+        of_row.chain([(Action::ShowAll, "internal")]).collect()
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.choose()) {
             (Action::ShowAll, _) => {
                 self.shows_internal = !self.shows_internal;
-                self.refresh(estate);
+                self.refresh(state);
                 Response::Nothing
             }
             (Action::Open | Action::Layout, Some(report)) => {
-                Response::Open(layout(report.connection.clone(), report.stream.name.clone()))
+                Response::Go(Route::layout(&report.connection, &report.stream.name))
             }
             (Action::Messages, Some(report)) => {
-                messages_of(&report.connection, &report.stream.name, vec![], estate)
+                messages_of(&report.connection, &report.stream.name, vec![], state)
             }
             (Action::Replay, Some(report)) => write::replay::open(
                 &report.connection,
-                Request::new(report.stream.name.clone()),
+                ReadRequest::new(report.stream.name.clone()),
                 None,
-                estate,
+                state,
             ),
             (Action::Reshard, Some(report)) => write::reshard::open(report, None, &[]),
             (Action::Owners, Some(report)) => consumers_of(report),
-            (Action::Path, Some(it)) => super::path::of_stream(&it.connection, &it.stream.name),
+            (Action::Path, Some(it)) => {
+                Response::Go(Route::stream_path(&it.connection, &it.stream.name))
+            }
             _ => Response::Nothing,
         }
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
-        Some(estate.command(&["streams"], None))
+    fn command(&self, state: &AppState) -> Option<String> {
+        Some(state.command(&["streams"], None))
     }
 
     fn focus(&self) -> Focus {

@@ -7,15 +7,17 @@ use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::messages::clock_time;
-use super::{Response, Screen, has_list};
+use super::route::Route;
+use super::screen::{Response, Screen, has_list};
+use super::write::run::RunScreen;
+use crate::columns::{Kind, SortKey};
 use crate::model::{Event, EventKind};
-use crate::ops::Entry;
+use crate::ops::JournalEntry;
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::state::AppState;
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
-use crate::tui::widgets::{Canvas, span, take_top};
+use crate::tui::widgets::{Canvas, clock_time, span, take_top};
 
 const HOURS_OF_ACTIONS: i64 = 24;
 
@@ -25,7 +27,7 @@ pub struct Timeline {
 
 enum Moment {
     Seen(Arc<Event>),
-    Done(Arc<Entry>),
+    Done(Arc<JournalEntry>),
 }
 
 impl Moment {
@@ -41,7 +43,7 @@ impl Moment {
         match self {
             Self::Seen(it) => [it.kind.word(), &it.row.name, &it.row.connection, &it.text],
             Self::Done(it) => {
-                [it.outcome(), &it.operator, &it.plan.site.connection, &it.plan.title]
+                [it.outcome(), &it.operator, &it.plan.cluster().connection, &it.plan.title]
             }
         }
     }
@@ -111,13 +113,13 @@ impl Screen for Timeline {
         "Timeline".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
+    fn refresh(&mut self, state: &AppState) {
         let seen =
-            estate.snapshots().flat_map(|it| it.events.iter().rev()).cloned().map(Moment::Seen);
-        let done = estate
+            state.assessments().flat_map(|it| it.events.iter().rev()).cloned().map(Moment::Seen);
+        let done = state
             .runs
             .entries()
-            .filter(|it| estate.now.duration_since(it.at).as_hours() < HOURS_OF_ACTIONS);
+            .filter(|it| state.now.duration_since(it.at).as_hours() < HOURS_OF_ACTIONS);
         let mut moments: Vec<_> = seen.chain(done.cloned().map(Moment::Done)).collect();
         moments.sort_by_key(|moment| Reverse(moment.at()));
         self.list.set_rows(moments);
@@ -143,10 +145,10 @@ impl Screen for Timeline {
         vec![(Action::Open, "details")]
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, _state: &AppState) -> Response {
         match self.list.choose().filter(|_| action == Action::Open) {
-            Some(Moment::Seen(event)) => Response::Open(super::consumer(event.row.clone(), estate)),
-            Some(Moment::Done(entry)) => Response::Open(super::run(entry.id.clone())),
+            Some(Moment::Seen(event)) => Response::Go(Route::Consumer(event.row.clone())),
+            Some(Moment::Done(entry)) => Response::Open(Box::new(RunScreen::new(entry.id.clone()))),
             None => Response::Nothing,
         }
     }

@@ -6,21 +6,22 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
+use super::consumer_panel;
 use super::consumer_rows::{self as rows, ConsumerRow};
 use super::dead_letters::{self, QueueRow};
-use super::triage_rows::{self, Concern};
-use super::{Response, Screen, emptiness, has_list, standing};
-use crate::model::{ConsumerKey, LowPriority, Name, Section, Verdict};
+use super::screen::{Response, Screen, emptiness, has_list};
+use super::triage_rows::{self, TriageRow};
+use crate::model::{ConsumerKey, LowPriority, Name, Section, Verdict, Vocabulary};
 use crate::ops::Focus;
 use crate::text::human::grouped;
 use crate::text::low_priority::{self, LowPriorityCounts};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
+use crate::tui::state::AppState;
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub struct Triage {
-    list: List<Concern>,
+    list: List<TriageRow>,
     shows_all: bool,
     counts: BTreeMap<(Option<LowPriority>, Verdict, Name), u64>,
     folded: LowPriorityCounts,
@@ -47,7 +48,7 @@ impl Triage {
         let mut classes: Vec<(&str, Style, u64)> = vec![];
         for ((low_priority, verdict, connection), count) in &self.counts {
             let (word, style) = match (low_priority, verdict) {
-                _ if canvas.estate.staleness(connection).is_some() => ("stale", theme.warning),
+                _ if canvas.state.staleness(connection).is_some() => ("stale", theme.warning),
                 (Some(why), _) => (low_priority::label(*why), theme.muted),
                 _ if *verdict <= Verdict::Stopped => ("critical", theme.critical),
                 (_, Verdict::CatchingUp) => ("recovering", theme.recovering),
@@ -58,7 +59,7 @@ impl Triage {
                 None => classes.push((word, style, *count)),
             }
         }
-        let growing = canvas.estate.queues().filter(|queue| queue.is_growing()).count() as u64;
+        let growing = canvas.state.queues().filter(|queue| queue.is_growing()).count() as u64;
         if growing > 0 {
             let place = classes
                 .iter()
@@ -68,7 +69,7 @@ impl Triage {
             classes.insert(place, (word, theme.warning, growing));
         }
         let mut spans = vec![];
-        if canvas.estate.has_gaps() && !classes.is_empty() {
+        if canvas.state.has_gaps() && !classes.is_empty() {
             spans.push(span("at least  ", theme.warning));
         }
         for (word, style, count) in classes {
@@ -101,19 +102,21 @@ impl Triage {
     }
 
     /// Counts the rows, and gives those of low priority that fit under live trouble and `queues`.
-    fn count_and_fold(&mut self, estate: &Estate, queues: &[QueueRow]) -> HashSet<ConsumerKey> {
+    fn count_and_fold(&mut self, state: &AppState, queues: &[QueueRow]) -> HashSet<ConsumerKey> {
         self.counts.clear();
         self.folded = LowPriorityCounts::default();
         self.room_filled = self.room.get();
         let mut room = self.room_filled.saturating_sub(queues.len());
         let mut candidates: Vec<&ConsumerRow> = vec![];
-        for run in estate.snapshots().flat_map(|snapshot| snapshot.runs()) {
+        for run in state.assessments().flat_map(|assessment| assessment.runs()) {
             let first = &run[0];
             let class = (first.low_priority, first.verdict, first.connection.clone());
             *self.counts.entry(class).or_default() += run.len() as u64;
             self.folded.add(first, run.len());
             match first.section() {
-                Section::Urgent | Section::Unsettled => room = room.saturating_sub(run.len()),
+                Section::Brokers | Section::Urgent | Section::Unsettled => {
+                    room = room.saturating_sub(run.len())
+                }
                 Section::Low => candidates.extend(run.iter().take(self.room_filled + queues.len())),
                 Section::Healthy | Section::Muted => {}
             }
@@ -140,15 +143,15 @@ impl Screen for Triage {
         "Triage".to_owned()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let queues = estate.queues().filter(|queue| queue.has_recent_letters());
+    fn refresh(&mut self, state: &AppState) {
+        let queues = state.queues().filter(|queue| queue.has_recent_letters());
         let mut queues: Vec<_> = queues.cloned().collect();
         queues.sort_by_key(|queue| queue.urgency());
-        let (unfolded, folds) = (self.count_and_fold(estate, &queues), self.folds());
+        let (unfolded, folds) = (self.count_and_fold(state, &queues), self.folds());
         let is_shown = move |report: &ConsumerRow| {
             !folds || report.low_priority.is_none() || unfolded.contains(&Row::key(report))
         };
-        let mut consumers = estate.worst_first().filter(is_shown).peekable();
+        let mut consumers = state.worst_first().filter(is_shown).peekable();
         let mut queues = queues.into_iter().peekable();
         self.list.feed(std::iter::from_fn(move || {
             let last_ahead = match queues.peek() {
@@ -157,7 +160,7 @@ impl Screen for Triage {
                 None => Section::Muted,
             };
             let ahead = consumers.next_if(|report| report.section() <= last_ahead);
-            ahead.map(Concern::Consumer).or_else(|| queues.next().map(Concern::Queue))
+            ahead.map(TriageRow::Consumer).or_else(|| queues.next().map(TriageRow::Queue))
         }));
     }
 
@@ -170,7 +173,7 @@ impl Screen for Triage {
         take_top(&mut area, breathing);
         self.draw_counts(canvas, inset(take_top(&mut area, 1 + breathing)));
         let selected = self.list.selected();
-        let panel_height = standing::height(area);
+        let panel_height = consumer_panel::height(area);
         // The table has a heading, and a line for each kind of row that may be folded.
         let kinds = BTreeSet::from_iter(self.counts.keys().filter_map(|(why, ..)| *why)).len();
         let rows = usize::from(area.height.saturating_sub(panel_height + 1));
@@ -179,11 +182,8 @@ impl Screen for Triage {
         let [mut table, mut panel] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(panel)]).areas(area);
         let folded = self.folded_lines(canvas);
-        let empty = if folded.is_empty() {
-            emptiness(canvas.estate, "consumers")
-        } else {
-            folded.join(" ")
-        };
+        let empty =
+            if folded.is_empty() { emptiness(canvas.state, "consumers") } else { folded.join(" ") };
         let height = if self.list.is_empty() {
             table.height
         } else {
@@ -196,8 +196,8 @@ impl Screen for Triage {
             canvas.line(row, vec![span(format!("   {text}"), style)]);
         }
         match selected {
-            Some(Concern::Consumer(report)) => standing::draw(canvas, panel, report, None),
-            Some(Concern::Queue(queue)) => {
+            Some(TriageRow::Consumer(report)) => consumer_panel::draw(canvas, panel, report, None),
+            Some(TriageRow::Queue(queue)) => {
                 let title = [
                     dead_letters::state_span(queue, canvas),
                     span(" ", Style::new()),
@@ -210,11 +210,18 @@ impl Screen for Triage {
         }
     }
 
+    fn words(&self, state: &AppState) -> Option<&'static Vocabulary> {
+        match self.list.selected()? {
+            TriageRow::Consumer(report) => Some(report.consumer.words),
+            TriageRow::Queue(row) => state.words_of(&row.connection, &row.queue.name),
+        }
+    }
+
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let own = match self.list.selected() {
-            Some(Concern::Queue(_)) => dead_letters::ACTIONS.to_vec(),
-            Some(Concern::Consumer(report)) => rows::actions(Some(report)),
-            None => rows::actions(None),
+            Some(TriageRow::Queue(_)) => dead_letters::ACTIONS.to_vec(),
+            Some(TriageRow::Consumer(report)) => rows::actions(report),
+            None => vec![],
         };
         [
             own,
@@ -226,33 +233,33 @@ impl Screen for Triage {
         .concat()
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         if action == Action::ShowAll {
             self.shows_all = !self.shows_all;
-            self.refresh(estate);
+            self.refresh(state);
             return Response::Nothing;
         }
-        let marked: Vec<_> = self.list.marked().filter_map(Concern::consumer).cloned().collect();
+        let marked: Vec<_> = self.list.marked().filter_map(TriageRow::consumer).cloned().collect();
         if action == Action::Mute && !marked.is_empty() {
             self.list.clear_marks();
             return rows::toggle_mute(marked);
         }
         match self.list.choose() {
-            Some(Concern::Consumer(report)) => {
-                rows::act(action, report, report.worst_backlog(), estate)
+            Some(TriageRow::Consumer(report)) => {
+                rows::act(action, report, report.worst_backlog(), state)
             }
-            Some(Concern::Queue(queue)) => dead_letters::act(action, queue, estate),
+            Some(TriageRow::Queue(queue)) => dead_letters::act(action, queue, state),
             None => Response::Nothing,
         }
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
+    fn command(&self, state: &AppState) -> Option<String> {
         Some(match self.list.selected() {
-            Some(Concern::Consumer(report)) => rows::command(&Row::key(report), estate),
-            Some(Concern::Queue(row)) => {
-                estate.command(&["dlq", "causes", "--", &row.queue.name], Some(&row.connection))
+            Some(TriageRow::Consumer(report)) => rows::command(&Row::key(report), state),
+            Some(TriageRow::Queue(row)) => {
+                state.command(&["dlq", "causes", "--", &row.queue.name], Some(&row.connection))
             }
-            None => estate.command(&["lag"], None),
+            None => state.command(&["lag"], None),
         })
     }
 

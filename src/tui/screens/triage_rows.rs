@@ -2,20 +2,21 @@
 
 use super::consumer_rows::{self, ConsumerRow};
 use super::dead_letters::{self, QueueRow};
+use crate::columns::{Kind, SortKey, consumer};
 use crate::model::{ConsumerKey, Verdict};
 use crate::text::human::{self, brief};
 use crate::tui::queues::WatchedQueue;
-use crate::tui::widgets::columns::{Column, Kind, SortKey};
+use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::Row;
 use crate::tui::widgets::span;
 
 #[derive(Clone)]
-pub enum Concern {
+pub enum TriageRow {
     Consumer(ConsumerRow),
     Queue(QueueRow),
 }
 
-impl Concern {
+impl TriageRow {
     pub fn consumer(&self) -> Option<&ConsumerRow> {
         match self {
             Self::Consumer(report) => Some(report),
@@ -24,7 +25,7 @@ impl Concern {
     }
 }
 
-impl Row for Concern {
+impl Row for TriageRow {
     type Key = (bool, ConsumerKey);
 
     fn key(&self) -> Self::Key {
@@ -68,19 +69,19 @@ impl Row for Concern {
 }
 
 /// A consumer's column, with what a queue shows in it.
-fn either(consumer: Column<ConsumerRow>, queue: Option<Column<QueueRow>>) -> Column<Concern> {
+fn either(consumer: Column<ConsumerRow>, queue: Option<Column<QueueRow>>) -> Column<TriageRow> {
     let (queue_cell, queue_sorter) = queue.map(|queue| (queue.cell, queue.sorter)).unzip();
     let mut column =
         Column::new(&consumer.title, consumer.kind, move |row, canvas| match (row, &queue_cell) {
-            (Concern::Consumer(report), _) => (consumer.cell)(report, canvas),
-            (Concern::Queue(queue), Some(cell)) => cell(queue, canvas),
-            (Concern::Queue(_), None) => span("", canvas.theme.muted),
+            (TriageRow::Consumer(report), _) => (consumer.cell)(report, canvas),
+            (TriageRow::Queue(queue), Some(cell)) => cell(queue, canvas),
+            (TriageRow::Queue(_), None) => span("", canvas.theme.muted),
         });
     if let Some(sorter) = consumer.sorter {
         let queue_sorter = queue_sorter.flatten();
         column = column.sorted(move |row| match row {
-            Concern::Consumer(report) => sorter(report),
-            Concern::Queue(queue) => {
+            TriageRow::Consumer(report) => sorter(report),
+            TriageRow::Queue(queue) => {
                 queue_sorter.as_ref().map_or(SortKey::Unknown, |sorter| sorter(queue))
             }
         });
@@ -88,7 +89,7 @@ fn either(consumer: Column<ConsumerRow>, queue: Option<Column<QueueRow>>) -> Col
     column
 }
 
-pub fn columns() -> Vec<Column<Concern>> {
+pub fn columns() -> Vec<Column<TriageRow>> {
     let reason = Column::new("why", Kind::Prose(40), |r: &ConsumerRow, canvas| {
         span(if r.is_worth_explaining() { &r.reason } else { "" }, canvas.theme.muted)
     });
@@ -99,7 +100,7 @@ pub fn columns() -> Vec<Column<Concern>> {
     let queue = Column::named("", Kind::Word, |r: &QueueRow| &r.queue.name);
     let recent = Column::new("", Kind::Word, |r: &QueueRow, canvas| {
         let text = match r.last_arrival.filter(|_| !r.is_growing()) {
-            Some(at) => format!("last {} ago", human::roughly(canvas.estate.since(at))),
+            Some(at) => format!("last {} ago", human::roughly(canvas.state.since(at))),
             None => format!("{} new in 1h", brief(&r.recent(), |n| human::count(*n))),
         };
         span(text, Default::default())
@@ -109,17 +110,13 @@ pub fn columns() -> Vec<Column<Concern>> {
         either(consumer_rows::name(), Some(kind)),
         either(consumer_rows::stream(), Some(queue)),
         consumer_rows::connection().spare(3),
-        either(consumer_rows::age(), None),
+        either(Column::of(consumer::AGE), None),
         either(
-            consumer_rows::backlog(),
+            Column::of(consumer::BACKLOG),
             Some(dead_letters::count_column("", WatchedQueue::waiting)),
         ),
-        either(
-            consumer_rows::rate("written", |r| &r.write_rate),
-            Some(dead_letters::rate_column()),
-        )
-        .spare(5),
-        either(consumer_rows::rate("read", |r| &r.consume_rate), None).spare(4),
+        either(Column::of(consumer::WRITTEN), Some(dead_letters::rate_column())).spare(5),
+        either(Column::of(consumer::READ), None).spare(4),
         either(consumer_rows::trend(), None).spare(2),
         either(consumer_rows::outlook(), Some(recent)).spare(1),
         either(reason, None).spare(6),

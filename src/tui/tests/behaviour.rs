@@ -10,8 +10,8 @@ fn the_partition_at_fault_is_one_key_from_triage() {
 fn the_selection_follows_its_row_when_rows_reorder() {
     let mut console = Console::demo();
     assert!(console.press("jjjjj").selected().contains("fraud-scoring"));
-    let lose_data = |survey: &mut Survey| {
-        let fraud = survey.consumers.iter_mut().find(|consumer| &*consumer.name == "fraud-scoring");
+    let lose_data = |poll: &mut Poll| {
+        let fraud = poll.consumers.iter_mut().find(|consumer| &*consumer.name == "fraud-scoring");
         fraud.unwrap().partitions[0].expired = Reading::exact(5);
     };
     console.poll("demo", Ok(incident("demo", lose_data)));
@@ -54,7 +54,7 @@ fn marked_rows_and_commands_are_copied() {
 #[test]
 fn a_hostile_name_stays_text() {
     let mut console = Console::new(&["demo"]);
-    let rename = |survey: &mut Survey| survey.consumers[0].name = "-x\x1b[2J\u{202e}$(id)".into();
+    let rename = |poll: &mut Poll| poll.consumers[0].name = "-x\x1b[2J\u{202e}$(id)".into();
     console.poll("demo", Ok(incident("demo", rename)));
     let row = console.press("/$(id)\n").selected();
     assert!(row.contains(r"-x\u{1b}[2J\u{202e}$(id)"), "{row}");
@@ -69,8 +69,8 @@ fn a_hostile_name_stays_text() {
 #[test]
 fn a_pause_holds_the_data_and_says_how_old_it_is() {
     let mut console = Console::demo();
-    console.press("p").pass(30);
-    console.poll("demo", Ok(incident("demo", |survey| survey.consumers.clear())));
+    console.press("p").advance_clock(30);
+    console.poll("demo", Ok(incident("demo", |poll| poll.consumers.clear())));
     let paused = console.screen(NARROW);
     assert!(paused.contains("PAUSED, data 30s old") && paused.contains("ledger-writer"));
     assert!(!console.press("p").screen(NARROW).contains("ledger-writer"));
@@ -79,9 +79,9 @@ fn a_pause_holds_the_data_and_says_how_old_it_is() {
 #[test]
 fn an_overdue_connection_turns_stale_without_a_failure() {
     let mut console = Console::demo();
-    console.pass(6);
+    console.advance_clock(6);
     assert!(!console.screen(NARROW).contains("stale"));
-    console.pass(3);
+    console.advance_clock(3);
     assert!(console.screen(NARROW).contains("stale, data 9s old"));
 }
 

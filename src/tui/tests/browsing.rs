@@ -142,7 +142,7 @@ fn counts_are_called_partial_until_the_scan_ends() {
 fn a_growing_queue_costs_triage_no_column() {
     let mut console = Console::new(&["demo"]);
     let without_old_groups =
-        |survey: &mut Survey| survey.consumers.retain(|it| !it.name.starts_with("console"));
+        |poll: &mut Poll| poll.consumers.retain(|it| !it.name.starts_with("console"));
     console.poll("demo", Ok(incident("demo", without_old_groups)));
     console.send(Message::Queues("demo".into(), Ok(super::jobs::queues())));
     let screen = console.screen(NARROW);

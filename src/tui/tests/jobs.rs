@@ -6,47 +6,55 @@ use tokio::sync::{mpsc, watch};
 
 use super::*;
 use crate::model::{PartitionId, Position, Record};
-use crate::ops::{Event, Progress, Queue, Queues, Reader, Request, Start};
+use crate::ops::{
+    Client, DeadLetterQueue, DeadLetterQueues, ReadRequest, ScanEvent, ScanProgress, Start,
+};
 use crate::payload::dead_letter::{Conventions, Tally};
 use crate::payload::testing::header;
 use crate::payload::{self, Decoder};
-use crate::tui::job::{self, Answer, Answers, Task};
+use crate::tui::job::{self, JobEvent, Task};
+use crate::tui::worker::{self, JobSender};
 
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
-fn reader() -> Arc<Reader> {
-    Links::demo("").open.remove(0)
+fn client() -> Arc<Client> {
+    Clients::demo("").open.remove(0)
 }
 
 /// Only a real read can make the cursor that an ending holds.
-fn ended<T>() -> Event<T> {
+fn ended<T>() -> ScanEvent<T> {
     RUNTIME.block_on(async {
-        let mut scan =
-            reader().records(Request { start: Start::End, ..Request::new("orders".into()) });
+        let mut scan = client()
+            .records(ReadRequest { start: Start::End, ..ReadRequest::new("orders".into()) });
         loop {
-            if let Event::Ended(ending) = scan.next().await {
-                return Event::Ended(ending);
+            if let ScanEvent::Ended(ending) = scan.next().await {
+                return ScanEvent::Ended(ending);
             }
         }
     })
 }
 
-fn progress(count: usize, fraction: f64) -> Progress {
+fn progress(count: usize, fraction: f64) -> ScanProgress {
     let count = count as u64;
-    Progress { scanned: count, matched: count, fraction: Some(fraction), ..Progress::default() }
+    ScanProgress {
+        scanned: count,
+        matched: count,
+        fraction: Some(fraction),
+        ..ScanProgress::default()
+    }
 }
 
-pub fn queues() -> Queues {
-    let queue = |name: &str, messages, recent, quiet_for| Queue {
+pub fn queues() -> DeadLetterQueues {
+    let queue = |name: &str, messages, recent, quiet_for| DeadLetterQueue {
         messages: Reading::exact(messages),
         redriven: Reading::exact(0),
         new_last_hour: Reading::exact(recent),
         last_arrival: Reading::exact(NOW - Duration::from_secs(quiet_for)),
         counted_at: NOW,
-        ..Queue::new(name.into(), crate::model::Shape::Log)
+        ..DeadLetterQueue::new(name.into(), crate::model::Shape::Log)
     };
     let queues = vec![queue("orders.dlq", 100_000, 4_210, 1), queue("payments.DLT", 12, 0, 9000)];
-    Queues { queues, gaps: vec![] }
+    DeadLetterQueues { queues, gaps: vec![] }
 }
 
 pub fn entry(offset: u64, value: impl AsRef<[u8]>) -> Record {
@@ -105,8 +113,8 @@ impl Console {
     pub fn work(&mut self) -> &mut Self {
         while let Some(Effect::Start(ticket, job)) = self.effects.pop() {
             let (console, mut answered) = mpsc::channel(4);
-            let answers = Answers { ticket, console, in_front: watch::channel(None).1 };
-            RUNTIME.spawn(job::run(*job, self.links.clone(), answers));
+            let answers = JobSender { ticket, console, in_front: watch::channel(None).1 };
+            RUNTIME.spawn(worker::run(*job, self.connections.clone(), answers));
             while let Some(message) = answered.blocking_recv() {
                 self.send(message);
             }
@@ -121,7 +129,7 @@ impl Console {
         }
     }
 
-    pub fn last_read(&self) -> &Request {
+    pub fn last_read(&self) -> &ReadRequest {
         match self.last_task() {
             Task::Read(request) => request,
             other => panic!("not a read: {other:?}"),
@@ -129,30 +137,33 @@ impl Console {
     }
 
     /// To the job that was started last, whether or not a screen still awaits it.
-    pub fn answer(&mut self, answer: Answer) -> &mut Self {
-        self.send(Message::Answered(self.app.last_ticket, answer));
+    pub fn answer(&mut self, answer: JobEvent) -> &mut Self {
+        self.send(Message::Job(self.app.last_ticket, answer));
         self
     }
 
     pub fn find(&mut self, records: &[Record]) -> &mut Self {
-        let (decoder, conventions) = (Decoder::default(), Conventions::new(&[]));
+        let (decoder, conventions) = (Decoder::default(), Conventions::default());
         let decode = |record| payload::Message::decode(record, &decoder, &conventions).unwrap();
         let found = records.iter().map(decode).collect();
-        self.answer(Answer::Messages(Event::Found(found, progress(records.len(), 0.4))))
+        self.answer(JobEvent::Messages(ScanEvent::Found(found, progress(records.len(), 0.4))))
     }
 
     pub fn find_only(&mut self, records: &[Record]) -> &mut Self {
-        self.find(records).answer(Answer::Messages(ended()))
+        self.find(records).answer(JobEvent::Messages(ended()))
     }
 
     pub fn count(&mut self, records: &[Record]) -> &mut Self {
-        let (mut tally, conventions) = (Tally::default(), Conventions::new(&[]));
+        let (mut tally, conventions) = (Tally::default(), Conventions::default());
         records.iter().for_each(|record| tally.add(record, conventions.explain(record).as_ref()));
-        self.answer(Answer::Causes(Event::Found(tally.causes(), progress(records.len(), 0.4))))
+        self.answer(JobEvent::Causes(ScanEvent::Found(
+            tally.causes(),
+            progress(records.len(), 0.4),
+        )))
     }
 
     pub fn count_only(&mut self, records: &[Record]) -> &mut Self {
-        self.count(records).answer(Answer::Causes(ended()))
+        self.count(records).answer(JobEvent::Causes(ended()))
     }
 }
 
@@ -160,11 +171,11 @@ impl Console {
 async fn a_scan_rests_while_the_screen_in_front_reads() {
     let (console, mut answered) = mpsc::channel(4);
     let (front, in_front) = watch::channel(Some(job::Ticket(2)));
-    let answers = Answers { ticket: job::Ticket(1), console, in_front };
-    let request = Request { start: Start::End, ..Request::new("orders".into()) };
-    tokio::spawn(job::run(
+    let answers = JobSender { ticket: job::Ticket(1), console, in_front };
+    let request = ReadRequest { start: Start::End, ..ReadRequest::new("orders".into()) };
+    tokio::spawn(worker::run(
         job::Job { connection: "demo".into(), task: Task::Causes(request) },
-        Links::demo(""),
+        Clients::demo(""),
         answers,
     ));
     assert!(tokio::time::timeout(Duration::from_millis(200), answered.recv()).await.is_err());

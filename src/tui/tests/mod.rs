@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod browsing;
+mod capabilities;
 mod jobs;
 mod pictures;
 mod writing;
@@ -17,18 +18,16 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
 use super::app::App;
-use super::estate::Link;
 use super::keymap::Keymap;
 use super::message::{Effect, Message};
+use super::state::ConnectionState;
 use super::theme::Themes;
 use super::view;
 use crate::broker::demo::World;
-use crate::config::{Config, Connection, Overrides};
+use crate::config::Connection;
 use crate::health::Tracker;
-use crate::model::{Failure, Reading, Scope, Snapshot, Survey};
-use crate::ops::Update;
-
-use crate::ops::Links;
+use crate::model::{Assessment, Failure, Poll, Reading, Scope};
+use crate::ops::{Clients, Update};
 
 const NOW: Timestamp = Timestamp::constant(1_798_207_651, 0);
 const NARROW: (u16, u16) = (80, 24);
@@ -37,19 +36,19 @@ const WIDE: (u16, u16) = (160, 40);
 struct Console {
     app: App,
     /// The demo that its jobs work on.
-    links: Links,
+    connections: Clients,
     effects: Vec<Effect>,
 }
 
-/// The demo as it opens, after `edit` has had its way with the last survey.
-fn incident(connection: &str, edit: impl FnOnce(&mut Survey)) -> Snapshot {
+/// The demo as it opens, after `edit` has changed the last poll.
+fn incident(connection: &str, edit: impl FnOnce(&mut Poll)) -> Assessment {
     let (world, scope) = (World::new(NOW), Scope::default());
     let mut tracker = Tracker::new(connection.into(), Arc::default());
-    let mut last = world.survey(&scope, NOW);
+    let mut last = world.poll(&scope, NOW);
     edit(&mut last);
-    let assess = |mut survey: Survey| {
-        tracker.track(&mut survey);
-        tracker.assess(survey)
+    let assess = |mut poll: Poll| {
+        tracker.track(&mut poll);
+        tracker.assess(poll)
     };
     world.history(&scope).into_iter().chain([last]).map(assess).reduce(|_, later| later).unwrap()
 }
@@ -59,21 +58,21 @@ impl Console {
         let (keymap, themes) =
             (Keymap::new(&BTreeMap::new()).unwrap(), Themes::load(None).unwrap());
         let app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
-        let mut console = Self { app, links: Links::demo(""), effects: vec![] };
+        let mut console = Self { app, connections: Clients::demo(""), effects: vec![] };
         for name in connections {
             let url =
                 format!("kafka://{}:9092", if *name == "prod" { "prod" } else { "localhost" });
-            let connection =
-                Config::default().select(&[url], &Overrides::default()).unwrap().remove(0);
+            let connection = crate::broker::connection_from_url(&url).unwrap();
             let connection = Connection { name: (*name).into(), ..connection };
-            let link = Link::new(&connection, vec!["-c".to_owned(), (*name).to_owned()]);
-            console.send(Message::Linked(Box::new(link)));
+            let state =
+                ConnectionState::new(&connection, vec!["-c".to_owned(), (*name).to_owned()]);
+            console.send(Message::Connected(Box::new(state)));
         }
         console
     }
 
     fn demo() -> Self {
-        static OPENING: LazyLock<Snapshot> = LazyLock::new(|| incident("demo", |_| {}));
+        static OPENING: LazyLock<Assessment> = LazyLock::new(|| incident("demo", |_| {}));
         let mut console = Self::new(&["demo"]);
         console.poll("demo", Ok(OPENING.clone()));
         console.send(Message::Queues("demo".into(), Ok(jobs::queues())));
@@ -86,18 +85,18 @@ impl Console {
         self.screen(NARROW);
     }
 
-    fn poll(&mut self, connection: &str, outcome: Result<Snapshot, Failure>) {
+    fn poll(&mut self, connection: &str, outcome: Result<Assessment, Failure>) {
         let (connection, outcome) = (connection.into(), outcome.map(Arc::new));
         self.send(Message::Polled(Update {
             connection,
             outcome,
             pause: Duration::from_secs(2),
-            is_rationed: false,
+            is_rate_limited: false,
         }));
     }
 
-    fn pass(&mut self, seconds: u64) {
-        self.send(Message::Tick(self.app.estate.now + Duration::from_secs(seconds)));
+    fn advance_clock(&mut self, seconds: u64) {
+        self.send(Message::Tick(self.app.state.now + Duration::from_secs(seconds)));
     }
 
     fn press(&mut self, keys: &str) -> &mut Self {

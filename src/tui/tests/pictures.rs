@@ -40,7 +40,7 @@ fn loading() {
 #[test]
 fn empty() {
     let mut console = Console::new(&["prod"]);
-    console.poll("prod", Ok(Tracker::new("prod".into(), Arc::default()).assess(Survey::new(NOW))));
+    console.poll("prod", Ok(Tracker::new("prod".into(), Arc::default()).assess(Poll::new(NOW))));
     assert_snapshot!(console.screen(NARROW));
 }
 
@@ -56,16 +56,16 @@ fn denied() {
 fn one_stale_and_one_partial() {
     let mut console = Console::new(&["prod", "clicks"]);
     let only = |stream: &'static str| {
-        move |survey: &mut Survey| {
-            survey.notices.clear();
-            survey.consumers.retain(|consumer| consumer.stream.as_deref() == Some(stream));
+        move |poll: &mut Poll| {
+            poll.notices.clear();
+            poll.consumers.retain(|consumer| consumer.stream.as_deref() == Some(stream));
         }
     };
     console.poll("clicks", Ok(incident("clicks", only("clicks"))));
-    console.pass(40);
-    let mut partial = incident("prod", |survey| {
-        only("entries")(survey);
-        for consumer in &mut survey.consumers {
+    console.advance_clock(40);
+    let mut partial = incident("prod", |poll| {
+        only("entries")(poll);
+        for consumer in &mut poll.consumers {
             consumer.partitions[3].messages = Reading::unknown("broker 1 did not answer");
             consumer.partitions[3].age = Reading::unknown("broker 1 did not answer");
         }

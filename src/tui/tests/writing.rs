@@ -5,17 +5,19 @@ use tokio::sync::mpsc;
 
 use super::jobs::RUNTIME;
 use super::*;
-use crate::model::{Checkpoint, Plan, PlanFinding, Receipt, Risk, Status};
-use crate::ops::write::{Control, Destination, Intent, Pulse};
-use crate::ops::{Entries, Entry, Stage};
-use crate::tui::job::Answer;
-use crate::tui::job::Task;
+use crate::model::{
+    Change, Control, CopyProgress, Destination, Plan, PlanFinding, Receipt, Risk, RunProgress,
+    RunStatus,
+};
+use crate::ops::write::Intent;
+use crate::ops::{GuardedPlan, JournalEntries, JournalEntry, Stage};
+use crate::tui::job::{JobEvent, Task};
 use crate::tui::runner::Runner;
 use crate::tui::runs::OwnRun;
 
 /// With a demo of its own, which it may change.
 fn console(name: &str) -> Console {
-    Console { links: Links::demo(name), ..Console::demo() }
+    Console { connections: Clients::demo(name), ..Console::demo() }
 }
 
 /// On production, at the plan for skipping the record that ledger-writer is stuck on.
@@ -32,48 +34,49 @@ pub fn running() -> Console {
     let Some(Effect::Execute(execution)) = console.effects.pop() else {
         panic!("{}", console.screen(WIDE))
     };
-    let Plan { site, work, .. } = execution.draft.plan;
+    let drafted = execution.draft.plan();
     let mut plan = Plan::new(
         "Redrive 20,000 records from orders.dlq to orders".into(),
-        site,
         "orders".into(),
-        work,
+        drafted.operation.clone(),
     );
     plan.warn("out-of-order", "The records land after newer ones with the same key.");
     plan.fact("takes", "about 3m at 100 a second");
-    plan.way_back = "Records that are written cannot be taken back.".into();
-    let pulse = Pulse {
+    plan.rollback = "Records that are written cannot be taken back.".into();
+    let plan = GuardedPlan::new(plan, drafted.cluster().clone());
+    let progress = RunProgress {
         phase: "Copying.".into(),
         written: Some(8400),
         fraction: Some(0.42),
         per_second: Some(100.0),
         left: Some(Duration::from_secs(116)),
-        ..Pulse::default()
+        ..RunProgress::default()
     };
     let entry = |id: &str, stage| {
         let (id, operator, progress) = (
             id.into(),
             "oncall@bastion".into(),
-            Checkpoint { written: 8400, ..Checkpoint::default() },
+            CopyProgress { written: 8400, ..CopyProgress::default() },
         );
-        Arc::new(Entry {
+        Arc::new(JournalEntry {
             id,
             version: 2,
             at: NOW,
             operator,
             plan: plan.clone(),
+            command: vec![],
             resumed: vec![],
             progress,
             stage,
         })
     };
     let runs = vec![entry("0a1b2c3d", Stage::Running), entry("00c0ffee", Stage::Interrupted)];
-    console.send(Message::Journal(Ok(Entries { runs, unreadable: vec![] })));
+    console.send(Message::Journal(Ok(JournalEntries { runs, unreadable: vec![] })));
     console.send(Message::Started(Box::new(OwnRun {
         id: "0a1b2c3d".into(),
         plan,
         intent: execution.intent,
-        pulse,
+        progress,
         ended: None,
     })));
     console
@@ -102,10 +105,10 @@ impl Console {
         let (console, mut messages) = mpsc::channel(4);
         let mut runner = Runner::new(console);
         self.send(runner.execute(*execution));
-        while self.app.estate.runs.going().count() > 0 {
+        while self.app.state.runs.running().count() > 0 {
             self.send(messages.blocking_recv().unwrap());
         }
-        self.send(Message::Journal(self.links.session.state.journal.entries()));
+        self.send(Message::Journal(self.connections.session.state.journal.entries()));
         self.screen(WIDE)
     }
 }
@@ -162,7 +165,7 @@ fn nothing_but_the_name_and_the_button_applies_a_plan() {
     );
 
     let mut console = planned();
-    console.press("ledger-writer\t").pass(1);
+    console.press("ledger-writer\t").advance_clock(1);
     assert!(console.press("\n").has_executed());
 }
 
@@ -174,7 +177,7 @@ fn keys_typed_ahead_of_a_plan_do_not_land_on_it() {
 }
 
 #[test]
-fn an_obstacle_takes_the_button_away_and_the_form_keeps_its_answers() {
+fn a_blocker_takes_the_button_away_and_the_form_keeps_its_answers() {
     let mut console = console("");
     let screen = console.press("4d\t\t\t0:..\torders.dlq\t\t\ty\t5\n").work().screen(NARROW);
     assert!(screen.contains("blocked") && !screen.contains("[ Apply"), "{screen}");
@@ -191,7 +194,9 @@ fn a_form_says_what_it_cannot_read_and_takes_grouped_figures() {
         assert!(screen.contains(problem) && screen.contains("Show the plan"), "{screen}");
     }
     let mut console = Console::demo();
-    let Intent::Seek(seek) = console.press("j\n  s↑s\t-1,500\n").intent() else { panic!() };
+    let Intent::Change(Change::Seek(seek)) = console.press("j\n  s↑s\t-1,500\n").intent() else {
+        panic!()
+    };
     assert_eq!((&seek.destination, seek.partitions.len()), (&Destination::Shift(-1500), 2));
 }
 
@@ -200,7 +205,7 @@ fn with_rows_marked_a_key_never_opens_the_form_of_another() {
     let mut console = Console::demo();
     assert!(console.press("j").selected().contains("ledger-writer"));
     assert!(!console.press(" ").selected().contains("ledger-writer"));
-    let Intent::Seek(seek) = console.press("s↑l\n").intent() else { panic!() };
+    let Intent::Change(Change::Seek(seek)) = console.press("s↑l\n").intent() else { panic!() };
     assert_eq!(&*seek.consumer, "ledger-writer");
     for key in ["s", "r", "d"] {
         let screen = Console::demo().press("3  ").press(key).screen(NARROW);
@@ -216,9 +221,10 @@ fn a_risk_is_accepted_by_typing_its_code_and_the_name_is_still_asked_for() {
     let mut console = console("production");
     console.press("js↑l\n").work().press("ledger-writer→\n");
     let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!() };
-    let mut draft = execution.draft;
-    draft.plan.risk(Risk::RollsBackKeys, "It replaces 3 keys.");
-    console.press("\x1b\n").answer(Answer::Drafted(Ok(Box::new(draft))));
+    let draft = execution
+        .draft
+        .with_finding(PlanFinding::of_risk(Risk::RollsBackKeys, "It replaces 3 keys."));
+    console.press("\x1b\n").answer(JobEvent::Drafted(Ok(Box::new(draft))));
     let screen = console.screen(NARROW);
     assert!(
         screen.contains("To accept that, type rolls-back-keys") && !screen.contains("[ Apply"),
@@ -232,7 +238,11 @@ fn a_risk_is_accepted_by_typing_its_code_and_the_name_is_still_asked_for() {
     );
     console.press("ledger-writer→\n");
     let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!("{screen}") };
-    assert!(execution.draft.plan.command.join(" ").contains("--accept rolls-back-keys --execute"));
+    assert!(
+        crate::args::command(&execution.draft, None)
+            .join(" ")
+            .contains("--accept rolls-back-keys --execute")
+    );
 }
 
 #[test]
@@ -241,14 +251,15 @@ fn a_risk_that_only_the_run_can_meet_may_be_accepted_and_need_not_be() {
         let mut console = console(connection);
         console.press("js↑l\n").work().press(name).press("→\n");
         let Some(Effect::Execute(execution)) = console.effects.pop() else { panic!() };
-        let mut draft = execution.draft;
-        draft.plan.findings.push(PlanFinding::of_possible_risk(Risk::FillsTarget, "It may stop."));
+        let draft = execution
+            .draft
+            .with_finding(PlanFinding::of_possible_risk(Risk::FillsTarget, "It may stop."));
         for typed in ["", "fills", "fills-target"] {
-            console.press("\x1b\n").answer(Answer::Drafted(Ok(Box::new(draft.clone()))));
+            console.press("\x1b\n").answer(JobEvent::Drafted(Ok(Box::new(draft.clone()))));
             let screen = console.screen(NARROW);
             assert!(screen.contains("It may stop. To accept that, type fills-target."), "{screen}");
             let accepted = match console.press(typed).press(name).press("→\n").effects.pop() {
-                Some(Effect::Execute(it)) => Some(it.draft.plan.has_accepted(Risk::FillsTarget)),
+                Some(Effect::Execute(it)) => Some(it.draft.plan().has_accepted(Risk::FillsTarget)),
                 _ => None,
             };
             assert_eq!(accepted, (typed != "fills").then_some(!typed.is_empty()), "{typed}");
@@ -266,19 +277,22 @@ fn marked_letters_alone_are_redriven() {
 }
 
 #[test]
-fn a_run_is_steered_announced_elsewhere_and_not_quit_by_one_key() {
+fn a_run_is_controlled_announced_elsewhere_and_not_quit_by_one_key() {
     let mut console = running();
     console.press("pxq");
     assert!(matches!(
         console.effects[..],
-        [Effect::Steer(_, Control::Pause), Effect::Steer(_, Control::Cancel)]
+        [Effect::Control(_, Control::Pause), Effect::Control(_, Control::Cancel)]
     ));
     assert!(console.press("1").screen(NARROW).contains("redrive 42%"));
     assert!(!matches!(console.press("q").effects.last(), Some(Effect::Quit)));
     assert!(matches!(console.press("q").effects.last(), Some(Effect::Quit)));
 
-    let receipt = Some(Receipt::new(Status::Partial, "Stopped."));
-    console.send(Message::Pulsed("0a1b2c3d".into(), Pulse { receipt, ..Pulse::default() }));
+    let receipt = Some(Receipt::new(RunStatus::Partial, "Stopped."));
+    console.send(Message::Progress(
+        "0a1b2c3d".into(),
+        RunProgress { receipt, ..RunProgress::default() },
+    ));
     let screen = console.screen(NARROW);
     assert!(
         screen.contains("Run 0a1b2c3d, partial: Stopped.") && !screen.contains("42%"),

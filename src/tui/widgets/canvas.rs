@@ -1,5 +1,6 @@
 //! Where text meets the screen. All of it passes through [`span`], which escapes it.
 
+use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Position, Rect};
 use ratatui::style::Style;
@@ -11,14 +12,14 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::text::cut::fitting;
 use crate::text::escape;
-use crate::tui::estate::Estate;
 use crate::tui::keymap::Keymap;
+use crate::tui::state::AppState;
 use crate::tui::theme::Theme;
 
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     pub theme: &'a Theme,
-    pub estate: &'a Estate,
+    pub state: &'a AppState,
     pub keymap: &'a Keymap,
     /// Where the terminal's cursor shows, while something is being typed.
     pub cursor: Option<Position>,
@@ -157,4 +158,19 @@ impl Canvas<'_> {
             self.cursor = Some(Position::new(x, area.y));
         }
     }
+}
+
+/// The time of day for today, and with the date for any other day.
+pub fn clock_time(time: Option<Timestamp>, canvas: &Canvas) -> String {
+    let zoned = |time: Timestamp| time.to_zoned_datetime(canvas.state.timezone.clone());
+    let Some(time) = time.map(zoned) else { return "none".to_owned() };
+    let today = zoned(canvas.state.now);
+    let format = if time.date() == today.date() {
+        "%H:%M:%S"
+    } else if time.year() == today.year() {
+        "%b %d %H:%M"
+    } else {
+        "%Y-%m-%d"
+    };
+    time.strftime(format).to_string()
 }

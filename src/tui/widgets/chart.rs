@@ -95,7 +95,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
         canvas.line_right(Rect { y: plot.bottom() - 1, ..axis }, vec![span("0", muted)]);
     }
     let times = Rect { y: plot.bottom(), height: 1, ..plot };
-    let end = report.history.last().map(|point| canvas.estate.since(point.at)).unwrap_or_default();
+    let end = report.history.last().map(|point| canvas.state.since(point.at)).unwrap_or_default();
     let latest =
         if end.as_secs() < 10 { "now".to_owned() } else { format!("{} ago", human::roughly(end)) };
     let room = canvas.line_right(times, vec![span(latest, muted)]);

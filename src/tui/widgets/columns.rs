@@ -1,61 +1,18 @@
 //! A list's columns, and how they share the width.
 
-use compact_str::CompactString;
+use std::borrow::Borrow;
+
 use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Canvas, span};
-use crate::model::Reading;
+use crate::columns::{ColumnDef, Kind, Notation, SortKey};
 
 /// A column whose `spare` is at most this is worth narrower gaps, and is widened before the rest.
 const WORTH_CROWDING: u8 = 2;
 const LONG_NAME: u16 = 40;
 /// Left free at the right, unless that costs a column.
 pub const MARGIN: u16 = 1;
-
-/// Unknown comes after everything known, whichever way a column is sorted.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SortKey {
-    Number(u128),
-    /// Shorter first, which keeps `2` before `10`.
-    Id(usize, CompactString),
-    Text(CompactString),
-    Unknown,
-}
-
-impl SortKey {
-    pub fn id(text: &str) -> Self {
-        Self::Id(text.len(), text.into())
-    }
-
-    pub fn text(text: &str) -> Self {
-        Self::Text(CompactString::from_str_to_lowercase(text))
-    }
-
-    pub fn number(number: Option<impl TryInto<u128>>) -> Self {
-        number.and_then(|number| number.try_into().ok()).map_or(Self::Unknown, Self::Number)
-    }
-
-    pub fn fraction(number: Option<f64>) -> Self {
-        Self::number(number.map(|number| (number * 1000.0) as u128))
-    }
-
-    pub fn age(age: &Reading<std::time::Duration>) -> Self {
-        Self::number(age.get().map(|age| age.as_millis()))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    /// Left-aligned and never cut.
-    Word,
-    /// Right-aligned, never cut, and sorted greatest first.
-    Figure,
-    /// Cut in the middle, down to this width.
-    Name(u16),
-    /// Cut at the end, down to this width.
-    Prose(u16),
-}
 
 type Cell<R> = Box<dyn Fn(&R, &Canvas) -> Span<'static>>;
 pub type Sorter<R> = Box<dyn Fn(&R) -> SortKey>;
@@ -95,12 +52,44 @@ impl<R> Column<R> {
             .sorted(move |row| SortKey::text(text(row)))
     }
 
+    /// Keeps the text, and chooses its style.
+    pub fn styled(self, style: impl Fn(&R, &Canvas) -> Style + 'static) -> Self
+    where
+        R: 'static,
+    {
+        let cell = self.cell;
+        Self {
+            cell: Box::new(move |row, canvas| cell(row, canvas).style(style(row, canvas))),
+            ..self
+        }
+    }
+
     pub fn sorted(self, key: impl Fn(&R) -> SortKey + 'static) -> Self {
         Self { sorter: Some(Box::new(key)), ..self }
     }
 
     pub fn spare(self, spare: u8) -> Self {
         Self { spare, ..self }
+    }
+}
+
+impl<R: 'static> Column<R> {
+    pub fn of<T: 'static>(definition: ColumnDef<T>) -> Self
+    where
+        R: Borrow<T>,
+    {
+        Self::of_part(definition, |row| row.borrow())
+    }
+
+    /// For rows that hold more than the column is about.
+    pub fn of_part<T: 'static>(definition: ColumnDef<T>, part: fn(&R) -> &T) -> Self {
+        let text = move |row: &R| definition.text(part(row), Notation::Brief);
+        let column = Self::plain(definition.title, definition.kind, text);
+        if definition.is_sortable {
+            column.sorted(move |row| definition.sort_key(part(row)))
+        } else {
+            column
+        }
     }
 }
 

@@ -14,13 +14,13 @@ use crate::tui::action::Action;
 use crate::tui::theme::Theme;
 
 /// A role, turned into a style only when drawn, so that a change of theme needs no rebuilding.
-pub type Ink = fn(&Theme) -> Style;
-pub const PLAIN: Ink = |_| Style::new();
-pub const MUTED: Ink = |theme| theme.muted;
-pub const HEADING: Ink = |theme| theme.heading;
-pub const WARNING: Ink = |theme| theme.warning;
+pub type ThemeStyle = fn(&Theme) -> Style;
+pub const PLAIN: ThemeStyle = |_| Style::new();
+pub const MUTED: ThemeStyle = |theme| theme.muted;
+pub const HEADING: ThemeStyle = |theme| theme.heading;
+pub const WARNING: ThemeStyle = |theme| theme.warning;
 
-pub type Parts = Vec<(Ink, String)>;
+pub type Parts = Vec<(ThemeStyle, String)>;
 
 struct Line {
     parts: Parts,
@@ -63,7 +63,7 @@ impl Document {
     }
 
     /// Broken between words, with the later rows under the start of `text`.
-    pub fn labelled(&mut self, label: (Ink, &str), text: (Ink, &str)) {
+    pub fn labelled(&mut self, label: (ThemeStyle, &str), text: (ThemeStyle, &str)) {
         self.push(
             vec![(label.0, label.1.to_owned()), (text.0, text.1.to_owned())],
             label.1.width(),
@@ -71,8 +71,8 @@ impl Document {
         );
     }
 
-    pub fn prose(&mut self, ink: Ink, text: &str) {
-        self.labelled((ink, ""), (ink, text));
+    pub fn prose(&mut self, style: ThemeStyle, text: &str) {
+        self.labelled((style, ""), (style, text));
     }
 
     /// After an empty line, unless it is the first.
@@ -85,7 +85,7 @@ impl Document {
 
     fn push(&mut self, parts: Parts, indent: usize, breaks: Breaks) {
         let parts =
-            parts.into_iter().map(|(ink, text)| (ink, escape(&text).into_owned())).collect();
+            parts.into_iter().map(|(style, text)| (style, escape(&text).into_owned())).collect();
         self.lines.push(Line { parts, indent, breaks });
     }
 
@@ -137,16 +137,17 @@ impl Document {
         for (parts, row) in rows[top..].iter().zip(text_area.rows()) {
             canvas.line(
                 row,
-                parts.iter().map(|(ink, text)| Span::styled(text, ink(canvas.theme))).collect(),
+                parts.iter().map(|(style, text)| Span::styled(text, style(canvas.theme))).collect(),
             );
         }
         if hidden > 0 && page > 0 {
             let thumb = (page * page / rows.len()).max(1);
             let first = (top * (page - thumb)).div_ceil(hidden);
             for (index, row) in area.rows().enumerate() {
-                let mark = match (first..first + thumb).contains(&index) {
-                    true => span("┃", canvas.theme.accent),
-                    false => span("│", canvas.theme.border),
+                let mark = if (first..first + thumb).contains(&index) {
+                    span("┃", canvas.theme.accent)
+                } else {
+                    span("│", canvas.theme.border)
                 };
                 canvas.line_right(row, vec![mark]);
             }
@@ -161,8 +162,8 @@ impl Line {
         }
         let indent = self.indent.min(width / 2);
         let (mut rows, mut row, mut used) = (vec![], Parts::new(), 0);
-        for (ink, text) in &self.parts {
-            row.push((*ink, String::new()));
+        for (style, text) in &self.parts {
+            row.push((*style, String::new()));
             for piece in self.pieces(text, width - indent) {
                 let needed = if self.breaks == Breaks::AtWords {
                     piece.trim_end().width()
@@ -170,7 +171,7 @@ impl Line {
                     piece.width()
                 };
                 if used + needed > width {
-                    rows.push(std::mem::replace(&mut row, vec![(*ink, " ".repeat(indent))]));
+                    rows.push(std::mem::replace(&mut row, vec![(*style, " ".repeat(indent))]));
                     used = indent;
                 }
                 // The space after a row's last word may not fit, and is not needed.
@@ -185,9 +186,12 @@ impl Line {
 
     /// Words, or single characters where words do not matter or do not fit.
     fn pieces<'a>(&self, text: &'a str, room: usize) -> Vec<&'a str> {
-        let split = |word: &'a str| match self.breaks == Breaks::AtWords && word.width() <= room {
-            true => vec![word],
-            false => word.graphemes(true).collect(),
+        let split = |word: &'a str| {
+            if self.breaks == Breaks::AtWords && word.width() <= room {
+                vec![word]
+            } else {
+                word.graphemes(true).collect()
+            }
         };
         text.split_inclusive(' ').flat_map(split).collect()
     }

@@ -7,10 +7,9 @@ use ratatui::text::Span;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::{Canvas, span, take_top};
+use super::{Canvas, paste, span, take_top};
 use crate::model::Failure;
 use crate::text::human::capitalised;
-use crate::tui::update::paste;
 
 const LABEL_WIDTH: u16 = 13;
 const WIDTH: u16 = 76;
@@ -189,13 +188,11 @@ impl Form {
         let theme = canvas.theme;
         let shown: Vec<_> =
             self.fields.iter().enumerate().filter(|(_, field)| field.is_shown).collect();
-        let introduction = match self.introduction.is_empty() {
-            true => 0,
-            false => {
-                textwrap::wrap(&self.introduction, usize::from(WIDTH.min(area.width) - 4)).len()
-                    as u16
-                    + 1
-            }
+        let introduction = if self.introduction.is_empty() {
+            0
+        } else {
+            textwrap::wrap(&self.introduction, usize::from(WIDTH.min(area.width) - 4)).len() as u16
+                + 1
         };
         let height = introduction + shown.len() as u16 + 3 + FOOT_HEIGHT + 2;
         let mut inside = canvas
@@ -232,9 +229,10 @@ impl Form {
 
 /// The focused one has a pointer as well as a colour.
 pub fn button(canvas: &Canvas, label: &str, is_focused: bool) -> Span<'static> {
-    match is_focused {
-        true => span(format!("[▸{label} ]"), canvas.theme.brand),
-        false => span(format!("[ {label} ]"), canvas.theme.bar),
+    if is_focused {
+        span(format!("[▸{label} ]"), canvas.theme.brand)
+    } else {
+        span(format!("[ {label} ]"), canvas.theme.bar)
     }
 }
 
@@ -256,9 +254,12 @@ impl Field {
             Value::Choice { options, chosen } => {
                 let style = if is_focused { theme.key } else { theme.strong };
                 let all = |on: fn(&str) -> String, off: fn(&str) -> String| {
-                    let option = |(index, text): (usize, &String)| match index == *chosen {
-                        true => span(on(text), style),
-                        false => span(off(text), theme.muted),
+                    let option = |(index, text): (usize, &String)| {
+                        if index == *chosen {
+                            span(on(text), style)
+                        } else {
+                            span(off(text), theme.muted)
+                        }
                     };
                     options.iter().enumerate().map(option).collect::<Vec<_>>()
                 };

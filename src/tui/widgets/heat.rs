@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::{Canvas, span, take_top};
 use crate::model::{Backlog, ConsumerReport, Reading, Verdict};
 
-fn extent(backlog: &Backlog) -> Option<f64> {
+fn magnitude(backlog: &Backlog) -> Option<f64> {
     match backlog.size() {
         Reading::Absent => backlog.age.get().map(|age| age.as_secs_f64()),
         size => size.get().map(|size| size as f64),
@@ -28,21 +28,21 @@ pub fn draw(
     }
     let (theme, top) = (canvas.theme, area.y);
     let each = backlogs.len().div_ceil(capacity);
-    let peak = backlogs.iter().filter_map(extent).fold(0.0, f64::max);
+    let peak = backlogs.iter().filter_map(magnitude).fold(0.0, f64::max);
     let cell = |first: usize| {
         let run = first..(first + each).min(backlogs.len());
         let verdict =
-            run.clone().map(|index| report.standings[index].verdict).min().unwrap_or(Verdict::Ok);
+            run.clone().map(|index| report.statuses[index].verdict).min().unwrap_or(Verdict::Ok);
         let greatest = run
             .clone()
-            .map(|index| extent(&backlogs[index]))
+            .map(|index| magnitude(&backlogs[index]))
             .try_fold(0.0, |a, b| Some(f64::max(a, b?)));
         let symbol = match greatest {
             _ if verdict == Verdict::Lost => '!',
             None => '?',
             Some(0.0) => '·',
-            Some(extent) if extent < peak / 3.0 => '▪',
-            Some(extent) if extent < peak * 0.9 || verdict == Verdict::Ok => '■',
+            Some(size) if size < peak / 3.0 => '▪',
+            Some(size) if size < peak * 0.9 || verdict == Verdict::Ok => '■',
             Some(_) => '█',
         };
         let is_pointed = pointed.is_some_and(|index| run.contains(&index));
@@ -59,7 +59,7 @@ pub fn draw(
     for line in cells.chunks(cells.len().div_ceil(cells.len().div_ceil(columns))) {
         canvas.line(take_top(&mut area, 1), line.to_vec());
     }
-    let noun = report.consumer.words.partition;
+    let noun = report.consumer.words.parts.noun();
     let caption = match each {
         1 => format!("lag of each of {} {noun}s", backlogs.len()),
         _ => format!("{} {noun}s, the worst of each {each}", backlogs.len()),

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::document::{Document, Ink, MUTED, PLAIN, Parts, WARNING};
+use super::document::{Document, MUTED, PLAIN, Parts, ThemeStyle, WARNING};
 use crate::payload::{Content, Decoded};
 use crate::text::human;
 
@@ -10,9 +10,9 @@ use crate::text::human;
 const SHOWN_BYTES: usize = 128 << 10;
 const HEX_ROW: usize = 16;
 
-const NAME: Ink = |theme| theme.json_name;
-const STRING: Ink = |theme| theme.json_string;
-const LITERAL: Ink = |theme| theme.json_literal;
+const NAME: ThemeStyle = |theme| theme.json_name;
+const STRING: ThemeStyle = |theme| theme.json_string;
+const LITERAL: ThemeStyle = |theme| theme.json_literal;
 
 pub fn decoded(document: &mut Document, decoded: &Decoded) {
     match (&decoded.content, decoded.pretty()) {
@@ -69,7 +69,7 @@ fn json_line(mut rest: &str) -> Parts {
     let mut parts = vec![];
     while let Some(first) = rest.chars().next() {
         let end_of = |found: Option<usize>| found.unwrap_or(rest.len());
-        let (ink, length) = match first {
+        let (style, length) = match first {
             '"' => {
                 let length = string_length(rest);
                 (if rest[length..].starts_with(':') { NAME } else { STRING }, length)
@@ -79,7 +79,7 @@ fn json_line(mut rest: &str) -> Parts {
             }
             _ => (LITERAL, end_of(rest.find(is_punctuation))),
         };
-        parts.push((ink, rest[..length].to_owned()));
+        parts.push((style, rest[..length].to_owned()));
         rest = &rest[length..];
     }
     parts

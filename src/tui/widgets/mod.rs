@@ -1,7 +1,5 @@
 //! The pieces that screens are drawn from.
 
-pub mod banner;
-pub mod bars;
 mod canvas;
 pub mod chart;
 pub mod columns;
@@ -9,10 +7,13 @@ pub mod document;
 mod filter;
 pub mod form;
 pub mod heat;
-pub mod help;
+
 pub mod highlight;
 pub mod list;
-pub mod palette;
+
+mod paste;
 pub mod scan;
 
-pub use canvas::{Canvas, inset, span, take_top, width};
+pub use canvas::{Canvas, clock_time, inset, span, take_top, width};
+
+pub use paste::paste;

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use super::{Canvas, inset, span, take_top};
 use crate::model::Failure;
-use crate::ops::{Ending, Event, Progress};
+use crate::ops::{ScanEnd, ScanEvent, ScanProgress};
 use crate::text::human::{capitalised, counted, grouped};
 
 const GAUGE_WIDTH: usize = 12;
@@ -23,13 +23,13 @@ enum Phase {
 #[derive(Default)]
 pub struct ScanStatus {
     phase: Phase,
-    progress: Progress,
+    progress: ScanProgress,
     /// The counts of the scans that this one carries on from.
     earlier: (u64, u64),
     earlier_undecided: Option<(u64, String)>,
     /// Each with whether it means that records are missing.
     remarks: Vec<(String, bool)>,
-    pub ending: Option<Ending>,
+    pub ending: Option<ScanEnd>,
 }
 
 /// `━━━━━─────── 42%`
@@ -94,16 +94,18 @@ impl ScanStatus {
     }
 
     /// Gives what the event found, if anything.
-    pub fn take<T>(&mut self, event: Event<T>) -> Option<T> {
+    pub fn take<T>(&mut self, event: ScanEvent<T>) -> Option<T> {
         match event {
-            Event::Found(found, progress) => {
+            ScanEvent::Found(found, progress) => {
                 self.progress = progress;
                 return Some(found);
             }
-            Event::Notice(text) => self.remark(text, false),
-            Event::Gap(failure) => self.remark(capitalised(&failure.to_string()), true),
-            Event::Ended(Ok(ending)) => (self.phase, self.ending) = (Phase::Finished, Some(ending)),
-            Event::Ended(Err(failure)) => {
+            ScanEvent::Notice(text) => self.remark(text, false),
+            ScanEvent::Gap(failure) => self.remark(capitalised(&failure.to_string()), true),
+            ScanEvent::Ended(Ok(ending)) => {
+                (self.phase, self.ending) = (Phase::Finished, Some(ending))
+            }
+            ScanEvent::Ended(Err(failure)) => {
                 self.phase = Phase::Failed;
                 self.remarks.insert(0, (capitalised(&failure.to_string()), true));
             }
@@ -126,7 +128,7 @@ impl ScanStatus {
                 vec![span("more at the bottom", theme.muted)]
             }
             (Phase::Finished, _) if self.is_complete() => {
-                if self.ending.as_ref().is_some_and(|ending| ending.is_of_pass) {
+                if self.ending.as_ref().is_some_and(|ending| ending.is_of_browse) {
                     vec![span("the queue may hold more", theme.muted)]
                 } else {
                     vec![span("complete", theme.ok)]

@@ -4,10 +4,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use serde_json::Value;
+use rdkafka::Message;
+use serde_json::{Value, json};
 
 use crate::support::kafka::Cluster;
+use crate::support::pubsub::Project;
 use crate::support::weir::{Weir, items};
 
 fn released(name: &str) -> PathBuf {
@@ -66,9 +69,67 @@ fn a_run_that_selects_by_one_of_its_causes_is_not_resumed_to_an_empty_done() {
 }
 
 #[test]
+fn a_seek_is_undone_and_a_replay_is_resumed() {
+    let kafka = Cluster::shared();
+    let (topic, weir) = (kafka.topic("released", 1, &[]), Weir::with_config(""));
+    kafka.write(&topic, 0, 25, Duration::ZERO);
+    let group = kafka.group_at("released", &topic, &[25]);
+    // The same seek as the release made, whose journal tells today's ids of the cluster and the topic.
+    let seek = format!("seek {group} --to-offset 10 -c {} --execute --json", kafka.url());
+    let seek = weir.run(&seek).exits(0).json();
+    let file = |id: &str| weir.state_directory().join(format!("journal/{id}.jsonl"));
+    let own = fs::read_to_string(file(seek["receipt"]["id"].as_str().unwrap())).unwrap();
+    let own: Value = serde_json::from_str(own.lines().next().unwrap()).unwrap();
+    let topic_id = own["approved"]["plan"]["operation"]["unique_ids"][&topic].as_str().unwrap();
+    let names = [
+        ("kafka://127.0.0.1:19092", &*kafka.url()),
+        ("AEgmES7GQxWTlO-ZtGTH8w", seek["plan"]["cluster"].as_str().unwrap()),
+        ("g_776f66c0", &group),
+        ("t_e5744aa9", &topic),
+        ("t_15b89030", &topic),
+        ("8453d7e000004317aa400e26a0d36147", topic_id),
+        ("692ecc2fa541464ea647963999509264", topic_id),
+    ];
+    for id in ["6853952a", "598755ba"] {
+        let run = fs::read_to_string(released(&format!("state/journal/{id}.jsonl"))).unwrap();
+        fs::write(file(id), names.iter().fold(run, |run, (then, now)| run.replace(then, now)))
+            .unwrap();
+    }
+
+    weir.run("undo 6853952a --execute").exits(0);
+    assert_eq!(kafka.committed(&group, &topic, 1), [Some(25)]);
+
+    weir.run("resume 598755ba --execute").exits(0);
+    let records = kafka.records(&topic, 0);
+    assert_eq!((records.len(), records[25].payload()), (26, records[0].payload()));
+    let run = weir.run("journal 598755ba --json").exits(0).json()["runs"][0].take();
+    assert_eq!((&run["status"], &run["written"]), (&"applied".into(), &1.into()));
+    weir.run("resume 598755ba --execute").exits(4).complains("has finished");
+}
+
+#[test]
+fn a_purge_is_undone_by_its_snapshot() {
+    let project = Project::new();
+    project.topic("orders", None);
+    project.subscribe("billing", "orders", json!({}));
+    project.publish("orders", ["a"]);
+    let snapshot = json!({"subscription": project.path("subscriptions/billing")});
+    project.call("PUT", "snapshots/weir-undo-f587cc37", snapshot);
+    assert_eq!(project.drain_data("billing"), ["a"]);
+
+    let weir = project.equip(Weir::with_config(""));
+    let journal = weir.state_directory().join("journal");
+    fs::create_dir_all(&journal).unwrap();
+    let run = fs::read_to_string(released("state/journal/f587cc37.jsonl")).unwrap();
+    let run = run.replace("p-7a852f75", project.url().trim_start_matches("pubsub://"));
+    fs::write(journal.join("f587cc37.jsonl"), run).unwrap();
+    weir.run("undo f587cc37 --execute").exits(0);
+    assert_eq!(project.drain_data("billing"), ["a"]);
+}
+
+#[test]
 fn an_export_is_replayed_byte_for_byte() {
     use base64::Engine;
-    use rdkafka::Message;
     use rdkafka::message::Headers;
 
     let kafka = Cluster::shared();

@@ -10,9 +10,12 @@ fn outlive(fault: fn(&Trio, i32), replicated: [&str; 3]) {
     let mut workload = Workload::start(
         &kafka,
         &kafka.url(),
-        |stem| match replicated.contains(&stem) {
-            true => kafka.topic_on(stem, &[&[victim, 1], &[victim, 1], &[1, victim]]),
-            false => kafka.topic_on(stem, &[&[victim], &[victim], &[1]]),
+        |stem| {
+            if replicated.contains(&stem) {
+                kafka.topic_on(stem, &[&[victim, 1], &[victim, 1], &[1, victim]])
+            } else {
+                kafka.topic_on(stem, &[&[victim], &[victim], &[1]])
+            }
         },
         |topic, positions| kafka.group_where(|node| node == victim, "billing", topic, positions),
     );

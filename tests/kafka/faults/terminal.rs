@@ -1,5 +1,6 @@
 //! Signals, and a terminal that shrinks or goes away.
 
+use crate::support::HOUR;
 use crate::support::console::{APPLY, Console, ENTER, ESCAPE};
 use crate::support::kafka::Cluster;
 use crate::support::wait_until;
@@ -75,9 +76,13 @@ fn a_terminal_of_one_cell_stops_nothing() {
 fn a_fault_on_a_thread_of_librdkafka_gives_the_terminal_back_and_says_so() {
     let kafka = Cluster::shared();
     let (topic, weir) = (kafka.topic("orders", 1, &[]), kafka.weir());
+    // The client that reads its age stays open.
+    kafka.write(&topic, 0, 5, HOUR);
+    let group = kafka.group_at("billing", &topic, &[1]);
     for thread in ["rdk:main", "rdk:broker1"] {
         let mut console = weir.console("");
-        console.shows("Triage").press(&format!("2/{topic}{ENTER}")).shows(&format!("▸ {topic}"));
+        console.shows("Triage").press(&format!("/{group}{ENTER}"));
+        console.shows(&format!("{group} +{topic} +1h 0"));
         console.signal_thread(thread, libc::SIGSEGV).shows("died of SIGSEGV");
         assert_ne!(console.exit_code(), 0);
         assert!(!console.screen().contains(&topic), "{}", console.screen());

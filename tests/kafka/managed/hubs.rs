@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{NAMESPACE, assert_measures, backlog, leading_to, listener, row};
+use super::{NAMESPACE, assert_measures, backlog, listener, row};
 use crate::support::HOUR;
 use crate::support::console::{ENTER, REFRESH};
 use crate::support::kafka::{Cluster, Membership, Relay, timestamp};
@@ -13,10 +13,15 @@ use crate::writing::apply;
 
 /// Through the listener that takes the connection string over TLS.
 pub fn namespace(more: &str) -> Weir {
+    namespace_at(&listener("SASL_SSL"), &format!("production = false\n{more}"))
+}
+
+/// The namespace's host name leads to this `HOST:PORT`, and is never looked up.
+pub fn namespace_at(address: &str, more: &str) -> Weir {
     let config = format!(
-        "{}\nconnection_string = {{ env = 'HUB' }}\nproperties.ssl = {{ ca.location = '{}/ca.pem', \
+        "addresses = {{ '{NAMESPACE}:9093' = '{address}' }}\nconnection_string = {{ env = 'HUB' }}\n\
+         properties.ssl = {{ ca.location = '{}/ca.pem', \
          endpoint.identification.algorithm = 'none' }}\n{more}",
-        leading_to(&format!("{NAMESPACE}:9093"), &listener("SASL_SSL")),
         listener("CERTIFICATES")
     );
     Weir::connected_to("eventhubs://shop", &config)

@@ -65,7 +65,7 @@ fn confluent_records_decode_with_every_digit() {
     );
     let decoded = read(&format!("--offsets 0:2..5 {by_source} --proto-path {DIRECTORY}/protos"));
     assert_eq!(decoded.stdout.matches(PARCEL).count(), 3);
-    weir.run(&format!("read {topic} {by_source}")).exits(2).complains("place.proto.*--proto-path");
+    weir.run(&format!("read {topic} {by_source}")).exits(2).complains("place.proto.*proto_paths");
     let by_descriptors = kafka.weir_with(&format!(
         "[[decoders]]\nstream = \"encoded-*\"\nvalue = \"protobuf:shop.Shipment.Parcel\"\n\
          proto_files = [{:?}]",
@@ -103,9 +103,10 @@ fn each_way_of_signing_in_works_and_each_schema_is_asked_for_once() {
     ];
     for (demands, table) in cases {
         let registry = FakeRegistry::start(&answers, demands);
-        let weir = kafka.weir_with(&match table.is_empty() {
-            true => "properties_file = \"client.properties\"".to_owned(),
-            false => format!("schema_registry = {}", table.replace("HOST", &registry.address)),
+        let weir = kafka.weir_with(&if table.is_empty() {
+            "properties_file = \"client.properties\"".to_owned()
+        } else {
+            format!("schema_registry = {}", table.replace("HOST", &registry.address))
         });
         let url = format!("schema.registry.url=http\\://{}", registry.address);
         weir.write_file("client.properties", format!("{url}\nbasic.auth.user.info=me:s3cret"));
@@ -185,7 +186,7 @@ fn an_id_is_looked_up_in_its_subjects_context_with_deleted_references() {
         "schema": record("Outer", "Inner"),
         "references": [{"name": "Inner", "subject": "inner", "version": 3}],
     });
-    answers["/subjects/:.eu:inner/versions/3?deleted=true"] =
+    answers["/subjects/%3A.eu%3Ainner/versions/3?deleted=true"] =
         json!({"schema": record("Inner", "string")});
     let registry = FakeRegistry::start(&answers, Demands::default());
     let line = format!("read {topic} --offsets 0:0 --registry http://{}", registry.address);

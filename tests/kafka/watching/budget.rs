@@ -9,7 +9,8 @@ use crate::support::kafka::Trio;
 #[test]
 fn the_worst_and_the_visible_groups_are_kept_fresh_and_the_rest_wait() {
     let kafka = Trio::borrow();
-    let topic = kafka.topic_on("orders", &[&[1]]);
+    // Fifteen positions count as one request.
+    let topic = kafka.topic_on("orders", &[&[1][..]; 15]);
     kafka.write(&topic, 0, 100, HOUR);
     thread::scope(|scope| {
         for _ in 0..20 {
@@ -18,7 +19,7 @@ fn the_worst_and_the_visible_groups_are_kept_fresh_and_the_rest_wait() {
     });
     let [worst, visible, hidden] = [("worst", 1), ("visible", 100), ("hidden", 100)]
         .map(|(stem, position)| kafka.group_at(stem, &topic, &[position]));
-    // A sweep costs a minute and a half of this budget, and a glance a few seconds.
+    // A full refresh costs a minute and a half of this budget, and a partial one a few seconds.
     let weir = kafka.weir_with("[watch]\ninterval = \"1s\"\nmax_requests_per_second = 3");
     let mut console = weir.console("");
     console.shows("Triage").press(&format!("/{visible}{ENTER}")).shows("1 critical +302 ok");

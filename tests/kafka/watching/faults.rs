@@ -101,13 +101,13 @@ fn with_a_broker_hung_the_rest_is_shown_and_the_gap_is_named() {
     console.shows(&format!("{group} +{topic} .* 321 ")).stops_showing("at least|broker 2").quit();
 }
 
-/// librdkafka picks the broker for metadata by chance at first, so one freeze may miss the fault.
 #[test]
 fn a_hung_broker_is_never_taken_for_a_cluster_that_does_not_answer() {
     let kafka = Trio::borrow();
     let (topic, group) = spread(&kafka, 2);
-    let weir = kafka.weir_with(BRISK).expecting_no_hang();
-    let mut consoles = Vec::from_iter((0..8).map(|_| weir.console("")));
+    // Each console takes its metadata from the broker that it is given.
+    let weir = |node| Weir::connected_to(&format!("kafka://{}", kafka.node_address(node)), BRISK);
+    let mut consoles = [1, 2, 3].map(|node| weir(node).expecting_no_hang().console(""));
     consoles.iter_mut().for_each(|it| _ = it.shows(&format!("{group} +{topic} .* 321 ")));
 
     kafka.freeze(2);

@@ -1,10 +1,12 @@
 //! `weir lag`, `streams` and `layout`, and the console that shows the same.
 
 mod ages;
+mod brokers;
 mod budget;
 mod checks;
 mod console;
 mod faults;
+mod group_kinds;
 mod handover;
 mod losses;
 mod mistakes;
@@ -12,6 +14,7 @@ mod odd_positions;
 mod positions;
 mod ranking;
 mod security;
+mod transactions;
 
 use serde_json::Value;
 

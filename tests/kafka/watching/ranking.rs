@@ -1,10 +1,10 @@
-//! Groups that stopped long ago, muted ones, and kinds that weir cannot measure.
+//! Groups that stopped long ago, and muted ones.
 
 use serde_json::json;
 
 use super::{BRISK, lag};
 use crate::support::console::ENTER;
-use crate::support::kafka::{Cluster, Trio, java};
+use crate::support::kafka::{Cluster, Trio};
 use crate::support::weir::assert_has;
 use crate::support::{DAY, HOUR};
 
@@ -99,25 +99,4 @@ fn a_mute_is_one_key_away_and_holds_for_later_commands() {
     weir.run(&format!("mute {losing}")).exits(0);
     assert_has(&lag(&weir, &losing, "", 0), muted);
     weir.run("mute no-such-group").exits(1);
-}
-
-#[test]
-fn a_share_group_is_said_not_to_be_shown() {
-    let kafka = Trio::borrow();
-    let (topic, group) = (kafka.topic_on("jobs", &[&[1]]), kafka.group("workers"));
-    let quiet = kafka.weir().run("lag").exits(0);
-    assert!(!quiet.stderr.contains("share"), "{quiet}");
-    let arguments = ["--topic", &topic, "--group", &group, "--timeout-ms", "3000"];
-    java::tool_at(&kafka.address, "consumer.ConsoleShareConsumer", &arguments);
-    assert!(java::tool_at(&kafka.address, "GroupsCommand", &["--list"]).contains(&group));
-
-    let notice = format!("1 share or Streams group not shown: {group}");
-    let document = kafka.weir().run("lag --json").exits(0).complains(&notice).json();
-    assert_eq!(document["notices"][0]["message"], notice);
-    kafka
-        .weir()
-        .run(&format!("lag {group}"))
-        .exits(1)
-        .complains("is a share or Streams-protocol group");
-    kafka.weir().console("").shows(&notice).quit();
 }

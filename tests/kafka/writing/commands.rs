@@ -1,40 +1,41 @@
 //! The command that a plan prints does the same thing in every shell.
 
-use std::process::Command;
+use std::thread;
 
 use super::{apply, minutely, plan};
+use crate::support::contract::quoted;
 use crate::support::kafka::Cluster;
-use crate::support::weir::{BINARY, Weir};
-
-/// Runs a plan's command as a script, as if it were pasted.
-fn paste(shell: &str, weir: &Weir, command: &str) {
-    let script = weir.write_file("pasted", format!("weir() {{ '{BINARY}' \"$@\"; }}\n{command}\n"));
-    let mut shell = Command::new(shell);
-    crate::support::output_of(
-        shell.arg(script).env_clear().envs(weir.variables()).current_dir(weir.home()),
-    );
-}
+use crate::support::records::text;
 
 #[test]
 fn any_name_survives_bash_zsh_and_dash() {
     let kafka = Cluster::shared();
-    let (topic, weir) = (minutely(&kafka, 1, 10).0, kafka.weir_with("production = true"));
-    for (stem, end) in
-        [("g\t';touch MARK;#", ""), ("-=%s!\\ $(touch MARK)\x1b", "\n"), ("https://shop/é,a=1", "")]
-    {
-        let group = kafka.group(stem) + end;
-        for (offset, shell) in (1..).zip(["bash", "zsh", "dash"]) {
-            kafka.commit(&group, &topic, &[0]);
-            let name = shlex::try_quote(&group).unwrap();
-            let line = format!("seek --timeout 40s --to-offset {offset} --json -- {name}");
-            let command = weir.run(&line).exits(0).json()["plan"]["command"].take();
-            assert!(!command.as_str().unwrap().contains(['\t', '\x1b']));
-            paste(shell, &weir, command.as_str().unwrap());
-            assert_eq!(kafka.committed(&group, &topic, 1), [Some(offset)], "{shell}: {command}");
-        }
+    let (topic, _) = minutely(&kafka, 1, 10);
+    let paste_a_seek = |group: String, shell: &str| {
+        let weir = kafka.weir_with("production = true");
+        kafka.commit(&group, &topic, &[0]);
+        let line = format!("seek --to-offset 3 --json -- {}", quoted(&group));
+        let command = text(&weir.run(&line).exits(0).json()["plan"]["command"]);
+        assert!(!command.contains(['\t', '\x1b']));
+        weir.paste(shell, &command);
+        assert_eq!(kafka.committed(&group, &topic, 1), [Some(3)], "{shell}: {command}");
+        assert!(!weir.home().join("MARK").exists());
         kafka.delete_group(&group);
-    }
-    assert!(!weir.home().join("MARK").exists());
+    };
+    let names = [
+        ("g\t';touch MARK;#", ""),
+        ("-=%s!\\ $(touch MARK)\x1b", "\n"),
+        ("https://shop/é,a=1", ""),
+    ];
+    // Each seek mostly waits, to see whether the group commits.
+    thread::scope(|scope| {
+        for (stem, end) in names {
+            for shell in ["bash", "zsh", "dash"] {
+                let group = kafka.group(stem) + end;
+                scope.spawn(move || paste_a_seek(group, shell));
+            }
+        }
+    });
 }
 
 #[test]

@@ -98,10 +98,9 @@ fn planned_records_that_compaction_has_removed_are_counted() {
     let (source, target) = (kafka.topic("state", 1, &settings), kafka.topic("copy", 3, &[]));
     write(&kafka, &source, (0..100).map(|n| draft(n.to_string()).key(n.to_string())));
     let weir = kafka.weir();
-    let mut running = weir.spawn(&format!("replay {source} --into {target} --rate 1 --execute"));
-    wait_until("progress", || written(&kafka, &target) > 0);
-    running.signal("INT");
-    running.wait().exits(3);
+    weir.interrupt(&format!("replay {source} --into {target} --rate 1 --execute"), || {
+        written(&kafka, &target) > 0
+    });
 
     write(&kafka, &source, (90..100).map(|n| draft("1000").key(n.to_string())));
     wait_until("compaction", || {
@@ -119,10 +118,9 @@ fn a_resumed_redrive_leaves_out_what_another_machine_has_sent_since() {
     let ([target, queue], weir) =
         (["orders", "orders.dlq"].map(|it| kafka.topic(it, 3, &[])), kafka.weir());
     write(&kafka, &queue, (0..600).map(|n| dead_letter(n, &target, n % 3, "a.B")));
-    let mut running = weir.spawn(&format!("dlq redrive {queue} --rate 20 --execute"));
-    wait_until("progress", || written(&kafka, &target) > 0);
-    running.signal("INT");
-    running.wait().exits(3);
+    weir.interrupt(&format!("dlq redrive {queue} --rate 20 --execute"), || {
+        written(&kafka, &target) > 0
+    });
     let first = written(&kafka, &target);
     apply(&kafka.weir(), &format!("dlq redrive {queue} --limit 100"));
 

@@ -13,7 +13,6 @@ use crate::support::http::serve;
 use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::{Draft, draft, read, write};
 use crate::support::network::dead_address;
-use crate::support::wait_until;
 use crate::support::weir::{assert_has, assert_says};
 
 const COMPACTED: &[(&str, &str)] = &[("cleanup.policy", "compact")];
@@ -213,7 +212,7 @@ fn a_record_that_the_filter_cannot_judge_is_neither_sent_nor_passed_over_in_sile
         assert_says(
             &json!({"note": document["receipt"]["notes"][0]}),
             "note",
-            "could not tell of 1 record",
+            "could not judge 1 record",
         );
     }
     assert!(read(&kafka, &target, 1).iter().map(Draft::text).eq([r#"{"status":"new"}"#; 2]));
@@ -233,10 +232,7 @@ fn a_copy_stops_at_such_a_record_that_its_plan_did_not_see() {
     let line = format!(
         "replay {source} --into {target} --where '.value.n == 1' --registry http://{knowing}"
     );
-    let mut running = weir.spawn(&format!("{line} --rate 1 --execute"));
-    wait_until("progress", || kafka.bounds(&target, 0).1 > 0);
-    running.signal("INT");
-    running.wait().exits(3);
+    weir.interrupt(&format!("{line} --rate 1 --execute"), || kafka.bounds(&target, 0).1 > 0);
 
     let resume =
         format!("resume {} --rate 0 --registry http://{forgetful}", id_of(&last_run(&weir)));

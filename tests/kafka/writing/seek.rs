@@ -76,16 +76,6 @@ fn a_place_outside_the_log_warns_or_is_refused() {
 }
 
 #[test]
-fn a_mistyped_group_is_not_created() {
-    let kafka = Cluster::shared();
-    let (topic, _) = minutely(&kafka, 1, 5);
-    let group = kafka.group_at("billing", &topic, &[1]);
-    let line = format!("seek {group}x --stream {topic} --to-earliest --execute");
-    kafka.weir().run(&line).exits(1).complains(&format!("Did you mean .?{group}"));
-    assert!(!java::groups(&kafka).contains(&format!("{group}x")));
-}
-
-#[test]
 fn a_group_of_two_topics_moves_on_both_or_on_the_named_one() {
     let kafka = Cluster::shared();
     let [(one, _), (other, _)] = [(); 2].map(|()| minutely(&kafka, 1, 10));

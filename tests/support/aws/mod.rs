@@ -24,7 +24,7 @@ impl Aws {
     pub fn new() -> Self {
         let account = fastrand::u64(100_000_000_000..1_000_000_000_000).to_string();
         let proxy = Proxy::start(&account);
-        let boto = Python::start(include_str!("client.py"), variables(&account, &proxy));
+        let boto = Python::start(include_str!("client.py"), variables(&account, &proxy.url));
         Self { account, proxy, boto }
     }
 
@@ -34,7 +34,7 @@ impl Aws {
     }
 
     pub fn variables(&self) -> Vec<(&'static str, String)> {
-        variables(&self.account, &self.proxy)
+        variables(&self.account, &self.proxy.url)
     }
 
     pub fn equip(&self, weir: Weir) -> Weir {
@@ -98,9 +98,10 @@ impl Aws {
     }
 }
 
-fn variables(account: &str, proxy: &Proxy) -> Vec<(&'static str, String)> {
+/// The environment that keeps an AWS client on `endpoint`, with made-up credentials.
+pub fn variables(account: &str, endpoint: &str) -> Vec<(&'static str, String)> {
     let variables = [
-        ("AWS_ENDPOINT_URL", proxy.url.as_str()),
+        ("AWS_ENDPOINT_URL", endpoint),
         ("AWS_ACCESS_KEY_ID", account),
         ("AWS_SECRET_ACCESS_KEY", "s3cret"),
         ("AWS_DEFAULT_REGION", REGION),

@@ -201,9 +201,10 @@ impl Proxy {
                 .contains(&name.as_str())
             {
                 // kinesis-local takes the account from the access key.
-                onward = match is_kinesis && name == "authorization" {
-                    true => onward.header(name, value.replace(request.access_key(), &self.account)),
-                    false => onward.header(name, value),
+                onward = if is_kinesis && name == "authorization" {
+                    onward.header(name, value.replace(request.access_key(), &self.account))
+                } else {
+                    onward.header(name, value)
                 };
             }
         }

@@ -26,6 +26,11 @@ impl Aws {
             self.call("sqs", "create_queue", json!({"QueueName": name, "Attributes": attributes}));
         Queue { aws: self, url: text(&created["QueueUrl"]) }
     }
+
+    pub fn existing_queue(&self, name: &str) -> Queue<'_> {
+        let found = self.call("sqs", "get_queue_url", json!({"QueueName": name}));
+        Queue { aws: self, url: text(&found["QueueUrl"]) }
+    }
 }
 
 impl Queue<'_> {

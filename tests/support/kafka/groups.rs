@@ -103,9 +103,10 @@ impl Cluster {
             .set("auto.offset.reset", "earliest")
             .set("enable.auto.offset.store", "false")
             .set("auto.commit.interval.ms", "200");
-        match membership.next_generation {
-            true => config.set("group.protocol", "consumer"),
-            false => config.set("heartbeat.interval.ms", "500"),
+        if membership.next_generation {
+            config.set("group.protocol", "consumer")
+        } else {
+            config.set("heartbeat.interval.ms", "500")
         };
         let consumer: Arc<BaseConsumer> = Arc::new(config.create().unwrap());
         consumer.subscribe(&[topic]).unwrap();

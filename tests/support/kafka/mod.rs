@@ -7,6 +7,7 @@ mod old_api;
 mod records;
 mod relay;
 mod trio;
+mod wire;
 
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 #[allow(unused_imports)]
 pub use self::{groups::Membership, relay::Relay, trio::Trio};
+use super::records::sorted;
 use super::weir::Weir;
 use super::{PATIENCE, service_variable, unique, wait_for, wait_until};
 
@@ -44,6 +46,11 @@ impl Cluster {
     /// The single broker, on which other tests are at work too.
     pub fn shared() -> Self {
         Self::at(service_variable("WEIR_TEST_KAFKA"))
+    }
+
+    /// The single broker of Kafka 2 or 3.
+    pub fn old(major: u8) -> Self {
+        Self::at(service_variable(&format!("WEIR_TEST_KAFKA_{major}")))
     }
 
     fn at(address: String) -> Self {
@@ -114,6 +121,17 @@ impl Cluster {
 
     pub fn has_topic(&self, topic: &str) -> bool {
         self.partition_count(topic) > 0
+    }
+
+    /// The topics and then the groups whose names contain one of `parts`.
+    pub fn names_with(&self, parts: &[&str]) -> [Vec<String>; 2] {
+        let metadata = wait_for("metadata", || self.observer.fetch_metadata(None, ATTEMPT).ok());
+        let listed = wait_for("groups", || self.observer.fetch_group_list(None, ATTEMPT).ok());
+        let topics = Vec::from_iter(metadata.topics().iter().map(|topic| topic.name()));
+        let groups = Vec::from_iter(listed.groups().iter().map(|group| group.name()));
+        let is_wanted = |name: &&str| parts.iter().any(|part| name.contains(part));
+        [topics, groups]
+            .map(|names| sorted(names.into_iter().filter(is_wanted).map(Into::into).collect()))
     }
 
     pub fn partition_count(&self, topic: &str) -> usize {

@@ -1,5 +1,9 @@
 //! Edits a broker's answers, so that it offers only what Event Hubs has been reported to offer.
 
+use bytes::Bytes;
+use kafka_protocol::messages::ListGroupsResponse;
+use kafka_protocol::protocol::{Decodable, Encodable};
+
 const LIST_GROUPS: i16 = 16;
 const API_VERSIONS: i16 = 18;
 
@@ -34,8 +38,15 @@ pub fn edit(call: i16, answer: &mut Vec<u8>, hides_groups: bool) {
                 }
             }
         }
-        // No throttling, no error and no groups.
-        LIST_GROUPS if hides_groups => _ = answer.splice(4.., [0; 10]),
+        // Such a broker has no share groups or Streams groups.
+        LIST_GROUPS => {
+            let mut listed =
+                ListGroupsResponse::decode(&mut Bytes::from(answer.split_off(4)), 1).unwrap();
+            listed
+                .groups
+                .retain(|it| !hides_groups && !matches!(&*it.protocol_type, "share" | "streams"));
+            listed.encode(answer, 1).unwrap();
+        }
         _ => {}
     }
 }

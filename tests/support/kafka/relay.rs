@@ -17,6 +17,7 @@ use crate::support::{Background, service_variable};
 type ForgedError = (i16, usize, i16);
 const NOT_COORDINATOR: ForgedError = (9, 4, 16);
 const COMMIT_TIMED_OUT: ForgedError = (8, 5, 7);
+const DESCRIBE_LOG_DIRS: i16 = 35;
 
 pub struct Relay {
     address: String,
@@ -33,6 +34,7 @@ struct Shared {
     answered_bytes: AtomicU64,
     least_fetch_wait: AtomicI32,
     forged_error: Mutex<Option<ForgedError>>,
+    free_bytes: Mutex<Option<u64>>,
 }
 
 struct Connection {
@@ -111,6 +113,11 @@ impl Relay {
         *self.shared.forged_error.lock() = Some(COMMIT_TIMED_OUT);
     }
 
+    /// Says that the broker's disk has only this much room left.
+    pub fn report_free_bytes(&self, bytes: u64) {
+        *self.shared.free_bytes.lock() = Some(bytes);
+    }
+
     /// Drops every connection, and each new one until it is opened.
     pub fn close(&self) {
         self.connections.lock().take().iter().flatten().for_each(|connection| connection.cut());
@@ -186,6 +193,11 @@ impl Connection {
         let call = self.calls.lock().remove(&frame[..4]).unwrap();
         if let Some(hides) = &self.hides_groups {
             old_api::edit(call, frame, hides.load(Ordering::Relaxed));
+        }
+        if let Some(bytes) = self.shared.free_bytes.lock().filter(|_| call == DESCRIBE_LOG_DIRS) {
+            // It is the last field of version 4, before two empty sets of tags.
+            let at = frame.len() - 10;
+            frame[at..at + 8].copy_from_slice(&bytes.to_be_bytes());
         }
         let mut forged = self.shared.forged_error.lock();
         if let Some((_, from_end, code)) = forged.filter(|(forged, ..)| *forged == call) {

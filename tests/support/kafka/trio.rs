@@ -70,6 +70,12 @@ impl Trio {
         }
     }
 
+    /// New clients, for admin calls while a broker is fenced. KRaft names a live broker at random as
+    /// the controller, and an older client would wait for the one that it was told of.
+    pub fn survivors(&self) -> Cluster {
+        Cluster::at(self.node_address(1).to_owned())
+    }
+
     /// Like `group_at`, with a name that falls to a coordinator that `suits`.
     pub fn group_where(
         &self,

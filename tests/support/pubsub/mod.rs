@@ -94,11 +94,14 @@ impl Project {
         let pulled = post("pull", json!({"maxMessages": most, "returnImmediately": true}));
         let all = pulled["receivedMessages"].as_array().cloned().unwrap_or_default();
         let ids: Vec<_> = all.iter().map(|received| &received["ackId"]).collect();
-        match acknowledge {
-            _ if ids.is_empty() => Value::Null,
-            true => post("acknowledge", json!({"ackIds": ids})),
-            false => post("modifyAckDeadline", json!({"ackIds": ids, "ackDeadlineSeconds": 0})),
-        };
+        if ids.is_empty() {
+            return all;
+        }
+        if acknowledge {
+            post("acknowledge", json!({"ackIds": ids}));
+        } else {
+            post("modifyAckDeadline", json!({"ackIds": ids, "ackDeadlineSeconds": 0}));
+        }
         all
     }
 

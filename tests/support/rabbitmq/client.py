@@ -78,6 +78,20 @@ def take(queue, count, fate):
     return taken
 
 
+def inspect(queue):
+    """Each body, and whether it was delivered before. A fresh copy takes each message's place."""
+    found = []
+    for _ in range(ready(queue)):
+        method, properties, body = channel().basic_get(queue, auto_ack=True)
+        found.append((body, properties, method.redelivered))
+    sender = channel().connection.channel()
+    sender.tx_select()
+    for body, properties, _ in found:
+        sender.basic_publish("", queue, body, properties)
+    sender.tx_commit()
+    return [[body, redelivered] for body, _, redelivered in found]
+
+
 def described(code, *fields):
     body = struct.pack(">I", len(fields)) + b"".join(fields)
     return bytes([0, 0x53, code, 0xD0]) + struct.pack(">I", len(body)) + body

@@ -5,31 +5,21 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_void};
 
-use rdkafka::ClientContext;
-use rdkafka::bindings as sys;
+use libc::{addrinfo, freeaddrinfo, getaddrinfo};
+use rdkafka::{ClientContext, bindings as sys};
 
 use super::raw::text;
 
-type Resolve = unsafe extern "C" fn(
-    *const c_char,
-    *const c_char,
-    *const c_void,
-    *mut *mut c_void,
-    *mut c_void,
-) -> c_int;
+type Text = *const c_char;
+type Resolve =
+    unsafe extern "C" fn(Text, Text, *const addrinfo, *mut *mut addrinfo, *mut c_void) -> c_int;
 
 unsafe extern "C" {
     fn rd_kafka_conf_set_resolve_cb(configuration: *mut sys::rd_kafka_conf_t, resolve: Resolve);
-    fn getaddrinfo(
-        host: *const c_char,
-        port: *const c_char,
-        hints: *const c_void,
-        found: *mut *mut c_void,
-    ) -> c_int;
-    fn freeaddrinfo(found: *mut c_void);
 }
 
-/// It is the client's context, which rdkafka makes the argument of every callback.
+/// From an advertised host and port to the real ones. It is the client's context, which rdkafka
+/// passes to every callback.
 #[derive(Clone, Default)]
 pub struct Addresses(BTreeMap<(String, String), (CString, CString)>);
 
@@ -59,12 +49,12 @@ impl Addresses {
     }
 }
 
-/// Without a host, it is asked to free its earlier answer.
+/// librdkafka calls this without a host to have an earlier answer freed.
 unsafe extern "C" fn resolve(
-    host: *const c_char,
-    port: *const c_char,
-    hints: *const c_void,
-    found: *mut *mut c_void,
+    host: Text,
+    port: Text,
+    hints: *const addrinfo,
+    found: *mut *mut addrinfo,
     addresses: *mut c_void,
 ) -> c_int {
     // SAFETY: librdkafka passes what `getaddrinfo` takes, and the context of `apply_to`.

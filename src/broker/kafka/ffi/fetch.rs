@@ -3,6 +3,7 @@
 //! This is librdkafka's simple consumer. Its `assign` needs a group id and looks up that group's
 //! coordinator, which takes a permission that a watcher may lack.
 
+use std::ffi::CString;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
@@ -13,12 +14,28 @@ use rdkafka::bindings as sys;
 use sys::rd_kafka_timestamp_type_t as TimestampType;
 
 use super::error::{Code, Error, rd_kafka_last_error, rd_kafka_metadata};
-use super::handle::{Faults, Handle};
-use super::raw::{Owned, c_string, milliseconds_until};
+use super::handle::{ConnectionErrors, Handle};
+use super::raw::{Owned, milliseconds_until};
 use crate::model::Clock;
 
 /// Each call takes several locks and reads the clock, which a batch shares.
-const MESSAGES_A_CALL: usize = 256;
+const MESSAGES_PER_CALL: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Isolation {
+    Committed,
+    Uncommitted,
+}
+
+impl Isolation {
+    /// The value of `isolation.level`.
+    pub fn level(self) -> &'static str {
+        match self {
+            Self::Committed => "read_committed",
+            Self::Uncommitted => "read_uncommitted",
+        }
+    }
+}
 
 pub struct Topic {
     // Before `handle`, since a topic must be released before its client.
@@ -28,7 +45,7 @@ pub struct Topic {
 
 impl Topic {
     pub fn open(handle: &Arc<Handle>, name: &str) -> Result<Arc<Self>, Error> {
-        let name = c_string(name)?;
+        let name = CString::new(name)?;
         // SAFETY: the client is live, and the topic is ours to release.
         let topic = unsafe {
             let topic = sys::rd_kafka_topic_new(handle.client(), name.as_ptr(), ptr::null_mut());
@@ -52,8 +69,8 @@ impl Topic {
         }
     }
 
-    pub fn faults(&self) -> Faults {
-        self.handle.lasting_faults()
+    pub fn lasting_errors(&self) -> ConnectionErrors {
+        self.handle.lasting_errors()
     }
 }
 
@@ -80,19 +97,14 @@ impl PartitionFetch {
         }
     }
 
-    /// Some of what has already arrived, without waiting. Empty if nothing has.
-    pub fn arrived(&self) -> Vec<Fetched<'_>> {
-        self.arrived_up_to(MESSAGES_A_CALL)
-    }
-
     pub fn topic(&self) -> &Arc<Topic> {
         &self.topic
     }
 
-    /// The same as [`Self::arrived`], with no more than `most`, though always one if there is one.
-    pub fn arrived_up_to(&self, most: usize) -> Vec<Fetched<'_>> {
-        let most = most.clamp(1, MESSAGES_A_CALL);
-        let mut messages = [ptr::null_mut(); MESSAGES_A_CALL];
+    /// Up to `most` of what has already arrived, and at least one if any has. It does not wait.
+    pub fn arrived(&self, most: usize) -> Vec<Fetched<'_>> {
+        let most = most.clamp(1, MESSAGES_PER_CALL);
+        let mut messages = [ptr::null_mut(); MESSAGES_PER_CALL];
         // SAFETY: the partition is started, and the messages are ours to free.
         unsafe {
             let (topic, first) = (self.topic.topic.get(), messages.as_mut_ptr());
@@ -114,6 +126,7 @@ impl PartitionFetch {
 }
 
 impl Drop for PartitionFetch {
+    /// Waits for librdkafka's main thread, not for a broker.  Only then can it be restarted.
     fn drop(&mut self) {
         // SAFETY: the partition was started on this topic, and is stopped once.
         unsafe { sys::rd_kafka_consume_stop(self.topic.topic.get(), self.partition) };
@@ -125,13 +138,18 @@ pub struct Message<'a> {
     _fetch: PhantomData<&'a PartitionFetch>,
 }
 
+/// Without this, the borrow of the fetch could end first, and the client go before its message.
+impl Drop for Message<'_> {
+    fn drop(&mut self) {}
+}
+
 impl Message<'_> {
     pub fn offset(&self) -> u64 {
         // SAFETY: the message is live.
         unsafe { (*self.message.get()).offset }.max(0) as u64
     }
 
-    /// Of its key and value.
+    /// The bytes of its key and value.
     pub fn size(&self) -> usize {
         // SAFETY: the message is live.
         unsafe { (*self.message.get()).key_len + (*self.message.get()).len }

@@ -1,9 +1,13 @@
 //! The one constructor of librdkafka clients, and the thread that serves each one's events.
+//!
+//! Every client is made without a group id and with topic creation off. Its reports, errors and log
+//! all arrive on that thread, so nothing that librdkafka says can reach the terminal.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rdkafka::bindings as sys;
@@ -11,24 +15,22 @@ use rdkafka::client::Client;
 use rdkafka::config::{ClientConfig, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaType;
-use tokio::sync::oneshot;
 
 use super::addresses::Addresses;
-use super::error::{Code, Error, rd_kafka_event_error};
-use super::produce::Deliveries;
-use super::raw::{Owned, text};
-use super::signals::unblock_faults;
+use super::deliveries::Deliveries;
+use super::error::{Code, Error, rd_kafka_event_error, rd_kafka_metadata};
+use super::raw::{Event, Owned, Queue, milliseconds_until, text};
 use super::token::{self, TokenSource};
-use super::traffic::Traffic;
-use crate::model::Name;
+use super::{hooks, log};
+use crate::broker::kafka::traffic::Traffic;
 
-pub(super) type Event = Owned<sys::rd_kafka_event_t>;
-
-/// The user's settings may change these.
+/// Settings that the user's own may change.
 const DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "weir"),
     ("socket.keepalive.enable", "true"),
     ("socket.nagle.disable", "true"),
+    // A new client waits half of this between its first broker and the next.
+    ("reconnect.backoff.ms", "20"),
     ("reconnect.backoff.max.ms", "2000"),
 ];
 
@@ -42,14 +44,10 @@ const FORCED: &[(&str, &str)] = &[
     ("log.thread.name", "false"),
 ];
 
-const FAULTS_KEPT: usize = 16;
+const MAX_ERRORS_KEPT: usize = 16;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    /// Reads and makes admin calls. It cannot produce.
-    Watcher,
-    Producer,
-}
+pub const CONSUMER: RDKafkaType = RDKafkaType::RD_KAFKA_CONSUMER;
+pub const PRODUCER: RDKafkaType = RDKafkaType::RD_KAFKA_PRODUCER;
 
 /// What a client needs to reach its brokers, beside settings.
 #[derive(Clone, Default)]
@@ -65,77 +63,68 @@ pub struct Handle {
 
 struct Core {
     // Before `client`, since a queue must be released first.
-    events: Owned<sys::rd_kafka_queue_t>,
+    events: Queue,
     client: Client<Addresses>,
     tokens: Option<Arc<dyn TokenSource>>,
-    waiting: Mutex<HashMap<usize, oneshot::Sender<Event>>>,
-    last_ticket: AtomicUsize,
     // After `client`, which reads the records in it until it is destroyed.
     deliveries: Deliveries,
     // After `client`, which counts in it until it is destroyed.
     traffic: Arc<Traffic>,
-    faults: Mutex<Faults>,
-    transfers_at_last_fault: AtomicU64,
+    errors: Mutex<ConnectionErrors>,
+    transfers_at_last_error: AtomicU64,
     closing: AtomicBool,
 }
 
-/// What went wrong with the connections themselves. librdkafka reports this on the side, while the
-/// calls that suffer from it merely time out.
-#[derive(Clone, Debug, Default)]
-pub struct Faults {
-    pub all_brokers_down: bool,
-    /// Oldest first.
-    pub messages: VecDeque<String>,
-}
+/// librdkafka's latest messages about its connections, oldest first. It gives these on the side,
+/// while the fetches and writes that suffer from them merely time out.
+pub type ConnectionErrors = VecDeque<String>;
 
 impl Handle {
     /// `tuning` is what this handle's job requires, and wins over the user's `settings`.
     pub fn open<'a>(
-        role: Role,
+        kind: RDKafkaType,
         settings: impl Iterator<Item = (&'a str, &'a str)>,
         tuning: &[(&'a str, &'a str)],
         traffic: Arc<Traffic>,
         Access { addresses, tokens }: Access,
     ) -> Result<Self, Error> {
-        keep_openssl_at_exit();
+        // This keeps OpenSSL from freeing itself at exit, which would crash librdkafka's threads.
+        openssl::init();
         let mut config = ClientConfig::new();
         let layers = DEFAULTS.iter().copied().chain(settings).chain(tuning.iter().copied());
         for (key, value) in layers.chain(FORCED.iter().copied()) {
             config.set(key, value);
         }
-        config.remove("group.id").set_log_level(RDKafkaLogLevel::Info);
-        let native = config.create_native_config().map_err(refusal)?;
+        config.remove("group.id").set_log_level(RDKafkaLogLevel::Debug);
+        if !log::keeps_debug_lines() {
+            config.remove("debug");
+        }
+        let native = config.create_native_config().map_err(start_error)?;
         // SAFETY: the configuration is live and not yet shared, and `Core` keeps the rest.
         unsafe {
-            traffic.count_for(native.ptr());
+            hooks::install(native.ptr(), &traffic);
             addresses.apply_to(native.ptr());
-            unblock_faults(native.ptr());
+
             let events = sys::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH
                 | sys::RD_KAFKA_EVENT_LOG
                 | sys::RD_KAFKA_EVENT_ERROR
                 | sys::RD_KAFKA_EVENT_DR;
             sys::rd_kafka_conf_set_events(native.ptr(), events);
         }
-        let kind = match role {
-            Role::Watcher => RDKafkaType::RD_KAFKA_CONSUMER,
-            Role::Producer => RDKafkaType::RD_KAFKA_PRODUCER,
-        };
-        let client = Client::new(&config, native, kind, addresses).map_err(refusal)?;
-        // SAFETY: the client is live, and the new reference to its queue is ours to release.
-        let events = unsafe {
-            let queue = sys::rd_kafka_queue_get_main(client.native_ptr());
-            Owned::new(queue, sys::rd_kafka_queue_destroy)
-        };
+
+        let client = Client::new(&config, native, kind, addresses).map_err(start_error)?;
+        let context = Arc::as_ptr(client.context()).addr();
+        // SAFETY: the client is live.
+        let opaque = unsafe { sys::rd_kafka_opaque(client.native_ptr()) }.addr();
+        assert_eq!(opaque, context, "`Addresses` expects rdkafka to make the context the opaque");
         let core = Arc::new(Core {
-            events: events.ok_or_else(|| Error::local("the client has no event queue"))?,
+            events: main_queue(&client)?,
             client,
             tokens,
-            waiting: Mutex::default(),
-            last_ticket: AtomicUsize::new(0),
             deliveries: Deliveries::default(),
             traffic,
-            faults: Mutex::default(),
-            transfers_at_last_fault: AtomicU64::new(0),
+            errors: Mutex::default(),
+            transfers_at_last_error: AtomicU64::new(0),
             closing: AtomicBool::new(false),
         });
         let served = core.clone();
@@ -146,31 +135,26 @@ impl Handle {
         Ok(Self { core })
     }
 
-    pub fn faults(&self) -> Faults {
-        self.core.faults.lock().clone()
-    }
-
-    /// For a client that only reads or writes: none once records have moved again.
-    pub fn lasting_faults(&self) -> Faults {
-        let then = self.core.transfers_at_last_fault.load(Ordering::Relaxed);
+    /// The errors since records last moved.
+    pub fn lasting_errors(&self) -> ConnectionErrors {
+        let mut errors = self.core.errors.lock();
+        let then = self.core.transfers_at_last_error.load(Ordering::Relaxed);
         if self.core.traffic.transfers() > then {
-            self.forget_faults();
+            errors.clear();
         }
-        self.faults()
+        errors.clone()
     }
 
-    pub fn forget_faults(&self) {
-        *self.core.faults.lock() = Faults::default();
-    }
-
-    /// As the latest metadata gave it.
-    pub fn cluster_id(&self) -> Option<Name> {
-        // SAFETY: the client is live, and the string is ours to free once it is copied.
+    /// Blocks. Has the client learn of every topic in one request, and not of each in its own.
+    pub fn learn_topics(&self, deadline: Instant) {
+        let (mut answer, timeout) = (ptr::null(), milliseconds_until(deadline));
+        // SAFETY: the client is live, and on success the answer is ours to free.
         unsafe {
-            let id = sys::rd_kafka_clusterid(self.client(), 0);
-            let copy = Name::from(text(id));
-            sys::rd_kafka_mem_free(self.client(), id.cast());
-            Some(copy).filter(|id| !id.is_empty())
+            if rd_kafka_metadata(self.client(), 1, ptr::null_mut(), &mut answer, timeout)
+                == Code::NONE
+            {
+                sys::rd_kafka_metadata_destroy(answer);
+            }
         }
     }
 
@@ -181,18 +165,6 @@ impl Handle {
     pub(super) fn client(&self) -> *mut sys::rd_kafka_t {
         self.core.client.native_ptr()
     }
-
-    pub(super) fn queue(&self) -> *mut sys::rd_kafka_queue_t {
-        self.core.events.get()
-    }
-
-    /// A ticket to send with a call, and where the event that carries it back will arrive.
-    pub(super) fn expect_event(&self) -> (usize, oneshot::Receiver<Event>) {
-        let ticket = self.core.last_ticket.fetch_add(1, Ordering::Relaxed) + 1;
-        let (sender, receiver) = oneshot::channel();
-        self.core.waiting.lock().insert(ticket, sender);
-        (ticket, receiver)
-    }
 }
 
 impl Drop for Handle {
@@ -200,14 +172,12 @@ impl Drop for Handle {
     fn drop(&mut self) {
         self.core.closing.store(true, Ordering::Release);
         // SAFETY: the queue lives as long as `core`.
-        unsafe { sys::rd_kafka_queue_yield(self.queue()) }
+        unsafe { sys::rd_kafka_queue_yield(self.core.events.get()) }
     }
 }
 
 impl Core {
-    /// Everything librdkafka has to say arrives here, its log included, so none of it can reach
-    /// the terminal.
-    fn serve(self: Arc<Self>) {
+    fn serve(mut self: Arc<Self>) {
         while !self.closing.load(Ordering::Acquire) {
             // SAFETY: the queue is live, and a polled event is ours to free.
             let event = unsafe {
@@ -220,8 +190,9 @@ impl Core {
         }
         self.deliveries.free_spent();
         // Outlast the handle's own reference, so that the client is destroyed on this thread.
-        while Arc::strong_count(&self) > 1 {
-            std::thread::yield_now();
+        while let Err(shared) = Arc::try_unwrap(self) {
+            self = shared;
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 
@@ -232,49 +203,55 @@ impl Core {
                 sys::RD_KAFKA_EVENT_LOG => {
                     let (mut facility, mut line, mut level) = (ptr::null(), ptr::null(), 0);
                     sys::rd_kafka_event_log(event.get(), &mut facility, &mut line, &mut level);
-                    if text(facility) == "FAIL" {
-                        self.note_fault(&text(line));
+                    let (facility, line) = (text(facility), text(line));
+                    log::write(level, &facility, &line, self.tokens.as_deref());
+                    // With `debug`, each failure is logged once more in another form.
+                    if facility == "FAIL" && level < libc::LOG_DEBUG {
+                        self.record_error(&line);
                     }
                 }
                 sys::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH => self.renew_token(),
                 sys::RD_KAFKA_EVENT_DR => self.deliveries.report(event),
-                sys::RD_KAFKA_EVENT_ERROR => match rd_kafka_event_error(event.get()) {
-                    Code::ALL_BROKERS_DOWN => self.faults.lock().all_brokers_down = true,
-                    _ => self.note_fault(&text(sys::rd_kafka_event_error_string(event.get()))),
-                },
-                _ => {
-                    let ticket = sys::rd_kafka_event_opaque(event.get()).addr();
-                    if let Some(caller) = self.waiting.lock().remove(&ticket) {
-                        // A caller that has given up no longer listens.
-                        let _ = caller.send(event);
-                    }
+                sys::RD_KAFKA_EVENT_ERROR
+                    if rd_kafka_event_error(event.get()) != Code::ALL_BROKERS_DOWN =>
+                {
+                    self.record_error(&text(sys::rd_kafka_event_error_string(event.get())));
                 }
+                _ => {}
             }
         }
     }
 
     fn renew_token(self: &Arc<Self>) {
         let (Some(tokens), core) = (self.tokens.clone(), Arc::downgrade(self)) else { return };
-        tokens.request(Box::new(move |grant| {
+        tokens.request(Box::new(move |token| {
             if let Some(core) = core.upgrade() {
                 // SAFETY: the client lives as long as its core.
-                unsafe { token::hand_over(core.client.native_ptr(), grant) }
+                unsafe { token::set_token(core.client.native_ptr(), token) }
             }
         }));
     }
 
-    fn note_fault(&self, message: &str) {
-        let messages = &mut self.faults.lock().messages;
-        if messages.len() == FAULTS_KEPT {
+    fn record_error(&self, message: &str) {
+        let messages = &mut self.errors.lock();
+        if messages.len() == MAX_ERRORS_KEPT {
             messages.pop_front();
         }
         messages.push_back(message.to_owned());
-        self.transfers_at_last_fault.store(self.traffic.transfers(), Ordering::Relaxed);
+        self.transfers_at_last_error.store(self.traffic.transfers(), Ordering::Relaxed);
     }
 }
 
+fn main_queue(client: &Client<Addresses>) -> Result<Queue, Error> {
+    // SAFETY: the client is live, and the new reference to its queue is ours to release.
+    let queue = unsafe {
+        Owned::new(sys::rd_kafka_queue_get_main(client.native_ptr()), sys::rd_kafka_queue_destroy)
+    };
+    queue.ok_or_else(|| Error::local("the client has no event queue"))
+}
+
 /// rdkafka's own message for a bad setting quotes the value, which may be a secret.
-fn refusal(error: KafkaError) -> Error {
+fn start_error(error: KafkaError) -> Error {
     Error::local(match error {
         KafkaError::ClientConfig(_, _, key, _) => format!("the setting {key} was not accepted"),
         KafkaError::ClientCreation(reason) => reason,
@@ -282,19 +259,16 @@ fn refusal(error: KafkaError) -> Error {
     })
 }
 
-/// weir exits without waiting for librdkafka's threads, which crash if OpenSSL frees itself first.
-fn keep_openssl_at_exit() {
-    const NO_ATEXIT: u64 = 0x0008_0000;
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        // SAFETY: initialising is thread-safe and may be repeated; null means default settings.
-        unsafe { openssl_sys::OPENSSL_init_ssl(NO_ATEXIT, ptr::null()) };
-    });
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Before moving to another version, check every `extern "C"` block here against `rdkafka.h`,
+    /// and what `record` and `log` rely on against the source.
+    #[test]
+    fn librdkafka_is_the_version_that_this_module_was_checked_against() {
+        assert_eq!(rdkafka::util::get_rdkafka_version().0, 0x0210_00ff, "not 2.16.0");
+    }
 
     #[test]
     fn librdkafka_was_built_with_every_codec_and_sign_in() {
@@ -309,17 +283,9 @@ mod tests {
 
     #[test]
     fn a_refused_setting_is_named_without_its_value() {
-        let settings = [("socket.timeout.ms", "hunter2")];
-        let error = Handle::open(
-            Role::Watcher,
-            settings.into_iter(),
-            &[],
-            Arc::default(),
-            Access::default(),
-        )
-        .err()
-        .unwrap()
-        .to_string();
+        let settings = [("socket.timeout.ms", "hunter2")].into_iter();
+        let opened = Handle::open(CONSUMER, settings, &[], Arc::default(), Access::default());
+        let error = opened.err().unwrap().to_string();
         assert_eq!(error, "the setting socket.timeout.ms was not accepted");
     }
 }

@@ -1,34 +1,24 @@
-//! Safe wrappers for what the rdkafka crate leaves unwrapped, or wraps with silent wrong answers.
+//! Fetching and producing, where the rdkafka crate has no wrapper or one with silent wrong answers.
+//!
+//! This is weir's only `unsafe` code, apart from the console's signal handler.
 #![allow(unsafe_code)]
 
 mod addresses;
-mod call;
-mod commit;
-mod coordinator;
-mod errand;
+mod deliveries;
 mod error;
 mod fetch;
-mod groups;
 mod handle;
-mod metadata;
-mod offsets;
-mod partitions;
-mod permissions;
+mod hooks;
+mod log;
+mod partitioners;
 mod produce;
 mod raw;
 mod record;
-mod signals;
 mod token;
-mod topics;
-mod traffic;
 
 pub use addresses::Addresses;
 pub use error::{Code, Error};
-pub use fetch::{Fetched, PartitionFetch, Topic};
-pub use groups::{Commit, GroupDescription, GroupListing, GroupState};
-pub use handle::{Access, Faults, Handle, Role};
-pub use metadata::{BrokerId, Metadata, PartitionMetadata, TopicMetadata};
-pub use offsets::{Isolation, OffsetSpec};
-pub use partitions::{crc32, fnv1a, murmur2};
-pub use token::{Grant, TokenSource};
-pub use traffic::Traffic;
+pub use fetch::{Fetched, Isolation, PartitionFetch, Topic};
+pub use handle::{Access, CONSUMER, ConnectionErrors, Handle, PRODUCER};
+pub use partitioners::{crc32, fnv1a, murmur2};
+pub use token::{ClientToken, TokenSource};

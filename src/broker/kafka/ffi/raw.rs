@@ -1,10 +1,10 @@
 //! Small helpers for C strings, arrays and ownership.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, c_char};
 use std::time::Instant;
 
-use super::Error;
+use rdkafka::bindings as sys;
 
 /// A pointer from librdkafka with the function that frees it.
 pub struct Owned<T> {
@@ -31,20 +31,30 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-// SAFETY: librdkafka's objects are not tied to a thread, and those that weir shares between
-// threads (queues and topics) lock internally.
-unsafe impl<T> Send for Owned<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Owned<T> {}
+pub type Event = Owned<sys::rd_kafka_event_t>;
+pub type Queue = Owned<sys::rd_kafka_queue_t>;
+
+/// A type of librdkafka's that one thread may make, and another use and free.
+pub trait Movable {}
+impl Movable for sys::rd_kafka_queue_t {}
+impl Movable for sys::rd_kafka_topic_t {}
+impl Movable for sys::rd_kafka_event_t {}
+
+// SAFETY: none of these is tied to the thread that made it.
+unsafe impl<T: Movable> Send for Owned<T> {}
+// SAFETY: a queue has its own lock. A message has none, and reading its headers writes to it.
+unsafe impl Sync for Queue {}
+// SAFETY: a topic has its own lock.
+unsafe impl Sync for Owned<sys::rd_kafka_topic_t> {}
 
 /// # Safety
 /// `pointer` is null or a C string that lives for `'a`.
 pub unsafe fn text<'a>(pointer: *const c_char) -> Cow<'a, str> {
-    match pointer.is_null() {
-        true => Cow::Borrowed(""),
-        // SAFETY: the caller's promise.
-        false => unsafe { CStr::from_ptr(pointer) }.to_string_lossy(),
+    if pointer.is_null() {
+        return Cow::Borrowed("");
     }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(pointer) }.to_string_lossy()
 }
 
 /// # Safety
@@ -55,26 +65,6 @@ pub unsafe fn slice<'a, T>(pointer: *const T, length: impl TryInto<usize>) -> &'
         Ok(length) if !pointer.is_null() => unsafe { std::slice::from_raw_parts(pointer, length) },
         _ => &[],
     }
-}
-
-/// Calls one of librdkafka's accessors that return an array and write its length.
-///
-/// # Safety
-/// `parent` is what `accessor` expects, and lives for `'a`.
-pub unsafe fn items<'a, P, T>(
-    accessor: unsafe extern "C" fn(*const P, *mut usize) -> *mut *const T,
-    parent: *const P,
-) -> &'a [*const T] {
-    let mut length = 0;
-    // SAFETY: the caller's promise.
-    unsafe {
-        let first = accessor(parent, &mut length);
-        slice(first, length)
-    }
-}
-
-pub fn c_string(name: &str) -> Result<CString, Error> {
-    CString::new(name).map_err(|_| Error::local("the name holds a NUL character"))
 }
 
 /// At least 1, since librdkafka gives 0 and -1 other meanings, and at most its limit of an hour.

@@ -5,55 +5,50 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::source::{FETCH_BYTES, Haul, Mode, Source, drain};
-use super::{Finding, Prober, Record, Request, Shared, State};
-use crate::broker::kafka::ffi::{Isolation, PartitionFetch, Traffic};
-use crate::broker::kafka::settings::Settings;
+use super::client::{FETCH_BYTES, FetchMode, FetchOutcome, ProbeClient, drain};
+use super::state::{FirstRecord, ProbeState, Probed, Request, Shared};
+use crate::broker::kafka::ffi::{Isolation, PartitionFetch};
 use crate::broker::{ByteBudget, Costs};
 use crate::model::Name;
 
 /// Until a probe has shown how large this cluster's batches are, few run together.
 const FIRST_IN_FLIGHT: usize = 4;
-const MOST_IN_FLIGHT: usize = 512;
+const MAX_IN_FLIGHT: usize = 512;
 /// How far down the queue to look for a partition that is not busy.
 const LOOK_AHEAD: usize = 4096;
 /// Past the start of an open transaction, a committed read gets neither records nor an end.
-const COMMITTED_PATIENCE: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(15);
+const COMMITTED_TIMEOUT: Duration = Duration::from_secs(2);
+const LONG_TIMEOUT: Duration = Duration::from_secs(15);
 /// A client holds a few kilobytes for every partition of each topic that it has read.
-const IDLE_KEPT: Duration = Duration::from_secs(60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(1);
 
-pub fn spawn(prober: &Prober) {
+pub fn spawn(shared: Arc<Shared>) {
     let worker = Worker {
         running: HashMap::new(),
-        sources: HashMap::new(),
-        budget: ByteBudget::new(prober.bytes_per_second, Instant::now()),
+        clients: HashMap::new(),
+        budget: ByteBudget::new(shared.bytes_per_second, Instant::now()),
         costs: Costs::default(),
         unsettled_bytes: 0,
-        shared: prober.shared.clone(),
-        settings: prober.settings.clone(),
-        traffic: prober.traffic.clone(),
+        shared,
     };
     std::thread::spawn(move || worker.run());
 }
 
 struct Worker {
     running: HashMap<(Name, i32), Probe>,
-    sources: HashMap<Mode, Source>,
+    clients: HashMap<FetchMode, ProbeClient>,
     budget: ByteBudget,
     costs: Costs,
-    /// Fetched since a probe last ended.
+    /// The bytes fetched since a probe last ended.
     unsettled_bytes: i64,
     shared: Arc<Shared>,
-    settings: Arc<Settings>,
-    traffic: Arc<Traffic>,
 }
 
 struct Probe {
     request: Request,
     fetch: PartitionFetch,
-    mode: Mode,
+    mode: FetchMode,
     in_open_transaction: bool,
     started: Instant,
     reserved: i64,
@@ -64,7 +59,8 @@ impl Worker {
         while let Some(requests) = self.next_requests() {
             for request in requests {
                 let waits_long = request.may_be_remote;
-                self.start(request, Mode { isolation: Isolation::Committed, waits_long }, false);
+                let mode = FetchMode { isolation: Isolation::Committed, waits_long };
+                self.start(request, mode, false);
             }
             if !self.collect() {
                 let waiting_for_budget = self.running.is_empty();
@@ -73,23 +69,23 @@ impl Worker {
         }
     }
 
-    /// Taken from the budget while a probe runs.
+    /// The bytes that are taken from the budget while a probe runs.
     fn reservation(&self) -> i64 {
         self.costs.typical().unwrap_or(FETCH_BYTES)
     }
 
-    /// Those that can start now. Sleeps while there is no work, and gives `None` on closing.
+    /// The requests that can start now. Sleeps while there is no work, and gives `None` on closing.
     fn next_requests(&mut self) -> Option<Vec<Request>> {
         let mut state = self.shared.state.lock();
         while !state.closing && state.queue.is_empty() && self.running.is_empty() {
             self.shared.idle.send_replace(true);
-            if self.sources.is_empty() {
+            if self.clients.is_empty() {
                 self.shared.wake_worker.wait(&mut state);
-            } else if self.shared.wake_worker.wait_for(&mut state, IDLE_KEPT).timed_out() {
-                self.sources.clear();
+            } else if self.shared.wake_worker.wait_for(&mut state, IDLE_TIMEOUT).timed_out() {
+                self.clients.clear();
             }
         }
-        let limit = self.costs.typical().map_or(FIRST_IN_FLIGHT, |_| MOST_IN_FLIGHT);
+        let limit = self.costs.typical().map_or(FIRST_IN_FLIGHT, |_| MAX_IN_FLIGHT);
         let mut chosen = HashMap::new();
         let mut passed_over = VecDeque::new();
         while self.running.len() + chosen.len() < limit
@@ -97,7 +93,7 @@ impl Worker {
             && self.budget.has_room(Instant::now())
             && let Some(request) = state.queue.pop_front()
         {
-            let key = (request.spot.topic.clone(), request.spot.partition);
+            let key = (request.target.topic.clone(), request.target.partition);
             if self.running.contains_key(&key) || chosen.contains_key(&key) {
                 passed_over.push_back(request);
             } else if state.needs_probe(&request) {
@@ -111,25 +107,25 @@ impl Worker {
         (!state.closing).then(|| chosen.into_values().collect())
     }
 
-    fn start(&mut self, request: Request, mode: Mode, in_open_transaction: bool) {
-        let spot = &request.spot;
-        self.sources.retain(|_, source| !source.knows_an_older_topic(spot));
-        let source = match self.sources.entry(mode) {
+    fn start(&mut self, request: Request, mode: FetchMode, in_open_transaction: bool) {
+        let target = &request.target;
+        self.clients.retain(|_, client| !client.knows_an_older_topic(target));
+        let client = match self.clients.entry(mode) {
             Entry::Occupied(entry) => Ok(entry.into_mut()),
             Entry::Vacant(entry) => {
-                Source::open(&self.settings, &self.traffic, mode).map(|it| entry.insert(it))
+                ProbeClient::open(&self.shared, mode).map(|it| entry.insert(it))
             }
         };
-        match source.and_then(|source| source.fetch(spot)) {
+        match client.and_then(|client| client.fetch(target)) {
             Ok(fetch) => {
-                let key = (spot.topic.clone(), spot.partition);
+                let key = (target.topic.clone(), target.partition);
                 let (started, reserved) = (Instant::now(), self.reservation());
                 let probe = Probe { request, fetch, mode, in_open_transaction, started, reserved };
                 self.running.insert(key, probe);
             }
             Err(reason) => {
                 self.budget.spend(-self.reservation());
-                self.shared.state.lock().remember(&request, Finding::Failed(reason.into()))
+                self.shared.state.lock().remember(&request, Probed::Failed(reason.into()))
             }
         }
     }
@@ -138,103 +134,104 @@ impl Worker {
     fn collect(&mut self) -> bool {
         let mut settled = 0;
         for (key, probe) in std::mem::take(&mut self.running) {
-            let patience = if probe.mode.waits_long { PATIENCE } else { COMMITTED_PATIENCE };
+            let timeout = if probe.mode.waits_long { LONG_TIMEOUT } else { COMMITTED_TIMEOUT };
             match drain(&probe.fetch) {
-                None if probe.started.elapsed() < patience => _ = self.running.insert(key, probe),
-                haul => {
-                    self.settle(probe, haul.unwrap_or_default());
+                None if probe.started.elapsed() < timeout => _ = self.running.insert(key, probe),
+                outcome => {
+                    self.settle(probe, outcome.unwrap_or_default());
                     settled += 1;
                 }
             }
         }
-        let spent = self.traffic.take_fetched_bytes() as i64;
+        let spent = self.shared.traffic.take_fetched_bytes() as i64;
         self.budget.spend(spent);
         self.unsettled_bytes += spent;
         if settled > 0 {
             self.costs.add(std::mem::take(&mut self.unsettled_bytes), settled);
         }
         if spent > 0 {
-            self.put_off_an_overrun();
+            self.requeue_on_overrun();
         }
         settled > 0
     }
 
     /// Records may be far larger than those before them. Once their bytes have used the budget up,
     /// all probes but the oldest go back in the queue, and the next start small again.
-    fn put_off_an_overrun(&mut self) {
+    fn requeue_on_overrun(&mut self) {
         let reserved: i64 = self.running.values().map(|probe| probe.reserved).sum();
         self.budget.spend(-reserved);
         let is_overrun = !self.budget.has_room(Instant::now()) && self.running.len() > 1;
         if is_overrun {
             let mut probes = Vec::from_iter(self.running.drain());
             probes.sort_by_key(|(_, probe)| probe.started);
-            let put_off = Vec::from_iter(probes.drain(1..).map(|(_, probe)| probe.request));
+            let requeued = Vec::from_iter(probes.drain(1..).map(|(_, probe)| probe.request));
             self.running.extend(probes);
             self.costs = Costs::default();
             let mut state = self.shared.state.lock();
-            put_off.into_iter().rev().for_each(|request| state.queue.push_front(request));
+            requeued.into_iter().rev().for_each(|request| state.queue.push_front(request));
         }
         self.budget.spend(self.running.values().map(|probe| probe.reserved).sum());
     }
 
-    fn settle(&mut self, probe: Probe, haul: Haul) {
+    fn settle(&mut self, probe: Probe, outcome: FetchOutcome) {
         let Probe { request, fetch, mode, in_open_transaction, reserved, .. } = probe;
         // At once, or the emptied queue would be filled again.
         drop(fetch);
-        let reached_end = haul.end.is_some();
+        let reached_end = outcome.end.is_some();
         self.budget.spend(-reserved);
 
-        let finding = match haul {
-            haul if !haul.records.is_empty() => {
+        let result = match outcome {
+            outcome if !outcome.records.is_empty() => {
                 let state = &mut self.shared.state.lock();
-                return remember_records(state, &request, &haul, in_open_transaction);
+                return remember_records(state, &request, &outcome, in_open_transaction);
             }
-            Haul { failure: Some(reason), .. } => Finding::Failed(reason),
-            Haul { end: Some(end), .. } if end >= request.end => Finding::NothingBefore(end),
-            // The silence may be of an open transaction, or of tiered storage that weir was not told of.
+            FetchOutcome { failure: Some(reason), .. } => Probed::Failed(reason),
+            FetchOutcome { end: Some(end), .. } if end >= request.end => Probed::NothingBefore(end),
+            // The cause may be an open transaction, or tiered storage that weir does not know of.
             _ if mode.isolation == Isolation::Committed => {
                 self.budget.spend(self.reservation());
-                let mode = Mode { isolation: Isolation::Uncommitted, waits_long: true };
+                let mode = FetchMode { isolation: Isolation::Uncommitted, waits_long: true };
                 return self.start(request, mode, reached_end);
             }
-            _ => Finding::Failed("the partition's leader did not answer a fetch".into()),
+            _ => Probed::Failed("the partition's leader did not answer a fetch".into()),
         };
         let mut state = self.shared.state.lock();
-        if matches!(finding, Finding::NothingBefore(_)) {
-            state.sparse_topics.insert(request.spot.topic.clone());
+        if matches!(result, Probed::NothingBefore(_)) {
+            state.sparse_topics.insert(request.target.topic.clone());
         }
-        state.remember(&request, finding);
+        state.remember(&request, result);
     }
 }
 
 /// A fetch brings whole batches, which also answer other groups' requests nearby.
-fn remember_records(state: &mut State, request: &Request, haul: &Haul, in_open_transaction: bool) {
-    let (spot, records) = (&request.spot, &haul.records);
+fn remember_records(
+    state: &mut ProbeState,
+    request: &Request,
+    outcome: &FetchOutcome,
+    in_open_transaction: bool,
+) {
+    let (target, records) = (&request.target, &outcome.records);
     if !in_open_transaction && records.last().is_some_and(|(offset, _)| offset + 1 == request.end) {
-        state.plain_topics.insert(spot.topic.clone());
+        state.plain_topics.insert(target.topic.clone());
     }
-    if records.iter().zip(spot.offset..).any(|((offset, _), expected)| *offset != expected) {
-        state.sparse_topics.insert(spot.topic.clone());
+    if records.iter().zip(target.offset..).any(|((offset, _), expected)| *offset != expected) {
+        state.sparse_topics.insert(target.topic.clone());
     }
     let nearby = state.queue.iter().take(LOOK_AHEAD).filter(|other| {
-        let other = &other.spot;
-        other.partition == spot.partition
-            && other.offset >= spot.offset
-            && other.topic == spot.topic
+        let other = &other.target;
+        other.partition == target.partition
+            && other.offset >= target.offset
+            && other.topic == target.topic
     });
     let answered: Vec<_> = nearby.chain([request]).cloned().collect();
     for request in answered {
-        let first = records.partition_point(|(offset, _)| *offset < request.spot.offset);
+        let first = records.partition_point(|(offset, _)| *offset < request.target.offset);
         if let Some((_, time)) = records.get(first) {
             let headers =
-                if request.wants_headers { haul.headers[..].into() } else { Box::default() };
-            let record = Record {
-                time: *time,
-                in_open_transaction,
-                typical_size: haul.typical_size,
-                headers,
-            };
-            state.remember(&request, Finding::Record(record));
+                if request.wants_headers { outcome.headers[..].into() } else { Box::default() };
+            let (time, typical_size) = (*time, outcome.typical_size);
+            let record = FirstRecord { time, in_open_transaction, typical_size, headers };
+            state.remember(&request, Probed::Record(record));
         }
     }
 }

@@ -2,25 +2,25 @@
 
 use secrecy::{ExposeSecret, SecretString};
 
-use super::entries::Entries;
+use super::builder::Builder;
+use super::connection_string::ConnectionString;
+use super::keys::{PASSWORD, USERNAME};
 use super::provider::host_of;
-use super::sasl::{PASSWORD, USERNAME};
-use crate::config::ConnectionString;
 use crate::model::Failure;
 
 /// Azure drops a connection that has been idle for four minutes, without a word.
 const DEFAULTS: [(&str, &str); 2] =
     [("connections.max.idle.ms", "180000"), ("metadata.max.age.ms", "180000")];
 
-pub fn add_defaults(entries: &mut Entries) {
+pub fn add_defaults(builder: &mut Builder) {
     for (key, value) in DEFAULTS {
-        if entries.get(key).is_none() {
-            entries.set(key, value);
+        if builder.get(key).is_none() {
+            builder.set(key, value);
         }
     }
 }
 
-pub fn sign_in(entries: &mut Entries, text: &SecretString, server: &str) -> Result<(), Failure> {
+pub fn sign_in(builder: &mut Builder, text: &SecretString, server: &str) -> Result<(), Failure> {
     const COPY: &str = "Copy the namespace's from its shared access policies.";
     let parts = ConnectionString::parse(text)?;
     let (Some(endpoint), Some(key)) = (parts.get("endpoint"), parts.get("sharedaccesskey")) else {
@@ -34,9 +34,9 @@ pub fn sign_in(entries: &mut Entries, text: &SecretString, server: &str) -> Resu
             format!("the connection string is for another namespace than {}", host_of(server));
         return Err(Failure::usage(cause).then(COPY));
     }
-    entries.secrets.push(key.to_owned());
-    entries.set(USERNAME, "$ConnectionString");
-    entries.set(PASSWORD, text.expose_secret().trim());
-    entries.set("sasl.mechanism", "PLAIN");
+    builder.secrets.push(key.to_owned());
+    builder.set(USERNAME, "$ConnectionString");
+    builder.set(PASSWORD, text.expose_secret().trim());
+    builder.set("sasl.mechanism", "PLAIN");
     Ok(())
 }

@@ -4,10 +4,24 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::builder::Setting;
+
 pub struct Login {
     /// The class's name without its package.
     pub module: String,
     pub options: BTreeMap<String, String>,
+}
+
+/// A parsed login, and the setting that it came from.
+pub struct Line {
+    pub login: Login,
+    pub setting: Setting,
+}
+
+/// An option of the line, which counts where no setting says otherwise.
+pub fn option(line: Option<&Line>, name: &str) -> Option<Setting> {
+    let Line { login, setting } = line?;
+    Some(Setting::new(login.options.get(name)?, setting.origin.clone()))
 }
 
 enum Token {

@@ -7,7 +7,7 @@ use openssl::pkey::{PKey, Private};
 use openssl::sha::sha1;
 use openssl::x509::X509;
 
-use super::store::{Contents, Passwords, Problem};
+use super::store_contents::{Passwords, StoreContents, StoreError};
 
 pub const MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
 const VERSION: usize = 2;
@@ -18,24 +18,21 @@ const DIGEST_SIZE: usize = 20;
 const DIGEST_PHRASE: &[u8] = b"Mighty Aphrodite";
 
 /// Gives the first key with its chain, or every certificate when no key is wanted.
-pub fn open(bytes: &[u8], passwords: Passwords) -> Result<Contents, Problem> {
-    let (body, digest) = bytes.split_last_chunk::<DIGEST_SIZE>().ok_or(Problem::Format)?;
-    let entries = entries(Reader(body)).ok_or(Problem::Format)?;
+pub fn open(bytes: &[u8], passwords: Passwords) -> Result<StoreContents, StoreError> {
+    let (body, digest) = bytes.split_last_chunk::<DIGEST_SIZE>().ok_or(StoreError::Format)?;
+    let entries = entries(Reader(body)).ok_or(StoreError::Format)?;
     if let Some(password) = passwords.store
         && sha1(&[&utf16(password), DIGEST_PHRASE, body].concat()) != *digest
     {
-        return Err(Problem::StorePassword);
+        return Err(StoreError::StorePassword);
     }
     let Some(password) = passwords.key else {
         let certificates = entries.into_iter().flat_map(|entry| entry.chain.into_iter().take(1));
-        return Ok(Contents { key: None, certificates: certificates.collect() });
+        return Ok(StoreContents { key: None, certificates: certificates.collect() });
     };
-    match entries.into_iter().find_map(|entry| Some((entry.protected_key?, entry.chain))) {
-        Some((key, certificates)) => {
-            Ok(Contents { key: Some(unlock(key, password)?), certificates })
-        }
-        None => Ok(Contents::default()),
-    }
+    let first_key = entries.into_iter().find_map(|entry| Some((entry.protected_key?, entry.chain)));
+    let Some((key, certificates)) = first_key else { return Ok(StoreContents::default()) };
+    Ok(StoreContents { key: Some(unlock(key, password)?), certificates })
 }
 
 struct StoreEntry<'a> {
@@ -50,22 +47,22 @@ fn entries(mut reader: Reader<'_>) -> Option<Vec<StoreEntry<'_>>> {
 }
 
 /// The key is XORed with a chain of SHA-1 digests, between a salt and a check of the result.
-fn unlock(protected_key: &[u8], password: &str) -> Result<PKey<Private>, Problem> {
+fn unlock(protected_key: &[u8], password: &str) -> Result<PKey<Private>, StoreError> {
     let parts = || {
         let mut info = Reader(Reader(protected_key).der_value()?);
         let _algorithm = info.der_value()?;
         let (salt, rest) = info.der_value()?.split_first_chunk::<DIGEST_SIZE>()?;
         Some((salt, rest.split_last_chunk::<DIGEST_SIZE>()?))
     };
-    let (salt, (encrypted, check)) = parts().ok_or(Problem::Format)?;
+    let (salt, (encrypted, check)) = parts().ok_or(StoreError::Format)?;
     let password = utf16(password);
     let digest = |bytes: &[u8]| sha1(&[&password, bytes].concat());
     let stream = std::iter::successors(Some(digest(salt)), |block| Some(digest(block))).flatten();
     let key: Vec<u8> = encrypted.iter().zip(stream).map(|(byte, mask)| byte ^ mask).collect();
     if digest(&key) != *check {
-        return Err(Problem::KeyPassword);
+        return Err(StoreError::KeyPassword);
     }
-    PKey::private_key_from_pkcs8(&key).or(Err(Problem::Format))
+    PKey::private_key_from_pkcs8(&key).or(Err(StoreError::Format))
 }
 
 fn utf16(password: &str) -> Vec<u8> {

@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum Kind {
     /// Says how to reach the cluster, and is passed on.
     Connection,
     /// Java's way to give credentials or certificates, which becomes librdkafka's.
@@ -24,6 +24,25 @@ pub enum Role {
     },
     Unknown,
 }
+
+pub const SERVERS: &str = "bootstrap.servers";
+pub const USERNAME: &str = "sasl.username";
+pub const PASSWORD: &str = "sasl.password";
+
+/// Each of these says whom to trust, so one that the config gives replaces all of a file's.
+pub const TRUST_SOURCES: &[&str] =
+    &["ssl.ca.pem", "ssl.ca.location", "ssl.truststore.certificates", "ssl.truststore.location"];
+
+/// Each of these holds the client's key, its certificates or both.
+pub const IDENTITY_SOURCES: &[&str] = &[
+    "ssl.key.pem",
+    "ssl.key.location",
+    "ssl.keystore.key",
+    "ssl.certificate.pem",
+    "ssl.certificate.location",
+    "ssl.keystore.certificate.chain",
+    "ssl.keystore.location",
+];
 
 const CONNECTION_IN_BOTH: &str = "
     bootstrap.servers client.id client.rack client.dns.lookup connections.max.idle.ms
@@ -60,7 +79,7 @@ const CONVERTED: &str = "
 const RESERVED: &str = "
     group.* enable.auto.* auto.commit.* auto.offset.reset offset.store.* allow.auto.create.topics
     isolation.level transactional.id enable.partition.eof topic.blacklist fetch.message.max.bytes
-    max.partition.fetch.bytes debug log_level log.* statistics.interval.ms enabled_events
+    max.partition.fetch.bytes log_level log.* statistics.interval.ms enabled_events
     internal.* test.* plugin.library.paths ssl.engine.location ssl.engine.id ssl.providers
     sasl.kerberos.kinit.cmd";
 
@@ -98,21 +117,21 @@ pub fn usual_name(key: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, usual)| usual)
 }
 
-pub fn role(key: &str) -> Role {
+pub fn kind(key: &str) -> Kind {
     if CONNECTION.into_iter().any(|list| lists(list, key)) {
-        Role::Connection
+        Kind::Connection
     } else if lists(CONVERTED, key) {
-        Role::Converted
+        Kind::Converted
     } else if lists(RESERVED, key) {
-        Role::Reserved
+        Kind::Reserved
     } else if librdkafka_has(key) {
-        Role::Tuning
+        Kind::Tuning
     } else if lists(JAVA_THAT_MATTERS, key) {
-        Role::JavaOnly { matters: true }
+        Kind::JavaOnly { matters: true }
     } else if lists(JAVA_HARMLESS, key) {
-        Role::JavaOnly { matters: false }
+        Kind::JavaOnly { matters: false }
     } else {
-        Role::Unknown
+        Kind::Unknown
     }
 }
 
@@ -137,9 +156,8 @@ pub fn nearest(key: &str) -> Option<&'static str> {
 }
 
 fn lists(patterns: &str, key: &str) -> bool {
-    patterns.split_whitespace().any(|pattern| match pattern.contains('*') {
-        true => WildMatch::new(pattern).matches(key),
-        false => pattern == key,
+    patterns.split_whitespace().any(|pattern| {
+        if pattern.contains('*') { WildMatch::new(pattern).matches(key) } else { pattern == key }
     })
 }
 

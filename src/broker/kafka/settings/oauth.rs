@@ -1,10 +1,11 @@
 //! Works out where OAUTHBEARER tokens come from, and the extensions that go with them.
 
-use secrecy::SecretString;
-
-use super::entries::{Entries, Entry};
-use super::provider::{Provider, host_of, msk_region};
-use crate::config::{Cloud, Connection, Secret};
+use super::builder::{Builder, Setting};
+use super::jaas::{self, Line};
+use super::keys::USERNAME;
+use super::provider::{Provider, Target, host_of, msk_region};
+use crate::broker::kafka::sign_in::{Iam, Method, Oidc, TokenSettings};
+use crate::config::{Cloud, Secret};
 use crate::model::Failure;
 use crate::net;
 
@@ -31,154 +32,105 @@ const SYNONYMS: [(&str, &[&str]); 4] = [
     (SCOPE, &["scope", "oauth.scope"]),
 ];
 
-pub struct Bearer {
-    pub method: Method,
-    pub extensions: Vec<(String, String)>,
-}
-
-pub enum Method {
-    Msk(Iam),
-    Google { principal: Option<String> },
-    Entra { scope: String },
-    Oidc(Oidc),
-    Supplied(Secret),
-}
-
-pub struct Iam {
-    pub region: Option<String>,
-    pub profile: Option<String>,
-    pub role: Option<String>,
-    pub external_id: Option<String>,
-}
-
-pub struct Oidc {
-    pub endpoint: reqwest::Url,
-    pub client_id: String,
-    pub client_secret: SecretString,
-    pub scope: Option<String>,
-}
-
-pub fn has_endpoint(entries: &Entries) -> bool {
-    entries.get(ENDPOINT).is_some()
+pub fn has_endpoint(builder: &Builder) -> bool {
+    builder.get(ENDPOINT).is_some()
 }
 
 /// The cloud whose callback handler a Java file names.
-pub fn cloud_of_handler(entries: &mut Entries) -> Option<Cloud> {
+pub fn cloud_of_handler(builder: &mut Builder) -> Option<Cloud> {
     let mut cloud = None;
     for key in HANDLERS {
-        let Some(entry) = entries.take(key) else { continue };
-        match entry.value.rsplit('.').next().unwrap_or_default() {
+        let Some(setting) = builder.take(key) else { continue };
+        match setting.value.rsplit('.').next().unwrap_or_default() {
             "IAMClientCallbackHandler" | "IAMOAuthBearerLoginCallbackHandler" => {
                 cloud = Some(Cloud::Aws);
             }
             "GcpLoginCallbackHandler" => cloud = Some(Cloud::Google),
             "KafkaOAuth2AuthenticateCallbackHandler" => cloud = Some(Cloud::Azure),
             "OAuthBearerLoginCallbackHandler" | "JaasClientOauthLoginCallbackHandler" => {}
-            _ => entries.ignore(key, &entry, "weir cannot run a Java class"),
+            _ => builder.ignore(key, &setting, "weir cannot run a Java class"),
         }
     }
     cloud
 }
 
-/// The options of a JAAS line, which count where no setting says otherwise.
-pub struct Options<'a> {
-    pub login: Option<(&'a super::jaas::Login, &'a Entry)>,
-}
-
-impl Options<'_> {
-    fn get(&self, name: &str) -> Option<Entry> {
-        let (login, line) = self.login?;
-        Some(Entry::new(login.options.get(name)?, line.origin.clone()))
-    }
-
-    fn text(&self, name: &str) -> Option<String> {
-        self.get(name).map(|entry| entry.value)
-    }
-}
-
 pub fn convert(
-    entries: &mut Entries,
-    connection: &Connection,
-    servers: &[String],
+    builder: &mut Builder,
+    target: &Target,
     cloud: Option<Cloud>,
-    options: &Options,
-) -> Result<Bearer, Failure> {
+    line: Option<&Line>,
+) -> Result<TokenSettings, Failure> {
     for (key, synonyms) in SYNONYMS {
-        let other = |name: &&str| entries.get(name).cloned().or_else(|| options.get(name));
-        if let (None, Some(entry)) = (entries.get(key), synonyms.iter().find_map(other)) {
-            entries.insert(key, entry);
+        let other = |name: &&str| builder.get(name).cloned().or_else(|| jaas::option(line, name));
+        if let (None, Some(setting)) = (builder.get(key), synonyms.iter().find_map(other)) {
+            builder.insert(key, setting);
         }
     }
-    let settings = &connection.kafka;
+    let Target { connection, config, servers, provider } = target;
     let first = servers.first().map_or("", String::as_str);
-    let own_cloud = || {
-        let provider = Provider::of(connection, servers)?;
-        servers.iter().all(|server| provider.takes_tokens_at(server)).then_some(())?;
-        Some(match provider {
-            Provider::Msk => Cloud::Aws,
-            Provider::Google => Cloud::Google,
-            _ => Cloud::Azure,
-        })
-    };
-    let cloud =
-        settings.sign_in.or(cloud).or_else(|| own_cloud().filter(|_| !has_endpoint(entries)));
-    let method = match (&settings.token, cloud) {
+    let provider = provider.filter(|_| target.takes_tokens() && !has_endpoint(builder));
+    let own_cloud = provider.map(|provider| match provider {
+        Provider::Msk => Cloud::Aws,
+        Provider::Google => Cloud::Google,
+        _ => Cloud::Azure,
+    });
+    let option = |name| jaas::option(line, name).map(|setting| setting.value);
+    let method = match (&config.token, config.sign_in.or(cloud).or(own_cloud)) {
         (Some(token), _) => Method::Supplied(token.clone()),
         (_, Some(Cloud::Aws)) => Method::Msk(Iam {
             region: msk_region(first),
-            profile: connection.aws.profile.clone().or_else(|| options.text("awsProfileName")),
-            role: settings.role.clone().or_else(|| options.text("awsRoleArn")),
-            external_id: options.text("awsRoleExternalId"),
+            profile: connection.profile.clone().or_else(|| option("awsProfileName")),
+            role: config.role.clone().or_else(|| option("awsRoleArn")),
+            external_id: option("awsRoleExternalId"),
         }),
         (_, Some(Cloud::Google)) => {
-            Method::Google { principal: entries.take(super::sasl::USERNAME).map(|it| it.value) }
+            Method::Google { principal: builder.take(USERNAME).map(|it| it.value) }
         }
         (_, Some(Cloud::Azure)) => {
             Method::Entra { scope: format!("https://{}/.default", host_of(first)) }
         }
-        (None, None) => from_endpoint(entries)?,
+        (None, None) => from_endpoint(builder)?,
     };
-    Ok(Bearer { method, extensions: extensions(entries, options)? })
+    Ok(TokenSettings { method, extensions: extensions(builder, line)? })
 }
 
-fn from_endpoint(entries: &mut Entries) -> Result<Method, Failure> {
-    let endpoint = entries.take(ENDPOINT).ok_or_else(|| {
+fn from_endpoint(builder: &mut Builder) -> Result<Method, Failure> {
+    let endpoint = builder.take(ENDPOINT).ok_or_else(|| {
         Failure::usage("OAUTHBEARER needs a source of tokens")
             .then(format!("Set `token` or `sign_in` on the connection, or `{ENDPOINT}`."))
     })?;
     if let Some(path) = endpoint.value.strip_prefix("file:") {
-        let path = Entry::new(path.strip_prefix("//").unwrap_or(path), endpoint.origin).path();
+        let path = Setting::new(path.strip_prefix("//").unwrap_or(path), endpoint.origin).path();
         return Ok(Method::Supplied(Secret::File(path)));
     }
     let mut required = |key| {
         let missing = || endpoint.blame(Failure::usage(format!("a token endpoint needs `{key}`")));
-        entries.take(key).map(|entry| entry.value).ok_or_else(missing)
+        builder.take(key).map(|setting| setting.value).ok_or_else(missing)
     };
     Ok(Method::Oidc(Oidc {
         client_id: required(CLIENT_ID)?,
         client_secret: required(CLIENT_SECRET)?.into(),
         endpoint: net::confidential_url(&endpoint.value).map_err(|it| endpoint.blame(it))?,
-        scope: entries.take(SCOPE).map(|entry| entry.value),
+        scope: builder.take(SCOPE).map(|setting| setting.value),
     }))
 }
 
-fn extensions(entries: &mut Entries, options: &Options) -> Result<Vec<(String, String)>, Failure> {
-    let (pairs, source): (Vec<_>, _) = match (entries.take(EXTENSIONS), options.login) {
-        (Some(entry), _) => {
-            let pairs = entry.value.split(',').filter(|pair| !pair.trim().is_empty());
+fn extensions(
+    builder: &mut Builder,
+    line: Option<&Line>,
+) -> Result<Vec<(String, String)>, Failure> {
+    let (pairs, source): (Vec<_>, _) = match (builder.take(EXTENSIONS), line) {
+        (Some(setting), _) => {
+            let pairs = setting.value.split(',').filter(|pair| !pair.trim().is_empty());
             let pairs = pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-            (
-                pairs
-                    .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
-                    .collect(),
-                entry,
-            )
+            let pairs = pairs.map(|(name, value)| (name.trim().into(), value.trim().into()));
+            (pairs.collect(), setting)
         }
-        (None, Some((login, line))) => {
+        (None, Some(Line { login, setting })) => {
             let extension = |(name, value): (&String, &String)| {
                 Some((name.strip_prefix("extension_")?.to_owned(), value.clone()))
             };
-            (login.options.iter().filter_map(extension).collect(), line.clone())
+            (login.options.iter().filter_map(extension).collect(), setting.clone())
         }
         (None, None) => return Ok(vec![]),
     };
@@ -188,11 +140,9 @@ fn extensions(entries: &mut Entries, options: &Options) -> Result<Vec<(String, S
             && !value.is_empty()
             && value.chars().all(|c| c.is_ascii_graphic() || c == ' ')
     };
-    match pairs.iter().all(is_valid) {
-        true => Ok(pairs),
-        false => Err(source.blame(
-            Failure::usage("a SASL extension is not valid")
-                .then("Write them like logicalCluster=lkc-1,identityPoolId=pool-1."),
-        )),
+    if pairs.iter().all(is_valid) {
+        return Ok(pairs);
     }
+    let step = "Write them like logicalCluster=lkc-1,identityPoolId=pool-1.";
+    Err(source.blame(Failure::usage("a SASL extension is not valid").then(step)))
 }

@@ -1,12 +1,11 @@
 //! Finds the connection's settings in a file that keeps them under a prefix, as the files of Kafka
 //! Streams, Connect, Spring and Quarkus do.
 
-use super::SERVERS;
-use super::entries::Entry;
-use super::keys::{self, Role};
+use super::builder::Setting;
+use super::keys::{self, Kind, SERVERS};
 use crate::model::Failure;
 
-type Layer = Vec<(String, Entry)>;
+type Layer = Vec<(String, Setting)>;
 
 /// Each client's prefixes, the more specific last. Only one client's settings are used, so that
 /// the credentials of two are never mixed.
@@ -38,7 +37,7 @@ pub fn lift(mut layer: Layer, notices: &mut Vec<String>) -> Layer {
         return layer;
     }
     let servers = |layer: &Layer| {
-        layer.iter().rfind(|(key, _)| key == SERVERS).map(|(_, entry)| entry.value.clone())
+        layer.iter().rfind(|(key, _)| key == SERVERS).map(|(_, setting)| setting.value.clone())
     };
     let clients = CLIENTS.iter().map(|prefixes| under(prefixes, &layer));
     // Credentials that are meant for another cluster must not be sent to this one.
@@ -56,21 +55,23 @@ pub fn lift(mut layer: Layer, notices: &mut Vec<String>) -> Layer {
     if !has_login(&layer)
         && let Some(index) = layer.iter().position(|(key, _)| is_login(key))
     {
-        let (key, entry) = layer.remove(index);
+        let (key, setting) = layer.remove(index);
         let notice =
             Failure::usage(format!("`{key}` is ignored, since it may be for another cluster"));
-        notices.push(entry.blame(notice.then("To use it, remove its prefix.")).to_string());
+        notices.push(setting.blame(notice.then("To use it, remove its prefix.")).to_string());
     }
     layer
 }
 
 fn has_login(layer: &Layer) -> bool {
-    layer.iter().any(|(key, entry)| LOGINS.contains(&key.as_str()) && !entry.value.is_empty())
+    layer.iter().any(|(key, setting)| LOGINS.contains(&key.as_str()) && !setting.value.is_empty())
 }
 
 fn under(prefixes: &[&str], layer: &Layer) -> Layer {
     let own = |prefix| {
-        layer.iter().filter_map(move |(key, entry)| Some((unprefixed(key, prefix)?, entry.clone())))
+        layer
+            .iter()
+            .filter_map(move |(key, setting)| Some((unprefixed(key, prefix)?, setting.clone())))
     };
     prefixes.iter().copied().flat_map(own).collect()
 }
@@ -82,6 +83,6 @@ fn is_prefixed_connection_setting(key: &str) -> bool {
 /// The name of a setting that says how to connect. Spring spells some with hyphens.
 fn unprefixed(key: &str, prefix: &str) -> Option<String> {
     let name = key.strip_prefix(prefix)?.replace("-store-", "store.").replace('-', ".");
-    let is_used = matches!(keys::role(&name), Role::Connection | Role::Converted);
+    let is_used = matches!(keys::kind(&name), Kind::Connection | Kind::Converted);
     (is_used && (name == SERVERS || keys::is_security(&name))).then_some(name)
 }

@@ -8,35 +8,35 @@ use std::path::Path;
 use encoding_rs::UTF_8;
 use java_properties::{LineContent, PropertiesIter};
 
-use super::entries::{Entry, Origin};
-use super::keys::{self, Role};
+use super::builder::{Origin, Setting};
+use super::keys::{self, Kind};
 use super::prefixes;
 use crate::config::{Place, Providers, read_bytes};
 use crate::model::Failure;
 
 /// Far more than any client has; it keeps a wrong file from becoming a flood of notices.
-const MOST_SETTINGS: usize = 1000;
+const MAX_SETTINGS: usize = 1000;
 const WRONG_FILE: &str = "Give a Java client.properties or a kcat file, with key=value lines.";
 
-pub fn read(path: &Path, notices: &mut Vec<String>) -> Result<Vec<(String, Entry)>, Failure> {
-    let mut entries = parse(&read_bytes(path)?, path, notices)?;
-    expand_references(&mut entries, notices);
-    Ok(entries)
+pub fn read(path: &Path, notices: &mut Vec<String>) -> Result<Vec<(String, Setting)>, Failure> {
+    let mut settings = parse(&read_bytes(path)?, path, notices)?;
+    expand_references(&mut settings, notices);
+    Ok(settings)
 }
 
-/// Only in the settings that weir uses.
-fn expand_references(entries: &mut [(String, Entry)], notices: &mut Vec<String>) {
+/// Expands `${provider:...}`, but only in the settings that weir uses.
+fn expand_references(settings: &mut [(String, Setting)], notices: &mut Vec<String>) {
     let providers = Providers::new(|wanted| {
-        entries.iter().rfind(|(key, _)| key == wanted).map(|(_, entry)| entry.value.as_str())
+        settings.iter().rfind(|(key, _)| key == wanted).map(|(_, setting)| setting.value.as_str())
     });
-    let is_used = |key: &str| matches!(keys::role(key), Role::Connection | Role::Converted);
-    for (key, entry) in entries.iter_mut().filter(|(key, _)| is_used(key)) {
-        let expanded = providers.expand(&entry.value);
+    let is_used = |key: &str| matches!(keys::kind(key), Kind::Connection | Kind::Converted);
+    for (key, setting) in settings.iter_mut().filter(|(key, _)| is_used(key)) {
+        let expanded = providers.expand(&setting.value);
         if let Some(problem) = expanded.problem {
             let cause = format!("a ${{...}} in `{key}` is used as it is written, since {problem}");
-            notices.push(entry.blame(Failure::usage(cause)).to_string());
+            notices.push(setting.blame(Failure::usage(cause)).to_string());
         }
-        entry.value = expanded.value.trim().to_owned();
+        setting.value = expanded.value.trim().to_owned();
     }
 }
 
@@ -44,22 +44,22 @@ pub fn parse(
     bytes: &[u8],
     path: &Path,
     notices: &mut Vec<String>,
-) -> Result<Vec<(String, Entry)>, Failure> {
+) -> Result<Vec<(String, Setting)>, Failure> {
     // Bytes that are not UTF-8 do no harm in a comment, so only values are checked for them.
     let text = UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     let place = |line| Place { file: path.to_owned(), line };
-    let entries = if is_for_kcat(&text) { kcat(&text, place)? } else { java(&text, place)? };
-    let entries = prefixes::lift(entries, notices);
+    let settings = if is_for_kcat(&text) { kcat(&text, place)? } else { java(&text, place)? };
+    let settings = prefixes::lift(settings, notices);
 
-    let is_known = |(key, _): &(String, Entry)| keys::role(key) != Role::Unknown;
-    if entries.len() > MOST_SETTINGS || !(entries.is_empty() || entries.iter().any(is_known)) {
+    let is_known = |(key, _): &(String, Setting)| keys::kind(key) != Kind::Unknown;
+    if settings.len() > MAX_SETTINGS || !(settings.is_empty() || settings.iter().any(is_known)) {
         let cause = format!("{} does not hold Kafka client settings", path.display());
         return Err(Failure::usage(cause).then(WRONG_FILE));
     }
-    match entries.iter().find(|(_, entry)| entry.value.contains(char::REPLACEMENT_CHARACTER)) {
-        Some((_, entry)) => Err(entry
+    match settings.iter().find(|(_, setting)| setting.value.contains(char::REPLACEMENT_CHARACTER)) {
+        Some((_, setting)) => Err(setting
             .blame(Failure::usage("the value is not UTF-8 text").then("Save the file as UTF-8."))),
-        None => Ok(entries),
+        None => Ok(settings),
     }
 }
 
@@ -68,42 +68,42 @@ fn is_comment(line: &str) -> bool {
 }
 
 fn is_for_kcat(text: &str) -> bool {
-    let lines = text.lines().filter(|line| !is_comment(line)).take(MOST_SETTINGS);
+    let lines = text.lines().filter(|line| !is_comment(line)).take(MAX_SETTINGS);
     let names: Vec<&str> = lines.filter_map(|line| Some(line.split_once('=')?.0.trim())).collect();
-    names.iter().all(|name| keys::role(name) != Role::Converted)
+    names.iter().all(|name| keys::kind(name) != Kind::Converted)
         && names.iter().any(|name| keys::is_librdkafka_only(name) || unprefixed(name) != *name)
 }
 
 fn unprefixed(name: &str) -> &str {
     let name = name.strip_prefix("kafkacat.").or(name.strip_prefix("kcat.")).unwrap_or(name);
     // A few of librdkafka's own names start with `topic.` too.
-    name.strip_prefix("topic.").filter(|_| keys::role(name) == Role::Unknown).unwrap_or(name)
+    name.strip_prefix("topic.").filter(|_| keys::kind(name) == Kind::Unknown).unwrap_or(name)
 }
 
-fn kcat(text: &str, place: impl Fn(usize) -> Place) -> Result<Vec<(String, Entry)>, Failure> {
+fn kcat(text: &str, place: impl Fn(usize) -> Place) -> Result<Vec<(String, Setting)>, Failure> {
     let numbered = (1..).zip(text.lines());
-    let settings = numbered.filter(|(_, line)| !line.trim().is_empty() && !is_comment(line));
-    let entry = |(number, line): (usize, &str)| {
+    let lines = numbered.filter(|(_, line)| !line.trim().is_empty() && !is_comment(line));
+    let setting = |(number, line): (usize, &str)| {
         let (key, value) = line.split_once('=').ok_or_else(|| {
             let failure = Failure::usage("the line has no `=`");
             place(number).blame(failure.then("Write each setting as key=value, on one line."))
         })?;
-        let entry = Entry::new(value.trim(), Origin::Kcat(place(number)));
-        Ok((unprefixed(key.trim()).to_owned(), entry))
+        let setting = Setting::new(value.trim(), Origin::Kcat(place(number)));
+        Ok((unprefixed(key.trim()).to_owned(), setting))
     };
-    settings.take(MOST_SETTINGS + 1).map(entry).collect()
+    lines.take(MAX_SETTINGS + 1).map(setting).collect()
 }
 
-fn java(text: &str, place: impl Fn(usize) -> Place) -> Result<Vec<(String, Entry)>, Failure> {
+fn java(text: &str, place: impl Fn(usize) -> Place) -> Result<Vec<(String, Setting)>, Failure> {
     // The parser drops a last line that ends in a backslash unless another follows it.
     let text = format!("{text}\n");
     let lines: Vec<&str> = text.lines().collect();
-    let mut entries = Vec::new();
+    let mut settings = Vec::new();
     for parsed in PropertiesIter::new_with_encoding(text.as_bytes(), UTF_8) {
         match parsed.map(|line| (line.line_number(), line.consume_content())) {
-            Ok(_) if entries.len() > MOST_SETTINGS => break,
+            Ok(_) if settings.len() > MAX_SETTINGS => break,
             Ok((number, LineContent::KVPair(key, value))) => {
-                entries.push((key, Entry::new(value.trim(), Origin::Java(place(number)))));
+                settings.push((key, Setting::new(value.trim(), Origin::Java(place(number)))));
             }
             Ok((_, LineContent::Comment(_))) => {}
             Err(error) => {
@@ -117,5 +117,5 @@ fn java(text: &str, place: impl Fn(usize) -> Place) -> Result<Vec<(String, Entry
             }
         }
     }
-    Ok(entries)
+    Ok(settings)
 }

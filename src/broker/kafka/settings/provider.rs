@@ -1,4 +1,4 @@
-//! The managed services, and how their host names give them away.
+//! The managed services, and how to recognise them by their host names.
 //!
 //! Recognising one can send it a token unasked, so only names that nobody else can register count.
 
@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::entries::Entries;
+use super::builder::Builder;
+use crate::broker::kafka::config::KafkaConfig;
 use crate::config::Connection;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,24 @@ pub enum Provider {
     Google,
     Confluent,
     EventHubs,
+}
+
+/// What is being connected to.
+pub struct Target<'a> {
+    pub connection: &'a Connection,
+    pub config: &'a KafkaConfig,
+    pub servers: &'a [String],
+    pub provider: Option<Provider>,
+}
+
+impl Target<'_> {
+    pub fn asks_for_tokens(&self) -> bool {
+        self.config.token.is_some() || self.config.sign_in.is_some()
+    }
+
+    pub fn takes_tokens(&self) -> bool {
+        self.provider.is_some_and(|it| self.servers.iter().all(|server| it.takes_tokens_at(server)))
+    }
 }
 
 /// The region's form is spelt out, since a bucket named `x.kafka` has `x.kafka.s3.amazonaws.com`.
@@ -35,19 +54,19 @@ pub fn msk_region(server: &str) -> Option<String> {
 }
 
 /// An MSK broker takes as few as four new connections a second with IAM, from all its clients.
-pub fn reconnect_slowly(entries: &mut Entries) {
+pub fn reconnect_slowly(builder: &mut Builder) {
     const DEFAULTS: [(&str, &str); 2] =
         [("reconnect.backoff.ms", "1000"), ("reconnect.backoff.max.ms", "10000")];
     // librdkafka refuses a first pause that is longer than the longest, so neither is set alone.
-    if DEFAULTS.iter().all(|(key, _)| entries.get(key).is_none()) {
+    if DEFAULTS.iter().all(|(key, _)| builder.get(key).is_none()) {
         for (key, value) in DEFAULTS {
-            entries.set(key, value);
+            builder.set(key, value);
         }
     }
 }
 
 impl Provider {
-    /// Only if every one of the servers is its own.
+    /// The provider that every one of the servers belongs to, if there is one.
     pub fn of(connection: &Connection, servers: &[String]) -> Option<Self> {
         if connection.url.scheme == "eventhubs" {
             return Some(Self::EventHubs);

@@ -12,32 +12,33 @@ use reqwest::header::AUTHORIZATION;
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Issuer, Token, denied, oidc};
-use crate::config::Google;
-use crate::google::{self, LOG_IN};
+use super::issuer::{Issuer, Token, denied};
+use super::oidc;
+use crate::cloud::google::{self, GoogleConfig, LOG_IN_STEP};
 use crate::model::Failure;
 use crate::net;
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_ENDPOINT: &str = "https://oauth2.googleapis.com/token";
-/// Google's own login handler reads it too.
+/// Google's own login handler reads this variable too.
 const PRINCIPAL_VARIABLE: &str = "GOOGLE_MANAGED_KAFKA_AUTH_PRINCIPAL";
 
 pub struct Account {
     http: reqwest::Client,
     endpoint: reqwest::Url,
-    source: Source,
+    credential: Credential,
     principal: Option<String>,
 }
 
-enum Source {
-    /// Google's crate would sign a JWT with it, and its own Kafka clients send an access token.
+enum Credential {
+    /// A service account's key. Google's crate would sign a JWT with it, but its Kafka clients send
+    /// an access token.
     Key(Value),
-    Credentials(Credentials),
+    Other(Credentials),
 }
 
 impl Account {
-    pub fn new(settings: &Google, principal: Option<String>) -> Result<Self, Failure> {
+    pub fn new(settings: &GoogleConfig, principal: Option<String>) -> Result<Self, Failure> {
         let file = google::credentials_file(settings)?.unwrap_or_default();
         let impersonated = file["service_account_impersonation_url"]
             .as_str()
@@ -47,16 +48,17 @@ impl Account {
         let principal =
             principal.or(std::env::var(PRINCIPAL_VARIABLE).ok()).or(own.map(Into::into));
         let endpoint = net::confidential_url(file["token_uri"].as_str().unwrap_or(TOKEN_ENDPOINT))?;
-        let source = match file["type"] == "service_account" && settings.impersonate.is_none() {
-            true => Source::Key(file),
-            false => Source::Credentials(google::credentials(settings)?),
+        let credential = if file["type"] == "service_account" && settings.impersonate.is_none() {
+            Credential::Key(file)
+        } else {
+            Credential::Other(google::credentials(settings)?)
         };
-        Ok(Self { http: oidc::http(None)?, endpoint, source, principal })
+        Ok(Self { http: oidc::http(None)?, endpoint, credential, principal })
     }
 
     async fn by_key(&self, key: &Value) -> Result<Token, Failure> {
         let assertion = assertion(key, self.endpoint.as_str()).ok_or_else(|| {
-            Failure::usage("the service account's private key cannot be read").then(LOG_IN)
+            Failure::usage("the service account's private key cannot be read").then(LOG_IN_STEP)
         })?;
         let grant = "urn:ietf:params:oauth:grant-type:jwt-bearer";
         let form = [("grant_type", grant), ("assertion", &assertion)];
@@ -70,18 +72,16 @@ impl Account {
         let token = match credentials.headers(Default::default()).await {
             Ok(CacheableResource::New { data, .. }) => data
                 .get(AUTHORIZATION)
-                .and_then(|header| Token::bare(header.to_str().ok()?.strip_prefix("Bearer ")?)),
+                .and_then(|header| Token::parse(header.to_str().ok()?.strip_prefix("Bearer ")?)),
             _ => None,
         };
-        let token =
-            token.ok_or_else(|| denied("no Google credentials could be had").then(LOG_IN))?;
+        let token = token
+            .ok_or_else(|| denied("no usable Google credentials were found").then(LOG_IN_STEP))?;
         let (asked, form) = (Timestamp::now(), [("access_token", token.value.expose_secret())]);
         let request = self.http.post(format!("{}info", self.endpoint)).form(&form);
-        let facts = oidc::ask(request, LOG_IN).await?;
-        Ok((
-            Token { expires: oidc::expiry(&facts, asked).unwrap_or(token.expires), ..token },
-            facts,
-        ))
+        let info = oidc::ask(request, LOG_IN_STEP).await?;
+        let expires = oidc::expiry(&info, asked).unwrap_or(token.expires);
+        Ok((Token { expires, ..token }, info))
     }
 }
 
@@ -92,27 +92,24 @@ impl Issuer for Account {
     }
 
     fn advice(&self) -> String {
-        format!("{LOG_IN} The account needs roles/managedkafka.client.")
+        format!("{LOG_IN_STEP} The account needs roles/managedkafka.client.")
     }
 
     async fn issue(&self) -> Result<Token, Failure> {
-        let (access, facts) = match &self.source {
-            Source::Key(key) => (self.by_key(key).await?, Value::Null),
-            Source::Credentials(credentials) => self.by_credentials(credentials).await?,
+        let (access, info) = match &self.credential {
+            Credential::Key(key) => (self.by_key(key).await?, Value::Null),
+            Credential::Other(credentials) => self.by_credentials(credentials).await?,
         };
-        let principal = self.principal.as_deref().or(facts["email"].as_str()).ok_or_else(|| {
+        let principal = self.principal.as_deref().or(info["email"].as_str()).ok_or_else(|| {
             Failure::usage("the credentials do not say whose they are")
                 .then("Set `username` on the connection to the account's address.")
         })?;
         let header = json!({"typ": "JWT", "alg": "GOOG_OAUTH2_TOKEN"});
         let (exp, iat) = (access.expires.as_second(), Timestamp::now().as_second());
         let claims = json!({"exp": exp, "iat": iat, "scope": "kafka", "sub": principal});
-        let value = format!(
-            "{}.{}",
-            unsigned(&header, &claims),
-            BASE64.encode(access.value.expose_secret())
-        );
-        Ok(Token { value: value.into(), expires: access.expires })
+        let encoded = BASE64.encode(access.value.expose_secret());
+        let value = format!("{}.{encoded}", unsigned(&header, &claims)).into();
+        Ok(Token { value, expires: access.expires, inner: Some(access.value) })
     }
 }
 

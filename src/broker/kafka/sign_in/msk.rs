@@ -14,9 +14,9 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Issuer, Token};
-use crate::aws::{Account, SESSION_NAME, credentials_failure};
-use crate::broker::kafka::settings::Iam;
+use super::issuer::{Issuer, Token};
+use super::method::Iam;
+use crate::cloud::aws::{Account, SESSION_NAME, credentials_failure};
 use crate::model::Failure;
 use crate::text::shell;
 
@@ -98,8 +98,8 @@ impl Issuer for Signer {
         })?;
         let now = SystemTime::now();
         let expires = credentials.expiry().map_or(now + LIFE, |expiry| expiry.min(now + LIFE));
-        let (url, expires) = (self.presigned(credentials, now).zip(expires.try_into().ok()))
-            .ok_or(Failure::other("the token could not be signed"))?;
-        Ok(Token { value: BASE64_URL_SAFE_NO_PAD.encode(url).into(), expires })
+        let signed = self.presigned(credentials, now).zip(expires.try_into().ok());
+        let (url, expires) = signed.ok_or(Failure::other("the token could not be signed"))?;
+        Ok(Token { value: BASE64_URL_SAFE_NO_PAD.encode(url).into(), expires, inner: None })
     }
 }

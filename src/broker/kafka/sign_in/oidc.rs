@@ -8,23 +8,18 @@ use reqwest::{Certificate, RequestBuilder};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use super::{Issuer, Token, denied};
-use crate::broker::kafka::settings::Oidc;
+use super::issuer::{Issuer, Token, denied};
+use super::method::Oidc;
 use crate::model::{Failure, FailureKind};
 use crate::net;
+use crate::net::Fetched;
 
-const TIME_LIMIT: Duration = Duration::from_secs(10);
-const LARGEST_ANSWER: usize = 1 << 20;
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER: usize = 1 << 20;
 
 pub struct Client {
-    http: reqwest::Client,
-    settings: Oidc,
-}
-
-impl Client {
-    pub fn new(settings: Oidc, trusted: Option<&str>) -> Result<Self, Failure> {
-        Ok(Self { http: http(trusted)?, settings })
-    }
+    pub http: reqwest::Client,
+    pub settings: Oidc,
 }
 
 #[async_trait]
@@ -47,40 +42,34 @@ impl Issuer for Client {
     }
 }
 
-/// It follows no redirect, which would take a secret elsewhere.
+/// `trusted` is the PEM text of certificates to trust beside the system's.
 pub fn http(trusted: Option<&str>) -> Result<reqwest::Client, Failure> {
     let roots = trusted.and_then(|pem| Certificate::from_pem_bundle(pem.as_bytes()).ok());
-    let builder = net::client();
-    let built = builder.tls_certs_merge(roots.unwrap_or_default()).timeout(TIME_LIMIT).build();
-    built.map_err(|error| Failure::usage(net::root(&error)))
+    let builder = net::client().tls_certs_merge(roots.unwrap_or_default()).timeout(TIMEOUT);
+    builder.build().map_err(|error| Failure::usage(net::root_cause(&error)).caused_by(&error))
 }
 
 pub async fn exchange(request: RequestBuilder, advice: &str) -> Result<Token, Failure> {
     let asked = Timestamp::now();
     let answer = ask(request, advice).await?;
-    let token = answer["access_token"].as_str().and_then(Token::bare).ok_or_else(|| {
+    let token = answer["access_token"].as_str().and_then(Token::parse).ok_or_else(|| {
         Failure::other("the token endpoint gave no token").then("Check its address.")
     })?;
     Ok(Token { expires: expiry(&answer, asked).unwrap_or(token.expires), ..token })
 }
 
-/// Some servers write the number as text.
+/// When the token of an answer expires. Some servers write `expires_in` as text.
 pub fn expiry(answer: &Value, asked: Timestamp) -> Option<Timestamp> {
     let life = &answer["expires_in"];
     let seconds = life.as_u64().or_else(|| life.as_str()?.parse().ok())?;
     asked.checked_add(Duration::from_secs(seconds)).ok()
 }
 
-/// Of a refusal only the code is quoted, since its description may repeat what was sent.
+/// Only the code of a refusal is quoted, since its description may repeat what was sent.
 pub async fn ask(request: RequestBuilder, advice: &str) -> Result<Value, Failure> {
-    let silent = |error: reqwest::Error| {
-        let cause =
-            format!("the token endpoint did not answer: {}", net::root(&error.without_url()));
-        Failure::new(FailureKind::Unreachable, cause).then("Check its address and the network.")
-    };
-    let response = request.send().await.map_err(silent)?;
-    let status = response.status();
-    let body = net::body(response, LARGEST_ANSWER).await.map_err(silent)?.unwrap_or_default();
+    let Fetched { status, body, .. } = net::fetch(request, MAX_ANSWER).await.map_err(|error| {
+        error.into_failure("the token endpoint").then("Check its address and the network.")
+    })?;
     let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
     let is_code = |text: &&str| text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let code = answer["error"].as_str().filter(is_code).map(|code| format!(" ({code})"));

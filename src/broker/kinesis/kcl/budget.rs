@@ -8,10 +8,10 @@ use crate::broker::{ByteBudget, Costs};
 
 /// What a probe is taken to cost until one has been answered.
 const FIRST_COST: i64 = 2 << 20;
-const POLL: Duration = Duration::from_millis(20);
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct ProbeBudget {
-    /// Probes take their turns in the order in which they came.
+    /// Probes are served in the order in which they came.
     queue: tokio::sync::Mutex<()>,
     state: Mutex<(ByteBudget, Costs)>,
 }
@@ -24,12 +24,12 @@ impl ProbeBudget {
 
     /// Waits until a probe may be made, and gives the number of bytes set aside for it.
     pub async fn reserve(&self) -> i64 {
-        let _turn = self.queue.lock().await;
+        let _first_in_queue = self.queue.lock().await;
         loop {
             if let Some(reserved) = self.try_reserve() {
                 return reserved;
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
         }
     }
 

@@ -3,39 +3,42 @@
 use std::time::{Duration, Instant};
 
 use aws_sdk_dynamodb::error::BuildError;
+use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError::TransactionCanceledException;
 use aws_sdk_dynamodb::types::{AttributeValue, Delete, Put, TransactWriteItem, Update};
+use futures::TryFutureExt;
 
+use super::applications::Applications;
 use super::lease::{
     CHECKPOINT, CHILDREN, COUNTER, Checkpoint, ENTITY, HASHES, Item, KEY, Lease, OWNERSHIP,
     PARENTS, PART, SHARD, STREAM, SWITCHES,
 };
-use crate::aws::call;
-use crate::broker::kinesis::Kinesis;
-use crate::broker::kinesis::catalog::Layout;
+use crate::broker::kinesis::cursor::build_failure;
+use crate::broker::kinesis::layout::Layout;
+use crate::cloud::aws::call;
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind, Move, PartitionId};
+use crate::net::Backoff;
 
-pub const MOST_IN_A_TRANSACTION: usize = 100;
+pub const MAX_IN_A_TRANSACTION: usize = 100;
 /// A worker takes a counter that is one ahead for its own retried renewal, and writes over it.
 const COUNTER_STEP: i64 = 1000;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 
-impl Kinesis {
+impl Applications {
     /// Each write holds only if the lease is as the last scan found it.
-    pub(super) async fn write_leases(
+    pub async fn write_leases(
         &self,
         approved: &Approved,
         timeout: Duration,
     ) -> Result<Vec<Result<(), Failure>>, Failure> {
-        let work = approved.seek()?;
+        let operation = approved.seek()?;
         let table = self
-            .applications
-            .last_scan(&work.consumer)
-            .filter(|table| table.contents.oddity.is_none());
+            .last_scan(&operation.consumer)
+            .filter(|table| table.contents.unsupported.is_none());
         let table = table.ok_or(Failure::refused("the lease table has not been checked"))?;
         let mut writes = vec![];
-        for steps in work.moves.chunk_by(|a, b| a.stream == b.stream) {
+        for steps in operation.moves.chunk_by(|a, b| a.stream == b.stream) {
             let layout = self.catalog.layout(&steps[0].stream, Instant::now() + timeout).await?;
             let leases = table.leases_on(&layout.name);
             let sibling =
@@ -43,12 +46,12 @@ impl Kinesis {
             for step in steps {
                 let lease = leases.get(&step.partition).copied();
                 let write = Write { table: &table.name, layout: &layout, step, sibling };
-                writes.push(write.item(lease).map_err(|error| Failure::other(error.to_string()))?);
+                writes.push(write.item(lease).map_err(build_failure)?);
             }
         }
         // Children first: a stop in between then leaves no parent that KCL would clean up unread.
         let mut outcomes: Vec<Result<(), Failure>> = vec![];
-        for batch in writes.rchunks(MOST_IN_A_TRANSACTION) {
+        for batch in writes.rchunks(MAX_IN_A_TRANSACTION) {
             let outcome = match outcomes.last() {
                 Some(Err(failure)) if failure.kind == FailureKind::Refused => Err(failure.clone()),
                 Some(Err(_)) => {
@@ -68,30 +71,36 @@ impl Kinesis {
         timeout: Duration,
     ) -> Result<(), Failure> {
         const ACTIONS: &str = "dynamodb:UpdateItem, PutItem or DeleteItem";
-        let request = self
-            .applications
-            .client()?
-            .transact_write_items()
-            .set_transact_items(Some(writes.to_vec()));
-        let (give_up_at, mut backoff) = (Instant::now() + timeout, FIRST_BACKOFF);
+        let request =
+            self.client()?.transact_write_items().set_transact_items(Some(writes.to_vec()));
+        let give_up_at = Instant::now() + timeout;
+        let mut backoff = Backoff::new(FIRST_BACKOFF, LONGEST_BACKOFF);
         loop {
-            let sent = call(ACTIONS, Instant::now() + timeout, request.clone().send()).await;
-            let Err(fault) = sent else { return Ok(()) };
-            // A cancelled transaction has written nothing, and its message lists the reasons.
-            let says =
-                |reasons: [&str; 2]| reasons.iter().any(|it| fault.failure.cause.contains(it));
-            if says(["ConditionalCheckFailed", "TransactionConflict"]) {
+            // A cancelled transaction has written nothing, and has a reason for each of its items.
+            let mut reasons: Vec<String> = vec![];
+            let sent = request.clone().send().inspect_err(|error| {
+                if let Some(TransactionCanceledException(cancelled)) = error.as_service_error() {
+                    reasons.extend(
+                        cancelled.cancellation_reasons().iter().filter_map(|it| it.code.clone()),
+                    );
+                }
+            });
+            let answer = call(ACTIONS, Instant::now() + timeout, sent).await;
+            let Err(error) = answer else { return Ok(()) };
+            let has_reason = |codes: [&str; 2]| reasons.iter().any(|it| codes.contains(&&**it));
+            if has_reason(["ConditionalCheckFailed", "TransactionConflict"]) {
                 return Err(Failure::refused("a worker has written to the lease meanwhile"));
             }
-            if !says(["ThrottlingError", "ProvisionedThroughputExceeded"]) {
-                return Err(fault.into());
+            if !has_reason(["ThrottlingError", "ProvisionedThroughputExceeded"]) {
+                return Err(error.into());
             }
-            if Instant::now() + backoff >= give_up_at {
+            let pause = backoff.next_pause();
+            if Instant::now() + pause >= give_up_at {
                 return Err(Failure::other("DynamoDB kept throttling the write")
                     .then("Raise the table's write capacity, or give a longer --timeout."));
             }
-            tokio::time::sleep(backoff).await;
-            backoff = (2 * backoff).min(LONGEST_BACKOFF);
+            tracing::debug!(?pause, "retrying a throttled write of leases");
+            tokio::time::sleep(pause).await;
         }
     }
 }
@@ -114,9 +123,8 @@ fn number(value: i64) -> AttributeValue {
 
 /// DynamoDB has no empty set.
 fn set<'a>(ids: impl Iterator<Item = &'a PartitionId>) -> Option<AttributeValue> {
-    Some(ids.map(ToString::to_string).collect::<Vec<_>>())
-        .filter(|ids| !ids.is_empty())
-        .map(AttributeValue::Ss)
+    let ids: Vec<_> = ids.map(ToString::to_string).collect();
+    (!ids.is_empty()).then_some(AttributeValue::Ss(ids))
 }
 
 impl Write<'_> {
@@ -127,30 +135,21 @@ impl Write<'_> {
         let item = match (lease, goal) {
             (Some(lease), Some(goal)) => {
                 let values = self.values(&goal, lease.counter.saturating_add(COUNTER_STEP));
-                let assignments: Vec<_> =
-                    values.keys().map(|name| format!("#{name} = :{name}")).collect();
-                let removed = OWNERSHIP
-                    .into_iter()
-                    .chain((!values.contains_key(CHILDREN)).then_some(CHILDREN));
-                let removed: Vec<_> = removed.collect();
-                let update = Update::builder()
-                    .table_name(self.table)
-                    .key(KEY, text(&lease.key))
-                    .update_expression(format!(
-                        "SET {} REMOVE {}",
-                        assignments.join(", "),
-                        removed.join(", ")
-                    ))
+                let mut removed = OWNERSHIP.to_vec();
+                removed.extend((!values.contains_key(CHILDREN)).then_some(CHILDREN));
+                let mut update =
+                    Update::builder().table_name(self.table).key(KEY, text(&lease.key));
+                let mut assignments = vec![];
+                for (name, value) in values {
+                    assignments.push(format!("#{name} = :{name}"));
+                    update = update
+                        .expression_attribute_values(format!(":{name}"), value)
+                        .expression_attribute_names(format!("#{name}"), name);
+                }
+                let (assignments, removed) = (assignments.join(", "), removed.join(", "));
+                let update = update
+                    .update_expression(format!("SET {assignments} REMOVE {removed}"))
                     .condition_expression(unchanged)
-                    .set_expression_attribute_names(Some(
-                        values.keys().map(|name| (format!("#{name}"), name.clone())).collect(),
-                    ))
-                    .set_expression_attribute_values(Some(
-                        values
-                            .into_iter()
-                            .map(|(name, value)| (format!(":{name}"), value))
-                            .collect(),
-                    ))
                     .expression_attribute_values(":seen", number(lease.counter));
                 item.update(update.build()?)
             }

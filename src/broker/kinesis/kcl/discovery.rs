@@ -6,27 +6,24 @@ use std::time::Instant;
 use aws_sdk_dynamodb::types::{KeySchemaElement, TableDescription};
 use futures::future::join_all;
 
-use super::Applications;
+use super::applications::{Applications, DESCRIBE, LIST};
 use super::lease::KEY;
-use crate::aws::call;
+use crate::cloud::aws::call;
 use crate::model::{Failure, FailureKind, Name};
 use crate::text::human;
-
-pub const LIST: &str = "dynamodb:ListTables";
-pub const DESCRIBE: &str = "dynamodb:DescribeTable";
 
 /// A consistent scan costs a read unit for about this many leases.
 const LEASES_A_READ_UNIT: i64 = 12;
 /// A scan takes one in this many of a table's provisioned read units.
 const SHARE: i64 = 5;
 /// About 40 read units and 170 KB a second, which is also the pace for a table that is on demand.
-const MOST_LEASES_PER_SECOND: u32 = 500;
+const MAX_LEASES_PER_SECOND: u32 = 500;
 
 impl Applications {
     /// The configured tables and those that are found, and what kept others from being found.
     pub async fn names(&self, deadline: Instant) -> (Vec<Name>, Vec<Failure>) {
-        let mut names: Vec<_> = self.settings.applications.keys().cloned().collect();
-        let Some(client) = self.client.clone().ok().filter(|_| self.settings.discover) else {
+        let mut names: Vec<_> = self.config.applications.keys().cloned().collect();
+        let Some(client) = self.client.clone().ok().filter(|_| self.config.discover) else {
             return (names, vec![]);
         };
         let list = |timeout| async move {
@@ -38,7 +35,7 @@ impl Applications {
             Ok(all) => all.to_vec(),
             Err(failure) => {
                 // Those that were found earlier keep their rows.
-                let found = self.watched.lock().keys().cloned().collect::<BTreeSet<_>>();
+                let found = self.histories.lock().keys().cloned().collect::<BTreeSet<_>>();
                 names.retain(|name| !found.contains(name));
                 names.extend(found);
                 return (names, vec![undiscovered("KCL applications are not discovered", failure)]);
@@ -63,19 +60,15 @@ impl Applications {
     }
 
     /// How many leases a second may be scanned. `None` if it is no lease table.
-    pub(super) async fn scan_rate(
-        &self,
-        name: &Name,
-        deadline: Instant,
-    ) -> Result<Option<u32>, Failure> {
+    pub async fn scan_rate(&self, name: &Name, deadline: Instant) -> Result<Option<u32>, Failure> {
         let request = self.client()?.describe_table().table_name(&**name);
-        let pace = self.describing.clone();
+        let pacer = self.describe_pacer.clone();
         let describe = |timeout| async move {
-            pace.turn().await;
+            pacer.wait_for(1).await;
             match call(DESCRIBE, Instant::now() + timeout, request.send()).await {
                 // No table can have such a name.
-                Err(fault) if fault.code == "ValidationException" => {
-                    Err(Failure::new(FailureKind::NotFound, fault.failure.cause))
+                Err(error) if error.code == "ValidationException" => {
+                    Err(Failure::new(FailureKind::NotFound, error.failure.cause))
                 }
                 answer => Ok(answer?.table().filter(|it| has_lease_key(it)).map(rate_of)),
             }
@@ -93,7 +86,7 @@ fn rate_of(table: &TableDescription) -> u32 {
     let units = table.provisioned_throughput().and_then(|it| it.read_capacity_units());
     let rate = units.filter(|units| *units > 0).map(|units| units * LEASES_A_READ_UNIT / SHARE);
     let rate = rate.and_then(|rate| u32::try_from(rate).ok());
-    rate.unwrap_or(MOST_LEASES_PER_SECOND).min(MOST_LEASES_PER_SECOND)
+    rate.unwrap_or(MAX_LEASES_PER_SECOND).min(MAX_LEASES_PER_SECOND)
 }
 
 fn undiscovered(what: &str, failure: Failure) -> Failure {

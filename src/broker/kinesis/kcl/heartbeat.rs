@@ -8,7 +8,7 @@ use super::lease::Lease;
 use crate::model::Name;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Life {
+pub enum Liveness {
     Alive,
     /// It has not been watched for as long as a worker may stay silent.
     Unproven,
@@ -30,7 +30,7 @@ impl Heartbeats {
         leases: &[Lease],
         scan: [Instant; 2],
         failover: Duration,
-    ) -> BTreeMap<Name, Life> {
+    ) -> BTreeMap<Name, Liveness> {
         let [began, ended] = scan;
         let (counters, before) =
             (std::mem::take(&mut self.counters), std::mem::take(&mut self.quiet_since));
@@ -45,12 +45,12 @@ impl Heartbeats {
             }
             self.counters.insert(lease.key.clone(), now);
         }
-        let life =
+        let liveness =
             |(since, was_heard): &(Instant, bool)| match began.saturating_duration_since(*since) {
-                silence if silence >= failover => Life::Silent(silence),
-                _ if *was_heard => Life::Alive,
-                _ => Life::Unproven,
+                silence if silence >= failover => Liveness::Silent(silence),
+                _ if *was_heard => Liveness::Alive,
+                _ => Liveness::Unproven,
             };
-        self.quiet_since.iter().map(|(owner, quiet)| (owner.clone(), life(quiet))).collect()
+        self.quiet_since.iter().map(|(owner, quiet)| (owner.clone(), liveness(quiet))).collect()
     }
 }

@@ -31,7 +31,7 @@ pub const OWNERSHIP: [&str; 5] = [
 ];
 const THROUGHPUT: &str = "throughputKBps";
 
-/// The first three are in rising order.
+/// Where a lease has got to. The first three variants are in rising order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Checkpoint {
     TrimHorizon,
@@ -90,15 +90,15 @@ impl Checkpoint {
     pub fn stored(&self) -> (&str, i64) {
         match self {
             Self::After(sequence, part) => (sequence.as_str(), *part),
-            _ => (
-                Self::NAMED.iter().find(|(_, named)| named == self).map_or("", |(name, _)| name),
-                0,
-            ),
+            _ => {
+                let named = Self::NAMED.iter().find(|(_, named)| named == self);
+                (named.map_or("", |(name, _)| name), 0)
+            }
         }
     }
 
     pub fn position(&self) -> Position {
-        Position::spelled(self, None)
+        Position::with_text(self, None)
     }
 
     /// Sorts as checkpoints do. The length comes first, since sequence numbers differ in it.
@@ -145,11 +145,11 @@ pub type Leases<'a> = BTreeMap<&'a PartitionId, &'a Lease>;
 pub struct Contents {
     pub leases: Vec<Lease>,
     /// How many items are neither leases nor KCL's other entities.
-    pub strangers: usize,
+    pub foreign_items: usize,
     /// KCL's adapter for DynamoDB Streams keeps its leases here.
     pub is_of_dynamodb_stream: bool,
     /// The first sign that something other than KCL 2 or 3 writes here.
-    pub oddity: Option<String>,
+    pub unsupported: Option<String>,
 }
 
 impl Contents {
@@ -162,19 +162,19 @@ impl Contents {
             ];
             let known = [&known[..], &HASHES, &OWNERSHIP, &[THROUGHPUT]].concat();
             let key = text(item, KEY).unwrap_or_default();
-            let oddity = match Lease::parse(item) {
+            let unsupported = match Lease::parse(item) {
                 Some(lease) => {
                     contents.leases.push(lease);
                     let unknown = item.keys().filter(|name| !known.contains(&name.as_str())).min();
                     unknown.map(|name| format!("its lease {key} has the unknown attribute {name}"))
                 }
                 None => {
-                    contents.strangers += 1;
+                    contents.foreign_items += 1;
                     contents.is_of_dynamodb_stream |= is_of_dynamodb_stream(key);
                     Some(format!("its item {key} is not a lease of KCL 2 or 3"))
                 }
             };
-            contents.oddity = contents.oddity.or(oddity);
+            contents.unsupported = contents.unsupported.or(unsupported);
         }
         // Leases on Kinesis keep their rows, whatever else is in the table.
         contents.is_of_dynamodb_stream &= contents.leases.is_empty();

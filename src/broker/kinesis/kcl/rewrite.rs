@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::lease::Checkpoint;
-use crate::broker::kinesis::catalog::Layout;
+use crate::broker::kinesis::layout::Shard;
 use crate::model::{Failure, PartitionId};
 
 pub type Checkpoints = BTreeMap<PartitionId, Checkpoint>;
@@ -13,11 +13,11 @@ pub type Changes = BTreeMap<PartitionId, Option<Checkpoint>>;
 
 /// The shards that have no lease though a descendant has, which KCL takes to be finished.
 pub fn cleaned_up(
-    layout: &Layout,
+    shards: &[Shard],
     is_leased: impl Fn(&PartitionId) -> bool,
 ) -> BTreeSet<PartitionId> {
     let mut behind = BTreeSet::new();
-    for shard in layout.shards.iter().rev() {
+    for shard in shards.iter().rev() {
         if is_leased(&shard.id) || behind.contains(&shard.id) {
             behind.extend(shard.lineage.parents.iter().filter(|id| !is_leased(id)).cloned());
         }
@@ -26,14 +26,14 @@ pub fn cleaned_up(
 }
 
 /// Where KCL would take each shard to be, lease or no lease.
-pub fn implied(layout: &Layout, leased: &Checkpoints) -> Checkpoints {
-    let behind = cleaned_up(layout, |id| leased.contains_key(id));
+pub fn implied(shards: &[Shard], leased: &Checkpoints) -> Checkpoints {
+    let behind = cleaned_up(shards, |id| leased.contains_key(id));
     let of = |id: &PartitionId| match leased.get(id) {
         Some(checkpoint) => checkpoint.clone(),
         None if behind.contains(id) => Checkpoint::ShardEnd,
         None => Checkpoint::TrimHorizon,
     };
-    layout.shards.iter().map(|shard| (shard.id.clone(), of(&shard.id))).collect()
+    shards.iter().map(|shard| (shard.id.clone(), of(&shard.id))).collect()
 }
 
 /// Adds to `wanted` what KCL needs beside it, and leaves out what changes nothing:
@@ -44,14 +44,14 @@ pub fn implied(layout: &Layout, leased: &Checkpoints) -> Checkpoints {
 ///   again from its start.
 /// - Both parents of a merge have a lease or neither has, or KCL never finishes the one that has.
 pub fn complete(
-    layout: &Layout,
+    shards: &[Shard],
     leased: &Checkpoints,
     wanted: Changes,
 ) -> Result<Changes, Failure> {
-    let was = implied(layout, leased);
+    let was = implied(shards, leased);
     let mut changes = wanted;
     let (mut reopened, mut touched) = (BTreeSet::new(), BTreeSet::new());
-    for shard in layout.shards.iter() {
+    for shard in shards {
         let (id, parents) = (&shard.id, &shard.lineage.parents);
         let is_below =
             |set: &BTreeSet<&PartitionId>| parents.iter().any(|parent| set.contains(parent));
@@ -72,7 +72,7 @@ pub fn complete(
         }
         let is_changed = goal.as_ref() != leased.get(id);
         if starts_over
-            || is_changed && goal.as_ref().is_some_and(|goal| *goal != Checkpoint::ShardEnd)
+            || (is_changed && goal.as_ref().is_some_and(|goal| *goal != Checkpoint::ShardEnd))
         {
             reopened.insert(id);
         }
@@ -81,7 +81,7 @@ pub fn complete(
         }
         changes.insert(id.clone(), goal);
     }
-    for shard in layout.shards.iter().rev() {
+    for shard in shards.iter().rev() {
         let parents = &shard.lineage.parents;
         if parents.iter().any(|parent| touched.contains(parent)) {
             for other in parents.iter().filter(|id| !leased.contains_key(id)) {
@@ -91,8 +91,9 @@ pub fn complete(
             }
         }
     }
-    for (id, goal) in &changes {
-        let parents = layout.shard(id).map_or(&[][..], |shard| &shard.lineage.parents);
+    for shard in shards {
+        let (id, parents) = (&shard.id, &shard.lineage.parents);
+        let Some(goal) = changes.get(id) else { continue };
         let state = |parent| changes.get(parent).map_or(was.get(parent), Option::as_ref);
         let unfinished = parents
             .iter()
@@ -118,16 +119,36 @@ fn has_begun(checkpoint: &Checkpoint) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::broker::kinesis::place::Sequence;
+    use crate::model::{Reading, ShardRange};
+
+    fn shard(id: usize, parents: &[usize]) -> Shard {
+        let lineage = ShardRange {
+            open: true,
+            parents: parents.iter().map(PartitionId::new).collect(),
+            hash_start: 0,
+            hash_end: u128::MAX,
+            is_keyed: true,
+            intake: Reading::Absent,
+        };
+        Shard {
+            id: PartitionId::new(id),
+            lineage,
+            first: Sequence::parse("0").unwrap(),
+            last: None,
+        }
+    }
 
     /// 0 splits into 2 and 3; 3 and 1 merge into 4.
     fn completed(leased: &str, wanted: &str) -> Result<String, String> {
-        let layout = Layout::of_parents(&[&[], &[], &[0], &[0], &[1, 3]]);
+        let shards =
+            [shard(0, &[]), shard(1, &[]), shard(2, &[0]), shard(3, &[0]), shard(4, &[1, 3])];
         let parse = |text: &str| -> Changes {
             let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());
             pairs.map(|(id, at)| (PartitionId::new(id), Checkpoint::parse(at))).collect()
         };
         let leased = parse(leased).into_iter().map(|(id, at)| (id, at.unwrap())).collect();
-        let changes = complete(&layout, &leased, parse(wanted)).map_err(|failure| failure.cause)?;
+        let changes = complete(&shards, &leased, parse(wanted)).map_err(|failure| failure.cause)?;
         let text = |(id, at): (PartitionId, Option<Checkpoint>)| {
             format!("{id}={}", at.map(|at| at.to_string()).unwrap_or_default())
         };

@@ -5,55 +5,56 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::ages::NOT_READ;
-use super::binding::{Guess, fitting, guess, misfit};
-use super::heartbeat::Life;
+use super::applications::Applications;
+use super::binding::{Guess, candidates, guess, mismatch, unlisted_shard};
+use super::heartbeat::Liveness;
 use super::lease::{Checkpoint, Lease, Leases};
-use super::tables::Table;
-use crate::broker::kinesis::catalog::Layout;
-use crate::broker::kinesis::survey::Layouts;
-use crate::broker::kinesis::{Kinesis, words};
+use super::table::Table;
+use crate::broker::kinesis::layout::{Layout, Layouts};
+use crate::broker::kinesis::words::APPLICATION_WORDS;
 use crate::model::{
-    Backlog, Clock, Consumer, Failure, Member, Name, PartitionId, Precision, Reading, Scope,
-    Vocabulary,
+    Backlog, Clock, Consumer, Failure, Member, Name, PartitionId, Precision, Progress, Reading,
+    Scope,
 };
 use crate::text::human::{self, counted};
 
-pub static WORDS: Vocabulary = words("application", "shard", "worker");
-
-const BIND: &str = "name it with --stream, or in the config";
-/// Fewer happen in any deployment.
-const TELLING_SWITCHES: i64 = 5;
+const HOW_TO_NAME: &str = "name it in the config, or ask for it with `weir lag --stream`";
+/// So many changes of owner hint at a crash loop. Fewer happen in any deployment.
+const SUSPECT_SWITCHES: i64 = 5;
 
 /// The workers that are alive, or may be.
 pub fn members(table: &Table) -> Vec<Member> {
-    let present = table.owners.iter().filter(|(_, life)| !matches!(life, Life::Silent(_)));
-    let member = |(owner, life): (&Name, &Life)| Member {
+    let present =
+        table.owners.iter().filter(|(_, liveness)| !matches!(liveness, Liveness::Silent(_)));
+    let member = |(owner, liveness): (&Name, &Liveness)| Member {
         id: owner.clone(),
         label: owner.clone(),
-        host: if *life == Life::Alive { "renewing" } else { "no heartbeat seen yet" }.into(),
+        host: if *liveness == Liveness::Alive { "renewing" } else { "no heartbeat seen yet" }
+            .into(),
     };
     present.map(member).collect()
 }
 
 fn row(table: &Table, stream: Option<&Name>) -> Consumer {
-    let lives = || table.owners.values();
-    let is_unproven = lives().any(|life| *life == Life::Unproven);
-    let silences = lives()
-        .filter_map(|life| if let Life::Silent(silence) = life { Some(*silence) } else { None });
+    let is_alive = table.has_owner(Liveness::Alive);
+    let is_unproven = table.has_owner(Liveness::Unproven);
+    let silences = table.owners.values().filter_map(|liveness| {
+        if let Liveness::Silent(silence) = liveness { Some(*silence) } else { None }
+    });
     let heartbeat = match silences.min() {
-        _ if lives().any(|life| *life == Life::Alive) => "seen".to_owned(),
+        _ if is_alive => "seen".to_owned(),
         _ if is_unproven => "not seen yet; that takes watching".to_owned(),
         Some(silence) => format!("none for {}", human::duration(silence)),
         None => "no lease has an owner".to_owned(),
     };
     let precision = if is_unproven { Precision::AtMost } else { Precision::Exact };
-    let is_doubtful = is_unproven && !lives().any(|life| *life == Life::Alive);
+
     Consumer {
-        caveat: is_doubtful.then(|| "no worker has been seen alive yet".into()),
+        caveat: (is_unproven && !is_alive).then(|| "no worker has been seen alive yet".into()),
         members: Reading::Known(members(table).into(), precision),
         needs_members: true,
         facts: Arc::new([("heartbeat", heartbeat.into())]),
-        ..Consumer::new(table.name.clone(), stream.cloned(), &WORDS)
+        ..Consumer::new(table.name.clone(), stream.cloned(), &APPLICATION_WORDS)
     }
 }
 
@@ -62,13 +63,13 @@ fn add_caveat(row: &mut Consumer, clause: String) {
     row.caveat = Some(all.collect::<Vec<_>>().join("; ").into());
 }
 
-fn troubled(table: &Table, stream: Option<&Name>, problem: String) -> Consumer {
+fn problem_row(table: &Table, stream: Option<&Name>, problem: String) -> Consumer {
     Consumer { problem: Some(problem.into()), ..row(table, stream) }
 }
 
-impl Kinesis {
-    /// With a notice, for a table that may or may not belong in the scope.
-    pub(in crate::broker::kinesis) async fn rows_of(
+impl Applications {
+    /// The table's rows, and a notice if weir cannot tell whether it belongs in the scope.
+    pub async fn rows_of(
         &self,
         table: &Arc<Table>,
         layouts: &Layouts,
@@ -76,9 +77,9 @@ impl Kinesis {
         scope: &Scope,
         deadline: Instant,
     ) -> (Vec<Consumer>, Option<String>) {
-        let known = self.applications.streams_of(table);
+        let known = self.streams_of(table);
         let given = scope.stream.clone().filter(|_| scope.consumer.is_some());
-        let unbound = |problem| (vec![troubled(table, None, problem)], None);
+        let unbound = |problem| (vec![problem_row(table, None, problem)], None);
         if table.contents.is_of_dynamodb_stream {
             const WHY: &str = "reads a DynamoDB stream, whose lag weir cannot measure";
             if scope.consumer.is_some() {
@@ -105,22 +106,22 @@ impl Kinesis {
                     return (vec![], Some(notice));
                 }
                 (Ok(Guess::Among(_)), None) if !has_all_streams => {
-                    return unbound(format!("its stream may be one that is not shown; {BIND}"));
+                    return unbound(format!(
+                        "its stream may be one that is not shown; {HOW_TO_NAME}"
+                    ));
                 }
                 (Ok(Guess::Among(streams)), None) => match streams.len() {
                     0 => return unbound("its leases fit no stream that is listed".to_owned()),
                     1 => (streams, Some("from the layout of shards alone")),
                     _ => {
-                        return unbound(format!(
-                            "its stream is one of {}; {BIND}",
-                            human::list(streams, 3)
-                        ));
+                        let streams = human::list(streams, 3);
+                        return unbound(format!("its stream is one of {streams}; {HOW_TO_NAME}"));
                     }
                 },
                 (Err(failure), None) => {
+                    let cause = failure.cause;
                     return unbound(format!(
-                        "its stream cannot be guessed, as {}; {BIND}",
-                        failure.cause
+                        "its stream cannot be guessed, as {cause}; {HOW_TO_NAME}"
                     ));
                 }
             },
@@ -129,12 +130,14 @@ impl Kinesis {
         for stream in streams.iter().filter(|stream| scope.has_stream(stream)) {
             let mut row = match layouts.get(stream) {
                 Some(layout) => self.row_on(table, layout, deadline).await,
-                None => {
-                    troubled(table, Some(stream), "its stream is not among those listed".to_owned())
-                }
+                None => problem_row(
+                    table,
+                    Some(stream),
+                    "its stream is not among those listed".to_owned(),
+                ),
             };
             if let Some(basis) = guess {
-                let fact = ("stream", format!("a guess {basis}; {BIND}").into());
+                let fact = ("stream", format!("a guess {basis}; {HOW_TO_NAME}").into());
                 row.facts = row.facts.iter().cloned().chain([fact]).collect();
                 add_caveat(&mut row, format!("its stream is a guess {basis}"));
             }
@@ -149,29 +152,32 @@ impl Kinesis {
         layouts: &Layouts,
         deadline: Instant,
     ) -> Result<Guess, Failure> {
-        let fitting = fitting(table, layouts);
-        let mut names: Vec<_> = fitting.iter().map(|layout| layout.name.clone()).collect();
+        let candidates = candidates(table, layouts);
+        let mut names: Vec<_> = candidates.iter().map(|layout| layout.name.clone()).collect();
         names.sort();
         let key = (table.name.clone(), names);
-        let (source, table) = (self.source.clone(), table.clone());
+        let (cursors, table) = (self.cursors.clone(), table.clone());
         let ask = |timeout| async move {
-            guess(&source, &table, &fitting, Instant::now() + timeout).await
+            guess(&cursors, &table, &candidates, Instant::now() + timeout).await
         };
-        self.applications.guesses.get(key, deadline, ask).await
+        self.guesses.get(key, deadline, ask).await
     }
 
     async fn row_on(&self, table: &Table, layout: &Layout, deadline: Instant) -> Consumer {
         let (leases, stream) = (table.leases_on(&layout.name), Some(&layout.name));
-        let newest = leases.keys().next_back().copied();
-        let is_stale = newest > layout.shards.last().map(|shard| &shard.id);
+        let is_stale = unlisted_shard(&leases, layout).is_some();
         let fresh =
             if is_stale { self.catalog.relisted(layout, deadline).await.ok() } else { None };
         let layout = fresh.as_ref().unwrap_or(layout);
         if leases.is_empty() {
-            return troubled(table, stream, no_leases(table));
+            return problem_row(table, stream, no_leases(table));
         }
-        if let Some(misfit) = misfit(&leases, layout) {
-            return troubled(table, stream, format!("its leases are not of this stream: {misfit}"));
+        if let Some(mismatch) = mismatch(&leases, layout) {
+            return problem_row(
+                table,
+                stream,
+                format!("its leases are not of this stream: {mismatch}"),
+            );
         }
         let mut row = row(table, stream);
         row.partitions = backlogs(table, &leases, layout, &members(table));
@@ -179,23 +185,23 @@ impl Kinesis {
             let ago = human::duration(staleness);
             add_caveat(&mut row, format!("going by a scan of its lease table {ago} ago"));
         }
-        self.applications.ages.recall(&mut row, table.staleness());
+        self.ages.recall(&mut row, table.staleness());
         row
     }
 }
 
 fn no_leases(table: &Table) -> String {
-    match table.contents.strangers {
+    match table.contents.foreign_items {
         0 => "its table has no leases yet".to_owned(),
         count => format!("its table has {} of a shape that is not KCL's", counted(count, "item")),
     }
 }
 
 fn backlogs(table: &Table, leases: &Leases, layout: &Layout, members: &[Member]) -> Vec<Backlog> {
-    let behind_it = super::rewrite::cleaned_up(layout, |id| leases.contains_key(id));
+    let cleaned_up = super::rewrite::cleaned_up(&layout.shards, |id| leases.contains_key(id));
     let mut unfinished: HashSet<&PartitionId> = HashSet::new();
     let mut backlogs = vec![];
-    for shard in layout.shards.iter().filter(|shard| !behind_it.contains(&shard.id)) {
+    for shard in layout.shards.iter().filter(|shard| !cleaned_up.contains(&shard.id)) {
         let parents = &shard.lineage.parents;
         let awaited: Vec<_> = parents.iter().filter(|id| unfinished.contains(id)).collect();
         let is_expected = !awaited.is_empty() || parents.iter().any(|id| leases.contains_key(id));
@@ -206,7 +212,7 @@ fn backlogs(table: &Table, leases: &Leases, layout: &Layout, members: &[Member])
             None if !shard.lineage.open => continue,
             None => unknown(&shard.id, "it has no lease yet"),
         };
-        if !leases.get(&shard.id).is_some_and(|lease| lease.is_finished()) {
+        if leases.get(&shard.id).is_none_or(|lease| !lease.is_finished()) {
             unfinished.insert(&shard.id);
             if !awaited.is_empty() {
                 backlog.blocked = true;
@@ -220,7 +226,7 @@ fn backlogs(table: &Table, leases: &Leases, layout: &Layout, members: &[Member])
         .values()
         .filter(|lease| layout.shard(&lease.shard).is_none() && !lease.is_finished());
     backlogs.extend(unlisted.map(|lease| Backlog {
-        position: Reading::exact(lease.checkpoint.position()),
+        progress: Progress::at(lease.checkpoint.position()),
         ..unknown(&lease.shard, "the stream no longer has this shard, and it was not finished")
     }));
     backlogs.sort_by(|a, b| a.partition.cmp(&b.partition));
@@ -241,17 +247,17 @@ fn at(shard: &PartitionId, checkpoint: &Checkpoint) -> Backlog {
         }
         _ => unknown(shard, NOT_READ),
     };
-    Backlog { position: Reading::exact(checkpoint.position()), ..backlog }
+    Backlog { progress: Progress::at(checkpoint.position()), ..backlog }
 }
 
 fn leased(table: &Table, lease: &Lease, members: &[Member]) -> Backlog {
     let owner = lease.owner.as_ref().filter(|_| !lease.is_finished());
     let cause = match owner.and_then(|owner| Some((owner, table.owners.get(owner)?))) {
-        Some((owner, Life::Silent(silence))) => Some(format!(
+        Some((owner, Liveness::Silent(silence))) => Some(format!(
             "its owner {owner} has had no heartbeat for {}",
             human::duration(*silence)
         )),
-        _ if lease.owner_switches >= TELLING_SWITCHES && !lease.is_finished() => Some(format!(
+        _ if lease.owner_switches >= SUSPECT_SWITCHES && !lease.is_finished() => Some(format!(
             "it has changed owner {} times since its checkpoint",
             lease.owner_switches
         )),
@@ -260,7 +266,12 @@ fn leased(table: &Table, lease: &Lease, members: &[Member]) -> Backlog {
     Backlog {
         owner: members.iter().position(|member| Some(&member.id) == owner),
         cause: cause.map(Name::from),
-        rank: lease.checkpoint.rank(),
+        progress: Progress::Position {
+            at: Reading::exact(lease.checkpoint.position()),
+            rank: lease.checkpoint.rank(),
+            start: None,
+            end: Reading::Absent,
+        },
         // Between two scans every checkpoint seems to stand still.
         blocked: table.staleness().is_some() && !table.unmoved.contains(&lease.key),
         ..at(&lease.shard, &lease.checkpoint)

@@ -5,24 +5,24 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::marks::{MarkSet, marks_of};
+use super::position_set::{PositionSet, runs_of};
 use super::route::header_text;
 use crate::broker::{Positions, Visibility};
 use crate::model::provenance::{OPERATOR, RUN, SOURCE, SOURCE_ID};
-use crate::model::{Failure, Marks, Name, PartitionId, Plan, Position, Query, Record, Risk};
-use crate::ops::write::Planner;
-use crate::ops::{Reader, Request};
+use crate::model::{Failure, Name, PartitionId, Plan, Position, PositionRuns, Query, Record, Risk};
+use crate::ops::write::planner::Planner;
+use crate::ops::{Client, ReadRequest};
 use crate::text::human;
 use crate::text::time::Window;
 
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Search<'a> {
-    pub reader: &'a Arc<Reader>,
+    pub client: &'a Arc<Client>,
     pub positions: &'a dyn Positions,
     pub source_id: String,
     /// What the journal has already.
-    pub known: MarkSet<'a>,
+    pub known: PositionSet<'a>,
     /// No copy is timed before this. `None` searches all that a target holds.
     pub since: Option<Timestamp>,
     /// The run that is being resumed.
@@ -32,13 +32,13 @@ pub struct Search<'a> {
 #[derive(Default)]
 pub struct Duplicates {
     /// The dead letters that other runs have sent.
-    pub of_others: Marks,
+    pub of_others: PositionRuns,
     /// Those that the resumed run sent just before it died, and did not get to journal.
-    pub of_own_run: Marks,
+    pub of_own_run: PositionRuns,
     /// Each is `run ID by OPERATOR`.
     runs: BTreeSet<String>,
     /// Why a target could not be searched.
-    failures: Vec<String>,
+    pub failures: Vec<String>,
     /// Why a search could not have found every copy.
     pub doubts: Vec<String>,
 }
@@ -73,8 +73,8 @@ impl Search<'_> {
                 Err(failure) => found.failures.push(format!("{target}: {}", failure.cause)),
             }
         }
-        found.of_own_run = marks_of(self.positions, own);
-        found.of_others = marks_of(self.positions, others);
+        found.of_own_run = runs_of(self.positions, own);
+        found.of_others = runs_of(self.positions, others);
         found
     }
 
@@ -94,23 +94,23 @@ impl Search<'_> {
         let doing = format!("Looking in {target} for other redrives");
         planner.say(&doing);
         let from = self.since.and_then(|at| at.min(Timestamp::now()).checked_sub(CLOCK_SKEW).ok());
-        let from = from.max(self.reader.broker().await?.publish()?.writable_since());
+        let from = from.max(self.client.broker().await?.publish()?.writable_since());
         let window = Window { from, to: None };
         let query =
             Query { headers: vec![format!("{SOURCE_ID}={}", self.source_id)], ..Query::default() };
         let mut scan =
-            self.reader.records(Request { window, query, ..Request::new(target.clone()) });
-        while let Some((records, progress)) = scan.next_whole().await? {
+            self.client.records(ReadRequest { window, query, ..ReadRequest::new(target.clone()) });
+        while let Some((records, progress)) = scan.next_without_gaps().await? {
             records.iter().for_each(&mut note);
             let share = progress.fraction.map(|share| format!(", {:.0}%", (share * 100.0).floor()));
             let scanned = human::grouped(progress.scanned);
             planner.say(format!("{doing}: {scanned} scanned{}", share.unwrap_or_default()));
         }
-        let read = self.reader.broker().await?.read()?;
+        let read = self.client.broker().await?.read()?;
         let streams = std::slice::from_ref(target);
-        let extents =
-            read.extents(streams, window, Visibility::Committed, self.reader.deadline()).await?;
-        let mut bounds = extents.iter().filter_map(|extent| extent.bounds.as_ref().ok());
+        let watermarks =
+            read.watermarks(streams, window, Visibility::Committed, self.client.deadline()).await?;
+        let mut bounds = watermarks.iter().filter_map(|partition| partition.bounds.as_ref().ok());
         Ok(!bounds
             .any(|bounds| bounds.window_start == bounds.start && bounds.start.count() != Some(0)))
     }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record};
-use crate::ops::{PartitionRange, Reader, Request};
+use crate::ops::{Client, PartitionRange, ReadRequest};
 use crate::payload::dead_letter::Conventions;
 
 /// Fetched at once, and so held in memory together.
-pub const MOST_AT_ONCE: usize = 32;
+pub const MAX_AT_ONCE: usize = 32;
 /// One read costs about as much as passing over this many records.
 const WIDEST_GAP: u64 = 1000;
 /// A record that is this much newer than a dead letter has only the offset of the one that failed.
@@ -19,7 +19,7 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 type Place = (Name, PartitionId, u64);
 
-/// The originals of the letters that were last asked for, or why each cannot be had.
+/// The originals of the letters that were last asked for, or why each is missing.
 #[derive(Default)]
 pub struct Originals(HashMap<(PartitionId, Position), Result<Record, String>>);
 
@@ -37,14 +37,14 @@ pub fn place_of_payload(
 }
 
 impl Originals {
-    /// `letters` are those without a payload, of which the first [`MOST_AT_ONCE`] are taken.
+    /// `letters` are those without a payload, of which the first [`MAX_AT_ONCE`] are taken.
     pub async fn fetch<'r>(
-        reader: &Arc<Reader>,
+        client: &Arc<Client>,
         letters: impl Iterator<Item = &'r Record>,
     ) -> Result<Self, Failure> {
         let (conventions, mut originals, mut wanted) =
-            (reader.conventions(), Self::default(), vec![]);
-        for letter in letters.take(MOST_AT_ONCE) {
+            (client.conventions(), Self::default(), vec![]);
+        for letter in letters.take(MAX_AT_ONCE) {
             match place_of_payload(letter, &conventions) {
                 Some(Ok(place)) => wanted.push((place, letter)),
                 Some(Err(reason)) => originals.keep(letter, Err(reason)),
@@ -56,7 +56,7 @@ impl Originals {
             (&a.0, &a.1) == (&b.0, &b.1) && b.2 - a.2 <= WIDEST_GAP
         };
         for run in wanted.chunk_by(is_near) {
-            let found = read_run(reader, run).await?;
+            let found = read_run(client, run).await?;
             for ((stream, partition, offset), letter) in run {
                 let is_older = |original: &&Record| {
                     let times = original.time.zip(letter.time);
@@ -86,7 +86,7 @@ impl Originals {
 
 /// `run` has rising offsets of one partition.
 async fn read_run(
-    reader: &Arc<Reader>,
+    client: &Arc<Client>,
     run: &[(Place, &Record)],
 ) -> Result<HashMap<u64, Record>, Failure> {
     let ((stream, partition, first), (.., last)) = (&run[0].0, &run[run.len() - 1].0);
@@ -96,10 +96,10 @@ async fn read_run(
         ..PartitionRange::whole(partition.clone())
     };
     let mut scan =
-        reader.records(Request { partitions: vec![range], ..Request::new(stream.clone()) });
+        client.records(ReadRequest { partitions: vec![range], ..ReadRequest::new(stream.clone()) });
     let mut found = HashMap::new();
     loop {
-        match scan.next_whole().await {
+        match scan.next_without_gaps().await {
             Ok(Some((records, _))) => found.extend(records.iter().filter_map(|record| {
                 let offset = record.position.count()?;
                 run.iter().any(|(place, _)| place.2 == offset).then(|| (offset, record.detached()))

@@ -1,160 +1,244 @@
 //! Plans sending dead letters back to where they failed.
 
-use super::ledger::Ledger;
-use super::letters::Count;
-use super::marks::marks_of;
-use super::{outline, rollback, source, target};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::dead_letter_scan::{DeadLetterScan, DeadLetterScanner};
+use super::describe;
+use super::duplicates::Duplicates;
+use super::history::RedriveHistory;
+use super::position_set::runs_of;
+use super::source::{self, Input};
+use super::target::TargetFacts;
 use crate::broker::Positions;
+use crate::model::provenance::ATTEMPT;
 use crate::model::{
-    CopyWork, Failure, FailureKind, Marks, Plan, Purpose, Redrive, Work, provenance,
+    ClusterRef, CopyOperation, CopyPurpose, CopySource, Failure, FailureKind, Operation, Plan,
+    PositionRuns, Redrive, Remedy, Selection,
 };
-use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, RedriveIntent};
+use crate::ops::write::consumers::TargetConsumers;
+use crate::ops::write::pace::rate_limit;
+use crate::ops::write::planner::{Planned, Planner};
+use crate::ops::write::{Intent, PRODUCTION_REDRIVE_RATE, RedriveIntent, selection};
 use crate::text::human::{self, counted};
 
-/// Records a second, so that a consumer whose fault is not mended is not flooded.
-pub const PRODUCTION_RATE: u32 = 100;
+struct RedriveFacts {
+    now: Timestamp,
+    timezone: TimeZone,
+    cluster: ClusterRef,
+    source: CopySource,
+    selection: Selection,
+    notices: Vec<String>,
+    /// What was asked for, with the copies that the search of the targets has found.
+    redrive: Redrive,
+    letters: DeadLetterScan,
+    duplicates: Duplicates,
+    /// The id of a run that is redriving the same queue now.
+    running: Option<String>,
+    /// Why an earlier redrive may be missing from the journal.
+    journal_error: Option<Failure>,
+    targets: Vec<TargetFacts>,
+    keeps_headers: bool,
+    consumers: TargetConsumers,
+}
 
-pub(in crate::ops::write) async fn plan_redrive(
+pub async fn plan_redrive(
     planner: &Planner<'_>,
     intent: RedriveIntent,
-) -> Result<Draft, Failure> {
-    let (copy, queue) = (&intent.copy, &intent.copy.request.stream);
-    let reader = planner.links.named(&copy.connection)?;
+) -> Result<Planned, Failure> {
+    let facts = inspect(planner, &intent).await?;
+    let (plan, repeatable) = decide(&facts, &intent);
+    Ok(planner.finish(plan, facts.cluster, Intent::Redrive(Box::new(repeatable))))
+}
+
+async fn inspect(planner: &Planner<'_>, intent: &RedriveIntent) -> Result<RedriveFacts, Failure> {
+    let (client, copy, queue) = (&planner.client, &intent.copy, &intent.copy.request.stream);
     planner.say(format!("Opening {queue}"));
-    let (site, positions) = (reader.site().await?, reader.broker().await?.read()?.positions());
-    let (from, notices) = source::fix(&reader, &copy.request).await?;
-    let ledger = Ledger::of(&reader, queue).await?;
+    let (cluster, broker) = (client.cluster().await?, client.broker().await?);
+    let positions = broker.read()?.positions();
+    let (source, notices) = source::as_of_now(client, &copy.request).await?;
+    let history = RedriveHistory::of(client, queue).await?;
     let mut redrive = Redrive {
         into: intent.into.clone(),
         failed_in: intent.failed_in.clone(),
-        only: marked(&intent, positions)?,
+        only: named_records(intent, positions)?,
         again: intent.again,
         keep_times: copy.keep_times,
         ..Redrive::default()
     };
-    let work = CopyWork {
-        source: from,
-        selection: source::selection(&copy.request),
-        targets: vec![],
-        purpose: Purpose::Redrive(redrive.clone()),
-        records: None,
+    let selection = selection::of(&copy.request);
+    let input = Input { source: &source, selection: &selection, target: None };
+    let scanner = DeadLetterScanner { planner, input, history: &history, resumed: None };
+    let (letters, duplicates) = scanner.run(&mut redrive).await?;
+
+    let mut targets = vec![];
+    for (name, (_, wanted)) in &letters.origins {
+        let stream = client.stream(name).await.map_err(|failure| match failure.kind {
+            FailureKind::NotFound if intent.into.is_none() => {
+                failure.then("It is the origin of dead letters.").with_remedy(Remedy::ChooseTarget)
+            }
+            _ => failure,
+        })?;
+        let (wanted, sent) = (wanted.clone(), letters.contents.keys_for(name));
+        targets.push(TargetFacts::inspect(planner, client, stream, wanted, copy, sent).await?);
+    }
+    let names = Vec::from_iter(targets.iter().map(|target| target.stream.name.clone()));
+    Ok(RedriveFacts {
+        consumers: TargetConsumers::inspect(client, &names).await?,
+        now: Timestamp::now(),
+        timezone: client.session.timezone.clone(),
+        running: history.other_running(None).map(str::to_owned),
+        journal_error: history.doubt,
+        keeps_headers: broker.publish()?.keeps_headers(),
+        cluster,
+        source,
+        selection,
+        notices,
+        redrive,
+        letters,
+        duplicates,
+        targets,
+    })
+}
+
+/// Also gives the intent in a form that would mean the same later.
+fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent) {
+    let (letters, copy, queue) = (&facts.letters, &intent.copy, &intent.copy.request.stream);
+    let redrive = Redrive { not_sent: letters.not_sent(), ..facts.redrive.clone() };
+    let operation = CopyOperation {
+        source: facts.source.clone(),
+        selection: facts.selection.clone(),
+        targets: facts.targets.iter().map(TargetFacts::target).collect(),
+        purpose: CopyPurpose::Redrive(redrive),
+        records: Some(letters.to_send),
         counted: true,
-        per_second: copy
-            .per_second
-            .or(site.production.then_some(PRODUCTION_RATE))
-            .filter(|rate| *rate > 0),
+        per_second: rate_limit(copy.per_second, &facts.cluster, PRODUCTION_REDRIVE_RATE),
         skip_rejected: copy.skip_rejected,
     };
-    let count = Count { planner, reader: &reader, work: &work, ledger: &ledger, resumed: None };
-    let (letters, duplicates) = count.with_duplicates(&mut redrive).await?;
-    redrive.not_sent = letters.not_sent();
-    let work = CopyWork {
-        purpose: Purpose::Redrive(redrive),
-        records: Some(letters.to_send),
-        ..work.clone()
-    };
-    let mut targets = vec![];
-    let has_headers = reader.broker().await?.publish()?.keeps_headers();
-
     let names: Vec<_> = letters.origins.keys().cloned().collect();
-    let title = match names.is_empty() {
-        true => format!("Redrive {queue}"),
-        false => format!(
-            "Redrive {} from {queue} to {}",
-            counted(letters.to_send, "record"),
-            human::list(&names, 2)
-        ),
+    let title = if names.is_empty() {
+        format!("Redrive {queue}")
+    } else {
+        let records = counted(letters.to_send, "record");
+        format!("Redrive {records} from {queue} to {}", human::list(&names, 2))
     };
-    let mut plan = Plan::new(title, site, queue.clone(), Work::Copy(Box::new(work.clone())));
+    let mut plan = Plan::new(title, queue.clone(), Operation::Copy(Box::new(operation.clone())));
     if let [only] = &names[..] {
         plan.subjects.insert(0, only.clone());
     }
     letters.describe("records", copy.skip_rejected, &mut plan);
     if letters.already_sent > 0 {
-        plan.fact("to repeat", "--again sends those too");
+        plan.fact_with(Remedy::SendAgain, "to repeat", "those are not sent twice");
     }
     if let Some(consumer) = &intent.failed_in {
         plan.fact("failed in", consumer);
     }
-    outline::state_selection(&reader.session, &work.selection, &mut plan);
-    for (name, (_, kept)) in &letters.origins {
-        let stream = reader.stream(name).await.map_err(|failure| match failure.kind {
-            FailureKind::NotFound if intent.into.is_none() => {
-                failure.then("It is the origin of dead letters; send them elsewhere with --into.")
-            }
-            _ => failure,
-        })?;
-        targets.push(target::plan(&reader, &stream, kept, copy, &mut plan).await?);
-        rollback::check(
-            planner,
-            &reader,
-            &stream,
-            letters.contents.keys_for(name),
-            true,
-            &mut plan,
-        )
-        .await;
-    }
+    selection::describe(&facts.selection, &facts.timezone, &mut plan);
+    facts.targets.iter().for_each(|target| target.describe(copy, true, &mut plan));
     if names.contains(queue) {
-        plan.block(
-            "into-itself",
-            format!("The records would go back into {queue} itself. Name another with --into."),
-        );
+        let text = format!("The records would go back into {queue} itself.");
+        plan.block_with(Remedy::ChooseTarget, "into-itself", text);
     }
-    if let Some(id) = ledger.rival(None) {
-        plan.block(
-            "already-running",
-            format!("Run {id} is redriving {queue} now. Wait for it, or cancel it."),
-        );
+    if let Some(id) = &facts.running {
+        let text = format!("Run {id} is redriving {queue} now. Wait for it, or cancel it.");
+        plan.block("already-running", text);
     }
     if letters.to_send > 0 {
-        plan.fact(
-            "each record",
-            match has_headers {
-                true => format!(
-                    "loses its failure headers, gains {} and provenance, and stays in {queue}",
-                    provenance::ATTEMPT
-                ),
-                false => format!("is copied as it is, and stays in {queue}"),
-            },
-        );
-        outline::state_event_times(&work, &mut plan);
+        let change = if facts.keeps_headers {
+            format!("loses its failure headers, gains {ATTEMPT} and provenance")
+        } else {
+            "is copied as it is".to_owned()
+        };
+        plan.fact("each record", format!("{change}, and stays in {queue}"));
+        describe::event_times(&operation, &mut plan);
         plan.warn("out-of-order", "The records land after newer ones with the same key.");
     }
     if intent.again {
         plan.warn("sent-again", "Records that were redriven before are sent again.");
     } else {
-        duplicates.describe(queue, letters.to_send > 0, &mut plan);
+        facts.duplicates.describe(queue, letters.to_send > 0, &mut plan);
     }
-    letters.contents.describe(&reader, &work.selection, &mut plan).await;
-    if let Some(doubt) = &ledger.doubt {
-        plan.warn(
-            "journal-incomplete",
-            format!("An earlier redrive may be missing from the journal: {doubt}"),
-        );
+    letters.contents.describe(&mut plan);
+    if let Some(error) = &facts.journal_error {
+        let text = format!("An earlier redrive may be missing from the journal: {error}");
+        plan.warn("journal-incomplete", text);
     }
-    outline::state_pace(&work, Some(letters.took), &mut plan);
-    target::list_consumers(&reader, &targets, &mut plan).await?;
-    outline::list_ranges(&work.source, &mut plan);
-    outline::state_filter_trouble(&letters.progress, &mut plan);
-    notices.into_iter().for_each(|notice| plan.warn("source-notice", notice));
-
-    let command = Command::new("dlq redrive", Some(queue))
-        .value("--into", intent.into.as_ref())
-        .value("--consumer", intent.failed_in.as_ref())
-        .list("--only", intent.only.iter().map(|(partition, at)| format!("{partition}:{at}")))
-        .switch("--again", intent.again);
-    outline::finish_command(command, copy, &work).on(&reader).finish(&reader.session, &mut plan);
-    plan.work = Work::Copy(Box::new(CopyWork { targets, ..work }));
-    Ok(Draft::on(reader.clone(), plan))
+    describe::pace(&operation, Some(letters.took), &mut plan);
+    facts.consumers.describe(&mut plan);
+    describe::ranges_table(&facts.source, &mut plan);
+    describe::filter_trouble(&letters.progress, &mut plan);
+    facts.notices.iter().for_each(|notice| plan.warn("source-notice", notice));
+    (
+        plan,
+        RedriveIntent { copy: describe::repeatable(copy, &operation, facts.now), ..intent.clone() },
+    )
 }
 
-fn marked(intent: &RedriveIntent, positions: &dyn Positions) -> Result<Option<Marks>, Failure> {
+fn named_records(
+    intent: &RedriveIntent,
+    positions: &dyn Positions,
+) -> Result<Option<PositionRuns>, Failure> {
     let mut records = vec![];
     for (partition, text) in &intent.only {
         let invalid = || Failure::usage(format!("`{text}` is not a valid position"));
         records.push((partition.clone(), positions.parse(text).ok_or_else(invalid)?));
     }
-    Ok(Some(marks_of(positions, records)).filter(|marks| !marks.is_empty()))
+    Ok(Some(runs_of(positions, records)).filter(|runs| !runs.is_empty()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::write::testing::{check, cluster, copy_of, failure};
+
+    fn base() -> (RedriveFacts, RedriveIntent) {
+        let (stream, unique_id) = ("dlq".into(), None);
+        let mut facts = RedriveFacts {
+            now: Timestamp::now(),
+            timezone: TimeZone::UTC,
+            cluster: cluster(),
+            source: CopySource::Stream { cluster: cluster(), stream, unique_id, ranges: vec![] },
+            selection: Selection::default(),
+            notices: vec![],
+            redrive: Redrive::default(),
+            letters: DeadLetterScan::default(),
+            duplicates: Duplicates::default(),
+            running: None,
+            journal_error: None,
+            targets: vec![TargetFacts::example()],
+            keeps_headers: true,
+            consumers: TargetConsumers::default(),
+        };
+        facts.letters.to_send = 1;
+        let (copy, only) = (copy_of("dlq"), vec![]);
+        (facts, RedriveIntent { copy, into: None, failed_in: None, only, again: false, hold: None })
+    }
+
+    #[test]
+    fn the_facts_decide_the_findings() {
+        check(
+            base,
+            |facts, intent| decide(facts, intent).0,
+            &[
+                (|_, _| {}, "out-of-order"),
+                (|_, i| i.again = true, "out-of-order sent-again"),
+                (|f, _| f.letters.without_origin = 1, "!no-origin out-of-order"),
+                (
+                    |f, i| (f.letters.without_origin, i.copy.skip_rejected) = (1, true),
+                    "set-aside out-of-order",
+                ),
+                (
+                    |f, _| f.letters.without_payload = Some((1, "".into())),
+                    "!no-payload out-of-order",
+                ),
+                (
+                    |f, _| _ = f.letters.origins.entry("dlq".into()).or_default(),
+                    "!into-itself out-of-order",
+                ),
+                (|f, _| f.running = Some("1".into()), "!already-running out-of-order"),
+                (|f, _| f.duplicates.failures.push("".into()), "out-of-order !duplicates-unknown"),
+                (|f, _| f.targets[0].keys = Err(failure()), "!partitioner-unknown out-of-order"),
+            ],
+        );
+    }
 }

@@ -1,166 +1,254 @@
 //! Plans the republishing of a window, or of an export file.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::contents::Contents;
-use super::target::{self, BY_SOURCE, Kept};
-use super::{outline, rollback, source};
-use crate::broker::{QueueFacts, Tapping};
+use super::describe;
+use super::source::{self, Input};
+use super::target::{BY_SOURCE, TargetFacts, WantedPartitions};
+use super::trial_read::TrialRead;
+use crate::broker::{QueueFacts, SubscriptionFacts};
 use crate::model::provenance::{OPERATOR, RUN, SOURCE, SOURCE_TIME};
 use crate::model::{
-    Checkpoint, CopyWork, Failure, Name, Plan, Purpose, Risk, Site, Source, Stream, Target, Work,
+    ClusterRef, CopyOperation, CopyProgress, CopyPurpose, CopySource, Failure, Name, Operation,
+    Plan, Record, Risk, Selection, Stream,
 };
+use crate::ops::Client;
 use crate::ops::read::digest;
-use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, ReplayIntent, pass, undecided};
-use crate::ops::{Progress, Reader};
+use crate::ops::write::consumers::TargetConsumers;
+use crate::ops::write::pace::rate_limit;
+use crate::ops::write::planner::{Planned, Planner};
+use crate::ops::write::queue::{self, temporary};
+use crate::ops::write::{Intent, PRODUCTION_REPLAY_RATE, ReplayIntent, selection, undecided};
 use crate::registry;
-use crate::text::human::grouped;
-use crate::text::time;
+use crate::text::{human, time};
 
-/// Records a second, so that the target's brokers and consumers are not flooded.
-pub const PRODUCTION_REPLAY_RATE: u32 = 1000;
-/// How long a plan reads, to count a small window and to time a large one.
-const TRIAL: Duration = Duration::from_secs(1);
-/// This many records are enough to time a window, if the trial will not reach its end anyway.
-const TIMING_SAMPLE: u64 = 20_000;
-
-/// What a trial read has found.
-#[derive(Default)]
-struct Census {
-    progress: Progress,
-    took: Duration,
-    is_whole: bool,
-    /// At most two, which is enough to tell whether they all come from the target.
-    streams: BTreeSet<Name>,
-    partitions: Kept,
+struct ReplayFacts {
+    now: Timestamp,
+    timezone: TimeZone,
+    /// The cluster that is written to.
+    cluster: ClusterRef,
+    source: CopySource,
+    selection: Selection,
+    notices: Vec<String>,
+    /// Set where the source is a topic, which is read through a temporary subscription.
+    topic: Option<(QueueFacts, SubscriptionFacts)>,
+    /// Set where the source is a log and the window has a start: the log, and whether its records
+    /// expire by age alone.
+    retention: Option<(Arc<Stream>, bool)>,
+    /// The most records that the source can have, where positions count them.
+    room: Option<u64>,
+    trial: TrialRead,
+    contents: Contents,
+    target: TargetFacts,
+    keeps_headers: bool,
+    consumers: TargetConsumers,
+    /// Whether both connections have the same schema registry, if that is known.
+    shares_registry: Option<bool>,
 }
 
-pub(in crate::ops::write) async fn plan_replay(
+pub async fn plan_replay(
     planner: &Planner<'_>,
     mut intent: ReplayIntent,
-) -> Result<Draft, Failure> {
-    let reader = planner.links.named(&intent.copy.connection)?;
-    let tapped = tapped(&reader, &mut intent).await?;
-    let ReplayIntent { copy, file, into, into_connection, provenance, .. } = &intent;
-    let request = &copy.request;
-    let writer =
-        into_connection.as_deref().map_or(Ok(reader.clone()), |name| planner.links.named(name))?;
+) -> Result<Planned, Failure> {
+    // A topic has no positions, so only a time can end its window.
+    if is_from_topic(&planner.client, &intent).await? {
+        let (window, now) = (&mut intent.copy.request.window, Timestamp::now());
+        window.to = Some(window.to.map_or(now, |to| to.min(now)));
+    }
+    let writer = match &intent.into_connection {
+        Some(name) => planner.clients.named(name)?,
+        None => planner.client.clone(),
+    };
+    let facts = inspect(planner, &writer, &intent).await?;
+    let (plan, cluster, repeatable) = decide(&facts, &intent);
+    Ok(Planned {
+        target: writer,
+        ..planner.finish(plan, cluster, Intent::Replay(Box::new(repeatable)))
+    })
+}
+
+async fn is_from_topic(client: &Client, intent: &ReplayIntent) -> Result<bool, Failure> {
+    Ok(intent.file.is_none() && client.is_queue(&intent.copy.request.stream).await?)
+}
+
+async fn inspect(
+    planner: &Planner<'_>,
+    writer: &Arc<Client>,
+    intent: &ReplayIntent,
+) -> Result<ReplayFacts, Failure> {
+    let ReplayIntent { copy, file, into, .. } = intent;
+    let (client, request) = (&planner.client, &copy.request);
+    let mut topic = None;
+    if is_from_topic(client, intent).await? {
+        let (queue, _) = queue::find(client, request, false).await?;
+        topic = queue.subscription_facts.clone().map(|facts| (queue, facts));
+    }
     planner.say("Finding the window and the target");
     let target = async {
         let publish = writer.broker().await?.publish()?;
-        Ok((publish, writer.site().await?, writer.stream(into).await?))
+        Ok((publish, writer.cluster().await?, writer.stream(into).await?))
     };
-    let (publish, site, stream) =
-        target.await.map_err(|failure: Failure| match into_connection {
+    let (publish, cluster, stream) =
+        target.await.map_err(|failure: Failure| match intent.into_connection {
             Some(_) => failure.about(&format!("the target, {}", writer.connection())),
             None => failure,
         })?;
-    let (from, notices) = match file {
-        Some(path) => {
+    let (source, notices) = match (file, &topic) {
+        (Some(path), _) => {
             let partitions = request.partitions.iter().map(ToString::to_string).collect();
             let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-            (Source::File { sha256: digest(&path).await?, path, partitions }, vec![])
+            (CopySource::File { sha256: digest(&path).await?, path, partitions }, vec![])
         }
-        None if let Some((_, tapping)) = &tapped => {
-            (Source::Tap { site: reader.site().await?, tap: tapping.tap.clone() }, vec![])
+        (None, Some((_, facts))) => {
+            let (cluster, subscription) = (client.cluster().await?, facts.source.clone());
+            (CopySource::Subscription { cluster, subscription }, vec![])
         }
-        None => source::fix(&reader, request).await?,
+        (None, None) => source::as_of_now(client, request).await?,
     };
-    let mut work = CopyWork {
-        source: from,
-        selection: source::selection(request),
-        targets: vec![Target { stream: into.clone(), ..Target::default() }],
-        purpose: Purpose::Replay { provenance: *provenance, keep_times: copy.keep_times },
-        records: None,
-        counted: false,
-        per_second: copy
-            .per_second
-            .or(site.production.then_some(PRODUCTION_REPLAY_RATE))
-            .filter(|rate| *rate > 0),
-        skip_rejected: copy.skip_rejected,
-    };
-    let mut contents = Contents::new(publish, stream.is_compacted());
-    // A file is read whole, so that a broken line stops the plan and not the copy.
-    let census = match tapped {
-        Some(_) => Census::default(),
-        None => {
-            Census::take(planner, &reader, &work, &mut contents, intent.count || file.is_some())
-                .await?
-        }
-    };
-    let room = source::room(&source::left(&reader, &work.source, &Checkpoint::default()).await?);
-    let reading = census.settle(&mut work, room.filter(|_| tapped.is_none()));
+    let selection = selection::of(request);
+    let mut contents = Contents::new(stream.is_compacted());
+    let (mut trial, mut room) = (TrialRead::default(), None);
+    if topic.is_none() {
+        let input = Input { source: &source, selection: &selection, target: Some(into) };
+        let add = |record: &Record| contents.add(publish, record, into);
+        // A file is read whole, so that a broken line stops the plan and not the copy.
+        trial = TrialRead::take(planner, input, intent.count || file.is_some(), add).await?;
+        room = source::room(&source::left(client, &source, &CopyProgress::default()).await?);
+    }
+    let mut retention = None;
+    if let (CopySource::Stream { stream, .. }, Some(_)) = (&source, selection.from) {
+        let expires_by_age = client.broker().await?.read()?.expires_by_age(stream);
+        retention = Some((client.stream(stream).await?, expires_by_age));
+    }
+    let wanted = wanted_partitions(&source, &trial, &cluster, intent);
+    let target =
+        TargetFacts::inspect(planner, writer, stream, wanted, copy, contents.keys_for(into))
+            .await?;
+    contents.decode_sample(client, &selection).await;
+    Ok(ReplayFacts {
+        consumers: TargetConsumers::inspect(writer, std::slice::from_ref(&target.stream.name))
+            .await?,
+        now: Timestamp::now(),
+        timezone: client.session.timezone.clone(),
+        keeps_headers: publish.keeps_headers(),
+        shares_registry: registry::is_shared(&client.connection, &writer.connection),
+        cluster,
+        source,
+        selection,
+        notices,
+        topic,
+        retention,
+        room,
+        trial,
+        contents,
+        target,
+    })
+}
 
-    let (origin, is_own, partitions) = match &work.source {
-        Source::Stream { site: own, stream, ranges, .. } => (
-            if own.is_same_cluster(&site) {
-                stream.to_string()
-            } else {
-                format!("{stream} of {}", own.connection)
-            },
-            own.is_same_cluster(&site) && stream == into,
+/// Records keep their partitions when they go back into their own stream, or when that is asked for.
+fn wanted_partitions(
+    source: &CopySource,
+    trial: &TrialRead,
+    target: &ClusterRef,
+    intent: &ReplayIntent,
+) -> WantedPartitions {
+    let (is_own, partitions) = match source {
+        CopySource::Stream { cluster, stream, ranges, .. } => (
+            cluster.is_same_cluster(target) && *stream == intent.into,
             ranges.iter().map(|range| Some(range.partition.clone())).collect(),
         ),
-        Source::Tap { .. } => {
-            let name = tapped.as_ref().map_or(&request.stream, |(queue, _)| &queue.name);
-            (name.to_string(), false, Kept::new())
+        CopySource::Subscription { .. } => (false, WantedPartitions::new()),
+        CopySource::File { .. } => {
+            (trial.streams.iter().all(|it| *it == intent.into), trial.partitions.clone())
         }
-        Source::File { path, .. } => (
-            path.display().to_string(),
-            census.streams.iter().all(|stream| stream == into),
-            census.partitions.clone(),
-        ),
     };
-    let is_abroad =
-        matches!(&work.source, Source::Stream { site: own, .. } if !own.is_same_cluster(&site));
+    let keeps = is_own || intent.copy.partitioner.as_deref() == Some(BY_SOURCE);
+    if keeps { partitions } else { [None].into() }
+}
+
+/// Also gives the cluster with all the guards that apply, and the intent in a form that would mean
+/// the same later.
+fn decide(facts: &ReplayFacts, intent: &ReplayIntent) -> (Plan, ClusterRef, ReplayIntent) {
+    let ReplayFacts { source, selection, trial, contents, target, .. } = facts;
+    let ReplayIntent { copy, into, provenance, .. } = intent;
+    let mut cluster = facts.cluster.clone();
+    let count = trial.count(selection.limit);
+    let operation = CopyOperation {
+        source: source.clone(),
+        selection: selection.clone(),
+        targets: vec![target.target()],
+        purpose: CopyPurpose::Replay { provenance: *provenance, keep_times: copy.keep_times },
+        records: count.or(facts.room).into_iter().chain(selection.limit).min(),
+        counted: count.is_some(),
+        per_second: rate_limit(copy.per_second, &cluster, PRODUCTION_REPLAY_RATE),
+        skip_rejected: copy.skip_rejected,
+    };
+    let is_whole = operation.counted && facts.topic.is_none();
+    let is_other_cluster =
+        matches!(source, CopySource::Stream { cluster: own, .. } if !own.is_same_cluster(&cluster));
+    let (origin, file) = match (source, &facts.topic) {
+        (CopySource::File { path, .. }, _) => (path.display().to_string(), Some(path.clone())),
+        (CopySource::Stream { cluster: own, stream, .. }, _) if is_other_cluster => {
+            (format!("{stream} of {}", own.connection), None)
+        }
+        (_, Some((queue, _))) => (queue.name.to_string(), None),
+        (_, None) => (copy.request.stream.to_string(), None),
+    };
     let title = format!("Replay {origin} into {into}");
-    let mut plan = Plan::new(title, site, into.clone(), Work::Copy(Box::new(work.clone())));
-    plan.fact("records", outline::amount(&work));
-    outline::state_selection(&reader.session, &work.selection, &mut plan);
-    if let (Some((queue, tapping)), Source::Tap { site, .. }) = (&tapped, &work.source) {
-        pass::state_mirror(queue, tapping, &work.selection, &mut plan);
-        plan.fact(
-            "first",
-            "the messages are fetched into a file beside the journal, until the copy is done",
-        );
-        guard_source(site, &mut plan);
-    } else if file.is_none() {
-        state_retention(&reader, &work, &mut plan).await?;
+    let mut plan = Plan::new(title, into.clone(), Operation::Copy(Box::new(operation.clone())));
+    plan.fact("records", describe::amount(&operation));
+    selection::describe(selection, &facts.timezone, &mut plan);
+    if let (Some((queue, subscription)), CopySource::Subscription { cluster: own, .. }) =
+        (&facts.topic, source)
+    {
+        temporary::describe(queue, subscription, selection, facts.now, &mut plan);
+        let first =
+            "the messages are fetched into a file beside the journal, until the copy is done";
+        plan.fact("first", first);
+        describe::guard_source(own, &mut cluster, &mut plan);
     }
-    let keeps = is_own || copy.partitioner.as_deref() == Some(BY_SOURCE);
-    let kept = if keeps { partitions } else { Kept::from([None]) };
-    work.targets = vec![target::plan(&writer, &stream, &kept, copy, &mut plan).await?];
-    let is_whole = work.counted && tapped.is_none();
-    rollback::check(planner, &writer, &stream, contents.keys_for(into), is_whole, &mut plan).await;
-    contents.describe(&reader, &work.selection, &mut plan).await;
-    if tapped.is_some() {
+    describe_retention(facts, &mut plan);
+    target.describe(copy, is_whole, &mut plan);
+    contents.describe(&mut plan);
+    if facts.topic.is_some() {
         plan.fact("sample", "none, since a topic can be read only through a subscription");
     }
-    outline::state_event_times(&work, &mut plan);
-    match publish.keeps_headers() {
-        true => state_changes(&intent, &stream, &mut plan),
-        false => state_losses(into, contents.has_headers, is_whole, &mut plan),
+    describe::event_times(&operation, &mut plan);
+    if facts.keeps_headers {
+        describe_changes(intent, &target.stream, &mut plan)
+    } else {
+        describe_losses(into, contents.has_headers, is_whole, &mut plan)
     }
-    outline::state_pace(&work, reading, &mut plan);
-    target::list_consumers(&writer, &work.targets, &mut plan).await?;
-    outline::list_ranges(&work.source, &mut plan);
-    outline::state_filter_trouble(&census.progress, &mut plan);
+    describe::pace(&operation, trial.reading_time(selection.limit, facts.room), &mut plan);
+    facts.consumers.describe(&mut plan);
+    describe::ranges_table(source, &mut plan);
+    describe::filter_trouble(&trial.progress, &mut plan);
     if !is_whole {
-        undecided::warn(&work.selection, "stops the copy", &mut plan);
+        undecided::warn(selection, "stops the copy", &mut plan);
     }
-    notices.into_iter().for_each(|notice| plan.warn("source-notice", notice));
-    let registries = match registry::is_shared(&reader.connection, &writer.connection) {
+    facts.notices.iter().for_each(|notice| plan.warn("source-notice", notice));
+    describe_registries(facts, is_other_cluster, is_whole, &mut plan);
+    let copy = describe::repeatable(copy, &operation, facts.now);
+    (plan, cluster, ReplayIntent { copy, file, count: false, ..intent.clone() })
+}
+
+fn describe_registries(
+    facts: &ReplayFacts,
+    is_other_cluster: bool,
+    is_whole: bool,
+    plan: &mut Plan,
+) {
+    let registries = match facts.shares_registry {
         Some(false) => Some("The two connections have different schema registries"),
-        None if is_abroad => Some("The two clusters may have different schema registries"),
+        None if is_other_cluster => Some("The two clusters may have different schema registries"),
         _ => None,
     };
     match registries {
-        Some(differ) if contents.names_schemas => plan.risk(
+        Some(differ) if facts.contents.names_schemas => plan.risk(
             Risk::OtherRegistry,
             format!("{differ}. These records carry schema ids, which are copied unchanged and may mean other schemas there."),
         ),
@@ -170,124 +258,21 @@ pub(in crate::ops::write) async fn plan_replay(
         ),
         _ => {}
     }
-
-    let command = Command::new("replay", file.is_none().then_some(&request.stream))
-        .value("--file", file.as_ref().map(|_| origin))
-        .value("--into", Some(into))
-        .value(
-            "--into-connection",
-            into_connection.as_ref().map(|_| writer.session.address_of(&writer.connection)),
-        )
-        .switch("--no-provenance", !provenance);
-    outline::finish_command(command, copy, &work).on(&reader).finish(&reader.session, &mut plan);
-    plan.work = Work::Copy(Box::new(work));
-    Ok(Draft { source: reader, ..Draft::on(writer, plan) })
 }
 
-/// The source, where that is a topic. Its window is given an end, since it has no positions.
-async fn tapped(
-    reader: &Reader,
-    intent: &mut ReplayIntent,
-) -> Result<Option<(QueueFacts, Tapping)>, Failure> {
-    if intent.file.is_some() || !reader.has_queues().await? {
-        return Ok(None);
-    }
-    let (request, now) = (&mut intent.copy.request, Timestamp::now());
-    request.window.to = Some(request.window.to.map_or(now, |to| to.min(now)));
-    let (queue, _) = pass::find(reader, request, false).await?;
-    Ok(queue.tapping.clone().map(|tapping| (queue, tapping)))
-}
-
-/// A temporary subscription is a write to the source, so its guards apply too.
-pub(super) fn guard_source(source: &Site, plan: &mut Plan) {
-    plan.site.production |= source.production;
-    if source.read_only && !plan.site.read_only {
-        plan.block(
-            "source-read-only",
-            format!(
-                "{} is read-only, and reading it takes a temporary subscription.",
-                source.connection
-            ),
-        );
-    }
-}
-
-impl Census {
-    async fn take(
-        planner: &Planner<'_>,
-        reader: &Arc<Reader>,
-        work: &CopyWork,
-        contents: &mut Contents<'_>,
-        to_the_end: bool,
-    ) -> Result<Self, Failure> {
-        let mut scan = source::open(reader, work, &Checkpoint::default(), false).await?;
-        let (mut census, started) = (Self::default(), Instant::now());
-        // The wait for the first answer is no measure of speed, so the trial starts after it.
-        let mut first_answer = None;
-        let mut allowance = work.selection.limit.unwrap_or(u64::MAX);
-        while to_the_end || first_answer.is_none_or(|at: Instant| at.elapsed() < TRIAL) {
-            let Some((records, progress)) = scan.next_whole().await? else {
-                census.is_whole = true;
-                break;
-            };
-            for record in records {
-                if allowance > 0 {
-                    contents.add(&record, &work.targets[0].stream);
-                    allowance -= 1;
-                }
-                census.partitions.insert(Some(record.partition));
-                if census.streams.len() < 2 {
-                    census.streams.insert(record.stream);
-                }
-            }
-            planner.say(format!("Counting: {} scanned", grouped(progress.scanned)));
-            first_answer = first_answer.or((progress.scanned > 0).then(Instant::now));
-            let spent = first_answer.map_or(0.0, |at| at.elapsed().div_duration_f64(TRIAL));
-            let is_hopeless = progress.scanned >= TIMING_SAMPLE && progress.fraction < Some(spent);
-            census.progress = progress;
-            if is_hopeless && !to_the_end {
-                break;
-            }
-        }
-        Ok(Self { took: started.elapsed(), ..census })
-    }
-
-    /// Fills in the count. Gives how long the whole source takes to read.
-    fn settle(&self, work: &mut CopyWork, room: Option<u64>) -> Option<Duration> {
-        let (matched, limit) = (self.progress.matched, work.selection.limit);
-        let has_enough = limit.is_some_and(|limit| matched >= limit);
-        work.counted = self.is_whole || has_enough;
-        let most = if work.counted { Some(matched) } else { room };
-        work.records = most.into_iter().chain(limit).min();
-        match room {
-            _ if work.counted => Some(self.took),
-            Some(room) => {
-                Some(self.took.mul_f64(room as f64 / self.progress.scanned.max(1) as f64))
-            }
-            None => None,
-        }
-    }
-}
-
-async fn state_retention(
-    reader: &Arc<Reader>,
-    work: &CopyWork,
-    plan: &mut Plan,
-) -> Result<(), Failure> {
-    let (Source::Stream { stream, ranges, .. }, Some(from)) = (&work.source, work.selection.from)
+fn describe_retention(facts: &ReplayFacts, plan: &mut Plan) {
+    let (CopySource::Stream { ranges, .. }, Some(from), Some((stream, expires_by_age))) =
+        (&facts.source, facts.selection.from, &facts.retention)
     else {
-        return Ok(());
+        return;
     };
-    let stream = reader.stream(stream).await?;
-    // Where the window's first record is the oldest kept, older ones of the window may have gone.
     let kept_for = stream.retention.value().and_then(|retention| retention.time);
-    let is_too_old =
-        kept_for.is_some_and(|kept| Timestamp::now().duration_since(from).unsigned_abs() > kept);
-    let is_dated_by_broker = stream.partitions.iter().any(|partition| partition.lineage.is_some());
     let cut = ranges.iter().filter(|range| {
-        if is_dated_by_broker {
-            return is_too_old;
+        if *expires_by_age {
+            return kept_for
+                .is_some_and(|kept| facts.now.duration_since(from).unsigned_abs() > kept);
         }
+        // Where the window's first record is the oldest kept, older ones of the window may have gone.
         let start =
             stream.partition(&range.partition).and_then(|partition| partition.start.value());
         start.is_some_and(|start| start.as_str() == range.from && start.count() != Some(0))
@@ -297,8 +282,8 @@ async fn state_retention(
         plan.fact("retention", "may no longer cover the window");
         plan.warn("beyond-retention", format!(
             "Retention may have removed the start of the window: {} kept nothing from before {}.",
-            crate::text::human::list(cut, 4),
-            time::show(from, &reader.session.timezone)
+            human::list(cut, 4),
+            time::show(from, &facts.timezone)
         ));
     } else if stream.is_compacted() {
         plan.fact(
@@ -308,13 +293,13 @@ async fn state_retention(
     } else {
         plan.fact("retention", "covers the window");
     }
-    Ok(())
 }
 
-fn state_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
-    let headers = match intent.provenance {
-        true => [SOURCE, SOURCE_TIME, RUN, OPERATOR].join(", "),
-        false => "no header".to_owned(),
+fn describe_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
+    let headers = if intent.provenance {
+        [SOURCE, SOURCE_TIME, RUN, OPERATOR].join(", ")
+    } else {
+        "no header".to_owned()
     };
     plan.fact("each record", format!("gains {headers}"));
     if intent.copy.keep_times
@@ -328,13 +313,93 @@ fn state_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
 }
 
 /// For a target whose records are only a key and a value.
-fn state_losses(into: &Name, has_headers: bool, is_whole: bool, plan: &mut Plan) {
+fn describe_losses(into: &Name, has_headers: bool, is_whole: bool, plan: &mut Plan) {
     plan.fact("each record", "has no headers, so none that says where it came from");
     if has_headers || !is_whole {
         let have = if has_headers { "have" } else { "may have" };
         plan.warn(
             "headers-dropped",
             format!("The records {have} headers, which {into} cannot hold. They are dropped."),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Reading, Retention, Scope};
+    use crate::ops::write::testing::{check, cluster, copy_of, failure};
+
+    fn base() -> (ReplayFacts, ReplayIntent) {
+        let mut facts = ReplayFacts {
+            now: Timestamp::now(),
+            timezone: TimeZone::UTC,
+            cluster: cluster(),
+            source: CopySource::File {
+                path: "a".into(),
+                sha256: String::new(),
+                partitions: vec![],
+            },
+            selection: Selection::default(),
+            notices: vec![],
+            topic: None,
+            retention: None,
+            room: None,
+            trial: TrialRead::default(),
+            contents: Contents::default(),
+            target: TargetFacts::example(),
+            keeps_headers: true,
+            consumers: TargetConsumers::default(),
+            shares_registry: Some(false),
+        };
+        facts.trial.is_whole = true;
+        let intent = ReplayIntent {
+            copy: copy_of("a"),
+            file: None,
+            into: "orders".into(),
+            into_connection: None,
+            provenance: true,
+            count: false,
+        };
+        (facts, intent)
+    }
+
+    fn compact(facts: &mut ReplayFacts, replaced_keys: u64) {
+        let retention = Retention { compacted: true, ..Retention::default() };
+        Arc::make_mut(&mut facts.target.stream).retention = Reading::exact(retention);
+        facts.target.rollbacks.as_mut().unwrap().keys = replaced_keys;
+    }
+
+    fn add_consumers(facts: &mut ReplayFacts) {
+        let poll = crate::broker::demo::World::new(facts.now).poll(&Scope::default(), facts.now);
+        facts.consumers.targets.push(("orders".into(), poll.consumers, None));
+    }
+
+    #[test]
+    fn the_facts_decide_the_findings() {
+        check(
+            base,
+            |facts, intent| decide(facts, intent).0,
+            &[
+                (|_, _| {}, ""),
+                (|f, _| Arc::make_mut(&mut f.target.stream).internal = true, "!internal-target"),
+                (|_, i| i.copy.keep_times = true, "!times-not-kept expires-sooner"),
+                (|f, _| f.target.keys = Err(failure()), "!partitioner-unknown"),
+                (|f, _| compact(f, 0), ""),
+                (|f, _| compact(f, 1), "!rolls-back-keys"),
+                (
+                    |f, _| _ = f.contents.harms.insert("", (Risk::LosesProperties, 1)),
+                    "!loses-properties",
+                ),
+                (|f, _| f.consumers.hidden = Some(String::new()), "!hidden-consumers"),
+                (|f, _| add_consumers(f), "!several-consumers"),
+                (
+                    |f, _| f.trial.progress.undecided = Some((1, String::new())),
+                    "!undecided-records",
+                ),
+                (|f, _| f.contents.names_schemas = true, "!other-registry"),
+                (|f, _| f.trial.is_whole = false, "registries-differ"),
+            ],
         );
     }
 }

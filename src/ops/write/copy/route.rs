@@ -4,25 +4,27 @@ use std::fmt::{self, Write};
 
 use bytes::Bytes;
 
-use super::choice::{Choice, Chooser};
 use super::originals::Originals;
+use super::selector::{Choice, RedriveSelector};
 use crate::broker::{Outgoing, Partitioner, Publisher};
 use crate::guard::Approved;
 use crate::model::provenance::{ATTEMPT, OPERATOR, RUN, SOURCE, SOURCE_ID, SOURCE_TIME};
-use crate::model::{Arena, CopyWork, Header, PartitionId, Purpose, Record, Source, Target};
+use crate::model::{
+    Arena, CopyOperation, CopyPurpose, CopySource, CopyTarget, Header, PartitionId, Record,
+};
 
-pub struct Outlet<'a> {
-    pub target: &'a Target,
+pub struct OpenTarget<'a> {
+    pub target: &'a CopyTarget,
     pub rule: Option<&'a Partitioner>,
     pub publisher: Box<dyn Publisher>,
 }
 
 pub struct Router<'a> {
-    pub outlets: Vec<Outlet<'a>>,
-    work: &'a CopyWork,
-    chooser: Option<Chooser<'a>>,
+    pub targets: Vec<OpenTarget<'a>>,
+    operation: &'a CopyOperation,
+    selector: Option<RedriveSelector<'a>>,
     pub originals: Originals,
-    /// The same on every record.
+    /// The headers that are the same on every record.
     signature: Vec<Header>,
     arena: Arena,
     text: String,
@@ -35,19 +37,21 @@ pub enum Route {
     LeftOut,
     /// An earlier attempt at this run has sent it, and not counted it.
     Found,
-    /// An index into the outlets.
+    /// It is sent to the target of this index.
     To(usize, Outgoing),
     Rejected(String),
 }
 
-pub fn source_id(source: &Source) -> String {
-    let Source::Stream { site, stream, incarnation, .. } = source else { return String::new() };
-    let cluster = site.cluster.as_deref().unwrap_or(&site.url);
-    let identity = format!("{cluster}\n{stream}\n{}", incarnation.as_deref().unwrap_or_default());
+pub fn source_id(source: &CopySource) -> String {
+    let CopySource::Stream { cluster, stream, unique_id, .. } = source else {
+        return String::new();
+    };
+    let id = cluster.id.as_deref().unwrap_or(&cluster.url);
+    let identity = format!("{id}\n{stream}\n{}", unique_id.as_deref().unwrap_or_default());
     hex::encode(&openssl::sha::sha256(identity.as_bytes())[..8])
 }
 
-/// The first, since a redrive drops older ones and a replay adds its own after them.
+/// The first of that name, since a redrive drops older ones and a replay adds its own after them.
 pub fn header_text<'r>(record: &'r Record, name: &str) -> Option<&'r str> {
     str::from_utf8(record.headers.iter().find(|header| header.name == name)?.value.as_ref()?).ok()
 }
@@ -59,17 +63,19 @@ fn header(name: &'static str, value: String) -> Header {
 impl<'a> Router<'a> {
     pub fn new(
         approved: &Approved,
-        work: &'a CopyWork,
-        outlets: Vec<Outlet<'a>>,
-        chooser: Option<Chooser<'a>>,
+        operation: &'a CopyOperation,
+        targets: Vec<OpenTarget<'a>>,
+        selector: Option<RedriveSelector<'a>>,
     ) -> Self {
         let mut signature =
             vec![header(RUN, approved.id().into()), header(OPERATOR, approved.operator().into())];
-        signature.extend(work.is_redrive().then(|| header(SOURCE_ID, source_id(&work.source))));
+        signature.extend(
+            operation.is_redrive().then(|| header(SOURCE_ID, source_id(&operation.source))),
+        );
         Self {
-            outlets,
-            work,
-            chooser,
+            targets,
+            operation,
+            selector,
             originals: Originals::default(),
             signature,
             arena: Arena::default(),
@@ -78,7 +84,7 @@ impl<'a> Router<'a> {
     }
 
     pub fn lacks_payload(&self, record: &Record) -> bool {
-        self.chooser.as_ref().is_some_and(|chooser| chooser.lacks_payload(record))
+        self.selector.as_ref().is_some_and(|selector| selector.lacks_payload(record))
     }
 
     /// Whether it cannot be routed until [`Self::originals`] has its original.
@@ -87,10 +93,10 @@ impl<'a> Router<'a> {
     }
 
     pub fn route(&mut self, record: &Record) -> Route {
-        let Some(chooser) = &self.chooser else {
+        let Some(selector) = &self.selector else {
             return self.send(record, record.clone(), 0, Some(record.partition.clone()));
         };
-        let (stream, partition) = match chooser.choose(record) {
+        let (stream, partition) = match selector.choose(record) {
             Choice::Unwanted | Choice::SentByThisRun => return Route::Nowhere,
             Choice::AlreadySent => return Route::LeftOut,
             Choice::Unjournalled => return Route::Found,
@@ -98,10 +104,10 @@ impl<'a> Router<'a> {
             Choice::Send(stream, partition) => (stream, partition),
         };
         let mut sent = match self.originals.of(record).map(Result::as_ref).transpose() {
-            Ok(original) => chooser.as_sent(record, original),
+            Ok(original) => selector.as_sent(record, original),
             Err(reason) => return Route::Rejected(reason.clone()),
         };
-        let Some(index) = self.outlets.iter().position(|it| it.target.stream == stream) else {
+        let Some(index) = self.targets.iter().position(|it| it.target.stream == stream) else {
             return Route::Rejected(format!("its origin {stream} is not in the plan"));
         };
         let original = self.originals.of(record).and_then(|it| it.as_ref().ok());
@@ -118,18 +124,18 @@ impl<'a> Router<'a> {
         index: usize,
         origin: Option<PartitionId>,
     ) -> Route {
-        if !matches!(self.work.purpose, Purpose::Replay { provenance: false, .. }) {
+        if !matches!(self.operation.purpose, CopyPurpose::Replay { provenance: false, .. }) {
             self.add_provenance(read, &mut sent.headers);
         }
-        let outlet = &self.outlets[index];
+        let open = &self.targets[index];
         let outgoing = Outgoing {
-            partition: outlet.place(&sent, origin),
-            time: sent.time.filter(|_| self.work.keeps_times()),
+            partition: open.place(&sent, origin),
+            time: sent.time.filter(|_| self.operation.keeps_times()),
             key: sent.key,
             value: sent.value,
             headers: sent.headers,
         };
-        outlet.publisher.objection(&outgoing).map_or(Route::To(index, outgoing), Route::Rejected)
+        open.publisher.validate(&outgoing).map_or(Route::To(index, outgoing), Route::Rejected)
     }
 
     fn formatted(&mut self, name: &'static str, value: fmt::Arguments) -> Header {
@@ -151,7 +157,7 @@ impl<'a> Router<'a> {
     }
 }
 
-impl Outlet<'_> {
+impl OpenTarget<'_> {
     fn place(&self, record: &Record, origin: Option<PartitionId>) -> Option<PartitionId> {
         let partitions = &self.target.partitions;
         let kept =

@@ -2,85 +2,61 @@
 
 use std::sync::Arc;
 
-use super::pump::PATIENCE;
-use crate::broker::Visibility;
+use super::limits::TIMEOUT_FACTOR;
 use crate::model::{
-    Checkpoint, CopyWork, Failure, FailureKind, Name, Range, Record, Selection, Source,
+    CopyOperation, CopyProgress, CopySource, Failure, FailureKind, Name, PositionRange, Record,
+    Selection,
 };
 use crate::ops::read::{Span, digest};
-use crate::ops::{Cursor, Reader, Request, Scan, Start};
+use crate::ops::write::selection::request_for;
+use crate::ops::{Client, Cursor, ReadRequest, RecordSource, Scan, Start};
 use crate::text::human;
-use crate::text::time::Window;
 
 const ANEW: &str = "Plan a new copy of what is left.";
 
-pub fn selection(request: &Request) -> Selection {
-    let mut decoding = request.decoding.clone();
-    // A run may be resumed from another directory.
-    for path in decoding.proto_files.iter_mut().chain(&mut decoding.proto_paths) {
-        *path = std::path::absolute(&path).unwrap_or_else(|_| path.clone());
-    }
-    Selection {
-        from: request.window.from,
-        to: request.window.to,
-        query: request.query.clone(),
-        decoding,
-        uncommitted: request.visibility == Visibility::Everything,
-        limit: request.limit,
-    }
-}
-
-/// Without its limit.
-pub fn request_for(selection: &Selection, stream: Name) -> Request {
-    let Selection { from, to, query, decoding, uncommitted, .. } = selection.clone();
-    Request {
-        window: Window { from, to },
-        // Such a filter would choose good records.
-        needs_registry: query
-            .jq
-            .as_ref()
-            .is_some_and(|jq| jq.contains("_error") || jq.contains("_format")),
-        query,
-        decoding,
-        visibility: if uncommitted { Visibility::Everything } else { Visibility::Committed },
-        ..Request::new(stream)
-    }
-}
-
 /// The request's stream, as far as it reaches now, and what is worth knowing about that.
-pub async fn fix(reader: &Reader, request: &Request) -> Result<(Source, Vec<String>), Failure> {
-    let incarnation = reader.stream(&request.stream).await?.incarnation.clone();
-    let (spans, notices) = reader.spans(request).await?;
-    let spans = reader.pinned(&request.stream, spans).await?;
-    let range = |span: Span| Range {
+pub async fn as_of_now(
+    client: &Client,
+    request: &ReadRequest,
+) -> Result<(CopySource, Vec<String>), Failure> {
+    let unique_id = client.stream(&request.stream).await?.unique_id.clone();
+    let (spans, notices) = client.spans(request).await?;
+    let spans = client.start_at_first_records(&request.stream, spans).await?;
+    let range = |span: Span| PositionRange {
         partition: span.partition,
         from: span.from.to_string(),
         to: span.to.to_string(),
     };
     let ranges = spans.into_iter().map(range).collect();
-    let (site, stream) = (reader.bare_site().await?, request.stream.clone());
-    Ok((Source::Stream { site, stream, incarnation, ranges }, notices))
+    let (cluster, stream) = (client.cluster_with_own_guards().await?, request.stream.clone());
+    Ok((CopySource::Stream { cluster, stream, unique_id, ranges }, notices))
 }
 
 /// Refuses unless all that is left to copy is still there.
-pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Result<(), Failure> {
-    let (stream, incarnation) = match source {
-        Source::File { path, sha256, .. } if digest(path).await? == *sha256 => return Ok(()),
-        Source::Tap { .. } => return Ok(()),
-        Source::File { path, .. } => {
+pub async fn check(
+    client: &Client,
+    source: &CopySource,
+    done: &CopyProgress,
+) -> Result<(), Failure> {
+    let (stream, unique_id) = match source {
+        CopySource::File { path, sha256, .. } if digest(path).await? == *sha256 => return Ok(()),
+        CopySource::Subscription { .. } => return Ok(()),
+        CopySource::File { path, .. } => {
             return Err(Failure::refused(format!("{} has changed since the plan", path.display())));
         }
-        Source::Stream { stream, incarnation, .. } => (stream, incarnation),
+        CopySource::Stream { stream, unique_id, .. } => (stream, unique_id),
     };
-    let now = reader.same_stream(stream, incarnation.as_ref()).await?;
-    let positions = reader.broker().await?.read()?.positions();
-    let left = left(reader, source, done).await?;
-    // A plan has only just pinned its spans.
-    if *done != Checkpoint::default() {
-        reader.pinned(stream, left.clone()).await.map_err(|failure| match failure.kind {
-            FailureKind::NotFound => Failure::refused(failure.cause).then(ANEW),
-            _ => failure,
-        })?;
+    let now = client.same_stream(stream, unique_id.as_ref()).await?;
+    let positions = client.broker().await?.read()?.positions();
+    let left = left(client, source, done).await?;
+    // A plan has only just found where its spans start.
+    if *done != CopyProgress::default() {
+        client.start_at_first_records(stream, left.clone()).await.map_err(
+            |failure| match failure.kind {
+                FailureKind::NotFound => Failure::refused(failure.cause).then(ANEW),
+                _ => failure,
+            },
+        )?;
     }
     for Span { partition, from, .. } in left.into_iter().filter(|span| span.from.count().is_some())
     {
@@ -98,17 +74,17 @@ pub async fn check(reader: &Reader, source: &Source, done: &Checkpoint) -> Resul
 
 /// What comes after each partition's unbroken confirmed prefix.
 pub async fn left(
-    reader: &Reader,
-    source: &Source,
-    done: &Checkpoint,
+    client: &Client,
+    source: &CopySource,
+    done: &CopyProgress,
 ) -> Result<Vec<Span>, Failure> {
-    let Source::Stream { ranges, .. } = source else { return Ok(vec![]) };
-    let positions = reader.broker().await?.read()?.positions();
+    let CopySource::Stream { ranges, .. } = source else { return Ok(vec![]) };
+    let positions = client.broker().await?.read()?.positions();
     let parse = |text: &String| {
         positions.parse(text).ok_or_else(|| Failure::other(format!("`{text}` is not a position")))
     };
     let mut spans = vec![];
-    for Range { partition, from, to } in ranges {
+    for PositionRange { partition, from, to } in ranges {
         let (from, to) = (parse(done.through.get(partition).unwrap_or(from))?, parse(to)?);
         if positions.compare(&from, &to).is_lt() {
             spans.push(Span { partition: partition.clone(), from, to });
@@ -122,33 +98,48 @@ pub fn room<'s>(spans: impl IntoIterator<Item = &'s Span>) -> Option<u64> {
     spans.into_iter().map(|span| Some(span.to.count()?.saturating_sub(span.from.count()?))).sum()
 }
 
-/// How many of the first records from [`open`] are done already, since a file is read from its top.
-pub fn read_again(work: &CopyWork, done: &Checkpoint) -> usize {
-    if matches!(work.source, Source::File { .. }) { done.settled() as usize } else { 0 }
+/// How many of the first records from [`Input::open`] are done already, since a file is read from its top.
+pub fn read_again(operation: &CopyOperation, done: &CopyProgress) -> usize {
+    if matches!(operation.source, CopySource::File { .. }) { done.settled() as usize } else { 0 }
 }
 
-/// The limit is left to the caller.
-pub async fn open(
-    reader: &Arc<Reader>,
-    work: &CopyWork,
-    done: &Checkpoint,
-    stop_at_undecided: bool,
-) -> Result<Scan<Vec<Record>>, Failure> {
-    let request = |stream| Request { stop_at_undecided, ..request_for(&work.selection, stream) };
-    Ok(match &work.source {
-        Source::Stream { stream, .. } => {
-            let start = Start::Resume(Cursor::over(left(reader, &work.source, done).await?));
-            reader.records(Request { start, patience: PATIENCE, ..request(stream.clone()) })
-        }
-        Source::Tap { .. } => {
-            return Err(Failure::other("a topic is read only once it is fetched"));
-        }
-        Source::File { path, partitions, .. } => {
-            let partitions =
-                partitions.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
-            // The target's name picks the decoder from the config.
-            let name = work.targets.first().map(|target| target.stream.clone()).unwrap_or_default();
-            reader.exported(path.clone(), Request { partitions, ..request(name) })
-        }
-    })
+/// What a copy reads. A plan has this before it has the whole operation.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub source: &'a CopySource,
+    pub selection: &'a Selection,
+    /// The first target, whose name picks the decoder for a file from the config.
+    pub target: Option<&'a Name>,
+}
+
+impl<'a> Input<'a> {
+    pub fn of(operation: &'a CopyOperation) -> Self {
+        let target = operation.targets.first().map(|target| &target.stream);
+        Self { source: &operation.source, selection: &operation.selection, target }
+    }
+
+    /// Reads what comes after `done`. The limit is left to the caller.
+    pub async fn open(
+        self,
+        client: &Arc<Client>,
+        done: &CopyProgress,
+        stop_at_undecided: bool,
+    ) -> Result<Scan<Vec<Record>>, Failure> {
+        let request =
+            |stream| ReadRequest { stop_at_undecided, ..request_for(self.selection, stream) };
+        Ok(client.records(match self.source {
+            CopySource::Stream { stream, .. } => {
+                let start = Start::Resume(Cursor::over(left(client, self.source, done).await?));
+                ReadRequest { start, timeout_factor: TIMEOUT_FACTOR, ..request(stream.clone()) }
+            }
+            CopySource::Subscription { .. } => {
+                return Err(Failure::other("a topic is read only once it is fetched"));
+            }
+            CopySource::File { path, partitions, .. } => ReadRequest {
+                source: RecordSource::File(path.clone()),
+                partitions: partitions.iter().map(|text| text.parse()).collect::<Result<_, _>>()?,
+                ..request(self.target.cloned().unwrap_or_default())
+            },
+        }))
+    }
 }

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::broker::{Aim, Placement};
+use crate::broker::ConsumerPositions;
 use crate::guard::Stage;
-use crate::model::{Failure, Name, Plan, Risk};
-use crate::ops::Reader;
-use crate::ops::write::SeekIntent;
+use crate::model::{Failure, Name, Plan, Risk, SeekIntent, SeekTarget};
+use crate::ops::Client;
 use crate::text::human;
 
 /// How long a consumer without members is watched for commits.
@@ -18,50 +17,64 @@ const ONE_CHECKPOINT: SignedDuration = SignedDuration::from_secs(2);
 /// How much the intervals between checkpoints may differ, as a share of the longer.
 const JITTER: f64 = 0.3;
 
-pub async fn check(
-    reader: &Reader,
+/// What shows whether a consumer keeps its own checkpoints.
+pub enum Evidence {
+    None,
+    Config,
+    Name,
+    /// It has been seen to commit without having members.
+    Seen,
+    /// The times of its recent commits, oldest first, and the time now.
+    Commits(Vec<Timestamp>, Timestamp),
+    CommitsUnknown(Failure),
+}
+
+pub async fn inspect(
+    client: &Client,
     intent: &SeekIntent,
-    aim: &Aim,
-    placement: &Placement,
-    plan: &mut Plan,
-) -> Result<(), Failure> {
-    const SEEN: &str = "it commits without having members";
-    let (seek, consumer) = (reader.broker().await?.seek()?, &intent.consumer);
+    target: &SeekTarget,
+    current: &ConsumerPositions,
+) -> Result<Evidence, Failure> {
+    let (seek, consumer) = (client.broker().await?.seek()?, &intent.consumer);
     let budget = |stream: &Name| {
-        reader.session.config.policy.budget_for(reader.connection(), consumer, stream)
+        client.session.config.policy.budget_for(client.connection(), consumer, stream)
     };
-    let evidence = if aim.streams.iter().filter_map(budget).any(|budget| budget.own_checkpoints) {
-        "the config says so".to_owned()
+    if target.streams.iter().filter_map(budget).any(|budget| budget.own_checkpoints) {
+        return Ok(Evidence::Config);
     } else if seek.keeps_own_checkpoints(consumer) {
-        "its name says so".to_owned()
+        return Ok(Evidence::Name);
     } else if intent.seen_checkpointing {
-        SEEN.to_owned()
-    } else if placement.members.is_empty() {
-        let (past, ()) = tokio::join!(
-            seek.commits_without_joining(consumer, reader.deadline()),
-            tokio::time::sleep(OBSERVATION)
-        );
-        let later = seek.placement(consumer, aim.streams.first(), reader.deadline()).await?;
-        match past {
-            _ if later.members.is_empty() && later.positions != placement.positions => {
-                SEEN.to_owned()
-            }
-            Ok(times) => match interval(&not_by_weir(reader, consumer, times), Timestamp::now()) {
-                Some(every) => {
-                    format!("it commits every {} without having members", human::duration(every))
-                }
-                None => return Ok(()),
-            },
-            Err(failure) => {
-                plan.warn("may-ignore-seek", format!(
-                    "No member has joined {consumer}. If it is a Flink or Spark job, it ignores a seek. When it commits is unknown: {}.",
-                    failure.cause
-                ));
-                return Ok(());
-            }
+        return Ok(Evidence::Seen);
+    } else if !current.members.is_empty() {
+        return Ok(Evidence::None);
+    }
+    let (past, ()) = tokio::join!(
+        seek.commits_without_joining(consumer, client.deadline()),
+        tokio::time::sleep(OBSERVATION)
+    );
+    let later =
+        seek.consumer_positions(consumer, target.streams.first(), client.deadline()).await?;
+    Ok(match past {
+        _ if later.members.is_empty() && later.positions != current.positions => Evidence::Seen,
+        Ok(times) => Evidence::Commits(not_by_weir(client, consumer, times), Timestamp::now()),
+        Err(failure) => Evidence::CommitsUnknown(failure),
+    })
+}
+
+pub fn describe(evidence: &Evidence, consumer: &Name, plan: &mut Plan) {
+    let evidence = match evidence {
+        Evidence::Config => "the config says so".to_owned(),
+        Evidence::Name => "its name says so".to_owned(),
+        Evidence::Seen => "it commits without having members".to_owned(),
+        Evidence::Commits(times, now) if let Some(every) = interval(times, *now) => {
+            format!("it commits every {} without having members", human::duration(every))
         }
-    } else {
-        return Ok(());
+        Evidence::CommitsUnknown(Failure { cause, .. }) => {
+            return plan.warn("may-ignore-seek", format!(
+                "No member has joined {consumer}. If it is a Flink or Spark job, it ignores a seek. When it commits is unknown: {cause}."
+            ));
+        }
+        Evidence::None | Evidence::Commits(..) => return,
     };
     plan.risk(Risk::OwnCheckpoints, format!(
         "{consumer} keeps its own checkpoints ({evidence}), so it ignores a seek. To move a Flink job, \
@@ -69,12 +82,11 @@ pub async fn check(
          for Spark, start it with a new checkpoint location. The broker's offsets count only for \
          such a start."
     ));
-    Ok(())
 }
 
 /// A seek is a commit too.
-fn not_by_weir(reader: &Reader, consumer: &Name, mut times: Vec<Timestamp>) -> Vec<Timestamp> {
-    let entries = reader.session.state.journal.entries().unwrap_or_default();
+fn not_by_weir(client: &Client, consumer: &Name, mut times: Vec<Timestamp>) -> Vec<Timestamp> {
+    let entries = client.session.state.journal.entries().unwrap_or_default();
     for run in
         entries.runs.iter().filter(|run| run.plan.undoable && run.plan.subjects.contains(consumer))
     {

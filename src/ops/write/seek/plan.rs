@@ -4,131 +4,166 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
-use super::{checkpoints, name_members, shown, skipped};
-use crate::broker::{Aim, Destination, Placement, Resolution, Visibility};
+use super::checkpoints::{self, Evidence};
+use super::skipped;
+use super::target::{name_members, target_of};
+use crate::broker::{ConsumerPositions, Resolution, Visibility};
 use crate::model::{
-    CommitMetadata, Failure, FailureKind, Listing, Move, Name, Plan, Record, SeekWork, Site, Work,
+    CommitMetadata, Destination, Failure, FailureKind, Move, Name, Operation, Plan, PlanFinding,
+    PlanTable, Record, Remedy, SeekIntent, SeekOperation, SeekTarget, Vocabulary,
 };
-use crate::ops::write::command::Command;
-use crate::ops::write::{Draft, Planner, SeekIntent, time_seek};
-use crate::ops::{Reader, Request, Start};
-use crate::text::human;
+use crate::ops::write::planner::Planner;
+use crate::ops::{Client, ReadRequest, Start};
+use crate::text::human::{self, planned_position};
 use crate::text::time::{self, Window};
 
-/// More positions than this are written without repeating their stream's name.
-const FEW_POSITIONS: usize = 16;
 /// The newest records that are looked at for their times.
 const RECORDS_SAMPLED: u64 = 20;
 const STREAMS_SAMPLED: usize = 8;
 
-pub(in crate::ops::write) async fn plan(
-    planner: &Planner<'_>,
-    intent: SeekIntent,
-) -> Result<Draft, Failure> {
-    let reader = planner.links.named(&intent.connection)?;
-    if let Destination::Time { at, .. } = intent.destination
-        && at > Timestamp::now()
-    {
-        return Err(Failure::refused(format!(
-            "{} is in the future",
-            time::show(at, &reader.session.timezone)
-        ))
-        .then("Check the time and its zone; --to-latest goes to the end."));
-    }
-    let site = reader.site().await?;
-    if reader.broker().await?.time_seek().is_some()
-        || matches!(intent.destination, Destination::Snapshot(_))
-    {
-        return time_seek::plan(reader, site, &intent).await;
-    }
-    let (mut plan, command) = plan_at(planner, &reader, site, &intent, None).await?;
-    command.on(&reader).finish(&reader.session, &mut plan);
-    Ok(Draft::on(reader, plan))
+struct SeekFacts {
+    timezone: TimeZone,
+    current: ConsumerPositions,
+    target: SeekTarget,
+    resolution: Resolution,
+    unique_ids: BTreeMap<Name, Name>,
+    /// `None` if nothing moves.
+    effects: Option<Effects>,
+    /// The streams whose records a seek by time would not find, each with a clause on why.
+    unusable_times: Vec<(Name, &'static str)>,
 }
 
-/// With the command that applies it: `own`, if the plan is not for `weir seek`.
-pub(super) async fn plan_at(
-    planner: &Planner<'_>,
-    reader: &Arc<Reader>,
-    site: Site,
-    intent: &SeekIntent,
-    own: Option<Command>,
-) -> Result<(Plan, Command), Failure> {
-    let consumer = &intent.consumer;
-    planner.say(format!("Asking where {consumer} is"));
-    let seek = reader.broker().await?.seek()?;
-    let placement = seek.placement(consumer, named_stream(intent), reader.deadline()).await?;
-    let aim = aim(intent, &placement)?;
-    let Resolution { moves, remarks, findings, has_own_spelling } =
-        seek.resolve(&aim, &placement, reader.deadline()).await?;
+/// What the moves would do.
+struct Effects {
+    words: &'static Vocabulary,
+    /// The records that "skip past" passes over, as table rows.
+    skipped: Option<Vec<Vec<String>>>,
+    /// How many of the repeated records lie inside the user's window, and how many after it.
+    window_counts: Option<[u64; 2]>,
+    checkpoints: Evidence,
+    /// The consumer may read streams that these credentials cannot see.
+    may_hide_streams: bool,
+}
 
-    let mut incarnations = BTreeMap::new();
-    for name in moves.iter().map(|step| &step.stream).collect::<BTreeSet<_>>() {
-        incarnations
-            .extend(reader.stream(name).await?.incarnation.clone().map(|id| (name.clone(), id)));
+/// Also gives the intent in a form that would mean the same later. `metadata` is stored with the
+/// new positions.
+pub async fn plan(
+    planner: &Planner<'_>,
+    intent: SeekIntent,
+    metadata: CommitMetadata,
+) -> Result<(Plan, SeekIntent), Failure> {
+    let facts = inspect(planner, &intent).await?;
+    let Resolution { moves, has_opaque_positions, .. } = &facts.resolution;
+    let wait = intent.wait || (!moves.is_empty() && !facts.current.members.is_empty());
+    let repeatable = SeekIntent { wait, ..repeatable(&intent, moves, *has_opaque_positions) };
+    Ok((decide(&facts, &intent, metadata), repeatable))
+}
+
+async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts, Failure> {
+    let (client, consumer) = (&planner.client, &intent.consumer);
+    if matches!(intent.destination, Destination::Snapshot(_)) {
+        return Err(Failure::refused(format!("{} has no snapshots", client.connection())));
     }
-    let save_skipped = matches!(intent.destination, Destination::Past(_));
-    let work = SeekWork {
-        consumer: consumer.clone(),
-        moves: moves.clone(),
-        incarnations,
-        wait: intent.wait,
-        had_members: false,
-        save_skipped,
-        metadata_before: CommitMetadata::new(),
-        metadata_after: CommitMetadata::new(),
-        aim: (intent.wait && !placement.members.is_empty() && !save_skipped)
-            .then(|| fixed(&aim, &moves)),
-    };
-    let title = title(intent, &aim, reader);
-    let mut plan = Plan::new(title, site, consumer.clone(), Work::Seek(work));
-    plan.affected = vec![consumer.clone()];
-    if moves.is_empty() {
-        plan.fact("moves", "nothing: every position is where it would go, or is left alone");
-        plan.way_back = "None is needed.".to_owned();
-    } else {
-        plan.undoable = true;
-        plan.way_back = "`weir undo` restores the positions. It cannot take back what the \
-            consumer does with the records meanwhile."
-            .to_owned();
-        plan.listings.push(listing(reader, &moves, has_own_spelling).await?);
-        match save_skipped {
-            true => skipped::list(reader, &moves[0], &mut plan).await?,
-            false => count(reader, intent, &moves, &mut plan).await?,
-        }
-        check_members(intent, &placement, &mut plan);
-        checkpoints::check(reader, intent, &aim, &placement, &mut plan).await?;
+    planner.say(format!("Asking where {consumer} is"));
+    let broker = client.broker().await?;
+    let seek = broker.seek()?;
+    let current =
+        seek.consumer_positions(consumer, named_stream(intent), client.deadline()).await?;
+    let target = target(intent, &current)?;
+    let resolution = seek.resolve(&target, &current, client.deadline()).await?;
+    let moves = &resolution.moves;
+
+    let mut unique_ids = BTreeMap::new();
+    for name in moves.iter().map(|step| &step.stream).collect::<BTreeSet<_>>() {
+        unique_ids
+            .extend(client.stream(name).await?.unique_id.clone().map(|id| (name.clone(), id)));
+    }
+    let mut effects = None;
+    if let Some(first) = moves.first() {
+        let words = broker.read()?.words(&first.stream);
+        let repeats = moves.iter().any(|step| step.repeated > Some(0));
+        let (skipped, window_counts) = match (&intent.destination, intent.count_until) {
+            (Destination::Past(_), _) => (Some(skipped::inspect(client, first).await?), None),
+            (_, Some(until)) if repeats => (None, Some(split_at(client, moves, until).await?)),
+            _ => (None, None),
+        };
+        let checkpoints = checkpoints::inspect(client, intent, &target, &current).await?;
         let is_for_all =
             intent.stream.is_none() && !matches!(intent.destination, Destination::Each(_));
-        if is_for_all
-            && reader.broker().await?.lag()?.hidden_consumers(reader.deadline()).await.is_some()
-        {
-            let streams = human::list(&aim.streams, 4);
+        let may_hide_streams = is_for_all && broker.may_hide_streams(client.deadline()).await;
+        effects = Some(Effects { words, skipped, window_counts, checkpoints, may_hide_streams });
+    }
+    let is_by_time =
+        matches!(intent.destination, Destination::Time { .. }) && !resolution.has_opaque_positions;
+    let unusable_times =
+        if is_by_time { unusable_times(client, &target.streams).await } else { vec![] };
+    let timezone = client.session.timezone.clone();
+    Ok(SeekFacts { timezone, current, target, resolution, unique_ids, effects, unusable_times })
+}
+
+fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata) -> Plan {
+    let SeekFacts { timezone, current, target, .. } = facts;
+    let Resolution { moves, remarks, findings, has_opaque_positions } = &facts.resolution;
+    let (consumer, is_running) = (&intent.consumer, !current.members.is_empty());
+    let save_skipped = matches!(intent.destination, Destination::Past(_));
+    let operation = Operation::Seek(SeekOperation {
+        consumer: consumer.clone(),
+        moves: moves.clone(),
+        unique_ids: facts.unique_ids.clone(),
+        wait: intent.wait,
+        had_members: is_running && !moves.is_empty(),
+        save_skipped,
+        metadata_before: CommitMetadata::new(),
+        metadata_after,
+        target: (intent.wait && is_running && !save_skipped).then(|| fixed(target, moves)),
+    });
+    let mut plan = Plan::new(title(intent, target, timezone), consumer.clone(), operation);
+    plan.affected = vec![consumer.clone()];
+    if let Some(effects) = &facts.effects {
+        plan.undoable = true;
+        plan.rollback = "`weir undo` restores the positions. It cannot take back what the \
+            consumer does with the records meanwhile."
+            .to_owned();
+        plan.tables.push(table(effects.words, moves, *has_opaque_positions));
+        match &effects.skipped {
+            Some(rows) => skipped::describe(rows, &mut plan),
+            None => describe_counts(facts, effects.window_counts, intent, &mut plan),
+        }
+        if is_running {
+            describe_members(intent, current, &mut plan);
+        }
+        checkpoints::describe(&effects.checkpoints, consumer, &mut plan);
+        if effects.may_hide_streams {
+            let streams = human::list(&target.streams, 4);
             plan.warn("streams-hidden", format!("Only {streams} can be seen with these credentials. If {consumer} reads more, it stays where it is there."));
         }
+    } else {
+        plan.fact("moves", "nothing: every position is where it would go, or is left alone");
+        plan.rollback = "None is needed.".to_owned();
     }
-    plan.findings.extend(findings);
-    if matches!(intent.destination, Destination::Time { .. }) && !has_own_spelling {
-        check_times(reader, &aim.streams, &mut plan).await;
+    plan.findings.extend_from_slice(findings);
+    for (stream, why) in &facts.unusable_times {
+        plan.warn("times-unusable", format!("Records of {stream} {why}, so a seek by time does not find them. Seek to an offset, or by a number of records."));
     }
-    let mut by_remark: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    remarks
-        .into_iter()
-        .for_each(|(remark, place)| by_remark.entry(remark).or_default().push(place));
-    for (remark, places) in by_remark {
-        plan.warn("partition-remark", format!("{}: {remark}.", human::list(places, 4)));
+    let mut by_remark: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
+    for (remark, place) in remarks {
+        by_remark.entry(remark.text).or_insert((remark.remedy, vec![])).1.push(place);
     }
-    let needs_wait = !moves.is_empty() && !placement.members.is_empty();
-    let command = own.unwrap_or_else(|| command(intent, &moves, has_own_spelling));
-    Ok((plan, command.switch("--wait", intent.wait || needs_wait)))
+    for (remark, (remedy, places)) in by_remark {
+        let text = format!("{}: {remark}.", human::list(places, 4));
+        plan.findings
+            .push(PlanFinding { remedy, ..PlanFinding::warning("partition-remark", text) });
+    }
+    plan
 }
 
 /// The end and a shift would mean other positions by the time that the consumer has stopped.
-fn fixed(aim: &Aim, moves: &[Move]) -> Aim {
-    match aim.destination {
-        Destination::Latest | Destination::Shift(_) => super::aim_at(moves),
-        _ => aim.clone(),
+fn fixed(target: &SeekTarget, moves: &[Move]) -> SeekTarget {
+    match target.destination {
+        Destination::Latest | Destination::Shift(_) => target_of(moves),
+        _ => target.clone(),
     }
 }
 
@@ -141,9 +176,9 @@ fn named_stream(intent: &SeekIntent) -> Option<&Name> {
     }
 }
 
-fn aim(intent: &SeekIntent, placement: &Placement) -> Result<Aim, Failure> {
+fn target(intent: &SeekIntent, current: &ConsumerPositions) -> Result<SeekTarget, Failure> {
     let SeekIntent { consumer, stream, partitions, destination, .. } = intent;
-    let (own, mut destination) = (&placement.streams, destination.clone());
+    let (own, mut destination) = (&current.streams, destination.clone());
     let mut streams: Vec<Name> =
         stream.clone().map_or_else(|| own.iter().cloned().collect(), |one| vec![one]);
     if let Destination::Each(each) = &mut destination {
@@ -159,55 +194,51 @@ fn aim(intent: &SeekIntent, placement: &Placement) -> Result<Aim, Failure> {
     let reads = human::list(own, 6);
     if streams.is_empty() {
         let cause = format!("there is no position of {consumer} to move");
-        Err(Failure::new(FailureKind::NotFound, cause).then("Check --stream and --partition."))
+        Err(Failure::new(FailureKind::NotFound, cause)
+            .then("Check the stream and the partitions that were given."))
     } else if let Some(other) = streams.iter().find(|name| !own.is_empty() && !own.contains(*name))
     {
         let cause = format!("{consumer} does not read \"{other}\"");
         Err(Failure::new(FailureKind::NotFound, cause).then(format!("It reads {reads}.")))
     } else if is_narrow && streams.len() > 1 {
-        Err(Failure::usage(format!("{consumer} reads {reads}")).then("Choose one with --stream."))
+        Err(Failure::usage(format!("{consumer} reads {reads}")).with_remedy(Remedy::ChooseStream))
     } else {
-        Ok(Aim { streams, partitions: partitions.clone(), destination })
+        Ok(SeekTarget { streams, partitions: partitions.clone(), destination })
     }
 }
 
-fn title(intent: &SeekIntent, aim: &Aim, reader: &Reader) -> String {
-    let place = match (&aim.streams[..], &aim.partitions[..]) {
+fn title(intent: &SeekIntent, target: &SeekTarget, timezone: &TimeZone) -> String {
+    let place = match (&target.streams[..], &target.partitions[..]) {
         ([stream], [partition]) => format!("{stream}/{partition}"),
         (streams, _) => human::list(streams, 2),
     };
     let goal = match &intent.destination {
-        Destination::Time { at, .. } => format!("to {}", time::show(*at, &reader.session.timezone)),
+        Destination::Time { at, .. } => format!("to {}", time::show(*at, timezone)),
         Destination::Earliest => "to the start".to_owned(),
         Destination::Latest => "to the end".to_owned(),
-        Destination::Position(text) => format!("to {}", shown(Some(text))),
-        Destination::Past(text) => format!("past the record at {}", shown(Some(text))),
+        Destination::Position(text) => format!("to {}", planned_position(Some(text))),
+        Destination::Past(text) => format!("past the record at {}", planned_position(Some(text))),
         Destination::Shift(by) => format!("by {by:+}"),
         Destination::Snapshot(name) => format!("to the snapshot {name}"),
-        Destination::Each(_) => "to the given positions".to_owned(),
+        Destination::Each(_) | Destination::File(_) => "to the given positions".to_owned(),
     };
     format!("Seek {} on {place} {goal}", intent.consumer)
 }
 
-async fn listing(
-    reader: &Reader,
-    moves: &[Move],
-    has_own_spelling: bool,
-) -> Result<Listing, Failure> {
-    let words = reader.broker().await?.read()?.words(&moves[0].stream);
+fn table(words: &Vocabulary, moves: &[Move], has_opaque_positions: bool) -> PlanTable {
     let distance = |count: Option<u64>| match count {
         Some(0) => "-".to_owned(),
         count => count.map_or("unknown".to_owned(), human::grouped),
     };
     let row = |step: &Move| {
-        let [before, after] = [&step.before, &step.after].map(|at| shown(at.as_deref()));
+        let [before, after] = [&step.before, &step.after].map(|at| planned_position(at.as_deref()));
         let (stream, partition) = (step.stream.to_string(), step.partition.to_string());
         vec![stream, partition, before, after, distance(step.repeated), distance(step.skipped)]
     };
-    let titles = [words.stream, words.partition, "before", "after", "repeated", "skipped"];
-    let mut listing = Listing::new(&titles, moves.iter().map(row));
+    let titles = [words.stream, words.parts.noun(), "before", "after", "repeated", "skipped"];
+    let mut table = PlanTable::new(&titles, moves.iter().map(row));
     // Such positions count nothing, and are long enough to need the room.
-    if has_own_spelling {
+    if has_opaque_positions {
         let way = |step: &Move| match (step.repeated, step.skipped) {
             (None, Some(_)) | (Some(1..), Some(0)) => "repeats",
             (Some(_), None) | (Some(0), Some(1..)) => "skips",
@@ -216,22 +247,21 @@ async fn listing(
         };
         let is_one_stream = moves.iter().all(|step| step.stream == moves[0].stream);
         let ways = moves.iter().map(way);
-        for (cells, way) in
-            listing.rows.iter_mut().zip(ways).chain([(&mut listing.titles, "effect")])
-        {
+        for (cells, way) in table.rows.iter_mut().zip(ways).chain([(&mut table.titles, "effect")]) {
             cells.splice(4.., [way.to_owned()]);
             cells.drain(..usize::from(is_one_stream));
         }
     }
-    Ok(listing)
+    table
 }
 
-async fn count(
-    reader: &Reader,
+fn describe_counts(
+    facts: &SeekFacts,
+    window_counts: Option<[u64; 2]>,
     intent: &SeekIntent,
-    moves: &[Move],
     plan: &mut Plan,
-) -> Result<(), Failure> {
+) {
+    let moves = &facts.resolution.moves;
     let unknown =
         |part: fn(&Move) -> Option<u64>| moves.iter().filter(|step| part(step).is_none()).count();
     let total = |part| match (moves.iter().filter_map(part).sum::<u64>(), unknown(part)) {
@@ -245,19 +275,15 @@ async fn count(
         (sum, unknown) => format!("{}, and an unknown number in {unknown} more", at_most(sum)),
     };
     plan.fact("repeated", total(|step| step.repeated));
-    if let Some(until) =
-        intent.count_until.filter(|_| moves.iter().any(|step| step.repeated > Some(0)))
-    {
-        let [inside, beyond] = split_at(reader, moves, until).await?;
-        let end = time::show(until, &reader.session.timezone);
+    let end = intent.count_until.map(|until| time::show(until, &facts.timezone));
+    if let (Some(end), Some([inside, beyond])) = (&end, window_counts) {
         plan.fact("in the window", format!("{}, up to {end}", at_most(inside)));
         plan.fact(
             "after it",
             format!("{}; a rewind does not stop at the window's end", at_most(beyond)),
         );
     }
-    if let Some(until) = intent.count_until.filter(|_| unknown(|step| step.repeated) > 0) {
-        let end = time::show(until, &reader.session.timezone);
+    if let Some(end) = end.filter(|_| unknown(|step| step.repeated) > 0) {
         plan.warn("past-the-window", format!("A rewind does not stop at {end}: all that came later is repeated too. Only republishing keeps to a window."));
     }
     plan.fact("skipped", total(|step| step.skipped));
@@ -267,22 +293,22 @@ async fn count(
             format!("{} will never read the records that are skipped.", intent.consumer),
         );
     }
-    Ok(())
 }
 
 /// A broker takes a record without a time, or with one in seconds, for older than any time.
-async fn check_times(reader: &Arc<Reader>, streams: &[Name], plan: &mut Plan) {
+async fn unusable_times(client: &Arc<Client>, streams: &[Name]) -> Vec<(Name, &'static str)> {
+    let mut found = vec![];
     for stream in streams.iter().take(STREAMS_SAMPLED) {
-        let newest = Request {
+        let newest = ReadRequest {
             start: Start::Newest,
             limit: Some(RECORDS_SAMPLED),
-            ..Request::new(stream.clone())
+            ..ReadRequest::new(stream.clone())
         };
-        let records = reader.records(newest).all().await.unwrap_or_default();
-        if let Some(fault) = records.iter().find_map(Record::time_fault) {
-            plan.warn("times-unusable", format!("Records of {stream} {fault}, so a seek by time does not find them. Seek to an offset, or by a number of records."));
-        }
+        let records = client.records(newest).all().await.unwrap_or_default();
+        let why = records.iter().find_map(Record::time_problem);
+        found.extend(why.map(|why| (stream.clone(), why)));
     }
+    found
 }
 
 fn at_most(records: u64) -> String {
@@ -290,13 +316,14 @@ fn at_most(records: u64) -> String {
 }
 
 /// How many of the repeated records lie before `until`, and how many from then on.
-async fn split_at(reader: &Reader, moves: &[Move], until: Timestamp) -> Result<[u64; 2], Failure> {
-    let read = reader.broker().await?.read()?;
+async fn split_at(client: &Client, moves: &[Move], until: Timestamp) -> Result<[u64; 2], Failure> {
+    let read = client.broker().await?.read()?;
     let streams = Vec::from_iter(BTreeSet::from_iter(moves.iter().map(|step| step.stream.clone())));
     let window = Window { from: None, to: Some(until) };
-    let extents = read.extents(&streams, window, Visibility::Everything, reader.deadline()).await?;
+    let watermarks =
+        read.watermarks(&streams, window, Visibility::Everything, client.deadline()).await?;
     let ends: BTreeMap<_, _> =
-        extents.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
+        watermarks.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
     let mut counts = [0, 0];
     for step in moves {
         let Some(repeated) = step.repeated else { continue };
@@ -316,14 +343,8 @@ async fn split_at(reader: &Reader, moves: &[Move], until: Timestamp) -> Result<[
     Ok(counts)
 }
 
-fn check_members(intent: &SeekIntent, placement: &Placement, plan: &mut Plan) {
-    if placement.members.is_empty() {
-        return;
-    }
-    if let Work::Seek(work) = &mut plan.work {
-        work.had_members = true;
-    }
-    let (consumer, members) = (&intent.consumer, name_members(&placement.members));
+fn describe_members(intent: &SeekIntent, current: &ConsumerPositions, plan: &mut Plan) {
+    let (consumer, members) = (&intent.consumer, name_members(&current.members));
     let running = format!("{consumer} is running, on {members}.");
     if intent.wait {
         let then = if matches!(intent.destination, Destination::Past(_)) {
@@ -336,40 +357,89 @@ fn check_members(intent: &SeekIntent, placement: &Placement, plan: &mut Plan) {
             format!("{running} Scale it to zero: the seek waits for that, and {then}."),
         );
     } else {
-        plan.block(
+        plan.block_with(
+            Remedy::WaitForStop,
             "running",
-            format!(
-                "{running} Scale it to zero first, or give --wait and scale it while weir waits."
-            ),
+            format!("{running} Scale it to zero first."),
         );
     }
 }
 
 /// The end and a shift mean other positions a moment later, so those are spelled out.
-fn command(intent: &SeekIntent, moves: &[Move], has_own_spelling: bool) -> Command {
-    let command = Command::new("seek", Some(&intent.consumer));
-    let narrowed = |command: Command| {
-        command.value("--stream", intent.stream.as_ref()).list("--partition", &intent.partitions)
+fn repeatable(intent: &SeekIntent, moves: &[Move], has_opaque_positions: bool) -> SeekIntent {
+    let (stream, partitions, destination) = match (&intent.destination, moves) {
+        (
+            Destination::Time { .. }
+            | Destination::Earliest
+            | Destination::Position(_)
+            | Destination::Past(_),
+            _,
+        ) => return intent.clone(),
+        (_, []) => (intent.stream.clone(), intent.partitions.clone(), Destination::Shift(0)),
+        (_, [Move { stream, partition, after: Some(after), .. }]) if !has_opaque_positions => {
+            (Some(stream.clone()), vec![partition.clone()], Destination::Position(after.clone()))
+        }
+        _ => (None, vec![], target_of(moves).destination),
     };
-    let spelled = |(index, step): (usize, &Move)| {
-        let at = format!("{}={}", step.partition, step.after.as_deref().unwrap_or_default());
-        let follows_own =
-            moves.len() > FEW_POSITIONS && index > 0 && moves[index - 1].stream == step.stream;
-        if follows_own { at } else { format!("{}/{at}", step.stream.replace(',', "\\,")) }
-    };
-    match (&intent.destination, moves) {
-        (Destination::Time { at, allow_skip }, _) => narrowed(command)
-            .value("--to-time", Some(at))
-            .switch("--allow-skip", *allow_skip)
-            .value("--count-until", intent.count_until),
-        (Destination::Earliest, _) => narrowed(command).switch("--to-earliest", true),
-        (Destination::Position(at), _) => narrowed(command).value("--to-offset", Some(at)),
-        (Destination::Past(at), _) => narrowed(command).value("--skip-past", Some(at)),
-        (_, []) => narrowed(command).value("--shift-by", Some(0)),
-        (_, [only]) if !has_own_spelling => command
-            .value("--stream", Some(&only.stream))
-            .value("--partition", Some(&only.partition))
-            .value("--to-offset", only.after.as_ref()),
-        _ => command.list("--to-positions", moves.iter().enumerate().map(spelled)),
+    SeekIntent { stream, partitions, destination, ..intent.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Member, PartitionId};
+    use crate::ops::write::testing::{check, failure, orders};
+
+    fn base() -> (SeekFacts, SeekIntent) {
+        let (stream, partition) = (orders(), PartitionId::new(0));
+        let [before, after] = ["9", "0"].map(|at| Some(at.to_owned()));
+        let (repeated, skipped) = (Some(9), Some(0));
+        let moves = vec![Move { stream: stream.name, partition, before, after, repeated, skipped }];
+        let facts = SeekFacts {
+            timezone: TimeZone::UTC,
+            current: ConsumerPositions::default(),
+            target: target_of(&moves),
+            resolution: Resolution { moves, ..Resolution::default() },
+            unique_ids: BTreeMap::new(),
+            effects: Some(Effects {
+                words: stream.words,
+                skipped: None,
+                window_counts: None,
+                checkpoints: Evidence::None,
+                may_hide_streams: false,
+            }),
+            unusable_times: vec![],
+        };
+        (facts, SeekIntent::new("billing".into(), Destination::Earliest))
+    }
+
+    fn effects(facts: &mut SeekFacts) -> &mut Effects {
+        facts.effects.as_mut().unwrap()
+    }
+
+    fn members() -> Vec<Member> {
+        vec![Member { id: "1".into(), label: "billing-1".into(), host: "a".into() }]
+    }
+
+    #[test]
+    fn the_facts_decide_the_findings() {
+        check(
+            base,
+            |facts, intent| decide(facts, intent, CommitMetadata::new()),
+            &[
+                (|_, _| {}, ""),
+                (|f, _| f.current.members = members(), "!running"),
+                (|f, i| (f.current.members, i.wait) = (members(), true), "waits-for-stop"),
+                (|f, _| f.resolution.moves[0].skipped = Some(1), "skips-records"),
+                (|f, _| effects(f).skipped = Some(vec![vec![]; 2]), "skips-others"),
+                (|f, _| effects(f).skipped = Some(vec![vec![]; 10_001]), "!too-many-to-list"),
+                (|f, _| effects(f).checkpoints = Evidence::Seen, "!own-checkpoints"),
+                (
+                    |f, _| effects(f).checkpoints = Evidence::CommitsUnknown(failure()),
+                    "may-ignore-seek",
+                ),
+                (|f, _| effects(f).may_hide_streams = true, "streams-hidden"),
+            ],
+        );
     }
 }

@@ -1,12 +1,11 @@
-//! Positions that the user spells out: in a CSV file, or in a flag.
+//! Positions that the user lists in a CSV file.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::broker::Destination;
 use crate::config::read_text;
-use crate::model::{Failure, Name, PartitionId};
+use crate::model::{Destination, Failure, PartitionPositions, add_position};
 use crate::text::human;
 
 const FORM: &str = "Each row is TOPIC,PARTITION,OFFSET, with GROUP in front if there are several, \
@@ -19,47 +18,12 @@ const TITLES: [&[&str]; 4] = [
     &["newoffset", "offset", "position", "currentoffset"],
 ];
 
-type Each = BTreeMap<(Name, PartitionId), Option<String>>;
-
-/// Each text is a list of `STREAM/PARTITION=POSITION` with commas between. The stream may be left out
-/// where it is that of the one before, and a comma in its name is written `\,`.
-pub fn parse_positions(texts: &[String]) -> Result<Destination, Failure> {
-    let (mut each, mut stream) = (Each::new(), None);
-    // No argument can hold a NUL.
-    for text in texts.iter().map(|text| text.replace("\\,", "\0")) {
-        for item in text.split(',').map(|item| item.replace('\0', ",")) {
-            let invalid = || {
-                Failure::usage(format!("`{item}` is not a position"))
-                    .then("Write it like orders/7=88213, and a comma in a name as \\,")
-            };
-            let (place, position) = item.rsplit_once('=').ok_or_else(invalid)?;
-            let (name, partition) = place.rsplit_once('/').unzip();
-            stream = name.map(str::to_owned).or(stream);
-            insert(
-                &mut each,
-                stream.as_ref().ok_or_else(invalid)?,
-                partition.unwrap_or(place),
-                position,
-            )
-            .map_err(Failure::usage)?;
-        }
-    }
-    Ok(Destination::Each(each))
-}
-
-pub fn read_positions(path: &Path, consumer: &str) -> Result<Destination, Failure> {
-    let each = parse_csv(&read_text(path)?, consumer);
-    each.map(Destination::Each)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())).then(FORM))
-}
-
-fn insert(each: &mut Each, stream: &str, partition: &str, position: &str) -> Result<(), String> {
-    match each.insert((stream.into(), PartitionId::new(partition)), Some(position.to_owned())) {
-        Some(Some(other)) if other != position => {
-            Err(format!("{stream}/{partition} is given both {other} and {position}"))
-        }
-        _ => Ok(()),
-    }
+pub async fn read_positions(path: &Path, consumer: &str) -> Result<Destination, Failure> {
+    let file = path.to_owned();
+    let text = tokio::task::spawn_blocking(move || read_text(&file)).await;
+    let text = text.map_err(|error| Failure::other(error.to_string()))??;
+    let each = parse_csv(&text, consumer).map(Destination::Each);
+    each.map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())).then(FORM))
 }
 
 /// Which cell holds the group, if any does, and which the stream, partition and position.
@@ -86,7 +50,7 @@ impl Columns {
 }
 
 /// A name may hold any separator, so each is tried.
-fn parse_csv(text: &str, consumer: &str) -> Result<Each, String> {
+fn parse_csv(text: &str, consumer: &str) -> Result<PartitionPositions, String> {
     let last = text.lines().rfind(|line| line.contains(char::is_alphanumeric)).unwrap_or_default();
     let mut separators = [b',', b'\t', b';', b'|'];
     separators
@@ -100,17 +64,17 @@ fn parse_csv(text: &str, consumer: &str) -> Result<Each, String> {
     })
 }
 
-fn parse_rows(text: &str, separator: u8, consumer: &str) -> Result<Each, String> {
+fn parse_rows(text: &str, separator: u8, consumer: &str) -> Result<PartitionPositions, String> {
     let rows = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .trim(csv::Trim::All)
         .from_reader(text.as_bytes());
-    let (mut each, mut titled, mut others) = (Each::new(), None, BTreeSet::new());
+    let (mut each, mut titled, mut others) = (PartitionPositions::new(), None, BTreeSet::new());
     for row in rows.into_records() {
         let row = row.map_err(|error| error.to_string())?;
-        let fault =
+        let error_at =
             |cause: String| format!("line {}: {cause}", row.position().map_or(0, |at| at.line()));
         let mut cells: Vec<_> = row.iter().collect();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
@@ -124,21 +88,21 @@ fn parse_rows(text: &str, separator: u8, consumer: &str) -> Result<Each, String>
         }
         let columns = titled.or(Columns::from_width(cells.len()));
         let Columns(group, rest) = columns
-            .ok_or_else(|| fault(format!("it has {}", human::counted(cells.len(), "column"))))?;
+            .ok_or_else(|| error_at(format!("it has {}", human::counted(cells.len(), "column"))))?;
         let cell = |index: usize| cells.get(index).copied().unwrap_or_default();
         let [stream, partition, position] = rest.map(cell);
         if stream.is_empty()
             || partition.is_empty()
             || !position.starts_with(|c: char| c.is_ascii_digit())
         {
-            return Err(fault(format!(
+            return Err(error_at(format!(
                 "`{}` is not a topic, a partition and an offset",
                 cells.join(",")
             )));
         }
         match group.map(cell).filter(|group| *group != consumer) {
             Some(other) => _ = others.insert(other.to_owned()),
-            None => insert(&mut each, stream, partition, position).map_err(fault)?,
+            None => add_position(&mut each, stream, partition, position).map_err(error_at)?,
         }
     }
     match (each.is_empty(), others.is_empty()) {
@@ -157,7 +121,10 @@ mod tests {
     #[test]
     fn a_file_as_people_save_it_gives_the_same_positions() {
         let clean = parse_csv("orders,0,12\norders,1,7\n", "g").unwrap();
-        assert_eq!(clean[&("orders".into(), PartitionId::new(1))].as_deref(), Some("7"));
+        assert_eq!(
+            clean[&("orders".into(), crate::model::PartitionId::new(1))].as_deref(),
+            Some("7")
+        );
         for text in [
             "\r\norders,0,12\r\n\r\n\"orders\", 1 ,7\r\n,,\r\n",
             "Offsets of Friday\nTopic;Partition;Offset\norders;0;12\norders;1;7",

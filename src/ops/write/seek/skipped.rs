@@ -3,24 +3,25 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Failure, Listing, Move, Plan};
-use crate::ops::{NewFile, PartitionRange, Reader, Request};
+use crate::model::{Failure, Move, Plan, PlanTable};
+use crate::ops::{Client, NewFile, PartitionRange, ReadRequest};
 use crate::payload::{Message, export};
 use crate::text::{human, time};
 
-const MOST_LISTED: u64 = 10_000;
+const MAX_LISTED: u64 = 10_000;
 const PREVIEW_CHARACTERS: usize = 60;
 
-async fn request(reader: &Reader, step: &Move) -> Result<Request, Failure> {
-    let positions = reader.broker().await?.read()?.positions();
+async fn request(client: &Client, step: &Move) -> Result<ReadRequest, Failure> {
+    let positions = client.broker().await?.read()?.positions();
     let [from, to] = [&step.before, &step.after]
         .map(|at| Some(positions.unread_from(at.as_ref()?)?.to_string()));
     let range = PartitionRange { from, to, ..PartitionRange::whole(step.partition.clone()) };
-    Ok(Request { partitions: vec![range], ..Request::new(step.stream.clone()) })
+    Ok(ReadRequest { partitions: vec![range], ..ReadRequest::new(step.stream.clone()) })
 }
 
-pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<(), Failure> {
-    let zone = &reader.session.timezone;
+/// A table row for each record, up to one more than can be listed.
+pub async fn inspect(client: &Arc<Client>, step: &Move) -> Result<Vec<Vec<String>>, Failure> {
+    let zone = &client.session.timezone;
     let row = |message: Message| {
         let record = &message.record;
         let flag = message.problem().map_or("", |_| "(undecodable) ");
@@ -31,19 +32,22 @@ pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<
             flag.to_owned() + &message.value.preview(PREVIEW_CHARACTERS),
         ]
     };
-    let mut scan =
-        reader.messages(Request { limit: Some(MOST_LISTED + 1), ..request(reader, step).await? });
+    let mut scan = client
+        .messages(ReadRequest { limit: Some(MAX_LISTED + 1), ..request(client, step).await? });
     let mut rows = vec![];
-    while let Some((messages, _)) = scan.next_whole().await? {
+    while let Some((messages, _)) = scan.next_without_gaps().await? {
         rows.extend(messages.into_iter().map(row));
     }
-    if rows.len() as u64 > MOST_LISTED {
-        plan.block("too-many-to-list", format!(
+    Ok(rows)
+}
+
+pub fn describe(rows: &[Vec<String>], plan: &mut Plan) {
+    if rows.len() as u64 > MAX_LISTED {
+        return plan.block("too-many-to-list", format!(
             "Over {} would be passed over, too many to list. Save them with `weir read --export`, \
-             then seek with --to-offset.",
-            human::counted(MOST_LISTED, "record")
+             then seek to the next offset.",
+            human::counted(MAX_LISTED, "record")
         ));
-        return Ok(());
     }
     plan.fact(
         "skipped",
@@ -56,15 +60,14 @@ pub async fn list(reader: &Arc<Reader>, step: &Move, plan: &mut Plan) -> Result<
             human::counted(rows.len() - 1, "record")
         ));
     }
-    plan.listings.insert(0, Listing::new(&["skipped", "written", "key", "value"], rows));
-    Ok(())
+    plan.tables.insert(0, PlanTable::new(&["skipped", "written", "key", "value"], rows.to_vec()));
 }
 
 /// Gives how many there were, once they are on disk.
-pub async fn save(reader: &Arc<Reader>, step: &Move, path: &Path) -> Result<usize, Failure> {
+pub async fn save(client: &Arc<Client>, step: &Move, path: &Path) -> Result<usize, Failure> {
     let (mut file, mut count) = (NewFile::create(path)?, 0);
-    let mut scan = reader.records(request(reader, step).await?);
-    while let Some((records, _)) = scan.next_whole().await? {
+    let mut scan = client.records(request(client, step).await?);
+    while let Some((records, _)) = scan.next_without_gaps().await? {
         let mut lines = String::new();
         records.iter().for_each(|record| export::push_line(&mut lines, record));
         file.append(lines.as_bytes())?;

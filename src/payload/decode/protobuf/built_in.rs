@@ -10,7 +10,7 @@ pub fn built_in_file(name: &str) -> Result<File, protox::Error> {
     }
 }
 
-/// Only the names and numbers of their fields.
+/// The built-in files, reduced to the names and numbers of their fields.
 const BUILT_IN: &[(&[&str], &str)] = &[
     (
         &["confluent/meta.proto"],

@@ -11,22 +11,23 @@ use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 use protox::file::{File, FileResolver};
 
+use super::framing::{Frame, MessageRef, protobuf_message};
+use crate::model::SchemaSource;
+
 pub use self::built_in::built_in_file;
 pub use self::to_json::to_json;
-use super::framing::MessageRef;
-use crate::model::SchemaSource;
 
 const ROOT: &str = "registry-schema.proto";
 
 pub struct Schema {
     file: FileDescriptor,
     /// The full names of the messages that the compiler made up for `map<>` fields.
-    implied: HashSet<String>,
+    map_entries: HashSet<String>,
 }
 
-struct Sources(HashMap<String, String>);
+struct SchemaFiles(HashMap<String, String>);
 
-impl FileResolver for Sources {
+impl FileResolver for SchemaFiles {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         let Some(text) = self.0.get(name) else { return built_in_file(name) };
         // The registry's protocol carries a file as source or as its descriptor in base64.
@@ -41,7 +42,7 @@ impl FileResolver for Sources {
 
 pub fn compile(source: &SchemaSource) -> Result<Schema, String> {
     let files = source.references.iter().cloned().chain([(ROOT.to_owned(), source.text.clone())]);
-    let mut compiler = protox::Compiler::with_file_resolver(Sources(files.collect()));
+    let mut compiler = protox::Compiler::with_file_resolver(SchemaFiles(files.collect()));
     compiler.open_file(ROOT).map_err(|error| error.to_string())?;
     let file = compiler.descriptor_pool().get_file_by_name(ROOT).ok_or("it is empty")?;
     // A schema that came from a descriptor spells its maps' entries out.
@@ -50,11 +51,11 @@ pub fn compile(source: &SchemaSource) -> Result<Schema, String> {
     let declared: HashSet<_> =
         words.windows(2).filter(|pair| pair[0] == "message").map(|pair| pair[1]).collect();
     let is_text = BASE64_STANDARD.decode(&source.text).is_err();
-    let implied = messages(&file)
+    let map_entries = messages(&file)
         .filter(|it| is_text && it.is_map_entry() && !declared.contains(it.name()))
         .map(|message| message.full_name().to_owned())
         .collect();
-    Ok(Schema { file, implied })
+    Ok(Schema { file, map_entries })
 }
 
 fn messages(file: &FileDescriptor) -> impl Iterator<Item = MessageDescriptor> {
@@ -62,10 +63,15 @@ fn messages(file: &FileDescriptor) -> impl Iterator<Item = MessageDescriptor> {
 }
 
 impl Schema {
-    pub fn find(&self, which: MessageRef) -> Result<MessageDescriptor, String> {
+    pub fn to_json(&self, frame: Frame) -> Result<String, String> {
+        let (which, body) = protobuf_message(frame)?;
+        to_json(self.find(which)?, body)
+    }
+
+    fn find(&self, which: MessageRef) -> Result<MessageDescriptor, String> {
         match which {
             // Java counts the messages that the text declares, and other clients all of them.
-            MessageRef::Indexes(path) => (self.at(&path, &self.implied))
+            MessageRef::Indexes(path) => (self.at(&path, &self.map_entries))
                 .or_else(|| self.at(&path, &HashSet::new()))
                 .ok_or_else(|| format!("it has no message at the indexes {path:?}")),
             MessageRef::Sorted(index) => {
@@ -83,7 +89,7 @@ impl Schema {
                 found
                     .ok_or_else(|| "it has no message of the name that the record gives".to_owned())
             }
-            MessageRef::Unsaid => (self.file.messages().next())
+            MessageRef::Unspecified => (self.file.messages().next())
                 .filter(|_| self.file.messages().len() == 1)
                 .ok_or_else(|| "the record does not say which of its messages it is".to_owned()),
         }

@@ -7,8 +7,8 @@ use prost_reflect::{
 };
 
 use crate::payload::decode::scalar::{push_bare, push_bytes, push_float};
-use crate::payload::decode::{too_deep, too_large};
-use crate::payload::{MAX_DECODED_BYTES, MAX_DEPTH, json};
+use crate::payload::json;
+use crate::payload::limits::{MAX_DECODED_BYTES, MAX_DEPTH, too_deep, too_large};
 
 /// The types in `google.protobuf`, other than `Any`, that are not shown as their fields.
 const WELL_KNOWN: &str = "Timestamp Duration FieldMask Struct Value ListValue DoubleValue \
@@ -21,13 +21,7 @@ pub fn to_json(descriptor: MessageDescriptor, body: &[u8]) -> Result<String, Str
     }
     let mut writer = Writer { out: String::new(), depth: 0, unpacked_bytes: 0 };
     writer.message(&message)?;
-    if writer.out.len() > MAX_DECODED_BYTES {
-        Err(too_large())
-    } else if json::nests_too_deep(writer.out.as_bytes()) {
-        Err(too_deep())
-    } else {
-        Ok(writer.out)
-    }
+    json::within_limits(writer.out)
 }
 
 struct Writer {
@@ -76,7 +70,7 @@ impl Writer {
         Ok(())
     }
 
-    /// What is of a type that the schema does not import stays packed.
+    /// Writes an `Any`. Its content stays packed if the schema does not import its type.
     fn any(&mut self, any: &DynamicMessage) -> Result<(), String> {
         let [url, packed] = [1, 2].map(|number| any.get_field_by_number(number));
         let url = url.as_deref().and_then(Value::as_str).unwrap_or_default();
@@ -182,7 +176,7 @@ fn is_well_known(descriptor: &MessageDescriptor) -> bool {
     name.is_some_and(|name| WELL_KNOWN.split(' ').any(|known| known == name))
 }
 
-/// `None` also for a value that has no such form, such as a time beyond the year 9999.
+/// The JSON form of a well-known type, unless the value has none, as a time after 9999 does not.
 fn well_known(message: &DynamicMessage) -> Option<String> {
     const OPTIONS: SerializeOptions = SerializeOptions::new().stringify_64_bit_integers(false);
     if !is_well_known(&message.descriptor()) {

@@ -19,16 +19,16 @@ const ORDERS: &str = r#"syntax = "proto3"; package shop;
     message Ping { bool up = 1 [(confluent.field_meta) = { doc: "alive" }]; }
     message Order { message Line { uint64 id = 1; Sku sku = 2; } google.type.Money total = 1; }"#;
 
+fn source(language: SchemaLanguage, text: &str) -> SchemaSource {
+    SchemaSource { language, text: text.to_owned(), references: vec![] }
+}
+
 fn decoder() -> Decoder {
     let sku = "syntax = 'proto3'; package shop; message Sku { string code = 1; }";
-    let source = |language, text: &str, references| SchemaSource {
-        language,
-        text: text.to_owned(),
-        references,
-    };
-    let orders = source(SchemaLanguage::Protobuf, ORDERS, vec![("sku.proto".into(), sku.into())]);
+    let references = vec![("sku.proto".into(), sku.into())];
+    let orders = SchemaSource { references, ..source(SchemaLanguage::Protobuf, ORDERS) };
     let mut decoder = Decoder::default();
-    decoder.learn(SchemaId::Number(1), Ok(&source(SchemaLanguage::Avro, LIST, vec![])));
+    decoder.learn(SchemaId::Number(1), Ok(&source(SchemaLanguage::Avro, LIST)));
     decoder.learn(SchemaId::Number(2), Ok(&orders));
     decoder.learn(SchemaId::Guid(2), Ok(&orders));
     decoder.learn(SchemaId::Number(3), Err("the registry is down".into()));

@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn source(language: SchemaLanguage, text: &str) -> SchemaSource {
-    SchemaSource { language, text: text.to_owned(), references: vec![] }
-}
-
 fn read(source: &SchemaSource, record: &Record) -> Result<String, String> {
     let mut decoder = Decoder::default();
     let MissingSchema(wanted) = decoder.decode(record, Part::Value).unwrap_err();
@@ -153,7 +149,7 @@ fn a_key_that_may_be_a_long_needs_proof_that_the_schema_is_its_own() {
     let for_key = decoder.decode(&record, Part::Key).unwrap_err().0;
     assert_eq!((for_key.subject().unwrap(), for_key.needs_proof), ("orders-key".into(), true));
 
-    decoder.learn(for_key, Err("it is not listed".into()));
+    decoder.learn(for_key.clone(), Err("it is not listed".into()));
     assert!(shown(decoder.decode(&record, Part::Key).unwrap()).unwrap_err().contains("a long"));
     assert_eq!(shown(decoder.decode(&record, Part::Value).unwrap()).unwrap(), "1");
     decoder.learn(for_key, Ok(&longs));

@@ -200,17 +200,6 @@ fn work_that_multiplies_is_cut_short() {
     }
 }
 
-#[test]
-fn a_line_becomes_flags() {
-    let query: Query = r#"key:"a b" header:n=v /x y/ /v1/orders .value.n > 1"#.parse().unwrap();
-    assert_eq!(
-        query.arguments().join("|"),
-        "--key|a b|--header|n=v|--grep|/v1/orders|--regex|x y|--where|.value.n > 1"
-    );
-    let dashed: Query = "header:-g where:-.value.i == 0".parse().unwrap();
-    assert_eq!(dashed.arguments(), ["--header=-g", "--where=-.value.i == 0"]);
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

@@ -1,52 +1,60 @@
 //! The message browser: a page of a stream's records, a search through all of them, or a live tail.
 
-mod range;
 mod reading;
-mod rows;
 
 use crossterm::event::Event as Input;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-pub use self::range::{TIME_HINT, parse_partitions, partitions_text, window_text};
-use self::reading::{PAGE, Tail};
-pub use self::rows::{MessageRow, clock_time};
+use super::message_rows::{self, MessageRow};
+use super::range::{self, SEARCH_HELP};
 use super::record::RecordScreen;
 use super::save::Save;
-use super::{Response, Screen, has_list, write};
-use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Verdict, Vocabulary};
-use crate::ops::{PartitionRange, Request, Start};
+use super::screen::{Response, Screen, has_list};
+use super::write;
+use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Shape, Verdict, Vocabulary};
+use crate::ops::{PartitionRange, ReadRequest, RecordSource, Start};
 use crate::payload::{Filter, Query};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order};
+use crate::tui::job::{JobEvent, JobRequest};
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{self, Form, Outcome};
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::scan::ScanStatus;
 use crate::tui::widgets::{Canvas, span, take_top};
 
-pub const SEARCH_HELP: &str = "words  key:K  header:N=V  /regex/  case:any  .jq";
+const PAGE: u64 = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tail {
+    Off,
+    /// The newest page is being read, and the tail comes next.
+    Pending,
+    Live,
+}
 
 pub struct Messages {
     connection: Name,
     /// The consumer whose backlog the screen opened on.
     reader: Option<Name>,
-    /// Without its paging, which each scan adds.
-    request: Request,
+    /// The request without its paging, which each scan adds.
+    request: ReadRequest,
     query_text: String,
     /// What to bear in mind about the range that the screen opened on.
     caveat: Option<String>,
+    /// Only in a log has a record a position that a consumer can be moved past.
+    is_log: bool,
     tail: Tail,
     status: ScanStatus,
     list: List<MessageRow>,
     /// From the live tail, newest first. They wait here while the console is paused.
     arrivals: Vec<MessageRow>,
     range_form: Option<Form>,
-    order: Order,
+    job_request: JobRequest,
 }
 
 impl Messages {
-    pub fn new(connection: &Name, request: Request) -> Self {
+    pub fn new(connection: &Name, request: ReadRequest) -> Self {
         let mut messages = Self {
             connection: connection.clone(),
             reader: match &request.start {
@@ -56,12 +64,13 @@ impl Messages {
             query_text: String::new(),
             request,
             caveat: None,
+            is_log: false,
             tail: Tail::Off,
             status: ScanStatus::default(),
             list: List::new(vec![]),
             arrivals: vec![],
             range_form: None,
-            order: Order::Keep,
+            job_request: JobRequest::Keep,
         };
         messages.restart();
         messages
@@ -70,25 +79,33 @@ impl Messages {
     pub fn newest(connection: &Name, stream: &Name, partitions: Vec<PartitionRange>) -> Self {
         Self::new(
             connection,
-            Request { start: Start::Newest, partitions, ..Request::new(stream.clone()) },
+            ReadRequest { start: Start::Newest, partitions, ..ReadRequest::new(stream.clone()) },
         )
     }
 
-    /// What the last pass over a queue saw.
-    pub fn leased(connection: &Name, queue: &Name) -> Self {
+    /// The messages that a scan of a queue has received.
+    pub fn received(connection: &Name, seen: ReadRequest) -> Self {
         let caveat =
-            "This is what the pass saw. It holds nothing now, and searching here fetches nothing.";
-        Self { caveat: Some(caveat.to_owned()), ..Self::newest(connection, queue, vec![]) }
+            "This is what the scan saw. It holds nothing now, and searching here fetches nothing.";
+        Self {
+            caveat: Some(caveat.to_owned()),
+            ..Self::new(connection, ReadRequest { start: Start::Newest, ..seen })
+        }
     }
 
-    /// The records that a dead letter points to, through a connection that has their stream if any does.
-    pub fn originals(connection: &Name, request: Request, estate: &Estate) -> Self {
+    fn can_follow(&self) -> bool {
+        matches!(self.request.source, RecordSource::Broker)
+    }
+
+    /// The records that a dead letter points to, through the connection that has their stream if just one does.
+    pub fn originals(connection: &Name, request: ReadRequest, state: &AppState) -> Self {
         let has_it = |name: &&Name| {
-            estate.stream(name, &request.stream).is_some_and(|report| report.stream.is_log())
+            state.stream(name, &request.stream).is_some_and(|report| report.stream.is_log())
         };
-        match &estate.links.iter().map(|link| &link.name).filter(has_it).collect::<Vec<_>>()[..] {
-            [only] => Self::new(only, Request { at_origin: false, ..request.clone() }),
-            _ => Self::new(connection, request.clone()),
+        let holders: Vec<_> = state.connections.iter().map(|it| &it.name).filter(has_it).collect();
+        match holders[..] {
+            [only] => Self::new(only, ReadRequest { at_origin: false, ..request }),
+            _ => Self::new(connection, request),
         }
     }
 
@@ -108,15 +125,11 @@ impl Messages {
         let start = Start::Consumer(report.consumer.name.clone());
         let messages = Self::new(
             &report.connection,
-            Request { start, partitions, ..Request::new(stream.clone()) },
+            ReadRequest { start, partitions, ..ReadRequest::new(stream.clone()) },
         );
         let caveat = "Consumers commit in batches, so the record that it is stuck on may be a later one than the first.";
-        let is_stuck = report.verdict < Verdict::Stopped || report.hesitation.is_some();
+        let is_stuck = report.verdict < Verdict::Stopped || report.idle_for.is_some();
         Self { caveat: is_stuck.then(|| caveat.to_owned()), ..messages }
-    }
-
-    fn words(&self, estate: &Estate) -> Option<&'static Vocabulary> {
-        estate.stream(&self.connection, &self.request.stream).map(|report| report.stream.words)
     }
 
     fn set_query(&mut self, text: &str) -> Result<(), Failure> {
@@ -144,19 +157,20 @@ impl Screen for Messages {
         format!("messages of {}", self.request.stream)
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let nouns = self.words(estate).map_or(["", "position"], |it| [it.partition, it.position]);
-        self.list.ensure_columns(|| rows::columns(nouns));
-        if !estate.is_paused() {
+    fn refresh(&mut self, state: &AppState) {
+        self.is_log = state.shape_of(&self.connection, &self.request.stream) == Shape::Log;
+        let words = self.words(state);
+        self.list.ensure_columns(|| message_rows::columns(words));
+        if !state.is_paused() {
             self.show_arrivals();
         }
     }
 
     fn draw(&self, canvas: &mut Canvas, whole: Rect) {
         let (theme, mut area) = (canvas.theme, whole);
-        let noun = self.words(canvas.estate).map_or("partition", |words| words.partition);
+        let noun = canvas.state.partition_word(&self.connection, &self.request.stream);
         let range =
-            range::describe(&self.request, noun, self.is_following(), &canvas.estate.timezone);
+            range::describe(&self.request, noun, self.is_following(), &canvas.state.timezone);
         canvas.rule(
             take_top(&mut area, 1),
             vec![span(&self.request.stream, theme.strong), span(format!(" {range}"), Style::new())],
@@ -165,9 +179,9 @@ impl Screen for Messages {
         if let Some(caveat) = &self.caveat {
             canvas.take_paragraph(&mut area, 2, caveat, theme.muted);
         }
-        let glance = self.list.selected().map_or(0, |_| (area.height / 4).min(10));
-        let [table, glance] =
-            Layout::vertical([Constraint::Fill(1), Constraint::Length(glance)]).areas(area);
+        let preview = self.list.selected().map_or(0, |_| (area.height / 4).min(10));
+        let [table, preview] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(preview)]).areas(area);
         let empty = match (self.status.is_running(), self.status.is_complete()) {
             (true, _) if self.tail == Tail::Live => "Waiting for new records…",
             (true, _) => "",
@@ -178,18 +192,22 @@ impl Screen for Messages {
         };
         self.list.draw(canvas, table, empty);
         if let Some(message) = self.list.selected() {
-            rows::draw_glance(canvas, glance, message);
+            message_rows::draw_preview(canvas, preview, message);
         }
         if let Some(form) = &self.range_form {
             form.draw(canvas, whole);
         }
     }
 
+    fn words(&self, state: &AppState) -> Option<&'static Vocabulary> {
+        state.words_of(&self.connection, &self.request.stream)
+    }
+
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let is_dead = self.list.selected().is_some_and(|message| message.dead_letter.is_some());
         let remedy =
             if is_dead { (Action::Redrive, "redrive") } else { (Action::Seek, "skip past") };
-        vec![
+        let mut actions = vec![
             (Action::Open, "open"),
             (Action::Filter, "search"),
             remedy,
@@ -202,14 +220,18 @@ impl Screen for Messages {
             (Action::Origin, "origin"),
             (Action::Save, "save"),
             (Action::Replay, "replay"),
-        ]
+        ];
+        actions.retain(|(action, _)| *action != Action::Seek || self.is_log);
+        actions.retain(|(action, _)| *action != Action::Follow || self.can_follow());
+        actions.retain(|(action, _)| !(action.leads_to_a_write() && self.request.at_origin));
+        actions
     }
 
     fn takes_marked_rows(&self, action: Action) -> bool {
         action == Action::Redrive
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.selected().cloned()) {
             (Action::Seek | Action::Replay | Action::Redrive, _) if self.request.at_origin => {
                 return Response::Problem(
@@ -218,10 +240,13 @@ impl Screen for Messages {
             }
             (Action::Newest, _) => self.start_from(Start::Newest, Tail::Off),
             (Action::Oldest, _) => self.start_from(Start::Oldest, Tail::Off),
+            (Action::Follow, _) if !self.can_follow() => {
+                return Response::Problem("A queue or subscription cannot be followed.".to_owned());
+            }
             (Action::Follow, _) if self.is_following() => self.stop(),
             (Action::Follow, _) => self.start_from(Start::Newest, Tail::Pending),
             (Action::Range, _) => {
-                self.range_form = Some(range::form(&self.connection, &self.request, estate))
+                self.range_form = Some(range::form(&self.connection, &self.request, state))
             }
             (Action::View, _) => self.next_format(),
             (Action::NextFlagged, _) if !self.list.select_next(|row| row.problem().is_some()) => {
@@ -239,7 +264,7 @@ impl Screen for Messages {
                     &self.connection,
                     &self.request,
                     marked,
-                    estate,
+                    state,
                 )));
             }
             (Action::Seek, Some(message)) => {
@@ -247,7 +272,7 @@ impl Screen for Messages {
                     &self.connection,
                     &message.record,
                     self.reader.as_ref(),
-                    estate,
+                    state,
                 );
             }
             (Action::Replay, _) => {
@@ -255,17 +280,12 @@ impl Screen for Messages {
                     &self.connection,
                     self.request.clone(),
                     self.reader.as_ref(),
-                    estate,
+                    state,
                 );
             }
             (Action::Redrive, _) => {
                 let marked = self.list.marked().map(Row::key).collect();
-                return write::redrive::open(
-                    &self.connection,
-                    self.request.clone(),
-                    marked,
-                    estate,
-                );
+                return write::redrive::open(&self.connection, self.request.clone(), marked, state);
             }
             (Action::Open, Some(message)) => {
                 self.list.choose();
@@ -276,14 +296,14 @@ impl Screen for Messages {
                 ));
             }
             (Action::Origin, Some(message)) => {
-                return RecordScreen::origin_of(&self.connection, &message, estate);
+                return RecordScreen::origin_of(&self.connection, &message);
             }
             _ => {}
         }
         Response::Nothing
     }
 
-    fn on_move(&mut self, _estate: &Estate) -> Response {
+    fn on_move(&mut self, _state: &AppState) -> Response {
         let more = self.status.ending.as_ref().and_then(|ending| ending.more.clone());
         if let Some(cursor) = more.filter(|_| self.list.is_at_end()) {
             self.status.carry_on();
@@ -301,7 +321,7 @@ impl Screen for Messages {
     }
 
     /// A search reads the stream again, so it waits until the typing has ended.
-    fn set_filter(&mut self, text: &str, is_done: bool, _estate: &Estate) -> Response {
+    fn set_filter(&mut self, text: &str, is_done: bool, _state: &AppState) -> Response {
         if is_done
             && text != self.query_text
             && let Err(failure) = self.set_query(text)
@@ -315,7 +335,7 @@ impl Screen for Messages {
     }
 
     /// The search that the screen was opened with is left alone, so that Esc goes back from it.
-    fn step_back(&mut self, _estate: &Estate) -> Option<Response> {
+    fn step_back(&mut self, _state: &AppState) -> Option<Response> {
         if self.status.is_running() {
             self.stop();
         } else if !self.query_text.is_empty() && self.request.query.cause.is_none() {
@@ -326,25 +346,27 @@ impl Screen for Messages {
         Some(Response::Nothing)
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
+    fn command(&self, state: &AppState) -> Option<String> {
         let arguments = range::arguments(&self.request, self.is_following(), PAGE);
         let words = ["read"]
             .into_iter()
             .chain(arguments.iter().map(String::as_str))
             .chain(["--", &self.request.stream]);
         (!self.request.at_origin)
-            .then(|| estate.command(&words.collect::<Vec<_>>(), Some(&self.connection)))
+            .then(|| state.command(&words.collect::<Vec<_>>(), Some(&self.connection)))
     }
 
-    fn on_input(&mut self, event: &Input, estate: &Estate) -> Option<Response> {
+    fn on_input(&mut self, event: &Input, state: &AppState) -> Option<Response> {
         let form = self.range_form.as_mut()?;
         match form.on_input(event) {
             Outcome::Editing => range::adjust(form),
             Outcome::Cancelled => self.range_form = None,
-            Outcome::Pressed(_) => match range::request(form, &self.request, estate) {
+            Outcome::Pressed(_) => match range::request(form, &self.request, state) {
                 Ok(request) => {
-                    (self.request, self.range_form, self.caveat, self.tail) =
-                        (request, None, None, Tail::Off);
+                    self.request = request;
+                    self.range_form = None;
+                    self.caveat = None;
+                    self.tail = Tail::Off;
                     self.restart();
                 }
                 Err(failure) => form.refuse(&failure),
@@ -357,15 +379,36 @@ impl Screen for Messages {
         self.range_form.as_ref().map(|_| form::KEYS)
     }
 
-    fn take_order(&mut self) -> Order {
-        std::mem::take(&mut self.order)
+    fn take_job_request(&mut self) -> JobRequest {
+        std::mem::take(&mut self.job_request)
     }
 
-    fn on_answer(&mut self, answer: Answer, estate: &Estate) -> Response {
-        if let Answer::Messages(event) = answer {
+    fn on_job_event(&mut self, answer: JobEvent, state: &AppState) -> Response {
+        if let JobEvent::Messages(event) = answer {
             self.take_in(event);
-            self.refresh(estate);
+            self.refresh(state);
         }
         Response::Nothing
+    }
+}
+
+/// A stream's newest records, or for a queue the plan that would receive its messages.
+pub fn messages_of(
+    connection: &Name,
+    stream: &Name,
+    partitions: Vec<PartitionRange>,
+    state: &AppState,
+) -> Response {
+    let words = state.words_of(connection, stream);
+    if let Some(why) = words.and_then(|words| Action::Messages.why_not(words)) {
+        return Response::Problem(why);
+    }
+    match state.shape_of(connection, stream) {
+        Shape::Queue => write::browse::queue(connection, stream, Shape::Queue, state),
+        Shape::Topic => {
+            let subscription = partitions.first().map(|range| range.partition.as_str());
+            write::browse::topic(connection, stream, subscription, state)
+        }
+        Shape::Log => Response::Open(Box::new(Messages::newest(connection, stream, partitions))),
     }
 }

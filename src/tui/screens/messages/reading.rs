@@ -2,31 +2,23 @@
 
 use std::sync::Arc;
 
-use super::{MessageRow, Messages};
-use crate::ops::{Event, PartitionRange, Request, Start};
+use super::{Messages, PAGE, Tail};
+use crate::ops::{PartitionRange, ReadRequest, ScanEvent, Start};
 use crate::payload::Message;
 use crate::text::human;
-use crate::tui::job::{Order, Task};
+use crate::tui::job::{JobRequest, Task};
+use crate::tui::screens::message_rows::MessageRow;
 use crate::tui::widgets::list::List;
 use crate::tui::widgets::scan::ScanStatus;
 
-pub const PAGE: u64 = 200;
-const MOST_ROWS: usize = 10_000;
-const MOST_BYTES: usize = 64 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Tail {
-    Off,
-    /// The newest page is being read, and the tail comes next.
-    Pending,
-    Live,
-}
+const MAX_ROWS: usize = 10_000;
+const MAX_BYTES: usize = 64 << 20;
 
 /// Drops the last rows until the rest are within the limits. True if any were dropped.
 fn trim(rows: &mut Vec<MessageRow>) -> bool {
     let (count, mut bytes) = (rows.len(), 0);
-    let fitting = rows.iter().take(MOST_ROWS).take_while(|row| {
-        let fits = bytes < MOST_BYTES;
+    let fitting = rows.iter().take(MAX_ROWS).take_while(|row| {
+        let fits = bytes < MAX_BYTES;
         bytes += row.size();
         fits
     });
@@ -53,8 +45,8 @@ impl Messages {
 
     pub(super) fn scan(&mut self, start: Start, follow: bool) {
         let request =
-            Request { start, follow, limit: (!follow).then_some(PAGE), ..self.request.clone() };
-        self.order = Order::start(&self.connection, Task::Read(request));
+            ReadRequest { start, follow, limit: (!follow).then_some(PAGE), ..self.request.clone() };
+        self.job_request = JobRequest::start(&self.connection, Task::Read(request));
     }
 
     pub(super) fn start_from(&mut self, start: Start, tail: Tail) {
@@ -62,17 +54,18 @@ impl Messages {
         self.request.window = Default::default();
         let whole = |range: &PartitionRange| PartitionRange::whole(range.partition.clone());
         self.request.partitions = self.request.partitions.iter().map(whole).collect();
-        (self.caveat, self.tail) = (None, tail);
+        self.caveat = None;
+        self.tail = tail;
         self.restart();
     }
 
     pub(super) fn stop(&mut self) {
-        self.order = Order::Stop;
+        self.job_request = JobRequest::Stop;
         self.tail = Tail::Off;
         self.status.stop();
     }
 
-    pub(super) fn take_in(&mut self, event: Event<Vec<Message>>) {
+    pub(super) fn take_in(&mut self, event: ScanEvent<Vec<Message>>) {
         let Some(found) = self.status.take(event) else { return self.follow_on() };
         if found.is_empty() {
             return;
@@ -88,8 +81,8 @@ impl Messages {
             self.stop();
             let limit = format!(
                 "{} or {}",
-                human::counted(MOST_ROWS, "record"),
-                human::bytes(MOST_BYTES as u64)
+                human::counted(MAX_ROWS, "record"),
+                human::bytes(MAX_BYTES as u64)
             );
             self.status.remark(
                 format!(

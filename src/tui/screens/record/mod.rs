@@ -7,17 +7,19 @@ use std::sync::Arc;
 use ratatui::layout::Rect;
 
 use self::sections::{View, document, place};
-use super::messages::MessageRow;
+use super::message_rows::MessageRow;
+use super::route::Route;
 use super::save::Save;
-use super::{Response, Screen, write};
-use crate::model::Name;
-use crate::ops::Request;
+use super::screen::{Response, Screen};
+use super::write;
+use crate::model::{Name, Shape, Vocabulary};
+use crate::ops::ReadRequest;
 use crate::payload::Content;
 use crate::payload::dead_letter::DeadLetter;
 use crate::text::{escape, human};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order, Task};
+use crate::tui::job::{JobEvent, JobRequest, Task};
+use crate::tui::state::AppState;
 use crate::tui::widgets::document::Document;
 use crate::tui::widgets::list::Row;
 use crate::tui::widgets::{Canvas, span, take_top};
@@ -26,6 +28,8 @@ pub struct RecordScreen {
     connection: Name,
     /// The consumer in whose backlog it was found.
     reader: Option<Name>,
+    /// Only in a log has a record a position that a consumer can be moved past.
+    is_log: bool,
     title: String,
     /// The browser's rows when this was opened, to step through.
     siblings: Vec<MessageRow>,
@@ -34,7 +38,7 @@ pub struct RecordScreen {
     /// `None` until it has been laid out for the present record and view.
     document: Option<Document>,
     placeholder: String,
-    order: Order,
+    job_request: JobRequest,
 }
 
 impl RecordScreen {
@@ -42,13 +46,14 @@ impl RecordScreen {
         Self {
             connection: connection.clone(),
             reader: None,
+            is_log: false,
             title: "record".to_owned(),
             index: siblings.iter().position(|other| Arc::ptr_eq(other, chosen)).unwrap_or(0),
             siblings,
             view: View::Decoded,
             document: None,
             placeholder: String::new(),
-            order: Order::Keep,
+            job_request: JobRequest::Keep,
         }
     }
 
@@ -57,12 +62,13 @@ impl RecordScreen {
     }
 
     /// Fetches the record that a dead letter was made from.
-    pub fn origin_of(connection: &Name, message: &MessageRow, estate: &Estate) -> Response {
+    pub fn origin_of(connection: &Name, message: &MessageRow) -> Response {
         let batch = message.dead_letter.as_deref().filter(|letter| letter.end.is_some());
-        if let Some(request) = batch.and_then(Request::originals) {
-            return Response::Open(Box::new(super::messages::Messages::originals(
-                connection, request, estate,
-            )));
+        if let Some(request) = batch.and_then(ReadRequest::originals) {
+            return Response::Go(Route::Originals {
+                connection: connection.clone(),
+                request: request.into(),
+            });
         }
         let Some(DeadLetter {
             stream: Some(stream),
@@ -83,7 +89,7 @@ impl RecordScreen {
         Response::Open(Box::new(Self {
             title: "original".to_owned(),
             placeholder: format!("Reading {}…", place(stream, partition, position)),
-            order: Order::start(connection, task),
+            job_request: JobRequest::start(connection, task),
             ..Self::among(connection, vec![], message)
         }))
     }
@@ -92,9 +98,10 @@ impl RecordScreen {
         self.siblings.get(self.index)
     }
 
-    fn lay_out(&mut self, estate: &Estate) {
-        self.document =
-            self.message().map(|message| document(message, self.view, &estate.timezone));
+    fn lay_out(&mut self, state: &AppState) {
+        let shape = self.message().map(|it| state.shape_of(&self.connection, &it.record.stream));
+        self.is_log = shape == Some(Shape::Log);
+        self.document = self.message().map(|message| document(message, self.view, &state.timezone));
     }
 }
 
@@ -103,9 +110,9 @@ impl Screen for RecordScreen {
         self.title.clone()
     }
 
-    fn refresh(&mut self, estate: &Estate) {
+    fn refresh(&mut self, state: &AppState) {
         if self.document.is_none() {
-            self.lay_out(estate);
+            self.lay_out(state);
         }
     }
 
@@ -124,6 +131,10 @@ impl Screen for RecordScreen {
         document.draw(canvas, area);
     }
 
+    fn words(&self, state: &AppState) -> Option<&'static Vocabulary> {
+        state.words_of(&self.connection, &self.message()?.record.stream)
+    }
+
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let has_origin = self.message().is_some_and(|message| message.dead_letter.is_some());
         let mut actions = vec![
@@ -131,18 +142,19 @@ impl Screen for RecordScreen {
             (Action::Next, "next"),
             (Action::Previous, "previous"),
         ];
-        match has_origin {
-            true => actions.extend([(Action::Origin, "origin"), (Action::Redrive, "redrive")]),
-            false => actions.push((Action::Seek, "skip past")),
+        if has_origin {
+            actions.extend([(Action::Origin, "origin"), (Action::Redrive, "redrive")])
+        } else if self.is_log {
+            actions.push((Action::Seek, "skip past"))
         }
         actions.extend([(Action::Copy, "copy"), (Action::Save, "save")]);
         actions
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         let Some(message) = self.message().cloned() else { return Response::Nothing };
         match action {
-            Action::Origin => return RecordScreen::origin_of(&self.connection, &message, estate),
+            Action::Origin => return RecordScreen::origin_of(&self.connection, &message),
             Action::Save => {
                 return Response::Open(Box::new(Save::record(&self.connection, message)));
             }
@@ -151,12 +163,12 @@ impl Screen for RecordScreen {
                     &self.connection,
                     &message.record,
                     self.reader.as_ref(),
-                    estate,
+                    state,
                 );
             }
             Action::Redrive => {
-                let queue = Request::new(message.record.stream.clone());
-                return write::redrive::open(&self.connection, queue, vec![message.key()], estate);
+                let queue = ReadRequest::new(message.record.stream.clone());
+                return write::redrive::open(&self.connection, queue, vec![message.key()], state);
             }
             Action::Next => self.index = (self.index + 1).min(self.siblings.len() - 1),
             Action::Previous => self.index = self.index.saturating_sub(1),
@@ -172,11 +184,11 @@ impl Screen for RecordScreen {
                 return Response::Nothing;
             }
         }
-        self.lay_out(estate);
+        self.lay_out(state);
         Response::Nothing
     }
 
-    fn copy(&self, _estate: &Estate) -> Vec<String> {
+    fn copy(&self, _state: &AppState) -> Vec<String> {
         let Some(value) = self.message().map(|message| &message.value) else { return vec![] };
         let text = match &value.content {
             Content::Text(text) => text.clone(),
@@ -185,28 +197,28 @@ impl Screen for RecordScreen {
         text.lines().map(|line| escape(line).into_owned()).collect()
     }
 
-    fn command(&self, estate: &Estate) -> Option<String> {
+    fn command(&self, state: &AppState) -> Option<String> {
         let record = &self.message()?.record;
         let offsets = format!("{}:{}", record.partition, record.position);
-        Some(estate.command(
+        Some(state.command(
             &["read", "--offsets", &offsets, "--", &record.stream],
             Some(&self.connection),
         ))
     }
 
-    fn take_order(&mut self) -> Order {
-        std::mem::take(&mut self.order)
+    fn take_job_request(&mut self) -> JobRequest {
+        std::mem::take(&mut self.job_request)
     }
 
-    fn on_answer(&mut self, answer: Answer, estate: &Estate) -> Response {
-        match answer {
-            Answer::Fetched(Ok(message)) => self.siblings = vec![message.into()],
-            Answer::Fetched(Err(failure)) => {
+    fn on_job_event(&mut self, event: JobEvent, state: &AppState) -> Response {
+        match event {
+            JobEvent::Fetched(Ok(message)) => self.siblings = vec![message.into()],
+            JobEvent::Fetched(Err(failure)) => {
                 self.placeholder = human::capitalised(&failure.to_string())
             }
             _ => {}
         }
-        self.lay_out(estate);
+        self.lay_out(state);
         Response::Nothing
     }
 }

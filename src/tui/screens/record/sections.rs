@@ -6,11 +6,11 @@ use crate::model::Header;
 use crate::payload::dead_letter::DeadLetter;
 use crate::payload::{Change, Decoded, Message};
 use crate::text::human;
-use crate::tui::widgets::document::{Document, Ink, MUTED, PLAIN, WARNING};
+use crate::tui::widgets::document::{Document, MUTED, PLAIN, ThemeStyle, WARNING};
 use crate::tui::widgets::highlight;
 
 const HEADER_SHOWN: usize = 240;
-const MOST_HEADERS: usize = 500;
+const MAX_HEADERS: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {
@@ -27,8 +27,8 @@ pub fn place(
     format!("{stream}/{partition} at {position}")
 }
 
-fn fact(document: &mut Document, label: &str, ink: Ink, text: &str) {
-    document.labelled((MUTED, &format!("{label:10}")), (ink, text));
+fn fact(document: &mut Document, label: &str, style: ThemeStyle, text: &str) {
+    document.labelled((MUTED, &format!("{label:10}")), (style, text));
 }
 
 pub fn document(message: &Message, view: View, zone: &TimeZone) -> Document {
@@ -40,8 +40,8 @@ pub fn document(message: &Message, view: View, zone: &TimeZone) -> Document {
     let is_short =
         record.key.as_ref().is_none_or(|key| key.len() <= 60) && message.key.problem.is_none();
     if is_short && view == View::Decoded {
-        let ink = if message.key.as_bytes().is_empty() { MUTED } else { PLAIN };
-        fact(&mut document, "key", ink, &message.key.preview(400));
+        let style = if message.key.as_bytes().is_empty() { MUTED } else { PLAIN };
+        fact(&mut document, "key", style, &message.key.preview(400));
     }
     if let Some(letter) = &message.dead_letter {
         failure(&mut document, letter);
@@ -70,7 +70,7 @@ fn failure(document: &mut Document, letter: &DeadLetter) {
             None => stream.clone(),
         }
     });
-    let critical: Ink = |theme| theme.critical;
+    let critical: ThemeStyle = |theme| theme.critical;
     let facts = [
         ("error", critical, letter.error.clone()),
         ("message", PLAIN, letter.message.clone()),
@@ -79,9 +79,9 @@ fn failure(document: &mut Document, letter: &DeadLetter) {
         ("attempts", PLAIN, letter.attempts.map(human::grouped)),
         ("cause id", PLAIN, Some(letter.cause().to_string())),
     ];
-    for (label, ink, text) in facts {
+    for (label, style, text) in facts {
         text.iter()
-            .for_each(|text| fact(document, label, ink, &text[..text.floor_char_boundary(4000)]));
+            .for_each(|text| fact(document, label, style, &text[..text.floor_char_boundary(4000)]));
     }
 }
 
@@ -119,7 +119,7 @@ fn before_and_after(document: &mut Document, change: &Change) {
     let width =
         change.columns.iter().map(|column| column.name.chars().count()).max().unwrap_or(0).min(30);
     let cut = |text: &String| text[..text.floor_char_boundary(HEADER_SHOWN)].to_owned();
-    for column in change.columns.iter().take(MOST_HEADERS) {
+    for column in change.columns.iter().take(MAX_HEADERS) {
         let mut parts = vec![(MUTED, format!("{:width$}  ", column.name))];
         match (column.before.as_ref().map(cut), column.after.as_ref().map(cut)) {
             (Some(before), Some(after)) if column.before != column.after => {
@@ -153,7 +153,7 @@ fn headers(document: &mut Document, headers: &[Header], view: View) {
             _ => format!("0x{}{rest}", hex::encode(head)),
         }
     };
-    for header in headers.iter().take(MOST_HEADERS) {
+    for header in headers.iter().take(MAX_HEADERS) {
         let name = String::from_utf8_lossy(&header.name[..header.name.len().min(HEADER_SHOWN)]);
         let value = match header.value.as_deref() {
             None => (MUTED, "(null)".to_owned()),
@@ -166,10 +166,10 @@ fn headers(document: &mut Document, headers: &[Header], view: View) {
             value,
         ]);
     }
-    if headers.len() > MOST_HEADERS {
+    if headers.len() > MAX_HEADERS {
         document.prose(
             WARNING,
-            &format!("The first {MOST_HEADERS} are shown. Saving writes all of them."),
+            &format!("The first {MAX_HEADERS} are shown. Saving writes all of them."),
         );
     }
 }

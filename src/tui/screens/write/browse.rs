@@ -5,10 +5,10 @@ use super::seek::{PARTITIONS, consumers_of};
 use super::{Questions, ask, number, plan};
 use crate::model::{Failure, Name, Shape};
 use crate::ops::write::{BrowseIntent, Intent};
-use crate::ops::{Request, Start};
+use crate::ops::{ReadRequest, Start};
 use crate::payload::Filter;
-use crate::tui::estate::Estate;
-use crate::tui::screens::Response;
+use crate::tui::screens::screen::Response;
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{Field, Form};
 
 const WHAT: &str = "Backlog of";
@@ -18,22 +18,20 @@ const DIRECT: &str = "Direct pull";
 
 struct BrowseQuestions(BrowseIntent);
 
-fn intent(connection: &Name, name: &Name, holds_failures: bool) -> BrowseIntent {
+fn intent(name: &Name, holds_failures: bool) -> BrowseIntent {
     BrowseIntent {
-        connection: connection.clone(),
-        request: Request::new(name.clone()),
+        request: ReadRequest::new(name.clone()),
         hold: None,
         direct: false,
-        verb: if holds_failures { "dlq show" } else { "read" },
-        flags: vec![],
+        holds_failures,
     }
 }
 
 /// For a dead-letter queue, or any queue that is not a subscription.
-pub fn queue(connection: &Name, name: &Name, shape: Shape, estate: &Estate) -> Response {
-    let intent = intent(connection, name, true);
+pub fn queue(connection: &Name, name: &Name, shape: Shape, state: &AppState) -> Response {
+    let intent = intent(name, true);
     match shape {
-        Shape::Topic => open(intent, None, estate),
+        Shape::Topic => open(connection, intent, None, state),
         _ => plan(connection, Intent::Browse(Box::new(intent))),
     }
 }
@@ -42,12 +40,12 @@ pub fn topic(
     connection: &Name,
     name: &Name,
     subscription: Option<&str>,
-    estate: &Estate,
+    state: &AppState,
 ) -> Response {
-    let report = estate.stream(connection, name);
+    let report = state.stream(connection, name);
     let retains = report.is_some_and(|report| report.stream.retention.value().is_some());
     let mut choices: Vec<Name> = retains.then(|| RETAINED.into()).into_iter().collect();
-    choices.extend(consumers_of(connection, name, estate));
+    choices.extend(consumers_of(connection, name, state));
     let listed =
         report.iter().flat_map(|report| &report.stream.partitions).map(|it| it.id.as_str());
     for name in listed.chain(subscription) {
@@ -57,19 +55,24 @@ pub fn topic(
     }
     let hint = "What this subscription has not acknowledged yet.";
     let field = Field::choice(WHAT, &choices, subscription.unwrap_or_default(), hint);
-    open(intent(connection, name, false), (!choices.is_empty()).then_some(field), estate)
+    open(connection, intent(name, false), (!choices.is_empty()).then_some(field), state)
 }
 
-fn open(intent: BrowseIntent, what: Option<Field>, estate: &Estate) -> Response {
+fn open(
+    connection: &Name,
+    intent: BrowseIntent,
+    what: Option<Field>,
+    state: &AppState,
+) -> Response {
     let mut fields = Vec::from_iter(what);
-    fields.extend(copy::window_fields(&intent.connection, &intent.request, estate));
+    fields.extend(copy::window_fields(connection, &intent.request, state));
     fields.extend([
         copy::filter_field(&intent.request),
         Field::text(LIMIT, "1,000", "Stop after this many matches. Empty for all."),
         Field::toggle(DIRECT, false, "Pull from the subscription itself, and not from a temporary copy. The plan states the cost."),
     ]);
     let form = Form::new(format!("Browse {}", intent.request.stream), fields, &["Show the plan"]);
-    ask("browse", &intent.connection.clone(), form.focused_on(FROM), BrowseQuestions(intent))
+    ask("browse", connection, form.focused_on(FROM), BrowseQuestions(intent))
 }
 
 impl Questions for BrowseQuestions {
@@ -78,11 +81,11 @@ impl Questions for BrowseQuestions {
         form.show(&[DIRECT], form.value(WHAT) != RETAINED);
     }
 
-    fn intent(&self, form: &Form, _: usize, estate: &Estate) -> Result<Intent, Failure> {
+    fn intent(&self, form: &Form, _: usize, state: &AppState) -> Result<Intent, Failure> {
         let subscription = form.filled(WHAT).filter(|name| *name != RETAINED);
-        let request = Request {
+        let request = ReadRequest {
             start: subscription.map_or(Start::Oldest, |name| Start::Consumer(name.into())),
-            window: copy::window(form, estate)?,
+            window: copy::window(form, state)?,
             query: form.value(FILTER).parse()?,
             limit: number(form, LIMIT)?,
             ..self.0.request.clone()

@@ -2,16 +2,16 @@
 
 use super::seek::{PARTITIONS, partitions_field};
 use super::{Questions, ask, number};
-use crate::model::{Failure, Name};
+use crate::model::Failure;
 use crate::ops::write::{BY_SOURCE, CopyIntent, Intent, ResumeIntent};
-use crate::ops::{Entry, Request, Start};
+use crate::ops::{JournalEntry, ReadRequest, RecordSource, Start};
 use crate::payload::Filter;
 use crate::text::time::Window;
-use crate::tui::estate::Estate;
-use crate::tui::screens::messages::{
+use crate::tui::screens::range::{
     SEARCH_HELP, TIME_HINT, parse_partitions, partitions_text, window_text,
 };
-use crate::tui::screens::{Response, partition_word};
+use crate::tui::screens::screen::Response;
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{Field, Form};
 
 pub const FROM: &str = "From";
@@ -28,20 +28,20 @@ const IF_REJECTED: &str = "If rejected";
 /// Shown only when more options are asked for.
 pub const RARE: [&str; 5] = [LATE, LIMIT, PARTITIONER, IF_REJECTED, KEEP_TIMES];
 
-pub fn window_fields(connection: &str, request: &Request, estate: &Estate) -> [Field; 3] {
+pub fn window_fields(connection: &str, request: &ReadRequest, state: &AppState) -> [Field; 3] {
     let [from, to] =
-        [request.window.from, request.window.to].map(|at| window_text(at, &estate.timezone));
+        [request.window.from, request.window.to].map(|at| window_text(at, &state.timezone));
     [
         Field::text(FROM, from, TIME_HINT),
         Field::text(TO, to, "Up to, but not including, this time. Empty for the present end."),
         partitions_field(
             partitions_text(&request.partitions),
-            partition_word(connection, &request.stream, estate),
+            state.partition_word(connection, &request.stream),
         ),
     ]
 }
 
-pub fn filter_field(request: &Request) -> Field {
+pub fn filter_field(request: &ReadRequest) -> Field {
     Field::text(
         FILTER,
         request.query.to_string(),
@@ -59,7 +59,7 @@ fn rejected_field() -> Field {
     Field::choice(IF_REJECTED, &["stop", "set aside"], "", hint)
 }
 
-pub fn rare_fields(request: &Request) -> [Field; 6] {
+pub fn rare_fields(request: &ReadRequest) -> [Field; 6] {
     [
         Field::toggle(
             MORE,
@@ -88,20 +88,16 @@ pub fn rare_fields(request: &Request) -> [Field; 6] {
     ]
 }
 
-pub fn window(form: &Form, estate: &Estate) -> Result<Window, Failure> {
-    Window::parse(form.filled(FROM), form.filled(TO), estate.now, &estate.timezone)
+pub fn window(form: &Form, state: &AppState) -> Result<Window, Failure> {
+    Window::parse(form.filled(FROM), form.filled(TO), state.now, &state.timezone)
 }
 
 /// `browsed` gives the stream and its decoding.
-pub fn intent(
-    connection: &Name,
-    browsed: &Request,
-    form: &Form,
-    estate: &Estate,
-) -> Result<CopyIntent, Failure> {
-    let request = Request {
+pub fn intent(browsed: &ReadRequest, form: &Form, state: &AppState) -> Result<CopyIntent, Failure> {
+    let request = ReadRequest {
+        source: RecordSource::Broker,
         start: Start::Oldest,
-        window: window(form, estate)?,
+        window: window(form, state)?,
         partitions: parse_partitions(form.value(PARTITIONS))?,
         query: form.value(FILTER).parse()?,
         scan_to_end: form.is_on(LATE),
@@ -110,7 +106,6 @@ pub fn intent(
     };
     Filter::new(&request.query)?;
     Ok(CopyIntent {
-        connection: connection.clone(),
         request,
         per_second: number(form, RATE)?,
         partitioner: form.filled(PARTITIONER).map(str::to_owned),
@@ -123,15 +118,15 @@ struct ResumeQuestions {
     id: String,
 }
 
-pub fn resume(entry: &Entry) -> Response {
+pub fn resume(entry: &JournalEntry) -> Response {
     let fields = vec![rate_field("the run's own"), rejected_field()];
     let form = Form::new(format!("Resume run {}", entry.id), fields, &["Show the plan"]);
     let questions = ResumeQuestions { id: entry.id.clone() };
-    ask("resume", &entry.plan.site.connection, form.introduced(&entry.plan.title), questions)
+    ask("resume", &entry.plan.cluster().connection, form.introduced(&entry.plan.title), questions)
 }
 
 impl Questions for ResumeQuestions {
-    fn intent(&self, form: &Form, _: usize, _: &Estate) -> Result<Intent, Failure> {
+    fn intent(&self, form: &Form, _: usize, _: &AppState) -> Result<Intent, Failure> {
         let (per_second, skip_rejected) =
             (number(form, RATE)?, form.value(IF_REJECTED) == "set aside");
         Ok(Intent::Resume(ResumeIntent { id: self.id.clone(), per_second, skip_rejected }))

@@ -1,11 +1,12 @@
 //! Every write takes three screens: a form, its plan, and the run.
 
-mod account;
 pub mod browse;
 mod copy;
 pub mod pipeline;
 mod plan;
+mod plan_text;
 pub mod redrive;
+mod remedy;
 pub mod replay;
 pub mod reshard;
 pub mod run;
@@ -17,10 +18,10 @@ use crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use self::plan::PlanScreen;
-use super::{Response, Screen};
+use super::screen::{Response, Screen};
 use crate::model::{Failure, Name};
 use crate::ops::write::Intent;
-use crate::tui::estate::Estate;
+use crate::tui::state::AppState;
 use crate::tui::widgets::Canvas;
 use crate::tui::widgets::form::{self, Form, Outcome};
 
@@ -29,7 +30,7 @@ trait Questions {
     /// Shows the fields that apply to what has been chosen.
     fn adjust(&self, _form: &mut Form) {}
 
-    fn intent(&self, form: &Form, button: usize, estate: &Estate) -> Result<Intent, Failure>;
+    fn intent(&self, form: &Form, button: usize, state: &AppState) -> Result<Intent, Failure>;
 }
 
 struct WriteForm<Q> {
@@ -86,11 +87,11 @@ impl<Q: Questions> Screen for WriteForm<Q> {
         self.form.draw(canvas, area);
     }
 
-    fn on_input(&mut self, event: &Event, estate: &Estate) -> Option<Response> {
+    fn on_input(&mut self, event: &Event, state: &AppState) -> Option<Response> {
         match self.form.on_input(event) {
             Outcome::Editing => self.questions.adjust(&mut self.form),
             Outcome::Cancelled => return Some(Response::Close),
-            Outcome::Pressed(button) => match self.questions.intent(&self.form, button, estate) {
+            Outcome::Pressed(button) => match self.questions.intent(&self.form, button, state) {
                 Ok(intent) => return Some(plan(&self.connection, intent)),
                 Err(failure) => self.form.refuse(&failure),
             },

@@ -10,19 +10,20 @@ use ratatui::text::Span;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::account;
-use crate::model::{Failure, Name, Plan, PlanFinding, Risk, Work};
+use super::plan_text;
+use super::remedy::with_hint;
+use crate::model::{Failure, Name, Operation, PlanFinding, Risk};
+use crate::ops::GuardedPlan;
 use crate::ops::write::{Draft, Intent};
 use crate::text::human::capitalised;
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
-use crate::tui::job::{Answer, Order, Task};
+use crate::tui::job::{JobEvent, JobRequest, Task};
 use crate::tui::message::{Effect, Execution};
-use crate::tui::screens::{Response, Screen};
-use crate::tui::update::paste;
+use crate::tui::screens::screen::{Response, Screen};
+use crate::tui::state::AppState;
 use crate::tui::widgets::document::Document;
 use crate::tui::widgets::form::button;
-use crate::tui::widgets::{Canvas, inset, span, width};
+use crate::tui::widgets::{Canvas, inset, paste, span, width};
 
 /// A terminal that does not mark pastes sends a tab and a newline faster than fingers can.
 const FASTEST_FINGERS: Duration = Duration::from_millis(15);
@@ -39,7 +40,7 @@ pub struct PlanScreen {
     /// The code of a risk while there is one to accept, and then the name that confirms the plan.
     typed: Input,
     focus: Focus,
-    order: Order,
+    job_request: JobRequest,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +56,7 @@ enum Focus {
 impl PlanScreen {
     pub fn new(connection: &Name, intent: Intent) -> Self {
         Self {
-            order: Order::start(connection, Task::Draft(intent.clone())),
+            job_request: JobRequest::start(connection, Task::Draft(intent.clone())),
             connection: connection.clone(),
             intent,
             draft: None,
@@ -69,13 +70,13 @@ impl PlanScreen {
 
     fn show(&mut self, draft: Draft, blockers: Vec<PlanFinding>) {
         self.document = Document::default();
-        account::plan(&mut self.document, &draft.plan, Some(&blockers));
+        plan_text::plan(&mut self.document, draft.plan(), Some(&blockers));
         (self.draft, self.blockers, self.focus) = (Some(draft), blockers, Focus::Cancel);
     }
 
     /// The plan, if nothing stands in its way.
-    fn applicable(&self) -> Option<&Plan> {
-        self.draft.as_ref().map(|draft| &draft.plan).filter(|_| self.blockers.is_empty())
+    fn applicable(&self) -> Option<&GuardedPlan> {
+        self.draft.as_ref().map(|draft| draft.plan()).filter(|_| self.blockers.is_empty())
     }
 
     /// The next risk to accept, unless something blocks the plan that cannot be accepted.
@@ -88,7 +89,7 @@ impl PlanScreen {
     fn possible_risks(&self) -> impl Iterator<Item = Risk> {
         self.applicable()
             .into_iter()
-            .flat_map(Plan::cautions)
+            .flat_map(|plan| plan.cautions())
             .filter_map(PlanFinding::unaccepted_risk)
     }
 
@@ -102,7 +103,7 @@ impl PlanScreen {
 
     fn accept(&mut self, mut draft: Draft, risk: Risk) {
         draft.accept(&[risk]);
-        let blockers = draft.blockers();
+        let blockers = draft.plan().blockers();
         self.show(draft, blockers);
     }
 
@@ -117,14 +118,14 @@ impl PlanScreen {
     }
 
     fn asks_for_name(&self) -> bool {
-        self.applicable().is_some_and(Plan::needs_name)
+        self.applicable().is_some_and(GuardedPlan::needs_name)
     }
 
-    fn is_confirmed(&self, plan: &Plan) -> bool {
+    fn is_confirmed(&self, plan: &GuardedPlan) -> bool {
         !plan.needs_name() || plan.is_confirmed_by(self.typed.value())
     }
 
-    fn press(&mut self, estate: &Estate) -> Response {
+    fn press(&mut self, state: &AppState) -> Response {
         if let Some(risk) = self.next_risk().filter(|_| !self.typed.value().is_empty()) {
             return Response::Problem(format!("Type {} to accept that, or Esc.", risk.code()));
         }
@@ -137,7 +138,7 @@ impl PlanScreen {
             Focus::Cancel => {
                 "Nothing was changed. Press → to reach Apply, or Esc to cancel.".to_owned()
             }
-            Focus::Apply { tabbed_at: Some(at) } if estate.since(at) < FASTEST_FINGERS => {
+            Focus::Apply { tabbed_at: Some(at) } if state.since(at) < FASTEST_FINGERS => {
                 self.focus = Focus::Cancel;
                 "That came as fast as a paste, so nothing was changed.".to_owned()
             }
@@ -155,14 +156,14 @@ impl PlanScreen {
         Response::Problem(problem)
     }
 
-    fn draw_prompt(&self, canvas: &mut Canvas, row: Rect, plan: &Plan) {
+    fn draw_prompt(&self, canvas: &mut Canvas, row: Rect, plan: &GuardedPlan) {
         let (theme, risk) = (canvas.theme, self.next_risk());
         let (badge, request, wanted) = match risk {
             Some(risk) if self.blockers.is_empty() => {
                 ("", "Optional: to accept it, type ", risk.code())
             }
             Some(risk) => (" BLOCKED ", " To accept that, type ", risk.code()),
-            None if plan.site.production => (" PRODUCTION ", " Type ", plan.subject()),
+            None if plan.cluster().production => (" PRODUCTION ", " Type ", plan.subject()),
             None => (" NO UNDO ", " Type ", plan.subject()),
         };
         let prompt = vec![
@@ -196,17 +197,17 @@ impl PlanScreen {
 }
 
 /// It says what a flag would have said on the command line.
-fn apply_label(plan: &Plan) -> String {
-    match (&plan.work, plan.affected.len()) {
-        (Work::Seek(seek), _) if seek.had_members => "Apply once it has stopped".to_owned(),
-        (Work::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
-        (Work::Pass(pass), _) if pass.is_mirrored() => "Fetch and look".to_owned(),
-        (Work::Pass(pass), count @ 2..) if pass.tap.is_some() => {
+fn apply_label(plan: &GuardedPlan) -> String {
+    match (&plan.operation, plan.affected.len()) {
+        (Operation::Seek(seek), _) if seek.had_members => "Apply once it has stopped".to_owned(),
+        (Operation::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
+        (Operation::QueueScan(scan), _) if scan.is_temporary() => "Fetch and look".to_owned(),
+        (Operation::QueueScan(scan), count @ 2..) if scan.subscription.is_some() => {
             format!("Apply, for all {count} consumers")
         }
-        (Work::Pass(pass), _) if pass.redrive.is_none() => "Lease and look".to_owned(),
-        (Work::Reshard(work), _) if work.steps.is_empty() => "Apply, for good".to_owned(),
-        (Work::Slot(_), _) => format!("{}, for good", capitalised(plan.action())),
+        (Operation::QueueScan(scan), _) if scan.redrive().is_none() => "Lease and look".to_owned(),
+        (Operation::Reshard(_), _) => "Apply, for good".to_owned(),
+        _ if plan.loses_data => format!("{}, for good", capitalised(plan.action())),
         _ => "Apply".to_owned(),
     }
 }
@@ -217,7 +218,7 @@ impl Screen for PlanScreen {
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
-        let Some(Draft { plan, .. }) = &self.draft else {
+        let Some(plan) = self.draft.as_ref().map(Draft::plan) else {
             return canvas.placeholder(area, &self.activity);
         };
         canvas.take_paragraph(&mut area, 2, &plan.title, canvas.theme.strong);
@@ -236,7 +237,7 @@ impl Screen for PlanScreen {
         self.draw_buttons(canvas, inset(buttons));
     }
 
-    fn act(&mut self, action: Action, _estate: &Estate) -> Response {
+    fn act(&mut self, action: Action, _state: &AppState) -> Response {
         match action {
             Action::Refresh => *self = Self::new(&self.connection, self.intent.clone()),
             _ => _ = self.document.act(action),
@@ -244,7 +245,7 @@ impl Screen for PlanScreen {
         Response::Nothing
     }
 
-    fn on_input(&mut self, event: &Event, estate: &Estate) -> Option<Response> {
+    fn on_input(&mut self, event: &Event, state: &AppState) -> Option<Response> {
         let key = event.as_key_event();
         let is_plain = key.is_some_and(|key| {
             key.modifiers.difference(crossterm::event::KeyModifiers::SHIFT).is_empty()
@@ -254,12 +255,12 @@ impl Screen for PlanScreen {
             (_, Some(KeyCode::Esc)) => return Some(Response::Close),
             // Keys typed ahead of the plan must not land on it.
             (_, Some(KeyCode::Enter)) if self.draft.is_none() => {}
-            (_, Some(KeyCode::Enter)) => return Some(self.press(estate)),
+            (_, Some(KeyCode::Enter)) => return Some(self.press(state)),
             (_, Some(KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right))
                 if !can_apply => {}
             (_, Some(KeyCode::Right)) => self.focus = Focus::Apply { tabbed_at: None },
             (_, Some(KeyCode::Tab | KeyCode::BackTab)) if self.focus == Focus::Cancel => {
-                self.focus = Focus::Apply { tabbed_at: Some(estate.now) };
+                self.focus = Focus::Apply { tabbed_at: Some(state.now) };
             }
             (_, Some(KeyCode::Tab | KeyCode::BackTab | KeyCode::Left)) => {
                 self.focus = Focus::Cancel
@@ -281,26 +282,28 @@ impl Screen for PlanScreen {
         })
     }
 
-    fn command(&self, _estate: &Estate) -> Option<String> {
-        Some(crate::text::shell::command_lines(&self.draft.as_ref()?.plan))
+    fn command(&self, _state: &AppState) -> Option<String> {
+        Some(crate::text::shell::command_lines(&crate::args::command(self.draft.as_ref()?, None)))
     }
 
-    fn copy(&self, _estate: &Estate) -> Vec<String> {
+    fn copy(&self, _state: &AppState) -> Vec<String> {
         let title =
-            self.draft.iter().map(|draft| crate::text::escape(&draft.plan.title).into_owned());
+            self.draft.iter().map(|draft| crate::text::escape(&draft.plan().title).into_owned());
         title.chain(self.document.text()).collect()
     }
 
-    fn take_order(&mut self) -> Order {
-        std::mem::take(&mut self.order)
+    fn take_job_request(&mut self) -> JobRequest {
+        std::mem::take(&mut self.job_request)
     }
 
-    fn on_answer(&mut self, answer: Answer, _estate: &Estate) -> Response {
-        match answer {
-            Answer::Drafting(activity) => self.activity = format!("{activity}…"),
+    fn on_job_event(&mut self, event: JobEvent, _state: &AppState) -> Response {
+        match event {
+            JobEvent::Drafting(activity) => self.activity = format!("{activity}…"),
             // The button says that it is for all the consumers.
-            Answer::Drafted(Ok(draft)) => self.accept((*draft).clone(), Risk::SeveralConsumers),
-            Answer::Drafted(Err(failure)) => self.activity = capitalised(&failure.to_string()),
+            JobEvent::Drafted(Ok(draft)) => self.accept((*draft).clone(), Risk::SeveralConsumers),
+            JobEvent::Drafted(Err(failure)) => {
+                self.activity = with_hint(&capitalised(&failure.to_string()), failure.remedy)
+            }
             _ => {}
         }
         Response::Nothing

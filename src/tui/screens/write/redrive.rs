@@ -4,10 +4,10 @@ use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, TO};
 use super::seek::PARTITIONS;
 use super::{Questions, ask};
 use crate::model::{Failure, Name, PartitionId, Position, Shape};
-use crate::ops::write::{Intent, PRODUCTION_RATE, RedriveIntent};
-use crate::ops::{PartitionRange, Request};
-use crate::tui::estate::Estate;
-use crate::tui::screens::{Response, shape_of};
+use crate::ops::write::{Intent, PRODUCTION_REDRIVE_RATE, RedriveIntent};
+use crate::ops::{PartitionRange, ReadRequest};
+use crate::tui::screens::screen::Response;
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{Field, Form};
 
 const WHICH: &str = "Which";
@@ -17,22 +17,21 @@ const AGAIN: &str = "Again";
 const TRY_ONE: usize = 1;
 
 struct RedriveQuestions {
-    connection: Name,
-    browsed: Request,
+    browsed: ReadRequest,
     chosen: Vec<(PartitionId, Position)>,
     is_log: bool,
 }
 
-pub fn all(connection: &Name, browsed: Request, estate: &Estate) -> Response {
-    open(connection, browsed, vec![], estate)
+pub fn all(connection: &Name, browsed: ReadRequest, state: &AppState) -> Response {
+    open(connection, browsed, vec![], state)
 }
 
 /// `chosen` are the marked records, or the one that is open.
 pub fn open(
     connection: &Name,
-    browsed: Request,
+    browsed: ReadRequest,
     chosen: Vec<(PartitionId, Position)>,
-    estate: &Estate,
+    state: &AppState,
 ) -> Response {
     let few = if chosen.len() == 1 {
         "this one".to_owned()
@@ -43,10 +42,10 @@ pub fn open(
         Field::choice(WHICH, &[&*few, ALL], "", "Those that were redriven before are left out."),
         copy::filter_field(&browsed),
     ];
-    fields.extend(copy::window_fields(connection, &browsed, estate));
+    fields.extend(copy::window_fields(connection, &browsed, state));
     fields.extend([
         Field::text(INTO, "", "Empty for where each record came from."),
-        copy::rate_field(&format!("no limit, or {PRODUCTION_RATE} on production")),
+        copy::rate_field(&format!("no limit, or {PRODUCTION_REDRIVE_RATE} on production")),
         Field::toggle(AGAIN, false, "Also send the records that have been redriven before."),
     ]);
     fields.extend(copy::rare_fields(&browsed));
@@ -62,8 +61,7 @@ pub fn open(
         connection,
         form,
         RedriveQuestions {
-            is_log: shape_of(connection, &browsed.stream, estate) == Shape::Log,
-            connection: connection.clone(),
+            is_log: state.shape_of(connection, &browsed.stream) == Shape::Log,
             browsed,
             chosen,
         },
@@ -99,8 +97,8 @@ impl Questions for RedriveQuestions {
         }
     }
 
-    fn intent(&self, form: &Form, button: usize, estate: &Estate) -> Result<Intent, Failure> {
-        let mut copy = copy::intent(&self.connection, &self.browsed, form, estate)?;
+    fn intent(&self, form: &Form, button: usize, state: &AppState) -> Result<Intent, Failure> {
+        let mut copy = copy::intent(&self.browsed, form, state)?;
         let mut only = vec![];
         if !self.takes_all(form) {
             only.extend(

@@ -4,11 +4,11 @@ use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, RATE};
 use super::seek::{self, CONSUMER};
 use super::{Questions, ask, required};
 use crate::config::expand_home;
-use crate::model::{Failure, Name, Shape};
-use crate::ops::Request;
-use crate::ops::write::{Destination, Intent, PRODUCTION_REPLAY_RATE, ReplayIntent, SeekIntent};
-use crate::tui::estate::Estate;
-use crate::tui::screens::{Response, shape_of};
+use crate::model::{Change, Destination, Failure, Name, SeekIntent, Shape};
+use crate::ops::ReadRequest;
+use crate::ops::write::{Intent, PRODUCTION_REPLAY_RATE, ReplayIntent};
+use crate::tui::screens::screen::Response;
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{Field, Form};
 
 const HOW: &str = "How";
@@ -22,18 +22,19 @@ const COUNT: &str = "Exact count";
 
 struct ReplayQuestions {
     connection: Name,
-    browsed: Request,
+    browsed: ReadRequest,
     is_log: bool,
 }
 
 /// With a consumer in view, rewinding it is the default: that disturbs nobody else.
 pub fn open(
     connection: &Name,
-    browsed: Request,
+    browsed: ReadRequest,
     consumer: Option<&Name>,
-    estate: &Estate,
+    state: &AppState,
 ) -> Response {
-    let consumers = seek::consumers_of(connection, &browsed.stream, estate);
+    let consumers = seek::seekable_consumers(connection, &browsed.stream, state);
+    let consumer = consumer.filter(|name| consumers.contains(name));
     let ways = &[REWIND, REPUBLISH, FROM_FILE][usize::from(consumers.is_empty())..];
     let mut fields = vec![
         Field::choice(
@@ -45,7 +46,7 @@ pub fn open(
         seek::consumer_field(&consumers, consumer.map_or("", |name| name)),
         Field::text(FILE, "", "An export, on the machine that weir runs on."),
     ];
-    fields.extend(copy::window_fields(connection, &browsed, estate));
+    fields.extend(copy::window_fields(connection, &browsed, state));
     fields.extend([
         copy::filter_field(&browsed),
         Field::text(INTO, &*browsed.stream, "The stream to write to. It must exist."),
@@ -72,7 +73,7 @@ pub fn open(
         connection,
         form,
         ReplayQuestions {
-            is_log: shape_of(connection, &browsed.stream, estate) == Shape::Log,
+            is_log: state.shape_of(connection, &browsed.stream) == Shape::Log,
             connection: connection.clone(),
             browsed,
         },
@@ -80,15 +81,15 @@ pub fn open(
 }
 
 impl ReplayQuestions {
-    fn rewind(&self, form: &Form, estate: &Estate) -> Result<SeekIntent, Failure> {
-        let window = copy::window(form, estate)?;
+    fn rewind(&self, form: &Form, state: &AppState) -> Result<SeekIntent, Failure> {
+        let window = copy::window(form, state)?;
         let at =
             window.from.ok_or_else(|| Failure::usage("a rewind needs a time to go back to"))?;
         let intent = seek::intent(
             &self.connection,
             form,
             Destination::Time { at, allow_skip: false },
-            estate,
+            state,
         )?;
         Ok(SeekIntent {
             stream: Some(self.browsed.stream.clone()),
@@ -108,14 +109,14 @@ impl Questions for ReplayQuestions {
         form.show(&[&RARE[..], &[PROVENANCE, COUNT]].concat(), form.is_on(MORE));
     }
 
-    fn intent(&self, form: &Form, _: usize, estate: &Estate) -> Result<Intent, Failure> {
+    fn intent(&self, form: &Form, _: usize, state: &AppState) -> Result<Intent, Failure> {
         let file = match form.value(HOW) {
-            REWIND => return self.rewind(form, estate).map(Intent::Seek),
+            REWIND => return self.rewind(form, state).map(Change::Seek).map(Intent::Change),
             FROM_FILE => Some(expand_home(required(form, FILE)?.as_ref())),
             _ => None,
         };
         Ok(Intent::Replay(Box::new(ReplayIntent {
-            copy: copy::intent(&self.connection, &self.browsed, form, estate)?,
+            copy: copy::intent(&self.browsed, form, state)?,
             file,
             into: required(form, INTO)?.into(),
             into_connection: form

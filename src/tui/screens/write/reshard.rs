@@ -2,12 +2,13 @@
 
 use super::{Questions, ask, required, required_number};
 use crate::config::parse_duration;
-use crate::model::{Failure, Name, PartitionId, StreamReport};
-use crate::ops::SAMPLE_PERIOD;
-use crate::ops::write::{Intent, Reshaping, ReshardIntent};
+use crate::model::{
+    Change, Failure, Name, PartitionId, Reshaping, ReshardIntent, SAMPLE_PERIOD, StreamReport,
+};
+use crate::ops::write::Intent;
 use crate::text::human;
-use crate::tui::estate::Estate;
-use crate::tui::screens::Response;
+use crate::tui::screens::screen::Response;
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{Field, Form};
 
 const BY: &str = "By";
@@ -18,7 +19,6 @@ const WITH: &str = "With";
 const MEASURE_FOR: &str = "Measure for";
 
 struct ReshardQuestions {
-    connection: Name,
     stream: Name,
     has_shards: bool,
 }
@@ -29,13 +29,8 @@ pub fn open(
     selected: Option<PartitionId>,
     marked: &[PartitionId],
 ) -> Response {
-    let (stream, noun) = (&report.stream, report.stream.words.partition);
-    if !stream.is_log() {
-        // Planning fails, with the broker's own word on how it scales.
-        let (connection, stream) = (report.connection.clone(), stream.name.clone());
-        let intent = ReshardIntent { connection, stream, change: Reshaping::To(0), observe: None };
-        return super::plan(&report.connection, Intent::Reshard(intent));
-    }
+    let (stream, noun) = (&report.stream, report.stream.words.parts.noun());
+
     let has_shards = stream.partitions.iter().any(|partition| partition.lineage.is_some());
     let (by, focus) = match marked.len() {
         1 if has_shards => ("split", AT),
@@ -72,8 +67,8 @@ pub fn open(
             human::counted(stream.open_partitions().count(), noun)
         ))
         .focused_on(focus);
-    let (connection, stream) = (report.connection.clone(), stream.name.clone());
-    ask("reshard", &report.connection, form, ReshardQuestions { connection, stream, has_shards })
+    let stream = stream.name.clone();
+    ask("reshard", &report.connection, form, ReshardQuestions { stream, has_shards })
 }
 
 impl Questions for ReshardQuestions {
@@ -86,7 +81,7 @@ impl Questions for ReshardQuestions {
         form.show(&[WITH], is_merge);
     }
 
-    fn intent(&self, form: &Form, _: usize, _: &Estate) -> Result<Intent, Failure> {
+    fn intent(&self, form: &Form, _: usize, _: &AppState) -> Result<Intent, Failure> {
         let shard = |label| required(form, label).map(PartitionId::new);
         let change = match form.value(BY) {
             "split" => {
@@ -95,11 +90,10 @@ impl Questions for ReshardQuestions {
             "merge" => Reshaping::Merge(shard(SHARD)?, shard(WITH)?),
             _ => Reshaping::To(required_number(form, TO)?),
         };
-        Ok(Intent::Reshard(ReshardIntent {
-            connection: self.connection.clone(),
+        Ok(Intent::Change(Change::Reshard(ReshardIntent {
             stream: self.stream.clone(),
             change,
             observe: Some(parse_duration(required(form, MEASURE_FOR)?)?),
-        }))
+        })))
     }
 }

@@ -4,18 +4,17 @@ use jiff::Timestamp;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::{account, copy, plan};
-use crate::model::{Name, Plan, Receipt, Status, Work};
-use crate::ops::write::{Control, FollowUp, Intent, Pulse, follow_up};
-use crate::ops::{Entry, Stage};
-use crate::text::human::grouped;
+use super::{copy, plan, plan_text};
+use crate::model::{Control, Operation, Receipt, RunProgress, RunStatus};
+use crate::ops::write::{FollowUp, Intent, follow_up};
+use crate::ops::{GuardedPlan, JournalEntry, ReadRequest, RecordSource, Stage};
+use crate::text::human::{self, grouped};
 use crate::tui::action::Action;
-use crate::tui::estate::Estate;
 use crate::tui::message::Effect;
 use crate::tui::runs::OwnRun;
-use crate::tui::screens::causes::CausesScreen;
-use crate::tui::screens::messages::Messages;
-use crate::tui::screens::{Response, Screen};
+use crate::tui::screens::route::Route;
+use crate::tui::screens::screen::{Response, Screen};
+use crate::tui::state::AppState;
 use crate::tui::widgets::document::{Document, MUTED, WARNING};
 use crate::tui::widgets::scan::gauge;
 use crate::tui::widgets::{Canvas, inset, span, take_top};
@@ -36,21 +35,21 @@ impl RunScreen {
 }
 
 /// What the console and the journal know of a run. The journal may be a moment behind.
-struct Known<'a> {
-    plan: &'a Plan,
+struct RunView<'a> {
+    plan: &'a GuardedPlan,
     own: Option<&'a OwnRun>,
-    entry: Option<&'a Entry>,
+    entry: Option<&'a JournalEntry>,
 }
 
-impl<'a> Known<'a> {
-    fn of(id: &str, estate: &'a Estate) -> Option<Self> {
-        let entry = estate.runs.entry(id).map(|entry| &**entry);
+impl<'a> RunView<'a> {
+    fn of(id: &str, state: &'a AppState) -> Option<Self> {
+        let entry = state.runs.entry(id).map(|entry| &**entry);
         // Another process may have resumed it since.
         let is_latest = |own: &&OwnRun| {
             let resumed = entry.and_then(|entry| entry.resumed.last()).map(|(at, _)| *at);
             own.ended.is_none() || own.ended >= resumed
         };
-        let own = estate.runs.own(id).filter(is_latest);
+        let own = state.runs.own(id).filter(is_latest);
         Some(Self {
             plan: entry.map(|entry| &entry.plan).or(own.map(|own| &own.plan))?,
             own,
@@ -58,37 +57,39 @@ impl<'a> Known<'a> {
         })
     }
 
-    fn going(&self) -> Option<&'a Pulse> {
-        self.own.filter(|own| own.ended.is_none()).map(|own| &own.pulse)
+    fn running(&self) -> Option<&'a RunProgress> {
+        self.own.filter(|own| own.ended.is_none()).map(|own| &own.progress)
     }
 
     fn ending(&self) -> Option<(Timestamp, &'a Receipt)> {
         match (self.own, self.entry.map(|entry| &entry.stage)) {
-            (Some(own), _) => own.ended.zip(own.pulse.receipt.as_ref()),
+            (Some(own), _) => own.ended.zip(own.progress.receipt.as_ref()),
             (None, Some(Stage::Ended(at, receipt))) => Some((*at, receipt)),
             _ => None,
         }
     }
 
-    fn follow_up(&self, estate: &Estate) -> Option<FollowUp> {
-        let (Work::Seek(work), (ended, receipt)) = (&self.plan.work, self.ending()?) else {
+    fn follow_up(&self, state: &AppState) -> Option<FollowUp> {
+        let (Operation::Seek(operation), (ended, receipt)) = (&self.plan.operation, self.ending()?)
+        else {
             return None;
         };
-        let has_moved =
-            matches!(receipt.status, Status::Applied | Status::Partial) && !work.moves.is_empty();
-        let link = estate.link(&self.plan.site.connection)?;
-        let fresh = link.snapshot.iter().filter(|snapshot| snapshot.swept_at > ended);
-        let reports = fresh.flat_map(|snapshot| &snapshot.consumers).map(|report| &**report);
+        let has_moved = matches!(receipt.status, RunStatus::Applied | RunStatus::Partial)
+            && !operation.moves.is_empty();
+        let connection = state.connection(&self.plan.cluster().connection)?;
+        let fresh =
+            connection.assessment.iter().filter(|assessment| assessment.fully_refreshed_at > ended);
+        let reports = fresh.flat_map(|assessment| &assessment.consumers).map(|report| &**report);
         let reports: Vec<_> =
-            reports.filter(|report| report.consumer.name == work.consumer).collect();
-        (has_moved && estate.since(ended) < FOLLOWED_FOR).then(|| follow_up(work, &reports))
+            reports.filter(|report| report.consumer.name == operation.consumer).collect();
+        (has_moved && state.since(ended) < FOLLOWED_FOR).then(|| follow_up(operation, &reports))
     }
 
-    /// After a refusal the same again, and after one record as a trial, the rest.
-    fn sequel(&self) -> Option<(&'static str, Intent)> {
+    /// What to plan next: the same again after a refusal, or the rest after a trial of one record.
+    fn next_plan(&self) -> Option<(&'static str, Intent)> {
         match (&self.own?.intent, self.ending()?.1.status) {
-            (intent, Status::Refused) => Some(("plan again", intent.clone())),
-            (Intent::Redrive(trial), Status::Applied) if trial.copy.request.limit == Some(1) => {
+            (intent, RunStatus::Refused) => Some(("plan again", intent.clone())),
+            (Intent::Redrive(trial), RunStatus::Applied) if trial.copy.request.limit == Some(1) => {
                 let mut rest = trial.clone();
                 rest.copy.request.limit = None;
                 Some(("plan the rest", Intent::Redrive(rest)))
@@ -97,21 +98,26 @@ impl<'a> Known<'a> {
         }
     }
 
-    /// The queue whose messages this console has leased in this run, and can show.
-    fn browsed(&self) -> Option<&'a Name> {
-        let has_seen =
-            !matches!(self.own?.pulse.receipt.as_ref()?.status, Status::Failed | Status::Refused);
-        match &self.plan.work {
-            Work::Pass(pass) if pass.redrive.is_none() && has_seen => Some(&pass.queue),
+    /// A read of the messages that this console has seen in this run.
+    fn browsed(&self) -> Option<ReadRequest> {
+        let has_seen = !matches!(
+            self.own?.progress.receipt.as_ref()?.status,
+            RunStatus::Failed | RunStatus::Refused
+        );
+        match &self.plan.operation {
+            Operation::QueueScan(scan) if has_seen => {
+                let source = RecordSource::Memory(self.own?.progress.browsed.clone()?);
+                Some(ReadRequest { source, ..ReadRequest::new(scan.queue.clone()) })
+            }
             _ => None,
         }
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        match self.going() {
-            Some(pulse) if pulse.written.is_some() => {
+        match self.running() {
+            Some(progress) if progress.written.is_some() => {
                 vec![
-                    (Action::Pause, if pulse.paused { "go on" } else { "pause" }),
+                    (Action::Pause, if progress.paused { "go on" } else { "pause" }),
                     (Action::Cancel, "cancel"),
                 ]
             }
@@ -120,28 +126,28 @@ impl<'a> Known<'a> {
                 vec![(Action::Open, "messages"), (Action::View, "causes")]
             }
             None => {
-                let sequel = self.sequel().map(|(label, _)| (Action::Open, label));
-                sequel.into_iter().chain(self.entry.into_iter().flat_map(remedies)).collect()
+                let next_plan = self.next_plan().map(|(label, _)| (Action::Open, label));
+                next_plan.into_iter().chain(self.entry.into_iter().flat_map(remedies)).collect()
             }
         }
     }
 }
 
-pub fn remedies(entry: &Entry) -> impl Iterator<Item = (Action, &'static str)> {
+pub fn remedies(entry: &JournalEntry) -> impl Iterator<Item = (Action, &'static str)> {
     let undo = entry.is_undoable().then_some((Action::Undo, "undo"));
     undo.into_iter().chain(entry.is_resumable().then_some((Action::Resume, "resume")))
 }
 
 /// Pauses, cancels, undoes or resumes the run `id`.
-pub fn act(action: Action, id: &str, estate: &Estate) -> Response {
-    let Some(known) = Known::of(id, estate) else { return Response::Nothing };
-    let steer = |control| Response::Effect(Effect::Steer(id.to_owned(), control));
-    let connection = &known.plan.site.connection;
-    match (action, known.going(), known.entry) {
-        (Action::Pause, Some(pulse), _) => {
-            steer(if pulse.paused { Control::Go } else { Control::Pause })
+pub fn act(action: Action, id: &str, state: &AppState) -> Response {
+    let Some(run) = RunView::of(id, state) else { return Response::Nothing };
+    let send = |control| Response::Effect(Effect::Control(id.to_owned(), control));
+    let connection = &run.plan.cluster().connection;
+    match (action, run.running(), run.entry) {
+        (Action::Pause, Some(progress), _) => {
+            send(if progress.paused { Control::Go } else { Control::Pause })
         }
-        (Action::Cancel, Some(_), _) => steer(Control::Cancel),
+        (Action::Cancel, Some(_), _) => send(Control::Cancel),
         (Action::Cancel, None, _) => {
             Response::Problem("This console is not running it.".to_owned())
         }
@@ -150,27 +156,28 @@ pub fn act(action: Action, id: &str, estate: &Estate) -> Response {
         (Action::Resume, ..) => {
             Response::Problem("Only a copy that has stopped short can be resumed.".to_owned())
         }
-        (Action::Open, ..) if let Some(queue) = known.browsed() => {
-            Response::Open(Box::new(Messages::leased(connection, queue)))
+        (Action::Open, ..) if let Some(queue) = run.browsed() => {
+            Response::Go(Route::Received { connection: connection.clone(), request: queue.into() })
         }
-        (Action::View, ..) if let Some(queue) = known.browsed() => {
-            Response::Open(Box::new(CausesScreen::new(connection, queue)))
+        (Action::View, ..) if let Some(queue) = run.browsed() => {
+            Response::Go(Route::Causes { connection: connection.clone(), request: queue.into() })
         }
         (Action::Open, ..) => {
-            known.sequel().map_or(Response::Nothing, |(_, intent)| plan(connection, intent))
+            run.next_plan().map_or(Response::Nothing, |(_, intent)| plan(connection, intent))
         }
         _ => Response::Nothing,
     }
 }
 
-fn draw_progress(canvas: &mut Canvas, area: &mut Rect, pulse: &Pulse) {
-    let style = if pulse.paused { canvas.theme.warning } else { canvas.theme.accent };
-    canvas.take_paragraph(area, 3, &pulse.phase, style);
-    if let Some(written) = pulse.written {
+fn draw_progress(canvas: &mut Canvas, area: &mut Rect, progress: &RunProgress) {
+    let style = if progress.paused { canvas.theme.warning } else { canvas.theme.accent };
+    canvas.take_paragraph(area, 3, &progress.phase, style);
+    if let Some(written) = progress.written {
         let width = usize::from(area.width.saturating_sub(52)).clamp(8, 60);
         let mut spans =
-            pulse.fraction.map(|fraction| gauge(canvas, fraction, width)).unwrap_or_default();
-        let figures = [format!("{} written", grouped(written))].into_iter().chain(pulse.pace());
+            progress.fraction.map(|fraction| gauge(canvas, fraction, width)).unwrap_or_default();
+        let figures =
+            [format!("{} written", grouped(written))].into_iter().chain(human::pace(progress));
         spans.extend(figures.map(|figure| span(format!("   {figure}"), Style::new())));
         canvas.line(inset(take_top(area, 1)), spans);
     }
@@ -182,38 +189,39 @@ impl Screen for RunScreen {
         format!("run {}", self.id)
     }
 
-    fn refresh(&mut self, estate: &Estate) {
-        let Some(known) = Known::of(&self.id, estate) else { return };
+    fn refresh(&mut self, state: &AppState) {
+        let Some(run) = RunView::of(&self.id, state) else { return };
         let mut document = Document::default();
-        if let Some((_, receipt)) = known.ending() {
-            account::receipt(&mut document, receipt);
+        if let Some((_, receipt)) = run.ending() {
+            plan_text::receipt(&mut document, receipt);
         }
-        if let Some(FollowUp { is_past, text }) = known.follow_up(estate) {
-            account::labelled(
+        if let Some(FollowUp { is_past, text }) = run.follow_up(state) {
+            plan_text::labelled(
                 &mut document,
-                if is_past { account::OK } else { WARNING },
+                if is_past { plan_text::OK } else { WARNING },
                 "since then",
                 &text,
             );
         }
-        if let Some(entry) = known.entry.filter(|_| known.going().is_none()) {
-            let history = entry.history(&estate.timezone).into_iter().skip(1);
-            history.for_each(|(label, text)| account::labelled(&mut document, MUTED, label, &text));
+        if let Some(entry) = run.entry.filter(|_| run.running().is_none()) {
+            let history = entry.history(&state.timezone).into_iter().skip(1);
+            history
+                .for_each(|(label, text)| plan_text::labelled(&mut document, MUTED, label, &text));
         }
         document.heading("The plan", "");
-        account::plan(&mut document, known.plan, None);
+        plan_text::plan(&mut document, run.plan, None);
         self.document = document.scrolled_like(&self.document);
-        self.actions = known.actions();
+        self.actions = run.actions();
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
-        let Some(known) = Known::of(&self.id, canvas.estate) else {
+        let Some(run) = RunView::of(&self.id, canvas.state) else {
             return canvas.placeholder(area, "This run is no longer in the journal.");
         };
-        canvas.take_paragraph(&mut area, 2, &known.plan.title, canvas.theme.strong);
+        canvas.take_paragraph(&mut area, 2, &run.plan.title, canvas.theme.strong);
         canvas.rule(take_top(&mut area, 1), vec![]);
-        if let Some(pulse) = known.going() {
-            draw_progress(canvas, &mut area, pulse);
+        if let Some(progress) = run.running() {
+            draw_progress(canvas, &mut area, progress);
         }
         self.document.draw(canvas, area);
     }
@@ -222,15 +230,15 @@ impl Screen for RunScreen {
         self.actions.clone()
     }
 
-    fn act(&mut self, action: Action, estate: &Estate) -> Response {
-        if self.document.act(action) { Response::Nothing } else { act(action, &self.id, estate) }
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
+        if self.document.act(action) { Response::Nothing } else { act(action, &self.id, state) }
     }
 
-    fn copy(&self, _estate: &Estate) -> Vec<String> {
+    fn copy(&self, _state: &AppState) -> Vec<String> {
         self.document.text().collect()
     }
 
-    fn command(&self, _estate: &Estate) -> Option<String> {
+    fn command(&self, _state: &AppState) -> Option<String> {
         Some(format!("weir journal {}", self.id))
     }
 
@@ -239,10 +247,10 @@ impl Screen for RunScreen {
     }
 }
 
-pub fn outcome_style(entry: &Entry, canvas: &Canvas) -> Style {
+pub fn outcome_style(entry: &JournalEntry, canvas: &Canvas) -> Style {
     match &entry.stage {
         Stage::Running => canvas.theme.accent,
         Stage::Interrupted => canvas.theme.warning,
-        Stage::Ended(_, receipt) => account::ink(receipt.status)(canvas.theme),
+        Stage::Ended(_, receipt) => plan_text::status_style(receipt.status)(canvas.theme),
     }
 }

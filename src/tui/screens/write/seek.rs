@@ -1,13 +1,18 @@
 //! Asks where a consumer is to go.
 
+use std::collections::HashSet;
+
 use super::{Questions, ask, required, required_number, ungrouped};
 use crate::config::expand_home;
-use crate::model::{Backlog, ConsumerReport, Failure, Name, PartitionId, Position, Record, Shape};
-use crate::ops::write::{Destination, Intent, SeekIntent, read_positions};
+use crate::model::{
+    Backlog, Capability, Change, ConsumerKey, ConsumerReport, Destination, Failure, Name,
+    PartitionId, Position, Record, SeekIntent, Shape,
+};
+use crate::ops::write::Intent;
 use crate::text::time;
-use crate::tui::estate::Estate;
-use crate::tui::screens::messages::TIME_HINT;
-use crate::tui::screens::{Response, partition_word, shape_of};
+use crate::tui::screens::range::TIME_HINT;
+use crate::tui::screens::screen::Response;
+use crate::tui::state::AppState;
 use crate::tui::widgets::form::{Field, Form};
 
 pub(super) const CONSUMER: &str = "Consumer";
@@ -43,18 +48,13 @@ pub fn of_consumer(
     backlog: Option<&Backlog>,
     marked: &[PartitionId],
 ) -> Response {
-    if report.consumer.words.shape == Shape::Queue {
-        return Response::Problem(
-            "A queue keeps nothing that has been read, so it has no seek.".to_owned(),
-        );
-    }
     let subject = Subject {
         connection: &report.connection,
         stream: report.consumer.stream.as_deref().unwrap_or_default(),
-        place: backlog.map(|backlog| (&backlog.partition, backlog.position.value())),
+        place: backlog.map(|backlog| (&backlog.partition, backlog.position().value())),
         marked,
         shape: report.consumer.words.shape,
-        partition_word: report.consumer.words.partition_label(),
+        partition_word: report.consumer.words.parts.noun(),
     };
     open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
 }
@@ -64,17 +64,27 @@ pub fn past_record(
     connection: &Name,
     record: &Record,
     reader: Option<&Name>,
-    estate: &Estate,
+    state: &AppState,
 ) -> Response {
-    if shape_of(connection, &record.stream, estate) != Shape::Log {
+    if state.shape_of(connection, &record.stream) != Shape::Log {
         return Response::Problem(
             "Only a consumer of a log can be moved past one record.".to_owned(),
         );
     }
-    let consumers = reader
-        .map_or_else(|| consumers_of(connection, &record.stream, estate), |one| vec![one.clone()]);
+    let can_seek = |name: &&Name| {
+        let (connection, stream) = (connection.clone(), Some(record.stream.clone()));
+        let report = state.consumer(&ConsumerKey { connection, name: (*name).clone(), stream });
+        report.is_none_or(|report| report.consumer.words.can(Capability::Seek))
+    };
+    let consumers = match reader {
+        Some(_) => reader.filter(can_seek).cloned().into_iter().collect(),
+        None => seekable_consumers(connection, &record.stream, state),
+    };
     if consumers.is_empty() {
-        return Response::Problem(format!("No consumer of {} is known.", record.stream));
+        return Response::Problem(match reader {
+            Some(reader) => format!("{reader} has no position that weir can move."),
+            None => format!("No consumer of {} that weir can move is known.", record.stream),
+        });
     }
     let place = Some((&record.partition, Some(&record.position)));
     let subject = Subject {
@@ -83,7 +93,7 @@ pub fn past_record(
         place,
         marked: &[],
         shape: Shape::Log,
-        partition_word: partition_word(connection, &record.stream, estate),
+        partition_word: state.partition_word(connection, &record.stream),
     };
     open(
         &subject,
@@ -93,10 +103,23 @@ pub fn past_record(
     )
 }
 
-/// Worst first.
-pub(super) fn consumers_of(connection: &str, stream: &str, estate: &Estate) -> Vec<Name> {
+/// The consumers of a stream that can be moved, worst first.
+pub(super) fn seekable_consumers(connection: &str, stream: &str, state: &AppState) -> Vec<Name> {
+    let reports = state.consumers().filter(|report| *report.connection == *connection);
+    let seekable: HashSet<_> = reports
+        .map(|report| &report.consumer)
+        .filter(|it| it.stream.as_deref() == Some(stream) && it.words.can(Capability::Seek))
+        .map(|consumer| &consumer.name)
+        .collect();
+    let mut names = consumers_of(connection, stream, state);
+    names.retain(|name| seekable.contains(name));
+    names
+}
+
+/// The consumers of a stream, worst first.
+pub(super) fn consumers_of(connection: &str, stream: &str, state: &AppState) -> Vec<Name> {
     let consumers =
-        estate.stream(connection, stream).into_iter().flat_map(|report| &report.consumers);
+        state.stream(connection, stream).into_iter().flat_map(|report| &report.consumers);
     consumers.map(|(name, _)| name.clone()).collect()
 }
 
@@ -118,10 +141,10 @@ pub(super) fn intent(
     connection: &Name,
     form: &Form,
     destination: Destination,
-    estate: &Estate,
+    state: &AppState,
 ) -> Result<SeekIntent, Failure> {
     let consumer = required(form, CONSUMER)?;
-    let mut rows = estate
+    let mut rows = state
         .consumers()
         .filter(|row| row.connection == *connection && *row.consumer.name == *consumer);
     let partitions = form.value(PARTITIONS).split([',', ' ']).filter(|id| !id.is_empty());
@@ -129,7 +152,7 @@ pub(super) fn intent(
         partitions: partitions.map(PartitionId::new).collect(),
         wait: true,
         seen_checkpointing: rows.any(|row| row.keeps_own_checkpoints),
-        ..SeekIntent::new(connection.clone(), consumer.into(), destination)
+        ..SeekIntent::new(consumer.into(), destination)
     })
 }
 
@@ -204,10 +227,10 @@ impl Questions for SeekQuestions {
         form.show(&[FILE], to == "file");
     }
 
-    fn intent(&self, form: &Form, _: usize, estate: &Estate) -> Result<Intent, Failure> {
+    fn intent(&self, form: &Form, _: usize, state: &AppState) -> Result<Intent, Failure> {
         let destination = match form.value(TO) {
             "time" => Destination::Time {
-                at: time::parse(required(form, TIME)?, estate.now, &estate.timezone)?,
+                at: time::parse(required(form, TIME)?, state.now, &state.timezone)?,
                 allow_skip: form.is_on(ALLOW_SKIP),
             },
             "earliest" => Destination::Earliest,
@@ -216,16 +239,14 @@ impl Questions for SeekQuestions {
             "offset" => Destination::Position(ungrouped(required(form, OFFSET)?)),
             "past" => Destination::Past(ungrouped(required(form, OFFSET)?)),
             "shift" => Destination::Shift(required_number(form, BY)?),
-            _ => {
-                read_positions(&expand_home(required(form, FILE)?.as_ref()), form.value(CONSUMER))?
-            }
+            _ => Destination::File(expand_home(required(form, FILE)?.as_ref())),
         };
-        let mut intent = intent(&self.connection, form, destination, estate)?;
+        let mut intent = intent(&self.connection, form, destination, state)?;
         intent.stream = form.filled(STREAM).map(Name::from);
         intent.no_snapshot = form.value(UNDOABLE) == "no";
         if form.filled(OFFSET).is_some() {
             intent.partitions = vec![PartitionId::new(required(form, PARTITION)?)];
         }
-        Ok(Intent::Seek(intent))
+        Ok(Intent::Change(Change::Seek(intent)))
     }
 }

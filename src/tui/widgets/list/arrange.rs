@@ -2,34 +2,17 @@
 //! Until the last step, the list stays as it was.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
-use super::{List, Row};
-use crate::tui::widgets::columns::SortKey;
+use super::{Arranging, List, Rank, Row};
+use crate::columns::SortKey;
 
 /// A millisecond or two of work. A shorter list is arranged at once.
 pub const ROWS_A_STEP: usize = 2000;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    Falling(Reverse<SortKey>),
-    Rising(SortKey),
-}
-
-pub struct Arranging<R> {
-    /// Rows that will replace the list's: those taken so far, and the rest.
-    incoming: Option<(Vec<R>, Box<dyn Iterator<Item = R>>)>,
-    /// How many rows have been filtered.
-    seen: usize,
-    unsorted: BinaryHeap<Reverse<(Rank, usize)>>,
-    shown: Vec<usize>,
-    /// The user has changed the filter or the order, and means their next key for the outcome.
-    pub is_asked: bool,
-}
-
 impl<R: Row> List<R> {
     /// As [`Self::set_rows`], for rows that may be very many.
     pub fn feed(&mut self, rows: impl Iterator<Item = R> + 'static) {
+        self.is_fed = true;
         let earlier = self.arranging.take();
         let is_asked = earlier.as_ref().is_some_and(|it| it.is_asked);
         self.spent.extend(earlier.and_then(|it| it.incoming).map(|(taken, _)| taken));
@@ -107,8 +90,9 @@ fn sort_some<R>(work: &mut Arranging<R>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::columns::Kind;
     use crate::tui::action::Action;
-    use crate::tui::widgets::columns::{Column, Kind};
+    use crate::tui::widgets::columns::Column;
     use crate::tui::widgets::list::AnyList;
 
     const ROWS: usize = 3 * ROWS_A_STEP;
@@ -155,6 +139,19 @@ mod tests {
         }
         assert!(list.shown().cloned().eq(numbers(2..ROWS + 9)));
         assert_eq!(list.selected().unwrap(), "5");
+    }
+
+    #[test]
+    fn a_released_list_comes_back_with_its_selection_and_marks() {
+        let mut list = list();
+        list.feed(numbers(0..ROWS));
+        [Action::Down, Action::Mark].into_iter().for_each(|action| _ = list.act(action));
+        list.release();
+        assert!(list.rows().is_empty());
+        list.feed(numbers(1..ROWS));
+        list.settle();
+        assert_eq!(list.selected().unwrap(), "2");
+        assert!(list.marked().eq(["1"]));
     }
 
     #[test]

@@ -4,8 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::{List, Row, Widest};
+use crate::columns::Kind;
 use crate::text::cut::{cut_end, cut_middle};
-use crate::tui::widgets::columns::{self, Demand, Kind};
+use crate::tui::widgets::columns::{self, Demand};
 use crate::tui::widgets::{Canvas, span, take_top};
 
 /// For the selection's pointer and the mark.
@@ -36,16 +37,19 @@ impl<R: Row> List<R> {
             area.width.saturating_sub(GUTTER + columns::MARGIN),
         );
 
-        let titles = (0..self.columns.len()).map(|column| match self.sort.column == Some(column) {
-            true => span(self.title(column), canvas.theme.key),
-            false => span(self.title(column), canvas.theme.heading),
+        let titles = (0..self.columns.len()).map(|column| {
+            if self.sort.column == Some(column) {
+                span(self.title(column), canvas.theme.key)
+            } else {
+                span(self.title(column), canvas.theme.heading)
+            }
         });
         self.draw_cells(canvas, heading, titles.collect(), &fit);
         for (index, ((row, cells), line)) in self.visible().zip(cells).zip(area.rows()).enumerate()
         {
             let is_selected = self.offset.get() + index == self.selected;
             self.draw_cells(canvas, line, cells, &fit);
-            if row.connection().is_some_and(|name| canvas.estate.staleness(name).is_some()) {
+            if row.connection().is_some_and(|name| canvas.state.staleness(name).is_some()) {
                 canvas.buffer.set_style(line, canvas.theme.muted.not_bold());
             }
             let is_marked = !self.marks.is_empty() && self.marks.contains(&row.key());
@@ -70,10 +74,12 @@ impl<R: Row> List<R> {
 
     fn title(&self, column: usize) -> String {
         let title = self.columns[column].title.to_uppercase();
-        match self.sort.column == Some(column) {
-            true if self.is_descending() => title + "↓",
-            true => title + "↑",
-            false => title,
+        if self.sort.column != Some(column) {
+            title
+        } else if self.is_descending() {
+            title + "↓"
+        } else {
+            title + "↑"
         }
     }
 

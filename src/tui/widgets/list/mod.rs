@@ -4,18 +4,19 @@ mod arrange;
 mod draw;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
 use std::hash::Hash;
 
-use self::arrange::Arranging;
-use super::columns::{Column, Kind, SortKey, Sorter};
+use super::columns::{Column, Sorter};
 use super::filter::Filter;
+use crate::columns::{Kind, SortKey};
 use crate::tui::action::Action;
 
 const ARRANGING: &str = "arranging…";
 
 pub trait Row {
-    /// The same for the same thing in every snapshot.
+    /// Identifies a row from one poll to the next.
     type Key: Clone + Eq + Hash;
 
     fn key(&self) -> Self::Key;
@@ -37,13 +38,13 @@ pub trait AnyList {
     fn act(&mut self, action: Action) -> bool;
     fn filter(&self) -> &str;
     fn set_filter(&mut self, text: &str);
-    /// False if there were none.
+    /// Clears the marks, and gives false if there were none.
     fn clear_marks(&mut self) -> bool;
     /// Moves to the marked row, if any is marked. False if there is no one such row in the list.
     fn select_marked(&mut self) -> bool;
     fn sortable(&self) -> Vec<(usize, &str)>;
     fn sort_by(&mut self, column: usize);
-    /// Of the marked rows, or else of the selected one.
+    /// A line for each marked row, or else for the selected one.
     fn summaries(&self) -> Vec<String>;
     /// `3/214`, and how many are filtered out or marked.
     fn status(&self) -> String;
@@ -53,6 +54,8 @@ pub trait AnyList {
     fn work(&mut self) -> bool;
     /// Brings it up to date at once, for a key that is about its rows.
     fn settle(&mut self);
+    /// Lets go of very many rows while it is out of sight. Its selection and marks stay.
+    fn release(&mut self);
 }
 
 #[derive(Clone, Copy, Default)]
@@ -69,11 +72,13 @@ pub struct List<R: Row> {
     shown: Vec<usize>,
     filter: Filter,
     sort: Sort,
-    /// In place of the order in which the rows were given.
+    /// The default order, in place of that in which the rows were given.
     usual_order: Option<Sorter<R>>,
     arranging: Option<Arranging<R>>,
     /// Rows that have been replaced, and are freed a step at a time.
     spent: Vec<Vec<R>>,
+    /// Each refresh gives it all its rows again.
+    is_fed: bool,
     selected: usize,
     /// The row that the selection follows. Until the user moves, it stays on the first row.
     chosen: Option<R::Key>,
@@ -83,6 +88,24 @@ pub struct List<R: Row> {
     offset: Cell<usize>,
     page: Cell<usize>,
     widths: RefCell<Vec<Widest>>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Falling(Reverse<SortKey>),
+    Rising(SortKey),
+}
+
+/// A filter and sort that is under way.
+struct Arranging<R> {
+    /// Rows that will replace the list's: those taken so far, and the rest.
+    incoming: Option<(Vec<R>, Box<dyn Iterator<Item = R>>)>,
+    /// How many rows have been filtered.
+    seen: usize,
+    unsorted: BinaryHeap<Reverse<(Rank, usize)>>,
+    shown: Vec<usize>,
+    /// The user has changed the filter or the order, and means their next key for the outcome.
+    is_asked: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -104,6 +127,7 @@ impl<R: Row> List<R> {
             usual_order: None,
             arranging: None,
             spent: vec![],
+            is_fed: false,
             selected: 0,
             chosen: None,
             marks: HashSet::new(),
@@ -125,7 +149,8 @@ impl<R: Row> List<R> {
     }
 
     pub fn set_rows(&mut self, rows: Vec<R>) {
-        (self.rows, self.arranging) = (rows, None);
+        self.rows = rows;
+        self.arranging = None;
         self.rearrange();
         self.settle();
     }
@@ -292,9 +317,10 @@ impl<R: Row> AnyList for List<R> {
     }
 
     fn summaries(&self) -> Vec<String> {
-        let rows: Vec<&R> = match self.marks.is_empty() {
-            true => self.selected().into_iter().collect(),
-            false => self.marked().collect(),
+        let rows: Vec<&R> = if self.marks.is_empty() {
+            self.selected().into_iter().collect()
+        } else {
+            self.marked().collect()
         };
         rows.into_iter().map(|row| crate::text::escape(&row.summary()).into_owned()).collect()
     }
@@ -329,6 +355,12 @@ impl<R: Row> AnyList for List<R> {
     fn settle(&mut self) {
         while self.arranging.is_some() {
             self.step();
+        }
+    }
+
+    fn release(&mut self) {
+        if self.is_fed && self.rows.len() > arrange::ROWS_A_STEP {
+            (self.rows, self.shown, self.arranging, self.spent) = Default::default();
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Home, resolve};
+use crate::broker::kafka::admin::{ConnectionError, Error, Symptom};
 use crate::broker::kafka::diagnose;
-use crate::broker::kafka::ffi::Faults;
 
 fn login(prefix: &str, user: &str, password: &str) -> String {
     format!(
@@ -83,9 +83,13 @@ async fn references_are_expanded_by_kafkas_own_providers() {
 #[tokio::test]
 async fn a_failed_login_names_a_reference_that_was_not_expanded() {
     let settings = resolve(&login("", "me", "${PASSWORD}"), "").await;
-    let messages = ["b1:9092/1: SASL authentication error: bad".to_owned()].into();
-    let faults = Faults { all_brokers_down: true, messages };
-    let text = diagnose::failure(&faults, &settings, Duration::ZERO).to_string();
+    let error = ConnectionError {
+        address: "b1:9092".into(),
+        symptom: Symptom::SignInRejected,
+        detail: "bad".into(),
+    };
+    let errors = [(error.address.clone(), Error::Connection(error.into()))];
+    let text = diagnose::failure(&errors, &settings, Duration::ZERO).to_string();
     assert!(
         text.contains("line 3: a ${...} in `sasl.jaas.config` is used as it is written"),
         "{text}"

@@ -6,7 +6,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use super::{Bearer, Settings};
+use super::{Settings, TokenSettings};
 use crate::config::Config;
 
 /// A directory with a config for one connection, its properties file and its stores.
@@ -26,19 +26,27 @@ impl Home {
     }
 
     /// It fetches no token.
-    async fn read(&self, file: &str, config: &str) -> Result<(Settings, Option<Bearer>), String> {
+    async fn read(
+        &self,
+        file: &str,
+        config: &str,
+    ) -> Result<(Settings, Option<TokenSettings>), String> {
         let url = if config.contains("url =") { "" } else { "url = 'kafka://localhost'" };
         self.write("client.properties", file);
         self.write(
             "config.toml",
             format!("[connections.a]\n{url}\nproperties_file = 'client.properties'\n{config}"),
         );
-        let config = Config::load(Some(&self.0.path().join("config.toml"))).unwrap();
+        let config = Config::load(
+            Some(&self.0.path().join("config.toml")),
+            crate::broker::connection_from_config,
+        )
+        .unwrap();
         Settings::read(&config.connections[0]).await.map_err(|failure| failure.to_string())
     }
 }
 
-async fn resolve(file: &str, config: &str) -> Settings {
+pub async fn resolve(file: &str, config: &str) -> Settings {
     Home::new().resolve(file, config).await.unwrap()
 }
 
@@ -56,6 +64,7 @@ async fn a_java_file_works() {
         key.serializer=org.apache.kafka.common.serialization.StringSerializer
         partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor
         group.id=ledger
+        debug=true
         enable.auto.commit=true
         sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \
             username="m\u00e9" \
@@ -84,6 +93,7 @@ async fn a_kcat_file_works() {
     let settings = resolve(file, "").await;
     let expected = [
         "bootstrap.servers=localhost:9092",
+        "debug=all",
         "sasl.mechanism=PLAIN",
         "sasl.password=a\\tb#\\",
         "sasl.username=me",

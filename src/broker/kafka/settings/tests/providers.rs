@@ -1,5 +1,5 @@
 use super::Home;
-use crate::broker::kafka::settings::Method;
+use crate::broker::kafka::sign_in::Method;
 
 const MSK: &str = "b-1.a.kafka.eu-west-1.amazonaws.com";
 const GOOGLE: &str = "bootstrap.a.europe-west1.managedkafka.p.cloud.goog";
@@ -7,8 +7,8 @@ const GOOGLE: &str = "bootstrap.a.europe-west1.managedkafka.p.cloud.goog";
 /// The protocol, the mechanism and the source of any token.
 async fn choice(url: &str, file: &str, config: &str) -> String {
     let read = Home::new().read(file, &format!("url = '{url}'\n{config}")).await;
-    let (settings, bearer) = read.unwrap_or_else(|failure| panic!("{url}: {failure}"));
-    let source = bearer.map(|bearer| match bearer.method {
+    let (settings, tokens) = read.unwrap_or_else(|failure| panic!("{url}: {failure}"));
+    let source = tokens.map(|tokens| match tokens.method {
         Method::Msk(iam) => format!("IAM in {:?} as {:?}", iam.region, iam.role),
         Method::Google { principal } => format!("Google as {principal:?}"),
         Method::Entra { scope } => scope,

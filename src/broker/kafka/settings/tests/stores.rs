@@ -16,7 +16,8 @@ use proptest::test_runner::RngSeed;
 use rdkafka::ClientConfig;
 use rdkafka::producer::BaseProducer;
 
-use super::super::store::{self, Passwords};
+use super::super::store;
+use super::super::store_contents::{Passwords, StoreContents};
 use super::*;
 
 struct Identity {
@@ -161,7 +162,7 @@ async fn jks_with_a_separate_key_password() {
         let (mut damaged, at) = (intact.clone(), at.index(intact.len()));
         prop_assert!(store::open(&damaged[..at], passwords).is_err());
         damaged[at] = byte;
-        if let Ok(store::Contents { key: Some(key), .. }) = store::open(&damaged, passwords) {
+        if let Ok(StoreContents { key: Some(key), .. }) = store::open(&damaged, passwords) {
             prop_assert!(key.public_eq(&me.key));
         }
     });

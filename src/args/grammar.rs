@@ -1,0 +1,332 @@
+//! Commands and flags. Scripts depend on these names.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use jiff::tz::TimeZone;
+
+use super::{
+    AdvanceOptions, Consent, DlqCommand, Observation, ReadOptions, ReplayOptions, ReshardOptions,
+    ResumeOptions, SeekOptions, UndoOptions, typed_secrets,
+};
+use crate::config::{parse_duration, parse_timezone};
+
+const EXAMPLES: &str = "\
+Examples:
+  weir demo                          try it, without a broker
+  weir kafka://localhost:9092        open the console on a cluster
+  weir lag -c prod --for 30s         watch for 30 seconds, then print verdicts
+  weir seek ledger --to-time 14:05   print the plan; --execute applies it
+
+Exit codes: 0 done, 1 failed, 2 bad arguments or config, 3 partial,
+4 refused, 5 `check` has findings.";
+
+/// The terminal console for a stream that has fallen behind.
+#[derive(Debug, Parser)]
+#[command(name = "weir", version, after_help = EXAMPLES, subcommand_precedence_over_arg = true)]
+pub struct Arguments {
+    /// Names from the config, or URLs such as kafka://host:9092 [default: all in the config]
+    #[arg(value_name = "CONNECTION")]
+    pub connections: Vec<String>,
+
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    /// Each `-c`, from wherever it stands.
+    #[arg(skip)]
+    pub connection: Vec<String>,
+
+    /// The config file
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "WEIR_CONFIG",
+        help_heading = "Global options"
+    )]
+    pub config: Option<PathBuf>,
+
+    /// A Java client.properties or kcat file, for a connection given as a URL
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    pub properties: Option<PathBuf>,
+
+    /// An AWS profile, for a connection given as a URL
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    pub profile: Option<String>,
+
+    /// Print JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+
+    /// Refuse every write
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub read_only: bool,
+
+    /// The zone for times, such as UTC or Europe/Paris [default: the config's, else the system's]
+    #[arg(long, global = true, value_name = "ZONE", value_parser = parse_timezone, help_heading = "Global options")]
+    pub tz: Option<TimeZone>,
+
+    /// Append a debug log to this file; WEIR_LOG filters it, as in "weir=trace,aws_config=debug"
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "WEIR_LOG_FILE",
+        help_heading = "Global options"
+    )]
+    pub log_file: Option<PathBuf>,
+    /// How long one look at a connection may take
+    #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = parse_duration, help_heading = "Global options")]
+    pub timeout: Duration,
+}
+
+const CONNECTION: &str = "connection";
+
+impl Arguments {
+    /// Every command has a `-c` of its own. Of a global flag, clap keeps only the innermost values.
+    pub fn grammar() -> clap::Command {
+        fn with_connection(command: clap::Command) -> clap::Command {
+            let flag = Arg::new(CONNECTION)
+                .short('c')
+                .long(CONNECTION)
+                .action(ArgAction::Append)
+                .value_name("NAME|URL");
+            let flag = flag
+                .help("A name from the config, or a URL; may be repeated")
+                .help_heading("Global options");
+            command.arg(flag).mut_subcommands(with_connection)
+        }
+        with_connection(Self::command())
+    }
+
+    /// Exits if they are wrong, or ask for help.
+    pub fn of_process() -> Self {
+        let typed: Vec<_> =
+            std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
+        typed.iter().for_each(|argument| typed_secrets::remember(argument));
+        let matches = Self::grammar().try_get_matches();
+        let matches = matches.unwrap_or_else(|error| typed_secrets::exit(&error, &typed));
+        let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
+        let connection =
+            levels.filter_map(|level| level.get_many(CONNECTION)).flatten().cloned().collect();
+        Self { connection, ..Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) }
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Open the console on a simulated incident
+    Demo,
+    /// Write a commented starter config
+    Init,
+    #[command(flatten)]
+    Query(Query),
+    /// List the writes made from here: who, when, what, and with what outcome
+    Journal(JournalOptions),
+    /// Put a consumer back where it was before a seek
+    Undo(UndoOptions),
+    /// Go on with a replay or redrive that stopped short
+    Resume(ResumeOptions),
+    /// Print a script that completes weir's commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each command into a directory
+    Man { directory: Option<PathBuf> },
+}
+
+/// The commands that talk to brokers.
+#[derive(Debug, Subcommand)]
+pub enum Query {
+    /// List topics, streams and queues, with their retention and consumers
+    Streams(StreamsOptions),
+    /// Show a stream's partitions or shards, and its key settings
+    Layout(LayoutOptions),
+    /// Show how far behind consumers are, worst first, and why
+    Lag(LagOptions),
+    /// Fold a consumer away on this machine, whatever its state; the broker is not changed
+    Mute(MuteOptions),
+    /// List a muted consumer again
+    Unmute(MuteOptions),
+    /// Search and decode a stream's records, as JSON Lines
+    Read(Box<ReadOptions>),
+    /// Find dead-letter queues, and why their records failed
+    Dlq {
+        #[command(subcommand)]
+        command: Box<DlqCommand>,
+    },
+    /// Move a consumer to a time, an offset, the start or the end
+    Seek(Box<SeekOptions>),
+    /// Write a window of a stream, or an export file, into a stream
+    Replay(Box<ReplayOptions>),
+    /// Add partitions, or split and merge shards, after showing what that would do
+    Reshard(ReshardOptions),
+    /// Show Kafka's brokers: leaders, replicas, disks, the controller and reassignments
+    Brokers,
+    /// Show Kafka's open transactions, oldest first, with the command that aborts each
+    Transactions,
+    /// Show replication slots and the WAL that they retain, or advance or drop one
+    Slots {
+        #[command(subcommand)]
+        command: Option<SlotsCommand>,
+        #[command(flatten)]
+        observation: Observation,
+    },
+    /// Show Kafka Connect's connectors, or restart failed tasks
+    Connectors {
+        #[command(subcommand)]
+        command: Option<ConnectorsCommand>,
+    },
+    /// Follow data from database to dead letters, and mark where it is held up
+    Path {
+        /// A slot, outbox, connector, stream, consumer or queue; CONNECTION:NAME picks among namesakes
+        name: String,
+        #[command(flatten)]
+        observation: Observation,
+    },
+    /// Find what could become an incident; exits with 5 if there are findings
+    Check {
+        /// List muted findings too; JSON always has them
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        inspection: Inspection,
+    },
+    /// Write a handover in Markdown: verdicts, trends, dead letters and recent actions
+    Report {
+        /// How far back the journal's actions go
+        #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
+        since: Duration,
+        #[command(flatten)]
+        inspection: Inspection,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum SlotsCommand {
+    /// Move a slot forward, which gives up the changes that it passes
+    Advance(AdvanceOptions),
+    /// Remove a slot, which gives up all its unread changes
+    Drop {
+        slot: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ConnectorsCommand {
+    /// Show one connector's tasks, with their failure traces
+    Show { connector: String },
+    /// Restart a connector's failed tasks
+    Restart {
+        connector: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+impl Query {
+    pub fn registry(&self) -> Option<String> {
+        let selection = match self {
+            Self::Read(options) => &options.selection,
+            Self::Replay(options) => &options.copy.selection,
+            Self::Dlq { command } => match &**command {
+                DlqCommand::List => return None,
+                DlqCommand::Causes { selection, .. } => selection,
+                DlqCommand::Show(options) => &options.selection,
+                DlqCommand::Redrive(options) => &options.copy.selection,
+            },
+            _ => return None,
+        };
+        selection.registry.clone()
+    }
+}
+
+/// For a command that is not worth much without rates.
+#[derive(Debug, Args)]
+pub struct Inspection {
+    /// Watch for this long first, for rates, trends and rebalances
+    #[arg(long = "for", value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
+    pub duration: Duration,
+}
+
+impl Inspection {
+    pub fn observation(&self) -> Observation {
+        Observation { duration: Some(self.duration) }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct StreamsOptions {
+    /// Include the broker's internal streams
+    #[arg(long)]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct LayoutOptions {
+    /// The topic or stream
+    pub stream: String,
+
+    /// Only the shard that this key goes to, and those that it went to before
+    #[arg(long, allow_hyphen_values = true)]
+    pub key: Option<String>,
+
+    /// Weigh each shard by reading what it took in the last while, which costs it a few reads
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "10s", value_parser = parse_duration)]
+    pub sample: Option<Duration>,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct LagOptions {
+    /// Only this consumer, partition by partition
+    pub consumer: Option<String>,
+
+    /// Only the consumers of this stream
+    #[arg(long)]
+    pub stream: Option<String>,
+
+    /// Read no records: faster, but ages and most verdicts are unknown
+    #[arg(long)]
+    pub no_age: bool,
+
+    /// Wait until all that is unread now has been read; exits with 1 if that takes longer than this
+    #[arg(long, value_name = "TIMEOUT", value_parser = parse_duration, conflicts_with_all = ["no_age", "duration"])]
+    pub wait_until_caught_up: Option<Duration>,
+
+    /// Print metrics for Prometheus's textfile collector
+    #[arg(long, conflicts_with = "json")]
+    pub prometheus: bool,
+
+    /// Fold no row, however short the terminal, and list muted ones too; JSON always has them
+    #[arg(long)]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct MuteOptions {
+    /// The group, queue or other consumer
+    pub consumer: String,
+
+    /// Only on this stream
+    #[arg(long)]
+    pub stream: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct JournalOptions {
+    /// Only this run, with its plan and its receipt
+    pub id: Option<String>,
+    /// Only the newest N runs
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
+}

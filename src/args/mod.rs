@@ -1,0 +1,26 @@
+//! The command line's grammar, in both directions: from flags to an intent, and from a plan back to
+//! the flags that apply it. No code below the front ends knows a flag of a write.
+
+mod command;
+mod grammar;
+mod intent;
+mod name;
+mod positions;
+mod read;
+mod remedy;
+mod shared;
+#[cfg(test)]
+mod tests;
+mod typed_secrets;
+mod write;
+
+pub use self::command::{
+    BrowseOutput, command, connection_flags, follow_up, override_flag, request_flags,
+};
+pub use self::grammar::*;
+pub use self::intent::WriteRequest;
+pub use self::name::name;
+pub use self::read::*;
+pub use self::remedy::{advice, summary_with_advice, with_advice};
+pub use self::shared::*;
+pub use self::write::*;

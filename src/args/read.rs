@@ -1,0 +1,76 @@
+//! The flags of `read` and `dlq`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::shared::Selection;
+use super::{Consent, RedriveOptions};
+
+#[derive(Debug, Args)]
+pub struct ReadOptions {
+    /// The topic or stream
+    pub stream: String,
+
+    /// Stop after this many matches
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+
+    /// The newest N matches, oldest of them first
+    #[arg(long, value_name = "N", conflicts_with_all = ["limit", "consumer"])]
+    pub last: Option<u64>,
+
+    /// Wait for new records; starts at the end unless another flag gives a start
+    #[arg(short, long, conflicts_with = "to")]
+    pub follow: bool,
+
+    /// Write the records byte for byte to this file, or to - for stdout
+    #[arg(long, value_name = "FILE")]
+    pub export: Option<PathBuf>,
+
+    /// In place of each dead letter, the records that it points to
+    #[arg(long, conflicts_with_all = ["follow", "last"])]
+    pub originals: bool,
+
+    #[command(flatten)]
+    pub selection: Selection,
+
+    #[command(flatten)]
+    pub leasing: Leasing,
+}
+
+/// For queues and subscriptions, whose messages must be leased to be seen.
+#[derive(Debug, Args)]
+pub struct Leasing {
+    #[command(flatten)]
+    pub consent: Consent,
+
+    /// On a queue: how many messages may be held at once [default: 1,000]
+    #[arg(long, value_name = "N", help_heading = "Applying")]
+    pub hold: Option<usize>,
+
+    /// Pub/Sub: pull from the subscription itself, and not from a temporary copy of it
+    #[arg(long, help_heading = "Applying")]
+    pub direct: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum DlqCommand {
+    /// List dead-letter queues, the fastest growing first
+    List,
+    /// Group a queue's records by why they failed
+    Causes {
+        /// The queue
+        name: String,
+
+        #[command(flatten)]
+        selection: Selection,
+
+        #[command(flatten)]
+        leasing: Leasing,
+    },
+    /// Print a queue's records with their origins and errors
+    Show(ReadOptions),
+    /// Send a queue's records back to where they failed
+    Redrive(RedriveOptions),
+}

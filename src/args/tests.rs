@@ -1,0 +1,108 @@
+use clap::Parser;
+use jiff::tz::TimeZone;
+
+use super::command::of_intent;
+use super::*;
+use crate::ops::write::Intent;
+
+fn parse(words: &[String]) -> Intent {
+    let words = std::iter::once("weir").chain(words.iter().map(String::as_str));
+    let zone = &TimeZone::UTC;
+    let request = match Arguments::try_parse_from(words).unwrap().command.unwrap() {
+        Command::Undo(options) => Ok(WriteRequest::undo(options)),
+        Command::Resume(options) => Ok(WriteRequest::resume(options)),
+        Command::Query(Query::Seek(options)) => WriteRequest::seek(*options, zone),
+        Command::Query(Query::Replay(options)) => WriteRequest::replay(*options, zone),
+        Command::Query(Query::Reshard(options)) => WriteRequest::reshard(options),
+        Command::Query(Query::Slots { command: Some(command), .. }) => WriteRequest::slot(command),
+        Command::Query(Query::Connectors {
+            command: Some(ConnectorsCommand::Restart { connector, consent }),
+        }) => WriteRequest::restart(&connector, consent),
+        Command::Query(Query::Dlq { command }) if let DlqCommand::Redrive(_) = *command => {
+            let DlqCommand::Redrive(options) = *command else { unreachable!() };
+            WriteRequest::redrive(options, zone)
+        }
+        other => panic!("{other:?} is no write"),
+    };
+    request.unwrap().intent
+}
+
+const RANGE: &str = "--from 2026-01-02T03:04:05Z --to 2026-01-02T04:00:00.5Z --value-format json --key-format text \
+    --offsets 1:5..9 --partition 2 --proto a.proto --proto-path lib --scan-to-end --uncommitted --key 'a b' \
+    --header=-h --grep x --grep y --regex 'r s' --cause 1234abcd '--where=-.value.n == 0' --ignore-case --limit 7 \
+    --rate 0 --partitioner crc32 --keep-times --skip-rejected";
+
+/// Each line is in the order in which weir prints its flags, so a flag that is lost shows.
+#[test]
+fn a_printed_command_parses_to_the_intent_that_it_was_printed_from() {
+    let many = Vec::from_iter((1..20).map(|partition| format!("{partition}=5"))).join(",");
+    let lines = [
+        "seek g --stream s --partition 0,3 --to-time 2026-01-02T03:04:05Z --allow-skip --count-until 2026-01-02T04:00:00Z --wait",
+        "seek g --to-earliest --no-snapshot",
+        "seek g --to-latest",
+        "seek g --to-snapshot before",
+        "seek g --from-file 'a b.csv'",
+        "seek g --partition 1 --to-offset 7",
+        "seek g --partition 1 --skip-past 7",
+        "seek --shift-by=-3 -- -g",
+        r"seek g --to-positions 'a\,b/0=1,c/d/2=3'",
+        &format!("seek g --to-positions s/0=1,{many}"),
+        "reshard s --to 12",
+        "reshard s --split 3",
+        "reshard s --split 3 --at median",
+        "reshard s --split 3 --at 17",
+        "reshard s --merge 1 2",
+        "slots advance s --to-lsn 16/B374D848",
+        "slots advance s --to-latest",
+        "slots drop s",
+        "connectors restart c",
+        &format!(
+            "replay s --into t --into-connection other --no-provenance --count --consumer g {RANGE}"
+        ),
+        "replay --file x.jsonl --into t",
+        &format!("dlq redrive q --into t --consumer g --only 0:17,2:40 --again {RANGE} --hold 50"),
+        "undo 0123abcd --wait",
+        "resume 0123abcd --rate 5 --skip-rejected",
+    ];
+    for line in lines {
+        let words = shlex::split(line).unwrap();
+        assert_eq!(of_intent(&parse(&words), "other"), words);
+    }
+}
+
+#[test]
+fn no_code_below_the_front_ends_spells_a_flag_of_a_write() {
+    // Those that weir is started with hold in the console too. A whole command is in backticks.
+    const AT_START: [&str; 7] =
+        ["timeout", "config", "log-file", "profile", "properties", "read-only", "registry"];
+    let (flag, command) = (
+        regex::Regex::new(r#"[ "]--([a-z][a-z-]*)"#).unwrap(),
+        regex::Regex::new("`[^`]*`").unwrap(),
+    );
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut paths = Vec::from_iter(
+        ["broker", "guard", "health", "model", "ops", "payload", "registry"]
+            .map(|it| root.join(it)),
+    );
+    let (mut found, mut files) = (vec![], 0);
+    while let Some(path) = paths.pop() {
+        // The second spells the flags of Kafka's own tool.
+        if path.ends_with("tests") || path.ends_with("kafka/abort.rs") {
+            continue;
+        } else if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|it| it == "rs") {
+            let source = std::fs::read_to_string(&path).unwrap();
+            let source = command.replace_all(&source, "");
+            let flags = flag.captures_iter(&source).map(|it| it[1].to_owned());
+            found.extend(
+                flags
+                    .filter(|it| !AT_START.contains(&it.as_str()))
+                    .map(|it| format!("{}: --{it}", path.display())),
+            );
+            files += 1;
+        }
+    }
+    assert!(files > 100);
+    assert_eq!(found, [""; 0]);
+}

@@ -1,0 +1,227 @@
+//! The flags of the commands that write.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, ArgGroup, Args};
+
+use super::shared::Selection;
+use super::{Consent, Observation};
+use crate::model::{SplitPoint, parse_lsn};
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("destination").required(true))]
+pub struct SeekOptions {
+    /// The consumer group, KCL application or subscription
+    pub consumer: String,
+    /// Only on this stream [default: all that it reads]
+    #[arg(long)]
+    pub stream: Option<String>,
+    /// Only these partitions; may be repeated
+    #[arg(long, value_name = "P", value_delimiter = ',')]
+    pub partition: Vec<String>,
+    /// Wait for the members to leave, in place of refusing
+    #[arg(long)]
+    pub wait: bool,
+    /// Move the broker's offsets even for a consumer that keeps its own checkpoints
+    #[arg(long)]
+    pub offsets_only: bool,
+    /// Pub/Sub: take no snapshot first, and so have no undo
+    #[arg(long)]
+    pub no_snapshot: bool,
+
+    /// Rewind to this time: 14:05, "2026-12-25 14:05", -15m, RFC 3339 or epoch
+    #[arg(
+        long,
+        value_name = "TIME",
+        group = "destination",
+        allow_hyphen_values = true,
+        help_heading = "Where to"
+    )]
+    pub to_time: Option<String>,
+    /// Also move forward the partitions that are still before that time
+    #[arg(long, help_heading = "Where to")]
+    pub allow_skip: bool,
+    /// Count the repeated records before and after this time apart
+    #[arg(
+        long,
+        value_name = "TIME",
+        requires = "to_time",
+        allow_hyphen_values = true,
+        help_heading = "Where to"
+    )]
+    pub count_until: Option<String>,
+    /// The oldest record kept
+    #[arg(long, group = "destination", help_heading = "Where to")]
+    pub to_earliest: bool,
+    /// The end, which skips the backlog
+    #[arg(long, group = "destination", help_heading = "Where to")]
+    pub to_latest: bool,
+    /// Pub/Sub: a snapshot of the same topic
+    #[arg(long, value_name = "NAME", group = "destination", help_heading = "Where to")]
+    pub to_snapshot: Option<String>,
+    /// The next record to be read
+    #[arg(long, value_name = "N", group = "destination", help_heading = "Where to")]
+    pub to_offset: Option<String>,
+    /// Forward by N, or back by -N
+    #[arg(
+        long,
+        value_name = "N",
+        group = "destination",
+        allow_negative_numbers = true,
+        help_heading = "Where to"
+    )]
+    pub shift_by: Option<i64>,
+    /// Just past the record at N; lists and saves what is passed over
+    #[arg(
+        long,
+        value_name = "N",
+        group = "destination",
+        requires = "partition",
+        help_heading = "Where to"
+    )]
+    pub skip_past: Option<String>,
+    /// Such as orders/0=120,orders/1=88
+    #[arg(long, value_name = "STREAM/P=N", group = "destination", help_heading = "Where to")]
+    pub to_positions: Vec<String>,
+    /// The CSV that kafka-consumer-groups exports
+    #[arg(long, value_name = "CSV", group = "destination", help_heading = "Where to")]
+    pub from_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Debug, Args)]
+pub struct CopyOptions {
+    /// Stop after this many records; 1 tries one first
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+    /// Records a second, or 0 for no limit [default: none; on production 1,000 for a replay and 100 for a redrive]
+    #[arg(long, value_name = "N")]
+    pub rate: Option<u32>,
+    /// murmur2, crc32, fnv1a, or source to keep partition numbers [default: what the target's keys show]
+    #[arg(long, value_name = "RULE")]
+    pub partitioner: Option<String>,
+    /// Accept that several consumers will see the records
+    #[arg(long)]
+    pub all_consumers: bool,
+    /// Save a record that the target rejects and go on, in place of stopping
+    #[arg(long)]
+    pub skip_rejected: bool,
+    /// Keep the records' times [default: they get the present time]
+    #[arg(long)]
+    pub keep_times: bool,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Debug, Args)]
+pub struct ReplayOptions {
+    /// The stream to read
+    #[arg(required_unless_present = "file")]
+    pub stream: Option<String>,
+    /// Read a file of `weir read --export` in place of a stream
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["stream", "offsets", "consumer"])]
+    pub file: Option<PathBuf>,
+    /// The stream to write to
+    #[arg(long, value_name = "STREAM")]
+    pub into: String,
+    /// Its connection, if that is another
+    #[arg(long, value_name = "NAME|URL")]
+    pub into_connection: Option<String>,
+    /// Scan the whole range first, for an exact count
+    #[arg(long)]
+    pub count: bool,
+    /// Add no header that says where a record came from
+    #[arg(long)]
+    pub no_provenance: bool,
+    #[command(flatten)]
+    pub copy: CopyOptions,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("consumer", |flag| flag.help("Only the records on which this consumer failed")))]
+pub struct RedriveOptions {
+    /// The queue
+    pub name: String,
+    /// In place of each record's origin
+    #[arg(long, value_name = "STREAM")]
+    pub into: Option<String>,
+    /// Only these records of the queue, such as 0:17,2:40
+    #[arg(long, value_name = "P:OFFSET", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Also the records that have been redriven before
+    #[arg(long)]
+    pub again: bool,
+    /// On a queue: how many messages that do not match may be held at once [default: 10,000]
+    #[arg(long, value_name = "N")]
+    pub hold: Option<usize>,
+    #[command(flatten)]
+    pub copy: CopyOptions,
+}
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("change").required(true))]
+pub struct ReshardOptions {
+    /// The topic or stream
+    pub stream: String,
+    /// How many partitions or open shards it is to have
+    #[arg(long, value_name = "N", group = "change")]
+    pub to: Option<usize>,
+    /// Split this shard, given by its id or its number
+    #[arg(long, value_name = "SHARD", group = "change")]
+    pub split: Option<String>,
+    /// Where to split: midpoint, median (of its newest records' keys) or a hash key [default: midpoint]
+    #[arg(long, value_name = "WHERE", conflicts_with_all = ["to", "merge"])]
+    pub at: Option<SplitPoint>,
+    /// Merge these two adjacent shards
+    #[arg(long, value_name = "SHARD", num_args = 2, action = ArgAction::Set, group = "change")]
+    pub merge: Vec<String>,
+    #[command(flatten)]
+    pub observation: Observation,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("destination").required(true))]
+pub struct AdvanceOptions {
+    pub slot: String,
+    /// Such as 16/B374D848
+    #[arg(long, value_name = "LSN", group = "destination", value_parser = parse_lsn)]
+    pub to_lsn: Option<u64>,
+    /// The end of the log
+    #[arg(long, group = "destination")]
+    pub to_latest: bool,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Debug, Args)]
+pub struct UndoOptions {
+    /// The run, from `weir journal`
+    pub id: String,
+    /// Wait for the members to leave, in place of refusing
+    #[arg(long)]
+    pub wait: bool,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Debug, Args)]
+pub struct ResumeOptions {
+    /// The run, from `weir journal`
+    pub id: String,
+    /// Records a second, or 0 for no limit [default: the run's own]
+    #[arg(long, value_name = "N")]
+    pub rate: Option<u32>,
+    /// Save a record that the target rejects and go on, in place of stopping
+    #[arg(long)]
+    pub skip_rejected: bool,
+    /// The schema registry, if the run was given one by flag
+    #[arg(long, value_name = "URL")]
+    pub registry: Option<String>,
+    #[command(flatten)]
+    pub consent: Consent,
+}

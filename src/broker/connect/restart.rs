@@ -1,0 +1,192 @@
+//! Restarts what has failed in a connector, and watches whether it stays up.
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::broker::{Action, Inspector, Lag, RunContext, not_found, not_offered};
+use crate::guard::Approved;
+use crate::model::{
+    Capability, Change, Connector, Failure, FailureKind, InstanceState, Name, Operation, Plan,
+    PlanTable, Receipt, RunStatus, Scope,
+};
+use crate::text::human;
+use crate::text::pipeline::instance_name;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// A task whose cause of failure remains runs for a moment before it fails again.
+const STAYS_UP: Duration = Duration::from_secs(3);
+/// A worker may show the old failure for a while after it has taken the request.
+const STATUS_LAG: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Serialize, Deserialize)]
+pub struct RestartOperation {
+    pub connector: Name,
+    /// The tasks that had failed when it was planned.
+    pub tasks: Vec<u32>,
+}
+
+pub enum RestartAnswer {
+    Accepted,
+    /// The workers are in a rebalance. Nothing was changed, so the request can be sent again.
+    Rebalancing,
+}
+
+/// A Connect cluster: the real one, or that of the demo.
+#[async_trait]
+pub trait Workers: Lag {
+    /// Asks for whatever has failed in the connector to be started again.
+    async fn restart(
+        &self,
+        approved: &Approved,
+        deadline: Instant,
+    ) -> Result<RestartAnswer, Failure>;
+}
+
+pub struct RestartAction<'a>(pub &'a dyn Workers);
+
+#[async_trait]
+impl Action for RestartAction<'_> {
+    async fn plan(
+        &self,
+        change: Change,
+        inspector: &dyn Inspector,
+    ) -> Result<(Plan, Change), Failure> {
+        let Change::RestartConnector { connector: name } = &change else {
+            return Err(not_offered(&change));
+        };
+        let connector = find(self.0, name, inspector.deadline()).await?;
+        Ok((decide(name, &connector), change))
+    }
+
+    async fn apply(&self, run: &RunContext) -> Result<Receipt, Failure> {
+        let operation: RestartOperation = run.approved.action()?;
+        let (name, give_up_at) = (&operation.connector, run.deadline());
+        while !run.is_cancelled() {
+            // A rebalance can itself restart tasks, so they are checked before each try.
+            let before = find(self.0, name, run.deadline()).await?;
+            if failed_tasks(&before) != operation.tasks || before.failures().next().is_none() {
+                let cause = format!("the tasks of {name} have changed since the plan");
+                return Err(Failure::refused(cause));
+            }
+            match self.0.restart(&run.approved, run.deadline()).await {
+                Ok(RestartAnswer::Accepted) => return Ok(watch_restart(self.0, run, name).await),
+                Ok(RestartAnswer::Rebalancing) if Instant::now() >= give_up_at => {
+                    return Err(Failure::refused("the workers are still in a rebalance")
+                        .then("Try again shortly."));
+                }
+                Ok(RestartAnswer::Rebalancing) => {
+                    run.say("Waiting for the workers' rebalance to end.")
+                }
+                Err(failure) if failure.kind == FailureKind::Unreachable => {
+                    let summary = format!("Whether {name} was restarted is unknown: {failure}");
+                    return Ok(Receipt::new(RunStatus::Unknown, summary));
+                }
+                Err(failure) => return Err(failure),
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Ok(Receipt::new(RunStatus::Cancelled, format!("{name} was not restarted.")))
+    }
+}
+
+async fn find(workers: &dyn Workers, name: &str, deadline: Instant) -> Result<Connector, Failure> {
+    let poll = workers.poll(&Scope::default(), deadline).await?;
+    let connectors =
+        || poll.consumers.iter().filter_map(|row| Some((&row.name, row.role.connector()?)));
+    match connectors().find(|(listed, _)| ***listed == *name) {
+        Some((_, connector)) => Ok(connector.clone()),
+        None => Err(not_found("connector", name, connectors().map(|it| it.0), "weir connectors")),
+    }
+}
+
+fn failed_tasks(connector: &Connector) -> Vec<u32> {
+    connector.failures().filter_map(|(id, _)| id).collect()
+}
+
+fn decide(name: &Name, connector: &Connector) -> Plan {
+    let restart = RestartOperation { connector: name.clone(), tasks: failed_tasks(connector) };
+    let operation = Operation::action(Capability::RestartConnector, json!(restart), &restart);
+    let mut plan = Plan::new(format!("Restart what has failed in {name}"), name.clone(), operation);
+    plan.affected = vec![name.clone()];
+    plan.rollback = "There is none, but the connector can be paused in Kafka Connect.".to_owned();
+    let failed: Vec<_> = connector.failures().map(|(id, _)| instance_name(id)).collect();
+    if failed.is_empty() {
+        let state = connector.instance.state;
+        let is_paused = matches!(state, InstanceState::Paused | InstanceState::Stopped);
+        let advice = if is_paused { ": resume it in Kafka Connect" } else { "" };
+        let text = format!("Nothing has failed in {name}, which is {}{advice}.", state.word());
+        plan.block("nothing-failed", text);
+        return plan;
+    }
+    plan.fact("restarts", human::list(failed, 8));
+    if let running @ 1.. = connector.running_tasks() {
+        plan.fact("left alone", human::counted(running, "running task"));
+    }
+    let rows = connector.failures().map(|(id, it)| {
+        let cause = it.root_cause().unwrap_or("-");
+        vec![instance_name(id), it.worker.to_string(), cause.to_owned()]
+    });
+    plan.tables.push(PlanTable::new(&["failed", "worker", "cause"], rows));
+    plan.warn(
+        "may-repeat",
+        "It goes on from its last stored offset, so what came after that may be repeated.",
+    );
+    plan.warn("may-fail-again", "It will fail again unless the cause has been fixed.");
+    plan
+}
+
+async fn watch_restart(workers: &dyn Workers, run: &RunContext, name: &Name) -> Receipt {
+    run.say("Waiting to see whether it stays up.");
+    let started = Instant::now();
+    let mut up_since = None;
+    while started.elapsed() < MAX_WAIT && !run.is_cancelled() {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let Ok(now) = find(workers, name, run.deadline()).await else { continue };
+        if let Some((id, failed)) = now.failures().next().filter(|_| started.elapsed() > STATUS_LAG)
+        {
+            let cause = failed.root_cause().unwrap_or("no trace was kept");
+            let instance = instance_name(id);
+            let summary = format!("{name} was restarted, and {instance} has failed again: {cause}");
+            return Receipt::new(RunStatus::Failed, summary);
+        }
+        let is_up = !now.tasks.is_empty()
+            && now.instances().all(|(_, it)| it.state == InstanceState::Running);
+        up_since = is_up.then(|| up_since.unwrap_or_else(Instant::now));
+        if up_since.is_some_and(|since| since.elapsed() >= STAYS_UP) {
+            let tasks = human::counted(now.tasks.len(), "task");
+            let watched = human::setting(STAYS_UP);
+            let summary = format!("{name} has been running for {watched}, with {tasks}.");
+            return Receipt::new(RunStatus::Applied, summary);
+        }
+    }
+    let summary = format!("The restart of {name} was accepted, and it is not running yet.");
+    Receipt::new(RunStatus::Accepted, summary)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Instance;
+
+    #[test]
+    fn only_what_has_failed_is_restarted() {
+        use InstanceState::{Failed, Paused, Running};
+        for (state, tasks, codes, restarted) in [
+            (Running, [Running, Failed], "may-repeat may-fail-again", json!([1])),
+            (Failed, [Running, Running], "may-repeat may-fail-again", json!([])),
+            (Running, [Running, Running], "!nothing-failed", json!([])),
+            (Paused, [Paused, Paused], "!nothing-failed", json!([])),
+        ] {
+            let instance = |state| Instance { state, ..Instance::default() };
+            let tasks = (0..).zip(tasks.map(instance)).collect();
+            let connector = Connector { instance: instance(state), tasks, ..Connector::default() };
+            let plan = decide(&"cdc".into(), &connector);
+            let Operation::Action(action) = &plan.operation else { panic!() };
+            assert_eq!((&*plan.codes(), &action.payload["tasks"]), (codes, &restarted));
+        }
+    }
+}

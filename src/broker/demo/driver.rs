@@ -1,0 +1,35 @@
+//! `demo://`
+
+use super::adapter::Demo;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::broker::{Broker, Driver, Resource};
+use crate::config::{Connection, Location, Url, UrlParts, Watch};
+use crate::model::Failure;
+
+pub struct DemoDriver;
+
+#[async_trait]
+impl Driver for DemoDriver {
+    fn schemes(&self) -> &'static [&'static str] {
+        &["demo"]
+    }
+
+    fn parse_url(&self, parts: &mut UrlParts) -> Result<Url, Failure> {
+        Ok(Url { location: Location::Simulation, ..parts.to_url(None, "")? })
+    }
+
+    async fn open(
+        &self,
+        connection: &Connection,
+        _watch: &Watch,
+    ) -> Result<Arc<dyn Broker>, Failure> {
+        Ok(Arc::new(Demo::open(connection)))
+    }
+
+    fn resources(&self) -> &'static [Resource] {
+        &[Resource::Streams, Resource::Slots, Resource::Connectors]
+    }
+}

@@ -1,0 +1,222 @@
+//! The order of a poll's calls. There are four steps, however many groups there are:
+//!
+//! 1. Metadata for all topics.
+//! 2. Each broker lists its groups. That gives every coordinator, and shows which brokers do not
+//!    answer. Those are not asked again in this poll.
+//! 3. Each coordinator gives its groups' commits, and the members of those that are not empty.
+//! 4. Starts and ends. They come after the commits, or a busy consumer would seem past the end.
+//!
+//! What else is known of the cluster is fetched beside the last three.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::future::{OptionFuture, join, join_all, join3};
+use jiff::Timestamp;
+
+use super::adapter::Kafka;
+use super::admin::{CommitRequest, GroupState, Metadata, OffsetSpec, TopicMetadata};
+use super::broker_settings::BrokerSettings;
+use super::cluster_facts::{ClusterFacts, Extent};
+use super::context::{CachedMetadata, PollContext};
+use super::gaps::Gaps;
+use super::groups::{self, Group, OFFSETS_TOPIC};
+use super::timeouts::OPTIONAL_WAIT;
+use super::{backlog, brokers, layout, offsets, unlisted};
+use crate::broker::not_found;
+use crate::model::{Failure, Name, PartitionId, Poll, Scope};
+
+/// A poll with its gaps kept apart, for a caller that measures more than it was asked about.
+pub struct RawPoll {
+    pub poll: Poll,
+    pub gaps: Gaps,
+}
+
+impl RawPoll {
+    pub fn into_poll(self) -> Poll {
+        Poll { gaps: self.gaps.failures(), ..self.poll }
+    }
+}
+
+impl Kafka {
+    pub async fn poll_topics(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
+        let metadata = self.metadata(deadline).await?;
+        let context = PollContext::new(&self.admin, &metadata, deadline);
+        let poll = self.streams(&context, &topics_in_scope(&metadata, scope)?).await;
+        Ok(self.finish(poll, &context))
+    }
+
+    pub async fn poll_groups(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
+        let metadata = Arc::new(self.metadata(deadline).await?);
+        let context = PollContext::new(&self.admin, &metadata, deadline);
+        // Event Hubs makes up its one broker, and a narrow poll is not about the cluster.
+        let is_whole = scope.consumer.is_none() && scope.stream.is_none() && !self.is_event_hubs();
+        let facts = is_whole.then(|| self.cluster_facts(&context, scope, deadline));
+        let (measured, facts) =
+            join(self.measure_groups(&context, scope), OptionFuture::from(facts)).await;
+        let (mut measured, silent) = (measured?, context.unresponsive.lock().clone());
+        if let Some(facts) = facts {
+            let poll = &mut measured.poll;
+            poll.notices.extend(facts.hidden.describe());
+            let min_in_sync = &|topic: &Name| self.topic_details.min_in_sync(topic);
+            let observed = brokers::Observed {
+                facts,
+                silent: silent.clone(),
+                min_in_sync,
+                consumers: &poll.consumers,
+            };
+            poll.brokers = Some(Arc::new(brokers::cluster(&metadata, observed)));
+        }
+        *self.cached_metadata.lock() =
+            CachedMetadata { metadata: metadata.clone(), unresponsive: silent };
+        Ok(measured)
+    }
+
+    async fn cluster_facts(
+        &self,
+        context: &PollContext<'_>,
+        scope: &Scope,
+        deadline: Instant,
+    ) -> ClusterFacts {
+        let extent = if scope.consumed_only { Extent::Trouble } else { Extent::Everything };
+        let topics = Vec::from_iter(brokers::under_replicated(context.metadata));
+        let settings_deadline = context.step_deadline().min(Instant::now() + OPTIONAL_WAIT);
+        let settings = self.topic_details.refresh(context, &topics, settings_deadline);
+        join(self.cluster_facts.get(context.metadata, extent, deadline), settings).await.0
+    }
+
+    async fn measure_groups(
+        &self,
+        context: &PollContext<'_>,
+        scope: &Scope,
+    ) -> Result<RawPoll, Failure> {
+        let mut topics = topics_in_scope(context.metadata, scope)?;
+        let mut groups =
+            unlisted::groups(self.unlisted.as_ref(), context, scope, &self.members).await?;
+        let at = Timestamp::now();
+        if scope.consumed_only {
+            let mut consumed = self.ever_consumed.lock();
+            consumed.extend(groups.iter().flat_map(Group::topics).cloned());
+            topics.retain(|topic| consumed.contains(&topic.name));
+        }
+        Ok(self.backlogs(context, &mut groups, &topics, scope, at).await)
+    }
+
+    /// Measures `topics`, and the commits of `groups` against them. `at` is when those were read.
+    pub async fn backlogs(
+        &self,
+        context: &PollContext<'_>,
+        groups: &mut [Group],
+        topics: &[&TopicMetadata],
+        scope: &Scope,
+        at: Timestamp,
+    ) -> RawPoll {
+        let has_stopped = |group: &Group| group.listing.state != GroupState::Stable;
+        let settings = (groups.iter().any(has_stopped) && !self.is_event_hubs()).then(|| {
+            BrokerSettings::fetch(context, &self.topic_details.admin, &self.broker_settings)
+        });
+        let (streams, settings) =
+            join(self.streams(context, topics), OptionFuture::from(settings)).await;
+        let mut poll = Poll { at, ..streams };
+        recheck_losses(context, groups, &poll).await;
+        let cluster = backlog::Cluster {
+            words: self.words,
+            commit_retention: settings.map(BrokerSettings::commit_retention),
+            may_have_transactions: may_have_transactions(context.metadata),
+        };
+        poll.consumers = groups
+            .iter()
+            .flat_map(|group| backlog::consumers(group, scope, &poll, &cluster))
+            .collect();
+        self.apply_known_ages(&mut poll);
+        self.finish(poll, context)
+    }
+
+    async fn streams(&self, context: &PollContext<'_>, topics: &[&TopicMetadata]) -> Poll {
+        let mut poll = Poll::new(Timestamp::now());
+
+        let deadline = context.step_deadline();
+        let (ends, starts, ()) = join3(
+            offsets::list(context, topics, OffsetSpec::End, deadline),
+            offsets::list(context, topics, OffsetSpec::Start, deadline),
+            self.topic_details.refresh(context, topics, deadline),
+        )
+        .await;
+        let stream = |topic: &&TopicMetadata| {
+            let details = self.topic_details.get(&topic.name);
+            Arc::new(layout::stream(topic, details.as_deref(), &starts, &ends, self.words))
+        };
+        poll.streams = topics.iter().map(stream).collect();
+        poll
+    }
+
+    fn finish(&self, poll: Poll, context: &PollContext<'_>) -> RawPoll {
+        let mut notices = self.settings.notices.clone();
+        notices.extend(brokers::absent(context.metadata));
+        let requests = self.traffic.take_requests() as usize;
+        tracing::debug!(topics = poll.streams.len(), requests, "polled Kafka");
+        RawPoll { poll: Poll { notices, requests, ..poll }, gaps: context.gaps.lock().clone() }
+    }
+}
+
+fn topics_in_scope<'a>(
+    metadata: &'a Metadata,
+    scope: &Scope,
+) -> Result<Vec<&'a TopicMetadata>, Failure> {
+    let Some(wanted) = &scope.stream else { return Ok(metadata.topics.iter().collect()) };
+    let names = metadata.topics.iter().map(|topic| &topic.name);
+    let topic = metadata.topic(wanted);
+    Ok(vec![topic.ok_or_else(|| not_found("topic", wanted, names, "weir streams"))?])
+}
+
+/// The first transaction creates its state topic. If the offsets topic is hidden, that one is too.
+fn may_have_transactions(metadata: &Metadata) -> bool {
+    metadata.topic("__transaction_state").is_some() || metadata.topic(OFFSETS_TOPIC).is_none()
+}
+
+/// Kafka Streams deletes records as soon as it has committed past them, so a start that was read
+/// after a commit may have overtaken it. A live group is asked again before that is called a loss.
+async fn recheck_losses(context: &PollContext<'_>, groups: &mut [Group], poll: &Poll) {
+    let bounds = |topic: &str, id: i32| {
+        let partition = poll.stream(topic)?.partition(&PartitionId::new(id))?;
+        Some((partition.start.value()?.count()?, partition.end.value()?.count()?))
+    };
+    let is_overtaken = |group: &Group| {
+        let topics = group.commits.iter().flatten();
+        let mut commits =
+            topics.flat_map(|(topic, commits)| commits.iter().map(move |it| (topic, it)));
+        commits.any(|(topic, (id, commit))| {
+            commit
+                .as_ref()
+                .is_ok_and(|it| bounds(topic, *id).is_some_and(|(start, _)| it.offset < start))
+        })
+    };
+    let mut batches = BTreeMap::<_, Vec<&mut Group>>::new();
+    for group in groups {
+        if group.listing.state != GroupState::Empty && is_overtaken(group) {
+            batches.entry((group.coordinator, group.listing.kind)).or_default().push(group);
+        }
+    }
+    let deadline = context.step_deadline();
+    let checks = batches.into_iter().map(|((coordinator, kind), groups)| async move {
+        let names = groups.iter().map(|group| group.listing.name.clone());
+        let requests = Vec::from_iter(names.map(|group| CommitRequest { group, partitions: None }));
+        let answers = groups::commits(context, coordinator, kind, &requests, deadline).await;
+        for (group, again) in groups.into_iter().zip(answers) {
+            let (Ok(commits), Ok(again)) = (&mut group.commits, again) else { continue };
+            for (topic, partitions) in commits {
+                for (id, commit) in partitions {
+                    if let (Ok(commit), Some((start, end))) = (commit, bounds(topic, *id))
+                        && commit.offset < start
+                        && let Some(Ok(newer)) =
+                            again.get(topic).and_then(|it| groups::commit_on(it, *id))
+                    {
+                        *commit = groups::Commit { offset: end.min(newer.offset), ..*newer };
+                    }
+                }
+            }
+        }
+    });
+    join_all(Vec::from_iter(checks)).await;
+}

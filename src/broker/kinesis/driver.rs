@@ -1,0 +1,37 @@
+//! `kinesis://REGION`
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::adapter::Kinesis;
+use super::config::KinesisConfig;
+use crate::broker::{Broker, Driver};
+use crate::cloud::aws;
+use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
+use crate::model::Failure;
+
+pub struct KinesisDriver;
+
+#[async_trait]
+impl Driver for KinesisDriver {
+    fn schemes(&self) -> &'static [&'static str] {
+        &["kinesis"]
+    }
+
+    fn parse_url(&self, parts: &mut UrlParts) -> Result<Url, Failure> {
+        aws::parse_url(parts)
+    }
+
+    async fn open(
+        &self,
+        connection: &Connection,
+        watch: &Watch,
+    ) -> Result<Arc<dyn Broker>, Failure> {
+        Ok(Arc::new(Kinesis::open(connection, watch).await?))
+    }
+
+    fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {
+        KinesisConfig::read(table).map(drop)
+    }
+}

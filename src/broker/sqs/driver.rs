@@ -1,0 +1,42 @@
+//! `sqs://REGION`
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::adapter::Sqs;
+use crate::broker::{Broker, Driver};
+use crate::cloud::aws;
+use crate::config::{Connection, Url, UrlParts, Watch};
+use crate::model::Failure;
+use crate::payload::dead_letter::BrokerConvention;
+
+pub struct SqsDriver;
+
+#[async_trait]
+impl Driver for SqsDriver {
+    fn schemes(&self) -> &'static [&'static str] {
+        &["sqs"]
+    }
+
+    fn parse_url(&self, parts: &mut UrlParts) -> Result<Url, Failure> {
+        aws::parse_url(parts)
+    }
+
+    async fn open(
+        &self,
+        connection: &Connection,
+        _watch: &Watch,
+    ) -> Result<Arc<dyn Broker>, Failure> {
+        Ok(Arc::new(Sqs::open(connection).await?))
+    }
+
+    fn dead_letter_convention(&self) -> Option<BrokerConvention> {
+        Some(super::dead_letters::convention())
+    }
+
+    /// Lambda reports a batch that it gave up on by its place in a shard.
+    fn origin_scheme(&self) -> Option<&'static str> {
+        Some("kinesis")
+    }
+}

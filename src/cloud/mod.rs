@@ -1,0 +1,8 @@
+//! Each cloud's credentials, and what its adapters share.
+
+#[cfg(feature = "aws")]
+pub mod aws;
+#[cfg(feature = "azure")]
+pub mod azure;
+#[cfg(feature = "google")]
+pub mod google;

@@ -1,0 +1,17 @@
+//! What the clients of all services share: TLS, HTTP, caching, retries and pacing.
+
+mod background;
+mod backoff;
+mod cache;
+mod http;
+mod optional;
+mod pacer;
+mod tls;
+
+pub use self::background::Background;
+pub use self::backoff::Backoff;
+pub use self::cache::TtlCache;
+pub use self::http::*;
+pub use self::optional::{OptionalCalls, partway_to};
+pub use self::pacer::Pacer;
+pub use self::tls::*;

@@ -1,0 +1,170 @@
+//! What the plans of a browse and of a redrive share. Planning receives no message, so how many
+//! match is not known until the scan runs.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::temporary;
+use crate::broker::{Preflight, QueueFacts, QueueRequest, ReceiveWording};
+use crate::model::{
+    Failure, Operation, Plan, QueueScan, Reading, Remedy, ScanPurpose, SubscriptionSource, Via,
+};
+use crate::ops::write::selection;
+use crate::ops::{Client, ReadRequest, Start};
+use crate::text::human::{self, counted, format_reading, grouped};
+
+/// Below the 120,000 that SQS lets a queue have in flight.
+const MAX_HELD: usize = 100_000;
+
+pub struct ScanFacts {
+    now: Timestamp,
+    timezone: TimeZone,
+    pub queue: QueueFacts,
+    /// It is built before the plan, since the broker is asked about it.
+    pub operation: QueueScan,
+    pub wording: &'static ReceiveWording,
+    pub preflight: Preflight,
+}
+
+/// The queue that a request means, and what could not be found out about it.
+pub async fn find(
+    client: &Client,
+    request: &ReadRequest,
+    holds_failures: bool,
+) -> Result<(QueueFacts, Vec<Failure>), Failure> {
+    if request.partitions.iter().any(|range| !range.is_whole()) {
+        return Err(Failure::usage(format!("{} has no offsets", request.stream))
+            .then("Narrow it by time, or with a filter."));
+    }
+    let consumer = match &request.start {
+        Start::Consumer(name) => Some(name.clone()),
+        _ => None,
+    };
+    let wanted = QueueRequest { name: request.stream.clone(), consumer, holds_failures };
+    client.receive().await?.find(&wanted, client.deadline()).await
+}
+
+pub fn check_max_held(max_held: usize) -> Result<usize, Failure> {
+    if !(1..=MAX_HELD).contains(&max_held) {
+        let most = grouped(MAX_HELD as u64);
+        return Err(Failure::usage(format!("from 1 to {most} messages can be held")));
+    }
+    Ok(max_held)
+}
+
+/// With `direct`, it pulls from a subscription itself, and not from a temporary one.
+pub fn operation(
+    queue: &QueueFacts,
+    request: &ReadRequest,
+    max_held: usize,
+    purpose: ScanPurpose,
+    direct: bool,
+) -> QueueScan {
+    let subscription = queue.subscription_facts.as_ref().map(|facts| SubscriptionSource {
+        via: if direct { Via::Direct } else { facts.source.via },
+        ..facts.source.clone()
+    });
+    QueueScan {
+        queue: request.stream.clone(),
+        unique_id: queue.unique_id.clone(),
+        selection: selection::of(request),
+        max_held,
+        purpose,
+        subscription,
+    }
+}
+
+impl ScanFacts {
+    pub async fn inspect(
+        client: &Client,
+        queue: QueueFacts,
+        operation: QueueScan,
+    ) -> Result<Self, Failure> {
+        let receive = client.receive().await?;
+        let preflight = if operation.is_temporary() {
+            Preflight::default()
+        } else {
+            receive.preflight(&operation, client.deadline()).await?
+        };
+        let (now, timezone) = (Timestamp::now(), client.session.timezone.clone());
+        Ok(Self { now, timezone, queue, operation, wording: receive.wording(), preflight })
+    }
+
+    pub fn plan(&self, title: String) -> Plan {
+        let (queue, name, releases) = (&self.queue, &self.queue.name, self.operation.releases());
+        let operation = Operation::QueueScan(Box::new(self.operation.clone()));
+        let mut plan = Plan::new(title, name.clone(), operation);
+        let [waiting, in_flight] = [&queue.messages, &queue.in_flight]
+            .map(|count| format_reading(count, |count| grouped(*count)));
+        match (&queue.messages, &queue.in_flight) {
+            (Reading::Absent, _) => {}
+            (Reading::Unknown(reason), _) => plan.fact("messages", format!("unknown: {reason}")),
+            (_, Reading::Absent | Reading::Known(0, _)) => {
+                plan.fact("messages", format!("{waiting} waiting"))
+            }
+            _ => plan.fact(
+                "messages",
+                format!("{waiting} waiting, and {in_flight} in flight, which are out of reach"),
+            ),
+        }
+        if !queue.sources.is_empty() {
+            plan.fact("failures of", human::list(&queue.sources, 6));
+        }
+        selection::describe(&self.operation.selection, &self.timezone, &mut plan);
+        if let Some(limit) = self.operation.selection.limit {
+            plan.fact("stops", format!("after {}", counted(limit, "message")));
+        }
+        match &queue.subscription_facts {
+            Some(facts) if self.operation.is_temporary() => {
+                temporary::describe(queue, facts, &self.operation.selection, self.now, &mut plan);
+                return plan;
+            }
+            Some(facts) => {
+                temporary::describe_end(&facts.source, &mut plan);
+                facts.no_pull.iter().for_each(|reason| plan.block("cannot-pull", reason));
+            }
+            None => {}
+        }
+        if releases {
+            let most = counted(self.operation.max_held, "message");
+            plan.fact_with(Remedy::HoldMore, "holds", format!("up to {most} until the scan ends"));
+            plan.warn("holds-messages", self.wording.holding);
+        }
+        if releases && queue.ordered {
+            plan.warn(
+                "hides-later-messages",
+                "Holding a message hides the later ones of its key, so those may not be reached.",
+            );
+            if queue.subscription_facts.is_some() {
+                plan.warn("repeats-later-messages", "Releasing one delivers the later ones of its key again, even those that were acknowledged.");
+            }
+        }
+        if let Some((next, most)) = &queue.overflow {
+            let risk =
+                format!("{name} moves a message to {next} after {}", counted(*most, "receive"));
+            if releases {
+                plan.block(
+                    "may-dead-letter",
+                    format!("{risk}, so taking one and giving it back could dead-letter it."),
+                );
+            } else {
+                plan.warn("counts-as-receive", format!("{risk}, and this scan is one more."));
+            }
+        }
+        if let Some(text) = self.preflight.no_sample {
+            plan.fact("sample", text);
+        }
+        self.preflight.facts.iter().for_each(|(label, text)| plan.fact(label, text));
+        plan.findings.extend_from_slice(&self.preflight.findings);
+        plan
+    }
+
+    /// The facts of an empty queue named `dlq`.
+    #[cfg(test)]
+    pub fn example(purpose: ScanPurpose) -> Self {
+        let queue = QueueFacts::new("dlq".into());
+        let operation = operation(&queue, &ReadRequest::new("dlq".into()), 10, purpose, true);
+        let (now, timezone, wording) = (Timestamp::now(), TimeZone::UTC, &ReceiveWording::DEFAULT);
+        Self { now, timezone, queue, operation, wording, preflight: Preflight::default() }
+    }
+}

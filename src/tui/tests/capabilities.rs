@@ -1,0 +1,115 @@
+//! A screen offers only what its selected row can do.
+
+use super::*;
+use crate::model::{Capability, Consumer, Parts, Shape, Unit, Vocabulary};
+
+static QUEUE: Vocabulary = Vocabulary {
+    stream: "queue",
+    parts: Parts::Whole,
+    position: "message",
+    consumer: "queue",
+    member: "consumer",
+    unit: Unit::Messages,
+    shape: Shape::Queue,
+    capabilities: &[Capability::Read],
+    partition_details: &[],
+};
+
+/// A consumer of a log whose position its own platform keeps, as a Lambda function's is.
+static FUNCTION: Vocabulary = Vocabulary {
+    consumer: "function",
+    shape: Shape::Log,
+    capabilities: &[Capability::Read, Capability::Replay],
+    ..QUEUE
+};
+
+/// The demo with `ledger-writer` selected, after `edit` has changed every consumer of its stream.
+fn console_with(edit: impl Fn(&mut Consumer)) -> Console {
+    let mut console = Console::new(&["demo"]);
+    let edit_all = |poll: &mut Poll| {
+        poll.consumers
+            .iter_mut()
+            .filter(|it| it.stream.as_deref() == Some("entries"))
+            .for_each(edit);
+    };
+    console.poll("demo", Ok(incident("demo", edit_all)));
+    console.press("3/ledger-writer\n");
+    console
+}
+
+fn footer(console: &mut Console) -> String {
+    console.screen(WIDE).lines().last().unwrap().to_owned()
+}
+
+#[test]
+fn a_consumer_of_a_log_is_offered_seek_and_replay() {
+    let mut console = console_with(|_| {});
+    let hints = footer(&mut console);
+    assert!(hints.contains("s seek") && hints.contains("r replay"), "{hints}");
+    let help = console.press("?").screen(WIDE);
+    assert!(help.contains("seek, skip or advance") && help.contains("replay a window"), "{help}");
+    assert!(console.press("\x1b:replay").screen(WIDE).contains("replay a window"));
+}
+
+#[test]
+fn a_queue_is_offered_neither_in_hints_nor_in_help_nor_in_the_command_bar() {
+    let mut console = console_with(|consumer| {
+        consumer.words = &QUEUE;
+        consumer.members = Reading::Absent;
+    });
+    let hints = footer(&mut console);
+    assert!(hints.contains("m messages"), "{hints}");
+    assert!(["seek", "replay", "members"].iter().all(|word| !hints.contains(word)), "{hints}");
+    let help = console.press("?").screen(WIDE);
+    assert!(!help.contains("seek, skip") && !help.contains("replay a window"), "{help}");
+    assert!(!console.press("\x1b:replay").screen(WIDE).contains("replay a window"));
+}
+
+#[test]
+fn a_key_that_does_not_apply_says_why_and_opens_nothing() {
+    let mut console = console_with(|consumer| consumer.words = &QUEUE);
+    for (key, why) in [
+        ("s", "This queue has no position"),
+        ("r", "nothing to replay"),
+        ("R", "This queue has no partitions"),
+        ("D", "Only a replication slot"),
+        ("T", "Only a connector"),
+    ] {
+        let notice = footer(console.press(key));
+        assert!(notice.contains(why) && console.app.trail.is_empty(), "{key}: {notice}");
+    }
+}
+
+#[test]
+fn a_replay_offers_a_rewind_only_where_a_consumer_can_seek() {
+    let mut movable = console_with(|_| {});
+    assert!(movable.press("r").screen(WIDE).contains("rewind a consumer"));
+    let mut managed = console_with(|consumer| consumer.words = &FUNCTION);
+    let form = managed.press("r").screen(WIDE);
+    assert!(form.contains("republish") && !form.contains("rewind a consumer"), "{form}");
+}
+
+#[test]
+fn each_stream_of_one_connection_has_its_own_keys() {
+    for (stream, offered) in
+        [("entries", [true; 3]), ("clicks", [true, true, false]), ("orders-db", [false; 3])]
+    {
+        for keys in [format!("2/{stream}\n"), format!(":stream {stream}\n")] {
+            let hints = footer(Console::demo().press(&keys));
+            let found = ["messages", "replay", "reshard"].map(|word| hints.contains(word));
+            assert_eq!(found, offered, "{hints}");
+        }
+    }
+}
+
+#[test]
+fn a_shape_is_found_by_name_and_not_taken_from_another_stream() {
+    let mut queues = jobs::queues();
+    queues.queues[0].name = "parked".into();
+    queues.queues[0].shape = Shape::Queue;
+    let mut console = Console::demo();
+    console.send(Message::Queues("demo".into(), Ok(queues)));
+    let shapes =
+        ["parked", "entries", "unlisted"].map(|name| console.app.state.shape_of("demo", name));
+    assert_eq!(shapes, [Shape::Queue, Shape::Log, Shape::Log]);
+}

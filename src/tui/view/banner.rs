@@ -1,0 +1,50 @@
+//! Names what is missing, above whatever screen is open.
+
+use ratatui::layout::Rect;
+
+use crate::text::human;
+use crate::tui::action::Action;
+use crate::tui::widgets::{Canvas, inset, span, take_top};
+
+/// Gives the area that is left for the screen.
+pub fn draw(canvas: &mut Canvas, mut area: Rect) -> Rect {
+    let (theme, state) = (canvas.theme, canvas.state);
+    let mut problems = vec![];
+    for connection in &state.connections {
+        if let Some(failure) = &connection.failure {
+            let due =
+                connection.next_poll.map(|due| due.duration_since(state.now).as_secs_f64().round());
+            let retry = match due {
+                Some(seconds @ 1.0..) => format!("Retrying in {seconds}s."),
+                _ => "Retrying now.".to_owned(),
+            };
+            problems.push((
+                format!("{}: {failure} {retry}", connection.name),
+                theme.critical.not_bold(),
+            ));
+        } else if let Some(assessment) = &connection.assessment {
+            let gaps =
+                assessment.gaps.iter().map(|gap| format!("{}: {}.", connection.name, gap.cause));
+            problems.extend(gaps.map(|text| (text, theme.warning)));
+        }
+    }
+    // With nothing else to show, the whole of each message is worth the room.
+    let has_data = state.connections.iter().any(|connection| connection.assessment.is_some());
+    let mut room = if has_data { (area.height / 7).max(2) } else { area.height * 2 / 3 };
+    let each = (room / (problems.len() as u16).max(1)).max(1);
+    for (index, (text, style)) in problems.iter().enumerate() {
+        let left = problems.len() - index;
+        if room == 1 && left > 1 {
+            let key =
+                canvas.keymap.labels(Action::Connections).next().unwrap_or(":connections".into());
+            let text = format!("{}; {key} lists them.", human::counted(left, "more problem"));
+            canvas.line(inset(take_top(&mut area, 1)), vec![span(text, *style)]);
+            break;
+        }
+        let used =
+            canvas.paragraph(inset(Rect { height: each.min(area.height), ..area }), text, *style);
+        take_top(&mut area, used);
+        room = room.saturating_sub(used);
+    }
+    area
+}
