@@ -178,7 +178,20 @@ impl ConsumerReport {
 
     /// Its reason says more than that all is well, so a list shows it.
     pub fn is_worth_explaining(&self) -> bool {
-        self.verdict != Verdict::Ok || self.starved_by.is_some() || self.consumer.caveat.is_some()
+        self.verdict != Verdict::Ok
+            || self.starved_by.is_some()
+            || self.consumer.caveat.is_some()
+            || self.waits_for_transaction()
+    }
+
+    /// It is held by a transaction that outlasts the brief ones of a healthy producer.
+    pub fn waits_for_transaction(&self) -> bool {
+        const BRIEF: Duration = Duration::from_secs(15);
+        self.consumer.partitions.iter().any(|backlog| match &backlog.transaction {
+            Reading::Absent => false,
+            Reading::Known(open, _) if open.age(self.at).get() >= Some(BRIEF) => true,
+            _ => self.idle_for.is_some(),
+        })
     }
 
     /// The broker no longer shows the loss that makes it `lost`.

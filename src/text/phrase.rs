@@ -13,7 +13,7 @@ pub fn outlook(report: &ConsumerReport) -> String {
     let unit = report.consumer.words.unit;
     let is_held = report.consumer.is_held_by_transaction();
     match (report.verdict, report.catch_up, report.expiry) {
-        _ if report.idle_for.is_some() && is_held => HELD.to_owned(),
+        (Verdict::Ok | Verdict::Behind, ..) if report.waits_for_transaction() => HELD.to_owned(),
         _ if let Some(still) = report.idle_for => format!("no move in {}", roughly(still)),
         (Verdict::Lost, ..) if report.slot.is_some() => "invalidated".to_owned(),
         (Verdict::AtRisk, _, None) if report.slot.is_some() => "no WAL limit".to_owned(),

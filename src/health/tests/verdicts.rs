@@ -212,3 +212,22 @@ fn a_standstill_at_an_open_transaction_is_named_while_still_within_budget() {
     let outlooks = [held.after(10), held.after(40), free.after(40)].map(|it| outlook(&it));
     assert_eq!(outlooks, ["", "open transaction", "no move in 40s"]);
 }
+
+#[test]
+fn an_old_transaction_is_named_at_the_first_look_and_a_brief_one_is_not() {
+    fn hold<const SECONDS: u64>(poll: &mut Poll, _: f64) {
+        poll.consumers[0].partitions[0].transaction = Reading::exact(Arc::new(Transaction {
+            id: Reading::exact("payments".into()),
+            producer_id: 7,
+            state: None,
+            started: Reading::exact(poll.at - Duration::from_secs(SECONDS)),
+            timeout: None,
+            partitions: vec![],
+            abort_commands: vec![],
+        }));
+    }
+    let [brief, old] =
+        [hold::<2>, hold::<120>].map(|edit| Play { edit, ..Play::new(|_| -1.0) }.after(0));
+    assert_eq!((&*outlook(&brief), brief.is_worth_explaining()), ("", false));
+    assert_eq!((&*outlook(&old), old.is_worth_explaining()), ("open transaction", true));
+}

@@ -226,6 +226,7 @@ pub fn outlook() -> Col {
             None if r.low_priority.is_some() => theme.muted,
             None if r.verdict <= Verdict::AtRisk => theme.critical,
             None if r.idle_for.is_some() || r.starved_by.is_some() => theme.warning,
+            None if r.waits_for_transaction() => theme.warning,
             None => Style::new(),
         };
         span(columns::OUTLOOK.text(r, Notation::Brief), style)
