@@ -33,7 +33,7 @@ pub async fn run(invocation: &Invocation) -> Outcome {
     invocation.require(Resource::Brokers, "brokers")?;
     let mut gathered =
         gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
-    // No figure here is made of offsets, so a partition or a group that has none is no gap.
+    // Only `held_up` depends on groups or offsets, and it says for itself when it may be short.
     gathered.forget_gaps();
     let clusters =
         gathered.assessments.iter().filter_map(|(name, it)| Some((name, it.brokers.as_deref()?)));

@@ -81,6 +81,8 @@ pub struct BrokerNode {
     pub blocks_commits: bool,
     /// The consumers that cannot read, get nothing new or cannot commit because of it.
     pub held_up: Vec<Name>,
+    /// It does harm, and not every consumer could be seen.
+    pub may_hold_up_more: bool,
     pub directories: Reading<Vec<LogDirectory>>,
     /// Its fullest disk is past the config's limit. The adapter leaves this to `health`.
     pub is_nearly_full: bool,

@@ -18,6 +18,11 @@ fn partitions(keys: &[(Name, i32)], most: usize) -> String {
     human::list(own.into_iter().chain(internal).map(|(topic, id)| format!("{topic}/{id}")), most)
 }
 
+fn held_up(node: &BrokerNode, most: usize) -> Option<String> {
+    let bound = if node.may_hold_up_more { "at least " } else { "" };
+    (!node.held_up.is_empty()).then(|| bound.to_owned() + &human::list(&node.held_up, most))
+}
+
 fn space_left(directory: &LogDirectory) -> Option<String> {
     let (free, share) = (human::bytes(directory.free_bytes?), directory.free_share()?);
     Some(format!("{free} free ({:.0}%)", (share * 100.0).floor()))
@@ -75,8 +80,9 @@ pub fn trouble(node: &BrokerNode) -> Option<String> {
     });
     let clauses = [
         first,
-        (!node.held_up.is_empty())
-            .then(|| format!("it holds up {}", human::list(&node.held_up, 3))),
+        held_up(node, 3).map(|names| format!("it holds up {names}")),
+        (node.held_up.is_empty() && node.may_hold_up_more)
+            .then(|| "whom it holds up is unknown".to_owned()),
         node.blocks_commits.then(|| "some groups cannot commit, and may not be listed".to_owned()),
         full,
     ];
@@ -92,7 +98,8 @@ pub fn outlook(node: &BrokerNode) -> String {
     let harm = counts.into_iter().find(|(count, _)| *count > 0);
     let full = node.nearly_full_directory().and_then(space_left);
     let harm = harm.map(|(count, state)| format!("{count} {state}")).or(full);
-    let held = (!node.held_up.is_empty()).then(|| format!("{} held up", node.held_up.len()));
+    let bound = if node.may_hold_up_more { "≥" } else { "" };
+    let held = (!node.held_up.is_empty()).then(|| format!("{bound}{} held up", node.held_up.len()));
     Vec::from_iter(harm.into_iter().chain(held)).join(", ")
 }
 
@@ -113,7 +120,7 @@ pub fn facts(node: &BrokerNode, most: usize) -> Vec<(&'static str, Option<String
         ("rack", node.rack.as_deref().map(str::to_owned)),
         ("leads", Some(format!("{} (preferred for {})", node.leaders, node.preferred_leaders))),
         ("replicas", Some(format!("{} ({} out of sync)", node.replicas, node.under_replicated))),
-        ("held up", (most > 0).then(|| human::list(&node.held_up, most))),
+        ("held up", held_up(node, most).filter(|_| most > 0)),
         ("offline", (most > 0).then(|| partitions(&node.offline, most))),
         ("below min ISR", (most > 0).then(|| partitions(&node.below_min_isr, most))),
         ("disks", Some(directories + &why)),
@@ -165,4 +172,30 @@ fn reassignment(Reassignment { stream, partition, adding, removing }: &Reassignm
         format!(" {word} {}", Vec::from_iter(ids.iter().map(i32::to_string)).join(","))
     });
     format!("{stream}/{partition}{}", String::from_iter(sides))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_held_up_consumers_that_may_be_short_says_so() {
+        for (names, may_hold_up_more, sentence, brief) in [
+            (&["billing"][..], false, "It holds up billing. ", "1 offline, 1 held up"),
+            (&["billing"], true, "It holds up at least billing. ", "1 offline, ≥1 held up"),
+            (&[], true, "Whom it holds up is unknown. ", "1 offline"),
+            (&[], false, "", "1 offline"),
+        ] {
+            let node = BrokerNode {
+                state: BrokerState::Down,
+                offline: vec![("orders".into(), 0)],
+                held_up: names.iter().map(|name| Name::from(*name)).collect(),
+                may_hold_up_more,
+                ..BrokerNode::default()
+            };
+            let harm = "It is down, which leaves 1 partition offline (orders/0).";
+            assert_eq!(trouble(&node).unwrap(), format!("{harm} {sentence}Bring it back."));
+            assert_eq!(outlook(&node), brief);
+        }
+    }
 }

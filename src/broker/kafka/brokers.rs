@@ -17,6 +17,8 @@ pub struct Observed<'a> {
     /// A topic's `min.insync.replicas`, if it could be read.
     pub min_in_sync: &'a dyn Fn(&Name) -> Option<usize>,
     pub consumers: &'a [Consumer],
+    /// A gap or an ACL may have kept some out of `consumers`.
+    pub may_lack_consumers: bool,
 }
 
 /// The topics whose minimum of replicas in sync matters now.
@@ -26,7 +28,7 @@ pub fn under_replicated(metadata: &Metadata) -> impl Iterator<Item = &TopicMetad
 }
 
 pub fn cluster(metadata: &Metadata, observed: Observed) -> BrokerCluster {
-    let Observed { mut facts, silent, min_in_sync, consumers } = observed;
+    let Observed { mut facts, silent, min_in_sync, consumers, may_lack_consumers } = observed;
     let mut nodes = Nodes(BTreeMap::new());
     for broker in facts.registration.brokers.iter().chain(&metadata.brokers) {
         let node = nodes.get(broker.id);
@@ -56,7 +58,7 @@ pub fn cluster(metadata: &Metadata, observed: Observed) -> BrokerCluster {
             _ if is_down => Reading::unknown("the broker is down"),
             directories => directories.unwrap_or_default(),
         };
-        note_held_up(&mut node, metadata, consumers);
+        note_held_up(&mut node, metadata, consumers, may_lack_consumers);
         Arc::new(node)
     });
     let brokers = brokers.collect();
@@ -109,7 +111,12 @@ impl Nodes {
 }
 
 /// A group is held up by a partition of a topic that it reads, or by the one that stores its commits.
-fn note_held_up(node: &mut BrokerNode, metadata: &Metadata, consumers: &[Consumer]) {
+fn note_held_up(
+    node: &mut BrokerNode,
+    metadata: &Metadata,
+    consumers: &[Consumer],
+    may_lack_consumers: bool,
+) {
     let mut harmed = BTreeSet::from_iter(node.offline.iter().chain(&node.below_min_isr).cloned());
     node.blocks_commits = harmed.iter().any(|(topic, _)| **topic == *OFFSETS_TOPIC);
     if node.state == BrokerState::Silent {
@@ -121,6 +128,7 @@ fn note_held_up(node: &mut BrokerNode, metadata: &Metadata, consumers: &[Consume
     if harmed.is_empty() {
         return;
     }
+    node.may_hold_up_more = may_lack_consumers;
     let topics = BTreeSet::from_iter(harmed.iter().map(|(topic, _)| topic));
     let cannot_commit = |group: &str| {
         metadata.topic(OFFSETS_TOPIC).is_some_and(|offsets| {

@@ -27,10 +27,20 @@ pub enum Extent {
 #[derive(Default)]
 pub struct ClusterFacts {
     pub registration: Registration,
-    pub hidden: Hidden,
+    pub hidden: Reading<Hidden>,
     pub directories: BTreeMap<BrokerId, Reading<Vec<LogDirectory>>>,
     pub controller: Reading<Controller>,
     pub reassignments: Reading<Vec<Reassignment>>,
+}
+
+impl ClusterFacts {
+    /// A clause on what ACLs may keep out of the lists, unless they are known to be whole.
+    pub fn acl_notice(&self) -> Option<String> {
+        match self.hidden.reason() {
+            Some(why) => Some(format!("whether ACLs hide groups or topics is unknown ({why})")),
+            None => self.hidden.value()?.describe(),
+        }
+    }
 }
 
 pub struct ClusterFactsCache {
@@ -90,7 +100,7 @@ impl ClusterFactsCache {
             let denied =
                 metadata.brokers.iter().map(|it| (it.id, Reading::unknown(NEEDS_DESCRIBE)));
             return ClusterFacts {
-                hidden: hidden.await.unwrap_or_default(),
+                hidden: reading(hidden.await),
                 directories: denied.collect(),
                 controller: Reading::unknown(NEEDS_DESCRIBE),
                 reassignments: Reading::unknown(NEEDS_DESCRIBE),
@@ -108,7 +118,7 @@ impl ClusterFactsCache {
             OptionFuture::from(wants_all.then(|| self.reassignments(controller, deadline))),
         );
         ClusterFacts {
-            hidden: hidden.unwrap_or_default(),
+            hidden: reading(hidden),
             directories: directories.into_iter().collect(),
             controller: controller.unwrap_or_default(),
             reassignments: reassignments.unwrap_or_default(),

@@ -35,6 +35,11 @@ impl Gaps {
         self.0.is_empty()
     }
 
+    /// Whether some group is missing, or the topics that it reads are.
+    pub fn hide_consumers(&self) -> bool {
+        self.0.values().any(|missing| missing.group_list || !missing.commits_of.is_empty())
+    }
+
     pub fn first_cause(&self) -> Option<Name> {
         self.0.keys().next().map(|cause| cause.text.clone())
     }

@@ -58,13 +58,16 @@ impl Kafka {
         let (mut measured, silent) = (measured?, context.unresponsive.lock().clone());
         if let Some(facts) = facts {
             let poll = &mut measured.poll;
-            poll.notices.extend(facts.hidden.describe());
+            let acl_notice = facts.acl_notice();
+            let may_lack_consumers = acl_notice.is_some() || measured.gaps.hide_consumers();
+            poll.notices.extend(acl_notice);
             let min_in_sync = &|topic: &Name| self.topic_details.min_in_sync(topic);
             let observed = brokers::Observed {
                 facts,
                 silent: silent.clone(),
                 min_in_sync,
                 consumers: &poll.consumers,
+                may_lack_consumers,
             };
             poll.brokers = Some(Arc::new(brokers::cluster(&metadata, observed)));
         }

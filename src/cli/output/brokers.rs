@@ -29,6 +29,7 @@ pub fn broker(connection: &str, node: &BrokerNode) -> Value {
         "offline": node.offline.len(),
         "under_min_isr": (!node.may_be_below_min_isr).then_some(node.below_min_isr.len()),
         "held_up": node.held_up,
+        "held_up_partial": node.may_hold_up_more,
         "disk_bytes": node.disk(|it| it.log_bytes).get(),
         "disk_total_bytes": node.disk(|it| it.total_bytes).get(),
         "disk_free_bytes": node.disk(|it| it.free_bytes).get(),

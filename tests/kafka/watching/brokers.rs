@@ -88,7 +88,7 @@ fn a_broker_that_is_down_is_a_notice_until_it_does_harm_and_then_the_first_row()
         ["Replicas:", "Isr:"].map(|it| counts(&table, it)[2].as_u64().unwrap());
     let expected = json!({"address": kafka.node_address(3), "leaders": 0, "replicas": replicas,
         "offline": 1, "under_min_isr": 1, "under_replicated": replicas - 1,
-        "held_up": [starved, reader], "disk_bytes": null});
+        "held_up": [starved, reader], "held_up_partial": false, "disk_bytes": null});
     assert_has(&found[2], expected);
     assert_eq!(in_sync, 0, "{table}");
 
@@ -151,4 +151,12 @@ fn what_an_old_broker_or_an_acl_withholds_costs_only_its_own_figure() {
     limited.run("lag").complains("may describe only some groups and topics");
     let unlimited = Cluster::shared().weir().run("lag --no-age");
     assert!(!unlimited.stderr.contains("only some"), "{unlimited}");
+}
+
+#[test]
+fn a_check_of_acls_that_is_not_answered_is_not_taken_for_a_whole_list() {
+    let relay = Relay::borrow();
+    relay.drop_acl_checks();
+    let outcome = Weir::connected_to(&relay.url(), "").run("lag --no-age");
+    outcome.complains("whether ACLs hide groups or topics is unknown");
 }

@@ -35,6 +35,7 @@ struct Shared {
     least_fetch_wait: AtomicI32,
     forged_error: Mutex<Option<ForgedError>>,
     free_bytes: Mutex<Option<u64>>,
+    drops_acl_checks: AtomicBool,
 }
 
 struct Connection {
@@ -113,6 +114,11 @@ impl Relay {
         *self.shared.forged_error.lock() = Some(COMMIT_TIMED_OUT);
     }
 
+    /// Leaves unanswered the calls by which weir finds out whether ACLs hide anything.
+    pub fn drop_acl_checks(&self) {
+        self.shared.drops_acl_checks.store(true, Ordering::Relaxed);
+    }
+
     /// Says that the broker's disk has only this much room left.
     pub fn report_free_bytes(&self, bytes: u64) {
         *self.shared.free_bytes.lock() = Some(bytes);
@@ -169,7 +175,10 @@ impl Connection {
             let least_wait = self.shared.least_fetch_wait.load(Ordering::Relaxed);
             if side == 1 {
                 self.shared.answered_bytes.fetch_add(frame.len() as u64, Ordering::Relaxed);
-            } else if fetch_wait(&frame).is_some_and(|wait| wait < least_wait) {
+            } else if fetch_wait(&frame).is_some_and(|wait| wait < least_wait)
+                || self.shared.drops_acl_checks.load(Ordering::Relaxed)
+                    && String::from_utf8_lossy(&frame).contains("weir-acl-check")
+            {
                 continue;
             }
             if self.is_mute.load(Ordering::Relaxed) {
