@@ -11,11 +11,13 @@ use super::{
     ResumeOptions, SeekOptions, UndoOptions, typed_secrets,
 };
 use crate::config::{parse_duration, parse_timezone};
+use crate::ops::KEYS_SAMPLED;
 
 const EXAMPLES: &str = "\
 Examples:
   weir demo                          try it, without a broker
   weir kafka://localhost:9092        open the console on a cluster
+  weir why -c prod                   what is behind, since when, and why
   weir lag -c prod --for 30s         watch for 30 seconds, then print verdicts
   weir seek ledger --to-time 14:05   print the plan; --execute applies it
 
@@ -141,8 +143,14 @@ pub enum Query {
     Streams(StreamsOptions),
     /// Show a stream's partitions or shards, and its key settings
     Layout(LayoutOptions),
-    /// Show how far behind consumers are, worst first, and why
+    /// Show how far behind consumers are, worst first
     Lag(LagOptions),
+    /// Show each incident: its cause, since when, who is affected, and the next step
+    Why(WhyOptions),
+    /// Show a consumer's backlog, writes and reads over time, and what happened to it
+    History(HistoryOptions),
+    /// Show the heaviest keys among a stream's newest records
+    Keys(KeysOptions),
     /// Fold a consumer away on this machine, whatever its state; the broker is not changed
     Mute(MuteOptions),
     /// List a muted consumer again
@@ -191,9 +199,9 @@ pub enum Query {
         #[command(flatten)]
         inspection: Inspection,
     },
-    /// Write a handover in Markdown: verdicts, trends, dead letters and recent actions
+    /// Write a handover in Markdown: incidents, a timeline, verdicts and dead letters
     Report {
-        /// How far back the journal's actions go
+        /// How far back the timeline has weir's own writes
         #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
         since: Duration,
         #[command(flatten)]
@@ -292,7 +300,7 @@ pub struct LagOptions {
     #[arg(long)]
     pub stream: Option<String>,
 
-    /// Read no records: faster, but ages and most verdicts are unknown
+    /// Read no records and no history: faster, but ages and most verdicts are unknown
     #[arg(long)]
     pub no_age: bool,
 
@@ -310,6 +318,47 @@ pub struct LagOptions {
 
     #[command(flatten)]
     pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct WhyOptions {
+    /// Only the incidents that affect this consumer
+    pub consumer: Option<String>,
+
+    #[command(flatten)]
+    pub observation: Observation,
+}
+
+#[derive(Debug, Args)]
+pub struct HistoryOptions {
+    /// The group, queue or other consumer
+    pub consumer: String,
+
+    /// On this stream [default: its worst]
+    #[arg(long)]
+    pub stream: Option<String>,
+
+    /// How far back to look, up to 7d
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
+    pub since: Duration,
+}
+
+#[derive(Debug, Args)]
+pub struct KeysOptions {
+    /// The topic or stream
+    pub stream: String,
+
+    /// Only these partitions or shards
+    #[arg(long, value_name = "P", value_delimiter = ',')]
+    pub partition: Vec<String>,
+
+    /// How many of the newest records to read, up to 200,000
+    #[arg(long, value_name = "N", default_value_t = KEYS_SAMPLED, value_parser = clap::value_parser!(u64).range(1..=200_000))]
+    pub sample: u64,
+
+    /// How many keys to list
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    pub limit: usize,
 }
 
 #[derive(Debug, Args)]

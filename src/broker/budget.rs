@@ -25,6 +25,15 @@ impl ByteBudget {
         self.balance > 0.0
     }
 
+    /// Whether there is room for a read that can wait. It leaves the last quarter to the others.
+    pub fn has_spare(&mut self, now: Instant) -> bool {
+        self.has_room(now) && self.balance > self.per_second * BURST_SECONDS / 4.0
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.per_second == 0.0
+    }
+
     /// A negative amount gives back what was reserved and not used.
     pub fn spend(&mut self, bytes: i64) {
         self.balance -= bytes as f64;

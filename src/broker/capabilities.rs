@@ -10,7 +10,8 @@ use super::read::Read;
 use super::receive::Receive;
 use super::write::{Publish, Reshard, Seek};
 use crate::model::{
-    BacklogIndex, Capability, Failure, FailureKind, Name, OpenTransactions, Poll, RefreshSet, Scope,
+    BacklogIndex, Capability, Failure, FailureKind, Histories, HistoryRequest, Name,
+    OpenTransactions, Poll, RefreshSet, Scope,
 };
 use crate::text::nearest;
 
@@ -110,9 +111,10 @@ pub trait Lag: Send + Sync {
         None
     }
 
-    /// Earlier polls, oldest first, from a system that keeps a history of its own.
-    async fn history(&self, _scope: &Scope) -> Vec<Poll> {
-        vec![]
+    /// What the system itself knows of these rows' past, as far as the deadline and the adapter's
+    /// budget allow. A source that fails is named in the answer, and costs only its own figures.
+    async fn history(&self, _requests: &[HistoryRequest], _deadline: Instant) -> Histories {
+        Histories::default()
     }
 }
 

@@ -2,18 +2,23 @@
 
 use std::io::{self, Write};
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::exit::{Exit, Outcome};
 use super::gather::{Gathered, gather};
 use super::invocation::Invocation;
+use super::output::incidents::IncidentEntry;
 use super::output::{self, Document};
-use super::table::{terminal_width, wrap};
+use super::table::{terminal_width, wrap, write_wrapped};
 use crate::args::Inspection;
-use crate::model::{Finding, Scope, Severity};
-use crate::ops::{Depth, check};
-use crate::text::escape;
-use crate::text::human::counted;
+use crate::model::{Finding, Incident, Scope, Severity};
+use crate::ops::{Depth, Inquiry, check};
+use crate::text::human::{self, counted};
+use crate::text::{escape, incident};
+
+const INCIDENTS_NAMED: usize = 5;
 
 pub fn findings(gathered: &Gathered, invocation: &Invocation) -> Vec<Finding> {
     let assessments = gathered.assessments.iter().map(|(name, assessment)| (name, assessment));
@@ -21,17 +26,25 @@ pub fn findings(gathered: &Gathered, invocation: &Invocation) -> Vec<Finding> {
 }
 
 pub async fn run(invocation: &Invocation, inspection: &Inspection, all: bool) -> Outcome {
-    let gathered =
-        gather(invocation, &Scope::default(), Depth::Ages, &inspection.observation()).await;
+    let gathered = gather(
+        invocation,
+        &Scope::default(),
+        Depth::Ages(Inquiry::WIDE),
+        &inspection.observation(),
+    )
+    .await;
     let findings = findings(&gathered, invocation);
     let having = |state: &'static str| findings.iter().filter(move |it| it.state() == state);
     let count = findings.iter().filter(|it| it.counts()).count();
     let is_whole = !gathered.has_gaps() && having("unchecked").count() == 0;
+    let (incidents, zone) = (gathered.incidents(), &invocation.session.timezone);
     output::print(|out| {
         if invocation.json {
             let list = |state| Value::from_iter(having(state).map(entry));
             let failing = Value::from_iter(findings.iter().filter(|it| it.counts()).map(entry));
-            let body = json!({"findings": failing, "unchecked": list("unchecked"), "notes": list("note"), "muted": list("muted")});
+            let incidents =
+                Vec::from_iter(incidents.iter().map(|it| IncidentEntry::without_data(it, zone)));
+            let body = json!({"findings": failing, "unchecked": list("unchecked"), "notes": list("note"), "muted": list("muted"), "incidents": incidents});
             output::json(&Document::new(body, gathered.error_entries()))
         } else if gathered.assessments.is_empty() {
             Ok(())
@@ -40,6 +53,7 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, all: bool) ->
                 .iter()
                 .filter(|it| all || !it.is_muted)
                 .try_for_each(|it| write_finding(out, it))?;
+            write_incidents(out, &incidents, zone)?;
             let total =
                 if count == 0 { "No findings".to_owned() } else { counted(count, "finding") };
             let muted = having("muted").count();
@@ -57,6 +71,20 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, all: bool) ->
         Exit::Done if !is_whole => Exit::Partial,
         exit => exit,
     })
+}
+
+/// What is wrong already is no finding, but a check that passes should not hide it.
+fn write_incidents(out: &mut dyn Write, incidents: &[Incident], zone: &TimeZone) -> io::Result<()> {
+    let line = |it: &Incident| {
+        let since = incident::since(&it.diagnosis.since, Timestamp::now(), zone)
+            .map(|it| format!(", {it}"));
+        format!("{} ({}{})", it.subject, it.diagnosis.cause.word(), since.unwrap_or_default())
+    };
+    if incidents.is_empty() {
+        return Ok(());
+    }
+    let listed = human::list(incidents.iter().map(line), INCIDENTS_NAMED);
+    write_wrapped(out, &escape(&format!("Under way: {listed}. `weir why` has the evidence.")))
 }
 
 fn entry(finding: &Finding) -> Value {

@@ -1,6 +1,8 @@
 //! Asks every connection at once, and decides what their failures mean for the command.
 
+use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -9,8 +11,10 @@ use super::exit::{Exit, complain};
 use super::invocation::Invocation;
 use super::output::ErrorEntry;
 use crate::args::Observation;
-use crate::model::{Assessment, ConsumerReport, Failure, FailureKind, Name, Scope};
-use crate::ops::{Depth, Resource, Watcher, not_found, path};
+use crate::model::{
+    Assessment, ConsumerReport, Diagnosis, Failure, FailureKind, Incident, Name, Scope,
+};
+use crate::ops::{Depth, Resource, Watcher, incidents, not_found, path};
 use crate::text::human;
 
 pub struct Gathered {
@@ -24,12 +28,8 @@ pub async fn gather(
     depth: Depth,
     observation: &Observation,
 ) -> Gathered {
-    let duration = observation.duration.unwrap_or_default();
-    if !duration.is_zero() && std::io::stderr().is_terminal() {
-        complain(&format!("watching for {}", human::setting(duration)));
-    }
-    let mut watchers = Watchers::new(invocation, scope, depth);
-    let gathered = watchers.poll(duration).await;
+    let mut watchers = Watchers::new(invocation, scope, depth).about(scope.consumer.clone());
+    let gathered = watchers.observe(observation).await;
     free_in_background(watchers.each);
     gathered
 }
@@ -44,12 +44,32 @@ pub struct Watchers<'a> {
     invocation: &'a Invocation,
     scope: &'a Scope,
     each: Vec<Watcher>,
+    /// The consumer that the command is about.
+    subject: Option<Name>,
 }
 
 impl<'a> Watchers<'a> {
     pub fn new(invocation: &'a Invocation, scope: &'a Scope, depth: Depth) -> Self {
         let watcher = |client| Watcher::new(client, scope.clone(), depth);
-        Self { invocation, scope, each: invocation.clients.iter().map(watcher).collect() }
+        Self {
+            invocation,
+            scope,
+            each: invocation.clients.iter().map(watcher).collect(),
+            subject: None,
+        }
+    }
+
+    /// This consumer's history comes first, however it is doing.
+    pub fn about(self, subject: Option<Name>) -> Self {
+        Self { subject, ..self }
+    }
+
+    pub async fn observe(&mut self, observation: &Observation) -> Gathered {
+        let duration = observation.duration.unwrap_or_default();
+        if !duration.is_zero() && std::io::stderr().is_terminal() {
+            complain(&format!("watching for {}", human::setting(duration)));
+        }
+        self.poll(duration).await
     }
 
     pub fn next_poll(&self) -> Instant {
@@ -57,7 +77,14 @@ impl<'a> Watchers<'a> {
     }
 
     pub async fn poll(&mut self, duration: Duration) -> Gathered {
-        let outcomes = join_all(self.each.iter_mut().map(|it| it.observe(duration))).await;
+        let focus = |assessment: &Assessment| {
+            let rows = assessment
+                .consumers
+                .iter()
+                .filter(|row| Some(&row.consumer.name) == self.subject.as_ref());
+            rows.map(|row| row.key()).collect()
+        };
+        let outcomes = join_all(self.each.iter_mut().map(|it| it.observe(duration, focus))).await;
         let mut gathered = Gathered { assessments: vec![], errors: vec![] };
         for (client, outcome) in self.invocation.clients.iter().zip(outcomes) {
             let name = client.connection().clone();
@@ -110,6 +137,35 @@ impl Gathered {
         let mut reports: Vec<_> = reports.map(|report| &**report).collect();
         reports.sort_by_cached_key(|report| report.urgency());
         reports
+    }
+
+    pub fn incidents(&self) -> Vec<Incident> {
+        incidents(self.assessments.iter().map(|(_, assessment)| assessment), usize::MAX)
+    }
+
+    /// A row that is the cause of others, such as a broker's, is dated by them. This gives them all
+    /// that start, and gives it the incident's cause.
+    pub fn share_diagnoses(&mut self) {
+        let incidents = self.incidents();
+        let led = incidents.iter().filter(|it| it.is_led() && it.rows.len() > 1);
+        let shared = HashMap::<_, _>::from_iter(
+            led.flat_map(|it| it.rows.iter().map(move |row| (row.key(), it))),
+        );
+        let rows =
+            self.assessments.iter_mut().flat_map(|(_, assessment)| &mut assessment.consumers);
+        for row in rows.filter(|row| row.diagnosis.is_some() && !shared.is_empty()) {
+            let Some((incident, own)) = shared.get(&row.key()).zip(row.diagnosis.as_deref()) else {
+                continue;
+            };
+            let cause = if incident.lead().key() == row.key() {
+                incident.diagnosis.cause
+            } else {
+                own.cause
+            };
+            let diagnosis =
+                Diagnosis { cause, since: incident.diagnosis.since.clone(), ..own.clone() };
+            Arc::make_mut(row).diagnosis = Some(Arc::new(diagnosis));
+        }
     }
 
     pub fn add_gap(&mut self, connection: Name, gap: Failure) {

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::model::Failure;
+use futures::future::join_all;
+
+use super::exit::complain;
+use crate::model::{Failure, FailureKind};
 use crate::ops::{Client, Clients, Resource, Session};
+use crate::text::human;
 
 pub struct Invocation {
     pub session: Session,
@@ -14,6 +18,34 @@ pub struct Invocation {
 impl Invocation {
     pub fn all_clients(&self) -> Clients {
         Clients { session: self.session.clone(), open: self.clients.clone() }
+    }
+
+    /// The one connection that has this stream.
+    pub async fn with_stream(&self, stream: &str) -> Result<Arc<Client>, Failure> {
+        let clients = self.clients.clone();
+        if let [only] = &clients[..] {
+            return Ok(only.clone());
+        }
+
+        let answers = join_all(clients.iter().map(|client| client.has_stream(stream))).await;
+        let mut holders = vec![];
+        for (client, answer) in clients.into_iter().zip(answers) {
+            match answer {
+                Ok(true) => holders.push(client),
+                Ok(false) => {}
+                Err(failure) => complain(&format!("{}: {failure}", client.connection())),
+            }
+        }
+        match &holders[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(Failure::new(FailureKind::NotFound, format!("found no stream \"{stream}\""))
+                .then("`weir streams` lists those of every connection.")),
+            _ => {
+                let names = human::list(holders.iter().map(|client| client.connection()), 5);
+                Err(Failure::usage(format!("\"{stream}\" exists on {names}"))
+                    .then("Choose one with -c."))
+            }
+        }
     }
 
     /// Refuses a command that none of the connections can answer. `things` is in the plural.

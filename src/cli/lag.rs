@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::exit::{Exit, Outcome, complain};
 use super::gather::{Gathered, free_in_background, gather};
 use super::invocation::Invocation;
@@ -16,11 +18,14 @@ use crate::args;
 use crate::args::LagOptions;
 use crate::columns::backlog::{self, BacklogRow};
 use crate::columns::{Notation, consumer};
-use crate::model::{ConsumerReport, Failure, Parts, Scope, Section, Verdict};
-use crate::ops::Depth;
+use crate::model::{
+    ConsumerKey, ConsumerReport, Diagnosis, Failure, Incident, LagCause, Origin, Parts, Scope,
+    Section, Verdict,
+};
+use crate::ops::{Depth, Inquiry};
 use crate::text::human::counted;
 use crate::text::low_priority::LowPriorityCounts;
-use crate::text::{escape, phrase, pipeline};
+use crate::text::{escape, incident, phrase, pipeline};
 
 /// For the table's heading, the lines of counts under it, and the prompt.
 const SPARE_LINES: usize = 5;
@@ -31,7 +36,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
         stream: args::name(options.stream.as_deref())?,
         consumed_only: true,
     };
-    let depth = if options.no_age { Depth::Positions } else { Depth::Ages };
+    let depth = if options.no_age { Depth::Positions } else { Depth::Ages(Inquiry::BRIEF) };
     let (mut gathered, shortfall) = match options.wait_until_caught_up {
         Some(timeout) => wait::until_caught_up(invocation, &scope, timeout).await,
         None => (gather(invocation, &scope, depth, &options.observation).await, None),
@@ -39,6 +44,7 @@ pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     if !options.no_age {
         note_missing_ages(&mut gathered);
     }
+    gathered.share_diagnoses();
     let reports = gathered.reports();
 
     output::print(|out| {
@@ -102,8 +108,17 @@ fn note_missing_ages(gathered: &mut Gathered) {
     gaps.into_iter().for_each(|(connection, gap)| gathered.add_gap(connection, gap));
 }
 
-fn summary<'a>(invocation: &Invocation) -> Table<'a, &'a ConsumerReport> {
+fn summary<'a>(invocation: &'a Invocation) -> Table<'a, &'a ConsumerReport> {
     let was_observed = |r: &ConsumerReport| !r.observed.is_zero();
+    let (now, zone) = (Timestamp::now(), &invocation.session.timezone);
+    let cause = move |r: &&ConsumerReport| {
+        let diagnosis = r.diagnosis.as_ref().filter(|it| it.cause != LagCause::Unknown)?;
+        let since = diagnosis
+            .since
+            .get()
+            .map(|_| format!(" {}", incident::brief_since(&diagnosis.since, now, zone)));
+        Some(diagnosis.cause.word().to_owned() + &since.unwrap_or_default())
+    };
     Table::<&ConsumerReport>::new()
         .verdict(|r| r.verdict)
         .with_if(invocation.clients.len() > 1, consumer::CONNECTION)
@@ -114,7 +129,8 @@ fn summary<'a>(invocation: &Invocation) -> Table<'a, &'a ConsumerReport> {
         .with_where(was_observed, consumer::WRITTEN)
         .with_where(was_observed, consumer::READ)
         .with(consumer::OUTLOOK)
-        .spare(&["written", "read", "outlook"])
+        .column("cause", Left, move |r| cause(r).unwrap_or_default())
+        .spare(&["written", "read", "outlook", "cause"])
 }
 
 fn write_summary(

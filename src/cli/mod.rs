@@ -5,8 +5,10 @@ mod check;
 mod connectors;
 mod exit;
 mod gather;
+mod history;
 mod invocation;
 mod journal;
+mod keys;
 mod lag;
 mod layout;
 mod manual;
@@ -22,6 +24,7 @@ mod table;
 mod transactions;
 
 mod wait;
+mod why;
 mod write;
 
 use std::process::ExitCode;
@@ -103,6 +106,9 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
+        args::Query::Why(options) => why::run(&invocation, options).await,
+        args::Query::History(options) => history::run(&invocation, options).await,
+        args::Query::Keys(options) => keys::run(&invocation, options).await,
         args::Query::Brokers => brokers::run(&invocation).await,
         args::Query::Transactions => transactions::run(&invocation).await,
         args::Query::Mute(options) => mute::run(&invocation, options, true).await,

@@ -13,7 +13,7 @@ use crate::args;
 use crate::args::Observation;
 use crate::model::Scope;
 use crate::ops::path::{self, Hop, PathInputs};
-use crate::ops::{Depth, not_found};
+use crate::ops::{Depth, Inquiry, not_found};
 use crate::text::escape;
 
 pub async fn run(invocation: &Invocation, name: &str, observation: &Observation) -> Outcome {
@@ -21,7 +21,7 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
     let (clients, scope) = (invocation.clients.clone(), Scope::default());
     let queues = join_all(clients.iter().map(|client| client.queues()));
     let (mut gathered, queues) =
-        tokio::join!(gather(invocation, &scope, Depth::Ages, observation), queues);
+        tokio::join!(gather(invocation, &scope, Depth::Ages(Inquiry::BRIEF), observation), queues);
     let mut dead_letter_queues = vec![];
     for (client, found) in clients.iter().zip(queues) {
         let connection = client.connection();

@@ -13,13 +13,14 @@ use super::table::Table;
 use crate::args::Observation;
 use crate::columns::{consumer, slot};
 use crate::model::{ConsumerReport, Scope, Slot, Verdict};
-use crate::ops::Depth;
+use crate::ops::{Depth, Inquiry};
 use crate::text::{escape, pipeline};
 
 type Row<'a> = (&'a ConsumerReport, &'a Slot);
 
 pub async fn run(invocation: &Invocation, observation: &Observation) -> Outcome {
-    let gathered = gather(invocation, &Scope::default(), Depth::Positions, observation).await;
+    let gathered =
+        gather(invocation, &Scope::default(), Depth::Ages(Inquiry::BRIEF), observation).await;
     let reports = gathered.reports().into_iter();
     let rows: Vec<Row> = reports.filter_map(|it| Some((it, it.consumer.role.slot()?))).collect();
     let present = rows.iter().filter(|(report, _)| report.slot.is_some());
@@ -54,13 +55,14 @@ fn write_table(out: &mut dyn Write, rows: &[Row], was_watched: bool) -> io::Resu
         .with(slot::DATABASE)
         .with(slot::RETAINED)
         .with(slot::LAG)
+        .with(consumer::AGE)
         .with_if(was_watched, slot::GROWTH)
         .with(slot::WAL)
         .with(slot::XMIN_AGE)
         .with(slot::OWNER)
         .with(consumer::OUTLOOK)
         .with(slot::CLIENT)
-        .spare(&["xmin age", "database", "client", "owner", "wal"])
+        .spare(&["xmin age", "database", "client", "owner", "wal", "behind"])
         .footnote(|report| (report.verdict != Verdict::Ok).then_some(&report.reason))
         .write(out, &Vec::from_iter(rows.iter().map(|(report, _)| *report)))
 }

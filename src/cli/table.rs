@@ -97,7 +97,7 @@ impl<'a, R> Table<'a, R> {
     }
 
     pub fn verdict(mut self, verdict: impl Fn(&R) -> Verdict + 'a) -> Self {
-        let cell = move |row: &R| (verdict(row).word().to_owned(), style(verdict(row)));
+        let cell = move |row: &R| (verdict(row).word().to_owned(), verdict_style(verdict(row)));
         self.columns.push(("VERDICT".to_owned(), Align::Left, Box::new(cell)));
         self
     }
@@ -175,7 +175,7 @@ impl<'a, R> Table<'a, R> {
     }
 }
 
-fn style(verdict: Verdict) -> Style {
+pub fn verdict_style(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Lost | Verdict::AtRisk | Verdict::Stalled | Verdict::Stopped => {
             AnsiColor::Red.on_default().bold()

@@ -6,7 +6,7 @@ use super::exit::complain;
 use super::gather::{Gathered, Watchers};
 use super::invocation::Invocation;
 use crate::model::{ConsumerReport, Failure, Scope};
-use crate::ops::{CatchUpGoals, Depth};
+use crate::ops::{CatchUpGoals, Depth, Inquiry};
 use crate::text::human;
 use crate::text::low_priority::LowPriorityCounts;
 
@@ -19,7 +19,7 @@ pub async fn until_caught_up(
     scope: &Scope,
     timeout: Duration,
 ) -> (Gathered, Option<Failure>) {
-    let mut watchers = Watchers::new(invocation, scope, Depth::Ages);
+    let mut watchers = Watchers::new(invocation, scope, Depth::Ages(Inquiry::BRIEF));
     let (mut line, started, mut said) = (CatchUpGoals::default(), Instant::now(), None::<Instant>);
     let mut passed_over = 0;
     loop {

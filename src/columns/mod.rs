@@ -6,6 +6,7 @@ pub mod broker;
 pub mod consumer;
 mod definition;
 pub mod journal;
+pub mod key;
 pub mod partition;
 pub mod queue;
 pub mod slot;

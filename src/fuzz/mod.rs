@@ -11,13 +11,14 @@ mod target;
 
 pub use self::target::Target;
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 10] = [
     files::TIMES,
     files::PROPERTIES,
     files::JOURNAL,
     files::EXPORT,
     records::HEADERS,
     records::ASSIGNMENT,
+    records::OFFSETS,
     records::KPL,
     records::FRAMING,
     records::FILTERS,

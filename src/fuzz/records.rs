@@ -119,6 +119,22 @@ pub const ASSIGNMENT: Target = Target {
     seeds: || owned([b"\0\x01\0\0\0\x01\0\x06orders\0\0\0\x02\0\0\0\0\0\0\0\x07\0\0\0\x02ab"]),
 };
 
+/// A record of the offsets topic: the length of its key, its key and its value.
+pub const OFFSETS: Target = Target {
+    name: "offsets",
+    run: |bytes| {
+        let parts =
+            bytes.split_first().and_then(|(length, rest)| rest.split_at_checked((*length).into()));
+        _ = parts.map(|(key, value)| crate::broker::kafka::parse_offsets_record(key, Some(value)));
+    },
+    seeds: || {
+        owned([
+            b"\x0c\0\x01\0\x01g\0\x01t\0\0\0\x02\0\x03\0\0\0\0\0\0\0\x09\0\0\0\x01\0\0",
+            &b"\x05\0\x02\0\x01g\0\x04\x02c\0\0\0\x07\x02r\x0012345678\x03"[..],
+        ])
+    },
+};
+
 /// The body of an aggregate. No mutation would find its digest.
 pub const KPL: Target = Target {
     name: "kpl",

@@ -139,6 +139,22 @@ impl JournalEntry {
             && !self.progress.finished
     }
 
+    /// A look into a queue changes nothing that lasts, and nor does a run that was refused.
+    pub fn may_have_changed_something(&self) -> bool {
+        let is_a_look =
+            matches!(&self.plan.operation, Operation::QueueScan(scan) if scan.redrive().is_none());
+        !is_a_look
+            && (self.progress.written > 0 || !self.status().is_some_and(RunStatus::changed_nothing))
+    }
+
+    /// A seek may wait long for its consumer to stop, while a copy writes from its start.
+    pub fn took_effect_at(&self) -> Timestamp {
+        match self.stage {
+            Stage::Ended(at, _) if !self.plan.operation.sends_records() => at,
+            _ => self.at,
+        }
+    }
+
     /// A seek that may have moved something.
     pub fn is_undoable(&self) -> bool {
         let changed_nothing = self.status().is_some_and(RunStatus::changed_nothing);

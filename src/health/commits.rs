@@ -25,6 +25,13 @@ pub struct Commit {
     pub age_seconds: Option<f32>,
 }
 
+impl Commit {
+    pub fn new(position: u64, size: Option<f64>, age_seconds: Option<f64>) -> Self {
+        let [size, age_seconds] = [size, age_seconds].map(|it| Some(it? as f32));
+        Self { position: Some(position), size, age_seconds }
+    }
+}
+
 /// How a backlog has changed from commit to commit, for each second.
 pub struct Change {
     pub size: Option<f64>,
@@ -40,6 +47,22 @@ impl Commits {
         let position = backlog.position().value().and_then(Position::count);
         let size = backlog.size().get().filter(|_| !backlog.size().has_gap());
         self.0.push(at, Commit { position, size: size.map(|it| it as f32), age_seconds: None });
+    }
+
+    /// Starts from commits that came before weir looked, unless it has seen two of its own.
+    pub fn recall(&mut self, past: Vec<(Timestamp, Commit)>) {
+        if self.0.span().is_some() {
+            return;
+        }
+        let seen = self.latest();
+        self.0.clear();
+        let is_earlier = |(at, commit): &(Timestamp, Commit)| {
+            seen.is_none_or(|(seen_at, seen)| *at < seen_at && commit.position <= seen.position)
+        };
+        past.into_iter()
+            .filter(is_earlier)
+            .chain(seen)
+            .for_each(|(at, commit)| self.0.push(at, commit));
     }
 
     /// An age is measured after the position, and may come several polls later.

@@ -9,11 +9,12 @@ use jiff::Timestamp;
 
 use super::clock::{EVENT_SHOWN, elapsed};
 use super::commits::Commits;
+use super::history::Recalled;
 use super::partition_map::PartitionMap;
 use super::replies::Replies;
 use crate::model::{
     Backlog, Consumer, Loss, Member, Name, PartitionId, PeakRates, Point, Position, Precision,
-    Reading, RowKind, Shape, Unit, Verdict, Vocabulary,
+    Reading, RecordsWanted, RowKind, Shape, Unit, Verdict, Vocabulary,
 };
 use crate::text::human;
 
@@ -46,6 +47,9 @@ pub struct ConsumerMemory {
     pub timeline_verdict: Option<Verdict>,
     pub peak_rates: PeakRates,
     pub points: Arc<[Point]>,
+    /// The records that may explain its trouble.
+    pub records_wanted: Option<Box<RecordsWanted>>,
+    past: Option<Box<PastRhythm>>,
     was_rebalancing: bool,
     has_had_members: bool,
     /// The latest of weir's own seeks that has been taken into account.
@@ -53,12 +57,22 @@ pub struct ConsumerMemory {
     /// When a position last jumped, by a seek or over lost records.
     jumped_at: Option<Timestamp>,
     pub verdicts: VerdictHistory,
+    /// The same, before the last poll was judged.
+    earlier_verdicts: VerdictHistory,
     pub replies: Replies,
     /// How many times new members have appeared.
     joins: u32,
     /// How long backlogs have recently waited for a commit.
     waits: VecDeque<Duration>,
     partitions: PartitionMap<PartitionMemory>,
+}
+
+/// What its history tells beyond what has been watched.
+struct PastRhythm {
+    commit_interval: Option<Duration>,
+    pause: Option<Duration>,
+    /// For how long a backlog without a position or a counter has not been read.
+    standstill: Duration,
 }
 
 /// What is shown of a consumer if it vanishes.
@@ -86,6 +100,8 @@ pub struct Rewind {
     pub at: Timestamp,
     /// How far it went back. `None` where positions are not numbers.
     pub distance: Option<u64>,
+    /// `at` is when it went back, and not only when that was first seen.
+    pub is_timed: bool,
 }
 
 impl Rewind {
@@ -149,11 +165,14 @@ impl ConsumerMemory {
             timeline_verdict: None,
             peak_rates: PeakRates::default(),
             points: Arc::default(),
+            records_wanted: None,
+            past: None,
             was_rebalancing: false,
             has_had_members: false,
             sought_at: None,
             jumped_at: None,
             verdicts: VerdictHistory::default(),
+            earlier_verdicts: VerdictHistory::default(),
             replies: Replies::default(),
             joins: 0,
             waits: VecDeque::new(),
@@ -170,6 +189,7 @@ impl ConsumerMemory {
     }
 
     pub fn track(&mut self, consumer: &Consumer, now: Timestamp) {
+        self.earlier_verdicts = self.verdicts;
         self.track_members(consumer, now);
         let before = std::mem::replace(&mut self.last_known, LastKnown::of(consumer));
         let is_from_outside = self.last_known.is_unattended && before.is_unattended;
@@ -233,7 +253,8 @@ impl ConsumerMemory {
             self.outside_commits = 0;
         }
         if went_back {
-            self.rewind = Some(Rewind { at: now, distance: Some(rewound).filter(|it| *it > 0) });
+            let distance = Some(rewound).filter(|it| *it > 0);
+            self.rewind = Some(Rewind { at: now, distance, is_timed: true });
         } else if moved {
             self.outside_commits +=
                 u32::from(is_from_outside && consumer.words.shape == Shape::Log);
@@ -244,6 +265,57 @@ impl ConsumerMemory {
         }
         self.between_polls = elapsed(self.last_seen, now);
         self.last_seen = now;
+    }
+
+    /// Forgets the verdict on the last poll, which is about to be judged again.
+    pub fn take_back_verdict(&mut self) {
+        self.verdicts = self.earlier_verdicts;
+    }
+
+    /// Takes in what happened before weir looked. What it has seen for itself stands.
+    pub fn recall(&mut self, past: Recalled, consumer: &Consumer, rows: usize) {
+        let mut standstill = Duration::ZERO;
+        for (backlog, past) in consumer.partitions.iter().zip(past.partitions) {
+            let Some(memory) = self.partitions.get_mut(&backlog.partition) else { continue };
+            if self.jumped_at.is_none() {
+                memory.commits.recall(past.commits);
+            }
+            match (&mut memory.waiting_since, past.waiting_since) {
+                (Some((since, _)), Some(earlier)) if !memory.saw_wait_begin => {
+                    *since = earlier.min(*since)
+                }
+                (None, Some(since)) if memory.position.is_none() => {
+                    standstill = elapsed(since, self.last_seen)
+                }
+                _ => {}
+            }
+        }
+        let Recalled { commit_interval, pause, .. } = past;
+        self.past = Some(Box::new(PastRhythm { commit_interval, pause, standstill }));
+        if past.commits_without_members {
+            self.outside_commits = self.outside_commits.max(2);
+        }
+        self.last_active = self.last_active.max(past.last_active);
+        if let Some(rewind) =
+            past.rewind.filter(|it| it.at < self.first_seen && self.rewind.is_none())
+        {
+            self.jumped_at = self.jumped_at.max(Some(rewind.at + Duration::from_secs(1)));
+            self.rewind = Some(rewind);
+        }
+        let watched = self.points.iter().copied().filter(|point| point.at >= self.first_seen);
+        let earlier = Vec::from_iter(past.points.into_iter().filter(|it| it.at < self.first_seen));
+        if !earlier.is_empty()
+            && self.points.first().is_none_or(|it| it.at > earlier[0].at + SELDOM)
+        {
+            let all = Vec::from_iter(earlier.into_iter().chain(watched));
+            self.points = Arc::default();
+            all.into_iter().for_each(|point| self.add_point(point, rows));
+        }
+    }
+
+    /// Its history shows it to pause between runs, or to commit that seldom.
+    pub fn pauses_regularly(&self) -> bool {
+        self.past.as_ref().is_some_and(|past| past.pause.is_some())
     }
 
     /// Notes one of weir's own seeks. It is not progress, and whoever made it knows of the loss.
@@ -304,7 +376,8 @@ impl ConsumerMemory {
     pub fn commit_interval(&self) -> Option<Duration> {
         let mut waits = Vec::from(self.waits.clone());
         waits.sort();
-        waits.get(waits.len().checked_sub(1)? / 2).copied()
+        let seen = waits.get(waits.len().saturating_sub(1) / 2).copied();
+        self.past.as_ref().map_or(seen, |past| seen.or(past.commit_interval).max(past.pause))
     }
 
     pub fn commits(&self, backlog: &Backlog) -> Option<&Commits> {
@@ -320,6 +393,10 @@ impl ConsumerMemory {
             Some((since, joins)) if backlog.is_waiting() == Some(true) => {
                 Wait { duration: elapsed(since, now), rejoins: self.joins - joins }
             }
+            None if backlog.is_waiting() == Some(true) => Wait {
+                duration: self.past.as_ref().map_or(Duration::ZERO, |it| it.standstill),
+                rejoins: 0,
+            },
             _ => Wait::default(),
         }
     }

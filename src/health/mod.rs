@@ -3,12 +3,15 @@
 
 mod broker;
 mod catch_up;
+mod cause;
 mod checks;
 mod clock;
 mod commits;
 mod connector;
 mod context;
 mod forecast;
+mod history;
+mod incidents;
 mod limits;
 mod memory;
 mod meter;
@@ -34,25 +37,32 @@ mod tests;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 use self::clock::{EVENT_SHOWN, elapsed};
 use self::context::Context;
+use self::history::{Flow, Recalled, RowHistory};
 use self::limits::Limits;
 use self::memory::ConsumerMemory;
 use self::streams::StreamMemory;
 use self::timeline::Timeline;
 use crate::model::{
-    Assessment, Consumer, Name, Notes, Policy, Poll, QuickMap, Reading, RowKind, Shape, Slot,
-    StreamReport,
+    Assessment, BrokerCluster, Consumer, ConsumerKey, ConsumerReport, Name, Notes, Policy, Poll,
+    QuickMap, Reading, Rebalance, RowKind, Shape, Slot, Stream, StreamReport, unix,
 };
 
 pub use self::catch_up::CatchUpGoals;
 pub use self::checks::check;
+pub use self::history::{Reach, checkpoint_interval};
+pub use self::incidents::incidents;
 pub use self::partial_refresh::apply_partial_refresh;
 pub use self::probe_order::Focus;
 pub use self::streams::application_of;
 
-type RowKey = (Name, Option<Name>);
+/// A consumer and its stream.
+pub type RowKey = (Name, Option<Name>);
 
 /// The bounded history of one connection.
 pub struct Tracker {
@@ -60,6 +70,14 @@ pub struct Tracker {
     policy: Arc<Policy>,
     streams: QuickMap<Name, StreamMemory>,
     consumers: QuickMap<RowKey, Box<ConsumerMemory>>,
+    /// The longer past of those rows for which there is room.
+    histories: QuickMap<RowKey, RowHistory>,
+    /// How far back the user wants histories to reach.
+    span: Option<Duration>,
+    looks_for_causes: bool,
+    watching_since: Option<Timestamp>,
+    /// The brokers as the last full refresh found them.
+    brokers: Option<Arc<BrokerCluster>>,
     timeline: Timeline,
     notes: Notes,
 }
@@ -70,8 +88,24 @@ fn row_key(consumer: &Consumer) -> RowKey {
 
 impl Tracker {
     pub fn new(connection: Name, policy: Arc<Policy>) -> Self {
-        let (streams, consumers, timeline, notes) = Default::default();
-        Self { connection, policy, streams, consumers, timeline, notes }
+        Self {
+            connection,
+            policy,
+            streams: QuickMap::default(),
+            consumers: QuickMap::default(),
+            histories: QuickMap::default(),
+            span: None,
+            looks_for_causes: false,
+            watching_since: None,
+            brokers: None,
+            timeline: Timeline::default(),
+            notes: Notes::default(),
+        }
+    }
+
+    /// Has it give rows in trouble a diagnosis. Their histories reach back at least `span`.
+    pub fn look_for_causes(&mut self, span: Option<Duration>) {
+        (self.looks_for_causes, self.span) = (true, span);
     }
 
     /// What this and other runs of weir have kept about the connection's consumers.
@@ -84,6 +118,7 @@ impl Tracker {
     /// [`assess`]: Self::assess
     pub fn track(&mut self, poll: &mut Poll) {
         let now = poll.at;
+        self.watching_since.get_or_insert(now);
         broker::add_rows(poll, &self.policy.thresholds);
         for stream in &poll.streams {
             let memory = self.streams.entry(stream.name.clone()).or_default();
@@ -105,6 +140,7 @@ impl Tracker {
         if !poll.is_partial_refresh {
             self.streams.retain(|_, memory| memory.is_worth_keeping(now));
             self.recall_vanished(poll);
+            self.brokers = poll.brokers.clone();
         }
     }
 
@@ -168,25 +204,79 @@ impl Tracker {
         Limits::of(&self.policy, &self.connection, consumer)
     }
 
+    fn judge(
+        &mut self,
+        consumer: Consumer,
+        stream: Option<&Stream>,
+        now: Timestamp,
+    ) -> ConsumerReport {
+        let (limits, key, rows) =
+            (self.limits(&consumer), row_key(&consumer), self.consumers.len());
+        let note = self.notes.get(&key);
+        let sought_at = note.and_then(|note| note.sought_at);
+        let mut history = self.histories.get_mut(&key);
+        let memory = self.consumers.entry(key);
+        let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, now));
+        if let Some(at) = sought_at {
+            memory.note_seek(at);
+        }
+        if let Some(history) = &mut history {
+            history.record(&consumer, stream, now);
+            if let Some(members) =
+                consumer.members.value().filter(|_| memory.rebalances.last() == Some(&now))
+            {
+                history.record_rebalance(Rebalance { at: now, members: members.len() });
+            }
+            if history.is_due_for_review(now) {
+                let flow = Flow::of(&history.past, &consumer, sought_at.map(unix), |_| true);
+                let recalled =
+                    Recalled::of(&history.past, &consumer, &flow, &limits, sought_at, now);
+                memory.recall(recalled, &consumer, rows);
+                history.review(&consumer, &flow, self.span, now);
+            }
+        }
+        let context = Context {
+            connection: &self.connection,
+            limits,
+            stream: stream.and_then(|stream| Some((stream, self.streams.get(&stream.name)?))),
+            history: history.map(|history| &*history),
+            brokers: self.brokers.as_deref(),
+            note,
+            now,
+            watching_since: self.watching_since.unwrap_or(now),
+            rows,
+            looks_for_causes: self.looks_for_causes,
+        };
+        let report = report::build(consumer, memory, &context);
+        self.timeline.note(&report, memory);
+        report
+    }
+
+    /// Judges these rows of `last` again, by what has been learnt of their past since.
+    pub fn reassess(&mut self, last: &Assessment, rows: &HashSet<ConsumerKey>) -> Assessment {
+        let names = HashSet::<&Name>::from_iter(rows.iter().map(|key| &key.name));
+        let is_due = |row: &&Arc<ConsumerReport>| {
+            names.contains(&row.consumer.name) && rows.contains(&row.key())
+        };
+        let again = |row: &Arc<ConsumerReport>| {
+            let stream = row.consumer.stream.as_ref().and_then(|name| last.stream(name));
+            if let Some(memory) = self.consumers.get_mut(&row_key(&row.consumer)) {
+                memory.take_back_verdict();
+            }
+            Arc::new(self.judge(row.consumer.clone(), stream.map(|it| &*it.stream), row.at))
+        };
+        let fresh = Vec::from_iter(last.consumers.iter().filter(is_due).map(again));
+        partial_refresh::with_rows(last, fresh, self.timeline.events())
+    }
+
     pub fn assess(&mut self, mut poll: Poll) -> Assessment {
-        let (now, rows) = (poll.at, self.consumers.len());
         let mut consumers = Vec::with_capacity(poll.consumers.len());
         for consumer in std::mem::take(&mut poll.consumers) {
-            let limits = self.limits(&consumer);
-            let name = consumer.stream.as_deref();
-            let stream =
-                name.and_then(|name| Some((&**poll.stream(name)?, self.streams.get(name)?)));
-            let key = row_key(&consumer);
-            let note = self.notes.get(&key);
-            let memory = self.consumers.entry(key);
-            let memory = memory.or_insert_with(|| ConsumerMemory::new(&consumer, now));
-            if let Some(at) = note.and_then(|note| note.sought_at) {
-                memory.note_seek(at);
-            }
-            let context = Context { connection: &self.connection, limits, stream, note, now, rows };
-            let report = report::build(consumer, memory, &context);
-            self.timeline.note(&report, memory);
-            consumers.push(Arc::new(report));
+            let stream = consumer.stream.as_deref().and_then(|name| poll.stream(name));
+            consumers.push(Arc::new(self.judge(consumer, stream.map(|it| &**it), poll.at)));
+        }
+        if !poll.is_partial_refresh {
+            self.histories.retain(|key, _| self.consumers.contains_key(key));
         }
         consumers.sort_by_cached_key(|report| report.urgency());
 

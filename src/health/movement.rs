@@ -9,7 +9,7 @@ use super::memory::ConsumerMemory;
 use super::meter;
 use super::trend::{self, Slope};
 use super::verdict::IDLE_AFTER;
-use crate::model::{Backlog, Consumer, ConsumerReport, Reading, Trend};
+use crate::model::{Backlog, Consumer, ConsumerReport, Point, Reading, Trend};
 
 /// Metrics come once a minute, and a trend needs several.
 const METRICS_WINDOW: Duration = Duration::from_secs(300);
@@ -38,12 +38,13 @@ impl<'a> Movement<'a> {
         let interval = context.limits.commit_interval.or_else(|| memory.commit_interval());
         let is_absent = consumer.has_no_members()
             && memory.outside_commits == 0
+            && !memory.pauses_regularly()
             && context.limits.commit_interval.is_none();
         Self { memory, context, interval, is_absent }
     }
 
     /// Whether it has waited too long for the next commit to be merely due.
-    fn stands_still(&self, backlog: &Backlog) -> bool {
+    pub fn stands_still(&self, backlog: &Backlog) -> bool {
         let waited = self.memory.wait(backlog, self.context.now).duration;
         let limits = self.context.limits;
         let is_over_budget = limits.is_too_old(backlog) == Some(true);
@@ -87,7 +88,11 @@ impl<'a> Movement<'a> {
             |it: &Backlog| it.is_waiting() == Some(true) && !it.blocked && !self.stands_still(it);
         let commits_often = self.interval.is_some_and(|interval| interval <= FREQUENT_COMMITS);
         let mut direction = self.by_troughs(report);
-        if has_positions && !commits_often && backlogs.iter().any(awaits_a_commit) {
+        if has_positions
+            && !commits_often
+            && !self.has_past_ages(report)
+            && backlogs.iter().any(awaits_a_commit)
+        {
             let (slope, ageing) = self.by_commits(report).unzip();
             let is_growing = slope.is_some_and(|slope| slope.trend == Trend::Growing);
             let grows_steadily = direction.grows_steadily && is_growing;
@@ -102,13 +107,21 @@ impl<'a> Movement<'a> {
         direction
     }
 
+    /// Its lag is only an age, and has been watched for too short a time to do without its history.
+    fn has_past_ages(&self, report: &ConsumerReport) -> bool {
+        let reaches_back = |first: &Point| first.at + METRICS_WINDOW <= self.memory.first_seen;
+        *report.size() == Reading::Absent
+            && report.observed < METRICS_WINDOW
+            && self.memory.comparable_points().first().is_some_and(reaches_back)
+    }
+
     fn by_troughs(&self, report: &ConsumerReport) -> BacklogTrend {
         let (memory, context) = (self.memory, self.context);
         let has_metrics = report.consumer.partitions.iter().any(|it| it.metrics().is_some());
         let is_current =
             has_metrics || memory.points.last().is_some_and(|point| point.at == context.now);
         let points = if is_current { memory.comparable_points() } else { &[] };
-        let (shortest, steady_for) = if has_metrics {
+        let (shortest, steady_for) = if has_metrics || self.has_past_ages(report) {
             (METRICS_WINDOW, 2 * METRICS_WINDOW)
         } else {
             (meter::WINDOW, Duration::ZERO)

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{Focus, Tracker};
-use crate::model::{Assessment, ConsumerReport, Name, QuickMap, RefreshSet, Section, StreamReport};
+use crate::model::{
+    Assessment, ConsumerReport, Event, Name, QuickMap, RefreshSet, Section, StreamReport,
+};
 
 /// How many of the unhealthy rows are kept fresh, in view or not.
 const WORST_ROWS: usize = 20;
@@ -28,17 +30,63 @@ fn identity(report: &ConsumerReport) -> (&Name, Option<&Name>) {
     (&report.consumer.name, report.consumer.stream.as_ref())
 }
 
-/// `last`, with the rows and streams of `refreshed` in place of its own.
-pub fn apply_partial_refresh(last: &Assessment, refreshed: Assessment) -> Assessment {
-    let fresh: QuickMap<_, _> = refreshed.consumers.iter().map(|it| (identity(it), it)).collect();
-    let kept = last.consumers.iter().filter(|report| !fresh.contains_key(&identity(report)));
+/// The rows of `last`, with `fresh` in place of its own.
+fn merged(last: &Assessment, fresh: &[Arc<ConsumerReport>]) -> Vec<Arc<ConsumerReport>> {
+    let replaced: QuickMap<_, _> = fresh.iter().map(|it| (identity(it), it)).collect();
+    let kept = last.consumers.iter().filter(|report| !replaced.contains_key(&identity(report)));
     let mut consumers: Vec<_> = kept.cloned().collect();
-    for report in &refreshed.consumers {
+    for report in fresh {
         let urgency = report.urgency();
         let place = consumers.partition_point(|other| other.urgency() < urgency);
         consumers.insert(place, report.clone());
     }
+    consumers
+}
 
+/// `last`, with these rows judged anew from the same figures.
+pub fn with_rows(
+    last: &Assessment,
+    fresh: Vec<Arc<ConsumerReport>>,
+    events: Vec<Arc<Event>>,
+) -> Assessment {
+    let mut streams = last.streams.clone();
+    for report in &fresh {
+        let found = streams
+            .binary_search_by(|it| Some(&it.stream.name).cmp(&report.consumer.stream.as_ref()));
+        let Ok(index) = found else { continue };
+        let readers = &mut Arc::make_mut(&mut streams[index]).consumers;
+        readers
+            .iter_mut()
+            .filter(|(name, _)| *name == report.consumer.name)
+            .for_each(|it| it.1 = report.verdict);
+        readers.sort_by_key(|(_, verdict)| *verdict);
+    }
+    amended(last, merged(last, &fresh), streams, events)
+}
+
+fn amended(
+    last: &Assessment,
+    consumers: Vec<Arc<ConsumerReport>>,
+    streams: Vec<Arc<StreamReport>>,
+    events: Vec<Arc<Event>>,
+) -> Assessment {
+    Assessment {
+        at: last.at,
+        fully_refreshed_at: last.fully_refreshed_at,
+        cluster: last.cluster.clone(),
+        streams,
+        consumers,
+        brokers: last.brokers.clone(),
+        has_only_readers: last.has_only_readers,
+        gaps: last.gaps.clone(),
+        notices: last.notices.clone(),
+        dead_ends: last.dead_ends.clone(),
+        events,
+    }
+}
+
+/// `last`, with the rows and streams of `refreshed` in place of its own.
+pub fn apply_partial_refresh(last: &Assessment, refreshed: Assessment) -> Assessment {
     let fresh: QuickMap<_, _> = refreshed.streams.iter().map(|it| (&it.stream.name, it)).collect();
     let stream = |old: &Arc<StreamReport>| {
         let Some(new) = fresh.get(&old.stream.name) else { return old.clone() };
@@ -54,17 +102,10 @@ pub fn apply_partial_refresh(last: &Assessment, refreshed: Assessment) -> Assess
             ..StreamReport::clone(new)
         })
     };
+    let streams = last.streams.iter().map(stream).collect();
     Assessment {
         at: refreshed.at,
-        fully_refreshed_at: last.fully_refreshed_at,
-        cluster: last.cluster.clone(),
-        streams: last.streams.iter().map(stream).collect(),
-        consumers,
-        brokers: last.brokers.clone(),
-        has_only_readers: last.has_only_readers,
         gaps: if last.gaps.is_empty() { refreshed.gaps.clone() } else { last.gaps.clone() },
-        notices: last.notices.clone(),
-        dead_ends: last.dead_ends.clone(),
-        events: refreshed.events.clone(),
+        ..amended(last, merged(last, &refreshed.consumers), streams, refreshed.events.clone())
     }
 }

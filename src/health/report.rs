@@ -1,10 +1,12 @@
 //! Gathers the evidence on one consumer, applies the rules, and fills in its report.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::cause::{self, Case, Standing};
 use super::clock::elapsed;
 use super::context::Context;
 use super::forecast::Capacity;
@@ -23,17 +25,31 @@ use crate::text;
 const PRODUCER_DELAY: Duration = Duration::from_secs(60);
 
 pub fn build(consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
-    let mut report = judge(consumer, memory, context);
+    let mut standings = vec![];
+    let mut report = judge(consumer, &mut standings, memory, context);
     if report.verdict != Verdict::Dormant {
         report.state = report.verdict;
     }
     priority::apply_mute(&mut report, context);
     report.reason.shrink_to_fit();
+    if context.looks_for_causes {
+        let case = Case::new(&report, &standings, memory, context);
+        let (diagnosis, wanted) = (cause::diagnose(&case), cause::records_wanted(&case));
+        (report.diagnosis, memory.records_wanted) = (diagnosis.map(Arc::new), wanted.map(Box::new));
+    }
     report
 }
 
-fn judge(mut consumer: Consumer, memory: &mut ConsumerMemory, context: &Context) -> ConsumerReport {
+fn judge(
+    mut consumer: Consumer,
+    standings: &mut Vec<Standing>,
+    memory: &mut ConsumerMemory,
+    context: &Context,
+) -> ConsumerReport {
     consumer.partitions.iter_mut().for_each(|it| correct_backdated_age(it, memory, context));
+    if consumer.role.slot().is_some() {
+        consumer.partitions.iter_mut().for_each(|it| it.age = slot::age(it, context));
+    }
     memory.note_ages(&consumer, context.now);
     let mut report = totals(consumer, memory, context);
     if let Some(metrics) = report.consumer.partitions.first().and_then(Backlog::metrics) {
@@ -42,7 +58,7 @@ fn judge(mut consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
     } else if let Some(point) = point(&report, context.now) {
         memory.add_point(point, context.rows);
     }
-    report.history = memory.points.clone();
+    report.points = memory.points.clone();
     if let Some(problem) = &report.consumer.problem {
         report.reason = reason::sentence(problem);
         memory.verdicts = Default::default();
@@ -55,13 +71,16 @@ fn judge(mut consumer: Consumer, memory: &mut ConsumerMemory, context: &Context)
             report.verdict = broker::verdict(&it);
             report.reason = text::broker::trouble(&it).unwrap_or_default();
         }
-        RowKind::Reader | RowKind::Outbox => return judge_backlogs(report, memory, context),
+        RowKind::Reader | RowKind::Outbox => {
+            return judge_backlogs(report, standings, memory, context);
+        }
     }
     report
 }
 
 fn judge_backlogs(
     mut report: ConsumerReport,
+    standings: &mut Vec<Standing>,
     memory: &mut ConsumerMemory,
     context: &Context,
 ) -> ConsumerReport {
@@ -89,6 +108,10 @@ fn judge_backlogs(
             PartitionStatus { verdict: judgement.verdict, unmoved: wait.duration, consume_rate };
         report.statuses.push(status);
         judgements.push(judgement);
+        if context.looks_for_causes {
+            let is_still = backlog.is_waiting() == Some(true) && movement.stands_still(backlog);
+            standings.push(Standing { progress: judgement.progress, is_still });
+        }
     }
     let Some(worst) = worst(backlogs, &judgements) else { return report };
     let judgement = judgements[worst];
@@ -112,7 +135,7 @@ fn judge_backlogs(
     let slope = direction.slope;
     report.catch_up = slope
         .filter(|slope| slope.trend == Trend::Shrinking && all_moving && !report.is_partial())
-        .and_then(|slope| forecast::time_to_cover(report.history.last()?.extent, -slope.per_second))
+        .and_then(|slope| forecast::time_to_cover(report.points.last()?.extent, -slope.per_second))
         .filter(|left| !left.is_zero());
 
     let limits = &context.limits;
@@ -212,7 +235,9 @@ fn totals(consumer: Consumer, memory: &ConsumerMemory, context: &Context) -> Con
         idle_for: None,
         keeps_own_checkpoints: memory.outside_commits > 1,
         observed: elapsed(memory.first_seen, context.now),
-        history: memory.points.clone(),
+        points: memory.points.clone(),
+        history: context.history.and_then(|history| history.report.clone()),
+        diagnosis: None,
         statuses: Vec::with_capacity(consumer.partitions.len()),
         worst: None,
         slot: None,
@@ -260,7 +285,7 @@ fn consumer_facts(
         has_members: report.consumer.members.value().map(|members| !members.is_empty()),
         needs_members: report.consumer.needs_members,
         was_stalled: memory.verdicts.verdict == Some(Verdict::Stalled),
-        commits_from_outside: memory.outside_commits > 0,
+        works_without_members: memory.outside_commits > 0 || memory.pauses_regularly(),
         commit_interval: memory.commit_interval(),
         too_many_messages: limits.is_too_many(&report.messages)
             && limits.is_too_many(&Reading::total(messages_at_commit)),

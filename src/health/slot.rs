@@ -9,8 +9,8 @@ use super::memory::ConsumerMemory;
 use super::slot_reason::{self, SlotExplainer};
 use super::{forecast, meter, trend};
 use crate::model::{
-    ConsumerReport, Expiry, ExpiryBasis, NEGLIGIBLE_WAL, PartitionStatus, Point, Reading, Slot,
-    SlotCause, SlotDiagnosis, Trend, Verdict, WalStatus,
+    Backlog, ConsumerReport, Expiry, ExpiryBasis, NEGLIGIBLE_WAL, PartitionStatus, Point, Position,
+    Precision, Reading, Slot, SlotCause, SlotDiagnosis, Trend, Verdict, WalStatus, from_unix,
 };
 
 pub fn judge(
@@ -97,8 +97,41 @@ pub fn judge(
         silence,
         unconfirmed,
     };
-    report.reason = slot_reason::explain(&explainer, limits);
-    report.slot = Some(diagnosis.into());
+    let [finding, remarks, next_step] = slot_reason::explain(&explainer, limits);
+    report.reason = slot_reason::joined([&finding, &remarks, &next_step]);
+    report.slot = Some(SlotDiagnosis { finding, remarks, next_step, ..diagnosis }.into());
+}
+
+/// Its lag in time. WAL has no times, so this goes by when the log's end is known to have passed the
+/// slot's position. A server writes a little by itself, which is no lag in time.
+pub fn age(backlog: &Backlog, context: &Context) -> Reading<Duration> {
+    let ends = context.history.and_then(|history| history.past.partition(&backlog.partition));
+    let position = backlog.position().value().and_then(Position::count);
+    let (Some(ends), Some(position), Some(lag)) = (ends, position, backlog.bytes.get()) else {
+        return Reading::Absent;
+    };
+    let samples = ends.end.samples();
+    let (before, past) = samples.split_at(samples.partition_point(|it| it.value <= position));
+    let ago = |time: f64| elapsed(from_unix(time), context.now);
+    match (before.last(), past.first()) {
+        _ if lag == 0 => Reading::exact(Duration::ZERO),
+        (Some(before), _) if ago(before.until) <= meter::WINDOW => {
+            Reading::Known(ago(before.until), Precision::AtMost)
+        }
+        _ if lag <= NEGLIGIBLE_WAL => Reading::Absent,
+        (Some(before), Some(after)) if ago(after.at) >= ago(before.until) / 2 => {
+            let share = (position - before.value) as f64 / (after.value - before.value) as f64;
+            Reading::Known(
+                ago(before.until + (after.at - before.until) * share),
+                Precision::Approximate,
+            )
+        }
+        (Some(before), _) => Reading::Known(ago(before.until), Precision::AtMost),
+        (None, Some(after)) if !ago(after.at).is_zero() => {
+            Reading::Known(ago(after.at), Precision::AtLeast)
+        }
+        (None, _) => Reading::Absent,
+    }
 }
 
 /// Why a client that replies might be confirming nothing.
@@ -160,5 +193,5 @@ fn forecast(
         let used = disk.used.get().filter(|_| is_oldest).unwrap_or(retained).max(retained);
         to_cover(disk.budget.saturating_sub(used))
     });
-    SlotDiagnosis { cause, growth, invalidated_in, budget_spent_in }
+    SlotDiagnosis { cause, growth, invalidated_in, budget_spent_in, ..SlotDiagnosis::default() }
 }

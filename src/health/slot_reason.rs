@@ -26,7 +26,8 @@ pub struct SlotExplainer<'a> {
     pub unconfirmed: Option<SlotCause>,
 }
 
-pub fn explain(explainer: &SlotExplainer, limits: &Limits) -> String {
+/// The finding, the remarks and the next step. The last two may be empty.
+pub fn explain(explainer: &SlotExplainer, limits: &Limits) -> [String; 3] {
     let (state, next_step) = match explainer.diagnosis.cause {
         Some(cause) => explainer.cause(cause),
         None => (explainer.progress_clause(limits), None),
@@ -36,8 +37,13 @@ pub fn explain(explainer: &SlotExplainer, limits: &Limits) -> String {
         old_xmin.map(|age| format!("it holds vacuum back by {} transactions", human::count(age)));
     let rescue = (explainer.slot.status == WalStatus::Unreserved)
         .then(|| "raise max_slot_wal_keep_size and reload now, which still saves it".to_owned());
-    let parts = [Some(state), explainer.threat(), vacuum, rescue.or(next_step)];
-    parts.iter().flatten().map(|part| sentence(part)).collect::<Vec<_>>().join(" ")
+    let [threat, vacuum, next_step] = [explainer.threat(), vacuum, rescue.or(next_step)]
+        .map(|it| it.as_deref().map(sentence).unwrap_or_default());
+    [sentence(&state), joined([&threat, &vacuum]), next_step]
+}
+
+pub fn joined<const N: usize>(parts: [&str; N]) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ")
 }
 
 fn size(reading: &Reading<u64>) -> String {

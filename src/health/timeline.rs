@@ -37,6 +37,9 @@ impl Timeline {
         let is_trouble = |verdict| verdict < Verdict::Ok;
         let text = match memory.timeline_verdict.replace(report.verdict) {
             Some(before) if before == report.verdict => return,
+            Some(_) if at == memory.first_seen && is_trouble(report.verdict) => {
+                format!("When first seen: {}", report.reason)
+            }
             Some(before) if is_trouble(before) || is_trouble(report.verdict) => {
                 format!("It was {}. {}", before.word(), report.reason)
             }
@@ -49,6 +52,16 @@ impl Timeline {
     }
 
     fn add(&mut self, report: &ConsumerReport, kind: EventKind, text: String) {
+        // A poll is judged again when its history has come, and the later verdict is the right one.
+        let is_same_kind =
+            |old: EventKind| std::mem::discriminant(&old) == std::mem::discriminant(&kind);
+        let recent = self.0.iter().rev().take_while(|old| old.at >= report.at);
+        let same = recent.enumerate().find(|(_, old)| {
+            old.at == report.at && is_same_kind(old.kind) && old.row == report.key()
+        });
+        if let Some((newer, _)) = same {
+            self.0.remove(self.0.len() - 1 - newer);
+        }
         if self.0.len() == EVENTS_KEPT {
             self.0.pop_front();
         }

@@ -22,7 +22,8 @@ pub struct ConsumerFacts {
     pub has_members: Option<bool>,
     pub needs_members: bool,
     pub was_stalled: bool,
-    pub commits_from_outside: bool,
+    /// It has been seen to commit without members, or to come back for run after run.
+    pub works_without_members: bool,
     pub commit_interval: Option<Duration>,
     pub too_many_messages: bool,
     pub trend: Option<Trend>,
@@ -114,7 +115,7 @@ fn progress(wait: Wait, over_budget: Option<bool>, facts: &ConsumerFacts) -> Ver
     let stuck = is_still_stuck || wait.duration >= stall_after(facts.commit_interval);
     // A consumer in a crash loop is absent half of the time, which is not the same as stopped.
     let absent = facts.has_members == Some(false) && wait.rejoins < 2;
-    let expected_back = facts.commits_from_outside || facts.limits.commit_interval.is_some();
+    let expected_back = facts.works_without_members || facts.limits.commit_interval.is_some();
     match over_budget {
         _ if absent && (stuck || ((is_over || facts.needs_members) && !expected_back)) => {
             Verdict::Stopped

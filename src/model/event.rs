@@ -18,6 +18,12 @@ pub enum EventKind {
     Verdict(Verdict),
     Rebalance,
     Rewind,
+    /// A partition has a new leader.
+    Leader,
+    /// Its records have a new schema id.
+    Schema,
+    /// One of weir's own writes.
+    Write,
 }
 
 impl EventKind {
@@ -26,6 +32,9 @@ impl EventKind {
             Self::Verdict(verdict) => verdict.word(),
             Self::Rebalance => "rebalance",
             Self::Rewind => "rewind",
+            Self::Leader => "leader",
+            Self::Schema => "schema",
+            Self::Write => "write",
         }
     }
 }

@@ -20,7 +20,7 @@ pub struct Policy {
 pub struct Thresholds {
     /// The lag budget of a consumer without one of its own.
     pub max_age: Duration,
-    /// The lag budget of a slot, whose lag has no age.
+    /// The lag budget of a slot, whose lag in time is only an estimate.
     pub max_bytes: u64,
     /// A loss expected within this long puts a consumer at risk.
     pub warning_horizon: Duration,

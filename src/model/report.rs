@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{
-    Backlog, BrokerCluster, Consumer, ConsumerKey, Event, Expiry, Failure, Loss, LowPriority,
-    Member, Name, Point, Precision, Reading, RowKind, Section, Shape, SlotDiagnosis, Stream,
-    Verdict,
+    Backlog, BrokerCluster, Consumer, ConsumerKey, Diagnosis, Event, Expiry, Failure,
+    HistoryReport, Loss, LowPriority, Member, Name, Point, Precision, Reading, RowKind, Section,
+    Shape, SlotDiagnosis, Stream, Verdict,
 };
 
 /// Everything known about one connection at one time.
@@ -35,6 +35,11 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    pub fn stream(&self, name: &str) -> Option<&Arc<StreamReport>> {
+        let found = self.streams.binary_search_by(|report| (*report.stream.name).cmp(name));
+        found.ok().map(|index| &self.streams[index])
+    }
+
     /// The runs of rows that have the same section, state and priority, worst first.
     pub fn runs(&self) -> impl Iterator<Item = &[Arc<ConsumerReport>]> {
         let mut rest = &self.consumers[..];
@@ -120,7 +125,11 @@ pub struct ConsumerReport {
     pub keeps_own_checkpoints: bool,
     /// How long weir has watched it.
     pub observed: Duration,
-    pub history: Arc<[Point]>,
+    /// The recent sizes of its backlog, from which its trend comes.
+    pub points: Arc<[Point]>,
+    pub history: Option<Arc<HistoryReport>>,
+    /// Only a row in live trouble has one, or a row that another's trouble holds up.
+    pub diagnosis: Option<Arc<Diagnosis>>,
     /// One for each of the consumer's partitions.
     pub statuses: Vec<PartitionStatus>,
     /// The index of the partition that the verdict is about.
@@ -179,6 +188,7 @@ impl ConsumerReport {
     /// Its reason says more than that all is well, so a list shows it.
     pub fn is_worth_explaining(&self) -> bool {
         self.verdict != Verdict::Ok
+            || self.diagnosis.is_some()
             || self.starved_by.is_some()
             || self.consumer.caveat.is_some()
             || self.waits_for_transaction()
@@ -207,6 +217,7 @@ impl ConsumerReport {
             (Some(LowPriority::Muted), _) => Section::Muted,
             (Some(_), _) => Section::Low,
             _ if self.consumer.role.broker().is_some() => Section::Brokers,
+            (_, Verdict::Ok) if self.diagnosis.is_some() => Section::Unsettled,
             (_, Verdict::Ok | Verdict::Dormant) => Section::Healthy,
             (_, Verdict::Unknown | Verdict::CatchingUp) => Section::Unsettled,
             (_, Verdict::Lost)

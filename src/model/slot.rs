@@ -181,13 +181,17 @@ pub fn parse_lsn(text: &str) -> Result<u64, Failure> {
 }
 
 /// What the rules make of a slot.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SlotDiagnosis {
     pub cause: Option<SlotCause>,
     /// The growth of the retained WAL, in bytes a second. Below zero while it shrinks.
     pub growth: Reading<f64>,
     pub invalidated_in: Option<Duration>,
     pub budget_spent_in: Option<Duration>,
+    /// The parts of its reason, in sentences: how it is doing, what that threatens, and what to do.
+    pub finding: String,
+    pub remarks: String,
+    pub next_step: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

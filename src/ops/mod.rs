@@ -5,6 +5,8 @@ mod clients;
 
 mod cluster;
 mod dlq;
+mod history;
+mod keys;
 mod notes;
 mod read;
 mod sample;
@@ -22,6 +24,7 @@ pub use clients::Clients;
 
 pub use dlq::{DeadLetterQueue, DeadLetterQueues, GROWING_WITHIN};
 
+pub use keys::{HeavyKey, KEYS_SAMPLED, KeyCounts};
 pub use read::{
     Cursor, PartitionRange, ReadRequest, RecordSource, Scan, ScanEnd, ScanEvent, ScanProgress,
     Start,
@@ -30,8 +33,8 @@ pub use read::{
 pub use save::NewFile;
 pub use session::{Overrides, Session};
 pub use state::StateDirectory;
-pub use watch::{Depth, Update, Watcher};
+pub use watch::{Depth, Inquiry, Update, Watcher};
 
 pub use crate::broker::{Resource, Visibility, connection_from_config, driver, not_found};
 pub use crate::guard::{GuardedPlan, JournalEntries, JournalEntry, Stage};
-pub use crate::health::{CatchUpGoals, Focus, check, path};
+pub use crate::health::{CatchUpGoals, Focus, check, incidents, path};

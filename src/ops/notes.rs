@@ -42,14 +42,20 @@ pub struct NoteFile {
     name: String,
 }
 
+/// A cluster that has an id has the same files by whatever address it is reached.
+pub fn cluster_file_name(connection: &Connection, cluster: Option<&str>) -> String {
+    file_name(&match cluster {
+        Some(id) => format!("{} {id}", connection.url.scheme),
+        None => full_address(connection),
+    })
+}
+
 impl NoteFile {
-    /// A cluster that has an id has the same notes by whatever address it is reached.
     pub fn of(session: &Session, connection: &Connection, cluster: Option<&str>) -> Self {
-        let subject = match cluster {
-            Some(id) => format!("{} {id}", connection.url.scheme),
-            None => full_address(connection),
-        };
-        Self { directory: session.state.directory.join("consumers"), name: file_name(&subject) }
+        Self {
+            directory: session.state.directory.join("consumers"),
+            name: cluster_file_name(connection, cluster),
+        }
     }
 
     fn path(&self, extension: &str) -> PathBuf {

@@ -122,7 +122,7 @@ mod tests {
                 .unwrap();
         Session {
             config,
-            state: StateDirectory::in_directory(Some("/nowhere".as_ref())).unwrap(),
+            state: StateDirectory::in_directory(Some("/nowhere".as_ref()), None).unwrap(),
             ..Session::for_tests()
         }
     }

@@ -15,6 +15,8 @@ pub struct StateDirectory {
     pub journal: Journal,
     pub clusters: KnownClusters,
     pub(super) directory: PathBuf,
+    /// Where what may be deleted at any time is kept.
+    pub(super) cache: Option<PathBuf>,
     scratch: Option<TempDir>,
 }
 
@@ -22,16 +24,25 @@ impl StateDirectory {
     /// Nothing is created until there is something to keep. A user without a home directory gets a
     /// temporary one, which serves only the demo.
     pub fn of_user() -> Result<Arc<Self>, Failure> {
-        let chosen = std::env::var_os("WEIR_STATE_DIR").filter(|path| !path.is_empty());
-        let directory = chosen.map(|path| expand_home(path.as_ref())).or_else(|| {
-            let usual = ProjectDirs::from("", "", "weir")?;
-            Some(usual.state_dir().unwrap_or(usual.data_local_dir()).to_owned())
-        });
-        Self::in_directory(directory.as_deref())
+        let chosen = |variable| {
+            std::env::var_os(variable)
+                .filter(|path| !path.is_empty())
+                .map(|path| expand_home(path.as_ref()))
+        };
+        let usual = ProjectDirs::from("", "", "weir");
+        let usual_state =
+            usual.as_ref().map(|it| it.state_dir().unwrap_or(it.data_local_dir()).to_owned());
+        let cache = chosen("WEIR_CACHE_DIR").or(usual.map(|it| it.cache_dir().to_owned()));
+        Self::in_directory(chosen("WEIR_STATE_DIR").or(usual_state).as_deref(), cache)
     }
 
-    pub(super) fn in_directory(directory: Option<&Path>) -> Result<Arc<Self>, Failure> {
-        directory.map_or_else(Self::scratch, |directory| Ok(Arc::new(Self::at(directory))))
+    pub(super) fn in_directory(
+        directory: Option<&Path>,
+        cache: Option<PathBuf>,
+    ) -> Result<Arc<Self>, Failure> {
+        directory.map_or_else(Self::scratch, |directory| {
+            Ok(Arc::new(Self { cache, ..Self::at(directory) }))
+        })
     }
 
     /// A directory that is gone when weir ends, so that play in the demo stays out of the real journal.
@@ -52,7 +63,7 @@ impl StateDirectory {
 
     fn at(directory: &Path) -> Self {
         let (journal, clusters) = (Journal::new(directory), KnownClusters::new(directory));
-        Self { journal, clusters, directory: directory.to_owned(), scratch: None }
+        Self { journal, clusters, directory: directory.to_owned(), cache: None, scratch: None }
     }
 }
 
@@ -62,7 +73,7 @@ mod tests {
 
     #[test]
     fn without_a_home_directory_only_the_demo_runs() {
-        let state = StateDirectory::in_directory(None).unwrap();
+        let state = StateDirectory::in_directory(None, None).unwrap();
         let fits =
             |url| state.check_fit_for(&crate::broker::connection_from_url(url).unwrap()).is_ok();
         assert_eq!((fits("demo://"), fits("kafka://localhost")), (true, false));

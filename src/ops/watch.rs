@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 
 use super::Client;
-use super::notes::NoteFile;
+use super::history::{HistoryLoader, SampleCache};
+use super::notes::{NoteFile, cluster_file_name};
 use super::schedule::{self, RefreshKind, Schedule};
 use crate::broker::Broker;
 use crate::config::Watch;
-use crate::health::{self, Focus, Tracker};
+use crate::health::{self, Focus, Reach, Tracker};
 use crate::model::{Assessment, Failure, FailureKind, Name, Poll, Scope};
 use crate::net::Backoff;
 
@@ -23,13 +25,35 @@ const DENIED_RETRY: Duration = Duration::from_secs(30);
 /// No figure needs the cluster's id, so a service that is slow to give it is not waited for.
 const IDENTITY_WAIT: Duration = Duration::from_secs(2);
 const IDENTITY_RETRY: Duration = Duration::from_secs(60);
+const CACHE_EVERY: Duration = Duration::from_secs(20);
+/// The cache has no room for many more partitions than this, so they are not copied for it.
+const PARTITIONS_CACHED: usize = 2000;
 
 /// How much a poll measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
     Layout,
     Positions,
-    Ages,
+    /// Ages, histories and causes too.
+    Ages(Inquiry),
+}
+
+/// How far the search for causes goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inquiry {
+    pub reach: Reach,
+    /// How long a command waits for histories after its last poll. `None` is the timeout.
+    pub wait: Option<Duration>,
+    /// How far back the histories are to reach, if further than their rows need.
+    pub span: Option<Duration>,
+}
+
+impl Inquiry {
+    /// For a command that is about something else, and should not be slow.
+    pub const BRIEF: Self =
+        Self { reach: Reach::Trouble, wait: Some(Duration::from_secs(2)), span: None };
+    pub const WIDE: Self = Self { reach: Reach::Everything, ..Self::BRIEF };
+    pub const THOROUGH: Self = Self { wait: None, ..Self::WIDE };
 }
 
 /// The outcome of one poll.
@@ -55,13 +79,25 @@ pub struct Watcher {
     broker: Option<Arc<dyn Broker>>,
     tracker: Tracker,
     schedule: Schedule,
+    history: Option<HistoryLoader>,
+    /// `None` until the first poll has told which cluster this is.
+    cache: Option<Option<SampleCache>>,
 }
 
 impl Watcher {
     pub fn new(client: &Arc<Client>, scope: Scope, depth: Depth) -> Self {
         let config = &client.session.config;
+        let mut tracker =
+            Tracker::new(client.connection().clone(), Arc::new(config.policy.clone()));
+        let mut history = None;
+        if let Depth::Ages(inquiry) = depth {
+            tracker.look_for_causes(inquiry.span);
+            history = Some(HistoryLoader::new(inquiry.reach, config.watch));
+        }
         Self {
-            tracker: Tracker::new(client.connection().clone(), Arc::new(config.policy.clone())),
+            tracker,
+            history,
+            cache: None,
             limits: config.watch,
             schedule: Schedule::new(config.watch, Instant::now()),
             broker: None,
@@ -82,26 +118,80 @@ impl Watcher {
         self.client.borrow().clone()
     }
 
-    /// Watches for `duration`, or polls once if that is zero, and gives the last assessment.
-    pub async fn observe(&mut self, duration: Duration) -> Result<Assessment, Failure> {
-        let focus = Focus::default();
-        let mut end = None;
+    /// Watches for `duration`, or polls once if that is zero, and gives the last assessment. The
+    /// histories of the rows in `focus` are read however those are doing.
+    pub async fn observe(
+        &mut self,
+        duration: Duration,
+        focus: impl Fn(&Assessment) -> Focus,
+    ) -> Result<Assessment, Failure> {
+        let (mut end, mut in_view) = (None, Focus::default());
         while !duration.is_zero() {
             let started = Instant::now();
-            let outcome = self.full_refresh(&focus, AGE_WAIT).await;
+            let outcome = self.full_refresh(&in_view, AGE_WAIT).await;
             // Only the first and the last poll must succeed, since a failure between them may pass.
             if end.is_none() {
-                outcome?;
+                outcome.as_ref().map_err(Failure::clone)?;
             }
             let end = *end.get_or_insert(Instant::now() + duration);
             let next = self.schedule.next_full_refresh().max(started + self.limits.interval);
             let is_last = next + (next - started) / 2 >= end;
-            tokio::time::sleep_until(if is_last { end } else { next }.into()).await;
+            let until = if is_last { end } else { next };
+            if let Ok(mut last) = outcome {
+                in_view = focus(&last);
+                while let Some(amended) = self.learn_more(&last, &in_view, None, until).await {
+                    last = amended;
+                }
+            }
+            tokio::time::sleep_until(until.into()).await;
             if is_last {
                 break;
             }
         }
-        self.full_refresh(&focus, self.client().session.timeout).await
+        let timeout = self.client().session.timeout;
+        let mut last = self.full_refresh(&in_view, timeout).await?;
+        if let Depth::Ages(inquiry) = self.depth {
+            let (limit, in_view) =
+                (Instant::now() + inquiry.wait.unwrap_or(timeout).min(timeout), focus(&last));
+            while let Some(amended) = self
+                .learn_more(&last, &in_view, Some(limit), HistoryLoader::with_grace(limit))
+                .await
+            {
+                last = amended;
+            }
+            self.store_samples().await;
+        }
+        Ok(last)
+    }
+
+    /// `last`, with what the next round of history adds. `None` if there is nothing more to ask, or
+    /// no answer by `until`. A round that is new ends at `limit`.
+    async fn learn_more(
+        &mut self,
+        last: &Assessment,
+        focus: &Focus,
+        limit: Option<Instant>,
+        until: Instant,
+    ) -> Option<Assessment> {
+        let (client, history) = (self.client(), self.history.as_mut()?);
+        history.start(&client, &mut self.tracker, last, focus, limit);
+        let rows = history.finish(&mut self.tracker, until).await?;
+        Some(self.tracker.reassess(last, &rows))
+    }
+
+    async fn store_samples(&self) {
+        let Some(Some(cache)) = self.cache.clone() else { return };
+        let mut room = PARTITIONS_CACHED;
+        let rows = self.tracker.histories().into_iter().map_while(|(key, history)| {
+            room = room.checked_sub(history.partitions.len())?;
+            Some((key.clone(), history.clone()))
+        });
+        let rows = Vec::from_iter(rows);
+        if let Ok(Err(error)) =
+            tokio::task::spawn_blocking(move || cache.write(rows, Timestamp::now())).await
+        {
+            tracing::debug!(%error, "the samples could not be cached");
+        }
     }
 
     /// The soonest that the interval and the request budget allow another full refresh.
@@ -120,9 +210,10 @@ impl Watcher {
         // The assessment to amend, if the next poll is a partial refresh.
         let mut to_amend: Option<Arc<Assessment>> = None;
         let mut latest = None;
+        let mut cache_due = Instant::now() + self.limits.interval;
         loop {
             refresh.mark_unchanged();
-            let focus = focus.borrow().clone();
+            let (in_view, focus) = (&focus, focus.borrow().clone());
             let partial_refresh = match &to_amend {
                 Some(last) => self.partial_refresh(last, &focus).await,
                 None => None,
@@ -144,13 +235,38 @@ impl Watcher {
             };
             // It is freed here after the pause, since a large one would hold up the console's keys.
             let _replaced = outcome.as_ref().ok().and_then(|it| latest.replace(it.clone()));
-            to_amend = outcome.as_ref().ok().filter(|_| kind == RefreshKind::Partial).cloned();
-            let connection = self.client().connection.name.clone();
-            let is_rate_limited = was_partial || to_amend.is_some();
-            if updates.send(Update { connection, outcome, pause, is_rate_limited }).await.is_err() {
-                return;
+            let (connection, next_poll) =
+                (self.client().connection.name.clone(), Instant::now() + pause);
+            let is_rate_limited = was_partial || (outcome.is_ok() && kind == RefreshKind::Partial);
+            let (mut outcome, mut is_news) = (outcome, true);
+            while is_news {
+                let pause = next_poll.saturating_duration_since(Instant::now());
+                let update = Update {
+                    connection: connection.clone(),
+                    outcome: outcome.clone(),
+                    pause,
+                    is_rate_limited,
+                };
+                if updates.send(update).await.is_err() {
+                    return;
+                }
+                let Ok(last) = &mut outcome else { break };
+                let focus = in_view.borrow().clone();
+                let amended = tokio::select! {
+                    amended = self.learn_more(last, &focus, None, next_poll) => amended,
+                    _ = refresh.changed() => {
+                        refresh.mark_changed();
+                        None
+                    }
+                };
+                is_news = amended.map(|amended| *last = Arc::new(amended)).is_some();
             }
-            match tokio::time::timeout(pause, refresh.changed()).await {
+            to_amend = outcome.ok().filter(|_| kind == RefreshKind::Partial);
+            if Instant::now() >= cache_due {
+                cache_due = Instant::now() + CACHE_EVERY;
+                self.store_samples().await;
+            }
+            match tokio::time::timeout_at(next_poll.into(), refresh.changed()).await {
                 Ok(Ok(())) => {
                     to_amend = None;
                     self.schedule.clear_debt(Instant::now());
@@ -214,7 +330,7 @@ impl Watcher {
         };
         self.schedule.spend(RefreshKind::Full, started, schedule::cost(&poll));
         self.learn_identity(&*broker).await;
-        let ages = (self.depth == Depth::Ages).then_some(&*broker);
+        let ages = matches!(self.depth, Depth::Ages(_)).then_some(&*broker);
         Ok(self.assess(ages, poll, focus, deadline.min(Instant::now() + age_wait)).await)
     }
 
@@ -246,6 +362,19 @@ impl Watcher {
         }
         let cluster = self.identity.clone().flatten();
         let client = self.client();
+        if self.history.is_some() && self.cache.is_none() {
+            let directory = client
+                .session
+                .state
+                .cache
+                .as_ref()
+                .filter(|_| !client.connection.url.is_simulation());
+            let cache = directory.map(|it| {
+                SampleCache::new(it, &cluster_file_name(&client.connection, cluster.as_deref()))
+            });
+            self.tracker.add_cached(cache.iter().flat_map(|cache| cache.read(poll.at)));
+            self.cache = Some(cache);
+        }
         let file = NoteFile::of(&client.session, &client.connection, cluster.as_deref());
         // Without its notes every row is still shown, so a failure here stops nothing.
         let notes = file.read().unwrap_or_else(|failure| {
@@ -265,13 +394,6 @@ impl Watcher {
             return Ok(broker.clone());
         }
         let broker = self.client().broker().await?.clone();
-        // An adapter that can look back spares the wait for a trend.
-        if self.depth != Depth::Layout {
-            for mut poll in broker.history(&self.scope).await {
-                self.tracker.track(&mut poll);
-                self.tracker.assess(poll);
-            }
-        }
         Ok(self.broker.insert(broker).clone())
     }
 }

@@ -7,6 +7,7 @@ mod filter;
 mod json;
 mod limits;
 mod message;
+pub mod odd_record;
 
 pub use decode::{
     Change, Content, Decoded, Decoder, Encodings, MissingSchema, built_in_file, names_schema,

@@ -30,6 +30,12 @@ fn space_left(directory: &LogDirectory) -> Option<String> {
 
 /// What is wrong with a broker, whom that affects and what to do, in sentences. `None` if nothing is.
 pub fn trouble(node: &BrokerNode) -> Option<String> {
+    let (mut sentences, next_step) = trouble_and_next_step(node);
+    sentences.extend((!next_step.is_empty()).then(|| next_step.to_owned()));
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+pub fn trouble_and_next_step(node: &BrokerNode) -> (Vec<String>, &'static str) {
     let mut directories = node.directories.value().into_iter().flatten();
     let (state, next_step) = match node.state {
         BrokerState::Down => (Some("it is down".to_owned()), "Bring it back."),
@@ -64,20 +70,22 @@ pub fn trouble(node: &BrokerNode) -> Option<String> {
             "{state}, and whether partitions are below their minimum ISR is unknown without DescribeConfigs"
         )),
         (Some(state), None) if node.state == BrokerState::Down => {
-            return Some(format!(
-                "{}, and no partition is offline or below its minimum ISR.",
-                human::capitalised(&state)
-            ));
+            let state = human::capitalised(&state);
+            return (
+                vec![format!("{state}, and no partition is offline or below its minimum ISR.")],
+                "",
+            );
         }
         (state, None) => state,
     };
     let full = node.nearly_full_directory().and_then(|it| {
-        Some(format!(
-            "the disk of {} is nearly full, with {}. Add space or shorten retention",
-            it.path,
-            space_left(it)?
-        ))
+        Some(format!("the disk of {} is nearly full, with {}", it.path, space_left(it)?))
     });
+    let next_step = if full.is_some() && next_step.is_empty() {
+        "Add space or shorten retention."
+    } else {
+        next_step
+    };
     let clauses = [
         first,
         held_up(node, 3).map(|names| format!("it holds up {names}")),
@@ -86,10 +94,8 @@ pub fn trouble(node: &BrokerNode) -> Option<String> {
         node.blocks_commits.then(|| "some groups cannot commit, and may not be listed".to_owned()),
         full,
     ];
-    let sentences =
-        clauses.into_iter().flatten().map(|it| format!("{}. ", human::capitalised(&it)));
-    let text = String::from_iter(sentences) + next_step;
-    (!text.is_empty()).then(|| text.trim_end().to_owned())
+    let sentences = clauses.into_iter().flatten().map(|it| format!("{}.", human::capitalised(&it)));
+    (sentences.collect(), next_step)
 }
 
 /// The harm that it does, in a few words for a list.

@@ -19,11 +19,34 @@ pub fn prose(text: &str) -> String {
     Vec::from_iter(words).join(" ")
 }
 
-/// An error's own words, up to where it may begin to quote a record.
+/// An error's own words. What it quotes is left out, and so is all from where data may begin unquoted.
 pub fn without_data(message: &str) -> String {
-    let is_plain = |it: char| it.is_alphabetic() || " *.,-_$".contains(it);
-    let kept: String = message.chars().take_while(|it| is_plain(*it)).take(80).collect();
-    if kept.len() == message.len() { kept } else { format!("{}…", kept.trim_end()) }
+    const LONGEST: usize = 240;
+    let (mut kept, mut rest) = (String::new(), message);
+    while let Some(next) = rest.chars().next().filter(|_| kept.len() < LONGEST) {
+        let after = &rest[next.len_utf8()..];
+        let ends_a_class = next == ':' && (kept.ends_with("Exception") || kept.ends_with("Error"));
+        let is_in_word = kept.ends_with(char::is_alphabetic);
+        // The last of its kind closes it, since the data may hold more of them.
+        let closing =
+            "\"\"''()[]{}<>".as_bytes().chunks(2).find(|pair| char::from(pair[0]) == next);
+        rest = match closing.and_then(|pair| after.rsplit_once(char::from(pair[1]))) {
+            _ if next.is_alphabetic()
+                || " *.,;-_$".contains(next)
+                || ends_a_class
+                || (next == '\'' && is_in_word) =>
+            {
+                kept.push(next);
+                after
+            }
+            Some((_, after)) => {
+                kept.push('…');
+                after
+            }
+            None => break,
+        };
+    }
+    if rest.is_empty() { kept } else { format!("{}…", kept.trim_end().trim_end_matches('…')) }
 }
 
 #[cfg(test)]
@@ -43,7 +66,14 @@ mod tests {
     #[test]
     fn an_error_ends_where_data_may_begin() {
         assert_eq!(without_data("no rate for *"), "no rate for *");
-        assert_eq!(without_data("cannot parse {\"name\": \"Ann\"}"), "cannot parse…");
+        assert_eq!(without_data("cannot parse {\"name\": \"Ann\"}"), "cannot parse …");
+        assert_eq!(
+            without_data(
+                "Failed; nested exception is a.RateException: can't price 'Ann's hat' in time: Bob"
+            ),
+            "Failed; nested exception is a.RateException: can't price … in time…"
+        );
+        assert_eq!(without_data("bad input \"Ann"), "bad input…");
         assert_eq!(without_data("rejected: Ann"), "rejected…");
     }
 }

@@ -4,6 +4,7 @@ pub mod broker;
 pub mod cut;
 mod escape;
 pub mod human;
+pub mod incident;
 pub mod json;
 pub mod low_priority;
 pub mod markdown;

@@ -1,6 +1,6 @@
 //! Everything a user can ask of the console. This one table feeds keys, help and the command bar.
 
-use crate::model::{Capability, Vocabulary};
+use crate::model::{Capability, Shape, Vocabulary};
 
 macro_rules! actions {
     ($($action:ident $name:literal [$($key:literal),*] $help:literal,)*) => {
@@ -40,6 +40,8 @@ actions! {
     Copy "copy" ["c"] "copy row, or marked rows",
     CopyCommand "copy-command" ["C"] "copy as a weir command",
     Layout "layout" ["l"] "the stream's layout",
+    History "history" ["H"] "its past, and its cause",
+    Keys "keys" ["K"] "the heaviest keys",
     Owners "owners" ["o"] "who is reading",
     ShowAll "show-all" ["a"] "show or fold hidden rows",
     Mute "mute" ["M"] "mute or unmute",
@@ -104,6 +106,10 @@ impl Action {
                 Capability::Read,
                 "There are no messages to read here. Its path shows what it feeds.".into(),
             ),
+            Self::Keys if words.shape != Shape::Log => {
+                return Some("Only a log's keys can be sampled without receiving them.".into());
+            }
+            Self::Keys => (Capability::Read, "There are no records to sample here.".into()),
             Self::Seek if is_slot => return None,
             Self::Seek => (
                 Capability::Seek,

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::model::{Failure, Name, OpenTransactions, PartitionId, Position, StreamReport};
 use crate::ops::write::{Draft, Intent};
-use crate::ops::{ReadRequest, ScanEvent};
+use crate::ops::{KeyCounts, ReadRequest, ScanEvent};
 use crate::payload;
 use crate::payload::dead_letter::Causes;
 
@@ -40,6 +40,7 @@ pub enum Task {
     },
     Draft(Intent),
     Sample(Name),
+    Keys(Name),
     /// Lists those of every connection, again and again.
     Transactions,
 }
@@ -66,6 +67,7 @@ pub enum JobEvent {
     Exporting(ScanEvent<()>),
     Saved(Result<(), Failure>),
     Sampled(Result<Arc<StreamReport>, Failure>),
+    Keys(Result<Box<KeyCounts>, Failure>),
     Transactions(Vec<(Name, Result<OpenTransactions, Failure>)>),
     /// What planning is doing.
     Drafting(String),

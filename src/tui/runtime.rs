@@ -24,7 +24,9 @@ use super::worker::JobSender;
 use super::{terminal, view, worker};
 use crate::config::Connection;
 use crate::model::{Assessment, ConsumerReport, Failure, Name, Scope};
-use crate::ops::{Client, Clients, Depth, Focus, Session, StateDirectory, Update, Watcher};
+use crate::ops::{
+    Client, Clients, Depth, Focus, Inquiry, Session, StateDirectory, Update, Watcher,
+};
 
 struct Runtime {
     session: Session,
@@ -230,8 +232,11 @@ impl Runtime {
         let flags = crate::args::connection_flags(&self.session, &connection);
         self.inbox
             .push_back(Message::Connected(Box::new(ConnectionState::new(&connection, flags))));
-        let watcher =
-            Watcher::new(&Client::new(&session, connection.clone()), Scope::default(), Depth::Ages);
+        let watcher = Watcher::new(
+            &Client::new(&session, connection.clone()),
+            Scope::default(),
+            Depth::Ages(Inquiry::WIDE),
+        );
         let client = watcher.clients();
         let _tasks = [
             tokio::spawn(watcher.run(

@@ -10,15 +10,16 @@ use super::queues::{DeadLetters, WatchedQueue};
 use super::runs::Runs;
 use crate::config::Connection;
 use crate::model::{
-    Assessment, ConsumerKey, ConsumerReport, Failure, Name, PipelineLink, Requirements, Shape,
-    StreamReport, Vocabulary,
+    Assessment, ConsumerKey, ConsumerReport, Failure, Incident, Name, PipelineLink, Requirements,
+    Shape, StreamReport, Vocabulary,
 };
 use crate::ops::path::{self, PathInputs};
-use crate::ops::{DeadLetterQueues, Resource, Update, driver};
+use crate::ops::{DeadLetterQueues, Resource, Update, driver, incidents};
 use crate::text::shell;
 
 /// How overdue an answer may be before the last one counts as stale.
 const GRACE: Duration = Duration::from_secs(5);
+const ROWS_GROUPED: usize = 2000;
 
 pub struct ConnectionState {
     pub name: Name,
@@ -209,6 +210,11 @@ impl AppState {
             let heads = lists.iter_mut().map(|list| (list.peek().map(|it| it.urgency()), list));
             heads.min_by(|(a, _), (b, _)| a.cmp(b))?.1.next()
         })
+    }
+
+    /// The incidents among each connection's worst rows. To group more would hold up the keys.
+    pub fn incidents(&self) -> Vec<Incident> {
+        incidents(self.assessments(), ROWS_GROUPED)
     }
 
     pub fn streams(&self) -> impl Iterator<Item = &Arc<StreamReport>> {

@@ -11,7 +11,7 @@ use super::job::{Job, JobEvent, Task, Ticket};
 use super::message::Message;
 use crate::model::{Failure, Record, SAMPLE_PERIOD};
 use crate::ops::write::{self, Intent};
-use crate::ops::{Client, Clients, NewFile, ReadRequest, Resource, Scan, ScanEvent};
+use crate::ops::{Client, Clients, KEYS_SAMPLED, NewFile, ReadRequest, Resource, Scan, ScanEvent};
 use crate::payload::export;
 
 /// Each listing asks twice for the end of every partition.
@@ -72,6 +72,10 @@ pub async fn run(Job { connection, task }: Job, clients: Clients, sender: JobSen
         (Task::Fetch { stream, partition, position }, Some(client)) => {
             let fetched = client.fetch(&stream, &partition, &position).await;
             sender.send(JobEvent::Fetched(fetched.map(Box::new))).await;
+        }
+        (Task::Keys(stream), Some(client)) => {
+            let counts = client.keys(&stream, &[], KEYS_SAMPLED).await;
+            sender.send(JobEvent::Keys(counts.map(Box::new))).await;
         }
         (Task::Sample(stream), Some(client)) => {
             sender.send(JobEvent::Sampled(client.sample(&stream, SAMPLE_PERIOD).await)).await;

@@ -24,9 +24,14 @@ ARTIFACTS = [
 def start(directory: Path) -> dict[str, str]:
     Service("kafka").up()
     brokers = (Service("kafka").environment() or {})["WEIR_TEST_KAFKA"]
-    [port] = free_ports(1, 14760)
     # Connectors of an earlier worker must not come back to life.
-    group = f"connect-cluster-{uuid.uuid4().hex[:8]}"
+    _, url = start_worker(directory, brokers, f"connect-cluster-{uuid.uuid4().hex[:8]}")
+    return {"WEIR_TEST_CONNECT": url}
+
+
+def start_worker(directory: Path, brokers: str, group: str) -> tuple[Process, str]:
+    """Also gives its URL."""
+    [port] = free_ports(1, 14760)
     settings: dict[str, str | int] = {
         "bootstrap.servers": brokers,
         "group.id": group,
@@ -55,7 +60,7 @@ def start(directory: Path) -> dict[str, str]:
     worker.wait_until_listening()
     url = f"http://{LOOPBACK}:{port}"
     _wait_until_healthy(url)
-    return {"WEIR_TEST_CONNECT": url}
+    return worker, url
 
 
 def _wait_until_healthy(url: str) -> None:

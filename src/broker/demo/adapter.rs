@@ -3,7 +3,7 @@
 use super::world::World;
 use crate::broker::{Action, Broker, Lag, Publish, Read, Reshard, Seek, not_found};
 use crate::config::Connection;
-use crate::model::{Capability, Failure, Name, Poll, Scope};
+use crate::model::{Capability, Failure, Histories, HistoryRequest, Name, Poll, Scope};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use std::sync::Arc;
@@ -82,7 +82,7 @@ impl Lag for Demo {
         self.poll_now(scope)
     }
 
-    async fn history(&self, scope: &Scope) -> Vec<Poll> {
-        self.world.history(scope)
+    async fn history(&self, requests: &[HistoryRequest], _deadline: Instant) -> Histories {
+        Histories { each: requests.iter().map(|it| self.world.history(it)).collect(), requests: 0 }
     }
 }

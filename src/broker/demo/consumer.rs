@@ -13,13 +13,24 @@ const CATCH_UP_SPEED: f64 = 15.0;
 
 impl DemoConsumer {
     /// The time at which the last record that it has committed was written.
-    fn reached(&self, behaviour: Behaviour, partition: usize, now: f64) -> f64 {
+    fn reached(
+        &self,
+        behaviour: Behaviour,
+        stream: &DemoStream,
+        partition: usize,
+        now: f64,
+    ) -> f64 {
         let phase = scatter(&self.name, partition % self.members.max(1)) * COMMIT_INTERVAL;
         let committed = now - (now + phase).rem_euclid(COMMIT_INTERVAL);
         let gaining = |behind: f64, gain: f64| committed - (behind - gain * committed).max(0.1);
         match behaviour {
-            Behaviour::Stuck { partition: stuck, since } if partition == stuck => since,
-            Behaviour::Gone { since } => since,
+            Behaviour::Stuck { partition: stuck, since } if partition == stuck => {
+                since.min(committed)
+            }
+            Behaviour::Gone { since } => since.min(committed),
+            Behaviour::Outrun { share } if let Some((since, _)) = stream.surge => {
+                committed.min(since + (committed - since) * share) - 0.1
+            }
             Behaviour::Recovering { behind, gain } => gaining(behind, gain),
             Behaviour::BeforeSplit { behind, gain } if partition >= SPLIT_SHARD => {
                 gaining(behind, gain)
@@ -38,11 +49,11 @@ impl DemoConsumer {
         let stopped = self.stopped.filter(|_| self.members_at(now) == 0);
         let now = stopped.map_or(now, |(from, _)| from.min(now));
         let Some(&(count, resumes)) = self.seeks.get(&partition) else {
-            let reached = self.reached(self.behaviour, partition, now);
+            let reached = self.reached(self.behaviour, stream, partition, now);
             return (stream.written(partition, reached), reached);
         };
         let ceiling =
-            |behaviour| stream.written(partition, self.reached(behaviour, partition, now));
+            |behaviour| stream.written(partition, self.reached(behaviour, stream, partition, now));
         let ceiling = match self.behaviour {
             Behaviour::Gone { .. } => count,
             Behaviour::Stuck { .. } if count <= ceiling(self.behaviour) + POISON_AFTER_COMMIT => {

@@ -4,6 +4,7 @@
 mod adapter;
 mod consumer;
 mod driver;
+mod history;
 mod pipeline;
 mod read;
 mod records;

@@ -75,6 +75,8 @@ pub struct DemoStream {
     pub retention: Retention,
     /// The times between which nothing is written to it.
     pub outage: Option<(f64, f64)>,
+    /// Since when it has taken how many times its usual writes.
+    pub surge: Option<(f64, f64)>,
     /// When each of the last partitions was added by a reshard.
     pub added: Vec<f64>,
     /// What has been written to each partition by weir, in order.
@@ -113,6 +115,8 @@ pub enum Behaviour {
     Recovering { behind: f64, gain: f64 },
     /// Still reading the split shard, so its children wait.
     BeforeSplit { behind: f64, gain: f64 },
+    /// It can read only this share of its stream's surge.
+    Outrun { share: f64 },
     /// It stopped for good at `since`.
     Gone { since: f64 },
 }
@@ -131,12 +135,17 @@ pub fn streams() -> Vec<DemoStream> {
         hot_partition: None,
         retention,
         outage: None,
+        surge: None,
         added: vec![],
         inserted: HashMap::new(),
     };
     vec![
         DemoStream { kind: StreamKind::Shards, ..log("clicks", 4, 400.0, kept(DAY)) },
         log("entries", 48, 66.0, kept(30.0 * DAY)),
+        DemoStream {
+            surge: Some((-26.0 * MINUTE, 5.0)),
+            ..log("impressions", 24, 16.7, kept(3.0 * DAY))
+        },
         log("inventory", 6, 4.0, Retention { compacted: true, ..Retention::default() }),
         log("orders", 12, 21.0, kept(7.0 * DAY)),
         DemoStream {
@@ -182,6 +191,8 @@ pub fn consumers() -> Vec<DemoConsumer> {
             Behaviour::BeforeSplit { behind: 34.0 * MINUTE, gain: 0.5 },
         ),
         consumer(SLOT, "orders-db", 0, Behaviour::Gone { since: CONNECTOR_FAILED }),
+        consumer("ad-billing", "impressions", 3, Behaviour::Outrun { share: 0.395 }),
+        consumer("ad-reports", "impressions", 4, Behaviour::Outrun { share: 0.7 }),
         consumer("audit-export", "entries", 3, Behaviour::Healthy),
         consumer("balance-cache", "entries", 8, Behaviour::Healthy),
         consumer("click-alerts", "clicks", 1, Behaviour::Healthy),

@@ -1,7 +1,6 @@
 //! The demo's state at any time. Each partition is written at a steady rate, so a position is a
 //! time, and a consumer is how far it has got through time.
 
-use jiff::SignedDuration;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -15,8 +14,6 @@ use crate::model::{
 };
 
 const CREATED: f64 = -40.0 * DAY;
-const HISTORY_SECONDS: i64 = 600;
-const HISTORY_STEP_SECONDS: usize = 6;
 pub const SPLIT_SHARD: usize = 1;
 
 pub struct World {
@@ -82,12 +79,6 @@ impl World {
         poll.consumers.push(scenario.connector());
         poll
     }
-
-    /// The minutes before the demo opened, so that trends and charts are there at once.
-    pub fn history(&self, scope: &Scope) -> Vec<Poll> {
-        let offsets = (-HISTORY_SECONDS..0).step_by(HISTORY_STEP_SECONDS);
-        offsets.map(|it| self.poll(scope, self.opened + SignedDuration::from_secs(it))).collect()
-    }
 }
 
 impl DemoStream {
@@ -134,7 +125,9 @@ impl DemoStream {
         let (from, to) = self.lifetime(partition);
         let inserted = self.inserted(partition).partition_point(|record| record.time <= time);
         let outage = self.outage.map_or(0.0, |(from, to)| time.clamp(from, to) - from);
-        let seconds_written = (time.clamp(from, to) - from - outage).max(0.0);
+        let surge =
+            self.surge.map_or(0.0, |(since, factor)| (time - since).max(0.0) * (factor - 1.0));
+        let seconds_written = (time.clamp(from, to) - from - outage + surge).max(0.0);
         (seconds_written * self.per_second(partition)) as u64 + inserted as u64
     }
 
@@ -155,6 +148,8 @@ impl DemoStream {
             Err(steady) => {
                 let time =
                     self.lifetime(partition).0 + (steady + 1) as f64 / self.per_second(partition);
+                let surge = self.surge.filter(|(since, _)| time > *since);
+                let time = surge.map_or(time, |(since, factor)| since + (time - since) / factor);
                 let ended_outage = self.outage.filter(|(from, to)| time > *from && to.is_finite());
                 time + ended_outage.map_or(0.0, |(from, to)| to - from)
             }

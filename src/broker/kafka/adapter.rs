@@ -16,6 +16,7 @@ use super::context::CachedMetadata;
 use super::ffi::Handle;
 use super::groups::MemberCache;
 use super::held_back::Holders;
+use super::history::HistoryClient;
 use super::probe::Prober;
 use super::settings::{Provider, Settings};
 use super::topic_details::TopicDetailsCache;
@@ -24,8 +25,8 @@ use super::unlisted::Unlisted;
 use crate::broker::{Broker, Lag, PartialRefresh, Publish, Read, Reshard, Seek, ServerInfo};
 use crate::config::{Connection, Url, Watch};
 use crate::model::{
-    BacklogIndex, Capability, Failure, Name, OpenTransactions, Parts, Poll, Scope, Shape, Unit,
-    Vocabulary,
+    BacklogIndex, Capability, Failure, Histories, HistoryRequest, Name, OpenTransactions, Parts,
+    Poll, Scope, Shape, Unit, Vocabulary,
 };
 use crate::net::TtlCache;
 
@@ -54,6 +55,7 @@ pub struct Kafka {
     pub cluster_id: Mutex<Option<Option<Name>>>,
     pub cluster_facts: ClusterFactsCache,
     pub holders: Holders,
+    pub history: HistoryClient,
     pub members: MemberCache,
     pub topic_details: TopicDetailsCache,
     pub broker_settings: TtlCache<(), BrokerSettings>,
@@ -90,6 +92,7 @@ impl Kafka {
             cluster_id: Default::default(),
             cluster_facts: ClusterFactsCache::new(&admin),
             holders: Default::default(),
+            history: HistoryClient::new(&admin),
             admin,
             broker_settings: TtlCache::for_seconds(600),
             ever_consumed: Default::default(),
@@ -166,6 +169,10 @@ impl Lag for Kafka {
 
     async fn measure_ages(&self, poll: &mut Poll, wanted: &[BacklogIndex], deadline: Instant) {
         self.fill_ages(poll, wanted, deadline).await;
+    }
+
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        self.histories(requests, deadline).await
     }
 
     async fn hidden_consumers(&self, deadline: Instant) -> Option<String> {

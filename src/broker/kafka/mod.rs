@@ -10,7 +10,6 @@ mod backlog;
 mod broker_settings;
 mod brokers;
 mod cluster_facts;
-mod commit_times;
 mod config;
 mod context;
 mod diagnose;
@@ -21,6 +20,7 @@ mod ffi;
 mod gaps;
 mod groups;
 mod held_back;
+mod history;
 mod layout;
 mod limits;
 mod metadata;
@@ -47,4 +47,6 @@ pub use self::driver::KafkaDriver;
 #[cfg(feature = "azure")]
 pub use self::event_hubs::EventHubsDriver;
 #[cfg(any(test, feature = "fuzzing"))]
-pub use self::{admin::parse_assignment, settings::parse_properties};
+pub use self::{
+    admin::parse_assignment, history::parse_offsets_record, settings::parse_properties,
+};

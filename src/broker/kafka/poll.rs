@@ -50,9 +50,12 @@ impl Kafka {
     pub async fn poll_groups(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
         let metadata = Arc::new(self.metadata(deadline).await?);
         let context = PollContext::new(&self.admin, &metadata, deadline);
-        // Event Hubs makes up its one broker, and a narrow poll is not about the cluster.
-        let is_whole = scope.consumer.is_none() && scope.stream.is_none() && !self.is_event_hubs();
-        let facts = is_whole.then(|| self.cluster_facts(&context, scope, deadline));
+        // Event Hubs makes up its one broker, and a narrow poll needs the brokers only as a cause.
+        let is_whole = scope.consumer.is_none() && scope.stream.is_none();
+        let is_degraded = brokers::under_replicated(&metadata).next().is_some()
+            || brokers::absent(&metadata).is_some();
+        let facts = ((is_whole || is_degraded) && !self.is_event_hubs())
+            .then(|| self.cluster_facts(&context, scope, deadline));
         let (measured, facts) =
             join(self.measure_groups(&context, scope), OptionFuture::from(facts)).await;
         let (mut measured, silent) = (measured?, context.unresponsive.lock().clone());

@@ -40,8 +40,27 @@ pub fn source_of(mapping: &Mapping) -> Option<(&str, Option<&str>)> {
 }
 
 /// The function's name without its alias or version, as the metric has it.
-fn bare_name(mapping: &Mapping) -> &str {
-    mapping.function.split(':').next().unwrap_or_default()
+fn bare_name(function: &str) -> &str {
+    function.split(':').next().unwrap_or_default()
+}
+
+pub fn function_age(function: &str) -> Metric {
+    let dimensions = vec![("FunctionName", bare_name(function).into())];
+    Metric { namespace: "AWS/Lambda", name: "IteratorAge", dimensions, is_sum: false }
+}
+
+pub fn fan_out_age(consumer: &Name, stream: &Name) -> Metric {
+    Metric {
+        namespace: "AWS/Kinesis",
+        name: "SubscribeToShardEvent.MillisBehindLatest",
+        dimensions: vec![("StreamName", stream.clone()), ("ConsumerName", consumer.clone())],
+        is_sum: false,
+    }
+}
+
+pub fn writes(stream: Name) -> Metric {
+    let dimensions = vec![("StreamName", stream)];
+    Metric { namespace: "AWS/Kinesis", name: "IncomingRecords", dimensions, is_sum: true }
 }
 
 impl ManagedConsumer {
@@ -60,7 +79,7 @@ impl ManagedConsumer {
         ];
         let sources = all.iter().filter(|other| {
             let is_of = |service| resource_of(&other.source_arn, service).is_some();
-            bare_name(other) == bare_name(mapping) && (is_of("kinesis") || is_of("dynamodb"))
+            bare_name(&other.function) == bare_name(name) && (is_of("kinesis") || is_of("dynamodb"))
         });
         let sources = sources.count();
         let caveat = (sources > 1).then(|| {
@@ -79,12 +98,7 @@ impl ManagedConsumer {
                 caveat,
                 ..Consumer::new(name.clone(), Some(stream.into()), &FUNCTION_WORDS)
             },
-            metric: Metric {
-                namespace: "AWS/Lambda",
-                name: "IteratorAge",
-                dimensions: vec![("FunctionName", bare_name(mapping).into())],
-                is_sum: false,
-            },
+            metric: function_age(name),
             set_up: mapping.modified,
             may_skip,
         }
@@ -93,23 +107,9 @@ impl ManagedConsumer {
     pub fn fan_out(name: &Name, stream: &Name, registered: Option<Timestamp>) -> Self {
         Self {
             consumer: Consumer::new(name.clone(), Some(stream.clone()), &FAN_OUT_WORDS),
-            metric: Metric {
-                namespace: "AWS/Kinesis",
-                name: "SubscribeToShardEvent.MillisBehindLatest",
-                dimensions: vec![("StreamName", stream.clone()), ("ConsumerName", name.clone())],
-                is_sum: false,
-            },
+            metric: fan_out_age(name, stream),
             set_up: registered,
             may_skip: None,
-        }
-    }
-
-    fn writes(&self) -> Metric {
-        Metric {
-            namespace: "AWS/Kinesis",
-            name: "IncomingRecords",
-            dimensions: vec![("StreamName", self.consumer.stream.clone().unwrap_or_default())],
-            is_sum: true,
         }
     }
 
@@ -162,7 +162,11 @@ impl Kinesis {
         };
         let silent: Vec<_> = samples.iter().map(is_silent).collect();
         let pairs = all.iter().zip(&silent).filter(|(_, is_silent)| **is_silent);
-        let pairs: Vec<_> = pairs.flat_map(|(it, _)| [it.metric.clone(), it.writes()]).collect();
+        let pairs: Vec<_> = pairs
+            .flat_map(|(it, _)| {
+                [it.metric.clone(), writes(it.consumer.stream.clone().unwrap_or_default())]
+            })
+            .collect();
         let histories = self.metrics.last_day(&pairs, deadline).await;
         let mut histories = histories.chunks(2);
 

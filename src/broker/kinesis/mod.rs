@@ -7,6 +7,7 @@ mod config;
 mod cursor;
 mod driver;
 mod fan_out;
+mod history;
 mod kcl;
 mod layout;
 mod managed;

@@ -11,18 +11,24 @@ use jiff::Timestamp;
 
 use super::adapter::Kinesis;
 use super::fan_out::Registration;
+use super::history;
 use super::kcl::table::Table;
 use super::layout::{Layout, Layouts, Shard};
 use super::managed::{ManagedConsumer, source_of};
 use crate::broker::{Lag, not_found};
 use crate::cloud::aws::{Mapping, Metric, Sample};
 use crate::model::{
-    BacklogIndex, Failure, FailureKind, Name, Poll, Precision, Reading, Scope, ShardLoad, Stream,
+    BacklogIndex, Failure, FailureKind, Histories, HistoryRequest, Name, Poll, Precision, Reading,
+    Scope, ShardLoad, Stream,
 };
 use crate::text::human;
 
 #[async_trait]
 impl Lag for Kinesis {
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        self.metrics.histories(requests, history::metrics, deadline).await
+    }
+
     async fn poll(&self, scope: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let mut poll = Poll::new(Timestamp::now());
         let mut gaps = vec![];

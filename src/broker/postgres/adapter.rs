@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 
 use super::client::Client;
 use super::config::PostgresConfig;
+use super::history::{self, WalFiles};
 use super::outbox::Outboxes;
 use super::rows;
 use super::settings::Settings;
@@ -15,7 +16,9 @@ use super::slot_action::SlotAction;
 use super::state::ServerState;
 use crate::broker::{Action, Broker, Lag, Seek, ServerInfo, not_found};
 use crate::config::Connection;
-use crate::model::{Capability, Failure, FailureKind, NO_REWIND, Name, Poll, Scope};
+use crate::model::{
+    Capability, Failure, FailureKind, Histories, HistoryRequest, NO_REWIND, Name, Poll, Scope,
+};
 
 pub struct Postgres {
     pub settings: Settings,
@@ -116,6 +119,19 @@ impl Broker for Postgres {
 
 #[async_trait]
 impl Lag for Postgres {
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        let mut current = self.client.lock().await;
+        let files =
+            async { WalFiles::read(self.connected(&mut current, deadline).await?, deadline).await };
+        let has_slots = requests.iter().any(|request| request.row.slot.is_some());
+        let files =
+            if has_slots { files.await } else { Err(Failure::other("they were not asked for")) };
+        Histories {
+            each: requests.iter().map(|request| history::of(request, &files)).collect(),
+            requests: 2,
+        }
+    }
+
     async fn poll(&self, _: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         self.poll_server(true, deadline).await
     }

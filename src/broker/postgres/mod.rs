@@ -9,6 +9,7 @@ mod client;
 mod config;
 mod driver;
 mod error;
+mod history;
 mod outbox;
 mod owner;
 mod parts;

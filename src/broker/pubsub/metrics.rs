@@ -15,6 +15,7 @@ use crate::net::Background;
 
 const PERMISSION: &str = "monitoring.timeSeries.list";
 pub const LOOKBACK: Duration = Duration::from_secs(15 * 60);
+pub const LAST_HOUR: Duration = Duration::from_hours(1);
 /// The precision with which a subscription's last use is known.
 pub const USE_STEP: Duration = Duration::from_hours(6);
 /// A query whose answer is large is repeated less often, to keep within this.
@@ -61,6 +62,9 @@ struct Query {
 
 const PRESENT: Query =
     Query { lookback: LOOKBACK, alignment: None, every: Duration::from_secs(60) };
+
+/// It is asked for again before [`PRESENT`] no longer reaches back to it.
+const HOUR: Query = Query { lookback: LAST_HOUR, alignment: None, every: Duration::from_mins(10) };
 
 const PAST_USE: Query = Query {
     lookback: Duration::from_hours(6 * 7 * 24),
@@ -122,6 +126,11 @@ impl Monitoring {
             self.ask(Messages, PAST_REGIONS, deadline)
         );
         Metrics { past_regions: past_regions.ok(), ..present }
+    }
+
+    pub async fn last_hour(&self, deadline: Instant) -> Metrics {
+        let all = [Metric::Messages, Metric::Age, Metric::Acknowledged, Metric::Published];
+        self.ask_all(&all, HOUR, deadline).await
     }
 
     /// The signs of use over six weeks.

@@ -14,6 +14,7 @@ mod config;
 mod dead_letters;
 mod driver;
 mod error;
+mod history;
 mod layout;
 mod metrics;
 mod names;

@@ -15,7 +15,7 @@ use super::metrics::Metrics;
 use super::names::temporary_run;
 use super::settings::Settings;
 use crate::broker::Lag;
-use crate::model::{Consumer, Failure, Name, Poll, Reading, Scope};
+use crate::model::{Consumer, Failure, Histories, HistoryRequest, Name, Poll, Reading, Scope};
 use crate::text::human;
 
 const BY_NUMBER: &str = "The project is given by its number, and Cloud Monitoring is searched by \
@@ -31,6 +31,10 @@ struct Listing {
 
 #[async_trait]
 impl Lag for PubSub {
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        self.histories(requests, deadline).await
+    }
+
     async fn poll(&self, scope: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let mut poll = Poll::new(Timestamp::now());
         let (listing, metrics) =

@@ -131,9 +131,23 @@ impl Table {
 
     /// The rate over the last five minutes whose counts are in. A minute without events has no sample.
     pub fn per_second(&self, id: &str, now: Timestamp) -> f64 {
-        let end = self.newest.unwrap_or(now).max(now - COUNT_DELAY);
+        let end = self.counted_until(now);
         let samples = self.series(id).flatten().filter(|(at, _)| **at > end - RATE_SPAN);
         samples.fold(0.0, |sum, (_, count)| sum + count) / RATE_SPAN.as_secs_f64()
+    }
+
+    /// The time up to which all counts are in.
+    pub fn counted_until(&self, now: Timestamp) -> Timestamp {
+        self.newest.unwrap_or(now).max(now - COUNT_DELAY)
+    }
+
+    /// The sum of the counts of each minute that has any, by the minute since 1970.
+    pub fn amounts(&self, id: &str) -> BTreeMap<i64, f64> {
+        let mut sums = BTreeMap::new();
+        self.series(id)
+            .flatten()
+            .for_each(|(at, count)| *sums.entry(minute(at)).or_default() += count);
+        sums
     }
 
     pub fn has(&self, id: &str) -> bool {

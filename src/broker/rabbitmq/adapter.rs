@@ -9,9 +9,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::api::{Api, Login};
-use super::history::History;
 use super::queue::Offsets;
 use super::routes::Topology;
+use super::undelivered::Undelivered;
 use crate::broker::{Broker, Publish, Read, Receive, Reshard, Seek, ServerInfo};
 use crate::config::{Connection, Secret, Tls, Watch};
 use crate::model::{
@@ -54,7 +54,7 @@ pub struct RabbitMq {
     pub last_topology: Mutex<Arc<Topology>>,
     /// This and the next two hold answers about single queues, by title.
     pub offsets: TtlCache<Name, Offsets>,
-    pub histories: TtlCache<Name, Arc<History>>,
+    pub histories: TtlCache<Name, Arc<Undelivered>>,
     pub uncounted: TtlCache<Name, bool>,
 }
 

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use super::adapter::{BACKLOG_WORDS, whole_queue};
 use super::details::Details;
-use super::history::History;
 use super::inventory::Inventory;
 use super::loss::{self, Loss};
 use super::queue::{Queue, UNCOUNTED};
+use super::undelivered::Undelivered;
 use crate::model::{Backlog, Consumer, Member, Name, Precision, Progress, QueueCounters, Reading};
 use crate::text::human::{self, counted, format_reading, grouped};
 
@@ -83,7 +83,7 @@ fn backlog(
     // Without routes a delay queue cannot be told, and without counters a delivery looks like a loss.
     let can_tell = !(inventory.topology.routes.is_unknown() && queue.only_expires())
         && matches!(uncounted, None | Some(Ok(false)));
-    let known_history: Option<&History> =
+    let known_history: Option<&Undelivered> =
         history.and_then(|it| it.as_deref().ok()).filter(|_| can_tell);
     let loss = known_history.and_then(|history| loss::past(queue, history));
     let age = match (age(queue, now), consume_rate.reason()) {
@@ -104,7 +104,7 @@ fn backlog(
     let failure = history.and_then(|history| history.as_ref().err());
     let possible_loss = unexplained(queue, failure.map(|failure| &*failure.cause))
         .filter(|_| loss.is_none() && !is_explained && consume_rate.reason().is_none());
-    let is_unsettled = known_history.map_or(loss::lacks_messages(queue), History::is_unsettled)
+    let is_unsettled = known_history.map_or(loss::lacks_messages(queue), Undelivered::is_unsettled)
         || (queue.undelivered() > 0 && queue.write_rate().get() > Some(0.0));
     let backlog = Backlog {
         messages: queue.ready(),

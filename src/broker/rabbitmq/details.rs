@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::adapter::RabbitMq;
-use super::history::History;
 use super::loss;
 use super::queue::{Offsets, Queue};
+use super::undelivered::Undelivered;
 use crate::model::{Failure, Name};
 use crate::net::TtlCache;
 
@@ -26,7 +26,7 @@ pub type Answers<T> = HashMap<Name, Result<T, Failure>>;
 
 #[derive(Default)]
 pub struct Details {
-    pub histories: Answers<Arc<History>>,
+    pub histories: Answers<Arc<Undelivered>>,
     /// Whether it has a consumer whose deliveries RabbitMQ does not count.
     pub uncounted: Answers<bool>,
 }
@@ -93,7 +93,8 @@ impl RabbitMq {
         let mut doubted = losing.clone();
         doubted.extend(stalled.filter(|it| !loss::is_suspected(it)));
         doubted.retain(|queue| queue.consumers > Some(0));
-        let history = |queue, deadline| History::fetch(&self.api, queue, deadline).map_ok(Arc::new);
+        let history =
+            |queue, deadline| Undelivered::fetch(&self.api, queue, deadline).map_ok(Arc::new);
         let consumers = |queue, deadline| self.has_uncounted_consumer(queue, deadline);
         let (histories, uncounted) = tokio::join!(
             self.ask_each("history", &self.histories, losing, deadline, history),

@@ -1,142 +1,106 @@
-//! The last hour of one queue's counters, and from it how many messages left undelivered.
-//!
-//! RabbitMQ counts no expiry or drop for a queue. They are what was published, less what was
-//! delivered and what is ready. Those three are gathered at different moments, so each bound takes
-//! them from samples that are far enough apart for their order to be sure.
+//! A queue's last hour, from the samples that the management plugin keeps.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Instant;
 
+use futures::{StreamExt, stream};
 use serde_json::Value;
 
+use super::adapter::RabbitMq;
 use super::api::Api;
-use super::queue::Queue;
-use crate::model::Failure;
+use super::inventory::Freshness;
+use super::queue::{Queue, SETTLED};
+use crate::model::{Failure, Histories, History, HistoryRequest, Series, Source, Totals};
 
-const COLUMNS: &str = "messages_ready_details.samples,message_stats.publish_details.samples,\
-    message_stats.deliver_get_details.samples";
 /// The seconds that RabbitMQ keeps by default, and the seconds between their samples.
-const FINE: (u64, u64) = (600, 5);
-const COARSE: (u64, u64) = (3600, 60);
-/// A figure can be this many samples old.
-const SKEW: usize = 2;
+pub const FINE: (u64, u64) = (600, 5);
+pub const COARSE: (u64, u64) = (3600, 60);
+const CALLS_AT_ONCE: usize = 4;
 
-#[derive(Clone, Copy)]
-struct Sample {
-    published: i64,
-    ready: i64,
-    /// Deliveries, including redeliveries.
-    delivered: i64,
+/// A queue's samples of these `columns`.
+pub async fn samples(
+    api: &Api,
+    queue: &Queue,
+    columns: &str,
+    (age, step): (u64, u64),
+    deadline: Instant,
+) -> Result<Value, Failure> {
+    let [age, step] = [age, step].map(|seconds| seconds.to_string());
+    let query = [
+        ("columns", columns),
+        ("lengths_age", &age),
+        ("lengths_incr", &step),
+        ("msg_rates_age", &age),
+        ("msg_rates_incr", &step),
+    ];
+    api.get(&queue.path(), &query, deadline).await
 }
 
-struct Series {
-    step: Duration,
-    /// The samples, newest first.
-    samples: Vec<Sample>,
+/// The milliseconds and values of one figure, newest first.
+pub fn points(details: &Value) -> impl Iterator<Item = (i64, i64)> {
+    let samples = details["samples"].as_array().into_iter().flatten();
+    samples.filter_map(|it| it["timestamp"].as_i64().zip(it["sample"].as_i64()))
 }
 
-pub struct History {
-    fine: Series,
-    coarse: Series,
-}
-
-impl Series {
-    async fn fetch(
-        api: &Api,
-        queue: &Queue,
-        (age, step): (u64, u64),
-        deadline: Instant,
-    ) -> Result<Self, Failure> {
-        let [age_text, step_text] = [age, step].map(|seconds| seconds.to_string());
-        let query = [
-            ("columns", COLUMNS),
-            ("lengths_age", &age_text),
-            ("lengths_incr", &step_text),
-            ("msg_rates_age", &age_text),
-            ("msg_rates_incr", &step_text),
-        ];
-        Ok(Self::of(&api.get(&queue.path(), &query, deadline).await?, step))
+fn sum(figures: &[&Value]) -> Series {
+    let mut sums = BTreeMap::<i64, i64>::new();
+    for (at, value) in figures.iter().copied().flat_map(points) {
+        *sums.entry(at).or_default() += value;
     }
+    sums.into_iter().map(|(at, value)| (at as f64 / 1000.0, value.max(0).unsigned_abs())).collect()
+}
 
-    fn of(answer: &Value, step: u64) -> Self {
-        let points = |details: &Value| {
-            let samples = details["samples"].as_array().into_iter().flatten();
-            let point = |it: &Value| it["timestamp"].as_i64().zip(it["sample"].as_i64());
-            Vec::from_iter(samples.filter_map(point))
+impl RabbitMq {
+    pub async fn histories(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        let before = self.api.traffic();
+        let is_needed = requests.iter().any(|request| request.is_urgent);
+        let inventory =
+            if is_needed { Some(self.inventory(Freshness::Cached, deadline).await) } else { None };
+        let history = async |request: &HistoryRequest| {
+            let totals = async {
+                let costly = || {
+                    Failure::other(
+                        "each queue costs two calls, so only those in trouble or in view are asked about",
+                    )
+                };
+                let inventory =
+                    inventory.as_ref().filter(|_| request.is_urgent).ok_or_else(costly)?;
+                let queue = inventory
+                    .as_ref()
+                    .map_err(Failure::clone)?
+                    .queue(&request.row.consumer.name)?;
+                self.totals(queue, deadline).await
+            };
+            let (totals, problem) = totals
+                .await
+                .map_or_else(|it| (Totals::default(), Some(it.cause.into())), |it| (it, None));
+            let sources = vec![Source::new("the management plugin", "samples", problem)];
+            History { totals, sources, is_provisional: true, ..History::default() }
         };
-        let counters = &answer["message_stats"];
-        let ready: HashMap<_, _> = points(&answer["messages_ready_details"]).into_iter().collect();
-        let delivered: HashMap<_, _> =
-            points(&counters["deliver_get_details"]).into_iter().collect();
-        let sample = |(at, published)| {
-            let delivered = if delivered.is_empty() { 0 } else { *delivered.get(&at)? };
-            Some(Sample { published, ready: *ready.get(&at)?, delivered })
-        };
-        let samples = points(&counters["publish_details"]).into_iter().filter_map(sample).collect();
-        Self { step: Duration::from_secs(step), samples }
+        let each = stream::iter(Vec::from_iter(requests.iter().map(&history)))
+            .buffered(CALLS_AT_ONCE)
+            .collect()
+            .await;
+        let now = self.api.traffic();
+        let requests = ((now.calls - before.calls) as usize)
+            .max(self.watch.requests_for(now.bytes - before.bytes));
+        Histories { each, requests }
     }
 
-    /// The least that had left undelivered by its newest samples.
-    fn least_now(&self) -> Option<i64> {
-        let earlier = self.samples.get(2 * SKEW)?;
-        Some(earlier.published - self.samples[SKEW].ready - self.samples[0].delivered)
-    }
-
-    /// The most that had left undelivered, at the time when that was lowest.
-    fn most_before(&self) -> Option<i64> {
-        let most = |it: &[Sample]| it[0].published - it[SKEW].ready - it[2 * SKEW].delivered;
-        self.samples.windows(2 * SKEW + 1).map(most).min()
-    }
-
-    fn may_have_waited(&self, time: Duration) -> bool {
-        let runs = self.samples.split(|sample| sample.ready == 0).map(<[_]>::len);
-        let longest = runs.max().unwrap_or(0) as u32;
-        let began_earlier = self.samples.last().is_some_and(|oldest| oldest.ready > 0);
-        began_earlier || (longest > 0 && self.step * (longest + 1) >= time)
-    }
-}
-
-impl History {
-    pub async fn fetch(api: &Api, queue: &Queue, deadline: Instant) -> Result<Self, Failure> {
-        let fine = Series::fetch(api, queue, FINE, deadline).await?;
-        Ok(Self { fine, coarse: Series::fetch(api, queue, COARSE, deadline).await? })
-    }
-
-    /// The least that has left undelivered since RabbitMQ began to count.
-    pub fn undelivered(&self, redelivered: u64) -> u64 {
-        let least = self.fine.least_now().map(|least| least.saturating_add_unsigned(redelivered));
-        least.unwrap_or(0).max(0).unsigned_abs()
-    }
-
-    /// The least that has left undelivered in the last hour.
-    pub fn undelivered_lately(&self) -> u64 {
-        let before = self.fine.most_before().into_iter().chain(self.coarse.most_before()).min();
-        let ends = self.fine.least_now().zip(before);
-        ends.map_or(0, |(now, then)| (now - then).max(0).unsigned_abs())
-    }
-
-    pub fn has_delivered_lately(&self) -> bool {
-        let ends = self.fine.samples.first().zip(self.coarse.samples.last());
-        ends.is_some_and(|(newest, oldest)| newest.delivered > oldest.delivered)
-    }
-
-    /// Whether messages came or waited in the last seconds, which the bounds do not cover yet.
-    pub fn is_unsettled(&self) -> bool {
-        let newest = &self.fine.samples[..self.fine.samples.len().min(2 * SKEW + 1)];
-        newest.iter().any(|it| it.ready > 0 || it.published != newest[0].published)
-    }
-
-    /// Whether the queue was ever not empty for so long. A short wait can fall between samples.
-    pub fn may_have_waited(&self, time: Duration) -> bool {
-        let is_in_fine = self.fine.least_now() > self.fine.most_before();
-        let step = if is_in_fine { self.fine.step } else { self.coarse.step };
-        time <= step * (SKEW as u32 + 1)
-            || self.fine.may_have_waited(time)
-            || self.coarse.may_have_waited(time)
-    }
-
-    pub fn most_ready(&self) -> u64 {
-        let samples = self.fine.samples.iter().chain(&self.coarse.samples);
-        samples.map(|sample| sample.ready.unsigned_abs()).max().unwrap_or(0)
+    async fn totals(&self, queue: &Queue, deadline: Instant) -> Result<Totals, Failure> {
+        let counters = ["publish"]
+            .iter()
+            .chain(&SETTLED)
+            .map(|it| format!(",message_stats.{it}_details.samples"));
+        let columns = "messages_ready_details.samples".to_owned() + &String::from_iter(counters);
+        let mut totals = Totals::default();
+        for resolution in [COARSE, FINE] {
+            let answer = samples(&self.api, queue, &columns, resolution, deadline).await?;
+            let counter = |name: &str| &answer["message_stats"][format!("{name}_details")];
+            totals.written.splice(&sum(&[counter("publish")]));
+            totals.read.splice(&sum(&SETTLED.map(counter)));
+            totals.backlog.splice(&sum(&[&answer["messages_ready_details"]]));
+        }
+        Ok(totals)
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::history::History;
 use super::queue::Queue;
+use super::undelivered::Undelivered;
 use crate::model::{Expiry, ExpiryBasis, Precision, Reading};
 use crate::text::human::counted;
 
@@ -36,7 +36,7 @@ pub fn is_suspected(queue: &Queue) -> bool {
 
 /// What has been lost. It counts for an hour, and beyond that for as long as nothing is delivered.
 /// The history must show that a TTL or a limit may have been reached, since a purge looks the same.
-pub fn past(queue: &Queue, history: &History) -> Option<Loss> {
+pub fn past(queue: &Queue, history: &Undelivered) -> Option<Loss> {
     let total = history.undelivered(queue.counter("redeliver").unwrap_or(0));
     let lately = history.undelivered_lately().min(total);
     let is_unattended = queue.consumers == Some(0);

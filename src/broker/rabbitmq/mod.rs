@@ -22,5 +22,6 @@ mod receive;
 mod routes;
 mod sender;
 mod session;
+mod undelivered;
 
 pub use self::driver::RabbitMqDriver;

@@ -13,8 +13,8 @@ use super::queue::{Offsets, Queue};
 use super::{backlog, loss};
 use crate::broker::Lag;
 use crate::model::{
-    Detail, Failure, FailureKind, Name, Partition, PartitionId, Poll, Reading, Retention, Scope,
-    Stream,
+    Detail, Failure, FailureKind, Histories, HistoryRequest, Name, Partition, PartitionId, Poll,
+    Reading, Retention, Scope, Stream,
 };
 use crate::text::human;
 
@@ -24,6 +24,10 @@ const QUEUES_PER_REQUEST: usize = 2;
 
 #[async_trait]
 impl Lag for RabbitMq {
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        self.histories(requests, deadline).await
+    }
+
     async fn poll(&self, scope: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let only = scope.only_queue()?;
         let before = self.api.traffic();

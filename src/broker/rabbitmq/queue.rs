@@ -37,7 +37,7 @@ pub const UNCOUNTED: &str =
     "RabbitMQ counts no deliveries to its consumers, as with AMQP 1.0 or MQTT";
 
 /// The counters of messages that consumers have finished with.
-const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
+pub const SETTLED: [&str; 3] = ["ack", "deliver_no_ack", "get_no_ack"];
 
 /// A quorum queue's default since RabbitMQ 4.
 const DEFAULT_DELIVERY_LIMIT: i64 = 20;

@@ -10,6 +10,7 @@ mod discovery;
 mod driver;
 mod entry;
 mod headroom;
+mod history;
 mod id;
 mod last_poll;
 mod loss;

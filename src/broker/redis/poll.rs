@@ -15,7 +15,10 @@ use super::discovery::Keys;
 use super::last_poll::LastPoll;
 use super::xinfo::{GroupInfo, StreamInfo, xinfo_command};
 use crate::broker::{Lag, not_found};
-use crate::model::{Failure, FailureKind, Name, Partition, Poll, Position, Reading, Scope, Stream};
+use crate::model::{
+    Failure, FailureKind, Histories, HistoryRequest, Name, Partition, Poll, Position, Reading,
+    Scope, Stream,
+};
 use crate::net::partway_to;
 use crate::text::human;
 
@@ -211,6 +214,10 @@ impl Redis {
 
 #[async_trait]
 impl Lag for Redis {
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        self.histories(requests, deadline).await
+    }
+
     async fn poll(&self, scope: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let spent = self.budget.spent();
         let (mut poll, infos) = self.streams(scope.stream.as_ref(), deadline).await?;

@@ -5,6 +5,7 @@ mod ages;
 mod clock;
 mod dead_letters;
 mod driver;
+mod history;
 mod poll;
 mod queues;
 mod session;

@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::adapter::Sqs;
-use super::ages;
 use super::queues::{Queue, whole_queue};
 use super::sources::DlqSources;
+use super::{ages, history};
 use crate::broker::{Lag, QueueFacts, other_origins};
 use crate::model::{
-    Capability, Consumer, Failure, Name, Partition, Parts, Poll, Reading, Retention, Scope, Shape,
-    Stream, Unit, Vocabulary,
+    Capability, Consumer, Failure, Histories, HistoryRequest, Name, Partition, Parts, Poll,
+    Reading, Retention, Scope, Shape, Stream, Unit, Vocabulary,
 };
 use crate::payload::dead_letter::has_queue_name;
 use crate::text::human::{self, format_reading};
@@ -35,6 +35,10 @@ const REQUEST_WEIGHT: usize = 4;
 
 #[async_trait]
 impl Lag for Sqs {
+    async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
+        history::of(&self.metrics, requests, deadline).await
+    }
+
     /// SQS does not know who receives from a queue, so each queue stands for its own consumer.
     async fn poll(&self, scope: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let only = scope.only_queue()?;

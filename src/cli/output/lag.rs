@@ -28,6 +28,9 @@ pub struct ConsumerEntry<'a> {
     state: &'a str,
     low_priority: Option<&'a str>,
     reason: &'a str,
+    cause: Option<&'a str>,
+    since: Option<String>,
+    since_precision: Option<Precision>,
     messages: Option<u64>,
     messages_precision: Option<Precision>,
     bytes: Option<u64>,
@@ -80,7 +83,7 @@ struct PartitionEntry<'a> {
 
 impl<'a> ConsumerEntry<'a> {
     pub fn new(report: &'a ConsumerReport, measured_at: &'a str, zone: &TimeZone) -> Self {
-        let consumer = &report.consumer;
+        let (consumer, diagnosis) = (&report.consumer, report.diagnosis.as_deref());
         let partitions = consumer.partitions.iter().zip(&report.statuses);
         Self {
             connection: &report.connection,
@@ -92,6 +95,9 @@ impl<'a> ConsumerEntry<'a> {
             state: report.state.word(),
             low_priority: report.low_priority.map(LowPriority::word),
             reason: &report.reason,
+            cause: diagnosis.map(|it| it.cause.word()),
+            since: diagnosis.and_then(|it| it.since.get()).map(|at| super::time(at, zone)),
+            since_precision: diagnosis.and_then(|it| it.since.precision()),
             messages: report.messages.get(),
             messages_precision: report.messages.precision(),
             bytes: report.bytes.get(),

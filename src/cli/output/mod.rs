@@ -2,6 +2,7 @@
 
 pub mod brokers;
 pub mod dlq;
+pub mod incidents;
 pub mod lag;
 pub mod pipeline;
 pub mod prometheus;

@@ -27,6 +27,8 @@ pub fn slot(report: &ConsumerReport, slot: &Slot) -> Value {
         "cause": finding.and_then(|finding| finding.cause),
         "lag_bytes": report.bytes.get(),
         "lag_precision": report.bytes.precision(),
+        "age_seconds": report.age.get().map(super::seconds),
+        "age_precision": report.age.precision(),
         "retained_bytes": slot.retained.get(),
         "growth_bytes_per_second": finding.and_then(|it| it.growth.get()).map(rounded),
         "invalidated_in_seconds": finding.and_then(|it| it.invalidated_in).map(seconds),

@@ -8,14 +8,12 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use futures::future::join_all;
-
 use self::monitor::Monitor;
 use self::stack::Stack;
 use super::exit::{Exit, Outcome, Stop, complain};
 use crate::args::{BrowseOutput, Leasing, ReadOptions, Selection, WriteRequest};
 use crate::cli::invocation::Invocation;
-use crate::model::{Failure, FailureKind};
+use crate::model::Failure;
 use crate::ops::write::{BrowseIntent, Intent};
 use crate::ops::{Client, NewFile, ReadRequest, RecordSource, Scan, Start};
 use crate::payload::{Filter, Message, export};
@@ -188,28 +186,5 @@ async fn prepare(
     let request = selection.request(stream, &invocation.session.timezone)?;
     // A mistake in a filter is reported before any broker is waited for.
     Filter::new(&request.query)?;
-    let clients = invocation.clients.clone();
-    if let [only] = &clients[..] {
-        return Ok((only.clone(), request));
-    }
-
-    let answers = join_all(clients.iter().map(|client| client.has_stream(stream))).await;
-    let mut holders = vec![];
-    for (client, answer) in clients.into_iter().zip(answers) {
-        match answer {
-            Ok(true) => holders.push(client),
-            Ok(false) => {}
-            Err(failure) => complain(&format!("{}: {failure}", client.connection())),
-        }
-    }
-    match &holders[..] {
-        [only] => Ok((only.clone(), request)),
-        [] => Err(Failure::new(FailureKind::NotFound, format!("found no stream \"{stream}\""))
-            .then("`weir streams` lists those of every connection.")),
-        _ => {
-            let names = human::list(holders.iter().map(|client| client.connection()), 5);
-            Err(Failure::usage(format!("\"{stream}\" exists on {names}"))
-                .then("Choose one with -c."))
-        }
-    }
+    Ok((invocation.with_stream(stream).await?, request))
 }

@@ -28,6 +28,7 @@ pub struct Span {
 }
 
 const RECENT: Span = Span { look_back: Duration::from_mins(15), period: Duration::from_mins(1) };
+pub const LAST_HOUR: Span = Span { look_back: Duration::from_hours(1), ..RECENT };
 pub const LAST_DAY: Span =
     Span { look_back: Duration::from_hours(24), period: Duration::from_mins(5) };
 
@@ -85,6 +86,7 @@ impl Sample {
 pub struct Metrics {
     client: Result<Client, Failure>,
     recent: Background<Metric, Series>,
+    last_hour: Background<Metric, Series>,
     last_day: Background<Metric, Series>,
 }
 
@@ -93,6 +95,7 @@ impl Metrics {
         Self {
             client: account.config("cloudwatch").map(|config| Client::new(&config)),
             recent: Background::new(GET, RECENT.period),
+            last_hour: Background::new(GET, LAST_HOUR.period),
             last_day: Background::new(GET, LAST_DAY.period),
         }
     }
@@ -105,6 +108,14 @@ impl Metrics {
     ) -> Vec<Result<Option<Sample>, Failure>> {
         let all = self.series(&self.recent, RECENT, metrics, deadline).await;
         all.into_iter().map(|series| Ok(series?.last().copied())).collect()
+    }
+
+    pub(super) async fn last_hour(
+        &self,
+        metrics: &[Metric],
+        deadline: Instant,
+    ) -> Vec<Result<Series, Failure>> {
+        self.series(&self.last_hour, LAST_HOUR, metrics, deadline).await
     }
 
     /// The samples of each metric over [`LAST_DAY`].

@@ -2,6 +2,7 @@
 
 mod account;
 mod error;
+mod history;
 mod lambda;
 mod metrics;
 #[cfg(feature = "kafka")]
@@ -11,6 +12,7 @@ mod values;
 
 pub use self::account::Account;
 pub use self::error::{AwsError, CALLS_AT_ONCE, call, credentials_failure};
+pub use self::history::PastMetrics;
 pub use self::lambda::{Mapping, Mappings};
 pub use self::metrics::{LAST_DAY, Metric, Metrics, Sample, Series};
 #[cfg(feature = "kafka")]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::audit::Audit;
 use crate::health::clock::EVENT_SHOWN;
 use crate::model::Severity::{Critical, Warning};
-use crate::model::{ConsumerReport, Name, Precision, Rule, Slot};
+use crate::model::{ConsumerReport, LagCause, Name, Precision, Rule, Slot};
 use crate::text::human::{self, counted, format_reading};
 
 const TOO_MANY_REBALANCES: u16 = 3;
@@ -27,12 +27,7 @@ pub fn check(audit: &mut Audit) {
     }
     for (name, rows) in groups {
         idle_members(audit, name, &rows);
-        if let Some(count @ TOO_MANY_REBALANCES..) = rows.iter().map(|row| row.rebalances).max() {
-            let within = human::roughly(rows[0].observed.min(EVENT_SHOWN));
-            let fix = "Unless it is being deployed, look for members that crash, or that take longer over a batch than max.poll.interval.ms.";
-            let message = format!("It has rebalanced at least {count} times in {within}.");
-            audit.add(Warning, Rule::Rebalancing, name, message, fix);
-        }
+        rebalances(audit, name, &rows);
     }
     slots.iter().for_each(|(report, slot)| unused_slot(audit, report, slot));
     if slots.first().is_some_and(|(_, slot)| slot.server.wal_limit.is_none()) {
@@ -43,6 +38,21 @@ pub fn check(audit: &mut Audit) {
         let fix = "Set it, on PostgreSQL 13 or later, to what the disk can spare. A slot that passes it is lost.";
         audit.add(Warning, Rule::NoWalLimit, audit.connection, message, fix);
     }
+}
+
+fn rebalances(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {
+    let mut diagnoses = rows.iter().filter_map(|row| row.diagnosis.as_deref());
+    let storm = diagnoses.find(|it| it.cause == LagCause::Rebalancing);
+    let message = match (storm, rows.iter().map(|row| row.rebalances).max()) {
+        (Some(storm), _) => storm.evidence.join(" "),
+        (_, Some(count @ TOO_MANY_REBALANCES..)) => {
+            let within = human::roughly(rows[0].observed.min(EVENT_SHOWN));
+            format!("It has rebalanced at least {count} times in {within}.")
+        }
+        _ => return,
+    };
+    let fix = "Unless it is being deployed, look for members that crash, or that take longer over a batch than max.poll.interval.ms.";
+    audit.add(Warning, Rule::Rebalancing, name, message, fix);
 }
 
 fn idle_members(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {

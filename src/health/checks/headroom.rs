@@ -13,6 +13,7 @@ pub fn check(audit: &mut Audit) {
         if report.consumer.role.is_reader()
             && report.low_priority.is_none()
             && !report.consumer.is_held_by_transaction()
+            && report.diagnosis.as_ref().is_none_or(|it| it.cause.may_need_members())
             && let Some(name) = &report.consumer.stream
             && let Ok(index) = streams.binary_search_by(|it| it.stream.name.cmp(name))
         {

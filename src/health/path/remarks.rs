@@ -6,11 +6,17 @@ use std::sync::Arc;
 use super::Direction;
 use super::graph::Graph;
 use super::scene::PathInputs;
-use crate::model::{Assessment, ConsumerKey, ConsumerReport, Name, PipelineLink, RowKind, Verdict};
+use crate::health::cause::pipeline::upstream;
+use crate::health::slot_reason::joined;
+use crate::model::{
+    Assessment, ConsumerKey, ConsumerReport, Diagnosis, LagCause, Name, Origin, PipelineLink,
+    RowKind, Section, SlotCause, Verdict,
+};
 
 struct Remark {
-    sentence: String,
+    reason: String,
     starved_by: Option<Name>,
+    diagnosis: Option<Diagnosis>,
 }
 
 /// A backlog names its broken connector, and a consumer with nothing to do names the source that
@@ -22,11 +28,21 @@ pub fn add_remarks(assessments: &mut [(Name, Assessment)], pipeline_links: &[Pip
     let seen = assessments.iter().map(|(name, assessment)| (name, assessment)).collect();
     let scene = PathInputs { assessments: seen, dead_letter_queues: vec![], pipeline_links };
     let mut remarks = remarks(&Graph::of(&scene));
-    for row in assessments.iter_mut().flat_map(|(_, assessment)| &mut assessment.consumers) {
-        if let Some(Remark { sentence, starved_by }) = remarks.remove(&row.key()) {
-            let row = Arc::make_mut(row);
-            row.reason = format!("{} {sentence}", row.reason);
-            row.starved_by = starved_by;
+    for (_, assessment) in assessments {
+        let before = remarks.len();
+        for row in &mut assessment.consumers {
+            if let Some(Remark { reason, starved_by, diagnosis }) = remarks.remove(&row.key()) {
+                let row = Arc::make_mut(row);
+                (row.reason, row.starved_by) = (reason, starved_by);
+                row.diagnosis = diagnosis.map(Arc::new).or(row.diagnosis.take());
+            }
+        }
+        // A row that is part of an incident ranks above the healthy ones.
+        if remarks.len() < before {
+            assessment.consumers.sort_by_key(|row| row.section());
+            let unsettled =
+                assessment.consumers.partition_point(|row| row.section() < Section::Low);
+            assessment.consumers[..unsettled].sort_by_cached_key(|row| row.urgency());
         }
     }
 }
@@ -69,17 +85,73 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
                 let sentence = format!(
                     "It may look healthy only because its source has stopped: the {state}."
                 );
-                remarks.insert(row.key(), Remark { sentence, starved_by: Some(name.clone()) });
+                // Its stream may have other producers.
+                let is_fed = row.write_rate.get() > Some(0.0);
+                let remark = Remark {
+                    reason: joined([&row.reason, &sentence]),
+                    starved_by: Some(name.clone()),
+                    diagnosis: source
+                        .diagnosis
+                        .as_ref()
+                        .filter(|_| !is_fed)
+                        .map(|_| upstream(row, source, sentence)),
+                };
+                if remark.diagnosis.is_some() {
+                    remarks.entry(source.key()).or_insert_with(|| leading(source));
+                }
+                remarks.insert(row.key(), remark);
             }
         }
         for edge in graph.incoming[node].iter().filter(|_| graph.nodes[node].is_broken_connector())
         {
             if let Some(row) = graph.nodes[edge.from].row() {
                 let whose = if edge.is_guess { "Its likely" } else { "Its" };
-                let sentence = format!("{whose} {state}.");
-                remarks.insert(row.key(), Remark { sentence, starved_by: None });
+                remarks.insert(
+                    row.key(),
+                    in_front_of(row, source, format!("{whose} {state}."), edge.is_guess),
+                );
             }
         }
     }
     remarks
+}
+
+/// The row itself, as the origin of the rows that it starves.
+fn leading(source: &ConsumerReport) -> Remark {
+    let origin = Some(Origin::Row(source.key()));
+    let diagnosis = source.diagnosis.as_deref().map(|own| Diagnosis { origin, ..own.clone() });
+    Remark { reason: source.reason.clone(), starved_by: None, diagnosis }
+}
+
+/// A backlog in front of a broken connector. A guess does not fold it into the connector's incident.
+fn in_front_of(
+    row: &ConsumerReport,
+    connector: &ConsumerReport,
+    sentence: String,
+    is_guess: bool,
+) -> Remark {
+    let reason = match &row.slot {
+        // A paused connector stays connected and confirms nothing, just as on an idle database.
+        Some(slot) if slot.cause == Some(SlotCause::IdleDatabase) && !is_guess => {
+            joined([&sentence, &slot.remarks])
+        }
+        _ => joined([&row.reason, &sentence]),
+    };
+    let has_own_cause = row.slot.as_ref().is_some_and(|slot| {
+        matches!(
+            slot.cause,
+            Some(SlotCause::Lost | SlotCause::LongTransaction | SlotCause::WaitingForStandby)
+        )
+    });
+    let own = row.diagnosis.as_ref().filter(|_| !is_guess && !has_own_cause);
+    let diagnosis = own.map(|_| {
+        let mut diagnosis = upstream(row, connector, sentence);
+        diagnosis
+            .evidence
+            .extend(row.slot.iter().map(|slot| slot.remarks.clone()).filter(|it| !it.is_empty()));
+        let cause =
+            if row.consumer.role.is_reader() { LagCause::ConsumerStopped } else { diagnosis.cause };
+        Diagnosis { cause, ..diagnosis }
+    });
+    Remark { reason, starved_by: None, diagnosis }
 }

@@ -98,13 +98,13 @@ fn a_recreated_stream_starts_its_history_over() {
         }
     };
     let report = Play { edit: recreate, ..Play::new(|_| -1.0) }.after(130);
-    assert_eq!((report.verdict, report.history.len()), (Verdict::Ok, 16));
+    assert_eq!((report.verdict, report.points.len()), (Verdict::Ok, 16));
     assert!(report.reason.contains("the topic was recreated 30s ago"), "{}", report.reason);
 }
 
 #[test]
 fn history_is_bounded_and_still_spans_an_hour() {
-    let history = &healthy(|_, _| {}).after(5000).history;
+    let history = &healthy(|_, _| {}).after(5000).points;
     let span = history.last().unwrap().at.duration_since(history[0].at).as_secs();
     assert!(history.len() <= 160 && (3400..3600).contains(&span), "{} over {span}s", history.len());
 }

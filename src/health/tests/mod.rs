@@ -1,9 +1,11 @@
 //! Plays made-up consumers through a tracker, two seconds at a time.
 
+mod causes;
 mod checks;
 mod commits;
 mod events;
 mod priority;
+mod simulation;
 mod slots;
 mod timeline;
 mod verdicts;

@@ -54,8 +54,10 @@ async fn inspect(planner: &Planner<'_>, intent: &ReshardIntent) -> Result<Reshar
 
     planner.say(format!("Sampling keys, and measuring rates for {}", human::setting(observe)));
     let mut watcher = Watcher::new(&client, Scope::default(), Depth::Positions);
-    let (sample, assessment) =
-        tokio::join!(KeySample::take(&client, &stream), watcher.observe(observe));
+    let (sample, assessment) = tokio::join!(
+        KeySample::take(&client, &stream),
+        watcher.observe(observe, |_| Default::default())
+    );
     Ok(ReshardFacts {
         assessment: assessment?,
         partitioners: broker.publish()?.partitioners(&stream),

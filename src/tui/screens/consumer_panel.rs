@@ -9,10 +9,10 @@ use crate::columns::consumer::{MEMBERS, READ, WRITTEN};
 use crate::model::{Clock, ConsumerReport, Reading, RowKind, Verdict};
 use crate::text::human::{self};
 use crate::text::{broker, phrase, pipeline};
-use crate::tui::widgets::{Canvas, chart, heat, inset, span, take_top};
+use crate::tui::widgets::{Canvas, chart, heat, history_chart, inset, span, take_top};
 
 /// From here on the words and the chart sit side by side.
-const WIDE: u16 = 130;
+pub const WIDE: u16 = 130;
 
 /// The height that suits a screen of this size.
 pub fn height(area: Rect) -> u16 {
@@ -52,7 +52,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
         words
     } else {
         let cells = report.consumer.partitions.len();
-        let width = if cells < 2 { 0 } else { (cells as u16).max(30).min(words.width * 3 / 7) };
+        let width = if cells < 2 { 0 } else { (cells as u16).max(28).min(words.width * 3 / 8) };
         let strip;
         [pictures, strip] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(width)])
             .spacing(2 * width.min(1))
@@ -62,7 +62,11 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
         Rect { y: strip.bottom() - needed, height: needed, ..strip }
     };
     heat::draw(canvas, strip, report, pointed);
-    chart::draw(canvas, pictures, report, canvas.theme.chart);
+    let since = report.diagnosis.as_ref().and_then(|it| it.since.get());
+    match history_chart::of(report).filter(|_| report.slot.is_none()) {
+        Some(history) => history_chart::draw(canvas, pictures, report, history, since),
+        None => chart::draw(canvas, pictures, report, canvas.theme.chart),
+    }
 }
 
 pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ratatui::style::Style;
+use ratatui::text::Span;
 
 use super::messages::{Messages, messages_of};
 use super::route::Route;
@@ -21,7 +22,7 @@ use crate::tui::message::Effect;
 use crate::tui::state::AppState;
 use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::Row;
-use crate::tui::widgets::{chart, span};
+use crate::tui::widgets::{Canvas, chart, span};
 
 pub type ConsumerRow = Arc<ConsumerReport>;
 type Col = Column<ConsumerRow>;
@@ -29,6 +30,7 @@ type Col = Column<ConsumerRow>;
 pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
     let consumer = &report.consumer;
     let (details, path) = ((Action::Open, "details"), (Action::Path, "path"));
+    let history = (Action::History, "history");
     let parts = match consumer.words.parts {
         Parts::Partitions | Parts::SharedPartitions => "partitions",
         Parts::Shards => "shards",
@@ -36,19 +38,21 @@ pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
     };
     let mut actions = match consumer.role {
         RowKind::Slot(_) => {
-            return vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop")];
+            return vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop"), history];
         }
         RowKind::Connector(_) => vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")],
         RowKind::Broker(_) => vec![details, (Action::Brokers, "brokers")],
-        RowKind::Outbox => vec![details, path],
+        RowKind::Outbox => vec![details, path, history],
         RowKind::Reader => vec![
             (Action::Open, parts),
             (Action::Messages, "messages"),
             (Action::Seek, "seek"),
+            history,
             (Action::Replay, "replay"),
             path,
             (Action::Layout, "layout"),
             (Action::Owners, "members"),
+            (Action::Keys, "keys"),
         ],
     };
     actions.retain(|(action, _)| what_it_lacks(*action, consumer).is_none());
@@ -71,7 +75,9 @@ fn what_it_lacks(action: Action, consumer: &Consumer) -> Option<&'static str> {
         }
         // A subscription holds its own messages.
         Action::Messages if consumer.words.shape == Shape::Topic => None,
-        Action::Layout | Action::Messages | Action::Replay if consumer.stream.is_none() => {
+        Action::Layout | Action::Messages | Action::Replay | Action::Keys
+            if consumer.stream.is_none() =>
+        {
             Some("This consumer has no stream.")
         }
         _ => None,
@@ -136,10 +142,12 @@ pub fn act(
         (Action::Path, ..) if consumer.role.broker().is_none() => {
             Response::Go(Route::ConsumerPath(report.key()))
         }
+        (Action::History, ..) => Response::Go(Route::History(report.key())),
         (Action::Mute, ..) => toggle_mute(vec![Arc::new(report.clone())]),
         _ if !consumer.role.is_reader() => write::pipeline::act(action, report),
         _ if let Some(why) = what_it_lacks(action, consumer) => Response::Problem(why.to_owned()),
         (Action::Owners, ..) => Response::Go(Route::Members(report.key())),
+        (Action::Keys, Some(stream), _) => Response::Go(Route::keys(connection, stream)),
         (Action::Layout, Some(stream), _) => Response::Go(Route::layout(connection, stream)),
         (Action::Messages, topic, _) if consumer.words.shape == Shape::Topic => {
             let name = &consumer.name;
@@ -217,19 +225,24 @@ pub fn trend() -> Col {
     cell.sorted(|r| SortKey::number(r.trend.map(|trend| trend as u8)))
 }
 
-/// A forecast from stale data is worthless, so the cell then says how stale the data is.
+/// A forecast or a cause from stale data is worthless, so the cell then says how stale the data is.
+pub fn unless_stale(report: &ConsumerReport, text: String, canvas: &Canvas) -> Span<'static> {
+    let theme = canvas.theme;
+    let style = match canvas.state.staleness(&report.connection) {
+        Some(age) => return span(format!("stale for {}", human::roughly(age)), theme.warning),
+        None if report.low_priority.is_some() => theme.muted,
+        None if report.verdict <= Verdict::AtRisk => theme.critical,
+        None if report.idle_for.is_some() || report.starved_by.is_some() => theme.warning,
+        None if report.verdict == Verdict::Ok && report.diagnosis.is_some() => theme.warning,
+        None if report.waits_for_transaction() => theme.warning,
+        None => Style::new(),
+    };
+    span(text, style)
+}
+
 pub fn outlook() -> Col {
     let cell = Col::new(columns::OUTLOOK.title, columns::OUTLOOK.kind, |r, canvas| {
-        let theme = canvas.theme;
-        let style = match canvas.state.staleness(&r.connection) {
-            Some(age) => return span(format!("stale for {}", human::roughly(age)), theme.warning),
-            None if r.low_priority.is_some() => theme.muted,
-            None if r.verdict <= Verdict::AtRisk => theme.critical,
-            None if r.idle_for.is_some() || r.starved_by.is_some() => theme.warning,
-            None if r.waits_for_transaction() => theme.warning,
-            None => Style::new(),
-        };
-        span(columns::OUTLOOK.text(r, Notation::Brief), style)
+        unless_stale(r, columns::OUTLOOK.text(r, Notation::Brief), canvas)
     });
     cell.sorted(|r| columns::OUTLOOK.sort_key(r))
 }

@@ -65,7 +65,7 @@ impl Screen for Details {
             return canvas.placeholder(area, "It is no longer listed. Esc goes back.");
         };
         canvas.rule(take_top(&mut area, 1), consumer_panel::title(canvas, report));
-        if area.height >= 30 && !report.history.is_empty() {
+        if area.height >= 30 && !report.points.is_empty() {
             chart::draw(canvas, inset(take_top(&mut area, 8)), report, canvas.theme.chart);
             take_top(&mut area, 1);
         }

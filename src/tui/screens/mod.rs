@@ -11,7 +11,11 @@ mod consumer_rows;
 mod consumers;
 mod dead_letters;
 mod details;
+mod history;
+mod incident;
+mod incident_panel;
 mod journal;
+mod keys;
 mod layout;
 mod members;
 mod message_rows;
@@ -79,6 +83,8 @@ pub fn resolve(route: Route, state: &AppState) -> Box<dyn Screen> {
                 Box::new(details::Details::new(key))
             }
         }
+        Route::History(key) => Box::new(history::HistoryScreen::new(key)),
+        Route::Keys { connection, stream } => Box::new(keys::Keys::new(connection, stream)),
         Route::Members(key) => Box::new(members::Members::new(key)),
         Route::Layout { connection, stream } => {
             Box::new(layout::StreamLayout::new(connection, stream))

@@ -5,6 +5,11 @@ use crate::ops::ReadRequest;
 
 pub enum Route {
     Consumer(ConsumerKey),
+    History(ConsumerKey),
+    Keys {
+        connection: Name,
+        stream: Name,
+    },
     Members(ConsumerKey),
     Layout {
         connection: Name,
@@ -34,6 +39,10 @@ pub enum Route {
 impl Route {
     pub fn layout(connection: &Name, stream: &Name) -> Self {
         Self::Layout { connection: connection.clone(), stream: stream.clone() }
+    }
+
+    pub fn keys(connection: &Name, stream: &Name) -> Self {
+        Self::Keys { connection: connection.clone(), stream: stream.clone() }
     }
 
     pub fn stream_path(connection: &Name, stream: &Name) -> Self {

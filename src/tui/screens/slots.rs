@@ -7,7 +7,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::consumer_panel;
 use super::consumer_rows::{self as rows, ConsumerRow};
 use super::screen::{Response, Screen, emptiness, has_list};
-use crate::columns::slot;
+use crate::columns::{consumer, slot};
 use crate::model::Vocabulary;
 use crate::ops::Resource;
 use crate::text::pipeline;
@@ -34,6 +34,7 @@ impl Slots {
             Col::of(slot::DATABASE).spare(6),
             Col::of(slot::RETAINED),
             Col::of(slot::LAG),
+            Col::of(consumer::AGE).spare(2),
             Col::of(slot::GROWTH).spare(2),
             rows::trend().spare(9),
             Col::of(slot::WAL).spare(3),

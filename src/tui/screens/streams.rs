@@ -127,6 +127,7 @@ impl Screen for Streams {
             (Action::Reshard, "reshard"),
             (Action::Owners, "consumers"),
             (Action::Path, "path"),
+            (Action::Keys, "keys"),
         ];
         let of_row = of_row.into_iter().filter(|_| !self.list.is_empty());
         of_row.chain([(Action::ShowAll, "internal")]).collect()
@@ -153,6 +154,7 @@ impl Screen for Streams {
             ),
             (Action::Reshard, Some(report)) => write::reshard::open(report, None, &[]),
             (Action::Owners, Some(report)) => consumers_of(report),
+            (Action::Keys, Some(it)) => Response::Go(Route::keys(&it.connection, &it.stream.name)),
             (Action::Path, Some(it)) => {
                 Response::Go(Route::stream_path(&it.connection, &it.stream.name))
             }

@@ -1,17 +1,19 @@
-//! Every consumer of every connection, worst first, with the reason for the selected one.
+//! Every consumer of every connection, worst first, with those that share a cause as one row.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 
-use super::consumer_panel;
 use super::consumer_rows::{self as rows, ConsumerRow};
 use super::dead_letters::{self, QueueRow};
+use super::incident::IncidentScreen;
 use super::screen::{Response, Screen, emptiness, has_list};
 use super::triage_rows::{self, TriageRow};
-use crate::model::{ConsumerKey, LowPriority, Name, Section, Verdict, Vocabulary};
+use super::{consumer_panel, incident_panel};
+use crate::model::{ConsumerKey, Incident, LowPriority, Name, Section, Verdict, Vocabulary};
 use crate::ops::Focus;
 use crate::text::human::grouped;
 use crate::text::low_priority::{self, LowPriorityCounts};
@@ -19,6 +21,9 @@ use crate::tui::action::Action;
 use crate::tui::state::AppState;
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
+
+/// This many of an incident's rows count as in view, since its start and its chart come from them.
+const MEMBERS_IN_VIEW: usize = 4;
 
 pub struct Triage {
     list: List<TriageRow>,
@@ -102,11 +107,17 @@ impl Triage {
     }
 
     /// Counts the rows, and gives those of low priority that fit under live trouble and `queues`.
-    fn count_and_fold(&mut self, state: &AppState, queues: &[QueueRow]) -> HashSet<ConsumerKey> {
+    /// Incidents have saved `spared` lines.
+    fn count_and_fold(
+        &mut self,
+        state: &AppState,
+        queues: &[QueueRow],
+        spared: usize,
+    ) -> HashSet<ConsumerKey> {
         self.counts.clear();
         self.folded = LowPriorityCounts::default();
         self.room_filled = self.room.get();
-        let mut room = self.room_filled.saturating_sub(queues.len());
+        let mut room = (self.room_filled + spared).saturating_sub(queues.len());
         let mut candidates: Vec<&ConsumerRow> = vec![];
         for run in state.assessments().flat_map(|assessment| assessment.runs()) {
             let first = &run[0];
@@ -147,11 +158,27 @@ impl Screen for Triage {
         let queues = state.queues().filter(|queue| queue.has_recent_letters());
         let mut queues: Vec<_> = queues.cloned().collect();
         queues.sort_by_key(|queue| queue.urgency());
-        let (unfolded, folds) = (self.count_and_fold(state, &queues), self.folds());
+        let folds = self.folds();
+        let shared = state.incidents().into_iter().filter(|it| folds && it.rows.len() > 1);
+        let shared = Vec::from_iter(shared.map(Arc::new));
+        let spared = shared.iter().map(|incident| incident.rows.len() - 1).sum();
+        let unfolded = self.count_and_fold(state, &queues, spared);
+        let members =
+            shared.iter().flat_map(|it| it.rows.iter().map(|row| (Row::key(row), it.clone())));
+        let incidents = HashMap::<ConsumerKey, Arc<Incident>>::from_iter(members);
+        // An incident takes the place of its most urgent row.
+        let place = move |report: ConsumerRow| {
+            let section = report.section();
+            match report.diagnosis.as_ref().and_then(|_| incidents.get(&Row::key(&report))) {
+                Some(it) => Arc::ptr_eq(it.most_urgent(), &report)
+                    .then(|| (section, TriageRow::Incident(it.clone()))),
+                None => Some((section, TriageRow::Consumer(report))),
+            }
+        };
         let is_shown = move |report: &ConsumerRow| {
             !folds || report.low_priority.is_none() || unfolded.contains(&Row::key(report))
         };
-        let mut consumers = state.worst_first().filter(is_shown).peekable();
+        let mut consumers = state.worst_first().filter(is_shown).filter_map(place).peekable();
         let mut queues = queues.into_iter().peekable();
         self.list.feed(std::iter::from_fn(move || {
             let last_ahead = match queues.peek() {
@@ -159,8 +186,8 @@ impl Screen for Triage {
                 Some(_) => Section::Unsettled,
                 None => Section::Muted,
             };
-            let ahead = consumers.next_if(|report| report.section() <= last_ahead);
-            ahead.map(TriageRow::Consumer).or_else(|| queues.next().map(TriageRow::Queue))
+            let ahead = consumers.next_if(|(section, _)| *section <= last_ahead);
+            ahead.map(|(_, row)| row).or_else(|| queues.next().map(TriageRow::Queue))
         }));
     }
 
@@ -196,7 +223,11 @@ impl Screen for Triage {
             canvas.line(row, vec![span(format!("   {text}"), style)]);
         }
         match selected {
-            Some(TriageRow::Consumer(report)) => consumer_panel::draw(canvas, panel, report, None),
+            Some(TriageRow::Consumer(report)) => match &report.diagnosis {
+                Some(diagnosis) => incident_panel::draw_row(canvas, panel, report, diagnosis),
+                None => consumer_panel::draw(canvas, panel, report, None),
+            },
+            Some(TriageRow::Incident(incident)) => incident_panel::draw(canvas, panel, incident),
             Some(TriageRow::Queue(queue)) => {
                 let title = [
                     dead_letters::state_span(queue, canvas),
@@ -213,6 +244,7 @@ impl Screen for Triage {
     fn words(&self, state: &AppState) -> Option<&'static Vocabulary> {
         match self.list.selected()? {
             TriageRow::Consumer(report) => Some(report.consumer.words),
+            TriageRow::Incident(incident) => Some(incident.lead().consumer.words),
             TriageRow::Queue(row) => state.words_of(&row.connection, &row.queue.name),
         }
     }
@@ -221,6 +253,7 @@ impl Screen for Triage {
         let own = match self.list.selected() {
             Some(TriageRow::Queue(_)) => dead_letters::ACTIONS.to_vec(),
             Some(TriageRow::Consumer(report)) => rows::actions(report),
+            Some(TriageRow::Incident(incident)) => incident_actions(incident),
             None => vec![],
         };
         [
@@ -239,7 +272,7 @@ impl Screen for Triage {
             self.refresh(state);
             return Response::Nothing;
         }
-        let marked: Vec<_> = self.list.marked().filter_map(TriageRow::consumer).cloned().collect();
+        let marked: Vec<_> = self.list.marked().flat_map(TriageRow::consumers).cloned().collect();
         if action == Action::Mute && !marked.is_empty() {
             self.list.clear_marks();
             return rows::toggle_mute(marked);
@@ -247,6 +280,13 @@ impl Screen for Triage {
         match self.list.choose() {
             Some(TriageRow::Consumer(report)) => {
                 rows::act(action, report, report.worst_backlog(), state)
+            }
+            Some(TriageRow::Incident(incident)) if action == Action::Open => {
+                Response::Open(Box::new(IncidentScreen::new(incident.clone())))
+            }
+            Some(TriageRow::Incident(incident)) => {
+                let lead = incident.lead();
+                rows::act(action, lead, lead.worst_backlog(), state)
             }
             Some(TriageRow::Queue(queue)) => dead_letters::act(action, queue, state),
             None => Response::Nothing,
@@ -256,6 +296,9 @@ impl Screen for Triage {
     fn command(&self, state: &AppState) -> Option<String> {
         Some(match self.list.selected() {
             Some(TriageRow::Consumer(report)) => rows::command(&Row::key(report), state),
+            Some(TriageRow::Incident(incident)) => {
+                state.command(&["why", "--", &incident.lead().consumer.name], None)
+            }
             Some(TriageRow::Queue(row)) => {
                 state.command(&["dlq", "causes", "--", &row.queue.name], Some(&row.connection))
             }
@@ -264,10 +307,22 @@ impl Screen for Triage {
     }
 
     fn focus(&self) -> Focus {
-        self.list
-            .visible()
-            .map(Row::key)
-            .filter_map(|(is_consumer, key)| is_consumer.then_some(key))
-            .collect()
+        let in_view =
+            self.list.visible().flat_map(|row| row.consumers().iter().take(MEMBERS_IN_VIEW));
+        in_view.map(Row::key).collect()
     }
+}
+
+/// A write about one of several rows would be a surprise, so only the row that is the cause offers any.
+fn incident_actions(incident: &Incident) -> Vec<(Action, &'static str)> {
+    let mut actions = rows::actions(incident.lead());
+    actions.retain(|(action, _)| match action {
+        Action::Open | Action::Mute => false,
+        _ if incident.is_led() => true,
+        _ => matches!(
+            action,
+            Action::History | Action::Path | Action::Layout | Action::Keys | Action::Transactions
+        ),
+    });
+    [vec![(Action::Open, "who is affected")], actions].concat()
 }

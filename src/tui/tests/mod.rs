@@ -7,7 +7,7 @@ mod jobs;
 mod pictures;
 mod writing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -25,8 +25,10 @@ use super::theme::Themes;
 use super::view;
 use crate::broker::demo::World;
 use crate::config::Connection;
-use crate::health::Tracker;
-use crate::model::{Assessment, Failure, Poll, Reading, Scope};
+use crate::health::{Focus, Reach, Tracker};
+use crate::model::{
+    Assessment, Difference, Failure, OddRecord, Poll, Position, Reading, RecordFindings, Scope,
+};
 use crate::ops::{Clients, Update};
 
 const NOW: Timestamp = Timestamp::constant(1_798_207_651, 0);
@@ -44,13 +46,31 @@ struct Console {
 fn incident(connection: &str, edit: impl FnOnce(&mut Poll)) -> Assessment {
     let (world, scope) = (World::new(NOW), Scope::default());
     let mut tracker = Tracker::new(connection.into(), Arc::default());
-    let mut last = world.poll(&scope, NOW);
-    edit(&mut last);
-    let assess = |mut poll: Poll| {
-        tracker.track(&mut poll);
-        tracker.assess(poll)
-    };
-    world.history(&scope).into_iter().chain([last]).map(assess).reduce(|_, later| later).unwrap()
+    tracker.look_for_causes(None);
+    let mut poll = world.poll(&scope, NOW);
+    edit(&mut poll);
+    tracker.track(&mut poll);
+    let (mut last, focus) = (tracker.assess(poll), Focus::default());
+    loop {
+        let requests = tracker.wanted_history(&last, &focus, Reach::Everything);
+        requests.iter().for_each(|request| tracker.add_history(request, world.history(request)));
+        let mut rows = HashSet::from_iter(requests.iter().map(|request| request.row.key()));
+        for (row, wanted) in tracker.wanted_records(&last, &focus) {
+            // The reading of records has tests of its own, on real brokers.
+            let odd = wanted.stuck.first().map(|(partition, at)| OddRecord {
+                partition: partition.clone(),
+                position: Position::counted(at.count().unwrap() + 2),
+                time: None,
+                difference: Difference::Undecodable("JSON".to_owned()),
+            });
+            tracker.add_records(&row, wanted, RecordFindings { odd, ..Default::default() });
+            rows.insert(row.key());
+        }
+        if rows.is_empty() {
+            return last;
+        }
+        last = tracker.reassess(&last, &rows);
+    }
 }
 
 impl Console {

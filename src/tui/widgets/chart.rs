@@ -52,8 +52,8 @@ fn resample(points: &[Point], seconds: f64, cells: usize) -> Vec<Option<f64>> {
 /// budget, so that its noise looks flat.
 pub fn spark(report: &ConsumerReport) -> String {
     let Some(trend) = report.trend else { return "·".repeat(SPARK_CELLS) };
-    let seconds = span_seconds(&report.history).min(SPARK_WINDOW.as_secs_f64());
-    let values = resample(&report.history, seconds, SPARK_CELLS);
+    let seconds = span_seconds(&report.points).min(SPARK_WINDOW.as_secs_f64());
+    let values = resample(&report.points, seconds, SPARK_CELLS);
     let known = || values.iter().flatten().copied();
     let (low, high) = (known().fold(f64::INFINITY, f64::min), known().fold(0.0, f64::max));
     let per_second = if *report.size() == Reading::Absent {
@@ -74,13 +74,13 @@ pub fn spark(report: &ConsumerReport) -> String {
 
 /// Bars from zero, with the peak on the axis and the time span underneath.
 pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Style) {
-    if area.height < 2 || area.width < AXIS_WIDTH + 10 || report.history.is_empty() {
+    if area.height < 2 || area.width < AXIS_WIDTH + 10 || report.points.is_empty() {
         return;
     }
     let muted = canvas.theme.muted;
     let plot = Rect::new(area.x + AXIS_WIDTH, area.y, area.width - AXIS_WIDTH, area.height - 1);
-    let seconds = span_seconds(&report.history).max(SHORTEST_CHART.as_secs_f64());
-    let values = resample(&report.history, seconds, plot.width.into());
+    let seconds = span_seconds(&report.points).max(SHORTEST_CHART.as_secs_f64());
+    let values = resample(&report.points, seconds, plot.width.into());
     let peak = values.iter().flatten().copied().fold(0.0, f64::max);
     bars(canvas, plot, &values, peak, style);
 
@@ -95,7 +95,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
         canvas.line_right(Rect { y: plot.bottom() - 1, ..axis }, vec![span("0", muted)]);
     }
     let times = Rect { y: plot.bottom(), height: 1, ..plot };
-    let end = report.history.last().map(|point| canvas.state.since(point.at)).unwrap_or_default();
+    let end = report.points.last().map(|point| canvas.state.since(point.at)).unwrap_or_default();
     let latest =
         if end.as_secs() < 10 { "now".to_owned() } else { format!("{} ago", human::roughly(end)) };
     let room = canvas.line_right(times, vec![span(latest, muted)]);
@@ -105,7 +105,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
 }
 
 /// Each value shows at least a sliver, so that it differs from none.
-fn bars(canvas: &mut Canvas, plot: Rect, values: &[Option<f64>], peak: f64, style: Style) {
+pub fn bars(canvas: &mut Canvas, plot: Rect, values: &[Option<f64>], peak: f64, style: Style) {
     let steps = f64::from(plot.height) * 8.0;
     let heights = values
         .iter()

@@ -9,6 +9,7 @@ pub mod form;
 pub mod heat;
 
 pub mod highlight;
+pub mod history_chart;
 pub mod list;
 
 mod paste;

@@ -76,6 +76,11 @@ impl Admin {
         Self { links: Arc::default(), ..self.clone() }
     }
 
+    /// The same client, whose requests are counted apart from those of polls.
+    pub fn counted_in(self, traffic: Arc<Traffic>) -> Self {
+        Self { traffic, ..self }
+    }
+
     pub(super) fn settings(&self) -> &Settings {
         &self.connector.settings
     }

@@ -34,5 +34,5 @@ pub use self::groups::{GroupKind, GroupListing, GroupState};
 pub use self::members::parse_assignment;
 pub use self::members::{GroupDescription, GroupMember};
 pub use self::metadata::{Metadata, PartitionMetadata, TopicMetadata};
-pub use self::offsets::OffsetSpec;
+pub use self::offsets::{Found, OffsetSpec};
 pub use self::transactions::CoordinatedTransaction;

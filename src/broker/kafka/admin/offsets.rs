@@ -19,6 +19,15 @@ pub enum OffsetSpec {
     StableEnd,
     /// The first record of this millisecond or later; `u64::MAX` if there is none.
     Time(i64),
+    /// The record with the latest time. Before Kafka 3.0 this gives another.
+    LatestTime,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Found {
+    pub offset: u64,
+    /// The millisecond of the record there, where one was searched for by time.
+    pub time: Option<i64>,
 }
 
 impl Admin {
@@ -30,10 +39,23 @@ impl Admin {
         spec: OffsetSpec,
         deadline: Instant,
     ) -> Result<Vec<(PartitionKey, Result<u64, Error>)>, Error> {
+        let found = self.find_offsets(leader, partitions, spec, deadline).await?.into_iter();
+        Ok(found.map(|(key, found)| (key, found.map(|it| it.offset))).collect())
+    }
+
+    /// The same, with the records' times.
+    pub async fn find_offsets(
+        &self,
+        leader: BrokerId,
+        partitions: &[PartitionKey],
+        spec: OffsetSpec,
+        deadline: Instant,
+    ) -> Result<Vec<(PartitionKey, Result<Found, Error>)>, Error> {
         let timestamp = match spec {
             OffsetSpec::Start => -2,
             OffsetSpec::End | OffsetSpec::StableEnd => -1,
             OffsetSpec::Time(millisecond) => millisecond,
+            OffsetSpec::LatestTime => -3,
         };
         let partition =
             |id| ListOffsetsPartition::default().with_partition_index(id).with_timestamp(timestamp);
@@ -55,7 +77,11 @@ impl Admin {
                         Err(_) if matches!(spec, OffsetSpec::Time(_)) => Ok(u64::MAX),
                         Err(_) => Err(Error::left_out()),
                     });
-                ((name.clone(), answer.partition_index), offset)
+                let time = Some(answer.timestamp).filter(|time| *time >= 0);
+                (
+                    (name.clone(), answer.partition_index),
+                    offset.map(|offset| Found { offset, time }),
+                )
             }));
         }
         Ok(offsets)

@@ -16,6 +16,7 @@ use tokio::sync::watch;
 use self::state::{ProbeState, Shared};
 use super::settings::Settings;
 use super::traffic::Traffic;
+use crate::broker::ByteBudget;
 
 pub use self::state::{ProbeTarget, Probed, Request};
 
@@ -27,8 +28,13 @@ impl Prober {
     pub fn new(settings: Arc<Settings>, traffic: Arc<Traffic>, bytes_per_second: u64) -> Self {
         let idle = watch::Sender::new(true);
         let (state, wake_worker) = (Mutex::default(), Condvar::new());
-        let shared = Shared { state, wake_worker, idle, settings, traffic, bytes_per_second };
+        let budget = Mutex::new(ByteBudget::new(bytes_per_second, Instant::now()));
+        let shared = Shared { state, wake_worker, idle, settings, traffic, budget };
         Self { shared: Arc::new(shared) }
+    }
+
+    pub fn budget(&self) -> &Mutex<ByteBudget> {
+        &self.shared.budget
     }
 
     pub fn state(&self) -> MutexGuard<'_, ProbeState> {

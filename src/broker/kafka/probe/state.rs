@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::watch;
 
+use crate::broker::ByteBudget;
 use crate::broker::kafka::settings::Settings;
 use crate::broker::kafka::traffic::Traffic;
 use crate::model::{Clock, Name};
@@ -23,7 +24,8 @@ pub struct Shared {
     pub idle: watch::Sender<bool>,
     pub settings: Arc<Settings>,
     pub traffic: Arc<Traffic>,
-    pub bytes_per_second: u64,
+    /// History is read from what ages leave of it.
+    pub budget: Mutex<ByteBudget>,
 }
 
 /// An offset to probe. A topic that is deleted and made again has another `unique_id`.

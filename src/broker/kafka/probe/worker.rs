@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::client::{FETCH_BYTES, FetchMode, FetchOutcome, ProbeClient, drain};
 use super::state::{FirstRecord, ProbeState, Probed, Request, Shared};
+use crate::broker::Costs;
 use crate::broker::kafka::ffi::{Isolation, PartitionFetch};
-use crate::broker::{ByteBudget, Costs};
 use crate::model::Name;
 
 /// Until a probe has shown how large this cluster's batches are, few run together.
@@ -27,7 +27,6 @@ pub fn spawn(shared: Arc<Shared>) {
     let worker = Worker {
         running: HashMap::new(),
         clients: HashMap::new(),
-        budget: ByteBudget::new(shared.bytes_per_second, Instant::now()),
         costs: Costs::default(),
         unsettled_bytes: 0,
         shared,
@@ -38,7 +37,6 @@ pub fn spawn(shared: Arc<Shared>) {
 struct Worker {
     running: HashMap<(Name, i32), Probe>,
     clients: HashMap<FetchMode, ProbeClient>,
-    budget: ByteBudget,
     costs: Costs,
     /// The bytes fetched since a probe last ended.
     unsettled_bytes: i64,
@@ -90,14 +88,14 @@ impl Worker {
         let mut passed_over = VecDeque::new();
         while self.running.len() + chosen.len() < limit
             && passed_over.len() < LOOK_AHEAD
-            && self.budget.has_room(Instant::now())
+            && self.shared.budget.lock().has_room(Instant::now())
             && let Some(request) = state.queue.pop_front()
         {
             let key = (request.target.topic.clone(), request.target.partition);
             if self.running.contains_key(&key) || chosen.contains_key(&key) {
                 passed_over.push_back(request);
             } else if state.needs_probe(&request) {
-                self.budget.spend(self.reservation());
+                self.shared.budget.lock().spend(self.reservation());
                 chosen.insert(key, request);
             }
         }
@@ -124,7 +122,7 @@ impl Worker {
                 self.running.insert(key, probe);
             }
             Err(reason) => {
-                self.budget.spend(-self.reservation());
+                self.shared.budget.lock().spend(-self.reservation());
                 self.shared.state.lock().remember(&request, Probed::Failed(reason.into()))
             }
         }
@@ -144,7 +142,7 @@ impl Worker {
             }
         }
         let spent = self.shared.traffic.take_fetched_bytes() as i64;
-        self.budget.spend(spent);
+        self.shared.budget.lock().spend(spent);
         self.unsettled_bytes += spent;
         if settled > 0 {
             self.costs.add(std::mem::take(&mut self.unsettled_bytes), settled);
@@ -159,8 +157,9 @@ impl Worker {
     /// all probes but the oldest go back in the queue, and the next start small again.
     fn requeue_on_overrun(&mut self) {
         let reserved: i64 = self.running.values().map(|probe| probe.reserved).sum();
-        self.budget.spend(-reserved);
-        let is_overrun = !self.budget.has_room(Instant::now()) && self.running.len() > 1;
+        self.shared.budget.lock().spend(-reserved);
+        let is_overrun =
+            !self.shared.budget.lock().has_room(Instant::now()) && self.running.len() > 1;
         if is_overrun {
             let mut probes = Vec::from_iter(self.running.drain());
             probes.sort_by_key(|(_, probe)| probe.started);
@@ -170,7 +169,7 @@ impl Worker {
             let mut state = self.shared.state.lock();
             requeued.into_iter().rev().for_each(|request| state.queue.push_front(request));
         }
-        self.budget.spend(self.running.values().map(|probe| probe.reserved).sum());
+        self.shared.budget.lock().spend(self.running.values().map(|probe| probe.reserved).sum());
     }
 
     fn settle(&mut self, probe: Probe, outcome: FetchOutcome) {
@@ -178,7 +177,7 @@ impl Worker {
         // At once, or the emptied queue would be filled again.
         drop(fetch);
         let reached_end = outcome.end.is_some();
-        self.budget.spend(-reserved);
+        self.shared.budget.lock().spend(-reserved);
 
         let result = match outcome {
             outcome if !outcome.records.is_empty() => {
@@ -189,7 +188,7 @@ impl Worker {
             FetchOutcome { end: Some(end), .. } if end >= request.end => Probed::NothingBefore(end),
             // The cause may be an open transaction, or tiered storage that weir does not know of.
             _ if mode.isolation == Isolation::Committed => {
-                self.budget.spend(self.reservation());
+                self.shared.budget.lock().spend(self.reservation());
                 let mode = FetchMode { isolation: Isolation::Uncommitted, waits_long: true };
                 return self.start(request, mode, reached_end);
             }

@@ -6,16 +6,15 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::broker::ConsumerPositions;
 use crate::guard::Stage;
+use crate::health::checkpoint_interval;
 use crate::model::{Failure, Name, Plan, Risk, SeekIntent, SeekTarget};
 use crate::ops::Client;
 use crate::text::human;
 
 /// How long a consumer without members is watched for commits.
 const OBSERVATION: Duration = Duration::from_millis(1500);
-/// Commits that are closer together than this are one checkpoint, from several tasks.
-const ONE_CHECKPOINT: SignedDuration = SignedDuration::from_secs(2);
-/// How much the intervals between checkpoints may differ, as a share of the longer.
-const JITTER: f64 = 0.3;
+/// A commit this close to the end of a seek is that seek's.
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(2);
 
 /// What shows whether a consumer keeps its own checkpoints.
 pub enum Evidence {
@@ -66,7 +65,7 @@ pub fn describe(evidence: &Evidence, consumer: &Name, plan: &mut Plan) {
         Evidence::Config => "the config says so".to_owned(),
         Evidence::Name => "its name says so".to_owned(),
         Evidence::Seen => "it commits without having members".to_owned(),
-        Evidence::Commits(times, now) if let Some(every) = interval(times, *now) => {
+        Evidence::Commits(times, now) if let Some(every) = checkpoint_interval(times, *now) => {
             format!("it commits every {} without having members", human::duration(every))
         }
         Evidence::CommitsUnknown(Failure { cause, .. }) => {
@@ -91,38 +90,8 @@ fn not_by_weir(client: &Client, consumer: &Name, mut times: Vec<Timestamp>) -> V
         entries.runs.iter().filter(|run| run.plan.undoable && run.plan.subjects.contains(consumer))
     {
         if let Stage::Ended(ended, _) = run.stage {
-            times.retain(|at| at.duration_since(ended).abs() > ONE_CHECKPOINT);
+            times.retain(|at| at.duration_since(ended).abs() > SAME_MOMENT);
         }
     }
     times
-}
-
-/// The interval of the last three commits, if it is regular and the next is not overdue.
-fn interval(times: &[Timestamp], now: Timestamp) -> Option<Duration> {
-    let checkpoints = times.chunk_by(|a, b| b.duration_since(*a) < ONE_CHECKPOINT);
-    let [first, second, third] = *checkpoints.map(|all| all[0]).collect::<Vec<_>>().last_chunk()?;
-    let [earlier, later] = [second.duration_since(first), third.duration_since(second)];
-    let longer = earlier.max(later);
-    let is_regular = (earlier - later).abs() <= longer.mul_f64(JITTER);
-    (is_regular && now.duration_since(third) <= longer * 2).then(|| later.unsigned_abs())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_regular_commits_that_still_go_on_are_checkpoints() {
-        let at = |second: i64| Timestamp::from_second(second).unwrap();
-        for (seconds, now, expected) in [
-            (&[0, 60, 61, 120, 121][..], 170, Some(60)),
-            (&[0, 500, 560, 625], 630, Some(65)),
-            (&[0, 60, 120], 400, None),
-            (&[0, 20, 300], 310, None),
-            (&[0, 60], 70, None),
-        ] {
-            let times: Vec<_> = seconds.iter().copied().map(at).collect();
-            assert_eq!(interval(&times, at(now)), expected.map(Duration::from_secs), "{seconds:?}");
-        }
-    }
 }

@@ -1,5 +1,8 @@
 //! `weir report`: a handover in Markdown. It has lists and no tables, which chat tools garble.
 
+mod findings;
+mod incidents;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,9 +19,9 @@ use crate::args::Inspection;
 use crate::columns::consumer::{AGE, READ, WRITTEN};
 use crate::columns::{ColumnDef, Notation};
 use crate::model::{ConsumerReport, Failure, Scope, Section, Shape, Trend, Verdict};
-use crate::ops::{Client, DeadLetterQueue, Depth, JournalEntry};
+use crate::ops::{Client, DeadLetterQueue, Depth, Inquiry};
 use crate::payload::dead_letter::Cause;
-use crate::text::human::{self, counted, format_reading, grouped};
+use crate::text::human::{self, format_reading, grouped};
 use crate::text::low_priority::LowPriorityCounts;
 use crate::text::markdown::{code, prose, without_data};
 use crate::text::{phrase, pipeline, time};
@@ -32,7 +35,7 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
     let (scope, observation, clients) =
         (Scope::default(), inspection.observation(), invocation.clients.clone());
     let (mut gathered, queues) = tokio::join!(
-        gather(invocation, &scope, Depth::Ages, &observation),
+        gather(invocation, &scope, Depth::Ages(Inquiry::WIDE), &observation),
         join_all(clients.iter().map(dead_letters))
     );
     let mut queue_lines = vec![];
@@ -45,28 +48,22 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
         }
     }
     let (now, zone) = (Timestamp::now(), &invocation.session.timezone);
-    let mut actions = vec![];
     let journal = invocation.session.state.journal.entries();
     let unreadable =
         journal.as_ref().map_or_else(|failure| vec![failure.clone()], |it| it.unreadable.clone());
     unreadable.into_iter().for_each(|failure| gathered.add_gap("journal".into(), failure));
-    for entry in journal.iter().flat_map(|it| &it.runs).filter(|entry| entry.at > now - since) {
-        actions.push(format!("{}: {}", time::show(entry.at, zone), action(entry)));
-    }
+    let runs = Vec::from_iter(
+        journal
+            .iter()
+            .flat_map(|it| &it.runs)
+            .map(|run| &**run)
+            .filter(|entry| entry.at > now - since),
+    );
+    let incidents = gathered.incidents();
     let gaps = gathered
         .error_entries()
         .into_iter()
         .map(|it| format!("{}: {}", code(it.connection), prose(&it.message)));
-    let findings = check::findings(&gathered, invocation).into_iter().filter(|it| it.counts());
-    let findings = findings.map(|it| {
-        format!(
-            "**{}** {} on {}: {}",
-            it.state(),
-            code(&it.subject),
-            code(&it.connection),
-            prose(&it.message)
-        )
-    });
     let notices = gathered.notices().map(|(name, text)| format!("{}: {}", code(name), prose(text)));
     let markdown = [
         format!(
@@ -76,14 +73,16 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
         ),
         section("Not measured", gaps.collect(), ""),
         section("Notes", notices.collect(), ""),
+        incidents::incidents(&incidents, now, zone),
+        incidents::timeline(
+            &incidents,
+            &runs,
+            &format!("Timeline, with the writes of the last {}", human::setting(since)),
+            zone,
+        ),
         consumers(&gathered.reports()),
         section("Dead letters", queue_lines, "No queue that was found holds any."),
-        section(
-            &format!("Actions in the last {}", human::setting(since)),
-            actions,
-            "None from this machine.",
-        ),
-        section("Checks", findings.collect(), ""),
+        findings::checks(&check::findings(&gathered, invocation)),
     ]
     .concat();
     output::print(|out| {
@@ -99,12 +98,16 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
     Ok(gathered.conclude())
 }
 
-/// It is left out if it has no lines and nothing is to be said of that.
 fn section(title: &str, mut lines: Vec<String>, if_empty: &str) -> String {
     if lines.len() > LINES_A_SECTION {
         let more = lines.split_off(LINES_A_SECTION).len();
         lines.push(format!("and {} more", grouped(more as u64)));
     }
+    whole_section(title, lines, if_empty)
+}
+
+/// It is left out if it has no lines and nothing is to be said of that.
+fn whole_section(title: &str, lines: Vec<String>, if_empty: &str) -> String {
     match (lines.is_empty(), if_empty) {
         (true, "") => String::new(),
         (true, _) => format!("\n## {title}\n\n{if_empty}\n"),
@@ -196,24 +199,6 @@ fn consumer(report: &ConsumerReport) -> String {
         .filter(|(_, it)| !matches!(&**it, "" | "-"))
         .map(|(label, it)| format!("{label} {it}"));
     format!("{head}: {}\n  - {}", prose(&Vec::from_iter(figures).join(", ")), prose(&report.reason))
-}
-
-fn action(entry: &JournalEntry) -> String {
-    let JournalEntry { id, operator, plan, .. } = entry;
-    let undo = entry
-        .is_undoable()
-        .then(|| format!("; {} takes it back", code(&format!("weir undo {id}"))));
-    let resume =
-        entry.is_resumable().then(|| format!("; {} goes on", code(&format!("weir resume {id}"))));
-    let written = (entry.progress.written > 0)
-        .then(|| format!(", {} written", counted(entry.progress.written, "record")));
-    let rest: String = [written, undo, resume].into_iter().flatten().collect();
-    let [id, operator, connection] = [id, operator, &*plan.cluster().connection].map(code);
-    format!(
-        "{} at {connection}, by {operator}. Run {id}: **{}**{rest}",
-        prose(&plan.title),
-        entry.outcome()
-    )
 }
 
 async fn dead_letters(client: &Arc<Client>) -> (Vec<String>, Vec<Failure>) {

@@ -1,0 +1,1 @@
+"""Incidents and healthy look-alikes, staged with real producers and consumers."""
