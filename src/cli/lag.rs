@@ -18,10 +18,7 @@ use crate::args;
 use crate::args::LagOptions;
 use crate::columns::backlog::{self, BacklogRow};
 use crate::columns::{Notation, consumer};
-use crate::model::{
-    ConsumerKey, ConsumerReport, Diagnosis, Failure, Incident, LagCause, Origin, Parts, Scope,
-    Section, Verdict,
-};
+use crate::model::{ConsumerReport, Failure, LagCause, Parts, Scope, Section, Verdict};
 use crate::ops::{Depth, Inquiry};
 use crate::text::human::counted;
 use crate::text::low_priority::LowPriorityCounts;

@@ -1,5 +1,6 @@
 //! How fast a consumer reads and which way its backlog is going, however seldom it commits.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::clock::elapsed;
@@ -71,6 +72,19 @@ impl<'a> Movement<'a> {
             (Reading::Unknown(reason), _) => Reading::Unknown(reason.clone()),
             _ => Reading::Absent,
         }
+    }
+
+    /// For each member that reads a backlog, by its index: the age of the oldest that it reads.
+    pub fn members_at_work(&self, backlogs: &[Backlog]) -> HashMap<usize, Duration> {
+        let mut members = HashMap::new();
+        for backlog in backlogs.iter().filter(|it| it.age.get() >= Some(IDLE_AFTER)) {
+            if let Some((owner, age)) = backlog.owner.zip(backlog.age.get())
+                && self.consume_rate(backlog).get() > Some(0.0)
+            {
+                members.entry(owner).and_modify(|oldest| *oldest = age.max(*oldest)).or_insert(age);
+            }
+        }
+        members
     }
 
     /// The figures by which a consumer that seldom commits is judged, until its next is overdue.

@@ -91,6 +91,7 @@ fn judge_backlogs(
     let commits_expire = commit_expiry(&report.consumer, stopped_for);
     let backlogs = &report.consumer.partitions;
     let mut judgements = Vec::with_capacity(backlogs.len());
+    let busy_members = movement.members_at_work(backlogs);
     for backlog in backlogs {
         let (wait, consume_rate) = (wait(backlog, memory, context), movement.consume_rate(backlog));
         let (by_data, fill) = expiries(backlog, consume_rate.get(), context);
@@ -99,6 +100,11 @@ fn judge_backlogs(
         let partition = PartitionFacts {
             backlog,
             wait,
+            others_of_its_member: backlog
+                .owner
+                .filter(|_| consume_rate.get() == Some(0.0))
+                .and_then(|owner| busy_members.get(&owner))
+                .copied(),
             age_at_commit: age_at_commit.map(Duration::from_secs_f32),
             expiries: [by_data[0], by_data[1], backlog.expiry, by_commits],
             fill,

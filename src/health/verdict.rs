@@ -14,6 +14,7 @@ use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Trend, Verd
 pub const RECOVERY_DELAY: Duration = Duration::from_secs(15);
 /// How long a position must stand still before that is worth mentioning.
 pub const IDLE_AFTER: Duration = Duration::from_secs(15);
+const LONGEST_TURN: Duration = Duration::from_mins(30);
 const REJOINS_FOR_A_STALL: u32 = 3;
 
 /// What is known of the consumer as a whole.
@@ -42,6 +43,8 @@ impl ConsumerFacts {
 pub struct PartitionFacts<'a> {
     pub backlog: &'a Backlog,
     pub wait: Wait,
+    /// The age of the oldest backlog that its member is reading.
+    pub others_of_its_member: Option<Duration>,
     /// For a consumer that seldom commits: how far behind it was at its last commit.
     pub age_at_commit: Option<Duration>,
     pub expiries: [Option<Expiry>; 4],
@@ -73,6 +76,7 @@ pub fn judge(partition: &PartitionFacts, facts: &ConsumerFacts) -> Judgement {
         None => None,
     };
     let progress = match waiting {
+        Some(true) if waits_its_turn(partition) => progress(Wait::default(), over_budget, facts),
         Some(true) => progress(partition.wait, over_budget, facts),
         Some(false) => Verdict::Ok,
         None => Verdict::Unknown,
@@ -91,6 +95,14 @@ pub fn judge(partition: &PartitionFacts, facts: &ConsumerFacts) -> Judgement {
     let of_data = expiries().filter(|expiry| expiry.basis != ExpiryBasis::Commits);
     let expiry = threat.or_else(|| of_data.min_by_key(|expiry| expiry.within));
     Judgement { verdict, progress, over_budget, expiry }
+}
+
+/// A member that is far behind takes a large batch from one partition after another, so each stands
+/// still for a while. One that is stuck shows once the others have caught up.
+fn waits_its_turn(partition: &PartitionFacts) -> bool {
+    let ages = partition.others_of_its_member.zip(partition.backlog.age.get());
+    let is_busy = |(other, own): (Duration, Duration)| other >= own / 4;
+    partition.wait.duration < LONGEST_TURN && ages.is_some_and(is_busy)
 }
 
 pub fn keeps_rejoining(wait: Wait) -> bool {

@@ -41,7 +41,7 @@ pub struct Diagnosis {
     pub cause: LagCause,
     /// A clause that is short enough for a row.
     pub summary: String,
-    /// The summary with a key or an error that it would otherwise leave out.
+    /// The summary with a key or an error that it and the first evidence leave out.
     pub quoting_summary: Option<String>,
     /// "At least" is no earlier than this time, and "at most" no later.
     pub since: Reading<Timestamp>,

@@ -131,6 +131,8 @@ def main() -> None:
             for drill in running:
                 if drill.done():
                     drill.result()
+        if idle := [stage.name for stage in stages if not stage.expectations and stage.name in DRILLS]:
+            raise Failure(f"These drills have not got under way: {', '.join(idle)}")
         homes = [brokers.directory / f"look-{number}" for number in range(len(looks))]
         configs = [_config(brokers, timetable, connect, look) for look in looks]
         answers, costs = zip(*pool.map(_ask, [weir] * len(looks), homes, configs, looks), strict=True)

@@ -47,6 +47,8 @@ def _settings(node: int, plain: int, sasl: int, controller: int) -> kafka.Settin
     listeners = {"PLAINTEXT": plain, "SASL_PLAINTEXT": sasl}
     return {
         **kafka.node_settings(node, listeners, controller),
+        "offsets.topic.num.partitions": 2,
+        "transaction.state.log.num.partitions": 1,
         "log.cleaner.backoff.ms": 1000,
         "log.initial.task.delay.ms": 1000,
         "sasl.enabled.mechanisms": "PLAIN",

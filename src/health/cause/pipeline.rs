@@ -1,6 +1,7 @@
 //! The causes of slots and connectors, and `upstream` for the rows that a stopped one affects.
 
 use super::case::Case;
+use super::shared;
 use crate::health::connector;
 use crate::health::reason::sentence;
 use crate::model::{
@@ -44,7 +45,7 @@ pub fn connector(report: &ConsumerReport, connector: &Connector) -> Option<Diagn
         return None;
     }
     let failure = connector.failures().next().map(|(_, instance)| instance.root_cause());
-    let restart = super::shared::command(report, "connectors restart", &[]);
+    let restart = format!("`weir connectors restart {}`", shared::operand(report));
     let (summary, evidence, next_step) = match failure {
         // A trace may quote a record.
         Some(cause) => {

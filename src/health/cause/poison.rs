@@ -8,6 +8,7 @@ use crate::model::{
     Diagnosis, Difference, LagCause, OddRecord, PartitionId, Position, Precision, Reading,
 };
 use crate::text::human::{self, capitalised, counted};
+use crate::text::shell;
 
 /// The records of this many stuck partitions are read.
 const PARTITIONS_READ: usize = 6;
@@ -89,8 +90,11 @@ fn by_the_record(case: &Case) -> Option<Diagnosis> {
 }
 
 fn skip_command(case: &Case, partition: &PartitionId, position: &Position) -> String {
-    let flags = ["--partition", partition.as_str(), "--skip-past", position.as_str()];
-    shared::command(case.report, "seek", &flags)
+    let stream = case.report.consumer.stream.as_deref().unwrap_or_default();
+    let [stream, partition, position] =
+        [stream, partition.as_str(), position.as_str()].map(|word| shell::join([word]));
+    let name = shared::operand(case.report);
+    format!("`weir seek --stream={stream} --partition {partition} --skip-past {position} {name}`")
 }
 
 fn standstill(case: &Case, stuck: &[usize]) -> String {

@@ -12,6 +12,10 @@ use crate::text::human::counted;
 pub fn have_parted(case: &Case) -> Option<Diagnosis> {
     let shift = case.shift().filter(|_| !case.report.is_partial())?;
     let lagging = case.lagging();
+    // A standstill may be a record's doing, or a member's.
+    if shift.read_now <= 0.0 || (!case.stuck().is_empty() && !case.is_moving(&lagging)) {
+        return None;
+    }
     let place = if lagging.len() < case.backlogs().len() {
         format!(" on {}", case.name_partitions(&lagging))
     } else {
@@ -107,8 +111,7 @@ fn capacity(case: &Case, shift: &Shift, lagging: &[usize]) -> Option<String> {
             "It keeps pace again, and more capacity would clear the backlog sooner.".to_owned(),
         );
     }
-    if shift.read_now <= 0.0
-        || consumer.members.precision() != Some(Precision::Exact)
+    if consumer.members.precision() != Some(Precision::Exact)
         || !consumer.role.is_reader()
         || case.standings.iter().all(|it| it.progress > Verdict::Behind)
     {

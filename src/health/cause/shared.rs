@@ -63,14 +63,8 @@ pub fn diagnosis(rows: &[Arc<ConsumerReport>]) -> Option<Diagnosis> {
     Some(diagnosis)
 }
 
-/// A weir command about this row, quoted for a shell and set off as code.
-pub fn command(report: &ConsumerReport, name: &str, flags: &[&str]) -> String {
-    let consumer = &report.consumer;
-    let stream =
-        consumer.stream.as_ref().filter(|_| name == "seek").map(|it| shell::flag("--stream", it));
-    let stream = stream.iter().flatten().map(String::as_str);
-    let words = ["weir"].into_iter().chain(name.split(' '));
-    let operand =
-        consumer.name.starts_with('-').then_some("--").into_iter().chain([&*consumer.name]);
-    format!("`{}`", shell::join(words.chain(stream).chain(flags.iter().copied()).chain(operand)))
+/// The row's name as the last word of a command, quoted for a shell.
+pub fn operand(report: &ConsumerReport) -> String {
+    let name = &*report.consumer.name;
+    shell::join(name.starts_with('-').then_some("--").into_iter().chain([name]))
 }

@@ -22,7 +22,7 @@ pub fn altogether(case: &Case) -> Option<Diagnosis> {
     let (since, member) = (last_stall(case, &stuck), consumer.words.member);
     let has_positions = stuck.iter().any(|it| case.backlogs()[*it].position().value().is_some());
     let later = since.get().map_or(&[][..], |at| case.rebalances_since(at));
-    let joins = later.iter().filter(|it| it.members > 0).count();
+    let joins = later.windows(2).filter(|it| it[1].members > it[0].members).count();
     let (summary, first, next_step) = if joins >= CRASH_LOOP {
         (
             "restarts, and commits nothing".to_owned(),

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::shift::{NOTABLE_RISE, Side};
-use super::{hot_key, poison};
+use super::{hot_key, poison, shared};
 use crate::health::history::rewinds;
 use crate::health::reason::sentence;
 use crate::model::{Diagnosis, LagCause, Reading, Verdict, unix};
@@ -25,8 +25,7 @@ pub fn cause(case: &Case) -> Diagnosis {
         return diagnosis;
     } else if is_pending {
         diagnosis.summary = "cause not looked into yet".to_owned();
-        diagnosis.next_step =
-            format!("{} reads its history.", super::shared::command(report, "why", &[]));
+        diagnosis.next_step = format!("`weir why {}` reads its history.", shared::operand(report));
         return diagnosis;
     }
     let writes = writes(case);
@@ -61,10 +60,7 @@ pub fn cause(case: &Case) -> Diagnosis {
         .map(|why| format!("its records were not read: {why}"));
     diagnosis.evidence.extend(missing.chain(unread).map(|clause| sentence(&clause)));
     diagnosis.next_step = if report.consume_rate.get().is_none() || report.trend.is_none() {
-        format!(
-            "Watching it shows how fast it reads: {}.",
-            super::shared::command(report, "why", &["--for", "30s"])
-        )
+        format!("`weir why --for 30s {}` watches how fast it reads.", shared::operand(report))
     } else {
         "Look at the consumer's own log and metrics.".to_owned()
     };
@@ -92,7 +88,7 @@ fn ruled_out(case: &Case, writes: Option<(f64, f64)>) -> Vec<&'static str> {
     let whole = case.past().filter(|past| past.complete_since.is_some_and(|at| unix(at) <= began));
     let brokers = case.context.brokers.filter(|_| !report.is_partial());
     let all_lag = case.backlogs().len() > 1 && case.lagging().len() == case.backlogs().len();
-    let is_reading = report.consume_rate.get() > Some(0.0);
+    let is_reading = case.is_moving(&case.lagging());
     let rebalances =
         whole.map(|past| past.rebalances.iter().filter(|it| unix(it.at) >= began).count());
     let candidates = [

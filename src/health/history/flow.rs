@@ -3,7 +3,7 @@
 use super::is_counted;
 use super::line::Line;
 use super::rhythm::usual_step;
-use crate::model::{Backlog, Consumer, History, Series};
+use crate::model::{Backlog, Consumer, History, Position, Series};
 
 /// Reading is known once the positions are, on partitions that take this share of the writes.
 const ENOUGH_TRAFFIC: f64 = 0.9;
@@ -25,6 +25,8 @@ struct Part {
     position: Line,
     /// The running total of what was read, which a seek does not change.
     read: Line,
+    /// What has been removed unread is no longer backlog.
+    removed_before: f64,
 }
 
 impl Part {
@@ -90,7 +92,11 @@ impl Flow {
         let parts = if is_counted(consumer) {
             let part = |backlog: &Backlog| {
                 let past = history.partition(&backlog.partition);
-                past.map_or_else(Part::default, |it| Part::new(&it.end, &it.position, sought_at))
+                let part = past
+                    .map_or_else(Part::default, |it| Part::new(&it.end, &it.position, sought_at));
+                let start =
+                    backlog.start().and_then(Position::count).filter(|_| backlog.has_lost_data());
+                Part { removed_before: start.unwrap_or_default() as f64, ..part }
             };
             let included = consumer.partitions.iter().enumerate().filter(|it| is_included(it.0));
             included.map(|(_, backlog)| part(backlog)).collect()
@@ -100,7 +106,7 @@ impl Flow {
             let reached = age.0.iter().filter_map(|(at, age)| Some((*at, written.at(at - age)?)));
             let position = Line(reached.filter(|_| totals.backlog.is_empty()).collect());
             let read = if read.0.is_empty() { position.clone() } else { read };
-            vec![Part { written, position, read }]
+            vec![Part { written, position, read, removed_before: 0.0 }]
         };
         let reading = reading(&parts);
         Self { parts, backlog: Line::of(&totals.backlog), age, reading }
@@ -136,8 +142,12 @@ impl Flow {
         if !self.backlog.0.is_empty() {
             return self.backlog.at(time);
         }
-        let unread =
-            |part: &Part| Some((part.written.at(time)? - part.position_at(time)?).max(0.0));
+        let unread = |part: &Part| {
+            Some(
+                (part.written.at(time)? - part.position_at(time)?.max(part.removed_before))
+                    .max(0.0),
+            )
+        };
         self.reading.filter(|(from, _)| time >= *from)?;
         self.parts.iter().map(unread).sum()
     }

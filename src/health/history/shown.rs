@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::flow::Flow;
 use super::recall::rewinds;
-use super::{RowHistory, USUAL_SPAN};
+use super::{LONGEST_SPAN, RowHistory, USUAL_SPAN};
 use crate::model::{
     Consumer, Difference, EventKind, HistoryPoint, HistoryReport, PastEvent, Reading, Source,
     from_unix, unix,
@@ -37,7 +37,20 @@ pub fn report(
                 [&totals.backlog, &totals.age_seconds].map(|it| Some(it.samples().first()?.at));
             let writes = flow.first_write().or(flow.writing().map(|(from, _)| from));
             let known = firsts.into_iter().chain([writes]).flatten().fold(now, f64::min);
-            known.max(now - asked.as_secs_f64()).min(now - SHORTEST_SPAN)
+            // How far back a slot's lag goes was not known when its history was asked for.
+            let mut span = asked.as_secs_f64();
+            let is_behind = |ago| {
+                flow.backlog(now - ago)
+                    .zip(flow.backlog(now))
+                    .is_some_and(|(then, now)| then > now / 10.0)
+            };
+            while consumer.role.slot().is_some()
+                && span < LONGEST_SPAN.as_secs_f64()
+                && is_behind(0.9 * span)
+            {
+                span *= 1.25;
+            }
+            known.max(now - span).min(now - SHORTEST_SPAN)
         }
     };
     let step = (now - from) / f64::from(POINTS);

@@ -296,7 +296,7 @@ fn healthy_rhythms_are_no_incident_until_they_break() {
         ..Sim::default()
     };
     let missed = Sim {
-        members: |at| usize::from(at % 200 < 20 && at < BEGINS + 20),
+        members: |at| usize::from(at % 200 < 20 && at < BEGINS + 5),
         speed: |_, _| 50_000.0,
         ..batch.clone()
     };
@@ -305,7 +305,19 @@ fn healthy_rhythms_are_no_incident_until_they_break() {
     check(vec![
         ("batch", batch, "ok", None, ""),
         ("slow committer", Sim { commits_every: 410, ..Sim::default() }, "ok", None, ""),
-        ("backfill", backfill, "catching-up", None, ""),
+        ("backfill", backfill.clone(), "catching-up", None, ""),
+        (
+            "one partition at a time",
+            Sim {
+                speed: |at, partition| {
+                    if (at / 200 % 2 == 0) == (partition < 3) { 300.0 } else { 0.0 }
+                },
+                ..backfill
+            },
+            "catching-up",
+            None,
+            "",
+        ),
         ("a batch that is overdue", missed, "stopped", Some("consumer-stopped"), "no members"),
     ]);
 }

@@ -50,8 +50,13 @@ pub fn draw_words(canvas: &mut Canvas, area: &mut Rect, diagnosis: &Diagnosis, r
         .quoting_summary
         .as_ref()
         .map(|it| format!("{}.", human::capitalised(it.trim_end_matches('.'))));
-    let evidence =
-        Vec::from_iter(quote.iter().chain(&diagnosis.evidence).map(String::as_str)).join(" ");
+    let evidence = Vec::from_iter(
+        quote
+            .iter()
+            .chain(diagnosis.evidence.iter().skip(quote.iter().count()))
+            .map(String::as_str),
+    )
+    .join(" ");
     let rows = rows.min(area.height);
     let step_rows =
         textwrap::wrap(&diagnosis.next_step, usize::from(area.width.max(1))).len() as u16;

@@ -25,6 +25,9 @@ use crate::tui::widgets::{Canvas, inset, span, take_top};
 /// This many of an incident's rows count as in view, since its start and its chart come from them.
 const MEMBERS_IN_VIEW: usize = 4;
 
+/// Below this width the counts are in fewer words.
+const NARROW: u16 = 90;
+
 pub struct Triage {
     list: List<TriageRow>,
     shows_all: bool,
@@ -70,7 +73,11 @@ impl Triage {
                 .iter()
                 .take_while(|(word, ..)| matches!(*word, "critical" | "behind"))
                 .count();
-            let word = if growing == 1 { "growing queue" } else { "growing queues" };
+            let word = match growing {
+                _ if area.width < NARROW => "growing",
+                1 => "growing queue",
+                _ => "growing queues",
+            };
             classes.insert(place, (word, theme.warning, growing));
         }
         let mut spans = vec![];

@@ -212,7 +212,7 @@ fn why(row: &TriageRow, canvas: &Canvas) -> Span<'static> {
 
 pub fn columns() -> Vec<Column<TriageRow>> {
     let growing = dead_letters::state_column().sorted(|_| SortKey::Number(Verdict::Behind as u128));
-    let what = Column::named("what", Kind::Name(14), subject).styled(|row, canvas| match row {
+    let what = Column::named("what", Kind::Name(13), subject).styled(|row, canvas| match row {
         TriageRow::Incident(_) => canvas.theme.strong,
         _ if row.is_minor() => canvas.theme.muted,
         _ => Style::new(),
@@ -225,12 +225,12 @@ pub fn columns() -> Vec<Column<TriageRow>> {
         consumer_rows::connection().spare(3),
         since(),
         column(Column::of(consumer::AGE), furthest_behind, None),
-        column(Column::of(consumer::BACKLOG), furthest_behind, Some(waiting)),
+        column(Column::of(consumer::BACKLOG), furthest_behind, Some(waiting)).spare(1),
         column(Column::of(consumer::WRITTEN), furthest_behind, Some(dead_letters::rate_column()))
             .spare(6),
         column(Column::of(consumer::READ), furthest_behind, None).spare(5),
         column(consumer_rows::trend(), furthest_behind, None).spare(4),
-        Column::new("why", Kind::Prose(24), why)
+        Column::new("why", Kind::Prose(26), why)
             .sorted(|row| SortKey::text(row.diagnosis().map_or("", |it| it.cause.word()))),
     ]
 }

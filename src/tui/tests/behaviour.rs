@@ -17,15 +17,15 @@ fn the_selection_follows_its_row_when_rows_reorder() {
     console.poll("demo", Ok(incident("demo", lose_data)));
     let row = console.selected();
     assert!(row.contains("fraud-scoring") && row.contains("lost"), "{row}");
-    assert!(console.screen(NARROW).contains("1/20"));
+    assert!(console.screen(NARROW).contains("1/19"));
 }
 
 #[test]
 fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
     let mut console = Console::demo();
-    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 52 filtered out"));
+    assert!(console.press("/PAY !console !fraud").screen(NARROW).contains("1/2, 54 filtered out"));
     assert!(console.press("\x1b/console-consumer-10000\n").selected().contains("dormant"));
-    assert!(console.press("\x1b").screen(NARROW).contains("/20"));
+    assert!(console.press("\x1b").screen(NARROW).contains("/19"));
     console.press("\x1b\x1b\x1b");
     assert!(console.effects.is_empty());
 }
@@ -34,11 +34,10 @@ fn a_filter_is_live_finds_dormant_rows_and_is_cleared_by_escape() {
 fn unknown_figures_sort_last_either_way() {
     let mut console = Console::demo();
     assert!(console.press(":sort behind\n").selected().contains("console-consumer"));
-    // The slot, the connector and the dead-letter queue have no age.
+    // The dead-letter queue has no age.
     for keys in ["G", "iG"] {
-        let last = [keys, "k", "k"].map(|keys| console.press(keys).selected()).concat();
-        let ageless = ["debezium", "shipments-cdc", "orders.dlq"];
-        assert!(ageless.iter().all(|name| last.contains(name)), "{last}");
+        let last = console.press(keys).selected();
+        assert!(last.contains("orders.dlq"), "{last}");
     }
 }
 
@@ -47,8 +46,23 @@ fn marked_rows_and_commands_are_copied() {
     let mut console = Console::demo();
     let lines = console.press("  c").copied();
     let names: Vec<_> = lines.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names, ["debezium", "ledger-writer"]);
+    assert_eq!(names, ["shipments-cdc:", "ledger-writer"]);
     assert_eq!(console.press("gjC").copied(), "weir lag --stream entries -c demo ledger-writer");
+}
+
+#[test]
+fn an_incident_opens_into_its_rows_and_offers_no_write_for_one_of_them() {
+    let mut console = Console::demo();
+    assert!(console.press("jj").selected().contains("impressions"));
+    let folded = console.screen(WIDE);
+    assert!(
+        !folded.contains("s seek")
+            && !folded.lines().any(|it| it.contains("behind   ") && it.contains("ad-reports"))
+    );
+    assert!(console.press("s").screen(NARROW).contains("Triage  2 Streams"));
+    assert!(console.press("\nj").selected().contains("ad-reports"));
+    assert!(console.screen(WIDE).contains("s seek"));
+    assert!(console.press("\x1b/ad-rep\n").selected().contains("ad-reports"));
 }
 
 #[test]

@@ -146,7 +146,7 @@ fn a_growing_queue_costs_triage_no_column() {
     console.poll("demo", Ok(incident("demo", without_old_groups)));
     console.send(Message::Queues("demo".into(), Ok(super::jobs::queues())));
     let screen = console.screen(NARROW);
-    assert!(screen.contains("orders.dlq") && screen.contains("TREND"), "{screen}");
+    assert!(screen.contains("orders.dlq") && screen.contains("BACKLOG WHY"), "{screen}");
 }
 
 #[test]

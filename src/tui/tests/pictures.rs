@@ -16,7 +16,9 @@ fn screens() {
         ("slots", "5"),
         ("checks", "6"),
         ("timeline", "h"),
-        ("slot", "\n"),
+        ("incident", "jj\n"),
+        ("history", "jjH"),
+        ("slot", "\nj\n"),
         ("path", "P"),
         ("connector", "P\n"),
     ];

@@ -77,11 +77,11 @@ pub fn draw(
             Some(last) if live.value().is_none() => format!("~{}", human::rate(*last, unit)),
             _ => human::brief(live, |it| human::rate(*it, unit)),
         };
-    let size = match floor {
-        _ if low > high => "?".to_owned(),
-        0.0 => format!("0-{}", amount(high)),
-        _ => format!("{}-{}", amount(floor), amount(high)),
+    let size = match report.age.get() {
+        _ if has_size => human::brief(report.size(), |size| human::amount(*size, unit)),
+        age => age.map_or("?".to_owned(), human::roughly),
     };
+    let floor_note = (floor > 0.0).then(|| format!("drawn from {} ", amount(floor)));
     let rows = area.height - 1;
     let each = (rows / 3).max(u16::from(rows > 1));
     let strips = [
@@ -116,7 +116,7 @@ pub fn draw(
             vec![span(figure, Style::new())],
         );
     }
-    axis(canvas, area, plot(area), history, since);
+    axis(canvas, area, plot(area), history, since, floor_note);
 }
 
 /// The times of both ends lie outside the plot, which leaves the line under it to the marks.
@@ -126,6 +126,7 @@ fn axis(
     plot: Rect,
     history: &HistoryReport,
     since: Option<Timestamp>,
+    note: Option<String>,
 ) {
     let (Some(first), Some(last)) = (history.points.first(), history.points.last()) else { return };
     let (theme, state) = (canvas.theme, canvas.state);
@@ -155,6 +156,12 @@ fn axis(
             .chain(events)
             .filter(|(at, ..)| !std::mem::replace(&mut is_taken[*at], true)),
     );
+    if let Some(note) = note
+        && let Some(free) = is_taken.windows(note.width()).position(|cells| !cells.contains(&true))
+    {
+        is_taken[free..free + note.width()].fill(true);
+        canvas.buffer.set_string(plot.x + free as u16, plot.y, note, theme.muted);
+    }
     let mut named = vec![];
     for (at, mark, word, style) in marks {
         canvas.buffer.set_string(plot.x + at as u16, plot.y, mark, style);
