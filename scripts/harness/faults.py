@@ -128,7 +128,12 @@ def main() -> None:
         _populate(address)
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         log = directory / "valgrind.log"
-        environment = {**os.environ, "TERM": "xterm-256color", "WEIR_STATE_DIR": str(directory)}
+        environment = {
+            **os.environ,
+            "TERM": "xterm-256color",
+            "WEIR_STATE_DIR": str(directory),
+            "WEIR_CACHE_DIR": str(directory),
+        }
         command = [str(binary), f"kafka://{address}", "--config", os.devnull]
         consoles = [
             cleanup.enter_context(console([*prefix, *command], environment, 80, 24))

@@ -12,6 +12,7 @@ mod console;
 mod contract;
 mod faults;
 mod figures;
+mod history;
 mod lag;
 mod queues;
 mod reading;

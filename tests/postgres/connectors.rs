@@ -63,8 +63,14 @@ fn a_stopped_debezium_puts_its_slot_first_and_the_path_points_at_it() {
     assert_has(&starved[0], json!({"verdict": "ok", "starved_by": name}));
     assert_says(&starved[0], "reason", "only because its source has stopped");
 
+    let incidents = weir.run(&format!("why {group} --json")).json()["incidents"].take();
+    assert_has(&incidents[0], json!({"cause": "upstream", "subject": name, "verdict": "at-risk"}));
+    let held_up = &incidents[0]["consumers"];
+    assert_has(named(held_up, "orders"), json!({"connection": "main"}));
+    assert_has(named(held_up, &group), json!({"connection": "kafka"}));
+
     let mut console = weir.console("");
-    console.shows(r"VERDICT.*\n.*▸ *at-risk +orders").press("P");
+    console.shows(r"VERDICT.*\n.*▸ *at-risk +cdc-").press("P");
     console.shows(&format!("first unhealthy hop is the connector {name}")).shows("source stopped");
     console.press(ENTER).shows("Resume it in Kafka Connect").quit();
     weir.run(&format!("connectors restart {name} --execute"))

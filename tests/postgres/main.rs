@@ -12,6 +12,7 @@ mod changes;
 mod connectors;
 mod contract;
 mod figures;
+mod history;
 mod outboxes;
 mod refusals;
 

@@ -11,6 +11,7 @@ mod browse;
 mod completeness;
 mod console;
 mod contract;
+mod history;
 mod redrive;
 mod replay;
 mod seek;

@@ -13,6 +13,7 @@ mod contract;
 mod counters;
 mod guards;
 mod harm;
+mod history;
 mod holding;
 mod loss;
 mod origins;

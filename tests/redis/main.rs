@@ -11,6 +11,7 @@ mod backlog;
 mod budget;
 mod contract;
 mod copying;
+mod history;
 mod loss;
 mod seek;
 

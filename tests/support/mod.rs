@@ -7,6 +7,7 @@ pub mod aws;
 pub mod connect;
 pub mod console;
 pub mod contract;
+pub mod history;
 pub mod http;
 pub mod kafka;
 pub mod network;

@@ -38,7 +38,9 @@ class Bench:
         """weir on this connection, with an empty config in place of the user's."""
         # The journal of a benchmark does not belong in the user's.
         state = f"WEIR_STATE_DIR={cache_dir() / 'bench-state'}"
-        return ["env", state, self.weir, *arguments, "-c", url, "--config", config]
+        # Nothing can be kept there, so each run is a first one.
+        cache = f"WEIR_CACHE_DIR={os.devnull}"
+        return ["env", state, cache, self.weir, *arguments, "-c", url, "--config", config]
 
     @contextmanager
     def broker(self) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.benches import (
     Bench,
+    causes,
     console,
     groups,
     lag,
@@ -28,6 +29,7 @@ BENCHES: dict[str, Callable[[Bench], None]] = {
     "console": console.measure,
     "read": read.measure,
     "replay": replay.measure,
+    "causes": causes.measure,
     "groups": groups.measure,
     "memory": memory.measure,
     "shards": shards.measure,

@@ -97,7 +97,9 @@ class Member(Paced):
                 json.loads((message.value() or b"") if self.checks_records else b"{}")
             except ValueError:
                 self._blocked.add(message.partition())
-                self._consumer.pause([TopicPartition(message.topic() or "", message.partition() or 0)])
+                self._consumer.pause(
+                    [TopicPartition(message.topic() or "", message.partition() or 0)]
+                )
             else:
                 newest[message.partition()] = message
         for message in newest.values():
@@ -109,7 +111,9 @@ class Member(Paced):
         self._consumer.close()
 
 
-def group_settings(address: str, group: str, commit_seconds: float, chance: random.Random) -> dict[str, Any]:
+def group_settings(
+    address: str, group: str, commit_seconds: float, chance: random.Random
+) -> dict[str, Any]:
     """Either protocol, since each leaves records of its own in the offsets topic."""
     classic = {"heartbeat.interval.ms": 500, "session.timeout.ms": 20_000}
     return {

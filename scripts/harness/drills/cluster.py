@@ -41,6 +41,10 @@ class Cluster:
         assignment = [list(ids) for ids in replicas]
         topic = NewTopic(name, len(replicas), replica_assignment=assignment, config=settings)
         self.admin.create_topics([topic])[name].result()
+        # With KIP-848, a member that comes before its broker knows the topic may get nothing.
+        while self.admin.list_topics(name, PATIENCE_SECONDS).topics[name].error:
+            time.sleep(0.1)
+        time.sleep(1)
 
 
 def _settings(node: int, plain: int, sasl: int, controller: int) -> kafka.Settings:
@@ -91,7 +95,9 @@ def cluster(compacted_after: float | None) -> Iterator[Cluster]:
         def start(node: int) -> Process:
             plain, sasl = ports[2 * node - 2 : 2 * node]
             settings, heap = _settings(node, plain, sasl, controller), "256m" if node > 1 else "1g"
-            process = kafka.start_node(directory / str(node), cluster_id, settings, plain, heap=heap)
+            process = kafka.start_node(
+                directory / str(node), cluster_id, settings, plain, heap=heap
+            )
             cleanup.callback(process.stop)
             return process
 

@@ -1,6 +1,7 @@
 """Holds what weir has named against what was staged."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -18,7 +19,9 @@ class Grade:
 
 
 def grade(expected: Expectation, incidents: list[dict[str, Any]]) -> Grade:
-    own = [it for it in incidents if any(row["name"] == expected.consumer for row in it["consumers"])]
+    own = [
+        it for it in incidents if any(row["name"] == expected.consumer for row in it["consumers"])
+    ]
     if not own:
         return Grade("nothing", "less" if expected.cause else "right")
     incident = own[0]
@@ -39,10 +42,22 @@ def grade(expected: Expectation, incidents: list[dict[str, Any]]) -> Grade:
         "at-most": ("≤", error >= -tolerance),
     }.get(incident["since_precision"], ("", abs(error) <= tolerance))
     is_right = is_told and abs(error) <= tolerance
-    return Grade(f"{cause} {sign}{error:+.0f} s", "right" if is_right else "less" if holds else "WRONG")
+    return Grade(
+        f"{cause} {sign}{error:+.0f} s", "right" if is_right else "less" if holds else "WRONG"
+    )
+
+
+def history_cost(log: str) -> tuple[int, int]:
+    """The requests and the bytes that weir's debug log has for history and causes."""
+    rounds = "\n".join(re.findall(r"read (?:Kafka's history|records for causes).*", log))
+    requests, size = (re.findall(rf"{name}=(\d+)", rounds) for name in ("requests", "bytes"))
+    return sum(map(int, requests)), sum(map(int, size))
 
 
 def table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
+    lines = (
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        for row in rows
+    )
     return "\n".join(line.rstrip() for line in lines)

@@ -117,7 +117,9 @@ def open_transaction(stage: Stage) -> None:
     stage.is_over.wait()
 
 
-def _lose_a_broker(stage: Stage, broker: int, replicas: list[list[int]], cause: str, **config: str) -> None:
+def _lose_a_broker(
+    stage: Stage, broker: int, replicas: list[list[int]], cause: str, **config: str
+) -> None:
     stage.topic(replicas, **config)
     stage.writer(stage.rate)
     stage.members(5)

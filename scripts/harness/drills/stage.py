@@ -26,7 +26,9 @@ class Timetable:
 
 
 FULL = Timetable(240, 600, (2, 10), 170, "")
-SHORT = Timetable(35, 60, (0.8, 2), 23, 'max_age = "30s"\nstall_after = "15s"\nstall_after_over_budget = "10s"')
+SHORT = Timetable(
+    35, 60, (0.8, 2), 23, 'max_age = "30s"\nstall_after = "15s"\nstall_after_over_budget = "10s"'
+)
 
 
 @dataclass
@@ -74,7 +76,9 @@ class Stage:
 
     def writer(self, rate: float, *, key: str | None = None, seconds_ago: float = 0) -> Writer:
         address = self.cluster.address
-        return self.keep(Writer(address, self.name, self.partitions, rate, key=key, seconds_ago=seconds_ago))
+        return self.keep(
+            Writer(address, self.name, self.partitions, rate, key=key, seconds_ago=seconds_ago)
+        )
 
     def writer_with_a_past(self, seconds: float) -> Writer:
         """Its topic looks as if it had been written to at this rate for so long."""

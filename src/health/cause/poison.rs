@@ -50,7 +50,7 @@ fn by_the_record(case: &Case) -> Option<Diagnosis> {
     let index = case.backlogs().iter().position(|it| it.partition == *partition)?;
     let (what, detail) = match difference {
         Difference::Undecodable(format) => {
-            ("undecodable record".to_owned(), format!("is not {format}, as those around it are"))
+            ("undecodable record".to_owned(), format!("is not {format}, unlike those around it"))
         }
         Difference::NoValue => {
             ("record without a value".to_owned(), "has no value, unlike those around it".to_owned())

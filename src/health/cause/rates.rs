@@ -135,7 +135,7 @@ fn capacity(case: &Case, shift: &Shift, lagging: &[usize]) -> Option<String> {
             let (member, noun) = (words.member, words.parts.noun());
             let needed = counted((each * partitions as f64 / speed) as usize + 1, noun);
             format!(
-                "No {member} can keep up with even one {noun}: it takes {needed}, and a {member} for each."
+                "One {noun} is already too much for a {member}: it takes {needed}, with a {member} for each."
             )
         }
         share => {

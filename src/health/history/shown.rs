@@ -36,7 +36,8 @@ pub fn report(
             let firsts =
                 [&totals.backlog, &totals.age_seconds].map(|it| Some(it.samples().first()?.at));
             let writes = flow.first_write().or(flow.writing().map(|(from, _)| from));
-            let known = firsts.into_iter().chain([writes]).flatten().fold(now, f64::min);
+            let reads = flow.reading().map(|(from, _)| from).filter(|_| writes.is_none());
+            let known = firsts.into_iter().chain([writes, reads]).flatten().fold(now, f64::min);
             // How far back a slot's lag goes was not known when its history was asked for.
             let mut span = asked.as_secs_f64();
             let is_behind = |ago| {

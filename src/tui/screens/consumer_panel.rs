@@ -69,7 +69,8 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
     }
 }
 
-pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
+/// Its verdict and name.
+pub fn short_title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     let theme = canvas.theme;
     let mut spans =
         vec![span(report.verdict.word(), theme.verdict(report.verdict)), Span::raw(" ")];
@@ -80,6 +81,11 @@ pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
         spans.push(span(as_of, theme.muted));
     }
     spans.push(span(&report.consumer.name, theme.strong));
+    spans
+}
+
+pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
+    let (theme, mut spans) = (canvas.theme, short_title(canvas, report));
     if let Some(stream) = &report.consumer.stream {
         spans.extend([span(" on ", theme.muted), span(stream, Style::new())]);
     }

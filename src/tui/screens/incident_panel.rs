@@ -26,7 +26,13 @@ pub fn draw_row(
     report: &ConsumerReport,
     diagnosis: &Diagnosis,
 ) {
-    let title = [consumer_panel::title(canvas, report), cause_spans(canvas, diagnosis)].concat();
+    let (mut title, cause) = (consumer_panel::title(canvas, report), cause_spans(canvas, diagnosis));
+    // The cause and its start matter more than the stream and the connection, which the row has.
+    let width: usize = title.iter().chain(&cause).map(Span::width).sum();
+    if width + 4 > usize::from(area.width) {
+        title = consumer_panel::short_title(canvas, report);
+    }
+    title.extend(cause);
     canvas.rule(take_top(&mut area, 1), title);
     draw_body(canvas, inset(area), report, diagnosis, true);
 }

@@ -108,10 +108,12 @@ impl Row for TriageRow {
     }
 }
 
-/// The row whose figures stand for an incident: the one that is furthest behind.
+/// The row whose figures stand for an incident: the one that is furthest behind. A healthy rest
+/// beside partitions that cannot be measured would stand for nothing.
 fn furthest_behind(incident: &Incident) -> &ConsumerRow {
     incident
         .consumers()
+        .filter(|row| !row.is_partial() || row.verdict <= Verdict::Behind)
         .max_by_key(|row| (row.age.get(), row.size().get()))
         .unwrap_or(incident.lead())
 }

@@ -110,6 +110,9 @@ pub fn draw(
         // A single line stops short of its top, so that it does not run into the one above.
         let headroom = if height == 1 { 4.0 / 3.0 } else { 1.0 + 0.25 / f64::from(height) };
         chart::bars(canvas, plot(strip), &above, (peak - floor) * headroom, style.not_bold());
+        if values.iter().all(Option::is_none) {
+            canvas.line(plot(last), vec![span("no history", theme.muted)]);
+        }
         canvas.line(Rect { width: LABEL_WIDTH, ..last }, vec![span(label, theme.muted)]);
         canvas.line_right(
             Rect { x: plot(last).right(), width: VALUE_WIDTH, ..last },

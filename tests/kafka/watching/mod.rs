@@ -8,6 +8,7 @@ mod console;
 mod faults;
 mod group_kinds;
 mod handover;
+mod history;
 mod losses;
 mod mistakes;
 mod odd_positions;
