@@ -127,7 +127,7 @@ pub fn age(backlog: &Backlog, context: &Context) -> Reading<Duration> {
             )
         }
         (Some(before), _) => Reading::Known(ago(before.until), Precision::AtMost),
-        (None, Some(after)) if !ago(after.at).is_zero() => {
+        (None, Some(after)) if ago(after.at) >= meter::WINDOW => {
             Reading::Known(ago(after.at), Precision::AtLeast)
         }
         (None, _) => Reading::Absent,

@@ -107,6 +107,8 @@ pub struct HistoryRequest {
     pub from: Timestamp,
     /// The row is in trouble or in view, so it is worth more bytes than a healthy one.
     pub is_urgent: bool,
+    /// It is neither yet, and is urgent only since it has waited long enough to have stalled.
+    pub is_in_doubt: bool,
 }
 
 #[derive(Default)]

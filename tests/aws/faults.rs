@@ -20,7 +20,7 @@ fn gaps(calls: &[Call]) -> Vec<Duration> {
 }
 
 #[test]
-fn watching_reads_a_shard_once_a_second_at_most_and_a_standing_checkpoint_once() {
+fn watching_reads_a_shard_once_a_second_at_most_and_a_standing_checkpoint_twice() {
     let aws = Aws::new();
     let stream = aws.stream("orders", 1);
     let [(_, first), (_, last)] = ["done", "newest"].map(|data| stream.put("k", data));
@@ -35,7 +35,8 @@ fn watching_reads_a_shard_once_a_second_at_most_and_a_standing_checkpoint_once()
     }
     let weir = aws.weir("kinesis", "[watch]\ninterval = '500ms'");
     weir.run("lag stuck --for 3s").exits(0);
-    assert_eq!(reads(&aws).len(), 1);
+    // Once for its age, and once for its cause.
+    assert_eq!(reads(&aws).len(), 2);
 
     weir.run("lag --for 6s").exits(0);
     let reads = reads(&aws);
@@ -44,7 +45,9 @@ fn watching_reads_a_shard_once_a_second_at_most_and_a_standing_checkpoint_once()
         "{:?}",
         gaps(&reads)
     );
-    assert!(reads.iter().all(|call| call.body["Limit"] == 2));
+    // Only the read for a cause asks for more, and then knows how small the records are.
+    let larger = Vec::from_iter(reads.iter().filter(|call| call.body["Limit"] != 2));
+    assert!(larger.len() == 1 && larger[0].body["Limit"].as_u64() <= Some(32), "{larger:#?}");
 }
 
 #[test]

@@ -24,7 +24,9 @@ fn meter(aws: &Aws, [namespace, name]: [&str; 2], of: [&str; 2], value: impl Fn(
 fn a_queue_whose_writes_rose_a_quarter_of_an_hour_ago_has_that_as_its_cause() {
     let aws = Aws::new();
     aws.queue("orders", None).send((0..140).map(|number| number.to_string()));
-    let meter = |name, value: fn(i64) -> i64| meter(&aws, ["AWS/SQS", name], ["QueueName", "orders"], value);
+    let meter = |name, value: fn(i64) -> i64| {
+        meter(&aws, ["AWS/SQS", name], ["QueueName", "orders"], value)
+    };
     meter("NumberOfMessagesSent", |ago| if ago <= 15 { 13 } else { 3 });
     meter("NumberOfMessagesDeleted", |_| 3);
     meter("ApproximateNumberOfMessagesVisible", |ago| (16 - ago).max(0) * 10);

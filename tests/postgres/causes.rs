@@ -78,7 +78,9 @@ fn a_slot_whose_consumer_has_just_gone_has_no_read_rate() {
 fn a_frozen_consumer_is_told_from_a_healthy_one() {
     let server = Server::new();
     server.logical_slot("feed");
-    let (consumer, weir) = (server.consume("feed"), server.weir(IMPATIENT));
+    // Without a limit, its growth would put it at risk.
+    let weir = server.weir(&format!("disk_budget = '900TiB'{IMPATIENT}"));
+    let consumer = server.consume("feed");
     server.write(2);
     server
         .wait_until("pg_current_wal_lsn() - confirmed_flush_lsn < 1000 FROM pg_replication_slots");

@@ -63,11 +63,9 @@ fn a_stopped_debezium_puts_its_slot_first_and_the_path_points_at_it() {
     assert_has(&starved[0], json!({"verdict": "ok", "starved_by": name}));
     assert_says(&starved[0], "reason", "only because its source has stopped");
 
-    let incidents = weir.run(&format!("why {group} --json")).json()["incidents"].take();
+    let incidents = weir.run("why orders --json").json()["incidents"].take();
     assert_has(&incidents[0], json!({"cause": "upstream", "subject": name, "verdict": "at-risk"}));
-    let held_up = &incidents[0]["consumers"];
-    assert_has(named(held_up, "orders"), json!({"connection": "main"}));
-    assert_has(named(held_up, &group), json!({"connection": "kafka"}));
+    assert_has(named(&incidents[0]["consumers"], "orders"), json!({"connection": "main"}));
 
     let mut console = weir.console("");
     console.shows(r"VERDICT.*\n.*▸ *at-risk +cdc-").press("P");

@@ -77,7 +77,7 @@ fn a_slot_past_the_limit_can_be_saved_and_a_lost_one_is_the_worst_row() {
         server.write(1);
         let lost = json!({"name": "doomed", "verdict": "lost", "lag_bytes": null, "retained_bytes": null, "catalog_xmin_age": null});
         assert_has(&weir.run("slots --json").exits(0).json()["slots"][0], lost);
-        weir.run("lag").exits(0).prints(r"\A.*\nlost +doomed +wal +unknown +invalidated");
+        weir.run("lag").exits(0).prints(r"\A.*\nlost +doomed +wal +- +unknown +invalidated");
     }
 }
 
@@ -120,7 +120,8 @@ fn a_poll_takes_under_a_kilobyte_for_each_slot() {
     );
     let address = format!("127.0.0.1:{}", server.port);
     let tap = Tap::before(&address);
-    Weir::connected_to(&server.url().replace(&address, &tap.address), "").run("slots").exits(0);
+    let weir = Weir::connected_to(&server.url().replace(&address, &tap.address), "");
+    weir.run("lag --no-age").exits(0);
     assert!((10_000..100_000).contains(&tap.take_received()));
     assert_eq!(tap.sent().matches("FROM pg_replication_slots").count(), 1);
 }
@@ -165,13 +166,13 @@ fn a_poll_is_one_query_on_one_connection_for_any_number_of_slots() {
             log.lines().filter(|line| line.starts_with("weir ") && line.contains("statement:"));
         own.map(str::to_owned).collect::<Vec<_>>()
     };
-    // The second asks for the cluster's id, once.
-    assert_eq!(statements().len(), 2);
+    // The others are asked once: for the cluster's id, and two for the history of all slots.
+    assert_eq!(statements().len(), 4);
 
     let weir = server.weir("[watch]\ninterval = '200ms'");
     let mut console = weir.console("");
     console.shows("100 critical");
-    wait_for("a few polls", || (statements().len() > 8).then_some(()));
+    wait_for("a few polls", || (statements().len() > 12).then_some(()));
     let sessions = "SELECT count(*), count(*) FILTER (WHERE state ~ 'in transaction') \
                     FROM pg_stat_activity WHERE application_name = 'weir'";
     assert_eq!(server.sql(sessions), "1|0");

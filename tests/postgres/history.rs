@@ -17,8 +17,10 @@ fn a_slot_is_behind_by_at_least_the_age_of_the_first_wal_file_after_it() {
     server.write(2);
     let file = server.sql("SELECT pg_walfile_name(pg_switch_wal() - 1)");
     server.write(2);
-    let path = Path::new(&server.sql("SHOW data_directory")).join("pg_wal").join(file);
-    File::open(path).unwrap().set_modified(SystemTime::now() - HOUR).unwrap();
+    let folder = Path::new(&server.sql("SHOW data_directory")).join("pg_wal");
+    for entry in folder.read_dir().unwrap().flatten().filter(|it| it.file_name() <= *file) {
+        File::open(entry.path()).unwrap().set_modified(SystemTime::now() - HOUR).unwrap();
+    }
 
     let orphan = slot(&server.weir(""), "", "orphan");
     assert_has(&orphan, json!({"age_precision": "at-least"}));

@@ -19,7 +19,8 @@ fn a_stopped_subscription_is_browsed_from_triage_and_the_metrics_are_asked_once(
     let is_first_page = |call: &&crate::support::pubsub::front::Call| {
         call.line == "GET timeSeries" && !call.query.contains_key("pageToken")
     };
-    assert_eq!(calls.iter().filter(is_first_page).count(), 9);
+    // Four of them are for the hour of the row that is in trouble.
+    assert_eq!(calls.iter().filter(is_first_page).count(), 9 + 4);
     assert_eq!(sorted(project.drain_data("billing")), ["next", "poison"]);
     assert_eq!(project.temporaries(), [""; 0]);
 }

@@ -18,6 +18,7 @@ fn a_subscriber_that_slowed_before_the_polls_own_samples_begin_is_named_and_date
     };
     meter("topic/message_sizes", "orders", |_| 6000);
     meter("subscription/ack_message_count", "billing", |slow| if slow > 0 { 1200 } else { 6000 });
+    meter("subscription/open_streaming_pulls", "billing", |_| 2);
     meter(MESSAGES, "billing", |slow| slow * 4800);
     meter(AGE, "billing", |slow| slow * 48);
 

@@ -19,7 +19,8 @@ fn the_first_look_has_the_backlog_and_the_writes_from_before_it() {
         vhosts.iter().for_each(|vhost| vhost.publish("", "jobs", &numbered(count)));
         for vhost in &vhosts {
             wait_for("two samples", || {
-                let queue = vhost.api("GET", "queues/%/jobs?lengths_age=60&lengths_incr=5", Value::Null);
+                let queue =
+                    vhost.api("GET", "queues/%/jobs?lengths_age=60&lengths_incr=5", Value::Null);
                 (queue["messages_ready_details"]["samples"][1]["sample"] == total).then_some(())
             });
         }
@@ -27,7 +28,8 @@ fn the_first_look_has_the_backlog_and_the_writes_from_before_it() {
     for vhost in &vhosts {
         let history = vhost.weir("").run("history jobs --since 2m --json").exits(0).json();
         assert_eq!(source_problem(&history, "the management plugin"), &Value::Null);
-        let figures = |name| items(&history["points"]).iter().filter_map(move |it| it[name].as_f64());
+        let figures =
+            |name| items(&history["points"]).iter().filter_map(move |it| it[name].as_f64());
         let backlogs = Vec::from_iter(figures("messages"));
         assert!(backlogs.is_sorted() && backlogs.last() == Some(&400.0), "{backlogs:?}");
         assert!(backlogs.iter().any(|it| (40.0..=160.0).contains(it)), "{backlogs:?}");

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::row;
+use crate::support::MINUTE;
 use crate::support::history::{assert_near, source_problem};
 use crate::support::redis::Server;
 use crate::support::weir::{assert_has, assert_says};
-use crate::support::MINUTE;
 
 #[test]
 fn past_writes_are_those_of_the_ids_where_redis_counts_entries() {

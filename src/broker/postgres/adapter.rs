@@ -1,5 +1,6 @@
 //! Polls a server over one connection, which is opened again when it breaks.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -19,6 +20,7 @@ use crate::config::Connection;
 use crate::model::{
     Capability, Failure, FailureKind, Histories, HistoryRequest, NO_REWIND, Name, Poll, Scope,
 };
+use crate::net::TtlCache;
 
 pub struct Postgres {
     pub settings: Settings,
@@ -26,6 +28,7 @@ pub struct Postgres {
     /// Every poll goes through this one connection.
     client: Mutex<Option<Client>>,
     outboxes: Outboxes,
+    wal_files: TtlCache<(), Arc<WalFiles>>,
 }
 
 impl Postgres {
@@ -35,6 +38,7 @@ impl Postgres {
             config: PostgresConfig::read(&connection.table)?,
             client: Mutex::default(),
             outboxes: Outboxes::default(),
+            wal_files: TtlCache::for_seconds(5),
         })
     }
 
@@ -120,9 +124,12 @@ impl Broker for Postgres {
 #[async_trait]
 impl Lag for Postgres {
     async fn history(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
-        let mut current = self.client.lock().await;
-        let files =
-            async { WalFiles::read(self.connected(&mut current, deadline).await?, deadline).await };
+        let read = async {
+            let mut current = self.client.lock().await;
+            let client = self.connected(&mut current, deadline).await?;
+            WalFiles::read(client, deadline).await.map(Arc::new)
+        };
+        let files = self.wal_files.get((), read);
         let has_slots = requests.iter().any(|request| request.row.slot.is_some());
         let files =
             if has_slots { files.await } else { Err(Failure::other("they were not asked for")) };

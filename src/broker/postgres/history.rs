@@ -1,8 +1,10 @@
 //! Where the log ended in the past, from the times at which its files were last written.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::client::Client;
@@ -26,6 +28,8 @@ pub struct WalFiles {
     files: Option<Vec<(String, u64, f64)>>,
     /// The seconds for which each slot has had no client, from PostgreSQL 17 on.
     inactive: Option<HashMap<Name, Option<f64>>>,
+    #[serde(skip, default = "Timestamp::now")]
+    read_at: Timestamp,
 }
 
 impl WalFiles {
@@ -43,7 +47,9 @@ impl WalFiles {
             let half = |digits| u64::from_str_radix(digits, 16).ok();
             let start = (half(place.get(..8)?)? << 32)
                 .checked_add(half(place.get(8..)?)?.checked_mul(*size)?)?;
-            (start < head).then(|| (now - age.max(0.0), start.saturating_add(*size).min(head)))
+            (start < head).then(|| {
+                ((unix(self.read_at) - age).min(now), start.saturating_add(*size).min(head))
+            })
         };
         let mut ends = Vec::from_iter(self.files.iter().flatten().filter_map(end));
         ends.sort_by_key(|(_, end)| *end);
@@ -51,7 +57,7 @@ impl WalFiles {
     }
 }
 
-pub fn of(request: &HistoryRequest, files: &Result<WalFiles, Failure>) -> History {
+pub fn of(request: &HistoryRequest, files: &Result<Arc<WalFiles>, Failure>) -> History {
     let (row, mut history) = (&request.row, History::default());
     let Some((slot, backlog)) = row.consumer.role.slot().zip(row.consumer.partitions.first())
     else {
@@ -65,11 +71,12 @@ pub fn of(request: &HistoryRequest, files: &Result<WalFiles, Failure>) -> Histor
         let (partition, now) = (history.partition_mut(&backlog.partition), unix(row.at));
         partition.end = files.ends(slot.server.head, now);
         let inactive = files.inactive.as_ref().and_then(|all| *all.get(&row.consumer.name)?);
+        let inactive = inactive.map(|seconds| (unix(files.read_at) - seconds).min(now));
         let position = backlog.position().value().and_then(Position::count);
-        if let Some((seconds, position)) =
+        if let Some((since, position)) =
             inactive.zip(position).filter(|_| slot.client.is_none() && !slot.is_synced)
         {
-            partition.position = Series::from_iter([(now - seconds, position), (now, position)]);
+            partition.position = Series::from_iter([(since, position), (now, position)]);
         }
     }
     history

@@ -14,9 +14,9 @@ use crate::model::{
 const MINUTE: f64 = 60.0;
 
 impl PubSub {
-    /// The polls' own tables have the last minutes. The rest of the hour is asked for less often.
+    /// The polls' own tables have the last minutes, which show a stall. The rest of the hour is billed.
     pub async fn histories(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
-        let is_worth_it = requests.iter().any(|request| request.is_urgent);
+        let is_worth_it = requests.iter().any(|it| it.is_urgent && !it.is_in_doubt);
         let recent = self.monitoring.current(deadline).await;
         let hour = if is_worth_it { Some(self.monitoring.last_hour(deadline).await) } else { None };
         let each = requests.iter().map(|request| history(request, hour.as_ref(), &recent));

@@ -30,8 +30,9 @@ pub fn altogether(case: &Case) -> Option<Diagnosis> {
             "Its log should say why it fails at the start.".to_owned(),
         )
     } else if consumer.has_no_members() && case.memory.outside_commits == 0 {
-        let left = later
-            .last()
+        let left = case
+            .past()
+            .and_then(|past| past.rebalances.last())
             .filter(|it| it.members == 0)
             .map(|it| format!(" The last left {}.", case.ago(it.at)));
         (

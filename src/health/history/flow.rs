@@ -103,7 +103,10 @@ impl Flow {
         } else {
             let (written, read) = (Line::of(&totals.written), Line::of(&totals.read));
             // Where only the age is known, it had read what had been written that long before.
-            let reached = age.0.iter().filter_map(|(at, age)| Some((*at, written.at(at - age)?)));
+            let mut times = Vec::from_iter(age.0.iter().chain(&written.0).map(|(at, _)| *at));
+            times.sort_by(f64::total_cmp);
+            times.dedup();
+            let reached = times.iter().filter_map(|at| Some((*at, written.at(at - age.at(*at)?)?)));
             let position = Line(reached.filter(|_| totals.backlog.is_empty()).collect());
             let read = if read.0.is_empty() { position.clone() } else { read };
             vec![Part { written, position, read, removed_before: 0.0 }]

@@ -51,6 +51,7 @@ pub struct Fetched {
     pub at: Timestamp,
     pub from: Timestamp,
     was_urgent: bool,
+    was_in_doubt: bool,
     was_in_trouble: bool,
 }
 

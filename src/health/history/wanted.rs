@@ -115,6 +115,9 @@ impl Tracker {
                 let is_stale =
                     history.past.is_provisional && elapsed(last.at, row.at) >= PROVISIONAL_FOR;
                 (history.is_urgent && !last.was_urgent)
+                    || (last.was_in_doubt
+                        && history.past.is_provisional
+                        && priority < Priority::Waiting)
                     || (is_in_trouble(row)
                         && (is_stale
                             || !last.was_in_trouble && last.at + PROVISIONAL_FOR <= row.at))
@@ -132,6 +135,7 @@ impl Tracker {
                         row: row.clone(),
                         from,
                         is_urgent: history.is_urgent,
+                        is_in_doubt: priority == Priority::Waiting,
                     });
                     asked += size;
                 }
@@ -167,12 +171,18 @@ impl Tracker {
     }
 
     pub fn add_history(&mut self, request: &HistoryRequest, answer: History) {
-        let HistoryRequest { row, from, is_urgent } = request;
+        let HistoryRequest { row, from, is_urgent, is_in_doubt } = request;
         if let Some(history) = self.histories.get_mut(&row_key(&row.consumer)) {
             let was_in_trouble = is_in_trouble(row);
             history.merge(
                 answer,
-                Fetched { at: row.at, from: *from, was_urgent: *is_urgent, was_in_trouble },
+                Fetched {
+                    at: row.at,
+                    from: *from,
+                    was_urgent: *is_urgent,
+                    was_in_doubt: *is_in_doubt,
+                    was_in_trouble,
+                },
             );
         }
     }

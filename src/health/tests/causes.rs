@@ -19,6 +19,8 @@ fn check(cases: Vec<(&str, Simulation, &str, Option<&str>, &str)>) {
         let text = [diagnosis.full_summary(), &diagnosis.evidence.join(" "), &diagnosis.next_step]
             .join(" ");
         assert!(text.contains(words), "{name}: {text}");
+        let for_a_report = (&diagnosis.summary, &diagnosis.evidence, &diagnosis.next_step);
+        assert!(!format!("{for_a_report:?} {}", report.reason).contains("tenant-42"), "{name}");
         if diagnosis.cause != LagCause::Unknown {
             let error =
                 diagnosis.since.get().map(|at| at.duration_since(time(BEGINS)).abs().as_secs());
@@ -250,6 +252,24 @@ fn one_member_that_lags_is_slow_or_has_a_hot_key() {
         ),
         ("always skewed", skewed, "behind", Some("producer-spike"), "rose 3x"),
     ]);
+}
+
+#[test]
+fn only_what_changed_near_the_start_is_evidence() {
+    let event = |kind, second, text: &str| PastEvent { at: time(second), kind, text: text.into() };
+    let schema_change = Some(event(EventKind::Schema, BEGINS - 30, "A schema."));
+    let simulation = Sim {
+        findings: RecordFindings { schema_change, ..Default::default() },
+        events: vec![
+            event(EventKind::Write, BEGINS - 600, "A write."),
+            event(EventKind::Leader, BEGINS + 40, "A leader."),
+            event(EventKind::Leader, BEGINS + 70, "Another."),
+        ],
+        ..slowed()
+    };
+    let evidence = simulation.report().diagnosis.as_ref().unwrap().evidence.clone();
+    let changes = Vec::from_iter(evidence[1..].iter().filter_map(|it| Some(it.split_once(' ')?.1)));
+    assert_eq!(changes, ["before the start: A schema.", "after the start: A leader."]);
 }
 
 #[test]

@@ -25,6 +25,7 @@ pub struct Simulation {
     /// The broker has no commits from before this second.
     pub commits_from: u32,
     pub findings: RecordFindings,
+    pub events: Vec<PastEvent>,
     pub edit: fn(&mut Poll),
 }
 
@@ -42,6 +43,7 @@ impl Default for Simulation {
             rewind: None,
             commits_from: 0,
             findings: RecordFindings::default(),
+            events: vec![],
             edit: |_| {},
         }
     }
@@ -109,7 +111,7 @@ impl Simulation {
     }
 
     fn history(&self, runs: &[Vec<(u64, u64)>]) -> History {
-        let mut history = History::default();
+        let mut history = History { events: self.events.clone(), ..History::default() };
         let at = |second| unix(time(second));
         for (index, run) in runs.iter().enumerate() {
             let partition = history.partition_mut(&PartitionId::new(index));

@@ -18,7 +18,7 @@ use crate::text::time::Window;
 const UNREAD_RECORDS: u64 = 500;
 const KEYS_SAMPLED: u64 = 500;
 const SCHEMAS_SAMPLED: u64 = 20;
-const BYTES_A_READ: u64 = 1 << 20;
+const BYTES_A_ROW: u64 = 1 << 20;
 const AROUND_THE_START: Duration = Duration::from_secs(60);
 
 struct Reader<'a> {
@@ -49,8 +49,8 @@ impl Reader<'_> {
         findings: &mut RecordFindings,
         wanted: &RecordsWanted,
     ) -> Result<(), Failure> {
-        if self.client.session.config.watch.age_bytes_per_second == 0 {
-            return Err(Failure::other("age_bytes_per_second is 0"));
+        if self.client.session.config.watch.age_bytes_per_second < BYTES_A_ROW {
+            return Err(Failure::other("age_bytes_per_second is under 1 MiB"));
         }
         let request = ReadRequest::new(self.row.consumer.stream.clone().unwrap_or_default());
         if !wanted.stuck.is_empty() {
@@ -94,7 +94,7 @@ impl Reader<'_> {
         let backlogs = || self.row.consumer.partitions.iter();
         let size = backlogs().filter_map(|it| it.record_size).max().map_or(1 << 10, u64::from);
         // The records of all partitions should fit in one read, with room for their own overhead.
-        let count = (BYTES_A_READ / 2 / stuck.len() as u64 / size.max(1)).clamp(4, UNREAD_RECORDS);
+        let count = (BYTES_A_ROW / 2 / stuck.len() as u64 / size.max(1)).clamp(4, UNREAD_RECORDS);
         let range = |(partition, position): &(PartitionId, Position)| {
             let start = backlogs().find(|it| it.partition == *partition)?.start()?.count()?;
             let offset = position.count()?;
@@ -141,10 +141,13 @@ impl Reader<'_> {
         }))
     }
 
-    /// Stops early once it has had its bytes.
+    /// Stops early once the row has had its bytes.
     async fn read(&mut self, request: ReadRequest) -> Result<Vec<Message>, Failure> {
-        let (mut scan, mut messages, mut bytes) = (self.client.messages(request), vec![], 0);
-        while bytes < BYTES_A_READ {
+        if self.bytes >= BYTES_A_ROW {
+            return Ok(vec![]);
+        }
+        let (mut scan, mut messages) = (self.client.messages(request), vec![]);
+        while self.bytes < BYTES_A_ROW {
             let next =
                 tokio::time::timeout_at(self.deadline.into(), scan.next_without_gaps()).await;
             let Some((found, _)) = next.map_err(|_| Failure::other("the time ran out"))?? else {
@@ -154,7 +157,7 @@ impl Reader<'_> {
                 .iter()
                 .map(|it| it.record.value.as_ref().map_or(0, |value| value.len() as u64))
                 .sum::<u64>();
-            (bytes, self.bytes) = (bytes + size, self.bytes + size);
+            self.bytes += size;
             messages.extend(found);
         }
         Ok(messages)

@@ -26,7 +26,8 @@ pub fn draw_row(
     report: &ConsumerReport,
     diagnosis: &Diagnosis,
 ) {
-    let (mut title, cause) = (consumer_panel::title(canvas, report), cause_spans(canvas, diagnosis));
+    let (mut title, cause) =
+        (consumer_panel::title(canvas, report), cause_spans(canvas, diagnosis));
     // The cause and its start matter more than the stream and the connection, which the row has.
     let width: usize = title.iter().chain(&cause).map(Span::width).sum();
     if width + 4 > usize::from(area.width) {
@@ -100,7 +101,10 @@ fn draw_body(
                 &consumer_panel::facts(report),
             );
             take_top(&mut words, used + 1);
-            heat::draw(canvas, words, report, None);
+            let used = heat::draw(canvas, words, report, None);
+            take_top(&mut words, used);
+            // The verdict's reason has what the figures rest on.
+            canvas.paragraph(words, &report.reason, canvas.theme.muted);
         }
         pictures
     } else {

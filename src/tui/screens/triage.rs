@@ -293,6 +293,11 @@ impl Screen for Triage {
             }
             Some(TriageRow::Incident(incident)) => {
                 let lead = incident.lead();
+                let is_in = |actions: Vec<(Action, _)>| actions.iter().any(|it| it.0 == action);
+                if is_in(rows::actions(lead)) && !is_in(incident_actions(incident)) {
+                    let why = "This row stands for several. Open it, and choose one.";
+                    return Response::Problem(why.to_owned());
+                }
                 rows::act(action, lead, lead.worst_backlog(), state)
             }
             Some(TriageRow::Queue(queue)) => dead_letters::act(action, queue, state),

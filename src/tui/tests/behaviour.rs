@@ -59,7 +59,9 @@ fn an_incident_opens_into_its_rows_and_offers_no_write_for_one_of_them() {
         !folded.contains("s seek")
             && !folded.lines().any(|it| it.contains("behind   ") && it.contains("ad-reports"))
     );
-    assert!(console.press("s").screen(NARROW).contains("Triage  2 Streams"));
+    for key in ["s", "r", "M"] {
+        assert!(console.press(key).screen(NARROW).contains("This row stands for several"));
+    }
     assert!(console.press("\nj").selected().contains("ad-reports"));
     assert!(console.screen(WIDE).contains("s seek"));
     assert!(console.press("\x1b/ad-rep\n").selected().contains("ad-reports"));

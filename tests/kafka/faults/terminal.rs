@@ -82,7 +82,7 @@ fn a_fault_on_a_thread_of_librdkafka_gives_the_terminal_back_and_says_so() {
     for thread in ["rdk:main", "rdk:broker1"] {
         let mut console = weir.console("");
         console.shows("Triage").press(&format!("/{group}{ENTER}"));
-        console.shows(&format!("{group} +{topic} +1h 0"));
+        console.shows(&format!(r"{group} +{topic} +\S+ +1h 0"));
         console.signal_thread(thread, libc::SIGSEGV).shows("died of SIGSEGV");
         assert_ne!(console.exit_code(), 0);
         assert!(!console.screen().contains(&topic), "{}", console.screen());

@@ -60,7 +60,7 @@ fn a_queue_says_when_its_last_letter_came_and_no_more_than_it_knows() {
 
     let mut console = kafka.weir().console("");
     console.shows("Triage").press(&format!("/{quiet}\r"));
-    console.shows(&format!("▸ quiet +dead letters +{quiet} .*last 1[67]m ago")).quit();
+    console.shows(&format!("▸ quiet +{quiet} .*last 1[67]m ago")).quit();
 }
 
 #[test]

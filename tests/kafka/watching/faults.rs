@@ -47,7 +47,7 @@ fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
     assert_gap(&weir, &topic, &group, 3, json!([1, 20, null]));
     weir.run("lag")
         .exits(3)
-        .prints(&format!("{group} .*at least 21$"))
+        .prints(&format!("{group} .*at least 21 +broker-down"))
         .complains("broker 3 is down");
     weir.run("streams").exits(3).prints(&format!("{topic} .*at least 800 "));
     let layout = weir.run(&format!("layout {topic} --json")).exits(3).json();

@@ -103,14 +103,16 @@ fn keys_are_counted_with_their_shares_and_stay_text() {
     let kafka = Cluster::shared();
     let topic = kafka.topic("orders", 2, &[]);
     let records = [("tenant-42", 1, 60), ("\x1b[2Jwipe", 1, 20), ("tenant-7", 0, 15)];
-    let keyed = records.map(|(key, partition, count)| vec![draft("").key(key).on(partition); count]);
+    let keyed =
+        records.map(|(key, partition, count)| vec![draft("").key(key).on(partition); count]);
     drafts::write(&kafka, &topic, keyed.concat().into_iter().chain(vec![draft("").on(0); 5]));
 
     let weir = kafka.weir();
     let all = weir.run(&format!("keys {topic} --json")).exits(0).json();
     assert_has(&all, json!({"sampled": 100, "without_key": 5}));
     assert_eq!(column(&all["keys"], "records"), json!([60, 20, 15]));
-    let heaviest = json!({"key": "tenant-42", "partition": "1", "share": 0.6, "partition_share": 0.75});
+    let heaviest =
+        json!({"key": "tenant-42", "partition": "1", "share": 0.6, "partition_share": 0.75});
     assert_has(&all["keys"][0], heaviest);
     let one = weir.run(&format!("keys {topic} --partition 0 --json")).exits(0).json();
     assert_eq!(items(&one["keys"]).len(), 1);

@@ -17,7 +17,7 @@ fn a_loss_is_remembered_after_the_group_reads_on_until_weir_moves_it() {
     kafka.delete_records_before(&topic, 0, 30);
     weir.run(&format!("lag --stream {topic}"))
         .exits(0)
-        .prints(&format!("^lost +{group} .* 20 lost$"));
+        .prints(&format!("^lost +{group} .* 20 lost +consumer-stopped"));
 
     kafka.commit(&group, &topic, &[100]);
     let row = lag(&weir, &group, "", 0);

@@ -82,7 +82,7 @@ fn one_cause_is_tried_and_then_redriven() {
     console
         .press("1")
         .press(&format!("/{queue}{ENTER}"))
-        .shows(&format!("growing +dead letters +{queue} +3 "))
+        .shows(&format!("growing +{queue} +3 "))
         .quit();
 }
 

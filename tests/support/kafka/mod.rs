@@ -19,7 +19,11 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 #[allow(unused_imports)]
-pub use self::{groups::{Member, Membership}, relay::Relay, trio::Trio};
+pub use self::{
+    groups::{Member, Membership},
+    relay::Relay,
+    trio::Trio,
+};
 use super::records::sorted;
 use super::weir::Weir;
 use super::{PATIENCE, service_variable, unique, wait_for, wait_until};

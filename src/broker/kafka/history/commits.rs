@@ -61,13 +61,8 @@ pub fn fill(history: &mut History, log: &GroupLog, request: &HistoryRequest) -> 
         commits.retain(|commit| commit.at < polled_at || commit.offset == position);
         let partition = history.partition_mut(&backlog.partition);
         partition.position = positions(&commits, log, position, polled_at);
-        let changes = commits
-            .windows(2)
-            .filter(|it| it[0].leader_epoch.is_some() && it[1].leader_epoch > it[0].leader_epoch);
-        new_leaders.extend(changes.filter(|it| it[1].offset > it[0].offset).map(|it| {
-            let written = partition.end.samples().iter().find(|end| end.value >= it[1].offset);
-            (written.map_or(it[1].at, |end| end.at.min(it[1].at)), backlog.partition.clone())
-        }));
+        let changes = new_epochs(&commits, &partition.end);
+        new_leaders.extend(changes.map(|at| (at, backlog.partition.clone())));
     }
     history.events.extend(leader_events(new_leaders));
     history.rebalances = rebalances(log, consumer);
@@ -102,6 +97,19 @@ fn positions(commits: &[Commit], log: &GroupLog, position: u64, polled_at: f64) 
     }
     series.record(polled_at, position);
     series
+}
+
+/// A commit has the epoch of the last record that was read, which may have been written long before.
+fn new_epochs(commits: &[Commit], ends: &Series) -> impl Iterator<Item = f64> {
+    let is_new = |it: &&[Commit]| {
+        it[0].leader_epoch.is_some()
+            && it[1].leader_epoch > it[0].leader_epoch
+            && it[1].offset > it[0].offset
+    };
+    commits.windows(2).filter(is_new).map(|it| {
+        let written = ends.samples().iter().find(|end| end.value >= it[1].offset);
+        written.map_or(it[1].at, |end| end.at.min(it[1].at))
+    })
 }
 
 fn leader_events(mut changes: Vec<(f64, PartitionId)>) -> Vec<PastEvent> {
@@ -143,4 +151,30 @@ fn rebalances(log: &GroupLog, consumer: &Consumer) -> Vec<Rebalance> {
         }
     }
     rebalances
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_leader_is_dated_by_its_first_records_and_not_by_their_commit() {
+        let commits = [
+            (100.0, 10, None),
+            (200.0, 20, Some(3)),
+            (300.0, 30, Some(4)),
+            (400.0, 5, Some(0)),
+            (500.0, 5, Some(4)),
+        ];
+        let commits =
+            commits.map(|(at, offset, leader_epoch)| Commit { at, offset, leader_epoch, run: 0 });
+        let ends = Series::from_iter([(50.0, 20), (60.0, 35), (500.0, 90)]);
+        assert_eq!(Vec::from_iter(new_epochs(&commits, &ends)), [60.0]);
+
+        let changes = [(70.0, 1), (60.0, 4), (900.0, 4)].map(|(at, id)| (at, PartitionId::new(id)));
+        let texts = Vec::from_iter(leader_events(changes.into()).into_iter().map(|it| it.text));
+        let expected = ["Partitions 1 and 4", "Partition 4"]
+            .map(|it| format!("{it} began a new leader epoch."));
+        assert_eq!(texts, expected);
+    }
 }
