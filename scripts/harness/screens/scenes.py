@@ -24,8 +24,10 @@ class Scene:
 
 
 STALLED = ("j", "Partition 7")
+SPIKE = ("jj", "would keep up")
 SCENES = (
-    Scene("triage", (120, 30), (STALLED,)),
+    Scene("triage", (120, 30), (SPIKE,)),
+    Scene("history", (120, 30), (SPIKE, ("H", "own samples"))),
     Scene("triage-80x24", NARROW, (STALLED,)),
     Scene("triage-light", NARROW, (("jjjjj", "shrinking (2"),), theme="light"),
     Scene("consumer", WIDE, (STALLED, ("\r", "OWNER"))),
@@ -44,11 +46,11 @@ def shoot(binary: str, scene: Scene) -> None:
     with tempfile.TemporaryDirectory() as home:
         config = Path(home) / "config.toml"
         config.write_text(f'theme = "{scene.theme}"\ntimezone = "UTC"\n')
-        environment = {"PATH": os.defpath, "WEIR_CONFIG": str(config), "WEIR_STATE_DIR": home}
+        environment = {"PATH": os.defpath, "WEIR_CONFIG": str(config), "HOME": home}
         with console([binary, "demo"], environment, *scene.size) as weir:
-            weir.wait_for("ledger-writer")
-            # Queues are counted apart from lag, and their row moves the ones below it.
-            weir.wait_for("growing queue")
+            # History, records and the count of dead letters each move rows as they arrive.
+            for text in ("writes rose 5x", "undecodable record", "dead letters in 1h"):
+                weir.wait_for(text)
             for keys, text in scene.steps:
                 weir.press(keys)
                 weir.wait_for(text)
