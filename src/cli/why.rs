@@ -68,7 +68,7 @@ pub async fn run(invocation: &Invocation, options: WhyOptions) -> Outcome {
             let body = json!({
                 "incidents": Vec::from_iter(entries),
                 "catching_up": count(Verdict::CatchingUp),
-                "unjudged": count(Verdict::Unknown),
+                "unjudged": count(Verdict::Unknown) + count(Verdict::Behind),
                 "low_priority": others.iter().filter(|it| it.low_priority.is_some()).count(),
             });
             output::json(&Document::new(body, gathered.error_entries()))
@@ -172,6 +172,7 @@ fn write_rest(
         others.iter().filter(|it| it.verdict == verdict && it.low_priority.is_none()).count()
     };
     let counts = [
+        (live(Verdict::Behind), "behind only by the records' own times"),
         (live(Verdict::CatchingUp), "catching up"),
         (live(Verdict::Unknown), "could not be judged"),
         (live(Verdict::Ok), "ok"),
@@ -180,7 +181,7 @@ fn write_rest(
     let counts = counts.into_iter().filter(|(count, _)| *count > 0);
     let counts = human::list(
         counts.map(|(count, state)| format!("{} {state}", human::grouped(count as u64))),
-        4,
+        5,
     );
     let total =
         if incidents == 0 { "No incidents".to_owned() } else { counted(incidents, "incident") };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::shift::Shift;
+use super::shift::{Shift, Side};
 use crate::health::clock::elapsed;
 use crate::health::context::Context;
 use crate::health::history::{Flow, is_well_timed, progress};
@@ -210,9 +210,35 @@ impl<'a> Case<'a> {
     /// When a backlog that moves began to grow.
     pub fn behind_since(&self) -> Reading<Timestamp> {
         match self.shift() {
+            // A small error in the read rate would be a large one in the time. What is sure is that
+            // it was behind when its oldest unread record came.
+            Some(shift) if shift.is_extrapolated && shift.side != Side::Writing => {
+                match self.report.age {
+                    Reading::Known(age, Precision::Exact | Precision::AtLeast) => {
+                        Reading::Known(self.report.at - age, Precision::AtMost)
+                    }
+                    _ => Reading::unknown("its earlier positions are not known"),
+                }
+            }
             Some(shift) => Reading::Known(from_unix(shift.onset), Precision::Approximate),
             None => Reading::unknown("its history does not show when it fell behind"),
         }
+    }
+
+    /// Its records are dated long ago, but each backlog is one that it reads in a moment.
+    pub fn only_looks_behind(&self) -> bool {
+        let (limits, lagging) = (&self.context.limits, self.lagging());
+        let is_brief = |index: &usize| {
+            let (backlog, status) = (&self.backlogs()[*index], &self.report.statuses[*index]);
+            let figures = backlog.size().get().zip(status.consume_rate.get());
+            limits.is_too_old(backlog) == Some(true)
+                && figures.is_some_and(|(size, read)| {
+                    (size as f64) < read * limits.max_age.as_secs_f64() / 2.0
+                })
+        };
+        self.report.verdict == Verdict::Behind
+            && !lagging.is_empty()
+            && lagging.iter().all(is_brief)
     }
 
     /// `12m 04s ago`

@@ -67,7 +67,7 @@ fn own_cause(case: &Case) -> Option<Diagnosis> {
         _ if case.is_in_trouble() => {
             let is_behind = case.standings.iter().any(|it| it.progress <= Verdict::Behind);
             let found = RULES.iter().filter(|_| is_behind).find_map(|rule| rule(case));
-            Some(found.unwrap_or_else(|| unknown::cause(case)))
+            found.or_else(|| (!case.only_looks_behind()).then(|| unknown::cause(case)))
         }
         Verdict::CatchingUp => rewind::left_this_backlog(case),
         Verdict::Ok => rebalancing::keeps_on(case),

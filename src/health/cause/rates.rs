@@ -1,5 +1,7 @@
 //! `producer-spike` and `consumer-slowed`: it reads, but more is written.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::case::Case;
@@ -7,7 +9,7 @@ use super::shift::{NOTABLE_RISE, Shift, Side};
 use crate::model::{
     Diagnosis, LagCause, Origin, PartitionId, Parts, Precision, Verdict, from_unix,
 };
-use crate::text::human::counted;
+use crate::text::human::{counted, roughly};
 
 pub fn have_parted(case: &Case) -> Option<Diagnosis> {
     let shift = case.shift().filter(|_| !case.report.is_partial())?;
@@ -53,8 +55,8 @@ pub fn have_parted(case: &Case) -> Option<Diagnosis> {
         )
     });
     let estimate = shift.is_extrapolated.then(|| {
-        "Its earlier positions are not known, so the start follows from its present read rate."
-            .to_owned()
+        let ago = roughly(Duration::from_secs_f64((case.now() - shift.onset).max(0.0)));
+        format!("Its earlier positions are not known. At its present read rate, it began about {ago} ago.")
     });
     let capacity = capacity(case, shift, &lagging);
     let next_step = match (cause, capacity) {

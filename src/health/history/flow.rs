@@ -2,7 +2,7 @@
 
 use super::is_counted;
 use super::line::Line;
-use super::rhythm::usual_step;
+use super::rhythm::{is_well_timed, usual_step};
 use crate::model::{Backlog, Consumer, History, Position, Series};
 
 /// Reading is known once the positions are, on partitions that take this share of the writes.
@@ -32,7 +32,16 @@ struct Part {
 impl Part {
     /// A consumer reads between its commits, so a position is drawn straight from one to the next.
     fn new(end: &Series, positions: &Series, sought_at: Option<f64>) -> Self {
-        let (samples, step) = (positions.samples(), usual_step(positions));
+        let step = usual_step(positions);
+        let samples = match positions.samples() {
+            // The first may have been committed up to an interval before it was seen.
+            [first, rest @ ..]
+                if rest.len() > 1 && first.held() <= step && is_well_timed(first, &rest[0]) =>
+            {
+                rest
+            }
+            all => all,
+        };
         let mut part = Self { written: Line::of(end), ..Self::default() };
         let mut total = 0.0;
         for (index, sample) in samples.iter().enumerate() {

@@ -131,14 +131,7 @@ fn with_few_commits_it_estimates_and_with_none_it_says_what_is_ruled_out() {
             Sim { commits_from: LOOKS - 60, ..steep.clone() },
             "behind",
             Some("producer-spike"),
-            "follows from its present",
-        ),
-        (
-            "slowed",
-            Sim { commits_from: LOOKS - 60, ..slowed() },
-            "behind",
-            Some("consumer-slowed"),
-            "follows from its present",
+            "At its present read rate, it began about",
         ),
         (
             "spike, hidden",
@@ -162,6 +155,29 @@ fn with_few_commits_it_estimates_and_with_none_it_says_what_is_ruled_out() {
             "--for 30s",
         ),
     ]);
+}
+
+#[test]
+fn a_slowdown_from_before_the_known_commits_has_only_a_bound_for_its_start() {
+    let report = Sim { commits_from: LOOKS - 32, commits_every: 10, ..slowed() }.report();
+    let diagnosis = report.diagnosis.as_ref().unwrap();
+    assert_eq!(diagnosis.summary, "reading fell from 600/s to 180/s");
+    assert_eq!(diagnosis.since.precision(), Some(Precision::AtMost));
+    assert!((time(BEGINS)..time(BEGINS + 190)).contains(&diagnosis.since.get().unwrap()));
+}
+
+#[test]
+fn old_times_on_a_backlog_that_is_read_in_a_moment_are_no_incident() {
+    fn backdate(poll: &mut Poll) {
+        for backlog in &mut poll.consumers[0].partitions {
+            backlog.age = Reading::exact(seconds(72_000.0));
+        }
+    }
+    let current = Sim { commits_every: 7, edit: backdate, ..Sim::default() };
+    let report = current.report();
+    assert!(report.size().get() > Some(0) && report.diagnosis.is_none(), "{:?}", report.diagnosis);
+    let always_slow = Sim { speed: |_, _| 80.0, ..current };
+    assert!(always_slow.report().diagnosis.is_some());
 }
 
 #[test]
