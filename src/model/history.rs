@@ -138,6 +138,8 @@ pub struct RecordFindings {
     pub schema_change: Option<PastEvent>,
     /// Why some could not be read, as a clause.
     pub problem: Option<Name>,
+    /// Another try may find more.
+    pub ran_out_of_time: bool,
 }
 
 /// The first record that is unlike those around it.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{section, whole_section};
-use crate::model::{EventKind, Incident, Precision};
+use crate::model::{EventKind, Incident, LagCause, Precision};
 use crate::ops::JournalEntry;
 use crate::text::human::{self, counted};
 use crate::text::markdown::{code, prose};
@@ -67,7 +67,11 @@ pub fn timeline(
             Some(Precision::AtMost) => " at this time or earlier",
             _ => "",
         };
-        moments.push((began, format!("**{}** began for {subject}{doubt}", diagnosis.cause.word())));
+        let what = match diagnosis.cause {
+            LagCause::Unknown => "Trouble".to_owned(),
+            cause => format!("**{}**", cause.word()),
+        };
+        moments.push((began, format!("{what} began for {subject}{doubt}")));
         let events = incident.lead().history.iter().flat_map(|history| &history.events);
         let events = Vec::from_iter(
             events.filter(|it| it.kind != EventKind::Write && it.at >= began - BEFORE_THE_START),

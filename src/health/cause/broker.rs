@@ -109,7 +109,9 @@ pub fn holds_it_up(case: &Case, own: Option<&Diagnosis>) -> Option<Diagnosis> {
 /// The last write or commit on any of these partitions, before which the fault cannot have begun.
 fn last_sign_of_life(case: &Case, indexes: &[usize]) -> Reading<Timestamp> {
     let last_change = |series: &Series| match series.samples() {
-        [.., before, last] => Some((last.at, busy(before, last))),
+        [.., before, last] if busy(before, last) => Some((last.at, true)),
+        // The last value may have been there long before it was seen.
+        [.., before, _] => Some((before.until, false)),
         _ => None,
     };
     let pasts =

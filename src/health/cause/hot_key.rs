@@ -45,7 +45,13 @@ pub fn suspect(case: &Case) -> Option<PartitionId> {
 pub fn awaits_keys(case: &Case) -> bool {
     let read = case.context.history.and_then(|history| history.records.as_ref());
     let wanted = super::records_wanted(case).and_then(|wanted| wanted.hot);
-    wanted.is_some() && read.is_none_or(|read| read.wanted.hot != wanted)
+    wanted.is_some() && read.is_none_or(|it| it.wanted.hot != wanted || it.findings.ran_out_of_time)
+}
+
+/// It may have a hot key, and no sample of its keys says otherwise.
+pub fn is_not_ruled_out(case: &Case) -> bool {
+    let has_failed = case.findings().is_some_and(|it| it.problem.is_some());
+    awaits_keys(case) || (has_failed && suspect(case).is_some())
 }
 
 pub fn overloads_a_member(case: &Case) -> Option<Diagnosis> {

@@ -31,7 +31,7 @@ pub fn suspects(case: &Case) -> Vec<(PartitionId, Position)> {
 pub fn awaits_records(case: &Case) -> bool {
     let wanted = super::records_wanted(case).is_some_and(|wanted| !wanted.stuck.is_empty());
     let read = case.context.history.and_then(|history| history.records.as_ref());
-    wanted && read.is_none_or(|read| read.wanted.stuck.is_empty())
+    wanted && read.is_none_or(|it| it.wanted.stuck.is_empty() || it.findings.ran_out_of_time)
 }
 
 pub fn blocks_it(case: &Case) -> Option<Diagnosis> {

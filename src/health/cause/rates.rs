@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::case::Case;
+use super::hot_key;
 use super::shift::{NOTABLE_RISE, Shift, Side};
 use crate::model::{
     Diagnosis, LagCause, Origin, PartitionId, Parts, Precision, Verdict, from_unix,
@@ -12,7 +13,8 @@ use crate::model::{
 use crate::text::human::{counted, roughly};
 
 pub fn have_parted(case: &Case) -> Option<Diagnosis> {
-    let shift = case.shift().filter(|_| !case.report.is_partial())?;
+    let shift =
+        case.shift().filter(|_| !case.report.is_partial() && !hot_key::is_not_ruled_out(case))?;
     let lagging = case.lagging();
     // A standstill may be a record's doing, or a member's.
     if shift.read_now <= 0.0 || (!case.stuck().is_empty() && !case.is_moving(&lagging)) {

@@ -23,6 +23,7 @@ const TROUBLED_PARTITIONS: usize = 8_000;
 /// Each row's records are read by a client of their own.
 const RECORD_READS_A_ROUND: usize = 4;
 const PROVISIONAL_FOR: Duration = Duration::from_secs(60);
+const RETRY_AFTER: Duration = Duration::from_secs(30);
 const KEYS_GOOD_FOR: Duration = Duration::from_secs(300);
 
 /// Whose history the broker is asked for.
@@ -161,6 +162,7 @@ impl Tracker {
                 // The time at which it slowed is an estimate, which moves a little from poll to poll.
                 (&read.wanted.stuck, &read.wanted.hot) == (&wanted.stuck, &wanted.hot)
                     && (read.wanted.slowed.is_some() || wanted.slowed.is_none())
+                    && (!read.findings.ran_out_of_time || elapsed(read.at, row.at) < RETRY_AFTER)
                     && (wanted.hot.is_none() || elapsed(read.at, row.at) < KEYS_GOOD_FOR)
             };
             let history = self.histories.get(&key).filter(|it| it.fetched.is_some())?;

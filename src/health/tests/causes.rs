@@ -57,6 +57,10 @@ fn undecodable() -> RecordFindings {
     }
 }
 
+fn failed(ran_out_of_time: bool) -> RecordFindings {
+    RecordFindings { problem: Some("no".into()), ran_out_of_time, ..Default::default() }
+}
+
 fn top_key(share: f64) -> RecordFindings {
     let top_key = Some(TopKey { key: "tenant-42".to_owned(), share, sampled: 500 });
     RecordFindings { top_key, ..Default::default() }
@@ -215,6 +219,13 @@ fn a_stall_is_seen_at_once_and_put_down_to_a_record_only_with_evidence() {
             poison,
             "is not JSON",
         ),
+        (
+            "its records came too late",
+            Sim { findings: failed(true), ..all.clone() },
+            "stalled",
+            Some("unknown"),
+            "weir why",
+        ),
         ("all hang", all, "stalled", Some("consumer-stopped"), "though it has 3 members"),
         (
             "gone",
@@ -258,6 +269,20 @@ fn one_member_that_lags_is_slow_or_has_a_hot_key() {
             "behind",
             Some("hot-key"),
             "tenant-42 is 80% of partition 3",
+        ),
+        (
+            "keys not read",
+            Sim { findings: failed(false), ..hot.clone() },
+            "behind",
+            Some("unknown"),
+            "records were not read",
+        ),
+        (
+            "keys not read in time",
+            Sim { findings: failed(true), ..hot.clone() },
+            "behind",
+            Some("unknown"),
+            "weir why",
         ),
         (
             "many keys",
@@ -454,6 +479,17 @@ fn a_broker_or_a_transaction_comes_before_the_consumers_own_faults() {
             "",
         ),
     ]);
+}
+
+#[test]
+fn a_position_that_was_seen_late_does_not_date_a_broker_s_fault() {
+    let edit = |poll: &mut Poll| {
+        with_broker(poll, BrokerNode { offline: vec![("orders".into(), 4)], ..Default::default() })
+    };
+    let report = Sim { edit, unread: BEGINS - 300..LOOKS - 10, ..stuck() }.report();
+    let since = &report.diagnosis.as_ref().unwrap().since;
+    assert_eq!(since.precision(), Some(Precision::AtLeast));
+    assert!(since.get() <= Some(time(BEGINS)), "{since:?}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! would have.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::*;
 use crate::health::{Focus, Reach};
@@ -24,6 +25,8 @@ pub struct Simulation {
     pub rewind: Option<(u32, u32)>,
     /// The broker has no commits from before this second.
     pub commits_from: u32,
+    /// The commits of these seconds were not read.
+    pub unread: Range<u32>,
     pub findings: RecordFindings,
     pub events: Vec<PastEvent>,
     pub edit: fn(&mut Poll),
@@ -42,6 +45,7 @@ impl Default for Simulation {
             commits_every: 5,
             rewind: None,
             commits_from: 0,
+            unread: 0..0,
             findings: RecordFindings::default(),
             events: vec![],
             edit: |_| {},
@@ -119,8 +123,10 @@ impl Simulation {
             for second in (7..LOOKS).step_by(30).chain([LOOKS]) {
                 partition.end.record(at(second), run[second as usize].0);
             }
-            for second in self.commits_from..=LOOKS {
-                partition.position.record_change(at(second), run[second as usize].1);
+            for second in (self.commits_from..=LOOKS).filter(|it| !self.unread.contains(it)) {
+                let record =
+                    if second == self.unread.end { Series::record } else { Series::record_change };
+                record(&mut partition.position, at(second), run[second as usize].1);
             }
         }
         let changes = (self.commits_from.max(1)..=LOOKS)

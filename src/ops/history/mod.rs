@@ -75,7 +75,9 @@ impl HistoryLoader {
         let round = async move {
             tokio::time::sleep_until(begin.into()).await;
             if records.is_empty() {
-                histories(&client, requests, deadline).await
+                // A busy offsets topic would leave a command no time for the records.
+                let spared = limit.map_or(Duration::ZERO, |limit| (limit - begin) / 4);
+                histories(&client, requests, deadline - spared).await
             } else {
                 read(&client, records, deadline).await
             }

@@ -39,6 +39,7 @@ pub async fn examine(
         (Reader { client, row, deadline, bytes: 0 }, RecordFindings::default());
     if let Err(failure) = reader.fill(&mut findings, wanted).await {
         findings.problem = Some(failure.cause.into());
+        findings.ran_out_of_time = Instant::now() >= deadline;
     }
     (findings, reader.bytes)
 }

@@ -134,11 +134,10 @@ impl Search {
             (Question::Time(index), Some(end)) => {
                 self.found.insert(index, Found { offset: found.offset.min(end), ..found });
             }
-            // A broker that does not know this question answers another. The last offset may be a marker.
-            (Question::LastWrite, Some(end))
-                if (1..=2).contains(&end.wrapping_sub(found.offset)) =>
-            {
-                self.last_write = written
+            // A broker that does not know this question answers with its first record.
+            (Question::LastWrite, Some(end)) => {
+                let earlier = self.found.values().map(|it| it.offset).filter(|it| *it < end).max();
+                self.last_write = written.filter(|_| Some(found.offset) >= earlier);
             }
             (Question::Growth, Some(end)) if found.offset > end => {
                 self.problem = Some("records that come now are dated earlier".into());
