@@ -67,7 +67,8 @@ def populate(bench: Bench, address: str) -> Sizes:
 
 
 def admin_client(address: str) -> AdminClient:
-    return AdminClient({"bootstrap.servers": address, "allow.auto.create.topics": False})
+    quiet = {"allow.auto.create.topics": False, "log_level": 0}
+    return AdminClient({"bootstrap.servers": address, **quiet})
 
 
 def create(admin: AdminClient, topics: list[str], partitions: int) -> None:
