@@ -77,7 +77,7 @@ fn a_slot_past_the_limit_can_be_saved_and_a_lost_one_is_the_worst_row() {
         server.write(1);
         let lost = json!({"name": "doomed", "verdict": "lost", "lag_bytes": null, "retained_bytes": null, "catalog_xmin_age": null});
         assert_has(&weir.run("slots --json").exits(0).json()["slots"][0], lost);
-        weir.run("lag").exits(0).prints(r"\A.*\nlost +doomed +wal +- +unknown +invalidated");
+        weir.run("lag").exits(0).prints(r"\A.*\nlost +doomed +wal +unknown +invalidated");
     }
 }
 
