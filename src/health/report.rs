@@ -100,7 +100,6 @@ fn judge_backlogs(
         let partition = PartitionFacts {
             backlog,
             wait,
-            consume_rate: consume_rate.get(),
             others_of_its_member: backlog
                 .owner
                 .filter(|_| consume_rate.get() == Some(0.0))

@@ -9,7 +9,7 @@ use super::clock::elapsed;
 use crate::model::{Point, Trend};
 
 /// Less than this says more about when commits happen than about a trend.
-pub const SHORTEST_SPAN: Duration = Duration::from_secs(8);
+const SHORTEST_SPAN: Duration = Duration::from_secs(8);
 /// A change smaller than this share of the traffic is noise, unless the points are smoother still.
 const NOISE: f64 = 0.05;
 

@@ -8,8 +8,7 @@ use super::clock::elapsed;
 use super::forecast;
 use super::limits::Limits;
 use super::memory::{VerdictHistory, Wait};
-use super::trend::SHORTEST_SPAN;
-use crate::model::{Backlog, Expiry, ExpiryBasis, Position, Precision, Reading, Trend, Verdict};
+use crate::model::{Backlog, Expiry, ExpiryBasis, Precision, Reading, Trend, Verdict};
 
 /// How long an improvement must last before the verdict follows it.
 pub const RECOVERY_DELAY: Duration = Duration::from_secs(15);
@@ -44,7 +43,6 @@ impl ConsumerFacts {
 pub struct PartitionFacts<'a> {
     pub backlog: &'a Backlog,
     pub wait: Wait,
-    pub consume_rate: Option<f64>,
     /// The age of the oldest backlog that its member is reading.
     pub others_of_its_member: Option<Duration>,
     /// For a consumer that seldom commits: how far behind it was at its last commit.
@@ -79,11 +77,7 @@ pub fn judge(partition: &PartitionFacts, facts: &ConsumerFacts) -> Judgement {
     };
     let progress = match waiting {
         Some(true) if waits_its_turn(partition) => progress(Wait::default(), over_budget, facts),
-        Some(true) => match progress(partition.wait, over_budget, facts) {
-            // The total may shrink while this one is stuck, and has yet to be called stalled.
-            Verdict::CatchingUp if is_unread(partition) => Verdict::Behind,
-            progress => progress,
-        },
+        Some(true) => progress(partition.wait, over_budget, facts),
         Some(false) => Verdict::Ok,
         None => Verdict::Unknown,
     };
@@ -109,12 +103,6 @@ fn waits_its_turn(partition: &PartitionFacts) -> bool {
     let ages = partition.others_of_its_member.zip(partition.backlog.age.get());
     let is_busy = |(other, own): (Duration, Duration)| other >= own / 4;
     partition.wait.duration < LONGEST_TURN && ages.is_some_and(is_busy)
-}
-
-fn is_unread(partition: &PartitionFacts) -> bool {
-    partition.backlog.position().value().and_then(Position::count).is_some()
-        && partition.wait.duration >= SHORTEST_SPAN
-        && partition.consume_rate.is_none_or(|rate| rate == 0.0)
 }
 
 pub fn keeps_rejoining(wait: Wait) -> bool {

@@ -25,8 +25,6 @@ from harness.system import exit_with, say
 from harness.toolchain import build_weir
 
 DRILLS = {drill.__name__.replace("_", "-"): drill for drill in (*incidents.ALL, *look_alikes.ALL)}
-# Connect is slow to start, and a rebalance does not get shorter with the rest of the timetable.
-LONG_ONLY = ("upstream", "rolling-restart")
 
 
 @dataclass(frozen=True)
@@ -121,7 +119,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     weir = arguments.weir.resolve() if arguments.weir else build_weir("debug")
     timetable, seed = SHORT if arguments.short else FULL, arguments.seed
-    names = arguments.names or [it for it in DRILLS if it not in LONG_ONLY or not arguments.short]
+    names = arguments.names or [it for it in DRILLS if it != "upstream" or not arguments.short]
     drills = {name: DRILLS[name] for name in names} | (
         {"noise": look_alikes.noise} if arguments.busy else {}
     )

@@ -104,16 +104,3 @@ fn records_that_were_seen_to_arrive_are_not_old_whatever_their_producer_says() {
     assert_eq!(play.changes(600), [(0, "behind"), (4, "ok")]);
     assert!(play.after(0).reason.contains("by the producer's clock"));
 }
-
-#[test]
-fn a_partition_that_stands_still_is_not_catching_up_with_its_neighbour() {
-    let stuck = Play::new(|_| -600.0);
-    let mut tracker = stuck.tracker();
-    for now in (0..30).map(f64::from) {
-        let mut poll = stuck.poll(now);
-        let gaining = Play::new(|now| 9.0 * now - 500.0).poll(now);
-        poll.consumers[0].partitions[1] = gaining.consumers[0].partitions[1].clone();
-        tracker.track(&mut poll);
-        assert_eq!(tracker.assess(poll).consumers[0].verdict, Verdict::Behind, "at {now}");
-    }
-}
