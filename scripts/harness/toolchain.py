@@ -39,7 +39,9 @@ def cargo_deny() -> Path:
 
 
 def build_weir(profile: Literal["debug", "release"]) -> Path:
-    return _build(*(["--release"] if profile == "release" else [])) / profile / "weir"
+    # With a test among its targets, a debug build has the tests' features, and reuses their build.
+    option = "--release" if profile == "release" else "--test=general"
+    return _build(option) / profile / "weir"
 
 
 def build_example(name: str, *options: str) -> Path:

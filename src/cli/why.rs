@@ -68,7 +68,8 @@ pub async fn run(invocation: &Invocation, options: WhyOptions) -> Outcome {
             let body = json!({
                 "incidents": Vec::from_iter(entries),
                 "catching_up": count(Verdict::CatchingUp),
-                "unjudged": count(Verdict::Unknown) + count(Verdict::Behind),
+                "backdated": count(Verdict::Behind),
+                "unjudged": count(Verdict::Unknown),
                 "low_priority": others.iter().filter(|it| it.low_priority.is_some()).count(),
             });
             output::json(&Document::new(body, gathered.error_entries()))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::clock::elapsed;
-use super::commits::Commit;
+use super::commits::{Commit, Commits};
 use super::context::Context;
 use super::memory::ConsumerMemory;
 use super::meter;
@@ -85,6 +85,21 @@ impl<'a> Movement<'a> {
             }
         }
         members
+    }
+
+    /// The age of the oldest backlog that has been seen to move, and has not stopped since.
+    pub fn oldest_being_read(&self, backlogs: &[Backlog]) -> Duration {
+        let is_being_read = |it: &&Backlog| {
+            it.position().value().is_none()
+                || (self.memory.commits(it).and_then(Commits::latest).is_some()
+                    && !self.stands_still(it))
+        };
+        backlogs
+            .iter()
+            .filter(is_being_read)
+            .filter_map(|it| it.age.get())
+            .max()
+            .unwrap_or_default()
     }
 
     /// The figures by which a consumer that seldom commits is judged, until its next is overdue.

@@ -245,6 +245,9 @@ impl Explainer<'_> {
         };
         let rates = self.rates();
         match (self.facts.trend, self.report.catch_up.map(roughly)) {
+            (Some(Trend::Shrinking), _) if self.judgement.is_passed_over => {
+                format!("{summary}, and is not seen to be read")
+            }
             (Some(Trend::Shrinking), Some(left)) => {
                 format!("{summary}, but shrinking{rates}: clear in about {left}")
             }

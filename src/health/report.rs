@@ -126,7 +126,10 @@ fn judge_backlogs(
     let piles_up = backlogs.iter().zip(&judgements).any(|(backlog, judgement)| {
         judgement.progress <= Verdict::Stopped && context.write_rate(backlog).get() > Some(0.0)
     });
+    let passes_over = judgements.iter().any(|judgement| judgement.is_passed_over);
     report.trend = match facts.trend {
+        // Until the rates can confirm it, that may be the sawtooth of the partitions that keep up.
+        Some(Trend::Shrinking) if passes_over && report.consume_rate.has_gap() => None,
         Some(Trend::Steady) if piles_up => Some(Trend::Growing),
         trend => trend,
     };
@@ -137,7 +140,8 @@ fn judge_backlogs(
         _ => judgements.iter().filter_map(|it| it.expiry).min_by_key(|expiry| expiry.within),
     };
     // A total that shrinks says nothing about when a partition at a standstill will clear.
-    let all_moving = judgements.iter().all(|judgement| judgement.progress > Verdict::Stopped);
+    let all_moving =
+        !passes_over && judgements.iter().all(|judgement| judgement.progress > Verdict::Stopped);
     let slope = direction.slope;
     report.catch_up = slope
         .filter(|slope| slope.trend == Trend::Shrinking && all_moving && !report.is_partial())
@@ -296,6 +300,7 @@ fn consumer_facts(
         too_many_messages: limits.is_too_many(&report.messages)
             && limits.is_too_many(&Reading::total(messages_at_commit)),
         trend: direction.slope.map(|slope| slope.trend),
+        oldest_being_read: movement.oldest_being_read(&report.consumer.partitions),
         grows_steadily: direction.grows_steadily,
         ageing: direction.ageing,
     }

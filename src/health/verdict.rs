@@ -28,6 +28,7 @@ pub struct ConsumerFacts {
     pub commit_interval: Option<Duration>,
     pub too_many_messages: bool,
     pub trend: Option<Trend>,
+    pub oldest_being_read: Duration,
     pub grows_steadily: bool,
     pub ageing: Option<f64>,
 }
@@ -58,6 +59,8 @@ pub struct Judgement {
     /// What the verdict would be if no data were lost or about to be.
     pub progress: Verdict,
     pub over_budget: bool,
+    /// It is over its budget, and only far younger backlogs have been seen to move.
+    pub is_passed_over: bool,
     /// The loss that puts it at risk, or else the nearest.
     pub expiry: Option<Expiry>,
 }
@@ -82,6 +85,13 @@ pub fn judge(partition: &PartitionFacts, facts: &ConsumerFacts) -> Judgement {
         None => Verdict::Unknown,
     };
     let over_budget = over_budget == Some(true);
+    let is_passed_over = over_budget
+        && backlog.age.get().is_some_and(|own| !is_comparable(facts.oldest_being_read, own));
+    let progress = match progress {
+        // The total may shrink while this one is stuck, and has yet to be called stalled.
+        Verdict::CatchingUp if is_passed_over => Verdict::Behind,
+        progress => progress,
+    };
     let expiries = || partition.expiries.into_iter().flatten();
     let threat = expiries()
         .filter(|expiry| threatens(*expiry, partition, progress, over_budget, facts))
@@ -94,15 +104,20 @@ pub fn judge(partition: &PartitionFacts, facts: &ConsumerFacts) -> Judgement {
     // Commits that expire later take no data, so they do not stand for when it goes.
     let of_data = expiries().filter(|expiry| expiry.basis != ExpiryBasis::Commits);
     let expiry = threat.or_else(|| of_data.min_by_key(|expiry| expiry.within));
-    Judgement { verdict, progress, over_budget, expiry }
+    Judgement { verdict, progress, over_budget, is_passed_over, expiry }
 }
 
 /// A member that is far behind takes a large batch from one partition after another, so each stands
 /// still for a while. One that is stuck shows once the others have caught up.
 fn waits_its_turn(partition: &PartitionFacts) -> bool {
     let ages = partition.others_of_its_member.zip(partition.backlog.age.get());
-    let is_busy = |(other, own): (Duration, Duration)| other >= own / 4;
-    partition.wait.duration < LONGEST_TURN && ages.is_some_and(is_busy)
+    partition.wait.duration < LONGEST_TURN
+        && ages.is_some_and(|(other, own)| is_comparable(other, own))
+}
+
+/// Whether a backlog that is being read is old enough to explain why one of `own` age waits.
+fn is_comparable(being_read: Duration, own: Duration) -> bool {
+    being_read >= own / 4
 }
 
 pub fn keeps_rejoining(wait: Wait) -> bool {

@@ -105,10 +105,25 @@ impl History {
 pub struct HistoryRequest {
     pub row: Arc<ConsumerReport>,
     pub from: Timestamp,
-    /// The row is in trouble or in view, so it is worth more bytes than a healthy one.
-    pub is_urgent: bool,
-    /// It is neither yet, and is urgent only since it has waited long enough to have stalled.
-    pub is_in_doubt: bool,
+    pub urgency: Urgency,
+}
+
+/// How much a row's history is worth, least first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    #[default]
+    Healthy,
+    /// It has had a backlog for long enough to have stalled.
+    Waiting,
+    /// It is in trouble or in view.
+    Needed,
+}
+
+impl HistoryRequest {
+    /// It is worth more bytes than a healthy row.
+    pub fn is_urgent(&self) -> bool {
+        self.urgency > Urgency::Healthy
+    }
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::adapter::PubSub;
 use super::metrics::{LAST_HOUR, Metric, Metrics};
 use crate::model::{
-    Backlog, Histories, History, HistoryRequest, Precision, Series, Source, Totals, unix,
+    Backlog, Histories, History, HistoryRequest, Precision, Series, Source, Totals, Urgency, unix,
 };
 
 const MINUTE: f64 = 60.0;
@@ -16,7 +16,7 @@ const MINUTE: f64 = 60.0;
 impl PubSub {
     /// The polls' own tables have the last minutes, which show a stall. The rest of the hour is billed.
     pub async fn histories(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
-        let is_worth_it = requests.iter().any(|it| it.is_urgent && !it.is_in_doubt);
+        let is_worth_it = requests.iter().any(|it| it.urgency == Urgency::Needed);
         let recent = self.monitoring.current(deadline).await;
         let hour = if is_worth_it { Some(self.monitoring.last_hour(deadline).await) } else { None };
         let each = requests.iter().map(|request| history(request, hour.as_ref(), &recent));

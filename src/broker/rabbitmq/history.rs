@@ -53,7 +53,7 @@ fn sum(figures: &[&Value]) -> Series {
 impl RabbitMq {
     pub async fn histories(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
         let before = self.api.traffic();
-        let is_needed = requests.iter().any(|request| request.is_urgent);
+        let is_needed = requests.iter().any(HistoryRequest::is_urgent);
         let inventory =
             if is_needed { Some(self.inventory(Freshness::Cached, deadline).await) } else { None };
         let history = async |request: &HistoryRequest| {
@@ -64,7 +64,7 @@ impl RabbitMq {
                     )
                 };
                 let inventory =
-                    inventory.as_ref().filter(|_| request.is_urgent).ok_or_else(costly)?;
+                    inventory.as_ref().filter(|_| request.is_urgent()).ok_or_else(costly)?;
                 let queue = inventory
                     .as_ref()
                     .map_err(Failure::clone)?

@@ -37,10 +37,10 @@ struct Step {
 impl Redis {
     pub async fn histories(&self, requests: &[HistoryRequest], deadline: Instant) -> Histories {
         let (mut each, mut streams, mut calls) = (vec![], HashMap::new(), 0);
-        for HistoryRequest { row, is_urgent, .. } in requests {
+        for request @ HistoryRequest { row, .. } in requests {
             let mut history = History { is_provisional: true, ..History::default() };
             let problem = match (&row.consumer.stream, row.consumer.partitions.first()) {
-                (Some(stream), Some(backlog)) if *is_urgent => {
+                (Some(stream), Some(backlog)) if request.is_urgent() => {
                     self.add_deliveries(&mut history, row, stream, backlog, deadline).await;
                     if !streams.contains_key(stream) {
                         streams.insert(stream, self.steps(stream, backlog, unix(row.at), deadline).await);

@@ -31,7 +31,8 @@ impl Metrics {
         metrics_of: impl Fn(&HistoryRequest) -> PastMetrics,
         deadline: Instant,
     ) -> Histories {
-        let wanted = Vec::from_iter(requests.iter().map(|it| it.is_urgent.then(|| metrics_of(it))));
+        let wanted =
+            Vec::from_iter(requests.iter().map(|it| it.is_urgent().then(|| metrics_of(it))));
         let all = Vec::from_iter(wanted.iter().flatten().flat_map(PastMetrics::all).cloned());
         let answers =
             HashMap::<_, _>::from_iter(all.iter().zip(self.last_hour(&all, deadline).await));

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use super::shift::{Shift, Side};
 use crate::health::clock::elapsed;
 use crate::health::context::Context;
-use crate::health::history::{Flow, is_well_timed, progress};
+use crate::health::history::{Flow, RecordsRead, is_well_timed, progress};
 use crate::health::memory::ConsumerMemory;
 use crate::model::{
     Backlog, ConsumerReport, History, Member, Parts, Precision, Reading, Rebalance, RecordFindings,
-    Series, Verdict, from_unix, unix,
+    RecordsWanted, Series, Verdict, from_unix, unix,
 };
 use crate::text::human;
 
@@ -72,8 +72,17 @@ impl<'a> Case<'a> {
         self.context.history.is_some_and(|history| history.fetched.is_some())
     }
 
+    pub fn records_read(&self) -> Option<&'a RecordsRead> {
+        self.context.history?.records.as_ref()
+    }
+
     pub fn findings(&self) -> Option<&'a RecordFindings> {
-        self.context.history?.records.as_ref().map(|read| &read.findings)
+        self.records_read().map(|read| &read.findings)
+    }
+
+    /// Whether records have been read, to the end, for a request that `asked` for them.
+    pub fn has_read(&self, asked: impl Fn(&RecordsWanted) -> bool) -> bool {
+        self.records_read().is_some_and(|it| asked(&it.wanted) && !it.findings.ran_out_of_time)
     }
 
     pub fn flow(&self, is_included: impl Fn(usize) -> bool) -> Option<Flow> {

@@ -43,9 +43,8 @@ pub fn suspect(case: &Case) -> Option<PartitionId> {
 
 /// It may have a hot key, and its keys have not been sampled yet.
 pub fn awaits_keys(case: &Case) -> bool {
-    let read = case.context.history.and_then(|history| history.records.as_ref());
     let wanted = super::records_wanted(case).and_then(|wanted| wanted.hot);
-    wanted.is_some() && read.is_none_or(|it| it.wanted.hot != wanted || it.findings.ran_out_of_time)
+    wanted.is_some() && !case.has_read(|asked| asked.hot == wanted)
 }
 
 /// It may have a hot key, and no sample of its keys says otherwise.

@@ -30,8 +30,7 @@ pub fn suspects(case: &Case) -> Vec<(PartitionId, Position)> {
 /// The records at which it is stuck are worth a look, and have not had one yet.
 pub fn awaits_records(case: &Case) -> bool {
     let wanted = super::records_wanted(case).is_some_and(|wanted| !wanted.stuck.is_empty());
-    let read = case.context.history.and_then(|history| history.records.as_ref());
-    wanted && read.is_none_or(|it| it.wanted.stuck.is_empty() || it.findings.ran_out_of_time)
+    wanted && !case.has_read(|asked| !asked.stuck.is_empty())
 }
 
 pub fn blocks_it(case: &Case) -> Option<Diagnosis> {
@@ -39,8 +38,7 @@ pub fn blocks_it(case: &Case) -> Option<Diagnosis> {
 }
 
 fn by_the_record(case: &Case) -> Option<Diagnosis> {
-    let read = case.context.history?.records.as_ref();
-    let odd = read.and_then(|read| {
+    let odd = case.records_read().and_then(|read| {
         let odd = read.findings.odd.as_ref()?;
         let then = read.wanted.stuck.iter().find(|(partition, _)| *partition == odd.partition)?;
         suspects(case).contains(then).then_some(odd)

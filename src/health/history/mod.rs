@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use super::clock::elapsed;
 use crate::model::{
     Backlog, Consumer, History, HistoryReport, Parts, Position, Precision, Reading, Rebalance,
-    RecordFindings, RecordsWanted, Series, Stream, unix,
+    RecordFindings, RecordsWanted, Series, Stream, Urgency, unix,
 };
 
 pub use self::flow::Flow;
@@ -42,16 +42,14 @@ pub struct RowHistory {
     pub report: Option<Arc<HistoryReport>>,
     /// When `report` was made, and the row's memory last took in the past.
     reviewed_at: Option<Timestamp>,
-    /// It is in trouble or in view.
-    is_urgent: bool,
+    urgency: Urgency,
 }
 
 #[derive(Clone, Copy)]
 pub struct Fetched {
     pub at: Timestamp,
     pub from: Timestamp,
-    was_urgent: bool,
-    was_in_doubt: bool,
+    urgency: Urgency,
     was_in_trouble: bool,
 }
 
@@ -177,7 +175,7 @@ impl RowHistory {
 
     /// Whether to take stock again, which costs too much to do for every row at every poll.
     pub fn is_due_for_review(&self, now: Timestamp) -> bool {
-        let every = Duration::from_secs(if self.is_urgent { 4 } else { 60 });
+        let every = Duration::from_secs(if self.urgency == Urgency::Healthy { 60 } else { 4 });
         self.reviewed_at.is_none_or(|at| elapsed(at, now) >= every)
     }
 

@@ -10,7 +10,7 @@ use crate::health::verdict::IDLE_AFTER;
 use crate::health::{Focus, RowKey, Tracker, row_key};
 use crate::model::{
     Assessment, ConsumerReport, History, HistoryRequest, RecordFindings, RecordsWanted, Section,
-    Verdict,
+    Urgency, Verdict,
 };
 
 /// The worst rows come before those that are in view, and are a round of their own.
@@ -40,9 +40,18 @@ enum Priority {
     Worst,
     InView,
     Troubled,
-    /// It has had a backlog for long enough to have stalled.
     Waiting,
     Healthy,
+}
+
+impl Priority {
+    fn urgency(self) -> Urgency {
+        match self {
+            Self::Worst | Self::InView | Self::Troubled => Urgency::Needed,
+            Self::Waiting => Urgency::Waiting,
+            Self::Healthy => Urgency::Healthy,
+        }
+    }
 }
 
 fn is_in_trouble(row: &ConsumerReport) -> bool {
@@ -99,7 +108,7 @@ impl Tracker {
                 if kept > TROUBLED_PARTITIONS + HEALTHY_PARTITIONS {
                     self.histories.remove(&key);
                 } else if let Some(history) = self.histories.get_mut(&key) {
-                    history.is_urgent = false;
+                    history.urgency = Urgency::Healthy;
                     kept += size;
                 }
                 continue;
@@ -111,22 +120,21 @@ impl Tracker {
                 history.record(&row.consumer, stream.map(|it| &*it.stream), row.at);
                 history
             });
-            history.is_urgent = priority != Priority::Healthy;
+            history.urgency = priority.urgency();
+            let is_urgent = history.urgency > Urgency::Healthy;
             let is_due = history.fetched.is_none_or(|last| {
                 let is_stale =
                     history.past.is_provisional && elapsed(last.at, row.at) >= PROVISIONAL_FOR;
-                (history.is_urgent && !last.was_urgent)
-                    || (last.was_in_doubt
-                        && history.past.is_provisional
-                        && priority < Priority::Waiting)
+                let may_get_more = last.urgency == Urgency::Healthy || history.past.is_provisional;
+                (history.urgency > last.urgency && may_get_more)
                     || (is_in_trouble(row)
                         && (is_stale
                             || !last.was_in_trouble && last.at + PROVISIONAL_FOR <= row.at))
             });
             let is_full = requests.len() >= ROWS_A_ROUND || asked >= PARTITIONS_A_ROUND;
-            if is_due && !is_full && (history.is_urgent || reach == Reach::Everything) {
+            if is_due && !is_full && (is_urgent || reach == Reach::Everything) {
                 // The worst do not wait for the others' answers, nor any for the healthy ones'.
-                let class = (priority == Priority::Worst, history.is_urgent);
+                let class = (priority == Priority::Worst, is_urgent);
                 if *first_priority.get_or_insert(class) == class {
                     let lag =
                         row.age.get().filter(|_| row.low_priority.is_none()).unwrap_or_default();
@@ -135,8 +143,7 @@ impl Tracker {
                     requests.push(HistoryRequest {
                         row: row.clone(),
                         from,
-                        is_urgent: history.is_urgent,
-                        is_in_doubt: priority == Priority::Waiting,
+                        urgency: history.urgency,
                     });
                     asked += size;
                 }
@@ -173,19 +180,10 @@ impl Tracker {
     }
 
     pub fn add_history(&mut self, request: &HistoryRequest, answer: History) {
-        let HistoryRequest { row, from, is_urgent, is_in_doubt } = request;
+        let HistoryRequest { row, from, urgency } = request.clone();
         if let Some(history) = self.histories.get_mut(&row_key(&row.consumer)) {
-            let was_in_trouble = is_in_trouble(row);
-            history.merge(
-                answer,
-                Fetched {
-                    at: row.at,
-                    from: *from,
-                    was_urgent: *is_urgent,
-                    was_in_doubt: *is_in_doubt,
-                    was_in_trouble,
-                },
-            );
+            let was_in_trouble = is_in_trouble(&row);
+            history.merge(answer, Fetched { at: row.at, from, urgency, was_in_trouble });
         }
     }
 
@@ -211,7 +209,7 @@ impl Tracker {
     /// Every row's history, those in trouble first.
     pub fn histories(&self) -> Vec<(&RowKey, &History)> {
         let mut all = Vec::from_iter(&self.histories);
-        all.sort_by_key(|(key, history)| (!history.is_urgent, *key));
+        all.sort_by_key(|(key, history)| (Reverse(history.urgency), *key));
         all.into_iter().map(|(key, history)| (key, &history.past)).collect()
     }
 }

@@ -104,3 +104,39 @@ fn records_that_were_seen_to_arrive_are_not_old_whatever_their_producer_says() {
     assert_eq!(play.changes(600), [(0, "behind"), (4, "ok")]);
     assert!(play.after(0).reason.contains("by the producer's clock"));
 }
+
+/// The report of each of the first 28 seconds, in which partition 0 stands 10 minutes behind.
+fn beside_a_standing_partition(neighbour: fn(f64) -> f64) -> Vec<Arc<ConsumerReport>> {
+    let stuck = Play::new(|_| -600.0);
+    let mut tracker = stuck.tracker();
+    let assess = |now| {
+        let mut poll = stuck.poll(now);
+        let other = Play::new(neighbour).poll(now).consumers.remove(0).partitions.remove(1);
+        poll.consumers[0].partitions[1] = other;
+        tracker.track(&mut poll);
+        tracker.assess(poll).consumers.remove(0)
+    };
+    (0..28).map(f64::from).map(assess).collect()
+}
+
+#[test]
+fn a_partition_that_stands_is_not_catching_up_with_a_far_younger_neighbour() {
+    let neighbours: [fn(f64) -> f64; 3] = [
+        |now| stepping(1.0, 4.0, 100.0, now),
+        |now| stepping(5.0, 4.0, 100.0, now),
+        |now| stepping(7.0, 1.0, 0.0, now),
+    ];
+    for report in neighbours.into_iter().flat_map(beside_a_standing_partition) {
+        assert_eq!((report.verdict, report.catch_up), (Verdict::Behind, None), "{}", report.reason);
+        let is_confirmed = !report.consume_rate.has_gap();
+        assert!(is_confirmed || report.trend != Some(Trend::Shrinking), "{}", report.reason);
+        assert!(!report.reason.contains("but shrinking"), "{}", report.reason);
+    }
+}
+
+#[test]
+fn a_partition_that_waits_its_turn_is_catching_up_with_the_rest() {
+    for report in &beside_a_standing_partition(|now| stepping(1.0, 4.0, 500.0, now))[10..] {
+        assert_eq!(report.verdict, Verdict::CatchingUp, "{}", report.reason);
+    }
+}

@@ -141,7 +141,7 @@ async fn histories(
         Err(_) => Histories::default(),
     };
     answer.each.resize_with(requests.len(), History::default);
-    if requests.iter().any(|request| request.is_urgent) {
+    if requests.iter().any(HistoryRequest::is_urgent) {
         let state = client.session.state.clone();
         let journal = tokio::task::spawn_blocking(move || state.journal.entries()).await;
         let runs = journal.ok().and_then(Result::ok).unwrap_or_default().runs;

@@ -108,8 +108,8 @@ impl Row for TriageRow {
     }
 }
 
-/// The row whose figures stand for an incident: the one that is furthest behind. A healthy rest
-/// beside partitions that cannot be measured would stand for nothing.
+/// The row whose figures stand for an incident: the one that is furthest behind. A row that looks
+/// healthy only because its troubled partitions cannot be measured is left out.
 fn furthest_behind(incident: &Incident) -> &ConsumerRow {
     incident
         .consumers()

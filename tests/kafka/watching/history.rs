@@ -53,6 +53,19 @@ fn past_writes_are_those_of_the_records_times_and_a_rewind_is_an_event() {
 }
 
 #[test]
+fn writes_that_have_ceased_end_with_the_last_record_and_not_at_the_next_look_up() {
+    let kafka = Cluster::shared();
+    let topic = kafka.topic("orders", 1, &[]);
+    // That long ago, the look-ups are at 1,920 and 1,800 seconds.
+    kafka.write_each(&topic, 0, "value", (1890..2400).rev().map(Duration::from_secs));
+    let group = kafka.group_at("billing", &topic, &[0]);
+
+    let history = kafka.weir().run(&format!("history {group} --since 1h --json")).exits(0).json();
+    assert_near(&history, "write_per_second", 35 * MINUTE, 1.0);
+    assert_near(&history, "write_per_second", Duration::from_secs(1830), 0.0);
+}
+
+#[test]
 fn a_stall_from_before_the_first_look_is_seen_at_once_with_its_record() {
     let kafka = Cluster::shared();
     let (group, _member) = poisoned(&kafka, "");

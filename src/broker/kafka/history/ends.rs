@@ -65,7 +65,7 @@ pub async fn search(
     for request in requests {
         let first =
             ends.times.partition_point(|at| *at <= unix(request.from) + 60.0).saturating_sub(1);
-        let finest = if request.is_urgent { 1 } else { 2 };
+        let finest = if request.is_urgent() { 1 } else { 2 };
         for key in
             request.row.consumer.partitions.iter().filter_map(|it| key(&request.row, &it.partition))
         {

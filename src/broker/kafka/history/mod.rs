@@ -58,7 +58,7 @@ impl Kafka {
             |it: &HistoryRequest| it.row.consumer.words.parts == Parts::SharedPartitions;
         let mut groups = HashMap::<Name, (Timestamp, Depth)>::new();
         for request in requests.iter().filter(|it| !is_shared(it)) {
-            let depth = if request.is_urgent { Depth::Full } else { Depth::Newest };
+            let depth = if request.is_urgent() { Depth::Full } else { Depth::Newest };
             let wanted =
                 groups.entry(request.row.consumer.name.clone()).or_insert((request.from, depth));
             *wanted = (wanted.0.min(request.from), wanted.1.max(depth));
