@@ -42,7 +42,7 @@ fn a_fatal_signal_gives_the_terminal_back_and_says_so() {
     for signal in ["SEGV", "ABRT", "BUS", "QUIT"] {
         let mut console = Weir::with_config("").console("demo");
         console.shows("stalled +ledger-writer").signal(signal);
-        assert_ne!(console.exit_code(), 0);
+        assert!(!console.ending().success());
         let screen = console.screen();
         assert!(
             screen.contains(&format!("died of SIG{signal}")) && !screen.contains("ledger"),

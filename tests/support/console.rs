@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
-use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native_pty_system};
 
 use super::weir::{Weir, assert_discreet, matches, send_signal};
 use super::{eventually, wait_until};
@@ -131,9 +131,16 @@ impl Console {
         self
     }
 
-    /// Waits for the end, and checks that weir gave the terminal back and leaked nothing to it.
     #[track_caller]
     pub fn exit_code(&mut self) -> u32 {
+        let status = self.ending();
+        assert_eq!(status.signal(), None, "a signal has ended it:\n{}", self.screen());
+        status.exit_code()
+    }
+
+    /// Waits for the end, and checks that weir gave the terminal back and leaked nothing to it.
+    #[track_caller]
+    pub fn ending(&mut self) -> ExitStatus {
         let Some(status) = eventually(|| self.child.try_wait().unwrap()) else {
             panic!("it does not end:\n{}", self.screen())
         };
@@ -145,7 +152,7 @@ impl Console {
         assert!(!screen.hide_cursor(), "the cursor is still hidden");
         assert!(!screen.bracketed_paste(), "bracketed paste is still on");
         assert_eq!(modes(&*self.pty), self.modes_before, "the terminal's modes are not restored");
-        status.exit_code()
+        status
     }
 
     #[track_caller]

@@ -50,7 +50,7 @@ fn a_signal_to_the_command_line_loses_no_record() {
         let (before, mut running) =
             (written(&kafka, &target), weir.console(&format!("{line} --execute")));
         wait_until("progress", || written(&kafka, &target) > before);
-        running.signal(signal).exit_code();
+        running.signal(signal).ending();
         let run = last_run(&weir);
         assert_eq!(run["status"], status, "{signal}");
         line = format!("resume {}", id_of(&run));
@@ -84,7 +84,7 @@ fn a_fault_on_a_thread_of_librdkafka_gives_the_terminal_back_and_says_so() {
         console.shows("Triage").press(&format!("/{group}{ENTER}"));
         console.shows(&format!(r"{group} +{topic} +\S+ +1h 0"));
         console.signal_thread(thread, libc::SIGSEGV).shows("died of SIGSEGV");
-        assert_ne!(console.exit_code(), 0);
+        assert!(!console.ending().success());
         assert!(!console.screen().contains(&topic), "{}", console.screen());
     }
 }
