@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::{ConsumerKey, ConsumerReport, Name, Reading, Verdict};
+use super::{ConsumerKey, ConsumerReport, EventKind, Name, PastEvent, Reading, Verdict};
+
+/// Of a row's events only those this near to the start of its incident, or later, are of interest.
+const BEFORE_THE_START: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -119,6 +122,14 @@ impl Incident {
     /// Whether its first row is the cause of the others.
     pub fn is_led(&self) -> bool {
         matches!(&self.diagnosis.origin, Some(Origin::Row(key)) if *key == self.lead().key())
+    }
+
+    /// What has happened to its first row around its start and since, but for weir's own writes.
+    pub fn events(&self) -> impl Iterator<Item = &PastEvent> {
+        let from = self.diagnosis.since.get().map(|began| began - BEFORE_THE_START);
+        let events = self.lead().history.iter().flat_map(|history| &history.events);
+        events
+            .filter(move |it| it.kind != EventKind::Write && from.is_some_and(|from| it.at >= from))
     }
 
     /// Its rows, without a broker's.

@@ -4,14 +4,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{section, whole_section};
-use crate::model::{EventKind, Incident, LagCause, Precision};
+use crate::model::{Incident, LagCause, Precision};
 use crate::ops::JournalEntry;
 use crate::text::human::{self, counted};
 use crate::text::markdown::{code, prose};
 use crate::text::{incident as words, time};
 
-/// Of a row's events only those this near to the start of its incident, or later, are of interest.
-const BEFORE_THE_START: std::time::Duration = std::time::Duration::from_mins(5);
 const INCIDENTS_DATED: usize = 20;
 
 pub fn incidents(incidents: &[Incident], now: Timestamp, zone: &TimeZone) -> String {
@@ -72,10 +70,7 @@ pub fn timeline(
             cause => format!("**{}**", cause.word()),
         };
         moments.push((began, format!("{what} began for {subject}{doubt}")));
-        let events = incident.lead().history.iter().flat_map(|history| &history.events);
-        let events = Vec::from_iter(
-            events.filter(|it| it.kind != EventKind::Write && it.at >= began - BEFORE_THE_START),
-        );
+        let events = Vec::from_iter(incident.events());
         for alike in events.chunk_by(|a, b| a.kind == b.kind) {
             let more =
                 (alike.len() > 1).then(|| format!(" {} more like it followed.", alike.len() - 1));

@@ -84,6 +84,10 @@ fn a_stall_from_before_the_first_look_is_seen_at_once_with_its_record() {
     let seek = step.split('`').nth(1).unwrap().strip_prefix("weir ").unwrap();
     let plan = weir.run(&format!("{seek} --json")).exits(0).json();
     assert_has(&plan["plan"]["moves"][0], json!({"before": "30", "after": "31"}));
+
+    let mut console = kafka.weir_with(BRISK).console("");
+    console.shows("Triage").press(&format!("h/{group}\r"));
+    console.shows("began .* poison-message: ").shows("rebalance .* to 1 member").quit();
 }
 
 #[test]
