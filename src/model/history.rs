@@ -113,7 +113,7 @@ pub struct HistoryRequest {
 pub enum Urgency {
     #[default]
     Healthy,
-    /// It has had a backlog for long enough to have stalled.
+    /// It has had a backlog for long enough to have stalled, or has just rebalanced.
     Waiting,
     /// It is in trouble or in view.
     Needed,

@@ -72,7 +72,7 @@ fn ranked<'a>(
             _ if !focus.rows.is_empty() && focus.rows.contains(&row.key()) => Priority::InView,
             _ if is_in_trouble(row) => Priority::Troubled,
             Section::Low | Section::Muted => Priority::Healthy,
-            _ if may_be_stalled || row.slot.is_some() => Priority::Waiting,
+            _ if may_be_stalled || row.rebalances > 0 || row.slot.is_some() => Priority::Waiting,
             _ => Priority::Healthy,
         };
         (priority, row)

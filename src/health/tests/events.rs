@@ -1,5 +1,5 @@
 use super::*;
-use crate::health::Focus;
+use crate::health::{Focus, Reach};
 
 fn healthy(edit: fn(&mut Poll, f64)) -> Play {
     Play { edit, ..Play::new(|now| now - 1.0) }
@@ -130,4 +130,19 @@ fn visible_rows_are_probed_first_then_live_ones_breadth_first() {
     let rows: Vec<_> =
         tracker.probe_order(&poll, &focus).iter().map(|index| index.consumer).collect();
     assert_eq!(rows, [2, 2, 1, 1, 0, 0]);
+}
+
+#[test]
+fn a_healthy_group_is_worth_its_whole_history_once_it_rebalances() {
+    let play = Play { member: |now| Some(u32::from(now >= 2.0)), ..Play::new(|now| now) };
+    let mut tracker = play.tracker();
+    let urgencies = [0.0, 2.0].map(|now| {
+        let mut poll = play.poll(now);
+        tracker.track(&mut poll);
+        let assessment = tracker.assess(poll);
+        let requests = tracker.wanted_history(&assessment, &Focus::default(), Reach::Everything);
+        tracker.add_history(&requests[0], History::default());
+        requests[0].urgency
+    });
+    assert_eq!(urgencies, [Urgency::Healthy, Urgency::Waiting]);
 }
