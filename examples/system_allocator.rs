@@ -1,5 +1,5 @@
 //! weir without mimalloc, whose blocks valgrind cannot see. `scripts/leaks` runs it.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     weir::run()
 }

@@ -21,13 +21,13 @@ mod model;
 mod net;
 mod ops;
 mod payload;
-
+mod process;
 mod registry;
 mod secrets;
 mod text;
 mod tui;
 
-/// Runs weir on the process's arguments, as the `weir` binary does.
-pub fn run() -> std::process::ExitCode {
-    cli::run()
+/// Runs weir on the process's arguments, as the `weir` binary does, and ends the process.
+pub fn run() -> ! {
+    process::exit(cli::run() as i32)
 }

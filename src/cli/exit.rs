@@ -1,7 +1,6 @@
 //! How a command ends.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use crate::model::{Failure, FailureKind};
 use crate::text::escape;
@@ -33,12 +32,6 @@ impl From<FailureKind> for Exit {
             FailureKind::Refused => Self::Refused,
             _ => Self::Failed,
         }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
     }
 }
 

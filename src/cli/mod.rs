@@ -22,12 +22,9 @@ mod status_line;
 mod streams;
 mod table;
 mod transactions;
-
 mod wait;
 mod why;
 mod write;
-
-use std::process::ExitCode;
 
 use jiff::tz::TimeZone;
 
@@ -42,7 +39,7 @@ use crate::{args, tui};
 
 const DEMO: &str = "demo://";
 
-pub fn run() -> ExitCode {
+pub fn run() -> Exit {
     let arguments = Arguments::of_process();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(arguments));
@@ -50,7 +47,7 @@ pub fn run() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    exit::conclude(outcome).into()
+    exit::conclude(outcome)
 }
 
 async fn dispatch(mut arguments: Arguments) -> Outcome {

@@ -17,7 +17,7 @@ pub struct StateDirectory {
     pub(super) directory: PathBuf,
     /// Where what may be deleted at any time is kept.
     pub(super) cache: Option<PathBuf>,
-    scratch: Option<TempDir>,
+    scratch: Option<Arc<TempDir>>,
 }
 
 impl StateDirectory {
@@ -48,7 +48,9 @@ impl StateDirectory {
     /// A directory that is gone when weir ends, so that play in the demo stays out of the real journal.
     pub fn scratch() -> Result<Arc<Self>, Failure> {
         let directory = TempDir::with_prefix("weir-demo-")
+            .map(Arc::new)
             .map_err(|error| Failure::other(format!("cannot make a directory: {error}")))?;
+        crate::process::remove_at_exit(&directory);
         let state = Self::at(directory.path());
         Ok(Arc::new(Self { scratch: Some(directory), ..state }))
     }

@@ -24,7 +24,7 @@ pub fn enter() -> io::Result<(Guard, Terminal)> {
         restore();
         report(panic);
         let _ = writeln!(io::stderr(), "weir: died of the fault above, and is no longer watching.");
-        std::process::exit(101);
+        crate::process::exit(101);
     }));
     let mut sequence = vec![];
     leave_screen(&mut sequence)?;

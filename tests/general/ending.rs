@@ -1,4 +1,4 @@
-//! A terminal that closes, job control, and fatal signals.
+//! A terminal that closes, job control, fatal signals, and what an ordinary end leaves.
 
 use std::io::Read;
 
@@ -35,6 +35,26 @@ fn a_closed_terminal_ends_the_console() {
         }
         assert!(has_ended, "it outlived its terminal");
     }
+}
+
+/// They would free what other threads are using. The allocator's is the one that can be seen to run.
+#[test]
+fn no_exit_handler_of_a_c_library_runs() {
+    let weir = Weir::with_config("").with_variable("MIMALLOC_VERBOSE", "1");
+    let lag = weir.run("lag -c demo://").exits(0).complains("mimalloc: process init");
+    assert!(!lag.stderr.contains("process done"), "{lag}");
+}
+
+#[test]
+fn the_demo_leaves_no_temporary_folder() {
+    let temporary = tempfile::tempdir().unwrap();
+    let folders = || temporary.path().read_dir().unwrap().count();
+    let mut console =
+        Weir::with_config("").with_variable("TMPDIR", temporary.path()).console("demo");
+    console.shows("stalled +ledger-writer");
+    assert_eq!(folders(), 1);
+    console.quit();
+    assert_eq!(folders(), 0);
 }
 
 #[test]

@@ -88,8 +88,6 @@ impl Handle {
         traffic: Arc<Traffic>,
         Access { addresses, tokens }: Access,
     ) -> Result<Self, Error> {
-        // This keeps OpenSSL from freeing itself at exit, which would crash librdkafka's threads.
-        openssl::init();
         let mut config = ClientConfig::new();
         let layers = DEFAULTS.iter().copied().chain(settings).chain(tuning.iter().copied());
         for (key, value) in layers.chain(FORCED.iter().copied()) {
