@@ -19,6 +19,8 @@ use crate::text::{escape, incident as words};
 
 /// By then a consumer has shown its read rate, or has stalled.
 const LONGEST_WATCH: Duration = Duration::from_secs(35);
+/// The last poll may come this early, so that the whole time counts: a trend needs most of it.
+const EARLY_BY: Duration = Duration::from_secs(1);
 const NAMES_SHOWN: usize = 8;
 
 pub async fn run(invocation: &Invocation, options: WhyOptions) -> Outcome {
@@ -32,10 +34,11 @@ pub async fn run(invocation: &Invocation, options: WhyOptions) -> Outcome {
         |row: &ConsumerReport| wanted.as_ref().is_none_or(|name| row.consumer.name == *name);
     let until = started + invocation.session.timeout.min(LONGEST_WATCH);
     while options.observation.duration.is_none()
-        && watchers.next_poll() < until
+        && Instant::now() < until
+        && watchers.next_poll() < until + EARLY_BY
         && gathered.reports().into_iter().any(|row| is_wanted(row) && needs_watching(row))
     {
-        tokio::time::sleep_until(watchers.next_poll().into()).await;
+        tokio::time::sleep_until(watchers.next_poll().min(until).into()).await;
         gathered = watchers.poll(Duration::ZERO).await;
     }
 

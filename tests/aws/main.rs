@@ -7,6 +7,7 @@
 mod support;
 
 mod access;
+mod applications;
 mod budget;
 mod console;
 mod contract;
@@ -21,4 +22,3 @@ mod replay;
 mod seek;
 mod shards;
 mod slow;
-mod workers;

@@ -63,9 +63,11 @@ fn a_stopped_debezium_puts_its_slot_first_and_the_path_points_at_it() {
     assert_has(&starved[0], json!({"verdict": "ok", "starved_by": name}));
     assert_says(&starved[0], "reason", "only because its source has stopped");
 
-    let incidents = weir.run("why orders --json").json()["incidents"].take();
-    assert_has(&incidents[0], json!({"cause": "upstream", "subject": name, "verdict": "at-risk"}));
-    assert_has(named(&incidents[0]["consumers"], "orders"), json!({"connection": "main"}));
+    let why = || weir.run("why orders --json").json()["incidents"][0].take();
+    let incident = why();
+    assert_has(&incident, json!({"cause": "upstream", "subject": name}));
+    assert_has(named(&incident["consumers"], "orders"), json!({"connection": "main"}));
+    wait_until("the slot's growth to be known", || why()["verdict"] == "at-risk");
 
     let mut console = weir.console("");
     console.shows(r"VERDICT.*\n.*▸ *at-risk +cdc-").press("P");
