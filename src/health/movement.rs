@@ -14,6 +14,8 @@ use crate::model::{Backlog, Consumer, ConsumerReport, Point, Reading, Trend};
 
 /// Metrics come once a minute, and a trend needs several.
 const METRICS_WINDOW: Duration = Duration::from_secs(300);
+/// A history has a point every five seconds, and fewer than nine may rise by chance.
+const SHORTEST_PAST_GROWTH: Duration = Duration::from_secs(45);
 /// With commits this close together, a minute of polls has enough troughs for a trend.
 const FREQUENT_COMMITS: Duration = Duration::from_secs(8);
 
@@ -159,7 +161,10 @@ impl<'a> Movement<'a> {
         let commits = self.interval.unwrap_or_default().saturating_mul(4);
         let window = trend::recent(points, shortest.max(commits));
         let write_rate = report.write_rate.get().unwrap_or_default();
-        let steady_for = steady_for.max(context.limits.stall_after(false, self.interval));
+        let mut steady_for = steady_for.max(context.limits.stall_after(false, self.interval));
+        if elapsed(memory.first_seen, context.now) < steady_for {
+            steady_for = steady_for.max(SHORTEST_PAST_GROWTH);
+        }
         BacklogTrend {
             slope: trend::slope(window, write_rate),
             ageing: trend::ageing(window),

@@ -384,6 +384,17 @@ fn healthy_rhythms_are_no_incident_until_they_break() {
 }
 
 #[test]
+fn a_few_past_points_are_no_steady_growth_however_short_the_limit() {
+    let mut policy = Policy::default();
+    policy.thresholds.stall_after = seconds(15.0);
+    let verdict = |speed| {
+        Sim { speed, commits_every: 1, policy: policy.clone(), ..Sim::default() }.report().verdict
+    };
+    assert_eq!(verdict(|at, _| if at < LOOKS - 12 { 150.0 } else { 70.0 }), Verdict::Ok);
+    assert_eq!(verdict(|at, _| if at < LOOKS - 50 { 150.0 } else { 70.0 }), Verdict::Behind);
+}
+
+#[test]
 fn commits_without_members_are_known_from_the_past() {
     let leave = |poll: &mut Poll| poll.consumers[0].members = Reading::exact([].into());
     let flink = Sim { commits_every: 70, edit: leave, ..Sim::default() }.report();

@@ -30,6 +30,7 @@ pub struct Simulation {
     pub findings: RecordFindings,
     pub events: Vec<PastEvent>,
     pub edit: fn(&mut Poll),
+    pub policy: Policy,
 }
 
 pub fn time(second: u32) -> Timestamp {
@@ -49,6 +50,7 @@ impl Default for Simulation {
             findings: RecordFindings::default(),
             events: vec![],
             edit: |_| {},
+            policy: Policy::default(),
         }
     }
 }
@@ -141,7 +143,7 @@ impl Simulation {
     pub fn assessment(&self) -> Assessment {
         let runs = Vec::from_iter((0..PARTITIONS).map(|partition| self.run(partition)));
         let (mut tracker, mut poll) =
-            (Tracker::new("prod".into(), Arc::default()), self.poll(&runs));
+            (Tracker::new("prod".into(), Arc::new(self.policy.clone())), self.poll(&runs));
         tracker.look_for_causes(None);
         tracker.track(&mut poll);
         let (first, focus) = (tracker.assess(poll), Focus::default());
