@@ -304,9 +304,8 @@ impl ConsumerMemory {
         }
         let watched = self.points.iter().copied().filter(|point| point.at >= self.first_seen);
         let earlier = Vec::from_iter(past.points.into_iter().filter(|it| it.at < self.first_seen));
-        if !earlier.is_empty()
-            && self.points.first().is_none_or(|it| it.at > earlier[0].at + SELDOM)
-        {
+        let has_less = |own: &Point| own.at >= self.first_seen || own.at > earlier[0].at + SELDOM;
+        if !earlier.is_empty() && self.points.first().is_none_or(has_less) {
             let all = Vec::from_iter(earlier.into_iter().chain(watched));
             self.points = Arc::default();
             all.into_iter().for_each(|point| self.add_point(point, rows));

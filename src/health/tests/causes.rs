@@ -368,6 +368,13 @@ fn healthy_rhythms_are_no_incident_until_they_break() {
         ("slow committer", Sim { commits_every: 410, ..Sim::default() }, "ok", None, ""),
         ("backfill", backfill.clone(), "catching-up", None, ""),
         (
+            "a backfill of which little is known",
+            Sim { commits_from: LOOKS - 22, ..backfill.clone() },
+            "catching-up",
+            None,
+            "",
+        ),
+        (
             "one partition at a time",
             Sim {
                 speed: |at, partition| {
