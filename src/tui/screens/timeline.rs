@@ -28,7 +28,7 @@ pub struct Timeline {
 
 enum Moment {
     /// With its cause and summary as one sentence.
-    Began(Incident, String),
+    Began(Box<Incident>, String),
     Seen(Arc<Event>),
     Done(Arc<JournalEntry>),
 }
@@ -47,7 +47,7 @@ fn past_of(incident: Incident) -> Vec<Moment> {
     if incident.diagnosis.since.get().is_some() {
         let diagnosis = &incident.diagnosis;
         let text = format!("{}: {}", diagnosis.cause.word(), diagnosis.full_summary());
-        moments.push(Moment::Began(incident, text));
+        moments.push(Moment::Began(Box::new(incident), text));
     }
     moments
 }
