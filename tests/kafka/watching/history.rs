@@ -85,6 +85,8 @@ fn a_stall_from_before_the_first_look_is_seen_at_once_with_its_record() {
     let plan = weir.run(&format!("{seek} --json")).exits(0).json();
     assert_has(&plan["plan"]["moves"][0], json!({"before": "30", "after": "31"}));
 
+    let events = weir.run(&format!("history {group} --json")).json()["events"].take();
+    assert_eq!(column(&events, "text"), json!(["It rebalanced, to 1 member."]));
     let mut console = kafka.weir_with(BRISK).console("");
     console.shows("Triage").press(&format!("h/{group}\r"));
     console.shows("began .* poison-message: ").shows("rebalance .* to 1 member").quit();

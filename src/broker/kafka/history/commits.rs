@@ -142,6 +142,8 @@ fn rebalances(log: &GroupLog, consumer: &Consumer) -> Vec<Rebalance> {
         match entry {
             Entry::Member { id, is_present: true } => _ = members.insert(id),
             Entry::Member { id, is_present: false } => _ = members.remove(id),
+            // A group is made empty, and no member has left it then.
+            Entry::Generation { number: 0, .. } => {}
             Entry::Generation { number, members: count }
                 if generation.replace(number) != Some(number) =>
             {
