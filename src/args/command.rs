@@ -3,7 +3,8 @@
 use super::positions::format_positions;
 use crate::config::Connection;
 use crate::model::{
-    Change, Decoding, Destination, Query, Reshaping, Risk, SeekIntent, SplitPoint, lsn,
+    Change, Decoding, Destination, Mend, PartitionId, PendingChange, PendingIntent, Query,
+    Reshaping, Risk, SeekIntent, SplitPoint, lsn,
 };
 use crate::ops::write::{CopyIntent, Draft, Intent};
 use crate::ops::{ReadRequest, Session, Start, Visibility};
@@ -44,10 +45,12 @@ impl Flags {
     fn seek(&mut self, intent: &SeekIntent) -> &mut Self {
         self.value("--stream", &intent.stream).list("--partition", &intent.partitions);
         match &intent.destination {
-            Destination::Time { at, allow_skip } => self
-                .value("--to-time", [at])
-                .switch("--allow-skip", *allow_skip)
-                .value("--count-until", intent.count_until),
+            Destination::Time { at, allow_skip } => {
+                self.value("--to-time", [at]).switch("--allow-skip", *allow_skip).value(
+                    if intent.returns { "--return-after" } else { "--count-until" },
+                    intent.count_until,
+                )
+            }
             Destination::Earliest => self.with(["--to-earliest"]),
             Destination::Latest => self.with(["--to-latest"]),
             Destination::Position(at) => self.value("--to-offset", [at]),
@@ -83,7 +86,16 @@ impl Flags {
             .value("--rate", copy.per_second)
             .value("--partitioner", &copy.partitioner)
             .switch("--keep-times", copy.keep_times)
-            .switch("--skip-rejected", copy.skip_rejected)
+            .switch("--skip-rejected", copy.skip_rejected);
+        match &copy.rewrite.mend {
+            Some(Mend::Transform(code)) => self.value("--transform", [code]),
+            Some(Mend::Edit { path, .. }) => self.value("--edited", [path.display()]),
+            None => self,
+        }
+    }
+
+    fn places(&mut self, places: &[(PartitionId, String)]) -> &mut Self {
+        self.list("--only", places.iter().map(|(partition, at)| format!("{partition}:{at}")))
     }
 }
 
@@ -115,13 +127,13 @@ pub fn command(draft: &Draft, output: Option<&BrowseOutput>) -> Vec<String> {
     assemble(verb, operand, flags)
 }
 
-fn assemble(verb: &str, operand: Option<&str>, Flags(flags): Flags) -> Vec<String> {
-    let (verb, operand) = (verb.split(' ').map(str::to_owned), operand.map(str::to_owned));
-    match operand {
-        Some(name) if name.starts_with('-') => {
-            verb.chain(flags).chain(["--".to_owned(), name]).collect()
-        }
-        operand => verb.chain(operand).chain(flags).collect(),
+fn assemble(verb: &str, operands: Vec<&str>, Flags(flags): Flags) -> Vec<String> {
+    let (verb, names) =
+        (verb.split(' ').map(str::to_owned), operands.iter().map(|it| (*it).to_owned()));
+    if operands.iter().any(|name| name.starts_with('-')) {
+        verb.chain(flags).chain(["--".to_owned()]).chain(names).collect()
+    } else {
+        verb.chain(names).chain(flags).collect()
     }
 }
 
@@ -133,14 +145,44 @@ pub(super) fn of_intent(intent: &Intent, target: &str) -> Vec<String> {
     assemble(verb, operand, flags)
 }
 
-/// Gives the verb and the operand. `target` is the name or URL of the connection that is written to.
+/// Gives the verb and the operands. `target` is the name or URL of the connection that is written to.
 fn intent_words<'i>(
     intent: &'i Intent,
     target: &str,
     output: Option<&BrowseOutput>,
     flags: &mut Flags,
-) -> (&'static str, Option<&'i str>) {
-    match intent {
+) -> (&'static str, Vec<&'i str>) {
+    let (verb, operand): (_, Option<&'i str>) = match intent {
+        Intent::Seeks(several) => {
+            flags.seek(&several.seek);
+            return ("seek", several.consumers.iter().map(|name| &**name).collect());
+        }
+        Intent::Change(Change::PauseConnector { connector }) => {
+            ("connectors pause", Some(connector))
+        }
+        Intent::Change(Change::ResumeConnector { connector }) => {
+            ("connectors resume", Some(connector))
+        }
+        Intent::Change(Change::Pending(PendingIntent { query, change })) => {
+            flags
+                .value("--stream", &query.stream)
+                .value("--from", &query.owners)
+                .list("--only", &query.only);
+            let PendingChange::Claim { to } = change else {
+                return ("pending ack", vec![&query.group]);
+            };
+            flags.value("--to", [to]);
+            ("pending claim", Some(&query.group))
+        }
+        Intent::Drop(drop) => {
+            flags
+                .value("--consumer", &drop.failed_in)
+                .places(&drop.only)
+                .with(request_flags(&drop.request))
+                .value("--limit", drop.request.limit)
+                .value("--hold", drop.hold);
+            ("dlq drop", Some(&drop.request.stream))
+        }
         Intent::Change(Change::Seek(seek)) => {
             flags.seek(seek);
             ("seek", Some(&seek.consumer))
@@ -168,11 +210,12 @@ fn intent_words<'i>(
             ("replay", replay.file.is_none().then_some(&replay.copy.request.stream))
         }
         Intent::Redrive(redrive) => {
-            let only = redrive.only.iter().map(|(partition, at)| format!("{partition}:{at}"));
             flags
                 .value("--into", &redrive.into)
                 .value("--consumer", &redrive.failed_in)
-                .list("--only", only)
+                .places(&redrive.only)
+                .value("--file", redrive.file.as_ref().map(|path| path.display()))
+                .value("--payload", &redrive.copy.rewrite.payload)
                 .switch("--again", redrive.again)
                 .copy(&redrive.copy)
                 .value("--hold", redrive.hold);
@@ -185,7 +228,13 @@ fn intent_words<'i>(
                 .value("--limit", browse.request.limit)
                 .value("--hold", browse.hold)
                 .switch("--direct", browse.direct);
-            let usual = if browse.holds_failures { "dlq show" } else { "read" };
+            let usual = if browse.for_causes {
+                "dlq causes"
+            } else if browse.holds_failures {
+                "dlq show"
+            } else {
+                "read"
+            };
             (output.map_or(usual, |output| output.verb), Some(&browse.request.stream))
         }
         Intent::Undo { id, wait } => {
@@ -198,7 +247,8 @@ fn intent_words<'i>(
                 .switch("--skip-rejected", resume.skip_rejected);
             ("resume", Some(&resume.id))
         }
-    }
+    };
+    (verb, Vec::from_iter(operand))
 }
 
 /// The arguments that accept `risk`.
@@ -231,7 +281,7 @@ fn overrides(draft: &Draft) -> Vec<Vec<&'static str>> {
 /// The flags for a read's range, filters and decoding.
 pub fn request_flags(request: &ReadRequest) -> Vec<String> {
     let Decoding { key: key_format, value, proto_files, proto_paths } = &request.decoding;
-    let Query { key, headers, texts, patterns, ignore_case, cause, jq } = &request.query;
+    let Query { key, headers, texts, patterns, ignore_case, cause, by, jq } = &request.query;
     let mut flags = Flags::default();
     if let Start::Consumer(name) = &request.start {
         flags.value("--consumer", [name]);
@@ -258,6 +308,7 @@ pub fn request_flags(request: &ReadRequest) -> Vec<String> {
         .value("--grep", texts)
         .value("--regex", patterns)
         .value("--cause", cause)
+        .value("--by", by)
         .value("--where", jq)
         .switch("--ignore-case", *ignore_case);
     flags.0

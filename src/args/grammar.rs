@@ -7,8 +7,8 @@ use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcomm
 use jiff::tz::TimeZone;
 
 use super::{
-    AdvanceOptions, Consent, DlqCommand, Observation, ReadOptions, ReplayOptions, ReshardOptions,
-    ResumeOptions, SeekOptions, UndoOptions, typed_secrets,
+    AdvanceOptions, Consent, DlqCommand, Observation, PendingOptions, ReadOptions, ReplayOptions,
+    ReshardOptions, ResumeOptions, SeekOptions, TraceOptions, UndoOptions, typed_secrets,
 };
 use crate::config::{parse_duration, parse_timezone};
 use crate::ops::KEYS_SAMPLED;
@@ -126,7 +126,7 @@ pub enum Command {
     Query(Query),
     /// List the writes made from here: who, when, what, and with what outcome
     Journal(JournalOptions),
-    /// Put a consumer back where it was before a seek
+    /// Take back a seek, a drop, a claim or another write that can be undone
     Undo(UndoOptions),
     /// Go on with a replay or redrive that stopped short
     Resume(ResumeOptions),
@@ -157,12 +157,16 @@ pub enum Query {
     Unmute(MuteOptions),
     /// Search and decode a stream's records, as JSON Lines
     Read(Box<ReadOptions>),
+    /// Find a key in many streams, and show which consumers have read it
+    Trace(Box<TraceOptions>),
+    /// Show who holds a Redis group's pending entries, or claim or acknowledge them
+    Pending(Box<PendingOptions>),
     /// Find dead-letter queues, and why their records failed
     Dlq {
         #[command(subcommand)]
         command: Box<DlqCommand>,
     },
-    /// Move a consumer to a time, an offset, the start or the end
+    /// Move consumers to a time, an offset, the start or the end
     Seek(Box<SeekOptions>),
     /// Write a window of a stream, or an export file, into a stream
     Replay(Box<ReplayOptions>),
@@ -179,7 +183,7 @@ pub enum Query {
         #[command(flatten)]
         observation: Observation,
     },
-    /// Show Kafka Connect's connectors, or restart failed tasks
+    /// Show Kafka Connect's connectors, or restart, pause or resume one
     Connectors {
         #[command(subcommand)]
         command: Option<ConnectorsCommand>,
@@ -231,17 +235,31 @@ pub enum ConnectorsCommand {
         #[command(flatten)]
         consent: Consent,
     },
+    /// Pause a connector and its tasks
+    Pause {
+        connector: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Resume a connector that is paused or stopped
+    Resume {
+        connector: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
 }
 
 impl Query {
     pub fn registry(&self) -> Option<String> {
         let selection = match self {
             Self::Read(options) => &options.selection,
+            Self::Trace(options) => &options.selection,
             Self::Replay(options) => &options.copy.selection,
             Self::Dlq { command } => match &**command {
                 DlqCommand::List => return None,
                 DlqCommand::Causes { selection, .. } => selection,
                 DlqCommand::Show(options) => &options.selection,
+                DlqCommand::Drop(options) => &options.selection,
                 DlqCommand::Redrive(options) => &options.copy.selection,
             },
             _ => return None,

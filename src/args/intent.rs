@@ -6,16 +6,18 @@ use jiff::tz::TimeZone;
 use super::name::{name, required_name};
 use super::positions::parse_positions;
 use super::{
-    Consent, CopyOptions, RedriveOptions, ReplayOptions, ReshardOptions, ResumeOptions,
-    SeekOptions, SlotsCommand, UndoOptions,
+    ConnectorsCommand, Consent, CopyOptions, DropOptions, PendingCommand, RedriveOptions,
+    ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, SlotsCommand, UndoOptions,
 };
 use crate::model::{
-    Change, Destination, Failure, PartitionId, Reshaping, ReshardIntent, Risk, SeekIntent,
-    SplitPoint,
+    Change, Destination, Failure, Mend, Name, PartitionId, PendingChange, PendingIntent, Reshaping,
+    ReshardIntent, Rewrite, Risk, SeekIntent, SplitPoint,
 };
-use crate::ops::Start;
-use crate::ops::write::{CopyIntent, Intent, RedriveIntent, ReplayIntent, ResumeIntent};
-use crate::payload::Filter;
+use crate::ops::write::{
+    CopyIntent, DropIntent, Intent, RedriveIntent, ReplayIntent, ResumeIntent, read_edit,
+};
+use crate::ops::{ReadRequest, Start};
+use crate::payload::{Filter, Mender};
 use crate::text::time::Window;
 
 pub struct WriteRequest {
@@ -25,7 +27,10 @@ pub struct WriteRequest {
 
 impl WriteRequest {
     pub fn seek(options: SeekOptions, zone: &TimeZone) -> Result<Self, Failure> {
-        let (from, until) = (options.to_time.as_deref(), options.count_until.as_deref());
+        let (from, until) = (
+            options.to_time.as_deref(),
+            options.count_until.as_deref().or(options.return_after.as_deref()),
+        );
         let window = Window::parse(from, until, Timestamp::now(), zone)?;
         let destination = if let Some(at) = window.from {
             Destination::Time { at, allow_skip: options.allow_skip }
@@ -55,12 +60,15 @@ impl WriteRequest {
             count_until: window.to,
             wait: options.wait,
             no_snapshot: options.no_snapshot,
-            ..SeekIntent::new(required_name(&options.consumer)?, destination)
+            returns: options.return_after.is_some(),
+            ..SeekIntent::new(Name::default(), destination)
         };
         let mut consent = options.consent;
         consent.accept.extend(options.offsets_only.then_some(Risk::OwnCheckpoints));
         consent.accept.extend(options.allow_skip.then_some(Risk::SkipsUnread));
-        Ok(Self { intent: Intent::Change(Change::Seek(intent)), consent })
+        let consumers =
+            options.consumers.iter().map(|it| required_name(it)).collect::<Result<_, _>>()?;
+        Ok(Self { intent: Intent::seek(consumers, intent, vec![]), consent })
     }
 
     fn copy(
@@ -71,7 +79,13 @@ impl WriteRequest {
         let mut request = options.selection.request(stream, zone)?;
         request.limit = options.limit;
         Filter::new(&request.query)?;
+        let mend = match options.edited {
+            Some(path) => Some(read_edit(&path)?),
+            None => options.transform.map(Mend::Transform),
+        };
+        mend.as_ref().map(Mender::new).transpose()?;
         let intent = CopyIntent {
+            rewrite: Rewrite { payload: None, mend },
             request,
             per_second: options.rate,
             partitioner: options.partitioner,
@@ -101,23 +115,13 @@ impl WriteRequest {
 
     pub fn redrive(options: RedriveOptions, zone: &TimeZone) -> Result<Self, Failure> {
         let (mut copy, consent) = Self::copy(zone, &options.name, options.copy)?;
-        let failed_in = match std::mem::replace(&mut copy.request.start, Start::Oldest) {
-            Start::Consumer(name) => Some(name.to_string()),
-            _ => None,
-        };
-        let record = |text: &String| {
-            let place = text
-                .split_once(':')
-                .map(|(partition, at)| (PartitionId::new(partition), at.to_owned()));
-            place.ok_or_else(|| {
-                Failure::usage(format!("`{text}` is not a record")).then("Write it like 0:17.")
-            })
-        };
+        copy.rewrite.payload = options.payload;
         let intent = RedriveIntent {
+            failed_in: take_consumer(&mut copy.request),
             copy,
+            file: options.file,
             into: name(options.into.as_deref())?,
-            failed_in,
-            only: options.only.iter().map(record).collect::<Result<_, _>>()?,
+            only: places(&options.only)?,
             again: options.again,
             hold: options.hold,
         };
@@ -154,9 +158,52 @@ impl WriteRequest {
         Ok(Self { intent: Intent::Change(change), consent })
     }
 
-    pub fn restart(connector: &str, consent: Consent) -> Result<Self, Failure> {
-        let change = Change::RestartConnector { connector: required_name(connector)? };
-        Ok(Self { intent: Intent::Change(change), consent })
+    /// `None` for a command that writes nothing.
+    pub fn connector(command: &ConnectorsCommand) -> Result<Option<Self>, Failure> {
+        let (change, consent) = match command {
+            ConnectorsCommand::Show { .. } => return Ok(None),
+            ConnectorsCommand::Restart { connector, consent } => {
+                (Change::RestartConnector { connector: required_name(connector)? }, consent)
+            }
+            ConnectorsCommand::Pause { connector, consent } => {
+                (Change::PauseConnector { connector: required_name(connector)? }, consent)
+            }
+            ConnectorsCommand::Resume { connector, consent } => {
+                (Change::ResumeConnector { connector: required_name(connector)? }, consent)
+            }
+        };
+        Ok(Some(Self { intent: Intent::Change(change), consent: consent.clone() }))
+    }
+
+    pub fn pending(command: PendingCommand) -> Result<Self, Failure> {
+        let (selection, change, consent) = match command {
+            PendingCommand::Claim { selection, to, consent } => {
+                (selection, PendingChange::Claim { to: to.into() }, consent)
+            }
+            PendingCommand::Ack { selection, consent } => {
+                (selection, PendingChange::Acknowledge, consent)
+            }
+        };
+        Ok(Self {
+            intent: Intent::Change(Change::Pending(PendingIntent {
+                query: selection.query()?,
+                change,
+            })),
+            consent,
+        })
+    }
+
+    pub fn drop(options: DropOptions, zone: &TimeZone) -> Result<Self, Failure> {
+        let mut request =
+            ReadRequest { limit: options.limit, ..options.selection.request(&options.name, zone)? };
+        Filter::new(&request.query)?;
+        let intent = DropIntent {
+            failed_in: take_consumer(&mut request),
+            request,
+            only: places(&options.only)?,
+            hold: options.hold,
+        };
+        Ok(Self { intent: Intent::Drop(Box::new(intent)), consent: options.consent })
     }
 
     pub fn undo(UndoOptions { id, wait, consent }: UndoOptions) -> Self {
@@ -169,4 +216,22 @@ impl WriteRequest {
             consent,
         }
     }
+}
+
+/// For dead letters, `--consumer` is the one that failed, and no place to start from.
+fn take_consumer(request: &mut ReadRequest) -> Option<String> {
+    match std::mem::replace(&mut request.start, Start::Oldest) {
+        Start::Consumer(name) => Some(name.to_string()),
+        _ => None,
+    }
+}
+
+fn places(texts: &[String]) -> Result<Vec<(PartitionId, String)>, Failure> {
+    let place = |text: &String| match text.split_once(':') {
+        Some((partition, at)) => Ok((PartitionId::new(partition), at.to_owned())),
+        None => {
+            Err(Failure::usage(format!("`{text}` is not a record")).then("Write it like 0:17."))
+        }
+    };
+    texts.iter().map(place).collect()
 }

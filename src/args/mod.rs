@@ -5,6 +5,7 @@ mod command;
 mod grammar;
 mod intent;
 mod name;
+mod pending;
 mod positions;
 mod read;
 mod remedy;
@@ -20,6 +21,7 @@ pub use self::command::{
 pub use self::grammar::*;
 pub use self::intent::WriteRequest;
 pub use self::name::name;
+pub use self::pending::*;
 pub use self::read::*;
 pub use self::remedy::{advice, summary_with_advice, with_advice};
 pub use self::shared::*;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::shared::Selection;
-use super::{Consent, RedriveOptions};
+use super::{Consent, DropOptions, RedriveOptions};
 
 #[derive(Debug, Args)]
 pub struct ReadOptions {
@@ -31,6 +31,34 @@ pub struct ReadOptions {
     /// In place of each dead letter, the records that it points to
     #[arg(long, conflicts_with_all = ["follow", "last"])]
     pub originals: bool,
+
+    #[command(flatten)]
+    pub selection: Selection,
+
+    #[command(flatten)]
+    pub leasing: Leasing,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("key", |flag| flag.hide(true)), mut_arg("consumer", |flag| flag.hide(true)))]
+#[command(mut_arg("execute", |flag| flag.help("Search queues too, which leases their messages")))]
+#[command(mut_arg("confirm", |flag| flag.help("On production, the queues that may be leased, with commas between")))]
+pub struct TraceOptions {
+    /// The records' key. A record without a key matches if its value has this word
+    #[arg(value_name = "KEY")]
+    pub traced: String,
+
+    /// Only these streams, by name or by a pattern such as 'orders*'; may be repeated [default: all]
+    #[arg(long, value_name = "PATTERN")]
+    pub stream: Vec<String>,
+
+    /// Only the streams on the path through this stream or consumer, as `weir path` shows it
+    #[arg(long, value_name = "NAME")]
+    pub path: Option<String>,
+
+    /// Stop after this many records [default: 1,000]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
 
     #[command(flatten)]
     pub selection: Selection,
@@ -73,4 +101,6 @@ pub enum DlqCommand {
     Show(ReadOptions),
     /// Send a queue's records back to where they failed
     Redrive(RedriveOptions),
+    /// Save a queue's records to a file, and then remove them
+    Drop(DropOptions),
 }

@@ -10,6 +10,10 @@ pub fn advice(remedy: Remedy) -> &'static str {
         Remedy::ChoosePartitions => "Name partitions with --partition.",
         Remedy::ChooseTarget => "Name a target with --into.",
         Remedy::ChoosePartitioner => "Choose one with --partitioner.",
+        Remedy::ChoosePayload => {
+            "Name the payload with --payload, or send the whole body with --payload .value."
+        }
+        Remedy::EditAgain => "Correct that file, and give it with --edited.",
         Remedy::LeaveOutConsumer => "Leave out --consumer.",
         Remedy::LeaveOutTimes => "Leave out --keep-times.",
         Remedy::WaitForStop => "Or give --wait, and stop it while weir waits.",

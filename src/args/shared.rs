@@ -14,7 +14,7 @@ use crate::model::{Decoding, Encoding, Failure, Name, PartitionId, Query, Risk};
 use crate::ops::{PartitionRange, ReadRequest, Start, Visibility};
 use crate::text::time::Window;
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Applying")]
 pub struct Consent {
     /// Apply the plan; without this it is only printed
@@ -101,6 +101,10 @@ pub struct Selection {
     #[arg(long, value_name = "ID", help_heading = "Filters")]
     cause: Option<String>,
 
+    /// Tell causes apart by this jq expression, such as '.value.error.code', and not by their errors
+    #[arg(long, value_name = "JQ", help_heading = "Filters")]
+    by: Option<String>,
+
     /// auto, json, text, bytes, gzip, int, long, uuid, msgpack, cbor, registry or protobuf:MESSAGE
     #[arg(long, value_name = "FORMAT", help_heading = "Decoding")]
     value_format: Option<Encoding>,
@@ -149,6 +153,7 @@ impl Selection {
                 patterns: self.regex,
                 ignore_case: self.ignore_case,
                 cause: self.cause,
+                by: self.by,
                 jq: self.jq,
             },
             decoding: Decoding {

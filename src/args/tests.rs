@@ -15,13 +15,15 @@ fn parse(words: &[String]) -> Intent {
         Command::Query(Query::Replay(options)) => WriteRequest::replay(*options, zone),
         Command::Query(Query::Reshard(options)) => WriteRequest::reshard(options),
         Command::Query(Query::Slots { command: Some(command), .. }) => WriteRequest::slot(command),
-        Command::Query(Query::Connectors {
-            command: Some(ConnectorsCommand::Restart { connector, consent }),
-        }) => WriteRequest::restart(&connector, consent),
-        Command::Query(Query::Dlq { command }) if let DlqCommand::Redrive(_) = *command => {
-            let DlqCommand::Redrive(options) = *command else { unreachable!() };
-            WriteRequest::redrive(options, zone)
+        Command::Query(Query::Connectors { command: Some(command) }) => {
+            WriteRequest::connector(&command).map(Option::unwrap)
         }
+        Command::Query(Query::Pending(options)) => WriteRequest::pending(options.command.unwrap()),
+        Command::Query(Query::Dlq { command }) => match *command {
+            DlqCommand::Redrive(options) => WriteRequest::redrive(options, zone),
+            DlqCommand::Drop(options) => WriteRequest::drop(options, zone),
+            other => panic!("{other:?} is no write"),
+        },
         other => panic!("{other:?} is no write"),
     };
     request.unwrap().intent
@@ -29,8 +31,8 @@ fn parse(words: &[String]) -> Intent {
 
 const RANGE: &str = "--from 2026-01-02T03:04:05Z --to 2026-01-02T04:00:00.5Z --value-format json --key-format text \
     --offsets 1:5..9 --partition 2 --proto a.proto --proto-path lib --scan-to-end --uncommitted --key 'a b' \
-    --header=-h --grep x --grep y --regex 'r s' --cause 1234abcd '--where=-.value.n == 0' --ignore-case --limit 7 \
-    --rate 0 --partitioner crc32 --keep-times --skip-rejected";
+    --header=-h --grep x --grep y --regex 'r s' --cause 1234abcd --by .value.code '--where=-.value.n == 0' --ignore-case --limit 7 \
+    --rate 0 --partitioner crc32 --keep-times --skip-rejected --transform '.value.n = 1'";
 
 /// Each line is in the order in which weir prints its flags, so a flag that is lost shows.
 #[test]
@@ -56,6 +58,13 @@ fn a_printed_command_parses_to_the_intent_that_it_was_printed_from() {
         "slots advance s --to-latest",
         "slots drop s",
         "connectors restart c",
+        "connectors pause c",
+        "connectors resume c",
+        "seek g 'h-*' --to-time 2026-01-02T03:04:05Z --return-after 2026-01-02T04:00:00Z",
+        "pending claim g --stream s --from a --from b --only 1-0,2-0 --to c",
+        "pending ack g --only 1-0",
+        "dlq drop q --consumer g --only 0:17 --grep x --limit 3 --hold 5",
+        "dlq redrive q --file saved.jsonl --payload '.value.raw | @base64d'",
         &format!(
             "replay s --into t --into-connection other --no-provenance --count --consumer g {RANGE}"
         ),

@@ -6,13 +6,14 @@ use clap::{ArgAction, ArgGroup, Args};
 
 use super::shared::Selection;
 use super::{Consent, Observation};
-use crate::model::{SplitPoint, parse_lsn};
+use crate::model::{FieldPath, SplitPoint, parse_lsn};
 
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("destination").required(true))]
 pub struct SeekOptions {
-    /// The consumer group, KCL application or subscription
-    pub consumer: String,
+    /// Consumer groups, KCL applications or subscriptions, by name or by a pattern such as 'billing-*'
+    #[arg(value_name = "CONSUMER", required = true)]
+    pub consumers: Vec<String>,
     /// Only on this stream [default: all that it reads]
     #[arg(long)]
     pub stream: Option<String>,
@@ -50,6 +51,10 @@ pub struct SeekOptions {
         help_heading = "Where to"
     )]
     pub count_until: Option<String>,
+    /// Follow the consumer until it has read up to this time, and then put it back where it was
+    #[arg(long, value_name = "TIME", requires = "to_time", conflicts_with_all = ["count_until", "allow_skip"], allow_hyphen_values = true, help_heading = "Where to")]
+    pub return_after: Option<String>,
+
     /// The oldest record kept
     #[arg(long, group = "destination", help_heading = "Where to")]
     pub to_earliest: bool,
@@ -110,6 +115,24 @@ pub struct CopyOptions {
     /// Keep the records' times [default: they get the present time]
     #[arg(long)]
     pub keep_times: bool,
+
+    /// Mend each record with jq, as in '.value.currency = "EUR"'
+    #[arg(
+        long,
+        value_name = "JQ",
+        group = "mend",
+        allow_hyphen_values = true,
+        help_heading = "Mending"
+    )]
+    pub transform: Option<String>,
+
+    /// Mend one record in $EDITOR
+    #[arg(long, group = "mend", help_heading = "Mending")]
+    pub edit: bool,
+
+    /// Send one record as this file of an earlier --edit has it
+    #[arg(long, value_name = "FILE", group = "mend", help_heading = "Mending")]
+    pub edited: Option<PathBuf>,
     #[command(flatten)]
     pub selection: Selection,
     #[command(flatten)]
@@ -151,6 +174,14 @@ pub struct RedriveOptions {
     /// Only these records of the queue, such as 0:17,2:40
     #[arg(long, value_name = "P:OFFSET", value_delimiter = ',')]
     pub only: Vec<String>,
+    /// Send what `weir dlq drop` has saved in this file
+    #[arg(long, value_name = "SAVED", conflicts_with_all = ["offsets", "partition"])]
+    pub file: Option<PathBuf>,
+
+    /// Where an envelope has its payload, such as .value.payload; .value sends the whole body
+    #[arg(long, value_name = "PATH", help_heading = "Mending")]
+    pub payload: Option<FieldPath>,
+
     /// Also the records that have been redriven before
     #[arg(long)]
     pub again: bool,
@@ -159,6 +190,31 @@ pub struct RedriveOptions {
     pub hold: Option<usize>,
     #[command(flatten)]
     pub copy: CopyOptions,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("consumer", |flag| flag.help("Only the records on which this consumer failed")))]
+pub struct DropOptions {
+    /// The queue
+    pub name: String,
+
+    /// Only these records of the queue, such as 0:17,2:40
+    #[arg(long, value_name = "P:OFFSET", value_delimiter = ',')]
+    pub only: Vec<String>,
+
+    /// Stop after this many records
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+
+    /// On a queue: how many messages that do not match may be held at once [default: 10,000]
+    #[arg(long, value_name = "N")]
+    pub hold: Option<usize>,
+
+    #[command(flatten)]
+    pub selection: Selection,
+
+    #[command(flatten)]
+    pub consent: Consent,
 }
 
 #[derive(Debug, Args)]

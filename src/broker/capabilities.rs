@@ -11,7 +11,7 @@ use super::receive::Receive;
 use super::write::{Publish, Reshard, Seek};
 use crate::model::{
     BacklogIndex, Capability, Failure, FailureKind, Histories, HistoryRequest, Name,
-    OpenTransactions, Poll, RefreshSet, Scope,
+    OpenTransactions, PendingList, PendingQuery, Poll, RefreshSet, Scope,
 };
 use crate::text::nearest;
 
@@ -40,6 +40,18 @@ pub trait Broker: Lag {
 
     async fn transactions(&self, _deadline: Instant) -> Result<OpenTransactions, Failure> {
         Err(Failure::refused("this connection has no transactions that weir can list"))
+    }
+
+    /// At most `limit` entries of each stream. It delivers nothing.
+    async fn pending(
+        &self,
+        _query: &PendingQuery,
+        _limit: u64,
+        _with_records: bool,
+        _deadline: Instant,
+    ) -> Result<Vec<PendingList>, Failure> {
+        Err(Failure::refused("this connection has no pending entries")
+            .then("Only a Redis group has them."))
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

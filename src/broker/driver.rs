@@ -18,6 +18,7 @@ pub enum Resource {
     Connectors,
     Brokers,
     Transactions,
+    PendingEntries,
 }
 
 #[async_trait]

@@ -2,7 +2,7 @@
 
 use super::driver::{Driver, Resource};
 use crate::config::{ConfigTable, Connection, Login, Url, UrlParts};
-use crate::model::{Failure, FailureHeaders};
+use crate::model::{Failure, FailureFields};
 use crate::payload::dead_letter::Conventions;
 use crate::text::human;
 
@@ -99,7 +99,7 @@ pub fn origin_connection(connection: &Connection) -> Option<Connection> {
 
 /// The configured conventions and those of every broker, since an export may be read through any
 /// connection.
-pub fn dead_letter_conventions(configured: &[FailureHeaders]) -> Conventions {
+pub fn dead_letter_conventions(configured: &[FailureFields]) -> Conventions {
     Conventions::new(
         configured,
         DRIVERS.iter().filter_map(|driver| driver.dead_letter_convention()),

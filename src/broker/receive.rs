@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use super::Delivery;
 use crate::guard::Approved;
 use crate::model::{
-    Failure, Name, PlanFinding, QueueScan, Reading, Record, Shape, SubscriptionSource,
+    Failure, Header, Name, PlanFinding, QueueScan, Reading, Record, Shape, SubscriptionSource,
+    provenance,
 };
 use crate::payload::dead_letter::has_queue_name;
 
@@ -80,6 +81,8 @@ pub struct ReceiveWording {
     pub ordered: &'static str,
     /// How a copy into such a queue avoids being dropped as a repeat.
     pub deduplication: &'static str,
+    /// Whether a message that is put back into its dead-letter queue still names its origin.
+    pub keeps_origin: bool,
 }
 
 impl ReceiveWording {
@@ -92,13 +95,12 @@ impl ReceiveWording {
         unreleased: "Some messages stay hidden for up to a minute",
         ordered: "ordered",
         deduplication: "each gets a new id",
+        keeps_origin: false,
     };
 }
 
 #[derive(Default)]
 pub struct Preflight {
-    /// Why the plan has no sample, where a browse is not the way to get one.
-    pub no_sample: Option<&'static str>,
     pub facts: Vec<(&'static str, String)>,
     pub findings: Vec<PlanFinding>,
 }
@@ -253,6 +255,13 @@ pub async fn broker_time(date: Option<&str>, asked: Timestamp) -> Timestamp {
 /// A held message that is to be sent.
 pub struct HeldMessage<'a> {
     pub record: &'a Record,
+    /// It is from a file that a drop wrote, and is not held.
+    pub is_saved: bool,
+    /// The key and value of its copy, which differ for an envelope or a mend.
+    pub key: Option<Bytes>,
+    pub value: Option<Bytes>,
+    /// The headers that its copy gains.
+    pub added: Vec<Header>,
     /// Where it failed, if that is known.
     pub origin: Option<Name>,
     /// The names of the headers that its copy goes without.
@@ -262,6 +271,13 @@ pub struct HeldMessage<'a> {
 impl HeldMessage<'_> {
     pub fn keeps(&self, header: &[u8]) -> bool {
         self.dropped.iter().all(|name| name != header)
+    }
+
+    /// What [`ReceiveSession::to_save`] gave for it, if it is from a file.
+    pub fn saved(&self) -> Option<&[u8]> {
+        let header =
+            self.record.headers.iter().rfind(|it| self.is_saved && it.name == provenance::SAVED)?;
+        Some(header.value.as_deref().unwrap_or_default())
     }
 }
 
@@ -300,6 +316,11 @@ pub trait ReceiveSession: Send + Sync {
 
     /// Sends copies to another queue. No two records may have the same key.
     async fn forward(&self, messages: &[&HeldMessage<'_>], target: &Name) -> Vec<Delivery>;
+
+    /// What else is needed to send a held message as it was, once only its record is left.
+    fn to_save(&self, _record: &Record) -> Result<Bytes, Failure> {
+        Ok(Bytes::new())
+    }
 
     async fn delete(&self, records: &[&Record]) -> Vec<Delivery>;
 

@@ -63,7 +63,7 @@ pub trait Seek: Send + Sync {
     }
 
     /// The user has been asked to stop the consumer. In the demo, that is done for them.
-    fn on_wait(&self, _approved: &Approved) {}
+    fn on_wait(&self, _approved: &Approved, _consumer: &str) {}
 }
 
 /// Where a consumer is, and who is running it.

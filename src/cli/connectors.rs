@@ -20,12 +20,12 @@ use crate::text::{escape, human, pipeline};
 type Row<'a> = (&'a ConsumerReport, &'a Connector);
 
 pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) -> Outcome {
+    if let Some(request) = command.as_ref().map(WriteRequest::connector).transpose()?.flatten() {
+        return write::conduct(invocation, request).await;
+    }
     let wanted = match command {
-        Some(ConnectorsCommand::Restart { connector, consent }) => {
-            return write::conduct(invocation, WriteRequest::restart(&connector, consent)?).await;
-        }
         Some(ConnectorsCommand::Show { connector }) => args::name(Some(&connector))?,
-        None => None,
+        _ => None,
     };
     let gathered =
         gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
@@ -64,7 +64,7 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
 
 fn write_table(out: &mut dyn Write, rows: &[Row], invocation: &Invocation) -> io::Result<()> {
     Table::<Row>::new()
-        .verdict(|(report, _)| report.verdict)
+        .verdict_of(|(report, _)| report)
         .column_if(invocation.clients.len() > 1, "connection", Left, |r| r.0.connection.to_string())
         .column("connector", Left, |(report, _)| report.consumer.name.to_string())
         .column("type", Left, |(_, it)| it.direction().to_owned())

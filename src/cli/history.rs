@@ -90,7 +90,7 @@ fn write(
     let stream = consumer.stream.as_ref().map(|stream| format!(" on {stream}")).unwrap_or_default();
     write_wrapped(
         out,
-        &escape(&format!("{}{stream} is {}. {}", consumer.name, row.verdict.word(), row.reason)),
+        &escape(&format!("{}{stream} is {}. {}", consumer.name, row.verdict_word(), row.reason)),
     )?;
     writeln!(out)?;
     let lines = Vec::from_iter(history.points.chunks(POINTS_A_LINE).filter_map(joined));

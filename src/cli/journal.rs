@@ -27,8 +27,9 @@ pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
     runs.truncate(options.limit.unwrap_or(usize::MAX));
     output::print(|out| match &runs[..] {
         _ if json => {
-            let body =
-                JournalBody { runs: runs.iter().map(|entry| RunEntry::new(entry, zone)).collect() };
+            let body = JournalBody {
+                runs: runs.iter().map(|entry| RunEntry::new(entry, journal, zone)).collect(),
+            };
             let errors = unreadable
                 .iter()
                 .map(|failure| ErrorEntry { connection: "", message: failure.to_string() });
@@ -45,6 +46,7 @@ pub fn run(session: &Session, options: &JournalOptions, json: bool) -> Outcome {
             .footnote(|entry| Some(&entry.plan.title))
             .write(out, &runs),
     })?;
+    runs.iter().filter_map(|entry| entry.left_stopped()).for_each(|text| complain(&text));
     unreadable.iter().for_each(|failure| complain(&failure.to_string()));
     Ok(if unreadable.is_empty() { Exit::Done } else { Exit::Partial })
 }

@@ -117,7 +117,7 @@ fn summary<'a>(invocation: &'a Invocation) -> Table<'a, &'a ConsumerReport> {
         Some(diagnosis.cause.word().to_owned() + &since.unwrap_or_default())
     };
     Table::<&ConsumerReport>::new()
-        .verdict(|r| r.verdict)
+        .verdict_of(|r| r)
         .with_if(invocation.clients.len() > 1, consumer::CONNECTION)
         .with(consumer::NAME)
         .column("stream", Left, |r| r.consumer.stream.as_deref().unwrap_or("-").to_owned())

@@ -15,12 +15,14 @@ mod manual;
 mod mute;
 mod output;
 mod path;
+mod pending;
 mod read;
 mod report;
 mod slots;
 mod status_line;
 mod streams;
 mod table;
+mod trace;
 mod transactions;
 mod wait;
 mod why;
@@ -94,6 +96,7 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         }
         args::Query::Slots { .. } => invocation.narrowed(&[Resource::Slots]),
         args::Query::Connectors { .. } => invocation.narrowed(&[Resource::Connectors]),
+        args::Query::Pending(_) => invocation.narrowed(&[Resource::PendingEntries]),
         args::Query::Brokers => invocation.narrowed(&[Resource::Brokers]),
         args::Query::Transactions => invocation.narrowed(&[Resource::Transactions]),
         _ => invocation,
@@ -111,12 +114,15 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Mute(options) => mute::run(&invocation, options, true).await,
         args::Query::Unmute(options) => mute::run(&invocation, options, false).await,
         args::Query::Read(options) => read::run(&invocation, "read", *options).await,
+        args::Query::Trace(options) => trace::run(&invocation, *options).await,
+        args::Query::Pending(options) => pending::run(&invocation, *options).await,
         args::Query::Dlq { command } => read::dlq(&invocation, *command).await,
         args::Query::Seek(options) => {
             write::conduct(&invocation, WriteRequest::seek(*options, zone)?).await
         }
         args::Query::Replay(options) => {
-            write::conduct(&invocation, WriteRequest::replay(*options, zone)?).await
+            let edits = options.copy.edit;
+            write::conduct_copy(&invocation, WriteRequest::replay(*options, zone)?, edits).await
         }
         args::Query::Reshard(options) => {
             write::conduct(&invocation, WriteRequest::reshard(options)?).await

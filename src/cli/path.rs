@@ -4,19 +4,24 @@ use futures::future::join_all;
 use serde_json::json;
 
 use super::exit::Outcome;
-use super::gather::gather;
+use super::gather::{Gathered, gather};
 use super::invocation::Invocation;
 use super::output::{self, Document, pipeline as entries};
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use crate::args;
 use crate::args::Observation;
-use crate::model::Scope;
+use crate::model::{Failure, Scope};
 use crate::ops::path::{self, Hop, PathInputs};
 use crate::ops::{Depth, Inquiry, not_found};
 use crate::text::escape;
 
-pub async fn run(invocation: &Invocation, name: &str, observation: &Observation) -> Outcome {
+/// The path through `name`, and the poll that it was found in.
+pub async fn hops(
+    invocation: &Invocation,
+    name: &str,
+    observation: &Observation,
+) -> Result<(Vec<Hop>, Gathered), Failure> {
     args::name(Some(name))?;
     let (clients, scope) = (invocation.clients.clone(), Scope::default());
     let queues = join_all(clients.iter().map(|client| client.queues()));
@@ -49,8 +54,13 @@ pub async fn run(invocation: &Invocation, name: &str, observation: &Observation)
         let streams =
             scene.assessments.iter().flat_map(|(_, it)| &it.streams).map(|it| &it.stream.name);
         let rows = gathered.reports().into_iter().map(|report| &report.consumer.name);
-        return Err(not_found("consumer or stream", name, rows.chain(streams), "weir lag").into());
+        return Err(not_found("consumer or stream", name, rows.chain(streams), "weir lag"));
     }
+    Ok((hops, gathered))
+}
+
+pub async fn run(invocation: &Invocation, name: &str, observation: &Observation) -> Outcome {
+    let (hops, gathered) = hops(invocation, name, observation).await?;
     output::print(|out| {
         if invocation.json {
             let body = json!({"hops": Vec::from_iter(hops.iter().map(entries::hop))});

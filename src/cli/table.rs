@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use crate::columns::{ColumnDef, Kind, Notation};
-use crate::model::Verdict;
+use crate::model::{ConsumerReport, Verdict};
 use crate::text::escape;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,6 +94,14 @@ impl<'a, R> Table<'a, R> {
             let row: &T = row.borrow();
             if shown(row) { column.text(row, Notation::Full) } else { String::new() }
         })
+    }
+
+    pub fn verdict_of(mut self, report: impl Fn(&R) -> &ConsumerReport + 'a) -> Self {
+        let cell = move |row: &R| {
+            (report(row).verdict_word().to_owned(), verdict_style(report(row).verdict))
+        };
+        self.columns.push(("VERDICT".to_owned(), Align::Left, Box::new(cell)));
+        self
     }
 
     pub fn verdict(mut self, verdict: impl Fn(&R) -> Verdict + 'a) -> Self {

@@ -133,7 +133,7 @@ fn write_incident(
         + ".";
     let affected = incident.consumers().filter(|_| incident.rows.len() > 1).map(|row| {
         let stream = row.consumer.stream.as_ref().map(|stream| format!(" on {stream}"));
-        format!("{}{} ({})", row.consumer.name, stream.unwrap_or_default(), row.verdict.word())
+        format!("{}{} ({})", row.consumer.name, stream.unwrap_or_default(), row.verdict_word())
     });
     let affected = Some(human::list(affected, NAMES_SHOWN)).filter(|it| !it.is_empty());
     let next_step = Some(&diagnosis.next_step).filter(|it| !it.is_empty());
@@ -166,7 +166,7 @@ fn write_rest(
             let text = format!(
                 "No incident: {}{stream} is {}. {}",
                 row.consumer.name,
-                row.verdict.word(),
+                row.verdict_word(),
                 row.reason
             );
             write_wrapped(out, &escape(&text))

@@ -1,5 +1,6 @@
 //! Builds a `Config` from a file's text: fills in defaults, and resolves paths and dotted keys.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,12 +15,13 @@ use super::settings::{Config, Watch, default_path};
 use super::table::ConfigTable;
 use super::toml_errors::{line_at, parse_toml};
 use super::values::Period;
-use crate::model::{Decoding, Failure, LagBudget, Policy, Thresholds};
+use crate::model::{Decoding, Failure, FieldPath, Hooks, LagBudget, Policy, Thresholds};
 use crate::text::human;
 
 /// Makes a connection of its table. Only the drivers know its URL and most of its keys.
 pub type BuildConnection = fn(ConfigTable) -> Result<Connection, Failure>;
 
+const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn parse(text: &str, path: &Path, build: BuildConnection) -> Result<Config, Failure> {
@@ -38,9 +40,10 @@ pub fn parse(text: &str, path: &Path, build: BuildConnection) -> Result<Config, 
             budgets: file.budgets.into_iter().map(budget).collect(),
         },
         decoders: file.decoders.into_iter().map(|written| document.decoder(written)).collect(),
-        dead_letters: dead_letters(file.dead_letters),
+        dead_letters: document.dead_letters(file.dead_letters)?,
         requirements: file.checks.into(),
         links: file.links,
+        hooks: document.hooks(file.consumers, &file.connections)?,
         connections: ConfigTable::all_in(text, path)?
             .into_iter()
             .map(build)
@@ -78,12 +81,6 @@ fn budget(written: schema::Budget) -> LagBudget {
     }
 }
 
-fn dead_letters(written: schema::DeadLetters) -> DeadLetters {
-    let [names, ignore] = [written.names, written.ignore]
-        .map(|patterns| patterns.iter().map(|pattern| WildMatch::new(pattern)).collect());
-    DeadLetters { names, ignore, conventions: written.conventions }
-}
-
 struct Document<'a> {
     text: &'a str,
     path: &'a Path,
@@ -110,6 +107,46 @@ impl Document<'_> {
             watch.age_bytes_per_second = size.0;
         }
         Ok(watch)
+    }
+
+    fn dead_letters(&self, written: schema::DeadLetters) -> Result<DeadLetters, Failure> {
+        let [names, ignore] = [written.names, written.ignore]
+            .map(|patterns| patterns.iter().map(|pattern| WildMatch::new(pattern)).collect());
+        for convention in &written.conventions {
+            for path in convention.get_ref().paths() {
+                path.parse::<FieldPath>().map_err(|it| self.place(convention).blame(it))?;
+            }
+        }
+        let conventions = written.conventions.into_iter().map(Spanned::into_inner).collect();
+        Ok(DeadLetters { names, ignore, conventions })
+    }
+
+    /// A command for one cluster must never run for a consumer of the same name on another.
+    fn hooks<T>(
+        &self,
+        written: Vec<schema::Consumer>,
+        connections: &BTreeMap<String, T>,
+    ) -> Result<BTreeMap<(String, String), Hooks>, Failure> {
+        let mut all = BTreeMap::new();
+        for schema::Consumer { connection, consumer, stop, start, timeout } in written {
+            let (place, connection) = (self.place(&connection), connection.into_inner());
+            let hooks = Hooks {
+                stop: stop.0,
+                start: start.0,
+                timeout: timeout.map_or(HOOK_TIMEOUT, |it| it.0),
+            };
+            let cause = if !connections.contains_key(&connection) {
+                "`connection` must be the name of one connection of this config"
+            } else if consumer.contains('*') {
+                "`consumer` must be the name of one consumer, and not a pattern"
+            } else if all.insert((connection, consumer), hooks).is_some() {
+                "this consumer has commands already"
+            } else {
+                continue;
+            };
+            return Err(place.blame(Failure::usage(cause)));
+        }
+        Ok(all)
     }
 
     fn decoder(&self, written: schema::Decoder) -> DecoderRule {

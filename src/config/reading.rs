@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use super::files::Tls;
 use super::secret::Secret;
 use super::table::{ConfigTable, WrittenSecret};
-use crate::model::{Decoding, Failure, FailureHeaders};
+use crate::model::{Decoding, Failure, FailureFields};
 
 #[derive(Clone, Debug, Default)]
 pub struct SchemaRegistry {
@@ -72,7 +72,7 @@ pub struct DecoderRule {
 pub struct DeadLetters {
     pub names: Vec<WildMatch>,
     pub ignore: Vec<WildMatch>,
-    pub conventions: Vec<FailureHeaders>,
+    pub conventions: Vec<FailureFields>,
 }
 
 impl DeadLetters {

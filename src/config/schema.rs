@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::units::parse_timezone;
 use super::values::{Count, Period, Size, Value};
-use crate::model::{Encoding, Failure, FailureHeaders, PipelineLink};
+use crate::model::{Encoding, Failure, FailureFields, PipelineLink};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,6 +25,7 @@ pub struct File {
     pub decoders: Vec<Decoder>,
     pub dead_letters: DeadLetters,
     pub links: Vec<PipelineLink>,
+    pub consumers: Vec<Consumer>,
     /// Each is read through a `ConfigTable`, since its keys depend on its broker.
     pub connections: BTreeMap<String, IgnoredAny>,
 }
@@ -84,6 +85,32 @@ pub struct Budget {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Consumer {
+    pub connection: Spanned<String>,
+    pub consumer: String,
+    pub stop: Arguments,
+    pub start: Arguments,
+    pub timeout: Option<Period>,
+}
+
+/// A program and its arguments.
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Arguments(pub Vec<String>);
+
+impl TryFrom<toml::Value> for Arguments {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let arguments: Option<Vec<String>> = value.try_into().ok();
+        arguments.filter(|it| it.first().is_some_and(|program| !program.is_empty())).map(Self).ok_or(
+"expected a program and its arguments, each in quotes, as in [\"systemctl\", \"stop\", \"billing\"]; no shell is used",
+)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Decoder {
     pub connection: Option<String>,
     pub stream: Spanned<String>,
@@ -100,7 +127,7 @@ pub struct Decoder {
 pub struct DeadLetters {
     pub names: Vec<String>,
     pub ignore: Vec<String>,
-    pub conventions: Vec<FailureHeaders>,
+    pub conventions: Vec<Spanned<FailureFields>>,
 }
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use directories::ProjectDirs;
 use super::connection::Connection;
 use super::files;
 use super::reading::{DeadLetters, DecoderRule};
-use crate::model::{Decoding, Failure, PipelineLink, Policy, Requirements, allows};
+use crate::model::{Decoding, Failure, Hooks, PipelineLink, Policy, Requirements, allows};
 
 pub const EXAMPLE: &str = include_str!("../../config/example.toml");
 
@@ -29,6 +29,8 @@ pub struct Config {
     pub decoders: Vec<DecoderRule>,
     pub dead_letters: DeadLetters,
     pub links: Vec<PipelineLink>,
+    /// How to stop and start a consumer, by its connection's name and its own.
+    pub hooks: BTreeMap<(String, String), Hooks>,
     /// The connections, in the file's order.
     pub connections: Vec<Connection>,
 }
@@ -71,6 +73,7 @@ impl Default for Config {
             decoders: vec![],
             dead_letters: DeadLetters::default(),
             links: vec![],
+            hooks: BTreeMap::new(),
             connections: vec![],
         }
     }

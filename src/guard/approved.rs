@@ -3,19 +3,20 @@
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
+use super::format::Line;
 use super::guarded::GuardedPlan;
 use super::journal::{Journal, RunFile};
 use crate::model::{
-    CopyProgress, CopySource, CopyTarget, Failure, Operation, QueueScan, Receipt, ReshardOperation,
-    SeekOperation, Selection, SubscriptionSource,
+    CopyProgress, CopySource, CopyTarget, Failure, Name, Operation, QueueScan, Receipt,
+    ReshardOperation, SeekOperation, Selection, SubscriptionSource,
 };
 
 /// Adapters write for nothing else, and only this module can make one.
 pub struct Approved {
     plan: GuardedPlan,
     file: RunFile,
-    /// The seek as it was found just before its commit, in place of the plan's.
-    revised_seek: Mutex<Option<SeekOperation>>,
+    /// The step that is being made, as it was found just before, in place of the plan's.
+    step: Mutex<Option<(usize, Operation)>>,
     /// What earlier attempts at this run have done.
     pub earlier: CopyProgress,
     pub is_resumed: bool,
@@ -30,7 +31,7 @@ pub fn approve(
 ) -> Result<Approved, Failure> {
     plan.check(typed)?;
     let (file, earlier) = (journal.begin(&plan, command)?, CopyProgress::default());
-    Ok(Approved { plan, file, earlier, is_resumed: false, revised_seek: Mutex::default() })
+    Ok(Approved { plan, file, earlier, is_resumed: false, step: Mutex::default() })
 }
 
 /// The same for going on with the run `id`.
@@ -42,7 +43,7 @@ pub fn approve_again(
 ) -> Result<Approved, Failure> {
     plan.check(typed)?;
     let (file, earlier) = journal.reopen(id, &plan)?;
-    Ok(Approved { plan, file, earlier, is_resumed: true, revised_seek: Mutex::default() })
+    Ok(Approved { plan, file, earlier, is_resumed: true, step: Mutex::default() })
 }
 
 impl Approved {
@@ -58,22 +59,65 @@ impl Approved {
         &self.plan
     }
 
+    fn current(&self) -> Operation {
+        self.step.lock().as_ref().map_or(&self.plan.operation, |(_, operation)| operation).clone()
+    }
+
     pub fn seek(&self) -> Result<SeekOperation, Failure> {
-        match &self.plan.operation {
-            Operation::Seek(operation) => {
-                Ok(self.revised_seek.lock().as_ref().unwrap_or(operation).clone())
-            }
+        match self.current() {
+            Operation::Seek(operation) => Ok(operation),
             _ => Err(unplanned("a seek")),
         }
     }
 
-    /// Journals what was found at the commit, from which an undo is planned.
-    pub fn revise_seek(&self, operation: &SeekOperation) -> Result<(), Failure> {
-        if self.seek()? != *operation {
-            self.file.committing(operation)?;
-            *self.revised_seek.lock() = Some(operation.clone());
+    /// Names what the step that is being made leaves on the broker.
+    pub fn step_id(&self) -> String {
+        step_id(
+            self.id(),
+            &self.plan.operation,
+            self.step.lock().as_ref().map_or(0, |(step, _)| *step),
+        )
+    }
+
+    /// Journals a step as it was found just before it is made. An undo is planned from that.
+    pub fn begin_step(&self, step: usize, operation: Operation) -> Result<(), Failure> {
+        match (&self.plan.operation, &operation) {
+            (Operation::Several(_), _) => {
+                self.file.announce(&Line::Applying { step, operation: operation.clone() })?
+            }
+            (_, Operation::Seek(seek)) if operation != self.current() => {
+                self.file.announce(&Line::Committing(seek.clone()))?
+            }
+            _ => {}
         }
+        *self.step.lock() = Some((step, operation));
         Ok(())
+    }
+
+    /// For the seek that puts a consumer back after its window, which an undo has no need of.
+    pub fn begin_return(&self, back: SeekOperation) -> Result<(), Failure> {
+        let is_planned =
+            |seek: &SeekOperation| seek.consumer == back.consumer && seek.return_after.is_some();
+        let step = self
+            .plan
+            .operation
+            .seeks()
+            .position(is_planned)
+            .ok_or_else(|| unplanned("a return"))?;
+        *self.step.lock() = Some((step, Operation::Seek(back)));
+        Ok(())
+    }
+
+    pub fn record_return(&self, consumer: &Name) -> Result<(), Failure> {
+        self.file.announce(&Line::Returned(consumer.clone()))
+    }
+
+    pub fn record_stopping(&self, consumer: &Name) -> Result<(), Failure> {
+        self.file.announce(&Line::Stopping(consumer.clone()))
+    }
+
+    pub fn record_start(&self, consumer: &Name) -> Result<(), Failure> {
+        self.file.announce(&Line::Started(consumer.clone()))
     }
 
     pub fn subscription(&self) -> Result<(&SubscriptionSource, &Selection), Failure> {
@@ -106,7 +150,7 @@ impl Approved {
 
     /// The payload of an action, in its adapter's own type.
     pub fn action<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        match &self.plan.operation {
+        match self.current() {
             Operation::Action(action) => action.payload(),
             _ => Err(unplanned("that action")),
         }
@@ -126,6 +170,15 @@ impl Approved {
 
     pub fn conclude(self, receipt: &Receipt) -> Result<(), Failure> {
         self.file.conclude(receipt)
+    }
+}
+
+/// The run's id, with the step's number where it has several.
+pub fn step_id(run: &str, operation: &Operation, step: usize) -> String {
+    if matches!(operation, Operation::Several(_)) {
+        format!("{run}-{step}")
+    } else {
+        run.to_owned()
     }
 }
 

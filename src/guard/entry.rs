@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use super::format::{Line, VERSION};
 use super::guarded::GuardedPlan;
 use super::migration;
-use crate::model::{CopyProgress, Operation, Receipt, RunStatus};
+use crate::model::{CopyProgress, Name, Operation, Receipt, RunStatus};
 use crate::text::{human, time};
 
 /// One run, as the journal has it.
@@ -22,6 +22,12 @@ pub struct JournalEntry {
     pub command: Vec<String>,
     pub resumed: Vec<(Timestamp, String)>,
     pub progress: CopyProgress,
+    /// Of several seeks, the ones that may have been made.
+    pub begun: Vec<usize>,
+    /// The consumers that are back where they were after their window.
+    pub returned: Vec<Name>,
+    /// Those that it has stopped, and not started again.
+    pub stopped: Vec<Name>,
     pub stage: Stage,
 }
 
@@ -66,6 +72,9 @@ impl JournalEntry {
             command,
             resumed: vec![],
             progress: CopyProgress::default(),
+            begun: vec![],
+            returned: vec![],
+            stopped: vec![],
             stage: Stage::Interrupted,
         };
         for line in
@@ -86,6 +95,17 @@ impl JournalEntry {
                 Line::Committing(operation) => {
                     entry.plan.plan.operation = Operation::Seek(operation)
                 }
+                Line::Applying { step, operation } => {
+                    if let Operation::Several(steps) = &mut entry.plan.plan.operation
+                        && step < steps.len()
+                    {
+                        steps[step] = operation;
+                        entry.begun.push(step);
+                    }
+                }
+                Line::Stopping(consumer) => entry.stopped.push(consumer),
+                Line::Started(consumer) => entry.stopped.retain(|it| *it != consumer),
+                Line::Returned(consumer) => entry.returned.push(consumer),
                 Line::Progress(change) => entry.progress.add(change),
                 Line::Ended { at, receipt } => entry.stage = Stage::Ended(at, receipt),
             }
@@ -129,7 +149,25 @@ impl JournalEntry {
             }
             _ => ("interrupted", "it may or may not have been applied".to_owned()),
         });
+        history.extend(self.left_stopped().map(|text| ("STOPPED", text)));
         history
+    }
+
+    /// A sentence, if the run has ended without starting a consumer that it had stopped.
+    pub fn left_stopped(&self) -> Option<String> {
+        let (id, consumers) = (&self.id, human::list(&self.stopped, 5));
+        (!self.stopped.is_empty() && self.stage != Stage::Running)
+.then(|| format!("Run {id} stopped {consumers}, and did not start it again. The config has its start command."))
+    }
+
+    /// The steps that an undo takes back, each with its number.
+    pub fn steps_to_undo(&self) -> impl Iterator<Item = (usize, &Operation)> {
+        let is_one = !matches!(self.plan.operation, Operation::Several(_));
+        self.plan.operation.steps().iter().enumerate().filter(move |(index, step)| {
+            let is_back =
+                matches!(step, Operation::Seek(seek) if self.returned.contains(&seek.consumer));
+            (is_one || self.begun.contains(index)) && !is_back
+        })
     }
 
     /// A copy that has stopped short of its end.
@@ -142,7 +180,7 @@ impl JournalEntry {
     /// A look into a queue changes nothing that lasts, and nor does a run that was refused.
     pub fn may_have_changed_something(&self) -> bool {
         let is_a_look =
-            matches!(&self.plan.operation, Operation::QueueScan(scan) if scan.redrive().is_none());
+            matches!(&self.plan.operation, Operation::QueueScan(scan) if scan.is_browse());
         !is_a_look
             && (self.progress.written > 0 || !self.status().is_some_and(RunStatus::changed_nothing))
     }
@@ -155,9 +193,16 @@ impl JournalEntry {
         }
     }
 
-    /// A seek that may have moved something.
+    /// A seek that may have moved something, or a drop that has saved something.
     pub fn is_undoable(&self) -> bool {
-        let changed_nothing = self.status().is_some_and(RunStatus::changed_nothing);
-        self.plan.undoable && self.stage != Stage::Running && !changed_nothing
+        let changed_nothing = if self.plan.operation.is_drop() {
+            self.progress.written == 0
+        } else {
+            self.status().is_some_and(RunStatus::changed_nothing)
+        };
+        self.plan.undoable
+            && self.stage != Stage::Running
+            && !changed_nothing
+            && self.steps_to_undo().next().is_some()
     }
 }

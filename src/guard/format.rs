@@ -13,7 +13,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use serde_with::{As, DeserializeAs, SerializeAs};
+use serde_with::{As, DeserializeAs, DisplayFromStr, SerializeAs};
 
 use crate::model::*;
 
@@ -42,6 +42,18 @@ pub enum Line {
     },
     /// A seek as it is about to be committed, where that differs from its plan.
     Committing(#[serde(with = "StoredSeekOperation")] SeekOperation),
+    /// One of several seeks, as it is about to be made.
+    Applying {
+        step: usize,
+        #[serde(with = "StoredOperation")]
+        operation: Operation,
+    },
+    /// A consumer's stop command is about to be run.
+    Stopping(Name),
+    /// Its start command has succeeded.
+    Started(Name),
+    /// It has read its window again, and is back where it was.
+    Returned(Name),
     Progress(#[serde(with = "StoredCopyProgress")] CopyProgress),
     Ended {
         at: Timestamp,
@@ -117,9 +129,28 @@ struct StoredClusterRef {
 enum StoredOperation {
     Seek(#[serde(with = "StoredSeekOperation")] SeekOperation),
     Copy(#[serde(with = "As::<Box<StoredCopyOperation>>")] Box<CopyOperation>),
+    Drop(#[serde(with = "As::<Box<StoredDropOperation>>")] Box<DropOperation>),
     Reshard(#[serde(with = "StoredReshardOperation")] ReshardOperation),
     QueueScan(#[serde(with = "As::<Box<StoredQueueScan>>")] Box<QueueScan>),
     Action(#[serde(with = "StoredActionOperation")] ActionOperation),
+    Several(
+        #[serde(serialize_with = "write_steps", deserialize_with = "read_steps")] Vec<Operation>,
+    ),
+}
+
+/// A tag can stand only in an object, so the list gets one around it.
+#[derive(Serialize, Deserialize)]
+struct StoredSteps {
+    #[serde(with = "As::<Vec<StoredOperation>>")]
+    steps: Vec<Operation>,
+}
+
+fn write_steps<S: Serializer>(steps: &[Operation], serializer: S) -> Result<S::Ok, S::Error> {
+    StoredSteps { steps: steps.to_vec() }.serialize(serializer)
+}
+
+fn read_steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Operation>, D::Error> {
+    StoredSteps::deserialize(deserializer).map(|stored| stored.steps)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,6 +170,9 @@ struct StoredSeekOperation {
     metadata_after: CommitMetadata,
     #[serde(skip)]
     target: Option<SeekTarget>,
+    return_after: Option<Timestamp>,
+    #[serde(skip)]
+    hooks: Option<Hooks>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -159,6 +193,8 @@ struct StoredCopyOperation {
     source: CopySource,
     #[serde(with = "StoredSelection")]
     selection: Selection,
+    #[serde(default, with = "StoredRewrite")]
+    rewrite: Rewrite,
     #[serde(with = "As::<Vec<StoredCopyTarget>>")]
     targets: Vec<CopyTarget>,
     #[serde(with = "StoredCopyPurpose")]
@@ -241,6 +277,7 @@ struct StoredQuery {
     patterns: Vec<String>,
     ignore_case: bool,
     cause: Option<String>,
+    by: Option<String>,
     jq: Option<String>,
 }
 
@@ -284,6 +321,47 @@ struct StoredRedrive {
     not_sent: u64,
     #[serde(default)]
     keep_times: bool,
+    #[serde(default, with = "As::<Option<StoredSavedFile>>")]
+    saved: Option<SavedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "SavedFile")]
+struct StoredSavedFile {
+    path: PathBuf,
+    sha256: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Rewrite")]
+struct StoredRewrite {
+    #[serde(with = "As::<Option<DisplayFromStr>>")]
+    payload: Option<FieldPath>,
+    #[serde(with = "As::<Option<StoredMend>>")]
+    mend: Option<Mend>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Mend", rename_all = "kebab-case")]
+enum StoredMend {
+    Transform(String),
+    Edit {
+        path: PathBuf,
+        #[serde(skip)]
+        text: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "DropOperation")]
+struct StoredDropOperation {
+    #[serde(with = "StoredCopySource")]
+    source: CopySource,
+    #[serde(with = "StoredSelection")]
+    selection: Selection,
+    failed_in: Option<String>,
+    only: Option<PositionRuns>,
+    records: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -315,6 +393,7 @@ struct StoredQueueScan {
 enum StoredScanPurpose {
     Browse,
     Redrive(#[serde(with = "StoredQueueRedrive")] QueueRedrive),
+    Drop { only: Vec<String> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -324,6 +403,10 @@ struct StoredQueueRedrive {
     targets: Vec<Name>,
     only: Vec<String>,
     per_second: Option<u32>,
+    #[serde(default, with = "StoredRewrite")]
+    rewrite: Rewrite,
+    #[serde(default, with = "As::<Option<StoredSavedFile>>")]
+    saved: Option<SavedFile>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -395,5 +478,6 @@ stored_forms! {
     StoredCopyOperation CopyOperation, StoredCopyTarget CopyTarget, StoredFact Fact,
     StoredMove Move, StoredPlan Plan, StoredPlanFinding PlanFinding, StoredPlanTable PlanTable,
     StoredPositionRange PositionRange, StoredQueueScan QueueScan, StoredReceiptItem ReceiptItem,
-    StoredSubscriptionSource SubscriptionSource,
+    StoredSubscriptionSource SubscriptionSource, StoredSavedFile SavedFile,
+    StoredDropOperation DropOperation, StoredMend Mend, StoredOperation Operation,
 }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::entry::{JournalEntry, Stage};
 use super::format::{Line, VERSION};
 use super::guarded::GuardedPlan;
-use crate::model::{CopyProgress, Failure, FailureKind, Plan, Receipt, SeekOperation};
+use crate::model::{CopyProgress, Failure, FailureKind, Plan, Receipt};
 
 /// Progress survives the death of the process at once, and a power cut after this long.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
@@ -202,8 +202,9 @@ impl RunFile {
         self.append(&Line::Progress(change.clone()), is_due)
     }
 
-    pub fn committing(&self, operation: &SeekOperation) -> Result<(), Failure> {
-        self.append(&Line::Committing(operation.clone()), true).map_err(nothing_changed)
+    /// For what is about to happen, and must not unless it is on the disk.
+    pub fn announce(&self, line: &Line) -> Result<(), Failure> {
+        self.append(line, true).map_err(nothing_changed)
     }
 
     pub fn conclude(self, receipt: &Receipt) -> Result<(), Failure> {

@@ -10,7 +10,7 @@ mod migration;
 #[cfg(test)]
 mod tests;
 
-pub use self::approved::{Approved, approve, approve_again};
+pub use self::approved::{Approved, approve, approve_again, step_id};
 pub use self::clusters::{KnownClusters, file_name, full_address};
 pub use self::entry::{JournalEntry, Stage};
 pub use self::guarded::GuardedPlan;

@@ -34,6 +34,7 @@ fn under(production: bool, read_only: bool) -> GuardedPlan {
         counted: true,
         per_second: None,
         skip_rejected: false,
+        rewrite: Default::default(),
     };
     GuardedPlan::new(
         Plan::new("Replay".into(), "orders".into(), Operation::Copy(Box::new(operation))),

@@ -30,11 +30,9 @@ pub fn describe(connector: &Connector) -> (Verdict, String, Option<&'static str>
     let not_running = connector.instances().find(|(_, it)| it.state != InstanceState::Running);
     let not_running = not_running.map(|(id, it)| (instance_name(id), it.state));
     match (connector.instance.state, not_running) {
-        (state @ (InstanceState::Paused | InstanceState::Stopped), _) => (
-            Verdict::Stopped,
-            format!("it has been {}", state.word()),
-            Some("resume it in Kafka Connect"),
-        ),
+        (state @ (InstanceState::Paused | InstanceState::Stopped), _) => {
+            (Verdict::Stopped, format!("it has been {}", state.word()), Some("resume it"))
+        }
         (_, Some((name, InstanceState::Unassigned))) => (
             some_or_all,
             format!("{name} is on no worker"),

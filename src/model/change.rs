@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Name, PartitionId};
+use super::{Destination, Name, PartitionId, PendingChange, PendingIntent};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -23,6 +23,13 @@ pub enum Change {
     RestartConnector {
         connector: Name,
     },
+    PauseConnector {
+        connector: Name,
+    },
+    ResumeConnector {
+        connector: Name,
+    },
+    Pending(PendingIntent),
 }
 
 impl Change {
@@ -33,6 +40,12 @@ impl Change {
             Self::AdvanceSlot { .. } => Capability::AdvanceSlot,
             Self::DropSlot { .. } => Capability::DropSlot,
             Self::RestartConnector { .. } => Capability::RestartConnector,
+            Self::PauseConnector { .. } => Capability::PauseConnector,
+            Self::ResumeConnector { .. } => Capability::ResumeConnector,
+            Self::Pending(PendingIntent { change: PendingChange::Acknowledge, .. }) => {
+                Capability::Acknowledge
+            }
+            Self::Pending(_) => Capability::Claim,
         }
     }
 }
@@ -46,6 +59,8 @@ pub struct SeekIntent {
     pub destination: Destination,
     /// The end of the window that a rewind is for.
     pub count_until: Option<Timestamp>,
+    /// Put the consumer back where it was once it has read up to `count_until`.
+    pub returns: bool,
     pub wait: bool,
     /// Where the way back is a snapshot, do without.
     pub no_snapshot: bool,
@@ -61,6 +76,7 @@ impl SeekIntent {
             partitions: vec![],
             destination,
             count_until: None,
+            returns: false,
             wait: false,
             no_snapshot: false,
             seen_checkpointing: false,
@@ -119,6 +135,10 @@ pub enum Capability {
     AdvanceSlot,
     DropSlot,
     RestartConnector,
+    PauseConnector,
+    ResumeConnector,
+    Claim,
+    Acknowledge,
 }
 
 impl Capability {
@@ -131,7 +151,8 @@ impl Capability {
             Self::Read | Self::Replay | Self::Reshard => "streams",
             Self::Seek => "consumers",
             Self::AdvanceSlot | Self::DropSlot => "slots",
-            Self::RestartConnector => "connectors",
+            Self::RestartConnector | Self::PauseConnector | Self::ResumeConnector => "connectors",
+            Self::Claim | Self::Acknowledge => "pending entries",
         }
     }
 
@@ -144,6 +165,10 @@ impl Capability {
             Self::AdvanceSlot => "advance",
             Self::DropSlot => "drop",
             Self::RestartConnector => "restart",
+            Self::PauseConnector => "pause",
+            Self::ResumeConnector => "resume",
+            Self::Claim => "claim",
+            Self::Acknowledge => "ack",
         }
     }
 }

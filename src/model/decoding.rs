@@ -165,10 +165,11 @@ pub struct SchemaSource {
     pub references: Vec<(String, String)>,
 }
 
-/// The names of the headers in which a producer says why it gave up on a record.
+/// Where a producer says why it gave up on a record. Each is a header's name or, if it starts with
+/// a dot, a [`FieldPath`](super::FieldPath).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct FailureHeaders {
+pub struct FailureFields {
     pub name: String,
     pub stream: Option<String>,
     pub partition: Option<String>,
@@ -178,4 +179,19 @@ pub struct FailureHeaders {
     pub message: Option<String>,
     pub stack_trace: Option<String>,
     pub attempts: Option<String>,
+    /// Where an envelope has the value and the key of the record that failed. These are always paths.
+    pub payload: Option<String>,
+    pub key: Option<String>,
+}
+
+impl FailureFields {
+    /// What is given as a path, or has to be one.
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        let Self {
+            stream, partition, offset, consumer, error, message, stack_trace, attempts, ..
+        } = self;
+        let facts = [stream, partition, offset, consumer, error, message, stack_trace, attempts];
+        let facts = facts.into_iter().flatten().filter(|it| it.starts_with('.'));
+        facts.chain(&self.payload).chain(&self.key)
+    }
 }

@@ -58,6 +58,10 @@ pub enum Risk {
     StopsStreamsApplication,
     /// The topic holds the state of Kafka Connect or of a schema registry.
     ServiceTopic,
+    /// A transform changes no record, so they would all be sent as they are.
+    ChangesNothing,
+    /// A consumer may be working on the pending entries that would be taken from it.
+    MayBeInUse,
 }
 
 impl Risk {

@@ -9,16 +9,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Capability, ClusterRef, Decoding, Failure, Name, PartitionId, Query, SeekTarget};
+use super::{
+    Capability, ClusterRef, Decoding, Failure, Hooks, Name, PartitionId, Query, Rewrite, SeekTarget,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     Seek(SeekOperation),
 
     Copy(Box<CopyOperation>),
+    Drop(Box<DropOperation>),
     Reshard(ReshardOperation),
     QueueScan(Box<QueueScan>),
     Action(ActionOperation),
+    /// A seek of each of several consumers, in the order of the plan's `affected`.
+    Several(Vec<Operation>),
 }
 
 impl Operation {
@@ -26,6 +31,29 @@ impl Operation {
         match self {
             Self::Copy(_) => true,
             Self::QueueScan(scan) => scan.redrive().is_some(),
+            _ => false,
+        }
+    }
+
+    /// Its parts, each of which is about one consumer.
+    pub fn steps(&self) -> &[Self] {
+        match self {
+            Self::Several(steps) => steps,
+            one => std::slice::from_ref(one),
+        }
+    }
+
+    pub fn seeks(&self) -> impl Iterator<Item = &SeekOperation> {
+        self.steps()
+            .iter()
+            .filter_map(|step| if let Self::Seek(seek) = step { Some(seek) } else { None })
+    }
+
+    /// Whether it sets dead letters aside, and sends them nowhere.
+    pub fn is_drop(&self) -> bool {
+        match self {
+            Self::Drop(_) => true,
+            Self::QueueScan(scan) => matches!(scan.purpose, ScanPurpose::Drop { .. }),
             _ => false,
         }
     }
@@ -49,6 +77,10 @@ pub struct SeekOperation {
     pub metadata_after: CommitMetadata,
     /// Set where the consumer is expected to move on before it stops, and the moves are found again.
     pub target: Option<SeekTarget>,
+    /// Once it has read up to this time, it is put back where it was.
+    pub return_after: Option<Timestamp>,
+    /// They stay out of the journal, since an argument may be a secret.
+    pub hooks: Option<Hooks>,
 }
 
 /// What a consumer stores with each position, by [`Move::place`].
@@ -85,6 +117,7 @@ impl Move {
 pub struct CopyOperation {
     pub source: CopySource,
     pub selection: Selection,
+    pub rewrite: Rewrite,
     pub targets: Vec<CopyTarget>,
     pub purpose: CopyPurpose,
     /// How many records there are to write: exactly if `counted`, else at most.
@@ -96,8 +129,15 @@ pub struct CopyOperation {
 }
 
 impl CopyOperation {
+    pub fn redrive(&self) -> Option<&Redrive> {
+        match &self.purpose {
+            CopyPurpose::Redrive(redrive) => Some(redrive),
+            CopyPurpose::Replay { .. } => None,
+        }
+    }
+
     pub fn is_redrive(&self) -> bool {
-        matches!(self.purpose, CopyPurpose::Redrive(_))
+        self.redrive().is_some()
     }
 
     pub fn keeps_times(&self) -> bool {
@@ -212,6 +252,27 @@ pub struct Redrive {
     pub not_sent: u64,
     /// Give each copy the time of the record that failed.
     pub keep_times: bool,
+    /// The dead letters are read from this file, and not from their queue.
+    pub saved: Option<SavedFile>,
+}
+
+/// A file of dead letters, as a drop writes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedFile {
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+/// Saves dead letters of a log, and marks them in the journal, since a log cannot remove them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DropOperation {
+    pub source: CopySource,
+    pub selection: Selection,
+    /// Only the records on which this consumer failed.
+    pub failed_in: Option<String>,
+    pub only: Option<PositionRuns>,
+    /// How many the plan counted.
+    pub records: u64,
 }
 
 /// Records, as the first and last position of each unbroken run of them.
@@ -242,22 +303,45 @@ pub struct QueueScan {
 pub enum ScanPurpose {
     Browse,
     Redrive(QueueRedrive),
+    /// Saves and removes. It takes only the messages with these ids, unless there are none.
+    Drop {
+        only: Vec<String>,
+    },
 }
 
 impl QueueScan {
     pub fn redrive(&self) -> Option<&QueueRedrive> {
         match &self.purpose {
-            ScanPurpose::Browse => None,
             ScanPurpose::Redrive(redrive) => Some(redrive),
+            ScanPurpose::Browse | ScanPurpose::Drop { .. } => None,
         }
+    }
+
+    pub fn is_browse(&self) -> bool {
+        self.purpose == ScanPurpose::Browse
+    }
+
+    /// The ids of the only messages that it takes. Empty for all that match.
+    pub fn only(&self) -> &[String] {
+        match &self.purpose {
+            ScanPurpose::Redrive(QueueRedrive { only, .. }) | ScanPurpose::Drop { only } => only,
+            ScanPurpose::Browse => &[],
+        }
+    }
+
+    /// The file that is read in place of the queue.
+    pub fn saved(&self) -> Option<&SavedFile> {
+        self.redrive()?.saved.as_ref()
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        let Selection { from, to, query, .. } = &self.selection;
+        !self.only().is_empty() || from.or(*to).is_some() || !query.is_empty()
     }
 
     /// Whether messages are expected to be taken and given back.
     pub fn releases(&self) -> bool {
-        let Selection { from, to, query, .. } = &self.selection;
-        self.redrive().is_none_or(|redrive| !redrive.only.is_empty())
-            || from.or(*to).is_some()
-            || !query.is_empty()
+        self.saved().is_none() && (self.is_browse() || self.is_filtered())
     }
 
     /// Whether it reads a temporary subscription, and so takes nothing from the real queue.
@@ -266,7 +350,7 @@ impl QueueScan {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct QueueRedrive {
     /// The target to use in place of each message's origin.
     pub into: Option<Name>,
@@ -275,6 +359,9 @@ pub struct QueueRedrive {
     /// Only the messages with these ids, unless it is empty.
     pub only: Vec<String>,
     pub per_second: Option<u32>,
+    pub rewrite: Rewrite,
+    /// The messages are read from this file, and the queue is left alone.
+    pub saved: Option<SavedFile>,
 }
 
 /// A write that is one broker's own. Only its adapter knows what the payload means.
@@ -314,6 +401,7 @@ pub struct CopyProgress {
     pub finished: bool,
     /// For each partition, the end of the unbroken run of records that are dealt with.
     pub through: BTreeMap<PartitionId, String>,
+    /// The dead letters that it has sent or, for a drop, saved.
     pub redriven: PositionRuns,
     /// Dead letters whose copies a resume found in the target.
     pub found: PositionRuns,

@@ -12,7 +12,11 @@ pub static CONNECTOR_WORDS: Vocabulary = Vocabulary {
     member: "task",
     unit: Unit::Messages,
     shape: Shape::Log,
-    capabilities: &[Capability::RestartConnector],
+    capabilities: &[
+        Capability::RestartConnector,
+        Capability::PauseConnector,
+        Capability::ResumeConnector,
+    ],
     partition_details: &[],
 };
 
@@ -113,11 +117,16 @@ impl Instance {
         self.state == InstanceState::Failed
     }
 
-    /// The innermost exception of the trace, without its package.
+    /// The innermost exception of the trace that has a message, without its package. One that has
+    /// none, such as a bare `EOFException`, says less than the one around it.
     pub fn root_cause(&self) -> Option<&str> {
         let trace = self.trace.as_deref()?;
-        let inner = trace.lines().rev().find_map(|line| line.strip_prefix("Caused by: "));
-        let line = inner.or(trace.lines().next())?;
+        let inner = trace.lines().rev().filter_map(|line| line.strip_prefix("Caused by: "));
+        let mut exceptions = inner.chain(trace.lines().next());
+        let has_message = |line: &&str| {
+            line.split_once(": ").is_some_and(|(_, it)| !matches!(it.trim(), "" | "null"))
+        };
+        let line = exceptions.clone().find(has_message).or_else(|| exceptions.next())?;
         let class = line.split([':', ' ']).next().unwrap_or_default();
         Some(line[class.rfind('.').map_or(0, |dot| dot + 1)..].trim())
     }
@@ -136,6 +145,11 @@ impl Connector {
 
     pub fn failures(&self) -> impl Iterator<Item = (Option<u32>, &Instance)> {
         self.instances().filter(|(_, instance)| instance.has_failed())
+    }
+
+    /// Kafka Connect's "stopped" is a pause that also frees the tasks.
+    pub fn is_paused(&self) -> bool {
+        matches!(self.instance.state, InstanceState::Paused | InstanceState::Stopped)
     }
 
     pub fn running_tasks(&self) -> usize {

@@ -1,6 +1,6 @@
 //! A write before it happens: what it does, and what the user should know first.
 
-use super::{Name, Operation, PlanFinding, PlanSeverity, Remedy, Risk};
+use super::{FieldChange, Name, Operation, PlanFinding, PlanSeverity, Remedy, Risk};
 
 /// A planned write. Its texts may come from a broker, so a front end escapes them.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,11 +108,39 @@ impl Plan {
             .then(|| PlanTable::new(&["sample", "key", "value"], self.sample.iter().map(row)))
     }
 
+    /// For each field that a mend changes in the sample: the record, the field, and how it changes.
+    pub fn changes(&self) -> Vec<(&str, String)> {
+        const FIELDS: usize = 5;
+        const CHARACTERS: usize = 60;
+        let side = |json: &Option<String>| match json {
+            Some(json) if json.chars().count() > CHARACTERS => {
+                json.chars().take(CHARACTERS).chain(['…']).collect()
+            }
+            Some(json) => json.clone(),
+            None => "(none)".to_owned(),
+        };
+        let mut lines = vec![];
+        for SampleRecord { place, before, .. } in &self.sample {
+            let changes = before.as_ref().map_or(&[][..], |(_, changes)| changes);
+            let line = |it: &FieldChange| {
+                format!("{}: {} → {}", it.path, side(&it.before), side(&it.after))
+            };
+            let more = (changes.len() > FIELDS)
+                .then(|| format!("and {} more fields", changes.len() - FIELDS));
+            lines.extend(
+                changes.iter().take(FIELDS).map(line).chain(more).map(|text| (&**place, text)),
+            );
+        }
+        lines
+    }
+
     /// The verb by which the journal and JSON name it.
     pub fn action(&self) -> &'static str {
         match &self.operation {
             _ if self.undoes.is_some() => "undo",
-            Operation::Seek(_) => "seek",
+            Operation::Seek(_) | Operation::Several(_) => "seek",
+            Operation::Drop(_) => "drop",
+            scan if scan.is_drop() => "drop",
             Operation::Copy(copy) if copy.is_redrive() => "redrive",
             Operation::Copy(_) => "replay",
             Operation::Reshard(_) => "reshard",
@@ -154,6 +182,8 @@ pub struct SampleRecord {
     pub value: String,
     /// The whole record, as `weir read` prints it.
     pub json: String,
+    /// Set if it is mended: the printed record before that, and what differs.
+    pub before: Option<(String, Vec<FieldChange>)>,
 }
 
 /// A table for people.

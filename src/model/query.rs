@@ -11,5 +11,7 @@ pub struct Query {
     /// Applies to `texts` and `patterns`.
     pub ignore_case: bool,
     pub cause: Option<String>,
+    /// A jq expression whose result stands for a dead letter's cause.
+    pub by: Option<String>,
     pub jq: Option<String>,
 }

@@ -11,6 +11,8 @@ pub enum Remedy {
     ChoosePartitions,
     ChooseTarget,
     ChoosePartitioner,
+    ChoosePayload,
+    EditAgain,
     LeaveOutConsumer,
     LeaveOutTimes,
     WaitForStop,

@@ -151,6 +151,21 @@ pub struct PeakRates {
 }
 
 impl ConsumerReport {
+    /// Its verdict for people. A connector that is stopped has failed or has been paused, and those
+    /// call for different steps.
+    pub fn verdict_word(&self) -> &'static str {
+        match self
+            .consumer
+            .role
+            .connector()
+            .filter(|_| matches!(self.verdict, Verdict::Stopped | Verdict::Stalled))
+        {
+            Some(connector) if connector.failures().next().is_some() => "failed",
+            Some(connector) if connector.is_paused() => "paused",
+            _ => self.verdict.word(),
+        }
+    }
+
     pub fn key(&self) -> ConsumerKey {
         let Consumer { name, stream, .. } = &self.consumer;
         ConsumerKey {

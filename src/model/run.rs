@@ -26,6 +26,8 @@ pub struct RunProgress {
     pub per_second: Option<f64>,
     pub left: Option<Duration>,
     pub paused: bool,
+    /// For each consumer that the run has stopped, sentences on how to start it.
+    pub stopped: Vec<String>,
     /// Set once the run has ended.
     pub receipt: Option<Receipt>,
     /// The messages that a browse has seen, oldest first.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -50,4 +51,13 @@ pub fn add_position(
         }
         _ => Ok(()),
     }
+}
+
+/// The commands that stop and start a consumer, each a program and its arguments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hooks {
+    pub stop: Vec<String>,
+    pub start: Vec<String>,
+    /// How long each may take.
+    pub timeout: Duration,
 }

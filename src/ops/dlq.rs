@@ -17,7 +17,7 @@ use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Rec
 use crate::payload::dead_letter::{
     Causes, Conventions, Tally, has_queue_name, keeps_original_time,
 };
-use crate::payload::{Decoder, MissingSchema};
+use crate::payload::{Decoder, Grouping, MissingSchema};
 use crate::text::time::Window;
 
 /// A queue whose last message came within this long is growing.
@@ -30,6 +30,8 @@ pub struct DeadLetterQueue {
     pub messages: Reading<u64>,
     /// Those of the messages that this journal has redriven.
     pub redriven: Reading<u64>,
+    /// Those that it has dropped, and not redriven since.
+    pub dropped: Reading<u64>,
     /// How many came in the last hour, by the records' own times.
     pub new_last_hour: Reading<u64>,
     /// When its newest message came.
@@ -54,6 +56,7 @@ impl DeadLetterQueue {
             shape,
             messages: Reading::Absent,
             redriven: Reading::Absent,
+            dropped: Reading::Absent,
             new_last_hour: Reading::Absent,
             last_arrival: Reading::Absent,
             level: None,
@@ -70,12 +73,12 @@ impl DeadLetterQueue {
         self.counted_at.duration_since(at).try_into().unwrap_or_default()
     }
 
-    /// The messages that have not been redriven. One that is in flight is still there.
+    /// The messages that have not been redriven or dropped. One that is in flight is still there.
     pub fn waiting(&self) -> Reading<u64> {
-        let (in_flight, redriven) = (self.in_flight.get(), self.redriven.get());
+        let dealt_with = self.redriven.get().unwrap_or(0) + self.dropped.get().unwrap_or(0);
         let waiting = self
             .messages
-            .map(|count| (count + in_flight.unwrap_or(0)).saturating_sub(redriven.unwrap_or(0)));
+            .map(|count| (count + self.in_flight.get().unwrap_or(0)).saturating_sub(dealt_with));
         match waiting {
             Reading::Known(count @ 1.., Precision::Exact) if self.redriven.has_gap() => {
                 Reading::Known(count, Precision::AtMost)
@@ -161,9 +164,11 @@ impl Client {
                 Ok(entries) => RedriveHistory::among(entries, self, &name).await,
                 Err(failure) => Err(failure.clone()),
             };
-            let redriven = match history {
+            let [redriven, dropped] = match history {
                 Ok(history) => history.count(read.positions(), watermarks),
-                Err(failure) => Reading::unknown(failure.cause),
+                Err(failure) => {
+                    [Reading::unknown(&*failure.cause), Reading::unknown(failure.cause)]
+                }
             };
             let messages = self.count_from(read, watermarks, |bounds| &bounds.start).await;
             let ends = watermarks.iter().map(|it| it.bounds.as_ref().ok()?.end.count());
@@ -173,6 +178,7 @@ impl Client {
                 is_partial: messages.has_gap(),
                 messages,
                 redriven,
+                dropped,
                 new_last_hour: self
                     .count_from(read, watermarks, |bounds| &bounds.window_start)
                     .await,
@@ -240,7 +246,15 @@ impl Client {
 
     /// Counts dead letters by their cause. Each event holds the totals so far.
     pub fn causes(self: &Arc<Self>, request: ReadRequest) -> Scan<Causes> {
-        self.scan(request, Tally::default())
+        // The scan compiles the expression too, and reports an error in it.
+        let grouping = Grouping::new(request.query.by.as_deref()).unwrap_or_default();
+        let request = ReadRequest { holds_failures: true, ..request };
+        self.scan(request, CauseCounter { grouping, tally: Tally::default() })
+    }
+
+    /// Whether the config or its name says that a stream holds dead letters.
+    pub(super) fn has_queue_name(&self, stream: &str) -> bool {
+        self.session.config.dead_letters.is_queue(stream).unwrap_or_else(|| has_queue_name(stream))
     }
 
     /// The causes of a queue's newest records, with whatever could not be read.
@@ -288,20 +302,30 @@ fn with_newest(mut queue: DeadLetterQueue, newest: Newest) -> DeadLetterQueue {
     queue
 }
 
-impl Collect for Tally {
+struct CauseCounter {
+    grouping: Grouping,
+    tally: Tally,
+}
+
+impl Collect for CauseCounter {
     type Found = Causes;
 
     fn add(
         &mut self,
         record: &Record,
-        _: &Decoder,
+        decoder: &Decoder,
         conventions: &Conventions,
     ) -> Result<usize, MissingSchema> {
-        Tally::add(self, record, conventions.explain(record).as_ref());
+        let (letter, _) = self.grouping.letter(record, decoder, conventions)?;
+        self.tally.add(record, letter.as_ref());
         Ok(0)
     }
 
     fn take(&mut self) -> Causes {
-        self.causes()
+        self.tally.causes()
+    }
+
+    fn is_slow(&self) -> bool {
+        true
     }
 }

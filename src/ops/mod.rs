@@ -8,6 +8,7 @@ mod dlq;
 mod history;
 mod keys;
 mod notes;
+mod pending;
 mod read;
 mod sample;
 mod save;
@@ -15,6 +16,7 @@ mod schedule;
 mod select;
 mod session;
 mod state;
+pub mod trace;
 mod tunnel;
 mod watch;
 pub mod write;
@@ -25,6 +27,7 @@ pub use clients::Clients;
 pub use dlq::{DeadLetterQueue, DeadLetterQueues, GROWING_WITHIN};
 
 pub use keys::{HeavyKey, KEYS_SAMPLED, KeyCounts};
+pub use pending::{PENDING_LISTED, Pending, PendingRow};
 pub use read::{
     Cursor, PartitionRange, ReadRequest, RecordSource, Scan, ScanEnd, ScanEvent, ScanProgress,
     Start,
@@ -36,5 +39,5 @@ pub use state::StateDirectory;
 pub use watch::{Depth, Inquiry, Update, Watcher};
 
 pub use crate::broker::{Resource, Visibility, connection_from_config, driver, not_found};
-pub use crate::guard::{GuardedPlan, JournalEntries, JournalEntry, Stage};
+pub use crate::guard::{GuardedPlan, Journal, JournalEntries, JournalEntry, Stage};
 pub use crate::health::{CatchUpGoals, Focus, check, incidents, path};

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::model::Failure;
+use crate::model::{Failure, Record};
+use crate::payload::export;
 
 /// A file of records that only the user can read. It never replaces an earlier file, which may be
 /// the only copy of its records.
@@ -29,12 +30,27 @@ impl NewFile {
         Ok(Self { file: file.map_err(|error| unwritable(path, &error))?, path: path.to_owned() })
     }
 
+    /// Its folder too, since a new file's name is kept there.
     pub(super) fn sync(&mut self) -> Result<(), Failure> {
-        self.file.sync_data().map_err(|error| unwritable(&self.path, &error))
+        let folder = self.path.parent().filter(|it| it.is_absolute());
+        let synced = self
+            .file
+            .sync_data()
+            .and_then(|()| folder.map_or(Ok(()), |it| File::open(it)?.sync_all()));
+        synced.map_err(|error| unwritable(&self.path, &error))
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         self.file.write_all(bytes).map_err(|error| unwritable(&self.path, &error))
+    }
+
+    pub fn append_records<'r>(
+        &mut self,
+        records: impl IntoIterator<Item = &'r Record>,
+    ) -> Result<(), Failure> {
+        let mut lines = String::new();
+        records.into_iter().for_each(|record| export::push_line(&mut lines, record));
+        self.append(lines.as_bytes())
     }
 
     pub fn into_file(self) -> File {

@@ -22,7 +22,7 @@ impl Message {
         Ok(Self {
             key: decoder.decode(record, Part::Key)?,
             value: decoder.decode(record, Part::Value)?,
-            dead_letter: conventions.explain(record).map(Box::new),
+            dead_letter: conventions.explain(record, decoder)?.map(Box::new),
             record: record.clone(),
         })
     }
@@ -35,8 +35,11 @@ impl Message {
     /// About how much memory this holds.
     pub fn size(&self) -> usize {
         let decoded = self.key.as_bytes().len() + self.value.as_bytes().len();
-        let trace = self.dead_letter.as_ref().and_then(|letter| letter.stack_trace.as_ref());
-        size_of::<Self>() + self.record.size() + decoded + trace.map_or(0, String::len)
+        let letter = self.dead_letter.as_ref().map_or(0, |letter| {
+            let payload = letter.payload.iter().flatten().map(|it| it.value.len());
+            payload.chain(letter.stack_trace.iter().map(String::len)).sum()
+        });
+        size_of::<Self>() + self.record.size() + decoded + letter
     }
 
     /// Appends the object on one line that is safe for a terminal, without a line break.
@@ -160,7 +163,9 @@ fn push_dead_letter(out: &mut String, letter: &DeadLetter) {
     ];
     out.push('{');
     let end = letter.end.as_ref().map(|end| ("end_offset", Some(end.as_str())));
-    for (name, text) in texts.into_iter().chain(end) {
+    let payload = letter.payload.iter().flatten().next().map(|it| it.path.to_string());
+    let payload = payload.as_deref().map(|path| ("payload", Some(path)));
+    for (name, text) in texts.into_iter().chain(end).chain(payload) {
         json::push_name(out, name);
         json::push_optional(out, text);
         out.push(',');

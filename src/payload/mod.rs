@@ -1,4 +1,4 @@
-//! What is in a record: decoding, filters and dead-letter conventions. Nothing here does I/O.
+//! What is in a record: decoding, filters, mending and dead-letter conventions. Nothing here does I/O.
 
 pub mod dead_letter;
 mod decode;
@@ -6,14 +6,21 @@ pub mod export;
 mod filter;
 mod json;
 mod limits;
+mod mend;
+#[cfg(test)]
+mod mend_tests;
 mod message;
 pub mod odd_record;
+mod prepared;
+mod tree;
 
 pub use decode::{
     Change, Content, Decoded, Decoder, Encodings, MissingSchema, built_in_file, names_schema,
 };
-pub use filter::{Filter, Outcome, Query};
+pub use filter::{Filter, Grouping, Outcome, Query};
+pub use mend::{Mender, changes, for_editor, is_same_json};
 pub use message::Message;
+pub use prepared::{Prepared, Unsendable};
 
 #[cfg(test)]
 pub mod testing {

@@ -59,12 +59,19 @@ actions! {
     Seek "seek" ["s"] "seek, skip or advance",
     Replay "replay" ["r"] "replay a window",
     Redrive "redrive" ["d"] "redrive dead letters",
+    Edit "edit" ["E"] "edit the record, and resend",
     Reshard "reshard" ["R"] "add, split or merge",
-    Drop "drop" ["D"] "drop the slot",
+    Drop "drop" ["D"] "drop dead letters, or a slot",
     Restart "restart" ["T"] "restart failed tasks",
+    PauseConnector "pause-connector" ["Z"] "pause or resume a connector",
+    Pending "pending" ["I"] "who holds pending entries",
+    Claim "claim" ["L"] "claim pending entries",
+    Acknowledge "acknowledge" ["A"] "acknowledge pending entries",
+    GroupBy "group-by" ["B"] "group by a field",
+    Trace "trace" ["F"] "find a key everywhere",
     Path "path" ["P"] "the path through it",
     Sample "sample" ["S"] "weigh the shards",
-    Undo "undo" ["u"] "undo the seek",
+    Undo "undo" ["u"] "undo the run",
     Resume "resume" ["U"] "resume the copy",
     Cancel "cancel" ["x"] "cancel the run",
     Triage "triage" ["1"] "Triage",
@@ -96,6 +103,7 @@ impl Action {
     pub fn leads_to_a_write(self) -> bool {
         use Action::*;
         matches!(self, Seek | Replay | Redrive | Reshard | Drop | Restart | Undo | Resume)
+            || matches!(self, Edit | PauseConnector | Claim | Acknowledge)
     }
 
     /// Why the action does not apply to a stream or a consumer of this kind. `None` if it does.
@@ -127,7 +135,14 @@ impl Action {
                 Capability::Reshard,
                 format!("This {} has no partitions or shards that weir can change.", words.stream),
             ),
-            Self::Drop => (Capability::DropSlot, "Only a replication slot can be dropped.".into()),
+            Self::Drop if words.can(Capability::Read) => return None,
+            Self::Drop => (Capability::DropSlot, NOTHING_TO_DROP.into()),
+            Self::PauseConnector => {
+                (Capability::PauseConnector, "Only a connector can be paused.".into())
+            }
+            Self::Pending | Self::Claim | Self::Acknowledge => {
+                (Capability::Claim, "Only a Redis group has pending entries.".into())
+            }
             Self::Restart => {
                 (Capability::RestartConnector, "Only a connector can be restarted.".into())
             }
@@ -136,6 +151,8 @@ impl Action {
         (!words.can(capability)).then_some(why)
     }
 }
+
+pub const NOTHING_TO_DROP: &str = "Only dead letters and replication slots can be dropped.";
 
 pub const MOVES: &[Action] =
     &[Action::Up, Action::Down, Action::PageUp, Action::PageDown, Action::Top, Action::Bottom];
@@ -162,6 +179,7 @@ pub const EVERYWHERE: &[Action] = &[
     Action::Journal,
     Action::Brokers,
     Action::Transactions,
+    Action::Trace,
     Action::Timeline,
     Action::NextTab,
     Action::Connections,

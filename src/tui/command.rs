@@ -110,7 +110,7 @@ impl CommandBar {
                 let stream = report.consumer.stream.as_deref().unwrap_or("no stream");
                 self.candidates.push(Candidate {
                     text: format!("consumer {}", report.consumer.name),
-                    help: format!("{} on {stream}, {}", report.verdict.word(), report.connection),
+                    help: format!("{} on {stream}, {}", report.verdict_word(), report.connection),
                     command: Command::Consumer(report.key()),
                 });
             }

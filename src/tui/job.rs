@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::model::{Failure, Name, OpenTransactions, PartitionId, Position, StreamReport};
+use crate::model::{
+    Failure, Name, OpenTransactions, PartitionId, PendingQuery, Position, StreamReport,
+};
+use crate::ops::trace::{Trace, TraceRequest};
 use crate::ops::write::{Draft, Intent};
-use crate::ops::{KeyCounts, ReadRequest, ScanEvent};
+use crate::ops::{KeyCounts, Pending, ReadRequest, ScanEvent};
 use crate::payload;
 use crate::payload::dead_letter::Causes;
 
@@ -41,6 +44,10 @@ pub enum Task {
     Draft(Intent),
     Sample(Name),
     Keys(Name),
+    /// Lists them again and again.
+    Pending(PendingQuery),
+    /// Searches every connection.
+    Trace(TraceRequest),
     /// Lists those of every connection, again and again.
     Transactions,
 }
@@ -69,6 +76,8 @@ pub enum JobEvent {
     Sampled(Result<Arc<StreamReport>, Failure>),
     Keys(Result<Box<KeyCounts>, Failure>),
     Transactions(Vec<(Name, Result<OpenTransactions, Failure>)>),
+    Pending(Result<Pending, Failure>),
+    Traced(Result<Trace, Failure>),
     /// What planning is doing.
     Drafting(String),
     Drafted(Result<Box<Draft>, Failure>),

@@ -10,7 +10,7 @@ use super::job::{Job, JobEvent, Ticket};
 use super::runs::OwnRun;
 use super::state::ConnectionState;
 use crate::model::{ConsumerReport, Control, Failure, Name, RunProgress};
-use crate::ops::write::{Draft, Intent};
+use crate::ops::write::{Draft, Editing, Intent};
 use crate::ops::{DeadLetterQueues, JournalEntries, Update};
 
 pub enum Message {
@@ -24,6 +24,7 @@ pub enum Message {
     Failed(Failure),
     /// An effect has been carried out, as this sentence says.
     Done(String),
+    Edited(Box<EditOutcome>),
     Polled(Update),
     Queues(Name, Result<DeadLetterQueues, Failure>),
     Job(Ticket, JobEvent),
@@ -43,6 +44,8 @@ pub enum Effect {
     /// Runs for as long as a screen holds its ticket.
     Start(Ticket, Box<Job>),
     Execute(Box<Execution>),
+    /// Gives the terminal to an editor, for the one record of this plan or for an earlier edit of it.
+    Edit(Box<Draft>, Option<Box<Editing>>),
     Control(String, Control),
     Copy(String),
     Mute {
@@ -60,4 +63,10 @@ pub struct Execution {
     /// The name that was typed to confirm it.
     pub typed: Option<String>,
     pub intent: Intent,
+}
+
+pub struct EditOutcome {
+    pub intent: Result<Intent, Failure>,
+    /// An edit that has failed, and can be corrected.
+    pub unfinished: Option<Box<Editing>>,
 }

@@ -72,6 +72,8 @@ impl Runner {
             self.runs.into_values().filter(|(run, _)| run.progress.borrow().receipt.is_none());
         let stop = async |(mut run, command): (Run, Vec<String>)| {
             run.control.send_replace(Control::Cancel);
+            // A consumer that it has stopped is started first, which has a timeout of its own.
+            let _ = run.progress.wait_for(|it| it.stopped.is_empty() || it.receipt.is_some()).await;
             let ended = run.progress.wait_for(|progress| progress.receipt.is_some());
             let _ = tokio::time::timeout(STOP_TIMEOUT, ended).await;
             match &run.progress.borrow().receipt {

@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::app::App;
 use super::job::Ticket;
-use super::message::{Effect, Message};
+use super::message::{EditOutcome, Effect, Message};
 use super::runner::Runner;
 use super::signals::{self, Stop};
 use super::state::ConnectionState;
@@ -24,6 +24,7 @@ use super::worker::JobSender;
 use super::{terminal, view, worker};
 use crate::config::Connection;
 use crate::model::{Assessment, ConsumerReport, Failure, Name, Scope};
+use crate::ops::write::{Draft, Editing};
 use crate::ops::{
     Client, Clients, Depth, Focus, Inquiry, Session, StateDirectory, Update, Watcher,
 };
@@ -105,6 +106,10 @@ async fn event_loop(
                 match effect {
                     Effect::Quit => return Ok(()),
                     Effect::Suspend => terminal::suspend(&mut terminal, Stop::Job)?,
+                    Effect::Edit(draft, earlier) => {
+                        let outcome = edit(&mut terminal, &draft, earlier)?;
+                        runtime.inbox.push_back(Message::Edited(Box::new(outcome)));
+                    }
                     effect => runtime.perform(effect)?,
                 }
             }
@@ -145,6 +150,19 @@ async fn event_loop(
         runtime.inbox.extend(message);
         runtime.inbox.extend(std::iter::from_fn(|| events.try_recv().ok()).filter_map(input));
     }
+}
+
+fn edit(
+    terminal: &mut terminal::Terminal,
+    draft: &Draft,
+    earlier: Option<Box<Editing>>,
+) -> io::Result<EditOutcome> {
+    let editing = match earlier.map_or_else(|| Editing::begin(draft).map(Box::new), Ok) {
+        Ok(editing) => editing,
+        Err(failure) => return Ok(EditOutcome { intent: Err(failure), unfinished: None }),
+    };
+    let intent = terminal::lend(terminal, || tokio::task::block_in_place(|| editing.run()))?;
+    Ok(EditOutcome { intent, unfinished: editing.has_edit().then_some(editing) })
 }
 
 fn input(event: Event) -> Option<Message> {
@@ -195,7 +213,7 @@ impl Runtime {
                 self.inbox.push_back(outcome.map_or_else(Message::Failed, Message::Done));
                 self.refresh.send_replace(());
             }
-            Effect::Quit | Effect::Suspend => {}
+            Effect::Quit | Effect::Suspend | Effect::Edit(..) => {}
         }
         Ok(())
     }

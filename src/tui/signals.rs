@@ -84,14 +84,25 @@ pub enum Stop {
 
 /// Returns once the process is continued, or at once if no shell is there to continue it.
 pub fn stop(what: Stop) {
-    // SAFETY: an all-zero `sigaction` is the default action, and the earlier one is put back.
-    unsafe {
-        let (default, mut earlier): (libc::sigaction, libc::sigaction) = (zeroed(), zeroed());
-        libc::sigaction(libc::SIGTSTP, &default, &mut earlier);
+    // SAFETY: neither call takes a pointer.
+    stopping_as_usual(|| unsafe {
         match what {
             Stop::Process => libc::raise(libc::SIGTSTP),
             Stop::Job => libc::kill(0, libc::SIGTSTP),
-        };
-        libc::sigaction(libc::SIGTSTP, &earlier, ptr::null_mut());
-    }
+        }
+    });
+}
+
+/// While `run` runs, ctrl-z stops weir at once, and so together with a program that it waits for.
+pub fn stopping_as_usual<T>(run: impl FnOnce() -> T) -> T {
+    // SAFETY: an all-zero `sigaction` is the default action.
+    let earlier = unsafe {
+        let (default, mut earlier): (libc::sigaction, libc::sigaction) = (zeroed(), zeroed());
+        libc::sigaction(libc::SIGTSTP, &default, &mut earlier);
+        earlier
+    };
+    let outcome = run();
+    // SAFETY: it puts back the action that was there.
+    unsafe { libc::sigaction(libc::SIGTSTP, &earlier, ptr::null_mut()) };
+    outcome
 }

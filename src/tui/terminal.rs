@@ -1,11 +1,13 @@
 //! Takes the terminal over, and gives it back however weir ends.
 
 use std::io::{self, BufWriter, Stdout, Write, stdout};
+use std::time::Duration;
 
 use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use crossterm::style::ResetColor;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
+use parking_lot::FairMutex;
 use ratatui::backend::CrosstermBackend;
 use tokio::sync::mpsc;
 
@@ -13,6 +15,10 @@ use super::signals::{self, Stop};
 
 /// Buffered, so that a frame crosses an SSH link in one piece.
 pub type Terminal = ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>;
+
+/// Whoever holds this reads the keys: the console, or a program that it has started.
+static KEYBOARD: FairMutex<()> = FairMutex::new(());
+const KEYBOARD_TURN: Duration = Duration::from_millis(200);
 
 /// Restores the terminal when dropped.
 pub struct Guard;
@@ -39,7 +45,14 @@ pub fn enter() -> io::Result<(Guard, Terminal)> {
 pub fn events() -> mpsc::Receiver<Event> {
     let (sender, events) = mpsc::channel(256);
     std::thread::spawn(move || {
-        while event::read().is_ok_and(|event| sender.blocking_send(event).is_ok()) {}
+        let next = || {
+            let _turn = KEYBOARD.lock();
+            event::poll(KEYBOARD_TURN)?.then(event::read).transpose()
+        };
+        while next()
+            .is_ok_and(|event| event.is_none_or(|event| sender.blocking_send(event).is_ok()))
+        {
+        }
     });
     events
 }
@@ -49,6 +62,14 @@ pub fn suspend(terminal: &mut Terminal, what: Stop) -> io::Result<()> {
     restore();
     signals::stop(what);
     resume(terminal)
+}
+
+/// Gives the terminal to a program, such as an editor, for as long as `run` takes.
+pub fn lend<T>(terminal: &mut Terminal, run: impl FnOnce() -> T) -> io::Result<T> {
+    let _keyboard = KEYBOARD.lock();
+    restore();
+    let outcome = signals::stopping_as_usual(run);
+    resume(terminal).map(|()| outcome)
 }
 
 /// After a stop, the shell may have set its own modes and written on the screen.

@@ -7,7 +7,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::action::Action;
+use super::action::{Action, NOTHING_TO_DROP};
 use super::app::{App, Notice, Overlay};
 use super::command::{Command, CommandBar};
 use super::job::{JobEvent, JobRequest, Ticket};
@@ -53,6 +53,7 @@ impl App {
                 self.show_tab(0)
             }
             Message::Failed(failure) => self.screen_mut().0.on_failure(failure),
+            Message::Edited(outcome) => self.screen_mut().0.on_edited(*outcome),
             Message::Done(text) => {
                 self.remark(text, false);
                 Response::Nothing
@@ -128,6 +129,10 @@ impl App {
         let Some(Receipt { status, summary, .. }) = receipt else { return Response::Nothing };
         if self.screen().run_id() != Some(id) {
             self.remark(format!("Run {id}, {}: {summary}", status.word()), !status.is_success());
+        } else if let Some(route) = screens::after_browse(id, &self.state) {
+            self.trail.pop();
+            self.remark(summary, false);
+            self.respond(Response::Go(route));
         }
         Response::Effect(Effect::Refresh)
     }
@@ -345,6 +350,13 @@ impl App {
             Action::Transactions => {
                 Response::Problem("No connection here shows its transactions.".to_owned())
             }
+            Action::Trace => Response::Open(screens::trace(self.screen().trace_subject())),
+            Action::Drop
+                if self.screen().actions().iter().all(|(own, _)| *own != action)
+                    && self.screen().list().is_none_or(|list| !list.has_marks()) =>
+            {
+                Response::Problem(NOTHING_TO_DROP.to_owned())
+            }
             Action::Connect => Response::Open(screens::connect()),
             Action::Back => self.back(),
             Action::Pause if self.screen().actions().iter().all(|(own, _)| *own != action) => {
@@ -383,7 +395,8 @@ impl App {
                             .to_owned(),
                     );
                 }
-                match screen.words(state).and_then(|words| action.why_not(words)) {
+                let words = screen.words(state).filter(|_| !screen.takes_marked_rows(action));
+                match words.and_then(|words| action.why_not(words)) {
                     Some(why) => Response::Problem(why),
                     None => screen.act(action, state),
                 }

@@ -10,12 +10,17 @@ use tokio::sync::{mpsc, watch};
 use super::job::{Job, JobEvent, Task, Ticket};
 use super::message::Message;
 use crate::model::{Failure, Record, SAMPLE_PERIOD};
+use crate::ops::trace::{self, Trace, TraceRequest};
 use crate::ops::write::{self, Intent};
-use crate::ops::{Client, Clients, KEYS_SAMPLED, NewFile, ReadRequest, Resource, Scan, ScanEvent};
-use crate::payload::export;
+use crate::ops::{
+    Client, Clients, KEYS_SAMPLED, NewFile, PENDING_LISTED, ReadRequest, Resource, Scan, ScanEvent,
+};
 
 /// Each listing asks twice for the end of every partition.
 const TRANSACTIONS_INTERVAL: Duration = Duration::from_secs(10);
+
+const PENDING_INTERVAL: Duration = Duration::from_secs(5);
+const TRACE_SHOWN_EVERY: Duration = Duration::from_millis(100);
 
 /// Sends a job's events to the console. The channel is bounded, so a job waits for a console that is busy.
 pub struct JobSender {
@@ -62,7 +67,13 @@ pub async fn run(Job { connection, task }: Job, clients: Clients, sender: JobSen
     match (task, &client) {
         (Task::Draft(intent), _) => draft(&clients, &connection, intent, &sender).await,
         (Task::Transactions, _) => list_transactions(&clients, &sender).await,
+        (Task::Trace(request), _) => trace(&clients, &request, &sender).await,
         (_, None) => {}
+        (Task::Pending(query), Some(client)) => loop {
+            sender.wait_for_turn().await;
+            sender.send(JobEvent::Pending(client.pending(&query, PENDING_LISTED).await)).await;
+            tokio::time::sleep(PENDING_INTERVAL).await;
+        },
         (Task::Read(request), Some(client)) => {
             _ = sender.relay(client.messages(request), |event| Ok(JobEvent::Messages(event))).await;
         }
@@ -102,6 +113,22 @@ async fn list_transactions(clients: &Clients, sender: &JobSender) {
     }
 }
 
+async fn trace(clients: &Clients, request: &TraceRequest, sender: &JobSender) {
+    let found = watch::Sender::<Trace>::default();
+    let now = || found.borrow().clone();
+    let show = async {
+        loop {
+            tokio::time::sleep(TRACE_SHOWN_EVERY).await;
+            sender.send(JobEvent::Traced(Ok(now()))).await;
+        }
+    };
+    let outcome = tokio::select! {
+    outcome = trace::trace(&clients.open, request, &found) => outcome,
+    never = show => never,
+    };
+    sender.send(JobEvent::Traced(outcome.map(|()| now()))).await;
+}
+
 async fn draft(clients: &Clients, connection: &str, intent: Intent, sender: &JobSender) {
     let (activity, mut activities) = watch::channel(String::new());
     let mut drafting = std::pin::pin!(write::draft(clients, connection, intent, &activity));
@@ -126,9 +153,7 @@ async fn export_to(
     let write = |event: ScanEvent<Vec<Record>>| {
         Ok(JobEvent::Exporting(match event {
             ScanEvent::Found(records, progress) => {
-                let mut lines = String::new();
-                records.iter().for_each(|record| export::push_line(&mut lines, record));
-                file.append(lines.as_bytes())?;
+                file.append_records(&records)?;
                 ScanEvent::Found((), progress)
             }
             ScanEvent::Notice(text) => ScanEvent::Notice(text),

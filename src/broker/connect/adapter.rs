@@ -1,4 +1,4 @@
-//! Polls the workers for their connectors, and sends them restarts.
+//! Polls the workers for their connectors, and sends them restarts, pauses and resumes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,8 +12,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::client::Client;
-use super::restart::{RestartAction, RestartAnswer, RestartOperation, Workers};
+use super::pause::{PauseAction, PauseOperation};
+use super::restart::{RestartAction, RestartOperation};
 use super::rows::{ListedConnector, Status};
+use super::workers::{Answer, Workers};
 use crate::broker::{Action, Broker, Lag, Seek, not_found};
 use crate::config::Connection;
 use crate::guard::Approved;
@@ -66,15 +68,16 @@ impl Connect {
         })
     }
 
-    async fn post(
+    async fn ask(
         &self,
+        method: Method,
         path: &[&str],
         query: &[(&str, &str)],
         deadline: Instant,
-    ) -> Result<RestartAnswer, Failure> {
-        match self.client.call(Method::POST, path, query, deadline).await {
-            Ok(IgnoredAny) => Ok(RestartAnswer::Accepted),
-            Err(failure) if failure.kind == FailureKind::Refused => Ok(RestartAnswer::Rebalancing),
+    ) -> Result<Answer, Failure> {
+        match self.client.call(method, path, query, deadline).await {
+            Ok(IgnoredAny) => Ok(Answer::Accepted),
+            Err(failure) if failure.kind == FailureKind::Refused => Ok(Answer::Rebalancing),
             Err(failure) => Err(failure),
         }
     }
@@ -83,7 +86,7 @@ impl Connect {
         &self,
         operation: &RestartOperation,
         deadline: Instant,
-    ) -> Result<RestartAnswer, Failure> {
+    ) -> Result<Answer, Failure> {
         let name = &*operation.connector;
         let status: Status = self.client.get(&["connectors", name, "status"], deadline).await?;
         let ids: Vec<_> = operation.tasks.iter().map(u32::to_string).collect();
@@ -91,10 +94,10 @@ impl Connect {
         let tasks = ids.iter().map(|id| vec!["connectors", name, "tasks", id, "restart"]);
         let paths: Vec<_> = connector.into_iter().chain(tasks).collect();
         for (done, path) in paths.iter().enumerate() {
-            let cause = match self.post(path, &[], deadline).await {
-                Ok(RestartAnswer::Accepted) => continue,
+            let cause = match self.ask(Method::POST, path, &[], deadline).await {
+                Ok(Answer::Accepted) => continue,
                 answer if done == 0 => return answer,
-                Ok(RestartAnswer::Rebalancing) => "a rebalance began".to_owned(),
+                Ok(Answer::Rebalancing) => "a rebalance began".to_owned(),
                 Err(failure) => failure.cause,
             };
             // This kind tells the run that something may have changed.
@@ -103,7 +106,7 @@ impl Connect {
                 Failure::new(FailureKind::Unreachable, cause).then("Plan it again for the rest.")
             );
         }
-        Ok(RestartAnswer::Accepted)
+        Ok(Answer::Accepted)
     }
 }
 
@@ -148,7 +151,13 @@ impl Broker for Connect {
     }
 
     fn action(&self, capability: Capability) -> Option<Box<dyn Action + '_>> {
-        (capability == Capability::RestartConnector).then(|| Box::new(RestartAction(self)) as _)
+        match capability {
+            Capability::RestartConnector => Some(Box::new(RestartAction(self))),
+            Capability::PauseConnector | Capability::ResumeConnector => {
+                Some(Box::new(PauseAction(self)))
+            }
+            _ => None,
+        }
     }
 }
 
@@ -186,17 +195,30 @@ impl Lag for Connect {
 
 #[async_trait]
 impl Workers for Connect {
-    async fn restart(
-        &self,
-        approved: &Approved,
-        deadline: Instant,
-    ) -> Result<RestartAnswer, Failure> {
+    async fn set_paused(&self, approved: &Approved, deadline: Instant) -> Result<Answer, Failure> {
+        let PauseOperation { connector, paused } = approved.action()?;
+        self.ask(
+            Method::PUT,
+            &["connectors", &connector, if paused { "pause" } else { "resume" }],
+            &[],
+            deadline,
+        )
+        .await
+    }
+
+    async fn restart(&self, approved: &Approved, deadline: Instant) -> Result<Answer, Failure> {
         let operation: &RestartOperation = &approved.action()?;
         let worker: Worker = self.client.get(&[""], deadline).await?;
         if !worker.restarts_tasks_too() {
             return self.restart_one_by_one(operation, deadline).await;
         }
         let only_failed = [("includeTasks", "true"), ("onlyFailed", "true")];
-        self.post(&["connectors", &operation.connector, "restart"], &only_failed, deadline).await
+        self.ask(
+            Method::POST,
+            &["connectors", &operation.connector, "restart"],
+            &only_failed,
+            deadline,
+        )
+        .await
     }
 }

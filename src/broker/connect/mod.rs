@@ -7,7 +7,9 @@
 mod adapter;
 mod client;
 mod driver;
+pub(super) mod pause;
 pub(super) mod restart;
 mod rows;
+pub(super) mod workers;
 
 pub use self::driver::ConnectDriver;

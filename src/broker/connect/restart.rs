@@ -6,16 +6,15 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::broker::{Action, Inspector, Lag, RunContext, not_found, not_offered};
-use crate::guard::Approved;
+use super::workers::{POLL_INTERVAL, Workers, find, send};
+use crate::broker::{Action, Inspector, RunContext, not_offered};
 use crate::model::{
-    Capability, Change, Connector, Failure, FailureKind, InstanceState, Name, Operation, Plan,
-    PlanTable, Receipt, RunStatus, Scope,
+    Capability, Change, Connector, Failure, InstanceState, Name, Operation, Plan, PlanTable,
+    Receipt, RunStatus,
 };
 use crate::text::human;
 use crate::text::pipeline::instance_name;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// A task whose cause of failure remains runs for a moment before it fails again.
 const STAYS_UP: Duration = Duration::from_secs(3);
 /// A worker may show the old failure for a while after it has taken the request.
@@ -27,23 +26,6 @@ pub struct RestartOperation {
     pub connector: Name,
     /// The tasks that had failed when it was planned.
     pub tasks: Vec<u32>,
-}
-
-pub enum RestartAnswer {
-    Accepted,
-    /// The workers are in a rebalance. Nothing was changed, so the request can be sent again.
-    Rebalancing,
-}
-
-/// A Connect cluster: the real one, or that of the demo.
-#[async_trait]
-pub trait Workers: Lag {
-    /// Asks for whatever has failed in the connector to be started again.
-    async fn restart(
-        &self,
-        approved: &Approved,
-        deadline: Instant,
-    ) -> Result<RestartAnswer, Failure>;
 }
 
 pub struct RestartAction<'a>(pub &'a dyn Workers);
@@ -64,42 +46,19 @@ impl Action for RestartAction<'_> {
 
     async fn apply(&self, run: &RunContext) -> Result<Receipt, Failure> {
         let operation: RestartOperation = run.approved.action()?;
-        let (name, give_up_at) = (&operation.connector, run.deadline());
-        while !run.is_cancelled() {
-            // A rebalance can itself restart tasks, so they are checked before each try.
-            let before = find(self.0, name, run.deadline()).await?;
-            if failed_tasks(&before) != operation.tasks || before.failures().next().is_none() {
-                let cause = format!("the tasks of {name} have changed since the plan");
-                return Err(Failure::refused(cause));
-            }
-            match self.0.restart(&run.approved, run.deadline()).await {
-                Ok(RestartAnswer::Accepted) => return Ok(watch_restart(self.0, run, name).await),
-                Ok(RestartAnswer::Rebalancing) if Instant::now() >= give_up_at => {
-                    return Err(Failure::refused("the workers are still in a rebalance")
-                        .then("Try again shortly."));
-                }
-                Ok(RestartAnswer::Rebalancing) => {
-                    run.say("Waiting for the workers' rebalance to end.")
-                }
-                Err(failure) if failure.kind == FailureKind::Unreachable => {
-                    let summary = format!("Whether {name} was restarted is unknown: {failure}");
-                    return Ok(Receipt::new(RunStatus::Unknown, summary));
-                }
-                Err(failure) => return Err(failure),
-            }
-            tokio::time::sleep(POLL_INTERVAL).await;
+        let name = &operation.connector;
+        // A rebalance can itself restart tasks.
+        let is_as_planned = |now: &Connector| {
+            failed_tasks(now) == operation.tasks && now.failures().next().is_some()
+        };
+        match send(self.0, run, name, is_as_planned, || {
+            self.0.restart(&run.approved, run.deadline())
+        })
+        .await?
+        {
+            Some(receipt) => Ok(receipt),
+            None => Ok(watch_restart(self.0, run, name).await),
         }
-        Ok(Receipt::new(RunStatus::Cancelled, format!("{name} was not restarted.")))
-    }
-}
-
-async fn find(workers: &dyn Workers, name: &str, deadline: Instant) -> Result<Connector, Failure> {
-    let poll = workers.poll(&Scope::default(), deadline).await?;
-    let connectors =
-        || poll.consumers.iter().filter_map(|row| Some((&row.name, row.role.connector()?)));
-    match connectors().find(|(listed, _)| ***listed == *name) {
-        Some((_, connector)) => Ok(connector.clone()),
-        None => Err(not_found("connector", name, connectors().map(|it| it.0), "weir connectors")),
     }
 }
 
@@ -112,12 +71,13 @@ fn decide(name: &Name, connector: &Connector) -> Plan {
     let operation = Operation::action(Capability::RestartConnector, json!(restart), &restart);
     let mut plan = Plan::new(format!("Restart what has failed in {name}"), name.clone(), operation);
     plan.affected = vec![name.clone()];
-    plan.rollback = "There is none, but the connector can be paused in Kafka Connect.".to_owned();
+    plan.rollback = "There is none, but the connector can be paused.".to_owned();
     let failed: Vec<_> = connector.failures().map(|(id, _)| instance_name(id)).collect();
     if failed.is_empty() {
         let state = connector.instance.state;
-        let is_paused = matches!(state, InstanceState::Paused | InstanceState::Stopped);
-        let advice = if is_paused { ": resume it in Kafka Connect" } else { "" };
+
+        let advice =
+            if connector.is_paused() { ": `weir connectors resume` starts it" } else { "" };
         let text = format!("Nothing has failed in {name}, which is {}{advice}.", state.word());
         plan.block("nothing-failed", text);
         return plan;

@@ -68,6 +68,9 @@ impl Broker for Demo {
             Capability::AdvanceSlot | Capability::DropSlot => {
                 Some(Box::new(crate::broker::postgres::slot_action::SlotAction(self)))
             }
+            Capability::PauseConnector | Capability::ResumeConnector => {
+                Some(Box::new(crate::broker::connect::pause::PauseAction(self)))
+            }
             Capability::RestartConnector => {
                 Some(Box::new(crate::broker::connect::restart::RestartAction(self)))
             }

@@ -11,7 +11,9 @@ use super::scenario::{
     Behaviour, DemoConsumer, DemoStream, SHIPMENTS, SLOT, StreamKind, WAL_LIMIT,
 };
 use super::world::Scenario;
-use crate::broker::connect::restart::{RestartAnswer, RestartOperation, Workers};
+use crate::broker::connect::pause::PauseOperation;
+use crate::broker::connect::restart::RestartOperation;
+use crate::broker::connect::workers::{Answer, Workers};
 use crate::guard::Approved;
 use crate::model::{
     CONNECTOR_WORDS, Connector, Consumer, Failure, Instance, InstanceState, LogicalDecoding,
@@ -72,7 +74,9 @@ impl Scenario {
     }
 
     pub fn connector(&self) -> Consumer {
-        let running = Instance { worker: "192.0.2.11:8083".into(), ..Instance::default() };
+        let state =
+            if self.is_connector_paused { InstanceState::Paused } else { InstanceState::Running };
+        let running = Instance { state, worker: "192.0.2.11:8083".into(), ..Instance::default() };
         let task = if self.slot().is_some_and(|slot| slot.members > 0) {
             running.clone()
         } else {
@@ -119,11 +123,18 @@ impl SlotServer for Demo {
 
 #[async_trait]
 impl Workers for Demo {
+    /// The demo's connector is shown as paused, and its slot goes on as it was.
+    async fn set_paused(&self, approved: &Approved, _: Instant) -> Result<Answer, Failure> {
+        self.world.scenario.write().is_connector_paused =
+            approved.action::<PauseOperation>()?.paused;
+        Ok(Answer::Accepted)
+    }
+
     /// Without its slot the task fails again.
-    async fn restart(&self, approved: &Approved, _: Instant) -> Result<RestartAnswer, Failure> {
+    async fn restart(&self, approved: &Approved, _: Instant) -> Result<Answer, Failure> {
         approved.action::<RestartOperation>()?;
         let now = self.world.now();
-        let Scenario { streams, consumers } = &mut *self.world.scenario.write();
+        let Scenario { streams, consumers, .. } = &mut *self.world.scenario.write();
         let wal = streams.iter().find(|stream| stream.kind == StreamKind::Wal);
         if let Some((slot, wal)) = consumers.iter_mut().find(|it| it.name == SLOT).zip(wal) {
             slot.seeks.insert(0, (slot.progress(wal, 0, now).0, now));
@@ -133,6 +144,6 @@ impl Workers for Demo {
                 *to = now;
             }
         }
-        Ok(RestartAnswer::Accepted)
+        Ok(Answer::Accepted)
     }
 }

@@ -23,6 +23,7 @@ pub struct World {
 
 /// The streams and consumers, with what weir's writes have changed in them.
 pub(super) struct Scenario {
+    pub is_connector_paused: bool,
     pub streams: Vec<DemoStream>,
     pub consumers: Vec<DemoConsumer>,
 }
@@ -49,7 +50,11 @@ pub fn scatter(name: &str, index: usize) -> f64 {
 
 impl World {
     pub fn new(opened: Timestamp) -> Self {
-        let scenario = Scenario { streams: scenario::streams(), consumers: scenario::consumers() };
+        let scenario = Scenario {
+            is_connector_paused: false,
+            streams: scenario::streams(),
+            consumers: scenario::consumers(),
+        };
         Self { opened, scenario: RwLock::new(scenario) }
     }
 

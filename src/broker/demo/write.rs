@@ -104,11 +104,10 @@ impl Seek for Demo {
         Ok(outcomes)
     }
 
-    fn on_wait(&self, approved: &Approved) {
-        let Ok(operation) = approved.seek() else { return };
+    fn on_wait(&self, _: &Approved, name: &str) {
         let now = self.world.now();
         let consumers = &mut self.world.scenario.write().consumers;
-        for consumer in consumers.iter_mut().filter(|it| it.name == *operation.consumer) {
+        for consumer in consumers.iter_mut().filter(|it| it.name == name) {
             if consumer.stopped.is_none_or(|(_, until)| until <= now) {
                 consumer.stopped = Some((now + LEAVES_AFTER, now + STAYS_AWAY));
             }

@@ -74,7 +74,7 @@ impl Action for SeekAction<'_> {
             let cause = format!("the topic of {name} has changed since the plan");
             return Err(Failure::refused(cause));
         }
-        let undo_snapshot = operation.snapshot_of(run.approved.id());
+        let undo_snapshot = operation.snapshot_of(&run.approved.step_id());
         let mut note = None;
         if let Some(snapshot) = &undo_snapshot {
             run.say("Taking a snapshot.");

@@ -107,11 +107,12 @@ impl ReceiveSession for SubscriptionSession {
         };
         self.written_to.lock().insert(target.clone());
         let copy = |letter: &&HeldMessage| {
-            let (record, mut headers) = (letter.record, letter.record.headers.clone());
-            headers.retain(|header| {
-                letter.keeps(&header.name) && !header.name.starts_with(FAILURE_PREFIX.as_bytes())
-            });
-            let (key, value) = (record.key.clone(), record.value.clone());
+            let kept = letter.record.headers.iter().filter(|header| letter.keeps(&header.name));
+            let headers = kept
+                .chain(&letter.added)
+                .filter(|it| !it.name.starts_with(FAILURE_PREFIX.as_bytes()));
+            let (key, value, headers) =
+                (letter.key.clone(), letter.value.clone(), headers.cloned().collect());
             Outgoing { partition: None, time: None, key, value, headers }
         };
         publisher.send(letters.iter().map(copy).collect()).await

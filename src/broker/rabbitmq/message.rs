@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use lapin::BasicProperties;
+use lapin::protocol::basic::{gen_properties, parse_properties};
+use lapin::types::parsing::parse_short_string;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use serde_json::{Value, json};
 
 use super::dead_letters::{DEATHS_HEADER, REASON_HEADER, SOURCE_HEADER};
 use super::death::Death;
 use super::routes::Routes;
-use crate::model::{Header, provenance};
+use crate::broker::HeldMessage;
+use crate::model::{Failure, Header, provenance};
 
 const DEATH: &str = "x-death";
 /// A copy has its `x-death` under this name, since RabbitMQ would rewrite or act on the other.
@@ -21,6 +24,8 @@ const MOVED_TO: &str = "weir-moved-to";
 /// Spring AMQP's record of how a message had come to the queue in which it failed.
 const SPRING_ROUTE: [&str; 2] = ["x-original-exchange", "x-original-routingKey"];
 const FIRST_EXCHANGE: &str = "weir-original-exchange";
+/// How a message had come to its queue before weir copied it to the end, by the default exchange.
+const OWN_ROUTE: [&str; 2] = ["weir-exchange", "weir-routing-key"];
 const FIRST_USER: &str = "weir-original-user-id";
 
 type Table = BTreeMap<ShortString, AMQPValue>;
@@ -91,6 +96,38 @@ fn bytes(value: &AMQPValue) -> Option<Bytes> {
 }
 
 impl Envelope {
+    pub fn new(
+        exchange: ShortString,
+        routing_key: ShortString,
+        properties: BasicProperties,
+    ) -> Self {
+        let mut envelope = Self { exchange, routing_key, properties };
+        let route =
+            OWN_ROUTE.map(|name| envelope.text(name).and_then(|it| ShortString::try_new(it).ok()));
+        if let [Some(exchange), Some(routing_key)] = route
+            && envelope.exchange.as_str().is_empty()
+        {
+            (envelope.exchange, envelope.routing_key) = (exchange, routing_key);
+        }
+        envelope
+    }
+
+    /// Its exchange, routing key and properties, each as AMQP sends it.
+    pub fn to_bytes(&self) -> Result<Bytes, Failure> {
+        let route = [&self.exchange, &self.routing_key].map(|it| it.as_str().as_bytes());
+        let route = route.map(|text| [&[text.len() as u8], text].concat()).concat();
+        let properties = gen_properties(&self.properties)(Vec::new().into());
+        let properties = properties
+            .map_err(|error| Failure::other(format!("its properties cannot be saved: {error}")))?;
+        Ok([route, properties.write].concat().into())
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (rest, exchange) = parse_short_string(bytes).ok()?;
+        let (rest, routing_key) = parse_short_string(rest).ok()?;
+        Some(Self { exchange, routing_key, properties: parse_properties(rest).ok()?.1 })
+    }
+
     fn table(&self) -> impl Iterator<Item = (&ShortString, &AMQPValue)> {
         self.properties.headers().iter().flat_map(FieldTable::inner)
     }
@@ -179,10 +216,18 @@ impl Envelope {
         &self,
         origin: &Origin,
         info: &RedriveInfo,
-        is_kept: impl Fn(&str) -> bool,
+        message: &HeldMessage,
     ) -> (ShortString, BasicProperties) {
-        let mut table =
-            self.kept_headers(|name| is_kept(name) && !is_about_a_death(name) && name != FAILED_IN);
+        let is_own =
+            |name: &str| is_about_a_death(name) || name == FAILED_IN || OWN_ROUTE.contains(&name);
+        let mut table = self.kept_headers(|name| message.keeps(name.as_bytes()) && !is_own(name));
+        for Header { name, value } in &message.added {
+            let name = String::from_utf8_lossy(name);
+            let value = value
+                .as_ref()
+                .map_or(AMQPValue::Void, |it| AMQPValue::LongString(it.to_vec().into()));
+            table.extend((!is_own(&name)).then(|| (ShortString::truncated(&*name), value)));
+        }
         table.extend(self.raw_header(DEATH).map(|list| (KEPT_DEATH.into(), list.clone())));
         let text = |text: &str| AMQPValue::LongString(text.into());
         let attempt = self.attempt(origin).to_string();
@@ -201,7 +246,11 @@ impl Envelope {
 
     /// The properties of a copy for the end of its own queue. CC would send it to others too.
     pub fn for_own_queue(&self, user: &str, id: &str) -> BasicProperties {
-        let mut table = self.kept_headers(|name| !matches!(name, "CC" | "x-delivery-count"));
+        let mut table = self
+            .kept_headers(|name| !matches!(name, "CC" | "x-delivery-count" | "x-acquired-count"));
+        let route =
+            [&self.exchange, &self.routing_key].map(|it| AMQPValue::LongString(it.as_str().into()));
+        table.extend(OWN_ROUTE.map(Into::into).into_iter().zip(route));
         table.insert(provenance::SOURCE.into(), AMQPValue::LongString(id.into()));
         self.republished(user, table)
     }

@@ -28,7 +28,10 @@ impl RabbitMq {
         let queue = inventory.queue(&scan.queue)?;
         let mut report = Preflight::default();
         check_source(scan, queue, inventory, &mut report);
-        let Some(redrive) = scan.redrive() else { return Ok(report) };
+        let is_limited = queue.returns_allowed(inventory.topology.major_version).is_some();
+        if scan.redrive().is_none() && !is_limited {
+            return Ok(report);
+        }
         match self.api.has_alarm(deadline).await {
             Ok(false) => {}
             Ok(true) => report.findings.push(PlanFinding::blocker("alarm", ALARM)),
@@ -37,8 +40,8 @@ impl RabbitMq {
                 report.findings.push(PlanFinding::warning("alarms-unknown", text));
             }
         }
-        let targets: Vec<_> =
-            redrive.targets.iter().map(|it| inventory.queue(it)).collect::<Result<_, _>>()?;
+        let targets = scan.redrive().into_iter().flat_map(|redrive| &redrive.targets);
+        let targets: Vec<_> = targets.map(|it| inventory.queue(it)).collect::<Result<_, _>>()?;
         check_targets(queue, &targets, inventory, &mut report);
         check_room(scan, queue, &targets, &mut report);
         report.findings.extend(self.check_conversion(queue, &targets, inventory, deadline).await);
@@ -86,6 +89,7 @@ fn check_source(scan: &QueueScan, queue: &Queue, inventory: &Inventory, report: 
     let fate = if queue.has_dead_letter_exchange() { "dead-letters" } else { "deletes" };
     let version = inventory.topology.major_version;
     let blocker = match queue.returns_allowed(version) {
+        _ if scan.saved().is_some() => None,
         _ if queue.is_stream() => Some(format!("{name} is a stream, which weir does not read.")),
         _ if queue.exclusive => Some(format!("{name} is exclusive to another connection.")),
         _ if queue.auto_delete => {
@@ -97,19 +101,18 @@ fn check_source(scan: &QueueScan, queue: &Queue, inventory: &Inventory, report: 
         Some(0) => Some(format!(
             "{name} {fate} a message the first time that it is given back, so any stop would lose those in hand."
         )),
-        Some(limit) if scan.releases() => Some(format!(
-            "{name} is a quorum queue that {fate} a message once it has been given back {}. How often \
-             that has happened cannot be seen beforehand, so one look could be the last. Redrive it \
-             whole into a classic queue, which keeps each origin and cause, and work on that.",
-            counted(limit + 1, "time")
-        )),
+        Some(limit) if scan.releases() => {
+            report.findings.push(PlanFinding::warning("counts-as-delivery", format!(
+"{name} {fate} a message once it has been given back {}. So one that has used half of that \
+is copied to the queue's end, where its count starts anew. A kill can leave it there twice.",
+counted(limit + 1, "time")
+)));
+            None
+        }
         Some(limit) => {
             report.findings.push(PlanFinding::warning("counts-as-delivery", format!(
                 "{name} has a delivery limit of {limit}. If the redrive stops, the messages in hand count one more."
             )));
-            let sample = "none, since planning leases nothing. To look first, redrive it into a \
-                classic queue, and browse that";
-            report.no_sample = Some(sample);
             None
         }
         None => {

@@ -25,6 +25,7 @@ static TERMS: ReceiveWording = ReceiveWording {
         x-death becomes weir-death, and it is acknowledged once RabbitMQ has confirmed the copy",
     times: "kept: each copy has the timestamp of its original",
     unreleased: "Some messages may have been dropped",
+    keeps_origin: true,
     ..ReceiveWording::DEFAULT
 };
 

@@ -99,9 +99,28 @@ impl Sender {
         }
         // Binding needs write on the source, and a redrive can do without that.
         let mut bound = target(source, "source");
-        let _ = sender.bind(&mut bound).await;
+        if !queues.is_empty() {
+            let _ = sender.bind(&mut bound).await;
+        }
         sender.source = bound;
         Ok(sender)
+    }
+
+    /// Fails unless a message can be copied to the end of its own queue. The message that finds that
+    /// out is for a queue that does not exist.
+    pub async fn check_default_exchange(&self) -> Result<(), Failure> {
+        let (channel, nowhere) = (self.new_channel().await?, self.source.exchange.clone());
+        let probe = async {
+            channel
+                .basic_publish("".into(), nowhere, Default::default(), &[], Default::default())
+                .await?;
+            channel.confirm_select(Default::default()).await
+        };
+        call(self.timeout, probe).await.map_err(|failure| {
+            failure
+                .about("a message near its delivery limit could not be kept safe")
+                .then("Looking into a queue with a delivery limit needs write on amq.default.")
+        })
     }
 
     /// A refusal closes the channel that it came on, so a call that may meet one gets its own.

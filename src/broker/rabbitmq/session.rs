@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::future::join_all;
 use lapin::message::Delivery as Message;
-use lapin::options::BasicAckOptions;
+use lapin::options::{BasicAckOptions, BasicNackOptions};
 use lapin::types::ShortString;
 use lapin::{Channel, Connection};
 use parking_lot::Mutex;
@@ -34,6 +34,8 @@ const BATCH_BYTES: u64 = 16 << 20;
 const MAX_KEPT_BYTES: usize = 128 << 20;
 /// How long to wait for the next delivery. Another consumer may take those that were counted.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+
+const TAKEN_BACK: &str = "RabbitMQ has taken it back";
 
 pub struct QueueSession {
     connection: Connection,
@@ -95,7 +97,9 @@ impl QueueSession {
         let connection = broker.connect(&queue.vhost, timeout).await?;
         let counted = queue.message_bytes_ready.zip(queue.ready().get());
         let mean_size = counted.map_or(0, |(bytes, count)| bytes / count.max(1));
-        let batch = batch_length(mean_size).min(FIRST_BATCH);
+        let returns_allowed = queue.returns_allowed(inventory.topology.major_version);
+        let batch =
+            if returns_allowed.is_some() { 1 } else { batch_length(mean_size).min(FIRST_BATCH) };
         let mut session = Self {
             channel: call(timeout, connection.create_channel()).await?,
             connection,
@@ -105,7 +109,7 @@ impl QueueSession {
             name: ShortString::truncated(&*queue.name),
             title: queue.title.clone(),
             prefix: broker.title(&queue.vhost, ""),
-            returns_allowed: queue.returns_allowed(inventory.topology.major_version),
+            returns_allowed,
             user: broker.api.login.username.clone(),
             run_id: approved.id().to_owned(),
             operator: approved.operator().to_owned(),
@@ -117,12 +121,17 @@ impl QueueSession {
         };
         session.waiting = session.ready().await?;
         session.in_flight.get_mut().left = session.waiting;
-        if let Some(redrive) = scan.redrive() {
+        if scan.redrive().is_some() || returns_allowed.is_some() {
+            let targets = scan.redrive().into_iter().flat_map(|redrive| &redrive.targets);
             let targets: Vec<_> =
-                redrive.targets.iter().map(|it| inventory.queue(it)).collect::<Result<_, _>>()?;
+                targets.map(|it| inventory.queue(it)).collect::<Result<_, _>>()?;
             let connection = broker.connect(&queue.vhost, timeout).await?;
-            let opening = Sender::open(connection, &broker.api, approved, queue, &targets, timeout);
-            session.sender = Some(opening.await?);
+            let sender =
+                Sender::open(connection, &broker.api, approved, queue, &targets, timeout).await?;
+            if returns_allowed.is_some() && scan.releases() {
+                sender.check_default_exchange().await?;
+            }
+            session.sender = Some(sender);
         }
         Ok(session)
     }
@@ -156,7 +165,7 @@ impl QueueSession {
 
     fn hold(&self, in_flight: &mut InFlight, message: Message) -> Record {
         let Message { delivery_tag: tag, exchange, routing_key, properties, data, .. } = message;
-        let envelope = Envelope { exchange, routing_key, properties };
+        let envelope = Envelope::new(exchange, routing_key, properties);
         let body = Bytes::from(data);
         let origin = envelope.origin(&self.vhost, self.name.as_str(), &self.topology.routes);
         let mut id = envelope.fingerprint(&body);
@@ -196,6 +205,43 @@ impl QueueSession {
     /// Whether giving it back would take it to the delivery limit, or beyond.
     fn is_near_limit(&self, content: &Content) -> bool {
         self.returns_allowed.is_some_and(|limit| content.envelope.returns() + 1 >= limit)
+    }
+
+    /// Whether it has used up half of its returns. Only a kill in the moment before its copy can add
+    /// one more, so it would take many such kills in a row to lose it.
+    fn is_worn(&self, content: &Content) -> bool {
+        let returns = content.envelope.returns();
+        returns > 0 && self.returns_allowed.is_some_and(|limit| returns >= limit / 2)
+    }
+
+    /// The key, properties and body of the copy of a message.
+    fn copy(&self, message: &HeldMessage, target: &Name) -> Result<MessageCopy, &'static str> {
+        if message.added.iter().any(|header| header.name.starts_with(b"amqp:")) {
+            return Err("weir changes no property, which is what a header named amqp:… is");
+        }
+        let Record { stream, partition, position, .. } = message.record;
+        let source = format!("{stream}/{partition}/{position}");
+        let info = RedriveInfo {
+            user: &self.user,
+            failed_in: message.origin.as_deref().map(|title| self.plain_name(title)),
+            target: self.plain_name(target),
+            provenance: &[
+                (provenance::SOURCE, &source),
+                (provenance::RUN, &self.run_id),
+                (provenance::OPERATOR, &self.operator),
+            ],
+        };
+        let (routing_key, properties) = if let Some(saved) = message.saved() {
+            let envelope = Envelope::from_bytes(saved).ok_or("it was not saved from RabbitMQ")?;
+            let origin = envelope.origin(&self.vhost, self.name.as_str(), &self.topology.routes);
+            envelope.for_redrive(&origin, &info, message)
+        } else {
+            let in_flight = self.in_flight.lock();
+            let content = in_flight.held.get(position.as_str()).and_then(|it| it.content.as_ref());
+            let Content { envelope, origin, .. } = content.ok_or(TAKEN_BACK)?;
+            envelope.for_redrive(origin, &info, message)
+        };
+        Ok(MessageCopy { routing_key, properties, body: message.value.clone().unwrap_or_default() })
     }
 
     /// Copies the chosen messages to the queue's end, where their count starts anew, and gives how
@@ -272,12 +318,18 @@ impl ReceiveSession for QueueSession {
             let bytes = taken.iter().map(|it| it.data.len() as u64).sum::<u64>();
             in_flight.batch = batch_length(self.mean_size.max(bytes / taken.len().max(1) as u64));
             in_flight.left = in_flight.left.saturating_sub(taken.len() as u64);
-            taken.into_iter().map(|delivery| self.hold(in_flight, delivery)).collect()
+            let records =
+                Vec::from_iter(taken.into_iter().map(|delivery| self.hold(in_flight, delivery)));
+            // Other tools' looks wear the oldest messages most. While those come, one is in hand at a time.
+            let mut contents = in_flight.held.values().filter_map(|held| held.content.as_ref());
+            if contents.any(|it| Some(it.envelope.returns()) == self.returns_allowed) {
+                in_flight.batch = 1;
+            }
+            records
         };
         // If weir is killed, every held message is given back. So one that earlier returns have
-        // brought near the limit is not held: it comes again from the queue's end.
-        let (copied, _) =
-            self.copy_to_end(|it| it.envelope.returns() > 0 && self.is_near_limit(it)).await?;
+        // worn is not held: it comes again from the queue's end.
+        let (copied, _) = self.copy_to_end(|it| self.is_worn(it)).await?;
         let in_flight = &mut self.in_flight.lock();
         in_flight.left += copied;
         records.retain(|record| in_flight.held.contains_key(record.position.as_str()));
@@ -307,34 +359,23 @@ impl ReceiveSession for QueueSession {
     }
 
     async fn forward(&self, messages: &[&HeldMessage<'_>], target: &Name) -> Vec<Delivery> {
-        let copy = |message: &&HeldMessage| {
-            let Record { stream, partition, position, .. } = message.record;
-            let source = format!("{stream}/{partition}/{position}");
-            let info = RedriveInfo {
-                user: &self.user,
-                failed_in: message.origin.as_deref().map(|title| self.plain_name(title)),
-                target: self.plain_name(target),
-                provenance: &[
-                    (provenance::SOURCE, &source),
-                    (provenance::RUN, &self.run_id),
-                    (provenance::OPERATOR, &self.operator),
-                ],
-            };
-            let in_flight = self.in_flight.lock();
-            let Content { envelope, origin, body } =
-                in_flight.held.get(position.as_str())?.content.as_ref()?;
-            let (routing_key, properties) =
-                envelope.for_redrive(origin, &info, |name| message.keeps(name.as_bytes()));
-            Some(MessageCopy { routing_key, properties, body: body.clone() })
-        };
         // With the channel closed, as by a shorter `consumer_timeout`, they are back in the queue.
-        let sender = self.sender.as_ref().filter(|_| self.channel.status().connected());
-        match sender.zip(messages.iter().map(copy).collect::<Option<Vec<_>>>()) {
-            Some((sender, copies)) => sender.send(target, copies).await,
-            None => {
-                vec![Delivery::Rejected("RabbitMQ has taken it back".to_owned()); messages.len()]
+        let sender =
+            self.sender.as_ref().filter(|_| self.channel.status().connected()).ok_or(TAKEN_BACK);
+        let copies: Result<Vec<_>, _> = messages.iter().map(|it| self.copy(it, target)).collect();
+        match (sender, copies) {
+            (Ok(sender), Ok(copies)) => sender.send(target, copies).await,
+            (Err(why), _) | (_, Err(why)) => {
+                vec![Delivery::Rejected(why.to_owned()); messages.len()]
             }
         }
+    }
+
+    fn to_save(&self, record: &Record) -> Result<Bytes, Failure> {
+        let in_flight = self.in_flight.lock();
+        let content =
+            in_flight.held.get(record.position.as_str()).and_then(|it| it.content.as_ref());
+        content.ok_or(Failure::other(TAKEN_BACK))?.envelope.to_bytes()
     }
 
     async fn delete(&self, records: &[&Record]) -> Vec<Delivery> {
@@ -361,6 +402,11 @@ impl ReceiveSession for QueueSession {
         if let Some(sender) = &self.sender {
             // The next run removes an exchange that is left.
             let _ = sender.close().await;
+        }
+        // From RabbitMQ 4.3 this does not count against a delivery limit, as a closed channel does.
+        if !self.in_flight.lock().held.is_empty() {
+            let all = BasicNackOptions { multiple: true, requeue: true };
+            let _ = call(self.timeout, self.channel.basic_nack(0, all)).await;
         }
         // Whether or not this is answered, the connection's end gives everything back.
         let _ = call(self.timeout, self.connection.close(200, "done".into())).await;

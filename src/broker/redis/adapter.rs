@@ -12,11 +12,13 @@ use super::config::RedisConfig;
 use super::discovery::Discovery;
 use super::last_poll::LastPoll;
 use super::nodes::Nodes;
+use super::pending_action::PendingAction;
 use super::server_info::server_info;
-use crate::broker::{Broker, Publish, Read, Reshard, Seek, ServerInfo};
+use crate::broker::{Action, Broker, Publish, Read, Reshard, Seek, ServerInfo};
 use crate::config::{Connection, Watch};
 use crate::model::{
-    Capability, Failure, Name, PartitionId, Parts, Poll, Scope, Shape, Unit, Vocabulary,
+    Capability, Failure, Name, PartitionId, Parts, PendingList, PendingQuery, Poll, Scope, Shape,
+    Unit, Vocabulary,
 };
 
 /// A stream is read as a log of one partition.
@@ -32,7 +34,18 @@ pub static WORDS: Vocabulary = Vocabulary {
     partition_details: &[],
 };
 
-pub static GROUP_WORDS: Vocabulary = Vocabulary { parts: Parts::Whole, position: "id", ..WORDS };
+pub static GROUP_WORDS: Vocabulary = Vocabulary {
+    parts: Parts::Whole,
+    position: "id",
+    capabilities: &[
+        Capability::Read,
+        Capability::Replay,
+        Capability::Seek,
+        Capability::Claim,
+        Capability::Acknowledge,
+    ],
+    ..WORDS
+};
 
 /// The id of a stream's only partition.
 pub fn whole_stream() -> PartitionId {
@@ -80,6 +93,21 @@ impl Broker for Redis {
 
     async fn server_info(&self, deadline: Instant) -> ServerInfo {
         server_info(&self.nodes, deadline).await
+    }
+
+    async fn pending(
+        &self,
+        query: &PendingQuery,
+        limit: u64,
+        with_records: bool,
+        deadline: Instant,
+    ) -> Result<Vec<PendingList>, Failure> {
+        self.pending_lists(query, limit, with_records, deadline).await
+    }
+
+    fn action(&self, capability: Capability) -> Option<Box<dyn Action + '_>> {
+        matches!(capability, Capability::Claim | Capability::Acknowledge)
+            .then(|| Box::new(PendingAction(self)) as _)
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

@@ -10,15 +10,18 @@ use super::adapter::{GROUP_WORDS, whole_stream};
 use super::count::Count;
 use super::id::Id;
 use super::last_poll::LastPoll;
-use super::reply::{self, Fields};
+use super::reply;
 use super::xinfo::{GroupInfo, StreamInfo};
 use crate::model::{
-    Backlog, Clock, Consumer, Member, Name, Position, Precision, Progress, Reading,
+    Backlog, Clock, Consumer, Member, Name, PendingOwner, Position, Precision, Progress, Reading,
 };
 use crate::text::human::{self, format_reading, grouped};
 
 /// A consumer stays listed for ever, so one that has not asked for this long is taken to be gone.
 const MAX_IDLE: Duration = Duration::from_secs(60);
+
+/// A consumer that holds entries, and has not asked for this long, is named.
+const SILENT_AFTER: Duration = Duration::from_secs(10);
 
 /// All that has been found out about one group.
 pub struct Evidence<'a> {
@@ -27,7 +30,7 @@ pub struct Evidence<'a> {
     pub undelivered: Count,
     /// The oldest pending entries, with how often each was delivered.
     pub pending: Result<Vec<(Id, u64)>, Name>,
-    pub consumers: Result<Vec<(Member, Duration)>, Name>,
+    pub consumers: Result<Vec<PendingOwner>, Name>,
     pub last_poll: Option<LastPoll>,
 }
 
@@ -37,18 +40,12 @@ pub fn pending_entries(answer: Value) -> Vec<(Id, u64)> {
     reply::items(answer).into_iter().filter_map(entry).collect()
 }
 
-/// The consumers in an answer to XINFO CONSUMERS, each with its idle time.
-pub fn consumers(answer: Value) -> Vec<(Member, Duration)> {
-    let consumer = |fields: Fields| {
-        let name = Name::from(fields.text("name").unwrap_or_default());
-        let idle = Duration::from_millis(fields.number("idle").unwrap_or_default());
-        let host = format!("idle for {}", human::duration(idle)).into();
-        (Member { id: name.clone(), label: name, host }, idle)
-    };
-    reply::items(answer).into_iter().map(Fields::of).map(consumer).collect()
+pub fn member(owner: &PendingOwner) -> Member {
+    let host = format!("idle for {}", human::duration(owner.idle)).into();
+    Member { id: owner.name.clone(), label: owner.name.clone(), host }
 }
 
-fn entries(count: u64) -> String {
+pub fn entries(count: u64) -> String {
     format!("{} {}", grouped(count), if count == 1 { "entry" } else { "entries" })
 }
 
@@ -157,6 +154,18 @@ impl Evidence<'_> {
         } else if self.group.pending > 0 {
             causes.push(format!("{} delivered and not acknowledged", entries(self.group.pending)));
         }
+        let holders =
+            self.consumers.iter().flatten().filter(|it| it.pending > 0 && it.idle >= SILENT_AFTER);
+        if let Some(PendingOwner { name, pending, idle }) = holders.max_by_key(|it| it.pending) {
+            causes.insert(
+                0,
+                format!(
+                    "{name} holds {}, and has been silent for {}",
+                    entries(*pending),
+                    human::duration(*idle)
+                ),
+            );
+        }
         let trimmed = self.trimmed_pending();
         if trimmed.get() > Some(0) {
             causes.push(format!("{} trimmed while pending", describe_entries(&trimmed)));
@@ -171,10 +180,10 @@ impl Evidence<'_> {
             let why = self.undelivered.problem().unwrap_or("counting stopped at count_limit");
             caveats.push(format!("it has no trend, since Redis has no lag for it and {why}"));
         }
-        if let Some((_, idle)) = self.consumers.iter().flatten().min_by_key(|(_, idle)| *idle)
+        if let Some(idle) = self.consumers.iter().flatten().map(|it| it.idle).min()
             && !self.has_members()
         {
-            caveats.push(format!("a consumer was last seen {} ago", human::duration(*idle)));
+            caveats.push(format!("a consumer was last seen {} ago", human::duration(idle)));
         }
         if self.group.last_delivered > self.info.last_added {
             caveats.push(
@@ -260,10 +269,10 @@ impl Evidence<'_> {
         };
         // With nothing to deliver, a consumer that is blocked in a read looks as idle as a dead one.
         let has_no_work = self.undelivered.exact() == Some(0) && self.group.pending == 0;
-        let present = all.iter().filter(|(_, idle)| has_no_work || *idle < MAX_IDLE);
-        let is_sure = present.clone().all(|(_, idle)| *idle < MAX_IDLE);
+        let present = all.iter().filter(|it| has_no_work || it.idle < MAX_IDLE);
+        let is_sure = present.clone().all(|it| it.idle < MAX_IDLE);
         let precision = if is_sure { Precision::Exact } else { Precision::AtMost };
-        Reading::Known(present.map(|(member, _)| member.clone()).collect(), precision)
+        Reading::Known(present.map(member).collect(), precision)
     }
 }
 

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use super::adapter::Redis;
 use super::config::RedisConfig;
 use super::entry::{ERROR_HEADER, SOURCE_HEADER};
-use crate::broker::{Broker, Driver};
+use crate::broker::{Broker, Driver, Resource};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
-use crate::model::{Failure, FailureHeaders};
+use crate::model::{Failure, FailureFields};
 use crate::payload::dead_letter::BrokerConvention;
 
 pub struct RedisDriver;
@@ -48,8 +48,12 @@ impl Driver for RedisDriver {
         &["rediss"]
     }
 
+    fn resources(&self) -> &'static [Resource] {
+        &[Resource::Streams, Resource::PendingEntries]
+    }
+
     fn dead_letter_convention(&self) -> Option<BrokerConvention> {
-        Some(BrokerConvention::Headers(FailureHeaders {
+        Some(BrokerConvention::Headers(FailureFields {
             name: "redis".to_owned(),
             stream: Some(SOURCE_HEADER.to_owned()),
             message: Some(ERROR_HEADER.to_owned()),

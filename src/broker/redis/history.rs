@@ -6,9 +6,9 @@ use std::time::Instant;
 use redis::{Value, cmd};
 
 use super::adapter::{Redis, whole_stream};
-use super::backlog::consumers;
 use super::budget::fitting;
 use super::id::Id;
+use super::pending::owners;
 use super::reply;
 use super::xinfo::{range, xinfo_command};
 use crate::model::{
@@ -85,8 +85,7 @@ impl Redis {
                 reply::number(fields.get(3)?)?,
             ))
         };
-        let unasked =
-            consumers(members).into_iter().map(|(_, idle)| idle.as_secs_f64()).reduce(f64::min);
+        let unasked = owners(members).into_iter().map(|it| it.idle.as_secs_f64()).reduce(f64::min);
         let undelivered =
             entry(newest).filter(|(id, ..)| id.to_string() == last).map(|(_, idle, _)| idle);
         if let Some(idle) = unasked.into_iter().chain(undelivered).reduce(f64::max) {

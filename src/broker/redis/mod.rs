@@ -16,6 +16,8 @@ mod last_poll;
 mod loss;
 mod node;
 mod nodes;
+mod pending;
+mod pending_action;
 mod poll;
 mod publish;
 mod read;

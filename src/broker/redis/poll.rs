@@ -13,6 +13,7 @@ use super::budget::{BYTES_IN_FLIGHT, fitting};
 use super::count::{Count, count_within_budget};
 use super::discovery::Keys;
 use super::last_poll::LastPoll;
+use super::pending::owners;
 use super::xinfo::{GroupInfo, StreamInfo, xinfo_command};
 use crate::broker::{Lag, not_found};
 use crate::model::{
@@ -193,7 +194,7 @@ impl Redis {
                 group,
                 undelivered: self.undelivered(info, group, last_poll.as_ref()),
                 pending: pending.map(backlog::pending_entries),
-                consumers: consumers.map(backlog::consumers),
+                consumers: consumers.map(owners),
                 last_poll,
             });
         }

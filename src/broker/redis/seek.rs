@@ -9,7 +9,7 @@ use super::adapter::{Redis, whole_stream};
 use super::count::Count;
 use super::id::Id;
 use super::xinfo::{GroupInfo, StreamInfo, xinfo_command};
-use super::{backlog, reply};
+use super::{backlog, pending, reply};
 use crate::broker::{ConsumerPositions, Resolution, Seek, log_seek, not_found};
 use crate::guard::Approved;
 use crate::model::{
@@ -37,7 +37,7 @@ return 0";
 
 fn parse_id(text: Option<&String>) -> Result<Id, Failure> {
     let text = text.ok_or(Failure::refused("a group cannot be left without a position"))?;
-    Id::parse(text).ok_or_else(|| Failure::usage(format!("`{text}` is not the id of an entry")))
+    pending::parse_id(text)
 }
 
 #[async_trait]
@@ -162,13 +162,13 @@ impl Redis {
         deadline: Instant,
     ) -> Result<Vec<Member>, Failure> {
         let command = xinfo_command("CONSUMERS", stream).arg(group).to_owned();
-        let all = backlog::consumers(self.nodes.ask(stream, command, deadline).await?);
+        let all = pending::owners(self.nodes.ask(stream, command, deadline).await?);
         // A consumer blocks only when it has nothing to read.
         let may_block = is_at_end && !all.is_empty();
         let waits = if may_block { self.blocked_reads(stream, deadline).await } else { vec![] };
         let is_running =
             |idle| idle < ACTIVE_WITHIN || waits.iter().any(|it| it.abs_diff(idle) < SAME_WAIT);
-        Ok(all.into_iter().filter(|(_, idle)| is_running(*idle)).map(|it| it.0).collect())
+        Ok(all.iter().filter(|it| is_running(it.idle)).map(backlog::member).collect())
     }
 
     /// For how long each client of the stream's server has been blocked in XREADGROUP. Redis does

@@ -18,6 +18,7 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::clock;
 use super::dead_letters::{RECEIVES_HEADER, SOURCE_HEADER};
@@ -80,6 +81,36 @@ fn headers(attributes: Option<&Attributes>, system: &HashMap<System, String>) ->
     let receives = system.get(&System::ApproximateReceiveCount).map_or("", String::as_str);
     headers.push(header(RECEIVES_HEADER, Some(receives.as_bytes())));
     headers
+}
+
+fn attribute(kind: &str, value: &[u8]) -> Result<MessageAttributeValue, Failure> {
+    let typed = MessageAttributeValue::builder().data_type(kind);
+    let whole = if kind.starts_with("Binary") {
+        typed.binary_value(value.into())
+    } else {
+        typed.string_value(String::from_utf8_lossy(value))
+    };
+    whole.build().map_err(build_failure)
+}
+
+/// What a record lacks of its message. A drop stores it.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    /// The type of each attribute.
+    types: HashMap<String, String>,
+    trace: Option<String>,
+}
+
+impl Saved {
+    fn restore(saved: &[u8], record: &Record) -> Result<(Attributes, Option<String>), Failure> {
+        let Self { types, trace } = serde_json::from_slice(saved)
+            .map_err(|_| Failure::other("it was not saved from SQS"))?;
+        let restored = |(name, kind): (String, String)| {
+            let value = record.headers.iter().find(|header| header.name == name)?.value.as_ref()?;
+            Some(attribute(&kind, value).map(|value| (name, value)))
+        };
+        Ok((types.into_iter().filter_map(restored).collect::<Result<_, _>>()?, trace))
+    }
 }
 
 /// The outcome of each entry of a batch. Entries have their indexes as ids.
@@ -206,23 +237,37 @@ impl QueueSession {
         target: &Queue,
     ) -> Result<SendMessageBatchRequestEntry, Failure> {
         let record = message.record;
-        let text = |it: &Bytes| String::from_utf8_lossy(it).into_owned();
+        let text = |it: &Bytes| {
+            String::from_utf8(it.to_vec())
+                .map_err(|_| Failure::other("SQS takes only text, and this is binary"))
+        };
         let id = record.position.as_str();
-        let held = self.held.lock();
-        let held = held.get(id).ok_or(Failure::other("the message is not held"))?;
-        let mut attributes = held.attributes.clone();
-        attributes.iter_mut().for_each(|all| all.retain(|name, _| message.keeps(name.as_bytes())));
+        let (mut attributes, trace) = match message.saved() {
+            Some(saved) => Saved::restore(saved, record)?,
+            None => {
+                let held = self.held.lock();
+                let held = held.get(id).ok_or(Failure::other("the message is not held"))?;
+                (held.attributes.clone().unwrap_or_default(), held.trace.clone())
+            }
+        };
+        attributes.retain(|name, _| message.keeps(name.as_bytes()));
+        for header in
+            message.added.iter().filter(|it| it.name != SOURCE_HEADER && it.name != RECEIVES_HEADER)
+        {
+            let value = header.value.clone().unwrap_or_default();
+            let kind = if str::from_utf8(&value).is_ok() { "String" } else { "Binary" };
+            attributes.insert(text(&header.name)?, attribute(kind, &value)?);
+        }
+        let key = message.key.as_ref().map(text).transpose()?;
         let mut entry = SendMessageBatchRequestEntry::builder()
             .id(index.to_string())
-            .set_message_body(record.value.as_ref().map(text))
-            .set_message_attributes(attributes)
-            .set_message_group_id(
-                record.key.as_ref().map(text).filter(|_| target.is_fifo() || !self.queue.is_fifo()),
-            )
+            .set_message_body(message.value.as_ref().map(text).transpose()?)
+            .set_message_attributes(Some(attributes).filter(|all| !all.is_empty()))
+            .set_message_group_id(key.filter(|_| target.is_fifo() || !self.queue.is_fifo()))
             // With the id that it had, or with none, the copy could be dropped as a duplicate of
             // the original and still be confirmed.
             .set_message_deduplication_id(target.is_fifo().then(|| format!("weir-redrive-{id}")));
-        if let Some(trace) = &held.trace {
+        if let Some(trace) = trace {
             let value =
                 MessageSystemAttributeValue::builder().data_type("String").string_value(trace);
             let name = MessageSystemAttributeNameForSends::AwsTraceHeader;
@@ -267,7 +312,7 @@ fn batches<'a, 'l, 'r>(mut messages: &'a [&'l HeldMessage<'r>]) -> Vec<&'a [&'l 
     while !messages.is_empty() {
         let mut bytes = 0;
         let fitting = messages.iter().take(MAX_BATCH).take_while(|message| {
-            bytes += message.record.size();
+            bytes += message.record.size().max(message.value.as_ref().map_or(0, Bytes::len));
             bytes <= BATCH_BYTES
         });
         let batch;
@@ -318,6 +363,17 @@ impl ReceiveSession for QueueSession {
             sends.push(async move { or_all_failed(batch.len(), self.send(batch, target).await) });
         }
         join_all(sends).await.concat()
+    }
+
+    fn to_save(&self, record: &Record) -> Result<Bytes, Failure> {
+        let held = self.held.lock();
+        let held =
+            held.get(record.position.as_str()).ok_or(Failure::other("the message is not held"))?;
+        let types =
+            held.attributes.iter().flatten().map(|(name, it)| (name.clone(), it.data_type.clone()));
+        Ok(serde_json::json!(Saved { types: types.collect(), trace: held.trace.clone() })
+            .to_string()
+            .into())
     }
 
     async fn delete(&self, records: &[&Record]) -> Vec<Delivery> {

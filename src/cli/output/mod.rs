@@ -14,7 +14,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
+use serde_json::value::RawValue;
 
+use crate::payload::Message;
 use crate::text;
 
 pub const SCHEMA: u32 = 1;
@@ -57,6 +59,13 @@ pub fn json(document: &impl Serialize) -> io::Result<()> {
     } else {
         text::json::write(&mut out, document)
     }
+}
+
+/// The object that `weir read` prints, with its digits as they are.
+pub fn record(message: &Message) -> Option<Box<RawValue>> {
+    let mut json = String::new();
+    message.push_json(&mut json);
+    RawValue::from_string(json).ok()
 }
 
 /// RFC 3339, with the zone's offset.

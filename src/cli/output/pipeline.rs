@@ -83,6 +83,7 @@ pub fn connector(report: &ConsumerReport, connector: &Connector) -> Value {
         "state": connector.instance.state.word(),
         "worker": connector.instance.worker,
         "trace": connector.instance.trace,
+        "root_cause": connector.failures().find_map(|(_, it)| it.root_cause()),
         "tasks": Vec::from_iter(connector.tasks.iter().map(task)),
         "slot": connector.slot.as_ref().map(|slot| &slot.name),
         "topics": connector.topics,

@@ -9,8 +9,9 @@ use serde_json::{Map, Value, json};
 
 use crate::args;
 use crate::args::override_flag;
-use crate::model::{CopySource, Move, Name, Operation, PlanFinding, Receipt};
-use crate::ops::{GuardedPlan, JournalEntry};
+use crate::model::{CopySource, Move, Name, Operation, PlanFinding, Receipt, SampleRecord};
+use crate::ops::write::dropped_file;
+use crate::ops::{GuardedPlan, Journal, JournalEntry};
 
 #[derive(Serialize)]
 pub struct WriteBody<'a> {
@@ -48,6 +49,9 @@ pub struct PlanEntry<'a> {
 #[derive(Serialize)]
 struct SampleEntry<'a> {
     into: &'a str,
+    /// The record before it was mended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<&'a RawValue>,
     #[serde(flatten)]
     record: BTreeMap<&'a str, &'a RawValue>,
 }
@@ -67,12 +71,17 @@ impl<'a> PlanEntry<'a> {
             read_only: plan.cluster().read_only,
             confirm: plan.subject(),
             operation: operation(&plan.operation),
-            sample: plan.operation.sends_records().then(|| {
-                let records =
-                    plan.sample.iter().map(|it| (&it.into, serde_json::from_str(&it.json)));
-                records
-                    .filter_map(|(into, record)| Some(SampleEntry { into, record: record.ok()? }))
-                    .collect()
+            sample: (plan.operation.sends_records() || plan.operation.is_drop()).then(|| {
+                let entry = |it: &'a SampleRecord| {
+                    let before =
+                        it.before.as_ref().and_then(|(json, _)| serde_json::from_str(json).ok());
+                    Some(SampleEntry {
+                        into: &it.into,
+                        before,
+                        record: serde_json::from_str(&it.json).ok()?,
+                    })
+                };
+                plan.sample.iter().filter_map(entry).collect()
             }),
             facts: plan
                 .facts
@@ -94,8 +103,34 @@ impl<'a> PlanEntry<'a> {
     }
 }
 
-fn operation(operation: &Operation) -> Value {
-    match operation {
+fn source(source: &CopySource) -> Value {
+    match source {
+        CopySource::Stream { cluster, stream, ranges, .. } => {
+            let ranges = ranges
+                .iter()
+                .map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
+            json!({"connection": cluster.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
+        }
+        CopySource::Subscription { cluster, subscription } => {
+            json!({"connection": cluster.connection, "stream": subscription.topic, "consumer": subscription.name, "ranges": []})
+        }
+        CopySource::File { path, sha256, .. } => {
+            json!({"file": path.to_string_lossy(), "sha256": sha256})
+        }
+    }
+}
+
+fn operation(planned: &Operation) -> Value {
+    match planned {
+        Operation::Several(steps) => {
+            json!({"consumers": Vec::from_iter(steps.iter().map(operation))})
+        }
+        Operation::Drop(drop) => json!({
+        "source": source(&drop.source),
+        "from": drop.selection.from,
+        "to": drop.selection.to,
+        "records": drop.records,
+        }),
         Operation::Seek(seek) => {
             let total =
                 |part: fn(&Move) -> Option<u64>| seek.moves.iter().map(part).sum::<Option<u64>>();
@@ -108,28 +143,15 @@ fn operation(operation: &Operation) -> Value {
                 "moves": Vec::from_iter(moves),
                 "repeated": total(|step| step.repeated),
                 "skipped": total(|step| step.skipped),
+                "return_after": seek.return_after,
             })
         }
         Operation::Copy(copy) => {
-            let source = match &copy.source {
-                CopySource::Stream { cluster, stream, ranges, .. } => {
-                    let ranges = ranges
-                        .iter()
-                        .map(|r| json!({"partition": r.partition, "from": r.from, "to": r.to}));
-                    json!({"connection": cluster.connection, "stream": stream, "ranges": Vec::from_iter(ranges)})
-                }
-                CopySource::Subscription { cluster, subscription } => {
-                    json!({"connection": cluster.connection, "stream": subscription.topic, "consumer": subscription.name, "ranges": []})
-                }
-                CopySource::File { path, sha256, .. } => {
-                    json!({"file": path.to_string_lossy(), "sha256": sha256})
-                }
-            };
             let targets = copy.targets.iter().map(|target| {
                 json!({"stream": target.stream, "keeps_partition": target.keeps_partition, "partitioner": target.partitioner})
             });
             json!({
-                "source": source,
+                "source": source(&copy.source),
                 "from": copy.selection.from,
                 "to": copy.selection.to,
                 "targets": Vec::from_iter(targets),
@@ -169,7 +191,15 @@ pub struct ReceiptEntry<'a> {
     notes: &'a [String],
 }
 
-fn counts(entry: &JournalEntry) -> Map<String, Value> {
+fn counts(entry: &JournalEntry, journal: &Journal) -> Map<String, Value> {
+    if entry.plan.operation.is_drop() && entry.plan.undoes.is_none() {
+        let file = (entry.progress.written > 0)
+            .then(|| dropped_file(journal, &entry.id).display().to_string());
+        return Map::from_iter([
+            ("dropped".to_owned(), entry.progress.written.into()),
+            ("file".to_owned(), json!(file)),
+        ]);
+    }
     let counts = [("written", entry.progress.written), ("rejected", entry.progress.rejected)];
     let counts = counts.into_iter().filter(|_| entry.plan.operation.sends_records());
     counts.map(|(name, count)| (name.to_owned(), count.into())).collect()
@@ -181,6 +211,7 @@ impl<'a> ReceiptEntry<'a> {
         receipt: &'a Receipt,
         command: &[String],
         entry: Option<&JournalEntry>,
+        journal: &Journal,
     ) -> Self {
         let items = receipt.items.iter();
         let items = items.map(|item| json!({"subject": item.subject, "status": item.status.word(), "detail": item.detail}));
@@ -188,7 +219,7 @@ impl<'a> ReceiptEntry<'a> {
             id,
             status: receipt.status.word(),
             summary: args::summary_with_advice(receipt, id, command),
-            counts: entry.map(counts).unwrap_or_default(),
+            counts: entry.map(|entry| counts(entry, journal)).unwrap_or_default(),
             items: items.collect(),
             notes: &receipt.notes,
         }
@@ -211,25 +242,28 @@ pub struct RunEntry<'a> {
     counts: Map<String, Value>,
     undoable: bool,
     resumable: bool,
+    /// The consumers that it stopped, and did not start again.
+    left_stopped: &'a [Name],
     plan: PlanEntry<'a>,
     receipt: Option<ReceiptEntry<'a>>,
 }
 
 impl<'a> RunEntry<'a> {
-    pub fn new(entry: &'a JournalEntry, zone: &TimeZone) -> Self {
+    pub fn new(entry: &'a JournalEntry, journal: &Journal, zone: &TimeZone) -> Self {
         Self {
             id: &entry.id,
             at: super::time(entry.at, zone),
             operator: &entry.operator,
             action: entry.plan.action(),
             status: entry.outcome(),
-            counts: counts(entry),
+            counts: counts(entry, journal),
+            left_stopped: if entry.left_stopped().is_some() { &entry.stopped } else { &[] },
             undoable: entry.is_undoable(),
             resumable: entry.is_resumable(),
             plan: PlanEntry::new(&entry.plan, &[], &entry.command),
-            receipt: entry
-                .receipt()
-                .map(|receipt| ReceiptEntry::new(&entry.id, receipt, &entry.command, Some(entry))),
+            receipt: entry.receipt().map(|receipt| {
+                ReceiptEntry::new(&entry.id, receipt, &entry.command, Some(entry), journal)
+            }),
         }
     }
 }

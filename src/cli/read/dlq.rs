@@ -17,6 +17,7 @@ use crate::cli::output::dlq::{CausesBody, QueueEntry, QueuesBody};
 use crate::cli::output::{self, Document, ErrorEntry};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
+use crate::cli::write;
 use crate::columns::queue;
 use crate::model::{Failure, Name};
 use crate::ops::{DeadLetterQueue, ReadRequest};
@@ -25,6 +26,7 @@ use crate::text::human::{self, format_reading};
 use crate::text::time;
 
 pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
+    let zone = &invocation.session.timezone;
     match command {
         DlqCommand::List => list(invocation).await,
         DlqCommand::Causes { name, selection, leasing } => {
@@ -32,11 +34,11 @@ pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
         }
         DlqCommand::Show(options) => super::run(invocation, "dlq show", options).await,
         DlqCommand::Redrive(options) => {
-            crate::cli::write::conduct(
-                invocation,
-                WriteRequest::redrive(options, &invocation.session.timezone)?,
-            )
-            .await
+            let edits = options.copy.edit;
+            write::conduct_copy(invocation, WriteRequest::redrive(options, zone)?, edits).await
+        }
+        DlqCommand::Drop(options) => {
+            write::conduct(invocation, WriteRequest::drop(options, zone)?).await
         }
     }
 }
@@ -85,6 +87,7 @@ async fn list(invocation: &Invocation) -> Outcome {
                 .with(queue::NAME)
                 .with(queue::MESSAGES)
                 .with(queue::REDRIVEN)
+                .with(queue::DROPPED)
                 .with(queue::LAST_HOUR)
                 .column("last came", Right, |QueueRow { queue, .. }| {
                     format_reading(&queue.last_arrival, |at| {

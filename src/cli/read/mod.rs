@@ -55,7 +55,8 @@ pub async fn run(invocation: &Invocation, verb: &'static str, options: ReadOptio
     } else if follow && !has_start {
         request.start = Start::End;
     }
-    let request = ReadRequest { source, limit: limit.or(last), follow, ..request };
+    let holds_failures = verb.starts_with("dlq");
+    let request = ReadRequest { source, holds_failures, limit: limit.or(last), follow, ..request };
 
     let mut monitor = Monitor::new(client.connection());
     let file = export.as_deref().filter(|path| *path != "-");
@@ -105,8 +106,13 @@ async fn receive(
     {
         return Ok(ControlFlow::Continue((Exit::Done, RecordSource::Broker)));
     }
-    let intent =
-        BrowseIntent { request, hold, direct, holds_failures: output.verb.starts_with("dlq") };
+    let intent = BrowseIntent {
+        request,
+        hold,
+        direct,
+        holds_failures: output.verb.starts_with("dlq"),
+        for_causes: output.verb == "dlq causes",
+    };
     let request = WriteRequest { intent: Intent::Browse(Box::new(intent)), consent };
     super::write::browse(invocation, client, request, output).await
 }

@@ -159,7 +159,7 @@ fn consumer(report: &ConsumerReport) -> String {
     let place = row.stream.iter().map(|stream| format!(" on {}", code(stream))).collect::<String>();
     let head = format!(
         "**{}** {}{place} at {}",
-        report.verdict.word(),
+        report.verdict_word(),
         code(&row.name),
         code(&report.connection)
     );

@@ -16,7 +16,7 @@ use crate::cli::invocation::Invocation;
 use crate::cli::output::write::{PlanEntry, ReceiptEntry, WriteBody, with_override};
 use crate::cli::output::{self, Document, ErrorEntry};
 use crate::cli::status_line::StatusLine;
-use crate::model::{Control, Failure, Receipt, Remedy, RunProgress, RunStatus};
+use crate::model::{Control, Failure, Receipt, Record, Remedy, RunProgress, RunStatus};
 use crate::ops::write::{self, Draft, Intent, Run};
 use crate::ops::{Client, RecordSource};
 use crate::text::{human, shell};
@@ -41,27 +41,48 @@ pub async fn browse(
     if !request.consent.execute {
         return plan_and_apply(invocation, request, Some(output)).await.map(ControlFlow::Break);
     }
-    let about = |failure: Failure| advised(failure).about(client.connection());
-    let draft = draft(invocation, request.intent, &request.consent).await.map_err(about)?;
-    let (stop, command) = (StopSignals::listen()?, args::command(&draft, Some(output)));
-    let run = execute(draft, &request.consent, &command).map_err(about)?;
-    let (id, progress) = (run.id.clone(), run.progress.clone());
-    let receipt = follow(run, stop).await?;
-    complain(&args::summary_with_advice(&receipt, &id, &command));
+    let leased = lease(invocation, request, output).await;
+    let (receipt, browsed) = leased.map_err(|stop| match stop {
+        Stop::Failure(failure) => failure.about(client.connection()).into(),
+        other => other,
+    })?;
+    complain(&receipt.summary);
     receipt.notes.iter().for_each(|note| complain(note));
-    Ok(match (exit_for(receipt.status), progress.borrow().browsed.clone()) {
+    Ok(match (exit_for(receipt.status), browsed) {
         (exit @ (Exit::Failed | Exit::Refused), _) | (exit, None) => ControlFlow::Break(exit),
         (exit, Some(records)) => ControlFlow::Continue((exit, RecordSource::Memory(records))),
     })
 }
 
-pub async fn conduct(invocation: &Invocation, request: WriteRequest) -> Outcome {
-    // A write never guesses where it goes.
-    if invocation.clients.len() > 1 && !request.intent.follows_a_run() {
+/// Applies a browse. The receipt's summary has its advice in it.
+pub async fn lease(
+    invocation: &Invocation,
+    request: WriteRequest,
+    output: &BrowseOutput,
+) -> Result<(Receipt, Option<Arc<[Record]>>), Stop> {
+    let draft = draft(invocation, request.intent, &request.consent).await.map_err(advised)?;
+    let (stop, command) = (StopSignals::listen()?, args::command(&draft, Some(output)));
+    let run = execute(draft, &request.consent, &command).map_err(advised)?;
+    let (id, progress) = (run.id.clone(), run.progress.clone());
+    let receipt = follow(run, stop).await?;
+    let (summary, browsed) =
+        (args::summary_with_advice(&receipt, &id, &command), progress.borrow().browsed.clone());
+    Ok((Receipt { summary, ..receipt }, browsed))
+}
+
+/// A write never guesses where it goes.
+pub(super) fn check_one_connection(invocation: &Invocation) -> Result<&Arc<Client>, Failure> {
+    let [only] = &invocation.clients[..] else {
         let names = human::list(invocation.clients.iter().map(|client| client.connection()), 5);
         return Err(Failure::usage(format!("a write needs one connection, and there are {names}"))
-            .then("Choose with -c.")
-            .into());
+            .then("Choose with -c."));
+    };
+    Ok(only)
+}
+
+pub async fn conduct(invocation: &Invocation, request: WriteRequest) -> Outcome {
+    if !request.intent.follows_a_run() {
+        check_one_connection(invocation)?;
     }
     plan_and_apply(invocation, request, None).await
 }
@@ -94,6 +115,9 @@ async fn plan_and_apply(
         let _ = output::print(|out| show::plan(out, &plan, &[]));
     }
     let stop = StopSignals::listen()?;
+    // A consumer that weir has stopped must be started again, even if the terminal is lost.
+    let has_hooks = plan.operation.seeks().any(|seek| seek.hooks.is_some());
+    let _hangups = has_hooks.then(|| signal(SignalKind::hangup())).transpose()?;
     let run = match execute(draft, &consent, &command) {
         Ok(run) => run,
         Err(failure) => return fail(invocation, entry(), failure),
@@ -101,12 +125,19 @@ async fn plan_and_apply(
     let id = run.id.clone();
     let receipt = follow(run, stop).await?;
     let summary = args::summary_with_advice(&receipt, &id, &command);
+    let journal = &invocation.session.state.journal;
+    let progress = journal.entry(&id).ok();
     let _ = output::print(|out| {
         if invocation.json {
-            let progress = invocation.session.state.journal.entry(&id).ok();
             let body = WriteBody {
                 plan: entry(),
-                receipt: Some(ReceiptEntry::new(&id, &receipt, &command, progress.as_deref())),
+                receipt: Some(ReceiptEntry::new(
+                    &id,
+                    &receipt,
+                    &command,
+                    progress.as_deref(),
+                    journal,
+                )),
             };
             let problem = (!receipt.status.is_success()).then(|| ErrorEntry {
                 connection: &plan.cluster().connection,
@@ -114,7 +145,7 @@ async fn plan_and_apply(
             });
             output::json(&Document::new(body, problem.into_iter().collect()))
         } else {
-            show::receipt(out, &id, &plan, &receipt, &command)
+            show::receipt(out, &id, progress.is_some_and(|it| it.is_undoable()), &receipt, &command)
         }
     });
     if !receipt.status.is_success() {
@@ -145,7 +176,7 @@ fn execute(draft: Draft, consent: &Consent, command: &[String]) -> Result<Run, F
 }
 
 /// With the flag for its remedy in its next step.
-fn advised(failure: Failure) -> Failure {
+pub(super) fn advised(failure: Failure) -> Failure {
     match failure.remedy {
         Some(remedy) => {
             let step = failure.next_step.iter().map(String::as_str).chain([args::advice(remedy)]);
@@ -165,7 +196,7 @@ fn exit_for(status: RunStatus) -> Exit {
     }
 }
 
-async fn draft(
+pub(super) async fn draft(
     invocation: &Invocation,
 
     intent: Intent,
@@ -203,15 +234,15 @@ fn fail(invocation: &Invocation, plan: Option<PlanEntry<'_>>, failure: Failure) 
     Err(Failure { cause, ..failure }.into())
 }
 
-struct StopSignals([tokio::signal::unix::Signal; 2]);
+pub struct StopSignals([tokio::signal::unix::Signal; 2]);
 
 impl StopSignals {
     /// A hang-up is left alone, so that `nohup` works. Without it, the run can be resumed.
-    fn listen() -> io::Result<Self> {
+    pub fn listen() -> io::Result<Self> {
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     }
@@ -221,7 +252,9 @@ async fn follow(
     Run { id, mut progress, control }: Run,
     mut stop: StopSignals,
 ) -> Result<Receipt, Stop> {
+    let last = progress.clone();
     let lost = || {
+        last.borrow().stopped.iter().for_each(|warning| complain(warning));
         Failure::other(format!("run {id} stopped without an outcome")).then("See `weir journal`.")
     };
     complain(&format!("run {id} has begun; Ctrl-C cancels it"));

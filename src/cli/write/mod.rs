@@ -1,6 +1,8 @@
 //! The commands that write.
 
 mod conduct;
+mod edit;
 pub mod show;
 
-pub use self::conduct::{browse, conduct};
+pub use self::conduct::{StopSignals, browse, conduct, lease};
+pub use self::edit::conduct_copy;

@@ -10,7 +10,7 @@ use crate::args;
 use crate::cli::output::write::with_override;
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::{self, Table};
-use crate::model::{Plan, PlanFinding, PlanTable, Receipt, ReceiptItem};
+use crate::model::{PlanFinding, PlanTable, Receipt, ReceiptItem};
 use crate::ops::GuardedPlan;
 use crate::text::cut::cut_end;
 use crate::text::{escape, shell};
@@ -45,6 +45,9 @@ pub fn plan(out: &mut dyn Write, plan: &GuardedPlan, blockers: &[PlanFinding]) -
     plan.facts.iter().try_for_each(|fact| {
         labelled(out, &fact.label, dim, &args::with_advice(&fact.text, fact.remedy))
     })?;
+    for (index, (place, change)) in plan.changes().into_iter().enumerate() {
+        labelled(out, if index == 0 { "changes" } else { "" }, dim, &format!("{place}  {change}"))?;
+    }
     labelled(out, "way back", dim, &plan.rollback)?;
     let (yellow, red) = (AnsiColor::Yellow.on_default(), AnsiColor::Red.on_default().bold());
     for finding in plan.cautions() {
@@ -115,13 +118,13 @@ pub fn outcome(
 pub fn receipt(
     out: &mut dyn Write,
     id: &str,
-    plan: &Plan,
+    undo: bool,
     receipt: &Receipt,
     command: &[String],
 ) -> io::Result<()> {
     writeln!(out)?;
     outcome(out, id, receipt, command)?;
-    let undo = plan.undoable && !receipt.status.changed_nothing();
+
     let text = if undo {
         format!("{id}; `{}` takes it back", args::follow_up(command, "undo", id))
     } else {

@@ -92,6 +92,6 @@ pub fn upstream(row: &ConsumerReport, source: &ConsumerReport, evidence: String)
         evidence: vec![evidence],
         next_step: format!("Get {name} going again."),
         origin: Some(Origin::Row(source.key())),
-        ..Diagnosis::new(LagCause::Upstream, format!("{kind} {name} is {}", source.verdict.word()))
+        ..Diagnosis::new(LagCause::Upstream, format!("{kind} {name} is {}", source.verdict_word()))
     }
 }

@@ -13,7 +13,7 @@ impl Hop {
 
     pub fn state(&self) -> &'static str {
         match &self.node {
-            Node::Row(report) => report.verdict.word(),
+            Node::Row(report) => report.verdict_word(),
             Node::DeadLetters(summary) if summary.is_growing => "growing",
             Node::Unwatched { .. } => "unwatched",
             Node::DeadLetters(_) | Node::Stream(_) => "",

@@ -9,7 +9,7 @@ use super::{parallel, window};
 use crate::broker::Prefilter;
 use crate::model::{Position, Received, Record};
 use crate::payload::dead_letter::Conventions;
-use crate::payload::{Decoder, Filter, Message, MissingSchema, Outcome};
+use crate::payload::{Decoder, Filter, Mender, Message, MissingSchema, Outcome, Prepared};
 use crate::text::time::Window;
 
 /// How long one batch is filtered for. A scan can be cancelled only between batches.
@@ -40,6 +40,11 @@ pub trait Collect: Send + 'static {
     ) -> Result<usize, MissingSchema>;
 
     fn take(&mut self) -> Self::Found;
+
+    /// Whether adding a match may take as long as a filter does.
+    fn is_slow(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Default)]
@@ -82,6 +87,38 @@ impl Collect for Records {
     }
 }
 
+/// The records of a copy, each with what is sent for it.
+pub struct PreparedRecords {
+    pub are_dead_letters: bool,
+    pub mender: Option<Mender>,
+    pub found: Vec<Prepared>,
+}
+
+impl Collect for PreparedRecords {
+    type Found = Vec<Prepared>;
+
+    fn add(
+        &mut self,
+        record: &Record,
+        decoder: &Decoder,
+        conventions: &Conventions,
+    ) -> Result<usize, MissingSchema> {
+        let conventions = self.are_dead_letters.then_some(conventions);
+        Ok(self
+            .found
+            .push_mut(Prepared::new(record, decoder, conventions, self.mender.as_ref())?)
+            .size())
+    }
+
+    fn take(&mut self) -> Self::Found {
+        std::mem::take(&mut self.found)
+    }
+
+    fn is_slow(&self) -> bool {
+        self.mender.is_some()
+    }
+}
+
 struct Criteria {
     window: Window,
     filter: Arc<Filter>,
@@ -101,8 +138,8 @@ impl Criteria {
 pub struct FilterStage<C> {
     criteria: Criteria,
     limit: Option<u64>,
-    /// Without a filter a batch is short, and need not look at the clock.
-    is_filtered: bool,
+    /// Without a filter or a mend a batch is short, and need not look at the clock.
+    is_slow: bool,
     stop_at_undecided: bool,
     collect: C,
     collected_bytes: usize,
@@ -126,7 +163,7 @@ impl<C: Collect> FilterStage<C> {
         Self {
             criteria: Criteria { window: request.window, filter: filter.into(), conventions },
             limit: request.limit,
-            is_filtered: !request.query.is_empty(),
+            is_slow: C::is_slow(&collect) || !request.query.is_empty() || request.traced.is_some(),
             stop_at_undecided: request.stop_at_undecided,
             collect,
             collected_bytes: 0,
@@ -182,7 +219,7 @@ impl<C: Collect> FilterStage<C> {
             self.outcomes = parallel::map_until(pending, deadline, STACK_BYTES, test).into();
         }
         while !self.has_reached_limit() && !self.is_full() {
-            if self.is_filtered && self.outcomes.is_empty() && Instant::now() >= deadline {
+            if self.is_slow && self.outcomes.is_empty() && Instant::now() >= deadline {
                 break;
             }
             let Some(entry) = self.pending.pop_front() else { break };

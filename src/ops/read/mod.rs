@@ -23,11 +23,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use self::filter_runner::FilterRunner;
-use self::filter_stage::{FilterStage, Messages, Records};
+use self::filter_stage::{FilterStage, Messages, PreparedRecords, Records};
 use super::Client;
 use crate::broker::{ReadSettings, Visibility};
-use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record, Remedy};
-use crate::payload::{Decoder, Encodings, Filter, Message};
+use crate::model::{Failure, FailureKind, Mend, Name, PartitionId, Position, Record, Remedy};
+use crate::payload::{Decoder, Encodings, Filter, Mender, Message, Prepared};
 use crate::registry;
 
 pub(super) use self::file::digest;
@@ -90,6 +90,17 @@ impl Client {
         self.scan(request, Records::default())
     }
 
+    /// The records with what a copy would send for them. They are dead letters if the request says so.
+    pub(super) fn prepared(
+        self: &Arc<Self>,
+        request: ReadRequest,
+        mend: Option<&Mend>,
+    ) -> Result<Scan<Vec<Prepared>>, Failure> {
+        let (are_dead_letters, mender) =
+            (request.holds_failures, mend.map(Mender::new).transpose()?);
+        Ok(self.scan(request, PreparedRecords { are_dead_letters, mender, found: vec![] }))
+    }
+
     /// The one record at `position`, such as the origin of a dead letter.
     pub async fn fetch(
         self: &Arc<Self>,
@@ -123,12 +134,12 @@ impl Client {
         self: &Arc<Self>,
         records: Vec<Record>,
         request: &ReadRequest,
+        mend: Option<&Mend>,
         total: &mut ScanProgress,
-    ) -> Result<Vec<Record>, Failure> {
-        let mut scan = self.records(ReadRequest {
-            source: RecordSource::Memory(records.into()),
-            ..request.clone()
-        });
+    ) -> Result<Vec<Prepared>, Failure> {
+        let request =
+            ReadRequest { source: RecordSource::Memory(records.into()), ..request.clone() };
+        let mut scan = self.prepared(request, mend)?;
         let (mut matches, mut last) = (vec![], ScanProgress::default());
         while let Some((found, progress)) = scan.next_without_gaps().await? {
             matches.extend(found);
@@ -218,12 +229,18 @@ impl Client {
         request: &ReadRequest,
         collect: C,
     ) -> Result<FilterStage<C>, Failure> {
-        let filter = Filter::new(&request.query)?;
+        let filter = Filter::new(&request.query)?.tracing(request.traced.as_deref());
         let configured = self.session.config.decoding(&self.connection.name, &request.stream);
         let decoding = request.decoding.clone().or(&configured);
         let messages = registry::load_messages(&decoding)?;
         let (key, value) = (decoding.key.unwrap_or_default(), decoding.value.unwrap_or_default());
         let decoder = Decoder::new(Encodings { key, value }, messages)?;
-        Ok(FilterStage::new(request, filter, decoder, self.conventions(), collect))
+        let mut conventions = self.conventions();
+        let asks_for_failures = request.query.cause.is_some()
+            || request.query.jq.as_ref().is_some_and(|jq| jq.contains("dead_letter"));
+        if request.holds_failures || asks_for_failures || self.has_queue_name(&request.stream) {
+            conventions = conventions.reading_bodies(request.payload.clone());
+        }
+        Ok(FilterStage::new(request, filter, decoder, conventions, collect))
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use crate::broker::Visibility;
-use crate::model::{Decoding, Failure, Name, PartitionId, Position, Record};
+use crate::model::{Decoding, Failure, FieldPath, Name, PartitionId, Position, Record};
 use crate::payload::Query;
 use crate::payload::dead_letter::DeadLetter;
 use crate::text::time::Window;
@@ -22,6 +22,12 @@ pub struct ReadRequest {
     /// Look for the window's records to the end, however long times have stayed past it.
     pub scan_to_end: bool,
     pub query: Query,
+    /// Only the records of this key, in whatever form a stream has it.
+    pub traced: Option<String>,
+    /// Its records are dead letters, whatever the stream is called.
+    pub holds_failures: bool,
+    /// Where those have their payload, if the user has said so.
+    pub payload: Option<FieldPath>,
     /// The decoding that the user has asked for, which wins over the config.
     pub decoding: Decoding,
     pub visibility: Visibility,
@@ -51,6 +57,9 @@ impl ReadRequest {
             window: Window::default(),
             scan_to_end: false,
             query: Query::default(),
+            traced: None,
+            holds_failures: false,
+            payload: None,
             decoding: Decoding::default(),
             visibility: Visibility::default(),
             needs_registry: false,
@@ -106,7 +115,7 @@ impl PartitionRange {
         Self { from: Some(from.to_string()), ..Self::whole(partition) }
     }
 
-    pub(super) fn only(partition: PartitionId, position: &Position) -> Self {
+    pub fn only(partition: PartitionId, position: &Position) -> Self {
         Self { single: true, ..Self::starting_at(partition, position) }
     }
 }

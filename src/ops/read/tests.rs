@@ -96,10 +96,11 @@ async fn a_scan_can_stop_at_the_first_record_of_which_its_filter_cannot_tell() {
     let (client, request) = (demo(), ReadRequest { query, ..ReadRequest::new("orders".into()) });
 
     let mut total = ScanProgress::default();
-    let matches = client.filter_records(records.clone(), &request, &mut total).await.unwrap();
+    let matches = client.filter_records(records.clone(), &request, None, &mut total).await.unwrap();
+    let matches: Vec<_> = matches.into_iter().map(|it| it.stored).collect();
     assert_eq!(matches, [records[0].clone(), records[3].clone()]);
     let mut of_rest = ScanProgress::default();
-    client.filter_records(records[3..].to_vec(), &request, &mut of_rest).await.unwrap();
+    client.filter_records(records[3..].to_vec(), &request, None, &mut of_rest).await.unwrap();
     for (progress, expected) in [(total, (2, "orders/3 at 2")), (of_rest, (1, "orders/3 at 4"))] {
         let (count, first) = progress.undecided.unwrap();
         assert_eq!((count, first.split_once(':').unwrap().0), expected);

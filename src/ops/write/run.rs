@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::job::Job;
+use super::job::{Job, unchanged};
 use super::{copy, queue, reshard, seek};
 use crate::broker::RunContext;
 use crate::guard::Approved;
-use crate::model::{Control, Failure, FailureKind, Operation, Receipt, RunProgress, RunStatus};
+use crate::model::{ActionOperation, Control, Failure, Operation, Receipt, RunProgress};
 use crate::ops::Client;
 
 /// Dropping it cancels the run.
@@ -50,24 +50,36 @@ async fn carry_out(job: Job) {
 /// Fails only while it has changed nothing.
 async fn apply(job: &Job) -> Result<Receipt, Failure> {
     match &job.run.approved.plan().operation {
-        Operation::Seek(operation) => seek::apply(job, operation).await,
+        Operation::Several(steps) if matches!(steps.first(), Some(Operation::Action(_))) => {
+            let mut receipts = vec![];
+            for (index, step) in steps.iter().enumerate().take_while(|_| !job.run.is_cancelled()) {
+                let Operation::Action(action) = step else { continue };
+                let applied = async {
+                    job.run.approved.begin_step(index, step.clone())?;
+                    apply_action(job, action).await
+                };
+                if !receipts
+                    .push_mut(applied.await.unwrap_or_else(|it| unchanged(&it)))
+                    .status
+                    .is_success()
+                {
+                    break;
+                }
+            }
+            Ok(seek::several::receipt(job.run.approved.plan(), receipts))
+        }
+        Operation::Seek(_) | Operation::Several(_) => seek::apply(job).await,
         Operation::Copy(operation) => copy::apply(job, operation).await,
+        Operation::Drop(operation) => copy::apply_drop(job, operation).await,
         Operation::Reshard(operation) => reshard::apply(job, operation).await,
         Operation::QueueScan(operation) => queue::apply(job, operation).await,
-        Operation::Action(operation) => {
-            match job.target.broker().await?.action(operation.capability) {
-                Some(action) => action.apply(&job.run).await,
-                None => Err(Failure::refused("the plan is for another kind of connection")),
-            }
-        }
+        Operation::Action(operation) => apply_action(job, operation).await,
     }
 }
 
-fn unchanged(failure: &Failure) -> Receipt {
-    let status =
-        if failure.kind == FailureKind::Refused { RunStatus::Refused } else { RunStatus::Failed };
-    Receipt {
-        remedies: failure.remedy.into_iter().collect(),
-        ..Receipt::new(status, format!("Nothing was changed: {failure}"))
+async fn apply_action(job: &Job, operation: &ActionOperation) -> Result<Receipt, Failure> {
+    match job.target.broker().await?.action(operation.capability) {
+        Some(action) => action.apply(&job.run).await,
+        None => Err(Failure::refused("the plan is for another kind of connection")),
     }
 }

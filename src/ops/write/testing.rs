@@ -39,13 +39,7 @@ pub fn cluster() -> ClusterRef {
 }
 
 pub fn copy_of(stream: &str) -> CopyIntent {
-    CopyIntent {
-        request: ReadRequest::new(stream.into()),
-        per_second: None,
-        partitioner: None,
-        skip_rejected: false,
-        keep_times: false,
-    }
+    CopyIntent::new(ReadRequest::new(stream.into()))
 }
 
 pub fn failure() -> Failure {

@@ -6,7 +6,7 @@ use super::convention::Fact;
 use super::convention::Fact::*;
 use super::convention::{Convention, HeaderPosition};
 use super::{DeadLetter, exception};
-use crate::model::{FailureHeaders, Record};
+use crate::model::{FailureFields, Record};
 
 const ORIGIN: &[(Fact, &str)] = &[(Stream, "topic"), (Partition, "partition"), (Offset, "offset")];
 
@@ -49,7 +49,7 @@ pub fn all() -> Vec<Convention> {
     ]
 }
 
-pub fn custom(names: &FailureHeaders) -> Convention {
+pub fn custom(names: &FailureFields) -> Convention {
     let headers = [
         (Stream, &names.stream),
         (Partition, &names.partition),
@@ -61,6 +61,7 @@ pub fn custom(names: &FailureHeaders) -> Convention {
         (Attempts, &names.attempts),
     ];
     let headers = headers.into_iter().filter_map(|(fact, name)| Some((fact, name.as_deref()?)));
+    let headers = headers.filter(|(_, name)| !name.starts_with('.'));
     Convention { topic_comes_first: false, ..new(&names.name, "", &Vec::from_iter(headers)) }
 }
 

@@ -1,13 +1,17 @@
-//! Finds the latest of the failures that a record's headers tell of.
+//! Finds the latest of the failures that a record's headers or body tell of.
 
+use super::body::Node;
+use super::body_convention::BodyConvention;
 use super::convention::{Convention, FailureReport, HeaderPosition};
-use super::{DeadLetter, frameworks};
-use crate::model::{FailureHeaders, Header, Record};
+use super::{DeadLetter, envelope, frameworks};
+use crate::model::{FailureFields, FieldPath, Header, Record};
+use crate::payload::decode::Part;
+use crate::payload::{Decoder, MissingSchema};
 
 /// How a broker's own description of a failure is read from a record.
 pub enum BrokerConvention {
     /// The adapter adds headers like those of a custom convention.
-    Headers(FailureHeaders),
+    Headers(FailureFields),
     Queue(QueueConvention),
 }
 
@@ -36,6 +40,11 @@ pub struct Conventions {
     configured: Vec<Convention>,
     built_in: Vec<Convention>,
     queues: Vec<QueueConvention>,
+    in_bodies: Vec<BodyConvention>,
+    /// An ordinary record may have a field named `error` too, so only dead letters' bodies are read.
+    reads_bodies: bool,
+    /// Where the user says that an envelope has its payload.
+    payload: Option<FieldPath>,
 }
 
 impl Default for Conventions {
@@ -46,7 +55,7 @@ impl Default for Conventions {
 
 impl Conventions {
     pub fn new(
-        custom: &[FailureHeaders],
+        custom: &[FailureFields],
         of_brokers: impl IntoIterator<Item = BrokerConvention>,
     ) -> Self {
         let mut configured = Vec::from_iter(custom.iter().map(frameworks::custom));
@@ -57,12 +66,87 @@ impl Conventions {
                 BrokerConvention::Queue(queue) => queues.push(queue),
             }
         }
-        Self { configured, built_in: frameworks::all(), queues }
+        let in_bodies = custom.iter().filter_map(BodyConvention::of).collect();
+        let built_in = frameworks::all();
+        Self { configured, built_in, queues, in_bodies, reads_bodies: false, payload: None }
     }
 
-    /// The record's latest failure. It has no origin where the headers name several, and nothing
-    /// shows which is the latest.
-    pub fn explain(&self, record: &Record) -> Option<DeadLetter> {
+    /// For records that are known to be dead letters.
+    pub fn reading_bodies(self, payload: Option<FieldPath>) -> Self {
+        Self { reads_bodies: true, payload, ..self }
+    }
+
+    /// The record's latest failure, by its headers or its body.
+    pub fn explain(
+        &self,
+        record: &Record,
+        decoder: &Decoder,
+    ) -> Result<Option<DeadLetter>, MissingSchema> {
+        let by_headers = self.explain_headers(record);
+        let is_explained = by_headers.as_ref().is_some_and(DeadLetter::has_error);
+        let is_configured = self.payload.is_some() || !self.in_bodies.is_empty();
+        if !self.reads_bodies || (is_explained && !is_configured) {
+            return Ok(by_headers);
+        }
+        let value = decoder.decode(record, Part::Value)?;
+        let Some(body) = Node::of(&value) else {
+            let asked = self.payload.as_ref().filter(|path| !path.steps.is_empty());
+            let Some(path) = asked else { return Ok(by_headers) };
+            let payload = Some(Err(format!("it is not JSON, and so has nothing at {path}")));
+            return Ok(Some(DeadLetter { payload, ..by_headers.unwrap_or_default() }));
+        };
+        let (letter, path, key) = self.by_body(body, by_headers);
+        let open = |path: FieldPath| match body.at(&path) {
+            Some(node) if node.is_nested() && matches!(value.format, "avro" | "protobuf") => {
+                Err(format!(
+                    "{path} is part of a record in {}, and has no bytes of its own",
+                    value.format
+                ))
+            }
+            _ => envelope::payload(body, &path, key),
+        };
+        let path = self.payload.clone().map(Ok).or(path);
+        Ok(match path.filter(|path| !path.as_ref().is_ok_and(|it| it.steps.is_empty())) {
+            Some(path) => Some(DeadLetter {
+                payload: Some(path.and_then(open)),
+                ..letter.unwrap_or_default()
+            }),
+            None => letter,
+        })
+    }
+
+    /// The failure, and where the payload and its key are.
+    fn by_body(
+        &self,
+        body: Node,
+        by_headers: Option<DeadLetter>,
+    ) -> (Option<DeadLetter>, Option<Result<FieldPath, String>>, Option<&FieldPath>) {
+        for convention in &self.in_bodies {
+            if let Some(letter) = convention.read(body, by_headers.as_ref()) {
+                let guessed = || envelope::payload_path(body, letter.stream.is_some());
+                let path = convention.payload.clone().map(Ok).or_else(guessed);
+                return (Some(letter), path, convention.key.as_ref());
+            }
+        }
+        let is_explained = by_headers.as_ref().is_some_and(DeadLetter::has_error);
+        match (envelope::failure(body).filter(|_| !is_explained), by_headers) {
+            (Some(letter), None | Some(DeadLetter { stream: None, .. })) => {
+                let path = envelope::payload_path(body, letter.stream.is_some());
+                (Some(letter), path, None)
+            }
+            // Whoever named its origin may have moved it here just as it was.
+            (Some(in_body), Some(letter)) if envelope::has_payload_field(body) => {
+                let DeadLetter { error, message, stack_trace, .. } = in_body;
+                let why = "its headers name its origin, and its body looks like an envelope";
+                let letter = DeadLetter { error, message, stack_trace, ..letter };
+                (Some(letter), Some(Err(why.to_owned())), None)
+            }
+            (_, letter) => (letter, None, None),
+        }
+    }
+
+    /// It has no origin where the headers name several, and nothing shows which is the latest.
+    pub fn explain_headers(&self, record: &Record) -> Option<DeadLetter> {
         if record.headers.is_empty() {
             return None;
         }
@@ -152,6 +236,10 @@ fn combined(
 }
 
 impl DeadLetter {
+    fn has_error(&self) -> bool {
+        self.error.is_some() || self.message.is_some()
+    }
+
     fn forget_origin(&mut self) {
         (self.stream, self.partition, self.position, self.consumer) = (None, None, None, None);
     }

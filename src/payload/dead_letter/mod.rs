@@ -1,7 +1,12 @@
 //! What the frameworks that give up on records say about them, and which streams collect them.
 
+mod body;
+mod body_convention;
+#[cfg(test)]
+mod body_tests;
 mod cause;
 mod convention;
+mod envelope;
 mod exception;
 mod frameworks;
 mod latest_failure;
@@ -12,6 +17,8 @@ mod tally;
 mod tests;
 mod time;
 
+pub use self::body::Payload;
+pub(super) use self::body::has_field;
 pub use self::cause::CauseId;
 pub use self::latest_failure::{BrokerConvention, Conventions, DeadLetterReason, QueueConvention};
 pub use self::tally::{Cause, Causes, Tally};
@@ -36,6 +43,8 @@ pub struct DeadLetter {
     pub circumstance: Option<String>,
     pub stack_trace: Option<String>,
     pub attempts: Option<u64>,
+    /// Set for an envelope: what it holds, or a clause on why that cannot be told.
+    pub payload: Option<Result<Payload, String>>,
 }
 
 /// Whether a stream is named as dead-letter queues usually are.

@@ -189,7 +189,7 @@ impl Cause {
         let summary = match (&error, &pattern) {
             (Some(error), Some(pattern)) => format!("{error}: {pattern}"),
             (Some(only), None) | (None, Some(only)) => only.clone(),
-            (None, None) => "no header says why".to_owned(),
+            (None, None) => "nothing says why".to_owned(),
         };
         Self {
             id,

@@ -2,11 +2,11 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::broker::dead_letter_conventions;
-use crate::model::{FailureHeaders, Header, Precision, Record};
+use crate::model::{FailureFields, Header, Precision, Record};
 use crate::payload::testing::{header, record};
 
 fn explain(conventions: &Conventions, headers: Vec<Header>) -> String {
-    let letter = conventions.explain(&Record { headers, ..record("") }).unwrap();
+    let letter = conventions.explain_headers(&Record { headers, ..record("") }).unwrap();
     let facts = [
         Some(letter.convention.to_string()),
         letter.stream,
@@ -74,7 +74,7 @@ fn each_convention_gives_origin_and_error() {
         assert_eq!(explain(&dead_letter_conventions(&[]), headers), expected);
     }
     let ordinary = Record { headers: vec![header("trace", "1")], ..record("") };
-    assert_eq!(dead_letter_conventions(&[]).explain(&ordinary), None);
+    assert_eq!(dead_letter_conventions(&[]).explain_headers(&ordinary), None);
 }
 
 /// As Spring Kafka's recoverer orders them.
@@ -94,7 +94,7 @@ fn failed_in(prefix: &str, topic: &str, offset: u64, error: &str) -> Vec<Header>
 
 fn in_queue(queue: &str, headers: &[Vec<Header>]) -> DeadLetter {
     let record = Record { stream: queue.into(), headers: headers.concat(), ..record("") };
-    dead_letter_conventions(&[]).explain(&record).unwrap()
+    dead_letter_conventions(&[]).explain_headers(&record).unwrap()
 }
 
 #[test]
@@ -272,7 +272,7 @@ fn a_redrive_leaves_only_the_records_own_headers() {
         assert_eq!(conventions.original_headers(&Record { headers, ..record("") }), own);
     }
     let piped = texts("source_", &format!("{origin} consumer_group=g"));
-    assert_eq!(conventions.explain(&Record { headers: piped, ..record("") }), None);
+    assert_eq!(conventions.explain_headers(&Record { headers: piped, ..record("") }), None);
 }
 
 #[test]
@@ -299,7 +299,7 @@ fn a_republished_failure_has_an_origin_only_with_evidence() {
 
 #[test]
 fn a_custom_convention_comes_first() {
-    let ours = FailureHeaders {
+    let ours = FailureFields {
         name: "ours".into(),
         stream: Some("x-original-topic".into()),
         offset: Some("x-original-offset".into()),

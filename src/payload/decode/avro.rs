@@ -7,13 +7,15 @@ use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::schema::{NamesRef, ResolvedSchema};
 use apache_avro::types::Value;
+use apache_avro::writer::datum::GenericDatumWriter;
+use jaq_json::Val;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::avro_schema::{self, MAX_SCHEMA_DEPTH};
-use super::decimal;
 use super::framing::Frame;
 use super::scalar::{self, push_bare, push_bytes, push_float};
+use super::{avro_patch, decimal};
 use crate::model::{SchemaId, SchemaSource};
 use crate::payload::json;
 use crate::payload::limits::too_large;
@@ -42,11 +44,25 @@ impl Reader {
         reader.map_err(|error: apache_avro::Error| error.to_string())
     }
 
+    /// The datum in `frame`, which was printed as `old`, with the changes that `new` has.
+    pub fn patch(&self, frame: Frame, old: &Val, new: &Val) -> Result<Vec<u8>, String> {
+        let (Resolved { root, names, datums }, (_, references)) =
+            (self.borrow_dependent(), self.borrow_owner());
+        if has_no_length(root, frame) {
+            return avro_patch::bytes(new).ok_or_else(|| "it must be base64".to_owned());
+        }
+        let stored = datums.read_value(&mut &*frame.body).map_err(|error| error.to_string())?;
+        let value = avro_patch::patched(names.get_names(), root, Some((stored, old)), new)?;
+        let writer =
+            GenericDatumWriter::builder(root).schemata(references.iter().chain([*root]).collect());
+        let written = writer.and_then(|writer| writer.build()?.write_value_to_vec(value));
+        written.map_err(|error| error.to_string())
+    }
+
     pub fn to_json(&self, frame: Frame) -> Result<String, String> {
         let Resolved { root, names, datums } = self.borrow_dependent();
         let (mut body, mut out) = (frame.body, String::new());
-        // Confluent's serializers write these without their length.
-        if matches!((root, frame.id), (Schema::Bytes, SchemaId::Number(_) | SchemaId::Guid(_))) {
+        if has_no_length(root, frame) {
             push_bytes(&mut out, body);
             return Ok(out);
         }
@@ -64,6 +80,11 @@ impl Reader {
         writer.push(&mut out, value, root);
         writer.problem.map_or(Ok(out), Err)
     }
+}
+
+/// Confluent's serializers write plain bytes without their length.
+fn has_no_length(root: &Schema, frame: Frame) -> bool {
+    matches!((root, frame.id), (Schema::Bytes, SchemaId::Number(_) | SchemaId::Guid(_)))
 }
 
 /// Walks the schema beside the value, since only the schema knows a decimal's scale.

@@ -58,9 +58,23 @@ pub fn schema_header_names(part: Part) -> [&'static [u8]; 3] {
     }
 }
 
+/// Whether a header names the schema of the value.
+pub fn is_schema_header(name: &[u8]) -> bool {
+    schema_header_names(Part::Value).contains(&name)
+}
+
 /// Whether the value seems to start with, or come with, the id of a schema.
 pub fn names_schema(record: &Record) -> bool {
-    record.value.as_ref().is_some_and(|value| frame(record, Part::Value, value).is_some())
+    names_schema_of(record, Part::Value)
+}
+
+/// A key that may as well be a long or a UUID names none.
+pub fn names_schema_of(record: &Record, part: Part) -> bool {
+    part.of(record).is_some_and(|bytes| {
+        let is_doubtful =
+            |it: Frame| part == Part::Key && (it.may_be_a_long() || it.is_unlikely_key(bytes));
+        frame(record, part, bytes).is_some_and(|it| !is_doubtful(it))
+    })
 }
 
 /// `bytes` is the record's key or value, after any gzip.

@@ -1,10 +1,12 @@
 //! Turns the bytes of a key or value into JSON or text, or says why it cannot.
 
 mod avro;
+mod avro_patch;
 mod avro_schema;
 mod debezium;
 mod decimal;
 mod decoded;
+mod encode;
 mod framing;
 mod part;
 mod protobuf;
@@ -33,7 +35,9 @@ use crate::text::nearest;
 
 pub use self::debezium::Change;
 pub use self::decoded::{Content, Decoded};
-pub use self::framing::names_schema;
+pub(super) use self::encode::{Edited, printed_bytes};
+pub(super) use self::framing::names_schema_of;
+pub use self::framing::{is_schema_header, names_schema};
 pub(super) use self::part::Part;
 pub use self::protobuf::built_in_file;
 
@@ -240,7 +244,7 @@ impl Decoder {
 
     /// A dead letter has the bytes of the record that failed, so its subject is its origin's.
     fn wanted_schema(&self, record: &Record, part: Part, id: SchemaId) -> WantedSchema {
-        let origin = self.conventions.explain(record).and_then(|letter| letter.stream);
+        let origin = self.conventions.explain_headers(record).and_then(|letter| letter.stream);
         let wanted = WantedSchema::new(id, origin.as_deref().unwrap_or(&record.stream));
         WantedSchema { is_key: part == Part::Key, ..wanted }
     }

@@ -11,6 +11,10 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn name(self) -> &'static str {
+        if self == Self::Key { "key" } else { "value" }
+    }
+
     pub fn of(self, record: &Record) -> Option<&Bytes> {
         match self {
             Self::Key => record.key.as_ref(),

@@ -23,6 +23,13 @@ def del(unwanted):
     reduce ([path(unwanted)] | unique | reverse[]) as $path
         (.; if getpath($path[:-1]) == null then . else getpath($path) |= empty end);
 
+# Assignments make the objects that are missing on their way, as jq's do.
+def _assign(places; $new): reduce path(places) as $path (.; _set($path; $new) | _pay);
+def _update(places; change):
+    reduce path(places) as $path
+        (.; _set($path; first((getpath($path) | change), error("an update gives no value"))));
+def _default(places; $new): _update(places; . // $new);
+
 def _ltrimstr($start): ltrimstr($start);
 def ltrimstr($start): if isstring and ($start | isstring) then _ltrimstr($start) end;
 def _rtrimstr($ending): rtrimstr($ending);

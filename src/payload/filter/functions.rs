@@ -7,7 +7,7 @@ use jaq_core::box_iter::box_once;
 use jaq_core::native::{Fun, v};
 use jaq_core::ops::Math;
 use jaq_core::{Bind, Cv, Exn, Native, RunPtr, ValT as _, ValXs};
-use jaq_json::{Error, Val, ValX};
+use jaq_json::{Error, Map, Rc, Val, ValX};
 use jaq_std::ValT as _;
 
 use super::allowance::{Allowance, COST_OF_A_VALUE};
@@ -92,6 +92,10 @@ pub fn all() -> Vec<Fun<Data>> {
             let add = |sum, item| numbers::calculate(sum, Math::Add, item?);
             Ok(items.values().try_fold(Val::Null, add)?)
         }),
+        function!("_set", |within, path, new| {
+            let Val::Arr(steps) = &path else { return Err(Error::typ(path, "a path").into()) };
+            Ok(set(within, steps, new)?)
+        }),
         function!("_search_cost", |within, wanted| Ok(search_cost(&within, &wanted).into())),
         function!("_test", run, |text, regex, flags| {
             run.patterns.get(&regex, &flags, &run.allowance)?.test(&text)
@@ -123,6 +127,31 @@ fn need(record: &Val, part: Part) -> Result<(), Halt> {
     match record {
         Val::Obj(members) if members.contains_key(&halt.marker()) => Err(halt),
         _ => Ok(()),
+    }
+}
+
+/// A list does not grow by an index beyond its end, which is more likely a slip.
+fn set(within: Val, steps: &[Val], new: Val) -> Result<Val, Error> {
+    let Some((step, rest)) = steps.split_first() else { return Ok(new) };
+    match (within, step) {
+        (Val::Null, Val::TStr(_)) => set(Val::obj(Map::default()), steps, new),
+        (Val::Obj(mut members), Val::TStr(_)) => {
+            let slot = Rc::make_mut(&mut members).entry(step.clone()).or_default();
+            *slot = set(std::mem::take(slot), rest, new)?;
+            Ok(Val::Obj(members))
+        }
+        (Val::Arr(mut items), Val::Num(_)) => {
+            let from_end = |at: isize| {
+                if at < 0 { items.len().checked_add_signed(at) } else { Some(at as usize) }
+            };
+            let index = step.as_isize().and_then(from_end);
+            let slot = index.and_then(|index| Rc::make_mut(&mut items).get_mut(index));
+            let slot =
+                slot.ok_or_else(|| Error::str(format_args!("the list has no item {step}")))?;
+            *slot = set(std::mem::take(slot), rest, new)?;
+            Ok(Val::Arr(items))
+        }
+        (within, _) => Err(Error::str(format_args!("cannot set {step} in {within}"))),
     }
 }
 

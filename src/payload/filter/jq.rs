@@ -2,7 +2,7 @@
 
 use jaq_core::load::parse::{Def, Term};
 use jaq_core::load::{self, Arena, File, Lexer, Loader, Parser};
-use jaq_core::{Compiler, Ctx, Vars};
+use jaq_core::{Compiler, Ctx, ValXs, Vars};
 use jaq_json::{Map, Val};
 use regex::{Captures, Regex};
 
@@ -18,12 +18,12 @@ use crate::model::{Failure, Record};
 use crate::payload::dead_letter::Conventions;
 use crate::payload::decode::Part;
 use crate::payload::message::{Field, PartialMessage};
-use crate::payload::{Decoder, MissingSchema};
+use crate::payload::{Decoder, MissingSchema, tree};
 use crate::text::nearest;
 
 /// jaq parses and compiles by recursion, so the size of an expression bounds the stack.
 const MAX_LENGTH: usize = 2000;
-const COMPILER_STACK_BYTES: usize = 64 << 20;
+pub const COMPILER_STACK_BYTES: usize = 64 << 20;
 
 pub struct Program {
     filter: jaq_core::Filter<Data>,
@@ -49,32 +49,13 @@ impl Program {
 
     fn build(code: &str) -> Result<Self, Failure> {
         let padded = with_leading_zeros(code);
-        let mut body = parse(code).or_else(|failure| parse(&padded).map_err(|_| failure))?;
+        let mut body = parse_either(code, &padded)?;
         let need = Need::of(&body, NOTHING);
         let prefilter = LiteralPrefilter::of(&body);
-        rewrite::rewrite(&mut body, 0)?;
+        rewrite::rewrite(&mut body, 0, false)?;
         check_fields(&need)?;
 
-        let own = load::parse(functions::DEFINITIONS, |parser| parser.defs()).unwrap_or_default();
-        let mut definitions: Vec<Def<&str>> =
-            jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own).collect();
-        // Only a definition can be handed to jaq as a tree rather than as text.
-        definitions.push(Def { name: "wanted", args: vec![], body });
-        let arena = Arena::default();
-        let modules = Loader::new(definitions)
-            .load(&arena, File { code: "wanted", path: () })
-            .map_err(|_| Failure::other("jq's own definitions did not load"))?;
-        // Of two functions with one name, jaq takes the first.
-        let functions = functions::all().into_iter();
-        let functions =
-            functions.chain(jaq_core::funs()).chain(jaq_std::funs()).chain(jaq_json::funs());
-        let filter =
-            Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
-                let name = errors.iter().flat_map(|(_, names)| names).map(|(name, _)| *name).next();
-                let name = name.unwrap_or(code);
-                Failure::usage(format!("`{name}` is not defined, or takes other arguments"))
-            })?;
-
+        let filter = compile(body, code)?;
         let fields = Field::ALL.into_iter();
         let fields =
             fields.filter_map(|(name, field)| Some((name, field, need.member(name)?.clone())));
@@ -99,34 +80,57 @@ impl Program {
         {
             return Ok(Outcome::Miss);
         }
+        let answer = self.run(record, decoder, conventions, |results, allowance| {
+            logic::any_is(results, true, allowance).map_err(|exception| JqError::of(&exception))
+        })?;
+        Ok(answer.map_or_else(|outcome| outcome, Outcome::from))
+    }
+
+    /// The first result as text, unless that is null. An error is [`Outcome::Failed`] or [`Outcome::Undecided`].
+    pub fn first_text(
+        &self,
+        record: &Record,
+        decoder: &Decoder,
+        conventions: &Conventions,
+    ) -> Result<Result<Option<String>, Outcome>, MissingSchema> {
+        self.run(record, decoder, conventions, |mut results, _| {
+            let first = results.next().transpose().map_err(|exception| JqError::of(&exception))?;
+            let first = first.filter(|value| !matches!(value, Val::Null));
+            Ok(first
+                .map(|value| tree::string(&value).map_or_else(|| value.to_string(), str::to_owned)))
+        })
+    }
+
+    fn run<T>(
+        &self,
+        record: &Record,
+        decoder: &Decoder,
+        conventions: &Conventions,
+        take: impl for<'a> FnOnce(ValXs<'a, Val>, &'a Allowance) -> Result<T, JqError>,
+    ) -> Result<Result<T, Outcome>, MissingSchema> {
         let allowance = Allowance::start();
-        let input = self.input(record, decoder, conventions, &allowance)?;
-        let Input { object, problems } = match input {
-            Ok(input) => input,
-            Err(reason) => return Ok(Outcome::Undecided(reason)),
-        };
+        let Input { object, problems } =
+            match self.input(record, decoder, conventions, &allowance)? {
+                Ok(input) => input,
+                Err(reason) => return Ok(Err(Outcome::Undecided(reason))),
+            };
         if let Some((part, problem)) = problems.last().filter(|_| self.sees_everything) {
-            return Ok(undecoded(*part, problem));
+            return Ok(Err(undecoded(*part, problem)));
         }
         let evaluation = Evaluation { lut: &self.filter.lut, allowance, patterns: &self.patterns };
         let context = Ctx::<Data>::new(&evaluation, Vars::new([]));
-        let answer =
-            logic::any_is(self.filter.id.run((context, object)), true, &evaluation.allowance);
-        Ok(match answer.map_err(|exception| JqError::of(&exception)) {
-            Ok(true) => Outcome::Match,
-            Ok(false) => Outcome::Miss,
-            Err(JqError::Absent(error)) => Outcome::Failed(error),
-            Err(JqError::Error(error)) => {
-                Outcome::Undecided(format!("the expression failed: {error}"))
-            }
-            Err(JqError::Halt(Halt::Undecoded(part))) => {
+        let answer = take(self.filter.id.run((context, object)), &evaluation.allowance);
+        Ok(answer.map_err(|error| match error {
+            JqError::Absent(error) => Outcome::Failed(error),
+            JqError::Error(error) => Outcome::Undecided(format!("the expression failed: {error}")),
+            JqError::Halt(Halt::Undecoded(part)) => {
                 let problem = problems.iter().find(|(found, _)| *found == part);
                 undecoded(part, problem.map_or("", |(_, problem)| problem))
             }
-            Err(JqError::Halt(Halt::Exhausted) | JqError::Break) => {
+            JqError::Halt(Halt::Exhausted) | JqError::Break => {
                 Outcome::Undecided(TOO_MUCH_WORK.to_owned())
             }
-        })
+        }))
     }
 
     fn input(
@@ -161,7 +165,7 @@ impl Program {
             return Ok(Err(doubt));
         }
         let explained = remaining().any(|(_, field, _)| *field == Field::DeadLetter);
-        let letter = explained.then(|| conventions.explain(record)).flatten();
+        let letter = explained.then(|| conventions.explain(record, decoder)).transpose()?.flatten();
         let parts = PartialMessage {
             record,
             key: key.as_ref(),
@@ -193,14 +197,41 @@ impl Program {
     }
 }
 
+/// `body` has been rewritten.
+pub fn compile(body: Term<&str>, code: &str) -> Result<jaq_core::Filter<Data>, Failure> {
+    let own = load::parse(functions::DEFINITIONS, |parser| parser.defs()).unwrap_or_default();
+    let mut definitions: Vec<Def<&str>> =
+        jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own).collect();
+    // Only a definition can be handed to jaq as a tree rather than as text.
+    definitions.push(Def { name: "wanted", args: vec![], body });
+    let arena = Arena::default();
+    let modules = Loader::new(definitions)
+        .load(&arena, File { code: "wanted", path: () })
+        .map_err(|_| Failure::other("jq's own definitions did not load"))?;
+    // Of two functions with one name, jaq takes the first.
+    let functions = functions::all().into_iter();
+    let functions =
+        functions.chain(jaq_core::funs()).chain(jaq_std::funs()).chain(jaq_json::funs());
+    Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
+        let name = errors.iter().flat_map(|(_, names)| names).map(|(name, _)| *name).next();
+        let name = name.unwrap_or(code);
+        Failure::usage(format!("`{name}` is not defined, or takes other arguments"))
+    })
+}
+
 /// jq takes `.5` for a number, and jaq only `0.5`.
-fn with_leading_zeros(code: &str) -> String {
+pub fn with_leading_zeros(code: &str) -> String {
     let text_or_fraction = Regex::new(r#""(?:[^"\\]|\\.)*"|(^|[^\w\])".?])(\.\d)"#);
     let padded = |found: &Captures| match found.get(2) {
         Some(fraction) => format!("{}0{}", &found[1], fraction.as_str()),
         None => found[0].to_owned(),
     };
     text_or_fraction.expect("the pattern is valid").replace_all(code, padded).into_owned()
+}
+
+/// An error is about the code as it was typed.
+pub fn parse_either<'c>(code: &'c str, padded: &'c str) -> Result<Term<&'c str>, Failure> {
+    parse(code).or_else(|failure| parse(padded).map_err(|_| failure))
 }
 
 fn parse(code: &str) -> Result<Term<&str>, Failure> {

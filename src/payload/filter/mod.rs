@@ -4,6 +4,7 @@ mod allowance;
 mod error;
 mod evaluation;
 mod functions;
+mod grouping;
 mod jq;
 mod logic;
 mod needs;
@@ -18,14 +19,19 @@ mod search;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod traced_key;
+mod transform;
 mod validate;
 
+pub use self::grouping::Grouping;
 pub use self::outcome::Outcome;
 use self::outcome::{key_problem, undecoded};
 use self::prefilter::LiteralPrefilter;
 use self::search::Search;
+use self::traced_key::TracedKey;
+pub use self::transform::Transform;
 use super::dead_letter::{CauseId, Conventions};
-use super::decode::Part;
+use super::decode::{Part, names_schema_of};
 use super::{Content, Decoded, Decoder, Encodings, MissingSchema};
 pub use crate::model::Query;
 use crate::model::{Encoding, Failure, Received, Record};
@@ -50,6 +56,8 @@ pub struct Filter {
     key: Option<String>,
     headers: Vec<(String, Option<String>)>,
     cause: Option<CauseId>,
+    grouping: Grouping,
+    traced: Option<TracedKey>,
     searches: Vec<Search>,
     program: Option<jq::Program>,
 }
@@ -66,9 +74,16 @@ impl Filter {
             key: query.key.clone(),
             headers: query.headers.iter().map(header).collect(),
             cause: query.cause.as_deref().map(str::parse).transpose()?,
+            grouping: Grouping::new(query.by.as_deref())?,
+            traced: None,
             searches: texts.chain(patterns).collect::<Result<_, _>>()?,
             program: query.jq.as_deref().map(jq::Program::compile).transpose()?,
         })
+    }
+
+    /// Takes only the records that have this key, or have no key and mention it in their value.
+    pub fn tracing(self, key: Option<&str>) -> Self {
+        Self { traced: key.map(TracedKey::new), ..self }
     }
 
     /// Whether a test takes much longer than fetching the record.
@@ -77,7 +92,10 @@ impl Filter {
     }
 
     pub fn can_rule_out(&self) -> bool {
-        self.key.is_some() || !self.searches.is_empty() || self.prefilter().is_some()
+        self.key.is_some()
+            || self.traced.is_some()
+            || !self.searches.is_empty()
+            || self.prefilter().is_some()
     }
 
     /// True only where [`Self::test`] would give a definite no, as far as the bytes tell without
@@ -97,7 +115,16 @@ impl Filter {
         };
         let has_other_key = self.key.as_ref().is_some_and(|key| record.key != Some(key.as_bytes()));
         let lacks_a_text = || self.searches.iter().any(is_absent) && is_all_legible();
-        (key_is_plain && has_other_key && is_legible(&encodings.key, record.key))
+        let is_untraced = |traced: &TracedKey| match record.key.filter(|key| !key.is_empty()) {
+            Some(key) => key_is_plain && !traced.is_key(key),
+            None => {
+                value_is_plain
+                    && !record.value.is_some_and(|it| traced.is_word_in(it))
+                    && is_all_legible()
+            }
+        };
+        self.traced.as_ref().is_some_and(is_untraced)
+            || (key_is_plain && has_other_key && is_legible(&encodings.key, record.key))
             || (key_is_plain && value_is_plain && lacks_a_text())
             || self.prefilter().zip(object).is_some_and(|(it, json)| it.rules_out(json))
     }
@@ -113,15 +140,49 @@ impl Filter {
         decoder: &Decoder,
         conventions: &Conventions,
     ) -> Result<Outcome, MissingSchema> {
-        let has_cause = |id| id == CauseId::of(conventions.explain(record).as_ref());
         Outcome::from(self.has_headers(record))
             .and(|| self.has_key(record, decoder))?
             .and(|| self.has_texts(record, decoder))?
-            .and(|| Ok(self.cause.is_none_or(has_cause).into()))?
+            .and(|| self.is_traced(record, decoder))?
+            .and(|| self.has_cause(record, decoder, conventions))?
             .and(|| match &self.program {
                 Some(program) => program.test(record, decoder, conventions),
                 None => Ok(Outcome::Match),
             })
+    }
+
+    fn has_cause(
+        &self,
+        record: &Record,
+        decoder: &Decoder,
+        conventions: &Conventions,
+    ) -> Result<Outcome, MissingSchema> {
+        let Some(id) = self.cause else { return Ok(Outcome::Match) };
+        Ok(match self.grouping.letter(record, decoder, conventions)? {
+            (letter, _) if CauseId::of(letter.as_ref()) == id => Outcome::Match,
+            (_, doubt) => doubt.map_or(Outcome::Miss, Outcome::Undecided),
+        })
+    }
+
+    fn is_traced(&self, record: &Record, decoder: &Decoder) -> Result<Outcome, MissingSchema> {
+        let Some(traced) = &self.traced else { return Ok(Outcome::Match) };
+        let part = match record.key.as_ref().filter(|key| !key.is_empty()) {
+            Some(key) if traced.is_key(key) => return Ok(Outcome::Match),
+            // A binary number or id has been compared as one.
+            Some(key) if matches!(key.len(), 4 | 8 | 16) && !names_schema_of(record, Part::Key) => {
+                return Ok(Outcome::Miss);
+            }
+            Some(_) => Part::Key,
+            None => Part::Value,
+        };
+        let decoded = decoder.decode(record, part)?;
+        let bytes = decoded.as_bytes();
+        Ok(match (&decoded.content, &decoded.problem) {
+            _ if part == Part::Key && traced.is_key(bytes) => Outcome::Match,
+            _ if part == Part::Value && traced.is_word_in(bytes) => Outcome::Match,
+            (Content::Bytes(_), Some(problem)) => undecoded(part, problem),
+            _ => Outcome::Miss,
+        })
     }
 
     fn has_headers(&self, record: &Record) -> bool {

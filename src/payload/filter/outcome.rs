@@ -38,8 +38,7 @@ impl Outcome {
 }
 
 pub(super) fn undecoded(part: Part, problem: &str) -> Outcome {
-    let part = if part == Part::Key { "key" } else { "value" };
-    Outcome::Undecided(format!("its {part} does not decode: {problem}"))
+    Outcome::Undecided(format!("its {} does not decode: {problem}", part.name()))
 }
 
 /// Why a key cannot be compared with what the user typed. A binary key is no error in a record, but

@@ -9,11 +9,11 @@ const IGNORE_CASE: &str = "case:any";
 
 impl Query {
     pub fn is_empty(&self) -> bool {
-        *self == Self { ignore_case: self.ignore_case, ..Self::default() }
+        *self == Self { ignore_case: self.ignore_case, by: self.by.clone(), ..Self::default() }
     }
 }
 
-/// `key:K header:N=V cause:ID case:any /regex/ words "a phrase"`, then perhaps a jq expression,
+/// `key:K header:N=V cause:ID by:JQ case:any /regex/ words "a phrase"`, then perhaps a jq expression,
 /// which starts with `.` or `where:` and takes the rest of the line.
 impl FromStr for Query {
     type Err = Failure;
@@ -34,6 +34,8 @@ impl FromStr for Query {
                 query.headers.push(take_word(&mut rest)?);
             } else if take_prefix(&mut rest, "cause:") {
                 query.cause = Some(take_word(&mut rest)?);
+            } else if take_prefix(&mut rest, "by:") {
+                query.by = Some(take_word(&mut rest)?);
             } else if rest.split_whitespace().next() == Some(IGNORE_CASE) {
                 query.ignore_case = take_prefix(&mut rest, IGNORE_CASE);
             } else {
@@ -82,6 +84,7 @@ impl fmt::Display for Query {
             ("key:", self.key.as_slice()),
             ("header:", &self.headers),
             ("cause:", self.cause.as_slice()),
+            ("by:", self.by.as_slice()),
             ("", &self.texts),
         ];
         let words = prefixed.into_iter().flat_map(|(prefix, words)| {

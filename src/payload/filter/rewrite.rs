@@ -2,7 +2,7 @@
 //! reaches for a part of the record that does not decode.
 
 use jaq_core::load::lex::StrPart;
-use jaq_core::load::parse::{BinaryOp, Term};
+use jaq_core::load::parse::{BinaryOp, Pattern, Term};
 use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::Part;
 
@@ -15,13 +15,13 @@ const WRITERS: [&str; 9] =
     ["tojson", "tostring", "@base64", "@csv", "@html", "@json", "@text", "@tsv", "@uri"];
 
 /// Rewrites a term in place, and fails at the first step that a filter may not take.
-pub fn rewrite(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
-    validate::check(term, depth)?;
+pub fn rewrite(term: &mut Term<&str>, depth: usize, may_assign: bool) -> Result<(), Failure> {
+    validate::check(term, depth, may_assign)?;
     if is_null_test(term) {
         return Ok(());
     }
     let (need, positions) = (part_needed(term), compared_positions(term));
-    children(term).into_iter().try_for_each(|child| rewrite(child, depth + 1))?;
+    children(term).into_iter().try_for_each(|child| rewrite(child, depth + 1, may_assign))?;
     *term = match std::mem::take(term) {
         Term::BinOp(left, BinaryOp::Cmp(comparison), right) => {
             let side = |(side, is_position): (Box<_>, _)| {
@@ -34,6 +34,21 @@ pub fn rewrite(term: &mut Term<&str>, depth: usize) -> Result<(), Failure> {
         Term::BinOp(left, BinaryOp::Or, right) => Term::Call("_or", vec![*left, *right]),
         Term::BinOp(left, BinaryOp::Math(operator), right) => {
             paid(Term::Call(math_function(operator), vec![*left, *right]))
+        }
+        Term::BinOp(left, BinaryOp::Assign, right) => {
+            paid(Term::Call("_assign", vec![*left, *right]))
+        }
+        Term::BinOp(left, BinaryOp::Update, right) => {
+            paid(Term::Call("_update", vec![*left, *right]))
+        }
+        Term::BinOp(left, BinaryOp::UpdateAlt, right) => {
+            paid(Term::Call("_default", vec![*left, *right]))
+        }
+        Term::BinOp(left, BinaryOp::UpdateMath(operator), right) => {
+            let change =
+                Term::Call(math_function(operator), vec![Term::Id, Term::Var("$_operand")]);
+            let update = paid(Term::Call("_update", vec![*left, paid(change)]));
+            Term::BinOp(right, BinaryOp::Pipe(Some(Pattern::Var("$_operand"))), Box::new(update))
         }
         Term::Path(head, mut path) => {
             path.0.iter_mut().for_each(|(part, _)| rewrite_index(part));

@@ -25,21 +25,20 @@ const ALLOWED: &str = "IN abs add all any arrays ascii_downcase ascii_upcase boo
 const ENDLESS: [&str; 6] = ["repeat", "while", "until", "recurse", "range", "combinations"];
 
 /// Checks one step, which lies `depth` steps deep, but not the steps within it.
-pub fn check(term: &Term<&str>, depth: usize) -> Result<(), Failure> {
+pub fn check(term: &Term<&str>, depth: usize, may_assign: bool) -> Result<(), Failure> {
     if depth > MAX_STEPS {
         let cause = format!("a jq expression may chain or nest {MAX_STEPS} steps");
         return Err(Failure::usage(cause).then("To test for one of many texts, use a regex."));
     }
-    let endless = |what: &str| {
-        Failure::usage(format!("{what} could run for ever, so a filter may not use it"))
-    };
+    let endless =
+        |what: &str| Failure::usage(format!("{what} could run for ever, so it may not be used"));
     match term {
         Term::Def(..) => Err(endless("`def`")),
         Term::Call(name, _) if ENDLESS.contains(name) => {
             Err(endless(&format!("`{name}`")).then("To look at every nested value, use `..`."))
         }
         Term::Call(name, _) if !ALLOWED.split(' ').any(|allowed| allowed == *name) => {
-            let failure = Failure::usage(format!("a filter has no function `{name}`"));
+            let failure = Failure::usage(format!("weir's jq has no function `{name}`"));
             Err(failure.then(match nearest(name, ALLOWED.split(' ')) {
                 Some(meant) => format!("Did you mean `{meant}`?"),
                 None => "Fields start with a dot, and text takes double quotes.".to_owned(),
@@ -50,7 +49,9 @@ pub fn check(term: &Term<&str>, depth: usize) -> Result<(), Failure> {
             _,
             BinaryOp::Assign | BinaryOp::Update | BinaryOp::UpdateMath(_) | BinaryOp::UpdateAlt,
             _,
-        ) => Err(Failure::usage("a filter may not assign").then("To compare, use `==`.")),
+        ) if !may_assign => {
+            Err(Failure::usage("a filter may not assign").then("To compare, use `==`."))
+        }
         _ => Ok(()),
     }
 }

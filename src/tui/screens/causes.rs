@@ -1,5 +1,6 @@
 //! The few causes behind a dead-letter queue's many records.
 
+use crossterm::event::Event;
 use jiff::Timestamp;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
@@ -7,25 +8,30 @@ use ratatui::style::Style;
 use super::messages::Messages;
 use super::screen::{Response, Screen, has_list};
 use super::write;
+use crate::args::request_flags;
 use crate::columns::{Kind, SortKey};
 use crate::model::{Name, Precision};
-use crate::ops::{ReadRequest, RecordSource, Start};
-use crate::payload::Query;
+use crate::ops::{ReadRequest, Start};
 use crate::payload::dead_letter::{Cause, CauseId, Causes};
+use crate::payload::{Filter, Query};
 use crate::text::human::{self, counted};
 use crate::text::time;
 use crate::tui::action::Action;
 use crate::tui::job::{JobEvent, JobRequest, Task};
 use crate::tui::state::AppState;
 use crate::tui::widgets::columns::Column;
+use crate::tui::widgets::form::{self, Field, Form, Outcome};
 use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::scan::ScanStatus;
 use crate::tui::widgets::{Canvas, chart, clock_time, inset, span, take_top};
 
+const BY: &str = "Expression";
+
 pub struct CausesScreen {
-    source: RecordSource,
     connection: Name,
-    queue: Name,
+    request: ReadRequest,
+    /// Open while it asks what to group by.
+    form: Option<Form>,
     status: ScanStatus,
     period: Option<(Timestamp, Timestamp)>,
     notes: Vec<String>,
@@ -109,12 +115,11 @@ impl CausesScreen {
     }
 
     pub fn of(connection: &Name, request: ReadRequest) -> Self {
-        let queue = &request.stream;
         Self {
-            source: request.source.clone(),
             job_request: JobRequest::start(connection, Task::Causes(request.clone())),
             connection: connection.clone(),
-            queue: queue.clone(),
+            request,
+            form: None,
             status: ScanStatus::default(),
             period: None,
             notes: vec![],
@@ -170,10 +175,16 @@ impl Screen for CausesScreen {
     has_list!();
 
     fn title(&self) -> String {
-        self.queue.to_string()
+        self.request.stream.to_string()
     }
 
     fn draw(&self, canvas: &mut Canvas, mut area: Rect) {
+        if let Some(form) = &self.form {
+            return form.draw(canvas, area);
+        }
+        if let Some(by) = &self.request.query.by {
+            canvas.take_paragraph(&mut area, 1, &format!("Grouped by {by}"), canvas.theme.muted);
+        }
         self.status.draw(canvas, &mut area);
         if !self.status.is_complete() && !self.list.rows().is_empty() {
             let caveat = "Counts are partial: they cover only the records scanned so far.";
@@ -202,28 +213,38 @@ impl Screen for CausesScreen {
     fn actions(&self) -> Vec<(Action, &'static str)> {
         vec![
             (Action::Open, "its messages"),
-            (Action::Redrive, "redrive this cause"),
+            (Action::Redrive, "redrive"),
+            (Action::Drop, "drop"),
+            (Action::GroupBy, "group by"),
             (Action::Refresh, "count again"),
         ]
     }
 
     fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.choose()) {
-            (Action::Open | Action::Messages | Action::Redrive, Some(row)) => {
-                let query = Query { cause: Some(row.id.clone()), ..Query::default() };
+            (Action::Open | Action::Messages | Action::Redrive | Action::Drop, Some(row)) => {
+                let query = Query { cause: Some(row.id.clone()), ..self.request.query.clone() };
                 let request = ReadRequest {
-                    source: self.source.clone(),
                     start: Start::Newest,
                     query,
-                    ..ReadRequest::new(self.queue.clone())
+                    holds_failures: true,
+                    ..self.request.clone()
                 };
                 match action {
                     Action::Redrive => write::redrive::all(&self.connection, request, state),
+                    Action::Drop => write::dropping::open(&self.connection, request, vec![], state),
                     _ => Response::Open(Box::new(Messages::new(&self.connection, request))),
                 }
             }
             (Action::Refresh, _) => {
-                *self = Self::new(&self.connection, &self.queue);
+                *self = Self::of(&self.connection, self.request.clone());
+                Response::Nothing
+            }
+            (Action::GroupBy, _) => {
+                let hint = "A jq expression, such as .value.error.code. Empty for the errors that weir finds.";
+                let field =
+                    Field::text(BY, self.request.query.by.clone().unwrap_or_default(), hint);
+                self.form = Some(Form::new("Group by", vec![field], &["Count"]));
                 Response::Nothing
             }
             _ => Response::Nothing,
@@ -243,7 +264,38 @@ impl Screen for CausesScreen {
     }
 
     fn command(&self, state: &AppState) -> Option<String> {
-        Some(state.command(&["dlq", "causes", "--", &self.queue], Some(&self.connection)))
+        let flags = request_flags(&self.request);
+        let words = ["dlq", "causes"]
+            .into_iter()
+            .chain(flags.iter().map(String::as_str))
+            .chain(["--", &self.request.stream]);
+        Some(state.command(&Vec::from_iter(words), Some(&self.connection)))
+    }
+
+    fn on_input(&mut self, event: &Event, _state: &AppState) -> Option<Response> {
+        let form = self.form.as_mut()?;
+        match form.on_input(event) {
+            Outcome::Editing => {}
+            Outcome::Cancelled => self.form = None,
+            Outcome::Pressed(_) => {
+                let query =
+                    Query { by: form.filled(BY).map(str::to_owned), ..self.request.query.clone() };
+                match Filter::new(&query) {
+                    Ok(_) => {
+                        *self = Self::of(
+                            &self.connection,
+                            ReadRequest { query, ..self.request.clone() },
+                        )
+                    }
+                    Err(failure) => form.refuse(&failure),
+                }
+            }
+        }
+        Some(Response::Nothing)
+    }
+
+    fn fixed_keys(&self) -> Option<&'static [(&'static str, &'static str)]> {
+        self.form.as_ref().map(|_| form::KEYS)
     }
 
     fn take_job_request(&mut self) -> JobRequest {

@@ -73,7 +73,7 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
 pub fn short_title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     let theme = canvas.theme;
     let mut spans =
-        vec![span(report.verdict.word(), theme.verdict(report.verdict)), Span::raw(" ")];
+        vec![span(report.verdict_word(), theme.verdict(report.verdict)), Span::raw(" ")];
     let as_of = format!("as of {} ago ", human::duration(canvas.state.since(report.at)));
     if canvas.state.staleness(&report.connection).is_some() {
         spans.push(span(as_of + "(stale) ", theme.warning));

@@ -11,8 +11,8 @@ use super::screen::Response;
 use super::write;
 use crate::columns::{Kind, Notation, SortKey, consumer as columns};
 use crate::model::{
-    Backlog, BrokerState, Consumer, ConsumerKey, ConsumerReport, LowPriority, Parts, Reading,
-    RowKind, Shape, Verdict,
+    Backlog, BrokerState, Capability, Consumer, ConsumerKey, ConsumerReport, LowPriority, Parts,
+    Position, Reading, RowKind, Shape, Verdict,
 };
 use crate::ops::ReadRequest;
 use crate::text::human::{self, format_reading};
@@ -40,7 +40,15 @@ pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
         RowKind::Slot(_) => {
             return vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop"), history];
         }
-        RowKind::Connector(_) => vec![(Action::Open, "tasks"), path, (Action::Restart, "restart")],
+        RowKind::Connector(ref it) if it.is_paused() => {
+            vec![(Action::Open, "tasks"), (Action::PauseConnector, "resume"), path]
+        }
+        RowKind::Connector(_) => vec![
+            (Action::Open, "tasks"),
+            path,
+            (Action::Restart, "restart"),
+            (Action::PauseConnector, "pause"),
+        ],
         RowKind::Broker(_) => vec![details, (Action::Brokers, "brokers")],
         RowKind::Outbox => vec![details, path, history],
         RowKind::Reader => vec![
@@ -56,6 +64,9 @@ pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
         ],
     };
     actions.retain(|(action, _)| what_it_lacks(*action, consumer).is_none());
+    if consumer.words.can(Capability::Claim) {
+        actions.insert(1, (Action::Pending, "pending"));
+    }
     if consumer.is_held_by_transaction() {
         actions.insert(1, (Action::Transactions, "transaction"));
     }
@@ -85,9 +96,22 @@ fn what_it_lacks(action: Action, consumer: &Consumer) -> Option<&'static str> {
 }
 
 /// Mutes the rows, or unmutes them if they all are muted.
-pub fn toggle_mute(rows: Vec<ConsumerRow>) -> Response {
+fn toggle_mute(rows: Vec<ConsumerRow>) -> Response {
     let is_muted = rows.iter().any(|row| row.low_priority != Some(LowPriority::Muted));
     Response::Effect(Effect::Mute { rows, is_muted })
+}
+
+/// Whether `action` is for all of these marked rows at once.
+pub fn is_for_marked(action: Action, marked: usize) -> bool {
+    matches!(action, Action::Seek | Action::Replay) && marked > 1
+}
+
+/// `None` if the action is not about the marked rows.
+pub fn act_on_marked(action: Action, marked: Vec<ConsumerRow>) -> Option<Response> {
+    match action {
+        Action::Mute if !marked.is_empty() => Some(toggle_mute(marked)),
+        _ => is_for_marked(action, marked.len()).then(|| write::seek::of_marked(&marked)),
+    }
 }
 
 fn stream_name(report: &ConsumerRow) -> &str {
@@ -107,7 +131,7 @@ impl Row for ConsumerRow {
     }
 
     fn terms(&self) -> Vec<&str> {
-        vec![&self.consumer.name, stream_name(self), self.verdict.word(), &self.connection]
+        vec![&self.consumer.name, stream_name(self), self.verdict_word(), &self.connection]
     }
 
     fn summary(&self) -> String {
@@ -117,7 +141,7 @@ impl Row for ConsumerRow {
             self.consumer.name,
             stream_name(self),
             self.connection,
-            self.verdict.word(),
+            self.verdict_word(),
             format_reading(self.size(), |size| human::amount_in_words(*size, unit)),
             format_reading(&self.age, |age| human::duration(*age)),
             self.reason
@@ -146,6 +170,18 @@ pub fn act(
         (Action::Mute, ..) => toggle_mute(vec![Arc::new(report.clone())]),
         _ if !consumer.role.is_reader() => write::pipeline::act(action, report),
         _ if let Some(why) = what_it_lacks(action, consumer) => Response::Problem(why.to_owned()),
+        (Action::Pending | Action::Claim | Action::Acknowledge, ..) => {
+            Response::Go(Route::Pending(report.key()))
+        }
+        // All that such a group has yet to finish may have been delivered already.
+        (Action::Messages, _, Some(backlog))
+            if consumer.words.can(Capability::Claim)
+                && backlog.is_waiting() == Some(true)
+                && backlog.position().value().map(Position::as_str)
+                    == backlog.end().value().map(Position::as_str) =>
+        {
+            Response::Go(Route::Pending(report.key()))
+        }
         (Action::Owners, ..) => Response::Go(Route::Members(report.key())),
         (Action::Keys, Some(stream), _) => Response::Go(Route::keys(connection, stream)),
         (Action::Layout, Some(stream), _) => Response::Go(Route::layout(connection, stream)),
@@ -185,7 +221,7 @@ pub fn verdict() -> Col {
     Col::new("verdict", Kind::Word, |r, canvas| {
         let style = canvas.theme.verdict(r.verdict);
         span(
-            r.verdict.word(),
+            r.verdict_word(),
             if r.low_priority.is_some() { style.not_bold().dim() } else { style },
         )
     })

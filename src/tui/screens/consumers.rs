@@ -84,11 +84,16 @@ impl Screen for Consumers {
         self.list.selected().map(rows::actions).unwrap_or_default()
     }
 
+    fn takes_marked_rows(&self, action: Action) -> bool {
+        rows::is_for_marked(action, self.list.marked().count())
+    }
+
     fn act(&mut self, action: Action, state: &AppState) -> Response {
-        let marked: Vec<_> = self.list.marked().cloned().collect();
-        if action == Action::Mute && !marked.is_empty() {
-            self.list.clear_marks();
-            return rows::toggle_mute(marked);
+        if let Some(response) = rows::act_on_marked(action, self.list.marked().cloned().collect()) {
+            if action == Action::Mute {
+                self.list.clear_marks();
+            }
+            return response;
         }
         self.list.choose().map_or(Response::Nothing, |report| {
             rows::act(action, report, report.worst_backlog(), state)

@@ -6,13 +6,13 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::causes::CausesScreen;
-use super::messages::messages_of;
+use super::messages::Messages;
 use super::route::Route;
 use super::screen::{Response, Screen, emptiness, has_list};
 use super::{consumer_rows, write};
 use crate::columns::{Kind, SortKey, queue};
 use crate::model::{Name, PartitionId, Reading, Shape, StreamReport, Unit, Vocabulary};
-use crate::ops::ReadRequest;
+use crate::ops::{ReadRequest, Start};
 use crate::text::human::{self, brief, format_reading};
 use crate::tui::action::Action;
 use crate::tui::queues::WatchedQueue;
@@ -23,10 +23,11 @@ use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub type QueueRow = Arc<WatchedQueue>;
 
-pub const ACTIONS: [(Action, &str); 5] = [
+pub const ACTIONS: [(Action, &str); 6] = [
     (Action::Open, "causes"),
     (Action::Messages, "messages"),
     (Action::Redrive, "redrive"),
+    (Action::Drop, "drop"),
     (Action::Path, "path"),
     (Action::Layout, "layout"),
 ];
@@ -40,6 +41,7 @@ pub fn state_word(queue: &WatchedQueue) -> &'static str {
         _ if queue.is_growing() => "growing",
         _ if queue.queue.is_partial => "unknown",
         Some(0) if queue.queue.messages.get() == Some(0) => "empty",
+        Some(0) if queue.queue.dropped.get() > Some(0) => "dealt with",
         Some(0) => "redriven",
         _ if queue.is_quiet() => "quiet",
         // Nothing dates its messages, and weir has not watched for long enough to tell.
@@ -76,7 +78,7 @@ impl Row for QueueRow {
         let last = self.last_arrival.map(|at| self.queue.since(at));
         let last = last.map(|age| format!(" The last came {} ago.", human::roughly(age)));
         format!(
-            "{} ({}) holds {} dead letters that have not been redriven{recent}.{}",
+            "{} ({}) holds {} dead letters that have not been dealt with{recent}.{}",
             self.queue.name,
             self.connection,
             count(self.waiting()),
@@ -93,7 +95,7 @@ pub fn act(action: Action, row: &WatchedQueue, state: &AppState) -> Response {
     let (connection, name) = (&row.connection, &row.queue.name);
     match action {
         Action::Open | Action::Messages if row.queue.shape != Shape::Log => {
-            write::browse::queue(connection, name, row.queue.shape, state)
+            write::browse::queue(connection, name, row.queue.shape, action == Action::Open, state)
         }
         Action::Layout if row.queue.shape == Shape::Topic => {
             let holds = |report: &&Arc<StreamReport>| {
@@ -105,8 +107,18 @@ pub fn act(action: Action, row: &WatchedQueue, state: &AppState) -> Response {
         }
         Action::Open => Response::Open(Box::new(CausesScreen::new(connection, name))),
         Action::Path => Response::Go(Route::stream_path(connection, name)),
-        Action::Messages => messages_of(connection, name, vec![], state),
+        Action::Messages => {
+            let request = ReadRequest {
+                start: Start::Newest,
+                holds_failures: true,
+                ..ReadRequest::new(name.clone())
+            };
+            Response::Open(Box::new(Messages::new(connection, request)))
+        }
         Action::Redrive => write::redrive::all(connection, ReadRequest::new(name.clone()), state),
+        Action::Drop => {
+            write::dropping::open(connection, ReadRequest::new(name.clone()), vec![], state)
+        }
         Action::Layout => Response::Go(Route::layout(connection, name)),
         _ => Response::Nothing,
     }
@@ -142,6 +154,7 @@ impl DeadLetters {
             state_column(),
             count_column("waiting", WatchedQueue::waiting),
             of_queue(queue::REDRIVEN).spare(1),
+            of_queue(queue::DROPPED).spare(2),
             count_column(queue::LAST_HOUR.title, WatchedQueue::recent),
             Column::new("last came", Kind::Figure, |r: &QueueRow, canvas| {
                 let age = r.last_arrival.map(|at| human::roughly(canvas.state.since(at)) + " ago");

@@ -13,7 +13,7 @@ use crate::ops::Focus;
 use crate::tui::action::Action;
 use crate::tui::state::AppState;
 use crate::tui::widgets::Canvas;
-use crate::tui::widgets::list::{List, Row};
+use crate::tui::widgets::list::{AnyList, List, Row};
 
 pub struct IncidentScreen {
     /// As it was last seen. Its rows stay listed while they recover.
@@ -72,7 +72,20 @@ impl Screen for IncidentScreen {
         self.selected().map(rows::actions).unwrap_or_default()
     }
 
+    fn takes_marked_rows(&self, action: Action) -> bool {
+        rows::is_for_marked(action, self.list.marked().flat_map(TriageRow::consumers).count())
+    }
+
     fn act(&mut self, action: Action, state: &AppState) -> Response {
+        if let Some(response) = rows::act_on_marked(
+            action,
+            self.list.marked().flat_map(TriageRow::consumers).cloned().collect(),
+        ) {
+            if action == Action::Mute {
+                self.list.clear_marks();
+            }
+            return response;
+        }
         let chosen = self.list.choose().and_then(TriageRow::consumer);
         chosen.map_or(Response::Nothing, |report| {
             rows::act(action, report, report.worst_backlog(), state)

@@ -21,6 +21,7 @@ mod members;
 mod message_rows;
 mod messages;
 mod path;
+mod pending;
 mod range;
 mod record;
 mod route;
@@ -29,6 +30,7 @@ mod screen;
 mod slots;
 mod streams;
 mod timeline;
+mod trace;
 mod transactions;
 mod triage;
 mod triage_rows;
@@ -36,6 +38,7 @@ mod write;
 
 pub use self::route::Route;
 pub use self::screen::{Response, Screen};
+pub use self::write::run::after_browse;
 
 use self::messages::Messages;
 use super::action::Action;
@@ -66,6 +69,10 @@ pub fn timeline() -> Box<dyn Screen> {
     Box::new(timeline::Timeline::new())
 }
 
+pub fn trace(subject: screen::TraceSubject) -> Box<dyn Screen> {
+    Box::new(trace::TraceScreen::new(subject))
+}
+
 pub fn transactions() -> Box<dyn Screen> {
     Box::new(transactions::Transactions::new())
 }
@@ -85,6 +92,7 @@ pub fn resolve(route: Route, state: &AppState) -> Box<dyn Screen> {
         }
         Route::History(key) => Box::new(history::HistoryScreen::new(key)),
         Route::Keys { connection, stream } => Box::new(keys::Keys::new(connection, stream)),
+        Route::Pending(key) => Box::new(pending::PendingScreen::new(key)),
         Route::Members(key) => Box::new(members::Members::new(key)),
         Route::Layout { connection, stream } => {
             Box::new(layout::StreamLayout::new(connection, stream))

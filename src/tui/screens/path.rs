@@ -5,12 +5,13 @@ use ratatui::style::Style;
 
 use super::messages::messages_of;
 use super::route::Route;
-use super::screen::{Response, Screen, has_list};
+use super::screen::{Response, Screen, TraceSubject, has_list};
 use super::{consumer_panel, consumer_rows as rows, dead_letters};
 use crate::columns::Kind;
 use crate::model::{ConsumerKey, Name, Vocabulary};
 use crate::ops::Focus;
 use crate::ops::path::{self, Hop, Node};
+use crate::ops::trace::streams_along;
 use crate::tui::action::Action;
 use crate::tui::state::AppState;
 use crate::tui::widgets::columns::Column;
@@ -169,6 +170,13 @@ impl Screen for Path {
 
     fn command(&self, state: &AppState) -> Option<String> {
         Some(state.command(&["path", "--", self.subject.name()], None))
+    }
+
+    fn trace_subject(&self) -> TraceSubject {
+        TraceSubject {
+            key: String::new(),
+            path: Some((self.subject.name().clone(), streams_along(self.list.rows()))),
+        }
     }
 
     fn focus(&self) -> Focus {

@@ -11,6 +11,7 @@ pub enum Route {
         stream: Name,
     },
     Members(ConsumerKey),
+    Pending(ConsumerKey),
     Layout {
         connection: Name,
         stream: Name,

@@ -1,15 +1,19 @@
 //! What every screen is, and what it can ask of the console.
 
+use std::sync::Arc;
+
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
 use super::route::Route;
-use crate::model::{Failure, Vocabulary};
+use crate::model::{Failure, Name, Vocabulary};
 use crate::ops::Focus;
+use crate::ops::trace::StreamName;
+use crate::payload::Message;
 use crate::text::human;
 use crate::tui::action::Action;
 use crate::tui::job::{JobEvent, JobRequest};
-use crate::tui::message::Effect;
+use crate::tui::message::{EditOutcome, Effect};
 use crate::tui::state::AppState;
 use crate::tui::widgets::Canvas;
 use crate::tui::widgets::list::AnyList;
@@ -23,6 +27,20 @@ pub enum Response {
     Done(String),
     Problem(String),
     Effect(Effect),
+}
+
+#[derive(Default)]
+pub struct TraceSubject {
+    pub key: String,
+    /// What a path goes through, and its streams.
+    pub path: Option<(Name, Vec<StreamName>)>,
+}
+
+impl TraceSubject {
+    pub fn of(message: Option<&Arc<Message>>) -> Self {
+        let key = message.and_then(|it| str::from_utf8(it.key.as_bytes()).ok());
+        Self { key: key.unwrap_or_default().to_owned(), path: None }
+    }
 }
 
 pub trait Screen {
@@ -151,6 +169,16 @@ pub trait Screen {
     /// A form or a plan, which closes once its write has begun.
     fn leads_to_a_write(&self) -> bool {
         false
+    }
+
+    /// The editor that it asked for has ended.
+    fn on_edited(&mut self, _outcome: EditOutcome) -> Response {
+        Response::Nothing
+    }
+
+    /// What a trace from here would be about.
+    fn trace_subject(&self) -> TraceSubject {
+        TraceSubject::default()
     }
 
     /// The run that it shows.

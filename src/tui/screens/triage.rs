@@ -273,16 +273,24 @@ impl Screen for Triage {
         .concat()
     }
 
+    fn takes_marked_rows(&self, action: Action) -> bool {
+        rows::is_for_marked(action, self.list.marked().flat_map(TriageRow::consumers).count())
+    }
+
     fn act(&mut self, action: Action, state: &AppState) -> Response {
         if action == Action::ShowAll {
             self.shows_all = !self.shows_all;
             self.refresh(state);
             return Response::Nothing;
         }
-        let marked: Vec<_> = self.list.marked().flat_map(TriageRow::consumers).cloned().collect();
-        if action == Action::Mute && !marked.is_empty() {
-            self.list.clear_marks();
-            return rows::toggle_mute(marked);
+        if let Some(response) = rows::act_on_marked(
+            action,
+            self.list.marked().flat_map(TriageRow::consumers).cloned().collect(),
+        ) {
+            if action == Action::Mute {
+                self.list.clear_marks();
+            }
+            return response;
         }
         match self.list.choose() {
             Some(TriageRow::Consumer(report)) => {

@@ -155,7 +155,9 @@ impl Console {
 
     pub fn count(&mut self, records: &[Record]) -> &mut Self {
         let (mut tally, conventions) = (Tally::default(), Conventions::default());
-        records.iter().for_each(|record| tally.add(record, conventions.explain(record).as_ref()));
+        records
+            .iter()
+            .for_each(|record| tally.add(record, conventions.explain_headers(record).as_ref()));
         self.answer(JobEvent::Causes(ScanEvent::Found(
             tally.causes(),
             progress(records.len(), 0.4),

@@ -66,6 +66,9 @@ pub fn running() -> Console {
             plan: plan.clone(),
             command: vec![],
             resumed: vec![],
+            begun: vec![],
+            returned: vec![],
+            stopped: vec![],
             progress,
             stage,
         })

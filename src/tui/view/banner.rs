@@ -1,15 +1,32 @@
 //! Names what is missing, above whatever screen is open.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use ratatui::layout::Rect;
 
+use crate::ops::JournalEntry;
 use crate::text::human;
 use crate::tui::action::Action;
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
+/// After this long, a consumer without members is more likely down for another reason.
+const STOP_REMEMBERED: Duration = Duration::from_hours(24);
+
 /// Gives the area that is left for the screen.
 pub fn draw(canvas: &mut Canvas, mut area: Rect) -> Rect {
     let (theme, state) = (canvas.theme, canvas.state);
-    let mut problems = vec![];
+    let is_still_down = |run: &&Arc<JournalEntry>| {
+        let own = state.consumers().filter(|it| it.connection == run.plan.cluster().connection);
+        let mut stopped = own.filter(|it| run.stopped.contains(&it.consumer.name));
+        stopped.any(|it| it.consumer.members.value().is_some_and(|members| members.is_empty()))
+    };
+    let recent = state
+        .runs
+        .entries()
+        .filter(|run| !run.stopped.is_empty() && state.since(run.at) < STOP_REMEMBERED);
+    let left_stopped = recent.filter(is_still_down).filter_map(|run| run.left_stopped());
+    let mut problems = Vec::from_iter(left_stopped.map(|text| (text, theme.critical)));
     for connection in &state.connections {
         if let Some(failure) = &connection.failure {
             let due =

@@ -18,10 +18,12 @@ use super::verify::Verifier;
 use super::{source, target};
 use crate::broker::{Delivery, LARGEST_BATCH, Outgoing};
 use crate::model::{
-    Control, CopyOperation, CopyProgress, CopyPurpose, CopySource, Failure, Receipt, Record,
+    Control, CopyOperation, CopyProgress, CopyPurpose, CopySource, Failure, Receipt,
 };
 use crate::ops::write::job::Job;
 use crate::ops::write::pace::Throttle;
+use crate::ops::write::saved;
+use crate::payload::Prepared;
 
 /// The records that are sent together.
 struct Step {
@@ -36,7 +38,7 @@ struct Copier<'a> {
     operation: &'a CopyOperation,
     router: Router<'a>,
     tally: CopyTally<'a>,
-    ready: VecDeque<Record>,
+    ready: VecDeque<Prepared>,
     in_flight: FuturesOrdered<BoxFuture<'static, Chunk>>,
     records_in_flight: usize,
     bytes_in_flight: usize,
@@ -57,7 +59,15 @@ pub async fn copy(
     let earlier = &job.run.approved.earlier;
     let mut verifier = Verifier::new(job, operation);
     source::check(&job.source, &operation.source, earlier).await?;
-    let _only_redrive = lock_queue(job, operation).await?;
+    let _only_run = match operation.redrive() {
+        Some(_) => {
+            RedriveHistory::lock(&job.source, &operation.source, job.run.approved.id()).await?
+        }
+        None => None,
+    };
+    if let Some(file) = Input::of(operation).saved {
+        saved::check_is_same(file).await?;
+    }
     // Lines that are added to a file as it is read are in no plan.
     let is_file = matches!(operation.source, CopySource::File { .. });
     let limit = operation
@@ -110,7 +120,7 @@ pub async fn copy(
             && copier.ready.front().is_some_and(|next| copier.router.awaits_original(next))
         {
             let letters = copier.ready.iter().filter(|letter| copier.router.lacks_payload(letter));
-            match Originals::fetch(&job.source, letters).await {
+            match Originals::fetch(&job.source, Input::of(operation), letters).await {
                 Ok(originals) => copier.router.originals = originals,
                 Err(failure) => copier.tally.stop(StopReason::Failed(failure)),
             }
@@ -141,28 +151,6 @@ pub async fn copy(
             },
         }
     }
-}
-
-/// Two redrives of one queue would each send what the other does.
-async fn lock_queue(
-    job: &Job,
-    operation: &CopyOperation,
-) -> Result<Option<std::fs::File>, Failure> {
-    let (CopyPurpose::Redrive(_), CopySource::Stream { stream, .. }) =
-        (&operation.purpose, &operation.source)
-    else {
-        return Ok(None);
-    };
-    let lock =
-        job.target.session.state.journal.lock(&super::route::source_id(&operation.source))?;
-    if lock.is_none() {
-        let history = RedriveHistory::of(&job.source, stream).await?;
-        let other_running = history
-            .other_running(Some(job.run.approved.id()))
-            .map_or("another run".to_owned(), |id| format!("run {id}"));
-        return Err(Failure::refused(format!("{other_running} is redriving {stream} now")));
-    }
-    Ok(lock)
 }
 
 async fn router<'a>(job: &'a Job, operation: &'a CopyOperation) -> Result<Router<'a>, Failure> {
@@ -238,8 +226,8 @@ impl Copier<'_> {
                     (None, RecordOutcome::Sent(Delivery::Rejected(reason)))
                 }
             };
-            self.bytes_in_flight += record.size();
-            chunk.push((record, outcome));
+            self.bytes_in_flight += record.stored.size();
+            chunk.push((record.stored, outcome));
             targets.push(index);
         }
         self.staged = Some(Step { chunk, targets, batches });

@@ -1,26 +1,17 @@
 //! What the records that a plan has scanned would do to their targets, and a sample of them.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 use super::compaction::SentKeys;
 use crate::broker::Publish;
-use crate::model::{Failure, Name, Plan, Record, Risk, SampleRecord, Selection};
-use crate::ops::{Client, ReadRequest};
-use crate::payload;
-use crate::text::human::{self, grouped};
-
-const SAMPLE_SIZE: usize = 3;
-const KEY_CHARACTERS: usize = 24;
-const VALUE_CHARACTERS: usize = 200;
+use crate::model::{Name, Plan, Record, Risk};
+use crate::ops::write::preview::Preview;
+use crate::payload::{self, Prepared};
+use crate::text::human::grouped;
 
 #[derive(Default)]
 pub struct Contents {
-    /// The first records, each with its target.
-    first: Vec<(Record, Name)>,
-    /// Those records once they are decoded, as far as the first error.
-    sample: Vec<SampleRecord>,
-    sample_error: Option<Failure>,
+    pub preview: Preview,
     /// What the target cannot take as it is, and of how many records.
     lossy_conversions: BTreeMap<&'static str, u64>,
     pub harms: BTreeMap<&'static str, (Risk, u64)>,
@@ -28,6 +19,7 @@ pub struct Contents {
     keys: Option<HashMap<Name, SentKeys>>,
     pub names_schemas: bool,
     pub has_headers: bool,
+    pub has_new_keys: bool,
 }
 
 impl Contents {
@@ -35,11 +27,17 @@ impl Contents {
         Self { keys: may_be_compacted.then(HashMap::new), ..Self::default() }
     }
 
-    /// `record` has the key, value and headers that will be sent, and its place in the source.
-    pub fn add(&mut self, publish: &dyn Publish, record: &Record, target: &Name) {
-        if self.first.len() < SAMPLE_SIZE {
-            self.first.push((record.detached(), target.clone()));
-        }
+    /// `finish` makes of a payload what the target gets.
+    pub fn add(
+        &mut self,
+        publish: &dyn Publish,
+        item: &Prepared,
+        target: &Name,
+        finish: impl Fn(&Record) -> Record,
+    ) {
+        self.preview.add(item, target, &finish);
+        let Ok(record) = &item.sent().map(finish) else { return };
+        self.has_new_keys |= item.has_new_key();
         self.names_schemas |= payload::names_schema(record);
         self.has_headers |= !record.headers.is_empty();
         for conversion in publish.lossy_conversions(record) {
@@ -66,36 +64,6 @@ impl Contents {
         }
         for (harm, (risk, count)) in &self.harms {
             plan.risk(*risk, of_scanned(*count, harm));
-        }
-        self.describe_sample(plan);
-    }
-
-    pub fn describe_sample(&self, plan: &mut Plan) {
-        plan.sample.extend_from_slice(&self.sample);
-        if let Some(failure) = &self.sample_error {
-            plan.fact("sample", format!("none: {}", failure.cause));
-        }
-    }
-
-    /// `client` is the source's, and decodes the sample as `weir read` would.
-    pub async fn decode_sample(&mut self, client: &Arc<Client>, selection: &Selection) {
-        for (record, into) in std::mem::take(&mut self.first) {
-            let decoding = selection.decoding.clone();
-            let request = ReadRequest { decoding, ..ReadRequest::new(record.stream.clone()) };
-            let place = format!("{}/{}", record.partition, human::position(&record.position));
-            match client.decoded(record, request).await {
-                Ok(message) => {
-                    let mut json = String::new();
-                    message.push_json(&mut json);
-                    let key = message.key.preview(KEY_CHARACTERS);
-                    let value = message.value.preview(VALUE_CHARACTERS);
-                    self.sample.push(SampleRecord { place, into, key, value, json });
-                }
-                Err(failure) => {
-                    self.sample_error = Some(failure);
-                    break;
-                }
-            }
         }
     }
 }

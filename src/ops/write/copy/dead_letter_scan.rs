@@ -7,10 +7,11 @@ use jiff::Timestamp;
 
 use super::contents::Contents;
 use super::duplicates::{Duplicates, Search};
-use super::history::RedriveHistory;
+use super::history::{RedriveHistory, source_id};
 use super::originals::Originals;
 use super::position_set::PositionSet;
-use super::route;
+use crate::payload::Prepared;
+
 use super::selector::{Choice, RedriveSelector};
 use super::source::Input;
 use super::target::WantedPartitions;
@@ -29,6 +30,7 @@ pub struct DeadLetterScan {
     pub origins: BTreeMap<Name, (u64, WantedPartitions)>,
     pub to_send: u64,
     pub already_sent: u64,
+    pub dropped: u64,
     pub without_origin: u64,
     /// How many have no payload and no original, and what is wrong with the first.
     pub without_payload: Option<(u64, String)>,
@@ -65,7 +67,7 @@ impl DeadLetterScanner<'_> {
             let search = Search {
                 client,
                 positions,
-                source_id: route::source_id(self.input.source),
+                source_id: source_id(self.input.source),
                 known: PositionSet::new(positions, self.history.sent_runs()),
                 since: letters.oldest.flatten(),
                 own_run: self.resumed.map(|(id, _)| id),
@@ -77,7 +79,7 @@ impl DeadLetterScanner<'_> {
             redrive.unjournalled = std::mem::take(&mut found.of_own_run);
             letters = self.scan(redrive).await?;
         }
-        letters.contents.decode_sample(client, self.input.selection).await;
+        letters.contents.preview.decode(client, &self.input.selection.decoding).await;
         Ok((letters, found))
     }
 
@@ -109,16 +111,18 @@ impl DeadLetterScanner<'_> {
                 match choice {
                     Choice::Unwanted | Choice::SentByThisRun | Choice::Unjournalled => {}
                     Choice::AlreadySent => letters.already_sent += 1,
+                    Choice::Dropped => letters.dropped += 1,
                     Choice::NoOrigin => letters.without_origin += 1,
                     Choice::Send(stream, partition) => {
-                        if selector.lacks_payload(letter) && originals.of(letter).is_none() {
+                        if selector.lacks_payload(letter) && originals.of(&letter.stored).is_none()
+                        {
                             let next =
                                 records[index..].iter().filter(|it| selector.lacks_payload(it));
-                            originals = Originals::fetch(client, next).await?;
+                            originals = Originals::fetch(client, input, next).await?;
                         }
                         letters.add(
                             letter,
-                            originals.of(letter),
+                            originals.of(&letter.stored),
                             stream,
                             partition,
                             &selector,
@@ -144,13 +148,14 @@ impl DeadLetterScanner<'_> {
 impl DeadLetterScan {
     fn add(
         &mut self,
-        letter: &Record,
-        original: Option<&Result<Record, String>>,
+        item: &Prepared,
+        original: Option<&Result<Prepared, String>>,
         stream: Name,
         partition: Option<PartitionId>,
         selector: &RedriveSelector,
         publish: &dyn Publish,
     ) {
+        let letter = &item.stored;
         let original = match original.map(Result::as_ref).transpose() {
             Ok(original) => original,
             Err(reason) => {
@@ -162,10 +167,12 @@ impl DeadLetterScan {
                 return;
             }
         };
-        let sent = selector.as_sent(letter, original);
-        self.contents.add(publish, &sent, &stream);
+        let (item, finish) =
+            (original.unwrap_or(item), |it: &Record| selector.as_sent(it, original.is_some()));
+        self.contents.add(publish, item, &stream, finish);
+        let Ok(sent) = item.sent().map(finish) else { return };
         let (count, wanted) = self.origins.entry(stream).or_default();
-        wanted.insert(partition);
+        wanted.insert(partition.filter(|_| !item.has_new_key()));
         *count += 1;
         self.to_send += 1;
         self.restored += u64::from(original.is_some());
@@ -176,7 +183,11 @@ impl DeadLetterScan {
 
     /// How many the scan matches and the run does not send.
     pub fn not_sent(&self) -> u64 {
-        self.already_sent + self.without_origin + self.without_payload.as_ref().map_or(0, |it| it.0)
+        self.already_sent
+            + self.dropped
+            + self.contents.preview.unsendable.total()
+            + self.without_origin
+            + self.without_payload.as_ref().map_or(0, |it| it.0)
     }
 
     pub fn describe(&self, label: &str, sets_aside: bool, plan: &mut Plan) {
@@ -186,6 +197,9 @@ impl DeadLetterScan {
         plan.fact(label, grouped(self.to_send) + &parts.unwrap_or_default());
         if self.already_sent > 0 {
             plan.fact("left out", format!("{} already redriven", grouped(self.already_sent)));
+        }
+        if self.dropped > 0 {
+            plan.fact("left out", format!("{} dropped", grouped(self.dropped)));
         }
         if self.restored > 0 {
             let restored = counted(self.restored, "dead letter");
@@ -199,10 +213,8 @@ impl DeadLetterScan {
             }
         };
         if self.without_origin > 0 {
-            let concern = format!(
-                "No header names the origin of {}.",
-                counted(self.without_origin, "record")
-            );
+            let concern =
+                format!("Nothing names the origin of {}.", counted(self.without_origin, "record"));
             unsendable("no-origin", concern, Remedy::ChooseTarget);
         }
         if let Some((count, first)) = &self.without_payload {

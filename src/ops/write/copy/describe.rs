@@ -92,9 +92,17 @@ pub fn ranges_table(source: &CopySource, plan: &mut Plan) {
     plan.tables.push(PlanTable::new(&["source", "from", "up to"], ranges.iter().map(row)));
 }
 
-/// A range whose ends would have moved by the time that the command is run is spelled out.
 pub fn repeatable(intent: &CopyIntent, operation: &CopyOperation, now: Timestamp) -> CopyIntent {
-    let request = &intent.request;
+    let request = repeatable_request(&intent.request, &operation.source, now);
+    CopyIntent { request, per_second: operation.per_second.or(intent.per_second), ..intent.clone() }
+}
+
+/// A range whose ends would have moved by the time that the command is run is spelled out.
+pub fn repeatable_request(
+    request: &ReadRequest,
+    source: &CopySource,
+    now: Timestamp,
+) -> ReadRequest {
     let is_fixed = request.start == Start::Oldest
         && !request.scan_to_end
         && request.window.to.is_some_and(|to| to <= now);
@@ -103,7 +111,7 @@ pub fn repeatable(intent: &CopyIntent, operation: &CopyOperation, now: Timestamp
         to: Some(range.to.clone()),
         ..PartitionRange::whole(range.partition.clone())
     };
-    let request = match (&operation.source, filled(&operation.source)) {
+    match (source, filled(source)) {
         (CopySource::Stream { ranges, .. }, mut filled) if !is_fixed => {
             filled.extend(ranges.first().filter(|_| filled.is_empty()));
             ReadRequest {
@@ -113,8 +121,7 @@ pub fn repeatable(intent: &CopyIntent, operation: &CopyOperation, now: Timestamp
             }
         }
         _ => request.clone(),
-    };
-    CopyIntent { request, per_second: operation.per_second.or(intent.per_second), ..intent.clone() }
+    }
 }
 
 /// A temporary subscription is a write to the source, so its guards apply too.

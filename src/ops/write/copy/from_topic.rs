@@ -15,7 +15,6 @@ use crate::ops::write::job::Job;
 use crate::ops::write::queue::{self, temporary};
 use crate::ops::write::{selection, undecided};
 use crate::ops::{NewFile, ScanProgress};
-use crate::payload::export;
 
 #[derive(Default)]
 struct Fetched {
@@ -80,7 +79,10 @@ async fn fetch_and_copy(
             path: path.clone(),
             partitions: vec![],
         },
-        selection: Selection::default(),
+        selection: Selection {
+            decoding: operation.selection.decoding.clone(),
+            ..Selection::default()
+        },
         counted: records.is_some(),
         records,
         ..operation.clone()
@@ -118,19 +120,18 @@ async fn fetch(
             return Ok(None);
         }
         came += records.len() as u64;
-        let matches = job.source.filter_records(records, &request, &mut fetched.filter).await?;
+        let matches =
+            job.source.filter_records(records, &request, None, &mut fetched.filter).await?;
         if let Some(found) = fetched.filter.undecided.as_ref().filter(|_| !accepts_undecided) {
             let (note, code) = (undecided::note(found, "message"), Risk::UndecidedRecords.code());
             return Err(Failure::refused("some matches could be missed").then(format!(
                 "{note} Fix the filter, or accept {code} to leave such messages out."
             )));
         }
-        let mut lines = String::new();
-        for (record, count) in matches.iter().zip(fetched.records..limit) {
-            export::push_line(&mut lines, record);
-            fetched.records = count + 1;
-        }
-        file.append(lines.as_bytes())?;
+        let taken = &matches
+            [..matches.len().min(usize::try_from(limit - fetched.records).unwrap_or(usize::MAX))];
+        fetched.records += taken.len() as u64;
+        file.append_records(taken.iter().map(|it| &it.stored))?;
     }
     session.verify().await?;
     if fetched.records < limit {

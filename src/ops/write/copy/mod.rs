@@ -1,10 +1,12 @@
-//! Replays and redrives: at least once, in order within a key, to an end fixed beforehand.
+//! Replays and redrives of a log: at least once, in order within a key, to an end fixed beforehand.
+//! A drop is a redrive that sends nothing.
 
 mod apply;
 mod compaction;
 mod contents;
 mod dead_letter_scan;
 mod describe;
+mod dropping;
 mod duplicates;
 mod from_topic;
 mod history;
@@ -22,6 +24,7 @@ mod target;
 mod trial_read;
 mod verify;
 
+pub(super) use self::dropping::{apply_drop, plan_drop, plan_undrop};
 pub(super) use self::from_topic::apply;
 pub(in crate::ops) use self::history::RedriveHistory;
 pub(super) use self::redrive::plan_redrive;

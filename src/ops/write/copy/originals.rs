@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 
+use super::source::Input;
 use crate::model::{Failure, FailureKind, Name, PartitionId, Position, Record};
 use crate::ops::{Client, PartitionRange, ReadRequest};
-use crate::payload::dead_letter::Conventions;
+use crate::payload::Prepared;
 
 /// Fetched at once, and so held in memory together.
 pub const MAX_AT_ONCE: usize = 32;
@@ -19,19 +20,16 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 type Place = (Name, PartitionId, u64);
 
-/// The originals of the letters that were last asked for, or why each is missing.
+/// The originals of the letters that were last asked for, each at its letter's place, or why each is missing.
 #[derive(Default)]
-pub struct Originals(HashMap<(PartitionId, Position), Result<Record, String>>);
+pub struct Originals(HashMap<(PartitionId, Position), Result<Prepared, String>>);
 
 /// Where the payload is of a letter that has none. A tombstone has a key, so it is not one of them.
-pub fn place_of_payload(
-    letter: &Record,
-    conventions: &Conventions,
-) -> Option<Result<Place, String>> {
-    if letter.key.is_some() || letter.value.is_some() {
+pub fn place_of_payload(letter: &Prepared) -> Option<Result<Place, String>> {
+    if letter.stored.key.is_some() || letter.stored.value.is_some() {
         return None;
     }
-    let failure = conventions.explain(letter)?;
+    let failure = letter.letter.as_deref()?.clone();
     let place = || Some((failure.stream?.into(), failure.partition?, failure.position?.count()?));
     Some(place().ok_or_else(|| "it has no payload, and no header says where that is".to_owned()))
 }
@@ -40,12 +38,13 @@ impl Originals {
     /// `letters` are those without a payload, of which the first [`MAX_AT_ONCE`] are taken.
     pub async fn fetch<'r>(
         client: &Arc<Client>,
-        letters: impl Iterator<Item = &'r Record>,
+        input: Input<'_>,
+        letters: impl Iterator<Item = &'r Prepared>,
     ) -> Result<Self, Failure> {
-        let (conventions, mut originals, mut wanted) =
-            (client.conventions(), Self::default(), vec![]);
-        for letter in letters.take(MAX_AT_ONCE) {
-            match place_of_payload(letter, &conventions) {
+        let (mut originals, mut wanted) = (Self::default(), vec![]);
+        for item in letters.take(MAX_AT_ONCE) {
+            let letter = &item.stored;
+            match place_of_payload(item) {
                 Some(Ok(place)) => wanted.push((place, letter)),
                 Some(Err(reason)) => originals.keep(letter, Err(reason)),
                 None => {}
@@ -67,19 +66,31 @@ impl Originals {
                         "it has no payload, and {stream}/{partition} no longer has its original at {offset}"
                     )
                 };
-                originals
-                    .keep(letter, found.get(offset).filter(is_older).cloned().ok_or_else(gone));
+                let original = match found.get(offset).filter(is_older).cloned() {
+                    Some(Record { time, key, value, headers, .. }) => {
+                        let record = Record { time, key, value, headers, ..(*letter).clone() };
+                        let request = ReadRequest {
+                            decoding: input.selection.decoding.clone(),
+                            ..ReadRequest::new(stream.clone())
+                        };
+                        let (mend, progress) =
+                            (input.rewrite.mend.as_ref(), &mut Default::default());
+                        client.filter_records(vec![record], &request, mend, progress).await?.pop()
+                    }
+                    None => None,
+                };
+                originals.keep(letter, original.ok_or_else(gone));
             }
         }
         Ok(originals)
     }
 
-    fn keep(&mut self, letter: &Record, original: Result<Record, String>) {
+    fn keep(&mut self, letter: &Record, original: Result<Prepared, String>) {
         self.0.insert((letter.partition.clone(), letter.position.clone()), original);
     }
 
     /// `None` if it has not been fetched.
-    pub fn of(&self, letter: &Record) -> Option<&Result<Record, String>> {
+    pub fn of(&self, letter: &Record) -> Option<&Result<Prepared, String>> {
         self.0.get(&(letter.partition.clone(), letter.position.clone()))
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::max_by;
 use std::collections::HashMap;
 
 use crate::broker::Positions;
-use crate::model::{PartitionId, Position, PositionRuns};
+use crate::model::{Failure, PartitionId, Position, PositionRuns};
 
 /// Adds a record. Runs stay few if each partition's records come in order.
 pub fn add_to_runs(
@@ -33,6 +33,19 @@ pub fn runs_of(
     let mut all_runs = PositionRuns::new();
     records.iter().for_each(|(partition, at)| add_to_runs(&mut all_runs, positions, partition, at));
     all_runs
+}
+
+/// The records that a user has named, or `None` for no names.
+pub fn named_records(
+    named: &[(PartitionId, String)],
+    positions: &dyn Positions,
+) -> Result<Option<PositionRuns>, Failure> {
+    let mut records = vec![];
+    for (partition, text) in named {
+        let invalid = || Failure::usage(format!("`{text}` is not a valid position"));
+        records.push((partition.clone(), positions.parse(text).ok_or_else(invalid)?));
+    }
+    Ok(Some(runs_of(positions, records)).filter(|runs| !runs.is_empty()))
 }
 
 pub struct PositionSet<'a> {

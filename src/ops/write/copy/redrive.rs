@@ -7,19 +7,19 @@ use super::dead_letter_scan::{DeadLetterScan, DeadLetterScanner};
 use super::describe;
 use super::duplicates::Duplicates;
 use super::history::RedriveHistory;
-use super::position_set::runs_of;
+use super::position_set::named_records;
 use super::source::{self, Input};
 use super::target::TargetFacts;
-use crate::broker::Positions;
+
 use crate::model::provenance::ATTEMPT;
 use crate::model::{
     ClusterRef, CopyOperation, CopyPurpose, CopySource, Failure, FailureKind, Operation, Plan,
-    PositionRuns, Redrive, Remedy, Selection,
+    Redrive, Remedy, Selection,
 };
 use crate::ops::write::consumers::TargetConsumers;
 use crate::ops::write::pace::rate_limit;
 use crate::ops::write::planner::{Planned, Planner};
-use crate::ops::write::{Intent, PRODUCTION_REDRIVE_RATE, RedriveIntent, selection};
+use crate::ops::write::{Intent, PRODUCTION_REDRIVE_RATE, RedriveIntent, saved, selection};
 use crate::text::human::{self, counted};
 
 struct RedriveFacts {
@@ -56,18 +56,34 @@ async fn inspect(planner: &Planner<'_>, intent: &RedriveIntent) -> Result<Redriv
     planner.say(format!("Opening {queue}"));
     let (cluster, broker) = (client.cluster().await?, client.broker().await?);
     let positions = broker.read()?.positions();
-    let (source, notices) = source::as_of_now(client, &copy.request).await?;
+    let (source, notices, saved) = match &intent.file {
+        Some(path) => {
+            let file = saved::pin(path).await?;
+            (source::of_saved(client, queue, &file).await?, vec![], Some(file))
+        }
+        None => source::as_of_now(client, &copy.request)
+            .await
+            .map(|(source, notices)| (source, notices, None))?,
+    };
     let history = RedriveHistory::of(client, queue).await?;
     let mut redrive = Redrive {
         into: intent.into.clone(),
         failed_in: intent.failed_in.clone(),
-        only: named_records(intent, positions)?,
+        only: named_records(&intent.only, positions)?,
+        saved: saved.clone(),
         again: intent.again,
         keep_times: copy.keep_times,
         ..Redrive::default()
     };
     let selection = selection::of(&copy.request);
-    let input = Input { source: &source, selection: &selection, target: None };
+    let input = Input {
+        source: &source,
+        selection: &selection,
+        rewrite: &copy.rewrite,
+        are_dead_letters: true,
+        saved: saved.as_ref(),
+        target: None,
+    };
     let scanner = DeadLetterScanner { planner, input, history: &history, resumed: None };
     let (letters, duplicates) = scanner.run(&mut redrive).await?;
 
@@ -108,6 +124,7 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
     let operation = CopyOperation {
         source: facts.source.clone(),
         selection: facts.selection.clone(),
+        rewrite: copy.rewrite.clone(),
         targets: facts.targets.iter().map(TargetFacts::target).collect(),
         purpose: CopyPurpose::Redrive(redrive),
         records: Some(letters.to_send),
@@ -130,6 +147,8 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
     if letters.already_sent > 0 {
         plan.fact_with(Remedy::SendAgain, "to repeat", "those are not sent twice");
     }
+    let file = facts.redrive.saved.as_ref().map(|saved| saved.path.clone());
+    file.iter().for_each(|path| plan.fact("read from", path.display().to_string()));
     if let Some(consumer) = &intent.failed_in {
         plan.fact("failed in", consumer);
     }
@@ -159,6 +178,7 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
         facts.duplicates.describe(queue, letters.to_send > 0, &mut plan);
     }
     letters.contents.describe(&mut plan);
+    letters.contents.preview.describe(&copy.rewrite, copy.skip_rejected, &mut plan);
     if let Some(error) = &facts.journal_error {
         let text = format!("An earlier redrive may be missing from the journal: {error}");
         plan.warn("journal-incomplete", text);
@@ -170,26 +190,18 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
     facts.notices.iter().for_each(|notice| plan.warn("source-notice", notice));
     (
         plan,
-        RedriveIntent { copy: describe::repeatable(copy, &operation, facts.now), ..intent.clone() },
+        RedriveIntent {
+            copy: describe::repeatable(copy, &operation, facts.now),
+            file,
+            ..intent.clone()
+        },
     )
-}
-
-fn named_records(
-    intent: &RedriveIntent,
-    positions: &dyn Positions,
-) -> Result<Option<PositionRuns>, Failure> {
-    let mut records = vec![];
-    for (partition, text) in &intent.only {
-        let invalid = || Failure::usage(format!("`{text}` is not a valid position"));
-        records.push((partition.clone(), positions.parse(text).ok_or_else(invalid)?));
-    }
-    Ok(Some(runs_of(positions, records)).filter(|runs| !runs.is_empty()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ops::write::testing::{check, cluster, copy_of, failure};
+    use crate::ops::write::testing::{check, cluster, failure};
 
     fn base() -> (RedriveFacts, RedriveIntent) {
         let (stream, unique_id) = ("dlq".into(), None);
@@ -210,8 +222,7 @@ mod tests {
             consumers: TargetConsumers::default(),
         };
         facts.letters.to_send = 1;
-        let (copy, only) = (copy_of("dlq"), vec![]);
-        (facts, RedriveIntent { copy, into: None, failed_in: None, only, again: false, hold: None })
+        (facts, RedriveIntent::new("dlq".into()))
     }
 
     #[test]

@@ -23,6 +23,7 @@ use crate::ops::write::pace::rate_limit;
 use crate::ops::write::planner::{Planned, Planner};
 use crate::ops::write::queue::{self, temporary};
 use crate::ops::write::{Intent, PRODUCTION_REPLAY_RATE, ReplayIntent, selection, undecided};
+use crate::payload::Prepared;
 use crate::registry;
 use crate::text::{human, time};
 
@@ -113,10 +114,18 @@ async fn inspect(
     let mut contents = Contents::new(stream.is_compacted());
     let (mut trial, mut room) = (TrialRead::default(), None);
     if topic.is_none() {
-        let input = Input { source: &source, selection: &selection, target: Some(into) };
-        let add = |record: &Record| contents.add(publish, record, into);
-        // A file is read whole, so that a broken line stops the plan and not the copy.
-        trial = TrialRead::take(planner, input, intent.count || file.is_some(), add).await?;
+        let input = Input {
+            source: &source,
+            selection: &selection,
+            rewrite: &copy.rewrite,
+            are_dead_letters: false,
+            saved: None,
+            target: Some(into),
+        };
+        let add = |item: &Prepared| contents.add(publish, item, into, Record::clone);
+        // A broken line, or a record that cannot be mended, must stop the plan and not the copy.
+        let is_whole = intent.count || file.is_some() || copy.rewrite.mend.is_some();
+        trial = TrialRead::take(planner, input, is_whole, add).await?;
         room = source::room(&source::left(client, &source, &CopyProgress::default()).await?);
     }
     let mut retention = None;
@@ -124,11 +133,12 @@ async fn inspect(
         let expires_by_age = client.broker().await?.read()?.expires_by_age(stream);
         retention = Some((client.stream(stream).await?, expires_by_age));
     }
-    let wanted = wanted_partitions(&source, &trial, &cluster, intent);
+    let mut wanted = wanted_partitions(&source, &trial, &cluster, intent);
+    wanted.extend(contents.has_new_keys.then_some(None));
     let target =
         TargetFacts::inspect(planner, writer, stream, wanted, copy, contents.keys_for(into))
             .await?;
-    contents.decode_sample(client, &selection).await;
+    contents.preview.decode(client, &selection.decoding).await;
     Ok(ReplayFacts {
         consumers: TargetConsumers::inspect(writer, std::slice::from_ref(&target.stream.name))
             .await?,
@@ -180,6 +190,7 @@ fn decide(facts: &ReplayFacts, intent: &ReplayIntent) -> (Plan, ClusterRef, Repl
     let operation = CopyOperation {
         source: source.clone(),
         selection: selection.clone(),
+        rewrite: copy.rewrite.clone(),
         targets: vec![target.target()],
         purpose: CopyPurpose::Replay { provenance: *provenance, keep_times: copy.keep_times },
         records: count.or(facts.room).into_iter().chain(selection.limit).min(),
@@ -214,6 +225,13 @@ fn decide(facts: &ReplayFacts, intent: &ReplayIntent) -> (Plan, ClusterRef, Repl
     describe_retention(facts, &mut plan);
     target.describe(copy, is_whole, &mut plan);
     contents.describe(&mut plan);
+    contents.preview.describe(&copy.rewrite, copy.skip_rejected, &mut plan);
+    if facts.topic.is_some() && copy.rewrite.mend.is_some() {
+        plan.warn(
+            "mend-untried",
+            "The transform has not been tried. A message that it fails on stops the copy there.",
+        );
+    }
     if facts.topic.is_some() {
         plan.fact("sample", "none, since a topic can be read only through a subscription");
     }

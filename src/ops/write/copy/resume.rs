@@ -16,8 +16,8 @@ use super::source::{self, Input};
 use crate::broker::Publish;
 use crate::guard::{JournalEntry, Stage};
 use crate::model::{
-    ClusterRef, CopyOperation, CopyProgress, CopyPurpose, CopySource, Failure, Name, Operation,
-    Plan, PlanFinding, Redrive, Risk,
+    ClusterRef, CopyOperation, CopyProgress, CopyPurpose, CopySource, Failure, Mend, Name,
+    Operation, Plan, PlanFinding, Record, Redrive, Risk,
 };
 use crate::ops::write::planner::{Planned, Planner};
 use crate::ops::write::{Intent, ResumeIntent, undecided};
@@ -97,6 +97,10 @@ fn resumed_operation(
         return Err(Failure::refused(format!("run {id} selects by a cause as weir 0.1.0 grouped them"))
             .then("Find the cause with `weir dlq causes`, and plan anew. A redrive leaves out what this run has sent."));
     }
+    if let Some(Mend::Edit { path, .. }) = &operation.rewrite.mend {
+        return Err(Failure::refused(format!("run {id} is of one edited record"))
+            .then(format!("Plan it afresh. The edit is in {}.", path.display())));
+    }
     operation.per_second = intent.per_second.or(operation.per_second).filter(|rate| *rate > 0);
     operation.skip_rejected |= intent.skip_rejected;
     Ok(operation)
@@ -171,12 +175,15 @@ fn decide(
                 duplicates.describe(queue, letters.to_send > 0, &mut plan);
                 repeats_some = !duplicates.is_whole();
             }
-            letters.contents.describe_sample(&mut plan);
+            letters.contents.preview.describe(&rest.rewrite, rest.skip_rejected, &mut plan);
         }
         Rest::Replay(next) => {
             plan.fact("left", describe::amount(&rest));
-            next.describe_sample(&mut plan);
+            next.preview.describe_sample(&mut plan);
         }
+    }
+    if earlier.has_accepted(Risk::ChangesNothing) || done.written > 0 {
+        plan.accept(Risk::ChangesNothing);
     }
     match first_undecided.filter(|_| !earlier.has_accepted(Risk::UndecidedRecords)) {
         Some(found) => undecided::block(&found, &mut plan),
@@ -210,14 +217,14 @@ async fn next_records(
             let passed = to_skip.min(records.len());
             to_skip -= passed;
             if let Some(target) = operation.targets.first().filter(|_| records.len() > passed) {
-                return records[passed..]
-                    .iter()
-                    .for_each(|record| contents.add(publish, record, &target.stream));
+                return records[passed..].iter().for_each(|record| {
+                    contents.add(publish, record, &target.stream, Record::clone)
+                });
             }
         }
     };
     let _ = tokio::time::timeout(SAMPLING, sampling).await;
-    contents.decode_sample(client, &operation.selection).await;
+    contents.preview.decode(client, &operation.selection.decoding).await;
     Ok(contents)
 }
 
@@ -235,6 +242,7 @@ mod tests {
                 partitions: vec![],
             },
             selection: Default::default(),
+            rewrite: Default::default(),
             targets: vec![],
             purpose: CopyPurpose::Replay { provenance: true, keep_times: false },
             records: None,
@@ -259,6 +267,9 @@ mod tests {
             command: vec![],
             resumed: vec![],
             progress: CopyProgress::default(),
+            begun: vec![],
+            returned: vec![],
+            stopped: vec![],
             stage: Stage::Interrupted,
         }
     }

@@ -4,14 +4,14 @@ use std::fmt::{self, Write};
 
 use bytes::Bytes;
 
+use super::history::source_id;
 use super::originals::Originals;
 use super::selector::{Choice, RedriveSelector};
 use crate::broker::{Outgoing, Partitioner, Publisher};
 use crate::guard::Approved;
 use crate::model::provenance::{ATTEMPT, OPERATOR, RUN, SOURCE, SOURCE_ID, SOURCE_TIME};
-use crate::model::{
-    Arena, CopyOperation, CopyPurpose, CopySource, CopyTarget, Header, PartitionId, Record,
-};
+use crate::model::{Arena, CopyOperation, CopyPurpose, CopyTarget, Header, PartitionId, Record};
+use crate::payload::Prepared;
 
 pub struct OpenTarget<'a> {
     pub target: &'a CopyTarget,
@@ -40,15 +40,6 @@ pub enum Route {
     /// It is sent to the target of this index.
     To(usize, Outgoing),
     Rejected(String),
-}
-
-pub fn source_id(source: &CopySource) -> String {
-    let CopySource::Stream { cluster, stream, unique_id, .. } = source else {
-        return String::new();
-    };
-    let id = cluster.id.as_deref().unwrap_or(&cluster.url);
-    let identity = format!("{id}\n{stream}\n{}", unique_id.as_deref().unwrap_or_default());
-    hex::encode(&openssl::sha::sha256(identity.as_bytes())[..8])
 }
 
 /// The first of that name, since a redrive drops older ones and a replay adds its own after them.
@@ -83,38 +74,55 @@ impl<'a> Router<'a> {
         }
     }
 
-    pub fn lacks_payload(&self, record: &Record) -> bool {
+    pub fn lacks_payload(&self, record: &Prepared) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.lacks_payload(record))
     }
 
     /// Whether it cannot be routed until [`Self::originals`] has its original.
-    pub fn awaits_original(&self, record: &Record) -> bool {
-        self.lacks_payload(record) && self.originals.of(record).is_none()
+    pub fn awaits_original(&self, record: &Prepared) -> bool {
+        self.lacks_payload(record) && self.originals.of(&record.stored).is_none()
     }
 
-    pub fn route(&mut self, record: &Record) -> Route {
+    pub fn route(&mut self, item: &Prepared) -> Route {
+        let record = &item.stored;
         let Some(selector) = &self.selector else {
-            return self.send(record, record.clone(), 0, Some(record.partition.clone()));
+            return match item.sent() {
+                Ok(sent) => self.send(
+                    record,
+                    sent.clone(),
+                    0,
+                    Some(record.partition.clone()),
+                    item.has_new_key(),
+                ),
+                Err(why) => Route::Rejected(why.reason().to_owned()),
+            };
         };
-        let (stream, partition) = match selector.choose(record) {
+        let (stream, partition) = match selector.choose(item) {
             Choice::Unwanted | Choice::SentByThisRun => return Route::Nowhere,
-            Choice::AlreadySent => return Route::LeftOut,
+            Choice::AlreadySent | Choice::Dropped => return Route::LeftOut,
             Choice::Unjournalled => return Route::Found,
-            Choice::NoOrigin => return Route::Rejected("no header names its origin".into()),
+            Choice::NoOrigin => return Route::Rejected("nothing names its origin".into()),
             Choice::Send(stream, partition) => (stream, partition),
         };
-        let mut sent = match self.originals.of(record).map(Result::as_ref).transpose() {
-            Ok(original) => selector.as_sent(record, original),
+        let original = match self.originals.of(record).map(Result::as_ref).transpose() {
+            Ok(original) => original,
             Err(reason) => return Route::Rejected(reason.clone()),
+        };
+        let item = original.unwrap_or(item);
+        let payload = match item.sent() {
+            Ok(payload) => payload,
+            Err(why) => return Route::Rejected(why.reason().to_owned()),
         };
         let Some(index) = self.targets.iter().position(|it| it.target.stream == stream) else {
             return Route::Rejected(format!("its origin {stream} is not in the plan"));
         };
-        let original = self.originals.of(record).and_then(|it| it.as_ref().ok());
-        let earlier = header_text(original.unwrap_or(record), ATTEMPT)
-            .and_then(|text| text.parse::<u32>().ok());
+        let earlier = [payload, &item.stored]
+            .into_iter()
+            .find_map(|it| header_text(it, ATTEMPT)?.parse::<u32>().ok());
+        let (mut sent, has_new_key) =
+            (selector.as_sent(payload, original.is_some()), item.has_new_key());
         sent.headers.push(header(ATTEMPT, earlier.unwrap_or(0).saturating_add(1).to_string()));
-        self.send(record, sent, index, partition)
+        self.send(record, sent, index, partition, has_new_key)
     }
 
     fn send(
@@ -123,13 +131,19 @@ impl<'a> Router<'a> {
         mut sent: Record,
         index: usize,
         origin: Option<PartitionId>,
+        has_new_key: bool,
     ) -> Route {
         if !matches!(self.operation.purpose, CopyPurpose::Replay { provenance: false, .. }) {
             self.add_provenance(read, &mut sent.headers);
         }
         let open = &self.targets[index];
+        if has_new_key && open.rule.is_none() && open.target.keeps_partition {
+            return Route::Rejected(
+                "its key has changed, and the plan has no rule to place it".into(),
+            );
+        }
         let outgoing = Outgoing {
-            partition: open.place(&sent, origin),
+            partition: open.place(&sent, origin.filter(|_| !has_new_key)),
             time: sent.time.filter(|_| self.operation.keeps_times()),
             key: sent.key,
             value: sent.value,

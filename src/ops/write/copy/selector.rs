@@ -5,6 +5,7 @@ use super::originals::place_of_payload;
 use super::position_set::PositionSet;
 use crate::broker::Positions;
 use crate::model::{Name, PartitionId, PositionRuns, Record, Redrive, provenance};
+use crate::payload::Prepared;
 use crate::payload::dead_letter::{Conventions, original_time};
 
 pub struct RedriveSelector<'a> {
@@ -12,6 +13,7 @@ pub struct RedriveSelector<'a> {
     failed_in: Option<String>,
     only: Option<PositionSet<'a>>,
     sent: PositionSet<'a>,
+    dropped: PositionSet<'a>,
     own: PositionSet<'a>,
     unjournalled: PositionSet<'a>,
     conventions: Conventions,
@@ -21,6 +23,7 @@ pub enum Choice {
     Unwanted,
     /// Another run has sent it.
     AlreadySent,
+    Dropped,
     SentByThisRun,
     /// This run sent it too, but died before it could count it.
     Unjournalled,
@@ -51,23 +54,29 @@ impl<'a> RedriveSelector<'a> {
             failed_in: redrive.failed_in.clone(),
             only: redrive.only.as_ref().map(|only| PositionSet::new(positions, [only])),
             sent: PositionSet::new(positions, earlier.chain([&redrive.found_in_target])),
+            dropped: PositionSet::new(
+                positions,
+                history.dropped_runs().filter(|_| redrive.saved.is_none()),
+            ),
             own: PositionSet::new(positions, [own]),
             unjournalled: PositionSet::new(positions, [&redrive.unjournalled]),
             conventions,
         }
     }
 
-    pub fn choose(&self, record: &Record) -> Choice {
+    pub fn choose(&self, item: &Prepared) -> Choice {
+        let record = &item.stored;
         let is_in = |set: &PositionSet| set.contains(&record.partition, &record.position);
         if !self.only.as_ref().is_none_or(is_in) {
             return Choice::Unwanted;
         }
-        let letter = self.conventions.explain(record).unwrap_or_default();
+        let letter = item.letter.as_deref().cloned().unwrap_or_default();
         match (&self.into, letter.stream) {
             _ if self.failed_in.is_some() && self.failed_in != letter.consumer => Choice::Unwanted,
             _ if is_in(&self.own) => Choice::SentByThisRun,
             _ if is_in(&self.unjournalled) => Choice::Unjournalled,
             _ if is_in(&self.sent) => Choice::AlreadySent,
+            _ if is_in(&self.dropped) => Choice::Dropped,
             (Some(into), origin) => Choice::Send(
                 into.clone(),
                 letter.partition.filter(|_| origin.as_deref() == Some(into)),
@@ -78,24 +87,16 @@ impl<'a> RedriveSelector<'a> {
     }
 
     /// Whether it is to be sent, and its original has to be fetched for that.
-    pub fn lacks_payload(&self, letter: &Record) -> bool {
-        place_of_payload(letter, &self.conventions).is_some()
-            && matches!(self.choose(letter), Choice::Send(..))
+    pub fn lacks_payload(&self, letter: &Prepared) -> bool {
+        place_of_payload(letter).is_some() && matches!(self.choose(letter), Choice::Send(..))
     }
 
-    /// The record as it was before it failed, at the letter's place.
-    pub fn as_sent(&self, letter: &Record, original: Option<&Record>) -> Record {
-        let payload = original.unwrap_or(letter);
+    /// A payload without the headers about its failure, and with the time at which it was first
+    /// written. One that `is_original` has that time already.
+    pub fn as_sent(&self, payload: &Record, is_original: bool) -> Record {
         let mut headers = self.conventions.original_headers(payload);
         headers.retain(|header| !provenance::ALL.iter().any(|name| header.name == name));
-        Record {
-            stream: letter.stream.clone(),
-            partition: letter.partition.clone(),
-            position: letter.position.clone(),
-            time: original.map_or_else(|| original_time(letter).or(letter.time), |it| it.time),
-            key: payload.key.clone(),
-            value: payload.value.clone(),
-            headers,
-        }
+        let time = original_time(payload).filter(|_| !is_original).or(payload.time);
+        Record { time, headers, ..payload.clone() }
     }
 }

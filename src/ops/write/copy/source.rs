@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::limits::TIMEOUT_FACTOR;
 use crate::model::{
-    CopyOperation, CopyProgress, CopySource, Failure, FailureKind, Name, PositionRange, Record,
-    Selection,
+    CopyOperation, CopyProgress, CopySource, Failure, FailureKind, Name, PositionRange, Rewrite,
+    SavedFile, Selection,
 };
 use crate::ops::read::{Span, digest};
+use crate::ops::write::saved;
 use crate::ops::write::selection::request_for;
-use crate::ops::{Client, Cursor, ReadRequest, RecordSource, Scan, Start};
+use crate::ops::{Client, Cursor, PartitionRange, ReadRequest, RecordSource, Scan, Start};
+use crate::payload::Prepared;
 use crate::text::human;
 
 const ANEW: &str = "Plan a new copy of what is left.";
@@ -30,6 +32,41 @@ pub async fn as_of_now(
     let ranges = spans.into_iter().map(range).collect();
     let (cluster, stream) = (client.cluster_with_own_guards().await?, request.stream.clone());
     Ok((CopySource::Stream { cluster, stream, unique_id, ranges }, notices))
+}
+
+/// The queue that a saved file is of, with nothing to be read from it. The file's places are marked
+/// in the journal, so they must still mean the same records.
+pub async fn of_saved(
+    client: &Arc<Client>,
+    queue: &Name,
+    file: &SavedFile,
+) -> Result<CopySource, Failure> {
+    let unique_id = client.stream(queue).await?.unique_id.clone();
+    let source = RecordSource::File(file.path.clone());
+    let (mut scan, mut last) =
+        (client.records(ReadRequest { source, ..ReadRequest::new(queue.clone()) }), None);
+    while let Some((mut records, _)) = scan.next_without_gaps().await? {
+        records.iter().try_for_each(|record| saved::check_is_of(queue, record))?;
+        last = records.pop().or(last);
+    }
+    if let Some(last) = last {
+        let partitions = vec![PartitionRange::whole(last.partition.clone())];
+        let (spans, _) =
+            client.spans(&ReadRequest { partitions, ..ReadRequest::new(queue.clone()) }).await?;
+        let positions = client.broker().await?.read()?.positions();
+        let is_beyond = |span: &Span| {
+            last.position.count().is_some() && positions.compare(&last.position, &span.to).is_ge()
+        };
+        let now = client.fetch(queue, &last.partition, &last.position).await;
+        if spans.iter().any(is_beyond) || now.is_ok_and(|now| now.record.time != last.time) {
+            return Err(Failure::refused(format!(
+                "the file is of another {queue}, or of an earlier one of that name"
+            ))
+            .then("`weir replay --file` sends its records as they are."));
+        }
+    }
+    let cluster = client.cluster_with_own_guards().await?;
+    Ok(CopySource::Stream { cluster, stream: queue.clone(), unique_id, ranges: vec![] })
 }
 
 /// Refuses unless all that is left to copy is still there.
@@ -108,6 +145,10 @@ pub fn read_again(operation: &CopyOperation, done: &CopyProgress) -> usize {
 pub struct Input<'a> {
     pub source: &'a CopySource,
     pub selection: &'a Selection,
+    pub rewrite: &'a Rewrite,
+    pub are_dead_letters: bool,
+    /// The file that a redrive reads in place of its queue.
+    pub saved: Option<&'a SavedFile>,
     /// The first target, whose name picks the decoder for a file from the config.
     pub target: Option<&'a Name>,
 }
@@ -115,7 +156,9 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn of(operation: &'a CopyOperation) -> Self {
         let target = operation.targets.first().map(|target| &target.stream);
-        Self { source: &operation.source, selection: &operation.selection, target }
+        let CopyOperation { source, selection, rewrite, .. } = operation;
+        let saved = operation.redrive().and_then(|redrive| redrive.saved.as_ref());
+        Self { source, selection, rewrite, are_dead_letters: operation.is_redrive(), saved, target }
     }
 
     /// Reads what comes after `done`. The limit is left to the caller.
@@ -124,10 +167,18 @@ impl<'a> Input<'a> {
         client: &Arc<Client>,
         done: &CopyProgress,
         stop_at_undecided: bool,
-    ) -> Result<Scan<Vec<Record>>, Failure> {
-        let request =
-            |stream| ReadRequest { stop_at_undecided, ..request_for(self.selection, stream) };
-        Ok(client.records(match self.source {
+    ) -> Result<Scan<Vec<Prepared>>, Failure> {
+        let request = |stream| ReadRequest {
+            stop_at_undecided,
+            holds_failures: self.are_dead_letters,
+            payload: self.rewrite.payload.clone(),
+            ..request_for(self.selection, stream)
+        };
+        let request = match self.source {
+            CopySource::Stream { stream, .. } if let Some(saved) = self.saved => ReadRequest {
+                source: RecordSource::File(saved.path.clone()),
+                ..request(stream.clone())
+            },
             CopySource::Stream { stream, .. } => {
                 let start = Start::Resume(Cursor::over(left(client, self.source, done).await?));
                 ReadRequest { start, timeout_factor: TIMEOUT_FACTOR, ..request(stream.clone()) }
@@ -140,6 +191,7 @@ impl<'a> Input<'a> {
                 partitions: partitions.iter().map(|text| text.parse()).collect::<Result<_, _>>()?,
                 ..request(self.target.cloned().unwrap_or_default())
             },
-        }))
+        };
+        client.prepared(request, self.rewrite.mend.as_ref())
     }
 }

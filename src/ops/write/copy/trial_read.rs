@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::source::Input;
 use super::target::WantedPartitions;
-use crate::model::{CopyProgress, Failure, Name, Record};
+use crate::model::{CopyProgress, Failure, Name};
 use crate::ops::ScanProgress;
 use crate::ops::write::planner::Planner;
+use crate::payload::Prepared;
 use crate::text::human::grouped;
 
 /// How long a plan reads, unless it is asked for an exact count.
@@ -32,7 +33,7 @@ impl TrialRead {
         planner: &Planner<'_>,
         input: Input<'_>,
         to_the_end: bool,
-        mut each: impl FnMut(&Record),
+        mut each: impl FnMut(&Prepared),
     ) -> Result<Self, Failure> {
         let mut scan = input.open(&planner.client, &CopyProgress::default(), false).await?;
         let (mut trial, started) = (Self::default(), Instant::now());
@@ -49,9 +50,9 @@ impl TrialRead {
                     each(&record);
                     allowance -= 1;
                 }
-                trial.partitions.insert(Some(record.partition));
+                trial.partitions.insert(Some(record.stored.partition));
                 if trial.streams.len() < 2 {
-                    trial.streams.insert(record.stream);
+                    trial.streams.insert(record.stored.stream);
                 }
             }
             planner.say(format!("Counting: {} scanned", grouped(progress.scanned)));

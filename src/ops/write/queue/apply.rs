@@ -1,38 +1,20 @@
 //! Carries out a scan: receives messages, takes those that match, and holds the rest until the end.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::Duration;
 
+use super::plan::{is_named, scan_request};
 use super::receipt::{Counts, Expected, MAX_KEPT_BYTES, ScanEnding, ScanOutcome};
+use super::running::RunningScan;
 use super::temporary;
-use crate::broker::{Delivery, HeldMessage, ReceiveSession};
-use crate::model::{
-    Control, CopyProgress, Failure, Name, QueueRedrive, QueueScan, Receipt, ReceiptItem, Record,
-    Risk, RunStatus,
-};
-use crate::ops::ReadRequest;
+use crate::model::{Failure, QueueScan, Receipt, Record, Risk, ScanPurpose};
 use crate::ops::write::job::Job;
-use crate::ops::write::pace::{Done, Meter, Throttle};
-use crate::ops::write::selection::{filter_note, request_for};
+use crate::ops::write::pace::{Meter, Throttle};
+use crate::ops::write::saved;
+use crate::ops::write::selection::filter_note;
+use crate::ops::{ReadRequest, RecordSource};
+use crate::payload::Prepared;
 
 const RENEW_EVERY: Duration = Duration::from_secs(5);
-/// How often a paused scan checks that it may go on holding.
-const PAUSE_CHECK: Duration = Duration::from_millis(500);
-const MAX_LISTED: usize = 20;
-
-struct RunningScan<'a> {
-    job: &'a Job,
-    operation: &'a QueueScan,
-    session: &'a dyn ReceiveSession,
-    request: ReadRequest,
-    throttle: Throttle,
-    meter: Meter,
-    expected: Expected,
-    counts: Counts,
-    kept: Vec<Record>,
-    kept_bytes: usize,
-    items: Vec<ReceiptItem>,
-}
 
 pub async fn apply(job: &Job, operation: &QueueScan) -> Result<Receipt, Failure> {
     let (client, receive) = (&job.target, job.target.receive().await?);
@@ -42,16 +24,25 @@ pub async fn apply(job: &Job, operation: &QueueScan) -> Result<Receipt, Failure>
         }
         Some(subscription) => subscription.backlog,
     };
+    let mut file = None;
+    if let Some(saved) = operation.saved() {
+        saved::check_is_same(saved).await?;
+        let source = RecordSource::File(saved.path.clone());
+        file = Some(
+            client.records(ReadRequest { source, ..ReadRequest::new(operation.queue.clone()) }),
+        );
+    }
     let session = receive.open(&job.run.approved, client.session.timeout).await?;
     let expected = session.waiting().map(Expected::Exactly).or(depth.map(Expected::About));
     let mut scan = RunningScan {
         job,
         operation,
         session: &*session,
-        request: request_for(&operation.selection, operation.queue.clone()),
+        request: scan_request(operation),
         throttle: Throttle::new(operation.redrive().and_then(|redrive| redrive.per_second)),
         meter: Meter::new(),
-        expected: expected.unwrap_or(Expected::Unknown),
+        expected: expected.filter(|_| file.is_none()).unwrap_or(Expected::Unknown),
+        file,
         counts: Counts::default(),
         kept: vec![],
         kept_bytes: 0,
@@ -83,7 +74,7 @@ pub async fn apply(job: &Job, operation: &QueueScan) -> Result<Receipt, Failure>
             format!("{}: {failure}", receive.wording().unreleased)
         }
     });
-    if operation.redrive().is_none() {
+    if operation.is_browse() {
         let mut kept = std::mem::take(&mut scan.kept);
         kept.sort_by_key(|record| record.time);
         job.run.progress.send_modify(|progress| progress.browsed = Some(kept.into()));
@@ -93,14 +84,10 @@ pub async fn apply(job: &Job, operation: &QueueScan) -> Result<Receipt, Failure>
 
 impl RunningScan<'_> {
     async fn run(&mut self) -> Result<ScanEnding, Failure> {
-        let redrive = self.operation.redrive();
-        let named = redrive.map(|redrive| redrive.only.len() as u64).filter(|count| *count > 0);
+        let operation = self.operation;
+        let named = Some(operation.only().len() as u64).filter(|count| *count > 0);
         let limit =
             self.operation.selection.limit.into_iter().chain(named).min().unwrap_or(u64::MAX);
-        let is_filtered = named.is_some()
-            || !self.request.query.is_empty()
-            || self.request.window != Default::default();
-
         loop {
             let Counts { seen, deleted, matched, .. } = self.counts;
             if matched >= limit {
@@ -109,7 +96,8 @@ impl RunningScan<'_> {
             if let Some(end) = self.interruption().await {
                 return Ok(end);
             }
-            let held = if self.operation.is_temporary() { 0 } else { seen - deleted };
+            let held =
+                if operation.is_temporary() || self.file.is_some() { 0 } else { seen - deleted };
             let room = (self.operation.max_held as u64).saturating_sub(held);
             let allowed = self.most_taken().saturating_sub(self.counts.came());
             if self.kept_bytes >= MAX_KEPT_BYTES {
@@ -120,13 +108,21 @@ impl RunningScan<'_> {
                 return Ok(ScanEnding::Overrun);
             }
             // Each message that is received has its count raised, so no more are than can be used.
-            let usable = (!is_filtered).then(|| (self.throttle.step as u64).min(limit - matched));
+            let usable = (!operation.is_filtered())
+                .then(|| (self.throttle.step as u64).min(limit - matched));
             let most = usable.unwrap_or(room).min(room).min(allowed) as usize;
-            let received = self.session.receive(most).await;
+            let received = match &mut self.file {
+                Some(file) => {
+                    file.next_without_gaps().await.map(|it| it.map(|(records, _)| records))
+                }
+                None => self.session.receive(most).await,
+            };
             self.counts.passed_over = self.session.passed_over();
             let Some(mut records) = received? else { return Ok(ScanEnding::Drained) };
             let count = records.len();
-            records.retain(|record| redrive.is_none() || !self.session.is_late(record));
+            records.retain(|record| {
+                operation.is_browse() || self.file.is_some() || !self.session.is_late(record)
+            });
             self.counts.seen += count as u64;
             self.counts.late += (count - records.len()) as u64;
             // A queue that goes on filling never falls quiet.
@@ -137,13 +133,17 @@ impl RunningScan<'_> {
             let mut matches = self.matches(records).await?;
             matches.truncate(usize::try_from(limit - matched).unwrap_or(usize::MAX));
             self.counts.matched += matches.len() as u64;
-            if let Some(redrive) = redrive {
-                if let Some(end) = self.redrive(redrive, &matches).await? {
-                    return Ok(end);
+            match &operation.purpose {
+                ScanPurpose::Redrive(redrive) => {
+                    if let Some(end) = self.redrive(redrive, &matches).await? {
+                        return Ok(end);
+                    }
                 }
-            } else {
-                self.kept_bytes += matches.iter().map(Record::size).sum::<usize>();
-                self.kept.extend(matches);
+                ScanPurpose::Drop { .. } => self.save_and_delete(&matches).await?,
+                ScanPurpose::Browse => {
+                    self.kept_bytes += matches.iter().map(Prepared::size).sum::<usize>();
+                    self.kept.extend(matches.into_iter().map(|it| it.stored));
+                }
             }
         }
     }
@@ -161,168 +161,10 @@ impl RunningScan<'_> {
         }
     }
 
-    /// Waits while it is paused, and gives the end if it is not to go on.
-    async fn interruption(&mut self) -> Option<ScanEnding> {
-        loop {
-            if let Some(reason) = self.session.must_release() {
-                return Some(ScanEnding::MustRelease(reason));
-            }
-            if self.meter.is_due(&self.job.run) {
-                self.report();
-            }
-            match self.job.run.control() {
-                Control::Go => return None,
-                Control::Cancel => return Some(ScanEnding::Cancelled),
-                Control::Pause => {
-                    let resumed = self.job.run.until(|now| now != Control::Pause);
-                    let _ = tokio::time::timeout(PAUSE_CHECK, resumed).await;
-                }
-            }
-        }
-    }
-
-    async fn matches(&mut self, mut records: Vec<Record>) -> Result<Vec<Record>, Failure> {
-        if let Some(QueueRedrive { only, .. }) = self.operation.redrive() {
-            records
-                .retain(|it| only.is_empty() || only.iter().any(|id| id == it.position.as_str()));
-        }
-        self.job.target.filter_records(records, &self.request, &mut self.counts.filter).await
-    }
-
-    /// Where a message goes, and as what. One that stays in the queue is counted, and gives `None`.
-    fn route<'r>(
-        &mut self,
-        redrive: &QueueRedrive,
-        record: &'r Record,
-    ) -> Option<(Name, HeldMessage<'r>)> {
-        let conventions = self.job.target.conventions();
-        let origin = conventions.explain(record).and_then(|letter| letter.stream);
-        let origin = origin.map(|name| self.session.qualified(&name));
-        let Some(target) = redrive.into.clone().or(origin.clone()) else {
-            self.counts.without_origin += 1;
-            return None;
-        };
-        if !redrive.targets.contains(&target) {
-            let (count, origins) = &mut self.counts.unplanned;
-            *count += 1;
-            origins.extend((origins.len() < MAX_LISTED).then_some(target));
-            return None;
-        }
-        // Anywhere but at its origin, the headers about its failure are still its evidence.
-        let mut dropped = vec![];
-        if origin.as_ref() == Some(&target) {
-            let kept = conventions.original_headers(record);
-            let others = record.headers.iter().filter(|header| !kept.contains(header));
-            dropped.extend(others.map(|header| header.name.clone()));
-        }
-        Some((target, HeldMessage { record, origin, dropped }))
-    }
-
-    /// Sends in waves of one message a key, so that none can overtake one that fails. It gives the end
-    /// if it is stopped with some unsent.
-    async fn redrive(
-        &mut self,
-        redrive: &QueueRedrive,
-        records: &[Record],
-    ) -> Result<Option<ScanEnding>, Failure> {
-        let routed: Vec<_> = records.iter().filter_map(|it| self.route(redrive, it)).collect();
-        let mut waiting = VecDeque::from_iter(&routed);
-        let most = self.throttle.step;
-        while !waiting.is_empty() {
-            let (mut wave, mut keys, mut size) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new(), 0);
-            waiting.retain(|(target, letter)| {
-                let goes =
-                    size < most && letter.record.key.as_ref().is_none_or(|it| keys.insert(it));
-                if goes {
-                    wave.entry(target).or_default().push(letter);
-                    size += 1;
-                }
-                !goes
-            });
-            // A pause that comes during the wait makes it wait again, so that two waves never go at once.
-            loop {
-                if let Some(end) = self.interruption().await {
-                    return Ok(Some(end));
-                }
-                self.throttle.admit(size).await;
-                if self.job.run.control() == Control::Go {
-                    break;
-                }
-            }
-            for (target, letters) in wave {
-                self.move_to(target, &letters).await?;
-            }
-        }
-        Ok(None)
-    }
-
-    async fn move_to(
-        &mut self,
-        target: &Name,
-        letters: &[&HeldMessage<'_>],
-    ) -> Result<(), Failure> {
-        let (mut confirmed, mut stop) = (vec![], None);
-        let records: Vec<_> = letters.iter().map(|letter| letter.record).collect();
-        for (record, delivery) in records.iter().zip(self.session.forward(letters, target).await) {
-            match delivery {
-                Delivery::Confirmed => confirmed.push(*record),
-                Delivery::Rejected(reason) => {
-                    self.note(record, RunStatus::Failed, format!("not sent, and kept: {reason}"));
-                    stop = stop.or(Some(Failure::other(format!("{target} rejected a message"))));
-                }
-                Delivery::Failed(failure) => {
-                    self.note(
-                        record,
-                        RunStatus::Unknown,
-                        format!("kept, since its send was not confirmed: {failure}"),
-                    );
-                    stop = stop.or(Some(failure));
-                }
-            }
-        }
-        self.counts.sent += confirmed.len() as u64;
-        self.counts.sent_to.extend(confirmed.first().map(|_| target.clone()));
-        for (record, outcome) in confirmed.iter().zip(self.session.delete(&confirmed).await) {
-            let failure = match outcome {
-                Delivery::Confirmed => {
-                    self.counts.deleted += 1;
-                    continue;
-                }
-                Delivery::Rejected(reason) => Failure::other(reason),
-                Delivery::Failed(failure) => failure,
-            };
-            self.note(
-                record,
-                RunStatus::Partial,
-                format!("sent, but it may still be in the queue too: {failure}"),
-            );
-            stop = stop.or(Some(failure));
-        }
-        self.job.run.approved.record_progress(&CopyProgress {
-            written: confirmed.len() as u64,
-            ..CopyProgress::default()
-        })?;
-        stop.map_or(Ok(()), Err)
-    }
-
-    fn note(&mut self, record: &Record, status: RunStatus, detail: String) {
-        if self.items.len() < MAX_LISTED {
-            self.items.push(ReceiptItem {
-                subject: format!("message {}", record.position),
-                status,
-                detail,
-            });
-        }
-    }
-
-    fn report(&mut self) {
-        let (counts, redrive) = (&self.counts, self.operation.redrive());
-        let unsent =
-            redrive.map_or(0, |_| counts.matched.saturating_sub(counts.sent + counts.unroutable()));
-        let settled = counts.came().saturating_sub(unsent) as f64;
-        let fraction = self.expected.count().map(|all| (settled / all.max(1) as f64).min(1.0));
-        let done = Done { written: redrive.map(|_| counts.sent), fraction };
-        self.meter.report(&self.job.run, "Fetching messages.", done);
+    async fn matches(&mut self, mut records: Vec<Record>) -> Result<Vec<Prepared>, Failure> {
+        records.retain(|record| is_named(self.operation, record));
+        let mend = self.operation.redrive().and_then(|redrive| redrive.rewrite.mend.as_ref());
+        self.job.target.filter_records(records, &self.request, mend, &mut self.counts.filter).await
     }
 
     fn receipt(
@@ -340,8 +182,18 @@ impl RunningScan<'_> {
             unreleased,
         };
         let mut receipt = Receipt { items: self.items, ..outcome.receipt(end) };
-        let drained =
-            self.operation.subscription.as_ref().filter(|_| matches!(end, ScanEnding::Drained));
+        if self.job.run.approved.plan().operation.is_drop() && self.counts.sent > 0 {
+            let path = saved::dropped_file(
+                &self.job.target.session.state.journal,
+                self.job.run.approved.id(),
+            );
+            receipt.notes.insert(0, saved::note(&self.operation.queue, &path));
+        }
+        let drained = self
+            .operation
+            .subscription
+            .as_ref()
+            .filter(|_| matches!(end, ScanEnding::Drained) && self.file.is_none());
         receipt.notes.extend(self.counts.filter.filter_errors.as_ref().map(filter_note));
         receipt.notes.extend(drained.map(temporary::quiet_note));
         receipt

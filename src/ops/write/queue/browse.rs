@@ -55,7 +55,16 @@ mod tests {
         let mut facts = ScanFacts::example(ScanPurpose::Browse);
         facts.queue.sources.push(DlqSource { name: "jobs".into(), kind: None, target: None });
         let request = ReadRequest::new("dlq".into());
-        (facts, BrowseIntent { request, hold: None, direct: false, holds_failures: true })
+        (
+            facts,
+            BrowseIntent {
+                request,
+                hold: None,
+                direct: false,
+                holds_failures: true,
+                for_causes: false,
+            },
+        )
     }
 
     fn unreadable_subscription(facts: &mut ScanFacts, via: Via) {

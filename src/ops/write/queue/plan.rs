@@ -1,20 +1,27 @@
 //! What the plans of a browse and of a redrive share. Planning receives no message, so how many
 //! match is not known until the scan runs.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::temporary;
 use crate::broker::{Preflight, QueueFacts, QueueRequest, ReceiveWording};
 use crate::model::{
-    Failure, Operation, Plan, QueueScan, Reading, Remedy, ScanPurpose, SubscriptionSource, Via,
+    Failure, Name, Operation, Plan, QueueScan, Reading, Record, Remedy, ScanPurpose,
+    SubscriptionSource, Via, provenance,
 };
-use crate::ops::write::selection;
-use crate::ops::{Client, ReadRequest, Start};
+use crate::ops::write::preview::Preview;
+use crate::ops::write::{saved, selection};
+use crate::ops::{Client, ReadRequest, RecordSource, Start};
 use crate::text::human::{self, counted, format_reading, grouped};
+use crate::text::shell;
 
 /// Below the 120,000 that SQS lets a queue have in flight.
 const MAX_HELD: usize = 100_000;
+/// How many that do not match a redrive or a drop holds, unless the user chooses.
+pub const MAX_HELD_BY_A_FILTER: usize = 10_000;
 
 pub struct ScanFacts {
     now: Timestamp,
@@ -24,6 +31,8 @@ pub struct ScanFacts {
     pub operation: QueueScan,
     pub wording: &'static ReceiveWording,
     pub preflight: Preflight,
+    /// Set where the messages can be seen without a lease: in a file, or from an earlier browse.
+    pub preview: Option<Preview>,
 }
 
 /// The queue that a request means, and what could not be found out about it.
@@ -74,6 +83,28 @@ pub fn operation(
     }
 }
 
+/// The request by which a scan filters what it receives.
+pub fn scan_request(operation: &QueueScan) -> ReadRequest {
+    ReadRequest {
+        holds_failures: !operation.is_browse(),
+        payload: operation.redrive().and_then(|redrive| redrive.rewrite.payload.clone()),
+        ..selection::request_for(&operation.selection, operation.queue.clone())
+    }
+}
+
+/// Whether the message is among those that the scan names, if it names any.
+pub fn is_named(operation: &QueueScan, record: &Record) -> bool {
+    operation.only().is_empty() || operation.only().iter().any(|id| id == record.position.as_str())
+}
+
+fn check_is_saved(queue: &Name, record: &Record) -> Result<(), Failure> {
+    saved::check_is_of(queue, record)?;
+    if record.headers.iter().any(|header| header.name == provenance::SAVED) {
+        return Ok(());
+    }
+    Err(Failure::usage("the file was not written by a drop, so it lacks the messages' properties"))
+}
+
 impl ScanFacts {
     pub async fn inspect(
         client: &Client,
@@ -87,7 +118,72 @@ impl ScanFacts {
             receive.preflight(&operation, client.deadline()).await?
         };
         let (now, timezone) = (Timestamp::now(), client.session.timezone.clone());
-        Ok(Self { now, timezone, queue, operation, wording: receive.wording(), preflight })
+        Ok(Self {
+            now,
+            timezone,
+            queue,
+            operation,
+            wording: receive.wording(),
+            preflight,
+            preview: None,
+        })
+    }
+
+    /// Tries the scan on the messages of a file or of a browse. Gives how many of them match.
+    pub async fn try_on(
+        &mut self,
+        client: &Arc<Client>,
+        source: &RecordSource,
+    ) -> Result<u64, Failure> {
+        if matches!(source, RecordSource::Broker) {
+            return Ok(0);
+        }
+        let (operation, mut preview) = (&self.operation, Preview::default());
+        let mend = operation.redrive().and_then(|redrive| redrive.rewrite.mend.as_ref());
+        let mut scan = client
+            .prepared(ReadRequest { source: source.clone(), ..scan_request(operation) }, mend)?;
+        let (limit, mut matched) = (operation.selection.limit.unwrap_or(u64::MAX), 0);
+        while let Some((found, _)) = scan.next_without_gaps().await? {
+            for item in found.into_iter().filter(|it| is_named(operation, &it.stored)) {
+                if operation.saved().is_some() {
+                    check_is_saved(&operation.queue, &item.stored)?;
+                }
+                let origin = item.letter.as_ref().and_then(|letter| letter.stream.as_deref());
+                match operation.redrive() {
+                    _ if matched == limit => continue,
+                    Some(redrive) => preview.add(
+                        &item,
+                        &redrive.into.clone().unwrap_or(origin.unwrap_or_default().into()),
+                        Record::clone,
+                    ),
+                    None => preview.add(&item.stored.into(), &operation.queue, Record::clone),
+                }
+                matched += 1;
+            }
+        }
+        preview.decode(client, &operation.selection.decoding).await;
+        self.preview = Some(preview);
+        Ok(matched)
+    }
+
+    /// What cannot be known of a redrive or a drop, since planning leases nothing.
+    pub fn describe_unseen(&self, plan: &mut Plan) {
+        let only = self.operation.only();
+        if !only.is_empty() {
+            plan.fact("only", human::list(only, 3));
+        }
+        if self.operation.releases() {
+            plan.fact("matches", "unknown until it runs, since planning leases nothing");
+        }
+        if self.preview.is_none() {
+            let show = shell::join(["weir", "dlq", "show", &self.queue.name]);
+            plan.fact(
+                "sample",
+                format!("none, since planning leases nothing. To look first: {show}"),
+            );
+        } else if self.operation.saved().is_none() {
+            plan.fact("sample", "from what the last look at the queue saw");
+        }
     }
 
     pub fn plan(&self, title: String) -> Plan {
@@ -97,6 +193,7 @@ impl ScanFacts {
         let [waiting, in_flight] = [&queue.messages, &queue.in_flight]
             .map(|count| format_reading(count, |count| grouped(*count)));
         match (&queue.messages, &queue.in_flight) {
+            _ if self.operation.saved().is_some() => {}
             (Reading::Absent, _) => {}
             (Reading::Unknown(reason), _) => plan.fact("messages", format!("unknown: {reason}")),
             (_, Reading::Absent | Reading::Known(0, _)) => {
@@ -139,7 +236,9 @@ impl ScanFacts {
                 plan.warn("repeats-later-messages", "Releasing one delivers the later ones of its key again, even those that were acknowledged.");
             }
         }
-        if let Some((next, most)) = &queue.overflow {
+        if let Some((next, most)) =
+            queue.overflow.as_ref().filter(|_| self.operation.saved().is_none())
+        {
             let risk =
                 format!("{name} moves a message to {next} after {}", counted(*most, "receive"));
             if releases {
@@ -150,9 +249,6 @@ impl ScanFacts {
             } else {
                 plan.warn("counts-as-receive", format!("{risk}, and this scan is one more."));
             }
-        }
-        if let Some(text) = self.preflight.no_sample {
-            plan.fact("sample", text);
         }
         self.preflight.facts.iter().for_each(|(label, text)| plan.fact(label, text));
         plan.findings.extend_from_slice(&self.preflight.findings);
@@ -165,6 +261,14 @@ impl ScanFacts {
         let queue = QueueFacts::new("dlq".into());
         let operation = operation(&queue, &ReadRequest::new("dlq".into()), 10, purpose, true);
         let (now, timezone, wording) = (Timestamp::now(), TimeZone::UTC, &ReceiveWording::DEFAULT);
-        Self { now, timezone, queue, operation, wording, preflight: Preflight::default() }
+        Self {
+            now,
+            timezone,
+            queue,
+            operation,
+            wording,
+            preflight: Preflight::default(),
+            preview: None,
+        }
     }
 }

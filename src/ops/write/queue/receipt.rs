@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::model::{Failure, Name, QueueScan, Receipt, Remedy, RunStatus, SubscriptionSource};
 use crate::ops::ScanProgress;
+use crate::ops::write::preview::UnsendableCounts;
 use crate::ops::write::undecided;
 use crate::text::human::{self, counted, grouped};
 
@@ -87,7 +88,10 @@ pub struct Counts {
     pub matched: u64,
     /// Has the filter's errors, and the messages that it could not judge.
     pub filter: ScanProgress,
+    /// For a drop, those that are saved.
     pub sent: u64,
+    pub mended: u64,
+    pub unsendable: UnsendableCounts,
     pub deleted: u64,
     /// Matches that name no origin.
     pub without_origin: u64,
@@ -98,7 +102,7 @@ pub struct Counts {
 
 impl Counts {
     pub fn unroutable(&self) -> u64 {
-        self.without_origin + self.unplanned.0
+        self.without_origin + self.unplanned.0 + self.unsendable.total()
     }
 
     /// How many have come, of the messages that were there at the start.
@@ -123,11 +127,8 @@ impl ScanOutcome<'_> {
         let (counts, done) = (self.counts, self.done());
         let (status, summary) = match (end, self.doubt(end)) {
             (ScanEnding::Failed(failure), _) => {
-                let has_result = if self.operation.redrive().is_some() {
-                    counts.sent > 0
-                } else {
-                    counts.matched > 0
-                };
+                let has_result =
+                    if !self.operation.is_browse() { counts.sent > 0 } else { counts.matched > 0 };
                 let status = if has_result { RunStatus::Partial } else { RunStatus::Failed };
                 (status, format!("Stopped: {failure} So far {done}."))
             }
@@ -143,7 +144,8 @@ impl ScanOutcome<'_> {
             && counts.without_origin == 0;
         let remedies = [
             is_full.then_some(Remedy::HoldMore),
-            (counts.unroutable() > 0).then_some(Remedy::ChooseTarget),
+            (counts.without_origin + counts.unplanned.0 > 0).then_some(Remedy::ChooseTarget),
+            counts.unsendable.unclear.as_ref().map(|_| Remedy::ChoosePayload),
         ];
         Receipt {
             notes: self.notes(),
@@ -153,12 +155,16 @@ impl ScanOutcome<'_> {
     }
 
     fn released(&self) -> u64 {
-        if self.operation.is_temporary() { 0 } else { self.counts.seen - self.counts.deleted }
+        if self.operation.is_temporary() || self.operation.saved().is_some() {
+            0
+        } else {
+            self.counts.seen - self.counts.deleted
+        }
     }
 
     fn done(&self) -> String {
         let counts = self.counts;
-        if self.operation.redrive().is_none() {
+        if self.operation.is_browse() {
             let released = if self.operation.is_temporary() { "" } else { " and released" };
             let (seen, matched) = (counted(counts.seen, "message"), grouped(counts.matched));
             return format!("{seen} seen{released}, of which {matched} matched");
@@ -169,6 +175,9 @@ impl ScanOutcome<'_> {
             .as_ref()
             .and_then(|subscription| subscription.name.as_ref());
         let sent = match counts.sent {
+            sent if self.operation.redrive().is_none() => {
+                format!("{} saved", counted(sent, "message"))
+            }
             0 => "0 messages sent".to_owned(),
             sent => {
                 format!(
@@ -178,6 +187,15 @@ impl ScanOutcome<'_> {
                 )
             }
         };
+        let is_mending = self.operation.redrive().is_some_and(|it| it.rewrite.mend.is_some());
+        let sent = if is_mending {
+            format!("{sent}, of which {} mended", grouped(counts.mended.min(counts.sent)))
+        } else {
+            sent
+        };
+        if self.operation.saved().is_some() {
+            return sent;
+        }
         format!(
             "{sent}; {} deleted from {}, and {} released",
             grouped(counts.deleted),
@@ -235,7 +253,7 @@ impl ScanOutcome<'_> {
     }
 
     fn not_found(&self) -> Option<String> {
-        let named = self.operation.redrive()?.only.len() as u64;
+        let named = self.operation.only().len() as u64;
         let undecided = self.counts.filter.undecided.as_ref().map_or(0, |(count, _)| *count);
         let missing = named.saturating_sub(self.counts.matched + undecided);
         (missing > 0)
@@ -261,7 +279,13 @@ impl ScanOutcome<'_> {
                 .then(|| format!("Left in the queue: {} from after the start.", messages(late))),
             self.unreleased.clone(),
         ];
-        notes.into_iter().flatten().collect()
+        let unsendable = self
+            .counts
+            .unsendable
+            .concerns("message")
+            .into_iter()
+            .map(|(_, text, _)| text + " Those were not sent.");
+        unsendable.chain(notes.into_iter().flatten()).collect()
     }
 }
 

@@ -1,21 +1,20 @@
 //! Plans sending the messages of a dead-letter queue back to where they failed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::plan::{ScanFacts, check_max_held, find, operation};
+use super::plan::{MAX_HELD_BY_A_FILTER, ScanFacts, check_max_held, find, operation};
 use crate::broker::QueueRequest;
 use crate::model::{
-    ClusterRef, Failure, Name, Plan, PlanFinding, QueueRedrive, Remedy, ScanPurpose,
+    ClusterRef, Failure, Name, Operation, Plan, PlanFinding, QueueRedrive, Remedy, ScanPurpose,
 };
-use crate::ops::Client;
 use crate::ops::write::consumers::TargetConsumers;
 use crate::ops::write::pace::rate_limit;
 use crate::ops::write::planner::{Planned, Planner};
-use crate::ops::write::{Intent, PRODUCTION_REDRIVE_RATE, RedriveIntent, undecided};
+use crate::ops::write::preview::Preview;
+use crate::ops::write::{Intent, PRODUCTION_REDRIVE_RATE, RedriveIntent, saved, undecided};
+use crate::ops::{Client, JournalEntry, RecordSource};
 use crate::text::human::{self, grouped};
-use crate::text::shell;
-
-const DEFAULT_MAX_HELD: usize = 10_000;
 
 struct RedriveFacts {
     scan: ScanFacts,
@@ -28,6 +27,10 @@ struct RedriveFacts {
     targets_are_ordered: bool,
     /// Empty unless the targets are topics.
     consumers: TargetConsumers,
+    /// How many messages of a saved file match.
+    in_file: u64,
+    /// A run that has sent some of the same file.
+    sent_by: Option<String>,
 }
 
 pub async fn plan_redrive(
@@ -36,6 +39,7 @@ pub async fn plan_redrive(
 ) -> Result<Planned, Failure> {
     let facts = inspect(&planner.client, &intent).await?;
     let plan = decide(&facts, &intent);
+    intent.file = facts.scan.operation.saved().map(|file| file.path.clone());
     intent.copy.per_second = per_second(&intent, &facts.cluster).or(intent.copy.per_second);
     Ok(planner.finish(plan, facts.cluster, Intent::Redrive(Box::new(intent))))
 }
@@ -44,7 +48,7 @@ fn per_second(intent: &RedriveIntent, cluster: &ClusterRef) -> Option<u32> {
     rate_limit(intent.copy.per_second, cluster, PRODUCTION_REDRIVE_RATE)
 }
 
-async fn inspect(client: &Client, intent: &RedriveIntent) -> Result<RedriveFacts, Failure> {
+async fn inspect(client: &Arc<Client>, intent: &RedriveIntent) -> Result<RedriveFacts, Failure> {
     let RedriveIntent { copy, into, only, hold, .. } = intent;
     let for_logs = [
         (intent.failed_in.is_some(), "choosing by consumer"),
@@ -55,20 +59,37 @@ async fn inspect(client: &Client, intent: &RedriveIntent) -> Result<RedriveFacts
     if let Some((_, what)) = for_logs.iter().find(|(is_asked, _)| *is_asked) {
         return Err(Failure::usage(format!("{what} is not for a queue")).then("Leave it out. A filter by cause, or on .dead_letter, picks the messages of one source."));
     }
-    let max_held = check_max_held(hold.unwrap_or(DEFAULT_MAX_HELD))?;
+    let max_held = check_max_held(hold.unwrap_or(MAX_HELD_BY_A_FILTER))?;
     let (queue, gaps) = find(client, &copy.request, true).await?;
     let fed_by = queue.sources.iter().filter_map(|source| source.target.clone());
     let origins = BTreeSet::from_iter(fed_by.chain(queue.other_origins.clone()));
     let targets = into.clone().map_or_else(|| Vec::from_iter(origins), |into| vec![into]);
     let cluster = client.cluster().await?;
+    let saved = match &intent.file {
+        Some(path) => Some(saved::pin(path).await?),
+        None => None,
+    };
+    let source = saved
+        .as_ref()
+        .map_or(copy.request.source.clone(), |it| RecordSource::File(it.path.clone()));
+    let is_same_file = |run: &&Arc<JournalEntry>| {
+        let Operation::QueueScan(scan) = &run.plan.operation else { return false };
+        run.progress.written > 0
+            && scan.saved().zip(saved.as_ref()).is_some_and(|(a, b)| a.sha256 == b.sha256)
+    };
+    let runs = client.session.state.journal.entries().unwrap_or_default().runs;
+    let sent_by = runs.iter().find(is_same_file).map(|run| run.id.clone());
     let purpose = ScanPurpose::Redrive(QueueRedrive {
+        rewrite: copy.rewrite.clone(),
+        saved,
         into: into.clone(),
         targets: targets.clone(),
         only: only.iter().map(|(_, id)| id.clone()).collect(),
         per_second: per_second(intent, &cluster),
     });
     let operation = operation(&queue, &copy.request, max_held, purpose, true);
-    let scan = ScanFacts::inspect(client, queue, operation).await?;
+    let mut scan = ScanFacts::inspect(client, queue, operation).await?;
+    let in_file = scan.try_on(client, &source).await?;
 
     let receive = client.receive().await?;
     // The possible origins have just been listed, and are of the same kind as the queue.
@@ -92,6 +113,8 @@ async fn inspect(client: &Client, intent: &RedriveIntent) -> Result<RedriveFacts
         targets,
         targets_are_ordered,
         consumers,
+        in_file,
+        sent_by,
     })
 }
 
@@ -106,16 +129,28 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> Plan {
     if let [only] = &targets[..] {
         plan.subjects.insert(0, only.clone());
     }
-    if !intent.only.is_empty() {
-        plan.fact("only", human::list(intent.only.iter().map(|(_, id)| id), 3));
+    if let Some(file) = scan.operation.saved() {
+        plan.fact(
+            "read from",
+            format!("{}, in which {} match", file.path.display(), grouped(facts.in_file)),
+        );
     }
-    if scan.operation.releases() {
-        plan.fact("matches", "unknown until it runs, since planning leases nothing");
+    if let Some(id) = facts.sent_by.as_ref().filter(|_| !intent.again) {
+        plan.block_with(
+            Remedy::SendAgain,
+            "already-sent",
+            format!("Run {id} has sent messages of this file."),
+        );
     }
     undecided::warn(&scan.operation.selection, "makes the run partial", &mut plan);
-    if scan.preflight.no_sample.is_none() {
-        let show = shell::join(["weir", "dlq", "show", name]);
-        plan.fact("sample", format!("none, since planning leases nothing. To look first: {show}"));
+    scan.describe_unseen(&mut plan);
+    let rewrite = &intent.copy.rewrite;
+    scan.preview.as_ref().unwrap_or(&Preview::default()).describe(rewrite, false, &mut plan);
+    if rewrite.mend.is_some() && scan.preview.is_none() {
+        plan.warn(
+            "mend-untried",
+            "The transform has not been tried. A message that it fails on stays in the queue.",
+        );
     }
     plan.findings.extend_from_slice(&facts.source_findings);
     if intent.into.is_none() {
@@ -147,7 +182,7 @@ fn describe_targets(facts: &RedriveFacts, into: Option<&Name>, plan: &mut Plan) 
             format!("{target} is {ordered}, and the messages of {name} have no order or group.");
         plan.block("needs-group", text);
     }
-    if facts.targets.contains(name) {
+    if facts.targets.contains(name) && operation.saved().is_none() {
         plan.block("into-itself", into_itself(name));
     } else if facts.targets_are_ordered && queue.ordered {
         plan.fact("deduplication", wording.deduplication);
@@ -180,10 +215,10 @@ fn describe_origins(facts: &RedriveFacts, plan: &mut Plan) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ops::write::testing::{check, cluster, copy_of, failure};
+    use crate::ops::write::testing::{check, cluster, failure};
 
     fn base() -> (RedriveFacts, RedriveIntent) {
-        let redrive = QueueRedrive { into: None, targets: vec![], only: vec![], per_second: None };
+        let redrive = QueueRedrive::default();
         let facts = RedriveFacts {
             scan: ScanFacts::example(ScanPurpose::Redrive(redrive)),
             cluster: cluster(),
@@ -192,9 +227,10 @@ mod tests {
             targets: vec!["jobs".into()],
             targets_are_ordered: false,
             consumers: TargetConsumers::default(),
+            in_file: 0,
+            sent_by: None,
         };
-        let (copy, only) = (copy_of("dlq"), vec![]);
-        (facts, RedriveIntent { copy, into: None, failed_in: None, only, again: false, hold: None })
+        (facts, RedriveIntent::new("dlq".into()))
     }
 
     #[test]
@@ -205,6 +241,7 @@ mod tests {
             &[
                 (|_, _| {}, ""),
                 (|f, _| f.targets.clear(), "!no-target"),
+                (|f, _| f.sent_by = Some("1".into()), "!already-sent"),
                 (|f, _| f.targets.push("dlq".into()), "!into-itself"),
                 (|f, _| f.gap = Some(failure()), "source-unknown"),
                 (|f, _| f.scan.queue.overflow = Some(("x".into(), 3)), "counts-as-receive"),

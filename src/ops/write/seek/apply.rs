@@ -1,27 +1,67 @@
-//! Applies a seek once the consumer is empty and still where the plan found it.
+//! Applies seeks once their consumers are empty and still where the plan found them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
 
-use super::skipped;
+use futures::future::try_join_all;
+
+use super::commit::{POLL, commit, locate, position};
+use super::hooks::HookRunner;
 use super::target::{name_members, target_of};
+use super::{returning, several, skipped};
 use crate::broker::{ConsumerPositions, Seek};
 use crate::model::{
-    Failure, FailureKind, Move, Position, Receipt, ReceiptItem, Remedy, RunStatus, SeekOperation,
+    Failure, FailureKind, Move, Operation, Receipt, Remedy, RunStatus, SeekOperation,
 };
-use crate::ops::notes::NoteFile;
-use crate::ops::write::job::Job;
+use crate::ops::write::job::{Job, unchanged};
 use crate::text::human::{self, planned_position};
 
-/// Short, so that the gap between two restarts of a crashing consumer is not missed.
-const POLL: Duration = Duration::from_millis(300);
-const READ_BACK_ATTEMPTS: usize = 3;
+const CANCELLED: &str = "Nothing was changed: the seek was cancelled.";
 
-pub async fn apply(job: &Job, operation: &SeekOperation) -> Result<Receipt, Failure> {
-    if operation.moves.is_empty() {
-        return Ok(Receipt::new(RunStatus::Applied, "There was nothing to move."));
+/// Stops, waits, seeks, reads back and starts.
+pub async fn apply(job: &Job) -> Result<Receipt, Failure> {
+    let planned = Vec::from_iter(job.run.approved.plan().operation.seeks());
+    let (seek, mut hooks) = (job.target.broker().await?.seek()?, HookRunner::new(&job.run));
+    let (mut made, mut receipts) = (vec![], vec![]);
+
+    // Nothing moves until all have stopped, so a consumer that will not stop leaves the others alone.
+    let moving = Vec::from_iter(planned.iter().copied().filter(|it| !it.moves.is_empty()));
+    if planned.len() > 1 {
+        match wait_until_empty(job, seek, &moving, &mut hooks).await {
+            Ok(Some(_)) => {}
+            Ok(None) => {
+                return Ok(hooks.finish(Receipt::new(RunStatus::Cancelled, CANCELLED)).await);
+            }
+            Err(failure) => return Ok(hooks.finish(unchanged(&failure)).await),
+        }
     }
-    let seek = job.target.broker().await?.seek()?;
+    for (step, operation) in planned.iter().enumerate() {
+        let outcome = apply_one(job, seek, (step, operation), &mut hooks).await;
+        let (receipt, operation) = outcome.unwrap_or_else(|failure| (unchanged(&failure), None));
+        made.extend(operation);
+        if !receipts.push_mut(receipt).status.is_success() {
+            break;
+        }
+    }
+    let mut receipt = several::receipt(job.run.approved.plan(), receipts);
+    made.retain(|operation| operation.return_after.is_some());
+    if !made.is_empty() {
+        hooks.start(|_| true).await;
+        receipt = returning::follow(job, seek, &made, &mut hooks, receipt).await;
+    }
+    Ok(hooks.finish(receipt).await)
+}
+
+/// Also gives the seek as it was made.
+async fn apply_one(
+    job: &Job,
+    seek: &dyn Seek,
+    (step, operation): (usize, &SeekOperation),
+    hooks: &mut HookRunner<'_>,
+) -> Result<(Receipt, Option<SeekOperation>), Failure> {
+    let consumer = &operation.consumer;
+    if operation.moves.is_empty() {
+        return Ok((Receipt::new(RunStatus::Applied, "There was nothing to move."), None));
+    }
     let mut notes = vec![];
     if operation.save_skipped {
         job.run.say("Saving the records that will be skipped.");
@@ -34,101 +74,60 @@ pub async fn apply(job: &Job, operation: &SeekOperation) -> Result<Receipt, Fail
         ));
     }
     loop {
-        let Some(current) = wait_until_empty(job, seek, operation).await? else {
-            return Ok(Receipt::new(
-                RunStatus::Cancelled,
-                "Nothing was changed: the seek was cancelled.",
-            ));
+        let Some(current) =
+            wait_until_empty(job, seek, &[operation], hooks).await?.and_then(|mut all| all.pop())
+        else {
+            return Ok((Receipt::new(RunStatus::Cancelled, CANCELLED), None));
         };
         for (name, unique_id) in &operation.unique_ids {
             job.target.same_stream(name, Some(unique_id)).await?;
         }
         let moves = moves_from(job, seek, operation, &current).await?;
         if moves.is_empty() {
-            return Ok(Receipt::new(
-                RunStatus::Refused,
-                format!("Nothing was changed: {} got there by itself.", operation.consumer),
-            ));
+            return Err(Failure::refused(format!("{consumer} got there by itself")));
         }
-        let mut metadata_before =
-            seek.commit_metadata(&operation.consumer, job.target.deadline()).await?;
+        let mut metadata_before = seek.commit_metadata(consumer, job.target.deadline()).await?;
         let places = BTreeSet::from_iter(moves.iter().map(Move::place));
         metadata_before.retain(|place, _| places.contains(place));
         let mut notes = notes.clone();
         if moves.iter().map(|step| &step.before).ne(operation.moves.iter().map(|step| &step.before))
         {
             notes.push(format!(
-                "{} read on before it stopped. The journal has where it had got to.",
-                operation.consumer
+                "{consumer} read on before it stopped. The journal has where it had got to."
             ));
         }
-        let operation = &SeekOperation { moves, metadata_before, ..operation.clone() };
-        job.run.approved.revise_seek(operation)?;
-        job.run.say("Committing the new positions.");
-        let outcomes = seek.commit(&job.run.approved, job.target.deadline()).await?;
-        let refused = |outcome: &Result<(), Failure>| {
-            outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Refused)
-        };
-        if !outcomes.iter().all(refused) {
-            note_seek(job, operation);
-            return Ok(Receipt { notes, ..read_back(job, seek, operation, outcomes).await });
-        } else if !operation.wait {
-            let why =
-                outcomes.into_iter().find_map(Result::err).map(|it| format!(": {}", it.cause));
-            return Err(Failure::refused(format!(
-                "{} is in use{}",
-                operation.consumer,
-                why.unwrap_or_default()
-            ))
-            .then("Stop it first.")
-            .with_remedy(Remedy::WaitForStop));
+        let made = SeekOperation { moves, metadata_before, ..operation.clone() };
+        job.run.approved.begin_step(step, Operation::Seek(made.clone()))?;
+        match commit(job, seek, &made).await? {
+            Ok(receipt) => return Ok((Receipt { notes, ..receipt }, Some(made))),
+            Err(_) if operation.wait => tokio::time::sleep(POLL).await,
+            Err(in_use) => {
+                return Err(in_use.then("Stop it first.").with_remedy(Remedy::WaitForStop));
+            }
         }
-        tokio::time::sleep(POLL).await;
     }
 }
 
-/// Tells every weir on this machine that the move was no reading. The seek holds without it.
-fn note_seek(job: &Job, operation: &SeekOperation) {
-    let cluster = job.run.approved.plan().cluster().id.as_deref();
-    let file = NoteFile::of(&job.target.session, &job.target.connection, cluster);
-    let _ = file.keep_seek(&operation.consumer, operation.moves.iter().map(|step| &step.stream));
-}
-
-async fn locate(
-    job: &Job,
-    seek: &dyn Seek,
-    operation: &SeekOperation,
-) -> Result<ConsumerPositions, Failure> {
-    let stream = operation.moves.first().map(|step| &step.stream);
-    seek.consumer_positions(&operation.consumer, stream, job.target.deadline()).await
-}
-
-/// `None` if the run is cancelled first.
+/// Where each consumer is once none has members. `None` if the run is cancelled first.
 async fn wait_until_empty(
     job: &Job,
     seek: &dyn Seek,
-    operation: &SeekOperation,
-) -> Result<Option<ConsumerPositions>, Failure> {
-    let consumer = &operation.consumer;
+    operations: &[&SeekOperation],
+    hooks: &mut HookRunner<'_>,
+) -> Result<Option<Vec<ConsumerPositions>>, Failure> {
+    let waits = operations.iter().all(|operation| operation.wait);
     while !job.run.is_cancelled() {
-        match locate(job, seek, operation).await {
-            Ok(current) if current.members.is_empty() => return Ok(Some(current)),
-            Ok(ConsumerPositions { members, .. }) if operation.wait => {
-                seek.on_wait(&job.run.approved);
-                job.run.say(format!(
-                    "Scale {consumer} to zero. Waiting for {} to leave.",
-                    name_members(&members)
-                ));
+        let located =
+            try_join_all(Vec::from_iter(operations.iter().map(|it| locate(job, seek, it)))).await;
+        match located {
+            Ok(all) if all.iter().all(|it| it.members.is_empty()) => return Ok(Some(all)),
+            Ok(all) => {
+                let running =
+                    operations.iter().copied().zip(&all).filter(|(_, it)| !it.members.is_empty());
+                have_them_stop(job, seek, running.collect(), hooks).await?;
             }
-            Ok(ConsumerPositions { members, .. }) => {
-                return Err(Failure::refused(format!(
-                    "{} joined {consumer} after the plan",
-                    name_members(&members)
-                ))
-                .then("Stop it first.")
-                .with_remedy(Remedy::WaitForStop));
-            }
-            Err(failure) if operation.wait && failure.kind == FailureKind::Unreachable => {
+            Err(failure) if waits && failure.kind == FailureKind::Unreachable => {
+                hooks.check_timeouts()?;
                 job.run.say(format!("Still waiting, though {}.", failure.cause));
             }
             Err(failure) => return Err(failure),
@@ -138,8 +137,39 @@ async fn wait_until_empty(
     Ok(None)
 }
 
-fn position<'p>(current: &'p ConsumerPositions, step: &Move) -> Option<&'p str> {
-    current.position(&step.stream, &step.partition).map(Position::as_str)
+/// Those that the user has to stop come first, so that no other is kept down meanwhile.
+async fn have_them_stop(
+    job: &Job,
+    seek: &dyn Seek,
+    running: Vec<(&SeekOperation, &ConsumerPositions)>,
+    hooks: &mut HookRunner<'_>,
+) -> Result<(), Failure> {
+    if let Some((operation, current)) = running.iter().find(|(operation, _)| !operation.wait) {
+        let cause = format!(
+            "{} joined {} after the plan",
+            name_members(&current.members),
+            operation.consumer
+        );
+        return Err(Failure::refused(cause)
+            .then("Stop it first.")
+            .with_remedy(Remedy::WaitForStop));
+    }
+    hooks.check_timeouts()?;
+    let members = Vec::from_iter(running.iter().flat_map(|(_, current)| current.members.clone()));
+    let waiting = format!("Waiting for {} to leave.", name_members(&members));
+    let by_hand = Vec::from_iter(
+        running.iter().filter(|(it, _)| it.hooks.is_none()).map(|(it, _)| &it.consumer),
+    );
+    if by_hand.is_empty() {
+        for (operation, _) in running {
+            hooks.stop(operation).await?;
+        }
+        job.run.say(waiting);
+    } else {
+        by_hand.iter().for_each(|consumer| seek.on_wait(&job.run.approved, consumer));
+        job.run.say(format!("Scale {} to zero. {waiting}", human::list(by_hand, 6)));
+    }
+    Ok(())
 }
 
 /// The moves to make now that the consumer has stopped at `current`.
@@ -201,69 +231,4 @@ fn unapproved_move(planned: &[Move], now: &[Move]) -> Option<String> {
             _ => step.skips().then(|| format!("more of {place} would be skipped than was planned")),
         }
     })
-}
-
-async fn read_back(
-    job: &Job,
-    seek: &dyn Seek,
-    operation: &SeekOperation,
-    outcomes: Vec<Result<(), Failure>>,
-) -> Receipt {
-    job.run.say("Reading the positions back.");
-    let mut current = locate(job, seek, operation).await;
-    for _ in 1..READ_BACK_ATTEMPTS {
-        if current.is_err() {
-            tokio::time::sleep(POLL).await;
-            current = locate(job, seek, operation).await;
-        }
-    }
-    let found = |step| current.as_ref().map(|current| position(current, step));
-    let items: Vec<_> = operation
-        .moves
-        .iter()
-        .zip(outcomes)
-        .map(|(step, sent)| item(step, sent, found(step)))
-        .collect();
-    let count = |status| items.iter().filter(|item| item.status == status).count();
-    let (consumer, applied, all) =
-        (&operation.consumer, count(RunStatus::Applied), human::counted(items.len(), "position"));
-    let (status, summary) = match (applied, count(RunStatus::Unknown)) {
-        _ if applied == items.len() => {
-            (RunStatus::Applied, format!("Moved {all} of {consumer}, and read the change back."))
-        }
-        (0, 0) => (RunStatus::Failed, format!("No position of {consumer} was moved.")),
-        (0, _) => (
-            RunStatus::Unknown,
-            format!("Whether {consumer} was moved is unknown. Check with `weir lag`."),
-        ),
-        _ => (RunStatus::Partial, format!("Moved {applied} of {all} of {consumer}.")),
-    };
-    Receipt { items, ..Receipt::new(status, summary) }
-}
-
-fn item(
-    step: &Move,
-    sent: Result<(), Failure>,
-    found: Result<Option<&str>, &Failure>,
-) -> ReceiptItem {
-    let [before, after] = [&step.before, &step.after].map(Option::as_deref);
-    let (status, detail) = match (sent, found) {
-        (_, Ok(found)) if found == after => (
-            RunStatus::Applied,
-            format!("from {} to {}", planned_position(before), planned_position(after)),
-        ),
-        // A commit that got no answer may yet take effect.
-        (Err(failure), _) if failure.kind == FailureKind::Unreachable => {
-            (RunStatus::Unknown, failure.to_string())
-        }
-        (Err(failure), _) => (RunStatus::Failed, failure.to_string()),
-        (Ok(()), Ok(found)) => (
-            RunStatus::Unknown,
-            format!("accepted, but it reads back as {}", planned_position(found)),
-        ),
-        (Ok(()), Err(failure)) => {
-            (RunStatus::Unknown, format!("accepted, but not read back: {failure}"))
-        }
-    };
-    ReceiptItem { subject: step.place(), status, detail }
 }

@@ -87,7 +87,7 @@ pub fn describe(evidence: &Evidence, consumer: &Name, plan: &mut Plan) {
 fn not_by_weir(client: &Client, consumer: &Name, mut times: Vec<Timestamp>) -> Vec<Timestamp> {
     let entries = client.session.state.journal.entries().unwrap_or_default();
     for run in
-        entries.runs.iter().filter(|run| run.plan.undoable && run.plan.subjects.contains(consumer))
+        entries.runs.iter().filter(|run| run.plan.undoable && run.plan.affected.contains(consumer))
     {
         if let Stage::Ended(ended, _) = run.stage {
             times.retain(|at| at.duration_since(ended).abs() > SAME_MOMENT);

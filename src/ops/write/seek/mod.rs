@@ -2,13 +2,17 @@
 
 mod apply;
 mod checkpoints;
+mod commit;
 mod follow_up;
+mod hooks;
 mod plan;
 mod positions;
+mod returning;
+pub(super) mod several;
 mod skipped;
 mod target;
 
 pub(super) use self::apply::apply;
 pub use self::follow_up::{FollowUp, follow_up};
-pub(super) use self::plan::plan;
+pub(super) use self::plan::{goal, plan};
 pub(super) use self::positions::read_positions;

@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::checkpoints::{self, Evidence};
-use super::skipped;
 use super::target::{name_members, target_of};
+use super::{hooks, returning, skipped};
 use crate::broker::{ConsumerPositions, Resolution, Visibility};
 use crate::model::{
-    CommitMetadata, Destination, Failure, FailureKind, Move, Name, Operation, Plan, PlanFinding,
-    PlanTable, Record, Remedy, SeekIntent, SeekOperation, SeekTarget, Vocabulary,
+    CommitMetadata, Destination, Failure, FailureKind, Hooks, Move, Name, Operation, Plan,
+    PlanFinding, PlanTable, Record, Remedy, SeekIntent, SeekOperation, SeekTarget, Vocabulary,
 };
 use crate::ops::write::planner::Planner;
 use crate::ops::{Client, ReadRequest, Start};
@@ -29,6 +29,9 @@ struct SeekFacts {
     target: SeekTarget,
     resolution: Resolution,
     unique_ids: BTreeMap<Name, Name>,
+    hooks: Option<Hooks>,
+    /// A sentence, if an earlier run has left it stopped.
+    left_stopped: Option<String>,
     /// `None` if nothing moves.
     effects: Option<Effects>,
     /// The streams whose records a seek by time would not find, each with a clause on why.
@@ -56,7 +59,8 @@ pub async fn plan(
 ) -> Result<(Plan, SeekIntent), Failure> {
     let facts = inspect(planner, &intent).await?;
     let Resolution { moves, has_opaque_positions, .. } = &facts.resolution;
-    let wait = intent.wait || (!moves.is_empty() && !facts.current.members.is_empty());
+    let wait = intent.wait
+        || (facts.hooks.is_none() && !moves.is_empty() && !facts.current.members.is_empty());
     let repeatable = SeekIntent { wait, ..repeatable(&intent, moves, *has_opaque_positions) };
     Ok((decide(&facts, &intent, metadata), repeatable))
 }
@@ -100,7 +104,25 @@ async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts
     let unusable_times =
         if is_by_time { unusable_times(client, &target.streams).await } else { vec![] };
     let timezone = client.session.timezone.clone();
-    Ok(SeekFacts { timezone, current, target, resolution, unique_ids, effects, unusable_times })
+    let hooks = hooks::configured(client, consumer);
+    let runs = client.session.state.journal.entries().unwrap_or_default().runs;
+    let last = runs.iter().find(|it| {
+        it.plan.cluster().connection == *client.connection() && it.plan.affected.contains(consumer)
+    });
+    let left_stopped = last
+        .filter(|it| current.members.is_empty() && it.stopped.contains(consumer))
+        .and_then(|it| it.left_stopped());
+    Ok(SeekFacts {
+        timezone,
+        hooks,
+        left_stopped,
+        current,
+        target,
+        resolution,
+        unique_ids,
+        effects,
+        unusable_times,
+    })
 }
 
 fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata) -> Plan {
@@ -108,18 +130,25 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
     let Resolution { moves, remarks, findings, has_opaque_positions } = &facts.resolution;
     let (consumer, is_running) = (&intent.consumer, !current.members.is_empty());
     let save_skipped = matches!(intent.destination, Destination::Past(_));
-    let operation = Operation::Seek(SeekOperation {
+    let wait = intent.wait || facts.hooks.is_some();
+    let operation = SeekOperation {
         consumer: consumer.clone(),
         moves: moves.clone(),
         unique_ids: facts.unique_ids.clone(),
-        wait: intent.wait,
+        wait,
         had_members: is_running && !moves.is_empty(),
         save_skipped,
         metadata_before: CommitMetadata::new(),
         metadata_after,
-        target: (intent.wait && is_running && !save_skipped).then(|| fixed(target, moves)),
-    });
-    let mut plan = Plan::new(title(intent, target, timezone), consumer.clone(), operation);
+        target: (wait && is_running && !save_skipped).then(|| fixed(target, moves)),
+        return_after: intent.count_until.filter(|_| intent.returns),
+        hooks: facts.hooks.clone(),
+    };
+    let mut plan = Plan::new(
+        title(intent, target, timezone),
+        consumer.clone(),
+        Operation::Seek(operation.clone()),
+    );
     plan.affected = vec![consumer.clone()];
     if let Some(effects) = &facts.effects {
         plan.undoable = true;
@@ -131,8 +160,13 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
             Some(rows) => skipped::describe(rows, &mut plan),
             None => describe_counts(facts, effects.window_counts, intent, &mut plan),
         }
-        if is_running {
-            describe_members(intent, current, &mut plan);
+        match &facts.hooks {
+            Some(hooks) => hooks::describe(hooks, is_running, &mut plan),
+            None if is_running => describe_members(intent, current, &mut plan),
+            None => {}
+        }
+        if let Some(until) = operation.return_after {
+            returning::describe(&operation, &time::show(until, timezone), &mut plan);
         }
         checkpoints::describe(&effects.checkpoints, consumer, &mut plan);
         if effects.may_hide_streams {
@@ -144,6 +178,7 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
         plan.rollback = "None is needed.".to_owned();
     }
     plan.findings.extend_from_slice(findings);
+    facts.left_stopped.iter().for_each(|text| plan.warn("left-stopped", text));
     for (stream, why) in &facts.unusable_times {
         plan.warn("times-unusable", format!("Records of {stream} {why}, so a seek by time does not find them. Seek to an offset, or by a number of records."));
     }
@@ -212,6 +247,11 @@ fn title(intent: &SeekIntent, target: &SeekTarget, timezone: &TimeZone) -> Strin
         ([stream], [partition]) => format!("{stream}/{partition}"),
         (streams, _) => human::list(streams, 2),
     };
+    format!("Seek {} on {place} {}", intent.consumer, goal(intent, timezone))
+}
+
+/// Where a seek leads, as the end of a title.
+pub fn goal(intent: &SeekIntent, timezone: &TimeZone) -> String {
     let goal = match &intent.destination {
         Destination::Time { at, .. } => format!("to {}", time::show(*at, timezone)),
         Destination::Earliest => "to the start".to_owned(),
@@ -222,7 +262,7 @@ fn title(intent: &SeekIntent, target: &SeekTarget, timezone: &TimeZone) -> Strin
         Destination::Snapshot(name) => format!("to the snapshot {name}"),
         Destination::Each(_) | Destination::File(_) => "to the given positions".to_owned(),
     };
-    format!("Seek {} on {place} {goal}", intent.consumer)
+    if intent.returns { format!("{goal}, and back after the window") } else { goal }
 }
 
 fn table(words: &Vocabulary, moves: &[Move], has_opaque_positions: bool) -> PlanTable {
@@ -280,10 +320,11 @@ fn describe_counts(
         plan.fact("in the window", format!("{}, up to {end}", at_most(inside)));
         plan.fact(
             "after it",
-            format!("{}; a rewind does not stop at the window's end", at_most(beyond)),
+            at_most(beyond)
+                + if intent.returns { "" } else { "; a rewind does not stop at the window's end" },
         );
     }
-    if let Some(end) = end.filter(|_| unknown(|step| step.repeated) > 0) {
+    if let Some(end) = end.filter(|_| !intent.returns && unknown(|step| step.repeated) > 0) {
         plan.warn("past-the-window", format!("A rewind does not stop at {end}: all that came later is repeated too. Only republishing keeps to a window."));
     }
     plan.fact("skipped", total(|step| step.skipped));
@@ -397,6 +438,8 @@ mod tests {
         let moves = vec![Move { stream: stream.name, partition, before, after, repeated, skipped }];
         let facts = SeekFacts {
             timezone: TimeZone::UTC,
+            hooks: None,
+            left_stopped: None,
             current: ConsumerPositions::default(),
             target: target_of(&moves),
             resolution: Resolution { moves, ..Resolution::default() },
@@ -430,6 +473,30 @@ mod tests {
                 (|_, _| {}, ""),
                 (|f, _| f.current.members = members(), "!running"),
                 (|f, i| (f.current.members, i.wait) = (members(), true), "waits-for-stop"),
+                (
+                    |f, _| {
+                        (f.current.members, f.hooks) = (
+                            members(),
+                            Some(Hooks {
+                                stop: vec![],
+                                start: vec![],
+                                timeout: Default::default(),
+                            }),
+                        )
+                    },
+                    "",
+                ),
+                (
+                    |_, i| (i.count_until, i.returns) = (Some(Timestamp::now()), true),
+                    "reads-past-the-window",
+                ),
+                (
+                    |f, i| {
+                        (f.resolution.moves[0].before, i.count_until, i.returns) =
+                            (None, Some(Timestamp::now()), true)
+                    },
+                    "!cannot-return",
+                ),
                 (|f, _| f.resolution.moves[0].skipped = Some(1), "skips-records"),
                 (|f, _| effects(f).skipped = Some(vec![vec![]; 2]), "skips-others"),
                 (|f, _| effects(f).skipped = Some(vec![vec![]; 10_001]), "!too-many-to-list"),

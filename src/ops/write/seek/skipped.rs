@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::model::{Failure, Move, Plan, PlanTable};
 use crate::ops::{Client, NewFile, PartitionRange, ReadRequest};
-use crate::payload::{Message, export};
+use crate::payload::Message;
 use crate::text::{human, time};
 
 const MAX_LISTED: u64 = 10_000;
@@ -68,9 +68,7 @@ pub async fn save(client: &Arc<Client>, step: &Move, path: &Path) -> Result<usiz
     let (mut file, mut count) = (NewFile::create(path)?, 0);
     let mut scan = client.records(request(client, step).await?);
     while let Some((records, _)) = scan.next_without_gaps().await? {
-        let mut lines = String::new();
-        records.iter().for_each(|record| export::push_line(&mut lines, record));
-        file.append(lines.as_bytes())?;
+        file.append_records(&records)?;
         count += records.len();
     }
     file.sync().map(|()| count)

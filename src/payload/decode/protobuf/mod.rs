@@ -1,6 +1,7 @@
 //! Compiles the Protobuf schemas that come from a registry, and finds a record's message in one.
 
 mod built_in;
+mod patch;
 mod to_json;
 
 use std::collections::{HashMap, HashSet};
@@ -15,6 +16,7 @@ use super::framing::{Frame, MessageRef, protobuf_message};
 use crate::model::SchemaSource;
 
 pub use self::built_in::built_in_file;
+pub use self::patch::patch;
 pub use self::to_json::to_json;
 
 const ROOT: &str = "registry-schema.proto";
@@ -64,8 +66,14 @@ fn messages(file: &FileDescriptor) -> impl Iterator<Item = MessageDescriptor> {
 
 impl Schema {
     pub fn to_json(&self, frame: Frame) -> Result<String, String> {
+        let (message, body) = self.message(frame)?;
+        to_json(message, body)
+    }
+
+    /// The message that a frame holds, and its own bytes.
+    pub fn message<'f>(&self, frame: Frame<'f>) -> Result<(MessageDescriptor, &'f [u8]), String> {
         let (which, body) = protobuf_message(frame)?;
-        to_json(self.find(which)?, body)
+        Ok((self.find(which)?, body))
     }
 
     fn find(&self, which: MessageRef) -> Result<MessageDescriptor, String> {

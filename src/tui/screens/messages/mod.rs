@@ -10,7 +10,7 @@ use super::message_rows::{self, MessageRow};
 use super::range::{self, SEARCH_HELP};
 use super::record::RecordScreen;
 use super::save::Save;
-use super::screen::{Response, Screen, has_list};
+use super::screen::{Response, Screen, TraceSubject, has_list};
 use super::write;
 use crate::model::{Backlog, ConsumerReport, Encoding, Failure, Name, Shape, Verdict, Vocabulary};
 use crate::ops::{PartitionRange, ReadRequest, RecordSource, Start};
@@ -204,13 +204,18 @@ impl Screen for Messages {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        let is_dead = self.list.selected().is_some_and(|message| message.dead_letter.is_some());
+        let is_dead = self
+            .list
+            .selected()
+            .is_some_and(|message| message.dead_letter.is_some() || self.request.holds_failures);
         let remedy =
             if is_dead { (Action::Redrive, "redrive") } else { (Action::Seek, "skip past") };
         let mut actions = vec![
             (Action::Open, "open"),
             (Action::Filter, "search"),
             remedy,
+            (Action::Edit, "edit"),
+            (Action::Drop, "drop"),
             (Action::Range, "range"),
             (Action::Follow, "follow"),
             (Action::Newest, "newest"),
@@ -221,6 +226,7 @@ impl Screen for Messages {
             (Action::Save, "save"),
             (Action::Replay, "replay"),
         ];
+        actions.retain(|(action, _)| *action != Action::Drop || is_dead);
         actions.retain(|(action, _)| *action != Action::Seek || self.is_log);
         actions.retain(|(action, _)| *action != Action::Follow || self.can_follow());
         actions.retain(|(action, _)| !(action.leads_to_a_write() && self.request.at_origin));
@@ -228,12 +234,16 @@ impl Screen for Messages {
     }
 
     fn takes_marked_rows(&self, action: Action) -> bool {
-        action == Action::Redrive
+        matches!(action, Action::Redrive | Action::Drop)
+    }
+
+    fn trace_subject(&self) -> TraceSubject {
+        TraceSubject::of(self.list.selected())
     }
 
     fn act(&mut self, action: Action, state: &AppState) -> Response {
         match (action, self.list.selected().cloned()) {
-            (Action::Seek | Action::Replay | Action::Redrive, _) if self.request.at_origin => {
+            (action, _) if action.leads_to_a_write() && self.request.at_origin => {
                 return Response::Problem(
                     "Connect to this stream first, with :connect.".to_owned(),
                 );
@@ -253,7 +263,7 @@ impl Screen for Messages {
                 return Response::Problem("No other loaded record is flagged.".to_owned());
             }
             // The request still holds the search from before the one that was refused.
-            (Action::Save | Action::Replay | Action::Redrive, _)
+            (Action::Save | Action::Replay | Action::Redrive | Action::Drop, _)
                 if self.query_text != self.request.query.to_string() =>
             {
                 return Response::Problem("Correct or clear the search first.".to_owned());
@@ -286,6 +296,18 @@ impl Screen for Messages {
             (Action::Redrive, _) => {
                 let marked = self.list.marked().map(Row::key).collect();
                 return write::redrive::open(&self.connection, self.request.clone(), marked, state);
+            }
+            (Action::Drop, _) => {
+                let marked = self.list.marked().map(Row::key).collect();
+                return write::dropping::open(
+                    &self.connection,
+                    self.request.clone(),
+                    marked,
+                    state,
+                );
+            }
+            (Action::Edit, Some(message)) => {
+                return write::edit::open(&self.connection, &message, &self.request, self.is_log);
             }
             (Action::Open, Some(message)) => {
                 self.list.choose();
@@ -404,7 +426,7 @@ pub fn messages_of(
         return Response::Problem(why);
     }
     match state.shape_of(connection, stream) {
-        Shape::Queue => write::browse::queue(connection, stream, Shape::Queue, state),
+        Shape::Queue => write::browse::queue(connection, stream, Shape::Queue, false, state),
         Shape::Topic => {
             let subscription = partitions.first().map(|range| range.partition.as_str());
             write::browse::topic(connection, stream, subscription, state)

@@ -10,10 +10,10 @@ use self::sections::{View, document, place};
 use super::message_rows::MessageRow;
 use super::route::Route;
 use super::save::Save;
-use super::screen::{Response, Screen};
+use super::screen::{Response, Screen, TraceSubject};
 use super::write;
 use crate::model::{Name, Shape, Vocabulary};
-use crate::ops::ReadRequest;
+use crate::ops::{ReadRequest, RecordSource};
 use crate::payload::Content;
 use crate::payload::dead_letter::DeadLetter;
 use crate::text::{escape, human};
@@ -143,9 +143,14 @@ impl Screen for RecordScreen {
             (Action::Previous, "previous"),
         ];
         if has_origin {
-            actions.extend([(Action::Origin, "origin"), (Action::Redrive, "redrive")])
+            actions.extend([
+                (Action::Redrive, "redrive"),
+                (Action::Edit, "edit"),
+                (Action::Drop, "drop"),
+                (Action::Origin, "origin"),
+            ])
         } else if self.is_log {
-            actions.push((Action::Seek, "skip past"))
+            actions.extend([(Action::Seek, "skip past"), (Action::Edit, "edit")])
         }
         actions.extend([(Action::Copy, "copy"), (Action::Save, "save")]);
         actions
@@ -166,9 +171,20 @@ impl Screen for RecordScreen {
                     state,
                 );
             }
-            Action::Redrive => {
-                let queue = ReadRequest::new(message.record.stream.clone());
-                return write::redrive::open(&self.connection, queue, vec![message.key()], state);
+            Action::Redrive | Action::Drop | Action::Edit => {
+                let mut queue = ReadRequest::new(message.record.stream.clone());
+                if !self.is_log {
+                    queue.source = RecordSource::Memory([message.record.clone()].into());
+                }
+                return match action {
+                    Action::Edit => {
+                        write::edit::open(&self.connection, &message, &queue, self.is_log)
+                    }
+                    Action::Drop => {
+                        write::dropping::open(&self.connection, queue, vec![message.key()], state)
+                    }
+                    _ => write::redrive::open(&self.connection, queue, vec![message.key()], state),
+                };
             }
             Action::Next => self.index = (self.index + 1).min(self.siblings.len() - 1),
             Action::Previous => self.index = self.index.saturating_sub(1),
@@ -186,6 +202,10 @@ impl Screen for RecordScreen {
         }
         self.lay_out(state);
         Response::Nothing
+    }
+
+    fn trace_subject(&self) -> TraceSubject {
+        TraceSubject::of(self.message())
     }
 
     fn copy(&self, _state: &AppState) -> Vec<String> {

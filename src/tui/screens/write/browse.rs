@@ -24,12 +24,26 @@ fn intent(name: &Name, holds_failures: bool) -> BrowseIntent {
         hold: None,
         direct: false,
         holds_failures,
+        for_causes: false,
     }
 }
 
+/// For the messages of a queue that have this text.
+pub fn search(connection: &Name, name: &Name, text: String) -> Response {
+    let mut intent = intent(name, true);
+    intent.request.query.texts.push(text);
+    plan(connection, Intent::Browse(Box::new(intent)))
+}
+
 /// For a dead-letter queue, or any queue that is not a subscription.
-pub fn queue(connection: &Name, name: &Name, shape: Shape, state: &AppState) -> Response {
-    let intent = intent(name, true);
+pub fn queue(
+    connection: &Name,
+    name: &Name,
+    shape: Shape,
+    for_causes: bool,
+    state: &AppState,
+) -> Response {
+    let intent = BrowseIntent { for_causes, ..intent(name, true) };
     match shape {
         Shape::Topic => open(connection, intent, None, state),
         _ => plan(connection, Intent::Browse(Box::new(intent))),

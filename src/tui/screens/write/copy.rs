@@ -2,10 +2,10 @@
 
 use super::seek::{PARTITIONS, partitions_field};
 use super::{Questions, ask, number};
-use crate::model::Failure;
+use crate::model::{Failure, Mend, Rewrite};
 use crate::ops::write::{BY_SOURCE, CopyIntent, Intent, ResumeIntent};
 use crate::ops::{JournalEntry, ReadRequest, RecordSource, Start};
-use crate::payload::Filter;
+use crate::payload::{Filter, Mender};
 use crate::text::time::Window;
 use crate::tui::screens::range::{
     SEARCH_HELP, TIME_HINT, parse_partitions, partitions_text, window_text,
@@ -21,6 +21,7 @@ pub const INTO: &str = "Into";
 pub const RATE: &str = "Rate";
 pub const MORE: &str = "More options";
 pub const LATE: &str = "Late records";
+pub const TRANSFORM: &str = "Transform";
 const KEEP_TIMES: &str = "Keep times";
 const LIMIT: &str = "Limit";
 const PARTITIONER: &str = "Partitioner";
@@ -51,6 +52,14 @@ pub fn filter_field(request: &ReadRequest) -> Field {
 
 pub fn rate_field(if_empty: &str) -> Field {
     Field::text(RATE, "", format!("Records a second, or 0 for no limit. Empty for {if_empty}."))
+}
+
+pub fn transform_field() -> Field {
+    Field::text(
+        TRANSFORM,
+        "",
+        "Mends each record with jq, as in .value.currency = \"EUR\". Empty to send them as they are.",
+    )
 }
 
 fn rejected_field() -> Field {
@@ -105,7 +114,10 @@ pub fn intent(browsed: &ReadRequest, form: &Form, state: &AppState) -> Result<Co
         ..browsed.clone()
     };
     Filter::new(&request.query)?;
+    let mend = form.filled(TRANSFORM).map(|code| Mend::Transform(code.to_owned()));
+    mend.as_ref().map(Mender::new).transpose()?;
     Ok(CopyIntent {
+        rewrite: Rewrite { payload: None, mend },
         request,
         per_second: number(form, RATE)?,
         partitioner: form.filled(PARTITIONER).map(str::to_owned),

@@ -1,7 +1,11 @@
 //! Every write takes three screens: a form, its plan, and the run.
 
 pub mod browse;
+mod chosen;
 mod copy;
+pub mod dropping;
+pub mod edit;
+pub mod pending;
 pub mod pipeline;
 mod plan;
 mod plan_text;

@@ -35,6 +35,14 @@ pub fn act(action: Action, report: &ConsumerReport) -> Response {
             plan(&report.connection, Intent::Change(Change::RestartConnector { connector: name }))
         }
 
+        (Action::PauseConnector, RowKind::Connector(it)) => {
+            let change = if it.is_paused() {
+                Change::ResumeConnector { connector: name }
+            } else {
+                Change::PauseConnector { connector: name }
+            };
+            plan(&report.connection, Intent::Change(change))
+        }
         _ => Response::Nothing,
     }
 }

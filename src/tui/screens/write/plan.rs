@@ -199,13 +199,20 @@ impl PlanScreen {
 /// It says what a flag would have said on the command line.
 fn apply_label(plan: &GuardedPlan) -> String {
     match (&plan.operation, plan.affected.len()) {
-        (Operation::Seek(seek), _) if seek.had_members => "Apply once it has stopped".to_owned(),
+        (seeks, _) if seeks.seeks().any(|it| it.had_members && it.hooks.is_none()) => {
+            format!(
+                "Apply once {} stopped",
+                if seeks.steps().len() > 1 { "they have" } else { "it has" }
+            )
+        }
+        (seeks, _) if seeks.seeks().any(|it| it.had_members) => "Stop, seek and start".to_owned(),
+        (drop, _) if drop.is_drop() && plan.undoes.is_none() => "Save and drop".to_owned(),
         (Operation::Copy(_), count @ 2..) => format!("Apply, for all {count} consumers"),
         (Operation::QueueScan(scan), _) if scan.is_temporary() => "Fetch and look".to_owned(),
         (Operation::QueueScan(scan), count @ 2..) if scan.subscription.is_some() => {
             format!("Apply, for all {count} consumers")
         }
-        (Operation::QueueScan(scan), _) if scan.redrive().is_none() => "Lease and look".to_owned(),
+        (Operation::QueueScan(scan), _) if scan.is_browse() => "Lease and look".to_owned(),
         (Operation::Reshard(_), _) => "Apply, for good".to_owned(),
         _ if plan.loses_data => format!("{}, for good", capitalised(plan.action())),
         _ => "Apply".to_owned(),

@@ -42,6 +42,14 @@ pub fn plan(document: &mut Document, plan: &GuardedPlan, blockers: Option<&[Plan
             &(with_hint(&finding.text, finding.remedy) + &how.unwrap_or_default()),
         );
     }
+    for (index, (place, change)) in plan.changes().into_iter().enumerate() {
+        labelled(
+            document,
+            MUTED,
+            if index == 0 { "changes" } else { "" },
+            &format!("{place}  {change}"),
+        );
+    }
     // The whole sample may be off the screen.
     if let Some(first) = plan.sample.first() {
         let label = format!("{:LABEL_WIDTH$}", "first record");

@@ -10,6 +10,7 @@ fn hint(remedy: Remedy) -> Option<&'static str> {
         Remedy::ChoosePartitions => "Fill in \"Partitions\".",
         Remedy::ChooseTarget => "Name a target under \"Into\".",
         Remedy::ChoosePartitioner => "Name one under \"More options\", as \"Partitioner\".",
+        Remedy::ChoosePayload => "Name it under \"More options\", as \"Payload\".",
         Remedy::LeaveOutTimes => "Turn \"Keep times\" off.",
         Remedy::AllowSkip => "\"Allow skip\" moves it forward.",
         Remedy::SeekToEnd => "\"To\" can be set to the end.",
@@ -22,7 +23,11 @@ fn hint(remedy: Remedy) -> Option<&'static str> {
         Remedy::SetLimit => "\"Limit\" takes a part.",
         Remedy::SetRate => "\"Rate\" sets a limit.",
         Remedy::HoldMore => "The command line can change that.",
-        Remedy::LeaveOutConsumer | Remedy::WaitForStop | Remedy::ConfirmByName | Remedy::Resume => {
+        Remedy::EditAgain
+        | Remedy::LeaveOutConsumer
+        | Remedy::WaitForStop
+        | Remedy::ConfirmByName
+        | Remedy::Resume => {
             return None;
         }
     })

@@ -1,10 +1,10 @@
 //! Asks for a window, and in which sense it is to be replayed.
 
-use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, RATE};
+use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, RATE, TRANSFORM};
 use super::seek::{self, CONSUMER};
 use super::{Questions, ask, required};
 use crate::config::expand_home;
-use crate::model::{Change, Destination, Failure, Name, SeekIntent, Shape};
+use crate::model::{Destination, Failure, Name, SeekIntent, Shape};
 use crate::ops::ReadRequest;
 use crate::ops::write::{Intent, PRODUCTION_REPLAY_RATE, ReplayIntent};
 use crate::tui::screens::screen::Response;
@@ -15,6 +15,7 @@ const HOW: &str = "How";
 const REWIND: &str = "rewind a consumer";
 const REPUBLISH: &str = "republish";
 const FROM_FILE: &str = "from a file";
+const RETURN: &str = "Return";
 const FILE: &str = "File";
 const CONNECTION: &str = "Connection";
 const PROVENANCE: &str = "Provenance";
@@ -48,14 +49,16 @@ pub fn open(
     ];
     fields.extend(copy::window_fields(connection, &browsed, state));
     fields.extend([
-        copy::filter_field(&browsed),
+        Field::toggle(RETURN, false, "Once it has read the window, put it back where it was. It has to be stopped for that too."),
+copy::filter_field(&browsed),
         Field::text(INTO, &*browsed.stream, "The stream to write to. It must exist."),
         Field::text(
             CONNECTION,
             &**connection,
             "That stream's connection: a name from the config, or a URL.",
         ),
-        copy::rate_field(&format!("no limit, or {PRODUCTION_REPLAY_RATE} on production")),
+        copy::transform_field(),
+copy::rate_field(&format!("no limit, or {PRODUCTION_REPLAY_RATE} on production")),
     ]);
     fields.extend(copy::rare_fields(&browsed));
     fields.extend([
@@ -81,21 +84,20 @@ pub fn open(
 }
 
 impl ReplayQuestions {
-    fn rewind(&self, form: &Form, state: &AppState) -> Result<SeekIntent, Failure> {
+    fn rewind(&self, form: &Form, state: &AppState) -> Result<Intent, Failure> {
         let window = copy::window(form, state)?;
         let at =
             window.from.ok_or_else(|| Failure::usage("a rewind needs a time to go back to"))?;
-        let intent = seek::intent(
-            &self.connection,
-            form,
-            Destination::Time { at, allow_skip: false },
-            state,
-        )?;
-        Ok(SeekIntent {
+        if form.is_on(RETURN) && window.to.is_none() {
+            return Err(Failure::usage("a return needs the window's end, under \"To\""));
+        }
+        let seek = SeekIntent {
             stream: Some(self.browsed.stream.clone()),
             count_until: window.to,
-            ..intent
-        })
+            returns: form.is_on(RETURN),
+            ..seek::intent(form, Destination::Time { at, allow_skip: false })
+        };
+        seek::for_consumers(seek, &self.connection, &[], form, state)
     }
 }
 
@@ -104,14 +106,15 @@ impl Questions for ReplayQuestions {
         let rewinds = form.value(HOW) == REWIND;
         form.show(&[FILE], form.value(HOW) == FROM_FILE);
         form.show(&[CONSUMER], rewinds);
+        form.show(&[RETURN], rewinds && self.is_log);
         form.show(&[seek::PARTITIONS], self.is_log);
-        form.show(&[FILTER, INTO, CONNECTION, RATE, MORE], !rewinds);
+        form.show(&[FILTER, INTO, CONNECTION, TRANSFORM, RATE, MORE], !rewinds);
         form.show(&[&RARE[..], &[PROVENANCE, COUNT]].concat(), form.is_on(MORE));
     }
 
     fn intent(&self, form: &Form, _: usize, state: &AppState) -> Result<Intent, Failure> {
         let file = match form.value(HOW) {
-            REWIND => return self.rewind(form, state).map(Change::Seek).map(Intent::Change),
+            REWIND => return self.rewind(form, state),
             FROM_FILE => Some(expand_home(required(form, FILE)?.as_ref())),
             _ => None,
         };

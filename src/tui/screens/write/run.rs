@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::{copy, plan, plan_text};
-use crate::model::{Control, Operation, Receipt, RunProgress, RunStatus};
+use crate::model::{Control, Operation, Receipt, RunProgress, RunStatus, SeekOperation};
 use crate::ops::write::{FollowUp, Intent, follow_up};
 use crate::ops::{GuardedPlan, JournalEntry, ReadRequest, RecordSource, Stage};
 use crate::text::human::{self, grouped};
@@ -69,12 +69,13 @@ impl<'a> RunView<'a> {
         }
     }
 
-    fn follow_up(&self, state: &AppState) -> Option<FollowUp> {
-        let (Operation::Seek(operation), (ended, receipt)) = (&self.plan.operation, self.ending()?)
-        else {
-            return None;
-        };
+    fn follow_up(&self, operation: &SeekOperation, state: &AppState) -> Option<FollowUp> {
+        let (ended, receipt) = self.ending()?;
+        let was_made = self.entry?.steps_to_undo().any(
+            |(_, step)| matches!(step, Operation::Seek(it) if it.consumer == operation.consumer),
+        );
         let has_moved = matches!(receipt.status, RunStatus::Applied | RunStatus::Partial)
+            && was_made
             && !operation.moves.is_empty();
         let connection = state.connection(&self.plan.cluster().connection)?;
         let fresh =
@@ -89,7 +90,9 @@ impl<'a> RunView<'a> {
     fn next_plan(&self) -> Option<(&'static str, Intent)> {
         match (&self.own?.intent, self.ending()?.1.status) {
             (intent, RunStatus::Refused) => Some(("plan again", intent.clone())),
-            (Intent::Redrive(trial), RunStatus::Applied) if trial.copy.request.limit == Some(1) => {
+            (Intent::Redrive(trial), RunStatus::Applied)
+                if trial.copy.request.limit == Some(1) && trial.file.is_none() =>
+            {
                 let mut rest = trial.clone();
                 rest.copy.request.limit = None;
                 Some(("plan the rest", Intent::Redrive(rest)))
@@ -107,7 +110,9 @@ impl<'a> RunView<'a> {
         match &self.plan.operation {
             Operation::QueueScan(scan) if has_seen => {
                 let source = RecordSource::Memory(self.own?.progress.browsed.clone()?);
-                Some(ReadRequest { source, ..ReadRequest::new(scan.queue.clone()) })
+                let holds_failures =
+                    matches!(&self.own?.intent, Intent::Browse(it) if it.holds_failures);
+                Some(ReadRequest { source, holds_failures, ..ReadRequest::new(scan.queue.clone()) })
             }
             _ => None,
         }
@@ -131,6 +136,17 @@ impl<'a> RunView<'a> {
             }
         }
     }
+}
+
+/// Where a look into a queue leads once it has seen all that it was to. Otherwise its receipt says why not.
+pub fn after_browse(id: &str, state: &AppState) -> Option<Route> {
+    let run = RunView::of(id, state)
+        .filter(|run| run.ending().is_some_and(|(_, it)| it.status.is_success()))?;
+    let (connection, request) = (run.plan.cluster().connection.clone(), run.browsed()?.into());
+    Some(match &run.own?.intent {
+        Intent::Browse(browse) if browse.for_causes => Route::Causes { connection, request },
+        _ => Route::Received { connection, request },
+    })
 }
 
 pub fn remedies(entry: &JournalEntry) -> impl Iterator<Item = (Action, &'static str)> {
@@ -172,6 +188,11 @@ pub fn act(action: Action, id: &str, state: &AppState) -> Response {
 fn draw_progress(canvas: &mut Canvas, area: &mut Rect, progress: &RunProgress) {
     let style = if progress.paused { canvas.theme.warning } else { canvas.theme.accent };
     canvas.take_paragraph(area, 3, &progress.phase, style);
+    progress
+        .stopped
+        .iter()
+        .take(2)
+        .for_each(|text| canvas.take_paragraph(area, 2, text, canvas.theme.warning));
     if let Some(written) = progress.written {
         let width = usize::from(area.width.saturating_sub(52)).clamp(8, 60);
         let mut spans =
@@ -195,7 +216,9 @@ impl Screen for RunScreen {
         if let Some((_, receipt)) = run.ending() {
             plan_text::receipt(&mut document, receipt);
         }
-        if let Some(FollowUp { is_past, text }) = run.follow_up(state) {
+        for FollowUp { is_past, text } in
+            run.plan.operation.seeks().filter_map(|it| run.follow_up(it, state))
+        {
             plan_text::labelled(
                 &mut document,
                 if is_past { plan_text::OK } else { WARNING },

@@ -1,15 +1,17 @@
 //! Asks where a consumer is to go.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use super::{Questions, ask, required, required_number, ungrouped};
 use crate::config::expand_home;
 use crate::model::{
-    Backlog, Capability, Change, ConsumerKey, ConsumerReport, Destination, Failure, Name,
-    PartitionId, Position, Record, SeekIntent, Shape,
+    Backlog, Capability, ConsumerKey, ConsumerReport, Destination, Failure, Name, PartitionId,
+    Position, Record, SeekIntent, Shape,
 };
 use crate::ops::write::Intent;
-use crate::text::time;
+use crate::text::human;
+use crate::text::time::{self, Window};
 use crate::tui::screens::range::TIME_HINT;
 use crate::tui::screens::screen::Response;
 use crate::tui::state::AppState;
@@ -19,6 +21,7 @@ pub(super) const CONSUMER: &str = "Consumer";
 pub(super) const PARTITIONS: &str = "Partitions";
 const TO: &str = "To";
 const TIME: &str = "Time";
+const RETURN_AFTER: &str = "Return after";
 const ALLOW_SKIP: &str = "Allow skip";
 const PARTITION: &str = "Partition";
 const OFFSET: &str = "Offset";
@@ -31,6 +34,8 @@ const UNDOABLE: &str = "Undoable";
 struct SeekQuestions {
     connection: Name,
     shape: Shape,
+    /// The marked consumers, in place of the form's one.
+    several: Vec<Name>,
 }
 
 struct Subject<'a> {
@@ -40,6 +45,7 @@ struct Subject<'a> {
     marked: &'a [PartitionId],
     shape: Shape,
     partition_word: &'static str,
+    several: Vec<Name>,
 }
 
 /// `backlog` is the partition in view, which an offset is taken to be about.
@@ -55,8 +61,48 @@ pub fn of_consumer(
         marked,
         shape: report.consumer.words.shape,
         partition_word: report.consumer.words.parts.noun(),
+        several: vec![],
     };
     open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
+}
+
+/// One plan for all the marked rows.
+pub fn of_marked(rows: &[Arc<ConsumerReport>]) -> Response {
+    let first = &rows[0];
+    if let Some(row) = rows.iter().find(|row| !row.consumer.words.can(Capability::Seek)) {
+        return Response::Problem(format!(
+            "{} is marked, and has no position that weir can move.",
+            row.consumer.name
+        ));
+    } else if rows.iter().any(|row| row.connection != first.connection) {
+        return Response::Problem(
+            "One plan is for one connection, and the marked rows are on several.".to_owned(),
+        );
+    }
+    let several =
+        Vec::from_iter(BTreeSet::from_iter(rows.iter().map(|row| row.consumer.name.clone())));
+    let stream = first
+        .consumer
+        .stream
+        .as_deref()
+        .filter(|_| rows.iter().all(|row| row.consumer.stream == first.consumer.stream));
+    let consumers = Field::choice(
+        CONSUMER,
+        &[human::list(&several, 4)],
+        "",
+        "They are moved in one plan, with one undo.",
+    );
+    let words = first.consumer.words;
+    let subject = Subject {
+        connection: &first.connection,
+        stream: stream.unwrap_or_default(),
+        place: None,
+        marked: &[],
+        shape: words.shape,
+        partition_word: words.parts.noun(),
+        several,
+    };
+    open(&subject, consumers, "time", TIME)
 }
 
 /// `reader` is the consumer whose backlog is being browsed.
@@ -94,6 +140,7 @@ pub fn past_record(
         marked: &[],
         shape: Shape::Log,
         partition_word: state.partition_word(connection, &record.stream),
+        several: vec![],
     };
     open(
         &subject,
@@ -137,23 +184,28 @@ pub(super) fn partitions_field(value: String, word: &str) -> Field {
 }
 
 /// The console waits for the members to leave, which the plan and its button say.
-pub(super) fn intent(
-    connection: &Name,
-    form: &Form,
-    destination: Destination,
-    state: &AppState,
-) -> Result<SeekIntent, Failure> {
-    let consumer = required(form, CONSUMER)?;
-    let mut rows = state
-        .consumers()
-        .filter(|row| row.connection == *connection && *row.consumer.name == *consumer);
+pub(super) fn intent(form: &Form, destination: Destination) -> SeekIntent {
     let partitions = form.value(PARTITIONS).split([',', ' ']).filter(|id| !id.is_empty());
-    Ok(SeekIntent {
+    SeekIntent {
         partitions: partitions.map(PartitionId::new).collect(),
         wait: true,
-        seen_checkpointing: rows.any(|row| row.keeps_own_checkpoints),
-        ..SeekIntent::new(consumer.into(), destination)
-    })
+        ..SeekIntent::new(Name::default(), destination)
+    }
+}
+
+/// `seek` for `several`, or else for the form's consumer.
+pub(super) fn for_consumers(
+    seek: SeekIntent,
+    connection: &Name,
+    several: &[Name],
+    form: &Form,
+    state: &AppState,
+) -> Result<Intent, Failure> {
+    let consumers =
+        if several.is_empty() { vec![required(form, CONSUMER)?.into()] } else { several.to_vec() };
+    let checkpointing =
+        state.consumers().filter(|row| row.connection == *connection && row.keeps_own_checkpoints);
+    Ok(Intent::seek(consumers, seek, checkpointing.map(|row| row.consumer.name.clone()).collect()))
 }
 
 fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
@@ -177,6 +229,11 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         },
         Field::text(SNAPSHOT, "", "Its name. The topic's layout lists them."),
         Field::text(TIME, "", format!("{TIME_HINT} ↑ for somewhere other than a time.")),
+        Field::text(
+            RETURN_AFTER,
+            "",
+            "A time, to replay just up to there: once it has read that far, it is put back where it was.",
+        ),
         Field::text(
             OFFSET,
             position.flatten().map(Position::to_string).unwrap_or_default(),
@@ -208,7 +265,11 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         "seek",
         subject.connection,
         form,
-        SeekQuestions { connection: subject.connection.clone(), shape: subject.shape },
+        SeekQuestions {
+            connection: subject.connection.clone(),
+            shape: subject.shape,
+            several: subject.several.clone(),
+        },
     )
 }
 
@@ -221,6 +282,7 @@ impl Questions for SeekQuestions {
         let is_log = self.shape == Shape::Log;
         form.show(&[PARTITIONS], !is_exact && is_log);
         form.show(&[STREAM], is_log);
+        form.show(&[RETURN_AFTER], is_log && to == "time");
         form.show(&[UNDOABLE], self.shape == Shape::Topic);
         form.show(&[SNAPSHOT], to == "snapshot");
         form.show(&[BY], to == "shift");
@@ -231,7 +293,7 @@ impl Questions for SeekQuestions {
         let destination = match form.value(TO) {
             "time" => Destination::Time {
                 at: time::parse(required(form, TIME)?, state.now, &state.timezone)?,
-                allow_skip: form.is_on(ALLOW_SKIP),
+                allow_skip: form.is_on(ALLOW_SKIP) && form.filled(RETURN_AFTER).is_none(),
             },
             "earliest" => Destination::Earliest,
             "latest" | "purge" => Destination::Latest,
@@ -241,12 +303,17 @@ impl Questions for SeekQuestions {
             "shift" => Destination::Shift(required_number(form, BY)?),
             _ => Destination::File(expand_home(required(form, FILE)?.as_ref())),
         };
-        let mut intent = intent(&self.connection, form, destination, state)?;
+        let mut intent = intent(form, destination);
+        if let Some(until) = form.filled(RETURN_AFTER) {
+            intent.count_until =
+                Window::parse(form.filled(TIME), Some(until), state.now, &state.timezone)?.to;
+            intent.returns = true;
+        }
         intent.stream = form.filled(STREAM).map(Name::from);
         intent.no_snapshot = form.value(UNDOABLE) == "no";
         if form.filled(OFFSET).is_some() {
             intent.partitions = vec![PartitionId::new(required(form, PARTITION)?)];
         }
-        Ok(Intent::Change(Change::Seek(intent)))
+        for_consumers(intent, &self.connection, &self.several, form, state)
     }
 }

@@ -38,6 +38,7 @@ pub trait AnyList {
     fn act(&mut self, action: Action) -> bool;
     fn filter(&self) -> &str;
     fn set_filter(&mut self, text: &str);
+    fn has_marks(&self) -> bool;
     /// Clears the marks, and gives false if there were none.
     fn clear_marks(&mut self) -> bool;
     /// Moves to the marked row, if any is marked. False if there is no one such row in the list.
@@ -291,6 +292,10 @@ impl<R: Row> AnyList for List<R> {
             self.filter = Filter::new(text);
             self.rearrange();
         }
+    }
+
+    fn has_marks(&self) -> bool {
+        !self.marks.is_empty()
     }
 
     fn clear_marks(&mut self) -> bool {
