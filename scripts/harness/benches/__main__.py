@@ -20,6 +20,7 @@ from harness.benches import (
     replay,
     shards,
     soak,
+    trace,
 )
 from harness.system import exit_with
 from harness.toolchain import build_weir
@@ -29,6 +30,7 @@ BENCHES: dict[str, Callable[[Bench], None]] = {
     "console": console.measure,
     "read": read.measure,
     "replay": replay.measure,
+    "trace": trace.measure,
     "causes": causes.measure,
     "groups": groups.measure,
     "memory": memory.measure,

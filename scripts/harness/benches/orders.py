@@ -3,7 +3,7 @@
 import json
 import random
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harness import Failure, kafka
 from harness.system import require_programs, say
@@ -33,12 +33,16 @@ def drain(address: str, topic: str) -> int:
 
 
 def write(address: str, numbers: range) -> None:
-    require_programs({"kcat": "kcat"})
     say(f"Writing {len(numbers):,} records")
-    command = ["kcat", "-P", "-K", "\t", "-b", address, "-t", TOPIC]
+    produce(address, TOPIC, records(numbers))
+
+
+def produce(address: str, topic: str, lines: Iterable[str], *kcat_options: str) -> None:
+    require_programs({"kcat": "kcat"})
+    command = ["kcat", "-P", "-K", "\t", "-b", address, "-t", topic, *kcat_options]
     with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as kcat:
         assert kcat.stdin
-        kcat.stdin.writelines(_records(numbers))
+        kcat.stdin.writelines(lines)
     if kcat.returncode != 0:
         raise Failure("kcat could not write the records.")
 
@@ -51,7 +55,8 @@ def check_matches(name: str, output: str, count: int) -> None:
         raise Failure(f"{name} found {len(found)} records, which are not the right ones.")
 
 
-def _records(numbers: range) -> Iterator[str]:
+def records(numbers: range) -> Iterator[str]:
+    """A line for each number, which is its key. A tab comes before the value."""
     chance = random.Random(1)
     # Encoding each record afresh would take far longer than the benchmark itself.
     bodies = [_body(chance) for _ in range(10_007)]

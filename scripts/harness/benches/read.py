@@ -62,6 +62,6 @@ def kcat() -> list[str]:
     return ["env", f"LD_PRELOAD={library}", "kcat"]
 
 
-def kcat_reader(address: str) -> list[str]:
+def kcat_reader(address: str, topic: str = orders.TOPIC) -> list[str]:
     tuning = [argument for each in KCAT_TUNING for argument in ("-X", each)]
-    return [*kcat(), "-C", "-e", "-q", "-b", address, "-t", orders.TOPIC, *tuning]
+    return [*kcat(), "-C", "-e", "-q", "-b", address, "-t", topic, *tuning]
