@@ -130,6 +130,29 @@ pub fn redact<'a>(text: &str, settings: impl Iterator<Item = (&'a str, &'a str)>
     hidden.into_owned()
 }
 
+/// A command as it may be shown: without what follows a flag such as `--token`.
+pub fn redact_command(command: &[String]) -> String {
+    let is_secret = |flag: &str| {
+        let flag = flag.to_lowercase();
+        ["password", "token", "secret", "apikey", "api-key", "api_key", "authorization"]
+            .iter()
+            .any(|it| flag.contains(it))
+    };
+    let word = |(index, word): (usize, &String)| match word.split_once(['=', ':']) {
+        Some((name, _)) if is_secret(name) => format!("{}[hidden]", &word[..=name.len()]),
+        _ if index > 0
+            && command[index - 1].starts_with('-')
+            && !command[index - 1].contains('=')
+            && is_secret(&command[index - 1]) =>
+        {
+            "[hidden]".to_owned()
+        }
+        _ => redact(word, std::iter::empty()),
+    };
+    let words = Vec::from_iter(command.iter().enumerate().map(word));
+    crate::text::shell::join(words.iter().map(String::as_str))
+}
+
 /// The longest go first, so that a secret within another leaves no remains of the outer one.
 pub fn hide_each<'a>(text: String, secrets: impl Iterator<Item = &'a str>) -> String {
     let mut secrets = Vec::from_iter(secrets.filter(|it| !it.is_empty() && text.contains(it)));
@@ -157,6 +180,23 @@ fn hide(text: &str, secret: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_is_shown_without_its_secrets() {
+        let command = [
+            "curl",
+            "--token",
+            "s1",
+            "--api-key=s2",
+            "-H",
+            "Authorization: Bearer s3",
+            "https://user:s4@host/stop",
+            "two words",
+        ];
+        let expected = "curl --token '[hidden]' '--api-key=[hidden]' -H 'Authorization:[hidden]' \
+ 'https://user:[hidden]@host/stop' 'two words'";
+        assert_eq!(redact_command(&command.map(str::to_owned)), expected);
+    }
 
     #[test]
     fn secrets_go_and_the_rest_stays() {

@@ -76,8 +76,18 @@ fn properties_are_flattened_and_paths_start_at_the_file() {
 #[test]
 fn an_error_names_the_line_and_the_fix_and_no_secret() {
     let connection = |line| format!("[connections.a]\nurl = 'kafka://a'\n{line}");
+    let hooks = |on: &str, consumer: &str, stop: &str| {
+        format!(
+            "[connections.a]\nurl = 'kafka://a'\n[[consumers]]\nconnection = '{on}'\nconsumer = '{consumer}'\nstop = {stop}\nstart = ['x']"
+        )
+    };
     for (text, expected) in [
         ("them = 'x'".to_owned(), "line 1: unknown key `them`. Did you mean `theme`?"),
+        (hooks("b", "c", "['x']"), "line 4: `connection` must be the name of one connection"),
+        (hooks("a", "c*", "['x']"), "not a pattern"),
+        (hooks("a", "c", "'kubectl scale'"), "line 6: expected a program and its arguments"),
+        (hooks("a", "c", "[]"), "line 6: expected a program and its arguments"),
+        ("[[dead_letters.conventions]]\nname = 'n'\nerror = '.why'".to_owned(), ".value"),
         (connection("pasword = 'hunter2'"), "line 3: unknown key `pasword` in [connections.a]"),
         (connection("password = hunter2"), "line 3: not valid TOML"),
         (connection("password = \"hunter2"), "line 3: not valid TOML"),

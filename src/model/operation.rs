@@ -79,7 +79,7 @@ pub struct SeekOperation {
     pub target: Option<SeekTarget>,
     /// Once it has read up to this time, it is put back where it was.
     pub return_after: Option<Timestamp>,
-    /// They stay out of the journal, since an argument may be a secret.
+    /// The journal has them only as the plan shows them, since an argument may be a secret.
     pub hooks: Option<Hooks>,
 }
 

@@ -166,6 +166,12 @@ impl ConsumerReport {
         }
     }
 
+    /// `connector orders-cdc has failed`
+    pub fn verdict_clause(&self) -> String {
+        let (word, Consumer { words, name, .. }) = (self.verdict_word(), &self.consumer);
+        format!("{} {name} {} {word}", words.consumer, if word == "failed" { "has" } else { "is" })
+    }
+
     pub fn key(&self) -> ConsumerKey {
         let Consumer { name, stream, .. } = &self.consumer;
         ConsumerKey {

@@ -63,7 +63,7 @@ actions! {
     Reshard "reshard" ["R"] "add, split or merge",
     Drop "drop" ["D"] "drop dead letters, or a slot",
     Restart "restart" ["T"] "restart failed tasks",
-    PauseConnector "pause-connector" ["Z"] "pause or resume a connector",
+    PauseConnector "pause-connector" ["Z"] "pause, resume connector",
     Pending "pending" ["I"] "who holds pending entries",
     Claim "claim" ["L"] "claim pending entries",
     Acknowledge "acknowledge" ["A"] "acknowledge pending entries",

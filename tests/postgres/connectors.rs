@@ -72,7 +72,7 @@ fn a_stopped_debezium_puts_its_slot_first_and_the_path_points_at_it() {
     let mut console = weir.console("");
     console.shows(r"VERDICT.*\n.*▸ *at-risk +cdc-").press("P");
     console.shows(&format!("first unhealthy hop is the connector {name}")).shows("source stopped");
-    console.press(ENTER).shows("Resume it in Kafka Connect").quit();
+    console.press(ENTER).shows("It has been stopped. Resume it").quit();
     weir.run(&format!("connectors restart {name} --execute"))
         .exits(4)
         .complains("Nothing has failed");
@@ -182,7 +182,7 @@ fn a_restart_waits_for_a_rebalance_until_it_is_cancelled_or_times_out() {
     weir.run(&format!("{restart} --timeout 5s")).exits(4).prints("still in a rebalance");
     let mut cancelled = weir.spawn(&restart);
     cancelled.says("Waiting for the workers' rebalance").signal("INT");
-    cancelled.wait().prints("cancelled .* was not restarted");
+    cancelled.wait().prints("cancelled .* was not changed");
     assert_eq!(connector.status()["tasks"][0]["state"], "FAILED");
 
     let mut waiting = weir.spawn(&restart);
@@ -221,7 +221,7 @@ fn a_worker_that_hangs_on_optional_calls_still_shows_its_connectors() {
         (200, String::new(), listed.to_string().into_bytes())
     };
     let weir = Weir::connected_to(&format!("connect://{}", http::serve(answer, || None)), "");
-    let shown = weir.run("connectors --timeout 2s").exits(0).prints("^stopped +sink");
+    let shown = weir.run("connectors --timeout 2s").exits(0).prints("^paused +sink");
     shown.complains("Kafka cluster is unknown").complains("topics of connectors are unknown");
 }
 
@@ -242,5 +242,27 @@ fn a_worker_from_before_3_0_has_its_tasks_restarted_one_by_one() {
     };
     let weir = Weir::connected_to(&format!("connect://{}", http::serve(proxy, || None)), "");
     weir.run(&format!("connectors restart {} --execute", connector.name)).exits(0);
+    assert_eq!(connector.status()["tasks"][0]["state"], "RUNNING");
+}
+
+#[test]
+fn a_connector_is_paused_and_resumed_and_is_not_called_failed() {
+    let kafka = Cluster::shared();
+    let (connector, _directory) = Connector::mended_sink("sink", &kafka);
+    let (name, weir) = (&connector.name, Weir::with_config(&neighbours(&kafka)));
+    weir.run("connectors").prints(&format!("^failed +{name}"));
+    weir.run(&format!("connectors restart {name} --execute")).exits(0);
+    let state = || connector.status()["connector"]["state"].clone();
+
+    weir.run(&format!("--read-only connectors pause {name} --execute")).exits(4);
+    let paused = weir.run(&format!("connectors pause {name} --execute --json")).exits(0).json();
+    assert_eq!(state(), "PAUSED");
+    weir.run("connectors").prints(&format!("^paused +{name}"));
+    weir.run(&format!("undo {} --execute", paused["receipt"]["id"].as_str().unwrap())).exits(0);
+    assert_eq!(state(), "RUNNING");
+
+    connector.call("PUT", "pause", &Value::Null);
+    connector.wait_for_task("PAUSED");
+    weir.run(&format!("connectors resume {name} --execute")).exits(0);
     assert_eq!(connector.status()["tasks"][0]["state"], "RUNNING");
 }

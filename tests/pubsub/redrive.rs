@@ -111,3 +111,18 @@ fn a_kill_loses_nothing() {
     found.dedup();
     assert_eq!(found, all);
 }
+
+#[test]
+fn a_dropped_message_comes_back_from_its_file_and_the_rest_is_mended() {
+    let project = dead_lettered(&numbered(3));
+    let weir = project.weir("");
+    let dropped = weir.run("dlq drop parked --grep m01 --execute --json").exits(0).json();
+    weir.run("dlq redrive parked --transform '.value += \"!\"' --execute").exits(0);
+    assert_eq!(sorted(project.drain_data("billing")), ["m00!", "m02!"]);
+    let file = dropped["receipt"]["file"].as_str().unwrap();
+    weir.run(&format!("dlq redrive parked --file {file} --execute")).exits(0);
+    assert_eq!(
+        (project.drain_data("billing"), project.drain_data("parked")),
+        (vec!["m01".into()], vec![])
+    );
+}

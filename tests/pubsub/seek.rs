@@ -110,3 +110,16 @@ fn no_seek_follows_a_snapshot_that_failed_and_a_lost_answer_is_unknown() {
     let run = weir.run("seek billing --to-latest --execute --json --timeout 5s").exits(3).json();
     assert_has(&run["receipt"], json!({"status": "unknown"}));
 }
+
+#[test]
+fn two_subscriptions_are_purged_in_one_run_and_undone_in_one() {
+    let project = shop();
+    project.subscribe("audit", "orders", json!({}));
+    project.publish("orders", ["waiting"]);
+    let weir = project.weir("");
+    let run = weir.run("seek billing audit --to-latest --execute --json").exits(0).json();
+    let waiting = || ["billing", "audit"].map(|name| project.drain_data(name).join(" "));
+    assert_eq!(waiting(), ["", ""]);
+    weir.run(&format!("undo {} --execute", text(&run["receipt"]["id"]))).exits(0);
+    assert_eq!(waiting(), ["waiting", "waiting"]);
+}

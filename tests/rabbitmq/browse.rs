@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
+use crate::support::console::{APPLY, ENTER};
 use crate::support::rabbitmq::{CURRENT, OLD, Vhost};
 use crate::support::records::{numbered, sorted, text, values};
+use crate::support::wait_until;
 use crate::support::weir::{assert_has, items};
 use crate::{fail, quorum, shop};
 
@@ -41,11 +43,10 @@ fn browsing_a_default_quorum_queue_25_times_loses_nothing() {
         fail(&vhost, &numbered(5));
         let weir = vhost.weir("");
         for _ in 0..25 {
-            let outcome = weir.run("dlq show failed --execute");
-            match node {
-                CURRENT => _ = outcome.exits(4).complains("once it has been given back 21 times"),
-                _ => assert_eq!(sorted(values(&outcome.exits(0))), numbered(5)),
-            }
+            assert_eq!(
+                sorted(values(&weir.run("dlq show failed --execute").exits(0))),
+                numbered(5)
+            );
         }
         vhost.shows("failed", 5);
         assert_eq!(sorted(vhost.drain("failed")), numbered(5));
@@ -53,7 +54,36 @@ fn browsing_a_default_quorum_queue_25_times_loses_nothing() {
 }
 
 #[test]
-fn the_danger_is_real_and_a_filtered_redrive_or_a_queue_that_deletes_itself_is_refused_too() {
+fn a_quorum_queue_loses_nothing_however_often_a_look_is_killed() {
+    let limited = json!({"x-queue-type": "quorum", "x-delivery-limit": 4});
+    let vhost = shop(Vhost::new(CURRENT), json!({}), limited);
+    fail(&vhost, &numbered(3));
+    let weir = vhost.weir("");
+    for _ in 0..8 {
+        let mut looking = weir.spawn("dlq causes failed --execute");
+        wait_until("the lease", || vhost.ready("failed") < 3 || looking.has_ended());
+        drop(looking);
+        wait_until("the messages to be back", || vhost.ready("failed") >= 3);
+    }
+    weir.run("dlq causes failed --execute").exits(0).prints("rejected by a consumer of orders");
+    weir.run("dlq redrive failed --execute").exits(0);
+    let mut back = sorted(vhost.drain("orders"));
+    back.dedup();
+    assert_eq!(back, numbered(3));
+}
+
+#[test]
+fn the_console_goes_from_a_default_quorum_queue_to_its_causes_in_one_step() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), quorum());
+    fail(&vhost, &numbered(3));
+    let mut console = vhost.weir("").console("");
+    console.shows("Triage").press("4").shows("▸ .*failed").press(ENTER).shows("▸Cancel");
+    console.press(APPLY).shows("3 .*rejected by a consumer of orders").quit();
+    assert_eq!(sorted(vhost.drain("failed")), numbered(3));
+}
+
+#[test]
+fn a_message_at_its_limit_outlives_a_look_and_a_queue_that_deletes_itself_is_refused() {
     let vhost = shop(
         Vhost::new(CURRENT),
         json!({}),
@@ -62,10 +92,12 @@ fn the_danger_is_real_and_a_filtered_redrive_or_a_queue_that_deletes_itself_is_r
     fail(&vhost, &numbered(1));
     vhost.api("PUT", "queues/%/fleeting", json!({"auto_delete": true, "durable": true}));
     let weir = vhost.weir("");
-    weir.run("dlq redrive failed --grep other --execute")
-        .exits(4)
-        .complains("one look could be the last");
+    vhost.take("failed", 1, "return");
+    weir.run("dlq redrive failed --grep other --execute").exits(0);
+    assert_eq!(values(&weir.run("dlq show failed --execute").exits(0)), numbered(1));
     weir.run("dlq show fleeting --execute").exits(4).complains("when its last consumer leaves");
+    // Any other client does lose it.
+    vhost.shows("failed", 1);
     vhost.take("failed", 1, "return");
     vhost.take("failed", 1, "return");
     vhost.shows("failed", 0);

@@ -132,7 +132,7 @@ fn a_filtered_redrive_pauses_at_once() {
     fail(&vhost, &numbered(40));
     let mut console = vhost.weir("").console("");
     console.shows("Triage").press("4").shows("failed .* orders").press("d").shows("Redrive");
-    console.press("m\t\t\t\t5").press(ENTER).shows("filter +m").shows("5 a second");
+    console.press("m\t\t\t\t\t5").press(ENTER).shows("filter +m").shows("5 a second");
     console.press(APPLY);
     wait_until("the first message", || vhost.ready("orders") > 0);
     console.shows("pause").press("p").shows("Paused");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::console::{APPLY, ENTER};
 use crate::support::rabbitmq::{CURRENT, OLD, OLD_NODE, Vhost};
-use crate::support::records::{numbered, sorted};
+use crate::support::records::{numbered, sorted, text};
 use crate::support::wait_until;
 use crate::support::weir::assert_has;
 use crate::{fail, quorum, shop};
@@ -202,4 +202,25 @@ fn dead_letters_are_redriven_by_keyboard() {
     console.shows("Triage").press("4").shows("failed .* orders").press("d").shows("Redrive");
     console.press(ENTER).shows("▸Cancel").press(APPLY).shows("confirmed 2 messages").quit();
     assert_eq!(vhost.drain("orders"), numbered(2));
+}
+
+#[test]
+fn a_drop_saves_its_matches_which_an_undo_puts_back_and_the_file_sends_home() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), quorum());
+    fail(&vhost, &numbered(4));
+    let weir = vhost.weir("");
+    let drop = |word: &str| {
+        weir.run(&format!("dlq drop failed --grep {word} --execute --json")).exits(0).json()["receipt"].take()
+    };
+    let (first, second) = (drop("m01"), drop("m02"));
+    vhost.shows("failed", 2);
+    weir.run(&format!("undo {} --execute", text(&first["id"]))).exits(0);
+    weir.run(&format!("dlq redrive failed --file {} --execute", text(&second["file"]))).exits(0);
+    assert_eq!(vhost.drain("orders"), ["m02"]);
+    weir.run("dlq redrive failed --grep m01 --transform '.value += \"!\"' --execute").exits(0);
+    assert_eq!(vhost.drain("orders"), ["m01!"]);
+    assert_eq!(
+        (vhost.drain("failed"), vhost.ready("audit")),
+        (vec!["m00".into(), "m03".into()], 4)
+    );
 }

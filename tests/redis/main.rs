@@ -13,6 +13,7 @@ mod contract;
 mod copying;
 mod history;
 mod loss;
+mod pending;
 mod seek;
 
 use serde_json::Value;

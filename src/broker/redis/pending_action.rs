@@ -290,6 +290,14 @@ fn decide(
             plan.warn("needs-history-read", format!("{to} gets them only when it reads its own pending entries, with XREADGROUP from 0. Many consumers do that only as they start."));
         }
         PendingChange::Acknowledge => {
+            if in_work > 0 {
+                let (count, within) = (entries(in_work), human::setting(IN_WORK));
+                let text = format!(
+                    "{count} came to their consumer within the last {within}. If it is \
+ working on them and fails, they are not tried again."
+                );
+                plan.risk(Risk::MayBeInUse, text);
+            }
             plan.warn("never-processed", format!("{group} will not be given them again. They stay in {stream} until it is trimmed."));
         }
         PendingChange::Undo(_) => {}

@@ -86,12 +86,12 @@ pub fn upstream(row: &ConsumerReport, source: &ConsumerReport, evidence: String)
         (None, Some(at)) => Reading::Known(at, Precision::Approximate),
         (None, None) => Reading::unknown("its history does not date it"),
     };
-    let (kind, name) = (source.consumer.words.consumer, &source.consumer.name);
+    let name = &source.consumer.name;
     Diagnosis {
         since,
         evidence: vec![evidence],
         next_step: format!("Get {name} going again."),
         origin: Some(Origin::Row(source.key())),
-        ..Diagnosis::new(LagCause::Upstream, format!("{kind} {name} is {}", source.verdict_word()))
+        ..Diagnosis::new(LagCause::Upstream, source.verdict_clause())
     }
 }

@@ -77,8 +77,8 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
     stopped.sort_by_key(|(at, _)| graph.nodes[*at].is_broken_connector());
     let mut remarks = HashMap::new();
     for (node, source) in stopped {
-        let (kind, name) = (source.consumer.words.consumer, &source.consumer.name);
-        let state = format!("{kind} {name} is {}", source.verdict_word());
+        let name = &source.consumer.name;
+        let state = source.verdict_clause();
         let downstream = graph.reach(&[node], Direction::Downstream);
         for row in downstream.into_iter().filter_map(|other| graph.nodes[other].row()) {
             if row.verdict == Verdict::Ok && row.consumer.role.is_reader() {

@@ -1,12 +1,12 @@
 //! Searches each stream for a key: first the partitions that it is likely in, and then all others,
 //! since producers place keys by rules of their own.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use wildmatch::WildMatch;
 
@@ -16,7 +16,9 @@ use crate::model::{
     Capability, Failure, FailureKind, Name, PartitionId, Scope, Shape, Stream, hash_of_key,
 };
 use crate::ops::path::{Hop, Node};
-use crate::ops::{Client, PartitionRange, ReadRequest, RecordSource, ScanEvent, ScanProgress};
+use crate::ops::{
+    Client, Cursor, PartitionRange, ReadRequest, RecordSource, ScanEvent, ScanProgress, Start,
+};
 use crate::payload::Filter;
 use crate::text::human::counted;
 
@@ -32,10 +34,13 @@ pub fn streams_along(hops: &[Hop]) -> Vec<StreamName> {
 struct Target {
     client: Arc<Client>,
     name: Name,
-    /// Where the commonest rule puts the key.
-    likely: Vec<PartitionRange>,
-    /// `None` is the whole stream, as the request has it.
-    others: Option<Vec<PartitionRange>>,
+    /// Where each rule of the broker's producers puts the key, the commonest first.
+    likely: Vec<(&'static str, Vec<PartitionId>)>,
+    partitions: Vec<PartitionId>,
+    /// The likely partitions that have been begun.
+    begun: Mutex<Vec<PartitionId>>,
+    /// Where their search stopped at its first hit, and the share of the whole search that is left of them.
+    paused: Mutex<Option<(Cursor, f64)>>,
     has_gap: AtomicBool,
 }
 
@@ -43,6 +48,17 @@ pub struct Search<'a> {
     request: &'a TraceRequest,
     trace: &'a watch::Sender<Trace>,
     targets: Vec<Target>,
+    /// The rules that have led to a hit. The producers of one system mostly share theirs.
+    proven_rules: Mutex<Vec<&'static str>>,
+}
+
+/// How the search of some of a stream's partitions ended.
+struct Scanned {
+    has_hit: bool,
+    /// It judged every record that it came to.
+    is_whole: bool,
+    /// Set if it stopped at its first hit.
+    paused: Option<(Cursor, f64)>,
 }
 
 impl TraceRequest {
@@ -80,26 +96,26 @@ async fn list(
             && request.wants(connection, &it.name, it.internal)
     };
     let target = |stream: &Arc<Stream>| {
-        let rule = broker.publish().ok().and_then(|publish| publish.partitioners(stream).first());
         let (key, all) = (request.key.as_bytes(), &stream.partitions);
-        let likely: BTreeSet<&PartitionId> = match rule {
-            _ if all.len() < 2 || !request.read.partitions.is_empty() => BTreeSet::new(),
-            Some(rule) => {
-                all.get((rule.place)(key, all.len())).map(|it| &it.id).into_iter().collect()
-            }
-            None => all
-                .iter()
-                .filter(|it| it.lineage.as_ref().is_some_and(|it| it.holds(hash_of_key(key))))
-                .map(|it| &it.id)
-                .collect(),
-        };
-        let whole = |id: &PartitionId| PartitionRange::whole(id.clone());
-        let others = all.iter().map(|it| &it.id).filter(|id| !likely.contains(id)).map(whole);
+        let rules = broker.publish().map_or(&[][..], |publish| publish.partitioners(stream));
+        let by_rule = rules
+            .iter()
+            .filter(|_| all.len() > 1)
+            .map(|rule| (rule.name, vec![all[(rule.place)(key, all.len())].id.clone()]));
+        let shards = all
+            .iter()
+            .filter(|it| it.lineage.as_ref().is_some_and(|it| it.holds(hash_of_key(key))));
+        let mut likely = Vec::from_iter(
+            by_rule.chain([("hash range", shards.map(|it| it.id.clone()).collect())]),
+        );
+        likely.retain(|(_, ids)| !ids.is_empty() && request.read.partitions.is_empty());
         Target {
             client: client.clone(),
             name: stream.name.clone(),
-            others: (!likely.is_empty()).then(|| others.collect()),
-            likely: likely.iter().copied().map(whole).collect(),
+            likely,
+            partitions: all.iter().map(|it| it.id.clone()).collect(),
+            begun: Mutex::default(),
+            paused: Mutex::default(),
             has_gap: false.into(),
         }
     };
@@ -144,13 +160,12 @@ impl<'a> Search<'a> {
             );
         }
         trace.send_replace(Trace { streams: targets.len(), ..found });
-        Ok(Self { request, trace, targets })
+        Ok(Self { request, trace, targets, proven_rules: Mutex::default() })
     }
 
+    /// Stops in each stream at its first hit, so that all streams have one as soon as they can.
     pub async fn likely_partitions(&self) {
-        let targets = self.targets.iter().filter(|target| !target.likely.is_empty());
-        let searches =
-            Vec::from_iter(targets.map(|target| self.scan(target, target.likely.clone())));
+        let searches = Vec::from_iter(self.targets.iter().map(|target| self.first_hit(target)));
         stream::iter(searches).for_each_concurrent(STREAMS_AT_ONCE, |search| search).await;
     }
 
@@ -159,34 +174,62 @@ impl<'a> Search<'a> {
         stream::iter(searches).for_each_concurrent(STREAMS_AT_ONCE, |search| search).await;
     }
 
-    async fn finish(&self, target: &Target) {
-        match &target.others {
-            Some(others) if others.is_empty() => {}
-            others => {
-                self.scan(target, others.clone().unwrap_or(self.request.read.partitions.clone()))
-                    .await
+    async fn first_hit(&self, target: &Target) {
+        for (rule, partitions) in &target.likely {
+            let is_promising = {
+                let proven = self.proven_rules.lock();
+                !target.likely.iter().any(|(it, _)| proven.contains(it)) || proven.contains(rule)
+            };
+            if !is_promising || partitions.iter().any(|id| target.begun.lock().contains(id)) {
+                continue;
             }
+            target.begun.lock().extend_from_slice(partitions);
+            let (read, share) = self.read_of(target, partitions);
+            let scanned = self.scan(target, read, share, true).await;
+            if scanned.has_hit {
+                let agreeing = target.likely.iter().filter(|(_, ids)| ids == partitions);
+                self.proven_rules.lock().extend(agreeing.map(|(rule, _)| *rule));
+                *target.paused.lock() = scanned.paused;
+                return;
+            }
+        }
+    }
+
+    async fn finish(&self, target: &Target) {
+        let (begun, paused) = (target.begun.lock().clone(), target.paused.lock().take());
+        let whole = ReadRequest { stream: target.name.clone(), ..self.request.read.clone() };
+        if let Some((cursor, share)) = paused {
+            let rest = ReadRequest { start: Start::Resume(cursor), ..whole.clone() };
+            self.scan(target, rest, share, false).await;
+        }
+        let others =
+            Vec::from_iter(target.partitions.iter().filter(|id| !begun.contains(id)).cloned());
+        if begun.is_empty() {
+            self.scan(target, whole, 1.0 / self.targets.len() as f64, false).await;
+        } else if !others.is_empty() {
+            let (read, share) = self.read_of(target, &others);
+            self.scan(target, read, share, false).await;
         }
         self.trace.send_modify(|trace| {
             trace.searched += usize::from(!target.has_gap.load(Ordering::Relaxed))
         });
     }
 
-    async fn scan(&self, target: &Target, partitions: Vec<PartitionRange>) {
-        let of_stream = target.others.as_ref().map_or(1.0, |others| {
-            partitions.len() as f64 / (others.len() + target.likely.len()) as f64
-        });
-        let read =
-            ReadRequest { stream: target.name.clone(), partitions, ..self.request.read.clone() };
-        let is_whole = scan(
-            &target.client,
-            read,
-            &self.request.key,
-            self.trace,
-            of_stream / self.targets.len() as f64,
+    /// Also gives its share of the whole search.
+    fn read_of(&self, target: &Target, partitions: &[PartitionId]) -> (ReadRequest, f64) {
+        let share = partitions.len() as f64 / (target.partitions.len() * self.targets.len()) as f64;
+        let partitions = partitions.iter().cloned().map(PartitionRange::whole).collect();
+        (
+            ReadRequest { stream: target.name.clone(), partitions, ..self.request.read.clone() },
+            share,
         )
-        .await;
-        target.has_gap.fetch_or(!is_whole, Ordering::Relaxed);
+    }
+
+    async fn scan(&self, target: &Target, read: ReadRequest, share: f64, pauses: bool) -> Scanned {
+        let scanned =
+            scan(&target.client, read, &self.request.key, self.trace, share, pauses).await;
+        target.has_gap.fetch_or(!scanned.is_whole, Ordering::Relaxed);
+        scanned
     }
 }
 
@@ -200,7 +243,8 @@ pub async fn search_received(
     trace: &watch::Sender<Trace>,
 ) {
     let read = ReadRequest { stream: queue.clone(), source, ..request.read.clone() };
-    let is_whole = scan(client, read, &request.key, trace, 0.0).await && shortfall.is_none();
+    let is_whole =
+        scan(client, read, &request.key, trace, 0.0, false).await.is_whole && shortfall.is_none();
     trace.send_modify(|trace| {
         trace
             .queues
@@ -211,20 +255,24 @@ pub async fn search_received(
     });
 }
 
-/// `share` is its part of the whole search. Gives whether it read and judged every record.
+/// `share` is its part of the whole search. With `pauses`, it stops at its first hit.
 async fn scan(
     client: &Arc<Client>,
     read: ReadRequest,
     key: &str,
     trace: &watch::Sender<Trace>,
     share: f64,
-) -> bool {
+    pauses: bool,
+) -> Scanned {
     let (stream, limit) = (read.stream.clone(), read.limit.unwrap_or(TRACE_LIMIT) as usize);
     let (connection, is_queue) =
         (client.connection(), !matches!(read.source, RecordSource::Broker));
-    let mut scan =
-        client.messages(ReadRequest { traced: Some(key.to_owned()), limit: None, ..read });
-    let (mut last, mut gaps) = (ScanProgress::default(), vec![]);
+    let mut scan = client.messages(ReadRequest {
+        traced: Some(key.to_owned()),
+        limit: pauses.then_some(1),
+        ..read
+    });
+    let (mut last, mut gaps, mut more) = (ScanProgress::default(), vec![], None);
     while !trace.borrow().is_at_limit {
         match scan.next().await {
             ScanEvent::Found(messages, progress) => {
@@ -255,7 +303,10 @@ async fn scan(
             ScanEvent::Notice(_) => {}
             ScanEvent::Gap(gap) => gaps.push(gap),
             ScanEvent::Ended(ending) => {
-                gaps.extend(ending.err().map(|failure| failure.about(&stream)));
+                match ending {
+                    Ok(end) => more = end.more,
+                    Err(failure) => gaps.push(failure.about(&stream)),
+                }
                 break;
             }
         }
@@ -267,9 +318,10 @@ async fn scan(
         ))
     }));
     let is_whole = gaps.is_empty() && !trace.borrow().is_at_limit;
+    let left = share * (1.0 - last.fraction.unwrap_or(0.0));
     trace.send_modify(|trace| {
-        trace.fraction += share * (1.0 - last.fraction.unwrap_or(0.0));
+        trace.fraction += if more.is_some() { 0.0 } else { left };
         trace.gaps.extend(gaps.into_iter().map(|gap| (connection.clone(), gap)));
     });
-    is_whole
+    Scanned { has_hit: last.matched > 0, is_whole, paused: more.map(|cursor| (cursor, left)) }
 }

@@ -15,8 +15,8 @@ pub const WAY_BACK: &str = "Each is saved beside the journal first. `weir dlq re
 
 /// A sentence for the receipt of a drop.
 pub fn note(queue: &Name, path: &Path) -> String {
-    let command = shell::join(["weir", "dlq", "redrive", queue, "--file", &path.to_string_lossy()]);
-    format!("They are saved in {}. To send them to their origins: {command}", path.display())
+    let [queue, path] = [&**queue, &path.to_string_lossy()].map(|word| shell::join([word]));
+    format!("They are saved. `weir dlq redrive {queue} --file {path}` sends them to their origins.")
 }
 
 pub async fn pin(path: &Path) -> Result<SavedFile, Failure> {

@@ -210,13 +210,12 @@ fn with_rows_marked_a_key_never_opens_the_form_of_another() {
     assert!(!console.press(" ").selected().contains("ledger-writer"));
     let Intent::Change(Change::Seek(seek)) = console.press("s↑l\n").intent() else { panic!() };
     assert_eq!(&*seek.consumer, "ledger-writer");
-    for key in ["s", "r", "d"] {
+    for key in ["s", "r"] {
         let screen = Console::demo().press("3  ").press(key).screen(NARROW);
-        assert!(
-            screen.contains("Rows are marked") && !screen.contains("Show the plan"),
-            "{screen}"
-        );
+        assert!(screen.contains("ad-billing and ad-reports"), "{screen}");
     }
+    let screen = Console::demo().press("3  d").screen(NARROW);
+    assert!(screen.contains("Rows are marked") && !screen.contains("Show the plan"), "{screen}");
 }
 
 #[test]
@@ -310,7 +309,7 @@ fn every_write_works_in_the_demo() {
         ("1/console-consumer-10000\ns↑l\n", "Moved 12 positions"),
         ("u", "Moved 12 positions"),
         ("4d↑\n", "confirmed 1 record"),
-        ("2/payments\nr\t\t\t\t\t\t\ty\t\t7\n", "payments confirmed 7 records"),
+        ("2/payments\nr\t\t\t\t\t\t\t\ty\t\t7\n", "payments confirmed 7 records"),
         ("2R16\t\x08\x081s\n", "payments now has 16 partitions"),
     ] {
         let screen = console.press(keys).apply();

@@ -6,6 +6,7 @@ mod payloads;
 mod ranges;
 mod registry;
 mod schemas;
+mod trace;
 mod undecided;
 mod windows;
 

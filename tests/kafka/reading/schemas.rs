@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::registry::{Demands, FakeRegistry};
 use super::{DIRECTORY, draft, lines, places, write};
 use crate::support::kafka::Cluster;
+use crate::support::kafka::drafts::read;
 use crate::support::network::{dead_address, silent_address};
 use crate::support::service_variable;
 use crate::support::weir::{assert_has, assert_says};
@@ -247,4 +248,47 @@ fn binary_keys_are_not_another_topics_avro_and_cost_no_value_its_schema() {
     assert_has(&read[120], json!({"value": "hi"}));
     let found = weir.run(&format!("read {topic} --key-format long --key 42")).exits(0);
     assert_eq!(places(&found), "0:2");
+}
+
+#[test]
+fn a_mended_record_is_encoded_again_with_its_own_schema_or_refused() {
+    let kafka = Cluster::shared();
+    let (topic, compiled) = (kafka.topic("encoded", 1, &[]), TempDir::new().unwrap());
+    let registry = FakeRegistry::start(&serialize(&kafka, &topic, &compiled), Demands::default());
+    let weir = kafka.weir_with(&format!("schema_registry.url = \"http://{}\"", registry.address));
+    let target = kafka.topic("mended", 1, &[]);
+    let replay = |offset: usize, code: &str| {
+        weir.run(&format!(
+            "replay {topic} --offsets 0:{offset} --into {target} --transform '{code}' --execute"
+        ))
+    };
+    for (offset, code, complaint) in [
+        (0, r#".value.state = "LOST""#, "state: it must be one of NEW, PAID"),
+        (0, ".value.extra = 1", "extra"),
+        (0, ".value.total.amount = 0.00000000001", "amount: "),
+        (0, ".value.id += 1", "id: "),
+        (2, ".value.to.city = 1", "city"),
+        (2, ".value.extra = 1", "extra"),
+    ] {
+        replay(offset, code).exits(4).complains(complaint);
+    }
+    // Both encodings spell these out, so the expected bytes are Confluent's with that part replaced.
+    let avro = (".value.tags.weight = 2.5", &1.5f64.to_le_bytes()[..], &2.5f64.to_le_bytes()[..]);
+    let protobuf = (r#".value.to.city = "京都""#, "東京".as_bytes(), "京都".as_bytes());
+    let stored = read(&kafka, &topic, 1);
+    for (offset, (code, old, new)) in [avro, avro, protobuf, protobuf].into_iter().enumerate() {
+        replay(offset, code).exits(0);
+        let (sent, mut expected) =
+            (read(&kafka, &target, 1).remove(offset), stored[offset].value.clone().unwrap());
+        let at = expected.windows(old.len()).position(|part| part == old).unwrap();
+        expected[at..at + old.len()].copy_from_slice(new);
+        let mut value = sent.value.unwrap();
+        if offset < 2 {
+            // A map's entries have no order.
+            let ends = expected.len() - 25;
+            [&mut value, &mut expected].into_iter().for_each(|it| it[ends..].sort_unstable());
+        }
+        assert_eq!((value, &sent.key), (expected, &stored[offset].key), "{offset}");
+        assert!(stored[offset].headers.iter().all(|it| sent.headers.contains(it)));
+    }
 }

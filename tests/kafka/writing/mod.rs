@@ -3,15 +3,20 @@
 mod commands;
 mod console;
 pub mod copies;
+mod dropping;
 mod endings;
+mod envelopes;
 mod guards;
+mod hooks;
 mod members;
+mod mending;
 mod redrive;
 mod replay;
 mod reshard;
 mod resume;
 mod risks;
 mod seek;
+mod several;
 mod targets;
 
 use serde_json::Value;

@@ -10,8 +10,8 @@ use tokio::process::Command;
 use crate::broker::RunContext;
 use crate::model::{Control, Failure, Hooks, Name, Plan, Receipt, RunStatus, SeekOperation};
 use crate::ops::Client;
-use crate::secrets::redact;
-use crate::text::{human, shell};
+use crate::secrets::{redact, redact_command};
+use crate::text::human;
 
 /// For how many of its timeouts a consumer may keep its members after its stop command.
 const LEAVING: u32 = 3;
@@ -19,6 +19,10 @@ const LEAVING: u32 = 3;
 const TAIL_BYTES: i64 = 1000;
 
 pub fn configured(client: &Client, consumer: &str) -> Option<Hooks> {
+    // A URL is named after its host, which may be the name of quite another cluster in the config.
+    if client.connection.table.name.is_empty() {
+        return None;
+    }
     client
         .session
         .config
@@ -27,34 +31,11 @@ pub fn configured(client: &Client, consumer: &str) -> Option<Hooks> {
         .cloned()
 }
 
-/// The command as it may be shown: without what follows a flag such as `--token`.
-fn shown(command: &[String]) -> String {
-    let is_secret = |flag: &str| {
-        let flag = flag.to_lowercase();
-        ["password", "token", "secret", "apikey", "api-key", "api_key", "authorization"]
-            .iter()
-            .any(|it| flag.contains(it))
-    };
-    let word = |(index, word): (usize, &String)| match word.split_once(['=', ':']) {
-        Some((name, _)) if is_secret(name) => format!("{}[hidden]", &word[..=name.len()]),
-        _ if index > 0
-            && command[index - 1].starts_with('-')
-            && !command[index - 1].contains('=')
-            && is_secret(&command[index - 1]) =>
-        {
-            "[hidden]".to_owned()
-        }
-        _ => redact(word, std::iter::empty()),
-    };
-    let words = Vec::from_iter(command.iter().enumerate().map(word));
-    shell::join(words.iter().map(String::as_str))
-}
-
 pub fn describe(hooks: &Hooks, is_running: bool, plan: &mut Plan) {
     let (when, then) =
         if is_running { ("", "") } else { ("only if a member joins: ", "only after that: ") };
-    plan.fact("stop", format!("{when}{}", shown(&hooks.stop)));
-    plan.fact("start", format!("{then}{}", shown(&hooks.start)));
+    plan.fact("stop", format!("{when}{}", redact_command(&hooks.stop)));
+    plan.fact("start", format!("{then}{}", redact_command(&hooks.start)));
 }
 
 pub struct HookRunner<'a> {
@@ -96,7 +77,7 @@ impl<'a> HookRunner<'a> {
         self.report();
         self.run.say(format!(
             "Stopping {consumer}. If weir is killed, start it with: {}",
-            shown(&hooks.start)
+            redact_command(&hooks.start)
         ));
         let outcome = tokio::select! {
             outcome = execute(&hooks.stop, hooks.timeout) => outcome,
@@ -119,7 +100,7 @@ impl<'a> HookRunner<'a> {
                 }
                 Err(why) => self.still_down.push(format!(
                     "{consumer} IS STILL STOPPED: its start command {why}. Start it with: {}",
-                    shown(&hooks.start)
+                    redact_command(&hooks.start)
                 )),
             }
             self.stopped.remove(index);
@@ -133,7 +114,10 @@ impl<'a> HookRunner<'a> {
 
     fn report(&self) {
         let warning = |(consumer, hooks, _): &(Name, Hooks, _)| {
-            format!("{consumer} MAY STILL BE STOPPED. Start it with: {}", shown(&hooks.start))
+            format!(
+                "{consumer} MAY STILL BE STOPPED. Start it with: {}",
+                redact_command(&hooks.start)
+            )
         };
         let stopped = self.stopped.iter().map(warning).chain(self.still_down.clone()).collect();
         self.run.progress.send_modify(|progress| progress.stopped = stopped);
@@ -204,24 +188,4 @@ async fn execute(command: &[String], timeout: Duration) -> Result<(), String> {
             format!(": {}", redact(line.trim().trim_end_matches('.'), named.chain(following)))
         });
     Err(format!("failed ({status}){}", said.unwrap_or_default()))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_command_is_shown_without_its_secrets() {
-        let command = [
-            "curl",
-            "--token",
-            "s1",
-            "--api-key=s2",
-            "-H",
-            "Authorization: Bearer s3",
-            "https://a:s4@b/stop",
-            "x y",
-        ];
-        let shown = super::shown(&command.map(str::to_owned));
-        assert!(["s1", "s2", "s3", "s4"].iter().all(|secret| !shown.contains(secret)), "{shown}");
-        assert!(shown.starts_with("curl --token ") && shown.ends_with("b/stop' 'x y'"), "{shown}");
-    }
 }
