@@ -85,8 +85,11 @@ fn an_error_names_the_line_and_the_fix_and_no_secret() {
         ("them = 'x'".to_owned(), "line 1: unknown key `them`. Did you mean `theme`?"),
         (hooks("b", "c", "['x']"), "line 4: `connection` must be the name of one connection"),
         (hooks("a", "c*", "['x']"), "not a pattern"),
-        (hooks("a", "c", "'kubectl scale'"), "line 6: expected a program and its arguments"),
-        (hooks("a", "c", "[]"), "line 6: expected a program and its arguments"),
+        (
+            hooks("a", "c", "'kubectl scale'"),
+            "line 6: `consumers.stop`: expected a program and its arguments",
+        ),
+        (hooks("a", "c", "[]"), "line 6: `consumers.stop`: expected a program and its arguments"),
         ("[[dead_letters.conventions]]\nname = 'n'\nerror = '.why'".to_owned(), ".value"),
         (connection("pasword = 'hunter2'"), "line 3: unknown key `pasword` in [connections.a]"),
         (connection("password = hunter2"), "line 3: not valid TOML"),

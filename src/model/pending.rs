@@ -71,4 +71,6 @@ pub struct Handover {
     pub before: Option<Name>,
     pub after: Option<Name>,
     pub deliveries: u64,
+    /// For how many milliseconds its owner had held it, and for how many the next is taken to have.
+    pub idle: [u64; 2],
 }

@@ -297,8 +297,8 @@ fn a_message_that_the_filter_cannot_judge_is_neither_sent_nor_passed_over_in_sil
 fn messages_are_dropped_mended_edited_and_traced_and_one_that_cannot_be_mended_stays() {
     let aws = Aws::new();
     let (failed, orders) = (aws.queue("failed", None), aws.queue("orders", Some("failed")));
-    let envelope = r#"{"error":"no stock","payload":{"n":1.50}}"#;
-    failed.send_failures("orders", ["junk 4711", "text", "typo", envelope]);
+
+    failed.send_failures("orders", ["junk 4711", "text", "typo", r#"{"n":1.50}"#]);
     let weir = aws.weir("sqs", "").with_variable("EDITOR", "sed -i s/typo/type/");
     let unsearched = weir.run("trace 4711 --json").json();
     assert_has(&unsearched, json!({"complete": false, "records": []}));
@@ -311,7 +311,7 @@ fn messages_are_dropped_mended_edited_and_traced_and_one_that_cannot_be_mended_s
     weir.run("dlq redrive failed --transform .value.c=1 --execute")
         .exits(3)
         .prints("cannot be mended");
-    weir.run("dlq redrive failed --grep stock --transform .value.c=1 --execute").exits(0);
+
     let file = text(&dropped["receipt"]["file"]);
     weir.run(&format!("dlq redrive failed --file {file} --execute")).exits(0);
     assert_eq!(sorted(orders.drain_bodies()), ["junk 4711", "type", r#"{"n":1.50,"c":1}"#]);

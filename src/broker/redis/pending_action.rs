@@ -26,8 +26,8 @@ const MAX_ENTRIES: u64 = 5000;
 const IN_WORK: Duration = Duration::from_secs(10);
 const MAX_LISTED: usize = 200;
 
-/// The arguments are the group, and for each entry its id, its deliveries, and its owner before and
-/// after. An owner is `=NAME`, or empty for none. It gives the id of an entry that is not as
+/// The arguments are the group, and for each entry its id, its deliveries, its owner before and
+/// after, and its idle time after. An owner is `=NAME`, or empty for none. It gives the id of an entry that is not as
 /// planned, or else how many are as they should be afterwards.
 const HAND_OVER: &str = "
 local function is(i, owner)
@@ -35,16 +35,16 @@ local function is(i, owner)
   if not found then return owner == '' end
   return '=' .. found[2] == owner and found[4] == tonumber(ARGV[i + 1])
 end
-for i = 2, #ARGV, 4 do
+for i = 2, #ARGV, 5 do
   if not is(i, ARGV[i + 2]) then return ARGV[i] end
   if ARGV[i + 3] ~= '' and #redis.call('XRANGE', KEYS[1], ARGV[i], ARGV[i]) == 0 then return ARGV[i] end
 end
 local done = 0
-for i = 2, #ARGV, 4 do
+for i = 2, #ARGV, 5 do
   if ARGV[i + 3] == '' then
     redis.call('XACK', KEYS[1], ARGV[1], ARGV[i])
   else
-    redis.call('XCLAIM', KEYS[1], ARGV[1], ARGV[i + 3]:sub(2), 0, ARGV[i], 'RETRYCOUNT', ARGV[i + 1], 'FORCE', 'JUSTID')
+    redis.call('XCLAIM', KEYS[1], ARGV[1], ARGV[i + 3]:sub(2), 0, ARGV[i], 'IDLE', ARGV[i + 4], 'RETRYCOUNT', ARGV[i + 1], 'FORCE', 'JUSTID')
   end
   if is(i, ARGV[i + 3]) then done = done + 1 end
 end
@@ -99,10 +99,10 @@ impl Action for PendingAction<'_> {
         let PendingOperation { group, stream, entries: all } = run.approved.action()?;
         let mut script = cmd("EVAL");
         script.arg(HAND_OVER).arg(1).arg(&[&*stream, &*group]);
-        for Handover { id, before, after, deliveries } in &all {
+        for Handover { id, before, after, deliveries, idle: [_, idle] } in &all {
             let owners = [before, after]
                 .map(|it| it.as_ref().map_or(String::new(), |name| format!("={name}")));
-            script.arg(id).arg(deliveries).arg(&owners);
+            script.arg(id).arg(deliveries).arg(&owners).arg(idle);
         }
         let answer = self.0.nodes.write_all(vec![(stream, script)], run.deadline()).await.pop();
         let (count, owners) = (
@@ -176,6 +176,7 @@ fn decide(
             before: Some(it.owner.clone()),
             after: after.cloned(),
             deliveries: it.deliveries,
+            idle: [it.idle.as_millis() as u64, 0],
         };
         Vec::from_iter(chosen.iter().map(each))
     };
@@ -194,6 +195,7 @@ fn decide(
                 .map(|it| Handover {
                     before: it.after.clone(),
                     after: it.before.clone(),
+                    idle: [it.idle[1], it.idle[0]],
                     ..it.clone()
                 })
                 .collect()

@@ -32,10 +32,12 @@ fn a_running_consumer_is_stopped_moved_and_started_and_a_stopped_one_is_left_sto
     weir.run(&format!("--read-only {seek} --execute")).exits(4);
     // This URL has the name of the config's connection.
     let name = &kafka.address;
-let alike = format!("connections.'{name}'.url = 'kafka://127.0.0.1:1'\n[[consumers]]\n\
-connection = '{name}'\nconsumer = '{group}'\nstop = ['true']\nstart = ['true']");
-let by_url = format!("-c {} {seek} --execute", kafka.url());
-Weir::with_config(&alike).run(&by_url).exits(4).complains("--wait");
+    let alike = format!(
+        "connections.'{name}'.url = 'kafka://127.0.0.1:1'\n[[consumers]]\n\
+connection = '{name}'\nconsumer = '{group}'\nstop = ['true']\nstart = ['true']"
+    );
+    let by_url = format!("-c {} {seek} --execute", kafka.url());
+    Weir::with_config(&alike).run(&by_url).exits(4).complains("--wait");
     assert_eq!(ran(&weir), "");
 
     let mut running = weir.spawn(&format!("{seek} --execute"));

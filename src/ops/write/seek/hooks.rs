@@ -128,8 +128,9 @@ impl<'a> HookRunner<'a> {
         self.start(|_| true).await;
         if !self.restarted.is_empty() {
             let consumers = human::list(&self.restarted, 6);
+            let them = if self.restarted.len() == 1 { "it" } else { "each" };
             receipt.notes.push(format!(
-                "Stopped {consumers}, and started it again: the start command succeeded."
+                "Stopped {consumers}, and started {them} again: the start command succeeded."
             ));
         }
         if self.has_failed() {
