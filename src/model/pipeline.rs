@@ -165,3 +165,28 @@ pub struct PipelineLink {
     pub from: String,
     pub to: String,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Instance;
+
+    #[test]
+    fn the_root_cause_is_the_innermost_exception_that_says_something() {
+        let outer = "a.ConnectException: An exception occurred\n\tat a.B.c(B.java:1)\n";
+        for (inner, expected) in [
+            ("", "ConnectException: An exception occurred"),
+            (
+                "Caused by: a.B: wrapped\nCaused by: java.io.IOException: disk full",
+                "IOException: disk full",
+            ),
+            (
+                "Caused by: o.PSQLException: no slot\nCaused by: java.io.EOFException",
+                "PSQLException: no slot",
+            ),
+        ] {
+            let failed =
+                Instance { trace: Some([outer, inner].concat().into()), ..Instance::default() };
+            assert_eq!(failed.root_cause(), Some(expected));
+        }
+    }
+}

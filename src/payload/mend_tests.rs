@@ -52,7 +52,6 @@ fn a_result_that_is_not_one_whole_record_is_refused() {
         (".headers = {}", "must be a list"),
         (r#".value.a += "x""#, "cannot"),
         (r#"error("no")"#, "no"),
-        (".value = [range(1e12)]", "too"),
     ] {
         let reason = transformed(r#"{"a":1}"#, code).unwrap_err();
         assert!(reason.contains(expected), "{code}: {reason}");

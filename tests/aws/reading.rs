@@ -130,3 +130,24 @@ fn glue_records_are_decoded_on_kinesis_and_on_kafka() {
     aws.proxy.deny("GetSchemaVersion");
     weir.run("read orders").exits(0).complains("glue:GetSchemaVersion was denied");
 }
+
+#[test]
+fn a_trace_follows_a_key_across_a_split_and_reads_each_record_once() {
+    let aws = Aws::new();
+    let stream = aws.stream("orders", 1);
+    let (_, first) = stream.put("4711", "created");
+    stream.put("other", "unrelated");
+    stream.put("4711", "paid");
+    stream.split(0, MIDDLE);
+    stream.put("4711", "shipped");
+    aws.lease_table("app");
+    aws.put_lease("app", &shard(0), &first, json!({}));
+    let weir = aws.weir("kinesis", "shard_reads_per_second = 5");
+    let found = weir.run("trace 4711 --json").exits(0).json();
+    assert_has(&found, json!({"complete": true, "scanned": 4}));
+    let summary = |it: &Value| {
+        format!("{} {}", text(&it["record"]["value"]), text(&it["consumers"][0]["state"]))
+    };
+    let hits = Vec::from_iter(found["records"].as_array().unwrap().iter().map(summary));
+    assert_eq!(hits, ["created read", "paid waiting", "shipped waiting"]);
+}

@@ -63,3 +63,15 @@ fn the_console_names_the_dead_consumer_and_gives_its_entries_to_a_live_one() {
     console.press(ENTER).shows("▸Cancel").press(APPLY).shows("applied").quit();
     assert_eq!(held(&server), ["worker 3", "worker 3", "worker 3", "worker 1"]);
 }
+
+#[test]
+fn to_a_trace_a_pending_entry_is_still_waiting() {
+    let server = Server::new();
+    server.group("orders", "billing");
+    let ids = server.add("orders", ["4711 created", "4711 paid", "47110", "4711 shipped"]);
+    server.deliver("orders", "billing", 2);
+    server.run(&format!("XACK orders billing {}", ids[0]));
+    let found = server.weir("").run("trace 4711 --json").exits(0).json();
+    let states = items(&found["records"]).iter().map(|it| text(&it["consumers"][0]["state"]));
+    assert_eq!(Vec::from_iter(states), ["read", "waiting", "waiting"]);
+}

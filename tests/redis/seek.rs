@@ -119,3 +119,22 @@ fn a_consumer_that_has_been_blocked_for_long_is_running() {
     crate::support::wait_until("it to go", || has("INFO clients", "blocked_clients:0"));
     weir.run(seek).exits(0);
 }
+
+#[test]
+fn a_rewind_returns_once_the_window_has_been_read() {
+    let server = Server::new();
+    server.group("orders", "billing");
+    server.add("orders", numbered(2));
+    let from = moment();
+    let window = server.add("orders", numbered(3));
+    let to = moment();
+    server.add("orders", numbered(4));
+    server.consume("orders", "billing", 8);
+    let (weir, before) = (server.weir(""), server.group_info("orders"));
+    let mut running =
+        weir.spawn(&format!("seek billing --to-time {from} --return-after {to} --execute"));
+    running.says("to read the window");
+    assert_eq!(server.consume("orders", "billing", 3), window);
+    running.wait().exits(0).prints("back where it was");
+    assert_eq!(server.group_info("orders"), before);
+}

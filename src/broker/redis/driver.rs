@@ -53,11 +53,11 @@ impl Driver for RedisDriver {
     }
 
     fn dead_letter_convention(&self) -> Option<BrokerConvention> {
-        Some(BrokerConvention::Headers(FailureFields {
+        Some(BrokerConvention::Headers(Box::new(FailureFields {
             name: "redis".to_owned(),
             stream: Some(SOURCE_HEADER.to_owned()),
             message: Some(ERROR_HEADER.to_owned()),
             ..Default::default()
-        }))
+        })))
     }
 }

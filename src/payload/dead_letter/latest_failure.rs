@@ -11,7 +11,7 @@ use crate::payload::{Decoder, MissingSchema};
 /// How a broker's own description of a failure is read from a record.
 pub enum BrokerConvention {
     /// The adapter adds headers like those of a custom convention.
-    Headers(FailureFields),
+    Headers(Box<FailureFields>),
     Queue(QueueConvention),
 }
 

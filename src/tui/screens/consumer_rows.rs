@@ -21,7 +21,7 @@ use crate::tui::action::Action;
 use crate::tui::message::Effect;
 use crate::tui::state::AppState;
 use crate::tui::widgets::columns::Column;
-use crate::tui::widgets::list::Row;
+use crate::tui::widgets::list::{AnyList, List, Row};
 use crate::tui::widgets::{Canvas, chart, span};
 
 pub type ConsumerRow = Arc<ConsumerReport>;
@@ -107,11 +107,17 @@ pub fn is_for_marked(action: Action, marked: usize) -> bool {
 }
 
 /// `None` if the action is not about the marked rows.
-pub fn act_on_marked(action: Action, marked: Vec<ConsumerRow>) -> Option<Response> {
-    match action {
-        Action::Mute if !marked.is_empty() => Some(toggle_mute(marked)),
-        _ => is_for_marked(action, marked.len()).then(|| write::seek::of_marked(&marked)),
+pub fn act_on_marked<R: Row>(
+    action: Action,
+    list: &mut List<R>,
+    consumers: fn(&R) -> &[ConsumerRow],
+) -> Option<Response> {
+    let marked = Vec::from_iter(list.marked().flat_map(consumers).cloned());
+    if action == Action::Mute && !marked.is_empty() {
+        list.clear_marks();
+        return Some(toggle_mute(marked));
     }
+    is_for_marked(action, marked.len()).then(|| write::seek::of_marked(&marked))
 }
 
 fn stream_name(report: &ConsumerRow) -> &str {

@@ -11,7 +11,7 @@ use crate::text::{human, shell};
 use crate::tui::action::Action;
 use crate::tui::state::AppState;
 use crate::tui::widgets::columns::Column;
-use crate::tui::widgets::list::{AnyList, List};
+use crate::tui::widgets::list::List;
 use crate::tui::widgets::{Canvas, span};
 
 pub struct Consumers {
@@ -89,10 +89,7 @@ impl Screen for Consumers {
     }
 
     fn act(&mut self, action: Action, state: &AppState) -> Response {
-        if let Some(response) = rows::act_on_marked(action, self.list.marked().cloned().collect()) {
-            if action == Action::Mute {
-                self.list.clear_marks();
-            }
+        if let Some(response) = rows::act_on_marked(action, &mut self.list, std::slice::from_ref) {
             return response;
         }
         self.list.choose().map_or(Response::Nothing, |report| {

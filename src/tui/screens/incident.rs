@@ -13,7 +13,7 @@ use crate::ops::Focus;
 use crate::tui::action::Action;
 use crate::tui::state::AppState;
 use crate::tui::widgets::Canvas;
-use crate::tui::widgets::list::{AnyList, List, Row};
+use crate::tui::widgets::list::{List, Row};
 
 pub struct IncidentScreen {
     /// As it was last seen. Its rows stay listed while they recover.
@@ -77,13 +77,7 @@ impl Screen for IncidentScreen {
     }
 
     fn act(&mut self, action: Action, state: &AppState) -> Response {
-        if let Some(response) = rows::act_on_marked(
-            action,
-            self.list.marked().flat_map(TriageRow::consumers).cloned().collect(),
-        ) {
-            if action == Action::Mute {
-                self.list.clear_marks();
-            }
+        if let Some(response) = rows::act_on_marked(action, &mut self.list, TriageRow::consumers) {
             return response;
         }
         let chosen = self.list.choose().and_then(TriageRow::consumer);

@@ -283,13 +283,7 @@ impl Screen for Triage {
             self.refresh(state);
             return Response::Nothing;
         }
-        if let Some(response) = rows::act_on_marked(
-            action,
-            self.list.marked().flat_map(TriageRow::consumers).cloned().collect(),
-        ) {
-            if action == Action::Mute {
-                self.list.clear_marks();
-            }
+        if let Some(response) = rows::act_on_marked(action, &mut self.list, TriageRow::consumers) {
             return response;
         }
         match self.list.choose() {

@@ -25,14 +25,16 @@ fn groups_are_moved_by_name_or_pattern_with_one_receipt_and_one_undo() {
     apply(&weir, &format!("undo {} --confirm 3-consumers", id_of(&run["receipt"])));
     assert_eq!(at(), [7, 8, 9]);
 
-    let mut console = kafka.weir().console("");
+    let mut console = weir.console("");
     console
         .shows("Triage")
         .press(&format!("3/{topic}-app{ENTER}"))
         .shows(r"▸ .*\n.*-app.*\n.*-app");
     console.press("  r").press(&format!("{}{ENTER}", start + 3 * MINUTE_MS)).shows("▸Cancel");
-    console.press(APPLY).shows("applied +Moved 2 consumers").quit();
-    assert_eq!(at().iter().filter(|at| **at == 3).count(), 2);
+    console.press(&format!("2-consumers{APPLY}")).shows("applied +Moved 2 consumers").quit();
+    assert_eq!(at(), [3, 3, 9]);
+    let again = format!("seek {a} {b} --to-offset 3 --confirm 2-consumers");
+    assert_eq!(apply(&weir, &again)["receipt"]["summary"], "There was nothing to move.");
 }
 
 #[test]

@@ -131,6 +131,9 @@ pub fn receipt(plan: &Plan, mut receipts: Vec<Receipt>) -> Receipt {
         plan.operation.steps().iter().zip(names).take(done).filter(has_moved).map(|it| it.1),
     );
     let mut whole = match receipts.get(done) {
+        None if done == names.len() && moved.is_empty() => {
+            Receipt::new(RunStatus::Applied, "There was nothing to move.")
+        }
         None if done == names.len() => {
             let is_read_back = receipts.iter().all(|it| it.status == RunStatus::Applied);
             let (status, how) = if is_read_back {
