@@ -176,3 +176,22 @@ fn a_transaction_that_is_cancelled_by_throttling_is_tried_again() {
     aws.weir("kinesis", "").run("seek app --stream orders --to-earliest --execute").exits(0);
     assert_eq!(aws.checkpoints("app"), at(&[(0, "TRIM_HORIZON")]));
 }
+
+#[test]
+fn a_rewind_returns_once_the_application_is_past_the_window() {
+    let aws = Aws::new();
+    let stream = aws.stream("orders", 1);
+    let from = moment();
+    stream.put_at(0, "in the window");
+    let to = moment();
+    let [past, _, last] = ["past it", "later", "last"].map(|data| stream.put_at(0, data));
+    aws.lease_table("app");
+    aws.put_lease("app", &shard(0), &last, json!({}));
+    let weir = aws.weir("kinesis", "shard_reads_per_second = 5");
+    let mut running =
+        weir.spawn(&format!("seek app --to-time {from} --return-after {to} --execute"));
+    running.says("to read the window");
+    aws.put_lease("app", &shard(0), &past, json!({}));
+    running.wait().exits(0).prints("back where it was");
+    assert_eq!(aws.checkpoints("app"), at(&[(0, &last)]));
+}

@@ -131,6 +131,9 @@ fn a_rewind_returns_once_the_window_has_been_read() {
     server.add("orders", numbered(4));
     server.consume("orders", "billing", 8);
     let (weir, before) = (server.weir(""), server.group_info("orders"));
+    weir.run(&format!("seek billing --to-time {from} --count-until {to}"))
+        .exits(0)
+        .prints("A rewind does not stop at");
     let mut running =
         weir.spawn(&format!("seek billing --to-time {from} --return-after {to} --execute"));
     running.says("to read the window");

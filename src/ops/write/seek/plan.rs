@@ -90,7 +90,7 @@ async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts
         let repeats = moves.iter().any(|step| step.repeated > Some(0));
         let (skipped, window_counts) = match (&intent.destination, intent.count_until) {
             (Destination::Past(_), _) => (Some(skipped::inspect(client, first).await?), None),
-            (_, Some(until)) if repeats => (None, Some(split_at(client, moves, until).await?)),
+            (_, Some(until)) if repeats => (None, split_at(client, moves, until).await?),
             _ => (None, None),
         };
         let checkpoints = checkpoints::inspect(client, intent, &target, &current).await?;
@@ -324,7 +324,9 @@ fn describe_counts(
                 + if intent.returns { "" } else { "; a rewind does not stop at the window's end" },
         );
     }
-    if let Some(end) = end.filter(|_| !intent.returns && unknown(|step| step.repeated) > 0) {
+    let is_uncounted = unknown(|step| step.repeated) > 0
+        || (window_counts.is_none() && moves.iter().any(Move::repeats));
+    if let Some(end) = end.filter(|_| !intent.returns && is_uncounted) {
         plan.warn("past-the-window", format!("A rewind does not stop at {end}: all that came later is repeated too. Only republishing keeps to a window."));
     }
     plan.fact("skipped", total(|step| step.skipped));
@@ -356,8 +358,13 @@ fn at_most(records: u64) -> String {
     format!("at most {}", human::counted(records, "record"))
 }
 
-/// How many of the repeated records lie before `until`, and how many from then on.
-async fn split_at(client: &Client, moves: &[Move], until: Timestamp) -> Result<[u64; 2], Failure> {
+/// How many of the repeated records lie before `until`, and how many from then on. `None` where
+/// positions are not counts.
+async fn split_at(
+    client: &Client,
+    moves: &[Move],
+    until: Timestamp,
+) -> Result<Option<[u64; 2]>, Failure> {
     let read = client.broker().await?.read()?;
     let streams = Vec::from_iter(BTreeSet::from_iter(moves.iter().map(|step| step.stream.clone())));
     let window = Window { from: None, to: Some(until) };
@@ -367,21 +374,18 @@ async fn split_at(client: &Client, moves: &[Move], until: Timestamp) -> Result<[
         watermarks.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
     let mut counts = [0, 0];
     for step in moves {
-        let Some(repeated) = step.repeated else { continue };
         let bounds =
             ends.get(&(&step.stream, &step.partition)).and_then(|bounds| bounds.as_ref().ok());
+        let bounds = bounds.ok_or_else(|| {
+            Failure::new(FailureKind::Unreachable, format!("{} cannot be measured", step.place()))
+        })?;
         let after = step.after.as_deref().and_then(|text| read.positions().parse(text)?.count());
-        let (end, after) =
-            bounds.and_then(|bounds| bounds.window_end.count()).zip(after).ok_or_else(|| {
-                Failure::new(
-                    FailureKind::Unreachable,
-                    format!("{} cannot be measured", step.place()),
-                )
-            })?;
+        let (Some(end), Some(after)) = (bounds.window_end.count(), after) else { return Ok(None) };
+        let Some(repeated) = step.repeated else { continue };
         let inside = end.saturating_sub(after).min(repeated);
         counts = [counts[0] + inside, counts[1] + repeated - inside];
     }
-    Ok(counts)
+    Ok(Some(counts))
 }
 
 fn describe_members(intent: &SeekIntent, current: &ConsumerPositions, plan: &mut Plan) {
