@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{apply, dead_letter, id_of, numbers};
+use crate::support::console::{APPLY, ENTER};
 use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::{read, write};
 use crate::support::records::text;
@@ -39,4 +40,17 @@ fn what_is_dropped_is_not_redriven_until_it_is_undone_or_sent_from_its_file() {
         (Some("abc"), None)
     );
     assert_eq!(kafka.bounds(&queue, 0), (0, 6));
+}
+
+#[test]
+fn in_a_list_of_messages_the_console_drops_the_selected_one() {
+    let kafka = Cluster::shared();
+    let queue = kafka.topic("orders.dlq", 1, &[]);
+    write(&kafka, &queue, (0..3).map(|n| dead_letter(n, "orders", 0, "a.Junk")));
+    let weir = kafka.weir();
+    let mut console = weir.console("");
+    console.shows("Triage").press(&format!("4/{queue}{ENTER}")).shows(&format!("▸ .*{queue}"));
+    console.press("m").shows("3 matched").press(&format!("D{ENTER}")).shows("▸Cancel");
+    console.press(APPLY).shows("applied +Done: 1 record").quit();
+    assert_has(named(&weir.run("dlq list --json").json()["queues"], &queue), json!({"dropped": 1}));
 }

@@ -297,8 +297,9 @@ impl Screen for Messages {
                 let marked = self.list.marked().map(Row::key).collect();
                 return write::redrive::open(&self.connection, self.request.clone(), marked, state);
             }
-            (Action::Drop, _) => {
-                let marked = self.list.marked().map(Row::key).collect();
+            (Action::Drop, selected) => {
+                let mut marked = Vec::from_iter(self.list.marked().map(Row::key));
+                marked.extend(selected.filter(|_| marked.is_empty()).map(|it| it.key()));
                 return write::dropping::open(
                     &self.connection,
                     self.request.clone(),
