@@ -84,7 +84,7 @@ fn a_marked_dead_letter_is_redriven_from_a_browse() {
         .press(ENTER)
         .shows("Lease and look");
     assert!(aws.proxy.take_calls().iter().all(|call| call.action != "ReceiveMessage"));
-    console.press(APPLY).shows("2 messages seen").press(ENTER).shows("newer");
+    console.press(APPLY).shows("▸ +2 .*nothing says why").press(ENTER).shows("newer");
     console
         .press(&format!(" d{ENTER}"))
         .shows(PLANNED)

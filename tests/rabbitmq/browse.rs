@@ -54,12 +54,11 @@ fn browsing_a_default_quorum_queue_25_times_loses_nothing() {
 }
 
 #[test]
-fn a_quorum_queue_loses_nothing_however_often_a_look_is_killed() {
-    let limited = json!({"x-queue-type": "quorum", "x-delivery-limit": 4});
-    let vhost = shop(Vhost::new(CURRENT), json!({}), limited);
+fn a_default_quorum_queue_loses_nothing_to_25_looks_that_are_killed() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), quorum());
     fail(&vhost, &numbered(3));
     let weir = vhost.weir("");
-    for _ in 0..8 {
+    for _ in 0..25 {
         let mut looking = weir.spawn("dlq causes failed --execute");
         wait_until("the lease", || vhost.ready("failed") < 3 || looking.has_ended());
         drop(looking);

@@ -220,7 +220,7 @@ fn a_drop_saves_its_matches_which_an_undo_puts_back_and_the_file_sends_home() {
     weir.run("dlq redrive failed --grep m01 --transform '.value += \"!\"' --execute").exits(0);
     assert_eq!(vhost.drain("orders"), ["m01!"]);
     assert_eq!(
-        (vhost.drain("failed"), vhost.ready("audit")),
+        (sorted(vhost.drain("failed")), vhost.ready("audit")),
         (vec!["m00".into(), "m03".into()], 4)
     );
 }

@@ -11,7 +11,7 @@ use futures::future::join_all;
 use lapin::message::Delivery as Message;
 use lapin::options::{BasicAckOptions, BasicNackOptions};
 use lapin::types::ShortString;
-use lapin::{Channel, Connection};
+use lapin::{Channel, Connection, Consumer};
 use parking_lot::Mutex;
 
 use super::adapter::{RabbitMq, whole_queue};
@@ -142,7 +142,7 @@ impl QueueSession {
 
     /// Each batch has its own consumer, since a lasting one gets a message for each
     /// acknowledgement.
-    async fn take(&self, count: u64) -> Result<Vec<Message>, Failure> {
+    async fn take(&self, count: u64) -> Result<(Consumer, Vec<Message>), Failure> {
         let (channel, timeout) = (&self.channel, self.timeout);
         call(timeout, channel.basic_qos(count as u16, Default::default())).await?;
         let (queue, tag) = (self.name.clone(), "".into());
@@ -155,12 +155,37 @@ impl QueueSession {
         {
             taken.push(delivery);
         }
-        call(timeout, channel.basic_cancel(consumer.tag(), Default::default())).await?;
+        Ok((consumer, taken))
+    }
+
+    /// Gives the messages that were still on their way.
+    async fn cancel(&self, mut consumer: Consumer) -> Result<Vec<Message>, Failure> {
+        call(self.timeout, self.channel.basic_cancel(consumer.tag(), Default::default())).await?;
+        let mut taken = vec![];
         while let Ok(Some(Ok(delivery))) = tokio::time::timeout(IDLE_TIMEOUT, consumer.next()).await
         {
             taken.push(delivery);
         }
         Ok(taken)
+    }
+
+    /// Also sets the length of the next batch.
+    fn hold_all(&self, taken: Vec<Message>) -> Vec<Record> {
+        if taken.is_empty() {
+            return vec![];
+        }
+        let in_flight = &mut self.in_flight.lock();
+        let bytes = taken.iter().map(|it| it.data.len() as u64).sum::<u64>();
+        in_flight.batch = batch_length(self.mean_size.max(bytes / taken.len() as u64));
+        in_flight.left = in_flight.left.saturating_sub(taken.len() as u64);
+        let records =
+            Vec::from_iter(taken.into_iter().map(|delivery| self.hold(in_flight, delivery)));
+        // Other tools' looks wear the oldest messages most. While those come, one is in hand at a time.
+        let mut contents = in_flight.held.values().filter_map(|held| held.content.as_ref());
+        if contents.any(|it| Some(it.envelope.returns()) == self.returns_allowed) {
+            in_flight.batch = 1;
+        }
+        records
     }
 
     fn hold(&self, in_flight: &mut InFlight, message: Message) -> Record {
@@ -250,7 +275,23 @@ impl QueueSession {
         &self,
         is_chosen: impl Fn(&Content) -> bool + Send,
     ) -> Result<(u64, u64), Failure> {
-        let Some(sender) = &self.sender else { return Ok((0, 0)) };
+        let (copied, failed) = self.publish_copies(is_chosen).await;
+        Ok((self.remove_originals(&copied).await?, failed))
+    }
+
+    async fn remove_originals(&self, ids: &[String]) -> Result<u64, Failure> {
+        if !ids.is_empty() {
+            self.acknowledge(&Vec::from_iter(ids.iter().map(String::as_str))).await?;
+        }
+        Ok(ids.len() as u64)
+    }
+
+    /// Gives the ids of the messages whose copies were confirmed, and the number of the others.
+    async fn publish_copies(
+        &self,
+        is_chosen: impl Fn(&Content) -> bool + Send,
+    ) -> (Vec<String>, u64) {
+        let Some(sender) = &self.sender else { return (vec![], 0) };
         let copy = |(id, held): (&String, &Held)| {
             let content = held.content.as_ref().filter(|it| is_chosen(it))?;
             let properties = content.envelope.for_own_queue(&self.user, id);
@@ -260,13 +301,13 @@ impl QueueSession {
         let (ids, copies): (Vec<_>, Vec<_>) =
             self.in_flight.lock().held.iter().filter_map(copy).unzip();
         if ids.is_empty() {
-            return Ok((0, 0));
+            return (vec![], 0);
         }
         let deliveries = sender.publish(&"".into(), copies).await;
         let saved = ids.iter().zip(&deliveries).filter(|(_, it)| **it == Delivery::Confirmed);
-        let saved: Vec<_> = saved.map(|(id, _)| id.as_str()).collect();
-        self.acknowledge(&saved).await?;
-        Ok((saved.len() as u64, (ids.len() - saved.len()) as u64))
+        let saved = Vec::from_iter(saved.map(|(id, _)| id.clone()));
+        let failed = (ids.len() - saved.len()) as u64;
+        (saved, failed)
     }
 
     /// What is still held from earlier batches will only be given back.
@@ -305,31 +346,21 @@ impl ReceiveSession for QueueSession {
         if count == 0 {
             return Ok(None);
         }
-        let taken = self.take(count).await?;
-        if taken.is_empty() && self.ready().await? > 0 {
+        let (consumer, taken) = self.take(count).await?;
+        let mut records = self.hold_all(taken);
+        // If weir is killed, every held message is given back. So one that earlier returns have
+        // worn is not held: it comes again from the queue's end. Its copy waits for no other call.
+        let is_worn = |it: &Content| self.is_worn(it);
+        let ((copied, _), late) = tokio::join!(self.publish_copies(is_worn), self.cancel(consumer));
+        records.extend(self.hold_all(late?));
+        if records.is_empty() && self.ready().await? > 0 {
             let cause = format!("{} has messages, but gives them to another consumer", self.title);
             return Err(Failure::other(cause));
         }
         if let Some(sender) = &self.sender {
             sender.check_source().await?;
         }
-        let mut records: Vec<_> = {
-            let in_flight = &mut self.in_flight.lock();
-            let bytes = taken.iter().map(|it| it.data.len() as u64).sum::<u64>();
-            in_flight.batch = batch_length(self.mean_size.max(bytes / taken.len().max(1) as u64));
-            in_flight.left = in_flight.left.saturating_sub(taken.len() as u64);
-            let records =
-                Vec::from_iter(taken.into_iter().map(|delivery| self.hold(in_flight, delivery)));
-            // Other tools' looks wear the oldest messages most. While those come, one is in hand at a time.
-            let mut contents = in_flight.held.values().filter_map(|held| held.content.as_ref());
-            if contents.any(|it| Some(it.envelope.returns()) == self.returns_allowed) {
-                in_flight.batch = 1;
-            }
-            records
-        };
-        // If weir is killed, every held message is given back. So one that earlier returns have
-        // worn is not held: it comes again from the queue's end.
-        let (copied, _) = self.copy_to_end(|it| self.is_worn(it)).await?;
+        let copied = self.remove_originals(&copied).await? + self.copy_to_end(is_worn).await?.0;
         let in_flight = &mut self.in_flight.lock();
         in_flight.left += copied;
         records.retain(|record| in_flight.held.contains_key(record.position.as_str()));

@@ -16,7 +16,7 @@ fn replaying(kafka: &Cluster) -> (Weir, String, Console) {
     fill(kafka, &topic, RECORDS);
     let mut console = weir.console("");
     console.shows("Triage").press(&format!("2/{topic}{ENTER}")).shows(&format!("▸ {topic}"));
-    console.press(&format!("r\t\t\t\t\t\t5{ENTER}")).shows("at 5 a second").press(APPLY);
+    console.press(&format!("r\t\t\t\t\t\t\t5{ENTER}")).shows("at 5 a second").press(APPLY);
     console.shows("[1-9] written");
     (weir, topic, console)
 }

@@ -92,7 +92,7 @@ fn a_replay_pauses_and_quitting_leaves_it_ready_to_resume() {
     let ((topic, _), weir) = (minutely(&kafka, 1, 200), kafka.weir());
     let mut console = weir.console("");
     console.shows("Triage").press(&format!("2/{topic}{ENTER}")).shows(&format!("▸ {topic}"));
-    console.press(&format!("r\t\t\t\t\t\t1{ENTER}")).shows("at 1 a second").press(APPLY);
+    console.press(&format!("r\t\t\t\t\t\t\t1{ENTER}")).shows("at 1 a second").press(APPLY);
     console.shows("Copying").shows("[1-9] written.* left").press("p").shows("replay paused");
     console.press("q").shows("Quitting cancels 1 running write");
     assert_eq!(console.press(CTRL_C).exit_code(), 0);
