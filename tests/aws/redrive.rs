@@ -317,3 +317,17 @@ fn messages_are_dropped_mended_edited_and_traced_and_one_that_cannot_be_mended_s
     assert_eq!(sorted(orders.drain_bodies()), ["junk 4711", "type", r#"{"n":1.50,"c":1}"#]);
     assert_eq!(failed.drain_bodies(), ["text"]);
 }
+
+#[test]
+fn on_production_an_edit_leases_nothing_without_the_right_name() {
+    let aws = Aws::new();
+    let (failed, orders) = (aws.queue("failed", None), aws.queue("orders", Some("failed")));
+    failed.send_failures("orders", ["typo"]);
+    let weir = aws.weir("sqs", "production = true").with_variable("EDITOR", "sed -i s/typo/type/");
+    weir.run("dlq redrive failed --edit --execute --confirm other").exits(4);
+    assert!(aws.proxy.take_calls().iter().all(|call| call.action != "ReceiveMessage"));
+    let plan = weir.run("dlq redrive failed --json").exits(0).json();
+    let name = text(&plan["plan"]["confirm"]);
+    weir.run(&format!("dlq redrive failed --edit --execute --confirm {name}")).exits(0);
+    assert_eq!(orders.drain_bodies(), ["type"]);
+}

@@ -28,6 +28,7 @@ pub async fn conduct_copy(
     let stream =
         request.intent.copy_mut().map(|copy| copy.request.stream.clone()).unwrap_or_default();
     if !is_from_file && client.is_queue(&stream).await? {
+        let unleased = request.intent.clone();
         let Intent::Redrive(redrive) = &mut request.intent else {
             return Err(Failure::usage(
                 "a topic's message has no position by which an edit could find it",
@@ -52,7 +53,12 @@ pub async fn conduct_copy(
         };
         // The name that confirms a redrive may be its target's. A look changes less than that.
         let mut consent = request.consent.clone();
-        consent.confirm = consent.confirm.map(|_| stream.to_string());
+        if let Some(typed) = &mut consent.confirm {
+            let redrive = draft(invocation, unleased, &request.consent).await.map_err(advised)?;
+            if redrive.plan().is_confirmed_by(typed) {
+                *typed = stream.to_string();
+            }
+        }
         let look = WriteRequest { intent: Intent::Browse(Box::new(look)), consent };
         match browse(invocation, client, look, &BrowseOutput { verb: "dlq show", flags: vec![] })
             .await?
