@@ -119,7 +119,6 @@ fn a_lambda_failure_record_opens_the_records_that_it_points_to() {
     console
         .press("\x1b[C\r")
         .shows("1 message seen")
-        .press("\r")
         .shows("what the scan saw")
         .shows("RetryAttempts")
         .press("f")
