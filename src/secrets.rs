@@ -139,13 +139,13 @@ pub fn redact_command(command: &[String]) -> String {
             .any(|it| flag.contains(it))
     };
     let word = |(index, word): (usize, &String)| match word.split_once(['=', ':']) {
-        Some((name, _)) if is_secret(name) => format!("{}[hidden]", &word[..=name.len()]),
+        Some((name, _)) if is_secret(name) => format!("{}{HIDDEN}", &word[..=name.len()]),
         _ if index > 0
             && command[index - 1].starts_with('-')
             && !command[index - 1].contains('=')
             && is_secret(&command[index - 1]) =>
         {
-            "[hidden]".to_owned()
+            HIDDEN.to_owned()
         }
         _ => redact(word, std::iter::empty()),
     };

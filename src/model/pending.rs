@@ -71,6 +71,7 @@ pub struct Handover {
     pub before: Option<Name>,
     pub after: Option<Name>,
     pub deliveries: u64,
-    /// For how many milliseconds its owner had held it, and for how many the next is taken to have.
-    pub idle: [u64; 2],
+    /// Its idle time in milliseconds, before and after.
+    pub idle_before: u64,
+    pub idle_after: u64,
 }

@@ -117,9 +117,7 @@ impl Mender {
 }
 
 fn printed(message: &Message) -> Result<Val, String> {
-    let mut text = String::new();
-    message.push_json(&mut text);
-    jaq_json::read::parse_single(text.as_bytes()).map_err(|error| error.to_string())
+    jaq_json::read::parse_single(message.to_json().as_bytes()).map_err(|error| error.to_string())
 }
 
 /// A result that lacks a part, or changes what is not sent, is not what its author meant.

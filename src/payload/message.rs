@@ -42,6 +42,12 @@ impl Message {
         size_of::<Self>() + self.record.size() + decoded + letter
     }
 
+    pub fn to_json(&self) -> String {
+        let mut json = String::new();
+        self.push_json(&mut json);
+        json
+    }
+
     /// Appends the object on one line that is safe for a terminal, without a line break.
     pub fn push_json(&self, out: &mut String) {
         let parts = PartialMessage {

@@ -99,10 +99,10 @@ impl Action for PendingAction<'_> {
         let PendingOperation { group, stream, entries: all } = run.approved.action()?;
         let mut script = cmd("EVAL");
         script.arg(HAND_OVER).arg(1).arg(&[&*stream, &*group]);
-        for Handover { id, before, after, deliveries, idle: [_, idle] } in &all {
+        for Handover { id, before, after, deliveries, idle_after, .. } in &all {
             let owners = [before, after]
                 .map(|it| it.as_ref().map_or(String::new(), |name| format!("={name}")));
-            script.arg(id).arg(deliveries).arg(&owners).arg(idle);
+            script.arg(id).arg(deliveries).arg(&owners).arg(idle_after);
         }
         let answer = self.0.nodes.write_all(vec![(stream, script)], run.deadline()).await.pop();
         let (count, owners) = (
@@ -176,7 +176,8 @@ fn decide(
             before: Some(it.owner.clone()),
             after: after.cloned(),
             deliveries: it.deliveries,
-            idle: [it.idle.as_millis() as u64, 0],
+            idle_before: it.idle.as_millis() as u64,
+            idle_after: 0,
         };
         Vec::from_iter(chosen.iter().map(each))
     };
@@ -195,7 +196,8 @@ fn decide(
                 .map(|it| Handover {
                     before: it.after.clone(),
                     after: it.before.clone(),
-                    idle: [it.idle[1], it.idle[0]],
+                    idle_before: it.idle_after,
+                    idle_after: it.idle_before,
                     ..it.clone()
                 })
                 .collect()

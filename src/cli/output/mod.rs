@@ -63,9 +63,7 @@ pub fn json(document: &impl Serialize) -> io::Result<()> {
 
 /// The object that `weir read` prints, with its digits as they are.
 pub fn record(message: &Message) -> Option<Box<RawValue>> {
-    let mut json = String::new();
-    message.push_json(&mut json);
-    RawValue::from_string(json).ok()
+    RawValue::from_string(message.to_json()).ok()
 }
 
 /// RFC 3339, with the zone's offset.

@@ -7,7 +7,7 @@ use crate::model::{
     Decoding, Failure, Mend, Name, Plan, Record, Remedy, Rewrite, Risk, SampleRecord,
 };
 use crate::ops::{Client, ReadRequest};
-use crate::payload::{self, Message, Prepared, Unsendable};
+use crate::payload::{self, Prepared, Unsendable};
 use crate::text::human::{self, counted, grouped};
 
 const SAMPLE_SIZE: usize = 3;
@@ -103,11 +103,6 @@ impl Preview {
             };
             client.decoded(record, request).await
         };
-        let printed = |message: &Message| {
-            let mut json = String::new();
-            message.push_json(&mut json);
-            json
-        };
         for (record, into, before) in std::mem::take(&mut self.first) {
             let place = format!("{}/{}", record.partition, human::position(&record.position));
             let sampled = async {
@@ -119,9 +114,9 @@ impl Preview {
                 Ok(SampleRecord {
                     key: message.key.preview(KEY_CHARACTERS),
                     value: message.value.preview(VALUE_CHARACTERS),
-                    json: printed(&message),
+                    json: message.to_json(),
                     before: before
-                        .map(|before| (printed(&before), payload::changes(&before, &message))),
+                        .map(|before| (before.to_json(), payload::changes(&before, &message))),
                     place,
                     into,
                 })

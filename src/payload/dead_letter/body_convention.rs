@@ -1,5 +1,7 @@
 //! A convention of the config that points into the body.
 
+use std::collections::HashMap;
+
 use super::DeadLetter;
 use super::body::Node;
 use crate::model::{FailureFields, FieldPath, PartitionId, Position};
@@ -7,6 +9,8 @@ use crate::model::{FailureFields, FieldPath, PartitionId, Position};
 #[derive(Clone)]
 pub struct BodyConvention {
     fields: FailureFields,
+    /// Each of its paths by its text, so that none is parsed for each record.
+    paths: HashMap<String, FieldPath>,
     pub payload: Option<FieldPath>,
     pub key: Option<FieldPath>,
 }
@@ -23,13 +27,14 @@ impl BodyConvention {
             payload: path(&fields.payload),
             key: path(&fields.key),
             fields: fields.clone(),
+            paths: fields.paths().filter_map(|it| Some((it.clone(), it.parse().ok()?))).collect(),
         })
     }
 
     /// `by_headers` is what the record's headers say, by this convention or by another.
     pub fn read(&self, body: Node, by_headers: Option<&DeadLetter>) -> Option<DeadLetter> {
         let fields = &self.fields;
-        let text = |field| Some(body.at(&path(field)?)?.text());
+        let text = |field: &Option<String>| Some(body.at(self.paths.get(field.as_ref()?)?)?.text());
         let number = |field| text(field).and_then(|it| it.parse::<u64>().ok());
         // An ordinary event may well have a source or a payload, so an error is what marks it.
         let markers = [

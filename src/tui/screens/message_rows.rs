@@ -32,9 +32,7 @@ impl Row for MessageRow {
     }
 
     fn summary(&self) -> String {
-        let mut line = String::new();
-        self.push_json(&mut line);
-        line
+        self.to_json()
     }
 
     fn connection(&self) -> Option<&str> {

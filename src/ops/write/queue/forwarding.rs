@@ -142,7 +142,8 @@ impl RunningScan<'_> {
         let complete = |record: &&Record| {
             let mut record = (*record).clone();
             let value = Some(self.session.to_save(&record)?);
-            record.headers.push(Header { name: provenance::SAVED.into(), value }); // A subscription's message names its topic, and the file is asked for by the subscription.
+            record.headers.push(Header { name: provenance::SAVED.into(), value });
+            // A subscription's message names its topic, and the file is asked for by the subscription.
             record.stream = self.operation.queue.clone();
             Ok(record)
         };

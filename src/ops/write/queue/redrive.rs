@@ -77,8 +77,10 @@ async fn inspect(client: &Arc<Client>, intent: &RedriveIntent) -> Result<Redrive
         run.progress.written > 0
             && scan.saved().zip(saved.as_ref()).is_some_and(|(a, b)| a.sha256 == b.sha256)
     };
-    let runs = client.session.state.journal.entries().unwrap_or_default().runs;
-    let sent_by = runs.iter().find(is_same_file).map(|run| run.id.clone());
+    let sent_by = saved.as_ref().and_then(|_| {
+        let runs = client.session.state.journal.entries().unwrap_or_default().runs;
+        runs.iter().find(is_same_file).map(|run| run.id.clone())
+    });
     let purpose = ScanPurpose::Redrive(QueueRedrive {
         rewrite: copy.rewrite.clone(),
         saved,

@@ -3,6 +3,7 @@
 mod apply;
 mod checkpoints;
 mod commit;
+mod counts;
 mod follow_up;
 mod hooks;
 mod plan;

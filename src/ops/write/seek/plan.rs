@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::checkpoints::{self, Evidence};
 use super::target::{name_members, target_of};
-use super::{hooks, returning, skipped};
-use crate::broker::{ConsumerPositions, Resolution, Visibility};
+use super::{counts, hooks, returning, skipped};
+use crate::broker::{ConsumerPositions, Resolution};
 use crate::model::{
     CommitMetadata, Destination, Failure, FailureKind, Hooks, Move, Name, Operation, Plan,
     PlanFinding, PlanTable, Record, Remedy, SeekIntent, SeekOperation, SeekTarget, Vocabulary,
@@ -17,7 +16,7 @@ use crate::model::{
 use crate::ops::write::planner::Planner;
 use crate::ops::{Client, ReadRequest, Start};
 use crate::text::human::{self, planned_position};
-use crate::text::time::{self, Window};
+use crate::text::time;
 
 /// The newest records that are looked at for their times.
 const RECORDS_SAMPLED: u64 = 20;
@@ -90,7 +89,7 @@ async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts
         let repeats = moves.iter().any(|step| step.repeated > Some(0));
         let (skipped, window_counts) = match (&intent.destination, intent.count_until) {
             (Destination::Past(_), _) => (Some(skipped::inspect(client, first).await?), None),
-            (_, Some(until)) if repeats => (None, split_at(client, moves, until).await?),
+            (_, Some(until)) if repeats => (None, counts::split_at(client, moves, until).await?),
             _ => (None, None),
         };
         let checkpoints = checkpoints::inspect(client, intent, &target, &current).await?;
@@ -158,7 +157,7 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
         plan.tables.push(table(effects.words, moves, *has_opaque_positions));
         match &effects.skipped {
             Some(rows) => skipped::describe(rows, &mut plan),
-            None => describe_counts(facts, effects.window_counts, intent, &mut plan),
+            None => counts::describe(moves, timezone, effects.window_counts, intent, &mut plan),
         }
         match &facts.hooks {
             Some(hooks) => hooks::describe(hooks, is_running, &mut plan),
@@ -295,49 +294,6 @@ fn table(words: &Vocabulary, moves: &[Move], has_opaque_positions: bool) -> Plan
     table
 }
 
-fn describe_counts(
-    facts: &SeekFacts,
-    window_counts: Option<[u64; 2]>,
-    intent: &SeekIntent,
-    plan: &mut Plan,
-) {
-    let moves = &facts.resolution.moves;
-    let unknown =
-        |part: fn(&Move) -> Option<u64>| moves.iter().filter(|step| part(step).is_none()).count();
-    let total = |part| match (moves.iter().filter_map(part).sum::<u64>(), unknown(part)) {
-        (0, 0) => "none".to_owned(),
-        (sum, 0) => at_most(sum),
-        (0, unknown) if unknown == moves.len() => "unknown".to_owned(),
-        (0, unknown) => format!(
-            "an unknown number, in {unknown} of {}",
-            human::counted(moves.len(), "position")
-        ),
-        (sum, unknown) => format!("{}, and an unknown number in {unknown} more", at_most(sum)),
-    };
-    plan.fact("repeated", total(|step| step.repeated));
-    let end = intent.count_until.map(|until| time::show(until, &facts.timezone));
-    if let (Some(end), Some([inside, beyond])) = (&end, window_counts) {
-        plan.fact("in the window", format!("{}, up to {end}", at_most(inside)));
-        plan.fact(
-            "after it",
-            at_most(beyond)
-                + if intent.returns { "" } else { "; a rewind does not stop at the window's end" },
-        );
-    }
-    let is_uncounted = unknown(|step| step.repeated) > 0
-        || (window_counts.is_none() && moves.iter().any(Move::repeats));
-    if let Some(end) = end.filter(|_| !intent.returns && is_uncounted) {
-        plan.warn("past-the-window", format!("A rewind does not stop at {end}: all that came later is repeated too. Only republishing keeps to a window."));
-    }
-    plan.fact("skipped", total(|step| step.skipped));
-    if moves.iter().any(Move::skips) {
-        plan.warn(
-            "skips-records",
-            format!("{} will never read the records that are skipped.", intent.consumer),
-        );
-    }
-}
-
 /// A broker takes a record without a time, or with one in seconds, for older than any time.
 async fn unusable_times(client: &Arc<Client>, streams: &[Name]) -> Vec<(Name, &'static str)> {
     let mut found = vec![];
@@ -352,40 +308,6 @@ async fn unusable_times(client: &Arc<Client>, streams: &[Name]) -> Vec<(Name, &'
         found.extend(why.map(|why| (stream.clone(), why)));
     }
     found
-}
-
-fn at_most(records: u64) -> String {
-    format!("at most {}", human::counted(records, "record"))
-}
-
-/// How many of the repeated records lie before `until`, and how many from then on. `None` where
-/// positions are not counts.
-async fn split_at(
-    client: &Client,
-    moves: &[Move],
-    until: Timestamp,
-) -> Result<Option<[u64; 2]>, Failure> {
-    let read = client.broker().await?.read()?;
-    let streams = Vec::from_iter(BTreeSet::from_iter(moves.iter().map(|step| step.stream.clone())));
-    let window = Window { from: None, to: Some(until) };
-    let watermarks =
-        read.watermarks(&streams, window, Visibility::Everything, client.deadline()).await?;
-    let ends: BTreeMap<_, _> =
-        watermarks.iter().map(|e| ((&e.stream, &e.partition), &e.bounds)).collect();
-    let mut counts = [0, 0];
-    for step in moves {
-        let bounds =
-            ends.get(&(&step.stream, &step.partition)).and_then(|bounds| bounds.as_ref().ok());
-        let bounds = bounds.ok_or_else(|| {
-            Failure::new(FailureKind::Unreachable, format!("{} cannot be measured", step.place()))
-        })?;
-        let after = step.after.as_deref().and_then(|text| read.positions().parse(text)?.count());
-        let (Some(end), Some(after)) = (bounds.window_end.count(), after) else { return Ok(None) };
-        let Some(repeated) = step.repeated else { continue };
-        let inside = end.saturating_sub(after).min(repeated);
-        counts = [counts[0] + inside, counts[1] + repeated - inside];
-    }
-    Ok(Some(counts))
 }
 
 fn describe_members(intent: &SeekIntent, current: &ConsumerPositions, plan: &mut Plan) {
@@ -431,6 +353,8 @@ fn repeatable(intent: &SeekIntent, moves: &[Move], has_opaque_positions: bool) -
 
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
+
     use super::*;
     use crate::model::{Member, PartitionId};
     use crate::ops::write::testing::{check, failure, orders};
