@@ -4,7 +4,7 @@ use super::positions::format_positions;
 use crate::config::Connection;
 use crate::model::{
     Change, Decoding, Destination, Mend, PartitionId, PendingChange, PendingIntent, Query,
-    Reshaping, Risk, SeekIntent, SplitPoint, lsn,
+    Reshaping, Risk, SeekIntent, SplitPoint, TaskChange, TaskSelection, TasksIntent, lsn,
 };
 use crate::ops::write::{CopyIntent, Draft, Intent};
 use crate::ops::{ReadRequest, Session, Start, Visibility};
@@ -174,6 +174,25 @@ fn intent_words<'i>(
             flags.value("--to", [to]);
             ("pending claim", Some(&query.group))
         }
+        Intent::Change(Change::Savepoint { job, directory }) => {
+            flags.value("--directory", directory);
+            ("jobs savepoint", Some(job))
+        }
+        Intent::Change(Change::Tasks(TasksIntent { queue, change })) => match change {
+            TaskChange::Pause => ("tasks pause", Some(queue)),
+            TaskChange::Resume => ("tasks resume", Some(queue)),
+            TaskChange::Restore(run) => ("undo", Some(run)),
+            TaskChange::Run(selection) | TaskChange::Delete(selection) => {
+                match selection {
+                    TaskSelection::Only(ids) => flags.list("--only", ids),
+                    TaskSelection::Cause(text) => flags.value("--cause", [text]),
+                };
+                (
+                    if matches!(change, TaskChange::Run(_)) { "tasks run" } else { "tasks delete" },
+                    Some(queue),
+                )
+            }
+        },
         Intent::Drop(drop) => {
             flags
                 .value("--consumer", &drop.failed_in)

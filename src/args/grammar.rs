@@ -7,8 +7,9 @@ use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcomm
 use jiff::tz::TimeZone;
 
 use super::{
-    AdvanceOptions, Consent, DlqCommand, Observation, PendingOptions, ReadOptions, ReplayOptions,
-    ReshardOptions, ResumeOptions, SeekOptions, TraceOptions, UndoOptions, typed_secrets,
+    AdvanceOptions, Consent, DlqCommand, JobsCommand, Observation, PendingOptions, ReadOptions,
+    ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, TasksCommand, TraceOptions,
+    UndoOptions, typed_secrets,
 };
 use crate::config::{parse_duration, parse_timezone};
 use crate::ops::KEYS_SAMPLED;
@@ -188,9 +189,19 @@ pub enum Query {
         #[command(subcommand)]
         command: Option<ConnectorsCommand>,
     },
+    /// Show Flink's jobs, or take a savepoint of one
+    Jobs {
+        #[command(subcommand)]
+        command: Option<JobsCommand>,
+    },
+    /// Show Cloud Tasks queues and their tasks, or pause, resume, run or delete them
+    Tasks {
+        #[command(subcommand)]
+        command: Option<TasksCommand>,
+    },
     /// Follow data from database to dead letters, and mark where it is held up
     Path {
-        /// A slot, outbox, connector, stream, consumer or queue; CONNECTION:NAME picks among namesakes
+        /// A slot, outbox, connector, job, stream, consumer or queue; CONNECTION:NAME picks among namesakes
         name: String,
         #[command(flatten)]
         observation: Observation,

@@ -4,12 +4,14 @@
 mod command;
 mod grammar;
 mod intent;
+mod jobs;
 mod name;
 mod pending;
 mod positions;
 mod read;
 mod remedy;
 mod shared;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod typed_secrets;
@@ -20,9 +22,11 @@ pub use self::command::{
 };
 pub use self::grammar::*;
 pub use self::intent::WriteRequest;
+pub use self::jobs::JobsCommand;
 pub use self::name::name;
 pub use self::pending::*;
 pub use self::read::*;
 pub use self::remedy::{advice, summary_with_advice, with_advice};
 pub use self::shared::*;
+pub use self::tasks::TasksCommand;
 pub use self::write::*;

@@ -13,6 +13,7 @@ pub fn advice(remedy: Remedy) -> &'static str {
         Remedy::ChoosePayload => {
             "Name the payload with --payload, or send the whole body with --payload .value."
         }
+        Remedy::ChooseDirectory => "Name one with --directory.",
         Remedy::EditAgain => "Correct that file, and give it with --edited.",
         Remedy::LeaveOutConsumer => "Leave out --consumer.",
         Remedy::LeaveOutTimes => "Leave out --keep-times.",

@@ -18,6 +18,12 @@ fn parse(words: &[String]) -> Intent {
         Command::Query(Query::Connectors { command: Some(command) }) => {
             WriteRequest::connector(&command).map(Option::unwrap)
         }
+        Command::Query(Query::Jobs { command: Some(command) }) => {
+            command.write().map(Option::unwrap)
+        }
+        Command::Query(Query::Tasks { command: Some(command) }) => {
+            command.write().map(Option::unwrap)
+        }
         Command::Query(Query::Pending(options)) => WriteRequest::pending(options.command.unwrap()),
         Command::Query(Query::Dlq { command }) => match *command {
             DlqCommand::Redrive(options) => WriteRequest::redrive(options, zone),
@@ -60,6 +66,12 @@ fn a_printed_command_parses_to_the_intent_that_it_was_printed_from() {
         "connectors restart c",
         "connectors pause c",
         "connectors resume c",
+        "jobs savepoint j",
+        "jobs savepoint j --directory 's3://a b/c'",
+        "tasks pause q",
+        "tasks resume q",
+        "tasks run q --only a,b",
+        "tasks delete q --cause 'HTTP 500'",
         "seek g 'h-*' --to-time 2026-01-02T03:04:05Z --return-after 2026-01-02T04:00:00Z",
         "pending claim g --stream s --from a --from b --only 1-0,2-0 --to c",
         "pending ack g --only 1-0",

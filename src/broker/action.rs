@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use jiff::tz::TimeZone;
 use tokio::sync::watch;
 
-use crate::guard::Approved;
+use crate::guard::{Approved, Journal};
 use crate::model::{
     ActionOperation, Change, Control, Failure, Name, PartitionId, Plan, Receipt, Record,
     RunProgress, Stream,
@@ -58,6 +58,8 @@ pub trait Inspector: Sync {
 
     async fn stream(&self, name: &Name) -> Result<Arc<Stream>, Failure>;
 
+    fn journal(&self) -> &Journal;
+
     /// The stream, with the load that each open shard had in the last `period`.
     async fn sampled(&self, name: &Name, period: Duration) -> Result<Arc<Stream>, Failure>;
 
@@ -77,6 +79,8 @@ pub struct RunContext {
     /// How long one call may take.
     pub timeout: Duration,
     pub timezone: TimeZone,
+    /// An action saves what it is about to delete beside this.
+    pub journal: Journal,
     pub progress: watch::Sender<RunProgress>,
     pub control: watch::Receiver<Control>,
 }

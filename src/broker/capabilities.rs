@@ -11,7 +11,7 @@ use super::receive::Receive;
 use super::write::{Publish, Reshard, Seek};
 use crate::model::{
     BacklogIndex, Capability, Failure, FailureKind, Histories, HistoryRequest, Name,
-    OpenTransactions, PendingList, PendingQuery, Poll, RefreshSet, Scope,
+    OpenTransactions, PendingList, PendingQuery, Poll, RefreshSet, Scope, TaskList,
 };
 use crate::text::nearest;
 
@@ -52,6 +52,16 @@ pub trait Broker: Lag {
     ) -> Result<Vec<PendingList>, Failure> {
         Err(Failure::refused("this connection has no pending entries")
             .then("Only a Redis group has them."))
+    }
+
+    /// The first `limit` tasks that the service gives, in no order. It dispatches none.
+    async fn tasks(
+        &self,
+        _queue: &str,
+        _limit: usize,
+        _deadline: Instant,
+    ) -> Result<TaskList, Failure> {
+        Err(Failure::refused("this connection has no task queues"))
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

@@ -19,6 +19,8 @@ pub enum Resource {
     Brokers,
     Transactions,
     PendingEntries,
+    Jobs,
+    Tasks,
 }
 
 #[async_trait]

@@ -23,6 +23,10 @@ const DRIVERS: &[&dyn Driver] = &[
     &super::rabbitmq::RabbitMqDriver,
     #[cfg(feature = "postgres")]
     &super::postgres::PostgresDriver,
+    #[cfg(feature = "flink")]
+    &super::flink::FlinkDriver,
+    #[cfg(feature = "cloud-tasks")]
+    &super::cloud_tasks::CloudTasksDriver,
     &super::connect::ConnectDriver,
     &super::demo::DemoDriver,
 ];
@@ -139,6 +143,9 @@ mod tests {
             ("postgres:///db?host=/run/pg&port=7", "postgres:///db?host=/run/pg&port=7"),
             ("connect://me:pw@w1,w2:1/", "connect://w1:8083,w2:1"),
             ("connect+https://w/api/", "connect+https://w/api"),
+            ("FLINK://me:pw@JM", "flink://jm:8081"),
+            ("flink+https://jm/proxy/app_1/", "flink+https://jm/proxy/app_1"),
+            ("cloudtasks://shop/Europe-West1/", "cloudtasks://shop/europe-west1"),
         ] {
             assert_eq!(url(typed).to_string(), regular);
         }
@@ -161,6 +168,9 @@ mod tests {
             ("eventhubs://Endpoint=sb://a/;SharedAccessKey=hunter2", "only a namespace"),
             ("redis://a?password=hunter2", "the number is the database"),
             ("amqp://a/b/hunter2", "VHOST"),
+            ("flink://a?token=hunter2", "a path at most"),
+            ("cloudtasks://shop", "PROJECT/LOCATION"),
+            ("cloudtasks://me:hunter2@shop/eu", "PROJECT/LOCATION"),
             ("sqs://key:hunter2@eu-west-1", "only a region"),
         ] {
             let message = connection_from_url(typed).unwrap_err().to_string();

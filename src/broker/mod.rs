@@ -3,10 +3,14 @@
 mod action;
 mod budget;
 mod capabilities;
+#[cfg(feature = "cloud-tasks")]
+pub mod cloud_tasks;
 pub mod connect;
 pub mod demo;
 mod driver;
 mod drivers;
+#[cfg(feature = "flink")]
+pub mod flink;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 #[cfg(feature = "aws")]

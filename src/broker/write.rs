@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::guard::Approved;
 use crate::model::{
     CommitMetadata, Failure, Header, Member, Move, Name, PartitionId, PlanFinding, Position,
-    Record, Remedy, Risk, SeekTarget, Stream,
+    Record, Remedy, Risk, SeekOperation, SeekTarget, Stream,
 };
 
 #[async_trait]
@@ -56,7 +56,7 @@ pub trait Seek: Send + Sync {
     /// What the consumer has stored with its positions, which a seek replaces.
     async fn commit_metadata(
         &self,
-        _consumer: &Name,
+        _operation: &SeekOperation,
         _deadline: Instant,
     ) -> Result<CommitMetadata, Failure> {
         Ok(CommitMetadata::new())
@@ -71,6 +71,8 @@ pub trait Seek: Send + Sync {
 pub struct ConsumerPositions {
     pub consumer: Name,
     pub members: Vec<Member>,
+    /// Its positions were all committed without joining.
+    pub never_joined: bool,
     /// Those that it has a position in, or is assigned.
     pub streams: BTreeSet<Name>,
     pub positions: BTreeMap<(Name, PartitionId), Position>,

@@ -30,7 +30,7 @@ impl Borrow<BrokerNode> for Row<'_> {
 }
 
 pub async fn run(invocation: &Invocation) -> Outcome {
-    invocation.require(Resource::Brokers, "brokers")?;
+    invocation.require(Resource::Brokers, "brokers", "kafka://HOST:9092")?;
     let mut gathered =
         gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
     // Only `held_up` depends on groups or offsets, and it says for itself when it may be short.

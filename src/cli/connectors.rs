@@ -13,8 +13,8 @@ use super::table::Table;
 use super::write;
 use crate::args;
 use crate::args::{ConnectorsCommand, Observation, WriteRequest};
-use crate::model::{Connector, ConsumerReport, Scope, Verdict};
-use crate::ops::{Depth, not_found};
+use crate::model::{Connector, ConsumerReport, RowKind, Scope, Verdict};
+use crate::ops::Depth;
 use crate::text::{escape, human, pipeline};
 
 type Row<'a> = (&'a ConsumerReport, &'a Connector);
@@ -29,21 +29,8 @@ pub async fn run(invocation: &Invocation, command: Option<ConnectorsCommand>) ->
     };
     let gathered =
         gather(invocation, &Scope::default(), Depth::Positions, &Observation::default()).await;
-    let reports = gathered.reports().into_iter();
-    let mut rows: Vec<Row> =
-        reports.filter_map(|it| Some((it, it.consumer.role.connector()?))).collect();
-    if let Some(name) = &wanted {
-        let missing = not_found(
-            "connector",
-            name,
-            rows.iter().map(|(it, _)| &it.consumer.name),
-            "weir connectors",
-        );
-        rows.retain(|(report, _)| report.consumer.name == *name);
-        if rows.is_empty() && !gathered.has_gaps() {
-            return Err(missing.into());
-        }
-    }
+    let rows =
+        gathered.of_kind(RowKind::connector, wanted.as_ref(), ("connector", "weir connectors"))?;
     output::print(|out| {
         if invocation.json {
             let connectors =
@@ -84,7 +71,8 @@ fn write_tasks(out: &mut dyn Write, connector: &Connector) -> io::Result<()> {
     writeln!(out)?;
     for (id, instance) in connector.instances() {
         writeln!(out, "{}", escape(&pipeline::instance(id, instance)))?;
-        pipeline::trace(instance).try_for_each(|line| writeln!(out, "  {}", escape(&line)))?;
+        pipeline::trace(instance.trace.as_ref())
+            .try_for_each(|line| writeln!(out, "  {}", escape(&line)))?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use super::invocation::Invocation;
 use super::output::ErrorEntry;
 use crate::args::Observation;
 use crate::model::{
-    Assessment, ConsumerReport, Diagnosis, Failure, FailureKind, Incident, Name, Scope,
+    Assessment, ConsumerReport, Diagnosis, Failure, FailureKind, Incident, Name, RowKind, Scope,
 };
 use crate::ops::{Depth, Resource, Watcher, incidents, not_found, path};
 use crate::text::human;
@@ -109,7 +109,7 @@ impl<'a> Watchers<'a> {
 }
 
 impl Gathered {
-    /// Slots, outboxes and connectors came whatever the scope, and have now said their piece.
+    /// Slots, outboxes, connectors and jobs came whatever the scope, and have now said their piece.
     fn narrow(&mut self, invocation: &Invocation, scope: &Scope) {
         self.assessments.retain_mut(|(connection, assessment)| {
             let rows = assessment.consumers.iter().map(|row| &row.consumer.name);
@@ -137,6 +137,31 @@ impl Gathered {
         let mut reports: Vec<_> = reports.map(|report| &**report).collect();
         reports.sort_by_cached_key(|report| report.urgency());
         reports
+    }
+
+    /// The rows of one kind, or those of them that are called `wanted`. `listing` is the command that
+    /// shows all.
+    pub fn of_kind<T>(
+        &self,
+        kind: fn(&RowKind) -> Option<&T>,
+        wanted: Option<&Name>,
+        (noun, listing): (&str, &str),
+    ) -> Result<Vec<(&ConsumerReport, &T)>, Failure> {
+        let all = Vec::from_iter(
+            self.reports().into_iter().filter_map(|it| Some((it, kind(&it.consumer.role)?))),
+        );
+        let Some(name) = wanted else { return Ok(all) };
+        let rows =
+            Vec::from_iter(all.iter().copied().filter(|(report, _)| report.consumer.name == *name));
+        if rows.is_empty() && !self.has_gaps() {
+            return Err(not_found(
+                noun,
+                name,
+                all.iter().map(|(it, _)| &it.consumer.name),
+                listing,
+            ));
+        }
+        Ok(rows)
     }
 
     pub fn incidents(&self) -> Vec<Incident> {

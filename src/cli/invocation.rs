@@ -48,13 +48,25 @@ impl Invocation {
         }
     }
 
+    /// The one connection, for a command about `thing`, such as "a queue".
+    pub fn only(&self, thing: &str) -> Result<&Arc<Client>, Failure> {
+        let [only] = &self.clients[..] else {
+            let names = human::list(self.clients.iter().map(|client| client.connection()), 5);
+            return Err(Failure::usage(format!(
+                "{thing} needs one connection, and there are {names}"
+            ))
+            .then("Choose with -c."));
+        };
+        Ok(only)
+    }
+
     /// Refuses a command that none of the connections can answer. `things` is in the plural.
-    pub fn require(&self, resource: Resource, things: &str) -> Result<(), Failure> {
+    pub fn require(&self, resource: Resource, things: &str, example: &str) -> Result<(), Failure> {
         if self.clients.iter().any(|client| client.lists(resource)) {
             return Ok(());
         }
         Err(Failure::usage(format!("no connection here shows its {things}"))
-            .then("Give one with -c kafka://HOST:9092."))
+            .then(format!("Give one with -c {example}.")))
     }
 
     /// Without the connections that have none of these, unless that leaves none.

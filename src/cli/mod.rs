@@ -7,6 +7,7 @@ mod exit;
 mod gather;
 mod history;
 mod invocation;
+mod jobs;
 mod journal;
 mod keys;
 mod lag;
@@ -22,6 +23,7 @@ mod slots;
 mod status_line;
 mod streams;
 mod table;
+mod tasks;
 mod trace;
 mod transactions;
 mod wait;
@@ -96,6 +98,8 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         }
         args::Query::Slots { .. } => invocation.narrowed(&[Resource::Slots]),
         args::Query::Connectors { .. } => invocation.narrowed(&[Resource::Connectors]),
+        args::Query::Jobs { .. } => invocation.narrowed(&[Resource::Jobs]),
+        args::Query::Tasks { .. } => invocation.narrowed(&[Resource::Tasks]),
         args::Query::Pending(_) => invocation.narrowed(&[Resource::PendingEntries]),
         args::Query::Brokers => invocation.narrowed(&[Resource::Brokers]),
         args::Query::Transactions => invocation.narrowed(&[Resource::Transactions]),
@@ -132,6 +136,8 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         }
         args::Query::Slots { observation, .. } => slots::run(&invocation, &observation).await,
         args::Query::Connectors { command } => connectors::run(&invocation, command).await,
+        args::Query::Jobs { command } => jobs::run(&invocation, command).await,
+        args::Query::Tasks { command } => tasks::run(&invocation, command).await,
         args::Query::Check { all, inspection } => check::run(&invocation, &inspection, all).await,
         args::Query::Report { since, inspection } => {
             report::run(&invocation, &inspection, since).await

@@ -29,12 +29,7 @@ pub async fn run(invocation: &Invocation, options: PendingOptions) -> Outcome {
             return Err(Failure::usage("no group is named").then("`weir lag` lists them.").into());
         }
     };
-    let [client] = &invocation.clients[..] else {
-        let names = human::list(invocation.clients.iter().map(|client| client.connection()), 5);
-        return Err(Failure::usage(format!("a group is on one connection, and there are {names}"))
-            .then("Choose with -c.")
-            .into());
-    };
+    let client = invocation.only("a group")?;
     let pending =
         client.pending(&query, options.limit).await.map_err(|it| it.about(client.connection()))?;
     output::print(|out| {

@@ -18,7 +18,7 @@ use crate::text::transaction::ABORT_RISK;
 const COMMANDS_SHOWN: usize = 3;
 
 pub async fn run(invocation: &Invocation) -> Outcome {
-    invocation.require(Resource::Transactions, "transactions")?;
+    invocation.require(Resource::Transactions, "transactions", "kafka://HOST:9092")?;
     let answers = join_all(invocation.clients.iter().map(|client| client.transactions())).await;
     let (mut lists, mut errors) = (vec![], vec![]);
     for (client, answer) in invocation.clients.iter().zip(&answers) {

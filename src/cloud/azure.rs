@@ -73,6 +73,11 @@ impl Entra {
         Ok(Self { credential, provider, scope, last: Mutex::default() })
     }
 
+    /// For a client of Microsoft's, which asks for its own tokens.
+    pub fn credential(&self) -> Arc<dyn TokenCredential> {
+        self.credential.clone()
+    }
+
     pub fn remedy(&self) -> &'static str {
         self.provider.remedy
     }

@@ -4,5 +4,5 @@
 pub mod aws;
 #[cfg(feature = "azure")]
 pub mod azure;
-#[cfg(feature = "google")]
+#[cfg(any(feature = "google", feature = "cloud-tasks"))]
 pub mod google;

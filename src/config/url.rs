@@ -102,6 +102,22 @@ impl<'a> UrlParts<'a> {
         !self.has_tail() && self.login.username.is_none()
     }
 
+    /// For a REST API, whose schemes are `protocol` and `protocol+https`. A proxy's path may follow.
+    pub fn to_rest_url(
+        &self,
+        protocol: &str,
+        usual_port: u16,
+        example_host: &str,
+    ) -> Result<Url, Failure> {
+        let (scheme, path) = (&self.scheme, self.tail.trim_end_matches('/'));
+        let url = self.to_url((scheme == protocol).then_some(usual_port), path)?;
+        if url.hosts.is_empty() || !(path.is_empty() || is_word(path, "/-_.")) {
+            return Err(Failure::usage(format!("a {scheme}:// URL takes hosts, and a path at most"))
+                .then(format!("Write {protocol}://{example_host}:{usual_port}, or {protocol}+https://{example_host} for TLS.")));
+        }
+        Ok(Url { protocol: protocol.to_owned(), ..url })
+    }
+
     /// A URL of its scheme and hosts, and of `path`.
     pub fn to_url(&self, usual_port: Option<u16>, path: &str) -> Result<Url, Failure> {
         Ok(Url::new(&self.scheme, parse_hosts(self.hosts, usual_port)?, path))
@@ -137,6 +153,16 @@ impl Url {
     /// Parses a service's address, of which only the scheme and the hosts are kept.
     pub fn of_endpoint(text: &str) -> Option<Self> {
         UrlParts::split(text).and_then(|parts| parts.to_url(None, "")).ok()
+    }
+
+    /// The same for one host that secrets are sent to. Its scheme is `plain` with an `s` for TLS, or
+    /// on this machine also `plain` itself.
+    pub fn of_private_endpoint(text: &str, plain: &str) -> Option<Self> {
+        let is_safe = |url: &Self| match url.scheme.strip_prefix(plain) {
+            Some("") => url.is_loopback(),
+            suffix => suffix == Some("s"),
+        };
+        Self::of_endpoint(text).filter(|url| url.hosts.len() == 1 && is_safe(url))
     }
 
     /// Whether both may lead to one cluster. It is false only where the URLs alone rule that out.

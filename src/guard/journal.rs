@@ -44,6 +44,12 @@ pub(super) struct RunFile {
     synced: Mutex<Instant>,
 }
 
+impl Clone for Journal {
+    fn clone(&self) -> Self {
+        Self { directory: self.directory.clone(), parsed: Mutex::default() }
+    }
+}
+
 impl Journal {
     pub fn new(state_directory: &Path) -> Self {
         Self { directory: state_directory.join("journal"), parsed: Mutex::default() }

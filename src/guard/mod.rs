@@ -7,6 +7,7 @@ mod format;
 mod guarded;
 mod journal;
 mod migration;
+mod save;
 #[cfg(test)]
 mod tests;
 
@@ -15,3 +16,4 @@ pub use self::clusters::{KnownClusters, file_name, full_address};
 pub use self::entry::{JournalEntry, Stage};
 pub use self::guarded::GuardedPlan;
 pub use self::journal::{Journal, JournalEntries};
+pub use self::save::NewFile;

@@ -12,6 +12,7 @@ mod context;
 mod forecast;
 mod history;
 mod incidents;
+mod job;
 mod limits;
 mod memory;
 mod meter;
@@ -28,6 +29,7 @@ mod report;
 mod slot;
 mod slot_reason;
 mod streams;
+mod task_queue;
 mod timeline;
 mod trend;
 mod verdict;
@@ -297,9 +299,12 @@ impl Tracker {
             Some(Arc::new(StreamReport { application, ..report }))
         });
         let streams = streams.collect();
-        let has_only_readers = consumers
-            .iter()
-            .all(|report| matches!(report.consumer.role, RowKind::Reader | RowKind::Broker(_)));
+        let has_only_readers = consumers.iter().all(|report| {
+            matches!(
+                report.consumer.role,
+                RowKind::Reader | RowKind::Broker(_) | RowKind::TaskQueue(_)
+            )
+        });
         let Poll { at, brokers, gaps, notices, dead_ends, .. } = poll;
         Assessment {
             at,

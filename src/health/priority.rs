@@ -16,7 +16,9 @@ pub fn time_stopped(
     memory: &ConsumerMemory,
     context: &Context,
 ) -> Option<Duration> {
-    if !consumer.has_no_members() {
+    if let Some(mirror) = consumer.role.mirror() {
+        return mirror.synced_at.map(|at| elapsed(at, context.now));
+    } else if !consumer.has_no_members() {
         return None;
     }
     if let Some(at) = memory.last_active {

@@ -165,6 +165,7 @@ impl Explainer<'_> {
                 "unread messages are expiring".to_owned()
             }
             ExpiryBasis::Ttl => format!("unread messages expire within {within}"),
+            ExpiryBasis::Attempts => format!("a task is given up in about {within}"),
             ExpiryBasis::Full if expiry.within.is_zero() => "it is at its limit".to_owned(),
             ExpiryBasis::Full => format!("it reaches its limit in about {within}"),
             ExpiryBasis::Commits if expiry.within.is_zero() => {

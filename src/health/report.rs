@@ -14,7 +14,7 @@ use super::memory::{ConsumerMemory, Wait};
 use super::movement::{BacklogTrend, Movement};
 use super::reason::{self, Explainer};
 use super::verdict::{self, ConsumerFacts, Judgement, PartitionFacts};
-use super::{broker, connector, forecast, peak_rates, priority, slot};
+use super::{broker, connector, forecast, job, peak_rates, priority, slot, task_queue};
 use crate::model::{
     Backlog, Clock, Consumer, ConsumerReport, Expiry, ExpiryBasis, LOSS_REMEMBERED, Loss,
     PartitionStatus, Point, Precision, Reading, RowKind, Trend, Verdict,
@@ -67,11 +67,13 @@ fn judge(
     match report.consumer.role.clone() {
         RowKind::Slot(it) => slot::judge(&it, &mut report, memory, context),
         RowKind::Connector(it) => connector::judge(&it, &mut report),
+        RowKind::Job(it) => job::judge(&it, &mut report, &context.limits),
+        RowKind::TaskQueue(it) => task_queue::judge(&it, &mut report, &context.limits),
         RowKind::Broker(it) => {
             report.verdict = broker::verdict(&it);
             report.reason = text::broker::trouble(&it).unwrap_or_default();
         }
-        RowKind::Reader | RowKind::Outbox => {
+        RowKind::Reader | RowKind::Mirror(_) | RowKind::Outbox => {
             return judge_backlogs(report, standings, memory, context);
         }
     }
@@ -268,7 +270,9 @@ fn point(report: &ConsumerReport, at: Timestamp) -> Option<Point> {
         _ if let Some(slot) = report.consumer.role.slot() => slot.retained.get()? as f64,
         Reading::Absent => report.age.get()?.as_secs_f64(),
         // A count that has stopped at a limit would look steady.
-        Reading::Known(_, Precision::AtLeast) if report.consumer.partitions.len() == 1 => {
+        Reading::Known(_, Precision::AtLeast)
+            if report.consumer.partitions.len() == 1 && report.consumer.role.job().is_none() =>
+        {
             return None;
         }
         size => size.get()? as f64,

@@ -196,6 +196,7 @@ fn threatens(
         | ExpiryBasis::Limit
         | ExpiryBasis::Disk
         | ExpiryBasis::Full
+        | ExpiryBasis::Attempts
         | ExpiryBasis::Commits => true,
     }
 }

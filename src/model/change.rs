@@ -6,7 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, Name, PartitionId, PendingChange, PendingIntent};
+use super::{
+    Destination, Name, PartitionId, PendingChange, PendingIntent, TaskChange, TasksIntent,
+};
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -30,6 +32,12 @@ pub enum Change {
         connector: Name,
     },
     Pending(PendingIntent),
+    /// Without a directory, it goes to the job's default.
+    Savepoint {
+        job: Name,
+        directory: Option<String>,
+    },
+    Tasks(TasksIntent),
 }
 
 impl Change {
@@ -46,6 +54,14 @@ impl Change {
                 Capability::Acknowledge
             }
             Self::Pending(_) => Capability::Claim,
+            Self::Savepoint { .. } => Capability::Savepoint,
+            Self::Tasks(intent) => match intent.change {
+                TaskChange::Pause => Capability::PauseQueue,
+                TaskChange::Resume => Capability::ResumeQueue,
+                TaskChange::Run(_) => Capability::RunTasks,
+                TaskChange::Delete(_) => Capability::DeleteTasks,
+                TaskChange::Restore(_) => Capability::RestoreTasks,
+            },
         }
     }
 }
@@ -139,6 +155,12 @@ pub enum Capability {
     ResumeConnector,
     Claim,
     Acknowledge,
+    Savepoint,
+    PauseQueue,
+    ResumeQueue,
+    RunTasks,
+    DeleteTasks,
+    RestoreTasks,
 }
 
 impl Capability {
@@ -153,6 +175,12 @@ impl Capability {
             Self::AdvanceSlot | Self::DropSlot => "slots",
             Self::RestartConnector | Self::PauseConnector | Self::ResumeConnector => "connectors",
             Self::Claim | Self::Acknowledge => "pending entries",
+            Self::Savepoint => "jobs",
+            Self::PauseQueue
+            | Self::ResumeQueue
+            | Self::RunTasks
+            | Self::DeleteTasks
+            | Self::RestoreTasks => "task queues",
         }
     }
 
@@ -165,10 +193,14 @@ impl Capability {
             Self::AdvanceSlot => "advance",
             Self::DropSlot => "drop",
             Self::RestartConnector => "restart",
-            Self::PauseConnector => "pause",
-            Self::ResumeConnector => "resume",
+            Self::PauseConnector | Self::PauseQueue => "pause",
+            Self::ResumeConnector | Self::ResumeQueue => "resume",
             Self::Claim => "claim",
             Self::Acknowledge => "ack",
+            Self::Savepoint => "savepoint",
+            Self::RunTasks => "run",
+            Self::DeleteTasks => "delete",
+            Self::RestoreTasks => "restore",
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Consumer {
     /// Nothing reads for it but its members, so without them it has stopped, however young its
     /// backlog. A Kafka group is not so: Flink and Spark commit without joining.
     pub needs_members: bool,
+    /// Its positions were all committed without joining, as a Flink job does it.
+    pub never_joined: bool,
     /// The members are in the middle of handing partitions over.
     pub rebalancing: bool,
     /// Facts in the broker's own terms, such as a group's state and protocol.
@@ -46,6 +48,7 @@ impl Consumer {
             words,
             members: Reading::Absent,
             needs_members: false,
+            never_joined: false,
             rebalancing: false,
             facts: Arc::new([]),
             partitions: vec![],

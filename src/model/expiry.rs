@@ -27,4 +27,6 @@ pub enum ExpiryBasis {
     Full,
     /// An estimate of when the broker deletes the commits of a group that has no members.
     Commits,
+    /// An estimate of when a failing task has had its last attempt, and is deleted.
+    Attempts,
 }

@@ -62,6 +62,8 @@ pub enum Risk {
     ChangesNothing,
     /// A consumer may be working on the pending entries that would be taken from it.
     MayBeInUse,
+    /// A task that is run now is deleted if that attempt fails.
+    LastAttempt,
 }
 
 impl Risk {

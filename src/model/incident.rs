@@ -24,6 +24,12 @@ pub enum LagCause {
     HotKey,
     Rewind,
     Upstream,
+    Backpressure,
+    RestartLoop,
+    CheckpointsFailing,
+    IdlePartition,
+    TasksFailing,
+    RateLimit,
     Unknown,
 }
 

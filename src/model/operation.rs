@@ -83,6 +83,12 @@ pub struct SeekOperation {
     pub hooks: Option<Hooks>,
 }
 
+impl SeekOperation {
+    pub fn first_stream(&self) -> Option<&Name> {
+        self.moves.first().map(|step| &step.stream)
+    }
+}
+
 /// What a consumer stores with each position, by [`Move::place`].
 pub type CommitMetadata = BTreeMap<String, String>;
 

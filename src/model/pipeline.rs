@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{BrokerNode, Capability, Name, Parts, Shape, Slot, Unit, Vocabulary};
+use jiff::Timestamp;
+
+use super::{BrokerNode, Capability, Job, Name, Parts, Shape, Slot, TaskQueue, Unit, Vocabulary};
 
 pub static CONNECTOR_WORDS: Vocabulary = Vocabulary {
     stream: "topic",
@@ -25,17 +27,28 @@ pub static CONNECTOR_WORDS: Vocabulary = Vocabulary {
 pub enum RowKind {
     #[default]
     Reader,
+    /// A reader that copies its stream to another cluster.
+    Mirror(Arc<MirrorTarget>),
     Slot(Arc<Slot>),
     /// Its stream is its table.
     Outbox,
     Connector(Arc<Connector>),
+    Job(Arc<Job>),
+    TaskQueue(Arc<TaskQueue>),
     /// A broker has a row only while it is in trouble.
     Broker(Arc<BrokerNode>),
 }
 
 impl RowKind {
     pub fn is_reader(&self) -> bool {
-        matches!(self, Self::Reader)
+        matches!(self, Self::Reader | Self::Mirror(_))
+    }
+
+    pub fn mirror(&self) -> Option<&MirrorTarget> {
+        match self {
+            Self::Mirror(mirror) => Some(mirror),
+            _ => None,
+        }
     }
 
     pub fn slot(&self) -> Option<&Slot> {
@@ -52,12 +65,34 @@ impl RowKind {
         }
     }
 
+    pub fn job(&self) -> Option<&Job> {
+        match self {
+            Self::Job(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    pub fn task_queue(&self) -> Option<&TaskQueue> {
+        match self {
+            Self::TaskQueue(queue) => Some(queue),
+            _ => None,
+        }
+    }
+
     pub fn connector(&self) -> Option<&Connector> {
         match self {
             Self::Connector(connector) => Some(connector),
             _ => None,
         }
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct MirrorTarget {
+    /// The alias by which the mirror knows the cluster that it writes to.
+    pub target: Name,
+    /// When it last reported progress on this stream.
+    pub synced_at: Option<Timestamp>,
 }
 
 /// A connector, with only what links it to other things, so that no password of its is kept.
@@ -75,6 +110,8 @@ pub struct Connector {
     pub outbox_tables: Vec<Name>,
     pub group: Option<Name>,
     pub dead_letters: Option<Name>,
+    /// The alias of the cluster that it mirrors topics to.
+    pub mirrors_to: Option<Name>,
 }
 
 /// A connector or one of its tasks, on a worker.
@@ -117,19 +154,22 @@ impl Instance {
         self.state == InstanceState::Failed
     }
 
-    /// The innermost exception of the trace that has a message, without its package. One that has
-    /// none, such as a bare `EOFException`, says less than the one around it.
     pub fn root_cause(&self) -> Option<&str> {
-        let trace = self.trace.as_deref()?;
-        let inner = trace.lines().rev().filter_map(|line| line.strip_prefix("Caused by: "));
-        let mut exceptions = inner.chain(trace.lines().next());
-        let has_message = |line: &&str| {
-            line.split_once(": ").is_some_and(|(_, it)| !matches!(it.trim(), "" | "null"))
-        };
-        let line = exceptions.clone().find(has_message).or_else(|| exceptions.next())?;
-        let class = line.split([':', ' ']).next().unwrap_or_default();
-        Some(line[class.rfind('.').map_or(0, |dot| dot + 1)..].trim())
+        root_exception(self.trace.as_deref()?)
     }
+}
+
+/// The innermost exception of a Java trace that has a message, without its package. One that has
+/// none, such as a bare `EOFException`, says less than the one around it.
+pub fn root_exception(trace: &str) -> Option<&str> {
+    let inner = trace.lines().rev().filter_map(|line| line.strip_prefix("Caused by: "));
+    let mut exceptions = inner.chain(trace.lines().next());
+    let has_message = |line: &&str| {
+        line.split_once(": ").is_some_and(|(_, it)| !matches!(it.trim(), "" | "null"))
+    };
+    let line = exceptions.clone().find(has_message).or_else(|| exceptions.next())?;
+    let class = line.split([':', ' ']).next().unwrap_or_default();
+    Some(line[class.rfind('.').map_or(0, |dot| dot + 1)..].trim())
 }
 
 impl Connector {

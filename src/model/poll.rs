@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{BrokerCluster, Consumer, Failure, FailureKind, Name, Stream};
 
-/// Narrows a poll. The default is everything. Slots, outboxes and connectors come whatever it
+/// Narrows a poll. The default is everything. Slots, outboxes, connectors and jobs come whatever it
 /// says, since they may explain the consumer that was asked about.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {

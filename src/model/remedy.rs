@@ -12,6 +12,7 @@ pub enum Remedy {
     ChooseTarget,
     ChoosePartitioner,
     ChoosePayload,
+    ChooseDirectory,
     EditAgain,
     LeaveOutConsumer,
     LeaveOutTimes,

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{
     Backlog, BrokerCluster, Consumer, ConsumerKey, Diagnosis, Event, Expiry, Failure,
-    HistoryReport, Loss, LowPriority, Member, Name, Point, Precision, Reading, RowKind, Section,
-    Shape, SlotDiagnosis, Stream, Verdict,
+    HistoryReport, JobState, Loss, LowPriority, Member, Name, Point, Precision, QueueState,
+    Reading, RowKind, Section, Shape, SlotDiagnosis, Stream, Verdict,
 };
 
 /// Everything known about one connection at one time.
@@ -25,7 +25,7 @@ pub struct Assessment {
     /// The consumers, worst first.
     pub consumers: Vec<Arc<ConsumerReport>>,
     pub brokers: Option<Arc<BrokerCluster>>,
-    /// None of the consumers is a slot, an outbox or a connector.
+    /// None of the consumers is a slot, an outbox, a connector, a mirror or a job.
     pub has_only_readers: bool,
     pub gaps: Vec<Failure>,
     pub notices: Vec<String>,
@@ -151,17 +151,17 @@ pub struct PeakRates {
 }
 
 impl ConsumerReport {
-    /// Its verdict for people. A connector that is stopped has failed or has been paused, and those
-    /// call for different steps.
+    /// Its verdict for people. What is stopped may have failed or have been paused, and those call for
+    /// different steps.
     pub fn verdict_word(&self) -> &'static str {
-        match self
-            .consumer
-            .role
-            .connector()
-            .filter(|_| matches!(self.verdict, Verdict::Stopped | Verdict::Stalled))
-        {
-            Some(connector) if connector.failures().next().is_some() => "failed",
-            Some(connector) if connector.is_paused() => "paused",
+        match &self.consumer.role {
+            _ if !matches!(self.verdict, Verdict::Stopped | Verdict::Stalled) => {
+                self.verdict.word()
+            }
+            RowKind::Connector(it) if it.failures().next().is_some() => "failed",
+            RowKind::Connector(it) if it.is_paused() => "paused",
+            RowKind::Job(it) if it.state == JobState::Failed => "failed",
+            RowKind::TaskQueue(it) if it.state == QueueState::Paused => "paused",
             _ => self.verdict.word(),
         }
     }

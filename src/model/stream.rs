@@ -98,6 +98,8 @@ pub struct Stream {
     pub replication: Option<Box<Replication>>,
     /// The time of its oldest record, where clients trim it in place of a retention setting.
     pub trimmed_to: Option<Timestamp>,
+    /// The alias of the cluster that it is a mirrored copy from.
+    pub mirrored_from: Option<Name>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -128,6 +130,7 @@ impl Stream {
             partitions: vec![],
             replication: None,
             trimmed_to: None,
+            mirrored_from: None,
         }
     }
 

@@ -6,6 +6,7 @@ mod cache;
 mod http;
 mod optional;
 mod pacer;
+mod rest;
 mod tls;
 
 pub use self::background::Background;
@@ -14,4 +15,5 @@ pub use self::cache::TtlCache;
 pub use self::http::*;
 pub use self::optional::{OptionalCalls, partway_to};
 pub use self::pacer::Pacer;
+pub use self::rest::{RestClient, RestService};
 pub use self::tls::*;

@@ -8,9 +8,12 @@ use tokio::sync::OnceCell;
 use super::Session;
 use crate::broker::{self, Broker, QueueRequest, Receive, Resource};
 use crate::config::Connection;
-use crate::model::{Failure, FailureKind, Name, OpenTransactions, Scope, Shape, Stream};
+use crate::model::{Failure, FailureKind, Name, OpenTransactions, Scope, Shape, Stream, TaskList};
 use crate::payload::dead_letter::Conventions;
 use crate::registry::Registry;
+
+/// How many of a queue's tasks are looked at, unless the user chooses. It is one request.
+pub const TASKS_LISTED: usize = 1000;
 
 /// The client of one connection. Keep it: it holds the open broker and the cache of schemas.
 pub struct Client {
@@ -76,6 +79,10 @@ impl Client {
 
     pub async fn transactions(&self) -> Result<OpenTransactions, Failure> {
         self.broker().await?.transactions(self.deadline()).await
+    }
+
+    pub async fn tasks(&self, queue: &str, limit: usize) -> Result<TaskList, Failure> {
+        self.broker().await?.tasks(queue, limit, self.deadline()).await
     }
 
     /// Whether the stream's messages must be received to be seen, which takes an approved plan.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::session::Overrides;
 use super::{Client, Session};
 use crate::broker;
+use crate::broker::Resource;
 use crate::config::Connection;
 use crate::model::{ClusterRef, Failure};
 
@@ -28,6 +29,19 @@ impl Clients {
                 self.open_with(wanted, Overrides { read_only, profile, ..Overrides::default() })
             }
         }
+    }
+
+    /// Every connection that lists this: those that are open, and those in the config that can be
+    /// opened without running a password command.
+    pub(super) fn listing(&self, resource: Resource) -> Vec<Arc<Client>> {
+        let is_open =
+            |wanted: &Connection| self.open.iter().any(|it| it.connection.name == wanted.name);
+        let others =
+            self.session.config.connections.iter().filter(|it| {
+                !is_open(it) && !it.table.runs_command() && broker::lists(it, resource)
+            });
+        let others = others.filter_map(|it| self.named(&it.name).ok());
+        self.open.iter().filter(|client| client.lists(resource)).cloned().chain(others).collect()
     }
 
     /// The connection of an earlier run, which must still lead to the same cluster.

@@ -11,7 +11,7 @@ mod notes;
 mod pending;
 mod read;
 mod sample;
-mod save;
+
 mod schedule;
 mod select;
 mod session;
@@ -21,7 +21,7 @@ mod tunnel;
 mod watch;
 pub mod write;
 
-pub use client::Client;
+pub use client::{Client, TASKS_LISTED};
 pub use clients::Clients;
 
 pub use dlq::{DeadLetterQueue, DeadLetterQueues, GROWING_WITHIN};
@@ -33,11 +33,10 @@ pub use read::{
     Start,
 };
 
-pub use save::NewFile;
 pub use session::{Overrides, Session};
 pub use state::StateDirectory;
 pub use watch::{Depth, Inquiry, Update, Watcher};
 
 pub use crate::broker::{Resource, Visibility, connection_from_config, driver, not_found};
-pub use crate::guard::{GuardedPlan, Journal, JournalEntries, JournalEntry, Stage};
+pub use crate::guard::{GuardedPlan, Journal, JournalEntries, JournalEntry, NewFile, Stage};
 pub use crate::health::{CatchUpGoals, Focus, check, incidents, path};

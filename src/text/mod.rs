@@ -5,6 +5,7 @@ pub mod cut;
 mod escape;
 pub mod human;
 pub mod incident;
+pub mod job;
 pub mod json;
 pub mod low_priority;
 pub mod markdown;
@@ -13,6 +14,7 @@ pub mod pipeline;
 pub mod shards;
 pub mod shell;
 mod suggest;
+pub mod tasks;
 pub mod time;
 pub mod transaction;
 

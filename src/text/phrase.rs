@@ -3,8 +3,8 @@
 use super::human::{self, counted, roughly};
 use super::{low_priority, pipeline, shards};
 use crate::model::{
-    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Partition, Reading, SLOT_WORDS,
-    ShardRange, Stream, StreamReport, Unit, Verdict,
+    Backlog, ConsumerReport, Detail, Expiry, ExpiryBasis, Partition, QueueState, Reading,
+    SLOT_WORDS, ShardRange, Stream, StreamReport, Unit, Verdict,
 };
 
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.
@@ -19,6 +19,13 @@ pub fn outlook(report: &ConsumerReport) -> String {
         (Verdict::AtRisk, _, None) if report.slot.is_some() => "no WAL limit".to_owned(),
         _ if report.starved_by.is_some() => "source stopped".to_owned(),
         _ if let Some(connector) = report.consumer.role.connector() => pipeline::tasks(connector),
+        _ if let Some(job) = report.consumer.role.job() => super::job::outlook(job),
+        (Verdict::Ok, ..)
+            if let Some(queue) =
+                report.consumer.role.task_queue().filter(|it| it.state != QueueState::Running) =>
+        {
+            queue.state.word().to_owned()
+        }
         _ if let Some(node) = report.consumer.role.broker() => super::broker::outlook(node),
         (Verdict::Lost, ..) if report.has_past_loss() => "lost data earlier".to_owned(),
         (Verdict::Lost, ..) if report.expired.get().unwrap_or(0) == 0 => "data lost".to_owned(),
@@ -54,6 +61,8 @@ pub fn expiry(expiry: Expiry) -> String {
         ExpiryBasis::Ttl => format!("expires in ≤{within}"),
         ExpiryBasis::Full if expiry.within.is_zero() => "full".to_owned(),
         ExpiryBasis::Full => format!("full in ~{within}"),
+        ExpiryBasis::Attempts if expiry.within.is_zero() => "last attempt".to_owned(),
+        ExpiryBasis::Attempts => format!("given up in ~{within}"),
         ExpiryBasis::Commits if expiry.within.is_zero() => "commits may go".to_owned(),
         ExpiryBasis::Commits => format!("commits go in ~{within}"),
     }
@@ -130,6 +139,7 @@ pub fn stream_note(report: &StreamReport) -> String {
             let kind = report.stream.name.rsplit('-').next().unwrap_or_default();
             format!("{kind} of {application}")
         }
+        _ if let Some(source) = &report.stream.mirrored_from => format!("mirrored from {source}"),
         _ if closed > 0 && report.stream.note.is_none() => {
             format!("{} closed", counted(closed, noun))
         }

@@ -16,8 +16,8 @@ pub fn instance(task: Option<u32>, instance: &Instance) -> String {
     format!("{}: {}{worker}", human::capitalised(&instance_name(task)), instance.state.word())
 }
 
-pub fn trace(instance: &Instance) -> impl Iterator<Item = String> {
-    instance.trace.iter().flat_map(|trace| trace.lines()).map(|line| line.replace('\t', "  "))
+pub fn trace(trace: Option<&Name>) -> impl Iterator<Item = String> {
+    trace.into_iter().flat_map(|trace| trace.lines()).map(|line| line.replace('\t', "  "))
 }
 
 /// What is wrong with a connector's tasks. Empty while all is well.
@@ -111,7 +111,9 @@ pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
         RowKind::Slot(slot) => slot_facts(slot, report),
         RowKind::Connector(connector) => connector_facts(connector),
         RowKind::Broker(node) => super::broker::facts(node, 200),
-        RowKind::Outbox | RowKind::Reader => vec![],
+        RowKind::Job(job) => super::job::facts(job, report),
+        RowKind::TaskQueue(queue) => super::tasks::facts(queue),
+        RowKind::Outbox | RowKind::Reader | RowKind::Mirror(_) => vec![],
     };
     facts
         .extend(report.consumer.facts.iter().map(|(label, text)| (*label, Some(text.to_string()))));

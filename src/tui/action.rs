@@ -61,9 +61,10 @@ actions! {
     Redrive "redrive" ["d"] "redrive dead letters",
     Edit "edit" ["E"] "edit the record, and resend",
     Reshard "reshard" ["R"] "add, split or merge",
-    Drop "drop" ["D"] "drop dead letters, or a slot",
-    Restart "restart" ["T"] "restart failed tasks",
-    PauseConnector "pause-connector" ["Z"] "pause, resume connector",
+    Drop "drop" ["D"] "drop letters, tasks or a slot",
+    Restart "restart" ["T"] "restart or run tasks",
+    Suspend "suspend" ["Z"] "pause or resume the row",
+    Savepoint "savepoint" ["V"] "take a savepoint",
     Pending "pending" ["I"] "who holds pending entries",
     Claim "claim" ["L"] "claim pending entries",
     Acknowledge "acknowledge" ["A"] "acknowledge pending entries",
@@ -103,7 +104,7 @@ impl Action {
     pub fn leads_to_a_write(self) -> bool {
         use Action::*;
         matches!(self, Seek | Replay | Redrive | Reshard | Drop | Restart | Undo | Resume)
-            || matches!(self, Edit | PauseConnector | Claim | Acknowledge)
+            || matches!(self, Edit | Suspend | Savepoint | Claim | Acknowledge)
     }
 
     /// Why the action does not apply to a stream or a consumer of this kind. `None` if it does.
@@ -135,10 +136,17 @@ impl Action {
                 Capability::Reshard,
                 format!("This {} has no partitions or shards that weir can change.", words.stream),
             ),
-            Self::Drop if words.can(Capability::Read) => return None,
+            Self::Drop if words.can(Capability::Read) || words.can(Capability::DeleteTasks) => {
+                return None;
+            }
             Self::Drop => (Capability::DropSlot, NOTHING_TO_DROP.into()),
-            Self::PauseConnector => {
-                (Capability::PauseConnector, "Only a connector can be paused.".into())
+            Self::Restart | Self::Suspend if words.can(Capability::RunTasks) => return None,
+            Self::Suspend => (
+                Capability::PauseConnector,
+                "Only a connector or a task queue can be paused.".into(),
+            ),
+            Self::Savepoint => {
+                (Capability::Savepoint, "Only a Flink job can take a savepoint.".into())
             }
             Self::Pending | Self::Claim | Self::Acknowledge => {
                 (Capability::Claim, "Only a Redis group has pending entries.".into())
@@ -152,7 +160,7 @@ impl Action {
     }
 }
 
-pub const NOTHING_TO_DROP: &str = "Only dead letters and replication slots can be dropped.";
+pub const NOTHING_TO_DROP: &str = "Only dead letters, tasks and replication slots can be dropped.";
 
 pub const MOVES: &[Action] =
     &[Action::Up, Action::Down, Action::PageUp, Action::PageDown, Action::Top, Action::Bottom];

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::model::{
-    Failure, Name, OpenTransactions, PartitionId, PendingQuery, Position, StreamReport,
+    Failure, Name, OpenTransactions, PartitionId, PendingQuery, Position, StreamReport, TaskList,
 };
 use crate::ops::trace::{Trace, TraceRequest};
 use crate::ops::write::{Draft, Intent};
@@ -46,6 +46,8 @@ pub enum Task {
     Keys(Name),
     /// Lists them again and again.
     Pending(PendingQuery),
+    /// Lists those of a queue again and again.
+    Tasks(Name),
     /// Searches every connection.
     Trace(TraceRequest),
     /// Lists those of every connection, again and again.
@@ -77,6 +79,7 @@ pub enum JobEvent {
     Keys(Result<Box<KeyCounts>, Failure>),
     Transactions(Vec<(Name, Result<OpenTransactions, Failure>)>),
     Pending(Result<Pending, Failure>),
+    Tasks(Result<TaskList, Failure>),
     Traced(Result<Trace, Failure>),
     /// What planning is doing.
     Drafting(String),

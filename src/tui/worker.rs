@@ -14,12 +14,13 @@ use crate::ops::trace::{self, Trace, TraceRequest};
 use crate::ops::write::{self, Intent};
 use crate::ops::{
     Client, Clients, KEYS_SAMPLED, NewFile, PENDING_LISTED, ReadRequest, Resource, Scan, ScanEvent,
+    TASKS_LISTED,
 };
 
 /// Each listing asks twice for the end of every partition.
 const TRANSACTIONS_INTERVAL: Duration = Duration::from_secs(10);
 
-const PENDING_INTERVAL: Duration = Duration::from_secs(5);
+const LISTING_INTERVAL: Duration = Duration::from_secs(5);
 const TRACE_SHOWN_EVERY: Duration = Duration::from_millis(100);
 
 /// Sends a job's events to the console. The channel is bounded, so a job waits for a console that is busy.
@@ -72,7 +73,12 @@ pub async fn run(Job { connection, task }: Job, clients: Clients, sender: JobSen
         (Task::Pending(query), Some(client)) => loop {
             sender.wait_for_turn().await;
             sender.send(JobEvent::Pending(client.pending(&query, PENDING_LISTED).await)).await;
-            tokio::time::sleep(PENDING_INTERVAL).await;
+            tokio::time::sleep(LISTING_INTERVAL).await;
+        },
+        (Task::Tasks(queue), Some(client)) => loop {
+            sender.wait_for_turn().await;
+            sender.send(JobEvent::Tasks(client.tasks(&queue, TASKS_LISTED).await)).await;
+            tokio::time::sleep(LISTING_INTERVAL).await;
         },
         (Task::Read(request), Some(client)) => {
             _ = sender.relay(client.messages(request), |event| Ok(JobEvent::Messages(event))).await;

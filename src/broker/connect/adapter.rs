@@ -11,7 +11,6 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::client::Client;
 use super::pause::{PauseAction, PauseOperation};
 use super::restart::{RestartAction, RestartOperation};
 use super::rows::{ListedConnector, Status};
@@ -20,12 +19,20 @@ use crate::broker::{Action, Broker, Lag, Seek, not_found};
 use crate::config::Connection;
 use crate::guard::Approved;
 use crate::model::{Capability, Failure, FailureKind, Name, Poll, Scope};
-use crate::net::{Background, TtlCache};
+use crate::net::{Background, RestClient, RestService, TtlCache};
 
 const TOPIC_REQUESTS_AT_ONCE: usize = 8;
 
+/// No error repeats an answer, which may hold a connector's settings.
+const SERVICE: RestService = RestService {
+    check_version: "Check that it is Kafka Connect 2.3 or later.",
+    explain: |status, _| {
+        (status == 409).then(|| Failure::refused("is in a rebalance").then("Try again shortly."))
+    },
+};
+
 pub struct Connect {
-    client: Arc<Client>,
+    client: Arc<RestClient>,
     /// The id of the workers' Kafka cluster, for a write's guards, which wait for it.
     cluster: TtlCache<(), Option<Name>>,
     /// The same id for a poll, which does not wait for it.
@@ -61,7 +68,7 @@ struct ActiveTopics {
 impl Connect {
     pub async fn open(connection: &Connection) -> Result<Self, Failure> {
         Ok(Self {
-            client: Arc::new(Client::new(connection).await?),
+            client: Arc::new(RestClient::new(connection, None, SERVICE).await?),
             cluster: TtlCache::for_seconds(300),
             cluster_if_ready: Background::new("the call for it", Duration::from_secs(300)),
             topics: Background::new("the call for them", Duration::from_secs(30)),
@@ -75,7 +82,7 @@ impl Connect {
         query: &[(&str, &str)],
         deadline: Instant,
     ) -> Result<Answer, Failure> {
-        match self.client.call(method, path, query, deadline).await {
+        match self.client.call(method, path, query, None, deadline).await {
             Ok(IgnoredAny) => Ok(Answer::Accepted),
             Err(failure) if failure.kind == FailureKind::Refused => Ok(Answer::Rebalancing),
             Err(failure) => Err(failure),
@@ -88,7 +95,8 @@ impl Connect {
         deadline: Instant,
     ) -> Result<Answer, Failure> {
         let name = &*operation.connector;
-        let status: Status = self.client.get(&["connectors", name, "status"], deadline).await?;
+        let status: Status =
+            self.client.get(&["connectors", name, "status"], &[], deadline).await?;
         let ids: Vec<_> = operation.tasks.iter().map(u32::to_string).collect();
         let connector = status.has_connector_failed().then(|| vec!["connectors", name, "restart"]);
         let tasks = ids.iter().map(|id| vec!["connectors", name, "tasks", id, "restart"]);
@@ -110,19 +118,22 @@ impl Connect {
     }
 }
 
-async fn kafka_cluster(client: Arc<Client>, deadline: Instant) -> Result<Option<Name>, Failure> {
-    Ok(client.get::<Worker>(&[""], deadline).await?.kafka_cluster_id)
+async fn kafka_cluster(
+    client: Arc<RestClient>,
+    deadline: Instant,
+) -> Result<Option<Name>, Failure> {
+    Ok(client.get::<Worker>(&[""], &[], deadline).await?.kafka_cluster_id)
 }
 
 /// The topics that each connector has used. A worker can be set not to track them.
 async fn active_topics(
-    client: Arc<Client>,
+    client: Arc<RestClient>,
     connectors: Vec<Name>,
     deadline: Instant,
 ) -> Result<TopicLists, Failure> {
     let ask = async |name: Name| {
         let path = ["connectors", &name, "topics"];
-        let all: BTreeMap<Name, ActiveTopics> = client.get(&path, deadline).await?;
+        let all: BTreeMap<Name, ActiveTopics> = client.get(&path, &[], deadline).await?;
         Ok(all.into_values().flat_map(|active| active.topics).collect())
     };
     let asks = Vec::from_iter(connectors.into_iter().map(ask));
@@ -166,7 +177,7 @@ impl Lag for Connect {
     async fn poll(&self, _: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let expand = [("expand", "info"), ("expand", "status")];
         let listed: BTreeMap<Name, ListedConnector> =
-            self.client.call(Method::GET, &["connectors"], &expand, deadline).await?;
+            self.client.get(&["connectors"], &expand, deadline).await?;
         let mut poll = Poll { requests: 1, ..Poll::new(Timestamp::now()) };
         let names = Vec::from_iter(listed.keys().cloned());
         let (cluster, topics) = tokio::join!(
@@ -208,7 +219,7 @@ impl Workers for Connect {
 
     async fn restart(&self, approved: &Approved, deadline: Instant) -> Result<Answer, Failure> {
         let operation: &RestartOperation = &approved.action()?;
-        let worker: Worker = self.client.get(&[""], deadline).await?;
+        let worker: Worker = self.client.get(&[""], &[], deadline).await?;
         if !worker.restarts_tasks_too() {
             return self.restart_one_by_one(operation, deadline).await;
         }

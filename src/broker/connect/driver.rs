@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::Connect;
 use crate::broker::{Broker, Driver, Resource};
-use crate::config::{Connection, Url, UrlParts, Watch, is_word};
+use crate::config::{Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 
 pub struct ConnectDriver;
@@ -18,15 +18,7 @@ impl Driver for ConnectDriver {
     }
 
     fn parse_url(&self, parts: &mut UrlParts) -> Result<Url, Failure> {
-        let (scheme, path) = (&parts.scheme, parts.tail.trim_end_matches('/'));
-        let url = parts.to_url((scheme == "connect").then_some(8083), path)?;
-        if url.hosts.is_empty() || !(path.is_empty() || is_word(path, "/-_.")) {
-            return Err(Failure::usage(format!(
-                "a {scheme}:// URL takes hosts, and a path at most"
-            ))
-            .then("Write connect://worker:8083, or connect+https://worker for TLS."));
-        }
-        Ok(Url { protocol: "connect".to_owned(), ..url })
+        parts.to_rest_url("connect", 8083, "worker")
     }
 
     async fn open(

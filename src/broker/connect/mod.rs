@@ -5,7 +5,7 @@
 //! rows of other connections.
 
 mod adapter;
-mod client;
+
 mod driver;
 pub(super) mod pause;
 pub(super) mod restart;

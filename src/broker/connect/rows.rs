@@ -76,6 +76,10 @@ impl ListedConnector {
             is_sink,
             topics,
             dead_letters,
+            mirrors_to: info
+                .get("connector.class")
+                .filter(|class| class.ends_with("MirrorSourceConnector"))
+                .map(|_| info.get("target.cluster.alias").unwrap_or("target").into()),
         };
         let running =
             connector.tasks.iter().filter(|(_, task)| task.state == InstanceState::Running);

@@ -17,6 +17,7 @@ use super::ffi::Handle;
 use super::groups::MemberCache;
 use super::held_back::Holders;
 use super::history::HistoryClient;
+use super::mirror::SyncLogs;
 use super::probe::Prober;
 use super::settings::{Provider, Settings};
 use super::topic_details::TopicDetailsCache;
@@ -57,6 +58,7 @@ pub struct Kafka {
     pub holders: Holders,
     pub history: HistoryClient,
     pub members: MemberCache,
+    pub sync_logs: SyncLogs,
     pub topic_details: TopicDetailsCache,
     pub broker_settings: TtlCache<(), BrokerSettings>,
     /// The topics that any group has been seen to read, for [`Scope::consumed_only`].
@@ -88,6 +90,7 @@ impl Kafka {
             producers: Default::default(),
             settings,
             members: Default::default(),
+            sync_logs: Default::default(),
             topic_details: TopicDetailsCache::new(&admin),
             cluster_id: Default::default(),
             cluster_facts: ClusterFactsCache::new(&admin),

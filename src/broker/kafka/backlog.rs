@@ -123,6 +123,7 @@ pub fn consumers(group: &Group, scope: &Scope, poll: &Poll, cluster: &Cluster) -
             Ok(_) => Reading::exact(members),
             Err(reason) => Reading::Unknown(reason.clone()),
         },
+        never_joined: group.listing.is_simple,
         rebalancing: group.state() == GroupState::Rebalancing,
         facts: group.facts(cluster),
         commit_retention: group.commit_retention(cluster).map(|(time, _)| time),

@@ -24,6 +24,7 @@ mod history;
 mod layout;
 mod limits;
 mod metadata;
+mod mirror;
 mod newest;
 mod offsets;
 mod partial_refresh;

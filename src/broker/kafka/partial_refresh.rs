@@ -26,7 +26,8 @@ impl PartialRefresh for Kafka {
         let mut groups = groups::fetch_some(&context, rows, &self.members).await;
         let topics = known_topics(context.metadata, &wanted.streams);
         let (scope, at) = (Scope::default(), Timestamp::now());
-        let mut poll = self.backlogs(&context, &mut groups, &topics, &scope, at).await.into_poll();
+        let mut poll =
+            self.backlogs(&context, &mut groups, &[], &topics, &scope, at).await.into_poll();
         // A group's members may be assigned other topics too, which were not measured.
         let was_asked = |row: &Consumer| {
             let asked = wanted.rows.get(&row.name).zip(row.stream.as_ref());

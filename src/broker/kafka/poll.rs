@@ -4,6 +4,7 @@
 //! 2. Each broker lists its groups. That gives every coordinator, and shows which brokers do not
 //!    answer. Those are not asked again in this poll.
 //! 3. Each coordinator gives its groups' commits, and the members of those that are not empty.
+//!    MirrorMaker's positions are read beside them.
 //! 4. Starts and ends. They come after the commits, or a busy consumer would seem past the end.
 //!
 //! What else is known of the cluster is fetched beside the last three.
@@ -22,10 +23,11 @@ use super::cluster_facts::{ClusterFacts, Extent};
 use super::context::{CachedMetadata, PollContext};
 use super::gaps::Gaps;
 use super::groups::{self, Group, OFFSETS_TOPIC};
+use super::mirror::{self, Mirror, Sources};
 use super::timeouts::OPTIONAL_WAIT;
 use super::{backlog, brokers, layout, offsets, unlisted};
 use crate::broker::not_found;
-use crate::model::{Failure, Name, PartitionId, Poll, Scope};
+use crate::model::{Failure, Name, PartitionId, Poll, Scope, Stream};
 
 /// A poll with its gaps kept apart, for a caller that measures more than it was asked about.
 pub struct RawPoll {
@@ -98,15 +100,21 @@ impl Kafka {
         scope: &Scope,
     ) -> Result<RawPoll, Failure> {
         let mut topics = topics_in_scope(context.metadata, scope)?;
-        let mut groups =
-            unlisted::groups(self.unlisted.as_ref(), context, scope, &self.members).await?;
-        let at = Timestamp::now();
+        let groups = async {
+            match &scope.consumer {
+                Some(name) if mirror::named(context.metadata, name) => Ok(vec![]),
+                _ => unlisted::groups(self.unlisted.as_ref(), context, scope, &self.members).await,
+            }
+        };
+        let (groups, mirrors) = join(groups, self.mirrors(context, scope)).await;
+        let (mut groups, at) = (groups?, Timestamp::now());
         if scope.consumed_only {
             let mut consumed = self.ever_consumed.lock();
             consumed.extend(groups.iter().flat_map(Group::topics).cloned());
+            consumed.extend(mirrors.iter().flat_map(Mirror::topics).cloned());
             topics.retain(|topic| consumed.contains(&topic.name));
         }
-        Ok(self.backlogs(context, &mut groups, &topics, scope, at).await)
+        Ok(self.backlogs(context, &mut groups, &mirrors, &topics, scope, at).await)
     }
 
     /// Measures `topics`, and the commits of `groups` against them. `at` is when those were read.
@@ -114,6 +122,7 @@ impl Kafka {
         &self,
         context: &PollContext<'_>,
         groups: &mut [Group],
+        mirrors: &[Mirror],
         topics: &[&TopicMetadata],
         scope: &Scope,
         at: Timestamp,
@@ -135,6 +144,7 @@ impl Kafka {
             .iter()
             .flat_map(|group| backlog::consumers(group, scope, &poll, &cluster))
             .collect();
+        mirrors.iter().for_each(|mirror| mirror.add_to(&mut poll, context.metadata, scope));
         self.apply_known_ages(&mut poll);
         self.finish(poll, context)
     }
@@ -149,17 +159,20 @@ impl Kafka {
             self.topic_details.refresh(context, topics, deadline),
         )
         .await;
+        let sources = Sources::of(context.metadata.topics.iter().map(|topic| &topic.name));
         let stream = |topic: &&TopicMetadata| {
             let details = self.topic_details.get(&topic.name);
-            Arc::new(layout::stream(topic, details.as_deref(), &starts, &ends, self.words))
+            let stream = layout::stream(topic, details.as_deref(), &starts, &ends, self.words);
+            Arc::new(Stream { mirrored_from: sources.of_topic(&topic.name), ..stream })
         };
         poll.streams = topics.iter().map(stream).collect();
         poll
     }
 
-    fn finish(&self, poll: Poll, context: &PollContext<'_>) -> RawPoll {
+    fn finish(&self, mut poll: Poll, context: &PollContext<'_>) -> RawPoll {
         let mut notices = self.settings.notices.clone();
         notices.extend(brokers::absent(context.metadata));
+        notices.append(&mut poll.notices);
         let requests = self.traffic.take_requests() as usize;
         tracing::debug!(topics = poll.streams.len(), requests, "polled Kafka");
         RawPoll { poll: Poll { notices, requests, ..poll }, gaps: context.gaps.lock().clone() }

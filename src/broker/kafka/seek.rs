@@ -11,17 +11,23 @@ use super::admin::{Code, CommitRequest, Error, GroupKind, NewCommit, PartitionKe
 use super::context::PollContext;
 use super::groups::{Group, MemberCache};
 use super::timeouts::OPTIONAL_WAIT;
-use super::unlisted;
+use super::{mirror, unlisted};
 use crate::broker::{ConsumerPositions, Resolution, Seek, log_seek};
 use crate::guard::Approved;
 use crate::model::{
     CommitMetadata, Failure, FailureKind, Move, Name, PartitionId, PlanFinding, Position, Scope,
-    SeekTarget,
+    SeekOperation, SeekTarget,
 };
 
 impl Kafka {
     async fn fetch_group(&self, name: &Name, deadline: Instant) -> Result<Group, Failure> {
         let metadata = self.metadata(deadline).await?;
+        if mirror::named(&metadata, name) {
+            return Err(Failure::refused(format!(
+                "{name} is MirrorMaker, whose positions are in Kafka Connect, and not in a group"
+            ))
+            .then("To copy a window again, use `weir replay --into-connection`."));
+        }
         let context = PollContext::new(&self.admin, &metadata, deadline);
         let scope = Scope { consumer: Some(name.clone()), ..Scope::default() };
         let members = MemberCache::default();
@@ -52,6 +58,7 @@ impl Seek for Kafka {
         Ok(ConsumerPositions {
             consumer: consumer.clone(),
             members: group.members().iter().map(|it| it.member.clone()).collect(),
+            never_joined: group.listing.is_simple,
             streams: group.topics().into_iter().cloned().collect(),
             positions: commits.map(|(key, it)| (key, Position::counted(it.offset))).collect(),
             unfinished: shared.map(|(key, it)| (key, it.lag)).collect(),
@@ -133,7 +140,7 @@ impl Seek for Kafka {
 
     async fn commit_metadata(
         &self,
-        consumer: &Name,
+        SeekOperation { consumer, .. }: &SeekOperation,
         deadline: Instant,
     ) -> Result<CommitMetadata, Failure> {
         let Group { coordinator, listing, .. } = self.fetch_group(consumer, deadline).await?;

@@ -5,9 +5,9 @@ use std::time::Instant;
 use google_cloud_gax::error::rpc::Code;
 
 use super::client::Client;
-use super::error::{GoogleError, call, tolerate};
 use super::names::Kind;
 use super::seek_plan::SeekGoal;
+use crate::cloud::google::{GoogleError, call, tolerate};
 use crate::model::Failure;
 
 pub const CREATED_BY_WEIR: [(&str, &str); 1] = [("created-by", "weir")];

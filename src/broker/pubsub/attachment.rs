@@ -2,8 +2,8 @@
 
 use google_cloud_pubsub::model::Subscription;
 
-use super::error::call;
 use super::pull::Puller;
+use crate::cloud::google::call;
 use crate::model::Failure;
 
 /// A subscription and the topic that it was on, by their paths.

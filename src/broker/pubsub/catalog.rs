@@ -8,9 +8,9 @@ use google_cloud_gax::error::rpc::Code;
 use google_cloud_pubsub::model::{Snapshot, Subscription, Topic};
 
 use super::client::Client;
-use super::error::call;
 use super::names::{Kind, Project};
 use crate::broker::not_found;
+use crate::cloud::google::call;
 use crate::model::{Failure, FailureKind, Name};
 use crate::net::{Background, TtlCache};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::cloud::google::GoogleConfig;
+use crate::cloud::google::{Endpoint, GoogleConfig};
 use crate::config::{ConfigTable, Period, Url};
 use crate::model::Failure;
 
@@ -34,21 +34,4 @@ pub fn emulator_host() -> Option<String> {
 pub(super) fn has_local_emulator() -> bool {
     let url = emulator_host().and_then(|host| Url::of_endpoint(&format!("http://{host}")));
     url.is_some_and(|url| url.is_loopback())
-}
-
-/// A service's URL. Every call carries a token, so plain HTTP may not leave this machine.
-#[derive(serde::Deserialize)]
-#[serde(try_from = "String")]
-struct Endpoint(String);
-
-impl TryFrom<String> for Endpoint {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_safe =
-            |url: &Url| url.scheme == "https" || (url.scheme == "http" && url.is_loopback());
-        let url = Url::of_endpoint(&text).filter(|url| url.hosts.len() == 1 && is_safe(url));
-        url.map(|url| Self(url.text))
-            .ok_or("an endpoint is https://HOST, or http:// on this machine")
-    }
 }

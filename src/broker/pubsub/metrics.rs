@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::client::{Client, read_json};
-use super::error::call;
+use super::client::Client;
 use super::names::Project;
 use super::series::{Page, Table};
+use crate::cloud::google::{call, read_json};
 use crate::model::{Failure, FailureKind};
 use crate::net::Background;
 
@@ -192,8 +192,9 @@ async fn fetch(
     let (mut table, mut token, mut bytes) = (Table::default(), None::<String>, 0);
     loop {
         let request = || {
-            let request = client.http.get(url).query(&parameters).query(&[("pageToken", &token)]);
-            async move { read_json::<Page>(client.send(request).await?).await }
+            let request =
+                client.rest.http.get(url).query(&parameters).query(&[("pageToken", &token)]);
+            async move { read_json::<Page>(client.rest.send(request).await?).await }
         };
         let (page, size) = call(PERMISSION, deadline, request).await?;
         if !page.execution_errors.is_empty() {

@@ -13,7 +13,6 @@ mod client;
 mod config;
 mod dead_letters;
 mod driver;
-mod error;
 mod history;
 mod layout;
 mod metrics;

@@ -19,9 +19,9 @@ use tokio::task::JoinSet;
 use super::adapter::PubSub;
 use super::client::build_failure;
 use super::dead_letters::SOURCE_HEADER;
-use super::error::explain;
 use super::names::Kind;
 use crate::broker::{Delivery, LARGEST_BATCH, Outgoing, Partitioner, Publish, Publisher};
+use crate::cloud::google::explain;
 use crate::guard::Approved;
 use crate::model::{Failure, Header, PlanFinding, Record, Stream};
 
@@ -144,7 +144,7 @@ impl TopicPublisher {
     pub async fn open(pubsub: &PubSub, topic: &str, timeout: Duration) -> Result<Self, Failure> {
         let client = BasePublisher::builder()
             .with_endpoint(&pubsub.client.endpoint)
-            .with_credentials(pubsub.client.credentials.clone())
+            .with_credentials(pubsub.client.rest.credentials.clone())
             .with_retry_policy(RetryableErrors.with_time_limit(timeout));
         let (batches, arrivals) = mpsc::unbounded_channel();
         let topic = pubsub.project.path_of(Kind::Topic, topic);

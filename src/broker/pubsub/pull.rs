@@ -17,11 +17,11 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::adapter::PubSub;
-use super::client::{Client, read_json};
+use super::client::Client;
 use super::dead_letters::{FAILURE_PREFIX, SOURCE_HEADER};
-use super::error::call;
 use super::names::Kind;
 use crate::broker::broker_time;
+use crate::cloud::google::{call, read_json};
 use crate::model::{Failure, Header, Name, PartitionId, Position, Record, SubscriptionSource};
 
 const PERMISSION: &str = "pubsub.subscriptions.consume";
@@ -85,7 +85,10 @@ impl Puller {
     }
 
     async fn post(&self, verb: &str, body: &Value) -> Result<Response, Error> {
-        self.client.send(self.client.http.post(format!("{}:{verb}", self.url)).json(body)).await
+        self.client
+            .rest
+            .send(self.client.rest.http.post(format!("{}:{verb}", self.url)).json(body))
+            .await
     }
 
     /// An empty answer proves nothing: see [`Self::is_quiet`].
@@ -184,6 +187,6 @@ impl Puller {
 /// The time by the clock of Pub/Sub, which dates the messages. Any answer tells it, even a refusal.
 async fn server_time(client: &Client, url: &str, timeout: Duration) -> Timestamp {
     let asked = Timestamp::now();
-    let answer = client.send(client.http.get(url).timeout(timeout)).await.ok();
+    let answer = client.rest.send(client.rest.http.get(url).timeout(timeout)).await.ok();
     broker_time(answer.as_ref().and_then(|it| it.headers().get(DATE)?.to_str().ok()), asked).await
 }

@@ -3,10 +3,12 @@
 pub mod brokers;
 pub mod dlq;
 pub mod incidents;
+pub mod jobs;
 pub mod lag;
 pub mod pipeline;
 pub mod prometheus;
 pub mod streams;
+pub mod tasks;
 pub mod write;
 
 use std::io::{self, BufWriter, IsTerminal, Write};

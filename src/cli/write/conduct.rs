@@ -72,12 +72,7 @@ pub async fn lease(
 
 /// A write never guesses where it goes.
 pub(super) fn check_one_connection(invocation: &Invocation) -> Result<&Arc<Client>, Failure> {
-    let [only] = &invocation.clients[..] else {
-        let names = human::list(invocation.clients.iter().map(|client| client.connection()), 5);
-        return Err(Failure::usage(format!("a write needs one connection, and there are {names}"))
-            .then("Choose with -c."));
-    };
-    Ok(only)
+    invocation.only("a write")
 }
 
 pub async fn conduct(invocation: &Invocation, request: WriteRequest) -> Outcome {

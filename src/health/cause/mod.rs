@@ -55,7 +55,9 @@ fn by_kind(case: &Case) -> Option<Diagnosis> {
             Some(own.unwrap_or_else(|| unknown::cause(case)))
         }
         RowKind::Slot(_) => None,
-        RowKind::Reader | RowKind::Outbox => {
+        // Their verdicts come from the same evidence as their causes.
+        RowKind::Job(_) | RowKind::TaskQueue(_) => report.diagnosis.as_deref().cloned(),
+        RowKind::Reader | RowKind::Mirror(_) | RowKind::Outbox => {
             let own = own_cause(case);
             broker::holds_it_up(case, own.as_ref()).or(own)
         }

@@ -49,6 +49,7 @@ pub fn altogether(case: &Case) -> Option<Diagnosis> {
         }
         let verb = match consumer.role {
             RowKind::Outbox => "sends",
+            RowKind::Mirror(_) => "copies",
             _ if has_positions => "commits",
             _ => "acknowledges",
         };

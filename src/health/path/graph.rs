@@ -13,7 +13,7 @@ pub enum Node {
     Row(Arc<ConsumerReport>),
     Stream(Arc<StreamReport>),
     DeadLetters(DlqSummary),
-    /// A connector names it, and no watched connection has it.
+    /// Another row names it, and no watched connection has it.
     Unwatched {
         kind: &'static str,
         name: Name,
@@ -111,6 +111,10 @@ impl Graph {
                 graph.link_connector(node, connector, &report.connection, scene);
             }
         }
+        for (node, report) in graph.rows(|report| report.consumer.role.mirror().is_some()) {
+            graph.link_mirror(node, &report);
+        }
+        graph.link_jobs();
         graph.drop_rival_guesses();
         for (node, summary) in scene.dead_letter_queues.iter().enumerate() {
             graph.link_dead_letters(node, summary);
@@ -130,11 +134,11 @@ impl Graph {
         self.nodes.len() - 1
     }
 
-    fn add_unwatched(&mut self, kind: &'static str, name: Name) -> usize {
+    pub(super) fn add_unwatched(&mut self, kind: &'static str, name: Name) -> usize {
         self.add(Node::Unwatched { kind, name })
     }
 
-    fn add_edge(&mut self, from: usize, to: usize, is_guess: bool) {
+    pub(super) fn add_edge(&mut self, from: usize, to: usize, is_guess: bool) {
         if from != to {
             self.remove_edge(from, to);
             self.outgoing[from].push(Edge { from, to, is_guess });
@@ -153,7 +157,10 @@ impl Graph {
         self.streams.get(&(connection.clone(), name.clone())).copied()
     }
 
-    fn rows(&self, wanted: impl Fn(&ConsumerReport) -> bool) -> Vec<(usize, Arc<ConsumerReport>)> {
+    pub(super) fn rows(
+        &self,
+        wanted: impl Fn(&ConsumerReport) -> bool,
+    ) -> Vec<(usize, Arc<ConsumerReport>)> {
         let rows = self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.row()?)));
         rows.filter(|(_, row)| wanted(row)).map(|(at, row)| (at, row.clone())).collect()
     }

@@ -1,6 +1,8 @@
 //! The path that data takes through a row, from database to dead letters, and where it is held up.
 
 mod graph;
+mod jobs;
+mod mirrors;
 mod remarks;
 mod scene;
 mod words;
@@ -8,7 +10,7 @@ mod words;
 use std::collections::HashSet;
 
 use self::graph::{Edge, Graph};
-use crate::model::{SlotCause, Verdict};
+use crate::model::{RowKind, SlotCause, Verdict};
 use crate::text::low_priority::LowPriorityCounts;
 
 pub use self::graph::Node;
@@ -44,9 +46,10 @@ impl Node {
         }
     }
 
-    fn is_broken_connector(&self) -> bool {
-        let is_connector = self.row().is_some_and(|row| row.consumer.role.connector().is_some());
-        is_connector && self.is_unhealthy()
+    /// Whether it is a connector or a job in trouble, which explains the backlog in front of it.
+    fn is_broken_program(&self) -> bool {
+        let role = self.row().map(|row| &row.consumer.role);
+        matches!(role, Some(RowKind::Connector(_) | RowKind::Job(_))) && self.is_unhealthy()
     }
 }
 
@@ -115,7 +118,7 @@ impl Graph {
         seen
     }
 
-    /// A backlog in front of a broken connector is that connector's doing.
+    /// A backlog in front of a broken connector or job is that one's doing.
     fn first_unhealthy(&self, order: &[usize]) -> Option<usize> {
         let first = *order.iter().find(|node| self.nodes[**node].is_unhealthy())?;
         let mut node = first;
@@ -130,7 +133,7 @@ impl Graph {
             // From an outbox the connector is one slot further.
             let mut rows = self.outgoing[node].iter().map(|edge| edge.to);
             match rows.find(|next| self.nodes[*next].row().is_some()) {
-                Some(next) if self.nodes[next].is_broken_connector() => return Some(next),
+                Some(next) if self.nodes[next].is_broken_program() => return Some(next),
                 Some(next) => node = next,
                 None => break,
             }

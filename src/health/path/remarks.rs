@@ -9,8 +9,8 @@ use super::scene::PathInputs;
 use crate::health::cause::pipeline::upstream;
 use crate::health::slot_reason::joined;
 use crate::model::{
-    Assessment, ConsumerKey, ConsumerReport, Diagnosis, LagCause, Name, Origin, PipelineLink,
-    RowKind, Section, SlotCause, Verdict,
+    Assessment, ConsumerKey, ConsumerReport, Diagnosis, Name, Origin, PipelineLink, RowKind,
+    Section, SlotCause, Verdict,
 };
 
 struct Remark {
@@ -19,7 +19,7 @@ struct Remark {
     diagnosis: Option<Diagnosis>,
 }
 
-/// A backlog names its broken connector, and a consumer with nothing to do names the source that
+/// A backlog names its broken connector or job, and a consumer with nothing to do names the source that
 /// has stopped.
 pub fn add_remarks(assessments: &mut [(Name, Assessment)], pipeline_links: &[PipelineLink]) {
     if !may_have_remarks(assessments.iter().map(|(_, assessment)| assessment), pipeline_links) {
@@ -56,8 +56,15 @@ pub fn may_have_remarks<'a>(
         assessments.filter(|assessment| !assessment.has_only_readers || !pipeline_links.is_empty());
     let mut rows = assessments.flat_map(|assessment| &assessment.consumers);
     rows.any(|row| {
-        has_stopped(row) && (!row.consumer.role.is_reader() || !pipeline_links.is_empty())
+        affects_others(row)
+            && (!matches!(row.consumer.role, RowKind::Reader) || !pipeline_links.is_empty())
     })
+}
+
+/// A job that is only slow still explains the backlog of its group.
+fn affects_others(report: &ConsumerReport) -> bool {
+    has_stopped(report)
+        || (report.consumer.role.job().is_some() && report.verdict <= Verdict::Behind)
 }
 
 /// Whether no data gets past a row.
@@ -72,14 +79,18 @@ fn has_stopped(report: &ConsumerReport) -> bool {
 
 fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
     let rows = graph.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.row()?)));
-    let mut stopped: Vec<_> = rows.filter(|(_, row)| has_stopped(row)).collect();
+    let mut stopped: Vec<_> = rows.filter(|(_, row)| affects_others(row)).collect();
     // A connector comes last, and so has the last word: it is the one to fix.
-    stopped.sort_by_key(|(at, _)| graph.nodes[*at].is_broken_connector());
+    stopped.sort_by_key(|(at, _)| graph.nodes[*at].is_broken_program());
     let mut remarks = HashMap::new();
     for (node, source) in stopped {
         let name = &source.consumer.name;
         let state = source.verdict_clause();
-        let downstream = graph.reach(&[node], Direction::Downstream);
+        let downstream = if has_stopped(source) {
+            graph.reach(&[node], Direction::Downstream)
+        } else {
+            Default::default()
+        };
         for row in downstream.into_iter().filter_map(|other| graph.nodes[other].row()) {
             if row.verdict == Verdict::Ok && row.consumer.role.is_reader() {
                 let sentence = format!(
@@ -102,8 +113,7 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
                 remarks.insert(row.key(), remark);
             }
         }
-        for edge in graph.incoming[node].iter().filter(|_| graph.nodes[node].is_broken_connector())
-        {
+        for edge in graph.incoming[node].iter().filter(|_| graph.nodes[node].is_broken_program()) {
             if let Some(row) = graph.nodes[edge.from].row() {
                 let whose = if edge.is_guess { "Its likely" } else { "Its" };
                 remarks.insert(
@@ -123,10 +133,10 @@ fn leading(source: &ConsumerReport) -> Remark {
     Remark { reason: source.reason.clone(), starved_by: None, diagnosis }
 }
 
-/// A backlog in front of a broken connector. A guess does not fold it into the connector's incident.
+/// A backlog in front of a broken connector or job. A guess does not fold it into that one's incident.
 fn in_front_of(
     row: &ConsumerReport,
-    connector: &ConsumerReport,
+    program: &ConsumerReport,
     sentence: String,
     is_guess: bool,
 ) -> Remark {
@@ -145,12 +155,14 @@ fn in_front_of(
     });
     let own = row.diagnosis.as_ref().filter(|_| !is_guess && !has_own_cause);
     let diagnosis = own.map(|_| {
-        let mut diagnosis = upstream(row, connector, sentence);
+        let mut diagnosis = upstream(row, program, sentence);
         diagnosis
             .evidence
             .extend(row.slot.iter().map(|slot| slot.remarks.clone()).filter(|it| !it.is_empty()));
-        let cause =
-            if row.consumer.role.is_reader() { LagCause::ConsumerStopped } else { diagnosis.cause };
+        let cause = match program.diagnosis.as_ref().filter(|_| row.consumer.role.is_reader()) {
+            Some(theirs) => theirs.cause,
+            None => diagnosis.cause,
+        };
         Diagnosis { cause, ..diagnosis }
     });
     Remark { reason, starved_by: None, diagnosis }

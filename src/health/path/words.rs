@@ -35,7 +35,9 @@ impl Hop {
             Node::Row(report) if report.age != Reading::Absent => {
                 brief(&report.age, |it| human::duration(*it))
             }
-            Node::Row(report) if !matches!(report.consumer.role, RowKind::Connector(_)) => {
+            Node::Row(report)
+                if !matches!(report.consumer.role, RowKind::Connector(_) | RowKind::Job(_)) =>
+            {
                 brief(report.size(), |size| human::amount(*size, report.consumer.words.unit))
             }
             _ => String::new(),

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use super::intent::Intent;
 use crate::broker::Inspector;
+use crate::guard::Journal;
 use crate::model::{ClusterRef, Failure, Name, PartitionId, Plan, Record, Stream};
 use crate::ops::{Client, Clients, PartitionRange, ReadRequest, Start};
 
@@ -52,6 +53,10 @@ impl Inspector for Planner<'_> {
 
     fn say(&self, activity: String) {
         Planner::say(self, activity);
+    }
+
+    fn journal(&self) -> &Journal {
+        &self.client.session.state.journal
     }
 
     async fn stream(&self, name: &Name) -> Result<Arc<Stream>, Failure> {

@@ -12,7 +12,7 @@ use super::{copy, queue, reshard, seek, undo};
 use crate::model::{
     Change, CommitMetadata, Destination, Failure, FailureKind, Name, Remedy, SeekIntent,
 };
-use crate::ops::Clients;
+use crate::ops::{Clients, Resource};
 use crate::text::human::counted;
 use crate::text::time;
 
@@ -112,6 +112,9 @@ async fn plan_change(planner: &Planner<'_>, mut change: Change) -> Result<Planne
             .then("Republish the window, or seek and then undo."));
         }
         (Some(action), change) => action.plan(change, planner).await?,
+        (None, Change::Seek(intent)) if client.lists(Resource::Jobs) => {
+            (seek::jobs::plan(planner, &intent).await?, Change::Seek(intent))
+        }
         (None, Change::Seek(intent)) => {
             let (plan, intent) = seek::plan(planner, intent, CommitMetadata::new()).await?;
             (plan, Change::Seek(intent))

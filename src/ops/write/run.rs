@@ -28,7 +28,8 @@ impl Run {
         let (controls, control) = watch::channel(Control::Go);
         let id = approved.id().to_owned();
         let (timeout, timezone) = (target.session.timeout, target.session.timezone.clone());
-        let run = RunContext { approved, timeout, timezone, progress, control };
+        let journal = target.session.state.journal.clone();
+        let run = RunContext { approved, timeout, timezone, journal, progress, control };
         tokio::spawn(carry_out(Job { run, source, target }));
         Self { id, progress: updates, control: controls }
     }

@@ -97,7 +97,7 @@ pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
 
 pub fn facts(report: &ConsumerReport) -> Vec<(String, String)> {
     let consumer = &report.consumer;
-    if matches!(consumer.role, RowKind::Slot(_) | RowKind::Connector(_) | RowKind::Broker(_)) {
+    if !consumer.role.is_reader() && !matches!(consumer.role, RowKind::Outbox) {
         return pipeline::facts(report);
     }
     let mut facts = vec![];

@@ -41,17 +41,23 @@ pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
             return vec![details, path, (Action::Seek, "advance"), (Action::Drop, "drop"), history];
         }
         RowKind::Connector(ref it) if it.is_paused() => {
-            vec![(Action::Open, "tasks"), (Action::PauseConnector, "resume"), path]
+            vec![(Action::Open, "tasks"), (Action::Suspend, "resume"), path]
         }
         RowKind::Connector(_) => vec![
             (Action::Open, "tasks"),
             path,
             (Action::Restart, "restart"),
-            (Action::PauseConnector, "pause"),
+            (Action::Suspend, "pause"),
         ],
+        RowKind::Job(_) => {
+            vec![details, path, (Action::Savepoint, "savepoint"), (Action::Seek, "rewind")]
+        }
+        RowKind::TaskQueue(ref it) => {
+            vec![(Action::Open, "tasks"), (Action::Suspend, write::tasks::pause_label(it)), history]
+        }
         RowKind::Broker(_) => vec![details, (Action::Brokers, "brokers")],
         RowKind::Outbox => vec![details, path, history],
-        RowKind::Reader => vec![
+        RowKind::Reader | RowKind::Mirror(_) => vec![
             (Action::Open, parts),
             (Action::Messages, "messages"),
             (Action::Seek, "seek"),
@@ -123,6 +129,7 @@ pub fn act_on_marked<R: Row>(
 fn stream_name(report: &ConsumerRow) -> &str {
     report.consumer.stream.as_deref().unwrap_or(match &report.consumer.role {
         RowKind::Connector(_) => "(Connect)",
+        RowKind::Job(job) => job.streams().next().map_or("(Flink)", |stream| &stream.name),
         RowKind::Broker(node) if node.state == BrokerState::Down => "(down)",
         RowKind::Broker(node) if node.state == BrokerState::Silent => "(silent)",
         _ => "-",
@@ -174,6 +181,13 @@ pub fn act(
         }
         (Action::History, ..) => Response::Go(Route::History(report.key())),
         (Action::Mute, ..) => toggle_mute(vec![Arc::new(report.clone())]),
+        (Action::Drop | Action::Restart, ..) if consumer.role.task_queue().is_some() => {
+            Response::Go(Route::Consumer(report.key()))
+        }
+        _ if let Some(queue) = consumer.role.task_queue() => {
+            write::tasks::act(action, report, queue)
+        }
+        _ if consumer.role.job().is_some() => write::job::act(action, report),
         _ if !consumer.role.is_reader() => write::pipeline::act(action, report),
         _ if let Some(why) = what_it_lacks(action, consumer) => Response::Problem(why.to_owned()),
         (Action::Pending | Action::Claim | Action::Acknowledge, ..) => {

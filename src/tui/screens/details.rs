@@ -1,12 +1,12 @@
-//! All that is known of one slot, outbox, connector or broker.
+//! All that is known of one slot, outbox, connector, job or broker.
 
 use ratatui::layout::Rect;
 
 use super::consumer_panel;
 use super::consumer_rows::{self as rows, ConsumerRow};
 use super::screen::{Response, Screen};
-use crate::model::{ConsumerKey, ConsumerReport, Vocabulary};
-use crate::text::pipeline;
+use crate::model::{ConsumerKey, ConsumerReport, RowKind, Vocabulary};
+use crate::text::{job, pipeline};
 use crate::tui::action::Action;
 use crate::tui::state::AppState;
 use crate::tui::widgets::document::{Document, MUTED, PLAIN};
@@ -41,12 +41,22 @@ fn document(report: &ConsumerReport) -> Document {
                 if instance.has_failed() { |theme| theme.critical } else { PLAIN },
                 &heading,
             );
-            for line in pipeline::trace(instance) {
-                document.line(vec![(if line.starts_with(' ') { MUTED } else { PLAIN }, line)]);
-            }
+            add_lines(&mut document, pipeline::trace(instance.trace.as_ref()));
         }
     }
+    for (heading, lines) in report.consumer.role.job().into_iter().flat_map(job::sections) {
+        document.blank();
+        document.prose(|theme| theme.strong, &heading);
+        add_lines(&mut document, lines);
+    }
     document
+}
+
+/// The frames of a trace are indented, and matter less than its messages.
+fn add_lines(document: &mut Document, lines: impl IntoIterator<Item = String>) {
+    for line in lines {
+        document.line(vec![(if line.starts_with(' ') { MUTED } else { PLAIN }, line)]);
+    }
 }
 
 impl Screen for Details {
@@ -94,10 +104,12 @@ impl Screen for Details {
     }
 
     fn command(&self, state: &AppState) -> Option<String> {
-        Some(match self.report.as_ref()?.consumer.role.connector() {
-            Some(_) => state
-                .command(&["connectors", "show", "--", &self.key.name], Some(&self.key.connection)),
-            None => rows::command(&self.key, state),
+        let show =
+            |noun| state.command(&[noun, "show", "--", &self.key.name], Some(&self.key.connection));
+        Some(match self.report.as_ref()?.consumer.role {
+            RowKind::Connector(_) => show("connectors"),
+            RowKind::Job(_) => show("jobs"),
+            _ => rows::command(&self.key, state),
         })
     }
 }

@@ -29,6 +29,7 @@ mod save;
 mod screen;
 mod slots;
 mod streams;
+mod tasks;
 mod timeline;
 mod trace;
 mod transactions;
@@ -43,6 +44,7 @@ pub use self::write::run::after_browse;
 use self::messages::Messages;
 use super::action::Action;
 use super::state::AppState;
+use crate::model::RowKind;
 
 pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
     vec![
@@ -83,13 +85,11 @@ pub fn connections() -> Box<dyn Screen> {
 
 pub fn resolve(route: Route, state: &AppState) -> Box<dyn Screen> {
     match route {
-        Route::Consumer(key) => {
-            if state.consumer(&key).is_none_or(|report| report.consumer.role.is_reader()) {
-                Box::new(consumer::OneConsumer::new(key))
-            } else {
-                Box::new(details::Details::new(key))
-            }
-        }
+        Route::Consumer(key) => match state.consumer(&key).map(|report| &report.consumer.role) {
+            Some(RowKind::TaskQueue(_)) => Box::new(tasks::TasksScreen::new(key)),
+            Some(role) if !role.is_reader() => Box::new(details::Details::new(key)),
+            _ => Box::new(consumer::OneConsumer::new(key)),
+        },
         Route::History(key) => Box::new(history::HistoryScreen::new(key)),
         Route::Keys { connection, stream } => Box::new(keys::Keys::new(connection, stream)),
         Route::Pending(key) => Box::new(pending::PendingScreen::new(key)),

@@ -1,4 +1,4 @@
-//! Lists a container of Blob Storage. Microsoft's crate cannot sign with an account key.
+//! Lists and writes the blobs of a container. Microsoft's crate cannot sign with an account key.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -10,8 +10,8 @@ use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
 use openssl::hash::MessageDigest;
 use openssl::pkey::{PKey, Private};
 use openssl::sign::Signer;
-use reqwest::header::{AUTHORIZATION, DATE};
-use reqwest::{RequestBuilder, Url};
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, DATE};
+use reqwest::{Method, RequestBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
@@ -19,11 +19,14 @@ use super::config::CheckpointStore;
 use crate::broker::kafka::settings::ConnectionString;
 use crate::cloud::azure::Entra;
 use crate::config::Secret;
+use crate::guard::Approved;
 use crate::model::{Failure, FailureKind};
 use crate::net;
 use crate::net::Fetched;
 
 const API_VERSION: &str = "2023-11-03";
+const IF_MATCH: &str = "if-match";
+const IF_NONE_MATCH: &str = "if-none-match";
 const MAX_PAGE_BYTES: usize = 32 << 20;
 const MAX_BLOBS: usize = 100_000;
 /// The longest that any of Microsoft's SDKs waits for an owner by default.
@@ -37,6 +40,12 @@ pub struct Container {
     http: reqwest::Client,
 }
 
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    Write,
+}
+
 enum Credential {
     Key { account: String, key: PKey<Private> },
     Signature(SecretString),
@@ -45,10 +54,21 @@ enum Credential {
 
 pub struct Blob {
     pub name: String,
+    /// Changes with every write.
+    pub etag: String,
     /// The time since it was last written, by the server's clock.
     pub age: Option<Duration>,
     /// The names are put in lower case, since Go's SDK writes them capitalised.
-    pub metadata: BTreeMap<String, String>,
+    pub metadata: Metadata,
+}
+
+pub type Metadata = BTreeMap<String, String>;
+
+/// A change to an empty blob. It is made only if the blob still has that ETag, or still does not exist.
+pub enum BlobWrite<'a> {
+    Create(&'a Metadata),
+    SetMetadata { etag: &'a str, metadata: &'a Metadata },
+    Delete { etag: &'a str },
 }
 
 #[derive(Default)]
@@ -83,6 +103,8 @@ enum PageItem {
 struct Properties {
     #[serde(rename = "Last-Modified")]
     last_modified: String,
+    #[serde(rename = "Etag")]
+    etag: String,
 }
 
 impl Container {
@@ -129,6 +151,7 @@ impl Container {
                     PageItem::BlobPrefix { name } => listing.folders.push(name),
                     PageItem::Blob { name, properties, metadata } => listing.blobs.push(Blob {
                         name,
+                        etag: properties.etag,
                         age: parse_time(&properties.last_modified)
                             .map(|at| now.duration_since(at).try_into().unwrap_or_default()),
                         metadata: (metadata.into_iter().flatten())
@@ -153,70 +176,114 @@ impl Container {
         &self,
         query: &BTreeMap<&str, &str>,
     ) -> Result<(Page, Timestamp, usize), Failure> {
-        let answer = net::fetch(self.request(query).await?, MAX_PAGE_BYTES).await;
-        let Fetched { status, headers, body } = answer.map_err(|error| {
-            error.into_failure(&self.describe()).then("Check its URL and the network.")
-        })?;
-        let header = |name: &str| headers.get(name)?.to_str().ok();
-        let now = header(DATE.as_str()).and_then(parse_time).unwrap_or_else(Timestamp::now);
-        let code = header("x-ms-error-code").unwrap_or("no code");
-        let answered = format!("answered {} ({code})", status.as_u16());
-        match status.as_u16() {
-            200 => {}
-            401 | 403 => {
-                return Err(self.failure(FailureKind::Denied, &answered).then(self.advice()));
-            }
-            404 => return Err(self.failure(FailureKind::Other, "does not exist")),
-            _ => return Err(self.failure(FailureKind::Unreachable, &answered)),
-        }
-
+        let request = self.request(Method::GET, self.url.clone(), query, BTreeMap::new()).await?;
+        let Fetched { headers, body, .. } = self.send(request, Access::Read).await?;
+        let now = headers.get(DATE).and_then(|it| parse_time(it.to_str().ok()?));
         let page = quick_xml::de::from_reader(&body[..]).map_err(|error| {
             self.failure(FailureKind::Other, "gave an answer that is not a list of blobs")
                 .caused_by(&error)
         })?;
-        Ok((page, now, body.len()))
+        Ok((page, now.unwrap_or_else(Timestamp::now), body.len()))
     }
 
-    async fn request(&self, query: &BTreeMap<&str, &str>) -> Result<RequestBuilder, Failure> {
-        let mut url = self.url.clone();
-        if let Credential::Signature(signature) = &self.credential {
-            url.set_query(Some(signature.expose_secret().trim_start_matches('?')));
-        }
-        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&Timestamp::now());
-        let date = date.unwrap_or_default();
-        let request = self.http.get(url).query(query);
-        let request = request.header("x-ms-date", &date).header("x-ms-version", API_VERSION);
-        Ok(match &self.credential {
-            Credential::Signature(_) => request,
-            Credential::Entra(entra) => request.bearer_auth(entra.token().await?.0.expose_secret()),
-            Credential::Key { account, key } => {
-                let query: String =
-                    query.iter().map(|(name, it)| format!("\n{name}:{it}")).collect();
-                // The verb is followed by eleven standard headers, none of which is sent.
-                let (blanks, path) = ("\n".repeat(12), self.url.path());
-                let text = format!(
-                    "GET{blanks}x-ms-date:{date}\nx-ms-version:{API_VERSION}\n/{account}{path}{query}"
-                );
-                let signature = Signer::new(MessageDigest::sha256(), key)
-                    .and_then(|mut signer| signer.sign_oneshot_to_vec(text.as_bytes()))
-                    .map_err(|_| Failure::other("the request could not be signed"))?;
-                let signature = BASE64_STANDARD.encode(signature);
-                request.header(AUTHORIZATION, format!("SharedKey {account}:{signature}"))
+    pub async fn write(
+        &self,
+        _approved: &Approved,
+        name: &str,
+        write: BlobWrite<'_>,
+        deadline: Instant,
+    ) -> Result<(), Failure> {
+        let (method, query, conditions, metadata) = match write {
+            BlobWrite::Create(metadata) => {
+                let headers = vec![(IF_NONE_MATCH, "*"), ("x-ms-blob-type", "BlockBlob")];
+                (Method::PUT, None, headers, Some(metadata))
             }
+            BlobWrite::SetMetadata { etag, metadata } => {
+                (Method::PUT, Some(("comp", "metadata")), vec![(IF_MATCH, etag)], Some(metadata))
+            }
+            BlobWrite::Delete { etag } => (Method::DELETE, None, vec![(IF_MATCH, etag)], None),
+        };
+        let conditions = conditions.into_iter().map(|(name, it)| (name.to_owned(), it.to_owned()));
+        let metadata = metadata.into_iter().flatten();
+        let headers =
+            conditions.chain(metadata.map(|(name, it)| (format!("x-ms-meta-{name}"), it.clone())));
+        let url = net::with_segments(&self.url, &Vec::from_iter(name.split('/')))?;
+        let request =
+            self.request(method, url, &BTreeMap::from_iter(query), headers.collect()).await?;
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        self.send(request.header(CONTENT_LENGTH, 0).timeout(timeout), Access::Write).await.map(drop)
+    }
+
+    async fn send(&self, request: RequestBuilder, access: Access) -> Result<Fetched, Failure> {
+        let answer = net::fetch(request, MAX_PAGE_BYTES).await.map_err(|error| {
+            error.into_failure(&self.describe()).then("Check its URL and the network.")
+        })?;
+        let code = answer.headers.get("x-ms-error-code").and_then(|it| it.to_str().ok());
+        let answered =
+            format!("answered {} ({})", answer.status.as_u16(), code.unwrap_or("no code"));
+        Err(match (answer.status.as_u16(), access) {
+            (200..300, _) => return Ok(answer),
+            (401 | 403, _) => {
+                self.failure(FailureKind::Denied, &answered).then(self.advice(access))
+            }
+            (404, Access::Read) => self.failure(FailureKind::Other, "does not exist"),
+            (404 | 409 | 412, Access::Write) => self.failure(
+                FailureKind::Other,
+                &format!("{answered}, so something else has just changed that checkpoint"),
+            ),
+            _ => self.failure(FailureKind::Unreachable, &answered),
         })
     }
 
-    fn advice(&self) -> String {
+    /// The names of `headers` are in lower case.
+    async fn request(
+        &self,
+        method: Method,
+        mut url: Url,
+        query: &BTreeMap<&str, &str>,
+        mut headers: BTreeMap<String, String>,
+    ) -> Result<RequestBuilder, Failure> {
+        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&Timestamp::now());
+        headers.insert("x-ms-date".into(), date.unwrap_or_default());
+        headers.insert("x-ms-version".into(), API_VERSION.into());
+        let authorization = match &self.credential {
+            Credential::Signature(signature) => {
+                url.set_query(Some(signature.expose_secret().trim_start_matches('?')));
+                None
+            }
+            Credential::Entra(entra) => {
+                Some(format!("Bearer {}", entra.token().await?.0.expose_secret()))
+            }
+            Credential::Key { account, key } => {
+                let text =
+                    text_to_sign(&method, &format!("/{account}{}", url.path()), query, &headers);
+                let signature = Signer::new(MessageDigest::sha256(), key)
+                    .and_then(|mut signer| signer.sign_oneshot_to_vec(text.as_bytes()))
+                    .map_err(|_| Failure::other("the request could not be signed"))?;
+                Some(format!("SharedKey {account}:{}", BASE64_STANDARD.encode(signature)))
+            }
+        };
+        headers.extend(authorization.map(|it| (AUTHORIZATION.to_string(), it)));
+        let request = self.http.request(method, url).query(query);
+        Ok(headers.into_iter().fold(request, |request, (name, it)| request.header(name, it)))
+    }
+
+    fn advice(&self, access: Access) -> String {
+        let (permissions, role) = match access {
+            Access::Read => ("rl", "Reader"),
+            Access::Write => ("rlcwd", "Contributor"),
+        };
         match &self.credential {
             Credential::Key { .. } => {
                 "Get the key with `az storage account show-connection-string`.".into()
             }
             Credential::Signature(_) => {
-                "Make a new signature with `az storage container generate-sas --permissions rl`."
-                    .into()
+                format!(
+                    "Make a new signature with `az storage container generate-sas --permissions {permissions}`."
+                )
             }
             Credential::Entra(entra) => {
-                format!("{} The identity needs the role Storage Blob Data Reader.", entra.remedy())
+                format!("{} The identity needs the role Storage Blob Data {role}.", entra.remedy())
             }
         }
     }
@@ -228,6 +295,21 @@ impl Container {
     fn failure(&self, kind: FailureKind, what: &str) -> Failure {
         Failure::new(kind, format!("{} {what}", self.describe()))
     }
+}
+
+/// The verb is followed by eleven standard headers, of which only the two conditions are ever sent.
+fn text_to_sign(
+    method: &Method,
+    resource: &str,
+    query: &BTreeMap<&str, &str>,
+    headers: &BTreeMap<String, String>,
+) -> String {
+    let [if_match, if_none_match] =
+        [IF_MATCH, IF_NONE_MATCH].map(|name| headers.get(name).map_or("", String::as_str));
+    let own = headers.iter().filter(|(name, _)| name.starts_with("x-ms-"));
+    let own: String = own.map(|(name, it)| format!("{name}:{it}\n")).collect();
+    let query: String = query.iter().map(|(name, it)| format!("\n{name}:{it}")).collect();
+    format!("{method}{}{if_match}\n{if_none_match}\n\n\n{own}{resource}{query}", "\n".repeat(8))
 }
 
 fn parse_time(text: &str) -> Option<Timestamp> {

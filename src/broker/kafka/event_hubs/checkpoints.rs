@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::blobs::{Blob, Container};
-use crate::model::Failure;
+use super::blobs::{Blob, Container, Metadata};
+use crate::model::{Failure, Member};
 use crate::net::{Background, TtlCache};
 use crate::text::human;
+
+pub const SEQUENCE_NUMBER: &str = "sequencenumber";
+pub const OFFSET: &str = "offset";
 
 /// A container whose listing is large is listed less often, to keep within this.
 const BYTES_PER_SECOND: u32 = 128 << 10;
@@ -18,7 +21,7 @@ const CURRENT_FOR: Duration = Duration::from_secs(5);
 
 /// A container of checkpoints, which is listed in the background.
 pub struct Store {
-    container: Arc<Container>,
+    pub container: Arc<Container>,
     /// The namespace's folders, one for each way of writing its name.
     folders: Arc<TtlCache<(), Vec<String>>>,
     contents: Background<(), Arc<Checkpoints>>,
@@ -67,6 +70,16 @@ impl Store {
         };
         self.contents.get((), deadline, ask).await
     }
+
+    /// A group that an earlier listing has found, as it is now.
+    pub async fn reread(
+        &self,
+        group: &NativeGroup,
+        deadline: Instant,
+    ) -> Result<Option<NativeGroup>, Failure> {
+        let folders = group.spellings.iter().map(|spelling| format!("{spelling}/")).collect();
+        Ok(read(&self.container, "", folders, deadline).await?.groups.pop())
+    }
 }
 
 #[derive(Default)]
@@ -82,6 +95,27 @@ pub struct NativeGroup {
     pub claims: BTreeMap<String, Blob>,
 }
 
+impl NativeGroup {
+    /// The owner of a claim, unless it has expired or has been given up.
+    pub fn owner<'a>(&self, claim: &'a Blob) -> Option<&'a str> {
+        let is_current = claim.age.is_none_or(|age| age < self.ownership_expiry);
+        claim.metadata.get("ownerid").map(String::as_str).filter(|id| is_current && !id.is_empty())
+    }
+
+    /// In the order of their ids.
+    pub fn owners(&self) -> Vec<Member> {
+        let ids = BTreeSet::from_iter(self.claims.values().filter_map(|claim| self.owner(claim)));
+        ids.into_iter()
+            .map(|id| Member { id: id.into(), label: id.into(), host: "AMQP".into() })
+            .collect()
+    }
+}
+
+/// The sequence number of the next event to be read. A checkpoint has that of the last one processed.
+pub fn next_event(checkpoint: &Metadata) -> Option<u64> {
+    checkpoint.get(SEQUENCE_NUMBER)?.parse::<i64>().ok()?.checked_add(1)?.try_into().ok()
+}
+
 async fn read(
     container: &Container,
     namespace: &str,
@@ -95,7 +129,7 @@ async fn read(
         bytes += listing.bytes;
         for blob in listing.blobs {
             let path = blob.name.clone();
-            let [_, hub, name, kind @ ("checkpoint" | "ownership"), partition] =
+            let [namespace, hub, name, kind @ ("checkpoint" | "ownership"), partition] =
                 Vec::from_iter(path.split('/'))[..]
             else {
                 // An account with a hierarchical namespace lists each folder as a blob too.
@@ -110,7 +144,7 @@ async fn read(
                 ownership_expiry: container.ownership_expiry,
                 ..NativeGroup::default()
             });
-            group.spellings.insert(format!("{folder}{hub}/{name}"));
+            group.spellings.insert(format!("{namespace}/{hub}/{name}"));
             let blobs =
                 if kind == "checkpoint" { &mut group.checkpoints } else { &mut group.claims };
             if blobs.get(partition).is_none_or(|other| blob.age < other.age) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::config::{ConfigTable, Count, Period, Secret, WrittenSecret};
+use crate::config::{ConfigTable, Count, Period, Secret, Url, WrittenSecret};
 use crate::model::Failure;
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,8 @@ pub struct EventHubsConfig {
     pub throughput_units: Option<u64>,
 
     pub checkpoints: Vec<CheckpointStore>,
+    /// Where AMQP is served, if not at the namespace's port 5671.
+    pub amqp_endpoint: Option<String>,
 }
 
 #[derive(serde::Deserialize)]
@@ -39,9 +41,24 @@ impl EventHubsConfig {
         Ok(Self {
             managed_identity: table.get_or_default("managed_identity")?,
             tier: table.get("tier")?,
+            amqp_endpoint: table.get("amqp_endpoint")?.map(|AmqpEndpoint(url)| url),
             throughput_units: table.get("throughput_units")?.map(|Count(units)| units),
             checkpoints: stores.into_iter().map(store).collect::<Result<_, Failure>>()?,
         })
+    }
+}
+
+/// A token is sent there, so plain AMQP may not leave this machine.
+#[derive(serde::Deserialize)]
+#[serde(try_from = "String")]
+struct AmqpEndpoint(String);
+
+impl TryFrom<String> for AmqpEndpoint {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = Url::of_private_endpoint(&text, "amqp").map(|url| Self(url.text));
+        url.ok_or("write amqps://HOST:PORT, or amqp:// on this machine")
     }
 }
 

@@ -7,6 +7,9 @@ mod checkpoints;
 mod config;
 mod driver;
 mod native;
+mod native_offsets;
+mod native_seek;
+mod seek;
 mod throughput;
 
 pub use self::driver::EventHubsDriver;
@@ -19,17 +22,16 @@ use futures::future::{join_all, try_join_all};
 use self::blobs::Container;
 use self::checkpoints::{Checkpoints, Store};
 use self::config::{EventHubsConfig, Tier};
+use self::native_offsets::Amqp;
 use self::throughput::Throughput;
 use super::adapter::Kafka;
 use super::poll::RawPoll;
 use super::settings::host_of;
-use crate::broker::{Broker, ConsumerPositions, Lag, Publish, Read, Reshard, Resolution, Seek};
+use crate::broker::{Broker, Lag, Publish, Read, Reshard, Seek};
 use crate::config::Connection;
 use crate::guard::Approved;
-use crate::model::{
-    BacklogIndex, CommitMetadata, Failure, FailureKind, Name, Poll, Scope, SeekTarget, Stream,
-};
-use crate::text::shell;
+use crate::model::{BacklogIndex, Failure, FailureKind, Name, Poll, Scope, Stream};
+use crate::net::TtlCache;
 
 const TIER_RULE: &str =
     "Partitions can be added on Premium, up to 100, and on Dedicated, up to 1,024.";
@@ -39,6 +41,9 @@ pub struct EventHubs {
     /// The namespace's full host name, as the names of checkpoints have it.
     namespace: String,
     stores: Vec<Store>,
+    amqp: Amqp,
+    /// Native offsets, by partition and sequence number.
+    known_offsets: TtlCache<(String, u64), String>,
 
     tier: Option<Tier>,
     throughput: Throughput,
@@ -57,8 +62,11 @@ impl EventHubs {
             }
         }
         let servers = kafka.settings.get("bootstrap.servers").unwrap_or_default();
+        let namespace = host_of(servers.split(',').next().unwrap_or_default());
         Ok(Self {
-            namespace: host_of(servers.split(',').next().unwrap_or_default()),
+            amqp: Amqp::new(&namespace, &kafka.settings, config),
+            known_offsets: TtlCache::for_seconds(10),
+            namespace,
             stores: containers.into_iter().map(Store::new).collect(),
 
             tier: config.tier,
@@ -177,66 +185,6 @@ impl Lag for EventHubs {
 
     async fn measure_ages(&self, poll: &mut Poll, wanted: &[BacklogIndex], deadline: Instant) {
         self.kafka.measure_ages(poll, wanted, deadline).await;
-    }
-}
-
-#[async_trait]
-impl Seek for EventHubs {
-    async fn consumer_positions(
-        &self,
-        consumer: &Name,
-        stream: Option<&Name>,
-        deadline: Instant,
-    ) -> Result<ConsumerPositions, Failure> {
-        let missing = match self.kafka.consumer_positions(consumer, stream, deadline).await {
-            Err(failure) if failure.kind == FailureKind::NotFound => failure,
-            outcome => return outcome,
-        };
-        let (stores, _) = self.native_groups(deadline).await;
-        let mut groups = stores.iter().flat_map(|contents| &contents.groups);
-        let name = native::plain_name(consumer);
-        let Some(group) = groups.find(|group| group.name.eq_ignore_ascii_case(name)) else {
-            return Err(missing);
-        };
-        let hubs = self.kafka.stream_names(deadline).await?;
-        let hub = hubs.iter().find(|hub| hub.eq_ignore_ascii_case(&group.hub));
-        let hub = shell::join([hub.map_or(&*group.hub, |hub| hub)]);
-        Err(Failure::refused(format!(
-            "{consumer} is a native consumer group, and weir does not rewrite checkpoints in Blob Storage"
-        ))
-        .then(format!(
-            "To have it process a window again, replay that: `weir replay {hub} --from TIME --to TIME \
-             --into {hub}`. That is safe only for events without properties, which would come back as bytes."
-        )))
-    }
-
-    async fn commit_metadata(
-        &self,
-        consumer: &Name,
-        deadline: Instant,
-    ) -> Result<CommitMetadata, Failure> {
-        self.kafka.commit_metadata(consumer, deadline).await
-    }
-
-    async fn resolve(
-        &self,
-        target: &SeekTarget,
-        positions: &ConsumerPositions,
-        deadline: Instant,
-    ) -> Result<Resolution, Failure> {
-        self.kafka.resolve(target, positions, deadline).await
-    }
-
-    async fn commit(
-        &self,
-        approved: &Approved,
-        deadline: Instant,
-    ) -> Result<Vec<Result<(), Failure>>, Failure> {
-        self.kafka.commit(approved, deadline).await
-    }
-
-    fn keeps_own_checkpoints(&self, consumer: &str) -> bool {
-        self.kafka.keeps_own_checkpoints(consumer)
     }
 }
 

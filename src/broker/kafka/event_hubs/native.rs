@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::blobs::Blob;
-use super::checkpoints::{Checkpoints, NativeGroup};
+use super::checkpoints::{Checkpoints, NativeGroup, next_event};
 use crate::broker::kafka::backlog::backlog;
 use crate::model::{
     Backlog, Capability, Consumer, Member, Name, Partition, Parts, Poll, Precision, Reading, Shape,
@@ -20,7 +20,7 @@ static WORDS: Vocabulary = Vocabulary {
     member: "owner",
     unit: Unit::Messages,
     shape: Shape::Log,
-    capabilities: &[Capability::Read, Capability::Replay],
+    capabilities: &[Capability::Read, Capability::Replay, Capability::Seek],
     partition_details: &[],
 };
 
@@ -42,7 +42,7 @@ pub fn rows(stores: &[Arc<Checkpoints>], poll: &Poll) -> Vec<Consumer> {
             |row: &Consumer| *row.name == group.name && row.stream.as_ref() == Some(&stream);
         let name = match groups().filter(is_namesake).count() {
             1 if !poll.consumers.iter().any(is_taken) => group.name.clone(),
-            _ => format!("{} ({})", group.name, group.container),
+            _ => full_name(group),
         };
         let blank = Consumer::new(name.into(), Some(stream), &WORDS);
         match hub {
@@ -83,26 +83,31 @@ pub fn plain_name(name: &str) -> &str {
     name.split(" (").next().unwrap_or(name)
 }
 
-/// A claim that was given up has an empty owner.
-fn owner<'a>(group: &NativeGroup, claim: &'a Blob) -> Option<&'a str> {
-    let is_current = claim.age.is_some_and(|age| age < group.ownership_expiry);
-    claim.metadata.get("ownerid").map(String::as_str).filter(|id| is_current && !id.is_empty())
+/// Whether a typed name means this group. The SDKs disagree on its letter case.
+pub fn answers_to(group: &NativeGroup, name: &str) -> bool {
+    name.eq_ignore_ascii_case(&group.name) || name.eq_ignore_ascii_case(&full_name(group))
+}
+
+pub fn full_name(group: &NativeGroup) -> String {
+    format!("{} ({})", group.name, group.container)
 }
 
 fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
-    let held =
-        || group.claims.values().filter_map(|claim| Some((owner(group, claim)?, claim.age?)));
-    let mut owners: Vec<_> = held().map(|(id, _)| id).collect();
-    owners.sort_unstable();
-    owners.dedup();
-    let is_sure = |id: &&str| held().any(|(own, age)| own == *id && age < USUAL_RENEWAL);
+    let owners = group.owners();
+    let is_sure = |owner: &Member| {
+        let is_renewed = |claim: &Blob| claim.age.is_some_and(|age| age < USUAL_RENEWAL);
+        group
+            .claims
+            .values()
+            .any(|claim| group.owner(claim) == Some(&owner.id) && is_renewed(claim))
+    };
     let precision = if owners.iter().all(is_sure) { Precision::Exact } else { Precision::AtMost };
     let compacted = hub.is_compacted();
     let backlogs = hub.partitions.iter().map(|partition| {
         let id = partition.id.as_str();
-        let owner = group.claims.get(id).and_then(|claim| owner(group, claim));
+        let owner = group.claims.get(id).and_then(|claim| group.owner(claim));
         Backlog {
-            owner: owners.iter().position(|id| Some(*id) == owner),
+            owner: owners.iter().position(|it| Some(&*it.id) == owner),
             ..from_checkpoint(group.checkpoints.get(id), partition, compacted)
         }
     });
@@ -110,10 +115,9 @@ fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
         let age = blobs.values().filter_map(|blob| blob.age).min();
         Name::from(age.map_or("never".to_owned(), |age| format!("{} ago", human::duration(age))))
     };
-    let member = |id: &&str| Member { id: (*id).into(), label: (*id).into(), host: "AMQP".into() };
     Consumer {
         partitions: backlogs.collect(),
-        members: Reading::Known(owners.iter().map(member).collect(), precision),
+        members: Reading::Known(owners.into(), precision),
         facts: Arc::from([
             ("checkpoints in", group.container.as_str().into()),
             ("last checkpoint", latest(&group.checkpoints)),
@@ -129,10 +133,9 @@ fn measured(group: &NativeGroup, hub: &Stream, blank: Consumer) -> Consumer {
     }
 }
 
-/// A checkpoint is the last event that was processed, and its sequence number is a Kafka offset.
+/// A sequence number is a Kafka offset.
 fn from_checkpoint(checkpoint: Option<&Blob>, partition: &Partition, compacted: bool) -> Backlog {
-    let number = |blob: &Blob| blob.metadata.get("sequencenumber")?.parse::<i64>().ok();
-    let next = match checkpoint.map(|blob| u64::try_from(number(blob)?.checked_add(1)?).ok()) {
+    let next = match checkpoint.map(|blob| next_event(&blob.metadata)) {
         Some(Some(next)) => Ok(Some(next)),
         Some(None) => Err("its checkpoint has no sequence number".into()),
         None if partition.end.value().is_some_and(|end| end.count() == Some(0)) => Ok(None),

@@ -56,8 +56,9 @@ impl Kafka {
         let context = cached.context(&client.admin, deadline);
         let is_shared =
             |it: &HistoryRequest| it.row.consumer.words.parts == Parts::SharedPartitions;
+        let is_mirror = |it: &HistoryRequest| it.row.consumer.role.mirror().is_some();
         let mut groups = HashMap::<Name, (Timestamp, Depth)>::new();
-        for request in requests.iter().filter(|it| !is_shared(it)) {
+        for request in requests.iter().filter(|it| !is_shared(it) && !is_mirror(it)) {
             let depth = if request.is_urgent() { Depth::Full } else { Depth::Newest };
             let wanted =
                 groups.entry(request.row.consumer.name.clone()).or_insert((request.from, depth));
@@ -68,20 +69,24 @@ impl Kafka {
             tokio::join!(ends::search(&context, requests, deadline), reader.read(&groups));
         ends.drop_backdated(&context, deadline).await;
 
-        let history = |request: &HistoryRequest| {
-            let mut history = History::default();
-            let problem = ends.fill(&mut history, &request.row);
+        let mut each = vec![];
+        for request in requests {
+            let history = each.push_mut(History::default());
+            history.is_provisional = Instant::now() >= deadline;
+            let problem = ends.fill(history, &request.row);
             history.sources.push(Source::new("ListOffsets by time", "writes", problem));
             let problem = match logs.get(&request.row.consumer.name) {
+                _ if is_mirror(request) => {
+                    self.add_mirror_history(history, request).await;
+                    continue;
+                }
                 _ if is_shared(request) => Some("a share group does not commit there".into()),
-                Some(Ok(log)) => commits::fill(&mut history, log, request),
+                Some(Ok(log)) => commits::fill(history, log, request),
                 Some(Err(problem)) => Some(problem.clone()),
                 None => None,
             };
             history.sources.push(Source::new(OFFSETS_TOPIC, "commits and rebalances", problem));
-            history.is_provisional = Instant::now() >= deadline;
-            history
-        };
+        }
         let (sent, bytes) = (client.traffic.take_requests() as usize, reader.bytes());
         tracing::debug!(
             rows = requests.len(),
@@ -90,10 +95,7 @@ impl Kafka {
             bytes,
             "read Kafka's history"
         );
-        Histories {
-            each: requests.iter().map(history).collect(),
-            requests: sent.max(ends.lookups / LOOKUPS_PER_REQUEST),
-        }
+        Histories { each, requests: sent.max(ends.lookups / LOOKUPS_PER_REQUEST) }
     }
 
     /// The times of the group's recent commits, oldest first. Each partition counts once.

@@ -86,7 +86,7 @@ async fn apply_one(
         if moves.is_empty() {
             return Err(Failure::refused(format!("{consumer} got there by itself")));
         }
-        let mut metadata_before = seek.commit_metadata(consumer, job.target.deadline()).await?;
+        let mut metadata_before = seek.commit_metadata(operation, job.target.deadline()).await?;
         let places = BTreeSet::from_iter(moves.iter().map(Move::place));
         metadata_before.retain(|place, _| places.contains(place));
         let mut notes = notes.clone();

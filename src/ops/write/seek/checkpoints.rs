@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
+use super::jobs::{self, Rewind};
 use crate::broker::ConsumerPositions;
 use crate::guard::Stage;
 use crate::health::checkpoint_interval;
 use crate::model::{Failure, Name, Plan, Risk, SeekIntent, SeekTarget};
 use crate::ops::Client;
+use crate::ops::write::planner::Planner;
 use crate::text::human;
 
 /// How long a consumer without members is watched for commits.
@@ -19,6 +22,9 @@ const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(2);
 /// What shows whether a consumer keeps its own checkpoints.
 pub enum Evidence {
     None,
+    /// A connection shows the job that commits to it.
+    Job(Rewind),
+    JobsUnknown(Failure),
     Config,
     Name,
     /// It has been seen to commit without having members.
@@ -29,6 +35,23 @@ pub enum Evidence {
 }
 
 pub async fn inspect(
+    planner: &Planner<'_>,
+    intent: &SeekIntent,
+    target: &SeekTarget,
+    current: &ConsumerPositions,
+) -> Result<Evidence, Failure> {
+    let job = async {
+        if current.never_joined { jobs::of_group(planner, intent, current).await } else { Ok(None) }
+    };
+    let (job, own) = tokio::join!(job, of_the_broker(&planner.client, intent, target, current));
+    Ok(match (job, own?) {
+        (Ok(Some(job)), _) => Evidence::Job(job),
+        (Err(failure), own) if own.clause().is_none() => Evidence::JobsUnknown(failure),
+        (_, own) => own,
+    })
+}
+
+async fn of_the_broker(
     client: &Client,
     intent: &SeekIntent,
     target: &SeekTarget,
@@ -60,27 +83,43 @@ pub async fn inspect(
     })
 }
 
-pub fn describe(evidence: &Evidence, consumer: &Name, plan: &mut Plan) {
-    let evidence = match evidence {
-        Evidence::Config => "the config says so".to_owned(),
-        Evidence::Name => "its name says so".to_owned(),
-        Evidence::Seen => "it commits without having members".to_owned(),
-        Evidence::Commits(times, now) if let Some(every) = checkpoint_interval(times, *now) => {
-            format!("it commits every {} without having members", human::duration(every))
-        }
-        Evidence::CommitsUnknown(Failure { cause, .. }) => {
-            return plan.warn("may-ignore-seek", format!(
-                "No member has joined {consumer}. If it is a Flink or Spark job, it ignores a seek. When it commits is unknown: {cause}."
-            ));
-        }
-        Evidence::None | Evidence::Commits(..) => return,
+impl Evidence {
+    /// What shows that the consumer keeps its own checkpoints, if this does.
+    fn clause(&self) -> Option<String> {
+        Some(match self {
+            Self::Job(job) => format!("it is the group of the job {}", job.name),
+            Self::Config => "the config says so".to_owned(),
+            Self::Name => "its name says so".to_owned(),
+            Self::Seen => "it commits without having members".to_owned(),
+            Self::Commits(times, now) => format!(
+                "it commits every {} without having members",
+                human::duration(checkpoint_interval(times, *now)?)
+            ),
+            Self::None | Self::CommitsUnknown(_) | Self::JobsUnknown(_) => return None,
+        })
+    }
+}
+
+pub fn describe(evidence: &Evidence, consumer: &Name, zone: &TimeZone, plan: &mut Plan) {
+    let unknown = match evidence {
+        Evidence::CommitsUnknown(failure) => Some(("When it commits", failure)),
+        Evidence::JobsUnknown(failure) => Some(("Whether a job commits to it", failure)),
+        _ => None,
     };
-    plan.risk(Risk::OwnCheckpoints, format!(
-        "{consumer} keeps its own checkpoints ({evidence}), so it ignores a seek. To move a Flink job, \
-         stop it with a savepoint and start it without the source's state (a new operator uid); \
-         for Spark, start it with a new checkpoint location. The broker's offsets count only for \
-         such a start."
-    ));
+    if let Some((what, Failure { cause, .. })) = unknown {
+        return plan.warn("may-ignore-seek", format!("No member has joined {consumer}. If it is a Flink or Spark job, it ignores a seek. {what} is unknown: {cause}."));
+    }
+    let Some(clause) = evidence.clause() else { return };
+    let how = match evidence {
+        Evidence::Job(job) => job.describe(zone, plan),
+        _ => "To move a Flink job, stop it with a savepoint and start it without the source's state (a new \
+              operator uid); for Spark, start it with a new checkpoint location. The broker's offsets count \
+              only for such a start.".to_owned(),
+    };
+    plan.risk(
+        Risk::OwnCheckpoints,
+        format!("{consumer} keeps its own checkpoints ({clause}), so it ignores a seek. {how}"),
+    );
 }
 
 /// A seek is a commit too.

@@ -49,8 +49,8 @@ pub async fn locate(
     seek: &dyn Seek,
     operation: &SeekOperation,
 ) -> Result<ConsumerPositions, Failure> {
-    let stream = operation.moves.first().map(|step| &step.stream);
-    seek.consumer_positions(&operation.consumer, stream, job.target.deadline()).await
+    seek.consumer_positions(&operation.consumer, operation.first_stream(), job.target.deadline())
+        .await
 }
 
 pub fn position<'p>(current: &'p ConsumerPositions, step: &Move) -> Option<&'p str> {
@@ -102,6 +102,9 @@ fn item(
 ) -> ReceiptItem {
     let [before, after] = [&step.before, &step.after].map(Option::as_deref);
     let (status, detail) = match (sent, found) {
+        (Err(doubt), Ok(found)) if found == after && doubt.kind == FailureKind::Other => {
+            (RunStatus::Unknown, format!("it reads back as planned, but {doubt}"))
+        }
         (_, Ok(found)) if found == after => (
             RunStatus::Applied,
             format!("from {} to {}", planned_position(before), planned_position(after)),

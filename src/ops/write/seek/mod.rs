@@ -6,6 +6,7 @@ mod commit;
 mod counts;
 mod follow_up;
 mod hooks;
+pub(super) mod jobs;
 mod plan;
 mod positions;
 mod returning;

@@ -92,7 +92,7 @@ async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts
             (_, Some(until)) if repeats => (None, counts::split_at(client, moves, until).await?),
             _ => (None, None),
         };
-        let checkpoints = checkpoints::inspect(client, intent, &target, &current).await?;
+        let checkpoints = checkpoints::inspect(planner, intent, &target, &current).await?;
         let is_for_all =
             intent.stream.is_none() && !matches!(intent.destination, Destination::Each(_));
         let may_hide_streams = is_for_all && broker.may_hide_streams(client.deadline()).await;
@@ -167,7 +167,7 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
         if let Some(until) = operation.return_after {
             returning::describe(&operation, &time::show(until, timezone), &mut plan);
         }
-        checkpoints::describe(&effects.checkpoints, consumer, &mut plan);
+        checkpoints::describe(&effects.checkpoints, consumer, timezone, &mut plan);
         if effects.may_hide_streams {
             let streams = human::list(&target.streams, 4);
             plan.warn("streams-hidden", format!("Only {streams} can be seen with these credentials. If {consumer} reads more, it stays where it is there."));

@@ -5,6 +5,7 @@ mod chosen;
 mod copy;
 pub mod dropping;
 pub mod edit;
+pub mod job;
 pub mod pending;
 pub mod pipeline;
 mod plan;
@@ -15,6 +16,7 @@ pub mod replay;
 pub mod reshard;
 pub mod run;
 pub mod seek;
+pub mod tasks;
 
 use std::str::FromStr;
 

@@ -35,7 +35,7 @@ pub fn act(action: Action, report: &ConsumerReport) -> Response {
             plan(&report.connection, Intent::Change(Change::RestartConnector { connector: name }))
         }
 
-        (Action::PauseConnector, RowKind::Connector(it)) => {
+        (Action::Suspend, RowKind::Connector(it)) => {
             let change = if it.is_paused() {
                 Change::ResumeConnector { connector: name }
             } else {

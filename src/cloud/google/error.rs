@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use google_cloud_gax::error::Error;
 use google_cloud_gax::error::rpc::Code;
 
-use crate::cloud::google::LOG_IN_STEP;
+use super::LOG_IN_STEP;
 use crate::model::{Failure, FailureKind};
 use crate::net::{Backoff, FetchError, root_cause};
 
@@ -17,6 +17,12 @@ pub struct GoogleError {
     /// `Unknown` if the service gave none.
     pub code: Code,
     pub failure: Failure,
+}
+
+impl From<Failure> for GoogleError {
+    fn from(failure: Failure) -> Self {
+        Self { code: Code::Unknown, failure }
+    }
 }
 
 impl From<GoogleError> for Failure {
@@ -34,15 +40,9 @@ pub async fn call<T, F: Future<Output = Result<T, Error>>>(
 ) -> Result<T, GoogleError> {
     let mut backoff = Backoff::new(FIRST_PAUSE, MAX_PAUSE);
     loop {
-        let Ok(outcome) = tokio::time::timeout_at(deadline.into(), Box::pin(request())).await
-        else {
-            let cause = format!("{permission} was not answered in time");
-            let failure = Failure::new(FailureKind::Unreachable, cause);
-            return Err(GoogleError { code: Code::Unknown, failure });
-        };
-        let error = match outcome {
+        let error = match call_once(permission, deadline, request()).await {
             Ok(answer) => return Ok(answer),
-            Err(error) => explain(permission, &error),
+            Err(error) => error,
         };
         let is_retryable = matches!(error.code, Code::ResourceExhausted | Code::Unavailable);
         let pause = backoff.next_pause();
@@ -53,6 +53,19 @@ pub async fn call<T, F: Future<Output = Result<T, Error>>>(
         tracing::debug!(permission, ?pause, "retrying a Google call");
         tokio::time::sleep(pause).await;
     }
+}
+
+pub async fn call_once<T>(
+    permission: &str,
+    deadline: Instant,
+    request: impl Future<Output = Result<T, Error>>,
+) -> Result<T, GoogleError> {
+    let late = |_| {
+        Failure::new(FailureKind::Unreachable, format!("{permission} was not answered in time"))
+    };
+    let outcome =
+        tokio::time::timeout_at(deadline.into(), Box::pin(request)).await.map_err(late)?;
+    outcome.map_err(|error| explain(permission, &error))
 }
 
 /// Takes the error `expected` for success, since a call that was repeated may have been made twice.
@@ -105,7 +118,7 @@ pub fn explain(permission: &str, error: &Error) -> GoogleError {
         Code::Unknown => {
             let root = root_cause(error);
             Failure::new(Unreachable, format!("{permission} was not answered: {root}"))
-                .then("Check the network, and any PUBSUB_EMULATOR_HOST.")
+                .then("Check the network, and the address of any emulator or endpoint.")
                 .caused_by(error)
         }
         _ => quoted(Other),

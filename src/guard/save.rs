@@ -25,13 +25,13 @@ impl NewFile {
     }
 
     /// Opens a file that weir itself began, to append to it.
-    pub(super) fn extend(path: &Path) -> Result<Self, Failure> {
+    pub fn extend(path: &Path) -> Result<Self, Failure> {
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
         Ok(Self { file: file.map_err(|error| unwritable(path, &error))?, path: path.to_owned() })
     }
 
     /// Its folder too, since a new file's name is kept there.
-    pub(super) fn sync(&mut self) -> Result<(), Failure> {
+    pub fn sync(&mut self) -> Result<(), Failure> {
         let folder = self.path.parent().filter(|it| it.is_absolute());
         let synced = self
             .file

@@ -1,6 +1,9 @@
-//! Google's credentials, for Pub/Sub and for its managed Kafka.
+//! Google's credentials and calls, for Pub/Sub, Cloud Tasks and its managed Kafka.
 //!
 //! No error is quoted, since one about a key file may repeat part of it.
+
+mod error;
+mod rest;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +14,9 @@ use serde_json::Value;
 
 use crate::config::{ConfigTable, expand_home, read_text};
 use crate::model::{Failure, FailureKind};
+
+pub use self::error::*;
+pub use self::rest::{Endpoint, Rest, read_json};
 
 pub const LOG_IN_STEP: &str =
     "Run `gcloud auth application-default login`, or set credentials_file in the config.";
@@ -51,7 +57,7 @@ pub fn credentials(config: &GoogleConfig) -> Result<Credentials, Failure> {
 pub fn credentials_file(config: &GoogleConfig) -> Result<Option<Value>, Failure> {
     let named = std::env::var_os("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from);
     let default = Some(expand_home(WRITTEN_BY_GCLOUD.as_ref())).filter(|path| path.exists());
-    config.credentials_file.clone().or(named).or(default).map(|path| read_json(&path)).transpose()
+    config.credentials_file.clone().or(named).or(default).map(|path| read_file(&path)).transpose()
 }
 
 fn invalid(path: &Path) -> Failure {
@@ -59,12 +65,12 @@ fn invalid(path: &Path) -> Failure {
         .then("Give a service account's JSON key, or a file that `gcloud auth` wrote.")
 }
 
-fn read_json(path: &Path) -> Result<Value, Failure> {
+fn read_file(path: &Path) -> Result<Value, Failure> {
     serde_json::from_str(&read_text(path)?).map_err(|_| invalid(path))
 }
 
 fn from_file(path: &Path) -> Result<Credentials, Failure> {
-    let file = read_json(path)?;
+    let file = read_file(path)?;
     let built = match file["type"].as_str() {
         Some("service_account") => service_account::Builder::new(file).build(),
         Some("authorized_user") => user_account::Builder::new(file).build(),

@@ -1,0 +1,140 @@
+//! Finds an event's native offset over AMQP. Processors start from it, and the Kafka endpoint does
+//! not give it.
+
+use std::time::Instant;
+
+use azure_messaging_eventhubs::{
+    ConsumerClient, EventHubsError, OpenReceiverOptions, RetryOptions, StartLocation, StartPosition,
+};
+use futures::StreamExt;
+use jiff::Timestamp;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::config::EventHubsConfig;
+use crate::broker::kafka::settings::Settings;
+use crate::cloud::azure::Entra;
+use crate::config::is_loopback;
+use crate::model::{Failure, FailureKind, PartitionId};
+use crate::net::root_cause;
+use crate::secrets::redact;
+
+const NEEDS: &str = "Rewinding a native group needs AMQP, on port 5671 or at `amqp_endpoint`, and \
+    the right to listen.";
+
+#[derive(Clone)]
+pub struct Event {
+    pub sequence_number: Option<u64>,
+    pub offset: Option<String>,
+    pub enqueued: Option<Timestamp>,
+}
+
+pub struct Amqp {
+    namespace: String,
+    endpoint: Option<String>,
+    /// Without one, Entra signs in.
+    connection_string: Option<SecretString>,
+    managed_identity: bool,
+}
+
+/// A connection that reads one hub as one consumer group.
+pub struct HubReader(ConsumerClient);
+
+impl Amqp {
+    pub fn new(namespace: &str, settings: &Settings, config: &EventHubsConfig) -> Self {
+        let has_one = settings.get("sasl.username") == Some("$ConnectionString");
+        let emulator = is_loopback(namespace).then(|| format!("amqp://{namespace}:5672"));
+        Self {
+            namespace: namespace.to_owned(),
+            endpoint: config.amqp_endpoint.clone().or(emulator),
+            connection_string: settings.get("sasl.password").filter(|_| has_one).map(Into::into),
+            managed_identity: config.managed_identity,
+        }
+    }
+
+    /// It has signed in, and has been allowed to describe the hub.
+    pub async fn open(
+        &self,
+        hub: &str,
+        group: &str,
+        deadline: Instant,
+    ) -> Result<HubReader, Failure> {
+        let mut builder = ConsumerClient::builder()
+            .with_application_id("weir".to_owned())
+            .with_consumer_group(group.to_owned())
+            .with_retry_options(RetryOptions { max_retries: 1, ..RetryOptions::default() });
+        if let Some(endpoint) = &self.endpoint {
+            builder = builder.with_custom_endpoint(endpoint.clone());
+        }
+        let client = match &self.connection_string {
+            Some(text) => {
+                within(
+                    deadline,
+                    builder.open_with_connection_string(text.expose_secret(), Some(hub)),
+                )
+                .await?
+            }
+            None => {
+                let entra = Entra::new(
+                    self.managed_identity,
+                    "https://eventhubs.azure.net/.default".into(),
+                )?;
+                // Its own failure says what to do, and quotes nothing.
+                entra.token().await?;
+                within(deadline, builder.open(&self.namespace, hub.to_owned(), entra.credential()))
+                    .await?
+            }
+        };
+        within(deadline, client.get_eventhub_properties()).await?;
+        Ok(HubReader(client))
+    }
+}
+
+impl HubReader {
+    /// The first event from this sequence number on. The receiver has no owner level, so it
+    /// disconnects no processor.
+    pub async fn event_at(
+        &self,
+        partition: &PartitionId,
+        sequence_number: u64,
+        deadline: Instant,
+    ) -> Result<Event, Failure> {
+        let location = StartLocation::SequenceNumber(sequence_number as i64);
+        let start_position = Some(StartPosition { location, inclusive: true });
+        let options =
+            OpenReceiverOptions { prefetch: Some(1), start_position, ..Default::default() };
+        let first = within(deadline, async {
+            let receiver =
+                self.0.open_receiver_on_partition(partition.to_string(), Some(options)).await?;
+            let first = std::pin::pin!(receiver.stream_events()).next().await.transpose()?;
+            let _ = receiver.close().await;
+            Ok(first)
+        });
+        let event = first.await?.ok_or_else(|| Failure::other("AMQP gave no event"))?;
+        Ok(Event {
+            sequence_number: event.sequence_number().and_then(|it| it.try_into().ok()),
+            offset: event.offset().clone(),
+            enqueued: event.enqueued_time().and_then(|at| at.try_into().ok()),
+        })
+    }
+
+    pub async fn close(self, deadline: Instant) {
+        let _ = within(deadline, self.0.close()).await;
+    }
+}
+
+async fn within<T>(
+    deadline: Instant,
+    call: impl Future<Output = Result<T, EventHubsError>>,
+) -> Result<T, Failure> {
+    let failure = |kind, what: &str| {
+        Failure::new(kind, format!("the hub's AMQP endpoint {what}")).then(NEEDS)
+    };
+    match tokio::time::timeout_at(deadline.into(), Box::pin(call)).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(error)) => {
+            let cause = redact(&root_cause(&error), std::iter::empty());
+            Err(failure(FailureKind::Other, &format!("failed: {cause}")).caused_by(&error))
+        }
+        Err(_) => Err(failure(FailureKind::Unreachable, "did not answer in time")),
+    }
+}
