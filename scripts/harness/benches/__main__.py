@@ -10,6 +10,7 @@ from harness.benches import (
     Bench,
     causes,
     console,
+    flink,
     groups,
     lag,
     memory,
@@ -20,6 +21,7 @@ from harness.benches import (
     replay,
     shards,
     soak,
+    tasks,
     trace,
 )
 from harness.system import exit_with
@@ -38,6 +40,8 @@ BENCHES: dict[str, Callable[[Bench], None]] = {
     "pubsub": pubsub.measure,
     "redis": redis_streams.measure,
     "rabbitmq": queues.measure,
+    "flink": flink.measure,
+    "tasks": tasks.measure,
     "soak": soak.measure,
 }
 

@@ -3,8 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from harness.benches import Bench, lag_cluster
 from harness.benches.relay import Relay
 from harness.screens.console import Console, console
 from harness.system import say
+from harness.timing import Command
 
 SIZE = (160, 48)
 SETTLING_SECONDS = 20
@@ -45,11 +45,12 @@ def measure(bench: Bench) -> None:
         _measure_keys(bench, address, rows)
 
 
-@contextmanager
-def opened(bench: Bench, address: str) -> Iterator[Console]:
-    command = [str(part) for part in bench.command(address)]
-    with console(command, {**os.environ, "TERM": "xterm-256color"}, *SIZE) as weir:
-        yield weir
+def opened(bench: Bench, address: str) -> AbstractContextManager[Console]:
+    return launched(bench.command(address))
+
+
+def launched(command: Command) -> AbstractContextManager[Console]:
+    return console([str(part) for part in command], {**os.environ, "TERM": "xterm-256color"}, *SIZE)
 
 
 def resident_megabytes(pid: int, field: str = "VmRSS") -> float:

@@ -1,4 +1,4 @@
-"""A loopback proxy in front of a Kafka broker, which counts what passes and can delay it."""
+"""A loopback proxy in front of a server, which counts what passes and can delay it."""
 
 import asyncio
 import threading
@@ -17,17 +17,46 @@ class Relay:
     answer_bytes: int = 0
 
 
+def kafka_requests(state: Relay) -> Callable[[bytes], None]:
+    """Each request starts with its length, in four bytes."""
+    pending = bytearray()
+
+    def count(data: bytes) -> None:
+        pending.extend(data)
+        while len(pending) >= (size := 4 + int.from_bytes(pending[:4], "big")):
+            del pending[:size]
+            state.requests += 1
+
+    return count
+
+
+def http_requests(state: Relay) -> Callable[[bytes], None]:
+    """A request without a body ends at its first empty line."""
+    pending = b""
+
+    def count(data: bytes) -> None:
+        nonlocal pending
+        *whole, pending = (pending + data).split(b"\r\n\r\n")
+        state.requests += len(whole)
+
+    return count
+
+
 @contextmanager
-def relay(port: int, broker_port: int) -> Iterator[Relay]:
+def relay(
+    port: int,
+    server_port: int,
+    counter: Callable[[Relay], Callable[[bytes], None]] = kafka_requests,
+) -> Iterator[Relay]:
     state = Relay(f"{LOOPBACK}:{port}")
     loop = asyncio.new_event_loop()
 
     async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # TCP's handshake takes a round trip too.
         await asyncio.sleep(state.round_trip_seconds)
-        answers, questions = await asyncio.open_connection(LOOPBACK, broker_port)
+        answers, questions = await asyncio.open_connection(LOOPBACK, server_port)
         await asyncio.gather(
-            _forward(reader, questions, state, _request_counter(state)),
+            _forward(reader, questions, state, counter(state)),
             _forward(answers, writer, state, count_answer),
         )
 
@@ -40,19 +69,6 @@ def relay(port: int, broker_port: int) -> Iterator[Relay]:
         yield state
     finally:
         loop.call_soon_threadsafe(server.close)
-
-
-def _request_counter(state: Relay) -> Callable[[bytes], None]:
-    """Each request starts with its length, in four bytes."""
-    pending = bytearray()
-
-    def count(data: bytes) -> None:
-        pending.extend(data)
-        while len(pending) >= (size := 4 + int.from_bytes(pending[:4], "big")):
-            del pending[:size]
-            state.requests += 1
-
-    return count
 
 
 async def _forward(

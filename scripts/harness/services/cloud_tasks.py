@@ -7,9 +7,9 @@ from harness.process import LOOPBACK, Process, free_ports
 from harness.system import CHECKOUT
 
 
-def start(directory: Path) -> dict[str, str]:
+def start(directory: Path, first_port: int = 15300) -> dict[str, str]:
     python, binary = str(python_with_client()), str(emulator_binary())
-    front_port, emulator_port = free_ports(2, 15300)
+    front_port, emulator_port = free_ports(2, first_port)
     front_url, emulator_address = f"http://{LOOPBACK}:{front_port}", f"{LOOPBACK}:{emulator_port}"
 
     # Go sends all but loopback requests to the proxy, so a task with another URL ends at the front.

@@ -25,14 +25,22 @@ def start(directory: Path) -> dict[str, str]:
     require_java()
     Service("kafka").up()
     brokers = (Service("kafka").environment() or {})["WEIR_TEST_KAFKA"]
+    interval = os.environ.get("FLINK_METRICS_INTERVAL") or "1 s"
+    return start_cluster(directory, brokers, interval, first_port=15200)
+
+
+def start_cluster(
+    directory: Path, brokers: str, metrics_interval: str, first_port: int
+) -> dict[str, str]:
     libraries = f"{jars('flink', ARTIFACTS)}/*"
     classes = compiled("flink", SOURCES, libraries)
-    rest_port, control_port = free_ports(2, 15200)
+    rest_port, control_port = free_ports(2, first_port)
     savepoints, temporary = directory / "savepoints", directory / "tmp"
     savepoints.mkdir()
     temporary.mkdir()
     cluster = Process(directory / "cluster")
-    properties, logging = kafka.write_settings(cluster.directory, _settings(rest_port))
+    settings = _settings(rest_port, metrics_interval)
+    properties, logging = kafka.write_settings(cluster.directory, settings)
     cluster.start(
         [
             *("java", "-Xmx1g", *QUICK_START, f"-Dlog4j2.configurationFile={logging}"),
@@ -51,7 +59,7 @@ def start(directory: Path) -> dict[str, str]:
     }
 
 
-def _settings(rest_port: int) -> kafka.Settings:
+def _settings(rest_port: int, metrics_interval: str) -> kafka.Settings:
     return {
         "rest.address": LOOPBACK,
         "rest.bind-address": LOOPBACK,
@@ -61,7 +69,7 @@ def _settings(rest_port: int) -> kafka.Settings:
         "taskmanager.host": LOOPBACK,
         "taskmanager.bind-host": LOOPBACK,
         # Flink's default is 10 s.
-        "metrics.fetcher.update-interval": os.environ.get("FLINK_METRICS_INTERVAL") or "1 s",
+        "metrics.fetcher.update-interval": metrics_interval,
         "taskmanager.numberOfTaskSlots": 256,
         "taskmanager.memory.managed.size": "16m",
         "taskmanager.memory.network.min": "64m",
