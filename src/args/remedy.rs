@@ -16,6 +16,7 @@ pub fn advice(remedy: Remedy) -> &'static str {
         Remedy::ChooseDirectory => "Name one with --directory.",
         Remedy::EditAgain => "Correct that file, and give it with --edited.",
         Remedy::LeaveOutConsumer => "Leave out --consumer.",
+        Remedy::KeepTimes => "--keep-times gives it its own.",
         Remedy::LeaveOutTimes => "Leave out --keep-times.",
         Remedy::WaitForStop => "Or give --wait, and stop it while weir waits.",
         Remedy::AllowSkip => "--allow-skip moves it forward.",

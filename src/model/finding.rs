@@ -54,7 +54,7 @@ pub enum Risk {
     DuplicatesUnknown,
     /// Consumers on AMQP would get the copies' properties as bytes.
     PropertiesBecomeBytes,
-    /// A Kafka Streams application with state would refuse to start.
+    /// A Kafka Streams application with topics of its own would refuse to start.
     StopsStreamsApplication,
     /// The topic holds the state of Kafka Connect or of a schema registry.
     ServiceTopic,

@@ -66,6 +66,10 @@ impl Plan {
         self.findings.push(PlanFinding::warning(code, text));
     }
 
+    pub fn warn_with(&mut self, remedy: Remedy, code: &'static str, text: impl Into<String>) {
+        self.findings.push(PlanFinding::warning(code, text).with_remedy(remedy));
+    }
+
     pub fn block(&mut self, code: &'static str, text: impl Into<String>) {
         self.findings.push(PlanFinding::blocker(code, text));
     }

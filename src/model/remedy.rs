@@ -15,6 +15,7 @@ pub enum Remedy {
     ChooseDirectory,
     EditAgain,
     LeaveOutConsumer,
+    KeepTimes,
     LeaveOutTimes,
     WaitForStop,
     AllowSkip,

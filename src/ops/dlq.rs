@@ -15,7 +15,7 @@ use crate::broker::{
 use crate::health::path::DlqSummary;
 use crate::model::{Failure, FailureKind, Name, Position, Precision, Reading, Record, Shape};
 use crate::payload::dead_letter::{
-    Causes, Conventions, Tally, has_queue_name, keeps_original_time,
+    Causes, Conventions, Tally, has_queue_name, has_republished_name, keeps_original_time,
 };
 use crate::payload::{Decoder, Grouping, MissingSchema};
 use crate::text::time::Window;
@@ -222,7 +222,8 @@ impl Client {
         let (mut all, gaps) = receive.queues(self.deadline()).await?;
         all.retain(|queue| {
             let by_config = self.session.config.dead_letters.is_queue(&queue.name);
-            by_config.unwrap_or(!queue.sources.is_empty() || has_queue_name(&queue.name))
+            let by_name = has_queue_name(&queue.name) || has_republished_name(&queue.name);
+            by_config.unwrap_or(!queue.sources.is_empty() || by_name)
         });
         let queue = |facts: QueueFacts| {
             let held = Reading::total([facts.messages.clone(), facts.in_flight.clone()]);

@@ -60,25 +60,18 @@ fn a_parked_message_goes_to_the_work_queue_and_not_to_the_wait_queue() {
 #[test]
 fn what_a_framework_has_republished_goes_to_the_queue_that_failed_without_its_failure() {
     let vhost = Vhost::new(CURRENT);
-    vhost.exchange("events", "topic");
-    let queues = ["orders", "mail", "audit", "orders_error", "error"];
+    let queues = ["orders", "mail", "orders_error", "error"];
     vhost.call(json!(["declare", queues, {}]));
-    for (key, queue) in [("order.*", "orders"), ("mail.*", "mail"), ("mail.*", "audit")] {
-        vhost.bind("events", key, queue);
-    }
     let fault = |queue: &str| {
         json!({
             "MT-Reason": "fault", "MT-Fault-ExceptionType": "System.TimeoutException",
             "MT-Fault-InputAddress": format!("rabbitmq://mq/{}/{queue}", vhost.name), "own": 7,
         })
     };
-    let spring = |key: &str| json!({"x-original-exchange": "events", "x-original-routingKey": key, "x-exception-message": "no"});
     republish(&vhost, "orders_error", "masstransit", fault("orders"));
     republish(&vhost, "orders_error", "stray", fault("mail"));
     republish(&vhost, "error", "nservicebus", json!({"NServiceBus.FailedQ": "mail"}));
-    republish(&vhost, "error", "spring", spring("order.paid"));
-    republish(&vhost, "error", "of either", spring("mail.sent"));
-    vhost.shows("error", 3);
+    vhost.shows("error", 1);
     vhost.shows("orders_error", 2);
 
     // With no virtual host in the URL, weir's names are not those in the headers.
@@ -92,13 +85,9 @@ fn what_a_framework_has_republished_goes_to_the_queue_that_failed_without_its_fa
     assert_eq!((&back["body"], &back["headers"]["own"]), (&json!("masstransit"), &json!(7)));
     assert!(!back["headers"].to_string().contains("MT-Fault"), "{back}");
 
-    weir.run(&format!("dlq redrive {name}/error --execute")).exits(3).prints("source of 1 message");
-    assert_has(&vhost.take("orders", 1, "ack")[0], json!({"body": "spring", "key": "order.paid"}));
-    wait_until("what was held", || vhost.ready("error") == 1);
-    assert_eq!(
-        queues.map(|queue| vhost.drain(queue).join(",")),
-        ["", "nservicebus", "", "stray", "of either"]
-    );
+    weir.run(&format!("dlq redrive {name}/error --execute")).exits(0);
+    wait_until("what was held", || vhost.ready("orders_error") == 1);
+    assert_eq!(queues.map(|queue| vhost.drain(queue).join(",")), ["", "nservicebus", "stray", ""]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""A Kafka Connect worker on the `kafka` service, with Debezium and Kafka's file connectors."""
+"""A Kafka Connect worker on the `kafka` service, with Debezium and Kafka's own connectors."""
 
 import time
 import urllib.request
@@ -11,9 +11,9 @@ from harness.java import QUICK_START, jars
 from harness.process import LOOPBACK, PATIENCE_SECONDS, Process, free_ports
 from harness.services import Service
 
-# The file connectors load only in a worker of their own version.
+# The file and mirror connectors load only in a worker of their own version.
 VERSION = "4.3.1"
-MODULES = ("runtime", "json", "transforms", "file")
+MODULES = ("runtime", "json", "transforms", "file", "mirror")
 ARTIFACTS = [
     *(f"org.apache.kafka:connect-{module}:{VERSION}" for module in MODULES),
     "io.debezium:debezium-connector-postgres:3.7.1.Final",

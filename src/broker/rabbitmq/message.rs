@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::dead_letters::{DEATHS_HEADER, REASON_HEADER, SOURCE_HEADER};
 use super::death::Death;
 use super::routes::Routes;
+use super::sender::run_of;
 use crate::broker::HeldMessage;
 use crate::model::{Failure, Header, provenance};
 
@@ -152,6 +153,10 @@ impl Envelope {
             Death::latest_failure(&if own.is_null() { self.header(KEPT_DEATH) } else { own });
         let by_route = || {
             let [exchange, key] = SPRING_ROUTE.map(|name| self.text(name));
+            // A redrive's own exchange led to one queue, and is gone by now.
+            if run_of(exchange.as_ref()?).is_some() {
+                return self.text(MOVED_TO);
+            }
             routes.only_queue(vhost, &exchange?, &key?).map(str::to_owned)
         };
         let named = if is_moved { self.text(FAILED_IN) } else { by_route() };

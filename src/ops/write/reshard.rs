@@ -219,7 +219,10 @@ fn warn_of_partners(stream: &Stream, assessment: &Assessment, plan: &mut Plan) {
         awake.map(|(name, _)| name.clone()).filter(|name| plan.affected.contains(name)).collect()
     };
     let others = assessment.streams.iter().filter(|other| {
-        other.stream.name != stream.name && other.stream.partitions.len() == stream.partitions.len()
+        // Records are keyed anew on their way into a repartition topic, so it is no input to a join.
+        other.stream.name != stream.name
+            && !other.stream.name.ends_with("-repartition")
+            && other.stream.partitions.len() == stream.partitions.len()
     });
     let partners: Vec<_> = others
         .map(|other| (&other.stream.name, reads(other)))

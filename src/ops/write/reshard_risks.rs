@@ -33,15 +33,14 @@ pub fn check(
     }
 
     let clients: HashSet<&str> = plan.affected.iter().map(|name| &**name).collect();
-    let changelogs =
-        assessment.streams.iter().map(|it| &it.stream.name).filter(|it| it.ends_with("-changelog"));
+    let topics = assessment.streams.iter().map(|it| &it.stream.name);
     let applications: BTreeSet<_> =
-        changelogs.filter_map(|topic| application_of(topic, &clients)).collect();
+        topics.filter_map(|topic| application_of(topic, &clients)).collect();
     let harm = if name.ends_with("-changelog") || name.ends_with("-repartition") {
         format!("{name} is an internal topic of a Kafka Streams application, which")
     } else if !applications.is_empty() {
         format!(
-            "{name} is read by {}, a Kafka Streams application with state, which",
+            "{name} is read by {}, a Kafka Streams application with topics of its own, which",
             human::list(applications, 3)
         )
     } else {

@@ -3,13 +3,15 @@
 use super::DeadLetter;
 
 /// Exceptions that only say that a listener or handler failed.
-const WRAPPERS: [&str; 6] = [
+const WRAPPERS: [&str; 8] = [
     ".ListenerExecutionFailedException",
     ".TimestampedException",
     ".MessageHandlingException",
     ".MessagingException",
     ".InvocationTargetException",
     ".CompletionException",
+    ".RetryException",
+    ".serializer.DeserializationException",
 ];
 
 /// How Spring's wrappers begin their message. That of their cause follows a semicolon.
@@ -35,6 +37,10 @@ pub fn unwrap_cause(letter: &mut DeadLetter) {
         if let Some(own) = after_wrapper(message).or_else(|| Some(in_trace()?.1)) {
             letter.message = text(own);
         }
+    }
+    // SmallRye gives an exception without a message its class as one.
+    if letter.message == letter.error {
+        letter.message = None;
     }
 }
 

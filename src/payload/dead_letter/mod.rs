@@ -62,6 +62,12 @@ pub fn has_queue_name(stream: &str) -> bool {
         || lower.strip_prefix("error.").is_some_and(|rest| rest.contains('.'))
 }
 
+/// Whether a queue has the name under which Spring AMQP republishes failures, `error.<key>`. A topic
+/// of that name more likely holds logs.
+pub fn has_republished_name(queue: &str) -> bool {
+    queue.rsplit('/').next().is_some_and(|name| name.starts_with("error."))
+}
+
 /// Whether a header is of a framework that gives a dead letter the time of the record that failed,
 /// as Kafka Connect and Kafka Streams do.
 pub fn keeps_original_time(header: &str) -> bool {
@@ -69,6 +75,18 @@ pub fn keeps_original_time(header: &str) -> bool {
 }
 
 impl DeadLetter {
+    /// A share group's broker copies a record's key and value at most.
+    pub fn lacks_headers(&self) -> bool {
+        self.convention == "kafka-share-group"
+    }
+
+    /// Whether it failed in the consumer that weir lists under this name, or that its headers name so.
+    pub fn failed_in(&self, consumer: &str) -> bool {
+        let connector =
+            consumer.strip_prefix("connect-").filter(|_| self.convention == "kafka-connect");
+        self.consumer.as_deref().is_some_and(|own| own == consumer || Some(own) == connector)
+    }
+
     fn has_original_time(&self) -> bool {
         matches!(&*self.convention, "kafka-connect" | "kafka-streams")
     }

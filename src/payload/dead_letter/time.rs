@@ -5,8 +5,12 @@ use jiff::Timestamp;
 use crate::model::Record;
 
 /// The time headers of Spring Kafka, of its retry topics, and of Spring Cloud Stream.
-const HEADERS: [&str; 3] =
-    ["kafka_dlt-original-timestamp", "kafka_original-timestamp", "x-original-timestamp"];
+const HEADERS: [&str; 4] = [
+    "kafka_dlt-original-timestamp",
+    "kafka_original-timestamp",
+    "x-original-timestamp",
+    "delayed-retry-original-timestamp",
+];
 
 /// Reads the time from the latest failure's header: milliseconds, as digits or in eight bytes.
 pub fn original_time(letter: &Record) -> Option<Timestamp> {

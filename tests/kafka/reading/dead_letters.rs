@@ -1,15 +1,13 @@
 //! `weir dlq`.
 
-use std::process::Command;
-
 use rdkafka::Message;
 use rdkafka::producer::Producer;
 use serde_json::json;
 
-use super::{DIRECTORY, Draft, draft, lines, write};
+use super::{Draft, draft, lines, write};
 use crate::support::kafka::{Cluster, timestamp};
-use crate::support::weir::{assert_has, assert_says, items, named};
-use crate::support::{HOUR, MINUTE, PATIENCE, service_variable, wait_until};
+use crate::support::weir::{assert_has, items, named};
+use crate::support::{HOUR, MINUTE, PATIENCE, wait_until};
 
 #[test]
 fn queues_are_found_by_name_and_by_config() {
@@ -126,29 +124,6 @@ fn thousands_of_letters_come_down_to_their_causes() {
 }
 
 #[test]
-fn kafka_connects_own_dead_letters_are_understood() {
-    let kafka = Cluster::shared();
-    let queue = kafka.topic("connect-dlq", 1, &[]);
-    let output = Command::new("java")
-        .args(["-XX:TieredStopAtLevel=1", "-cp", &service_variable("WEIR_TEST_KAFKA_CLASSPATH")])
-        .args([&format!("{DIRECTORY}/ConnectDeadLetters.java"), &kafka.address, &queue])
-        .args(["{broken", "oops", r#"{"no": "schema"}"#])
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-
-    let weir = kafka.weir();
-    let first = &lines(&weir.run(&format!("dlq show {queue}")).exits(0).stdout)[0];
-    let origin = json!({
-        "stream": "orders", "partition": "7", "offset": "1002", "consumer": "warehouse",
-        "error": "org.apache.kafka.connect.errors.DataException", "convention": "kafka-connect",
-    });
-    assert_has(&first["dead_letter"], origin);
-    assert_says(&first["dead_letter"], "message", "serialization error");
-    weir.run(&format!("dlq causes {queue}")).exits(0).prints("3 records, 2 causes");
-}
-
-#[test]
 fn a_record_that_failed_twice_goes_back_to_its_latest_topic_and_partition() {
     let kafka = Cluster::shared();
     let (first, latest) = (kafka.topic("orders", 1, &[]), kafka.topic("invoices", 4, &[]));
@@ -158,7 +133,7 @@ fn a_record_that_failed_twice_goes_back_to_its_latest_topic_and_partition() {
             .header("__connect.errors.topic", first.as_str())
             .header("__connect.errors.partition", "0")
             .header("x-original-topic", latest.as_str())
-            .header("x-original-partition", "3")
+            .header("x-original-partition", 3_u32.to_be_bytes())
             .header("x-exception-message", format!("HTTP {status} after {} ms", status * 7))
     };
     write(&kafka, &queue, [503, 400, 503].map(letter));

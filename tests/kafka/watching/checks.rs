@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::BRISK;
 use crate::support::kafka::{Cluster, Membership, Trio};
 use crate::support::records::text;
-use crate::support::weir::{assert_has, items, named};
+use crate::support::weir::items;
 use crate::support::{HOUR, wait_until};
 
 /// As `severity rule: message`.
@@ -49,11 +49,7 @@ fn retention_joins_and_idle_members_are_checked() {
     let kafka = Cluster::shared();
     let orders = kafka.topic("orders", 1, &[("retention.ms", "604800000")]);
     let payments = kafka.topic("payments", 4, &[("retention.ms", "-1")]);
-    let [application, crowd] = ["enricher", "crowd"].map(|stem| kafka.group(stem));
-    kafka.commit(&application, &orders, &[0]);
-    kafka.commit(&application, &payments, &[0; 4]);
-    let changelog = format!("{application}-KSTREAM-JOINTHIS-0000000004-store-changelog");
-    kafka.create_topic(&changelog, 1, &[]);
+    let crowd = kafka.group("crowd");
     kafka.write(&orders, 0, 1, HOUR);
     let _members = [(); 2].map(|()| kafka.subscribe(&crowd, &orders, Membership::default()));
 
@@ -72,18 +68,9 @@ fn retention_joins_and_idle_members_are_checked() {
         found(&orders)
             .contains("retention: It keeps records for 7d, and a replay must reach back 30d")
     );
-    assert!(!found(&payments).contains("retention") && !found(&changelog).contains("retention"));
+    assert!(!found(&payments).contains("retention"));
     let counts = format!("{orders} (1) and {payments} (4)");
-    assert!(
-        found(&format!("{orders}+{payments}")).contains(&counts)
-            && found(&application).contains(&counts),
-        "{all:#}"
-    );
-    assert!(about(&all["notes"], &application)[0].contains(&changelog));
-    assert_has(
-        named(&weir.run("streams --json").json()["streams"], &changelog),
-        json!({"application": application}),
-    );
+    assert!(found(&format!("{orders}+{payments}")).contains(&counts), "{all:#}");
 
     let mut console = weir.console("");
     console

@@ -68,7 +68,7 @@ fn a_report_has_verdicts_causes_and_actions_and_no_payload() {
     let group = kafka.group_at("billing", &topic, &[8]);
     let letter = draft("Annabel")
         .header("kafka_dlt-original-topic", &topic)
-        .header("kafka_dlt-exception-fqcn", "shop.BadName")
+        .header("kafka_dlt-exception-cause-fqcn", "shop.BadName")
         .header("kafka_dlt-exception-message", "cannot parse {name: Annabel}");
     drafts::write(&kafka, &queue, [letter.clone(), letter]);
     let weir = kafka.weir_with(

@@ -37,7 +37,7 @@ fn minutely(kafka: &Cluster, partitions: i32, records: i64) -> (String, i64) {
     (topic, start)
 }
 
-/// As Spring Kafka writes one. Its value is `n`.
+/// It has some of the headers that Spring Kafka writes. Its value is `n`.
 pub fn dead_letter(n: u32, origin: &str, partition: u32, error: &str) -> Draft {
     draft(n.to_string())
         .key(format!("key-{n}"))
@@ -45,7 +45,7 @@ pub fn dead_letter(n: u32, origin: &str, partition: u32, error: &str) -> Draft {
         .header("kafka_dlt-original-topic", origin)
         .header("kafka_dlt-original-partition", partition.to_be_bytes())
         .header("kafka_dlt-original-offset", u64::from(n).to_be_bytes())
-        .header("kafka_dlt-exception-fqcn", error)
+        .header("kafka_dlt-exception-cause-fqcn", error)
         .header("kafka_dlt-exception-message", format!("failed on {n}"))
 }
 

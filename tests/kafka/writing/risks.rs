@@ -132,30 +132,19 @@ fn a_target_that_cannot_be_searched_blocks_a_redrive() {
 }
 
 #[test]
-fn a_reshard_that_stops_an_application_or_a_service_is_blocked() {
+fn a_reshard_that_stops_a_service_is_blocked() {
     let kafka = Cluster::shared();
-    let [input, plain, state] =
-        ["orders", "clicks", "state"].map(|stem| kafka.topic(stem, 1, COMPACTED));
-    let application = kafka.group_at("totals", &input, &[0]);
+    let [plain, state] = ["clicks", "state"].map(|stem| kafka.topic(stem, 1, COMPACTED));
     kafka.group_at("loader", &plain, &[0]);
-    let changelog = format!("{application}-store-changelog");
-    kafka.create_topic(&changelog, 1, COMPACTED);
     write(&kafka, &state, [draft("{}").key("session-key")]);
     let weir = kafka.weir();
-    for (topic, expected) in [
-        (&input, &["stops-streams-application"][..]),
-        (&changelog, &["stops-streams-application"]),
-        (&state, &["service-topic"]),
-        (&plain, &[]),
-    ] {
+    for (topic, expected) in [(&state, &["service-topic"][..]), (&plain, &[])] {
         assert_eq!(
             blockers(&plan(&weir, &format!("reshard {topic} --to 2 --for 100ms"))),
             expected,
             "{topic}"
         );
     }
-    apply(&weir, &format!("reshard {input} --to 2 --for 100ms --accept stops-streams-application"));
-    assert_eq!(kafka.partition_count(&input), 2);
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::broker::Publish;
 use crate::model::{CopyProgress, Failure, Name, PartitionId, Plan, Record, Redrive, Remedy};
 use crate::ops::ScanProgress;
 use crate::ops::write::planner::Planner;
+use crate::payload::dead_letter::DeadLetter;
 use crate::text::human::{self, counted, grouped};
 
 /// Origins come from headers, which anyone can write.
@@ -34,8 +35,12 @@ pub struct DeadLetterScan {
     pub without_origin: u64,
     /// How many have no payload and no original, and what is wrong with the first.
     pub without_payload: Option<(u64, String)>,
-    /// Of those to send, how many have no payload and are sent from their originals.
+    /// Of those to send, how many are not whole and are sent from their originals.
     pub restored: u64,
+    /// Of those to send, how many lack their headers and have no original.
+    pub without_headers: u64,
+    /// Whether Kafka Streams wrote any of those to send.
+    pub has_streams_letters: bool,
     /// No copy of one of them can be timed before this. The inner `None` is a letter without a time.
     oldest: Option<Option<Timestamp>>,
     pub contents: Contents,
@@ -114,7 +119,7 @@ impl DeadLetterScanner<'_> {
                     Choice::Dropped => letters.dropped += 1,
                     Choice::NoOrigin => letters.without_origin += 1,
                     Choice::Send(stream, partition) => {
-                        if selector.lacks_payload(letter) && originals.of(&letter.stored).is_none()
+                        if selector.lacks_payload(letter) && !originals.were_sought(&letter.stored)
                         {
                             let next =
                                 records[index..].iter().filter(|it| selector.lacks_payload(it));
@@ -149,14 +154,14 @@ impl DeadLetterScan {
     fn add(
         &mut self,
         item: &Prepared,
-        original: Option<&Result<Prepared, String>>,
+        original: Result<Option<&Prepared>, &String>,
         stream: Name,
         partition: Option<PartitionId>,
         selector: &RedriveSelector,
         publish: &dyn Publish,
     ) {
-        let letter = &item.stored;
-        let original = match original.map(Result::as_ref).transpose() {
+        let (letter, failure) = (&item.stored, item.letter.as_deref());
+        let original = match original {
             Ok(original) => original,
             Err(reason) => {
                 let first = format!(
@@ -176,6 +181,9 @@ impl DeadLetterScan {
         *count += 1;
         self.to_send += 1;
         self.restored += u64::from(original.is_some());
+        let lacks_headers = failure.is_some_and(DeadLetter::lacks_headers);
+        self.without_headers += u64::from(lacks_headers && original.is_none());
+        self.has_streams_letters |= failure.is_some_and(|it| it.convention == "kafka-streams");
         // A redrive that keeps times gives its copies those of the originals.
         let times = [letter.time, sent.time];
         self.oldest = self.oldest.into_iter().chain(times).min();
@@ -203,7 +211,14 @@ impl DeadLetterScan {
         }
         if self.restored > 0 {
             let restored = counted(self.restored, "dead letter");
-            plan.fact("no payload", format!("{restored}, for which the original record is sent"));
+            plan.fact("incomplete", format!("{restored}, for which the original record is sent"));
+        }
+        if self.without_headers > 0 {
+            let text = format!(
+                "The broker left the headers out of {} whose original is gone. Only the key and value are sent.",
+                counted(self.without_headers, "dead letter")
+            );
+            plan.warn("headers-lost", text);
         }
         let mut unsendable = |code, concern: String, remedy| {
             if sets_aside {

@@ -1,5 +1,5 @@
 //! Fetches the records that dead letters stand for and do not hold. Kafka Streams writes such a
-//! letter when it fails to produce a record.
+//! letter when it fails to produce a record, and a share group's never has the record's headers.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,16 +20,23 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 type Place = (Name, PartitionId, u64);
 
-/// The originals of the letters that were last asked for, each at its letter's place, or why each is missing.
+/// The originals of the letters that were last asked for, each at its letter's place, or why each is
+/// missing. `None` is for a letter that has a payload to send in its place.
 #[derive(Default)]
-pub struct Originals(HashMap<(PartitionId, Position), Result<Prepared, String>>);
+pub struct Originals(HashMap<(PartitionId, Position), Result<Option<Prepared>, String>>);
 
-/// Where the payload is of a letter that has none. A tombstone has a key, so it is not one of them.
+/// A tombstone has a key, so it counts as a payload.
+fn has_payload(letter: &Record) -> bool {
+    letter.key.is_some() || letter.value.is_some()
+}
+
+/// Where the original is of a letter that lacks its payload or its headers.
 pub fn place_of_payload(letter: &Prepared) -> Option<Result<Place, String>> {
-    if letter.stored.key.is_some() || letter.stored.value.is_some() {
+    let failure = letter.letter.as_deref()?;
+    if has_payload(&letter.stored) && !failure.lacks_headers() {
         return None;
     }
-    let failure = letter.letter.as_deref()?.clone();
+    let failure = failure.clone();
     let place = || Some((failure.stream?.into(), failure.partition?, failure.position?.count()?));
     Some(place().ok_or_else(|| "it has no payload, and no header says where that is".to_owned()))
 }
@@ -57,16 +64,17 @@ impl Originals {
         for run in wanted.chunk_by(is_near) {
             let found = read_run(client, run).await?;
             for ((stream, partition, offset), letter) in run {
-                let is_older = |original: &&Record| {
+                let is_same = |original: &&Record| {
                     let times = original.time.zip(letter.time);
                     times.is_none_or(|(own, failed)| own.duration_since(failed) <= CLOCK_SKEW)
+                        && (!has_payload(letter) || original.value == letter.value)
                 };
                 let gone = || {
                     format!(
                         "it has no payload, and {stream}/{partition} no longer has its original at {offset}"
                     )
                 };
-                let original = match found.get(offset).filter(is_older).cloned() {
+                let original = match found.get(offset).filter(is_same).cloned() {
                     Some(Record { time, key, value, headers, .. }) => {
                         let record = Record { time, key, value, headers, ..(*letter).clone() };
                         let request = ReadRequest {
@@ -86,12 +94,21 @@ impl Originals {
     }
 
     fn keep(&mut self, letter: &Record, original: Result<Prepared, String>) {
+        let original = match original {
+            Err(_) if has_payload(letter) => Ok(None),
+            original => original.map(Some),
+        };
         self.0.insert((letter.partition.clone(), letter.position.clone()), original);
     }
 
-    /// `None` if it has not been fetched.
-    pub fn of(&self, letter: &Record) -> Option<&Result<Prepared, String>> {
-        self.0.get(&(letter.partition.clone(), letter.position.clone()))
+    pub fn were_sought(&self, letter: &Record) -> bool {
+        self.0.contains_key(&(letter.partition.clone(), letter.position.clone()))
+    }
+
+    /// `None` if the letter itself is to be sent.
+    pub fn of(&self, letter: &Record) -> Result<Option<&Prepared>, &String> {
+        let found = self.0.get(&(letter.partition.clone(), letter.position.clone()));
+        found.map_or(Ok(None), |found| found.as_ref().map(Option::as_ref))
     }
 }
 

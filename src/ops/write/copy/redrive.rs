@@ -1,5 +1,7 @@
 //! Plans sending dead letters back to where they failed.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -11,10 +13,11 @@ use super::position_set::named_records;
 use super::source::{self, Input};
 use super::target::TargetFacts;
 
+use crate::health::application_of;
 use crate::model::provenance::ATTEMPT;
 use crate::model::{
-    ClusterRef, CopyOperation, CopyPurpose, CopySource, Failure, FailureKind, Operation, Plan,
-    Redrive, Remedy, Selection,
+    ClusterRef, CopyOperation, CopyPurpose, CopySource, Failure, FailureKind, Name, Operation,
+    Plan, Redrive, Remedy, Selection,
 };
 use crate::ops::write::consumers::TargetConsumers;
 use crate::ops::write::pace::rate_limit;
@@ -40,6 +43,8 @@ struct RedriveFacts {
     targets: Vec<TargetFacts>,
     keeps_headers: bool,
     consumers: TargetConsumers,
+    /// The Kafka Streams applications with state in which the records may have failed.
+    stateful: BTreeSet<Name>,
 }
 
 pub async fn plan_redrive(
@@ -99,8 +104,22 @@ async fn inspect(planner: &Planner<'_>, intent: &RedriveIntent) -> Result<Redriv
         targets.push(TargetFacts::inspect(planner, client, stream, wanted, copy, sent).await?);
     }
     let names = Vec::from_iter(targets.iter().map(|target| target.stream.name.clone()));
+    let consumers = TargetConsumers::inspect(client, &names).await?;
+    let mut stateful = BTreeSet::new();
+    if letters.has_streams_letters {
+        let groups = consumers
+            .targets
+            .iter()
+            .flat_map(|(_, consumers, _)| consumers)
+            .map(|it| &*it.name)
+            .collect();
+        let topics = broker.read()?.stream_names(client.deadline()).await?;
+        let changelogs = topics.iter().filter(|topic| topic.ends_with("-changelog"));
+        stateful.extend(changelogs.filter_map(|topic| application_of(topic, &groups)));
+    }
     Ok(RedriveFacts {
-        consumers: TargetConsumers::inspect(client, &names).await?,
+        consumers,
+        stateful,
         now: Timestamp::now(),
         timezone: client.session.timezone.clone(),
         running: history.other_running(None).map(str::to_owned),
@@ -171,6 +190,7 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
         plan.fact("each record", format!("{change}, and stays in {queue}"));
         describe::event_times(&operation, &mut plan);
         plan.warn("out-of-order", "The records land after newer ones with the same key.");
+        warn_of_state(&facts.stateful, copy.keep_times, &mut plan);
     }
     if intent.again {
         plan.warn("sent-again", "Records that were redriven before are sent again.");
@@ -198,6 +218,17 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
     )
 }
 
+fn warn_of_state(applications: &BTreeSet<Name>, keeps_times: bool, plan: &mut Plan) {
+    if applications.is_empty() {
+        return;
+    }
+    let names = human::list(applications, 3);
+    plan.warn("counted-twice", format!("{names} keeps state in Kafka Streams. A record that changed it before it failed is counted twice."));
+    if !keeps_times {
+        plan.warn_with(Remedy::KeepTimes, "misses-window", format!("With the present time, a record misses its window in a join or an aggregate of {names}."));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -220,6 +251,7 @@ mod tests {
             targets: vec![TargetFacts::example()],
             keeps_headers: true,
             consumers: TargetConsumers::default(),
+            stateful: BTreeSet::new(),
         };
         facts.letters.to_send = 1;
         (facts, RedriveIntent::new("dlq".into()))
@@ -233,6 +265,15 @@ mod tests {
             &[
                 (|_, _| {}, "out-of-order"),
                 (|_, i| i.again = true, "out-of-order sent-again"),
+                (|f, _| f.letters.without_headers = 1, "headers-lost out-of-order"),
+                (
+                    |f, _| f.stateful = ["totals".into()].into(),
+                    "out-of-order counted-twice misses-window",
+                ),
+                (
+                    |f, i| (f.stateful, i.copy.keep_times) = (["totals".into()].into(), true),
+                    "out-of-order counted-twice",
+                ),
                 (|f, _| f.letters.without_origin = 1, "!no-origin out-of-order"),
                 (
                     |f, i| (f.letters.without_origin, i.copy.skip_rejected) = (1, true),

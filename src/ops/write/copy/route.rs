@@ -80,7 +80,7 @@ impl<'a> Router<'a> {
 
     /// Whether it cannot be routed until [`Self::originals`] has its original.
     pub fn awaits_original(&self, record: &Prepared) -> bool {
-        self.lacks_payload(record) && self.originals.of(&record.stored).is_none()
+        self.lacks_payload(record) && !self.originals.were_sought(&record.stored)
     }
 
     pub fn route(&mut self, item: &Prepared) -> Route {
@@ -104,7 +104,7 @@ impl<'a> Router<'a> {
             Choice::NoOrigin => return Route::Rejected("nothing names its origin".into()),
             Choice::Send(stream, partition) => (stream, partition),
         };
-        let original = match self.originals.of(record).map(Result::as_ref).transpose() {
+        let original = match self.originals.of(record) {
             Ok(original) => original,
             Err(reason) => return Route::Rejected(reason.clone()),
         };

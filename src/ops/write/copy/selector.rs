@@ -71,8 +71,10 @@ impl<'a> RedriveSelector<'a> {
             return Choice::Unwanted;
         }
         let letter = item.letter.as_deref().cloned().unwrap_or_default();
+        if self.failed_in.as_ref().is_some_and(|consumer| !letter.failed_in(consumer)) {
+            return Choice::Unwanted;
+        }
         match (&self.into, letter.stream) {
-            _ if self.failed_in.is_some() && self.failed_in != letter.consumer => Choice::Unwanted,
             _ if is_in(&self.own) => Choice::SentByThisRun,
             _ if is_in(&self.unjournalled) => Choice::Unjournalled,
             _ if is_in(&self.sent) => Choice::AlreadySent,

@@ -12,6 +12,7 @@ fn hint(remedy: Remedy) -> Option<&'static str> {
         Remedy::ChoosePartitioner => "Name one under \"More options\", as \"Partitioner\".",
         Remedy::ChoosePayload => "Name it under \"More options\", as \"Payload\".",
         Remedy::ChooseDirectory => "Name one under \"Directory\".",
+        Remedy::KeepTimes => "\"Keep times\" gives it its own.",
         Remedy::LeaveOutTimes => "Turn \"Keep times\" off.",
         Remedy::AllowSkip => "\"Allow skip\" moves it forward.",
         Remedy::SeekToEnd => "\"To\" can be set to the end.",
