@@ -2,7 +2,7 @@
 
 A module has `start(directory) -> dict[str, str]`. It installs what it needs, starts each of its
 processes as a `Process` in a subdirectory, waits until they answer, and returns the environment
-variables by which tests find them.
+variables by which tests find them. A heavy one that only one test suite needs names it in `SUITE`.
 """
 
 import importlib
@@ -11,6 +11,7 @@ import pkgutil
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from harness import Failure
 from harness.process import Process
@@ -25,6 +26,12 @@ class Service:
     def directory(self) -> Path:
         return cache_dir() / "running" / self.name
 
+    @property
+    def suite(self) -> str | None:
+        """The only suite during which scripts/test runs it."""
+        suite: str | None = getattr(self._module(), "SUITE", None)
+        return suite
+
     def up(self) -> bool:
         """Returns whether this call started it."""
         with locked(f"service-{self.name}"):
@@ -33,9 +40,8 @@ class Service:
             self._discard()
             self.directory.mkdir(parents=True)
             say(f"Starting {self.name}")
-            module = importlib.import_module(f"{__name__}.{self.name.replace('-', '_')}")
             try:
-                environment = module.start(self.directory)
+                environment = self._module().start(self.directory)
             except BaseException:
                 self._stop()
                 raise
@@ -59,6 +65,9 @@ class Service:
         if node not in known:
             raise Failure(f"{self.name} has no node {node}; it has: {', '.join(known) or 'none'}")
         return known[node]
+
+    def _module(self) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.name.replace('-', '_')}")
 
     def _processes(self) -> list[Process]:
         return [Process(file.parent) for file in sorted(self.directory.glob("*/pid.json"))]

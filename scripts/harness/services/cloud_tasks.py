@@ -6,6 +6,8 @@ from harness.cloud_tasks.install import emulator_binary, python_with_client
 from harness.process import LOOPBACK, Process, free_ports
 from harness.system import CHECKOUT
 
+SUITE = "cloud_tasks"
+
 
 def start(directory: Path, first_port: int = 15300) -> dict[str, str]:
     python, binary = str(python_with_client()), str(emulator_binary())
