@@ -229,7 +229,7 @@ fn is_held_back(case: &Case) -> Found {
         }),
         evidence: [Some(first), case.backlog(), checkpoints].into_iter().flatten().collect(),
         next_step,
-        ..Diagnosis::new(LagCause::Backpressure, format!("{operator} is too slow"))
+        ..Diagnosis::new(LagCause::Backpressure, format!("operator {operator} is too slow"))
     };
     Some((case.behind_or_catching_up(), diagnosis))
 }

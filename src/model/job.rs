@@ -1,5 +1,6 @@
 //! A stream processing job, which keeps its positions in checkpoints of its own.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -112,15 +113,32 @@ pub struct JobSource {
 pub struct SourceStream {
     /// As the job's metrics spell it, with `_` for each dot.
     pub name: Name,
-    /// What the job has last committed to its group, on a few of the partitions.
-    pub commits: Vec<(PartitionId, u64)>,
+    /// On a few of the partitions: from what the job has last seen committed, to its next record.
+    pub commits: Vec<(PartitionId, RangeInclusive<u64>)>,
+}
+
+/// How well a group's offsets agree with a job's metrics, the best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OffsetMatch {
+    Same,
+    /// A source under backpressure learns late that a commit has succeeded.
+    AlreadyRead,
+    /// The metrics may be ten seconds older than the group's offsets.
+    Later,
 }
 
 impl SourceStream {
-    /// Whether a group with these positions has what the job has committed.
-    pub fn is_committed_to(&self, position: impl Fn(&PartitionId) -> Option<u64>) -> bool {
-        !self.commits.is_empty()
-            && self.commits.iter().all(|(id, offset)| position(id) == Some(*offset))
+    /// `None` if a group with these positions is not the job's, or nothing tells.
+    pub fn offset_match(
+        &self,
+        position: impl Fn(&PartitionId) -> Option<u64>,
+    ) -> Option<OffsetMatch> {
+        let each = self.commits.iter().map(|(id, range)| match position(id)? {
+            at if at == *range.start() => Some(OffsetMatch::Same),
+            at if range.contains(&at) => Some(OffsetMatch::AlreadyRead),
+            at => (at > *range.start()).then_some(OffsetMatch::Later),
+        });
+        each.collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     /// Whether it may be the stream of this name.

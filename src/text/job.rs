@@ -58,6 +58,10 @@ pub fn facts(job: &Job, report: &ConsumerReport) -> Vec<(&'static str, Option<St
             format!("{}, the last {} in a row", human::grouped(it.failed), human::grouped(latest))
         }
     });
+    let watermark = match job.watermark_lag() {
+        Reading::Unknown(reason) => format!("unknown: {reason}"),
+        lag => brief(&lag, |lag| duration(*lag)),
+    };
     let held = job.sources.iter().filter_map(|it| it.held.as_ref()).flat_map(|it| &it.partitions);
     vec![
         (
@@ -70,7 +74,7 @@ pub fn facts(job: &Job, report: &ConsumerReport) -> Vec<(&'static str, Option<St
         ("slowest", job.bottleneck.value().map(bottleneck)),
         ("last checkpoint", Some(last)),
         ("failed checkpoints", failed),
-        ("watermark lag", Some(brief(&job.watermark_lag(), |lag| duration(*lag)))),
+        ("watermark lag", Some(watermark)),
         ("held by", Some(human::list(held, 3))),
         ("checkpoints every", checkpoints.and_then(|it| it.interval).map(human::setting)),
         (

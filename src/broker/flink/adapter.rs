@@ -144,7 +144,7 @@ fn name_each(jobs: Vec<ListedJob>) -> Vec<(Name, ListedJob)> {
 
 #[async_trait]
 impl Lag for Flink {
-    async fn poll(&self, _: &Scope, deadline: Instant) -> Result<Poll, Failure> {
+    async fn poll(&self, scope: &Scope, deadline: Instant) -> Result<Poll, Failure> {
         let Jobs { named, now } = self.jobs(deadline).await?;
         let mut poll = Poll::new(Timestamp::now());
         let job_poll = |listed| JobPoll { client: &self.client, listed, now, deadline };
@@ -154,13 +154,17 @@ impl Lag for Flink {
             self.wait_for_fresh_metrics(&job_poll(oldest)).await;
         }
         let mut earlier = std::mem::take(&mut *self.memory.lock());
+        let only =
+            scope.consumer.as_ref().filter(|only| named.iter().any(|(name, _)| name == *only));
         let rows = named.iter().map(|(name, listed)| {
             let (mut memory, job) =
                 (earlier.remove(&listed.jid).unwrap_or_default(), job_poll(listed));
             async move {
-                let measured = job.row(name.clone(), &mut memory).await;
+                let (row, gap) = job.row(name.clone(), &mut memory).await;
                 self.memory.lock().insert(listed.jid.clone(), memory);
-                measured
+                // Flink answers nothing about a job that it is still setting up.
+                let is_due = listed.state() != JobState::Starting;
+                (row, gap.filter(|_| is_due && only.is_none_or(|only| only == name)))
             }
         });
         let (rows, gaps): (Vec<_>, Vec<_>) =

@@ -173,7 +173,7 @@ fn decide(name: &Name, job: &Job, directory: Option<String>) -> Result<Plan, Fai
     }
     let checkpoints = job.checkpoints.value();
     if let Some(last) = checkpoints.and_then(|it| it.last.as_ref()) {
-        plan.fact("last checkpoint", words::checkpoint(job, last));
+        plan.fact("checkpoint", words::checkpoint(job, last));
     }
     if job.state != JobState::Running {
         plan.block(

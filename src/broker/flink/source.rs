@@ -117,10 +117,12 @@ pub async fn measure(
     now: Timestamp,
     is_warm: bool,
 ) -> Result<Option<Measured>, Failure> {
+    let last_read = Vec::from_iter(ids.commits().map(|(.., id)| last_read_id(id)));
     let wanted = ids
         .figures
         .iter()
         .chain(ids.commits().map(|(.., id)| id))
+        .chain(&last_read)
         .chain(ids.shard_lags.iter().take(MOST_PARTITIONS));
     let values = metrics.of_vertex(&vertex.id, &Vec::from_iter(wanted.map(String::as_str))).await?;
     let Some(backpressured) = values.get(BACKPRESSURED).map(|it| it.max / 1000.0) else {
@@ -221,16 +223,23 @@ async fn lag_of_those_behind(
     Ok(behind.filter_map(|[_, lag]| Some(values.get(lag)?.max)).reduce(f64::max).or(Some(all.min)))
 }
 
+/// The id of the metric that has a partition's last record read, from that of its commit.
+fn last_read_id(commit: &str) -> String {
+    format!("{}currentOffset", commit.trim_end_matches("committedOffset"))
+}
+
 fn streams(ids: &SourceIds, values: &Values) -> Vec<SourceStream> {
     let stream = |name: &Name| {
         let own = ids.commits().filter(|(stream, ..)| *stream == name);
-        let commit = |id: &String| values.get(id).map(|it| it.max).filter(|it| *it >= 0.0);
-        SourceStream {
-            name: name.clone(),
-            commits: own
-                .filter_map(|(_, partition, id)| Some((partition.clone(), commit(id)? as u64)))
-                .collect(),
-        }
+        let offset = |id: &String| {
+            values.get(id).map(|it| it.max).filter(|it| *it >= 0.0).map(|it| it as u64)
+        };
+        let range = |id: &String| {
+            let committed = offset(id)?;
+            Some(committed..=offset(&last_read_id(id)).map_or(committed, |last| last + 1))
+        };
+        let commits = own.filter_map(|(_, partition, id)| Some((partition.clone(), range(id)?)));
+        SourceStream { name: name.clone(), commits: commits.collect() }
     };
     ids.streams.keys().map(stream).collect()
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::graph::{Graph, Node};
-use crate::model::{ConsumerReport, Job, PartitionId, SourceStream};
+use crate::model::{ConsumerReport, Job, OffsetMatch, PartitionId, SourceStream};
 
 type Row = (usize, Arc<ConsumerReport>);
 
@@ -62,45 +62,42 @@ fn groups_of(
     groups: &[Row],
     others: &[(&ConsumerReport, &Job)],
 ) -> (Vec<usize>, bool) {
-    let has_commits = |group: &ConsumerReport, stream: &SourceStream| {
+    let offset_match = |group: &ConsumerReport, stream: &SourceStream| {
         let position = |id: &PartitionId| {
-            group
-                .consumer
-                .partitions
-                .iter()
-                .find(|it| it.partition == *id)?
-                .position()
-                .value()?
-                .count()
+            let own = group.consumer.partitions.iter().find(|it| it.partition == *id)?;
+            own.position().value()?.count()
         };
-        group.consumer.stream.as_ref().is_some_and(|name| stream.is(name))
-            && stream.is_committed_to(position)
+        group.consumer.stream.as_ref().filter(|name| stream.is(name))?;
+        stream.offset_match(position)
     };
-    let is_named_for_another = |group: &ConsumerReport| {
-        others.iter().any(|(other, _)| other.consumer.name == group.consumer.name)
-    };
-    let fits_another = |group: &ConsumerReport| {
-        others.iter().any(|(_, other)| other.streams().any(|it| has_commits(group, it)))
-    };
-    let those = |holds: &dyn Fn(&ConsumerReport) -> bool| {
-        let on_stream = groups
+    let on_stream = groups
+        .iter()
+        .filter(|(_, it)| it.consumer.stream.as_ref().is_some_and(|name| stream.is(name)));
+    let named = Vec::from_iter(
+        on_stream
+            .clone()
+            .filter(|(_, it)| it.consumer.name == job.consumer.name)
+            .map(|(node, _)| *node),
+    );
+    if !named.is_empty() {
+        let is_guess = named.len() > 1;
+        return (named, is_guess);
+    }
+    // Each candidate, how well it matches, and whether it matches another job as well.
+    let candidate = |(node, group): &Row| {
+        let is_named_for_another =
+            others.iter().any(|(other, _)| other.consumer.name == group.consumer.name);
+        let own = offset_match(group, stream).filter(|_| !is_named_for_another)?;
+        let rival = others
             .iter()
-            .filter(|(_, it)| it.consumer.stream.as_ref().is_some_and(|name| stream.is(name)));
-        Vec::from_iter(on_stream.filter(|(_, it)| holds(it)))
+            .flat_map(|(_, other)| other.streams())
+            .filter_map(|it| offset_match(group, it))
+            .min();
+        rival.is_none_or(|rival| own <= rival).then_some((*node, own, rival == Some(own)))
     };
-    let named = those(&|group| group.consumer.name == job.consumer.name);
-    let same = those(&|group| !is_named_for_another(group) && has_commits(group, stream));
-    // The job's figures may be ten seconds older than those of a group that commits often.
-    let active = those(&|group| {
-        group.keeps_own_checkpoints
-            && !stream.commits.is_empty()
-            && !is_named_for_another(group)
-            && !fits_another(group)
-    });
-    let (found, is_sure) = match (named.is_empty(), same.is_empty()) {
-        (false, _) => (named, true),
-        (_, false) => (same.clone(), !same.iter().any(|(_, group)| fits_another(group))),
-        _ => (active, false),
-    };
-    (found.iter().map(|(node, _)| *node).collect(), !is_sure || found.len() > 1)
+    let mut found = Vec::from_iter(on_stream.filter_map(candidate));
+    let best = found.iter().map(|(_, own, _)| *own).min();
+    found.retain(|(_, own, _)| Some(*own) == best);
+    let is_sure = matches!(found[..], [(_, OffsetMatch::Same | OffsetMatch::AlreadyRead, false)]);
+    (found.iter().map(|(node, ..)| *node).collect(), !is_sure)
 }

@@ -9,11 +9,14 @@ use super::scene::PathInputs;
 use crate::health::cause::pipeline::upstream;
 use crate::health::slot_reason::joined;
 use crate::model::{
-    Assessment, ConsumerKey, ConsumerReport, Diagnosis, Name, Origin, PipelineLink, RowKind,
-    Section, SlotCause, Verdict,
+    Assessment, ConsumerKey, ConsumerReport, Diagnosis, LowPriority, Name, Origin, PipelineLink,
+    RowKind, Section, SlotCause, Verdict,
 };
 
+#[derive(Default)]
 struct Remark {
+    /// Takes the place of the row's own verdict, and of its diagnosis.
+    verdict: Option<Verdict>,
     reason: String,
     starved_by: Option<Name>,
     diagnosis: Option<Diagnosis>,
@@ -31,8 +34,14 @@ pub fn add_remarks(assessments: &mut [(Name, Assessment)], pipeline_links: &[Pip
     for (_, assessment) in assessments {
         let before = remarks.len();
         for row in &mut assessment.consumers {
-            if let Some(Remark { reason, starved_by, diagnosis }) = remarks.remove(&row.key()) {
+            if let Some(Remark { verdict, reason, starved_by, diagnosis }) =
+                remarks.remove(&row.key())
+            {
                 let row = Arc::make_mut(row);
+                if let Some(verdict) = verdict {
+                    (row.verdict, row.state, row.diagnosis) = (verdict, verdict, None);
+                    row.low_priority.take_if(|it| *it == LowPriority::LongStopped);
+                }
                 (row.reason, row.starved_by) = (reason, starved_by);
                 row.diagnosis = diagnosis.map(Arc::new).or(row.diagnosis.take());
             }
@@ -61,10 +70,9 @@ pub fn may_have_remarks<'a>(
     })
 }
 
-/// A job that is only slow still explains the backlog of its group.
+/// A job explains the backlog of its group, however it is doing.
 fn affects_others(report: &ConsumerReport) -> bool {
-    has_stopped(report)
-        || (report.consumer.role.job().is_some() && report.verdict <= Verdict::Behind)
+    has_stopped(report) || report.consumer.role.job().is_some()
 }
 
 /// Whether no data gets past a row.
@@ -100,6 +108,7 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
                 let is_fed = row.write_rate.get() > Some(0.0);
                 let remark = Remark {
                     reason: joined([&row.reason, &sentence]),
+                    verdict: None,
                     starved_by: Some(name.clone()),
                     diagnosis: source
                         .diagnosis
@@ -113,14 +122,15 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
                 remarks.insert(row.key(), remark);
             }
         }
-        for edge in graph.incoming[node].iter().filter(|_| graph.nodes[node].is_broken_program()) {
-            if let Some(row) = graph.nodes[edge.from].row() {
-                let whose = if edge.is_guess { "Its likely" } else { "Its" };
-                remarks.insert(
-                    row.key(),
-                    in_front_of(row, source, format!("{whose} {state}."), edge.is_guess),
-                );
-            }
+        for edge in &graph.incoming[node] {
+            let Some(row) = graph.nodes[edge.from].row() else { continue };
+            let whose = if edge.is_guess { "Its likely" } else { "Its" };
+            let remark = of_running_job(row, source).filter(|_| !edge.is_guess).or_else(|| {
+                let is_broken = graph.nodes[node].is_broken_program();
+                is_broken
+                    .then(|| in_front_of(row, source, format!("{whose} {state}."), edge.is_guess))
+            });
+            remarks.extend(remark.map(|remark| (row.key(), remark)));
         }
     }
     remarks
@@ -130,7 +140,21 @@ fn remarks(graph: &Graph) -> HashMap<ConsumerKey, Remark> {
 fn leading(source: &ConsumerReport) -> Remark {
     let origin = Some(Origin::Row(source.key()));
     let diagnosis = source.diagnosis.as_deref().map(|own| Diagnosis { origin, ..own.clone() });
-    Remark { reason: source.reason.clone(), starved_by: None, diagnosis }
+    Remark { reason: source.reason.clone(), diagnosis, ..Remark::default() }
+}
+
+/// A job's group has no members, and moves only at checkpoints, so by itself it looks stopped. While
+/// the job runs, the job's verdict holds for both. Data that is about to expire is still the group's matter.
+fn of_running_job(group: &ConsumerReport, job: &ConsumerReport) -> Option<Remark> {
+    let runs = !job.consumer.role.job()?.state.has_ended() && job.verdict != Verdict::Unknown;
+    let looks_stopped =
+        matches!(group.state, Verdict::Stalled | Verdict::Stopped | Verdict::Behind);
+    (runs && looks_stopped).then(|| {
+        let sentence = format!("Its {}.", job.verdict_clause());
+        let reason = format!("{sentence} Flink commits only at checkpoints, so the job may have read more than this shows.");
+        let diagnosis = job.diagnosis.as_ref().map(|theirs| Diagnosis { cause: theirs.cause, ..upstream(group, job, sentence) });
+        Remark { verdict: Some(job.verdict), reason, diagnosis, starved_by: None }
+    })
 }
 
 /// A backlog in front of a broken connector or job. A guess does not fold it into that one's incident.
@@ -165,5 +189,5 @@ fn in_front_of(
         };
         Diagnosis { cause, ..diagnosis }
     });
-    Remark { reason, starved_by: None, diagnosis }
+    Remark { reason, diagnosis, ..Remark::default() }
 }

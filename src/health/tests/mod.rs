@@ -4,6 +4,7 @@ mod causes;
 mod checks;
 mod commits;
 mod events;
+mod jobs;
 mod priority;
 mod simulation;
 mod slots;

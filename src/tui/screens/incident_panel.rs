@@ -104,7 +104,9 @@ fn draw_body(
             let used = heat::draw(canvas, words, report, None);
             take_top(&mut words, used);
             // The verdict's reason has what the figures rest on.
-            canvas.paragraph(words, &report.reason, canvas.theme.muted);
+            if report.reason != diagnosis.evidence.join(" ") {
+                canvas.paragraph(words, &report.reason, canvas.theme.muted);
+            }
         }
         pictures
     } else {

@@ -72,7 +72,7 @@ fn a_key_that_does_not_apply_says_why_and_opens_nothing() {
         ("s", "This queue has no position"),
         ("r", "nothing to replay"),
         ("R", "This queue has no partitions"),
-        ("D", "Only dead letters and replication slots"),
+        ("D", "Only dead letters, tasks and replication slots"),
         ("T", "Only a connector"),
     ] {
         let notice = footer(console.press(key));

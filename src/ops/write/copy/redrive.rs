@@ -272,7 +272,7 @@ mod tests {
                 ),
                 (
                     |f, i| (f.stateful, i.copy.keep_times) = (["totals".into()].into(), true),
-                    "out-of-order counted-twice",
+                    "!times-not-kept out-of-order counted-twice",
                 ),
                 (|f, _| f.letters.without_origin = 1, "!no-origin out-of-order"),
                 (

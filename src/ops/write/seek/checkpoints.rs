@@ -87,6 +87,9 @@ impl Evidence {
     /// What shows that the consumer keeps its own checkpoints, if this does.
     fn clause(&self) -> Option<String> {
         Some(match self {
+            Self::Job(job) if job.is_guess => {
+                format!("going by its offsets, it may be the group of the job {}", job.name)
+            }
             Self::Job(job) => format!("it is the group of the job {}", job.name),
             Self::Config => "the config says so".to_owned(),
             Self::Name => "its name says so".to_owned(),

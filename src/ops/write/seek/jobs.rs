@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 use super::plan::goal;
 use crate::broker::{ConsumerPositions, Resource, Visibility, not_found};
 use crate::model::{
-    Capability, Checkpoint, Consumer, Destination, Failure, Job, Name, Operation, Plan, PlanTable,
-    Scope, SeekIntent, SourceStream,
+    Capability, Checkpoint, Consumer, Destination, Failure, Job, Name, OffsetMatch, Operation,
+    PipelineLink, Plan, PlanTable, Scope, SeekIntent, SourceStream,
 };
 use crate::ops::Client;
 use crate::ops::write::planner::Planner;
@@ -20,6 +20,8 @@ use crate::text::{human, shell};
 /// A job, and what it could be started from.
 pub struct Rewind {
     pub name: Name,
+    /// The group may be another job's.
+    pub is_guess: bool,
     /// The time that the user asked for.
     wanted: Option<Timestamp>,
     /// Newest first, each with whether the streams still hold what was written since.
@@ -48,28 +50,36 @@ pub async fn of_group(
     let clients = planner.clients.listing(Resource::Jobs);
     let polls = join_all(Vec::from_iter(clients.iter().map(ask))).await;
     let links = &planner.client.session.config.links;
-    let is_its = |row: &&Consumer| {
+    // `None` ranks first, and is for a job that has the group's name or is linked to it.
+    let candidate = |row: &Consumer| {
         let is_end = |typed: &str, name: &str| {
             typed == name || typed.split_once(':').is_some_and(|(_, rest)| rest == name)
         };
-        let has_commits = |job: &Job| {
-            let mut pairs = job.streams().flat_map(|own| {
-                group.streams.iter().filter(|name| own.is(name)).map(move |name| (own, name))
-            });
-            pairs.any(|(own, name)| own.is_committed_to(|id| group.position(name, id)?.count()))
+        let is_linked = |link: &PipelineLink| {
+            is_end(&link.from, &group.consumer) && is_end(&link.to, &row.name)
         };
-        row.name == group.consumer
-            || links
-                .iter()
-                .any(|link| is_end(&link.from, &group.consumer) && is_end(&link.to, &row.name))
-            || row.role.job().is_some_and(has_commits)
+        if row.name == group.consumer || links.iter().any(is_linked) {
+            return Some(None);
+        }
+        let pairs = row.role.job()?.streams().flat_map(|own| {
+            group.streams.iter().filter(|name| own.is(name)).map(move |name| (own, name))
+        });
+        pairs
+            .filter_map(|(own, name)| own.offset_match(|id| group.position(name, id)?.count()))
+            .min()
+            .map(Some)
     };
-    let Some(row) = polls.iter().flatten().flat_map(|poll| &poll.consumers).find(is_its) else {
+    let rows = polls.iter().flatten().flat_map(|poll| &poll.consumers);
+    let mut found = Vec::from_iter(rows.filter_map(|row| Some((candidate(row)?, row))));
+    found.sort_by_key(|(rank, _)| *rank);
+    let Some(&(rank, row)) = found.first() else {
         return polls.into_iter().find_map(Result::err).map_or(Ok(None), Err);
     };
+    let is_guess =
+        rank == Some(OffsetMatch::Later) || found.get(1).is_some_and(|(next, _)| *next == rank);
     let streams =
         Vec::from_iter(group.streams.iter().map(|name| (planner.client.clone(), name.clone())));
-    Ok(inspect(row, intent, Ok(streams)).await)
+    Ok(inspect(row, intent, Ok(streams)).await.map(|rewind| Rewind { is_guess, ..rewind }))
 }
 
 /// The plan for a seek of a job itself, which is always blocked.
@@ -137,6 +147,7 @@ async fn inspect(
     };
     Some(Rewind {
         name: row.name.clone(),
+        is_guess: false,
         wanted: if let Destination::Time { at, .. } = intent.destination { Some(at) } else { None },
         points: join_all(Vec::from_iter(
             checkpoints.into_iter().flat_map(|it| &it.restorable).map(check),
@@ -201,7 +212,7 @@ impl Rewind {
             );
         }
         const WITHOUT_STATE: &str = "stop it with a savepoint, seek its group, and start it without the source's state \
-            (a new operator uid, and --allowNonRestoredState). Its other state is not rewound.";
+            (a new operator uid, and `flink run -n`). Its other state is not rewound.";
         let Some((point, holds)) =
             self.points.iter().find(|(point, _)| Some(point.at) <= self.wanted)
         else {
@@ -231,7 +242,7 @@ impl Rewind {
                 " Flink deletes that checkpoint when the job is cancelled, so copy it first."
             }
         };
-        let command = shell::join(["flink", "run", "--fromSavepoint", &path(point)]);
+        let command = shell::join(["flink", "run", "-s", &path(point)]);
         format!(
             "To rewind it, cancel it and start it from the {} of {}: `{command} …`.{fleeting} {holds}",
             point.kind(),

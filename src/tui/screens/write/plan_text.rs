@@ -21,7 +21,7 @@ pub fn status_style(status: RunStatus) -> ThemeStyle {
 }
 
 pub fn labelled(document: &mut Document, style: ThemeStyle, label: &str, text: &str) {
-    document.labelled((style, &format!("{label:LABEL_WIDTH$}")), (PLAIN, text));
+    document.labelled((style, &format!("{:LABEL_WIDTH$}", format!("{label} "))), (PLAIN, text));
 }
 
 /// What could stop or surprise the user comes before the tables, which may be long.
