@@ -13,7 +13,12 @@ pub struct Python(Mutex<(Child, BufReader<ChildStdout>)>);
 impl Python {
     /// `script` defines `answer`, whose arguments are those of [`Self::call`].
     pub fn start(script: &str, variables: Vec<(&str, String)>) -> Self {
-        let mut child = Command::new(service_variable("WEIR_TEST_PYTHON"))
+        Self::start_in(&service_variable("WEIR_TEST_PYTHON"), script, variables)
+    }
+
+    /// The same with another interpreter, for a client that is installed apart.
+    pub fn start_in(python: &str, script: &str, variables: Vec<(&str, String)>) -> Self {
+        let mut child = Command::new(python)
             .args([
                 "-Wignore::DeprecationWarning",
                 "-c",

@@ -47,6 +47,7 @@ impl Lag for CloudTasks {
             .refresh(&self.client, queues.iter().filter(|it| is_listed(it)).collect(), deadline)
             .await;
         let mut poll = self.with_streams(&queues);
+        poll.gaps.extend(self.listings.gap());
         let listing =
             |queue| if is_listed(queue) { self.listings.of(&queue.id()) } else { Reading::Absent };
         poll.consumers =

@@ -16,6 +16,7 @@ use super::client::Client;
 use super::retries;
 use crate::model::{Failure, FailureKind, Name, Reading, TaskList, TaskListing};
 use crate::net::partway_to;
+use crate::text::human::counted;
 
 /// The project's applications share 600 list requests a minute with weir.
 const PER_SECOND: NonZeroU32 = NonZeroU32::new(2).unwrap();
@@ -26,6 +27,9 @@ const RELIST_AFTER: Duration = Duration::from_secs(10);
 /// Each denial is an entry in somebody's audit log.
 const DENIAL_KEPT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+/// The weight of a queue that is known to be late or failing.
+const TROUBLED: u32 = 8;
 
 type Answer = (Instant, Result<Arc<TaskListing>, Failure>);
 
@@ -69,6 +73,17 @@ impl Listings {
         }
     }
 
+    pub fn gap(&self) -> Option<Failure> {
+        let answers = self.answers.lock();
+        let failures =
+            Vec::from_iter(answers.values().filter_map(|(_, answer)| answer.as_ref().err()));
+        let about =
+            format!("the tasks of {} could not be listed", counted(failures.len(), "queue"));
+        failures
+            .first()
+            .map(|first| Failure { kind: FailureKind::Other, ..(*first).clone() }.about(&about))
+    }
+
     /// `queues` are those that have tasks. One that is overdue or busy is listed more often.
     pub async fn refresh(&self, client: &Client, queues: Vec<&Queue>, deadline: Instant) {
         let deadline = partway_to(deadline, 2);
@@ -85,13 +100,21 @@ impl Listings {
                 let is_denied =
                     matches!(&answer, Some((_, Err(it))) if it.kind == FailureKind::Denied);
                 if waited >= if is_denied { DENIAL_KEPT } else { RELIST_AFTER } {
-                    due.push((std::cmp::Reverse(waited * weight), queue));
+                    due.push((std::cmp::Reverse(waited * weight), weight == TROUBLED, queue));
                 }
                 answers.extend(answer.map(|answer| (queue.id(), answer)));
             }
         }
-        due.sort_by_key(|(urgency, _)| *urgency);
-        let calls = due.into_iter().map(|(_, queue)| async move {
+        due.sort_by_key(|(urgency, ..)| *urgency);
+        // The two kinds take turns, so that many late queues cannot hide one whose tasks fail.
+        let mut counts = [0; 2];
+        let turn = |(_, is_troubled, queue): (_, bool, _)| {
+            counts[usize::from(is_troubled)] += 1;
+            (counts[usize::from(is_troubled)], queue)
+        };
+        let mut due = Vec::from_iter(due.into_iter().map(turn));
+        due.sort_by_key(|(turn, _)| *turn);
+        let calls = due.into_iter().map(|(_, queue): (_, &Queue)| async move {
             if Instant::now() < stop_at && self.quota.check().is_ok() {
                 let listed = list(client, queue, TASKS_SAMPLED, deadline).await;
                 self.answers
@@ -109,7 +132,7 @@ fn weight(queue: &Queue, last: Option<&Answer>, now: Timestamp) -> u32 {
         matches!(last, Some((_, Ok(it))) if it.causes.iter().any(|it| it.state.is_failing()));
     let is_overdue = stats.oldest_estimated_arrival_time.is_some_and(|at| at + RELIST_AFTER < now);
     if was_failing || is_overdue {
-        8
+        TROUBLED
     } else if stats.executed_last_minute_count > 0 {
         4
     } else {

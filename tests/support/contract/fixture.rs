@@ -16,7 +16,7 @@ pub fn values() -> Vec<String> {
 
 /// One consumer in trouble on a real service, with an independent client to look at it.
 pub trait Fixture {
-    /// As much of [`HOSTILE_NAME`] as the broker allows in a name. It must keep `__bold__`.
+    /// As much of [`HOSTILE_NAME`] as the broker allows in a name. It keeps `__bold__` if it can.
     const HOSTILE_NAME: &str = HOSTILE_NAME;
 
     /// Sets up a consumer whose name starts with `stem`. Where the broker allows it, the name of

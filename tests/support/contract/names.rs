@@ -52,7 +52,8 @@ pub fn a_hostile_name_stays_text_and_its_printed_command_works<F: Fixture>() {
         outcome.exits(0).prints(&regex::escape(&escaped(name)));
     }
     named(&document.exits(0).json()["consumers"], name);
-    for line in report.prints("__bold__").stdout.lines() {
+    let listed = if name.contains("__bold__") { "__bold__" } else { name };
+    for line in report.prints(listed).stdout.lines() {
         let mut outside_code = line.split('`').step_by(2);
         assert!(outside_code.all(|part| !part.contains("__bold__")), "it is markup in {line}");
     }
