@@ -13,19 +13,19 @@ use crate::support::kafka::Cluster;
 use crate::support::weir::{Weir, assert_has, assert_says, items, named};
 use crate::support::{HOUR, PATIENCE, http, service_variable, unique, wait_until};
 
-struct Store {
-    kafka: Cluster,
-    hub: String,
-    container: String,
+pub struct Store {
+    pub kafka: Cluster,
+    pub hub: String,
+    pub container: String,
 }
 
-fn account() -> String {
+pub fn account() -> String {
     service_variable("WEIR_TEST_AZURITE_CONNECTION_STRING")
 }
 
 impl Store {
     /// Each of the hub's partitions has ten events of an hour ago, and then ten new ones.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let kafka = Cluster::shared();
         let hub = kafka.topic("Orders", 2, &[]);
         for (partition, age) in [(0, HOUR), (1, HOUR), (0, Duration::ZERO), (1, Duration::ZERO)] {
@@ -35,16 +35,47 @@ impl Store {
     }
 
     /// Gives a signature that may list the container.
-    fn write(&self, steps: Value) -> String {
+    pub fn write(&self, steps: Value) -> String {
         let arguments = [&account(), &self.container, NAMESPACE, &self.hub, &steps.to_string()];
         python(include_str!("checkpoints.py"), &arguments)
     }
 
-    fn weir(&self, more: &str) -> Weir {
+    pub fn weir(&self, more: &str) -> Weir {
+        self.weir_with_amqp(&service_variable("WEIR_TEST_EVENT_HUBS_AMQP"), more, &account())
+    }
+
+    pub fn weir_with_amqp(&self, endpoint: &str, more: &str, account: &str) -> Weir {
         let store =
             format!("container = '{}'\nconnection_string.env = 'STORE'\n{more}", self.container);
-        namespace(&format!("[[connections.main.checkpoints]]\n{store}"))
-            .with_variable("STORE", account())
+        namespace(&format!(
+            "amqp_endpoint = '{endpoint}'\n[[connections.main.checkpoints]]\n{store}"
+        ))
+        .with_variable("STORE", account)
+    }
+
+    /// `before` is given each request to Blob Storage, before Azurite is.
+    pub fn weir_through_proxy(
+        &self,
+        before: impl Fn(&http::Request) + Send + Sync + 'static,
+    ) -> Weir {
+        let azurite = reqwest::Url::parse(&service_variable("WEIR_TEST_AZURITE")).unwrap();
+        let origin = azurite.origin().ascii_serialization();
+        let answer = move |request: &http::Request| {
+            before(request);
+            let onward = ureq::http::Request::builder()
+                .method(&*request.method)
+                .uri(format!("{origin}{}", request.path));
+            let onward =
+                request.headers.iter().fold(onward, |it, (name, value)| it.header(name, value));
+            let (head, body) = http::send(onward.body(&request.body[..]).unwrap()).into_parts();
+            let code = head
+                .headers
+                .get("x-ms-error-code")
+                .map(|it| format!("x-ms-error-code: {}\r\n", it.to_str().unwrap()));
+            (head.status.as_u16(), code.unwrap_or_default(), body)
+        };
+        let proxied = account().replace(azurite.authority(), &http::serve(answer, || None));
+        self.weir_with_amqp(&service_variable("WEIR_TEST_EVENT_HUBS_AMQP"), "", &proxied)
     }
 }
 
@@ -109,22 +140,20 @@ fn any_sdks_letter_case_is_found_and_two_of_them_are_pointed_out() {
 }
 
 #[test]
-fn a_seek_is_refused_and_offers_a_replay_while_a_kafka_namesake_is_kept_apart() {
+fn a_kafka_namesake_is_kept_apart() {
     let store = Store::new();
     let group = store.kafka.group_at("billing", &store.hub, &[20, 18]);
-    store.write(json!([
-        ["checkpoint", "native", 0, 5],
-        ["checkpoint", group, 0, 19],
-        ["checkpoint", group, 1, 12],
-    ]));
+    store.write(json!([["checkpoint", group, 0, 19], ["checkpoint", group, 1, 12],]));
     let weir = store.weir("");
-    let offer = format!("native consumer group.*`weir replay {} --from", store.hub);
-    weir.run("seek native --to-earliest --execute").exits(4).complains(&offer);
     let rows = &weir.run(&format!("lag --stream {} --json", store.hub)).json()["consumers"];
     assert_has(named(rows, &group), json!({"messages": 2}));
     let namesake = format!("{group} ({})", store.container);
     assert_has(named(rows, &namesake), json!({"messages": 7}));
     assert_has(&row(&weir, &namesake, 0), json!({"messages": 7}));
+
+    weir.run(&format!("seek '{namesake}' --to-earliest --execute")).exits(0);
+    assert_has(&row(&weir, &namesake, 0), json!({"messages": 40}));
+    assert_eq!(store.kafka.committed(&group, &store.hub, 2), [Some(20), Some(18)]);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod checkpoints;
 mod clouds;
 pub mod hubs;
+mod rewind;
 mod tokens;
 mod tunnel;
 
