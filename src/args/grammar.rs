@@ -1,5 +1,6 @@
 //! Commands and flags. Scripts depend on these names.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -108,13 +109,48 @@ impl Arguments {
         let typed: Vec<_> =
             std::env::args_os().map(|it| it.to_string_lossy().into_owned()).collect();
         typed.iter().for_each(|argument| typed_secrets::remember(argument));
-        let matches = Self::grammar().try_get_matches();
+        let grammar = Self::grammar();
+        let words = with_values_attached(&grammar, std::env::args_os());
+        let matches = grammar.try_get_matches_from(words);
         let matches = matches.unwrap_or_else(|error| typed_secrets::exit(&error, &typed));
         let levels = std::iter::successors(Some(&matches), |level| Some(level.subcommand()?.1));
         let connection =
             levels.filter_map(|level| level.get_many(CONNECTION)).flatten().cloned().collect();
         Self { connection, ..Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) }
     }
+}
+
+/// A command's name ends the list of connections. But clap then also takes it for the command where
+/// it is a flag's value, as in `-c jobs`, unless that is written `-c=jobs`.
+fn with_values_attached(
+    grammar: &clap::Command,
+    mut typed: impl Iterator<Item = OsString>,
+) -> Vec<OsString> {
+    let takes_value = |word: &OsString| {
+        let flags = grammar.get_arguments().filter(|it| it.get_action().takes_values());
+        let mut names = flags
+            .flat_map(|it| {
+                [
+                    it.get_long().map(|it| format!("--{it}")),
+                    it.get_short().map(|it| format!("-{it}")),
+                ]
+            })
+            .flatten();
+        names.any(|name| *word == *name)
+    };
+    let mut words = Vec::from_iter(typed.next());
+    for word in typed.by_ref() {
+        let is_command = grammar.find_subcommand(&word).is_some();
+        match words.last_mut().filter(|last| is_command && takes_value(last)) {
+            Some(flag) => flag.extend([OsString::from("="), word]),
+            None if is_command => {
+                words.push(word);
+                break;
+            }
+            None => words.push(word),
+        }
+    }
+    words.into_iter().chain(typed).collect()
 }
 
 #[derive(Debug, Subcommand)]

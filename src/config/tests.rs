@@ -31,8 +31,8 @@ fn every_setting_in_the_example_works_and_shows_its_default() {
     assert_eq!(
         names,
         [
-            "local", "prod", "payments", "msk", "hubs", "events", "shop", "db", "workers", "cache",
-            "mq"
+            "local", "prod", "payments", "msk", "hubs", "events", "shop", "mail", "db", "workers",
+            "flink", "cache", "mq"
         ]
     );
 }

@@ -12,3 +12,10 @@ fn its_shards_can_be_sampled_and_the_closed_one_is_counted_apart() {
     weir.run("streams -c demo://").prints("^clicks +3 .*1 shard closed");
     weir.run("layout orders --sample -c demo://").exits(2).complains("no shards");
 }
+
+#[test]
+fn a_connection_may_have_the_name_of_a_command() {
+    let weir = Weir::with_config("[connections.jobs]\nurl = 'demo://'");
+    weir.run("-c jobs streams").exits(0).prints("orders");
+    weir.console("--connection jobs").shows("jobs").shows("Triage").quit();
+}
