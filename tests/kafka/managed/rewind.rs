@@ -118,8 +118,12 @@ fn a_checkpoint_that_is_written_between_the_read_and_the_write_is_left_alone() {
 fn without_amqp_nothing_is_written() {
     let store = Store::new();
     store.write(json!([["checkpoint", GROUP, 0, 19], ["checkpoint", GROUP, 1, 19]]));
-    let weir = store.weir_with_amqp(&format!("amqp://{}", dead_address()), "", &account());
-    let seek = format!("seek {GROUP} --shift-by -3 --execute --timeout 5s");
-    weir.run(&seek).exits(1).complains("AMQP endpoint .*port 5671");
-    assert_eq!(super::row(&weir, GROUP, 0)["messages"], 0);
+    let (dead, untrusted) =
+        (format!("amqp://{}", dead_address()), format!("amqps://{}", super::listener("SASL_SSL")));
+    for (endpoint, cause) in [(dead, "refused"), (untrusted, "certificate")] {
+        let weir = store.weir_with_amqp(&endpoint, "", &account());
+        let seek = weir.run(&format!("seek {GROUP} --shift-by -3 --execute"));
+        seek.exits(1).complains(&format!("AMQP endpoint .*{cause}.*port 5671"));
+        assert_eq!(super::row(&weir, GROUP, 0)["messages"], 0);
+    }
 }
