@@ -44,11 +44,10 @@ fn a_seek_is_blocked_and_names_a_savepoint_from_which_the_job_does_read_again() 
     weir.run(&format!("seek -c main {} --to-time '1h ago'", job.name))
         .prints("Flink knows of only . later one");
 
+    // The group is there already, and the job is not.
     let of_group = format!("seek -c kafka {} --to-time {wanted}", job.group);
     wait_until("the job's commit in its metrics", || {
-        blockers(&weir, &of_group)
-            .iter()
-            .any(|(code, how)| code == "own-checkpoints" && how.contains(&advice))
+        weir.run(&of_group).exits(0).stdout.contains(&advice)
     });
     weir.run(&format!("seek -c kafka {} --to-earliest --execute", job.group))
         .exits(4)

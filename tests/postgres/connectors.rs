@@ -207,7 +207,9 @@ fn a_worker_behind_a_proxy_gets_the_login_and_a_stranger_is_named() {
     );
     let run = |url: String| Weir::connected_to(&url, "").run("connectors");
     run(format!("connect://me:s3cret@{address}/api")).exits(0).prints("No connectors");
-    run(format!("connect://{address}/api")).exits(1).complains("401.*Check the username");
+    run(format!("connect://{address}/api"))
+        .exits(1)
+        .complains("401.*Set a username and a password");
     run(format!("connect://{address}")).exits(1).complains("Check that it is Kafka Connect");
 }
 

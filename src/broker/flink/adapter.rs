@@ -162,9 +162,9 @@ impl Lag for Flink {
             async move {
                 let (row, gap) = job.row(name.clone(), &mut memory).await;
                 self.memory.lock().insert(listed.jid.clone(), memory);
-                // Flink answers nothing about a job that it is still setting up.
-                let is_due = listed.state() != JobState::Starting;
-                (row, gap.filter(|_| is_due && only.is_none_or(|only| only == name)))
+                // Flink answers nothing about a job that it is still setting up, whatever state it lists.
+                let gap = gap.filter(|it| !it.cause.contains("for initializing job"));
+                (row, gap.filter(|_| only.is_none_or(|only| only == name)))
             }
         });
         let (rows, gaps): (Vec<_>, Vec<_>) =

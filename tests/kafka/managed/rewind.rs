@@ -9,10 +9,12 @@ use serde_json::{Value, json};
 
 use super::NAMESPACE;
 use super::checkpoints::{Store, account};
+use crate::support::kafka::Cluster;
+use crate::support::kafka::drafts::{draft, write};
 use crate::support::network::dead_address;
 use crate::support::records::text;
 use crate::support::weir::{Weir, items};
-use crate::support::{output_of, service_variable};
+use crate::support::{output_of, service_variable, unique};
 
 const GROUP: &str = "billing";
 
@@ -126,4 +128,16 @@ fn without_amqp_nothing_is_written() {
         seek.exits(1).complains(&format!("AMQP endpoint .*{cause}.*port 5671"));
         assert_eq!(super::row(&weir, GROUP, 0)["messages"], 0);
     }
+}
+
+#[test]
+fn every_partition_of_a_wide_hub_is_moved() {
+    let kafka = Cluster::shared();
+    let hub = kafka.topic("orders", 32, &[]);
+    write(&kafka, &hub, (0..32 * 5).map(|number| draft("event").on(number % 32)));
+    let store = Store { kafka, hub, container: unique("checkpoints") };
+    store.write((0..32).map(|id| json!(["checkpoint", GROUP, id, 4])).collect());
+    let weir = store.weir("");
+    weir.run(&format!("seek {GROUP} --shift-by -3 --execute")).exits(0);
+    assert_eq!(super::row(&weir, GROUP, 0)["messages"], 32 * 3);
 }

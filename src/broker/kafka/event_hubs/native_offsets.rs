@@ -1,7 +1,7 @@
 //! Finds an event's native offset over AMQP. Processors start from it, and the Kafka endpoint does
 //! not give it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use azure_messaging_eventhubs::{
     ConsumerClient, EventHubsError, OpenReceiverOptions, RetryOptions, StartLocation, StartPosition,
@@ -18,6 +18,7 @@ use crate::model::{Failure, FailureKind, PartitionId};
 use crate::net::root_cause;
 use crate::secrets::redact;
 
+const TO_CLOSE: Duration = Duration::from_secs(1);
 const NEEDS: &str = "Rewinding a native group needs AMQP, on port 5671 or at `amqp_endpoint`, and \
     the right to listen.";
 
@@ -36,9 +37,6 @@ pub struct Amqp {
     managed_identity: bool,
 }
 
-/// A connection that reads one hub as one consumer group.
-pub struct HubReader(ConsumerClient);
-
 impl Amqp {
     pub fn new(namespace: &str, settings: &Settings, config: &EventHubsConfig) -> Self {
         let has_one = settings.get("sasl.username") == Some("$ConnectionString");
@@ -51,13 +49,12 @@ impl Amqp {
         }
     }
 
-    /// It has signed in, and has been allowed to describe the hub.
-    pub async fn open(
+    async fn open(
         &self,
         hub: &str,
         group: &str,
         deadline: Instant,
-    ) -> Result<HubReader, Failure> {
+    ) -> Result<ConsumerClient, Failure> {
         let mut builder = ConsumerClient::builder()
             .with_application_id("weir".to_owned())
             .with_consumer_group(group.to_owned())
@@ -65,7 +62,7 @@ impl Amqp {
         if let Some(endpoint) = &self.endpoint {
             builder = builder.with_custom_endpoint(endpoint.clone());
         }
-        let client = match &self.connection_string {
+        Ok(match &self.connection_string {
             Some(text) => {
                 within(
                     deadline,
@@ -83,43 +80,50 @@ impl Amqp {
                 within(deadline, builder.open(&self.namespace, hub.to_owned(), entra.credential()))
                     .await?
             }
-        };
-        within(deadline, client.get_eventhub_properties()).await?;
-        Ok(HubReader(client))
+        })
     }
-}
 
-impl HubReader {
+    /// Signs in, and asks to describe the hub.
+    pub async fn check(&self, hub: &str, group: &str, deadline: Instant) -> Result<(), Failure> {
+        let client = self.open(hub, group, deadline).await?;
+        let described = within(deadline, client.get_eventhub_properties()).await;
+        close(client).await;
+        described.map(drop)
+    }
+
     /// The first event from this sequence number on. The receiver has no owner level, so it
-    /// disconnects no processor.
+    /// disconnects no processor. Each has its own connection, since the client can lose a whole
+    /// connection when it closes one of its receivers.
     pub async fn event_at(
         &self,
+        (hub, group): (&str, &str),
         partition: &PartitionId,
         sequence_number: u64,
         deadline: Instant,
     ) -> Result<Event, Failure> {
+        let client = self.open(hub, group, deadline).await?;
         let location = StartLocation::SequenceNumber(sequence_number as i64);
         let start_position = Some(StartPosition { location, inclusive: true });
         let options =
             OpenReceiverOptions { prefetch: Some(1), start_position, ..Default::default() };
         let first = within(deadline, async {
             let receiver =
-                self.0.open_receiver_on_partition(partition.to_string(), Some(options)).await?;
-            let first = std::pin::pin!(receiver.stream_events()).next().await.transpose()?;
-            let _ = receiver.close().await;
-            Ok(first)
-        });
-        let event = first.await?.ok_or_else(|| Failure::other("AMQP gave no event"))?;
+                client.open_receiver_on_partition(partition.to_string(), Some(options)).await?;
+            std::pin::pin!(receiver.stream_events()).next().await.transpose()
+        })
+        .await;
+        close(client).await;
+        let event = first?.ok_or_else(|| Failure::other("AMQP gave no event"))?;
         Ok(Event {
             sequence_number: event.sequence_number().and_then(|it| it.try_into().ok()),
             offset: event.offset().clone(),
             enqueued: event.enqueued_time().and_then(|at| at.try_into().ok()),
         })
     }
+}
 
-    pub async fn close(self, deadline: Instant) {
-        let _ = within(deadline, self.0.close()).await;
-    }
+async fn close(client: ConsumerClient) {
+    let _ = within(Instant::now() + TO_CLOSE, client.close()).await;
 }
 
 async fn within<T>(

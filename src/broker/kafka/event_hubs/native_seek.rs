@@ -9,7 +9,7 @@ use super::EventHubs;
 use super::blobs::{BlobWrite, Metadata};
 use super::checkpoints::{NativeGroup, OFFSET, SEQUENCE_NUMBER, Store, next_event};
 use super::native;
-use super::native_offsets::HubReader;
+use super::native_offsets::Amqp;
 use crate::broker::{
     ConsumerPositions, Offsets, Read, ReadSettings, Resolution, StreamReader, Visibility, log_seek,
 };
@@ -116,7 +116,7 @@ impl EventHubs {
             self.native_offsets(found, &resolution.moves, deadline).await?;
         } else if !resolution.moves.is_empty() {
             // A processor keeps other receivers out, so until it has stopped only the way there is tried.
-            self.amqp.open(hub, &group.name, deadline).await?.close(deadline).await;
+            self.amqp.check(hub, &group.name, deadline).await?;
         }
         if !current.members.is_empty() {
             let expiry = human::setting(group.ownership_expiry);
@@ -152,28 +152,20 @@ impl EventHubs {
         let kafka = self
             .kafka
             .open(hub, ReadSettings::brief(Visibility::Everything, CALLS_AT_ONCE, timeout))?;
-        let amqp = tokio::sync::OnceCell::new();
+
         let offset = async |step: &Move| {
             let Some(next) = goal(step) else { return Ok(None) };
             if next == 0 || start(step) >= Some(next) {
                 return Ok(Some(START.to_owned()));
             }
-            let look_up = async {
-                let amqp = amqp
-                    .get_or_try_init(|| self.amqp.open(hub, &found.group.name, deadline))
-                    .await?;
-                offset_of(amqp, &*kafka, step, next - 1, deadline).await
-            };
+            let look_up =
+                offset_of(&self.amqp, &*kafka, &found.group.name, step, next - 1, deadline);
             self.known_offsets.get((step.place(), next - 1), look_up).await.map(Some)
         };
-        let offsets = stream::iter(Vec::from_iter(moves.iter().map(offset)))
+        stream::iter(Vec::from_iter(moves.iter().map(offset)))
             .buffered(CALLS_AT_ONCE)
             .try_collect()
-            .await;
-        if let Some(amqp) = amqp.into_inner() {
-            amqp.close(deadline).await;
-        }
-        offsets
+            .await
     }
 
     pub(super) async fn commit_native(
@@ -251,16 +243,19 @@ fn goal(step: &Move) -> Option<u64> {
 /// Positions come from the Kafka endpoint, so this also checks that its offset and the sequence
 /// number mean the same event.
 async fn offset_of(
-    amqp: &HubReader,
+    amqp: &Amqp,
     kafka: &dyn StreamReader,
+    group: &str,
     step: &Move,
     number: u64,
     deadline: Instant,
 ) -> Result<String, Failure> {
     let [from, to] = [number, number + 1].map(Position::counted);
     let mut partition = kafka.partition(&step.partition, &from, Some(&to))?;
-    let (event, records) =
-        tokio::try_join!(amqp.event_at(&step.partition, number, deadline), partition.next())?;
+    let (event, records) = tokio::try_join!(
+        amqp.event_at((&step.stream, group), &step.partition, number, deadline),
+        partition.next()
+    )?;
     let times = event.enqueued.zip(records.first().and_then(|record| record.time));
     let is_same = event.sequence_number == Some(number)
         && times.is_some_and(|(a, b)| a.duration_since(b).abs() <= SAME_TIME);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::checkpoints::{self, Evidence};
+use super::jobs::{self, Rewind};
 use super::target::{name_members, target_of};
 use super::{counts, hooks, returning, skipped};
 use crate::broker::{ConsumerPositions, Resolution};
@@ -33,6 +34,8 @@ struct SeekFacts {
     left_stopped: Option<String>,
     /// `None` if nothing moves.
     effects: Option<Effects>,
+    /// If nothing moves: the job that commits to it, which has read past its last commit.
+    job: Option<Rewind>,
     /// The streams whose records a seek by time would not find, each with a clause on why.
     unusable_times: Vec<(Name, &'static str)>,
 }
@@ -98,6 +101,10 @@ async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts
         let may_hide_streams = is_for_all && broker.may_hide_streams(client.deadline()).await;
         effects = Some(Effects { words, skipped, window_counts, checkpoints, may_hide_streams });
     }
+    let mut job = None;
+    if moves.is_empty() && current.never_joined {
+        job = jobs::of_group(planner, intent, &current).await.unwrap_or_default();
+    }
     let is_by_time =
         matches!(intent.destination, Destination::Time { .. }) && !resolution.has_opaque_positions;
     let unusable_times =
@@ -120,6 +127,7 @@ async fn inspect(planner: &Planner<'_>, intent: &SeekIntent) -> Result<SeekFacts
         resolution,
         unique_ids,
         effects,
+        job,
         unusable_times,
     })
 }
@@ -175,6 +183,16 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
     } else {
         plan.fact("moves", "nothing: every position is where it would go, or is left alone");
         plan.rollback = "None is needed.".to_owned();
+        if let Some(job) = &facts.job {
+            let how = job.describe(timezone, &mut plan);
+            plan.warn(
+                "may-ignore-seek",
+                format!(
+                    "The job {} may have read past these positions, and ignores a seek. {how}",
+                    job.name
+                ),
+            );
+        }
     }
     plan.findings.extend_from_slice(findings);
     facts.left_stopped.iter().for_each(|text| plan.warn("left-stopped", text));
@@ -368,6 +386,7 @@ mod tests {
             timezone: TimeZone::UTC,
             hooks: None,
             left_stopped: None,
+            job: None,
             current: ConsumerPositions::default(),
             target: target_of(&moves),
             resolution: Resolution { moves, ..Resolution::default() },
