@@ -113,7 +113,7 @@ pub struct JobSource {
 pub struct SourceStream {
     /// As the job's metrics spell it, with `_` for each dot.
     pub name: Name,
-    /// On a few of the partitions: from what the job has last seen committed, to its next record.
+    /// On a few of the partitions: the offsets among which its last commit is, up to its next record.
     pub commits: Vec<(PartitionId, RangeInclusive<u64>)>,
 }
 
@@ -133,10 +133,12 @@ impl SourceStream {
         &self,
         position: impl Fn(&PartitionId) -> Option<u64>,
     ) -> Option<OffsetMatch> {
-        let each = self.commits.iter().map(|(id, range)| match position(id)? {
-            at if at == *range.start() => Some(OffsetMatch::Same),
-            at if range.contains(&at) => Some(OffsetMatch::AlreadyRead),
-            at => (at > *range.start()).then_some(OffsetMatch::Later),
+        // The job may have begun a partition since its last commit.
+        let known = self.commits.iter().filter_map(|(id, range)| Some((position(id)?, range)));
+        let each = known.map(|(at, range)| match at {
+            _ if at == *range.start() => Some(OffsetMatch::Same),
+            _ if range.contains(&at) => Some(OffsetMatch::AlreadyRead),
+            _ => (at > *range.start()).then_some(OffsetMatch::Later),
         });
         each.collect::<Option<Vec<_>>>()?.into_iter().max()
     }

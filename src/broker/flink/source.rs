@@ -14,6 +14,7 @@ use crate::model::{
 const PENDING: &str = "pendingRecords";
 const EMIT_LAG: &str = "currentEmitEventTimeLag";
 const WATERMARK: &str = "currentOutputWatermark";
+const RECORDS_READ: &str = "numRecordsIn";
 const READ_RATE: &str = "numRecordsOutPerSecond";
 const INPUT_WATERMARK: &str = "currentInputWatermark";
 const TOTAL_BACKPRESSURED: &str = "accumulateBackPressuredTimeMs";
@@ -59,7 +60,9 @@ impl SourceIds {
                     found.figures.push(id)
                 }
                 _ if found.prefix.is_empty() => {}
-                [PENDING | EMIT_LAG | WATERMARK | READ_RATE] => found.figures.push(id),
+                [PENDING | EMIT_LAG | WATERMARK | RECORDS_READ | READ_RATE] => {
+                    found.figures.push(id)
+                }
                 [.., "topic", topic, "partition", partition, "committedOffset"] => {
                     found
                         .streams
@@ -160,7 +163,7 @@ pub async fn measure(
     };
     let mut source = JobSource {
         name: vertex.name.clone(),
-        streams: streams(ids, &values),
+        streams: streams(ids, &values, is_pressed),
         ..JobSource::default()
     };
     if let Some(output) = own(WATERMARK) {
@@ -228,15 +231,19 @@ fn last_read_id(commit: &str) -> String {
     format!("{}currentOffset", commit.trim_end_matches("committedOffset"))
 }
 
-fn streams(ids: &SourceIds, values: &Values) -> Vec<SourceStream> {
+/// A source that is held back may not learn of its first commit for minutes. That commit is then
+/// among the records that it has read, of which each may take two offsets if it was in a transaction.
+fn streams(ids: &SourceIds, values: &Values, is_pressed: bool) -> Vec<SourceStream> {
     let stream = |name: &Name| {
         let own = ids.commits().filter(|(stream, ..)| *stream == name);
         let offset = |id: &String| {
             values.get(id).map(|it| it.max).filter(|it| *it >= 0.0).map(|it| it as u64)
         };
         let range = |id: &String| {
-            let committed = offset(id)?;
-            Some(committed..=offset(&last_read_id(id)).map_or(committed, |last| last + 1))
+            let next = offset(&last_read_id(id)).map(|last| last + 1);
+            let read = offset(&format!("{}{RECORDS_READ}", ids.prefix)).filter(|_| is_pressed);
+            let first = offset(id).or_else(|| Some(next?.saturating_sub(2 * read?)))?;
+            Some(first..=next.unwrap_or(first))
         };
         let commits = own.filter_map(|(_, partition, id)| Some((partition.clone(), range(id)?)));
         SourceStream { name: name.clone(), commits: commits.collect() }
@@ -315,6 +322,28 @@ mod tests {
                 "store__Writer.topic.out.partition.0.committedOffset".to_owned(),
             ]);
             assert_eq!(Vec::from_iter(ids.streams.keys()), [stream]);
+        }
+    }
+
+    #[test]
+    fn a_commit_that_a_source_under_backpressure_has_not_learnt_of_is_among_what_it_has_read() {
+        let partition = "Source__a.KafkaSourceReader.topic.orders.partition.0";
+        for (committed, is_pressed, expected) in [
+            (9400.0, false, Some(9400..=9512)),
+            (-1.0, true, Some(8912..=9512)),
+            (-1.0, false, None),
+        ] {
+            let figures = [
+                (format!("{partition}.committedOffset"), committed),
+                (format!("{partition}.currentOffset"), 9511.0),
+                ("Source__a.numRecordsIn".to_owned(), 300.0),
+            ];
+            let ids = SourceIds::new(figures.iter().map(|(id, _)| id.clone()).collect());
+            let values = figures
+                .map(|(id, it)| (id, Aggregate { min: it, max: it, sum: it, mean: it }))
+                .into();
+            let found = streams(&ids, &values, is_pressed).remove(0).commits.pop();
+            assert_eq!(found.map(|(_, range)| range), expected);
         }
     }
 }

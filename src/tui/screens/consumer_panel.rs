@@ -86,7 +86,8 @@ pub fn short_title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static
 
 pub fn title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     let (theme, mut spans) = (canvas.theme, short_title(canvas, report));
-    if let Some(stream) = &report.consumer.stream {
+    if let Some(stream) = report.consumer.stream.as_ref().filter(|it| **it != report.consumer.name)
+    {
         spans.extend([span(" on ", theme.muted), span(stream, Style::new())]);
     }
     if canvas.state.connections.len() > 1 {
