@@ -1,5 +1,7 @@
 //! The dead letters that the broker writes for a share group.
 
+use std::mem::ManuallyDrop;
+
 use serde_json::json;
 
 use crate::applications::{FAILING_ORDERS, Release};
@@ -8,8 +10,11 @@ use crate::support::kafka::drafts::read;
 use crate::support::weir::assert_has;
 
 /// The broker takes no topic whose name starts otherwise, or that lacks the setting.
-fn shop() -> Shop {
-    Shop::with_queue_settings("dlq.TOPIC", &[("errors.deadletterqueue.group.enable", "true")])
+/// Nothing is deleted afterwards: as a share group's topic goes, the broker briefly refuses to describe
+/// the group, which would block the plans of other tests.
+fn shop() -> ManuallyDrop<Shop> {
+    let settings = [("errors.deadletterqueue.group.enable", "true")];
+    ManuallyDrop::new(Shop::with_queue_settings("dlq.TOPIC", &settings))
 }
 
 fn assert_failing_orders_go_back(shop: &Shop, variant: &str) {

@@ -29,6 +29,8 @@ const NOTABLE: Duration = Duration::from_secs(2);
 pub const HIGH: f64 = 0.5;
 /// A source that works for this share of the time can read no faster.
 const SATURATED: f64 = 0.9;
+/// Flink measures how busy a task is over this time.
+const BUSY_WINDOW_MS: f64 = 5000.0;
 
 /// The ids of a source's metrics.
 #[derive(Default)]
@@ -141,10 +143,12 @@ pub async fn measure(
         .and_then(milliseconds);
     let pending = own(PENDING).map(|it| it.sum.max(0.0) as u64);
     let has_backlog = pending > Some(0) || shard_lag > Some(NOTABLE);
+    // A task's metrics can be older than its job's, and so from its first seconds.
+    let has_worked = values.get(TOTAL_BUSY).is_none_or(|it| it.max >= BUSY_WINDOW_MS);
     let saturated = values
         .get(BUSY)
         .copied()
-        .filter(|it| is_warm && has_backlog && it.max / 1000.0 >= SATURATED);
+        .filter(|it| is_warm && has_worked && has_backlog && it.max / 1000.0 >= SATURATED);
     let is_pressed = backpressured >= HIGH || saturated.is_some();
     let has_read = own(EMIT_LAG).is_some_and(|it| it.max >= 0.0);
     let age = match shard_lag {
