@@ -89,6 +89,14 @@ def require_programs(debian_packages: Mapping[str, str]) -> None:
         install_packages(*sorted(missing))
 
 
+def make_venv(directory: Path, *requirements: str | Path) -> None:
+    """`requirements` are arguments of `pip install`."""
+    if not succeeds(sys.executable, "-c", "import ensurepip"):
+        install_packages("python3-venv")
+    run(sys.executable, "-m", "venv", directory)
+    run(directory / "bin" / "pip", "install", "--quiet", *requirements)
+
+
 def install_packages(*packages: str) -> None:
     names = " ".join(packages)
     if not shutil.which("apt-get"):

@@ -14,6 +14,7 @@ from harness.system import (
     cached,
     conda_package,
     install_packages,
+    make_venv,
     require_programs,
     run,
     say,
@@ -63,11 +64,8 @@ def python_tools() -> Path:
     requirements = CHECKOUT / "scripts" / "requirements.txt"
 
     def install(directory: Path) -> None:
-        if not succeeds(sys.executable, "-c", "import ensurepip"):
-            install_packages("python3-venv")
         say("Installing the Python tools")
-        run(sys.executable, "-m", "venv", directory)
-        run(directory / "bin" / "pip", "install", "--quiet", "--requirement", requirements)
+        make_venv(directory, "--requirement", requirements)
 
     digest = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:8]
     return cached(f"python-tools-{digest}", install) / "bin"

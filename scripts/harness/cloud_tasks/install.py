@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from harness import Failure
-from harness.system import cached, install_packages, require_programs, run, say, succeeds
+from harness.system import cached, make_venv, require_programs, run, say
 
 EMULATOR = "github.com/aertje/cloud-tasks-emulator@v1.2.0"
 EMULATOR_SUM = "h1:5f/242d3b8toxqv62Ll8N9VQf4azRteDD6+TAqY0Blk="
@@ -37,11 +37,8 @@ def python_with_client() -> Path:
     requirements = Path(__file__).with_name("requirements.txt")
 
     def install(directory: Path) -> None:
-        if not succeeds(sys.executable, "-c", "import ensurepip"):
-            install_packages("python3-venv")
         say("Installing Google's Cloud Tasks client")
-        run(sys.executable, "-m", "venv", directory)
-        run(directory / "bin" / "pip", "install", "--quiet", "--requirement", requirements)
+        make_venv(directory, "--requirement", requirements)
 
     digest = _digest(requirements.read_bytes() + sys.version.encode())
     return cached(f"cloud-tasks-python-{digest}", install) / "bin" / "python"

@@ -8,7 +8,14 @@ from pathlib import Path
 from harness.process import LOOPBACK, Process, free_ports
 from harness.services import Service
 from harness.services.kafka import HUB_CONNECTION_STRING
-from harness.system import CHECKOUT, cached, install_packages, require_programs, run, say, succeeds
+from harness.system import (
+    CHECKOUT,
+    cached,
+    install_packages,
+    make_venv,
+    require_programs,
+    say,
+)
 
 REQUIREMENTS = ("confluent-kafka==2.16.2", "python-qpid-proton==0.40.0")
 
@@ -41,13 +48,10 @@ def _python() -> Path:
 
     def install(directory: Path) -> None:
         require_programs({"cc": "gcc", "pkg-config": "pkg-config"})
-        if not succeeds(sys.executable, "-c", "import ensurepip"):
-            install_packages("python3-venv")
         if not Path(sysconfig.get_path("include"), "Python.h").exists():
             install_packages("python3-dev")
         say("Installing Qpid Proton")
-        run(sys.executable, "-m", "venv", directory)
-        run(directory / "bin" / "pip", "install", "--quiet", *REQUIREMENTS)
+        make_venv(directory, *REQUIREMENTS)
 
     digest = hashlib.sha256(f"{REQUIREMENTS}{sys.version}".encode()).hexdigest()[:8]
     return cached(f"event-hubs-python-{digest}", install) / "bin" / "python"
