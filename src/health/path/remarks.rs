@@ -149,7 +149,10 @@ fn of_running_job(group: &ConsumerReport, job: &ConsumerReport) -> Option<Remark
     let runs = !job.consumer.role.job()?.state.has_ended() && job.verdict != Verdict::Unknown;
     let looks_stopped =
         matches!(group.state, Verdict::Stalled | Verdict::Stopped | Verdict::Behind);
-    (runs && looks_stopped).then(|| {
+    // A job can be ok without telling its lag, or by a wider budget than its group's.
+    let would_hide_lag =
+        job.verdict == Verdict::Ok && job.age.get().is_none_or(|age| age > group.budget);
+    (runs && looks_stopped && !would_hide_lag).then(|| {
         let sentence = format!("Its {}.", job.verdict_clause());
         let reason = format!("{sentence} Flink commits only at checkpoints, so the job may have read more than this shows.");
         let diagnosis = job.diagnosis.as_ref().map(|theirs| Diagnosis { cause: theirs.cause, ..upstream(group, job, sentence) });

@@ -108,6 +108,17 @@ fn reading(committed: i64, next: i64) -> Job {
     Job { sources: vec![JobSource { streams, ..JobSource::default() }], ..healthy() }
 }
 
+/// A group that no member has joined, and whose last commit is ten minutes behind.
+fn group_beside(jobs: Assessment) -> Arc<ConsumerReport> {
+    let play = Play::new(|now| now - 10.0 * MINUTE).memberless();
+    let (mut poll, mut tracker) = (play.poll(NOW), play.tracker());
+    poll.consumers[0].never_joined = true;
+    tracker.track(&mut poll);
+    let mut both = [("prod".into(), tracker.assess(poll)), ("flink".into(), jobs)];
+    add_remarks(&mut both, &[]);
+    both[0].1.consumers.remove(0)
+}
+
 #[test]
 fn only_a_job_that_is_surely_its_own_keeps_a_group_from_being_stopped() {
     let cases = [
@@ -124,15 +135,22 @@ fn only_a_job_that_is_surely_its_own_keeps_a_group_from_being_stopped() {
         (vec![("a", Job { state: JobState::Cancelled, ..reading(0, 50) })], "No members"),
     ];
     for (index, (jobs, start)) in cases.into_iter().enumerate() {
-        let play = Play::new(|now| now - 10.0 * MINUTE).memberless();
-        let (mut poll, mut tracker) = (play.poll(NOW), play.tracker());
-        poll.consumers[0].never_joined = true;
-        tracker.track(&mut poll);
-        let mut both = [("prod".into(), tracker.assess(poll)), ("flink".into(), assess(jobs))];
-        add_remarks(&mut both, &[]);
-        let group = &both[0].1.consumers[0];
+        let group = group_beside(assess(jobs));
         assert!(group.reason.starts_with(start), "case {index}: {}", group.reason);
         let verdict = if start == "No members" { Verdict::Stopped } else { Verdict::Ok };
         assert_eq!(group.verdict, verdict, "case {index}");
+    }
+}
+
+#[test]
+fn a_job_makes_its_group_ok_only_with_a_lag_that_is_within_the_groups_budget() {
+    for (age, verdict) in [
+        (Reading::exact(seconds(MINUTE)), Verdict::Ok),
+        (Reading::exact(seconds(8.0 * MINUTE)), Verdict::Stopped),
+        (Reading::Absent, Verdict::Stopped),
+    ] {
+        let mut jobs = assess([("a", reading(0, 50))]);
+        Arc::make_mut(&mut jobs.consumers[0]).age = age.clone();
+        assert_eq!(group_beside(jobs).verdict, verdict, "{age:?}");
     }
 }
