@@ -38,7 +38,9 @@ impl Fixture for Flink {
     }
 
     fn wait_for_metrics(&self) {
-        self.0.shown_with(&self.weir(""), json!({"pending": 0}));
+        // The watermark follows the records by up to 200 ms, and the metrics may be taken in between.
+        let held = json!({"pending": 0, "cause": "idle-partition"});
+        self.0.shown_with(&self.weir("[[budgets]]\nmax_age = '1ms'"), held);
     }
 
     fn own_views(&self) -> Vec<String> {
