@@ -67,7 +67,12 @@ fn judge(
     match report.consumer.role.clone() {
         RowKind::Slot(it) => slot::judge(&it, &mut report, memory, context),
         RowKind::Connector(it) => connector::judge(&it, &mut report),
-        RowKind::Job(it) => job::judge(&it, &mut report, &context.limits),
+        RowKind::Job(it) => {
+            job::judge(&it, &mut report, &context.limits);
+            report.state = report.verdict;
+            let stopped_for = it.state.has_ended().then(|| it.time_since(it.state_since));
+            priority::guess(&mut report, stopped_for, context);
+        }
         RowKind::TaskQueue(it) => task_queue::judge(&it, &mut report, &context.limits),
         RowKind::Broker(it) => {
             report.verdict = broker::verdict(&it);

@@ -234,6 +234,9 @@ impl ConsumerReport {
         // Nothing tells when such a consumer stopped, and a cluster may have hundreds.
         let has_nothing_to_lose =
             || self.consumer.has_no_members() && self.messages.get() == Some(0);
+        // Somebody meant to stop it, and each deployment leaves one. Its group ranks by its backlog.
+        let is_cancelled =
+            self.consumer.role.job().is_some_and(|it| it.state == JobState::Cancelled);
         match (self.low_priority, self.verdict) {
             (Some(LowPriority::Muted), _) => Section::Muted,
             (Some(_), _) => Section::Low,
@@ -241,6 +244,7 @@ impl ConsumerReport {
             (_, Verdict::Ok) if self.diagnosis.is_some() => Section::Unsettled,
             (_, Verdict::Ok | Verdict::Dormant) => Section::Healthy,
             (_, Verdict::Unknown | Verdict::CatchingUp) => Section::Unsettled,
+            (_, Verdict::Stopped) if is_cancelled => Section::Unsettled,
             (_, Verdict::Lost)
                 if self.consumer.words.parts.divide_records() && has_nothing_to_lose() =>
             {

@@ -45,7 +45,7 @@ pub enum Section {
     Brokers,
     /// Live trouble, from `lost` to `behind`.
     Urgent,
-    /// Unknown, catching up, stopped with nothing left to lose, or part of an incident though `ok`.
+    /// Unknown, catching up, cancelled, stopped with nothing left to lose, or part of an incident though `ok`.
     Unsettled,
     /// Stopped long ago, or holding messages.
     Low,

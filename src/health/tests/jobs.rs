@@ -100,6 +100,33 @@ fn the_facts_decide_the_verdict_and_the_next_step() {
     }
 }
 
+#[test]
+fn a_cancelled_job_is_stopped_but_ranks_below_a_failed_or_slow_one() {
+    let ended = |state| Job { state, ..healthy() };
+    let mut held_back = healthy();
+    slow(&mut held_back, 1.0, 1.0);
+    let jobs =
+        [("a", ended(JobState::Cancelled)), ("b", held_back), ("c", ended(JobState::Failed))];
+    let rows = assess(jobs).consumers;
+    let ranked = Vec::from_iter(rows.iter().map(|it| (&*it.consumer.name, it.verdict.word())));
+    assert_eq!(ranked, [("c", "stopped"), ("b", "behind"), ("a", "stopped")]);
+}
+
+#[test]
+fn a_job_that_ended_over_a_day_ago_ranks_below_live_trouble() {
+    for (state, since, verdict, low_priority) in [
+        (JobState::Cancelled, HOUR, Verdict::Stopped, None),
+        (JobState::Cancelled, DAY + HOUR, Verdict::Dormant, Some(LowPriority::LongStopped)),
+        (JobState::Failed, DAY + HOUR, Verdict::Dormant, Some(LowPriority::LongStopped)),
+        (JobState::Finished, DAY + HOUR, Verdict::Ok, None),
+        (JobState::Starting, DAY + HOUR, Verdict::Stalled, None),
+    ] {
+        let state_since = ago(0.0) - seconds(since);
+        let report = assess([("a", Job { state, state_since, ..healthy() })]).consumers.remove(0);
+        assert_eq!((report.verdict, report.low_priority), (verdict, low_priority), "{state:?}");
+    }
+}
+
 /// A job whose last commit and next record are this many offsets from the group's position.
 fn reading(committed: i64, next: i64) -> Job {
     let at = |distance| offset(NOW - 10.0 * MINUTE).saturating_add_signed(distance);
