@@ -62,6 +62,11 @@ pub fn judge(job: &Job, report: &mut ConsumerReport, limits: &Limits) {
         }
     };
     reason.extend(report.consumer.caveat.iter().map(|caveat| format!(" {}", sentence(caveat))));
+    // Its source hands on all that it has fetched, and so looks caught up, just before each failure.
+    if diagnosis.as_ref().is_some_and(|it| it.cause == LagCause::RestartLoop) {
+        let why = "each restart reads the same records again";
+        (report.messages, report.age) = (Reading::unknown(why), Reading::unknown(why));
+    }
     let origin = Some(Origin::Row(report.key()));
     report.diagnosis = diagnosis.map(|found| Arc::new(Diagnosis { origin, ..found }));
     (report.verdict, report.reason) = (verdict, reason);

@@ -119,6 +119,7 @@ fn a_restart_loop_has_its_root_exception() {
     job.start("crashing", &[]);
     let weir = job.weir("");
     let shown = job.shown_with(&weir, json!({"verdict": "stalled", "cause": "restart-loop"}));
+    assert_has(&shown, json!({"pending": null, "age_seconds": null}));
     let cause = "IllegalStateException: Unknown currency in bad";
     assert_has(&shown["last_failure"], json!({"operator": "enrich", "root_cause": cause}));
     weir.run(&format!("why {}", job.name)).prints(&format!("Restarts again and again: {cause}"));

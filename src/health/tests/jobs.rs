@@ -101,6 +101,15 @@ fn the_facts_decide_the_verdict_and_the_next_step() {
 }
 
 #[test]
+fn a_job_in_a_restart_loop_does_not_look_caught_up() {
+    let mut looping = healthy();
+    fail_at(&mut looping, &[10.0, 70.0, 130.0]);
+    let rows = assess([("looping", looping), ("healthy", healthy())]).consumers;
+    let figures = Vec::from_iter(rows.iter().map(|it| (it.messages.get(), it.age.get())));
+    assert_eq!(figures, [(None, None), (Some(0), Some(Duration::ZERO))]);
+}
+
+#[test]
 fn a_cancelled_job_is_stopped_but_ranks_below_a_failed_or_slow_one() {
     let ended = |state| Job { state, ..healthy() };
     let mut held_back = healthy();
