@@ -240,6 +240,17 @@ impl Running {
         send_signal(self.child.id(), name);
     }
 
+    /// Waits for a sign of its work. If it ends without one, the test fails with what it printed.
+    #[track_caller]
+    pub fn wait_for_progress(&mut self, mut has_progress: impl FnMut() -> bool) {
+        let found = eventually(|| {
+            let has_ended = self.has_ended();
+            let found = has_progress();
+            (found || has_ended).then_some(found)
+        });
+        assert!(found == Some(true), "expected progress from {}", self.so_far());
+    }
+
     /// Waits until it has written this to stderr.
     #[track_caller]
     pub fn says(&mut self, pattern: &str) -> &mut Self {

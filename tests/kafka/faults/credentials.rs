@@ -38,9 +38,9 @@ fn expired_credentials_are_named_and_new_ones_need_no_restart() {
 
     let mut console = weir.console("--timeout 6s");
     console.shows("Triage").press(&format!("/{group}{ENTER}")).shows(&format!("{group} .* 7 "));
-    let replay =
-        weir.spawn(&format!("replay {source} --into {target} --rate 50 --timeout 4s --execute"));
-    wait_until("progress", || written(&kafka, &target) > 0);
+    let mut replay =
+        weir.spawn(&format!("replay {source} --into {target} --rate 50 --timeout 10s --execute"));
+    replay.wait_for_progress(|| written(&kafka, &target) > 0);
     set_password(&kafka, "rotating", "new-s3cret");
     console.shows("rejected the SASL authentication").shows("stale, data");
     replay.wait().exits(3).prints("rejected the SASL authentication").prints("weir resume");

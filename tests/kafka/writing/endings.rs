@@ -12,7 +12,7 @@ use crate::support::weir::{Running, Weir, assert_has};
 /// Starts a copy that would take half a minute, and stops its process in the middle.
 fn frozen(kafka: &Cluster, weir: &Weir, line: &str, target: &str) -> Running {
     let mut running = weir.spawn(&format!("{line} --rate 20 --execute"));
-    wait_until("progress", || written(kafka, target) > 0);
+    running.wait_for_progress(|| written(kafka, target) > 0);
     running.signal("STOP");
     running
 }

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use super::{apply, assert_plan_says, blockers, dead_letter, id_of, last_run, numbers, plan};
+use crate::support::HOUR;
 use crate::support::kafka::drafts::{Draft, draft, read, write};
 use crate::support::kafka::{Cluster, timestamp};
 use crate::support::weir::{Weir, assert_has, named};
-use crate::support::{HOUR, wait_until};
 
 /// `count` letters from both partitions of one topic. Every third timed out.
 fn queue_of(kafka: &Cluster, count: u32) -> (String, String) {
@@ -139,7 +139,7 @@ fn a_killed_redrive_is_resumed_and_a_second_one_waits_its_turn() {
     let kafka = Cluster::shared();
     let ((origin, queue), weir) = (queue_of(&kafka, 20_000), kafka.weir());
     let mut running = weir.spawn(&format!("dlq redrive {queue} --rate 200 --execute"));
-    wait_until("progress", || kafka.bounds(&origin, 0).1 > 100);
+    running.wait_for_progress(|| kafka.bounds(&origin, 0).1 > 100);
     weir.run(&format!("dlq redrive {queue} --execute")).exits(4).complains("is redriving");
     running.signal("KILL");
     running.wait();

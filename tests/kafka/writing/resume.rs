@@ -5,7 +5,6 @@ use serde_json::json;
 use super::copies::{assert_whole, fill, written};
 use super::{apply, id_of, last_run};
 use crate::support::kafka::{Cluster, Trio};
-use crate::support::wait_until;
 use crate::support::weir::assert_has;
 
 const RECORDS: u32 = 60_000;
@@ -23,7 +22,7 @@ fn after_each_kill_a_resume_loses_nothing() {
         for progress in [0, 1, 15_000, 30_000] {
             let mut running = weir.spawn(&format!("{line} --execute"));
             running.says("has begun");
-            wait_until("progress", || written(&kafka, &target) >= progress);
+            running.wait_for_progress(|| written(&kafka, &target) >= progress);
             running.signal("KILL");
             running.wait();
             let run = last_run(&weir);
@@ -44,7 +43,7 @@ fn a_cancelled_copy_repeats_nothing_and_a_running_one_is_not_resumed() {
         (["orders", "copy"].map(|stem| kafka.topic(stem, 3, &[])), kafka.weir());
     fill(&kafka, &source, 9000);
     let mut running = weir.spawn(&format!("replay {source} --into {target} --rate 100 --execute"));
-    wait_until("progress", || written(&kafka, &target) > 0);
+    running.wait_for_progress(|| written(&kafka, &target) > 0);
     let resume = format!("resume {} --rate 0", id_of(&last_run(&weir)));
     weir.run(&format!("{resume} --execute")).exits(4).complains("still running");
     running.signal("TERM");
@@ -78,9 +77,9 @@ fn a_broker_restart_loses_nothing() {
     );
     let weir = kafka.weir();
     fill(&kafka, &source, RECORDS);
-    let running =
+    let mut running =
         weir.spawn(&format!("replay {source} --into {target} --rate 2000 --timeout 4s --execute"));
-    wait_until("progress", || kafka.bounds(&target, 1).1 > 0);
+    running.wait_for_progress(|| kafka.bounds(&target, 1).1 > 0);
     kafka.kill(3);
     running.wait().exits(3).prints("partial .*weir resume");
 
