@@ -63,6 +63,8 @@ pub struct Poll {
     pub brokers: Option<Arc<BrokerCluster>>,
     /// What could not be measured. While there is one, a missing row proves nothing.
     pub gaps: Vec<Failure>,
+    /// The adapter is sure that the gaps cost only figures, and hide no stream or consumer.
+    pub gaps_hide_no_row: bool,
     /// Worth knowing, though every figure is whole.
     pub notices: Vec<String>,
     /// Sources whose dead letters are not kept, each with why, as a clause.
@@ -74,6 +76,11 @@ pub struct Poll {
 }
 
 impl Poll {
+    /// The gaps that matter to a caller that wants only the names of streams or consumers.
+    pub fn gaps_in_names(&self) -> &[Failure] {
+        if self.gaps_hide_no_row { &[] } else { &self.gaps }
+    }
+
     pub fn new(at: Timestamp) -> Self {
         Self {
             at,
@@ -81,6 +88,7 @@ impl Poll {
             consumers: vec![],
             brokers: None,
             gaps: vec![],
+            gaps_hide_no_row: false,
             notices: vec![],
             dead_ends: vec![],
             requests: 0,

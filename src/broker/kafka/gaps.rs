@@ -40,6 +40,11 @@ impl Gaps {
         self.0.values().any(|missing| missing.group_list || !missing.commits_of.is_empty())
     }
 
+    /// Whether every group is known, with its members and the topics that it reads.
+    pub fn are_only_in_partitions(&self) -> bool {
+        !self.hide_consumers() && self.0.values().all(|missing| missing.members_of.is_empty())
+    }
+
     pub fn first_cause(&self) -> Option<Name> {
         self.0.keys().next().map(|cause| cause.text.clone())
     }

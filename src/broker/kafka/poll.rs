@@ -37,7 +37,11 @@ pub struct RawPoll {
 
 impl RawPoll {
     pub fn into_poll(self) -> Poll {
-        Poll { gaps: self.gaps.failures(), ..self.poll }
+        Poll {
+            gaps: self.gaps.failures(),
+            gaps_hide_no_row: self.gaps.are_only_in_partitions(),
+            ..self.poll
+        }
     }
 }
 

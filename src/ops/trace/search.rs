@@ -119,7 +119,9 @@ async fn list(
             has_gap: false.into(),
         }
     };
-    Ok((catalog.streams.iter().filter(is_wanted).map(target).collect(), vec![], catalog.gaps))
+    // The search of a stream reports that stream's own gaps.
+    let gaps = catalog.gaps_in_names().to_vec();
+    Ok((catalog.streams.iter().filter(is_wanted).map(target).collect(), vec![], gaps))
 }
 
 impl<'a> Search<'a> {

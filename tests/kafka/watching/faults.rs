@@ -64,6 +64,13 @@ fn with_a_broker_down_the_rest_is_shown_and_the_gap_is_named() {
         json!({"leader": "1", "replicas": ["3", "1"], "in_sync": ["1"]}),
     );
 
+    // A partition that is offline stops no pattern and no search that has nothing to do with it.
+    let plan = weir.run(&format!("seek {moved}* --to-earliest --json")).exits(0).json();
+    assert_says(&plan["plan"], "command", &moved);
+    weir.run(&format!("trace 4711 --stream {mirrored}*")).exits(0).prints("not found in 1 stream");
+    let partial = weir.run(&format!("trace 4711 --stream {topic}*")).exits(3).complains("broker 3");
+    assert!(!partial.stdout.contains("not found"), "{partial}");
+
     // Event Hubs measures every hub for the namespace's throughput, and those were not asked about.
     let hubs = format!("eventhubs://{}", kafka.node_address(1));
     let hubs = Weir::connected_to(&hubs, "properties.security.protocol = 'PLAINTEXT'");

@@ -26,7 +26,7 @@ pub async fn expand(
     if names.iter().any(|name| is_pattern(name)) {
         let scope = Scope { stream: stream.cloned(), ..Scope::default() };
         let poll = client.broker().await?.poll(&scope, client.deadline()).await?;
-        if let Some(gap) = poll.gaps.into_iter().next() {
+        if let Some(gap) = poll.gaps_in_names().first().cloned() {
             return Err(gap.about("a pattern may miss some consumers").then("Give their names."));
         }
         let rows = poll.consumers.into_iter().filter(|it| it.words.can(Capability::Seek));
