@@ -42,24 +42,30 @@ impl Tap {
 
     /// `passes` sees each piece that a client sends. One that it refuses never reaches the server.
     pub fn passing(server: &str, passes: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self::on(silent_address().1, server, passes)
+        Self::on(silent_address().1, server, 0, passes)
     }
 
     /// For a port that weir takes by default. It panics if anything else has that address.
     pub fn at(address: &str, server: &str) -> Self {
-        Self::on(TcpListener::bind(address).unwrap(), server, |_| true)
+        Self::on(TcpListener::bind(address).unwrap(), server, 0, |_| true)
+    }
+
+    /// Hangs up on its first `count` clients.
+    pub fn dropping_first(count: usize, server: &str) -> Self {
+        Self::on(silent_address().1, server, count, |_| true)
     }
 
     fn on(
         listener: TcpListener,
         server: &str,
+        dropped: usize,
         passes: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Self {
         let (address, server) = (listener.local_addr().unwrap().to_string(), server.to_owned());
         let tap = Self { address, sent: Arc::default(), received: Arc::default() };
         let (sent, received, passes) = (tap.sent.clone(), tap.received.clone(), Arc::new(passes));
         thread::spawn(move || {
-            for client in listener.incoming().flatten() {
+            for client in listener.incoming().flatten().skip(dropped) {
                 let server = TcpStream::connect(&server).unwrap();
                 let (sent, received, passes) = (sent.clone(), received.clone(), passes.clone());
                 relay(&server, &client, move |piece| {

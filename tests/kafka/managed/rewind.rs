@@ -11,7 +11,7 @@ use super::NAMESPACE;
 use super::checkpoints::{Store, account};
 use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::{draft, write};
-use crate::support::network::dead_address;
+use crate::support::network::{Tap, dead_address};
 use crate::support::records::text;
 use crate::support::weir::{Weir, items};
 use crate::support::{output_of, service_variable, unique};
@@ -140,4 +140,19 @@ fn every_partition_of_a_wide_hub_is_moved() {
     let weir = store.weir("");
     weir.run(&format!("seek {GROUP} --shift-by -3 --execute")).exits(0);
     assert_eq!(super::row(&weir, GROUP, 0)["messages"], 32 * 3);
+}
+
+#[test]
+fn an_offset_is_looked_up_again_if_the_amqp_connection_is_lost() {
+    let kafka = Cluster::shared();
+    let hub = kafka.topic("orders", 1, &[]);
+    write(&kafka, &hub, (0..5).map(|_| draft("event")));
+    let store = Store { kafka, hub, container: unique("checkpoints") };
+    store.write(json!([["checkpoint", GROUP, 0, 4]]));
+    let endpoint = service_variable("WEIR_TEST_EVENT_HUBS_AMQP");
+    let tap = Tap::dropping_first(2, endpoint.trim_start_matches("amqp://").trim_end_matches('/'));
+
+    let weir = store.weir_with_amqp(&format!("amqp://{}", tap.address), "", &account());
+    weir.run(&format!("seek {GROUP} --shift-by -3 --execute")).exits(0);
+    assert_eq!(super::row(&weir, GROUP, 0)["messages"], 3);
 }

@@ -19,6 +19,7 @@ use crate::net::root_cause;
 use crate::secrets::redact;
 
 const TO_CLOSE: Duration = Duration::from_secs(1);
+const LOOKUP_ATTEMPTS: usize = 3;
 const NEEDS: &str = "Rewinding a native group needs AMQP, on port 5671 or at `amqp_endpoint`, and \
     the right to listen.";
 
@@ -91,10 +92,29 @@ impl Amqp {
         described.map(drop)
     }
 
-    /// The first event from this sequence number on. The receiver has no owner level, so it
-    /// disconnects no processor. Each has its own connection, since the client can lose a whole
-    /// connection when it closes one of its receivers.
+    /// The first event from this sequence number on. It only reads, so it may be tried again.
     pub async fn event_at(
+        &self,
+        reader: (&str, &str),
+        partition: &PartitionId,
+        sequence_number: u64,
+        deadline: Instant,
+    ) -> Result<Event, Failure> {
+        let look_up = || self.look_up(reader, partition, sequence_number, deadline);
+        for _ in 1..LOOKUP_ATTEMPTS {
+            match look_up().await {
+                Err(failure) if failure.kind == FailureKind::Other => {
+                    tracing::debug!(%partition, %failure, "an AMQP lookup is tried again");
+                }
+                outcome => return outcome,
+            }
+        }
+        look_up().await
+    }
+
+    /// The receiver has no owner level, so it disconnects no processor. Each has its own connection,
+    /// since the client can lose a whole connection when it closes one of its receivers.
+    async fn look_up(
         &self,
         (hub, group): (&str, &str),
         partition: &PartitionId,
