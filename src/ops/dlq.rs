@@ -146,13 +146,24 @@ impl Client {
                 .is_queue(name)
                 .unwrap_or_else(|| has_queue_name(name) || read.failures_in(name).is_some())
         });
-        if names.is_empty() {
-            return Ok(DeadLetterQueues::default());
-        }
         let hour_ago = Timestamp::now().checked_sub(SignedDuration::from_hours(1)).ok();
         let window = Window { from: hour_ago, to: None };
-        let watermarks =
-            read.watermarks(&names, window, Visibility::Committed, self.deadline()).await?;
+        let watermarks = loop {
+            if names.is_empty() {
+                return Ok(DeadLetterQueues::default());
+            }
+            match read.watermarks(&names, window, Visibility::Committed, self.deadline()).await {
+                // A queue may have been deleted since it was listed.
+                Err(failure) if failure.kind == FailureKind::NotFound => {
+                    let left = BTreeSet::from_iter(read.stream_names(self.deadline()).await?);
+                    if names.iter().all(|name| left.contains(name)) {
+                        return Err(failure);
+                    }
+                    names.retain(|name| left.contains(name));
+                }
+                outcome => break outcome?,
+            }
+        };
 
         let mut newest = read.newest(&watermarks, self.deadline()).await;
 

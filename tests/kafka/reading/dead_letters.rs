@@ -1,11 +1,14 @@
 //! `weir dlq`.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use rdkafka::Message;
 use rdkafka::producer::Producer;
 use serde_json::json;
 
 use super::{Draft, draft, lines, write};
 use crate::support::kafka::{Cluster, timestamp};
+use crate::support::network::Tap;
 use crate::support::weir::{assert_has, items, named};
 use crate::support::{HOUR, MINUTE, PATIENCE, wait_until};
 
@@ -147,4 +150,27 @@ fn a_record_that_failed_twice_goes_back_to_its_latest_topic_and_partition() {
     let copies = kafka.records(&latest, 3);
     assert_eq!(Vec::from_iter(copies.iter().map(|it| it.payload().unwrap())), [b"503"; 2]);
     assert_eq!(kafka.bounds(&first, 0), (0, 0));
+}
+
+#[test]
+fn a_list_whose_only_queue_is_deleted_meanwhile_is_empty() {
+    let kafka = Cluster::shared();
+    let queue = kafka.topic("zones.dlq", 1, &[]);
+    let (name, seen) = (queue.clone(), AtomicUsize::new(0));
+    // The first Metadata request lists the queues, and the second begins to measure them.
+    let tap = Tap::passing(&kafka.address, move |request| {
+        let is_metadata = request.get(4..6) == Some("\0\u{3}");
+        if is_metadata && seen.fetch_add(1, Ordering::Relaxed) == 1 {
+            Cluster::shared().delete_topic(&name);
+        }
+        true
+    });
+    let letters = ('!'..'z').filter(|it| !"*?".contains(*it));
+    let of_other_tests = Vec::from_iter(letters.map(|it| format!("{it}*")));
+    let weir = kafka.weir_with(&format!(
+        "addresses = {{ {:?} = {:?} }}\n[dead_letters]\nignore = {of_other_tests:?}",
+        kafka.address, tap.address
+    ));
+    assert_eq!(weir.run("dlq list --json").exits(0).json()["queues"], json!([]));
+    assert!(!kafka.has_topic(&queue));
 }
