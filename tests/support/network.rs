@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use parking_lot::Mutex;
+use tokio::net::TcpSocket;
 
 /// Refuses connections.
 pub fn dead_address() -> String {
@@ -17,6 +18,14 @@ pub fn dead_address() -> String {
     let dead = near_end.local_addr().unwrap().to_string();
     std::mem::forget((near_end, listener));
     dead
+}
+
+/// It does not listen to find out: a child that another test is starting would hold a copy of the
+/// listener until its exec, and so keep the port from the server that it is meant for.
+pub fn is_free(port: u16) -> bool {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], port).into()).is_ok()
 }
 
 /// A short spelling of 127.0.0.1, which weir takes for another machine.

@@ -1,7 +1,6 @@
 //! A PostgreSQL server for one test, since slots share a server's log. psql is the independent client.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::network::is_free;
 use super::weir::{Weir, named, send_signal};
 use super::{output_of, service_variable, wait_until};
 
@@ -32,7 +32,7 @@ pub struct Client(Child);
 fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(15_000);
     let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
-    ports.take(1000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    ports.take(1000).find(|port| is_free(*port)).unwrap()
 }
 
 impl Server {

@@ -1,11 +1,11 @@
 //! A Redis server for one test, with redis-py as the independent client.
 
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
+use super::network::is_free;
 use super::python::Python;
 use super::records::text;
 use super::weir::{Weir, items, send_signal};
@@ -25,7 +25,6 @@ pub struct Server {
 pub fn free_port() -> u16 {
     static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(16_000);
     let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
-    let is_free = |port: u16| TcpListener::bind(("127.0.0.1", port)).is_ok();
     // A cluster's bus is 10,000 higher.
     ports.take(5000).find(|port| is_free(*port) && is_free(port + 10_000)).unwrap()
 }
