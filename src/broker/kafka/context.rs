@@ -9,6 +9,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::admin::{Admin, BrokerId, Error, Metadata, Symptom};
 use super::diagnose;
 use super::gaps::{GapCause, Gaps, Missing};
+use crate::model::Name;
 
 /// What the last full refresh learnt about the cluster.
 #[derive(Clone, Default)]
@@ -31,6 +32,8 @@ pub struct PollContext<'a> {
     deadline: Instant,
     /// Brokers that have let a call time out. They are not asked again in this poll.
     pub unresponsive: Mutex<BTreeSet<BrokerId>>,
+    /// Topics with a partition that its leader, by the metadata, says that it does not lead.
+    pub misplaced: Mutex<BTreeSet<Name>>,
     pub gaps: Mutex<Gaps>,
 }
 
@@ -40,7 +43,14 @@ const CHECK_BROKER: &str = "Check that it is running and that this machine can r
 
 impl<'a> PollContext<'a> {
     pub fn new(admin: &'a Admin, metadata: &'a Metadata, deadline: Instant) -> Self {
-        Self { admin, metadata, deadline, unresponsive: Mutex::default(), gaps: Mutex::default() }
+        Self {
+            admin,
+            metadata,
+            deadline,
+            unresponsive: Mutex::default(),
+            misplaced: Mutex::default(),
+            gaps: Mutex::default(),
+        }
     }
 
     /// A step may use 55% of the time that is left, so that a hung broker cannot use it all.

@@ -106,6 +106,9 @@ async fn ask(
     };
     Vec::from_iter(entries.into_iter().map(|(key, offset)| {
         let offset = offset.map_err(|error| {
+            if let Some(Code::UnknownTopicOrPartition | Code::NotLeaderOrFollower) = error.code() {
+                context.misplaced.lock().insert(key.0.clone());
+            }
             let is_waiting =
                 matches!(error.code(), Some(Code::OffsetNotAvailable | Code::LeaderNotAvailable));
             let cause = unconfirmed(context.metadata, &key).filter(|_| is_waiting);

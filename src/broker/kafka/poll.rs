@@ -49,7 +49,7 @@ impl Kafka {
     pub async fn poll_topics(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
         let metadata = self.metadata(deadline).await?;
         let context = PollContext::new(&self.admin, &metadata, deadline);
-        let poll = self.streams(&context, &topics_in_scope(&metadata, scope)?).await;
+        let poll = self.streams(&context, &topics_in_scope(&metadata, scope)?, scope).await;
         Ok(self.finish(poll, &context))
     }
 
@@ -136,7 +136,7 @@ impl Kafka {
             BrokerSettings::fetch(context, &self.topic_details.admin, &self.broker_settings)
         });
         let (streams, settings) =
-            join(self.streams(context, topics), OptionFuture::from(settings)).await;
+            join(self.streams(context, topics, scope), OptionFuture::from(settings)).await;
         let mut poll = Poll { at, ..streams };
         recheck_losses(context, groups, &poll).await;
         let cluster = backlog::Cluster {
@@ -153,7 +153,12 @@ impl Kafka {
         self.finish(poll, context)
     }
 
-    async fn streams(&self, context: &PollContext<'_>, topics: &[&TopicMetadata]) -> Poll {
+    async fn streams(
+        &self,
+        context: &PollContext<'_>,
+        topics: &[&TopicMetadata],
+        scope: &Scope,
+    ) -> Poll {
         let mut poll = Poll::new(Timestamp::now());
 
         let deadline = context.step_deadline();
@@ -170,6 +175,9 @@ impl Kafka {
             Arc::new(Stream { mirrored_from: sources.of_topic(&topic.name), ..stream })
         };
         poll.streams = topics.iter().map(stream).collect();
+        if scope.stream.is_none() {
+            drop_deleted_topics(context, &mut poll).await;
+        }
         poll
     }
 
@@ -191,6 +199,21 @@ fn topics_in_scope<'a>(
     let names = metadata.topics.iter().map(|topic| &topic.name);
     let topic = metadata.topic(wanted);
     Ok(vec![topic.ok_or_else(|| not_found("topic", wanted, names, "weir streams"))?])
+}
+
+/// A topic that was deleted after the metadata was read is gone, and so is no gap.
+async fn drop_deleted_topics(context: &PollContext<'_>, poll: &mut Poll) {
+    let misplaced = Vec::from_iter(context.misplaced.lock().iter().cloned());
+    if misplaced.is_empty() {
+        return;
+    }
+    let deadline = context.step_deadline().min(Instant::now() + OPTIONAL_WAIT);
+    let Ok(fresh) = context.admin.metadata(Some(&misplaced), deadline).await else { return };
+    let exists =
+        |topic: &Name| misplaced.binary_search(topic).is_err() || fresh.topic(topic).is_some();
+    poll.streams.retain(|stream| exists(&stream.name));
+    let mut gaps = context.gaps.lock();
+    *gaps = std::mem::take(&mut *gaps).only_in(exists);
 }
 
 /// The first transaction creates its state topic. If the offsets topic is hidden, that one is too.

@@ -6,8 +6,8 @@ use rdkafka::producer::Producer;
 use serde_json::json;
 
 use super::{BRISK, column, lag};
-use crate::support::kafka::{Cluster, Membership};
-use crate::support::weir::{assert_has, assert_says};
+use crate::support::kafka::{Cluster, Membership, Relay};
+use crate::support::weir::{Weir, assert_has, assert_says, named};
 use crate::support::{HOUR, MINUTE, PATIENCE, wait_until};
 
 #[test]
@@ -142,6 +142,17 @@ fn a_deleted_or_recreated_topic_is_said_to_be_so() {
     kafka.create_topic(&topic, 1, &[]);
     kafka.write(&topic, 0, 500, MINUTE);
     console.shows("deleted and recreated").shows(&format!("unknown +{group} +{topic} ")).quit();
+}
+
+#[test]
+fn a_topic_that_is_deleted_during_a_look_is_gone_and_no_gap() {
+    let (kafka, relay) = (Cluster::shared(), Relay::borrow());
+    let (doomed, kept) = (kafka.topic("doomed", 2, &[]), kafka.topic("kept", 1, &[]));
+    let weir = Weir::connected_to(&relay.url(), "");
+    let start = || weir.spawn("streams --json --timeout 60s");
+    let outcome = relay.before_offsets_are_listed(start, || kafka.delete_topic(&doomed)).wait();
+    named(&outcome.json()["streams"], &kept);
+    assert!(!outcome.stdout.contains(&doomed) && !outcome.stderr.contains(&doomed), "{outcome}");
 }
 
 #[test]

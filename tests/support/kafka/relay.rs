@@ -11,12 +11,13 @@ use std::thread;
 use parking_lot::Mutex;
 
 use super::old_api;
-use crate::support::{Background, service_variable};
+use crate::support::{Background, service_variable, wait_for, wait_until};
 
 /// A call, how far from the end of its answer the error code starts, and the code to put there.
 type ForgedError = (i16, usize, i16);
 const NOT_COORDINATOR: ForgedError = (9, 4, 16);
 const COMMIT_TIMED_OUT: ForgedError = (8, 5, 7);
+const LIST_OFFSETS: i16 = 2;
 const DESCRIBE_LOG_DIRS: i16 = 35;
 
 pub struct Relay {
@@ -36,6 +37,9 @@ struct Shared {
     forged_error: Mutex<Option<ForgedError>>,
     free_bytes: Mutex<Option<u64>>,
     drops_acl_checks: AtomicBool,
+    was_asked_for_offsets: AtomicBool,
+    /// While it is locked, ListOffsets does not reach the broker.
+    offsets_gate: Mutex<()>,
 }
 
 struct Connection {
@@ -69,7 +73,8 @@ impl Relay {
         turn.lock().unwrap();
         let [address, broker] =
             ["WEIR_TEST_KAFKA_RELAY", "WEIR_TEST_KAFKA_RELAYED"].map(service_variable);
-        let listener = TcpListener::bind(&address).unwrap();
+        // A child that another test is starting holds a copy of the last listener until its exec.
+        let listener = wait_for("the relay's port", || TcpListener::bind(&address).ok());
         listener.set_nonblocking(true).unwrap();
         let connections = Arc::new(Mutex::new(Some(vec![])));
         let accepted = connections.clone();
@@ -117,6 +122,21 @@ impl Relay {
     /// Leaves unanswered the calls by which weir finds out whether ACLs hide anything.
     pub fn drop_acl_checks(&self) {
         self.shared.drops_acl_checks.store(true, Ordering::Relaxed);
+    }
+
+    /// Calls `start`, and then `change` while the first ListOffsets waits to reach the broker.
+    pub fn before_offsets_are_listed<T>(
+        &self,
+        start: impl FnOnce() -> T,
+        change: impl FnOnce(),
+    ) -> T {
+        let _closed = self.shared.offsets_gate.lock();
+        let was_asked = &self.shared.was_asked_for_offsets;
+        was_asked.store(false, Ordering::Relaxed);
+        let started = start();
+        wait_until("a call for offsets", || was_asked.load(Ordering::Relaxed));
+        change();
+        started
     }
 
     /// Says that the broker's disk has only this much room left.
@@ -184,9 +204,12 @@ impl Connection {
             if self.is_mute.load(Ordering::Relaxed) {
                 return;
             } else if side == 0 {
-                self.calls
-                    .lock()
-                    .insert(frame[4..8].into(), i16::from_be_bytes([frame[0], frame[1]]));
+                let call = i16::from_be_bytes([frame[0], frame[1]]);
+                self.calls.lock().insert(frame[4..8].into(), call);
+                if call == LIST_OFFSETS {
+                    self.shared.was_asked_for_offsets.store(true, Ordering::Relaxed);
+                    drop(self.shared.offsets_gate.lock());
+                }
             } else {
                 self.edit_answer(&mut frame);
             }
