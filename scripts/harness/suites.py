@@ -59,10 +59,13 @@ def recap(output: str) -> list[str]:
 
 
 def _start(services: list[Service], cleanup: ExitStack) -> dict[str, str]:
+    # One service may start another, so see which are down before starting any.
+    for service in services:
+        if service.environment() is None:
+            cleanup.callback(service.down)
     environment: dict[str, str] = {}
     for service in services:
-        if service.up():
-            cleanup.callback(service.down)
+        service.up()
         environment |= service.environment() or {}
     return environment
 
