@@ -90,7 +90,7 @@ pub fn upstream(row: &ConsumerReport, source: &ConsumerReport, evidence: String)
     Diagnosis {
         since,
         evidence: vec![evidence],
-        next_step: format!("Get {name} going again."),
+        next_step: format!("Fix {name} first."),
         origin: Some(Origin::Row(source.key())),
         ..Diagnosis::new(LagCause::Upstream, source.verdict_clause())
     }
