@@ -6,11 +6,12 @@ from harness.system import cached, require_programs, run
 
 STORE_PASSWORD = "store-s3cret"
 CLIENT_SUBJECT = "CN=weir-client"
+# Names of 127.0.0.1 that only the bastion resolves. weir takes the second for loopback.
+PRIVATE_HOSTS = ("broker.weir.invalid", "server.localhost")
 
 
 def certificates() -> Path:
-    """docs/testing.md lists the files."""
-    return cached("certificates-1", _generate)
+    return cached("certificates-2", _generate)
 
 
 def _generate(directory: Path) -> None:
@@ -48,10 +49,11 @@ def _generate(directory: Path) -> None:
 def _certificate(directory: Path, name: str, subject: str, issuer: str | None = None) -> None:
     signing: tuple[str | Path, ...] = ()
     if issuer:
+        names = ",".join(f"DNS:{host}" for host in PRIVATE_HOSTS)
         signing = (
             *("-CA", directory / f"{issuer}.pem", "-CAkey", directory / f"{issuer}.key"),
             *("-addext", "basicConstraints=CA:FALSE"),
-            *("-addext", "subjectAltName=IP:127.0.0.1"),
+            *("-addext", f"subjectAltName=IP:127.0.0.1,{names}"),
         )
     run(
         *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "3650"),

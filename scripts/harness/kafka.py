@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from harness.certificates import PRIVATE_HOSTS
 from harness.java import QUICK_START, jars, require_java
 from harness.process import LOOPBACK, Process
 from harness.system import run
@@ -80,10 +81,16 @@ def node_settings(
     replicas: int = 1,
     relay_port: int | None = None,
 ) -> Settings:
-    """Node 1 is also the controller. A RELAYED listener is advertised at `relay_port`."""
+    """Node 1 is also the controller.
 
-    def listed(ports: Mapping[str, int]) -> str:
-        return ",".join(f"{name}://{LOOPBACK}:{port}" for name, port in ports.items())
+    A RELAYED listener is advertised at `relay_port`, and a PRIVATE one under a bastion's host name.
+    """
+
+    def listed(ports: Mapping[str, int], private_host: str = LOOPBACK) -> str:
+        return ",".join(
+            f"{name}://{private_host if name == 'PRIVATE' else LOOPBACK}:{port}"
+            for name, port in ports.items()
+        )
 
     controller = f",CONTROLLER://{LOOPBACK}:{controller_port}" if node_id == 1 else ""
     return {
@@ -94,11 +101,11 @@ def node_settings(
         "controller.listener.names": "CONTROLLER",
         "listeners": listed(listeners) + controller,
         "advertised.listeners": listed(
-            {**listeners, **({"RELAYED": relay_port} if relay_port else {})}
+            {**listeners, **({"RELAYED": relay_port} if relay_port else {})}, PRIVATE_HOSTS[0]
         ),
         "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,"
         "MTLS:SSL,RELAYED:PLAINTEXT,EXPIRING:SASL_PLAINTEXT,OAUTH:SASL_PLAINTEXT,"
-        "SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+        "SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL,PRIVATE:SASL_SSL",
         "offsets.topic.replication.factor": replicas,
         "transaction.state.log.replication.factor": replicas,
         "transaction.state.log.min.isr": 1,

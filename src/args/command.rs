@@ -341,6 +341,9 @@ pub fn connection_flags(session: &Session, connection: &Connection) -> Vec<Strin
         flags
             .value("--properties", connection.properties_file.as_ref().map(|path| path.display()))
             .value("--profile", &connection.profile);
+        if let Some(proxy) = &connection.proxy {
+            flags.value(&format!("--{}", proxy.setting()), Some(proxy.address()));
+        }
     }
     flags.0
 }

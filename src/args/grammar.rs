@@ -12,13 +12,17 @@ use super::{
     ReplayOptions, ReshardOptions, ResumeOptions, SeekOptions, TasksCommand, TraceOptions,
     UndoOptions, typed_secrets,
 };
-use crate::config::{parse_duration, parse_timezone};
+use crate::config::{parse_duration, parse_socks, parse_ssh, parse_timezone};
+use crate::model::{Failure, Proxy};
 use crate::ops::KEYS_SAMPLED;
 
 const EXAMPLES: &str = "\
 Examples:
   weir demo                          try it, without a broker
   weir kafka://localhost:9092        open the console on a cluster
+  weir --ssh bastion --properties client.properties
+                                     the same, through a bastion
+  weir doctor prod                   test a connection, step by step
   weir why -c prod                   what is behind, since when, and why
   weir lag -c prod --for 30s         watch for 30 seconds, then print verdicts
   weir seek ledger --to-time 14:05   print the plan; --execute applies it
@@ -51,13 +55,25 @@ pub struct Arguments {
     )]
     pub config: Option<PathBuf>,
 
-    /// A Java client.properties or kcat file, for a connection given as a URL
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    /// Kafka's brokers, as its own tools take them; the same as -c kafka://HOST:PORT
+    #[arg(short = 'b', long, aliases = ["bootstrap-servers", "broker-list", "brokers"], global = true, value_name = "HOST:PORT", help_heading = "Global options")]
+    pub bootstrap_server: Option<String>,
+
+    /// A Java client.properties or kcat file, for a Kafka URL; alone, it connects to the file's brokers
+    #[arg(long, visible_alias = "command-config", aliases = ["consumer.config", "consumer-config"], short_alias = 'F', global = true, value_name = "FILE", help_heading = "Global options")]
     pub properties: Option<PathBuf>,
 
     /// An AWS profile, for a connection given as a URL
     #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
     pub profile: Option<String>,
+
+    /// Reach each URL through this bastion, with your own ssh and its config
+    #[arg(long, global = true, value_name = "[USER@]HOST", help_heading = "Global options")]
+    pub ssh: Option<String>,
+
+    /// Reach each URL through this SOCKS5 proxy
+    #[arg(long, global = true, value_name = "HOST:PORT", help_heading = "Global options")]
+    pub socks: Option<String>,
 
     /// Print JSON
     #[arg(long, global = true, help_heading = "Global options")]
@@ -102,6 +118,33 @@ impl Arguments {
             command.arg(flag).mut_subcommands(with_connection)
         }
         with_connection(Self::command())
+    }
+
+    /// The names and URLs of the connections that are asked for. None means all in the config.
+    pub fn wanted(&self) -> Vec<String> {
+        let mut wanted = [&self.connections[..], &self.connection[..]].concat();
+        if let Some(Command::Query(Query::Doctor { connections })) = &self.command {
+            wanted.extend_from_slice(connections);
+        }
+        // Kafka's tools ignore a listener's name in front of each host.
+        let servers = self.bootstrap_server.as_ref().map(|servers| {
+            Vec::from_iter(servers.split(',').filter_map(|it| it.rsplit("://").next())).join(",")
+        });
+        if servers.is_some() || wanted.is_empty() && self.properties.is_some() {
+            wanted.push(format!("kafka://{}", servers.unwrap_or_default()));
+        }
+        wanted
+    }
+
+    /// These are not parsed by clap, whose errors would quote a password.
+    pub fn proxy(&self) -> Result<Option<Proxy>, Failure> {
+        match (&self.ssh, &self.socks) {
+            (Some(_), Some(_)) => {
+                Err(Failure::usage("--ssh and --socks are both given").then("Keep one of them."))
+            }
+            (Some(bastion), None) => parse_ssh(bastion).map(Some),
+            (None, socks) => socks.as_deref().map(parse_socks).transpose(),
+        }
     }
 
     /// Exits if they are wrong, or ask for help.
@@ -177,10 +220,12 @@ pub enum Command {
 #[derive(Debug, Subcommand)]
 pub enum Query {
     /// List topics, streams and queues, with their retention and consumers
+    #[command(visible_alias = "topics")]
     Streams(StreamsOptions),
     /// Show a stream's partitions or shards, and its key settings
     Layout(LayoutOptions),
     /// Show how far behind consumers are, worst first
+    #[command(visible_alias = "groups", alias = "consumer-groups")]
     Lag(LagOptions),
     /// Show each incident: its cause, since when, who is affected, and the next step
     Why(WhyOptions),
@@ -241,6 +286,12 @@ pub enum Query {
         name: String,
         #[command(flatten)]
         observation: Observation,
+    },
+    /// Test each connection step by step, and show what its credentials allow; writes nothing
+    Doctor {
+        /// Names from the config, or URLs [default: all in the config]
+        #[arg(value_name = "CONNECTION")]
+        connections: Vec<String>,
     },
     /// Find what could become an incident; exits with 5 if there are findings
     Check {
@@ -329,11 +380,25 @@ impl Inspection {
     }
 }
 
+/// Flags that Kafka's own tools need for what weir does anyway.
+#[derive(Debug, Args)]
+struct KafkaListing {
+    #[arg(long, hide = true, aliases = ["describe", "all-groups", "offsets", "exclude-internal"], action = ArgAction::Count)]
+    list: u8,
+}
+
 #[derive(Debug, Args)]
 pub struct StreamsOptions {
     /// Include the broker's internal streams
     #[arg(long)]
     pub all: bool,
+
+    /// As kafka-topics.sh takes it; the same as `weir layout`
+    #[arg(long, hide = true)]
+    pub topic: Option<String>,
+
+    #[command(flatten)]
+    listing: KafkaListing,
 
     #[command(flatten)]
     pub observation: Observation,
@@ -361,8 +426,15 @@ pub struct LagOptions {
     /// Only this consumer, partition by partition
     pub consumer: Option<String>,
 
+    /// The same, as kafka-consumer-groups.sh takes it
+    #[arg(long, hide = true, conflicts_with = "consumer")]
+    pub group: Option<String>,
+
+    #[command(flatten)]
+    listing: KafkaListing,
+
     /// Only the consumers of this stream
-    #[arg(long)]
+    #[arg(long, alias = "topic")]
     pub stream: Option<String>,
 
     /// Read no records and no history: faster, but ages and most verdicts are unknown

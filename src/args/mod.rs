@@ -5,6 +5,7 @@ mod command;
 mod grammar;
 mod intent;
 mod jobs;
+mod kafka_tools;
 mod name;
 mod pending;
 mod positions;
@@ -23,6 +24,7 @@ pub use self::command::{
 pub use self::grammar::*;
 pub use self::intent::WriteRequest;
 pub use self::jobs::JobsCommand;
+pub use self::kafka_tools::hint as kafka_tool_hint;
 pub use self::name::name;
 pub use self::pending::*;
 pub use self::read::*;

@@ -2,6 +2,9 @@
 
 use std::io::{self, Write};
 
+use clap::error::{ContextKind, ErrorKind};
+
+use super::kafka_tools;
 use crate::secrets;
 use crate::text::escape;
 
@@ -35,7 +38,14 @@ pub fn exit(error: &clap::Error, typed: &[String]) -> ! {
             private_parts.fold(value.to_owned(), |text, part| text.replace(part, "[hidden]"));
         hidden = hidden.replace(value, &secrets::redact(&without_login, [].into_iter()));
     }
-    if hidden == shown {
+    let unknown = [ContextKind::InvalidArg, ContextKind::InvalidSubcommand].map(|it| error.get(it));
+    let is_unknown =
+        matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+    let hint = unknown.into_iter().flatten().find_map(|word| kafka_tools::hint(&word.to_string()));
+    if let Some(hint) = hint.filter(|_| is_unknown) {
+        // The parser's own tips would point to a flag that only looks alike.
+        hidden = format!("{}\n{hint}", hidden.lines().next().unwrap_or_default());
+    } else if hidden == shown {
         error.exit();
     }
     let mut out = io::stderr();

@@ -6,6 +6,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 
 use super::action::Action;
+use super::doctor::Doctor;
 use super::read::Read;
 use super::receive::Receive;
 use super::write::{Publish, Reshard, Seek};
@@ -63,6 +64,9 @@ pub trait Broker: Lag {
     ) -> Result<TaskList, Failure> {
         Err(Failure::refused("this connection has no task queues"))
     }
+
+    /// `None` for a connection without servers.
+    fn doctor(&self) -> Option<&dyn Doctor>;
 
     fn read(&self) -> Result<&dyn Read, Failure> {
         Err(no_records())

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use super::capabilities::Broker;
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 use crate::payload::dead_letter::BrokerConvention;
 
 /// What a command can list on a connection.
@@ -40,6 +41,7 @@ pub trait Driver: Sync {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure>;
 

@@ -7,6 +7,7 @@ mod capabilities;
 pub mod cloud_tasks;
 pub mod connect;
 pub mod demo;
+mod doctor;
 mod driver;
 mod drivers;
 #[cfg(feature = "flink")]
@@ -33,6 +34,7 @@ mod write;
 pub use self::action::*;
 pub use self::budget::*;
 pub use self::capabilities::*;
+pub use self::doctor::Doctor;
 pub use self::driver::{Driver, Resource};
 pub use self::drivers::*;
 pub use self::read::*;

@@ -16,6 +16,7 @@ use crate::model::{
 };
 use crate::ops::{Depth, Resource, Watcher, incidents, not_found, path};
 use crate::text::human;
+use crate::text::phrase::about_connection;
 
 pub struct Gathered {
     pub assessments: Vec<(Name, Assessment)>,
@@ -229,10 +230,10 @@ impl Gathered {
     /// Prints the diagnostics, after the data so that they are the last thing on the screen.
     pub fn conclude(&self) -> Exit {
         for (connection, notice) in self.notices() {
-            complain(&format!("{connection}: {notice}"));
+            complain(&about_connection(connection, notice));
         }
         for (connection, failure) in &self.errors {
-            complain(&format!("{connection}: {failure}"));
+            complain(&about_connection(connection, failure));
         }
         match self.errors.first() {
             None => Exit::Done,

@@ -8,6 +8,7 @@ use super::exit::complain;
 use crate::model::{Failure, FailureKind};
 use crate::ops::{Client, Clients, Resource, Session};
 use crate::text::human;
+use crate::text::phrase::about_connection;
 
 pub struct Invocation {
     pub session: Session,
@@ -33,7 +34,7 @@ impl Invocation {
             match answer {
                 Ok(true) => holders.push(client),
                 Ok(false) => {}
-                Err(failure) => complain(&format!("{}: {failure}", client.connection())),
+                Err(failure) => complain(&about_connection(client.connection(), failure)),
             }
         }
         match &holders[..] {

@@ -8,6 +8,7 @@ use crate::args::{self, KeysOptions};
 use crate::columns::key;
 use crate::model::PartitionId;
 use crate::ops::HeavyKey;
+use crate::text::phrase::about_connection;
 
 pub async fn run(invocation: &Invocation, options: KeysOptions) -> Outcome {
     let stream = args::name(Some(&options.stream))?.unwrap_or_default();
@@ -33,6 +34,6 @@ pub async fn run(invocation: &Invocation, options: KeysOptions) -> Outcome {
         }
         write_wrapped(out, &counts.describe())
     })?;
-    counts.gaps.iter().for_each(|gap| complain(&format!("{connection}: {gap}")));
+    counts.gaps.iter().for_each(|gap| complain(&about_connection(connection, gap)));
     Ok(if counts.gaps.is_empty() { Exit::Done } else { Exit::Partial })
 }

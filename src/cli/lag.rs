@@ -29,7 +29,7 @@ const SPARE_LINES: usize = 5;
 
 pub async fn run(invocation: &Invocation, options: LagOptions) -> Outcome {
     let scope = Scope {
-        consumer: args::name(options.consumer.as_deref())?,
+        consumer: args::name(options.consumer.as_deref().or(options.group.as_deref()))?,
         stream: args::name(options.stream.as_deref())?,
         consumed_only: true,
     };

@@ -3,6 +3,7 @@
 mod brokers;
 mod check;
 mod connectors;
+mod doctor;
 mod exit;
 mod gather;
 mod history;
@@ -30,14 +31,19 @@ mod wait;
 mod why;
 mod write;
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 
 use self::exit::{Exit, Outcome};
 use self::invocation::Invocation;
-use crate::args::{Arguments, Command, WriteRequest};
+use crate::args::{Arguments, Command, LayoutOptions, StreamsOptions, WriteRequest};
 use crate::config::{self, Config};
 use crate::model::Failure;
-use crate::ops::{Client, Overrides, Resource, Session, StateDirectory, connection_from_config};
+use crate::net::Bastions;
+use crate::ops::{
+    Client, Overrides, Resource, Session, StateDirectory, connection_from_config, driver,
+};
 use crate::text::{escape, nearest};
 use crate::{args, tui};
 
@@ -63,7 +69,7 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
             "weir has started"
         );
     }
-    let wanted = [&arguments.connections[..], &arguments.connection[..]].concat();
+    let wanted = arguments.wanted();
     let command = match arguments.command.take() {
         Some(Command::Init) => return init(&arguments),
         Some(Command::Completions { shell }) => return manual::completions(shell),
@@ -86,6 +92,7 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         Some(Command::Query(command)) => command,
         None => return console(&arguments, &wanted).await,
     };
+    refuse_misplaced_url(&command, &wanted)?;
     let invocation = invocation(&arguments, &wanted, command.registry())?;
     if invocation.clients.is_empty() {
         let next_step = "Give one with -c kafka://HOST:9092, or run `weir init` and add it to the \
@@ -105,8 +112,15 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
         args::Query::Transactions => invocation.narrowed(&[Resource::Transactions]),
         _ => invocation,
     };
+    let connections = invocation.clients.iter().map(|client| &client.connection);
+    invocation.session.start_bastions(connections).await;
     let zone = &invocation.session.timezone;
     match command {
+        args::Query::Doctor { .. } => doctor::run(&invocation).await,
+        args::Query::Streams(StreamsOptions { topic: Some(stream), observation, .. }) => {
+            layout::run(&invocation, LayoutOptions { stream, key: None, sample: None, observation })
+                .await
+        }
         args::Query::Streams(options) => streams::run(&invocation, options).await,
         args::Query::Layout(options) => layout::run(&invocation, options).await,
         args::Query::Lag(options) => lag::run(&invocation, options).await,
@@ -148,6 +162,22 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
     }
 }
 
+/// `weir lag kafka://HOST` would look for a consumer of that name, on the config's connections.
+fn refuse_misplaced_url(command: &args::Query, wanted: &[String]) -> Result<(), Failure> {
+    let (verb, consumer) = match command {
+        args::Query::Lag(options) => ("lag", &options.consumer),
+        args::Query::Why(options) => ("why", &options.consumer),
+        _ => return Ok(()),
+    };
+    match consumer.as_deref().and_then(|name| name.split_once("://")) {
+        Some((scheme, _)) if wanted.is_empty() && driver(scheme).is_ok() => {
+            Err(Failure::usage("a URL stands where a consumer's name belongs")
+                .then(format!("Put -c in front of it, as in `weir {verb} -c {scheme}://HOST`.")))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn invocation(
     arguments: &Arguments,
     wanted: &[String],
@@ -169,10 +199,12 @@ fn session(arguments: &Arguments) -> Result<Session, Failure> {
             read_only: arguments.read_only,
             properties_file: arguments.properties.clone(),
             profile: arguments.profile.clone(),
+            proxy: arguments.proxy()?,
             registry: None,
         },
         timeout: arguments.timeout,
         state: StateDirectory::of_user()?,
+        bastions: Arc::new(Bastions::new(arguments.timeout)),
         config,
     })
 }
@@ -199,10 +231,16 @@ async fn console(arguments: &Arguments, wanted: &[String]) -> Outcome {
     let connections = session.connections(wanted).map_err(|failure| {
         // A mistyped command arrives here, as the name of a connection.
         let commands = Arguments::grammar();
-        let names = commands.get_subcommands().map(clap::Command::get_name);
-        match arguments.connections.first().and_then(|typed| nearest(typed, names)) {
-            Some(command) => failure.then(format!("Did you mean the command `weir {command}`?")),
-            None => failure,
+        let names = commands
+            .get_subcommands()
+            .flat_map(|it| [it.get_name()].into_iter().chain(it.get_all_aliases()));
+        let typed = arguments.connections.first().map_or("", String::as_str);
+        match (args::kafka_tool_hint(typed), nearest(typed, names)) {
+            (Some(hint), _) => failure.then(hint),
+            (_, Some(command)) => {
+                failure.then(format!("Did you mean the command `weir {command}`?"))
+            }
+            _ => failure,
         }
     })?;
     tui::run(session, connections).await?.iter().for_each(|stopped| exit::complain(stopped));

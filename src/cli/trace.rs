@@ -22,6 +22,7 @@ use crate::ops::trace::{self, Hit, Trace, TraceRequest};
 use crate::ops::write::{BrowseIntent, Intent};
 use crate::ops::{ReadRequest, RecordSource, Start};
 use crate::text::human::{self, counted};
+use crate::text::phrase::about_connection;
 use crate::text::{escape, time};
 
 pub async fn run(invocation: &Invocation, options: TraceOptions) -> Outcome {
@@ -78,7 +79,7 @@ pub async fn run(invocation: &Invocation, options: TraceOptions) -> Outcome {
             write_table(out, invocation, &request.key, &found)
         }
     })?;
-    gaps().for_each(|(connection, gap)| complain(&format!("{connection}: {gap}")));
+    gaps().for_each(|(connection, gap)| complain(&about_connection(connection, gap)));
     // Queues are left out by the user's choice, which matters only if nothing else has the key.
     let is_enough =
         found.is_whole() || (found.has_ended && !found.hits.is_empty() && found.gaps.is_empty());

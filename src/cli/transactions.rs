@@ -12,6 +12,7 @@ use super::table::{Table, write_wrapped};
 use crate::columns::transaction::{self as columns, TransactionRow};
 use crate::ops::Resource;
 use crate::text::escape;
+use crate::text::phrase::about_connection;
 use crate::text::transaction::ABORT_RISK;
 
 /// The oldest transaction is the one that holds readers back, so only a few get their commands.
@@ -42,7 +43,9 @@ pub async fn run(invocation: &Invocation) -> Outcome {
             Ok(())
         }
     })?;
-    errors.iter().for_each(|(connection, failure)| complain(&format!("{connection}: {failure}")));
+    errors
+        .iter()
+        .for_each(|(connection, failure)| complain(&about_connection(connection, failure)));
     Ok(match errors.first() {
         None => Exit::Done,
         Some(_) if !lists.is_empty() => Exit::Partial,

@@ -8,7 +8,7 @@ use super::reading::SchemaRegistry;
 use super::secret::Secret;
 use super::table::{ConfigTable, Property};
 use super::url::{Login, Url};
-use crate::model::{Failure, Name};
+use crate::model::{Failure, Name, Proxy};
 
 #[derive(Clone, Debug)]
 pub struct Connection {
@@ -18,6 +18,7 @@ pub struct Connection {
     /// Only its address on loopback says that it is not production.
     pub may_be_tunnel: bool,
     pub read_only: bool,
+    pub proxy: Option<Proxy>,
     pub username: Option<String>,
     pub password: Option<Secret>,
     /// A password in the environment names no host, so only one connection may be sent it.
@@ -41,6 +42,7 @@ impl Connection {
             production: !url.is_local(),
             may_be_tunnel: url.is_loopback(),
             read_only: false,
+            proxy: None,
             username: login.username,
             password,
             takes_password_from_environment: false,
@@ -54,8 +56,22 @@ impl Connection {
         }
     }
 
+    /// Behind a proxy, even `localhost` is another machine.
+    pub fn through(self, proxy: Option<Proxy>) -> Self {
+        if proxy.is_none() || self.url.is_simulation() {
+            return self;
+        }
+        Self { proxy, production: true, may_be_tunnel: false, ..self }
+    }
+
+    /// Whether all that it reaches is on this machine.
+    pub fn is_local(&self) -> bool {
+        self.proxy.is_none() && self.url.is_local()
+    }
+
     /// Adds what the config says to what the URL does.
-    pub fn with_table(self, table: &ConfigTable) -> Result<Self, Failure> {
+    pub fn with_table(mut self, table: &ConfigTable) -> Result<Self, Failure> {
+        self = self.through(super::proxy::read(table)?);
         let production = table.get("production")?;
         Ok(Self {
             name: table.name.clone(),
@@ -83,6 +99,10 @@ impl Connection {
         if self.url.cloud().is_some() {
             // A region holds many accounts.
             return self.url == other.url && self.profile == other.profile;
+        }
+        // A private address is another server in each network.
+        if self.proxy != other.proxy {
+            return false;
         }
         match (self.url.hosts.is_empty(), other.url.hosts.is_empty()) {
             (false, false) => self.url.shares_endpoint(&other.url),

@@ -182,6 +182,12 @@ impl Url {
         split_port(endpoint).1?.parse().ok()
     }
 
+    /// The host of `host:port`, without the brackets of IPv6.
+    pub fn host_of(endpoint: &str) -> &str {
+        let host = split_port(endpoint).0;
+        unbracketed(host).unwrap_or(host)
+    }
+
     pub fn is_loopback_endpoint(endpoint: &str) -> bool {
         is_loopback(split_port(endpoint).0)
     }

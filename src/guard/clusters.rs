@@ -38,7 +38,9 @@ impl KnownClusters {
 /// All that chooses the cluster that a connection leads to.
 pub fn full_address(connection: &Connection) -> String {
     let profile = connection.profile.as_deref().unwrap_or_default();
-    format!("{} {:?}{profile}", connection.url, connection.properties_file)
+    let proxy =
+        connection.proxy.as_ref().map(|it| format!(" {}", it.address())).unwrap_or_default();
+    format!("{} {:?}{profile}{proxy}", connection.url, connection.properties_file)
 }
 
 /// A short name for a file about `subject`, whatever characters that has.

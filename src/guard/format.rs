@@ -117,11 +117,20 @@ struct StoredClusterRef {
     url: String,
     properties_file: Option<PathBuf>,
     profile: Option<String>,
+    #[serde(default, with = "As::<Option<StoredProxy>>", skip_serializing_if = "Option::is_none")]
+    proxy: Option<Proxy>,
     id: Option<Name>,
     production: bool,
     read_only: bool,
     #[serde(default)]
     guard_reasons: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Proxy", rename_all = "kebab-case")]
+enum StoredProxy {
+    Ssh(String),
+    Socks(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -480,4 +489,5 @@ stored_forms! {
     StoredPositionRange PositionRange, StoredQueueScan QueueScan, StoredReceiptItem ReceiptItem,
     StoredSubscriptionSource SubscriptionSource, StoredSavedFile SavedFile,
     StoredDropOperation DropOperation, StoredMend Mend, StoredOperation Operation,
+    StoredProxy Proxy,
 }

@@ -17,6 +17,7 @@ fn plan() -> GuardedPlan {
 fn under(production: bool, read_only: bool) -> GuardedPlan {
     let cluster = ClusterRef {
         profile: None,
+        proxy: None,
         connection: "main".into(),
         url: "kafka://localhost:9092".into(),
         properties_file: None,

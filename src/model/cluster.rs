@@ -1,6 +1,6 @@
 //! The cluster that a write goes to, and the guards that it is under.
 
-use super::Name;
+use super::{Name, Proxy};
 
 /// A connection, its guards, and enough to find it again. It holds no secret.
 #[derive(Clone, Debug, PartialEq)]
@@ -9,6 +9,7 @@ pub struct ClusterRef {
     pub url: String,
     pub properties_file: Option<std::path::PathBuf>,
     pub profile: Option<String>,
+    pub proxy: Option<Proxy>,
     /// The id that the cluster gives itself, which is the same by whichever address it is reached.
     pub id: Option<Name>,
     pub production: bool,
@@ -25,16 +26,19 @@ impl ClusterRef {
 
     pub fn describe(&self) -> String {
         let production = if self.production { ", PRODUCTION" } else { "" };
+        let through = self.proxy.as_ref().map(|it| format!(" through {it}")).unwrap_or_default();
         match self.id.as_deref().filter(|id| *id != self.url) {
-            Some(id) => format!("{}{production} (cluster {id})", self.connection),
-            None => format!("{}{production}", self.connection),
+            Some(id) => format!("{}{through}{production} (cluster {id})", self.connection),
+            None => format!("{}{through}{production}", self.connection),
         }
     }
 
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         match (&self.id, &other.id) {
             (Some(own), Some(other)) => own == other,
-            _ => self.url == other.url && self.profile == other.profile,
+            _ => {
+                self.url == other.url && self.profile == other.profile && self.proxy == other.proxy
+            }
         }
     }
 }

@@ -10,7 +10,8 @@ use crate::config::is_loopback;
 use crate::model::{Failure, FailureKind};
 use crate::text::human;
 
-/// Starts a client that follows no redirect, which could take credentials elsewhere.
+/// Starts a client that follows no redirect, which could take credentials elsewhere. It connects
+/// from this machine; a connection's own requests use [`super::Network::http`].
 pub fn client() -> ClientBuilder {
     reqwest::Client::builder().user_agent("weir").redirect(reqwest::redirect::Policy::none())
 }

@@ -9,9 +9,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::http::{FetchError, Fetched, client, fetch, root_cause, with_segments};
+use super::endpoint::Endpoint;
+use super::http::{FetchError, Fetched, fetch, root_cause, with_segments};
+use super::network::Network;
 use super::tls::with_tls;
-use crate::config::{Connection, Secret};
+use crate::config::{Connection, Secret, Tls};
 use crate::model::{Failure, FailureKind};
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;
@@ -19,6 +21,8 @@ const CHECK_ADDRESS: &str = "Check the address, its scheme and any tunnel.";
 
 /// What differs from one service to the next.
 pub struct RestService {
+    /// The path of a call that any user may make.
+    pub cheapest_call: &'static str,
     /// The next step after an answer that is not this service's.
     pub check_version: &'static str,
     /// The failure for an error that the service itself explains. Its cause is put after the host.
@@ -29,6 +33,7 @@ pub struct RestClient {
     service: RestService,
     http: reqwest::Client,
     hosts: Vec<Url>,
+    tls: Tls,
     /// The index of the host that answered last.
     preferred: AtomicUsize,
     login: Option<(String, Option<SecretString>)>,
@@ -40,6 +45,7 @@ impl RestClient {
     /// A scheme that ends in `+https` takes TLS. A token takes the place of a username and password.
     pub async fn new(
         connection: &Connection,
+        network: &Network,
         token: Option<Secret>,
         service: RestService,
     ) -> Result<Self, Failure> {
@@ -49,16 +55,31 @@ impl RestClient {
             url.hosts.iter().map(|host| Url::parse(&format!("{scheme}://{host}{}", url.path)));
         let hosts = hosts.collect::<Result<_, _>>();
         let password = Secret::resolve_any(&connection.password).await?;
-        let http = with_tls(client(), &connection.tls)?.build();
+        let http = with_tls(network.http()?, &connection.tls)?.build();
         Ok(Self {
             service,
             http: http.map_err(|error| Failure::usage(root_cause(&error)).caused_by(&error))?,
             hosts: hosts
                 .map_err(|error| Failure::usage(format!("a host is not valid: {error}")))?,
+            tls: connection.tls.clone(),
             preferred: AtomicUsize::new(0),
             login: connection.username.clone().map(|user| (user, password)),
             token: Secret::resolve_any(&token).await?,
             requests: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn endpoints(&self) -> Vec<Endpoint> {
+        self.hosts.iter().filter_map(|url| Endpoint::of_url(url.as_str(), &self.tls)).collect()
+    }
+
+    /// Makes the cheapest call, and says how it signed in.
+    pub async fn check_login(&self, deadline: Instant) -> Result<String, Failure> {
+        self.get::<Value>(&[self.service.cheapest_call], &[], deadline).await?;
+        Ok(match (&self.token, &self.login) {
+            (Some(_), _) => "accepted, with a token".to_owned(),
+            (_, Some((user, _))) => format!("accepted as {user}"),
+            _ => "the server asks for none".to_owned(),
         })
     }
 

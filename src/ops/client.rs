@@ -9,6 +9,7 @@ use super::Session;
 use crate::broker::{self, Broker, QueueRequest, Receive, Resource};
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind, Name, OpenTransactions, Scope, Shape, Stream, TaskList};
+use crate::net::Network;
 use crate::payload::dead_letter::Conventions;
 use crate::registry::Registry;
 
@@ -19,6 +20,7 @@ pub const TASKS_LISTED: usize = 1000;
 pub struct Client {
     pub connection: Connection,
     pub session: Session,
+    pub(super) network: Network,
     broker: OnceCell<Arc<dyn Broker>>,
     pub(super) registry: Registry,
 }
@@ -26,8 +28,15 @@ pub struct Client {
 impl Client {
     /// Makes a client, which connects when it is first used.
     pub fn new(session: &Session, connection: Connection) -> Arc<Self> {
-        let registry = Registry::new(&connection, session.timeout);
-        Arc::new(Self { connection, session: session.clone(), broker: OnceCell::new(), registry })
+        let network = session.network(&connection);
+        let registry = Registry::new(&connection, &network, session.timeout);
+        Arc::new(Self {
+            connection,
+            session: session.clone(),
+            network,
+            broker: OnceCell::new(),
+            registry,
+        })
     }
 
     /// A client that reads the files and secrets again. Whoever still holds this one goes on with it,
@@ -45,7 +54,8 @@ impl Client {
     }
 
     pub(super) async fn broker(&self) -> Result<&Arc<dyn Broker>, Failure> {
-        self.broker.get_or_try_init(|| self.session.open(&self.connection)).await
+        self.network.ready().await?;
+        self.broker.get_or_try_init(|| self.session.open(&self.connection, &self.network)).await
     }
 
     pub(super) fn deadline(&self) -> Instant {

@@ -23,23 +23,26 @@ impl Clients {
             Some(client) => Ok(client.clone()),
             None => {
                 // Most flags are about the connection that was named first.
-                let Overrides { read_only, profile, .. } = self.session.overrides.clone();
-                // Losing the profile would send a write to another account.
-                let profile = profile.filter(|_| wanted.contains("://"));
-                self.open_with(wanted, Overrides { read_only, profile, ..Overrides::default() })
+                let Overrides { read_only, profile, proxy, .. } = self.session.overrides.clone();
+                // Losing either would send a write to another account, or another network.
+                let (profile, proxy) =
+                    if wanted.contains("://") { (profile, proxy) } else { (None, None) };
+                self.open_with(
+                    wanted,
+                    Overrides { read_only, profile, proxy, ..Overrides::default() },
+                )
             }
         }
     }
 
     /// Every connection that lists this: those that are open, and those in the config that can be
-    /// opened without running a password command.
+    /// opened without a prompt.
     pub(super) fn listing(&self, resource: Resource) -> Vec<Arc<Client>> {
         let is_open =
             |wanted: &Connection| self.open.iter().any(|it| it.connection.name == wanted.name);
-        let others =
-            self.session.config.connections.iter().filter(|it| {
-                !is_open(it) && !it.table.runs_command() && broker::lists(it, resource)
-            });
+        let others = self.session.config.connections.iter().filter(|it| {
+            !is_open(it) && !self.session.may_prompt_for(it) && broker::lists(it, resource)
+        });
         let others = others.filter_map(|it| self.named(&it.name).ok());
         self.open.iter().filter(|client| client.lists(resource)).cloned().chain(others).collect()
     }
@@ -86,6 +89,7 @@ impl Clients {
         let overrides = Overrides {
             properties_file: cluster.and_then(|cluster| cluster.properties_file.clone()),
             profile: cluster.and_then(|cluster| cluster.profile.clone()),
+            proxy: cluster.and_then(|it| self.session.overrides.proxy.clone().or(it.proxy.clone())),
             ..self.session.overrides.clone()
         };
         self.open_with(wanted, overrides)

@@ -82,6 +82,7 @@ impl Client {
             url: connection.url.to_string(),
             properties_file: connection.properties_file.as_ref().map(absolute),
             profile: connection.profile.clone(),
+            proxy: connection.proxy.clone(),
             id: self.broker().await?.identity(self.deadline()).await?,
             production: connection.production,
             read_only: connection.read_only,
@@ -96,14 +97,15 @@ async fn ids_of(session: &Session, connection: &Connection) -> Result<Vec<Name>,
         return Ok(vec![known]);
     }
     // A password manager must not pop up for a connection that nobody asked for.
-    if connection.table.runs_command() {
-        return Err("opening that one would run its password command".to_owned());
+    if session.may_prompt_for(connection) {
+        let command = if connection.table.runs_command() { "its password command" } else { "ssh" };
+        return Err(format!("opening that one would run {command}"));
     }
     let deadline = Instant::now() + IDENTITY_TIMEOUT;
     let unopened = |failure: Failure| format!("that one cannot be opened ({})", failure.cause);
     let broker = broker::driver(&connection.url.scheme)
         .map_err(unopened)?
-        .open(connection, &session.config.watch)
+        .open(connection, &session.network(connection), &session.config.watch)
         .await
         .map_err(unopened)?;
     if let Some(id) = broker.identity(deadline).await.map_err(unopened)? {

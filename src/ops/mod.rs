@@ -2,6 +2,7 @@
 
 mod client;
 mod clients;
+mod doctor;
 
 mod cluster;
 mod dlq;

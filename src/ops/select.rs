@@ -3,7 +3,7 @@
 use super::session::Session;
 use crate::broker;
 use crate::config::{Connection, SchemaRegistry, expand_home};
-use crate::model::Failure;
+use crate::model::{Failure, Proxy};
 use crate::text::{human, nearest};
 
 impl Session {
@@ -43,6 +43,14 @@ impl Session {
             return Err(Failure::usage("--profile applies only to a URL")
                 .then("Give one, such as kinesis://eu-west-1, or set profile in the config."));
         }
+        if let Some(setting) = overrides.proxy.as_ref().map(Proxy::setting)
+            && !has_url
+            && !selected.is_empty()
+        {
+            return Err(Failure::usage(format!("--{setting} applies only to a URL")).then(
+                format!("Give one, such as kafka://broker:9092, or set {setting} in the config."),
+            ));
+        }
         let protocols = Vec::from_iter(selected.iter().map(|it| it.url.protocol.clone()));
         for connection in &mut selected {
             broker::driver(&connection.url.scheme)?;
@@ -51,7 +59,7 @@ impl Session {
             let is_only_one =
                 protocols.iter().filter(|it| **it == connection.url.protocol).count() == 1;
             connection.takes_password_from_environment =
-                is_only_one && (!wanted.is_empty() || connection.url.is_local());
+                is_only_one && (!wanted.is_empty() || connection.is_local());
             connection.read_only |= overrides.read_only;
             if let Some(url) = overrides.registry.as_deref() {
                 connection.schema_registry =
@@ -67,8 +75,8 @@ impl Session {
 
     /// Typing a configured cluster's address must not be a way around its guards.
     fn connection_for_url(&self, url: &str) -> Result<Connection, Failure> {
-        let mut connection = broker::connection_from_url(url)?;
         let overrides = &self.overrides;
+        let mut connection = broker::connection_from_url(url)?.through(overrides.proxy.clone());
         connection.properties_file = overrides.properties_file.as_deref().map(expand_home);
         connection.profile = overrides.profile.clone();
         let known: Vec<&Connection> = self
@@ -88,7 +96,6 @@ impl Session {
                 first.table.only(broker::driver(&first.url.scheme)?.address_keys())
             };
             connection.may_be_tunnel &= known.iter().all(|other| other.may_be_tunnel);
-
             connection.read_only = known.iter().any(|other| other.read_only);
         }
         Ok(connection)

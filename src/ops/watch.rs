@@ -390,8 +390,8 @@ impl Watcher {
     }
 
     async fn broker(&mut self) -> Result<Arc<dyn Broker>, Failure> {
-        if let Some(broker) = &self.broker {
-            return Ok(broker.clone());
+        if let Some(broker) = self.broker.clone() {
+            return self.client().network.ready().await.map(|()| broker);
         }
         let broker = self.client().broker().await?.clone();
         Ok(self.broker.insert(broker).clone())

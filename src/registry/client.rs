@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::lookup::{Lookup, LookupError, MAX_ANSWER_BYTES, MAX_WAIT, with_retries};
 use crate::config::SchemaRegistry;
 use crate::model::Failure;
-use crate::net::{self, Fetched, root_cause};
+use crate::net::{self, Fetched, Network, root_cause};
 
 type Query<'a> = &'a [(&'a str, &'a str)];
 
@@ -37,7 +37,11 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn new(settings: &SchemaRegistry, timeout: Duration) -> Result<Self, Failure> {
+    pub async fn new(
+        settings: &SchemaRegistry,
+        network: &Network,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
         let mut login = Login::None;
         let mut urls = vec![];
         for text in settings.url.expose_secret().split(',') {
@@ -59,7 +63,7 @@ impl Client {
         } else if let (Some(user), Some(password)) = (&settings.username, &settings.password) {
             login = Login::Basic(user.clone(), password.resolve().await?);
         }
-        let builder = net::client().timeout(timeout.min(MAX_WAIT));
+        let builder = network.http()?.timeout(timeout.min(MAX_WAIT));
         let http = net::with_tls(builder, &settings.tls)?.build().map_err(|error| {
             let cause =
                 format!("the schema registry's client could not start: {}", root_cause(&error));

@@ -6,14 +6,13 @@ use aws_credential_types::provider::ProvideCredentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use aws_types::SdkConfig;
-use aws_types::service_config::ServiceConfigKey;
 use serde::Deserialize;
 
 use super::lookup::{Lookup, LookupError, MAX_ANSWER_BYTES};
 use crate::cloud::aws::{Account, credentials_failure};
 use crate::config::{Cloud, Connection};
 use crate::model::{Failure, SchemaId, SchemaLanguage, SchemaSource};
-use crate::net::{self, Fetched};
+use crate::net::{self, Fetched, Network};
 
 const HEADERS: [(&str, &str); 2] =
     [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", "AWSGlue.GetSchemaVersion")];
@@ -38,6 +37,7 @@ impl Glue {
     /// `region` is that of a `glue://` URL, if the connection has one.
     pub async fn open(
         connection: &Connection,
+        network: &Network,
         region: Option<&str>,
         timeout: Duration,
     ) -> Result<Self, Failure> {
@@ -48,23 +48,18 @@ impl Glue {
             Some(region) => {
                 Account::open("glue", Some(region).filter(|name| !name.is_empty()), profile).await?
             }
-            None if connection.url.cloud() == Some(Cloud::Aws) => Account::of(connection).await?,
+            None if connection.url.cloud() == Some(Cloud::Aws) => {
+                Account::of(connection, network).await?
+            }
             // Without a sign of AWS, a stray byte must not start a search for credentials.
             None if profile.is_some() || has_variable => {
                 Account::open("glue", None, profile).await?
             }
             None => return Err(Failure::usage("it is Glue's; give --registry glue://REGION")),
         };
+        let endpoint = account.endpoint_url("Glue")?;
         let (config, region) = (account.config("glue")?, account.region);
-        let key = ServiceConfigKey::builder()
-            .service_id("Glue")
-            .env("AWS_ENDPOINT_URL")
-            .profile("endpoint_url");
-        let own = key.build().ok().and_then(|key| config.service_config()?.load_config(key));
-        let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
-        let endpoint = (own.or(config.endpoint_url().map(str::to_owned)))
-            .unwrap_or_else(|| format!("https://glue.{region}.amazonaws.com{suffix}"));
-        let http = net::client().timeout(timeout).build().map_err(|error| {
+        let http = network.http()?.timeout(timeout).build().map_err(|error| {
             Failure::other(format!("Glue's HTTP client could not start: {error}")).caused_by(&error)
         })?;
         Ok(Self { http, config, region, endpoint })

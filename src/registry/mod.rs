@@ -21,6 +21,7 @@ use self::client::Client;
 use self::lookup::{Lookup, LookupError};
 use crate::config::Connection;
 use crate::model::{Failure, SchemaId, SchemaSource, WantedSchema};
+use crate::net::Network;
 
 #[cfg(feature = "aws")]
 use self::glue::Glue;
@@ -36,6 +37,7 @@ const MAX_UNKNOWN_IDS: usize = 100;
 /// Connects to whichever registry a record first needs.
 pub struct Registry {
     connection: Connection,
+    network: Network,
     timeout: Duration,
     client: OnceCell<Client>,
     #[cfg(feature = "aws")]
@@ -64,9 +66,10 @@ pub fn is_shared(a: &Connection, b: &Connection) -> Option<bool> {
 }
 
 impl Registry {
-    pub fn new(connection: &Connection, timeout: Duration) -> Self {
+    pub fn new(connection: &Connection, network: &Network, timeout: Duration) -> Self {
         Self {
             connection: connection.clone(),
+            network: network.clone(),
             timeout,
             client: OnceCell::new(),
             #[cfg(feature = "aws")]
@@ -78,7 +81,7 @@ impl Registry {
     async fn client(&self) -> Lookup<&Client> {
         let open = async || match settings::find(&self.connection)? {
             Some(found) if settings::glue_region(&found).is_none() => {
-                Client::new(&found, self.timeout).await
+                Client::new(&found, &self.network, self.timeout).await
             }
             _ => Err(Failure::usage("no schema registry is set; see --registry")),
         };
@@ -90,7 +93,7 @@ impl Registry {
         let open = async || {
             let found = settings::find(&self.connection)?;
             let region = found.as_ref().and_then(settings::glue_region);
-            Glue::open(&self.connection, region, self.timeout).await
+            Glue::open(&self.connection, &self.network, region, self.timeout).await
         };
         self.glue.get_or_try_init(open).await.map_err(LookupError::unusable)
     }

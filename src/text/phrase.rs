@@ -7,6 +7,13 @@ use crate::model::{
     SLOT_WORDS, ShardRange, Stream, StreamReport, Unit, Verdict,
 };
 
+/// A message about one connection. A connection that was given as a URL is named after its first
+/// server, so that name alone would seem to blame the server.
+pub fn about_connection(name: &str, message: impl std::fmt::Display) -> String {
+    let is_address = name.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    format!("{}{name}: {message}", if is_address { "cluster at " } else { "" })
+}
+
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.
 pub fn outlook(report: &ConsumerReport) -> String {
     const HELD: &str = "open transaction";

@@ -51,6 +51,10 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
         return Err(Failure::usage("the console cannot draw on a terminal whose TERM is dumb")
             .then("Set TERM, as to xterm-256color, or use `weir lag`."));
     }
+    if let Some(failure) = session.start_bastions(connections.iter()).await {
+        return Err(failure);
+    }
+    session.bastions.allow_prompts(false);
     let mut app = App::new(
         keymap,
         themes,

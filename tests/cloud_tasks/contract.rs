@@ -10,7 +10,7 @@ use crate::support::records::text;
 use crate::support::weir::Weir;
 use crate::weir_at;
 
-cases!(CloudTasks);
+cases!(CloudTasks, bastion);
 
 /// The second queue runs, and is there to be paused.
 struct CloudTasks(Queue, Queue);

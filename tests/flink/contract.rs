@@ -11,7 +11,7 @@ use crate::support::records::text;
 use crate::support::wait_until;
 use crate::support::weir::Weir;
 
-cases!(Flink, login);
+cases!(Flink, login, bastion);
 
 struct Flink(Job);
 

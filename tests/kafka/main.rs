@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod connecting;
 mod contract;
 mod faults;
 mod managed;

@@ -9,7 +9,7 @@ use crate::support::wait_until;
 use crate::support::weir::Weir;
 
 // A URL alone cannot name the port of the management API, so the group `url` is left out.
-cases!(RabbitMq, records, login, tunnel);
+cases!(RabbitMq, records, login, tunnel, bastion);
 
 struct RabbitMq {
     vhost: Vhost,

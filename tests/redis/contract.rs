@@ -7,7 +7,7 @@ use crate::support::records::{sorted, text};
 use crate::support::redis::{Server, object};
 use crate::support::weir::{Weir, items};
 
-cases!(Redis, records, login, tunnel, url);
+cases!(Redis, records, login, tunnel, url, bastion);
 
 struct Redis {
     server: Server,

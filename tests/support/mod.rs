@@ -4,9 +4,11 @@
 #![allow(dead_code)]
 
 pub mod aws;
+pub mod bastion;
 pub mod connect;
 pub mod console;
 pub mod contract;
+pub mod doctor;
 pub mod history;
 pub mod http;
 pub mod kafka;

@@ -9,7 +9,7 @@ from harness.process import LOOPBACK, free_ports
 
 LISTENERS = (
     *("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL"),
-    *("RELAYED", "EXPIRING", "OAUTH"),
+    *("RELAYED", "EXPIRING", "OAUTH", "PRIVATE"),
 )
 PASSWORDS = {"weir": "weir-s3cret", "limited": "limited-s3cret", "team": "team-s3cret"}
 # Event Hubs takes this as the password of the user `$ConnectionString`.
@@ -96,7 +96,7 @@ def _security(keys: Path) -> kafka.Settings:
         "sasl.enabled.mechanisms": ",".join(logins),
         **{
             f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config": login
-            for listener in ("sasl_plaintext", "sasl_ssl", "expiring")
+            for listener in ("sasl_plaintext", "sasl_ssl", "expiring", "private")
             for mechanism, login in logins.items()
         },
         "listener.name.expiring.scram-sha-256.connections.max.reauth.ms": 3000,

@@ -12,11 +12,11 @@ use super::listings::{self, Listings};
 use super::pause::PauseAction;
 use super::rows;
 use super::task_action::TaskAction;
-use crate::broker::{Action, Broker, Lag, Read, Seek};
+use crate::broker::{Action, Broker, Doctor, Lag, Read, Seek};
 use crate::model::{Capability, Failure, Name, Poll, Reading, Scope, TaskList};
 
 pub struct CloudTasks {
-    client: Client,
+    pub client: Client,
     listings: Listings,
 }
 
@@ -68,6 +68,10 @@ impl Broker for CloudTasks {
     async fn identity(&self, _: Instant) -> Result<Option<Name>, Failure> {
         let place = if self.client.is_emulated { "emulator" } else { "cloudtasks" };
         Ok(Some(format!("{place}:{}", self.client.location).into()))
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     async fn tasks(

@@ -15,7 +15,7 @@ use crate::cloud::google::{self, Endpoint, GoogleConfig, GoogleError, Rest, read
 use crate::config::{ConfigTable, Connection};
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind};
-use crate::net;
+use crate::net::{self, Network};
 
 const CLOUD_TASKS: &str = "https://cloudtasks.googleapis.com";
 pub const LARGEST_PAGE: usize = 1000;
@@ -39,9 +39,9 @@ impl CloudTasksConfig {
 }
 
 pub struct Client {
-    rest: Rest,
+    pub rest: Rest,
     /// The URL of the location's queues.
-    queues: Url,
+    pub queues: Url,
     /// Its resource name.
     pub location: String,
     pub is_emulated: bool,
@@ -57,7 +57,7 @@ pub enum Write<'a> {
 }
 
 impl Client {
-    pub fn open(connection: &Connection) -> Result<Self, Failure> {
+    pub fn open(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         let (config, url) = (CloudTasksConfig::read(&connection.table)?, &connection.url);
         let endpoint = config.endpoint.as_deref().unwrap_or(CLOUD_TASKS);
         let is_emulated =
@@ -69,12 +69,16 @@ impl Client {
         };
         let location = format!("projects/{}/locations{}", url.hosts.concat(), url.path);
         let queues = Url::parse(&format!("{endpoint}/v2beta3/{location}/queues"));
+        let queues = queues
+            .map_err(|error| Failure::usage(format!("the endpoint is not valid: {error}")))?;
+        if !is_emulated {
+            network.check_confidential(&queues)?;
+        }
         let http =
-            net::client().build().map_err(|error| Failure::usage(net::root_cause(&error)))?;
+            network.http()?.build().map_err(|error| Failure::usage(net::root_cause(&error)))?;
         Ok(Self {
             rest: Rest { http, credentials },
-            queues: queues
-                .map_err(|error| Failure::usage(format!("the endpoint is not valid: {error}")))?,
+            queues,
             location,
             is_emulated,
             requests: AtomicUsize::new(0),

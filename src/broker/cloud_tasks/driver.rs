@@ -9,6 +9,7 @@ use super::client::{Client, CloudTasksConfig};
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{Cloud, ConfigTable, Connection, Url, UrlParts, Watch, is_word};
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct CloudTasksDriver;
 
@@ -35,9 +36,10 @@ impl Driver for CloudTasksDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(CloudTasks::new(Client::open(connection)?)))
+        Ok(Arc::new(CloudTasks::new(Client::open(connection, network)?)))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -4,6 +4,7 @@
 mod adapter;
 mod api;
 mod client;
+mod doctor;
 mod driver;
 mod listings;
 mod pause;

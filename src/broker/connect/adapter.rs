@@ -15,16 +15,17 @@ use super::pause::{PauseAction, PauseOperation};
 use super::restart::{RestartAction, RestartOperation};
 use super::rows::{ListedConnector, Status};
 use super::workers::{Answer, Workers};
-use crate::broker::{Action, Broker, Lag, Seek, not_found};
+use crate::broker::{Action, Broker, Doctor, Lag, Seek, not_found};
 use crate::config::Connection;
 use crate::guard::Approved;
 use crate::model::{Capability, Failure, FailureKind, Name, Poll, Scope};
-use crate::net::{Background, RestClient, RestService, TtlCache};
+use crate::net::{Background, Network, RestClient, RestService, TtlCache};
 
 const TOPIC_REQUESTS_AT_ONCE: usize = 8;
 
 /// No error repeats an answer, which may hold a connector's settings.
 const SERVICE: RestService = RestService {
+    cheapest_call: "",
     check_version: "Check that it is Kafka Connect 2.3 or later.",
     explain: |status, _| {
         (status == 409).then(|| Failure::refused("is in a rebalance").then("Try again shortly."))
@@ -66,9 +67,9 @@ struct ActiveTopics {
 }
 
 impl Connect {
-    pub async fn open(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn open(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         Ok(Self {
-            client: Arc::new(RestClient::new(connection, None, SERVICE).await?),
+            client: Arc::new(RestClient::new(connection, network, None, SERVICE).await?),
             cluster: TtlCache::for_seconds(300),
             cluster_if_ready: Background::new("the call for it", Duration::from_secs(300)),
             topics: Background::new("the call for them", Duration::from_secs(30)),
@@ -153,6 +154,10 @@ impl Broker for Connect {
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
         let id = self.cluster.get((), kafka_cluster(self.client.clone(), deadline)).await?;
         Ok(id.map(|id| format!("connect:{id}").into()))
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(&*self.client)
     }
 
     fn seek(&self) -> Result<&dyn Seek, Failure> {

@@ -8,6 +8,7 @@ use super::adapter::Connect;
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct ConnectDriver;
 
@@ -24,9 +25,10 @@ impl Driver for ConnectDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(Connect::open(connection).await?))
+        Ok(Arc::new(Connect::open(connection, network).await?))
     }
 
     fn resources(&self) -> &'static [Resource] {

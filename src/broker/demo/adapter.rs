@@ -1,7 +1,7 @@
 //! A connection to the demo, and what it offers.
 
 use super::world::World;
-use crate::broker::{Action, Broker, Lag, Publish, Read, Reshard, Seek, not_found};
+use crate::broker::{Action, Broker, Doctor, Lag, Publish, Read, Reshard, Seek, not_found};
 use crate::config::Connection;
 use crate::model::{Capability, Failure, Histories, HistoryRequest, Name, Poll, Scope};
 use async_trait::async_trait;
@@ -44,6 +44,10 @@ impl Broker for Demo {
 
     async fn identity(&self, _deadline: Instant) -> Result<Option<Name>, Failure> {
         Ok(Some(self.address.as_str().into()))
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        None
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

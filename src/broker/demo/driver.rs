@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{Connection, Location, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct DemoDriver;
 
@@ -24,6 +25,7 @@ impl Driver for DemoDriver {
     async fn open(
         &self,
         connection: &Connection,
+        _network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
         Ok(Arc::new(Demo::open(connection)))

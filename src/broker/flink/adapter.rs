@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::api::{ClusterConfig, ListedJob, Overview, SERVICE, time};
 use super::job::{JobMemory, JobPoll};
 use super::savepoint::SavepointAction;
-use crate::broker::{Action, Broker, Lag, ServerInfo, not_found};
+use crate::broker::{Action, Broker, Doctor, Lag, ServerInfo, not_found};
 use crate::model::{Capability, Consumer, Failure, FailureKind, JobState, Name, Poll, Scope};
 use crate::net::{RestClient, TtlCache, partway_to};
 use crate::text::human;
@@ -190,6 +190,10 @@ impl Broker for Flink {
     /// A cluster has no id.
     async fn identity(&self, _: Instant) -> Result<Option<Name>, Failure> {
         Ok(None)
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(&self.client)
     }
 
     /// Two addresses that list one job lead to one cluster.

@@ -10,6 +10,7 @@ use crate::secrets::redact;
 use crate::text::cut::cut_end;
 
 pub const SERVICE: RestService = RestService {
+    cheapest_call: "config",
     check_version: "Check that it is the REST API of a Flink JobManager, 1.15 or later.",
     explain,
 };

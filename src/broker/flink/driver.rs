@@ -9,7 +9,7 @@ use super::api::SERVICE;
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
-use crate::net::RestClient;
+use crate::net::{Network, RestClient};
 
 pub struct FlinkDriver;
 
@@ -26,10 +26,11 @@ impl Driver for FlinkDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
         let token = connection.table.secret("token")?;
-        Ok(Arc::new(Flink::new(RestClient::new(connection, token, SERVICE).await?)))
+        Ok(Arc::new(Flink::new(RestClient::new(connection, network, token, SERVICE).await?)))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -23,13 +23,15 @@ use super::settings::{Provider, Settings};
 use super::topic_details::TopicDetailsCache;
 use super::traffic::Traffic;
 use super::unlisted::Unlisted;
-use crate::broker::{Broker, Lag, PartialRefresh, Publish, Read, Reshard, Seek, ServerInfo};
+use crate::broker::{
+    Broker, Doctor, Lag, PartialRefresh, Publish, Read, Reshard, Seek, ServerInfo,
+};
 use crate::config::{Connection, Url, Watch};
 use crate::model::{
     BacklogIndex, Capability, Failure, Histories, HistoryRequest, Name, OpenTransactions, Parts,
     Poll, Scope, Shape, Unit, Vocabulary,
 };
-use crate::net::TtlCache;
+use crate::net::{Network, TtlCache};
 
 static WORDS: Vocabulary = Vocabulary {
     stream: "topic",
@@ -74,8 +76,12 @@ pub struct Kafka {
 
 impl Kafka {
     /// Reads the settings, and connects to nothing yet.
-    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
-        let settings = Arc::new(Settings::resolve(connection).await?);
+    pub async fn open(
+        connection: &Connection,
+        network: &Network,
+        watch: &Watch,
+    ) -> Result<Self, Failure> {
+        let settings = Arc::new(Settings::resolve(connection, network).await?);
         let traffic = Arc::<Traffic>::default();
         let admin = Admin::new(settings.clone(), traffic.clone())?;
         let configured = KafkaConfig::read(&connection.table)?.groups.into_iter().collect();
@@ -129,6 +135,10 @@ impl Broker for Kafka {
             Some(id) => Ok(id),
             None => Ok(self.metadata_of(Some(&[]), deadline).await?.cluster_id),
         }
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     async fn server_info(&self, deadline: Instant) -> ServerInfo {

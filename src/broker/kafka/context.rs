@@ -38,8 +38,8 @@ pub struct PollContext<'a> {
 }
 
 const CHECK_BROKER: &str = "Check that it is running and that this machine can reach the address \
-                            it advertises. A tunnel needs `addresses` in the config, and a slow \
-                            link a longer --timeout.";
+                            it advertises. `weir doctor` tries each broker. Behind a bastion, \
+                            use --ssh HOST; on a slow link, use a longer --timeout.";
 
 impl<'a> PollContext<'a> {
     pub fn new(admin: &'a Admin, metadata: &'a Metadata, deadline: Instant) -> Self {

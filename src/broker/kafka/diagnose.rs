@@ -62,7 +62,7 @@ pub fn describe(symptom: Symptom) -> (&'static str, &'static str) {
         ),
         Symptom::Unresolved => (
             "has a host name that does not resolve",
-            "Check its spelling, and this machine's DNS or VPN.",
+            "Check its spelling, and this machine's DNS or VPN. Behind a bastion, add --ssh HOST.",
         ),
         Symptom::Refused => {
             ("refused the connection", "Check the host and port, and that the broker is running.")
@@ -122,7 +122,14 @@ fn explain(
 ) -> Failure {
     let (cause, next_step) = describe(*symptom);
     let kind = if symptom.is_denial() { Denied } else { Unreachable };
-    let is_worth_quoting = symptom.is_denial() || *symptom == Symptom::Other;
+    let (next_step, is_from_proxy) = match (symptom, settings.network.proxy()) {
+        (Symptom::Unresolved, Some(_)) => {
+            ("Check its spelling. It is looked up at the far end.", true)
+        }
+        (Symptom::Refused, Some(_)) => (next_step, true),
+        _ => (next_step, false),
+    };
+    let is_worth_quoting = symptom.is_denial() || *symptom == Symptom::Other || is_from_proxy;
     let detail =
         if is_worth_quoting { format!(" ({})", settings.redact(detail)) } else { String::new() };
     let failure = Failure::new(kind, format!("{address} {cause}{detail}")).then(next_step);

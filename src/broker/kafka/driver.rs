@@ -9,6 +9,7 @@ use super::config::KafkaConfig;
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct KafkaDriver;
 
@@ -30,9 +31,10 @@ impl Driver for KafkaDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        match Kafka::open(connection, watch).await? {
+        match Kafka::open(connection, network, watch).await? {
             #[cfg(feature = "azure")]
             hubs if hubs.is_event_hubs() => {
                 Ok(Arc::new(super::event_hubs::EventHubs::wrap(hubs, connection).await?))

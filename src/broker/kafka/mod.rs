@@ -13,6 +13,7 @@ mod cluster_facts;
 mod config;
 mod context;
 mod diagnose;
+mod doctor;
 mod driver;
 #[cfg(feature = "azure")]
 mod event_hubs;
@@ -28,6 +29,7 @@ mod mirror;
 mod newest;
 mod offsets;
 mod partial_refresh;
+mod permissions;
 mod poll;
 mod probe;
 mod publish;

@@ -12,13 +12,14 @@ use super::config::KinesisConfig;
 use super::cursor::Cursors;
 use super::fan_out::FanOutConsumers;
 use super::kcl::Applications;
-use crate::broker::{Action, Broker, Publish, Read, Seek};
+use crate::broker::{Action, Broker, Doctor, Publish, Read, Seek};
 use crate::cloud::aws::{Account, Mappings, Metrics};
 use crate::config::{Connection, Watch};
 use crate::model::{Capability, Failure, Name, Poll, Scope};
+use crate::net::Network;
 
 pub struct Kinesis {
-    account: Account,
+    pub account: Account,
     /// The client for calls whose retries must be paced, or must not happen.
     pub no_retries: Client,
     pub cursors: Cursors,
@@ -30,8 +31,12 @@ pub struct Kinesis {
 }
 
 impl Kinesis {
-    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
-        let account = Account::of(connection).await?;
+    pub async fn open(
+        connection: &Connection,
+        network: &Network,
+        watch: &Watch,
+    ) -> Result<Self, Failure> {
+        let account = Account::of(connection, network).await?;
         let client = Client::new(&account.config("kinesis")?);
         let no_retries = client.config().to_builder().retry_config(RetryConfig::disabled());
         let no_retries = Client::from_conf(no_retries.build());
@@ -59,6 +64,10 @@ impl Broker for Kinesis {
 
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
         Ok(self.account.identity(deadline).await?.map(|id| format!("kinesis:{id}").into()))
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

@@ -10,6 +10,7 @@ use crate::broker::{Broker, Driver};
 use crate::cloud::aws;
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct KinesisDriver;
 
@@ -26,9 +27,10 @@ impl Driver for KinesisDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(Kinesis::open(connection, watch).await?))
+        Ok(Arc::new(Kinesis::open(connection, network, watch).await?))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ pub mod aggregate;
 mod catalog;
 mod config;
 mod cursor;
+mod doctor;
 mod driver;
 mod fan_out;
 mod history;

@@ -15,16 +15,16 @@ use super::rows;
 use super::settings::Settings;
 use super::slot_action::SlotAction;
 use super::state::ServerState;
-use crate::broker::{Action, Broker, Lag, Seek, ServerInfo, not_found};
+use crate::broker::{Action, Broker, Doctor, Lag, Seek, ServerInfo, not_found};
 use crate::config::Connection;
 use crate::model::{
     Capability, Failure, FailureKind, Histories, HistoryRequest, NO_REWIND, Name, Poll, Scope,
 };
-use crate::net::TtlCache;
+use crate::net::{Network, TtlCache};
 
 pub struct Postgres {
     pub settings: Settings,
-    config: PostgresConfig,
+    pub config: PostgresConfig,
     /// Every poll goes through this one connection.
     client: Mutex<Option<Client>>,
     outboxes: Outboxes,
@@ -32,9 +32,9 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub async fn open(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn open(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         Ok(Self {
-            settings: Settings::of(connection).await?,
+            settings: Settings::of(connection, network).await?,
             config: PostgresConfig::read(&connection.table)?,
             client: Mutex::default(),
             outboxes: Outboxes::default(),
@@ -98,6 +98,10 @@ impl Broker for Postgres {
             Err(failure) if failure.kind != FailureKind::Unreachable => Ok(None),
             id => id.map(Some),
         }
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     async fn server_info(&self, deadline: Instant) -> ServerInfo {

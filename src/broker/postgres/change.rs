@@ -63,13 +63,12 @@ impl SlotServer for Postgres {
         let changed = tokio::select! {
             changed = &mut changing => changed,
             () = cancelled => {
-                let token = client.inner.cancel_token();
                 let stopping = async {
-                    token.cancel_query(client.tls.clone()).await?;
-                    changing.await
+                    client.cancel(&self.settings.network).await?;
+                    Ok::<_, Failure>(changing.await)
                 };
                 let stopped = tokio::time::timeout(Duration::from_secs(5), stopping).await;
-                stopped.map_err(|_| timed_out(&client.host))?
+                stopped.map_err(|_| timed_out(&client.host))??
             }
         };
         if changed.map_err(|error| explain(&error, &client.host))?.is_empty() {

@@ -4,14 +4,18 @@ use std::time::{Duration, Instant};
 
 use postgres_openssl::MakeTlsConnector;
 use serde::de::DeserializeOwned;
+use tokio::net::TcpStream;
 use tokio::time::timeout_at;
 use tokio_postgres::SimpleQueryMessage;
+use tokio_postgres::tls::MakeTlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::error::{explain, timed_out, with_default_tls};
 use super::parts::RefusedParts;
 use super::settings::{Host, Settings, SignIn};
+use crate::config::Url;
 use crate::model::{Failure, FailureKind};
+use crate::net::Network;
 
 const MAX_STATEMENT_TIME: Duration = Duration::from_secs(5);
 const MAX_LOCK_WAIT: Duration = Duration::from_millis(500);
@@ -25,7 +29,7 @@ pub struct Client {
     pub is_fallback: bool,
     pub refused: RefusedParts,
     /// The TLS settings that it was opened with, which a request to cancel needs too.
-    pub tls: MakeTlsConnector,
+    tls: MakeTlsConnector,
     opened: Instant,
     is_broken: bool,
     _driver: AbortOnDropHandle<()>,
@@ -62,7 +66,8 @@ impl Client {
         database: Option<&str>,
         deadline: Instant,
     ) -> Result<Self, Failure> {
-        let SignIn { config, tls, protects_password } = settings.sign_in(host, database)?;
+        let SignIn { config, tls, protects_password } =
+            settings.sign_in(host, database, deadline).await?;
         let connected = timeout_at(deadline.into(), config.connect(tls.clone())).await;
         let connected = connected.map_err(|_| timed_out(host))?;
         let (inner, driver) = connected.map_err(|error| {
@@ -87,6 +92,24 @@ impl Client {
             client.is_fallback = !settings.is_preferred(is_standby);
         }
         Ok(client)
+    }
+
+    /// Asks the server to stop the statement that is running, over a connection of its own.
+    pub async fn cancel(&self, network: &Network) -> Result<(), Failure> {
+        let (token, mut tls) = (self.inner.cancel_token(), self.tls.clone());
+        let cancelled = if network.proxy().is_some() {
+            let address = self.host.to_string();
+            let unreachable =
+                |error: String| Failure::new(FailureKind::Unreachable, error).about(&address);
+            let socket =
+                network.connect(&address).await.map_err(|it| unreachable(it.to_string()))?;
+            let tls =
+                MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls, Url::host_of(&address));
+            token.cancel_query_raw(socket, tls.map_err(|it| unreachable(it.to_string()))?).await
+        } else {
+            token.cancel_query(tls).await
+        };
+        cancelled.map_err(|error| explain(&error, &self.host))
     }
 
     pub fn is_usable(&self) -> bool {

@@ -9,6 +9,7 @@ use super::config::PostgresConfig;
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct PostgresDriver;
 
@@ -25,9 +26,10 @@ impl Driver for PostgresDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(Postgres::open(connection).await?))
+        Ok(Arc::new(Postgres::open(connection, network).await?))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -7,6 +7,7 @@ mod adapter;
 mod change;
 mod client;
 mod config;
+mod doctor;
 mod driver;
 mod error;
 mod history;

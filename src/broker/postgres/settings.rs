@@ -1,7 +1,7 @@
 //! Where a server is and how to sign in, from the URL, the config and libpq's environment.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use postgres_openssl::MakeTlsConnector;
 use secrecy::{ExposeSecret, SecretString};
@@ -10,13 +10,15 @@ use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
 use super::url::Parameters;
 use super::{passfile, tls};
-use crate::config::{Connection, Url, expand_home, is_loopback};
+use crate::config::{Connection, Url, expand_home};
 use crate::model::Failure;
+use crate::net::Network;
 
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 pub struct Settings {
     pub hosts: Vec<Host>,
+    pub network: Network,
     pub user: String,
     database: String,
     password: Option<SecretString>,
@@ -44,7 +46,7 @@ pub struct Host {
 }
 
 impl Host {
-    fn is_socket(&self) -> bool {
+    pub fn is_socket(&self) -> bool {
         self.name.starts_with('/')
     }
 }
@@ -56,7 +58,7 @@ impl std::fmt::Display for Host {
 }
 
 impl Settings {
-    pub async fn of(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn of(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         let parameters = &Parameters::of(&connection.url)?;
         let user = connection.username.clone().or_else(|| parameters.get("user"));
         let user = user.or_else(|| whoami::username().ok()).unwrap_or("postgres".to_owned());
@@ -79,8 +81,14 @@ impl Settings {
         let has_no_mode = parameters.get("sslmode").is_none();
         let tls = |default_mode| tls::connector(connection, default_mode);
         let passfile = parameters.get("passfile").unwrap_or("~/.pgpass".to_owned());
+        let hosts = hosts(&connection.url, parameters);
+        if let Some(proxy) = network.proxy().filter(|_| hosts.iter().any(Host::is_socket)) {
+            return Err(Failure::usage(format!("a Unix socket cannot be reached through {proxy}"))
+                .then("Name a host, as in postgres://localhost/DATABASE."));
+        }
         Ok(Self {
-            hosts: hosts(&connection.url, parameters),
+            hosts,
+            network: network.clone(),
             database: parameters.get("dbname").unwrap_or(user.clone()),
             passfile: expand_home(Path::new(&passfile)),
             user,
@@ -97,11 +105,17 @@ impl Settings {
         self.hosts.len() == 1 || self.prefers_standby.is_none_or(|it| it == is_standby)
     }
 
-    pub fn sign_in(&self, host: &Host, database: Option<&str>) -> Result<SignIn, Failure> {
+    /// Through a proxy this connects too, and the result is good for one sign-in.
+    pub async fn sign_in(
+        &self,
+        host: &Host,
+        database: Option<&str>,
+        deadline: Instant,
+    ) -> Result<SignIn, Failure> {
         let database = database.unwrap_or(&self.database);
         let mut config = Config::new();
         let name = host.name.trim_matches(['[', ']']);
-        config.host(name).port(host.port).user(&self.user).dbname(database);
+        config.host(name).user(&self.user).dbname(database);
         config.application_name("weir").target_session_attrs(self.required);
         config.keepalives_idle(Duration::from_secs(30));
         let password = match &self.password {
@@ -112,12 +126,20 @@ impl Settings {
                 passfile::find(&self.passfile, [name, &port, database, &self.user])?
             }
         };
-        let leaves_machine = password.is_some() && !host.is_socket() && !is_loopback(&host.name);
+        let leaves_machine =
+            password.is_some() && !host.is_socket() && !self.network.is_private(&host.name);
         let verified = self.verified_tls.as_ref().filter(|_| leaves_machine);
         let (mode, tls) = verified.unwrap_or(&self.tls).clone();
         config.ssl_mode(if host.is_socket() { SslMode::Disable } else { mode });
         if let Some(password) = password {
             config.password(password.expose_secret());
+        }
+        if self.network.proxy().is_some() {
+            // TLS still checks the name that `host` gave.
+            let local = self.network.open_port(&host.to_string(), None, deadline).await?;
+            config.hostaddr(local.ip()).port(local.port());
+        } else {
+            config.port(host.port);
         }
         Ok(SignIn { config, tls, protects_password: verified.is_some() })
     }

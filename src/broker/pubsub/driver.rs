@@ -8,9 +8,10 @@ use async_trait::async_trait;
 use super::adapter::PubSub;
 use super::config::{PubSubConfig, has_local_emulator};
 use super::seek::SeekAction;
-use crate::broker::{Action, Broker, Driver, Publish, Read, Receive, Reshard};
+use crate::broker::{Action, Broker, Doctor, Driver, Publish, Read, Receive, Reshard};
 use crate::config::{Cloud, ConfigTable, Connection, Url, UrlParts, Watch, is_word};
 use crate::model::{Capability, Failure, Name, Poll, Scope};
+use crate::net::Network;
 use crate::payload::dead_letter::BrokerConvention;
 
 pub struct PubSubDriver;
@@ -34,8 +35,13 @@ impl Driver for PubSubDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
+        if let Some(proxy) = network.proxy() {
+            return Err(Failure::usage(format!("Pub/Sub cannot be reached through {proxy}"))
+                .then("Google's client takes no SOCKS proxy. Give Pub/Sub a connection of its own in the config."));
+        }
         Ok(Arc::new(PubSub::open(connection).await?))
     }
 
@@ -57,6 +63,10 @@ impl Broker for PubSub {
     async fn identity(&self, _deadline: Instant) -> Result<Option<Name>, Failure> {
         let place = if self.client.is_emulated { "emulator" } else { "pubsub" };
         Ok(Some(format!("{place}:{}", self.project.id()).into()))
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

@@ -12,6 +12,7 @@ mod catalog;
 mod client;
 mod config;
 mod dead_letters;
+mod doctor;
 mod driver;
 mod history;
 mod layout;

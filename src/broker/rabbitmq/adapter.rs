@@ -12,12 +12,12 @@ use super::api::{Api, Login};
 use super::queue::Offsets;
 use super::routes::Topology;
 use super::undelivered::Undelivered;
-use crate::broker::{Broker, Publish, Read, Receive, Reshard, Seek, ServerInfo};
+use crate::broker::{Broker, Doctor, Publish, Read, Receive, Reshard, Seek, ServerInfo};
 use crate::config::{Connection, Secret, Tls, Watch};
 use crate::model::{
     Capability, Failure, Name, PartitionId, Parts, Poll, Scope, Shape, Unit, Vocabulary,
 };
-use crate::net::{OptionalCalls, TtlCache};
+use crate::net::{Network, OptionalCalls, TtlCache};
 
 const NO_HISTORY: &str =
     "a queue keeps no history: a message is gone once it has been acknowledged";
@@ -45,6 +45,7 @@ pub fn whole_queue() -> PartitionId {
 pub struct RabbitMq {
     pub api: Arc<Api>,
     pub tls: Option<Tls>,
+    pub network: Network,
     /// The virtual host in the URL. Without one, all that the user can see are watched.
     pub vhost: Option<String>,
     pub watch: Watch,
@@ -59,7 +60,11 @@ pub struct RabbitMq {
 }
 
 impl RabbitMq {
-    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
+    pub async fn open(
+        connection: &Connection,
+        network: &Network,
+        watch: &Watch,
+    ) -> Result<Self, Failure> {
         let url = &connection.url;
         let address = url.hosts.first().and_then(|address| address.rsplit_once(':'));
         let (host, port) = address.ok_or(Failure::usage("the URL has no host"))?;
@@ -71,8 +76,9 @@ impl RabbitMq {
         };
         let vhost = url.path.strip_prefix('/').map(percent_decode_str);
         Ok(Self {
-            api: Arc::new(Api::new(connection, login)?),
+            api: Arc::new(Api::new(connection, network, login)?),
             tls: (url.scheme == "amqps").then(|| connection.tls.clone()),
+            network: network.clone(),
             vhost: vhost.map(|name| name.decode_utf8_lossy().into_owned()),
             watch: *watch,
             optional: OptionalCalls::default(),
@@ -94,6 +100,10 @@ impl Broker for RabbitMq {
     /// A cluster has no id. It is named after its first node, and many clusters share such a name.
     async fn identity(&self, _: Instant) -> Result<Option<Name>, Failure> {
         Ok(None)
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     async fn server_info(&self, deadline: Instant) -> ServerInfo {

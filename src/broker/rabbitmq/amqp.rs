@@ -1,6 +1,6 @@
 //! AMQP connections, which watching never opens, and the wording of their errors.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lapin::options::QueueDeclareOptions;
 use lapin::protocol::{AMQPErrorKind, AMQPSoftError};
@@ -19,7 +19,7 @@ impl RabbitMq {
     pub async fn connect(&self, vhost: &str, timeout: Duration) -> Result<Connection, Failure> {
         let login = &self.api.login;
         tracing::debug!(host = login.host, port = login.port, vhost, "connecting over AMQP");
-        let uri = AMQPUri {
+        let mut uri = AMQPUri {
             scheme: if self.tls.is_some() { AMQPScheme::AMQPS } else { AMQPScheme::AMQP },
             authority: AMQPAuthority {
                 userinfo: AMQPUserInfo {
@@ -34,11 +34,19 @@ impl RabbitMq {
         };
         let tls = self.tls.as_ref().map(tls).transpose()?.unwrap_or_default();
         let properties = ConnectionProperties::default().with_connection_name("weir".into());
+        let address = format!("{}:{}", login.host, login.port);
+        let what = format!("AMQP to {address}");
+        if self.network.proxy().is_some() {
+            let tls = self.tls.as_ref().map(net::connector).transpose()?;
+            let local = self.network.open_port(&address, tls, Instant::now() + timeout).await;
+            let local = local.map_err(|failure| failure.about(&what))?;
+            uri.scheme = AMQPScheme::AMQP;
+            (uri.authority.host, uri.authority.port) = (local.ip().to_string(), local.port());
+        }
         let connecting = async {
             let runtime = lapin::runtime::default_runtime()?;
             Connection::connect_uri_with_config(uri, properties, tls, runtime).await
         };
-        let what = format!("AMQP to {}:{}", login.host, login.port);
         call(timeout, connecting).await.map_err(|failure| failure.about(&what))
     }
 }

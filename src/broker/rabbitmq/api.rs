@@ -8,9 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::config::Connection;
+use crate::config::{Connection, Tls};
 use crate::model::{Failure, FailureKind};
-use crate::net::{self, FetchError, Fetched};
+use crate::net::{self, Endpoint, FetchError, Fetched, Network};
 
 /// The key in the config, for an API that is not at its usual port.
 pub const MANAGEMENT_URL: &str = "management_url";
@@ -32,6 +32,7 @@ pub struct Login {
 pub struct Api {
     http: reqwest::Client,
     base: Url,
+    tls: Tls,
     pub login: Login,
     traffic: Mutex<Traffic>,
 }
@@ -51,7 +52,7 @@ struct Page<T> {
 }
 
 impl Api {
-    pub fn new(connection: &Connection, login: Login) -> Result<Self, Failure> {
+    pub fn new(connection: &Connection, network: &Network, login: Login) -> Result<Self, Failure> {
         let usual = if connection.url.scheme == "amqps" {
             format!("https://{}:15671", login.host)
         } else {
@@ -60,14 +61,19 @@ impl Api {
         let base = Url::parse(&connection.table.get(MANAGEMENT_URL)?.unwrap_or(usual)).ok();
         let base =
             base.filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
-        let http = net::with_tls(net::client(), &connection.tls)?.build();
+        let http = net::with_tls(network.http()?, &connection.tls)?.build();
         Ok(Self {
             http: http
                 .map_err(|error| Failure::usage(net::root_cause(&error)).caused_by(&error))?,
             base: base.ok_or(Failure::usage("`management_url` is not like https://HOST:15671"))?,
+            tls: connection.tls.clone(),
             login,
             traffic: Mutex::default(),
         })
+    }
+
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        Endpoint::of_url(self.base.as_str(), &self.tls)
     }
 
     pub fn traffic(&self) -> Traffic {

@@ -9,6 +9,7 @@ use super::api::MANAGEMENT_URL;
 use crate::broker::{Broker, Driver};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 use crate::payload::dead_letter::BrokerConvention;
 
 pub struct RabbitMqDriver;
@@ -34,9 +35,10 @@ impl Driver for RabbitMqDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(RabbitMq::open(connection, watch).await?))
+        Ok(Arc::new(RabbitMq::open(connection, network, watch).await?))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -8,6 +8,7 @@ mod backlog;
 mod dead_letters;
 mod death;
 mod details;
+mod doctor;
 mod driver;
 mod headroom;
 mod history;

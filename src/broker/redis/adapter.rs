@@ -14,12 +14,13 @@ use super::last_poll::LastPoll;
 use super::nodes::Nodes;
 use super::pending_action::PendingAction;
 use super::server_info::server_info;
-use crate::broker::{Action, Broker, Publish, Read, Reshard, Seek, ServerInfo};
-use crate::config::{Connection, Watch};
+use crate::broker::{Action, Broker, Doctor, Publish, Read, Reshard, Seek, ServerInfo};
+use crate::config::{Connection, Tls, Watch};
 use crate::model::{
     Capability, Failure, Name, PartitionId, Parts, PendingList, PendingQuery, Poll, Scope, Shape,
     Unit, Vocabulary,
 };
+use crate::net::Network;
 
 /// A stream is read as a log of one partition.
 pub static WORDS: Vocabulary = Vocabulary {
@@ -54,6 +55,7 @@ pub fn whole_stream() -> PartitionId {
 
 pub struct Redis {
     pub nodes: Arc<Nodes>,
+    pub tls: Option<Tls>,
     pub settings: Arc<RedisConfig>,
     pub discovery: Discovery,
     pub watch: Watch,
@@ -65,13 +67,18 @@ pub struct Redis {
 }
 
 impl Redis {
-    pub async fn open(connection: &Connection, watch: &Watch) -> Result<Self, Failure> {
-        let nodes = Arc::new(Nodes::new(connection).await?);
+    pub async fn open(
+        connection: &Connection,
+        network: &Network,
+        watch: &Watch,
+    ) -> Result<Self, Failure> {
+        let nodes = Arc::new(Nodes::new(connection, network).await?);
         let settings = Arc::new(RedisConfig::read(&connection.table)?);
         Ok(Self {
             discovery: Discovery::new(nodes.clone(), &settings),
             budget: WatchBudget::new(nodes.clone(), watch.poll_bytes_per_second()),
             nodes,
+            tls: (connection.url.scheme == "rediss").then(|| connection.tls.clone()),
             settings,
             watch: *watch,
             info_sizes: Mutex::default(),
@@ -89,6 +96,10 @@ impl Broker for Redis {
     /// Redis has no lasting id: each one changes with a restart or a failover.
     async fn identity(&self, _: Instant) -> Result<Option<Name>, Failure> {
         Ok(None)
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     async fn server_info(&self, deadline: Instant) -> ServerInfo {

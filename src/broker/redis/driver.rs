@@ -10,6 +10,7 @@ use super::entry::{ERROR_HEADER, SOURCE_HEADER};
 use crate::broker::{Broker, Driver, Resource};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::{Failure, FailureFields};
+use crate::net::Network;
 use crate::payload::dead_letter::BrokerConvention;
 
 pub struct RedisDriver;
@@ -35,9 +36,10 @@ impl Driver for RedisDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(Redis::open(connection, watch).await?))
+        Ok(Arc::new(Redis::open(connection, network, watch).await?))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -7,6 +7,7 @@ mod config;
 mod count;
 mod describe;
 mod discovery;
+mod doctor;
 mod driver;
 mod entry;
 mod headroom;

@@ -1,6 +1,5 @@
 //! One server: its connection, and the wording of what it refuses.
 
-use std::io;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -10,28 +9,28 @@ use redis::{
 };
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio_native_tls::TlsConnector;
 
 use crate::config::{Connection, Secret};
 use crate::model::{Failure, FailureKind};
-use crate::net;
+use crate::net::{self, ConnectError, Network};
 use crate::secrets::hide_each;
 
 const PASSWORD_VARIABLE: &str = "REDISCLI_AUTH";
 
 /// How every node of a connection is reached.
 pub struct ConnectOptions {
-    username: Option<String>,
+    pub username: Option<String>,
     password: Option<SecretString>,
     /// [`PASSWORD_VARIABLE`] is set, and may have been meant for another server.
     withholds_password: bool,
     database: i64,
     tls: Option<TlsConnector>,
+    network: Network,
 }
 
 impl ConnectOptions {
-    pub async fn of(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn of(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         let from_variable = std::env::var(PASSWORD_VARIABLE).ok().filter(|it| !it.is_empty());
         let withholds_password = from_variable.is_some()
             && connection.password.is_none()
@@ -42,6 +41,7 @@ impl ConnectOptions {
             username: connection.username.clone(),
             password: Secret::resolve_any(&connection.password).await?.or(from_variable),
             withholds_password,
+            network: network.clone(),
             database: connection.url.path.trim_start_matches('/').parse().unwrap_or(0),
             tls: is_tls.then(|| net::connector(&connection.tls)).transpose()?.map(Into::into),
         })
@@ -107,12 +107,10 @@ impl Node {
 
     async fn connect(&self, options: &ConnectOptions) -> Result<MultiplexedConnection, Failure> {
         tracing::debug!(address = self.address, "connecting to Redis");
-        let unreachable = |error: io::Error| {
+        let unreachable = |error: ConnectError| {
             self.unreachable(&format!("cannot be reached: {error}")).caused_by(&error)
         };
-        let stream = TcpStream::connect(&self.address).await.map_err(unreachable)?;
-        // Nagle's delay would only slow a pipeline down.
-        let _ = stream.set_nodelay(true);
+        let stream = options.network.connect(&self.address).await.map_err(unreachable)?;
         let Some(tls) = &options.tls else { return self.log_in(options, stream).await };
         let host = self.host().trim_matches(['[', ']']);
         let stream = tls.connect(host, stream).await.map_err(|error| {

@@ -17,7 +17,7 @@ use super::node::{ConnectOptions, Node, describe_refusal};
 use super::reply::{self, Fields};
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind, Name};
-use crate::net::partway_to;
+use crate::net::{Network, partway_to};
 
 /// Redis serves no one else while it works through what it has read of a pipeline.
 const COMMANDS_AT_ONCE: usize = 500;
@@ -26,7 +26,7 @@ pub type Answer = Result<Value, Failure>;
 
 pub struct Nodes {
     options: ConnectOptions,
-    seeds: Vec<String>,
+    pub seeds: Vec<String>,
     open: Mutex<HashMap<String, Arc<Node>>>,
     /// The seed that answered last, which is asked about keys whose owner is unknown.
     last_seed: Mutex<String>,
@@ -35,10 +35,10 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub async fn new(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn new(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         let seeds = connection.url.hosts.clone();
         Ok(Self {
-            options: ConnectOptions::of(connection).await?,
+            options: ConnectOptions::of(connection, network).await?,
             last_seed: Mutex::new(seeds.first().cloned().unwrap_or_default()),
             seeds,
             open: Mutex::default(),
@@ -49,6 +49,10 @@ impl Nodes {
     fn node(&self, address: &str) -> Arc<Node> {
         let new = || Arc::new(Node::new(address.to_owned()));
         self.open.lock().entry(address.to_owned()).or_insert_with(new).clone()
+    }
+
+    pub fn username(&self) -> &str {
+        self.options.username.as_deref().unwrap_or("default")
     }
 
     pub fn set_owner(&self, key: &Name, address: &str) {

@@ -9,24 +9,25 @@ use super::queues::Queues;
 use super::session::QueueSession;
 use super::sources::{LAMBDA, SourceFinder};
 use crate::broker::{
-    Broker, Preflight, Publish, QueueFacts, QueueRequest, Read, Receive, ReceiveSession,
+    Broker, Doctor, Preflight, Publish, QueueFacts, QueueRequest, Read, Receive, ReceiveSession,
     ReceiveWording, Reshard, Seek,
 };
 use crate::cloud::aws::{Account, Metrics};
 use crate::config::Connection;
 use crate::guard::Approved;
 use crate::model::{Failure, Name, PlanFinding, Poll, QueueScan, Remedy, Scope, Shape};
+use crate::net::Network;
 
 pub struct Sqs {
-    account: Account,
+    pub account: Account,
     pub queues: Queues,
     pub sources: SourceFinder,
     pub metrics: Metrics,
 }
 
 impl Sqs {
-    pub async fn open(connection: &Connection) -> Result<Self, Failure> {
-        let account = Account::of(connection).await?;
+    pub async fn open(connection: &Connection, network: &Network) -> Result<Self, Failure> {
+        let account = Account::of(connection, network).await?;
         Ok(Self {
             queues: Queues::new(Client::new(&account.config("sqs")?)),
             sources: SourceFinder::new(&account),
@@ -44,6 +45,10 @@ impl Broker for Sqs {
 
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
         Ok(self.account.identity(deadline).await?.map(|id| format!("sqs:{id}").into()))
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(self)
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

@@ -9,6 +9,7 @@ use crate::broker::{Broker, Driver};
 use crate::cloud::aws;
 use crate::config::{Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
+use crate::net::Network;
 use crate::payload::dead_letter::BrokerConvention;
 
 pub struct SqsDriver;
@@ -26,9 +27,10 @@ impl Driver for SqsDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         _watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(Sqs::open(connection).await?))
+        Ok(Arc::new(Sqs::open(connection, network).await?))
     }
 
     fn dead_letter_convention(&self) -> Option<BrokerConvention> {

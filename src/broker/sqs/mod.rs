@@ -4,6 +4,7 @@ mod adapter;
 mod ages;
 mod clock;
 mod dead_letters;
+mod doctor;
 mod driver;
 mod history;
 mod poll;

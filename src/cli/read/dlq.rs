@@ -23,6 +23,7 @@ use crate::model::{Failure, Name};
 use crate::ops::{DeadLetterQueue, ReadRequest};
 use crate::payload::dead_letter::{Cause, Causes};
 use crate::text::human::{self, format_reading};
+use crate::text::phrase::about_connection;
 use crate::text::time;
 
 pub async fn run(invocation: &Invocation, command: DlqCommand) -> Outcome {
@@ -106,7 +107,9 @@ async fn list(invocation: &Invocation) -> Outcome {
     ageless
         .iter()
         .for_each(|(at, reason)| complain(&format!("{at}: an age is unknown: {reason}.")));
-    errors.iter().for_each(|(connection, failure)| complain(&format!("{connection}: {failure}")));
+    errors
+        .iter()
+        .for_each(|(connection, failure)| complain(&about_connection(connection, failure)));
     Ok(match errors.first() {
         None => Exit::Done,
         Some(_) if answered => Exit::Partial,

@@ -19,6 +19,7 @@ use crate::cli::status_line::StatusLine;
 use crate::model::{Control, Failure, Receipt, Record, Remedy, RunProgress, RunStatus};
 use crate::ops::write::{self, Draft, Intent, Run};
 use crate::ops::{Client, RecordSource};
+use crate::text::phrase::about_connection;
 use crate::text::{human, shell};
 
 const BAR_WIDTH: usize = 20;
@@ -225,7 +226,7 @@ fn fail(invocation: &Invocation, plan: Option<PlanEntry<'_>>, failure: Failure) 
         let _ = output::json(&Document::new(body, vec![error]));
     }
     let cause =
-        connection.map_or(failure.cause.clone(), |name| format!("{name}: {}", failure.cause));
+        connection.map_or(failure.cause.clone(), |name| about_connection(name, &failure.cause));
     Err(Failure { cause, ..failure }.into())
 }
 

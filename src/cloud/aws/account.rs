@@ -9,12 +9,13 @@ use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_types::origin::Origin;
 use aws_types::os_shim_internal::{Env, Fs};
+use aws_types::service_config::ServiceConfigKey;
 
 use super::error::call;
 use super::url::local_endpoint;
 use crate::config::Connection;
 use crate::model::{Failure, FailureKind, Name};
-use crate::net::Background;
+use crate::net::{Background, Network};
 
 const IDENTIFY: &str = "sts:GetCallerIdentity";
 
@@ -28,9 +29,16 @@ pub struct Account {
 }
 
 impl Account {
-    pub async fn of(connection: &Connection) -> Result<Self, Failure> {
+    /// Credentials come from this machine whatever the network, or they might be the bastion's.
+    pub async fn of(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         let region = connection.url.hosts.first().map(String::as_str);
-        Self::open(&connection.url.scheme, region, connection.profile.as_deref()).await
+        let mut account =
+            Self::open(&connection.url.scheme, region, connection.profile.as_deref()).await?;
+        if network.proxy().is_some() {
+            account.config =
+                account.config.into_builder().http_client(super::http::client(network)?).build();
+        }
+        Ok(account)
     }
 
     pub async fn open(
@@ -87,6 +95,20 @@ impl Account {
         let mut config = self.config.to_builder().endpoint_url(endpoint);
         config.insert_origin("endpoint_url", Origin::shared_config());
         Ok(config.build())
+    }
+
+    /// The URL of a service, such as "Kinesis".
+    pub fn endpoint_url(&self, service: &str) -> Result<String, Failure> {
+        let (name, region) = (service.to_lowercase(), &self.region);
+        let config = self.config(&name)?;
+        let key = ServiceConfigKey::builder()
+            .service_id(service)
+            .env("AWS_ENDPOINT_URL")
+            .profile("endpoint_url");
+        let own = key.build().ok().and_then(|key| config.service_config()?.load_config(key));
+        let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
+        let usual = || format!("https://{name}.{region}.amazonaws.com{suffix}");
+        Ok(own.or(config.endpoint_url().map(str::to_owned)).unwrap_or_else(usual))
     }
 
     /// The account and the region. Asking needs no permission.

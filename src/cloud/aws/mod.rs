@@ -1,8 +1,10 @@
 //! What the AWS adapters and the Glue registry share: credentials, errors and CloudWatch.
 
 mod account;
+mod doctor;
 mod error;
 mod history;
+mod http;
 mod lambda;
 mod metrics;
 #[cfg(feature = "kafka")]
@@ -11,6 +13,7 @@ mod url;
 mod values;
 
 pub use self::account::Account;
+pub use self::doctor::statement;
 pub use self::error::{AwsError, CALLS_AT_ONCE, call, credentials_failure};
 pub use self::history::PastMetrics;
 pub use self::lambda::{Mapping, Mappings};

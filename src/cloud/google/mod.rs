@@ -2,6 +2,7 @@
 //!
 //! No error is quoted, since one about a key file may repeat part of it.
 
+mod doctor;
 mod error;
 mod rest;
 
@@ -15,6 +16,7 @@ use serde_json::Value;
 use crate::config::{ConfigTable, expand_home, read_text};
 use crate::model::{Failure, FailureKind};
 
+pub use self::doctor::role_grant;
 pub use self::error::*;
 pub use self::rest::{Endpoint, Rest, read_json};
 

@@ -31,6 +31,7 @@ pub fn cluster() -> ClusterRef {
         url: "demo://".into(),
         properties_file: None,
         profile: None,
+        proxy: None,
         id: None,
         production: false,
         read_only: false,

@@ -18,6 +18,7 @@ use crate::model::{Failure, Name};
 use crate::ops::ReadRequest;
 use crate::ops::trace::{Hit, ReadState, StreamName, Trace, TraceRequest};
 use crate::payload::Filter;
+use crate::text::phrase::about_connection;
 use crate::text::time::Window;
 use crate::text::{human, shards, shell};
 use crate::tui::action::Action;
@@ -218,7 +219,7 @@ impl Screen for TraceScreen {
         };
         canvas.take_paragraph(&mut area, 2, &status, style);
         for (connection, gap) in found.gaps.iter().chain(&found.consumer_gaps).take(2) {
-            canvas.take_paragraph(&mut area, 2, &format!("{connection}: {gap}"), theme.warning);
+            canvas.take_paragraph(&mut area, 2, &about_connection(connection, gap), theme.warning);
         }
         let hit = self.list.selected().and_then(TraceRow::hit);
         let panel = Constraint::Length(hit.map_or(0, |_| (area.height / 3).min(12)));

@@ -7,6 +7,7 @@ use super::consumer_rows;
 use super::screen::{Response, Screen, has_list};
 use crate::columns::transaction::{self as columns, TransactionRow};
 use crate::model::{Failure, Name};
+use crate::text::phrase::about_connection;
 use crate::text::transaction::{self, ABORT_RISK};
 use crate::tui::action::Action;
 use crate::tui::job::{JobEvent, JobRequest, Task};
@@ -130,7 +131,7 @@ impl Screen for Transactions {
                 failures
                     .iter()
                     .filter(move |it| !is_in_banner(it))
-                    .map(move |failure| format!("{name}: {failure}"))
+                    .map(move |failure| about_connection(name, failure))
             });
             self.problems = Some(problems.collect());
         }

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 
 use crate::ops::JournalEntry;
 use crate::text::human;
+use crate::text::phrase::about_connection;
 use crate::tui::action::Action;
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
@@ -36,12 +37,14 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect) -> Rect {
                 _ => "Retrying now.".to_owned(),
             };
             problems.push((
-                format!("{}: {failure} {retry}", connection.name),
+                about_connection(&connection.name, format!("{failure} {retry}")),
                 theme.critical.not_bold(),
             ));
         } else if let Some(assessment) = &connection.assessment {
-            let gaps =
-                assessment.gaps.iter().map(|gap| format!("{}: {}.", connection.name, gap.cause));
+            let gaps = assessment
+                .gaps
+                .iter()
+                .map(|gap| about_connection(&connection.name, format!("{}.", gap.cause)));
             problems.extend(gaps.map(|text| (text, theme.warning)));
         }
     }

@@ -8,7 +8,7 @@ use crate::support::contract::{Fixture, Records, Write, cases, values};
 use crate::support::records::text;
 use crate::support::weir::{Weir, items};
 
-cases!(Kinesis, records);
+cases!(Kinesis, records, bastion);
 
 struct Kinesis {
     aws: Aws,

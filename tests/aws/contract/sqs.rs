@@ -10,7 +10,7 @@ use crate::support::contract::{Fixture, Records, Write, cases, values};
 use crate::support::records::sorted;
 use crate::support::weir::Weir;
 
-cases!(Sqs, records);
+cases!(Sqs, records, bastion);
 
 struct Sqs {
     aws: Aws,

@@ -7,7 +7,7 @@ use crate::support::kafka::Cluster;
 use crate::support::service_variable;
 use crate::support::weir::Weir;
 
-cases!(Group<EventHubs>, records, login);
+cases!(Group<EventHubs>, records, login, bastion);
 
 #[derive(Default)]
 struct EventHubs;

@@ -5,7 +5,7 @@ use crate::support::contract::{Login, Server, cases};
 use crate::support::service_variable;
 use crate::support::weir::Weir;
 
-cases!(Group<Kafka>, records, login, tunnel, url);
+cases!(Group<Kafka>, records, login, tunnel, url, bastion);
 
 #[derive(Default)]
 struct Kafka;

@@ -10,7 +10,7 @@ use crate::support::records::text;
 use crate::support::weir::{Weir, items};
 use crate::support::{http, service_variable};
 
-cases!(Connect);
+cases!(Connect, bastion);
 
 struct Connect {
     connector: Connector,

@@ -6,7 +6,7 @@ use crate::support::contract::{self, Fixture, Login, Write, cases};
 use crate::support::postgres::{PASSWORD, Server};
 use crate::support::weir::Weir;
 
-cases!(Postgres, login, tunnel, url);
+cases!(Postgres, login, tunnel, url, bastion);
 
 struct Postgres {
     server: Server,

@@ -2,6 +2,7 @@
 //! service through a [`Fixture`]. An adapter's test crate calls [`cases!`] in a module `contract`.
 
 pub mod access;
+pub mod connecting;
 mod fixture;
 pub mod names;
 pub mod records;
@@ -23,6 +24,8 @@ macro_rules! cases {
             watching::watching_changes_nothing,
             watching::lag_equals_that_of_an_independent_client,
             watching::an_unreachable_broker_is_unknown_and_not_zero,
+            connecting::the_doctor_passes_each_step_and_changes_nothing,
+            connecting::the_doctor_names_the_step_that_fails,
             names::a_missing_consumer_is_named_and_not_created,
             names::a_hostile_name_stays_text_and_its_printed_command_works,
             writing::no_write_passes_a_guard_and_each_works_once_allowed
@@ -37,6 +40,9 @@ macro_rules! cases {
     };
     (@login $fixture:ty) => {
         cases!(@tests $fixture, access::a_password_is_never_shown_or_stored);
+    };
+    (@bastion $fixture:ty) => {
+        cases!(@tests $fixture, connecting::a_bastion_carries_watching_and_writes_and_makes_them_production);
     };
     (@tunnel $fixture:ty) => {
         cases!(@tests $fixture, access::a_tunnel_is_production_unless_the_config_says_otherwise);

@@ -73,7 +73,6 @@ impl Write {
         ["undo", "resume"].iter().any(|verb| self.command.starts_with(verb))
     }
 
-    /// Whether it sends dead letters back.
     /// Its arguments, with these flags.
     pub fn line(&self, flags: &str) -> String {
         let subject = self.subject.iter().map(|name| format!(" -- {}", quoted(name)));

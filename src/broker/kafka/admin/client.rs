@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use kafka_protocol::messages::MetadataRequest;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep_until, timeout_at};
@@ -16,7 +17,7 @@ use super::connector::{Connector, Session};
 use super::error::{Error, Symptom};
 use crate::broker::kafka::settings::Settings;
 use crate::broker::kafka::traffic::Traffic;
-use crate::model::{Failure, Name};
+use crate::model::{Failure, Name, Step};
 use crate::net::Backoff;
 
 pub type BrokerId = i32;
@@ -92,6 +93,22 @@ impl Admin {
         deadline: Instant,
     ) -> Result<C::Response, Error> {
         self.send_to(&self.address_of(broker)?, request, deadline).await
+    }
+
+    /// Connects and signs in, if that has not been done.
+    pub async fn connect(&self, broker: BrokerId, deadline: Instant) -> Result<(), Error> {
+        self.version::<MetadataRequest>(broker, deadline).await.map(drop)
+    }
+
+    /// Makes a handshake on a socket of its own. `None` if the settings have no TLS.
+    pub async fn check_tls(
+        &self,
+        address: &Name,
+        deadline: Instant,
+    ) -> Result<Option<Step>, Error> {
+        timeout_at(deadline.into(), self.connector.check_tls(address))
+            .await
+            .or(Err(Error::TimedOut))?
     }
 
     /// The version in which the call would be sent to the broker.

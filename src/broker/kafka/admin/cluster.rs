@@ -12,10 +12,9 @@ use super::batch::wire;
 use super::client::{Admin, BrokerId};
 use super::error::{Code, Error, check};
 use super::metadata::BrokerMetadata;
+use super::operations::{Operation, Operations};
 use crate::model::{LogDirectory, Quorum, Reassignment, Voter};
 
-/// The bit of the operation Describe, in a set of authorized operations.
-const DESCRIBE: i32 = 1 << 8;
 /// DescribeCluster lists fenced brokers from this version on, which is Kafka 4.0's.
 const FENCED_VERSION: i16 = 2;
 
@@ -42,10 +41,10 @@ impl Admin {
         let brokers = answer.brokers.iter();
         let brokers = brokers
             .map(|it| BrokerMetadata::new(it.broker_id, &it.host, it.port, it.rack.as_deref()));
-        let operations = Some(answer.cluster_authorized_operations).filter(|it| *it != i32::MIN);
+        let operations = Operations::new(answer.cluster_authorized_operations);
         Ok(Registration {
             brokers: brokers.collect(),
-            may_describe: operations.map(|it| it & DESCRIBE != 0),
+            may_describe: operations.map(|it| it.has(Operation::Describe)),
         })
     }
 

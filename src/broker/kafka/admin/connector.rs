@@ -13,7 +13,9 @@ use super::race::first_success;
 use super::sasl;
 use super::tls::Tls;
 use crate::broker::kafka::settings::Settings;
-use crate::model::{Failure, Name};
+use crate::config::Url;
+use crate::model::{Failure, Name, Step};
+use crate::net::ConnectFault;
 
 /// How long one address of a host name is tried alone.
 const ADDRESS_STAGGER: Duration = Duration::from_millis(250);
@@ -44,8 +46,7 @@ impl Connector {
     /// `address` is `host:port`, as the broker advertises it.
     pub async fn connect(&self, address: Name) -> Result<Session, Error> {
         let socket = self.socket(&address).await?;
-        let host = address.rsplit_once(':').map_or(&*address, |(host, _)| host);
-        let host = host.trim_matches(['[', ']']);
+        let host = Url::host_of(&address);
         let client_id = self.settings.get("client.id").unwrap_or("weir");
         let connection = match &self.tls {
             Some(tls) => {
@@ -64,9 +65,27 @@ impl Connector {
         Ok(Session { connection, use_until })
     }
 
+    pub async fn check_tls(&self, address: &Name) -> Result<Option<Step>, Error> {
+        let Some(tls) = &self.tls else { return Ok(None) };
+        let stream =
+            tls.connect(self.socket(address).await?, Url::host_of(address), address).await?;
+        Ok(Some(tls.describe(&stream)))
+    }
+
     async fn socket(&self, address: &Name) -> Result<TcpStream, Error> {
         let mapped = self.settings.addresses.get(&address.to_lowercase());
-        let found = lookup_host(mapped.map_or(&**address, String::as_str)).await;
+        let (target, network) = (mapped.map_or(&**address, String::as_str), &self.settings.network);
+        if network.proxy().is_some() {
+            return network.connect(target).await.map_err(|error| {
+                let symptom = match error.fault {
+                    ConnectFault::Unresolved => Symptom::Unresolved,
+                    ConnectFault::Refused => Symptom::Refused,
+                    ConnectFault::Other => Symptom::Other,
+                };
+                Error::connection(address, symptom, error)
+            });
+        }
+        let found = lookup_host(target).await;
         let found = found.map_err(|it| Error::connection(address, Symptom::Unresolved, it))?;
         let family = self.settings.get("broker.address.family").map(str::to_lowercase);
         let is_allowed = |candidate: &SocketAddr| match family.as_deref() {

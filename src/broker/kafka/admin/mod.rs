@@ -16,6 +16,7 @@ mod kerberos;
 mod members;
 mod metadata;
 mod offsets;
+mod operations;
 mod race;
 mod sasl;
 #[cfg(test)]
@@ -35,4 +36,5 @@ pub use self::members::parse_assignment;
 pub use self::members::{GroupDescription, GroupMember};
 pub use self::metadata::{Metadata, PartitionMetadata, TopicMetadata};
 pub use self::offsets::{Found, OffsetSpec};
+pub use self::operations::{Authorized, Operation};
 pub use self::transactions::CoordinatedTransaction;

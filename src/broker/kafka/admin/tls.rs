@@ -14,7 +14,8 @@ use tokio_openssl::SslStream;
 
 use super::error::{Error, Symptom};
 use crate::broker::kafka::settings::Settings;
-use crate::model::Name;
+use crate::model::{Name, Step, StepKind};
+use crate::net::verified_step;
 
 /// OpenSSL numbers the reason for an alert that it receives this far above the alert.
 const ALERT_OFFSET: i32 = 1000;
@@ -68,6 +69,17 @@ impl Tls {
         } else {
             Error::connection(address, alert(Some(&error)).unwrap_or(Symptom::TlsHandshake), error)
         })
+    }
+
+    pub fn describe(&self, stream: &SslStream<TcpStream>) -> Step {
+        let unchecked = |text| Step::warning(StepKind::Tls, text);
+        match (self.verifies, self.checks_name) {
+            (true, true) => verified_step(stream.ssl().peer_certificate().as_deref()),
+            (true, false) => unchecked(
+                "the certificate is trusted, but the settings turn off the check of its host name",
+            ),
+            (false, _) => unchecked("the settings turn off the check of the certificate"),
+        }
     }
 
     fn session(&self, host: &str) -> Result<Ssl, ErrorStack> {

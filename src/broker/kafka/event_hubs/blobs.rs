@@ -21,8 +21,8 @@ use crate::cloud::azure::Entra;
 use crate::config::Secret;
 use crate::guard::Approved;
 use crate::model::{Failure, FailureKind};
-use crate::net;
 use crate::net::Fetched;
+use crate::net::{self, Network};
 
 const API_VERSION: &str = "2023-11-03";
 const IF_MATCH: &str = "if-match";
@@ -108,19 +108,24 @@ struct Properties {
 }
 
 impl Container {
-    pub async fn open(store: &CheckpointStore, managed_identity: bool) -> Result<Self, Failure> {
+    pub async fn open(
+        store: &CheckpointStore,
+        network: &Network,
+        managed_identity: bool,
+    ) -> Result<Self, Failure> {
         let opened = async {
             let account = Secret::resolve_any(&store.connection_string).await?;
             let account = account.as_ref().map(ConnectionString::parse).transpose()?;
             let mut url =
                 net::confidential_url(&container_url(&store.container, account.as_ref())?)?;
+            network.check_confidential(&url)?;
             let in_url = url.query().map(SecretString::from);
             url.set_query(None);
             let signature = Secret::resolve_any(&store.sas).await?.or(in_url);
             Ok::<_, Failure>((url, credential(account.as_ref(), signature, managed_identity)?))
         };
         let (url, credential) = opened.await.map_err(|it| it.about("a store of checkpoints"))?;
-        let http = net::client().build();
+        let http = network.http()?.build();
         let name = url.path().rsplit('/').find(|segment| !segment.is_empty());
         Ok(Self {
             name: name.unwrap_or_default().to_owned(),

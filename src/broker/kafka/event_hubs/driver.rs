@@ -12,6 +12,7 @@ use crate::config::{
     ConfigTable, Connection, Url, UrlParts, Watch, is_loopback, is_word, parse_hosts,
 };
 use crate::model::Failure;
+use crate::net::Network;
 
 pub struct EventHubsDriver;
 
@@ -38,9 +39,12 @@ impl Driver for EventHubsDriver {
     async fn open(
         &self,
         connection: &Connection,
+        network: &Network,
         watch: &Watch,
     ) -> Result<Arc<dyn Broker>, Failure> {
-        Ok(Arc::new(EventHubs::wrap(Kafka::open(connection, watch).await?, connection).await?))
+        Ok(Arc::new(
+            EventHubs::wrap(Kafka::open(connection, network, watch).await?, connection).await?,
+        ))
     }
 
     fn check_config(&self, table: &ConfigTable) -> Result<(), Failure> {

@@ -27,7 +27,7 @@ use self::throughput::Throughput;
 use super::adapter::Kafka;
 use super::poll::RawPoll;
 use super::settings::host_of;
-use crate::broker::{Broker, Lag, Publish, Read, Reshard, Seek};
+use crate::broker::{Broker, Doctor, Lag, Publish, Read, Reshard, Seek};
 use crate::config::Connection;
 use crate::guard::Approved;
 use crate::model::{BacklogIndex, Failure, FailureKind, Name, Poll, Scope, Stream};
@@ -52,8 +52,10 @@ pub struct EventHubs {
 impl EventHubs {
     pub async fn wrap(kafka: Kafka, connection: &Connection) -> Result<Self, Failure> {
         let config = &EventHubsConfig::read(&connection.table)?;
-        let containers =
-            config.checkpoints.iter().map(|it| Container::open(it, config.managed_identity));
+        let containers = config
+            .checkpoints
+            .iter()
+            .map(|it| Container::open(it, &kafka.settings.network, config.managed_identity));
         let mut containers = try_join_all(containers).await?;
         // Their names tell groups apart, and two accounts may each have a `checkpoints`.
         for index in 1..containers.len() {
@@ -112,6 +114,10 @@ impl Broker for EventHubs {
 
     async fn identity(&self, deadline: Instant) -> Result<Option<Name>, Failure> {
         self.kafka.identity(deadline).await
+    }
+
+    fn doctor(&self) -> Option<&dyn Doctor> {
+        Some(&self.kafka)
     }
 
     fn read(&self) -> Result<&dyn Read, Failure> {

@@ -13,9 +13,9 @@ use secrecy::{ExposeSecret, SecretString};
 use super::config::EventHubsConfig;
 use crate::broker::kafka::settings::Settings;
 use crate::cloud::azure::Entra;
-use crate::config::is_loopback;
+use crate::config::{Tls, Url, is_loopback, parse_hosts};
 use crate::model::{Failure, FailureKind, PartitionId};
-use crate::net::root_cause;
+use crate::net::{self, Network, root_cause};
 use crate::secrets::redact;
 
 const TO_CLOSE: Duration = Duration::from_secs(1);
@@ -36,6 +36,7 @@ pub struct Amqp {
     /// Without one, Entra signs in.
     connection_string: Option<SecretString>,
     managed_identity: bool,
+    network: Network,
 }
 
 impl Amqp {
@@ -47,7 +48,29 @@ impl Amqp {
             endpoint: config.amqp_endpoint.clone().or(emulator),
             connection_string: settings.get("sasl.password").filter(|_| has_one).map(Into::into),
             managed_identity: config.managed_identity,
+            network: settings.network.clone(),
         }
+    }
+
+    /// Where Microsoft's client must connect, if not to the namespace.
+    async fn custom_endpoint(&self, deadline: Instant) -> Result<Option<String>, Failure> {
+        if self.network.proxy().is_none() {
+            return Ok(self.endpoint.clone());
+        }
+        let endpoint = self.endpoint.as_deref().and_then(|it| it.split_once("://"));
+        let (scheme, host) = endpoint.unwrap_or(("amqps", &self.namespace));
+        let (tls, usual_port) = match scheme {
+            "amqps" => (Some(net::connector(&Tls::default())?), 5671),
+            _ if self.network.is_private(Url::host_of(host)) => (None, 5672),
+            _ => {
+                return Err(Failure::usage(
+                    "through a SOCKS proxy, `amqp_endpoint` must be amqps://",
+                ));
+            }
+        };
+        let address = parse_hosts(host, Some(usual_port))?.concat();
+        let local = self.network.open_port(&address, tls, deadline).await;
+        Ok(Some(format!("amqp://{}", local.map_err(|failure| failure.then(NEEDS))?)))
     }
 
     async fn open(
@@ -60,8 +83,8 @@ impl Amqp {
             .with_application_id("weir".to_owned())
             .with_consumer_group(group.to_owned())
             .with_retry_options(RetryOptions { max_retries: 1, ..RetryOptions::default() });
-        if let Some(endpoint) = &self.endpoint {
-            builder = builder.with_custom_endpoint(endpoint.clone());
+        if let Some(endpoint) = self.custom_endpoint(deadline).await? {
+            builder = builder.with_custom_endpoint(endpoint);
         }
         Ok(match &self.connection_string {
             Some(text) => {

@@ -36,6 +36,7 @@ use super::sign_in::{Method, SignIn, TokenSettings};
 use super::traffic::Traffic;
 use crate::config::{Connection, Property, Secret};
 use crate::model::{Failure, Name};
+use crate::net::Network;
 use crate::secrets::hide_each;
 
 pub use self::connection_string::ConnectionString;
@@ -55,17 +56,20 @@ pub struct Settings {
     pub sign_in: Option<Arc<SignIn>>,
     /// From the `host:port` that a broker advertises to the one that leads there.
     pub addresses: BTreeMap<String, String>,
+    pub network: Network,
 }
 
 impl Settings {
     /// Reads files and secrets. Every key in the result is one that librdkafka accepts.
-    pub async fn resolve(connection: &Connection) -> Result<Self, Failure> {
+    pub async fn resolve(connection: &Connection, network: &Network) -> Result<Self, Failure> {
         let (mut settings, tokens) = Self::read(connection).await?;
+        settings.network = network.clone();
         let [servers, protocol, mechanism] =
             [SERVERS, "security.protocol", "sasl.mechanism"].map(|key| settings.get(key));
         tracing::debug!(servers, protocol, mechanism, provider = ?settings.provider, "connecting to Kafka");
         if let Some(tokens) = tokens {
-            let started = SignIn::start(tokens, connection, settings.get("ssl.ca.pem")).await;
+            let started =
+                SignIn::start(tokens, connection, network, settings.get("ssl.ca.pem")).await;
             settings.sign_in = Some(started?);
         }
         Ok(settings)
@@ -91,7 +95,7 @@ impl Settings {
         traffic: Arc<Traffic>,
     ) -> Result<Arc<Handle>, Failure> {
         let tokens = self.sign_in.clone().map(|it| it as _);
-        let access = Access { addresses: Addresses::new(&self.addresses), tokens };
+        let access = Access { addresses: Addresses::new(&self.addresses, &self.network), tokens };
         Handle::open(kind, self.iter(), tuning, traffic, access).map(Arc::new).map_err(|error| {
             let cause = self.redact(&format!("the Kafka client could not start: {error}"));
             Failure::usage(cause).then("Check the connection's properties and the files they name.")
@@ -204,8 +208,16 @@ fn assemble(
         }
     }
     let addresses = config.addresses.clone();
-    let settings =
-        Settings { values, secrets, notices, likely_causes, provider, sign_in: None, addresses };
+    let settings = Settings {
+        values,
+        secrets,
+        notices,
+        likely_causes,
+        provider,
+        sign_in: None,
+        addresses,
+        network: Network::default(),
+    };
     Ok((settings, tokens))
 }
 

@@ -16,7 +16,7 @@ use super::issuer::{Issuer, Token, denied};
 use super::oidc;
 use crate::cloud::google::{self, GoogleConfig, LOG_IN_STEP};
 use crate::model::Failure;
-use crate::net;
+use crate::net::{self, Network};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_ENDPOINT: &str = "https://oauth2.googleapis.com/token";
@@ -53,7 +53,7 @@ impl Account {
         } else {
             Credential::Other(google::credentials(settings)?)
         };
-        Ok(Self { http: oidc::http(None)?, endpoint, credential, principal })
+        Ok(Self { http: oidc::http(&Network::default(), None)?, endpoint, credential, principal })
     }
 
     async fn by_key(&self, key: &Value) -> Result<Token, Failure> {

@@ -31,6 +31,7 @@ pub use self::method::{Iam, Method, Oidc, TokenSettings};
 
 #[cfg(feature = "azure")]
 use crate::cloud::azure::Entra;
+use crate::net::Network;
 
 /// Long enough for a command that has to unlock a password manager.
 const TIMEOUT: Duration = Duration::from_secs(70);
@@ -56,6 +57,7 @@ impl SignIn {
     pub async fn start(
         TokenSettings { method, extensions }: TokenSettings,
         connection: &Connection,
+        network: &Network,
         trusted: Option<&str>,
     ) -> Result<Arc<Self>, Failure> {
         let issuer: Box<dyn Issuer> = match method {
@@ -71,7 +73,10 @@ impl SignIn {
                 Box::new(Entra::new(KafkaConfig::read(&connection.table)?.managed_identity, scope)?)
             }
             Method::Oidc(settings) => {
-                Box::new(oidc::Client { http: oidc::http(trusted)?, settings })
+                network
+                    .check_confidential(&settings.endpoint)
+                    .map_err(|it| it.about("the token endpoint"))?;
+                Box::new(oidc::Client { http: oidc::http(network, trusted)?, settings })
             }
             Method::Supplied(secret) => Box::new(secret),
             #[cfg(not(all(feature = "aws", feature = "azure", feature = "google")))]

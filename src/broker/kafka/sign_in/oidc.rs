@@ -11,8 +11,7 @@ use serde_json::Value;
 use super::issuer::{Issuer, Token, denied};
 use super::method::Oidc;
 use crate::model::{Failure, FailureKind};
-use crate::net;
-use crate::net::Fetched;
+use crate::net::{self, Fetched, Network};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER: usize = 1 << 20;
@@ -43,9 +42,9 @@ impl Issuer for Client {
 }
 
 /// `trusted` is the PEM text of certificates to trust beside the system's.
-pub fn http(trusted: Option<&str>) -> Result<reqwest::Client, Failure> {
+pub fn http(network: &Network, trusted: Option<&str>) -> Result<reqwest::Client, Failure> {
     let roots = trusted.and_then(|pem| Certificate::from_pem_bundle(pem.as_bytes()).ok());
-    let builder = net::client().tls_certs_merge(roots.unwrap_or_default()).timeout(TIMEOUT);
+    let builder = network.http()?.tls_certs_merge(roots.unwrap_or_default()).timeout(TIMEOUT);
     builder.build().map_err(|error| Failure::usage(net::root_cause(&error)).caused_by(&error))
 }
 
