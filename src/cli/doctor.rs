@@ -14,9 +14,10 @@ use super::table::{terminal_width, wrap};
 use crate::config::Connection;
 use crate::model::{Allowed, DoctorReport, Permission, Step, StepStatus};
 use crate::text::escape;
+use crate::text::human::counted;
 
 const STATUS_WIDTH: usize = 8;
-const STEP_WIDTH: usize = 9;
+const STEP_WIDTH: usize = 10;
 const GOOD: Style = AnsiColor::Green.on_default();
 const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -85,7 +86,7 @@ fn write_report(
     report: &DoctorReport,
 ) -> io::Result<()> {
     let (bold, url) = (Style::new().bold(), connection.url.to_string());
-    let name = if url.ends_with(&*connection.name) {
+    let name = if url.contains(&*connection.name) && connection.name == connection.url.name {
         String::new()
     } else {
         format!("{}  ", connection.name)
@@ -102,7 +103,23 @@ fn write_report(
     if !report.permissions.is_empty() {
         writeln!(out, "\n  These credentials can:")?;
     }
-    report.permissions.iter().try_for_each(|permission| write_permission(out, permission))
+    report.permissions.iter().try_for_each(|permission| write_permission(out, permission))?;
+    // The steps may have scrolled away behind the grants.
+    if report.permissions.iter().any(|permission| permission.grant.is_some()) {
+        write!(out, "\n  ")?;
+        write_hanging(out, 2, &summary(report))?;
+    }
+    Ok(())
+}
+
+fn summary(report: &DoctorReport) -> String {
+    let failed = Vec::from_iter(report.steps.iter().filter(|step| step.has_failed()));
+    match failed.first() {
+        Some(first) => {
+            format!("{} failed, first: {}", counted(failed.len(), "step"), sentences(first))
+        }
+        None => "No step failed. The line under a feature is the grant that it needs.".to_owned(),
+    }
 }
 
 fn write_step(out: &mut dyn Write, step: &Step) -> io::Result<()> {

@@ -167,7 +167,7 @@ pub fn verified_step(certificate: Option<&X509Ref>) -> Step {
     let days =
         certificate.and_then(|it| Asn1Time::days_from_now(0).ok()?.diff(it.not_after()).ok());
     let Some(days) = days.map(|left| left.days) else { return Step::ok(StepKind::Tls, text) };
-    text += &format!("; valid for {} more", human::counted(days, "day"));
+    text += &format!("; expires in {}", human::counted(days, "day"));
     if days < EXPIRY_WARNING_DAYS {
         Step::warning(StepKind::Tls, text)
     } else {

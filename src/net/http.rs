@@ -74,7 +74,14 @@ pub async fn read_answer(mut response: Response, limit: usize) -> Result<Fetched
 
 /// The innermost cause, which says the most.
 pub fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+    match error.source() {
+        Some(source) => root_cause(source),
+        // ssh only closes the socket, and reqwest has no way to be told why.
+        None if error.to_string().ends_with("io error during SOCKS handshake") => {
+            "the tunnel made no connection to it, and `weir doctor` shows why".to_owned()
+        }
+        None => error.to_string(),
+    }
 }
 
 /// Parses a URL that secrets are sent to. An error does not quote it, since it may hold one.

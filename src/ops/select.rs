@@ -167,6 +167,19 @@ mod tests {
     }
 
     #[test]
+    fn behind_a_proxy_an_address_is_remote_and_is_not_the_configured_cluster() {
+        let overrides =
+            Overrides { proxy: Some(Proxy::Ssh("jump".into())), ..Overrides::default() };
+        let session = Session { overrides, ..session() };
+        for url in ["kafka://localhost", "kafka://s1", "redis://127.0.0.1"] {
+            let found = &session.connections(&[url.into()]).unwrap()[0];
+            assert!(found.production && !found.is_local(), "{url}");
+        }
+        let failure = session.connections(&["staging".into()]).unwrap_err();
+        assert_eq!(failure.cause, "--ssh applies only to a URL");
+    }
+
+    #[test]
     fn each_cluster_is_selected_once() {
         let names = |wanted| -> Vec<String> {
             select(wanted).unwrap().iter().map(|found| found.name.to_string()).collect()

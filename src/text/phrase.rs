@@ -11,7 +11,11 @@ use crate::model::{
 /// server, so that name alone would seem to blame the server.
 pub fn about_connection(name: &str, message: impl std::fmt::Display) -> String {
     let is_address = name.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    format!("{}{name}: {message}", if is_address { "cluster at " } else { "" })
+    match message.to_string() {
+        message if !is_address => format!("{name}: {message}"),
+        message if message.starts_with(&format!("{name} ")) => message,
+        message => format!("cluster at {name}: {message}"),
+    }
 }
 
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::support::aws::kinesis::shard;
 use crate::support::aws::{Aws, REGION};
+use crate::support::doctor::Doctor;
 use crate::support::records::text;
 use crate::support::weir::{Weir, assert_has, assert_says, named};
 
@@ -160,4 +161,24 @@ fn an_emulator_is_never_mixed_with_a_service_that_has_no_local_endpoint() {
     weir.run(&format!("seek app --to-earliest {url}"))
         .exits(1)
         .complains("AWS_ENDPOINT_URL_DYNAMODB");
+}
+
+#[test]
+fn the_doctor_gives_the_policy_for_a_denied_call_and_sends_no_write() {
+    let aws = Aws::new();
+    aws.stream("orders", 1);
+    aws.proxy.deny("GetRecords");
+    let weir = aws.equip(Weir::with_config(""));
+    aws.proxy.take_calls();
+    let doctor = Doctor::of(weir.run(&format!("doctor kinesis://{REGION} sqs://{REGION} --json")));
+    doctor.allows("see shards", "yes").allows("read records", "no").allows("replay", "unknown");
+    let [grant] = &doctor.missing_grants()[..] else { panic!("{:#}", doctor.0) };
+    let statement: serde_json::Value = serde_json::from_str(grant).unwrap();
+    assert_eq!(statement["Action"], json!(["kinesis:GetShardIterator", "kinesis:GetRecords"]));
+    let is_read =
+        |action: &str| ["Get", "List", "Describe", "Scan"].iter().any(|it| action.starts_with(it));
+    let others = Vec::from_iter(
+        aws.proxy.take_calls().into_iter().map(|it| it.action).filter(|it| !is_read(it)),
+    );
+    assert_eq!(others, [""; 0]);
 }

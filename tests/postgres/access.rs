@@ -5,6 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
+use crate::support::bastion::{PRIVATE_HOST, UNLISTED_HOST, with_ssh};
+use crate::support::doctor::Doctor;
 use crate::support::network::{SEEMINGLY_REMOTE, dead_address, silent_address};
 use crate::support::postgres::{PASSWORD, Server, slot};
 use crate::support::service_variable;
@@ -40,6 +42,27 @@ fn pg_monitor_sees_everything_and_a_bare_login_is_told_what_it_lacks() {
         json!({"address": null, "unsent_bytes": null, "error": "needs pg_monitor"}),
     );
     assert_has(&bare["servers"][0], json!({"wal_bytes_precision": "at-least"}));
+}
+
+#[test]
+fn the_doctors_grants_allow_what_it_says_is_missing() {
+    let server = Server::new();
+    server.sql("CREATE TABLE outbox (at timestamptz)");
+    let outbox = "outboxes.outbox.time_column = 'at'";
+    let weir = Weir::connected_to(
+        &server.role(r#""On Call""#, "").replace('"', "").replace(' ', "%20"),
+        outbox,
+    );
+    let doctor = Doctor::of(weir.run("doctor --json"));
+    doctor
+        .allows("see slots", "yes")
+        .allows("tell why", "no")
+        .allows("count the outbox", "no")
+        .allows("advance", "no");
+
+    doctor.missing_grants().iter().for_each(|grant| _ = server.sql(grant));
+    let doctor = Doctor::of(weir.run("doctor --json").exits(0));
+    doctor.allows("tell why", "yes").allows("count the outbox", "yes").allows("advance", "yes");
 }
 
 #[test]
@@ -99,6 +122,12 @@ fn tls_checks_as_much_as_sslmode_asks_and_by_default_protects_a_password_that_le
     let by_name = format!("{}?sslrootcert={keys}/ca.pem", url.replace("127.0.0.1", "localhost"));
     run(&format!("{by_name}&sslmode=verify-ca"), "").exits(0);
     run(&format!("{by_name}&sslmode=verify-full"), "").exits(1).complains("not trusted");
+    let behind_bastion = |host| {
+        let more = format!("ssh = 'bastion'\nca_file = '{keys}/ca.pem'");
+        with_ssh(Weir::connected_to(&url.replace("127.0.0.1", host), &more)).run("slots")
+    };
+    behind_bastion(PRIVATE_HOST).exits(0);
+    behind_bastion(UNLISTED_HOST).exits(1).complains("not trusted");
     let as_client = format!("postgres://weir-client@127.0.0.1:{}/postgres", server.port);
     run(&as_client, "").exits(1).complains("certificate");
     run(

@@ -9,6 +9,8 @@ use openssl::sign::Verifier;
 use serde_json::json;
 
 use crate::shop;
+use crate::support::bastion::with_ssh;
+use crate::support::doctor::Doctor;
 use crate::support::pubsub::Project;
 use crate::support::pubsub::front::error;
 use crate::support::weir::{Weir, assert_has, named};
@@ -82,4 +84,21 @@ fn a_missing_permission_costs_only_its_own_part_and_is_named() {
     assert_has(named(&lag["consumers"], "billing"), json!({"messages": 0}));
     project.front.deny("GET snapshots");
     weir.run("layout orders").prints("billing").prints("pubsub.snapshots.list was denied");
+}
+
+#[test]
+fn the_doctor_names_the_missing_role() {
+    let project = shop();
+    project.front.deny("GET topics");
+    let doctor = Doctor::of(project.weir("").run("doctor --json"));
+    let [grant] = &doctor.allows("see topics", "no").missing_grants()[..] else {
+        panic!("{:#}", doctor.0)
+    };
+    assert!(grant.contains("--role=roles/pubsub.viewer"), "{grant}");
+}
+
+#[test]
+fn a_bastion_is_refused_and_never_bypassed() {
+    let weir = with_ssh(shop().weir("ssh = 'bastion'"));
+    weir.run("streams").exits(2).complains("Pub/Sub cannot be reached through bastion");
 }

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::support::bastion::with_private_names;
+use crate::support::doctor::Doctor;
 use crate::support::rabbitmq::{CURRENT, OLD, Vhost};
 use crate::support::records::numbered;
 use crate::support::service_variable;
@@ -78,6 +80,43 @@ fn tls_is_checked_for_the_api_and_for_amqp() {
         .run("dlq redrive failed --execute")
         .exits(1)
         .complains("certificate");
-    weir("_TLS_API", "ca.pem").run("dlq redrive failed --execute").exits(0);
+    let redrive = "dlq redrive failed --execute --confirm orders";
+    let behind_bastion = |api, ca| {
+        let weir = weir(api, ca);
+        let config = std::fs::read_to_string(weir.home().join("config.toml")).unwrap();
+        weir.write_file("config.toml", config + "ssh = 'bastion'");
+        with_private_names(weir)
+    };
+    behind_bastion("_API", "other-ca.pem").run(redrive).exits(1).complains("certificate");
+    behind_bastion("_TLS_API", "ca.pem").run(&format!("{redrive} --limit 1")).exits(0);
+    weir("_TLS_API", "ca.pem").run(redrive).exits(0);
     assert_eq!(vhost.drain("orders"), numbered(2));
+}
+
+#[test]
+fn the_doctor_judges_the_patterns_that_it_may_see() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({}));
+    let doctor = |tags: &str, write: &str| {
+        vhost.api("PUT", "users/%", json!({"password": "s3cret", "tags": tags}));
+        vhost.api(
+            "PUT",
+            "permissions/%/%",
+            json!({"configure": ".*", "write": write, "read": ".*"}),
+        );
+        let more = format!(
+            "management_url = {:?}\nusername = {:?}\npassword = 's3cret'",
+            vhost.variable("_API"),
+            vhost.name
+        );
+        Doctor::of(Weir::connected_to(&vhost.variable(""), &more).run("doctor --json"))
+    };
+    let member = doctor("management", ".*");
+    member.allows("see alarms", "no").allows("redrive", "unknown");
+    assert_eq!(member.step("sign-in")["text"], format!("AMQP accepted {0}, in {0}", vhost.name));
+    doctor("administrator", "^$")
+        .allows("see alarms", "yes")
+        .allows("browse", "yes")
+        .allows("redrive", "no");
+    doctor("administrator", "^orders").allows("redrive", "partly");
+    vhost.api("DELETE", "users/%", Value::Null);
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::row;
+use crate::support::doctor::Doctor;
 use crate::support::network::{SEEMINGLY_REMOTE, Tap, dead_address};
 use crate::support::records::{numbered, text, values};
 use crate::support::redis::{Server, free_port};
@@ -142,4 +143,28 @@ fn the_guards_of_one_server_do_not_hold_for_another() {
     let line = format!("replay orders --into orders --execute -c {}", other.url());
     guarded.weir("read_only = true").run(&line).exits(0);
     assert_eq!([guarded, other].map(|server| server.values("orders").len()), [1, 2]);
+}
+
+#[test]
+fn the_doctors_grants_allow_what_it_says_is_missing() {
+    let server = Server::new();
+    server.group("orders", "billing");
+    server.add("orders", numbered(2));
+    server.run("ACL SETUSER oncall on >s3cret ~* +scan");
+    let weir = Weir::connected_to(&server.url().replace("//", "//oncall:s3cret@"), "");
+    let doctor = || Doctor::of(weir.run("doctor --json"));
+    doctor().allows("find streams", "yes").allows("see groups", "no").allows("seek", "unknown");
+
+    server.run("ACL SETUSER oncall +acl|dryrun");
+    server.take_calls();
+    let asked = doctor();
+    asked.allows("read entries", "no").allows("seek", "no").allows("replay", "no");
+    let calls = server.take_calls();
+    assert!(
+        !calls.keys().any(|call| ["xadd", "eval", "xack"].iter().any(|it| call.contains(it))),
+        "{calls:?}"
+    );
+    asked.missing_grants().iter().for_each(|grant| _ = server.run(grant));
+    doctor().allows("see groups", "yes").allows("seek", "yes").allows("claim", "yes");
+    weir.run("seek billing --to-latest --allow-skip --execute").exits(0);
 }

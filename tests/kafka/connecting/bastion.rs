@@ -1,10 +1,12 @@
 //! Brokers whose names resolve only at a real sshd.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{backlog, newcomer, private_broker};
 use crate::support::bastion::{PASSPHRASE, PRIVATE_HOST, SocksProxy, UNLISTED_HOST, ssh_processes};
-use crate::support::console::{ENTER, REFRESH};
+use crate::support::console::{CTRL_C, ENTER, REFRESH};
 use crate::support::kafka::Cluster;
 use crate::support::network::dead_address;
 use crate::support::records::text;
@@ -98,14 +100,13 @@ fn one_command_reaches_triage_after_sshs_own_prompt() {
 fn ssh_is_started_again_when_it_ends_and_does_not_outlive_a_killed_weir() {
     let (kafka, weir) = (Cluster::shared(), newcomer("weir"));
     let (topic, _) = backlog(&kafka, "orders");
-    let mut reading = weir.spawn(&format!("read {topic} --follow {FILE} --ssh bastion"));
-    let printed = |count| move |output: String| output.lines().count() == count;
-    kafka.write(&topic, 0, 1, std::time::Duration::ZERO);
+    let mut reading = weir.spawn(&format!("read {topic} --last 10 --follow {FILE} --ssh bastion"));
+    let mut printed = || reading.so_far().stdout.lines().count();
     let first = wait_for("ssh", || ssh_processes(&weir).pop());
-    wait_until("the records", || printed(11)(reading.so_far().stdout));
+    wait_until("the records", || printed() == 10);
     send_signal(first, "KILL");
-    kafka.write(&topic, 0, 1, std::time::Duration::ZERO);
-    wait_until("a record through the next ssh", || printed(12)(reading.so_far().stdout));
+    kafka.write(&topic, 0, 1, Duration::ZERO);
+    wait_until("a record through the next ssh", || printed() == 11);
 
     assert!(matches!(ssh_processes(&weir)[..], [second] if second != first));
     reading.signal("KILL");
@@ -126,6 +127,6 @@ fn ctrl_c_leaves_ssh_running_until_a_copy_has_stopped_cleanly() {
     let sent = kafka.bounds(&copy, 0).1;
     wait_until("another record", || kafka.bounds(&copy, 0).1 > sent);
     assert_eq!(ssh_processes(&weir), [ssh]);
-    assert_eq!(terminal.press(crate::support::console::CTRL_C).exit_code(), 3);
+    assert_eq!(terminal.press(CTRL_C).exit_code(), 3);
     terminal.shows("weir resume");
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::NAMESPACE;
 use super::checkpoints::{Store, account};
+use crate::support::bastion::with_private_names;
 use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::{draft, write};
 use crate::support::network::{Tap, dead_address};
@@ -45,6 +46,19 @@ fn caught_up() -> (Store, Weir) {
     assert_eq!(process(&store, 40), [Vec::from_iter(0..20), Vec::from_iter(0..20)]);
     let weir = store.weir("");
     (store, weir)
+}
+
+#[test]
+fn a_bastion_carries_kafka_amqp_and_the_checkpoints() {
+    let (store, weir) = caught_up();
+    let config = std::fs::read_to_string(weir.home().join("config.toml")).unwrap();
+    weir.write_file(
+        "config.toml",
+        config.replace("amqp_endpoint", "ssh = 'bastion'\namqp_endpoint"),
+    );
+    let seek = format!("seek {GROUP} --to-time '30m ago' --execute --confirm {GROUP}");
+    with_private_names(weir).run(&seek).exits(0);
+    assert_eq!(process(&store, 20), [Vec::from_iter(10..20), Vec::from_iter(10..20)]);
 }
 
 #[test]

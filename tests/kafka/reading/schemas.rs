@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::registry::{Demands, FakeRegistry};
 use super::{DIRECTORY, draft, lines, places, write};
+use crate::support::bastion::with_private_names;
 use crate::support::kafka::Cluster;
 use crate::support::kafka::drafts::read;
 use crate::support::network::{dead_address, silent_address};
@@ -81,6 +82,19 @@ fn strings(kafka: &Cluster) -> (String, Value) {
     let framed = [1, 1, 2, 2].map(|id| draft([&[0, 0, 0, 0, id][..], b"\x04hi"].concat()));
     write(kafka, &topic, framed.into_iter().chain([draft("plain")]));
     (topic, json!({"/schemas/ids/1": {"schema": "\"string\""}}))
+}
+
+#[test]
+fn a_bastion_carries_the_registry_too() {
+    let kafka = Cluster::shared();
+    let (topic, answers) = strings(&kafka);
+    let registry = FakeRegistry::start(&answers, Demands::default());
+    let config = format!("ssh = 'bastion'\nschema_registry.url = 'http://{}'", registry.address);
+    let weir = with_private_names(kafka.weir_with(&config));
+    assert_has(
+        &lines(&weir.run(&format!("read {topic}")).exits(0).stdout)[1],
+        json!({"value": "hi"}),
+    );
 }
 
 #[test]
