@@ -10,6 +10,7 @@ mod mend;
 #[cfg(test)]
 mod mend_tests;
 mod message;
+mod need;
 pub mod odd_record;
 mod prepared;
 mod tree;

@@ -1,7 +1,5 @@
 //! Avro datums as plain JSON: unions unwrapped, decimals as numbers, times as RFC 3339.
 
-use std::fmt::Display;
-
 use apache_avro::Schema;
 use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
@@ -9,16 +7,16 @@ use apache_avro::schema::{NamesRef, ResolvedSchema};
 use apache_avro::types::Value;
 use apache_avro::writer::datum::GenericDatumWriter;
 use jaq_json::Val;
-use jiff::Timestamp;
-use jiff::tz::Offset;
 
+use super::avro_scalar::push_scalar;
 use super::avro_schema::{self, MAX_SCHEMA_DEPTH};
 use super::framing::Frame;
-use super::scalar::{self, push_bare, push_bytes, push_float};
-use super::{avro_patch, decimal};
+use super::scalar::push_bytes;
+use super::{avro_patch, avro_pick, decimal};
 use crate::model::{SchemaId, SchemaSource};
 use crate::payload::json;
 use crate::payload::limits::too_large;
+use crate::payload::need::Need;
 
 struct Resolved<'s> {
     root: &'s Schema,
@@ -57,6 +55,13 @@ impl Reader {
             GenericDatumWriter::builder(root).schemata(references.iter().chain([*root]).collect());
         let written = writer.and_then(|writer| writer.build()?.write_value_to_vec(value));
         written.map_err(|error| error.to_string())
+    }
+
+    /// Only the needed fields, unless the datum is unusual.
+    pub fn pick(&self, frame: Frame, need: &Need) -> Option<String> {
+        let Resolved { root, names, .. } = self.borrow_dependent();
+        matches!(root, Schema::Record(_))
+            .then(|| avro_pick::to_json(root, names.get_names(), frame.body, need))?
     }
 
     pub fn to_json(&self, frame: Frame) -> Result<String, String> {
@@ -141,53 +146,5 @@ impl<'s> Writer<'s> {
 
     fn keep_first_error(&mut self, outcome: Result<(), String>) {
         self.problem = self.problem.take().or(outcome.err());
-    }
-}
-
-fn push_scalar(out: &mut String, value: Value) -> Result<(), String> {
-    const DAY: i128 = 86_400_000_000_000;
-    let local = |at| Offset::UTC.to_datetime(at);
-    match value {
-        Value::Null => out.push_str("null"),
-        Value::Boolean(truth) => push_bare(out, truth),
-        Value::Int(number) => push_bare(out, number),
-        Value::Long(number) => push_bare(out, number),
-        Value::Float(number) => push_float(out, number),
-        Value::Double(number) => push_float(out, number),
-        Value::String(text) | Value::Enum(_, text) => json::push_string(out, &text),
-        Value::Bytes(bytes) | Value::Fixed(_, bytes) => push_bytes(out, &bytes),
-        Value::Uuid(uuid) => json::push_string(out, &uuid.to_string()),
-        Value::BigDecimal(number) => {
-            let (unscaled, scale) = number.into_bigint_and_exponent();
-            out.push_str(&decimal::to_json(&unscaled, scale)?);
-        }
-        Value::Date(days) => push_time(out, days.into(), DAY, |at| local(at).date()),
-        Value::TimeMillis(count) => push_time(out, count.into(), 1_000_000, |at| local(at).time()),
-        Value::TimeMicros(count) => push_time(out, count, 1000, |at| local(at).time()),
-        Value::TimestampMillis(count) => push_time(out, count, 1_000_000, |at| at),
-        Value::TimestampMicros(count) => push_time(out, count, 1000, |at| at),
-        Value::TimestampNanos(count) => push_time(out, count, 1, |at| at),
-        Value::LocalTimestampMillis(count) => push_time(out, count, 1_000_000, local),
-        Value::LocalTimestampMicros(count) => push_time(out, count, 1000, local),
-        Value::LocalTimestampNanos(count) => push_time(out, count, 1, local),
-        Value::Duration(span) => {
-            let [months, days, millis]: [u32; 3] =
-                [span.months().into(), span.days().into(), span.millis().into()];
-            *out += &format!(r#"{{"months":{months},"days":{days},"millis":{millis}}}"#);
-        }
-        Value::Union(..)
-        | Value::Array(_)
-        | Value::Map(_)
-        | Value::Record(_)
-        | Value::Decimal(_) => return Err("its schema names a type that is missing".to_owned()),
-    }
-    Ok(())
-}
-
-/// A count beyond the calendar, such as the largest long used for "never", stays a number.
-fn push_time<T: Display>(out: &mut String, count: i64, nanos: i128, form: impl Fn(Timestamp) -> T) {
-    match scalar::time(i128::from(count) * nanos) {
-        Some(at) => push_bare(out, format_args!("\"{}\"", form(at))),
-        None => push_bare(out, count),
     }
 }

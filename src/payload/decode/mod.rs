@@ -2,6 +2,8 @@
 
 mod avro;
 mod avro_patch;
+mod avro_pick;
+mod avro_scalar;
 mod avro_schema;
 mod debezium;
 mod decimal;
@@ -28,6 +30,7 @@ use self::text::{as_json, as_text};
 use super::dead_letter::Conventions;
 use super::json;
 use super::limits::{MAX_DECODED_BYTES, too_large};
+use super::need::Need;
 use crate::model::{
     Encoding, Failure, Received, Record, SchemaId, SchemaLanguage, SchemaSource, WantedSchema,
 };
@@ -179,6 +182,24 @@ impl Decoder {
     pub(super) fn presumed_object<'r>(&self, record: &'r Record) -> Option<&'r str> {
         let bytes = self.stored_object(record).filter(|bytes| !json::nests_too_deep(bytes))?;
         str::from_utf8(bytes).ok()
+    }
+
+    /// The JSON of the needed fields of an Avro value, where [`Self::decode`] would give the same
+    /// fields and no problem.
+    pub(super) fn pick_value(&self, record: &Record, need: &Need) -> Option<String> {
+        let is_by_schema = matches!(self.encodings.value, Encoding::Auto | Encoding::Registry);
+        let bytes = record
+            .value
+            .as_ref()
+            .filter(|it| is_by_schema && !self.schemas.is_empty() && !it.starts_with(GZIP_MAGIC))?;
+        let frame = framing::frame(record, Part::Value, bytes)?;
+        let may_be_json =
+            matches!(frame.body, [b'{' | 0xef, ..]) && text::json_body(frame.body).is_ok();
+        if frame.is_deflated || may_be_json || text::json_after_zero(bytes, Part::Value).is_some() {
+            return None;
+        }
+        let Ok(Schema::Avro(reader)) = self.schemas.get(&frame.id)? else { return None };
+        reader.pick(frame, need)
     }
 
     pub(super) fn decode(&self, record: &Record, part: Part) -> Result<Decoded, MissingSchema> {

@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use super::allowance::{Allowance, TOO_MUCH_WORK};
 use super::error::{Halt, JqError};
 use super::evaluation::{Data, Evaluation};
-use super::needs::{NOTHING, Need};
+use super::field_prefilter::FieldPrefilter;
 use super::outcome::{Outcome, key_problem, undecoded};
 use super::pattern::PatternCache;
 use super::prefilter::LiteralPrefilter;
@@ -18,12 +18,15 @@ use crate::model::{Failure, Record};
 use crate::payload::dead_letter::Conventions;
 use crate::payload::decode::Part;
 use crate::payload::message::{Field, PartialMessage};
-use crate::payload::{Decoder, MissingSchema, tree};
+use crate::payload::need::{NOTHING, Need};
+use crate::payload::{Decoder, MissingSchema, json, tree};
 use crate::text::nearest;
 
 /// jaq parses and compiles by recursion, so the size of an expression bounds the stack.
 const MAX_LENGTH: usize = 2000;
 pub const COMPILER_STACK_BYTES: usize = 64 << 20;
+
+const VALUE: Field = Field::Content(Part::Value);
 
 pub struct Program {
     filter: jaq_core::Filter<Data>,
@@ -33,7 +36,8 @@ pub struct Program {
     /// The expression works on the record as a whole, so there is no telling which parts it looks
     /// at.
     sees_everything: bool,
-    pub prefilter: Option<LiteralPrefilter>,
+    by_literal: Option<LiteralPrefilter>,
+    by_fields: Option<FieldPrefilter>,
 }
 
 struct Input {
@@ -51,7 +55,7 @@ impl Program {
         let padded = with_leading_zeros(code);
         let mut body = parse_either(code, &padded)?;
         let need = Need::of(&body, NOTHING);
-        let prefilter = LiteralPrefilter::of(&body);
+        let (by_literal, by_fields) = (LiteralPrefilter::of(&body), FieldPrefilter::of(&body));
         rewrite::rewrite(&mut body, 0, false)?;
         check_fields(&need)?;
 
@@ -64,8 +68,29 @@ impl Program {
             patterns: PatternCache::default(),
             fields: fields.collect(),
             sees_everything: need == Need::All,
-            prefilter,
+            by_literal,
+            by_fields,
         })
+    }
+
+    pub fn can_rule_out(&self) -> bool {
+        self.by_literal.is_some() || self.by_fields.is_some()
+    }
+
+    /// Whether a value that is stored as this JSON object is sure not to match.
+    pub fn rules_out(&self, json: &[u8]) -> bool {
+        let by_fields = |prefilter: &FieldPrefilter| {
+            !json::nests_too_deep(json)
+                && str::from_utf8(json).is_ok_and(|it| prefilter.rules_out(it))
+        };
+        self.by_literal.as_ref().is_some_and(|it| it.rules_out(json))
+            || self.by_fields.as_ref().is_some_and(by_fields)
+    }
+
+    /// The JSON of the value's needed fields, where they can be picked out of a binary format.
+    fn pick_value(&self, record: &Record, decoder: &Decoder) -> Option<String> {
+        let (.., need) = self.fields.iter().find(|(_, field, _)| *field == VALUE)?;
+        decoder.pick_value(record, need)
     }
 
     /// A record matches if any result is neither `false` nor `null`.
@@ -75,12 +100,12 @@ impl Program {
         decoder: &Decoder,
         conventions: &Conventions,
     ) -> Result<Outcome, MissingSchema> {
-        if let Some((prefilter, json)) = self.prefilter.as_ref().zip(decoder.stored_object(record))
-            && prefilter.rules_out(json)
-        {
+        let picked = self.pick_value(record, decoder);
+        let object = picked.as_ref().map(String::as_bytes).filter(|it| it.starts_with(b"{"));
+        if object.or_else(|| decoder.stored_object(record)).is_some_and(|it| self.rules_out(it)) {
             return Ok(Outcome::Miss);
         }
-        let answer = self.run(record, decoder, conventions, |results, allowance| {
+        let answer = self.run(record, picked, decoder, conventions, |results, allowance| {
             logic::any_is(results, true, allowance).map_err(|exception| JqError::of(&exception))
         })?;
         Ok(answer.map_or_else(|outcome| outcome, Outcome::from))
@@ -93,24 +118,33 @@ impl Program {
         decoder: &Decoder,
         conventions: &Conventions,
     ) -> Result<Result<Option<String>, Outcome>, MissingSchema> {
-        self.run(record, decoder, conventions, |mut results, _| {
-            let first = results.next().transpose().map_err(|exception| JqError::of(&exception))?;
-            let first = first.filter(|value| !matches!(value, Val::Null));
-            Ok(first
-                .map(|value| tree::string(&value).map_or_else(|| value.to_string(), str::to_owned)))
-        })
+        self.run(
+            record,
+            self.pick_value(record, decoder),
+            decoder,
+            conventions,
+            |mut results, _| {
+                let first =
+                    results.next().transpose().map_err(|exception| JqError::of(&exception))?;
+                let first = first.filter(|value| !matches!(value, Val::Null));
+                Ok(first.map(|value| {
+                    tree::string(&value).map_or_else(|| value.to_string(), str::to_owned)
+                }))
+            },
+        )
     }
 
     fn run<T>(
         &self,
         record: &Record,
+        picked: Option<String>,
         decoder: &Decoder,
         conventions: &Conventions,
         take: impl for<'a> FnOnce(ValXs<'a, Val>, &'a Allowance) -> Result<T, JqError>,
     ) -> Result<Result<T, Outcome>, MissingSchema> {
         let allowance = Allowance::start();
         let Input { object, problems } =
-            match self.input(record, decoder, conventions, &allowance)? {
+            match self.input(record, picked.as_deref(), decoder, conventions, &allowance)? {
                 Ok(input) => input,
                 Err(reason) => return Ok(Err(Outcome::Undecided(reason))),
             };
@@ -136,17 +170,18 @@ impl Program {
     fn input(
         &self,
         record: &Record,
+        picked: Option<&str>,
         decoder: &Decoder,
         conventions: &Conventions,
         allowance: &Allowance,
     ) -> Result<Result<Input, String>, MissingSchema> {
-        const VALUE: Field = Field::Content(Part::Value);
         let mut object = Map::default();
 
         let value_field = self.fields.iter().find(|(_, field, _)| *field == VALUE);
         // The usual case takes one scan, which checks the value and picks its members at once.
-        if let Some((name, _, need @ Need::Members(_))) = value_field
-            && let Some(text) = decoder.presumed_object(record)
+        if let Some((name, _, need)) = value_field
+            && let Some(text) =
+                picked.or_else(|| decoder.presumed_object(record).filter(|_| *need != Need::All))
             && let Ok(value) = need.parse(text, allowance)
         {
             object.insert(Val::utf8_str(*name), value);

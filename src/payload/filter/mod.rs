@@ -3,6 +3,8 @@
 mod allowance;
 mod error;
 mod evaluation;
+mod field_prefilter;
+mod field_scan;
 mod functions;
 mod grouping;
 mod jq;
@@ -26,12 +28,12 @@ mod validate;
 pub use self::grouping::Grouping;
 pub use self::outcome::Outcome;
 use self::outcome::{key_problem, undecoded};
-use self::prefilter::LiteralPrefilter;
 use self::search::Search;
 use self::traced_key::TracedKey;
 pub use self::transform::Transform;
 use super::dead_letter::{CauseId, Conventions};
 use super::decode::{Part, names_schema_of};
+use super::need::Need;
 use super::{Content, Decoded, Decoder, Encodings, MissingSchema};
 pub use crate::model::Query;
 use crate::model::{Encoding, Failure, Received, Record};
@@ -95,7 +97,7 @@ impl Filter {
         self.key.is_some()
             || self.traced.is_some()
             || !self.searches.is_empty()
-            || self.prefilter().is_some()
+            || self.program.as_ref().is_some_and(jq::Program::can_rule_out)
     }
 
     /// True only where [`Self::test`] would give a definite no, as far as the bytes tell without
@@ -126,11 +128,7 @@ impl Filter {
         self.traced.as_ref().is_some_and(is_untraced)
             || (key_is_plain && has_other_key && is_legible(&encodings.key, record.key))
             || (key_is_plain && value_is_plain && lacks_a_text())
-            || self.prefilter().zip(object).is_some_and(|(it, json)| it.rules_out(json))
-    }
-
-    fn prefilter(&self) -> Option<&LiteralPrefilter> {
-        self.program.as_ref()?.prefilter.as_ref()
+            || self.program.as_ref().zip(object).is_some_and(|(it, json)| it.rules_out(json))
     }
 
     /// Runs the tests from the cheapest to the most costly.
@@ -240,7 +238,7 @@ impl Filter {
             Some(Decoded { content: Content::Bytes(_), problem: Some(problem), .. }) => {
                 Some(undecoded(*part, problem))
             }
-            Some(decoded) => packed_any::doubt(decoded, &needs::Need::All).map(Outcome::Undecided),
+            Some(decoded) => packed_any::doubt(decoded, &Need::All).map(Outcome::Undecided),
             None => None,
         });
         Ok(doubt.unwrap_or(are_found.into()))

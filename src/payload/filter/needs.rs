@@ -7,22 +7,13 @@ use jaq_core::load::parse::{BinaryOp, Pattern, Term};
 use jaq_core::path::Part;
 use jaq_json::{Map, Val};
 use serde::Deserializer;
-use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, Visitor};
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::allowance::{Allowance, TOO_MUCH_WORK};
+use super::field_scan::Lookup;
 use super::syntax::member_name;
-
-/// The parts of a JSON value that an expression can see.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Need {
-    All,
-    /// Only these members of an object are needed. Any other value is kept whole.
-    Members(Vec<(String, Need)>),
-}
-
-/// The need that is just enough to tell whether a value counts as true.
-pub const NOTHING: Need = Need::Members(Vec::new());
+use crate::payload::need::{NOTHING, Need};
 
 impl Need {
     /// What `term` needs of its input, given what is `wanted` of its output. When in doubt, all.
@@ -89,30 +80,8 @@ impl Need {
         }
     }
 
-    fn and(self, other: Self) -> Self {
-        let (Self::Members(mut members), Self::Members(others)) = (self, other) else {
-            return Self::All;
-        };
-        for (name, need) in others {
-            match members.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, known)) => *known = known.clone().and(need),
-                None => members.push((name, need)),
-            }
-        }
-        Self::Members(members)
-    }
-
-    pub fn member(&self, wanted: &str) -> Option<&Self> {
-        match self {
-            Self::All => Some(self),
-            Self::Members(members) => {
-                members.iter().find(|(name, _)| name == wanted).map(|(_, need)| need)
-            }
-        }
-    }
-
     /// Parses what is needed of `json`. Members that are passed over are still checked.
-    pub fn parse(&self, json: &str, allowance: &Allowance) -> Result<Val, String> {
+    pub(super) fn parse(&self, json: &str, allowance: &Allowance) -> Result<Val, String> {
         match self {
             Self::Members(members) if json.starts_with('{') => {
                 let mut parser = serde_json::Deserializer::from_str(json);
@@ -141,7 +110,7 @@ impl<'de> Visitor<'de> for Picker<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Val, A::Error> {
         let mut picked = Map::default();
         while let Some(found) = map.next_key_seed(Lookup(self.0))? {
-            let Some((name, need)) = found else {
+            let Some((name, need)) = found.map(|index| &self.0[index]) else {
                 map.next_value::<IgnoredAny>()?;
                 continue;
             };
@@ -149,28 +118,5 @@ impl<'de> Visitor<'de> for Picker<'_> {
             picked.insert(Val::utf8_str(name.clone()), value.map_err(A::Error::custom)?);
         }
         Ok(Val::obj(picked))
-    }
-}
-
-/// Finds a member's name among those needed without copying it.
-struct Lookup<'n>(&'n [(String, Need)]);
-
-impl<'de, 'n> DeserializeSeed<'de> for Lookup<'n> {
-    type Value = Option<&'n (String, Need)>;
-
-    fn deserialize<D: Deserializer<'de>>(self, names: D) -> Result<Self::Value, D::Error> {
-        names.deserialize_str(self)
-    }
-}
-
-impl<'n> Visitor<'_> for Lookup<'n> {
-    type Value = Option<&'n (String, Need)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a name")
-    }
-
-    fn visit_str<E>(self, found: &str) -> Result<Self::Value, E> {
-        Ok(self.0.iter().find(|(name, _)| name == found))
     }
 }

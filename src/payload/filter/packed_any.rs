@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::needs::Need;
 use crate::payload::decode::{Content, Decoded};
+use crate::payload::need::Need;
 
 /// Why a filter that has this `need` of a value cannot tell, if it reaches into such an `Any`.
 pub fn doubt(value: &Decoded, need: &Need) -> Option<String> {

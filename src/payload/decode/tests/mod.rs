@@ -1,4 +1,5 @@
 mod formats;
+mod picking;
 mod schemas;
 
 use std::io::Write;

@@ -1,5 +1,6 @@
 mod answers;
 mod meaning;
+mod shortcuts;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
