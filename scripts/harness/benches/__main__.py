@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.benches import (
     Bench,
+    avro,
     causes,
     console,
     flink,
@@ -32,6 +33,7 @@ BENCHES: dict[str, Callable[[Bench], None]] = {
     "console": console.measure,
     "read": read.measure,
     "replay": replay.measure,
+    "avro": avro.measure,
     "trace": trace.measure,
     "causes": causes.measure,
     "groups": groups.measure,
@@ -53,6 +55,7 @@ def main() -> None:
     )
     parser.add_argument("--runs", type=int, default=5, help="timed runs of each command (5)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of data")
+    parser.add_argument("--minutes", type=int, default=60, help="how long soak runs (60)")
     parser.add_argument("--weir", type=Path, metavar="FILE", help="this binary; nothing is built")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHES):
@@ -65,7 +68,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     weir = arguments.weir.resolve() if arguments.weir else build_weir("release")
     for name in arguments.names or list(BENCHES)[:4]:
-        BENCHES[name](Bench(weir, arguments.runs, arguments.scale))
+        BENCHES[name](Bench(weir, arguments.runs, arguments.scale, arguments.minutes))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,10 @@ MATCH_EVERY = 1000
 TOPIC = "orders"
 STATUS = "chargeback"
 
-SEARCHES = {"--grep": STATUS, "--where": f'.value.status == "{STATUS}"'}
+BY_TEXT = f'.value.status == "{STATUS}"'
+# It has no text to look for first, so the fields of every record are compared.
+BY_NUMBER = f".value.id % {MATCH_EVERY} == 0"
+SEARCHES = {"--grep": STATUS, "--where": BY_NUMBER}
 
 
 def create(address: str, topic: str = TOPIC) -> None:

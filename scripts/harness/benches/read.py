@@ -1,26 +1,27 @@
 """`weir read` with a text filter and jq filters, beside kcat piped into grep and jq."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import confluent_kafka
 
 from harness import Failure, kafka
-from harness.benches import Bench, orders
+from harness.benches import Bench, orders, python_module
 from harness.system import require_programs
 from harness.timing import Command, compare
 
-# A flag, weir's filter and the peer's. The last has no text, so every record must be parsed.
+# weir's shortcuts do not know `tostring` or `test`, so jaq runs on every record.
+BY_PATTERN = 'tostring | test("^(0|.*000)$")'
+
+# A flag, weir's filter and the peer's.
 SEARCHES = (
-    ("--grep", orders.SEARCHES["--grep"], f"grep -F {orders.STATUS}"),
-    ("--where", orders.SEARCHES["--where"], f"jq -c 'select(.status == \"{orders.STATUS}\")'"),
-    (
-        "--where",
-        f".value.id % {orders.MATCH_EVERY} == 0",
-        f"jq -c 'select(.id % {orders.MATCH_EVERY} == 0)'",
-    ),
+    ("--grep", orders.STATUS, f"grep -F {orders.STATUS}"),
+    ("--where", orders.BY_TEXT, f"jq -c 'select(.status == \"{orders.STATUS}\")'"),
+    ("--where", orders.BY_NUMBER, f"jq -c 'select(.id % {orders.MATCH_EVERY} == 0)'"),
+    ("--where", f".value.id | {BY_PATTERN}", f"jq -c 'select(.id | {BY_PATTERN})'"),
 )
+FETCH = "fetch only"
 
 # What weir sets for this many partitions. kcat has one queue for them all, and weir one for each.
 KCAT_TUNING = (
@@ -51,7 +52,25 @@ def measure(bench: Bench) -> None:
                 shlex.join(["weir", "read", flag, wanted]): bench.command(address, *ours),
                 f"kcat -C -e \\| {peer.split()[0]}": ["sh", "-c", f"{reader} | {peer}"],
             }
-            compare(commands, bench.runs, check)
+            compare_with_fetch(bench, address, count, commands, check)
+
+
+def compare_with_fetch(
+    bench: Bench,
+    address: str,
+    count: int,
+    commands: Mapping[str, Command],
+    check: Callable[[Mapping[str, str]], None],
+) -> None:
+    """Adds the broker's own limit as a last row. Its ratio is weir's share of that rate."""
+
+    def check_all(outputs: Mapping[str, str]) -> None:
+        if int(outputs[FETCH]) != count:
+            raise Failure(f"The fetch passed {outputs[FETCH]} records, and not {count}.")
+        check({name: output for name, output in outputs.items() if name != FETCH})
+
+    fetch = python_module("fetch_client", address, orders.TOPIC, str(orders.PARTITIONS))
+    compare({**commands, FETCH: fetch}, bench.runs, check_all)
 
 
 def kcat() -> list[str]:

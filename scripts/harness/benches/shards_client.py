@@ -1,17 +1,10 @@
-"""Fills the shards benchmark's stream, and is its two peers. Runs in the tools' environment."""
+"""Fills the shards benchmark's stream, and is its peer. Runs in the tools' environment."""
 
 import json
-import subprocess
 import sys
 import time
-from collections.abc import Callable
-from datetime import datetime
-from pathlib import Path
-from typing import Any
 
 import boto3
-
-Call = Callable[[str, str, dict[str, Any]], Any]
 
 
 def populate(count: int) -> None:
@@ -43,31 +36,17 @@ def populate(count: int) -> None:
         tables.put_item(TableName="app", Item=lease)
 
 
-def by_boto3() -> Call:
-    clients = {name: boto3.client(name) for name in ("kinesis", "dynamodb")}
-    return lambda service, name, parameters: getattr(clients[service], name)(**parameters)
-
-
-def by_cli(service: str, name: str, parameters: dict[str, Any]) -> Any:
-    program = Path(sys.executable).with_name("aws")
-    arguments = [service, name.replace("_", "-"), "--cli-input-json", json.dumps(parameters)]
-    return json.loads(subprocess.check_output([program, *arguments, "--output", "json"]))
-
-
-def arrivals(call: Call) -> dict[str, float]:
-    found = {}
-    for lease in call("dynamodb", "scan", {"TableName": "app", "ConsistentRead": True})["Items"]:
-        start = {
-            "StreamName": "orders",
-            "ShardId": lease["leaseKey"]["S"],
-            "ShardIteratorType": "AFTER_SEQUENCE_NUMBER",
-            "StartingSequenceNumber": lease["checkpoint"]["S"],
-        }
-        iterator = call("kinesis", "get_shard_iterator", start)["ShardIterator"]
-        page = call("kinesis", "get_records", {"ShardIterator": iterator, "Limit": 1})
-        arrival = page["Records"][0]["ApproximateArrivalTimestamp"]
-        seconds = arrival.timestamp() if isinstance(arrival, datetime) else arrival
-        found[lease["leaseKey"]["S"]] = round(seconds, 3)
+def arrivals() -> dict[str, float]:
+    kinesis, found = boto3.client("kinesis"), {}
+    for lease in boto3.client("dynamodb").scan(TableName="app", ConsistentRead=True)["Items"]:
+        iterator = kinesis.get_shard_iterator(
+            StreamName="orders",
+            ShardId=lease["leaseKey"]["S"],
+            ShardIteratorType="AFTER_SEQUENCE_NUMBER",
+            StartingSequenceNumber=lease["checkpoint"]["S"],
+        )["ShardIterator"]
+        [record] = kinesis.get_records(ShardIterator=iterator, Limit=1)["Records"]
+        found[lease["leaseKey"]["S"]] = round(record["ApproximateArrivalTimestamp"].timestamp(), 3)
     return found
 
 
@@ -75,5 +54,5 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["populate", count]:
             populate(int(count))
-        case [peer]:
-            print(json.dumps(arrivals(by_boto3() if peer == "boto3" else by_cli)))
+        case ["arrivals"]:
+            print(json.dumps(arrivals()))

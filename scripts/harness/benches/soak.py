@@ -1,6 +1,7 @@
 """The console's memory over a long watch, on a cluster whose records and groups keep changing."""
 
 import itertools
+import statistics
 import time
 
 from harness import Failure
@@ -8,11 +9,11 @@ from harness.benches import Bench, lag_cluster
 from harness.benches.console import opened, resident_megabytes
 from harness.screens.console import ESCAPE, Console
 
-MINUTES = 20
-REPORT_EVERY_MINUTES = 2
 BUSY_TOPICS = 20
-# The second half may peak this much higher than the first.
-TOLERANCE = 1.1
+COLUMNS = 10
+# The first part of the run, in which caches and each row's samples fill up, is not fitted.
+WARM_UP_SHARE = 1 / 3
+MOST_MEGABYTES_AN_HOUR = 5
 
 
 def measure(bench: Bench) -> None:
@@ -21,24 +22,34 @@ def measure(bench: Bench) -> None:
         with opened(bench, address) as weir:
             weir.wait_for(" ok ")
             print(f"\nThe console on {sizes.partitions:,} partitions and {sizes.groups:,} groups")
-            peaks = _peaks(weir, address, bench.scaled(BUSY_TOPICS))
+            minutes = _sample(weir, address, bench.scaled(BUSY_TOPICS), bench.minutes)
             weir.wait_for(" ok ")
-    minutes = [(index + 1) * REPORT_EVERY_MINUTES for index in range(len(peaks))]
-    print(f"\n| Minute | {' | '.join(map(str, minutes))} |\n|{'---|' * (len(peaks) + 1)}")
-    print(f"| Highest resident MB | {' | '.join(f'{peak:.0f}' for peak in peaks)} |")
-    half = len(peaks) // 2
-    if max(peaks[half:]) > TOLERANCE * max(peaks[:half]):
-        raise Failure("The console's memory grows.")
+    medians = [statistics.median(samples) for samples in minutes]
+    stride = max(1, len(medians) // COLUMNS)
+    shown = range(stride, len(medians) + 1, stride)
+    print(f"\n| Minute | {' | '.join(map(str, shown))} |\n|{'---|' * (len(shown) + 1)}")
+    print(f"| Median resident MB | {' | '.join(f'{medians[it - 1]:.0f}' for it in shown)} |")
+    check_slope(medians)
 
 
-def _peaks(weir: Console, address: str, busy_topics: int) -> list[float]:
+def check_slope(megabytes: list[float]) -> None:
+    """Takes a figure for each minute."""
+    fitted = megabytes[round(len(megabytes) * WARM_UP_SHARE) :]
+    slope = 60 * statistics.linear_regression(range(len(fitted)), fitted).slope
+    print(f"\nOver the last {len(fitted)} minutes, the slope is {slope:+.1f} MB an hour.")
+    if slope > MOST_MEGABYTES_AN_HOUR:
+        raise Failure(f"The console's memory grows by over {MOST_MEGABYTES_AN_HOUR} MB an hour.")
+
+
+def _sample(weir: Console, address: str, busy_topics: int, minutes: int) -> list[list[float]]:
+    """The resident megabytes that were seen in each minute."""
     admin = lag_cluster.admin_client(address)
     topics = [f"topic-{number}" for number in range(busy_topics)]
-    peaks = [0.0] * (MINUTES // REPORT_EVERY_MINUTES)
+    samples: list[list[float]] = [[] for _ in range(minutes)]
     started = time.monotonic()
     for step in itertools.count(1):
-        period = int((time.monotonic() - started) / 60 / REPORT_EVERY_MINUTES)
-        if period >= len(peaks):
+        minute = int((time.monotonic() - started) / 60)
+        if minute >= minutes:
             break
         # Each commit is at a new offset, whose age has to be probed and then forgotten.
         lag_cluster.write(address, {topic: [1] for topic in topics})
@@ -51,5 +62,5 @@ def _peaks(weir: Console, address: str, busy_topics: int) -> list[float]:
         for key in ("j", "m", ESCAPE, "2", "3", "1"):
             weir.press(key)
             weir.watch(0.6)
-            peaks[period] = max(peaks[period], resident_megabytes(weir.pid))
-    return peaks
+            samples[minute].append(resident_megabytes(weir.pid))
+    return samples
