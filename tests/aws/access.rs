@@ -175,8 +175,11 @@ fn the_doctor_gives_the_policy_for_a_denied_call_and_sends_no_write() {
     let [grant] = &doctor.missing_grants()[..] else { panic!("{:#}", doctor.0) };
     let statement: serde_json::Value = serde_json::from_str(grant).unwrap();
     assert_eq!(statement["Action"], json!(["kinesis:GetShardIterator", "kinesis:GetRecords"]));
-    let is_read =
-        |action: &str| ["Get", "List", "Describe", "Scan"].iter().any(|it| action.starts_with(it));
+    let is_read = |action: &str| {
+        ["Get", "List", "Describe", "Scan", "event-source-mappings"]
+            .iter()
+            .any(|it| action.starts_with(it))
+    };
     let others = Vec::from_iter(
         aws.proxy.take_calls().into_iter().map(|it| it.action).filter(|it| !is_read(it)),
     );

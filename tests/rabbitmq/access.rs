@@ -117,6 +117,10 @@ fn the_doctor_judges_the_patterns_that_it_may_see() {
         .allows("see alarms", "yes")
         .allows("browse", "yes")
         .allows("redrive", "no");
-    doctor("administrator", "^orders").allows("redrive", "partly");
+    let narrow = doctor("administrator", "^orders");
+    assert_eq!(
+        narrow.allows("redrive", "partly").permission("redrive")["grant"],
+        format!("rabbitmqctl set_permissions -p {0} {0} '.*' '.*' '.*'", vhost.name)
+    );
     vhost.api("DELETE", "users/%", Value::Null);
 }

@@ -19,6 +19,8 @@ def start(directory: Path) -> dict[str, str]:
         *("env", f"AZURITE_ACCOUNTS={ACCOUNT}:{KEY}", "node", str(program)),
         *("--blobHost", LOOPBACK, "--blobPort", str(port), "--inMemoryPersistence"),
         *("--disableTelemetry", "--skipApiVersionCheck", "--silent"),
+        # Or it would take the first word of any host name for the account.
+        "--disableProductStyleUrl",
     ]
     process.start(command, port)
     process.wait_until_listening()

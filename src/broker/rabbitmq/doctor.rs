@@ -75,35 +75,61 @@ impl Doctor for RabbitMq {
             vec![Permission::new("see alarms, and which virtual hosts there are", allowed, grant)];
 
         let vhost = self.first_vhost(deadline).await.unwrap_or("VHOST".to_owned());
-        let patterns =
-            self.api.get::<Vec<Patterns>>(&["users", user, "permissions"], &[], deadline).await;
-        let patterns = patterns.ok().map(|all| all.into_iter().find(|it| it.vhost == vhost));
+        let patterns = self.patterns(deadline).await;
+        let own = patterns.iter().flatten().find(|it| it.vhost == vhost);
         let writes = [
-            ("browse and drop", ["^$", r"^amq\.default$", ".*"], false),
-            ("redrive", [r"^weir\.redrive\.", ".*", ".*"], true),
+            ("browse and drop", ["", "^amq[.]default$", ".*"], false),
+            ("redrive", ["^weir[.]redrive[.]", ".*", ".*"], true),
         ];
         all.extend(writes.map(|(feature, wanted, sends)| {
+            // The command replaces a user's patterns.
+            let had = own.map_or([""; 3], |it| [&*it.configure, &it.write, &it.read]);
+            let both = Vec::from_iter(
+                had.into_iter().zip(wanted).map(|(had, wanted)| either(had, wanted)),
+            );
             let command = ["rabbitmqctl", "set_permissions", "-p", &vhost, user];
-            let grant = shell::join(command.into_iter().chain(wanted));
+            let grant = shell::join(command.into_iter().chain(both.iter().map(String::as_str)));
             let feature = format!("{feature} in {vhost}");
-            match &patterns {
-                Some(Some(patterns)) => patterns.judge(feature, sends, grant),
-                Some(None) => Permission::new(feature, Allowed::No, grant),
-                None => Permission::new(feature, Allowed::Unknown, grant)
-                    .because("only an administrator may ask"),
+            match own {
+                Some(own) => own.judge(feature, sends, grant),
+                None if patterns.is_some() => Permission::new(feature, Allowed::No, grant),
+                None => Permission::new(
+                    feature,
+                    Allowed::Unknown,
+                    grant + " # replaces its present patterns",
+                )
+                .because("only an administrator may ask"),
             }
         }));
         all
     }
 }
 
+/// A pattern for what either matches. An empty one matches nothing.
+fn either(had: &str, wanted: &str) -> String {
+    match (had, wanted) {
+        ("", "") => "^$".to_owned(),
+        (".*", _) | (_, "") => had.to_owned(),
+        ("" | "^$", _) | (_, ".*") => wanted.to_owned(),
+        _ => format!("{had}|{wanted}"),
+    }
+}
+
 impl RabbitMq {
+    /// Only an administrator may ask.
+    async fn patterns(&self, deadline: Instant) -> Option<Vec<Patterns>> {
+        self.api.get(&["users", &self.api.login.username, "permissions"], &[], deadline).await.ok()
+    }
+
     /// That of the URL, or else the first that the user has permissions in.
     async fn first_vhost(&self, deadline: Instant) -> Option<String> {
         if self.vhost.is_some() {
             return self.vhost.clone();
         }
-        // Exchanges are listed only where the user has permissions, and every virtual host has some.
+        if let Some(patterns) = self.patterns(deadline).await {
+            return patterns.into_iter().map(|it| it.vhost).min();
+        }
+        // Others are shown exchanges only where they have permissions, and every virtual host has some.
         let listed =
             self.api.list::<Exchange>(&["exchanges"], &[("columns", "vhost")], deadline).await;
         listed.ok()?.0.into_iter().map(|exchange| exchange.vhost).min()

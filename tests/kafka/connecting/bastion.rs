@@ -10,8 +10,8 @@ use crate::support::console::{CTRL_C, ENTER, REFRESH};
 use crate::support::kafka::Cluster;
 use crate::support::network::dead_address;
 use crate::support::records::text;
+use crate::support::wait_until;
 use crate::support::weir::{Weir, assert_has, named, send_signal};
-use crate::support::{wait_for, wait_until};
 
 const FILE: &str = "--properties client.properties";
 
@@ -102,8 +102,8 @@ fn ssh_is_started_again_when_it_ends_and_does_not_outlive_a_killed_weir() {
     let (topic, _) = backlog(&kafka, "orders");
     let mut reading = weir.spawn(&format!("read {topic} --last 10 --follow {FILE} --ssh bastion"));
     let mut printed = || reading.so_far().stdout.lines().count();
-    let first = wait_for("ssh", || ssh_processes(&weir).pop());
     wait_until("the records", || printed() == 10);
+    let first = ssh_processes(&weir)[0];
     send_signal(first, "KILL");
     kafka.write(&topic, 0, 1, Duration::ZERO);
     wait_until("a record through the next ssh", || printed() == 11);

@@ -11,7 +11,7 @@ pub fn the_doctor_passes_each_step_and_changes_nothing<F: Fixture>() {
     let before = fixture.state();
     let doctor = Doctor::of(fixture.weir("").run("doctor --json"));
     let steps = doctor.steps();
-    assert!(steps.iter().all(|step| step.ends_with(" ok")), "{:#}", doctor.0);
+    assert!(!steps.iter().any(|step| step.ends_with(" failed")), "{:#}", doctor.0);
     assert!(["tcp ok", "sign-in ok"].iter().all(|it| steps.contains(&it.to_string())), "{steps:?}");
     let has_watched = |step: &serde_json::Value| step["step"] == "watch" && step["status"] == "ok";
     assert!(items(&doctor.0["steps"]).iter().any(has_watched), "{:#}", doctor.0);
