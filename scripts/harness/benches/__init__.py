@@ -27,7 +27,7 @@ class Bench:
     weir: Path
     runs: int
     scale: float
-    minutes: int
+    minutes: int = 60
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
