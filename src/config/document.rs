@@ -33,6 +33,7 @@ pub fn parse(text: &str, path: &Path, build: BuildConnection) -> Result<Config, 
         path: Some(path.to_owned()),
         timezone: file.timezone.map(|zone| zone.0),
         theme: file.theme.unwrap_or(defaults.theme),
+        mouse: file.mouse.unwrap_or(defaults.mouse),
         keys: file.keys.into_iter().map(|(action, keys)| (action, keys.0)).collect(),
         watch: document.watch(file.watch, defaults.watch)?,
         policy: Policy {

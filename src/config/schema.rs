@@ -17,6 +17,7 @@ use crate::model::{Encoding, Failure, FailureFields, PipelineLink};
 pub struct File {
     pub timezone: Option<Zone>,
     pub theme: Option<String>,
+    pub mouse: Option<bool>,
     pub keys: BTreeMap<String, Keys>,
     pub watch: Watch,
     pub health: Health,

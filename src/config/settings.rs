@@ -21,6 +21,8 @@ pub struct Config {
     pub path: Option<PathBuf>,
     pub timezone: Option<jiff::tz::TimeZone>,
     pub theme: String,
+    /// Whether the console starts with the mouse on.
+    pub mouse: bool,
     /// Action name to keys, checked by the console's keymap.
     pub keys: BTreeMap<String, Vec<String>>,
     pub watch: Watch,
@@ -62,6 +64,7 @@ impl Default for Config {
             path: None,
             timezone: None,
             theme: "dark".to_owned(),
+            mouse: true,
             keys: BTreeMap::new(),
             watch: Watch {
                 interval: Duration::from_secs(2),

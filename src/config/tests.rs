@@ -23,7 +23,7 @@ fn the_example_is_the_defaults() {
 fn every_setting_in_the_example_works_and_shows_its_default() {
     let lines: Vec<&str> = EXAMPLE.lines().map(|line| line.trim_start_matches("# ")).collect();
     let (config, defaults) = (parse(&lines.join("\n")).unwrap(), Config::default());
-    assert_eq!(config.theme, defaults.theme);
+    assert_eq!((&config.theme, config.mouse), (&defaults.theme, defaults.mouse));
     assert_eq!(config.watch, defaults.watch);
     assert_eq!(config.policy.thresholds, defaults.policy.thresholds);
     assert_eq!(config.policy.budgets[0].max_age, Some(Duration::from_secs(5)));

@@ -91,6 +91,7 @@ actions! {
     Connect "connect" [] "add a connection",
     Pause "pause" ["p"] "pause or resume",
     Refresh "refresh" ["ctrl-r"] "refresh now",
+    Mouse "mouse" ["ctrl-o"] "mouse off or on",
     Command "command" [":"] "command bar",
     Help "help" ["?"] "this help",
     Quit "quit" ["q"] "quit",

@@ -1,5 +1,7 @@
 //! The console's whole state.
 
+use std::cell::Cell;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tui_input::Input;
@@ -8,6 +10,7 @@ use super::action::Action;
 use super::command::CommandBar;
 use super::job::Ticket;
 use super::keymap::Keymap;
+use super::mouse::Mouse;
 use super::screens::{self, Screen};
 use super::state::AppState;
 use super::theme::Themes;
@@ -16,6 +19,7 @@ pub struct App {
     pub state: AppState,
     pub keymap: Keymap,
     pub themes: Themes,
+    pub mouse: Mouse,
     /// The numbered screens, which keep their place while others are visited.
     pub tabs: Vec<(Action, OpenScreen)>,
     pub tab: usize,
@@ -42,7 +46,23 @@ impl From<Box<dyn Screen>> for OpenScreen {
 pub enum Overlay {
     Filter(Input),
     Command(CommandBar),
-    Help { scroll: u16 },
+    Help(HelpScroll),
+}
+
+/// How many lines of the help are above its top. Each frame keeps that within what there is.
+#[derive(Default)]
+pub struct HelpScroll(pub Cell<u16>);
+
+impl HelpScroll {
+    /// False for an action that does not scroll.
+    pub fn act(&self, action: Action) -> bool {
+        match action {
+            Action::Down | Action::PageDown => self.0.update(|lines| lines.saturating_add(1)),
+            Action::Up | Action::PageUp => self.0.update(|lines| lines.saturating_sub(1)),
+            _ => return false,
+        }
+        true
+    }
 }
 
 /// A message that the bottom line shows for a few seconds.
@@ -64,6 +84,7 @@ impl App {
             state: AppState::new(timezone, now),
             keymap,
             themes,
+            mouse: Mouse::default(),
             tabs: screens::tabs()
                 .into_iter()
                 .map(|(action, screen)| (action, screen.into()))

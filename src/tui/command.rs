@@ -61,7 +61,11 @@ impl CommandBar {
         let own: Vec<_> =
             screen.usable_actions(state).into_iter().map(|(action, _)| action).collect();
         let on_lists = ON_LISTS.iter().filter(|_| screen.list().is_some());
-        let common = EVERYWHERE.iter().chain(on_lists).filter(|action| !own.contains(action));
+        let common = EVERYWHERE
+            .iter()
+            .chain(on_lists)
+            .chain(&[Action::Mouse])
+            .filter(|action| !own.contains(action));
         for &action in own.iter().chain(common) {
             offer(action.info().name.to_owned(), action.info().help, Command::Act(action));
         }

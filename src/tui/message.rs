@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 
 use super::job::{Job, JobEvent, Ticket};
@@ -16,6 +16,7 @@ use crate::ops::{DeadLetterQueues, JournalEntries, Update};
 pub enum Message {
     Key(KeyEvent),
     Paste(String),
+    Mouse(MouseEvent),
     /// The time, each second.
     Tick(Timestamp),
     /// A connection is now being watched.
@@ -52,6 +53,8 @@ pub enum Effect {
         rows: Vec<Arc<ConsumerReport>>,
         is_muted: bool,
     },
+    /// Asks the terminal to report the mouse, or to stop.
+    ReportMouse(bool),
     /// Gives the terminal to the shell until `fg`.
     Suspend,
     Quit,

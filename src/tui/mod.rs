@@ -6,6 +6,7 @@ mod command;
 mod job;
 mod keymap;
 mod message;
+mod mouse;
 mod queues;
 mod runner;
 mod runs;
@@ -58,6 +59,7 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
         Timestamp::now(),
         connections.is_empty(),
     );
+    app.mouse.is_on = session.config.mouse;
     app.state.requirements.clone_from(&session.config.requirements);
     app.state.pipeline_links.clone_from(&session.config.links);
     runtime::run(app, session, connections).await

@@ -96,7 +96,7 @@ async fn event_loop(
     let mut terminate = signal(SignalKind::terminate())?;
     let mut stop = signal(SignalKind::from_raw(libc::SIGTSTP))?;
     let mut continued = signal(SignalKind::from_raw(libc::SIGCONT))?;
-    let (_guard, terminal) = terminal::enter()?;
+    let (_guard, terminal) = terminal::enter(app.mouse.is_on)?;
     // The guard restores the cursor. The terminal's own drop panics if it has been hung up.
     let mut terminal = ManuallyDrop::new(terminal);
     let mut events = terminal::events();
@@ -105,7 +105,8 @@ async fn event_loop(
             for effect in app.update(message) {
                 match effect {
                     Effect::Quit => return Ok(()),
-                    Effect::Suspend => terminal::suspend(&mut terminal, Stop::Job)?,
+                    Effect::Suspend => terminal.suspend(Stop::Job)?,
+                    Effect::ReportMouse(is_on) => terminal.report_mouse(is_on)?,
                     Effect::Edit(draft, earlier) => {
                         let outcome = edit(&mut terminal, &draft, earlier)?;
                         runtime.inbox.push_back(Message::Edited(Box::new(outcome)));
@@ -133,8 +134,8 @@ async fn event_loop(
                 _ = hangup.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
                 _ = terminate.recv() => return Ok(()),
-                _ = stop.recv() => terminal::suspend(&mut terminal, Stop::Process).map(|()| None)?,
-                _ = continued.recv() => terminal::resume(&mut terminal).map(|()| None)?,
+                _ = stop.recv() => terminal.suspend(Stop::Process).map(|()| None)?,
+                _ = continued.recv() => terminal.resume().map(|()| None)?,
                 event = events.recv() => match event {
                     Some(event) => input(event),
                     None => return Ok(()),
@@ -161,13 +162,14 @@ fn edit(
         Ok(editing) => editing,
         Err(failure) => return Ok(EditOutcome { intent: Err(failure), unfinished: None }),
     };
-    let intent = terminal::lend(terminal, || tokio::task::block_in_place(|| editing.run()))?;
+    let intent = terminal.lend(|| tokio::task::block_in_place(|| editing.run()))?;
     Ok(EditOutcome { intent, unfinished: editing.has_edit().then_some(editing) })
 }
 
 fn input(event: Event) -> Option<Message> {
     match event {
         Event::Key(key) if !key.is_release() => Some(Message::Key(key)),
+        Event::Mouse(event) => Some(Message::Mouse(event)),
         Event::Paste(text) => Some(Message::Paste(text)),
         _ => None,
     }
@@ -213,7 +215,7 @@ impl Runtime {
                 self.inbox.push_back(outcome.map_or_else(Message::Failed, Message::Done));
                 self.refresh.send_replace(());
             }
-            Effect::Quit | Effect::Suspend | Effect::Edit(..) => {}
+            Effect::Quit | Effect::Suspend | Effect::Edit(..) | Effect::ReportMouse(_) => {}
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ fn the_demo_leaves_no_temporary_folder() {
 fn a_fatal_signal_gives_the_terminal_back_and_says_so() {
     for signal in ["SEGV", "ABRT", "BUS", "QUIT"] {
         let mut console = Weir::with_config("").console("demo");
-        console.shows("stalled +ledger-writer").signal(signal);
+        console.shows("stalled +ledger-writer").reports_mouse(true).signal(signal);
         assert!(!console.ending().success());
         let screen = console.screen();
         assert!(
@@ -87,10 +87,12 @@ fn ctrl_z_and_a_stop_signal_return_to_the_shell_and_fg_to_the_console() {
         shell.shows("Stopped");
         // No program can act on SIGSTOP, so that one leaves its frame behind.
         assert!(signal == Some("STOP") || !shell.screen().contains("ledger-writer"));
+        shell.reports_mouse(signal == Some("STOP"));
         shell
             .press("printf '\\033[2J'; fg\r")
             .stops_showing("Stopped")
-            .shows("stalled +ledger-writer");
+            .shows("stalled +ledger-writer")
+            .reports_mouse(true);
         // Keys act at once, so the terminal is not in line mode.
         shell.press("2").shows("STREAM .*RETENTION").press("1").shows("VERDICT");
     }

@@ -1,4 +1,4 @@
-//! What does not depend on a broker: released files, secrets in errors, keys, and how the process ends.
+//! What does not depend on a broker: released files, secrets in errors, keys, the mouse, and how the process ends.
 
 // clippy.toml exempts only `#[test]` functions, and not their helpers.
 #![allow(clippy::unwrap_used)]
@@ -10,5 +10,6 @@ mod demo;
 mod ending;
 mod keys;
 mod log;
+mod mouse;
 mod released;
 mod secrets;

@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
 use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize, native_pty_system};
+use vt100::{MouseProtocolEncoding, MouseProtocolMode};
 
 use super::weir::{Weir, assert_discreet, matches, send_signal};
 use super::{eventually, wait_until};
@@ -71,6 +72,33 @@ impl Console {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self.keyboard.flush().unwrap();
         self
+    }
+
+    /// Presses and releases the left button on the first cell of `text`.
+    #[track_caller]
+    pub fn click(&mut self, text: &str) -> &mut Self {
+        let screen = self.shows(&regex::escape(text)).screen();
+        let place = screen.lines().enumerate().find_map(|(row, line)| {
+            Some(format!("{};{}", line[..line.find(text)?].chars().count() + 1, row + 1))
+        });
+        let place = place.unwrap();
+        self.press(&format!("\x1b[<0;{place}M\x1b[<0;{place}m"))
+    }
+
+    /// Waits until the terminal is asked for buttons and the wheel and no movement, or for nothing.
+    #[track_caller]
+    pub fn reports_mouse(&mut self, is_on: bool) -> &mut Self {
+        let wanted = if is_on {
+            (MouseProtocolMode::PressRelease, MouseProtocolEncoding::Sgr)
+        } else {
+            (MouseProtocolMode::None, MouseProtocolEncoding::Default)
+        };
+        let received = self.received.clone();
+        self.wait_until(&format!("{wanted:?}"), |_| {
+            let received = received.lock();
+            let screen = received.terminal.screen();
+            (screen.mouse_protocol_mode(), screen.mouse_protocol_encoding()) == wanted
+        })
     }
 
     pub fn signal(&mut self, name: &str) -> &mut Self {
@@ -151,6 +179,7 @@ impl Console {
         assert!(!screen.alternate_screen(), "the alternate screen is still on");
         assert!(!screen.hide_cursor(), "the cursor is still hidden");
         assert!(!screen.bracketed_paste(), "bracketed paste is still on");
+        assert_eq!(screen.mouse_protocol_mode(), MouseProtocolMode::None, "the mouse is still on");
         assert_eq!(modes(&*self.pty), self.modes_before, "the terminal's modes are not restored");
         status
     }

@@ -4,6 +4,7 @@ mod behaviour;
 mod browsing;
 mod capabilities;
 mod jobs;
+mod mouse;
 mod pictures;
 mod writing;
 
@@ -77,7 +78,8 @@ impl Console {
     fn new(connections: &[&str]) -> Self {
         let (keymap, themes) =
             (Keymap::new(&BTreeMap::new()).unwrap(), Themes::load(None).unwrap());
-        let app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
+        let mut app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
+        app.mouse.is_on = true;
         let mut console = Self { app, connections: Clients::demo(""), effects: vec![] };
         for name in connections {
             let url =

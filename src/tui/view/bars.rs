@@ -7,7 +7,8 @@ use ratatui::text::Span;
 use crate::text::cut::cut_middle;
 use crate::text::human;
 use crate::tui::action::Action;
-use crate::tui::app::{App, Overlay};
+use crate::tui::app::{App, OpenScreen, Overlay};
+use crate::tui::mouse::Target;
 use crate::tui::runs::OwnRun;
 use crate::tui::state::ConnectionState;
 use crate::tui::widgets::{Canvas, inset, span, width};
@@ -94,29 +95,49 @@ pub fn tabs(canvas: &mut Canvas, area: Rect, app: &App) {
     let theme = canvas.theme;
     let status = app.screen().list().map(|list| list.status()).unwrap_or_default();
     let room = canvas.line_right(inset(area), vec![span(status, theme.muted)]);
-    let mut spans = vec![];
+    let (mut labels, separator) = if app.trail.is_empty() {
+        (vec![], Span::raw("  "))
+    } else {
+        (crumbs(canvas, app), span(" › ", theme.border))
+    };
+    let gap = separator.width() as u16;
+    let fits = |labels: &[Label]| {
+        let widths = labels.iter().map(|(_, spans)| width(spans).saturating_add(gap));
+        widths.fold(0, u16::saturating_add) <= room.width + gap
+    };
     if app.trail.is_empty() {
         for titles in [Titles::Full, Titles::Short, Titles::Cut] {
-            spans = tab_spans(canvas, app, titles);
-            if width(&spans) <= room.width + 2 {
+            labels = tab_labels(canvas, app, titles);
+            if fits(&labels) {
                 break;
             }
         }
     } else {
-        let titles =
-            [&app.tabs[app.tab].1].into_iter().chain(&app.trail).map(|slot| slot.screen.title());
-        spans
-            .extend(titles.flat_map(|title| [span(title, theme.muted), span(" › ", theme.border)]));
         // The innermost crumb matters most, so the outer ones give way.
-        while spans.len() > 2 && width(&spans) > room.width + 3 {
-            spans.drain(..2);
+        while labels.len() > 1 && !fits(&labels) {
+            labels.remove(0);
         }
     }
-    spans.pop();
-    if let Some(last) = spans.last_mut().filter(|_| !app.trail.is_empty()) {
-        last.style = theme.strong;
+    let mut spans = vec![];
+    for (target, label) in labels {
+        let place = Rect { x: room.x.saturating_add(width(&spans)), width: width(&label), ..room };
+        canvas.targets.push((place.intersection(room), target));
+        spans.extend(label.into_iter().chain([separator.clone()]));
     }
+    spans.pop();
     canvas.line(room, spans);
+}
+
+/// A tab or a breadcrumb.
+type Label = (Target, Vec<Span<'static>>);
+
+fn crumbs(canvas: &Canvas, app: &App) -> Vec<Label> {
+    let screens = [&app.tabs[app.tab].1].into_iter().chain(&app.trail).enumerate();
+    let crumb = |(depth, slot): (usize, &OpenScreen)| {
+        let style = if depth == app.trail.len() { canvas.theme.strong } else { canvas.theme.muted };
+        (Target::Crumb(depth), vec![span(slot.screen.title(), style)])
+    };
+    screens.map(crumb).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -127,9 +148,9 @@ enum Titles {
     Cut,
 }
 
-fn tab_spans(canvas: &Canvas, app: &App, titles: Titles) -> Vec<Span<'static>> {
+fn tab_labels(canvas: &Canvas, app: &App, titles: Titles) -> Vec<Label> {
     const NEVER_CUT: usize = 4;
-    let (theme, mut spans) = (canvas.theme, vec![]);
+    let (theme, mut labels) = (canvas.theme, vec![]);
     for (index, (action, slot)) in app.tabs.iter().enumerate() {
         let (screen, is_shown) = (&slot.screen, index == app.tab);
         if !is_shown && !screen.is_relevant(canvas.state) {
@@ -144,9 +165,9 @@ fn tab_spans(canvas: &Canvas, app: &App, titles: Titles) -> Vec<Span<'static>> {
         };
         let key = canvas.keymap.labels(*action).next().unwrap_or_default();
         let style = if is_shown { theme.strong.underlined() } else { theme.muted };
-        spans.extend([span(key + " ", theme.accent), span(title, style), Span::raw("  ")]);
+        labels.push((Target::Tab(index), vec![span(key + " ", theme.accent), span(title, style)]));
     }
-    spans
+    labels
 }
 
 pub fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
@@ -162,7 +183,7 @@ pub fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
             prompt(canvas, room, "/", input);
         }
         (Some(Overlay::Command(bar)), _) => prompt(canvas, area, ":", &bar.input),
-        (Some(Overlay::Help { .. }), _) => {
+        (Some(Overlay::Help(_)), _) => {
             canvas.line(area, vec![span("Any key closes the help.", theme.muted)])
         }
         (None, Some(notice)) => {

@@ -5,10 +5,13 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::tui::action::{Action, EVERYWHERE, MOVES, ON_LISTS};
+use crate::tui::app::HelpScroll;
 use crate::tui::screens::Screen;
 use crate::tui::widgets::{Canvas, span};
 
 const KEY_WIDTH: usize = 12;
+const MOUSE: [(&str, &str); 3] =
+    [("wheel", "scroll"), ("click", "select; again to open"), ("shift-drag", "select text")];
 const LEGEND: [(&str, &str); 4] = [
     ("≥ ≤ ~", "at least, at most, about"),
     ("?", "unknown; never zero"),
@@ -16,7 +19,7 @@ const LEGEND: [(&str, &str); 4] = [
     ("●", "marked row"),
 ];
 
-pub fn draw(canvas: &mut Canvas, area: Rect, screen: &dyn Screen, scroll: u16) {
+pub fn draw(canvas: &mut Canvas, area: Rect, screen: &dyn Screen, scroll: &HelpScroll) {
     let mut own: Vec<_> =
         screen.usable_actions(canvas.state).into_iter().map(|(action, _)| action).collect();
     own.retain(|action| !EVERYWHERE.contains(action));
@@ -25,6 +28,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, screen: &dyn Screen, scroll: u16) {
     let here: Vec<_> = own.iter().chain(others).copied().collect();
     let mut left = section(canvas, &screen.title(), &here);
     left.extend(section(canvas, "Moving", MOVES));
+    left.extend(section(canvas, "Mouse", &[]));
+    left.extend(MOUSE.map(|(gesture, meaning)| entry(canvas, gesture, meaning)));
     let mut right = section(canvas, "Everywhere", EVERYWHERE);
     right.push(vec![span("Signs", canvas.theme.heading)]);
     right.extend(LEGEND.map(|(sign, meaning)| entry(canvas, sign, meaning)));
@@ -36,7 +41,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, screen: &dyn Screen, scroll: u16) {
     let inside = canvas.panel(place, if scrolls { "Keys (↓ for more)" } else { "Keys" });
     let areas =
         Layout::horizontal(vec![Constraint::Fill(1); columns.len()]).spacing(1).split(inside);
-    let skipped = usize::from(scroll.min(lines.saturating_sub(inside.height)));
+    scroll.0.update(|above| above.min(lines.saturating_sub(inside.height)));
+    let skipped = usize::from(scroll.0.get());
     for (column, area) in columns.into_iter().zip(areas.iter()) {
         area.rows()
             .zip(column.into_iter().skip(skipped))

@@ -19,11 +19,18 @@ pub fn draw(app: &App, frame: &mut Frame) {
     let theme = app.themes.current();
     let buffer = frame.buffer_mut();
     buffer.set_style(area, theme.base);
-    let mut canvas = Canvas { buffer, theme, state: &app.state, keymap: &app.keymap, cursor: None };
+    let mut canvas = Canvas {
+        buffer,
+        theme,
+        state: &app.state,
+        keymap: &app.keymap,
+        cursor: None,
+        targets: vec![],
+    };
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let text = format!("weir needs at least {}x{}.", SMALLEST.0, SMALLEST.1);
         canvas.paragraph(area, &text, theme.muted);
-        return;
+        return app.mouse.set_targets(vec![]);
     }
     let rows =
         [Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)];
@@ -33,11 +40,12 @@ pub fn draw(app: &App, frame: &mut Frame) {
     let screen_area = banner::draw(&mut canvas, body);
     app.screen().draw(&mut canvas, screen_area);
     match &app.overlay {
-        Some(Overlay::Help { scroll }) => help::draw(&mut canvas, body, app.screen(), *scroll),
+        Some(Overlay::Help(scroll)) => help::draw(&mut canvas, body, app.screen(), scroll),
         Some(Overlay::Command(bar)) => palette::draw(&mut canvas, body, bar),
         Some(Overlay::Filter(_)) | None => {}
     }
     bars::footer(&mut canvas, footer, app);
+    app.mouse.set_targets(canvas.targets);
     if let Some(position) = canvas.cursor {
         frame.set_cursor_position(position);
     }

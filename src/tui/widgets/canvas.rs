@@ -13,6 +13,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::text::cut::fitting;
 use crate::text::escape;
 use crate::tui::keymap::Keymap;
+use crate::tui::mouse::Target;
 use crate::tui::state::AppState;
 use crate::tui::theme::Theme;
 
@@ -23,6 +24,8 @@ pub struct Canvas<'a> {
     pub keymap: &'a Keymap,
     /// Where the terminal's cursor shows, while something is being typed.
     pub cursor: Option<Position>,
+    /// What can be clicked, and where it has been drawn.
+    pub targets: Vec<(Rect, Target)>,
 }
 
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {

@@ -6,6 +6,7 @@ use ratatui::text::Span;
 use super::{List, Row, Widest};
 use crate::columns::Kind;
 use crate::text::cut::{cut_end, cut_middle};
+use crate::tui::mouse::Target;
 use crate::tui::widgets::columns::{self, Demand};
 use crate::tui::widgets::{Canvas, span, take_top};
 
@@ -28,7 +29,7 @@ impl<R: Row> List<R> {
             return canvas.placeholder(area, if self.rows.is_empty() { empty } else { &filtered });
         }
         let heading = take_top(&mut area, 1);
-        self.scroll(area.height.into());
+        self.keep_selection_in_view(area.height.into());
         let cells =
             |row: &R| self.columns.iter().map(|column| (column.cell)(row, canvas)).collect();
         let cells: Vec<Vec<Span>> = self.visible().take(area.height.into()).map(cells).collect();
@@ -48,6 +49,7 @@ impl<R: Row> List<R> {
         for (index, ((row, cells), line)) in self.visible().zip(cells).zip(area.rows()).enumerate()
         {
             let is_selected = self.offset.get() + index == self.selected;
+            canvas.targets.push((line, Target::Row(self.offset.get() + index)));
             self.draw_cells(canvas, line, cells, &fit);
             if row.connection().is_some_and(|name| canvas.state.staleness(name).is_some()) {
                 canvas.buffer.set_style(line, canvas.theme.muted.not_bold());
@@ -64,7 +66,7 @@ impl<R: Row> List<R> {
         }
     }
 
-    fn scroll(&self, page: usize) {
+    fn keep_selection_in_view(&self, page: usize) {
         let page = page.max(1);
         let offset =
             self.offset.get().clamp((self.selected + 1).saturating_sub(page), self.selected);

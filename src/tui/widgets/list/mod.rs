@@ -36,6 +36,11 @@ pub trait Row {
 pub trait AnyList {
     /// False for an action that is not a list's.
     fn act(&mut self, action: Action) -> bool;
+    /// Moves the view, and the selection as far as it must to stay in view. Once the view is at
+    /// that end, it moves the selection by one row.
+    fn scroll(&mut self, is_down: bool, rows: usize);
+    /// Selects the shown row of this index. True if that was selected already.
+    fn point_at(&mut self, row: usize) -> bool;
     fn filter(&self) -> &str;
     fn set_filter(&mut self, text: &str);
     fn has_marks(&self) -> bool;
@@ -278,6 +283,27 @@ impl<R: Row> AnyList for List<R> {
             _ => return false,
         }
         true
+    }
+
+    fn scroll(&mut self, is_down: bool, rows: usize) {
+        if self.is_behind() {
+            self.settle();
+        }
+        let (before, page) = (self.offset.get(), self.page.get());
+        let last = self.shown.len().saturating_sub(page);
+        let offset = if is_down { before + rows } else { before.saturating_sub(rows) }.min(last);
+        self.offset.set(offset);
+        if offset == before {
+            self.act(if is_down { Action::Down } else { Action::Up });
+        } else {
+            self.move_to(self.selected.clamp(offset, offset + page - 1));
+        }
+    }
+
+    fn point_at(&mut self, row: usize) -> bool {
+        let was_selected = row == self.selected && row < self.shown.len();
+        self.move_to(row);
+        was_selected
     }
 
     fn filter(&self) -> &str {

@@ -1,14 +1,16 @@
 //! How each message changes the state.
 
+mod mouse;
+
 use std::time::Duration;
 
 use crokey::KeyCombination;
-use crossterm::event::{Event, KeyCode, KeyEvent};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::action::{Action, NOTHING_TO_DROP};
-use super::app::{App, Notice, Overlay};
+use super::app::{App, HelpScroll, Notice, Overlay};
 use super::command::{Command, CommandBar};
 use super::job::{JobEvent, JobRequest, Ticket};
 use super::keymap::{INTERRUPT, SUSPEND};
@@ -25,6 +27,9 @@ const NOTICE_SHOWN: Duration = Duration::from_secs(5);
 
 impl App {
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
+        if !matches!(message, Message::Tick(_) | Message::Mouse(_)) {
+            self.mouse.forget_targets();
+        }
         let response = match message {
             Message::Key(key) if KeyCombination::from(key) == INTERRUPT => {
                 return vec![Effect::Quit];
@@ -34,6 +39,12 @@ impl App {
             {
                 self.suspend()
             }
+            // It works in forms and plans too, unless its key is one that types.
+            Message::Key(key)
+                if self.keymap.action(key) == Some(Action::Mouse) && !is_typing_key(key) =>
+            {
+                self.toggle_mouse()
+            }
             Message::Key(key) => {
                 self.notice = None;
                 let was_asked = self.is_asking_to_quit;
@@ -42,6 +53,7 @@ impl App {
                 response
             }
             Message::Paste(text) => self.on_input(Event::Paste(text)),
+            Message::Mouse(event) => self.on_mouse(event),
             Message::Tick(now) => {
                 self.state.now = now;
                 self.notice.take_if(|notice| self.state.since(notice.at) > NOTICE_SHOWN);
@@ -241,7 +253,7 @@ impl App {
         match (self.overlay.take(), &event) {
             (Some(Overlay::Filter(input)), _) => self.on_filter_input(input, &event),
             (Some(Overlay::Command(bar)), _) => self.on_command_input(bar, &event),
-            (Some(Overlay::Help { scroll }), Event::Key(key)) => self.on_help_key(scroll, *key),
+            (Some(Overlay::Help(help)), Event::Key(key)) => self.on_help_key(help, *key),
             _ => {
                 let (screen, state) = self.screen_mut();
                 match (screen.on_input(&event, state), event) {
@@ -288,13 +300,10 @@ impl App {
         }
     }
 
-    fn on_help_key(&mut self, scroll: u16, key: KeyEvent) -> Response {
-        let scroll = match self.keymap.action(key) {
-            Some(Action::Down | Action::PageDown) => (scroll + 1).min(40),
-            Some(Action::Up | Action::PageUp) => scroll.saturating_sub(1),
-            _ => return Response::Nothing,
-        };
-        self.overlay = Some(Overlay::Help { scroll });
+    fn on_help_key(&mut self, help: HelpScroll, key: KeyEvent) -> Response {
+        if self.keymap.action(key).is_some_and(|action| help.act(action)) {
+            self.overlay = Some(Overlay::Help(help));
+        }
         Response::Nothing
     }
 
@@ -363,7 +372,8 @@ impl App {
                 self.state.toggle_pause();
                 self.refresh()
             }
-            Action::Help => self.open(Overlay::Help { scroll: 0 }),
+            Action::Help => self.open(Overlay::Help(HelpScroll::default())),
+            Action::Mouse => self.toggle_mouse(),
             Action::Command => self.open(Overlay::Command(CommandBar::new(
                 self.screen(),
                 &self.state,
@@ -428,4 +438,10 @@ impl App {
         self.remark(format!("Sent to the clipboard: {what}"), false);
         Response::Effect(Effect::Copy(text))
     }
+}
+
+/// Whether a form or a prompt has a use of its own for this key.
+fn is_typing_key(key: KeyEvent) -> bool {
+    !key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)
+        && !matches!(key.code, KeyCode::F(_))
 }
