@@ -23,8 +23,29 @@ pub enum Resource {
     Tasks,
 }
 
+/// How a driver presents itself to someone who is choosing what to connect to.
+#[derive(Debug)]
+pub struct System {
+    pub name: &'static str,
+    /// A URL of the driver's usual scheme.
+    pub example: &'static str,
+    /// A sentence or two on the parts of the URL, and on signing in.
+    pub hint: &'static str,
+    pub options: &'static [UrlOption],
+}
+
+/// What a connection that is given as a URL may need besides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UrlOption {
+    PropertiesFile,
+    AwsProfile,
+}
+
 #[async_trait]
 pub trait Driver: Sync {
+    /// `None` for a simulation.
+    fn system(&self) -> Option<&'static System>;
+
     fn schemes(&self) -> &'static [&'static str];
 
     /// Checks a URL of one of its schemes, and gives its regular form. No error may quote the URL.

@@ -1,6 +1,6 @@
 //! The table of drivers, which is the only place that names every adapter.
 
-use super::driver::{Driver, Resource};
+use super::driver::{Driver, Resource, System};
 use crate::config::{ConfigTable, Connection, Login, Url, UrlParts};
 use crate::model::{Failure, FailureFields};
 use crate::payload::dead_letter::Conventions;
@@ -40,6 +40,11 @@ pub fn driver(scheme: &str) -> Result<&'static dyn Driver, Failure> {
         Failure::usage(format!("weir cannot connect to {scheme}://"))
             .then(format!("It connects to {}.{build}", list_schemes(|driver| driver.schemes())))
     })
+}
+
+/// Every system that this build can connect to.
+pub fn systems() -> impl Iterator<Item = &'static System> {
+    DRIVERS.iter().filter_map(|driver| driver.system())
 }
 
 fn list_schemes(of: impl Fn(&dyn Driver) -> &'static [&'static str]) -> String {
@@ -120,6 +125,15 @@ mod tests {
 
     fn url(text: &str) -> Url {
         connection_from_url(text).unwrap().url
+    }
+
+    #[test]
+    fn each_system_has_an_example_that_leads_to_its_own_driver() {
+        assert_eq!(systems().count(), DRIVERS.len() - 1, "only the demo is no system");
+        for system in systems() {
+            let found = driver(&url(system.example).scheme).unwrap().system().unwrap();
+            assert_eq!(found.name, system.name);
+        }
     }
 
     #[test]

@@ -33,7 +33,7 @@ mod write;
 pub use self::action::*;
 pub use self::budget::*;
 pub use self::capabilities::*;
-pub use self::driver::{Driver, Resource};
+pub use self::driver::{Driver, Resource, System, UrlOption};
 pub use self::drivers::*;
 pub use self::read::*;
 pub use self::receive::*;

@@ -37,6 +37,8 @@ pub use session::{Overrides, Session};
 pub use state::StateDirectory;
 pub use watch::{Depth, Inquiry, Update, Watcher};
 
-pub use crate::broker::{Resource, Visibility, connection_from_config, driver, not_found};
+pub use crate::broker::{
+    Resource, System, UrlOption, Visibility, connection_from_config, driver, not_found, systems,
+};
 pub use crate::guard::{GuardedPlan, Journal, JournalEntries, JournalEntry, NewFile, Stage};
 pub use crate::health::{CatchUpGoals, Focus, check, incidents, path};

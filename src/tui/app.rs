@@ -80,8 +80,8 @@ impl App {
         now: Timestamp,
         ask_to_connect: bool,
     ) -> Self {
+        let state = AppState::new(timezone, now);
         Self {
-            state: AppState::new(timezone, now),
             keymap,
             themes,
             mouse: Mouse::default(),
@@ -90,7 +90,8 @@ impl App {
                 .map(|(action, screen)| (action, screen.into()))
                 .collect(),
             tab: 0,
-            trail: ask_to_connect.then(|| screens::connect().into()).into_iter().collect(),
+            trail: ask_to_connect.then(|| screens::connect(&state).into()).into_iter().collect(),
+            state,
             overlay: None,
             notice: None,
             last_ticket: Ticket::default(),

@@ -1,6 +1,5 @@
 //! What goes into `update`, and what comes out of it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use crossterm::event::{KeyEvent, MouseEvent};
@@ -11,7 +10,7 @@ use super::runs::OwnRun;
 use super::state::ConnectionState;
 use crate::model::{ConsumerReport, Control, Failure, Name, RunProgress};
 use crate::ops::write::{Draft, Editing, Intent};
-use crate::ops::{DeadLetterQueues, JournalEntries, Update};
+use crate::ops::{DeadLetterQueues, JournalEntries, Update, UrlOption};
 
 pub enum Message {
     Key(KeyEvent),
@@ -37,8 +36,9 @@ pub enum Message {
 #[derive(Debug)]
 pub enum Effect {
     Connect {
+        /// A URL, or a name from the config.
         target: String,
-        properties_file: Option<PathBuf>,
+        options: Vec<(UrlOption, String)>,
     },
     Disconnect(Name),
     Refresh,

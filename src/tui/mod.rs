@@ -60,6 +60,7 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
         connections.is_empty(),
     );
     app.mouse.is_on = session.config.mouse;
+    app.state.configured.extend(session.config.connections.iter().map(|it| it.name.clone()));
     app.state.requirements.clone_from(&session.config.requirements);
     app.state.pipeline_links.clone_from(&session.config.links);
     runtime::run(app, session, connections).await

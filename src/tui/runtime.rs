@@ -26,7 +26,7 @@ use crate::config::Connection;
 use crate::model::{Assessment, ConsumerReport, Failure, Name, Scope};
 use crate::ops::write::{Draft, Editing};
 use crate::ops::{
-    Client, Clients, Depth, Focus, Inquiry, Session, StateDirectory, Update, Watcher,
+    Client, Clients, Depth, Focus, Inquiry, Session, StateDirectory, Update, UrlOption, Watcher,
 };
 
 struct Runtime {
@@ -76,7 +76,7 @@ pub async fn run(
         inbox: VecDeque::new(),
         retired: vec![],
     };
-    connections.into_iter().try_for_each(|connection| runtime.watch(connection))?;
+    connections.into_iter().try_for_each(|it| runtime.watch(runtime.session.clone(), it))?;
     runtime.choose_journals();
     let outcome = event_loop(app, &mut runtime, polled, from_tasks).await;
     let stopped = runtime.runner.stop().await;
@@ -178,10 +178,10 @@ fn input(event: Event) -> Option<Message> {
 impl Runtime {
     fn perform(&mut self, effect: Effect) -> io::Result<()> {
         match effect {
-            Effect::Connect { target, properties_file } => {
-                self.session.overrides.properties_file = properties_file;
-                let watched = self.session.connections(&[target]).and_then(|connections| {
-                    connections.into_iter().try_for_each(|found| self.watch(found))
+            Effect::Connect { target, options } => {
+                let session = self.session_for(&target, options);
+                let watched = session.connections(&[target]).and_then(|connections| {
+                    connections.into_iter().try_for_each(|found| self.watch(session.clone(), found))
                 });
                 self.inbox.extend(watched.err().map(Message::Failed));
                 self.choose_journals();
@@ -242,9 +242,24 @@ impl Runtime {
         self.runner.show_journals(own.into_iter().chain(demo).cloned().collect());
     }
 
-    /// Each connection has its own task, so a dead one delays no other.
-    fn watch(&mut self, connection: Connection) -> Result<(), Failure> {
+    /// A form's options hold for its own connection only. Of the command line's, the profile holds
+    /// for every URL, since without it that would lead to another account.
+    fn session_for(&self, target: &str, options: Vec<(UrlOption, String)>) -> Session {
         let mut session = self.session.clone();
+        let overrides = &mut session.overrides;
+        overrides.properties_file = None;
+        overrides.profile.take_if(|_| !target.contains("://"));
+        for (option, text) in options {
+            match option {
+                UrlOption::PropertiesFile => overrides.properties_file = Some(text.into()),
+                UrlOption::AwsProfile => overrides.profile = Some(text),
+            }
+        }
+        session
+    }
+
+    /// Each connection has its own task, so a dead one delays no other.
+    fn watch(&mut self, mut session: Session, connection: Connection) -> Result<(), Failure> {
         if connection.url.is_simulation() {
             session.state = self.demo_state.take().map_or_else(StateDirectory::scratch, Ok)?;
             self.demo_state = Some(session.state.clone());

@@ -62,6 +62,8 @@ impl ConnectionState {
 
 pub struct AppState {
     pub connections: Vec<ConnectionState>,
+    /// The names of the config's connections, watched or not.
+    pub configured: Vec<Name>,
     pub pipeline_links: Vec<PipelineLink>,
     pub requirements: Requirements,
     pub runs: Runs,
@@ -75,6 +77,7 @@ impl AppState {
     pub fn new(timezone: TimeZone, now: Timestamp) -> Self {
         Self {
             connections: vec![],
+            configured: vec![],
             pipeline_links: vec![],
             requirements: Requirements::default(),
             runs: Runs::default(),

@@ -8,6 +8,7 @@ mod support;
 
 mod demo;
 mod ending;
+mod first_run;
 mod keys;
 mod log;
 mod mouse;

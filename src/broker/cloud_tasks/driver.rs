@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::CloudTasks;
 use super::client::{Client, CloudTasksConfig};
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System};
 use crate::config::{Cloud, ConfigTable, Connection, Url, UrlParts, Watch, is_word};
 use crate::model::Failure;
 
@@ -14,6 +14,16 @@ pub struct CloudTasksDriver;
 
 #[async_trait]
 impl Driver for CloudTasksDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Cloud Tasks",
+            example: "cloudtasks://my-project/europe-west1",
+            hint: "The project's id and the location. weir uses Google's application default \
+                   credentials.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["cloudtasks"]
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::adapter::Connect;
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System};
 use crate::config::{Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 
@@ -13,6 +13,15 @@ pub struct ConnectDriver;
 
 #[async_trait]
 impl Driver for ConnectDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Kafka Connect",
+            example: "connect://localhost:8083",
+            hint: "A worker's REST address. Write connect+https:// for TLS.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["connect", "connect+https"]
     }

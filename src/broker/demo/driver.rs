@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System};
 use crate::config::{Connection, Location, Url, UrlParts, Watch};
 use crate::model::Failure;
 
@@ -13,6 +13,10 @@ pub struct DemoDriver;
 
 #[async_trait]
 impl Driver for DemoDriver {
+    fn system(&self) -> Option<&'static System> {
+        None
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["demo"]
     }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::Flink;
 use super::api::SERVICE;
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 use crate::net::RestClient;
@@ -15,6 +15,15 @@ pub struct FlinkDriver;
 
 #[async_trait]
 impl Driver for FlinkDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Flink",
+            example: "flink://localhost:8081",
+            hint: "The JobManager's REST address. Write flink+https:// for TLS.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["flink", "flink+https"]
     }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::Kafka;
 use super::config::KafkaConfig;
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System, UrlOption};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 
@@ -14,6 +14,16 @@ pub struct KafkaDriver;
 
 #[async_trait]
 impl Driver for KafkaDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Kafka",
+            example: "kafka://localhost:9092",
+            hint: "One broker or several, with commas between them. Also for MSK, Confluent and \
+                   other managed Kafka.",
+            options: &[UrlOption::PropertiesFile],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["kafka"]
     }

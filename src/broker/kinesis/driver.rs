@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::Kinesis;
 use super::config::KinesisConfig;
-use crate::broker::{Broker, Driver};
+use crate::broker::{Broker, Driver, System, UrlOption};
 use crate::cloud::aws;
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
@@ -15,6 +15,15 @@ pub struct KinesisDriver;
 
 #[async_trait]
 impl Driver for KinesisDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Kinesis",
+            example: "kinesis://eu-west-1",
+            hint: "The region. weir signs in as the AWS CLI does.",
+            options: &[UrlOption::AwsProfile],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["kinesis"]
     }

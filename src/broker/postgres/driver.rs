@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::Postgres;
 use super::config::PostgresConfig;
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 
@@ -14,6 +14,16 @@ pub struct PostgresDriver;
 
 #[async_trait]
 impl Driver for PostgresDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "PostgreSQL",
+            example: "postgres://postgres@localhost:5432/postgres",
+            hint: "The user, the host and the database, for replication slots. A password can \
+                   come from PGPASSWORD or ~/.pgpass.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["postgres", "postgresql"]
     }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::adapter::PubSub;
 use super::config::{PubSubConfig, has_local_emulator};
 use super::seek::SeekAction;
-use crate::broker::{Action, Broker, Driver, Publish, Read, Receive, Reshard};
+use crate::broker::{Action, Broker, Driver, Publish, Read, Receive, Reshard, System};
 use crate::config::{Cloud, ConfigTable, Connection, Url, UrlParts, Watch, is_word};
 use crate::model::{Capability, Failure, Name, Poll, Scope};
 use crate::payload::dead_letter::BrokerConvention;
@@ -17,6 +17,15 @@ pub struct PubSubDriver;
 
 #[async_trait]
 impl Driver for PubSubDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Pub/Sub",
+            example: "pubsub://my-project",
+            hint: "The project's id. weir uses Google's application default credentials.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["pubsub"]
     }

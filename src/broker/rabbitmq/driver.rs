@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::RabbitMq;
 use super::api::MANAGEMENT_URL;
-use crate::broker::{Broker, Driver};
+use crate::broker::{Broker, Driver, System};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 use crate::payload::dead_letter::BrokerConvention;
@@ -15,6 +15,16 @@ pub struct RabbitMqDriver;
 
 #[async_trait]
 impl Driver for RabbitMqDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "RabbitMQ",
+            example: "amqp://localhost:5672",
+            hint: "Write amqps:// for TLS, USER:PASSWORD@ before the host, and /shop at the end \
+                   for one virtual host. It needs the management plugin.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["amqp", "amqps"]
     }

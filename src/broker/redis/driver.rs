@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::adapter::Redis;
 use super::config::RedisConfig;
 use super::entry::{ERROR_HEADER, SOURCE_HEADER};
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::{Failure, FailureFields};
 use crate::payload::dead_letter::BrokerConvention;
@@ -16,6 +16,16 @@ pub struct RedisDriver;
 
 #[async_trait]
 impl Driver for RedisDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Redis",
+            example: "redis://localhost:6379",
+            hint: "For Redis Streams. Write rediss:// for TLS, and /3 at the end for a \
+                   database. A password can come from REDISCLI_AUTH.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["redis", "rediss"]
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::adapter::Sqs;
-use crate::broker::{Broker, Driver};
+use crate::broker::{Broker, Driver, System, UrlOption};
 use crate::cloud::aws;
 use crate::config::{Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
@@ -15,6 +15,15 @@ pub struct SqsDriver;
 
 #[async_trait]
 impl Driver for SqsDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "SQS",
+            example: "sqs://eu-west-1",
+            hint: "The region. weir signs in as the AWS CLI does.",
+            options: &[UrlOption::AwsProfile],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["sqs"]
     }

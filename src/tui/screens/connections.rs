@@ -147,9 +147,9 @@ impl Screen for Connections {
         vec![(Action::Open, "add a connection")]
     }
 
-    fn act(&mut self, action: Action, _state: &AppState) -> Response {
+    fn act(&mut self, action: Action, state: &AppState) -> Response {
         if action == Action::Open {
-            Response::Open(Box::new(Connect::new()))
+            Response::Open(Box::new(Connect::new(&state.configured)))
         } else {
             Response::Nothing
         }

@@ -59,8 +59,8 @@ pub fn tabs() -> Vec<(Action, Box<dyn Screen>)> {
     ]
 }
 
-pub fn connect() -> Box<dyn Screen> {
-    Box::new(connect::Connect::new())
+pub fn connect(state: &AppState) -> Box<dyn Screen> {
+    Box::new(connect::Connect::new(&state.configured))
 }
 
 pub fn run(id: String) -> Box<dyn Screen> {

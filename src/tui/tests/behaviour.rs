@@ -102,20 +102,6 @@ fn an_overdue_connection_turns_stale_without_a_failure() {
 }
 
 #[test]
-fn the_connect_form_offers_the_demo_and_a_pasted_newline_submits_nothing() {
-    let mut console = Console::new(&[]);
-    console.send(Message::Paste(",b2:9092\n".to_owned()));
-    assert!(console.effects.is_empty());
-    console.press("\n\t\t\t\n");
-    let target = |effect: &Effect| match effect {
-        Effect::Connect { target, .. } => target.clone(),
-        other => panic!("{other:?}"),
-    };
-    let targets: Vec<_> = console.effects.iter().map(target).collect();
-    assert_eq!(targets, ["kafka://localhost:9092,b2:9092", "demo://"]);
-}
-
-#[test]
 fn every_screen_draws_at_any_size() {
     let browser: fn() -> Console = || browsing::browser(&browsing::hostile());
     let lists = ["", "j\n", "jo", "jm", "jj", "2", "2\n", "3", "4", "4\n"];

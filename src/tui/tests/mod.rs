@@ -3,6 +3,7 @@
 mod behaviour;
 mod browsing;
 mod capabilities;
+mod connecting;
 mod jobs;
 mod mouse;
 mod pictures;

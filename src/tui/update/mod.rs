@@ -323,7 +323,7 @@ impl App {
                 Err(failure) => Response::Problem(failure.to_string()),
             },
             Command::Connect(target) => {
-                Response::Effect(Effect::Connect { target, properties_file: None })
+                Response::Effect(Effect::Connect { target, options: vec![] })
             }
             Command::Disconnect(name) => {
                 self.state.remove(&name);
@@ -366,7 +366,7 @@ impl App {
             {
                 Response::Problem(NOTHING_TO_DROP.to_owned())
             }
-            Action::Connect => Response::Open(screens::connect()),
+            Action::Connect => Response::Open(screens::connect(&self.state)),
             Action::Back => self.back(),
             Action::Pause if self.screen().actions().iter().all(|(own, _)| *own != action) => {
                 self.state.toggle_pause();

@@ -1,11 +1,14 @@
 //! A dialog of fields and buttons.
 
+use std::ops::Range;
+
 use crossterm::event::{Event, KeyCode};
 use ratatui::layout::{Constraint, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
+use unicode_width::UnicodeWidthStr;
 
 use super::{Canvas, paste, span, take_top};
 use crate::model::Failure;
@@ -29,7 +32,11 @@ pub struct Field {
     /// Shown in place of the label.
     caption: Option<String>,
     hint: String,
+    /// Shown dimly while a text field is empty. It is no part of the value.
+    example: String,
     value: Value,
+    /// A choice shows all of its options, on as many lines as they take.
+    wraps: bool,
     is_shown: bool,
 }
 
@@ -39,7 +46,19 @@ impl Field {
     }
 
     fn new(label: &'static str, value: Value, hint: String) -> Self {
-        Self { label, caption: None, hint, value, is_shown: true }
+        Self {
+            label,
+            caption: None,
+            hint,
+            example: String::new(),
+            value,
+            wraps: false,
+            is_shown: true,
+        }
+    }
+
+    pub fn wrapped(self) -> Self {
+        Self { wraps: true, ..self }
     }
 
     pub fn captioned(self, caption: &str) -> Self {
@@ -99,10 +118,38 @@ impl Form {
         Self { introduction: introduction.into(), ..self }
     }
 
-    pub fn focused_on(self, label: &str) -> Self {
-        Self {
-            focus: self.fields.iter().position(|field| field.label == label).unwrap_or(0),
-            ..self
+    pub fn focused_on(mut self, label: &str) -> Self {
+        self.focus_on(label);
+        self
+    }
+
+    pub fn focus_on(&mut self, label: &str) {
+        self.focus = self.fields.iter().position(|field| field.label == label).unwrap_or(0);
+    }
+
+    pub fn has_focus(&self, label: &str) -> bool {
+        self.fields.get(self.focus).is_some_and(|field| field.label == label)
+    }
+
+    fn field_mut(&mut self, label: &str) -> Option<&mut Field> {
+        self.fields.iter_mut().find(|field| field.label == label)
+    }
+
+    /// Gives a field another hint, and an example for as long as it is empty.
+    pub fn explain(&mut self, label: &str, hint: &str, example: &str) {
+        if let Some(field) = self.field_mut(label) {
+            (field.hint, field.example) = (hint.to_owned(), example.to_owned());
+        }
+    }
+
+    /// Replaces a field's text, or picks the option that has this text.
+    pub fn set(&mut self, label: &str, text: &str) {
+        match self.field_mut(label).map(|field| &mut field.value) {
+            Some(Value::Text(input)) => *input = Input::new(text.to_owned()),
+            Some(Value::Choice { options, chosen }) => {
+                *chosen = options.iter().position(|option| option == text).unwrap_or(*chosen)
+            }
+            None => {}
         }
     }
 
@@ -194,7 +241,13 @@ impl Form {
             textwrap::wrap(&self.introduction, usize::from(WIDTH.min(area.width) - 4)).len() as u16
                 + 1
         };
-        let height = introduction + shown.len() as u16 + 3 + FOOT_HEIGHT + 2;
+        // On a short screen each field has one line.
+        let value_width = (WIDTH.min(area.width) - 4).saturating_sub(LABEL_WIDTH);
+        let lines = |field: &Field| field.lines_of_options(value_width).len().max(1) as u16;
+        let wanted: u16 = shown.iter().map(|(_, field)| lines(field)).sum();
+        let is_roomy = wanted + 3 + FOOT_HEIGHT + 2 <= area.height;
+        let rows = if is_roomy { wanted } else { shown.len() as u16 };
+        let height = introduction + rows + 3 + FOOT_HEIGHT + 2;
         let mut inside = canvas
             .panel(area.centered(Constraint::Max(WIDTH), Constraint::Max(height)), &self.title);
         let spare = inside.height.saturating_sub(height - 2 - introduction);
@@ -208,7 +261,8 @@ impl Form {
         let first =
             shown.iter().filter(|(index, _)| *index <= self.focus).count().saturating_sub(room);
         for (index, field) in shown.into_iter().skip(first).take(room) {
-            field.draw(canvas, take_top(&mut inside, 1), index == self.focus);
+            let place = take_top(&mut inside, if is_roomy { lines(field) } else { 1 });
+            field.draw(canvas, place, index == self.focus);
         }
         take_top(&mut inside, 1);
         let buttons =
@@ -241,6 +295,25 @@ fn indented(row: Rect) -> Rect {
 }
 
 impl Field {
+    /// For a choice that wraps, the indexes of the options on each line.
+    fn lines_of_options(&self, width: u16) -> Vec<Range<usize>> {
+        let (Value::Choice { options, .. }, true) = (&self.value, self.wraps) else {
+            return vec![];
+        };
+        let (mut lines, mut used) = (Vec::<Range<usize>>::new(), 0);
+        for (index, option) in options.iter().enumerate() {
+            let needed = option.width() + "[]".len();
+            match lines.last_mut().filter(|_| used + needed <= usize::from(width)) {
+                Some(line) => (line.end, used) = (index + 1, used + needed),
+                None => {
+                    lines.push(index..index + 1);
+                    used = needed;
+                }
+            }
+        }
+        lines
+    }
+
     fn draw(&self, canvas: &mut Canvas, row: Rect, is_focused: bool) {
         let theme = canvas.theme;
         let caption = self.caption.as_deref().unwrap_or(self.label);
@@ -250,6 +323,9 @@ impl Field {
             Value::Text(input) => {
                 canvas.input(place, input, is_focused);
                 canvas.buffer.set_style(place, if is_focused { theme.selected } else { theme.bar });
+                if input.value().is_empty() {
+                    canvas.line(place, vec![span(&self.example, theme.muted)]);
+                }
             }
             Value::Choice { options, chosen } => {
                 let style = if is_focused { theme.key } else { theme.strong };
@@ -267,11 +343,18 @@ impl Field {
                     let count = format!("  {} of {}", chosen + 1, options.len());
                     vec![span(format!("‹ {} ›", options[*chosen]), style), span(count, theme.muted)]
                 };
+                let bracketed = all(|text| format!("[{text}]"), |text| format!(" {text} "));
+                if place.height > 1 {
+                    for (line, options) in place.rows().zip(self.lines_of_options(place.width)) {
+                        canvas.line(line, bracketed[options].to_vec());
+                    }
+                    return;
+                }
                 let forms = match options.len() {
                     1 => vec![all(str::to_owned, str::to_owned)],
                     _ => vec![
                         all(|text| format!("(•) {text}  "), |text| format!("( ) {text}  ")),
-                        all(|text| format!("[{text}]"), |text| format!(" {text} ")),
+                        bracketed,
                     ],
                 };
                 let fitting = forms.into_iter().find(|spans| super::width(spans) <= place.width);

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::EventHubs;
 use super::config::EventHubsConfig;
 use crate::broker::kafka::adapter::Kafka;
-use crate::broker::{Broker, Driver};
+use crate::broker::{Broker, Driver, System};
 use crate::config::{
     ConfigTable, Connection, Url, UrlParts, Watch, is_loopback, is_word, parse_hosts,
 };
@@ -17,6 +17,16 @@ pub struct EventHubsDriver;
 
 #[async_trait]
 impl Driver for EventHubsDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Event Hubs",
+            example: "eventhubs://my-namespace",
+            hint: "The namespace. weir signs in with Microsoft Entra, as after `az login`. A \
+                   connection string goes in the config.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["eventhubs"]
     }
