@@ -108,6 +108,9 @@ struct StoredPlanFinding {
     code: Cow<'static, str>,
     text: String,
     remedy: Option<Remedy>,
+    /// A plan with such a blocker never reaches the journal.
+    #[serde(skip)]
+    is_permanent: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,6 +15,8 @@ pub struct PlanFinding {
     /// Whole sentences. A front end adds how a risk is accepted.
     pub text: String,
     pub remedy: Option<Remedy>,
+    /// It blocks what was asked for itself, so that neither waiting nor an override helps.
+    pub is_permanent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,12 +76,22 @@ impl Risk {
 
 impl PlanFinding {
     pub fn warning(code: &'static str, text: impl Into<String>) -> Self {
-        Self { severity: PlanSeverity::Warning, code: code.into(), text: text.into(), remedy: None }
+        Self {
+            severity: PlanSeverity::Warning,
+            code: code.into(),
+            text: text.into(),
+            remedy: None,
+            is_permanent: false,
+        }
     }
 
     /// Nothing overrides it, so its text says what to do.
     pub fn blocker(code: &'static str, text: impl Into<String>) -> Self {
         Self { severity: PlanSeverity::Blocker, ..Self::warning(code, text) }
+    }
+
+    pub fn permanent_blocker(code: &'static str, text: impl Into<String>) -> Self {
+        Self { is_permanent: true, ..Self::blocker(code, text) }
     }
 
     pub fn of_risk(risk: Risk, text: impl Into<String>) -> Self {

@@ -74,6 +74,11 @@ impl Plan {
         self.findings.push(PlanFinding::blocker(code, text));
     }
 
+    /// Blocks a plan that can never be applied as it is asked for.
+    pub fn rule_out(&mut self, code: &'static str, text: impl Into<String>) {
+        self.findings.push(PlanFinding::permanent_blocker(code, text));
+    }
+
     pub fn block_with(&mut self, remedy: Remedy, code: &'static str, text: impl Into<String>) {
         self.findings.push(PlanFinding::blocker(code, text).with_remedy(remedy));
     }

@@ -40,6 +40,8 @@ fn a_seek_is_blocked_and_names_a_savepoint_from_which_the_job_does_read_again() 
     let [(code, how)] = &blockers(&weir, &seek)[..] else { panic!("one blocker was expected") };
     assert_eq!(code, "job-keeps-positions");
     assert!(how.contains(&format!("{advice} Its streams still hold all")), "{how}");
+    let plan = weir.run(&seek).exits(0).prints("weir cannot apply this plan");
+    assert!(!plan.stdout.contains("--execute"), "{plan}");
     weir.run(&format!("{seek} --execute")).exits(4);
     weir.run(&format!("seek -c main {} --to-time '1h ago'", job.name))
         .prints("Flink knows of only . later one");

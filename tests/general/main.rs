@@ -12,5 +12,6 @@ mod first_run;
 mod keys;
 mod log;
 mod mouse;
+mod plans;
 mod released;
 mod secrets;

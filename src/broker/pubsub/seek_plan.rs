@@ -234,7 +234,7 @@ impl Facts {
         );
         if saved.stream != self.subscription.stream {
             let name = &self.subscription.name;
-            plan.block("other-topic", format!("{snapshot} is of another topic than {name}."));
+            plan.rule_out("other-topic", format!("{snapshot} is of another topic than {name}."));
         }
     }
 

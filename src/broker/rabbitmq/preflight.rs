@@ -137,7 +137,7 @@ fn check_targets(
         let name = &target.title;
         if target.vhost != source.vhost {
             let text = format!("{name} is in another virtual host.");
-            report.findings.push(PlanFinding::blocker("other-vhost", text));
+            report.findings.push(PlanFinding::permanent_blocker("other-vhost", text));
         } else if target.exclusive {
             let text = format!("{name} is exclusive to another connection.");
             report.findings.push(PlanFinding::blocker("exclusive-target", text));

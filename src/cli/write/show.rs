@@ -84,6 +84,9 @@ pub fn command(
     command: &[String],
     blockers: &[PlanFinding],
 ) -> io::Result<()> {
+    if blockers.iter().any(|blocker| blocker.is_permanent) {
+        return writeln!(out, "\nNothing has been changed, and weir cannot apply this plan.");
+    }
     let when =
         if blockers.is_empty() { "To apply this" } else { "To apply this, once nothing blocks it" };
 

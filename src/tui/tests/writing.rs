@@ -184,6 +184,8 @@ fn a_blocker_takes_the_button_away_and_the_form_keeps_its_answers() {
     let mut console = console("");
     let screen = console.press("4d\t\t\t0:..\torders.dlq\t\t\ty\t5\n").work().screen(NARROW);
     assert!(screen.contains("blocked") && !screen.contains("[ Apply"), "{screen}");
+    assert!(screen.contains("weir cannot apply this plan"), "{screen}");
+    assert!(console.press("C").screen(NARROW).contains("nothing to copy"));
     assert!(!console.press("→\n").has_executed());
     assert!(console.screen(NARROW).contains("Into         orders.dlq"));
 }

@@ -17,7 +17,7 @@ use crate::health::application_of;
 use crate::model::provenance::ATTEMPT;
 use crate::model::{
     ClusterRef, CopyOperation, CopyPurpose, CopySource, Failure, FailureKind, Name, Operation,
-    Plan, Redrive, Remedy, Selection,
+    Plan, PlanFinding, Redrive, Remedy, Selection,
 };
 use crate::ops::write::consumers::TargetConsumers;
 use crate::ops::write::pace::rate_limit;
@@ -175,7 +175,8 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
     facts.targets.iter().for_each(|target| target.describe(copy, true, &mut plan));
     if names.contains(queue) {
         let text = format!("The records would go back into {queue} itself.");
-        plan.block_with(Remedy::ChooseTarget, "into-itself", text);
+        let finding = PlanFinding::permanent_blocker("into-itself", text);
+        plan.findings.push(finding.with_remedy(Remedy::ChooseTarget));
     }
     if let Some(id) = &facts.running {
         let text = format!("Run {id} is redriving {queue} now. Wait for it, or cancel it.");

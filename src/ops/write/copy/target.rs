@@ -86,7 +86,7 @@ impl TargetFacts {
         let stream = &self.stream;
         let (name, noun) = (&stream.name, stream.words.parts.noun());
         if stream.internal {
-            plan.block(
+            plan.rule_out(
                 "internal-target",
                 format!("{name} is the broker's own, and weir does not write to it."),
             );

@@ -173,7 +173,7 @@ fn describe_targets(facts: &RedriveFacts, into: Option<&Name>, plan: &mut Plan) 
     let into_itself = |name| format!("The messages would go back into {name} itself.");
     if let Some(subscription) = &operation.subscription {
         if let Some(topic) = subscription.topic.as_ref().filter(|it| facts.targets.contains(it)) {
-            plan.block("into-itself", into_itself(topic));
+            plan.rule_out("into-itself", into_itself(topic));
         }
         return facts.consumers.describe(plan);
     }
@@ -185,7 +185,7 @@ fn describe_targets(facts: &RedriveFacts, into: Option<&Name>, plan: &mut Plan) 
         plan.block("needs-group", text);
     }
     if facts.targets.contains(name) && operation.saved().is_none() {
-        plan.block("into-itself", into_itself(name));
+        plan.rule_out("into-itself", into_itself(name));
     } else if facts.targets_are_ordered && queue.ordered {
         plan.fact("deduplication", wording.deduplication);
         plan.warn("out-of-order", "The messages land after newer ones of the same group.");

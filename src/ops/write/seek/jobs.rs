@@ -96,7 +96,7 @@ pub async fn plan(planner: &Planner<'_>, intent: &SeekIntent) -> Result<Plan, Fa
         Plan::new(format!("Seek {name} {}", goal(intent, zone)), name.clone(), operation);
     plan.rollback = "None is needed.".to_owned();
     let how = rewind.describe(zone, &mut plan);
-    plan.block(
+    plan.rule_out(
         "job-keeps-positions",
         format!("A job keeps its positions in its checkpoints, which weir cannot change. {how}"),
     );

@@ -21,7 +21,7 @@ const REST_FACTOR: u32 = 4;
 pub fn describe(operation: &SeekOperation, until: &str, plan: &mut Plan) {
     let consumer = &operation.consumer;
     if operation.moves.iter().any(|step| step.before.is_none() || step.after.is_none()) {
-        return plan.block("cannot-return", format!(
+        return plan.rule_out("cannot-return", format!(
             "The rewind adds or removes positions of {consumer}, so it cannot be put back. Republish the window in its place."
         ));
     }

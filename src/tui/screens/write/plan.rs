@@ -74,9 +74,13 @@ impl PlanScreen {
         (self.draft, self.blockers, self.focus) = (Some(draft), blockers, Focus::Cancel);
     }
 
-    /// The plan, if nothing stands in its way.
+    /// The plan, if nothing blocks it.
     fn applicable(&self) -> Option<&GuardedPlan> {
         self.draft.as_ref().map(|draft| draft.plan()).filter(|_| self.blockers.is_empty())
+    }
+
+    fn is_ruled_out(&self) -> bool {
+        self.blockers.iter().any(|blocker| blocker.is_permanent)
     }
 
     /// The next risk to accept, unless something blocks the plan that cannot be accepted.
@@ -185,6 +189,9 @@ impl PlanScreen {
             vec![button(canvas, "Cancel", self.focus == Focus::Cancel), Span::raw("  ")];
         spans.push(match self.applicable() {
             Some(plan) => button(canvas, &apply_label(plan), self.focus != Focus::Cancel),
+            None if self.is_ruled_out() => {
+                span("weir cannot apply this plan.", canvas.theme.warning)
+            }
             None => span("It cannot be applied as things stand.", canvas.theme.warning),
         });
         let room =
@@ -290,7 +297,8 @@ impl Screen for PlanScreen {
     }
 
     fn command(&self, _state: &AppState) -> Option<String> {
-        Some(crate::text::shell::command_lines(&crate::args::command(self.draft.as_ref()?, None)))
+        let draft = self.draft.as_ref().filter(|_| !self.is_ruled_out())?;
+        Some(crate::text::shell::command_lines(&crate::args::command(draft, None)))
     }
 
     fn copy(&self, _state: &AppState) -> Vec<String> {
