@@ -23,7 +23,7 @@ pub struct SeekOptions {
     /// Wait for the members to leave, in place of refusing
     #[arg(long)]
     pub wait: bool,
-    /// Move the broker's offsets even for a consumer that keeps its own checkpoints
+    /// Move the group's offsets even if its job keeps its own checkpoints and will ignore them
     #[arg(long)]
     pub offsets_only: bool,
     /// Pub/Sub: take no snapshot first, and so have no undo

@@ -78,7 +78,7 @@ pub struct SeekIntent {
     /// Put the consumer back where it was once it has read up to `count_until`.
     pub returns: bool,
     pub wait: bool,
-    /// Where the way back is a snapshot, do without.
+    /// Take no snapshot first, where an undo would need one.
     pub no_snapshot: bool,
     /// The console has watched it commit without members.
     pub seen_checkpointing: bool,

@@ -19,7 +19,7 @@ pub struct Plan {
     /// The consumers that will notice.
     pub affected: Vec<Name>,
     pub undoable: bool,
-    /// The way back, or why there is none.
+    /// How it can be undone, or why it cannot.
     pub rollback: String,
     /// It gives data up for good, so its subject must be typed on any connection.
     pub loses_data: bool,

@@ -71,7 +71,7 @@ fn decide(name: &Name, connector: &Connector) -> Plan {
     let operation = Operation::action(Capability::RestartConnector, json!(restart), &restart);
     let mut plan = Plan::new(format!("Restart what has failed in {name}"), name.clone(), operation);
     plan.affected = vec![name.clone()];
-    plan.rollback = "There is none, but the connector can be paused.".to_owned();
+    plan.rollback = "A restart cannot be undone, but the connector can be paused.".to_owned();
     let failed: Vec<_> = connector.failures().map(|(id, _)| instance_name(id)).collect();
     if failed.is_empty() {
         let state = connector.instance.state;

@@ -255,7 +255,7 @@ impl Facts {
     }
 
     fn describe_no_rollback(&self, reason: &str, plan: &mut Plan) {
-        plan.rollback = format!("There is none: {reason}.");
+        plan.rollback = format!("It cannot be undone: {reason}.");
         plan.findings.insert(0, PlanFinding::warning("no-undo", "This cannot be undone."));
     }
 }

@@ -17,6 +17,8 @@ use crate::text::{escape, shell};
 
 const LABEL_WIDTH: usize = 16;
 const WIDEST: usize = 110;
+/// After more lines of tables than this, the title may have scrolled away, and is repeated.
+const TITLE_IN_SIGHT: usize = 12;
 
 /// Wrapped only on a terminal, so that a script finds each on one line.
 pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> io::Result<()> {
@@ -31,16 +33,25 @@ pub fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> i
     Ok(())
 }
 
-/// The tables come first, since it is the end of a long plan that stays on the screen.
+/// The tables come before the findings, since it is the end of a long plan that stays on the screen.
 pub fn plan(out: &mut dyn Write, plan: &GuardedPlan, blockers: &[PlanFinding]) -> io::Result<()> {
     let (bold, dim) = (Style::new().bold(), Style::new().dimmed());
     let sample =
         plan.sample_listing().map(|it| cut_to(it, table::terminal_width().unwrap_or(usize::MAX)));
+    let title = |out: &mut dyn Write| writeln!(out, "{bold}{}{bold:#}", escape(&plan.title));
+    title(out)?;
+    let mut lines = 0;
     for table in plan.tables.iter().rev().chain(&sample) {
+        writeln!(out)?;
         listing(out, table)?;
+        lines += table.rows.len() + 2;
+    }
+    if lines > 0 {
         writeln!(out)?;
     }
-    writeln!(out, "{bold}{}{bold:#}", escape(&plan.title))?;
+    if lines > TITLE_IN_SIGHT {
+        title(out)?;
+    }
     labelled(out, "connection", dim, &plan.cluster().describe())?;
     plan.facts.iter().try_for_each(|fact| {
         labelled(out, &fact.label, dim, &args::with_advice(&fact.text, fact.remedy))
@@ -48,7 +59,7 @@ pub fn plan(out: &mut dyn Write, plan: &GuardedPlan, blockers: &[PlanFinding]) -
     for (index, (place, change)) in plan.changes().into_iter().enumerate() {
         labelled(out, if index == 0 { "changes" } else { "" }, dim, &format!("{place}  {change}"))?;
     }
-    labelled(out, "way back", dim, &plan.rollback)?;
+    labelled(out, "to undo", dim, &plan.rollback)?;
     let (yellow, red) = (AnsiColor::Yellow.on_default(), AnsiColor::Red.on_default().bold());
     for finding in plan.cautions() {
         let label = if finding.is_accepted() { "accepted" } else { "warning" };

@@ -11,7 +11,7 @@ pub fn dropped_file(journal: &Journal, id: &str) -> PathBuf {
     journal.records_file(id, "dropped")
 }
 
-pub const WAY_BACK: &str = "Each is saved beside the journal first. `weir dlq redrive --file` sends the saved ones to their origins";
+pub const HOW_TO_UNDO: &str = "Each is saved beside the journal first. `weir dlq redrive --file` sends the saved ones to their origins";
 
 /// A sentence for the receipt of a drop.
 pub fn note(queue: &Name, path: &Path) -> String {

@@ -62,7 +62,7 @@ pub fn decide(poll: &Poll, asked: Change) -> Result<(Plan, Change), Failure> {
         Plan::new(title, name.clone(), Operation::action(asked.capability(), details, &operation));
     plan.loses_data = true;
     plan.affected = vec![name.clone()];
-    plan.rollback = format!("There is none. {}.", capitalised(NO_REWIND));
+    plan.rollback = format!("It cannot be undone. {}.", capitalised(NO_REWIND));
     row.describe_facts(&mut plan, change);
     row.describe_loss(&mut plan, change);
     row.describe_blockers(&mut plan);

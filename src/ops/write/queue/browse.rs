@@ -25,7 +25,7 @@ fn decide(facts: &ScanFacts, intent: &BrowseIntent) -> Plan {
     let (queue, asked_for) = (&facts.queue.name, &intent.request.stream);
     let is_temporary = facts.operation.is_temporary();
     let (how, rollback) = if is_temporary {
-        ("through a temporary subscription", "None is needed.")
+        ("through a temporary subscription", "There is nothing to undo.")
     } else {
         ("by leasing its messages", facts.wording.release)
     };

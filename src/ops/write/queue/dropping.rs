@@ -42,6 +42,6 @@ fn decide(facts: &ScanFacts) -> Plan {
     } else {
         String::new()
     };
-    plan.rollback = format!("{}{undo}.", saved::WAY_BACK);
+    plan.rollback = format!("{}{undo}.", saved::HOW_TO_UNDO);
     plan
 }

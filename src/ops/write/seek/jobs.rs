@@ -94,7 +94,7 @@ pub async fn plan(planner: &Planner<'_>, intent: &SeekIntent) -> Result<Plan, Fa
     let operation = Operation::action(Capability::Seek, serde_json::json!({"job": name}), name);
     let mut plan =
         Plan::new(format!("Seek {name} {}", goal(intent, zone)), name.clone(), operation);
-    plan.rollback = "None is needed.".to_owned();
+    plan.rollback = "There is nothing to undo.".to_owned();
     let how = rewind.describe(zone, &mut plan);
     plan.rule_out(
         "job-keeps-positions",

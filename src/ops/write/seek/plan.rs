@@ -182,7 +182,7 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
         }
     } else {
         plan.fact("moves", "nothing: every position is where it would go, or is left alone");
-        plan.rollback = "None is needed.".to_owned();
+        plan.rollback = "There is nothing to undo.".to_owned();
         if let Some(job) = &facts.job {
             let how = job.describe(timezone, &mut plan);
             plan.warn(

@@ -58,7 +58,7 @@ pub fn plan(document: &mut Document, plan: &GuardedPlan, blockers: Option<&[Plan
     plan.facts
         .iter()
         .for_each(|it| labelled(document, MUTED, &it.label, &with_hint(&it.text, it.remedy)));
-    labelled(document, MUTED, "way back", &plan.rollback);
+    labelled(document, MUTED, "to undo", &plan.rollback);
     plan.sample_listing().iter().chain(&plan.tables).for_each(|it| table(document, it));
 }
 
