@@ -240,10 +240,18 @@ fn parse(code: &str) -> Result<Term<&str>, Failure> {
     }
     let invalid = |error: Option<(&str, &str)>| {
         Failure::usage(match error {
-            Some((expected, "")) => format!("the jq expression ends where it needs: {expected}"),
-            Some((expected, at)) => format!("the jq expression needs, at `{at}`: {expected}"),
+            Some((expected, "")) => {
+                format!("the jq expression stops too early: it needs {}", in_plain_words(expected))
+            }
+            Some(("nothing" | "token", at)) => {
+                format!("the jq expression has an unexpected `{at}`")
+            }
+            Some((expected, at)) => {
+                format!("the jq expression has `{at}` where it needs {}", in_plain_words(expected))
+            }
             None => "the jq expression is not valid".to_owned(),
         })
+        .then("A valid one looks like `.value.status == \"failed\"`.")
     };
     let tokens = Lexer::new(code)
         .lex()
@@ -251,6 +259,30 @@ fn parse(code: &str) -> Result<Term<&str>, Failure> {
     Parser::new(&tokens).parse(|parser| parser.term()).map_err(|errors| {
         invalid(errors.first().map(|(expected, at)| (expected.as_str(), at.map_or("", |at| at.0))))
     })
+}
+
+/// What jaq's parser expected, which it names in the terms of its grammar.
+fn in_plain_words(expected: &str) -> String {
+    let words = match expected {
+        "term" => "a value, such as a field, a number or text in double quotes",
+        "identifier" | "argument" => "a name",
+        "key" => "a field's name",
+        "variable" | "pattern" => "a variable, such as `$x`",
+        "string" => "text in double quotes",
+        "digit" => "a digit",
+        "closing parenthesis" => "a closing `)`",
+        "closing bracket" => "a closing `]`",
+        "closing brace" => "a closing `}`",
+        "closing quote" => "a closing `\"`",
+        "else or end" => "`else` or `end`",
+        "comma or right bracket" => "`,` or `]`",
+        "comma or right brace" => "`,` or `}`",
+        "semicolon or right parenthesis" => "`;` or `)`",
+        "string escape sequence" => "an escape such as `\\n`, or `\\\\` for a backslash",
+        "4-digit hexadecimal UTF-8 code point" => "four hexadecimal digits",
+        literal => return format!("`{literal}`"),
+    };
+    words.to_owned()
 }
 
 /// `.status` for `.value.status` would scan the whole stream and match nothing.
