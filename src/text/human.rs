@@ -153,13 +153,20 @@ fn qualified<T>(
     show: impl FnOnce(&T) -> String,
     [at_most, at_least, about, unknown]: [&str; 4],
 ) -> String {
-    match reading {
-        Reading::Known(value, Precision::Exact) => show(value),
-        Reading::Known(value, Precision::AtMost) => at_most.to_owned() + &show(value),
-        Reading::Known(value, Precision::AtLeast) => at_least.to_owned() + &show(value),
-        Reading::Known(value, Precision::Approximate) => about.to_owned() + &show(value),
-        Reading::Unknown(_) => unknown.to_owned(),
-        Reading::Absent => "-".to_owned(),
+    let (text, precision) = match reading {
+        Reading::Known(value, precision) => (show(value), precision),
+        Reading::Unknown(_) => return unknown.to_owned(),
+        Reading::Absent => return "-".to_owned(),
+    };
+    let is_tiny = text.starts_with('<');
+    let is_zero = matches!(text.split(' ').next(), Some("0" | "0s" | "0/s"));
+    match precision {
+        // Every figure is at least nothing, and a reader would take it for zero.
+        Precision::AtLeast if is_tiny || is_zero => unknown.to_owned(),
+        Precision::AtLeast => at_least.to_owned() + &text,
+        Precision::AtMost if !is_tiny && !is_zero => at_most.to_owned() + &text,
+        Precision::Approximate if !is_tiny => about.to_owned() + &text,
+        _ => text,
     }
 }
 
@@ -215,6 +222,20 @@ mod tests {
         assert_eq!(duration(Duration::ZERO), "0s");
         assert_eq!(rate(0.02, Unit::Messages), "<0.1/s");
         assert_eq!(rate(0.0, Unit::Messages), "0/s");
+    }
+
+    #[test]
+    fn a_bound_that_says_nothing_is_unknown_and_no_figure_has_two_signs() {
+        use Precision::{Approximate, AtLeast, AtMost};
+        let of = |text: &str| {
+            [AtLeast, AtMost, Approximate]
+                .map(|it| brief(&Reading::Known(text, it), |it| it.to_string()))
+        };
+        assert_eq!(of("<1s"), ["?", "<1s", "<1s"]);
+        assert_eq!(of("0/s"), ["?", "0/s", "~0/s"]);
+        assert_eq!(of("0 B"), ["?", "0 B", "~0 B"]);
+        assert_eq!(of("0.3/s"), ["≥0.3/s", "≤0.3/s", "~0.3/s"]);
+        assert_eq!(format_reading(&Reading::Known(0, AtLeast), |it| grouped(*it)), "unknown");
     }
 
     #[test]

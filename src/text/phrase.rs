@@ -1,5 +1,7 @@
 //! Short phrases about reports, for table cells in either front end.
 
+use std::time::Duration;
+
 use super::human::{self, counted, roughly};
 use super::{low_priority, pipeline, shards};
 use crate::model::{
@@ -39,31 +41,32 @@ pub fn outlook(report: &ConsumerReport) -> String {
         (Verdict::Ok | Verdict::Dormant, ..) => String::new(),
         (Verdict::AtRisk, _, Some(soonest)) => expiry(soonest),
         _ if is_held => HELD.to_owned(),
-        (_, Some(left), _) => format!("clear in ~{}", roughly(left)),
+        (_, Some(left), _) => format!("clear in ~{}", roughly(left.max(Duration::from_secs(1)))),
         (_, _, Some(soonest)) => expiry(soonest),
         _ => String::new(),
     }
 }
 
 pub fn expiry(expiry: Expiry) -> String {
-    let within = roughly(expiry.within);
+    let (within, is_now) = (roughly(expiry.within), expiry.within.as_secs() == 0);
     match expiry.basis {
-        ExpiryBasis::Time if expiry.within.is_zero() => "may expire now".to_owned(),
+        ExpiryBasis::Time if is_now => "may expire now".to_owned(),
         ExpiryBasis::Time => format!("expires in ≥{within}"),
-        ExpiryBasis::Size if expiry.within.as_secs() == 0 => "may expire now".to_owned(),
+        ExpiryBasis::Size if is_now => "may expire now".to_owned(),
         ExpiryBasis::Size => format!("expires in ~{within}"),
+        ExpiryBasis::Idle if is_now => "may be deleted now".to_owned(),
         ExpiryBasis::Idle => format!("deleted in ≥{within}"),
-        ExpiryBasis::Limit if expiry.within.is_zero() => "about to be lost".to_owned(),
+        ExpiryBasis::Limit if is_now => "about to be lost".to_owned(),
         ExpiryBasis::Limit => format!("lost in ~{within}"),
-        ExpiryBasis::Disk if expiry.within.is_zero() => "over disk budget".to_owned(),
+        ExpiryBasis::Disk if is_now => "over disk budget".to_owned(),
         ExpiryBasis::Disk => format!("disk in ~{within}"),
-        ExpiryBasis::Ttl if expiry.within.is_zero() => "expiring now".to_owned(),
+        ExpiryBasis::Ttl if is_now => "expiring now".to_owned(),
         ExpiryBasis::Ttl => format!("expires in ≤{within}"),
-        ExpiryBasis::Full if expiry.within.is_zero() => "full".to_owned(),
+        ExpiryBasis::Full if is_now => "full".to_owned(),
         ExpiryBasis::Full => format!("full in ~{within}"),
-        ExpiryBasis::Attempts if expiry.within.is_zero() => "last attempt".to_owned(),
+        ExpiryBasis::Attempts if is_now => "last attempt".to_owned(),
         ExpiryBasis::Attempts => format!("given up in ~{within}"),
-        ExpiryBasis::Commits if expiry.within.is_zero() => "commits may go".to_owned(),
+        ExpiryBasis::Commits if is_now => "commits may go".to_owned(),
         ExpiryBasis::Commits => format!("commits go in ~{within}"),
     }
 }
