@@ -9,6 +9,9 @@ use crate::model::{
     SLOT_WORDS, ShardRange, Stream, StreamReport, Unit, Verdict,
 };
 
+/// Retention that is further off than this is the same in row after row, and no news.
+const DISTANT: Duration = Duration::from_hours(24);
+
 /// What happens next if nothing changes. Empty for a consumer that needs no attention.
 pub fn outlook(report: &ConsumerReport) -> String {
     const HELD: &str = "open transaction";
@@ -42,7 +45,9 @@ pub fn outlook(report: &ConsumerReport) -> String {
         (Verdict::AtRisk, _, Some(soonest)) => expiry(soonest),
         _ if is_held => HELD.to_owned(),
         (_, Some(left), _) => format!("clear in ~{}", roughly(left.max(Duration::from_secs(1)))),
-        (_, _, Some(soonest)) => expiry(soonest),
+        (_, _, Some(soonest)) if soonest.basis != ExpiryBasis::Time || soonest.within < DISTANT => {
+            expiry(soonest)
+        }
         _ => String::new(),
     }
 }

@@ -177,6 +177,10 @@ fn consumer(report: &ConsumerReport) -> String {
     }
     let figure =
         |column: ColumnDef<ConsumerReport>| (column.title, column.text(report, Notation::Full));
+    // A handover is read later, so it has even a distant expiry.
+    let outlook = Some(phrase::outlook(report)).filter(|it| !it.is_empty());
+    let outlook =
+        outlook.or(report.expiry.filter(|_| report.verdict != Verdict::Ok).map(phrase::expiry));
     let figures = [
         figure(AGE),
         ("backlog", format_reading(report.size(), |size| human::amount(*size, unit))),
@@ -192,7 +196,7 @@ fn consumer(report: &ConsumerReport) -> String {
         ),
         figure(WRITTEN),
         figure(READ),
-        ("outlook:", phrase::outlook(report).replace('~', "about ")),
+        ("outlook:", outlook.unwrap_or_default().replace('~', "about ")),
     ];
     let figures = figures
         .iter()

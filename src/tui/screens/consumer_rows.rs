@@ -11,8 +11,8 @@ use super::screen::Response;
 use super::write;
 use crate::columns::{Kind, Notation, SortKey, consumer as columns};
 use crate::model::{
-    Backlog, BrokerState, Capability, Consumer, ConsumerKey, ConsumerReport, LowPriority, Parts,
-    Position, Reading, RowKind, Shape, Verdict,
+    Backlog, BrokerState, Capability, Consumer, ConsumerKey, ConsumerReport, LagCause, LowPriority,
+    Parts, Position, Reading, RowKind, Shape, Verdict,
 };
 use crate::ops::ReadRequest;
 use crate::text::human::{self, format_reading};
@@ -296,9 +296,13 @@ pub fn unless_stale(report: &ConsumerReport, text: String, canvas: &Canvas) -> S
     span(text, style)
 }
 
+/// With nothing to forecast, it names the cause.
 pub fn outlook() -> Col {
     let cell = Col::new(columns::OUTLOOK.title, columns::OUTLOOK.kind, |r, canvas| {
-        unless_stale(r, columns::OUTLOOK.text(r, Notation::Brief), canvas)
+        let outlook = columns::OUTLOOK.text(r, Notation::Brief);
+        let cause = r.diagnosis.as_ref().map(|it| it.cause).filter(|it| *it != LagCause::Unknown);
+        let cause = cause.filter(|_| outlook.is_empty()).map(|it| it.word().to_owned());
+        unless_stale(r, cause.unwrap_or(outlook), canvas)
     });
     cell.sorted(|r| columns::OUTLOOK.sort_key(r))
 }

@@ -5,6 +5,7 @@ mod browsing;
 mod capabilities;
 mod connecting;
 mod jobs;
+mod legibility;
 mod mouse;
 mod pictures;
 mod writing;
