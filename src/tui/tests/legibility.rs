@@ -16,3 +16,13 @@ fn the_outlook_has_a_near_expiry_and_the_cause_in_place_of_a_distant_one() {
     assert!(distant.contains("producer-spike") && !distant.contains("expires"), "{distant}");
     assert!(console.press("/12246\n").selected().contains("expires in ≥2h 15m"));
 }
+
+#[test]
+fn one_long_name_is_cut_until_it_is_looked_for() {
+    let long = format!("a{}z", "-very-long".repeat(8));
+    let mut console =
+        demo_with(|poll| Arc::make_mut(&mut poll.streams[0]).name = long.clone().into());
+    let screen = console.press("2").screen(WIDE);
+    assert!(screen.lines().nth(2).unwrap().find("PARTS").unwrap() < 50, "{screen}");
+    assert!(console.press("/very-long\n").selected().contains(&long));
+}

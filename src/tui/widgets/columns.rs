@@ -10,7 +10,7 @@ use crate::columns::{ColumnDef, Kind, Notation, SortKey};
 
 /// A column whose `spare` is at most this is worth narrower gaps, and is widened before the rest.
 const WORTH_CROWDING: u8 = 2;
-const LONG_NAME: u16 = 40;
+pub const LONG_NAME: u16 = 40;
 /// Left free at the right, unless that costs a column.
 pub const MARGIN: u16 = 1;
 

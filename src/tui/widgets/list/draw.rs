@@ -12,6 +12,16 @@ use crate::tui::widgets::{Canvas, span, take_top};
 
 /// For the selection's pointer and the mark.
 const GUTTER: u16 = 3;
+const WIDEST_CELL: usize = 500;
+
+/// Enough for three names in four. A few very long ones are cut, or they would push the figures of
+/// every other row far from its name.
+fn room_for_names(widths: impl Iterator<Item = usize>) -> usize {
+    let mut widths = Vec::from_iter(widths);
+    widths.sort_unstable();
+    let usual = widths.get(widths.len().saturating_sub(1) * 3 / 4).copied().unwrap_or(0);
+    usual.clamp(columns::LONG_NAME.into(), WIDEST_CELL)
+}
 
 impl<R: Row> List<R> {
     /// The height that shows every row.
@@ -89,9 +99,13 @@ impl<R: Row> List<R> {
     fn demands(&self, cells: &[Vec<Span>]) -> Vec<Demand> {
         let mut widths = self.widths.borrow_mut();
         let demand = |(index, widest): (usize, &mut Widest)| {
+            let most = match self.columns[index].kind {
+                Kind::Name(_) => room_for_names(cells.iter().map(|row| row[index].width())),
+                _ => WIDEST_CELL,
+            };
             for (row, cells) in self.visible().zip(cells).filter(|(_, it)| it[index].content != "-")
             {
-                let width = cells[index].width().min(500) as u16;
+                let width = cells[index].width().min(most) as u16;
                 widest.of_all = widest.of_all.max(width);
                 if !row.is_minor() {
                     widest.of_major = widest.of_major.max(width);
