@@ -1,6 +1,7 @@
 //! What tables, counts and charts say at a glance.
 
 use super::*;
+use crate::model::Point;
 
 /// The demo, after `edit` has changed its poll.
 fn demo_with(edit: impl FnOnce(&mut Poll)) -> Console {
@@ -25,4 +26,23 @@ fn one_long_name_is_cut_until_it_is_looked_for() {
     let screen = console.press("2").screen(WIDE);
     assert!(screen.lines().nth(2).unwrap().find("PARTS").unwrap() < 50, "{screen}");
     assert!(console.press("/very-long\n").selected().contains(&long));
+}
+
+#[test]
+fn a_large_backlog_without_a_history_is_no_solid_block() {
+    for growth in [0.0, 100.0] {
+        let mut assessment = incident("demo", |_| {});
+        assessment.consumers.retain(|row| &*row.consumer.name == "fraud-scoring");
+        let row = Arc::make_mut(&mut assessment.consumers[0]);
+        let point = |step: u32| Point {
+            at: NOW - Duration::from_secs((60 - step).into()),
+            extent: 5e6 + growth * f64::from(step),
+            ..row.points[0]
+        };
+        (row.history, row.points) = (None, (0..=60).map(point).collect());
+        let mut console = Console::new(&["demo"]);
+        console.poll("demo", Ok(assessment));
+        let screen = console.screen(WIDE);
+        assert!(screen.contains("5.0M ▁") && !screen.contains(&"█".repeat(66)), "{screen}");
+    }
 }

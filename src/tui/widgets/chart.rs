@@ -72,7 +72,16 @@ pub fn spark(report: &ConsumerReport) -> String {
     values.iter().map(|value| value.map_or(' ', |value| bar((value - floor) / range))).collect()
 }
 
-/// Bars from zero, with the peak on the axis and the time span underneath.
+/// The value at a chart's foot, and its peak. A backlog that stays large is drawn from its lowest
+/// value, or it would be a solid block.
+pub fn backlog_scale(values: &[Option<f64>]) -> (f64, f64) {
+    let known = || values.iter().flatten().copied();
+    let peak = known().fold(0.0, f64::max);
+    let low = known().fold(peak, f64::min);
+    (if low > peak / 2.0 { low } else { 0.0 }, peak)
+}
+
+/// Bars with their range on the axis, and the time span underneath.
 pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Style) {
     if area.height < 2 || area.width < AXIS_WIDTH + 10 || report.points.is_empty() {
         return;
@@ -81,18 +90,25 @@ pub fn draw(canvas: &mut Canvas, area: Rect, report: &ConsumerReport, style: Sty
     let plot = Rect::new(area.x + AXIS_WIDTH, area.y, area.width - AXIS_WIDTH, area.height - 1);
     let seconds = span_seconds(&report.points).max(SHORTEST_CHART.as_secs_f64());
     let values = resample(&report.points, seconds, plot.width.into());
-    let peak = values.iter().flatten().copied().fold(0.0, f64::max);
-    bars(canvas, plot, &values, peak, style);
+    let (floor, peak) = backlog_scale(&values);
+    // A single line has no room to name its foot.
+    let floor = if plot.height > 1 { floor } else { 0.0 };
+    let above = Vec::from_iter(values.iter().map(|value| value.map(|it| it - floor)));
+    bars(canvas, plot, &above, peak - floor, style);
 
-    let (title, top) = match report.size() {
-        _ if report.slot.is_some() => ("retained", human::bytes(peak as u64)),
-        Reading::Absent => ("age", human::duration(Duration::from_secs_f64(peak))),
-        _ => ("backlog", human::amount(peak as u64, report.consumer.words.unit)),
+    let label = |value: f64| match report.size() {
+        _ if report.slot.is_some() => ("retained", human::bytes(value as u64)),
+        Reading::Absent => ("age", human::duration(Duration::from_secs_f64(value))),
+        _ => ("backlog", human::amount(value as u64, report.consumer.words.unit)),
     };
+    let (title, top) = label(peak);
     let axis = Rect { width: AXIS_WIDTH - 1, height: 1, ..area };
-    canvas.line_right(axis, vec![span(top, muted)]);
+    if floor < peak || plot.height == 1 || peak == 0.0 {
+        canvas.line_right(axis, vec![span(top, muted)]);
+    }
     if plot.height > 1 && peak > 0.0 {
-        canvas.line_right(Rect { y: plot.bottom() - 1, ..axis }, vec![span("0", muted)]);
+        let bottom = if floor > 0.0 { label(floor).1 } else { "0".to_owned() };
+        canvas.line_right(Rect { y: plot.bottom() - 1, ..axis }, vec![span(bottom, muted)]);
     }
     let times = Rect { y: plot.bottom(), height: 1, ..plot };
     let end = report.points.last().map(|point| canvas.state.since(point.at)).unwrap_or_default();

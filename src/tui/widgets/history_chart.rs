@@ -34,13 +34,6 @@ fn resample(
     (0..cells).map(mean).collect()
 }
 
-fn range(values: &[Option<f64>]) -> (f64, f64) {
-    values
-        .iter()
-        .flatten()
-        .fold((f64::INFINITY, 0.0), |(low, high), it| (it.min(low), it.max(high)))
-}
-
 /// `since` is the start of its incident.
 pub fn draw(
     canvas: &mut Canvas,
@@ -69,9 +62,9 @@ pub fn draw(
             human::roughly(std::time::Duration::from_secs(value as u64))
         }
     };
-    // The two rates share a scale. A backlog that stays large is drawn from its lowest, or it would be a block.
-    let (fastest, (low, high)) = (range(&written).1.max(range(&read).1), range(&backlog));
-    let floor = if low > high / 2.0 && low < high { low } else { 0.0 };
+    // The two rates share a scale.
+    let fastest = written.iter().chain(&read).flatten().copied().fold(0.0, f64::max);
+    let (floor, high) = chart::backlog_scale(&backlog);
     let rate =
         |values: &[Option<f64>], live: &Reading<f64>| match values.iter().rev().flatten().next() {
             Some(last) if live.value().is_none() => format!("~{}", human::rate(*last, unit)),
