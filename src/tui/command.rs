@@ -1,18 +1,19 @@
 //! The command bar: every action by name, and every stream and consumer, found by fuzzy match.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crossterm::event::{Event, KeyCode};
 use frizbee::{Config, Matcher};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::action::{Action, EVERYWHERE, ON_LISTS};
+use super::action::{ACTIONS, Action, EVERYWHERE, MOVES, ON_LISTS};
 use super::screens::Screen;
 use super::state::AppState;
 use super::theme::Themes;
 use super::widgets::paste;
+use crate::args::Arguments;
 use crate::model::{ConsumerKey, ConsumerReport, Name};
 
 /// Past this many rows, a consumer is offered only on its worst stream.
@@ -22,11 +23,16 @@ const ROWS_OFFERED: usize = 2000;
 pub enum Command {
     Act(Action),
     Consumer(ConsumerKey),
-    Stream { connection: Name, name: Name },
+    Stream {
+        connection: Name,
+        name: Name,
+    },
     Sort(usize),
     Theme(String),
     Connect(String),
     Disconnect(Name),
+    /// A command line to copy, for what the console does not do.
+    Copy(String),
 }
 
 pub struct Candidate {
@@ -38,8 +44,10 @@ pub struct Candidate {
 pub struct CommandBar {
     pub input: Input,
     candidates: Vec<Candidate>,
+    /// What a whole word means if no candidate starts with it. It comes before any look-alike.
+    elsewhere: Vec<Candidate>,
     rest: Option<Rest>,
-    /// Indexes of candidates, best first.
+    /// Indexes of `candidates`, and past their end of `elsewhere`, best first.
     matches: Vec<usize>,
     pub highlighted: usize,
 }
@@ -61,11 +69,7 @@ impl CommandBar {
         let own: Vec<_> =
             screen.usable_actions(state).into_iter().map(|(action, _)| action).collect();
         let on_lists = ON_LISTS.iter().filter(|_| screen.list().is_some());
-        let common = EVERYWHERE
-            .iter()
-            .chain(on_lists)
-            .chain(&[Action::Mouse])
-            .filter(|action| !own.contains(action));
+        let common = EVERYWHERE.iter().chain(on_lists).filter(|action| !own.contains(action));
         for &action in own.iter().chain(common) {
             offer(action.info().name.to_owned(), action.info().help, Command::Act(action));
         }
@@ -92,8 +96,14 @@ impl CommandBar {
         }
         let rest =
             Some(Rest { rows: Box::new(state.worst_first().enumerate()), offered: HashSet::new() });
-        let mut bar =
-            Self { input: Input::default(), candidates, rest, matches: vec![], highlighted: 0 };
+        let mut bar = Self {
+            input: Input::default(),
+            candidates,
+            elsewhere: elsewhere(state),
+            rest,
+            matches: vec![],
+            highlighted: 0,
+        };
         bar.work();
         bar
     }
@@ -160,10 +170,19 @@ impl CommandBar {
         // What is being spelled out comes before what merely resembles it, so `:q` is quit.
         self.matches
             .sort_by_key(|index| (texts[*index] != typed, !texts[*index].starts_with(typed)));
+        if !self.matches.first().is_some_and(|best| texts[*best].starts_with(typed))
+            && let Some(index) = self.elsewhere.iter().position(|it| it.text == typed)
+        {
+            self.matches.insert(0, self.candidates.len() + index);
+        }
     }
 
     pub fn matches(&self) -> impl ExactSizeIterator<Item = &Candidate> {
-        self.matches.iter().map(|index| &self.candidates[*index])
+        self.matches.iter().map(|index| {
+            self.candidates
+                .get(*index)
+                .unwrap_or_else(|| &self.elsewhere[index - self.candidates.len()])
+        })
     }
 
     pub fn chosen(&self) -> Option<Command> {
@@ -172,4 +191,22 @@ impl CommandBar {
             None => self.matches().nth(self.highlighted).map(|found| found.command.clone()),
         }
     }
+}
+
+/// Every action, for where the selected row cannot use it, and then the commands of the command line.
+fn elsewhere(state: &AppState) -> Vec<Candidate> {
+    static COMMANDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        Arguments::grammar().get_subcommands().map(|it| it.get_name().to_owned()).collect()
+    });
+    let actions = ACTIONS.iter().map(|info| Candidate {
+        text: info.name.to_owned(),
+        help: if MOVES.contains(&info.action) { info.help } else { "not for this row" }.to_owned(),
+        command: Command::Act(info.action),
+    });
+    let commands = COMMANDS.iter().map(|name| Candidate {
+        text: name.clone(),
+        help: format!("for a shell; enter copies `weir {name}`"),
+        command: Command::Copy(state.command(&[name], None)),
+    });
+    actions.chain(commands).collect()
 }

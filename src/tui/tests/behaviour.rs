@@ -102,6 +102,16 @@ fn an_overdue_connection_turns_stale_without_a_failure() {
 }
 
 #[test]
+fn the_name_of_a_command_never_opens_a_row_that_resembles_it() {
+    let mut console = Console::demo();
+    assert!(console.press(":report").screen(NARROW).contains("consumer ad-reports"));
+    assert_eq!(console.press("\n").copied(), "weir report -c demo");
+    let screen = console.press(":replay\n").screen(NARROW);
+    assert!(screen.contains("nothing to replay") && console.app.trail.is_empty(), "{screen}");
+    assert!(console.press(":ad-rep\n").screen(NARROW).contains("› ad-reports"));
+}
+
+#[test]
 fn every_screen_draws_at_any_size() {
     let browser: fn() -> Console = || browsing::browser(&browsing::hostile());
     let lists = ["", "j\n", "jo", "jm", "jj", "2", "2\n", "3", "4", "4\n"];

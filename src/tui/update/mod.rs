@@ -325,6 +325,7 @@ impl App {
             Command::Connect(target) => {
                 Response::Effect(Effect::Connect { target, options: vec![] })
             }
+            Command::Copy(line) => self.copy(line.clone(), &line),
             Command::Disconnect(name) => {
                 self.state.remove(&name);
                 self.show_tab(self.tab);
