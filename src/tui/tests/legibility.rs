@@ -1,5 +1,7 @@
 //! What tables, counts and charts say at a glance.
 
+use ratatui::style::Modifier;
+
 use super::*;
 use crate::model::Point;
 
@@ -8,6 +10,11 @@ fn demo_with(edit: impl FnOnce(&mut Poll)) -> Console {
     let mut console = Console::new(&["demo"]);
     console.poll("demo", Ok(incident("demo", edit)));
     console
+}
+
+fn connect(console: &mut Console, url: &str) {
+    let connection = crate::broker::connection_from_url(url).unwrap();
+    console.send(Message::Connected(Box::new(ConnectionState::new(&connection, vec![]))));
 }
 
 #[test]
@@ -45,4 +52,23 @@ fn a_large_backlog_without_a_history_is_no_solid_block() {
         let screen = console.screen(WIDE);
         assert!(screen.contains("5.0M ▁") && !screen.contains(&"█".repeat(66)), "{screen}");
     }
+}
+
+#[test]
+fn a_filter_that_was_left_on_a_tab_stands_out_at_the_top_and_at_the_bottom() {
+    let mut console = Console::demo();
+    console.press("/ledger\n21");
+    let mut terminal = Terminal::new(TestBackend::new(NARROW.0, NARROW.1)).unwrap();
+    let frame = terminal.draw(|frame| view::draw(&console.app, frame)).unwrap();
+    let cells = frame.buffer.content().iter().filter(|it| it.modifier.contains(Modifier::REVERSED));
+    let loud = String::from_iter(cells.map(|cell| cell.symbol()));
+    assert!(loud.contains("filtered out") && loud.contains("filter: ledger"), "{loud}");
+}
+
+#[test]
+fn slots_have_a_tab_only_with_a_connection_that_can_have_any() {
+    let mut console = Console::demo();
+    assert!(!console.screen(WIDE).contains("5 Slots"));
+    connect(&mut console, "postgres://me@localhost/shop");
+    assert!(console.screen(WIDE).contains("5 Slots"));
 }

@@ -94,7 +94,8 @@ fn chip(canvas: &Canvas, connection: &ConnectionState, wordy: bool) -> Vec<Span<
 pub fn tabs(canvas: &mut Canvas, area: Rect, app: &App) {
     let theme = canvas.theme;
     let status = app.screen().list().map(|list| list.status()).unwrap_or_default();
-    let room = canvas.line_right(inset(area), vec![span(status, theme.muted)]);
+    let style = if active_filter(app).is_some() { loud(canvas) } else { theme.muted };
+    let room = canvas.line_right(inset(area), vec![span(status, style)]);
     let (mut labels, separator) = if app.trail.is_empty() {
         (vec![], Span::raw("  "))
     } else {
@@ -126,6 +127,15 @@ pub fn tabs(canvas: &mut Canvas, area: Rect, app: &App) {
     }
     spans.pop();
     canvas.line(room, spans);
+}
+
+fn active_filter(app: &App) -> Option<&str> {
+    app.screen().filter().filter(|text| !text.is_empty())
+}
+
+/// For a filter, which hides rows for as long as it is forgotten. It stands out without colour too.
+fn loud(canvas: &Canvas) -> Style {
+    canvas.theme.warning.reversed()
 }
 
 /// A tab or a breadcrumb.
@@ -212,8 +222,10 @@ fn hints(canvas: &mut Canvas, area: Rect, app: &App) {
     let mut help = hint(Action::Help, "help").unwrap_or_default();
     help.last_mut().into_iter().for_each(|label| label.content = " help".into());
     let room = canvas.line_right(area, help);
-    let mut spans = match screen.filter().filter(|text| !text.is_empty()) {
-        Some(text) => vec![span(format!("/{}   ", cut_middle(text, 30)), theme.marked)],
+    let mut spans = match active_filter(app) {
+        Some(text) => {
+            vec![span(format!(" filter: {} ", cut_middle(text, 24)), loud(canvas)), Span::raw("  ")]
+        }
         None => vec![],
     };
     let back = (!app.trail.is_empty()).then_some((Action::Back, "back"));
