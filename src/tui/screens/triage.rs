@@ -28,10 +28,32 @@ const MEMBERS_IN_VIEW: usize = 4;
 /// Below this width the counts are in fewer words.
 const NARROW: u16 = 90;
 
+/// The rows of one connection that are counted together, in the order of the counts.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Class {
+    low_priority: Option<LowPriority>,
+    /// Its verdict is grave, but it needs nobody now: a cancelled job, say.
+    is_demoted: bool,
+    verdict: Verdict,
+    connection: Name,
+}
+
+impl Class {
+    fn of(report: &ConsumerRow) -> Self {
+        Self {
+            low_priority: report.low_priority,
+            is_demoted: report.verdict <= Verdict::Stopped
+                && report.section() == Section::Unsettled,
+            verdict: report.verdict,
+            connection: report.connection.clone(),
+        }
+    }
+}
+
 pub struct Triage {
     list: List<TriageRow>,
     shows_all: bool,
-    counts: BTreeMap<(Option<LowPriority>, Verdict, Name), u64>,
+    counts: BTreeMap<Class, u64>,
     folded: LowPriorityCounts,
     /// How many rows the table had room for: in the last frame, and at the last refresh.
     room: Cell<usize>,
@@ -54,10 +76,12 @@ impl Triage {
     fn draw_counts(&self, canvas: &mut Canvas, area: Rect) {
         let theme = canvas.theme;
         let mut classes: Vec<(&str, Style, u64)> = vec![];
-        for ((low_priority, verdict, connection), count) in &self.counts {
+        for (Class { low_priority, is_demoted, verdict, connection }, count) in &self.counts {
             let (word, style) = match (low_priority, verdict) {
                 _ if canvas.state.staleness(connection).is_some() => ("stale", theme.warning),
                 (Some(why), _) => (low_priority::label(*why), theme.muted),
+                (_, Verdict::Stopped) if *is_demoted => ("cancelled", theme.muted),
+                _ if *is_demoted => (verdict.word(), theme.warning),
                 _ if *verdict <= Verdict::Stopped => ("critical", theme.critical),
                 (_, Verdict::CatchingUp) => ("recovering", theme.recovering),
                 _ => (verdict.word(), theme.verdict(*verdict)),
@@ -128,8 +152,7 @@ impl Triage {
         let mut candidates: Vec<&ConsumerRow> = vec![];
         for run in state.assessments().flat_map(|assessment| assessment.runs()) {
             let first = &run[0];
-            let class = (first.low_priority, first.verdict, first.connection.clone());
-            *self.counts.entry(class).or_default() += run.len() as u64;
+            *self.counts.entry(Class::of(first)).or_default() += run.len() as u64;
             self.folded.add(first, run.len());
             match first.section() {
                 Section::Brokers | Section::Urgent | Section::Unsettled => {
@@ -209,7 +232,7 @@ impl Screen for Triage {
         let selected = self.list.selected();
         let panel_height = consumer_panel::height(area);
         // The table has a heading, and a line for each kind of row that may be folded.
-        let kinds = BTreeSet::from_iter(self.counts.keys().filter_map(|(why, ..)| *why)).len();
+        let kinds = BTreeSet::from_iter(self.counts.keys().filter_map(|it| it.low_priority)).len();
         let rows = usize::from(area.height.saturating_sub(panel_height + 1));
         self.room.set(rows.saturating_sub(kinds.max(1)));
         let panel = selected.map_or(0, |_| panel_height);

@@ -3,7 +3,7 @@
 use ratatui::style::Modifier;
 
 use super::*;
-use crate::model::Point;
+use crate::model::{CONNECTOR_WORDS, Consumer, Job, JobState, Point, RowKind};
 
 /// The demo, after `edit` has changed its poll.
 fn demo_with(edit: impl FnOnce(&mut Poll)) -> Console {
@@ -71,4 +71,17 @@ fn slots_have_a_tab_only_with_a_connection_that_can_have_any() {
     assert!(!console.screen(WIDE).contains("5 Slots"));
     connect(&mut console, "postgres://me@localhost/shop");
     assert!(console.screen(WIDE).contains("5 Slots"));
+}
+
+#[test]
+fn a_cancelled_job_is_counted_apart_from_what_is_critical() {
+    let job = |name: &str, state| Consumer {
+        role: RowKind::Job(Arc::new(Job { state, state_since: NOW, now: NOW, ..Job::default() })),
+        ..Consumer::new(name.into(), None, &CONNECTOR_WORDS)
+    };
+    let jobs = [("a", JobState::Cancelled), ("b", JobState::Cancelled), ("c", JobState::Failed)];
+    let mut console =
+        demo_with(|poll| poll.consumers = jobs.map(|(name, it)| job(name, it)).into());
+    let screen = console.screen(NARROW);
+    assert!(screen.contains("\n 1 critical   2 cancelled\n"), "{screen}");
 }
