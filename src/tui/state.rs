@@ -25,6 +25,8 @@ pub struct ConnectionState {
     pub name: Name,
     /// Its URL, without credentials.
     pub address: String,
+    /// What it connects to, such as "Kafka". A simulation has none.
+    system: Option<&'static str>,
     resources: &'static [Resource],
     pub production: bool,
     pub read_only: bool,
@@ -46,6 +48,7 @@ impl ConnectionState {
         Self {
             name: connection.name.clone(),
             address: connection.url.to_string(),
+            system: driver(&connection.url.scheme).ok().and_then(|it| Some(it.system()?.name)),
             resources: driver(&connection.url.scheme).map_or(&[], |driver| driver.resources()),
             production: connection.production,
             read_only: connection.read_only,
@@ -156,6 +159,12 @@ impl AppState {
 
     pub fn connection(&self, name: &str) -> Option<&ConnectionState> {
         self.connections.iter().find(|connection| *connection.name == *name)
+    }
+
+    /// A connection's system, unless all of them have the same one.
+    pub fn system_among_others(&self, name: &str) -> Option<&'static str> {
+        let own = self.connection(name)?.system;
+        own.filter(|_| self.connections.iter().any(|other| other.system != own))
     }
 
     /// Whether any connection has such a thing to list.

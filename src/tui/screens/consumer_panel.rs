@@ -69,11 +69,17 @@ pub fn draw(canvas: &mut Canvas, mut area: Rect, report: &ConsumerReport, pointe
     }
 }
 
+/// What leads a title where several systems are watched. A narrow table has no column for it.
+pub fn system(canvas: &Canvas, connection: &str) -> Span<'static> {
+    let name = canvas.state.system_among_others(connection);
+    span(name.map(|it| format!("{it}: ")).unwrap_or_default(), canvas.theme.muted)
+}
+
 /// Its verdict and name.
 pub fn short_title(canvas: &Canvas, report: &ConsumerReport) -> Vec<Span<'static>> {
     let theme = canvas.theme;
-    let mut spans =
-        vec![span(report.verdict_word(), theme.verdict(report.verdict)), Span::raw(" ")];
+    let verdict = span(report.verdict_word(), theme.verdict(report.verdict));
+    let mut spans = vec![system(canvas, &report.connection), verdict, Span::raw(" ")];
     let as_of = format!("as of {} ago ", human::duration(canvas.state.since(report.at)));
     if canvas.state.staleness(&report.connection).is_some() {
         spans.push(span(as_of + "(stale) ", theme.warning));

@@ -149,10 +149,11 @@ impl Row for ConsumerRow {
 
     fn summary(&self) -> String {
         let unit = self.consumer.words.unit;
+        let stream =
+            if is_own_stream(self) { String::new() } else { format!(" on {}", stream_name(self)) };
         format!(
-            "{} on {} ({}) is {}: backlog {}, age {}. {}",
+            "{}{stream} ({}) is {}: backlog {}, age {}. {}",
             self.consumer.name,
-            stream_name(self),
             self.connection,
             self.verdict_word(),
             format_reading(self.size(), |size| human::amount_in_words(*size, unit)),
@@ -255,7 +256,21 @@ pub fn name() -> Col {
 }
 
 pub fn stream() -> Col {
-    Col::named("stream", Kind::Name(12), stream_name)
+    Col::named("stream", Kind::Name(12), |r| if is_own_stream(r) { "" } else { stream_name(r) })
+}
+
+/// A queue is its own consumer, and is named once.
+fn is_own_stream(report: &ConsumerRow) -> bool {
+    let consumer = &report.consumer;
+    consumer.words.shape == Shape::Queue && consumer.stream.as_ref() == Some(&consumer.name)
+}
+
+/// Empty, and so left out, while every connection is to the same system.
+pub fn system<R: Row + 'static>() -> Column<R> {
+    Column::new("system", Kind::Word, |row: &R, canvas| {
+        let system = row.connection().and_then(|name| canvas.state.system_among_others(name));
+        span(system.unwrap_or_default(), canvas.theme.muted)
+    })
 }
 
 /// Empty, and so left out, with a single connection.

@@ -41,6 +41,7 @@ pub fn draw_row(
 pub fn draw(canvas: &mut Canvas, mut area: Rect, incident: &Incident) {
     let (theme, verdict) = (canvas.theme, incident.verdict());
     let subject = [
+        consumer_panel::system(canvas, &incident.lead().connection),
         span(verdict.word(), theme.verdict(verdict)),
         Span::raw(" "),
         span(&incident.subject, theme.strong),

@@ -260,6 +260,7 @@ impl Screen for Triage {
             Some(TriageRow::Incident(incident)) => incident_panel::draw(canvas, panel, incident),
             Some(TriageRow::Queue(queue)) => {
                 let title = [
+                    consumer_panel::system(canvas, &queue.connection),
                     dead_letters::state_span(queue, canvas),
                     span(" ", Style::new()),
                     span(&queue.queue.name, canvas.theme.strong),

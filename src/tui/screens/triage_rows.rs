@@ -157,6 +157,19 @@ fn subject(row: &TriageRow) -> &str {
     }
 }
 
+/// An incident that is about a stream has named it already.
+fn stream() -> Column<TriageRow> {
+    let column = column(consumer_rows::stream(), Incident::lead, None);
+    let cell = column.cell;
+    let once = move |row: &TriageRow, canvas: &Canvas| match (row, cell(row, canvas)) {
+        (TriageRow::Incident(incident), name) if *name.content == *incident.subject => {
+            Span::raw("")
+        }
+        (_, name) => name,
+    };
+    Column { cell: Box::new(once), ..column }
+}
+
 fn since() -> Column<TriageRow> {
     let cell = Column::new("since", Kind::Figure, |row: &TriageRow, canvas| {
         let state = canvas.state;
@@ -223,8 +236,9 @@ pub fn columns() -> Vec<Column<TriageRow>> {
     vec![
         column(consumer_rows::verdict(), worst, Some(growing)),
         what,
-        column(consumer_rows::stream(), Incident::lead, None).spare(2),
+        stream().spare(2),
         consumer_rows::connection().spare(3),
+        consumer_rows::system().spare(3),
         since(),
         column(Column::of(consumer::AGE), furthest_behind, None),
         column(Column::of(consumer::BACKLOG), furthest_behind, Some(waiting)).spare(1),

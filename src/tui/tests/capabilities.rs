@@ -113,3 +113,16 @@ fn a_shape_is_found_by_name_and_not_taken_from_another_stream() {
         ["parked", "entries", "unlisted"].map(|name| console.app.state.shape_of("demo", name));
     assert_eq!(shapes, [Shape::Queue, Shape::Log, Shape::Log]);
 }
+
+#[test]
+fn a_queue_and_an_incident_of_a_stream_are_named_once() {
+    let mut console = console_with(|it| {
+        if &*it.name == "ledger-writer" {
+            (it.name, it.words) = ("entries".into(), &QUEUE);
+        }
+    });
+    let row = console.press("1j").selected();
+    assert_eq!(row.matches("entries").count(), 1, "{row}");
+    assert!(console.press("c").copied().starts_with("entries (demo) is"));
+    assert_eq!(console.press("j").selected().matches("impressions").count(), 1);
+}

@@ -85,3 +85,12 @@ fn a_cancelled_job_is_counted_apart_from_what_is_critical() {
     let screen = console.screen(NARROW);
     assert!(screen.contains("\n 1 critical   2 cancelled\n"), "{screen}");
 }
+
+#[test]
+fn among_several_systems_a_row_says_which_it_is_on() {
+    let mut console = Console::demo();
+    assert!(!console.press("j").both_sizes().contains("Kafka"));
+    connect(&mut console, "redis://localhost");
+    assert!(console.selected().contains(" Kafka "), "{}", console.screen(WIDE));
+    assert!(console.screen(NARROW).contains("─ Kafka: stalled ledger-writer"));
+}
