@@ -101,6 +101,7 @@ impl DeadLetterQueue {
             name: self.name.clone(),
             waiting: self.waiting(),
             is_growing: self.is_growing(last_arrival),
+            shape: self.shape,
             sources: self.sources.clone(),
         }
     }

@@ -1,6 +1,6 @@
 //! What paths are drawn from.
 
-use crate::model::{Assessment, Name, PipelineLink, Reading};
+use crate::model::{Assessment, Name, PipelineLink, Reading, Shape};
 
 /// Everything that is being watched.
 pub struct PathInputs<'a> {
@@ -16,6 +16,7 @@ pub struct DlqSummary {
     pub name: Name,
     pub waiting: Reading<u64>,
     pub is_growing: bool,
+    pub shape: Shape,
     /// What the broker says sends its failures there.
     pub sources: Vec<String>,
 }

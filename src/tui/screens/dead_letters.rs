@@ -23,14 +23,17 @@ use crate::tui::widgets::{Canvas, inset, span, take_top};
 
 pub type QueueRow = Arc<WatchedQueue>;
 
-pub const ACTIONS: [(Action, &str); 6] = [
-    (Action::Open, "causes"),
-    (Action::Messages, "messages"),
-    (Action::Redrive, "redrive"),
-    (Action::Drop, "drop"),
-    (Action::Path, "path"),
-    (Action::Layout, "layout"),
-];
+/// Looking into a queue that is no log changes it, so a plan comes first.
+pub fn actions(shape: Shape) -> Vec<(Action, &'static str)> {
+    vec![
+        (Action::Open, if shape == Shape::Log { "causes" } else { "causes (plan first)" }),
+        (Action::Messages, "messages"),
+        (Action::Redrive, "redrive"),
+        (Action::Drop, "drop"),
+        (Action::Path, "path"),
+        (Action::Layout, "layout"),
+    ]
+}
 
 pub struct DeadLetters {
     list: List<QueueRow>,
@@ -215,7 +218,7 @@ impl Screen for DeadLetters {
     }
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
-        if self.list.is_empty() { vec![] } else { ACTIONS.to_vec() }
+        self.list.selected().map(|row| actions(row.queue.shape)).unwrap_or_default()
     }
 
     fn act(&mut self, action: Action, state: &AppState) -> Response {

@@ -61,17 +61,19 @@ fn value_size(message: &Message) -> Option<u64> {
     message.record.value.as_ref().map(|value| value.len() as u64)
 }
 
-pub fn columns(words: Option<&Vocabulary>) -> Vec<Column<MessageRow>> {
+pub fn columns(words: Option<&Vocabulary>, is_log: bool) -> Vec<Column<MessageRow>> {
     type Col = Column<MessageRow>;
     let has_shards = words.is_some_and(|words| words.parts == Parts::Shards);
     let position = words.map_or("position", |words| words.position);
     vec![
-        Col::plain(if has_shards { "shard" } else { "p" }, Kind::Name(6), |r| {
-            shards::short_name(&r.record.partition)
+        Col::plain(if has_shards { "shard" } else { "p" }, Kind::Name(6), move |r| {
+            if is_log { shards::short_name(&r.record.partition) } else { String::new() }
         })
         .sorted(|r| SortKey::id(r.record.partition.as_str())),
         Col::plain(position, Kind::Figure, |r| human::position(&r.record.position))
-            .sorted(|r| SortKey::id(r.record.position.as_str())),
+            .sorted(|r| SortKey::id(r.record.position.as_str()))
+            // A message's id is long, and tells less than its body.
+            .spare(if is_log { 0 } else { 5 }),
         Col::new("time", Kind::Figure, |r, canvas| {
             span(clock_time(r.record.time, canvas), canvas.theme.muted)
         })

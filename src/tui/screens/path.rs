@@ -141,7 +141,7 @@ impl Screen for Path {
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let mut actions = match self.list.selected().map(|hop| &hop.node) {
             Some(Node::Row(report)) => rows::actions(report),
-            Some(Node::DeadLetters(_)) => dead_letters::ACTIONS.to_vec(),
+            Some(Node::DeadLetters(queue)) => dead_letters::actions(queue.shape),
             Some(Node::Stream(_)) => vec![(Action::Open, "layout"), (Action::Messages, "messages")],
             Some(Node::Unwatched { .. }) | None => vec![],
         };

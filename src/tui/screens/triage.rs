@@ -282,7 +282,7 @@ impl Screen for Triage {
 
     fn actions(&self) -> Vec<(Action, &'static str)> {
         let own = match self.list.selected() {
-            Some(TriageRow::Queue(_)) => dead_letters::ACTIONS.to_vec(),
+            Some(TriageRow::Queue(row)) => dead_letters::actions(row.queue.shape),
             Some(TriageRow::Consumer(report)) => rows::actions(report),
             Some(TriageRow::Incident(incident)) => incident_actions(incident),
             None => vec![],

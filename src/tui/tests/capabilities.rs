@@ -1,7 +1,7 @@
 //! A screen offers only what its selected row can do.
 
 use super::*;
-use crate::model::{Capability, Consumer, Parts, Shape, Unit, Vocabulary};
+use crate::model::{Capability, Consumer, Parts, Record, Shape, Unit, Vocabulary};
 
 static QUEUE: Vocabulary = Vocabulary {
     stream: "queue",
@@ -125,4 +125,37 @@ fn a_queue_and_an_incident_of_a_stream_are_named_once() {
     assert_eq!(row.matches("entries").count(), 1, "{row}");
     assert!(console.press("c").copied().starts_with("entries (demo) is"));
     assert_eq!(console.press("j").selected().matches("impressions").count(), 1);
+}
+
+/// The demo, with `entries` as a queue.
+fn with_queue() -> Console {
+    let mut console = Console::new(&["demo"]);
+    let edit = |poll: &mut Poll| {
+        let entries = poll.streams.iter_mut().find(|it| &*it.name == "entries");
+        Arc::make_mut(entries.unwrap()).words = &QUEUE;
+    };
+    console.poll("demo", Ok(incident("demo", edit)));
+    let mut queues = jobs::queues();
+    (queues.queues[0].name, queues.queues[0].shape) = ("entries".into(), Shape::Queue);
+    console.send(Message::Queues("demo".into(), Ok(queues)));
+    console
+}
+
+#[test]
+fn the_hint_for_a_queue_says_that_a_plan_comes_first() {
+    let mut console = with_queue();
+    assert!(footer(console.press("4")).contains("enter causes (plan first)"));
+    assert!(footer(console.press("j")).contains("enter causes   "));
+}
+
+#[test]
+fn the_ids_of_a_queue_give_way_to_its_bodies() {
+    let id = "5fea7756-0ea4-451a-a703-a558b933e274";
+    let record =
+        Record { position: Position::with_text(id, None), key: None, ..jobs::entries().remove(0) };
+    let mut console = with_queue();
+    let row = console.press("jm").find_only(&[record]).screen(NARROW);
+    let row = row.lines().find(|line| line.contains('▸')).unwrap();
+    assert!(row.contains(r#""side":"debit""#) && !row.contains(id), "{row}");
+    assert!(console.selected().contains(id));
 }

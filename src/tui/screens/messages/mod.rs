@@ -160,7 +160,7 @@ impl Screen for Messages {
     fn refresh(&mut self, state: &AppState) {
         self.is_log = state.shape_of(&self.connection, &self.request.stream) == Shape::Log;
         let words = self.words(state);
-        self.list.ensure_columns(|| message_rows::columns(words));
+        self.list.ensure_columns(|| message_rows::columns(words, self.is_log));
         if !state.is_paused() {
             self.show_arrivals();
         }
