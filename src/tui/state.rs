@@ -10,8 +10,8 @@ use super::queues::{DeadLetters, WatchedQueue};
 use super::runs::Runs;
 use crate::config::Connection;
 use crate::model::{
-    Assessment, ConsumerKey, ConsumerReport, Failure, Incident, Name, PipelineLink, Requirements,
-    Shape, StreamReport, Vocabulary,
+    Assessment, ConsumerKey, ConsumerReport, Failure, Incident, Name, Parts, PipelineLink,
+    Requirements, Shape, Stream, StreamReport, Vocabulary,
 };
 use crate::ops::path::{self, PathInputs};
 use crate::ops::{DeadLetterQueues, Resource, Update, driver, incidents};
@@ -60,6 +60,10 @@ impl ConnectionState {
             is_rate_limited: false,
             dead_letters: DeadLetters::default(),
         }
+    }
+
+    pub fn lists(&self, resource: Resource) -> bool {
+        self.resources.contains(&resource)
     }
 }
 
@@ -169,7 +173,7 @@ impl AppState {
 
     /// Whether any connection has such a thing to list.
     pub fn lists(&self, resource: Resource) -> bool {
-        self.connections.iter().any(|connection| connection.resources.contains(&resource))
+        self.connections.iter().any(|connection| connection.lists(resource))
     }
 
     pub fn since(&self, then: Timestamp) -> Duration {
@@ -277,6 +281,22 @@ impl AppState {
         };
         let of_stream = self.words_of(connection, name).map(|words| words.shape);
         of_stream.or_else(of_queue).or_else(of_consumer).unwrap_or(Shape::Log)
+    }
+
+    /// Whether it is a log whose positions count its records. One that is not listed may be.
+    pub fn has_offsets(&self, connection: &str, stream: &str) -> bool {
+        let counts = |stream: &Stream| {
+            let mut ends = stream.partitions.iter().filter_map(|it| it.end.value());
+            stream.words.parts != Parts::Shards && ends.all(|end| end.count().is_some())
+        };
+        self.shape_of(connection, stream) == Shape::Log
+            && self.stream(connection, stream).is_none_or(|report| counts(&report.stream))
+    }
+
+    /// Whether it is a log of a kind that has partitions or shards to choose from.
+    pub fn is_partitioned(&self, connection: &str, stream: &str) -> bool {
+        self.has_offsets(connection, stream)
+            || self.words_of(connection, stream).is_some_and(|it| it.parts == Parts::Shards)
     }
 
     /// The broker's own word for a partition, such as "shard".

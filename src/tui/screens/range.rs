@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::model::{Encoding, Failure};
-use crate::ops::{PartitionRange, ReadRequest, Start, Visibility};
+use crate::model::{Encoding, Failure, Shape};
+use crate::ops::{PartitionRange, ReadRequest, Resource, Start, Visibility};
 use crate::text::human;
 use crate::text::time::{self, Window};
 use crate::tui::state::AppState;
@@ -48,6 +48,7 @@ pub fn form(connection: &str, request: &ReadRequest, state: &AppState) -> Form {
         // Somebody who types a time expects to read on from it.
         _ => ("oldest", ""),
     };
+    let is_log = state.shape_of(connection, &request.stream) == Shape::Log;
     let partitions = partitions_text(&request.partitions);
     let format = |encoding: &Option<Encoding>| {
         encoding.as_ref().map(Encoding::to_string).unwrap_or_default()
@@ -72,7 +73,7 @@ pub fn form(connection: &str, request: &ReadRequest, state: &AppState) -> Form {
         .captioned(&format!("{}s", state.partition_word(connection, &request.stream))),
         Field::choice(
             START,
-            &["oldest", "newest", "consumer"],
+            if is_log { &["oldest", "newest", "consumer"] } else { &["oldest", "newest"][..] },
             start,
             "Newest reads backwards. Consumer starts at what it has not committed.",
         ),
@@ -91,6 +92,10 @@ pub fn form(connection: &str, request: &ReadRequest, state: &AppState) -> Form {
         Field::text(KEY, format(&request.decoding.key), formats),
     ];
     let mut form = Form::new(format!("Read {}", request.stream), fields, &["Read"]);
+    form.show(&[PARTITIONS], is_log || form.filled(PARTITIONS).is_some());
+    let has_transactions =
+        state.connection(connection).is_some_and(|it| it.lists(Resource::Transactions));
+    form.show(&[UNCOMMITTED], has_transactions);
     adjust(&mut form);
     form
 }

@@ -1,7 +1,11 @@
 //! A screen offers only what its selected row can do.
 
 use super::*;
-use crate::model::{Capability, Consumer, Parts, Record, Shape, Unit, Vocabulary};
+use crate::model::{
+    Capability, Change, Consumer, PartitionId, Parts, Record, Shape, Unit, Vocabulary,
+};
+use crate::ops::write::Intent;
+use crate::tui::job::Task;
 
 static QUEUE: Vocabulary = Vocabulary {
     stream: "queue",
@@ -158,4 +162,62 @@ fn the_ids_of_a_queue_give_way_to_its_bodies() {
     let row = row.lines().find(|line| line.contains('▸')).unwrap();
     assert!(row.contains(r#""side":"debit""#) && !row.contains(id), "{row}");
     assert!(console.selected().contains(id));
+}
+
+/// The demo, with `entries` as one log whose ids count nothing, as a Redis stream is.
+fn with_ids() -> Console {
+    static WHOLE: Vocabulary = Vocabulary { capabilities: Capability::OF_LOG, ..FUNCTION };
+    let id = || Reading::exact(Position::with_text("17-0", None));
+    let mut assessment = incident("demo", |_| {});
+    let entries = assessment.streams.iter_mut().find(|it| &*it.stream.name == "entries").unwrap();
+    Arc::make_mut(&mut Arc::make_mut(entries).stream).partitions[0].end = id();
+    let ledger = assessment.consumers.iter_mut().find(|it| &*it.consumer.name == "ledger-writer");
+    Arc::make_mut(ledger.unwrap()).consumer.words = &WHOLE;
+    let mut console = Console::new(&["demo"]);
+    console.poll("demo", Ok(assessment));
+    console
+}
+
+#[track_caller]
+fn assert_fields(console: &mut Console, present: &[&str], absent: &[&str]) {
+    let screen = console.screen(WIDE);
+    let form = String::from_iter(screen.lines().filter(|line| line.contains('│')));
+    assert!(present.iter().all(|it| form.contains(it)), "{present:?}: {screen}");
+    assert!(absent.iter().all(|it| !form.contains(it)), "{absent:?}: {screen}");
+}
+
+#[test]
+fn a_form_has_the_fields_of_offsets_and_partitions_only_where_there_are_any() {
+    let (of_seek, of_copy) =
+        (["offset", "shift", "file"], ["Partitioner", "Keep times", "Partitions"]);
+    assert_fields(Console::demo().press("js"), &of_seek, &[]);
+    assert_fields(Console::demo().press("/click-loader\ns"), &["record", "Shards"], &of_seek);
+    assert_fields(with_ids().press("js"), &["Time"], &["Partition"]);
+    assert_fields(Console::demo().press("2/entries\nr↑↑↑y"), &of_copy, &[]);
+    assert_fields(with_ids().press("2/entries\nr↑↑↑y"), &["Limit"], &of_copy);
+    assert_fields(with_queue().press("4d↑↑↑y"), &["Limit"], &of_copy);
+    assert_fields(with_queue().press("jmt"), &["From"], &["Partitions", "consumer"]);
+    let mut console = Console::demo();
+    console.connect("demo", "redis://localhost");
+    console.poll("demo", Ok(incident("demo", |_| {})));
+    assert_fields(console.press("2mt"), &["From"], &["Uncommitted"]);
+}
+
+#[test]
+fn a_seek_to_a_record_keeps_the_partition_that_it_does_not_ask_for() {
+    let mut console = with_ids();
+    let Task::Draft(Intent::Change(Change::Seek(seek))) = console.press("js↑p\n").last_task()
+    else {
+        panic!("no seek was planned")
+    };
+    assert_eq!(seek.partitions, [PartitionId::new(7)]);
+}
+
+#[test]
+fn the_reshard_form_starts_on_the_choice_and_offers_no_closed_shard() {
+    let mut console = Console::demo();
+    let row = console.press(":stream clicks\n").selected();
+    assert!(row.contains("shardId-000") && row.contains("closed"), "{row}");
+    assert_fields(console.press("Rs"), &["(•) split", "shardId-001"], &["shardId-000"]);
+    assert!(footer(console.press("\x1b R")).contains("shardId-000 is closed"));
 }

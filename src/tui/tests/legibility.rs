@@ -12,11 +12,6 @@ fn demo_with(edit: impl FnOnce(&mut Poll)) -> Console {
     console
 }
 
-fn connect(console: &mut Console, url: &str) {
-    let connection = crate::broker::connection_from_url(url).unwrap();
-    console.send(Message::Connected(Box::new(ConnectionState::new(&connection, vec![]))));
-}
-
 #[test]
 fn the_outlook_has_a_near_expiry_and_the_cause_in_place_of_a_distant_one() {
     let mut console = demo_with(|_| {});
@@ -69,7 +64,7 @@ fn a_filter_that_was_left_on_a_tab_stands_out_at_the_top_and_at_the_bottom() {
 fn slots_have_a_tab_only_with_a_connection_that_can_have_any() {
     let mut console = Console::demo();
     assert!(!console.screen(WIDE).contains("5 Slots"));
-    connect(&mut console, "postgres://me@localhost/shop");
+    console.connect("other", "postgres://me@localhost/shop");
     assert!(console.screen(WIDE).contains("5 Slots"));
 }
 
@@ -90,7 +85,7 @@ fn a_cancelled_job_is_counted_apart_from_what_is_critical() {
 fn among_several_systems_a_row_says_which_it_is_on() {
     let mut console = Console::demo();
     assert!(!console.press("j").both_sizes().contains("Kafka"));
-    connect(&mut console, "redis://localhost");
+    console.connect("other", "redis://localhost");
     assert!(console.selected().contains(" Kafka "), "{}", console.screen(WIDE));
     assert!(console.screen(NARROW).contains("─ Kafka: stalled ledger-writer"));
 }

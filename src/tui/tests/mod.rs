@@ -86,13 +86,16 @@ impl Console {
         for name in connections {
             let url =
                 format!("kafka://{}:9092", if *name == "prod" { "prod" } else { "localhost" });
-            let connection = crate::broker::connection_from_url(&url).unwrap();
-            let connection = Connection { name: (*name).into(), ..connection };
-            let state =
-                ConnectionState::new(&connection, vec!["-c".to_owned(), (*name).to_owned()]);
-            console.send(Message::Connected(Box::new(state)));
+            console.connect(name, &url);
         }
         console
+    }
+
+    fn connect(&mut self, name: &str, url: &str) {
+        let connection = crate::broker::connection_from_url(url).unwrap();
+        let connection = Connection { name: name.into(), ..connection };
+        let state = ConnectionState::new(&connection, vec!["-c".to_owned(), name.to_owned()]);
+        self.send(Message::Connected(Box::new(state)));
     }
 
     fn demo() -> Self {

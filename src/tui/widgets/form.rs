@@ -169,6 +169,12 @@ impl Form {
         }
     }
 
+    /// What the user sees a field called.
+    pub fn caption<'a>(&'a self, label: &'a str) -> &'a str {
+        let field = self.fields.iter().find(|field| field.label == label);
+        field.and_then(|field| field.caption.as_deref()).unwrap_or(label)
+    }
+
     pub fn filled(&self, label: &str) -> Option<&str> {
         Some(self.value(label)).filter(|value| !value.is_empty())
     }

@@ -15,6 +15,8 @@ pub struct Chosen {
     pub browsed: ReadRequest,
     records: Vec<(PartitionId, Position)>,
     pub is_log: bool,
+    pub has_offsets: bool,
+    asks_for_partitions: bool,
 }
 
 impl Chosen {
@@ -24,7 +26,13 @@ impl Chosen {
         records: Vec<(PartitionId, Position)>,
         state: &AppState,
     ) -> Self {
-        Self { is_log: state.shape_of(connection, &browsed.stream) == Shape::Log, browsed, records }
+        Self {
+            is_log: state.shape_of(connection, &browsed.stream) == Shape::Log,
+            has_offsets: state.has_offsets(connection, &browsed.stream),
+            asks_for_partitions: copy::asks_for_partitions(connection, &browsed, state),
+            browsed,
+            records,
+        }
     }
 
     pub fn fields(&self, connection: &Name, state: &AppState) -> Vec<Field> {
@@ -53,7 +61,7 @@ impl Chosen {
     pub fn adjust(&self, form: &mut Form) {
         form.show(&[WHICH], !self.records.is_empty());
         form.show(&[FILTER, FROM, TO], self.takes_all(form));
-        form.show(&[PARTITIONS], self.takes_all(form) && self.is_log);
+        form.show(&[PARTITIONS], self.takes_all(form) && self.asks_for_partitions);
     }
 
     /// What is read, and the only records of it that are taken.

@@ -2,7 +2,7 @@
 
 use super::seek::{PARTITIONS, partitions_field};
 use super::{Questions, ask, number};
-use crate::model::{Failure, Mend, Rewrite};
+use crate::model::{Failure, Mend, Rewrite, Shape};
 use crate::ops::write::{BY_SOURCE, CopyIntent, Intent, ResumeIntent};
 use crate::ops::{JournalEntry, ReadRequest, RecordSource, Start};
 use crate::payload::{Filter, Mender};
@@ -23,11 +23,19 @@ pub const MORE: &str = "More options";
 pub const LATE: &str = "Late records";
 pub const TRANSFORM: &str = "Transform";
 const KEEP_TIMES: &str = "Keep times";
-const LIMIT: &str = "Limit";
+pub const LIMIT: &str = "Limit";
 const PARTITIONER: &str = "Partitioner";
 const IF_REJECTED: &str = "If rejected";
 /// Shown only when more options are asked for.
 pub const RARE: [&str; 5] = [LATE, LIMIT, PARTITIONER, IF_REJECTED, KEEP_TIMES];
+/// Those of them that only a target with offsets has a use for.
+pub const FOR_OFFSETS: [&str; 2] = [PARTITIONER, KEEP_TIMES];
+
+/// A range that the browser has set must stay in sight, or it would be dropped.
+pub fn asks_for_partitions(connection: &str, browsed: &ReadRequest, state: &AppState) -> bool {
+    let is_log = state.shape_of(connection, &browsed.stream) == Shape::Log;
+    state.is_partitioned(connection, &browsed.stream) || (is_log && !browsed.partitions.is_empty())
+}
 
 pub fn window_fields(connection: &str, request: &ReadRequest, state: &AppState) -> [Field; 3] {
     let [from, to] =
@@ -73,7 +81,7 @@ pub fn rare_fields(request: &ReadRequest) -> [Field; 6] {
         Field::toggle(
             MORE,
             request.scan_to_end,
-            "Late records, a limit, the partitioner, and more.",
+            "A limit, and other options that are seldom needed.",
         ),
         Field::toggle(
             LATE,

@@ -61,7 +61,8 @@ fn plan(connection: &Name, intent: Intent) -> Response {
 }
 
 fn required<'f>(form: &'f Form, label: &str) -> Result<&'f str, Failure> {
-    form.filled(label).ok_or_else(|| Failure::usage(format!("\"{label}\" is empty")))
+    form.filled(label)
+        .ok_or_else(|| Failure::usage(format!("\"{}\" is empty", form.caption(label))))
 }
 
 /// Without the commas that the console puts between thousands, so that a figure can be copied.

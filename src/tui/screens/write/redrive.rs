@@ -1,7 +1,7 @@
 //! Asks which dead letters go back, and where to.
 
 use super::chosen::Chosen;
-use super::copy::{self, INTO, MORE, RARE};
+use super::copy::{self, FOR_OFFSETS, INTO, LIMIT, MORE, RARE};
 use super::{Questions, ask};
 use crate::config::expand_home;
 use crate::model::{Failure, Name, PartitionId, Position};
@@ -57,7 +57,8 @@ impl Questions for RedriveQuestions {
         let (is_log, has_more) = (self.0.is_log, form.is_on(MORE));
         self.0.adjust(form);
         form.show(&[&RARE[..], &[FAILED_IN]].concat(), has_more && is_log);
-        form.show(&[PAYLOAD, FILE], has_more);
+        form.show(&FOR_OFFSETS, has_more && self.0.has_offsets);
+        form.show(&[LIMIT, PAYLOAD, FILE], has_more);
         form.show(&[AGAIN], is_log || has_more);
     }
 

@@ -1,6 +1,6 @@
 //! Asks for a window, and in which sense it is to be replayed.
 
-use super::copy::{self, FILTER, FROM, INTO, MORE, RARE, RATE, TRANSFORM};
+use super::copy::{self, FILTER, FOR_OFFSETS, FROM, INTO, LATE, MORE, RARE, RATE, TRANSFORM};
 use super::seek::{self, CONSUMER};
 use super::{Questions, ask, required};
 use crate::config::expand_home;
@@ -25,6 +25,8 @@ struct ReplayQuestions {
     connection: Name,
     browsed: ReadRequest,
     is_log: bool,
+    has_offsets: bool,
+    asks_for_partitions: bool,
 }
 
 /// With a consumer in view, rewinding it is the default: that disturbs nobody else.
@@ -77,6 +79,8 @@ copy::rate_field(&format!("no limit, or {PRODUCTION_REPLAY_RATE} on production")
         form,
         ReplayQuestions {
             is_log: state.shape_of(connection, &browsed.stream) == Shape::Log,
+            has_offsets: state.has_offsets(connection, &browsed.stream),
+            asks_for_partitions: copy::asks_for_partitions(connection, &browsed, state),
             connection: connection.clone(),
             browsed,
         },
@@ -107,9 +111,13 @@ impl Questions for ReplayQuestions {
         form.show(&[FILE], form.value(HOW) == FROM_FILE);
         form.show(&[CONSUMER], rewinds);
         form.show(&[RETURN], rewinds && self.is_log);
-        form.show(&[seek::PARTITIONS], self.is_log);
+        form.show(&[seek::PARTITIONS], self.asks_for_partitions);
         form.show(&[FILTER, INTO, CONNECTION, TRANSFORM, RATE, MORE], !rewinds);
         form.show(&[&RARE[..], &[PROVENANCE, COUNT]].concat(), form.is_on(MORE));
+        form.show(&[LATE], form.is_on(MORE) && self.is_log);
+        // Another connection may be to any system.
+        let is_elsewhere = form.filled(CONNECTION).is_some_and(|name| *name != *self.connection);
+        form.show(&FOR_OFFSETS, form.is_on(MORE) && (self.has_offsets || is_elsewhere));
     }
 
     fn intent(&self, form: &Form, _: usize, state: &AppState) -> Result<Intent, Failure> {

@@ -3,7 +3,8 @@
 use super::{Questions, ask, required, required_number};
 use crate::config::parse_duration;
 use crate::model::{
-    Change, Failure, Name, PartitionId, Reshaping, ReshardIntent, SAMPLE_PERIOD, StreamReport,
+    Change, Failure, Name, Partition, PartitionId, Reshaping, ReshardIntent, SAMPLE_PERIOD,
+    StreamReport,
 };
 use crate::ops::write::Intent;
 use crate::text::human;
@@ -32,13 +33,20 @@ pub fn open(
     let (stream, noun) = (&report.stream, report.stream.words.parts.noun());
 
     let has_shards = stream.partitions.iter().any(|partition| partition.lineage.is_some());
+    let is_open = |id: &&PartitionId| stream.partition(id).is_some_and(Partition::is_open);
+    if let Some(closed) = marked.iter().find(|id| !is_open(id)) {
+        return Response::Problem(format!("{closed} is closed, and cannot be split or merged."));
+    }
     let (by, focus) = match marked.len() {
         1 if has_shards => ("split", AT),
         2 if has_shards => ("merge", WITH),
+        _ if has_shards => ("count", BY),
         _ => ("count", TO),
     };
-    let [first, second] = [marked.first().or(selected.as_ref()), marked.get(1)]
-        .map(|id| id.map_or("", PartitionId::as_str));
+    let first_open = stream.open_partitions().next().map(|shard| &shard.id);
+    let [first, second] =
+        [marked.first().or(selected.as_ref().filter(is_open)).or(first_open), marked.get(1)]
+            .map(|id| id.map_or("", PartitionId::as_str));
     let fields = vec![
         Field::choice(
             BY,

@@ -7,7 +7,7 @@ use super::{Questions, ask, required, required_number, ungrouped};
 use crate::config::expand_home;
 use crate::model::{
     Backlog, Capability, ConsumerKey, ConsumerReport, Destination, Failure, Name, PartitionId,
-    Position, Record, SeekIntent, Shape,
+    Parts, Position, Record, SeekIntent, Shape,
 };
 use crate::ops::write::Intent;
 use crate::text::human;
@@ -36,6 +36,9 @@ struct SeekQuestions {
     shape: Shape,
     /// The marked consumers, in place of the form's one.
     several: Vec<Name>,
+    /// The consumer's one partition, which is not asked for if its kind of stream has no others.
+    whole: Option<PartitionId>,
+    is_partitioned: bool,
 }
 
 struct Subject<'a> {
@@ -45,6 +48,8 @@ struct Subject<'a> {
     marked: &'a [PartitionId],
     shape: Shape,
     partition_word: &'static str,
+    has_offsets: bool,
+    is_partitioned: bool,
     several: Vec<Name>,
 }
 
@@ -57,6 +62,8 @@ pub fn of_consumer(
     let subject = Subject {
         connection: &report.connection,
         stream: report.consumer.stream.as_deref().unwrap_or_default(),
+        has_offsets: has_offsets(report),
+        is_partitioned: report.consumer.words.parts != Parts::Whole,
         place: backlog.map(|backlog| (&backlog.partition, backlog.position().value())),
         marked,
         shape: report.consumer.words.shape,
@@ -64,6 +71,12 @@ pub fn of_consumer(
         several: vec![],
     };
     open(&subject, consumer_field(std::slice::from_ref(&report.consumer.name), ""), "time", TIME)
+}
+
+/// Whether its positions count records, so that it can be moved by a number of them.
+fn has_offsets(report: &ConsumerReport) -> bool {
+    let mut positions = report.consumer.partitions.iter().filter_map(|it| it.position().value());
+    report.consumer.words.parts != Parts::Shards && positions.all(|it| it.count().is_some())
 }
 
 /// One plan for all the marked rows.
@@ -100,6 +113,8 @@ pub fn of_marked(rows: &[Arc<ConsumerReport>]) -> Response {
         marked: &[],
         shape: words.shape,
         partition_word: words.parts.noun(),
+        has_offsets: has_offsets(first),
+        is_partitioned: words.parts != Parts::Whole,
         several,
     };
     open(&subject, consumers, "time", TIME)
@@ -140,6 +155,8 @@ pub fn past_record(
         marked: &[],
         shape: Shape::Log,
         partition_word: state.partition_word(connection, &record.stream),
+        has_offsets: record.position.count().is_some(),
+        is_partitioned: state.is_partitioned(connection, &record.stream),
         several: vec![],
     };
     open(
@@ -220,6 +237,12 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
                 to,
                 "A purge skips the whole backlog.",
             ),
+            _ if !subject.has_offsets => Field::choice(
+                TO,
+                &["time", "earliest", "latest", "record", "past"],
+                to,
+                "Record names the next one to read. Past skips a record, and lists and saves all that it passes over.",
+            ),
             _ => Field::choice(
                 TO,
                 &["time", "earliest", "latest", "offset", "past", "shift", "file"],
@@ -237,8 +260,9 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         Field::text(
             OFFSET,
             position.flatten().map(Position::to_string).unwrap_or_default(),
-            "With offset, the next record to read. With past, the last one to skip.",
-        ),
+            "The next record to read. With past, the last one to skip.",
+        )
+        .captioned(if subject.has_offsets { OFFSET } else { "Position" }),
         Field::text(BY, "", "So many records forward, or back with a minus."),
         Field::text(
             FILE,
@@ -249,7 +273,7 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         Field::text(
             PARTITION,
             partition.map_or("", PartitionId::as_str),
-            "The one that the offset is in.",
+            "The one that the record is in.",
         )
         .captioned(subject.partition_word),
         partitions_field(marked.join(", "), subject.partition_word),
@@ -269,6 +293,8 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
             connection: subject.connection.clone(),
             shape: subject.shape,
             several: subject.several.clone(),
+            whole: partition.filter(|_| !subject.is_partitioned).cloned(),
+            is_partitioned: subject.is_partitioned,
         },
     )
 }
@@ -276,11 +302,12 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
 impl Questions for SeekQuestions {
     fn adjust(&self, form: &mut Form) {
         let to = form.value(TO).to_owned();
-        let is_exact = to == "offset" || to == "past";
+        let is_exact = matches!(&*to, "offset" | "record" | "past");
         form.show(&[TIME, ALLOW_SKIP], to == "time");
-        form.show(&[OFFSET, PARTITION], is_exact);
+        form.show(&[OFFSET], is_exact);
+        form.show(&[PARTITION], is_exact && self.whole.is_none());
         let is_log = self.shape == Shape::Log;
-        form.show(&[PARTITIONS], !is_exact && is_log);
+        form.show(&[PARTITIONS], !is_exact && is_log && self.is_partitioned);
         form.show(&[STREAM], is_log);
         form.show(&[RETURN_AFTER], is_log && to == "time");
         form.show(&[UNDOABLE], self.shape == Shape::Topic);
@@ -298,7 +325,7 @@ impl Questions for SeekQuestions {
             "earliest" => Destination::Earliest,
             "latest" | "purge" => Destination::Latest,
             "snapshot" => Destination::Snapshot(required(form, SNAPSHOT)?.to_owned()),
-            "offset" => Destination::Position(ungrouped(required(form, OFFSET)?)),
+            "offset" | "record" => Destination::Position(ungrouped(required(form, OFFSET)?)),
             "past" => Destination::Past(ungrouped(required(form, OFFSET)?)),
             "shift" => Destination::Shift(required_number(form, BY)?),
             _ => Destination::File(expand_home(required(form, FILE)?.as_ref())),
@@ -312,7 +339,8 @@ impl Questions for SeekQuestions {
         intent.stream = form.filled(STREAM).map(Name::from);
         intent.no_snapshot = form.value(UNDOABLE) == "no";
         if form.filled(OFFSET).is_some() {
-            intent.partitions = vec![PartitionId::new(required(form, PARTITION)?)];
+            let typed = || required(form, PARTITION).map(PartitionId::new);
+            intent.partitions = vec![self.whole.clone().map_or_else(typed, Ok)?];
         }
         for_consumers(intent, &self.connection, &self.several, form, state)
     }
