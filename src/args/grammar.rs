@@ -348,7 +348,7 @@ pub struct LayoutOptions {
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
 
-    /// Weigh each shard by reading what it took in the last while, which costs it a few reads
+    /// Weigh each shard by reading what it took in the last while, which costs it a few reads; partitions are watched for that long
     #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "10s", value_parser = parse_duration)]
     pub sample: Option<Duration>,
 

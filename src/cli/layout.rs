@@ -21,9 +21,18 @@ use crate::text::{escape, phrase, shards};
 const STRIP_WIDTH: usize = 73;
 const BAR_WIDTH: usize = 16;
 
-pub async fn run(invocation: &Invocation, options: LayoutOptions) -> Outcome {
+pub async fn run(invocation: &Invocation, mut options: LayoutOptions) -> Outcome {
     let scope = Scope { stream: args::name(Some(&options.stream))?, ..Scope::default() };
     let mut gathered = gather(invocation, &scope, Depth::Layout, &options.observation).await;
+    // A partition's end tells its load, so sampling it is watching it.
+    let is_partitioned = |it: &Arc<StreamReport>| it.stream.words.parts == Parts::Partitions;
+    if gathered.assessments.iter().any(|(_, it)| it.streams.iter().any(is_partitioned))
+        && let Some(period) = options.sample.take()
+        && options.observation.duration < Some(period)
+    {
+        options.observation.duration = Some(period);
+        gathered = gather(invocation, &scope, Depth::Layout, &options.observation).await;
+    }
     let found: Vec<_> =
         gathered.assessments.iter().flat_map(|(_, assessment)| &assessment.streams).collect();
     if found.len() > 1 {

@@ -20,8 +20,8 @@ impl Client {
         period: Duration,
     ) -> Result<Arc<StreamReport>, Failure> {
         let no_shards = || {
-            Failure::usage(format!("{name} has no shards to sample"))
-                .then("Watching it for a while gives its rates.")
+            Failure::usage(format!("{name} has no partitions or shards to sample"))
+                .then("`weir lag --for 30s` measures its rates.")
         };
         let shards = self.broker().await?.read().map_err(|_| no_shards())?;
         let mut stream = Stream::clone(&*self.stream(name).await?);

@@ -10,7 +10,13 @@ fn its_shards_can_be_sampled_and_the_closed_one_is_counted_apart() {
     let streams = weir.run("streams -c demo:// --json").exits(0).json();
     assert_eq!(named(&streams["streams"], "clicks")["partitions"], sampled);
     weir.run("streams -c demo://").prints("^clicks +3 .*1 shard closed");
-    weir.run("layout orders --sample -c demo://").exits(2).complains("no shards");
+}
+
+#[test]
+fn a_sample_of_partitions_measures_the_rate_of_each() {
+    let weir = Weir::with_config("[watch]\ninterval = '200ms'");
+    weir.run("layout entries --sample 2s -c demo://").exits(0).prints(r"^47 .* \d+/s");
+    weir.run("layout orders-db --sample -c demo://").exits(2).complains("weir lag --for");
 }
 
 #[test]
