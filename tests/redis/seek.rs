@@ -141,3 +141,15 @@ fn a_rewind_returns_once_the_window_has_been_read() {
     running.wait().exits(0).prints("back where it was");
     assert_eq!(server.group_info("orders"), before);
 }
+
+#[test]
+fn among_several_connections_a_seek_takes_the_only_one_that_has_the_group() {
+    let [other, server] = [Server::new(), Server::new()];
+    other.group("orders", "shipping");
+    server.group("orders", "billing");
+    let ids = server.add("orders", numbered(3));
+    server.consume("orders", "billing", 3);
+    let weir = other.weir(&format!("[connections.second]\nurl = '{}'", server.url()));
+    weir.run("seek billing --to-earliest --execute").exits(0).complains("using second, the only");
+    assert_eq!(server.deliver("orders", "billing", 9), ids);
+}

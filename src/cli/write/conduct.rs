@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::show;
+use super::{connection, show};
 use crate::args;
 use crate::args::{BrowseOutput, Consent, WriteRequest};
 use crate::cli::exit::{Exit, Outcome, Stop, complain};
@@ -70,26 +70,21 @@ pub async fn lease(
     Ok((Receipt { summary, ..receipt }, browsed))
 }
 
-/// A write never guesses where it goes.
-pub(super) fn check_one_connection(invocation: &Invocation) -> Result<&Arc<Client>, Failure> {
-    invocation.only("a write")
-}
-
 pub async fn conduct(invocation: &Invocation, request: WriteRequest) -> Outcome {
-    if !request.intent.follows_a_run() {
-        check_one_connection(invocation)?;
-    }
-    plan_and_apply(invocation, request, None).await
+    plan_and_apply(&connection::choose(invocation, &request.intent).await?, request, None).await
 }
 
-async fn plan_and_apply(
+/// The write is for the invocation's first connection, unless it follows an earlier run.
+pub(super) async fn plan_and_apply(
     invocation: &Invocation,
     WriteRequest { intent, consent }: WriteRequest,
     browsed: Option<&BrowseOutput>,
 ) -> Outcome {
+    let is_known = !intent.follows_a_run() || invocation.clients.len() == 1;
+    let first = invocation.clients.first().filter(|_| is_known).map(|it| &**it.connection());
     let draft = match draft(invocation, intent, &consent).await {
         Ok(draft) => draft,
-        Err(failure) => return fail(invocation, None, advised(failure)),
+        Err(failure) => return fail(invocation, first, None, advised(failure)),
     };
     let (plan, command) = (draft.plan().clone(), args::command(&draft, browsed));
     let blockers = plan.blockers();
@@ -115,7 +110,7 @@ async fn plan_and_apply(
     let _hangups = has_hooks.then(|| signal(SignalKind::hangup())).transpose()?;
     let run = match execute(draft, &consent, &command) {
         Ok(run) => run,
-        Err(failure) => return fail(invocation, entry(), failure),
+        Err(failure) => return fail(invocation, first, entry(), failure),
     };
     let id = run.id.clone();
     let receipt = follow(run, stop).await?;
@@ -214,10 +209,13 @@ pub(super) async fn draft(
     }
 }
 
-fn fail(invocation: &Invocation, plan: Option<PlanEntry<'_>>, failure: Failure) -> Outcome {
-    let only = invocation.clients.first().filter(|_| invocation.clients.len() == 1);
-    let connection =
-        plan.as_ref().map(|plan| plan.connection).or(only.map(|only| &**only.connection()));
+fn fail(
+    invocation: &Invocation,
+    connection: Option<&str>,
+    plan: Option<PlanEntry<'_>>,
+    failure: Failure,
+) -> Outcome {
+    let connection = plan.as_ref().map(|plan| plan.connection).or(connection);
     if invocation.json {
         let body = WriteBody { plan, receipt: None };
         let error =

@@ -2,7 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use super::conduct::{advised, browse, check_one_connection, conduct, draft};
+use super::conduct::{advised, browse, conduct, draft, plan_and_apply};
+use super::connection;
 use crate::args::{BrowseOutput, WriteRequest};
 use crate::cli::exit::Outcome;
 use crate::cli::invocation::Invocation;
@@ -19,7 +20,8 @@ pub async fn conduct_copy(
     if !edits {
         return conduct(invocation, request).await;
     }
-    let client = check_one_connection(invocation)?;
+    let invocation = &connection::choose(invocation, &request.intent).await?;
+    let client = &invocation.clients[0];
     let is_from_file = match &request.intent {
         Intent::Redrive(redrive) => redrive.file.is_some(),
         Intent::Replay(replay) => replay.file.is_some(),
@@ -70,5 +72,5 @@ pub async fn conduct_copy(
     let unedited = draft(invocation, request.intent, &request.consent).await.map_err(advised)?;
     let editing = Editing::begin(&unedited).map_err(advised)?;
     let intent = tokio::task::block_in_place(|| editing.run()).map_err(advised)?;
-    conduct(invocation, WriteRequest { intent, consent: request.consent }).await
+    plan_and_apply(invocation, WriteRequest { intent, consent: request.consent }, None).await
 }

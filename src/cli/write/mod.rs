@@ -1,6 +1,7 @@
 //! The commands that write.
 
 mod conduct;
+mod connection;
 mod edit;
 pub mod show;
 

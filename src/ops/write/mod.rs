@@ -20,6 +20,7 @@ mod sample;
 mod saved;
 mod seek;
 mod selection;
+mod subject;
 #[cfg(test)]
 mod testing;
 mod undecided;
