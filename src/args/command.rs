@@ -215,6 +215,7 @@ fn intent_words<'i>(
             ("slots advance", Some(slot))
         }
         Intent::Change(Change::DropSlot { slot }) => ("slots drop", Some(slot)),
+        Intent::Change(Change::DropSnapshot { snapshot }) => ("snapshots drop", Some(snapshot)),
         Intent::Change(Change::RestartConnector { connector }) => {
             ("connectors restart", Some(connector))
         }

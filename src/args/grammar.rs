@@ -220,6 +220,9 @@ pub enum Query {
         #[command(flatten)]
         observation: Observation,
     },
+    /// Delete a Pub/Sub snapshot that weir took for an undo
+    #[command(subcommand)]
+    Snapshots(super::SnapshotsCommand),
     /// Show Kafka Connect's connectors, or restart, pause or resume one
     Connectors {
         #[command(subcommand)]
@@ -348,7 +351,8 @@ pub struct LayoutOptions {
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
 
-    /// Weigh each shard by reading what it took in the last while, which costs it a few reads; partitions are watched for that long
+    /// Weigh each shard by reading what it took in the last while, which costs it a few reads.
+    /// Partitions are watched for that long
     #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "10s", value_parser = parse_duration)]
     pub sample: Option<Duration>,
 

@@ -11,6 +11,7 @@ mod positions;
 mod read;
 mod remedy;
 mod shared;
+mod snapshots;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -28,5 +29,6 @@ pub use self::pending::*;
 pub use self::read::*;
 pub use self::remedy::{advice, summary_with_advice, with_advice};
 pub use self::shared::*;
+pub use self::snapshots::SnapshotsCommand;
 pub use self::tasks::TasksCommand;
 pub use self::write::*;

@@ -24,6 +24,7 @@ fn parse(words: &[String]) -> Intent {
         Command::Query(Query::Tasks { command: Some(command) }) => {
             command.write().map(Option::unwrap)
         }
+        Command::Query(Query::Snapshots(command)) => command.write(),
         Command::Query(Query::Pending(options)) => WriteRequest::pending(options.command.unwrap()),
         Command::Query(Query::Dlq { command }) => match *command {
             DlqCommand::Redrive(options) => WriteRequest::redrive(options, zone),
@@ -63,6 +64,7 @@ fn a_printed_command_parses_to_the_intent_that_it_was_printed_from() {
         "slots advance s --to-lsn 16/B374D848",
         "slots advance s --to-latest",
         "slots drop s",
+        "snapshots drop s",
         "connectors restart c",
         "connectors pause c",
         "connectors resume c",

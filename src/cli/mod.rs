@@ -135,6 +135,7 @@ async fn dispatch(mut arguments: Arguments) -> Outcome {
             write::conduct(&invocation, WriteRequest::slot(command)?).await
         }
         args::Query::Slots { observation, .. } => slots::run(&invocation, &observation).await,
+        args::Query::Snapshots(command) => write::conduct(&invocation, command.write()?).await,
         args::Query::Connectors { command } => connectors::run(&invocation, command).await,
         args::Query::Jobs { command } => jobs::run(&invocation, command).await,
         args::Query::Tasks { command } => tasks::run(&invocation, command).await,

@@ -22,6 +22,10 @@ pub enum Change {
     DropSlot {
         slot: Name,
     },
+    /// One that weir has taken for an undo.
+    DropSnapshot {
+        snapshot: Name,
+    },
     RestartConnector {
         connector: Name,
     },
@@ -47,6 +51,7 @@ impl Change {
             Self::Reshard(_) => Capability::Reshard,
             Self::AdvanceSlot { .. } => Capability::AdvanceSlot,
             Self::DropSlot { .. } => Capability::DropSlot,
+            Self::DropSnapshot { .. } => Capability::DropSnapshot,
             Self::RestartConnector { .. } => Capability::RestartConnector,
             Self::PauseConnector { .. } => Capability::PauseConnector,
             Self::ResumeConnector { .. } => Capability::ResumeConnector,
@@ -150,6 +155,7 @@ pub enum Capability {
     Reshard,
     AdvanceSlot,
     DropSlot,
+    DropSnapshot,
     RestartConnector,
     PauseConnector,
     ResumeConnector,
@@ -173,6 +179,7 @@ impl Capability {
             Self::Read | Self::Replay | Self::Reshard => "streams",
             Self::Seek => "consumers",
             Self::AdvanceSlot | Self::DropSlot => "slots",
+            Self::DropSnapshot => "snapshots",
             Self::RestartConnector | Self::PauseConnector | Self::ResumeConnector => "connectors",
             Self::Claim | Self::Acknowledge => "pending entries",
             Self::Savepoint => "jobs",
@@ -191,7 +198,7 @@ impl Capability {
             Self::Seek => "seek",
             Self::Reshard => "reshard",
             Self::AdvanceSlot => "advance",
-            Self::DropSlot => "drop",
+            Self::DropSlot | Self::DropSnapshot => "drop",
             Self::RestartConnector => "restart",
             Self::PauseConnector | Self::PauseQueue => "pause",
             Self::ResumeConnector | Self::ResumeQueue => "resume",

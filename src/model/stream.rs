@@ -100,6 +100,8 @@ pub struct Stream {
     pub trimmed_to: Option<Timestamp>,
     /// The alias of the cluster that it is a mirrored copy from.
     pub mirrored_from: Option<Name>,
+    /// The snapshots that weir has taken of it, so that seeks can be undone.
+    pub undo_snapshots: Vec<Name>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -131,6 +133,7 @@ impl Stream {
             replication: None,
             trimmed_to: None,
             mirrored_from: None,
+            undo_snapshots: vec![],
         }
     }
 

@@ -61,7 +61,7 @@ actions! {
     Redrive "redrive" ["d"] "redrive dead letters",
     Edit "edit" ["E"] "edit the record, and resend",
     Reshard "reshard" ["R"] "add, split or merge",
-    Drop "drop" ["D"] "drop letters, tasks or a slot",
+    Drop "drop" ["D"] "drop, after a plan",
     Restart "restart" ["T"] "restart or run tasks",
     Suspend "suspend" ["Z"] "pause or resume the row",
     Savepoint "savepoint" ["V"] "take a savepoint",
@@ -161,7 +161,8 @@ impl Action {
     }
 }
 
-pub const NOTHING_TO_DROP: &str = "Only dead letters, tasks and replication slots can be dropped.";
+pub const NOTHING_TO_DROP: &str =
+    "Only dead letters, tasks, replication slots and undo snapshots can be dropped.";
 
 pub const MOVES: &[Action] =
     &[Action::Up, Action::Down, Action::PageUp, Action::PageDown, Action::Top, Action::Bottom];
@@ -179,6 +180,7 @@ pub const ON_LISTS: &[Action] = &[
 pub const EVERYWHERE: &[Action] = &[
     Action::Back,
     Action::CopyCommand,
+    Action::Mouse,
     Action::Triage,
     Action::Streams,
     Action::Consumers,

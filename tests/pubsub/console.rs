@@ -48,3 +48,26 @@ fn dead_letters_are_redriven() {
     console.press(ENTER).shows(PLANNED).press(APPLY).shows("confirmed 1 message").quit();
     assert_eq!(project.drain_data("billing"), ["dead"]);
 }
+
+#[test]
+fn an_undo_snapshot_is_dropped_from_its_topics_layout() {
+    let project = shop();
+    let weir = project.weir("");
+    weir.run("seek billing --to-latest --execute").exits(0);
+    let name = project.names("snapshots").remove(0);
+    let mut console = weir.console("");
+    console
+        .shows("Triage")
+        .press("2")
+        .shows("orders")
+        .press(":stream orders\r")
+        .shows("D drop snapshot");
+    console
+        .press(&format!("D{ENTER}"))
+        .shows(PLANNED)
+        .press(&name)
+        .press(APPLY)
+        .shows("is gone")
+        .quit();
+    assert_eq!(project.names("snapshots"), [""; 0]);
+}

@@ -123,3 +123,30 @@ fn two_subscriptions_are_purged_in_one_run_and_undone_in_one() {
     weir.run(&format!("undo {} --execute", text(&run["receipt"]["id"]))).exits(0);
     assert_eq!(waiting(), ["waiting", "waiting"]);
 }
+
+#[test]
+fn an_undo_snapshot_is_dropped_past_every_guard_and_no_other_snapshot_is() {
+    let project = shop();
+    let weir = project.weir("");
+    let run = weir.run("seek billing --to-latest --execute --json").exits(0).json();
+    let id = text(&run["receipt"]["id"]);
+    let (name, subscription) = (format!("weir-undo-{id}"), project.path("subscriptions/billing"));
+    project.call("PUT", "snapshots/theirs", json!({"subscription": subscription}));
+
+    let drop = format!("snapshots drop {name}");
+    let plan = weir.run(&format!("{drop} --json")).exits(0).json();
+    weir.run(&drop).exits(0).prints(&format!("run {id} can then no longer be undone"));
+    weir.run(&format!("{drop} --execute")).exits(4).complains("--confirm");
+    weir.run(&format!("{} --read-only", command_of(&plan))).exits(4);
+    weir.run("snapshots drop theirs --execute --confirm theirs").exits(4).complains("drops only");
+    project.front.deny("DELETE snapshots");
+    weir.run(&command_of(&plan)).exits(1).complains("pubsub.snapshots.delete");
+    assert_eq!(sorted(project.names("snapshots")), ["theirs", &name]);
+
+    project.front.behave();
+    weir.run(&command_of(&plan)).exits(0).prints("applied .* is gone");
+    assert_eq!(project.names("snapshots"), ["theirs"]);
+    weir.run("journal").prints(&format!("applied\n +Drop the snapshot {name}"));
+    weir.run(&format!("undo {id} --execute")).exits(4).complains("expired or been deleted");
+    weir.run(&drop).exits(1).complains(&name);
+}

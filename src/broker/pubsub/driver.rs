@@ -7,6 +7,7 @@ use async_trait::async_trait;
 
 use super::adapter::PubSub;
 use super::config::{PubSubConfig, has_local_emulator};
+use super::drop_snapshot::DropSnapshotAction;
 use super::seek::SeekAction;
 use crate::broker::{Action, Broker, Driver, Publish, Read, Receive, Reshard, System};
 use crate::config::{Cloud, ConfigTable, Connection, Url, UrlParts, Watch, is_word};
@@ -90,6 +91,10 @@ impl Broker for PubSub {
     }
 
     fn action(&self, capability: Capability) -> Option<Box<dyn Action + '_>> {
-        (capability == Capability::Seek).then(|| Box::new(SeekAction(self)) as _)
+        match capability {
+            Capability::Seek => Some(Box::new(SeekAction(self))),
+            Capability::DropSnapshot => Some(Box::new(DropSnapshotAction(self))),
+            _ => None,
+        }
     }
 }

@@ -6,7 +6,7 @@ use google_cloud_pubsub::model::subscription::State;
 use google_cloud_pubsub::model::{Snapshot, Topic};
 use jiff::Timestamp;
 
-use super::names::Project;
+use super::names::{Project, UNDO_PREFIX};
 use super::settings::{Settings, duration};
 use crate::model::{
     Capability, Detail, Name, Partition, PartitionId, Parts, Reading, Retention, Shape, Stream,
@@ -108,12 +108,16 @@ pub fn stream<'a>(
         let name = project.short(&snapshot.name);
         (format!("snapshot {name}").into(), format!("expires {until}").into())
     };
+    let snapshots = Vec::from_iter(snapshots);
+    let names = snapshots.iter().map(|snapshot| project.short(&snapshot.name));
+    let undo_snapshots = names.filter(|name| name.starts_with(UNDO_PREFIX)).collect();
     let note = (subscriptions.is_empty() && kept.is_none()).then(|| "keeps nothing".into());
     Stream {
         retention: kept.map_or(Reading::Absent, |time| {
             Reading::exact(Retention { time: Some(time), ..Retention::default() })
         }),
-        settings: schema.into_iter().chain(snapshots.map(snapshot)).collect(),
+        settings: schema.into_iter().chain(snapshots.into_iter().map(snapshot)).collect(),
+        undo_snapshots,
         note,
         partitions: subscriptions,
         ..Stream::new(project.short(&topic.name), &WORDS)

@@ -13,6 +13,7 @@ mod client;
 mod config;
 mod dead_letters;
 mod driver;
+mod drop_snapshot;
 mod history;
 mod layout;
 mod metrics;

@@ -6,6 +6,8 @@ use crate::model::Name;
 const DELETED_TOPIC: &str = "_deleted-topic_";
 /// A temporary subscription or snapshot is named with this and the id of its run.
 pub const TEMP_PREFIX: &str = "weir-tmp-";
+/// The snapshot that undoes a seek is named with this and the id of its run.
+pub const UNDO_PREFIX: &str = "weir-undo-";
 
 #[derive(Clone, Copy)]
 pub enum Kind {

@@ -88,7 +88,9 @@ impl Action for SeekAction<'_> {
             let expires =
                 self.0.snapshot(snapshot, run.deadline()).await.ok().and_then(|it| it.expires);
             let until = expires.map_or("it expires".to_owned(), |at| time::show(at, &run.timezone));
-            note = Some(format!("The snapshot {snapshot} undoes this until {until}."));
+            note = Some(format!(
+                "The snapshot {snapshot} undoes this until {until}. `weir snapshots drop {snapshot}` deletes it sooner."
+            ));
         }
         run.say("Seeking.");
         let goal = match operation.goal {
@@ -104,7 +106,12 @@ impl Action for SeekAction<'_> {
                 (RunStatus::Unknown, format!("Whether {name} was moved is unknown: {failure}"))
             }
             Err(failure) => {
-                note = undo_snapshot.map(|it| format!("The snapshot {it} stays until it expires."));
+                note = undo_snapshot.map(|it| {
+                    format!(
+                        "The snapshot {it} stays until it expires. `weir snapshots drop {it}` \
+                         deletes it sooner."
+                    )
+                });
                 (RunStatus::Failed, format!("{name} was not moved: {failure}"))
             }
         };

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::names::UNDO_PREFIX;
 use crate::model::{
     Capability, Destination, Failure, FailureKind, Name, Operation, Plan, PlanFinding, Reading,
     Remedy, Risk, SeekIntent,
@@ -26,7 +27,7 @@ pub struct SubscriptionSeek {
 impl SubscriptionSeek {
     /// The name of the snapshot that undoes the run `id`.
     pub fn snapshot_of(&self, id: &str) -> Option<String> {
-        self.takes_snapshot.then(|| format!("weir-undo-{id}"))
+        self.takes_snapshot.then(|| format!("{UNDO_PREFIX}{id}"))
     }
 }
 

@@ -38,7 +38,9 @@ impl Intent {
             Self::Redrive(redrive) => return Some(Subject::Stream(&redrive.copy.request.stream)),
             Self::Drop(drop) => return Some(Subject::Stream(&drop.request.stream)),
             Self::Browse(browse) => return Some(Subject::Stream(&browse.request.stream)),
-            Self::Undo { .. } | Self::Resume(_) => return None,
+            Self::Change(Change::DropSnapshot { .. }) | Self::Undo { .. } | Self::Resume(_) => {
+                return None;
+            }
         };
         Some(Subject::Rows(std::slice::from_ref(row)))
     }

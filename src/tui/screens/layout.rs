@@ -325,6 +325,7 @@ impl Screen for StreamLayout {
         open.into_iter()
             .chain(others)
             .chain(sample)
+            .chain(report.stream.undo_snapshots.first().map(|_| (Action::Drop, "drop snapshot")))
             .chain([(Action::Owners, "consumers")])
             .collect()
     }
@@ -354,6 +355,9 @@ impl Screen for StreamLayout {
             (Action::Reshard, Some(report)) => {
                 let marked: Vec<_> = self.list.marked().map(Row::key).collect();
                 write::reshard::open(report, self.list.selected().map(Row::key), &marked)
+            }
+            (Action::Drop, Some(report)) if !report.stream.undo_snapshots.is_empty() => {
+                write::snapshot::open(report)
             }
             (Action::Sample, Some(_)) => {
                 self.job_request =

@@ -4,8 +4,10 @@ use super::*;
 use crate::model::{
     Capability, Change, Consumer, PartitionId, Parts, Record, Shape, Unit, Vocabulary,
 };
+use crate::ops::ReadRequest;
 use crate::ops::write::Intent;
 use crate::tui::job::Task;
+use crate::tui::screens::{self, Route};
 
 static QUEUE: Vocabulary = Vocabulary {
     stream: "queue",
@@ -76,7 +78,7 @@ fn a_key_that_does_not_apply_says_why_and_opens_nothing() {
         ("s", "This queue has no position"),
         ("r", "nothing to replay"),
         ("R", "This queue has no partitions"),
-        ("D", "Only dead letters, tasks and replication slots"),
+        ("D", "Only dead letters, tasks, replication slots"),
         ("T", "Only a connector"),
     ] {
         let notice = footer(console.press(key));
@@ -125,10 +127,10 @@ fn a_queue_and_an_incident_of_a_stream_are_named_once() {
             (it.name, it.words) = ("entries".into(), &QUEUE);
         }
     });
-    let row = console.press("1j").selected();
+    let row = console.press("1/entries !audit !balance\n").selected();
     assert_eq!(row.matches("entries").count(), 1, "{row}");
     assert!(console.press("c").copied().starts_with("entries (demo) is"));
-    assert_eq!(console.press("j").selected().matches("impressions").count(), 1);
+    assert_eq!(Console::demo().press("jj").selected().matches("impressions").count(), 1);
 }
 
 /// The demo, with `entries` as a queue.
@@ -196,7 +198,14 @@ fn a_form_has_the_fields_of_offsets_and_partitions_only_where_there_are_any() {
     assert_fields(Console::demo().press("2/entries\nr↑↑↑y"), &of_copy, &[]);
     assert_fields(with_ids().press("2/entries\nr↑↑↑y"), &["Limit"], &of_copy);
     assert_fields(with_queue().press("4d↑↑↑y"), &["Limit"], &of_copy);
-    assert_fields(with_queue().press("jmt"), &["From"], &["Partitions", "consumer"]);
+    let mut console = with_queue();
+    let request = Box::new(ReadRequest::new("entries".into()));
+    let browsed = screens::resolve(
+        Route::Received { connection: "demo".into(), request },
+        &console.app.state,
+    );
+    console.app.trail.push(browsed.into());
+    assert_fields(console.press("t"), &["From"], &["Partitions", "consumer"]);
     let mut console = Console::demo();
     console.connect("demo", "redis://localhost");
     console.poll("demo", Ok(incident("demo", |_| {})));
@@ -216,8 +225,8 @@ fn a_seek_to_a_record_keeps_the_partition_that_it_does_not_ask_for() {
 #[test]
 fn the_reshard_form_starts_on_the_choice_and_offers_no_closed_shard() {
     let mut console = Console::demo();
-    let row = console.press(":stream clicks\n").selected();
-    assert!(row.contains("shardId-000") && row.contains("closed"), "{row}");
-    assert_fields(console.press("Rs"), &["(•) split", "shardId-001"], &["shardId-000"]);
-    assert!(footer(console.press("\x1b R")).contains("shardId-000 is closed"));
+    let row = console.press(":stream clicks\nj").selected();
+    assert!(row.contains("shardId-001") && row.contains("closed"), "{row}");
+    assert_fields(console.press("Rs"), &["(•) split", "shardId-000"], &["shardId-001"]);
+    assert!(footer(console.press("\x1b R")).contains("shardId-001 is closed"));
 }

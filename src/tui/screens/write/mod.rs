@@ -16,6 +16,7 @@ pub mod replay;
 pub mod reshard;
 pub mod run;
 pub mod seek;
+pub mod snapshot;
 pub mod tasks;
 
 use std::str::FromStr;
