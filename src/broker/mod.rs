@@ -35,7 +35,7 @@ pub use self::action::*;
 pub use self::budget::*;
 pub use self::capabilities::*;
 pub use self::doctor::Doctor;
-pub use self::driver::{Driver, Resource};
+pub use self::driver::{Driver, Resource, System, UrlOption};
 pub use self::drivers::*;
 pub use self::read::*;
 pub use self::receive::*;

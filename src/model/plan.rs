@@ -19,7 +19,7 @@ pub struct Plan {
     /// The consumers that will notice.
     pub affected: Vec<Name>,
     pub undoable: bool,
-    /// The way back, or why there is none.
+    /// How it can be undone, or why it cannot.
     pub rollback: String,
     /// It gives data up for good, so its subject must be typed on any connection.
     pub loses_data: bool,
@@ -72,6 +72,11 @@ impl Plan {
 
     pub fn block(&mut self, code: &'static str, text: impl Into<String>) {
         self.findings.push(PlanFinding::blocker(code, text));
+    }
+
+    /// Blocks a plan that can never be applied as it is asked for.
+    pub fn rule_out(&mut self, code: &'static str, text: impl Into<String>) {
+        self.findings.push(PlanFinding::permanent_blocker(code, text));
     }
 
     pub fn block_with(&mut self, remedy: Remedy, code: &'static str, text: impl Into<String>) {

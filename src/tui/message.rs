@@ -1,9 +1,8 @@
 //! What goes into `update`, and what comes out of it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyEvent, MouseEvent};
 use jiff::Timestamp;
 
 use super::job::{Job, JobEvent, Ticket};
@@ -11,11 +10,12 @@ use super::runs::OwnRun;
 use super::state::ConnectionState;
 use crate::model::{ConsumerReport, Control, Failure, Name, RunProgress};
 use crate::ops::write::{Draft, Editing, Intent};
-use crate::ops::{DeadLetterQueues, JournalEntries, Update};
+use crate::ops::{DeadLetterQueues, JournalEntries, Update, UrlOption};
 
 pub enum Message {
     Key(KeyEvent),
     Paste(String),
+    Mouse(MouseEvent),
     /// The time, each second.
     Tick(Timestamp),
     /// A connection is now being watched.
@@ -36,8 +36,9 @@ pub enum Message {
 #[derive(Debug)]
 pub enum Effect {
     Connect {
+        /// A URL, or a name from the config.
         target: String,
-        properties_file: Option<PathBuf>,
+        options: Vec<(UrlOption, String)>,
     },
     Disconnect(Name),
     Refresh,
@@ -52,6 +53,8 @@ pub enum Effect {
         rows: Vec<Arc<ConsumerReport>>,
         is_muted: bool,
     },
+    /// Asks the terminal to report the mouse, or to stop.
+    ReportMouse(bool),
     /// Gives the terminal to the shell until `fg`.
     Suspend,
     Quit,

@@ -22,11 +22,11 @@ use super::signals::{self, Stop};
 use super::state::ConnectionState;
 use super::worker::JobSender;
 use super::{terminal, view, worker};
-use crate::config::Connection;
+use crate::config::{Connection, parse_ssh};
 use crate::model::{Assessment, ConsumerReport, Failure, Name, Scope};
 use crate::ops::write::{Draft, Editing};
 use crate::ops::{
-    Client, Clients, Depth, Focus, Inquiry, Session, StateDirectory, Update, Watcher,
+    Client, Clients, Depth, Focus, Inquiry, Session, StateDirectory, Update, UrlOption, Watcher,
 };
 
 struct Runtime {
@@ -76,13 +76,15 @@ pub async fn run(
         inbox: VecDeque::new(),
         retired: vec![],
     };
-    connections.into_iter().try_for_each(|connection| runtime.watch(connection))?;
+    connections.into_iter().try_for_each(|it| runtime.watch(runtime.session.clone(), it))?;
     runtime.choose_journals();
     let outcome = event_loop(app, &mut runtime, polled, from_tasks).await;
     let stopped = runtime.runner.stop().await;
-    outcome
-        .map(|()| stopped)
-        .map_err(|error| Failure::other(format!("the terminal failed: {error}")))
+    outcome.map(|()| stopped).map_err(terminal_failure)
+}
+
+fn terminal_failure(error: io::Error) -> Failure {
+    Failure::other(format!("the terminal failed: {error}"))
 }
 
 async fn event_loop(
@@ -96,7 +98,7 @@ async fn event_loop(
     let mut terminate = signal(SignalKind::terminate())?;
     let mut stop = signal(SignalKind::from_raw(libc::SIGTSTP))?;
     let mut continued = signal(SignalKind::from_raw(libc::SIGCONT))?;
-    let (_guard, terminal) = terminal::enter()?;
+    let (_guard, terminal) = terminal::enter(app.mouse.is_on)?;
     // The guard restores the cursor. The terminal's own drop panics if it has been hung up.
     let mut terminal = ManuallyDrop::new(terminal);
     let mut events = terminal::events();
@@ -105,10 +107,16 @@ async fn event_loop(
             for effect in app.update(message) {
                 match effect {
                     Effect::Quit => return Ok(()),
-                    Effect::Suspend => terminal::suspend(&mut terminal, Stop::Job)?,
+                    Effect::Suspend => terminal.suspend(Stop::Job)?,
+                    Effect::ReportMouse(is_on) => terminal.report_mouse(is_on)?,
                     Effect::Edit(draft, earlier) => {
                         let outcome = edit(&mut terminal, &draft, earlier)?;
                         runtime.inbox.push_back(Message::Edited(Box::new(outcome)));
+                    }
+                    Effect::Connect { target, options } => {
+                        let connected = runtime.connect(&mut terminal, target, options);
+                        runtime.inbox.extend(connected.err().map(Message::Failed));
+                        runtime.choose_journals();
                     }
                     effect => runtime.perform(effect)?,
                 }
@@ -133,8 +141,8 @@ async fn event_loop(
                 _ = hangup.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
                 _ = terminate.recv() => return Ok(()),
-                _ = stop.recv() => terminal::suspend(&mut terminal, Stop::Process).map(|()| None)?,
-                _ = continued.recv() => terminal::resume(&mut terminal).map(|()| None)?,
+                _ = stop.recv() => terminal.suspend(Stop::Process).map(|()| None)?,
+                _ = continued.recv() => terminal.resume().map(|()| None)?,
                 event = events.recv() => match event {
                     Some(event) => input(event),
                     None => return Ok(()),
@@ -161,13 +169,29 @@ fn edit(
         Ok(editing) => editing,
         Err(failure) => return Ok(EditOutcome { intent: Err(failure), unfinished: None }),
     };
-    let intent = terminal::lend(terminal, || tokio::task::block_in_place(|| editing.run()))?;
+    let intent = terminal.lend(|| tokio::task::block_in_place(|| editing.run()))?;
     Ok(EditOutcome { intent, unfinished: editing.has_edit().then_some(editing) })
+}
+
+/// Blocks while ssh has the terminal for its prompts. ctrl-c ends the wait, and then the console.
+fn start_bastions(session: &Session, connections: &[Connection]) -> Option<Failure> {
+    let started = async {
+        tokio::select! {
+            failure = session.start_bastions(connections.iter()) => failure,
+            _ = tokio::signal::ctrl_c() => None,
+        }
+    };
+    session.bastions.allow_prompts(true);
+    let failure =
+        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(started));
+    session.bastions.allow_prompts(false);
+    failure
 }
 
 fn input(event: Event) -> Option<Message> {
     match event {
         Event::Key(key) if !key.is_release() => Some(Message::Key(key)),
+        Event::Mouse(event) => Some(Message::Mouse(event)),
         Event::Paste(text) => Some(Message::Paste(text)),
         _ => None,
     }
@@ -176,14 +200,6 @@ fn input(event: Event) -> Option<Message> {
 impl Runtime {
     fn perform(&mut self, effect: Effect) -> io::Result<()> {
         match effect {
-            Effect::Connect { target, properties_file } => {
-                self.session.overrides.properties_file = properties_file;
-                let watched = self.session.connections(&[target]).and_then(|connections| {
-                    connections.into_iter().try_for_each(|found| self.watch(found))
-                });
-                self.inbox.extend(watched.err().map(Message::Failed));
-                self.choose_journals();
-            }
             Effect::Disconnect(name) => {
                 self.watched.remove(&name);
                 self.choose_journals();
@@ -213,7 +229,11 @@ impl Runtime {
                 self.inbox.push_back(outcome.map_or_else(Message::Failed, Message::Done));
                 self.refresh.send_replace(());
             }
-            Effect::Quit | Effect::Suspend | Effect::Edit(..) => {}
+            Effect::Quit
+            | Effect::Suspend
+            | Effect::Edit(..)
+            | Effect::ReportMouse(_)
+            | Effect::Connect { .. } => {}
         }
         Ok(())
     }
@@ -240,9 +260,45 @@ impl Runtime {
         self.runner.show_journals(own.into_iter().chain(demo).cloned().collect());
     }
 
-    /// Each connection has its own task, so a dead one delays no other.
-    fn watch(&mut self, connection: Connection) -> Result<(), Failure> {
+    fn connect(
+        &mut self,
+        terminal: &mut terminal::Terminal,
+        target: String,
+        options: Vec<(UrlOption, String)>,
+    ) -> Result<(), Failure> {
+        let session = self.session_for(&target, options)?;
+        let connections = session.connections(&[target])?;
+        if connections.iter().any(|connection| session.stopped_bastion(connection).is_some()) {
+            let failure = terminal.lend(|| start_bastions(&session, &connections));
+            failure.map_err(terminal_failure)?.map_or(Ok(()), Err)?;
+        }
+        connections.into_iter().try_for_each(|found| self.watch(session.clone(), found))
+    }
+
+    /// A form's options hold for its own connection only. Of the command line's, the profile and the
+    /// proxy hold for every URL, since without them that would lead to another account or network.
+    fn session_for(
+        &self,
+        target: &str,
+        options: Vec<(UrlOption, String)>,
+    ) -> Result<Session, Failure> {
         let mut session = self.session.clone();
+        let overrides = &mut session.overrides;
+        overrides.properties_file = None;
+        overrides.profile.take_if(|_| !target.contains("://"));
+        overrides.proxy.take_if(|_| !target.contains("://"));
+        for (option, text) in options {
+            match option {
+                UrlOption::PropertiesFile => overrides.properties_file = Some(text.into()),
+                UrlOption::AwsProfile => overrides.profile = Some(text),
+                UrlOption::Bastion => overrides.proxy = Some(parse_ssh(&text)?),
+            }
+        }
+        Ok(session)
+    }
+
+    /// Each connection has its own task, so a dead one delays no other.
+    fn watch(&mut self, mut session: Session, connection: Connection) -> Result<(), Failure> {
         if connection.url.is_simulation() {
             session.state = self.demo_state.take().map_or_else(StateDirectory::scratch, Ok)?;
             self.demo_state = Some(session.state.clone());

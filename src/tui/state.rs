@@ -10,8 +10,8 @@ use super::queues::{DeadLetters, WatchedQueue};
 use super::runs::Runs;
 use crate::config::Connection;
 use crate::model::{
-    Assessment, ConsumerKey, ConsumerReport, Failure, Incident, Name, PipelineLink, Requirements,
-    Shape, StreamReport, Vocabulary,
+    Assessment, ConsumerKey, ConsumerReport, Failure, Incident, Name, Parts, PipelineLink,
+    Requirements, Shape, Stream, StreamReport, Vocabulary,
 };
 use crate::ops::path::{self, PathInputs};
 use crate::ops::{DeadLetterQueues, Resource, Update, driver, incidents};
@@ -25,6 +25,8 @@ pub struct ConnectionState {
     pub name: Name,
     /// Its URL, without credentials.
     pub address: String,
+    /// What it connects to, such as "Kafka". A simulation has none.
+    system: Option<&'static str>,
     resources: &'static [Resource],
     pub production: bool,
     pub read_only: bool,
@@ -46,6 +48,7 @@ impl ConnectionState {
         Self {
             name: connection.name.clone(),
             address: connection.url.to_string(),
+            system: driver(&connection.url.scheme).ok().and_then(|it| Some(it.system()?.name)),
             resources: driver(&connection.url.scheme).map_or(&[], |driver| driver.resources()),
             production: connection.production,
             read_only: connection.read_only,
@@ -58,10 +61,16 @@ impl ConnectionState {
             dead_letters: DeadLetters::default(),
         }
     }
+
+    pub fn lists(&self, resource: Resource) -> bool {
+        self.resources.contains(&resource)
+    }
 }
 
 pub struct AppState {
     pub connections: Vec<ConnectionState>,
+    /// The names of the config's connections, watched or not.
+    pub configured: Vec<Name>,
     pub pipeline_links: Vec<PipelineLink>,
     pub requirements: Requirements,
     pub runs: Runs,
@@ -75,6 +84,7 @@ impl AppState {
     pub fn new(timezone: TimeZone, now: Timestamp) -> Self {
         Self {
             connections: vec![],
+            configured: vec![],
             pipeline_links: vec![],
             requirements: Requirements::default(),
             runs: Runs::default(),
@@ -155,9 +165,15 @@ impl AppState {
         self.connections.iter().find(|connection| *connection.name == *name)
     }
 
+    /// A connection's system, unless all of them have the same one.
+    pub fn system_among_others(&self, name: &str) -> Option<&'static str> {
+        let own = self.connection(name)?.system;
+        own.filter(|_| self.connections.iter().any(|other| other.system != own))
+    }
+
     /// Whether any connection has such a thing to list.
     pub fn lists(&self, resource: Resource) -> bool {
-        self.connections.iter().any(|connection| connection.resources.contains(&resource))
+        self.connections.iter().any(|connection| connection.lists(resource))
     }
 
     pub fn since(&self, then: Timestamp) -> Duration {
@@ -265,6 +281,22 @@ impl AppState {
         };
         let of_stream = self.words_of(connection, name).map(|words| words.shape);
         of_stream.or_else(of_queue).or_else(of_consumer).unwrap_or(Shape::Log)
+    }
+
+    /// Whether it is a log whose positions count its records. One that is not listed may be.
+    pub fn has_offsets(&self, connection: &str, stream: &str) -> bool {
+        let counts = |stream: &Stream| {
+            let mut ends = stream.partitions.iter().filter_map(|it| it.end.value());
+            stream.words.parts != Parts::Shards && ends.all(|end| end.count().is_some())
+        };
+        self.shape_of(connection, stream) == Shape::Log
+            && self.stream(connection, stream).is_none_or(|report| counts(&report.stream))
+    }
+
+    /// Whether it is a log of a kind that has partitions or shards to choose from.
+    pub fn is_partitioned(&self, connection: &str, stream: &str) -> bool {
+        self.has_offsets(connection, stream)
+            || self.words_of(connection, stream).is_some_and(|it| it.parts == Parts::Shards)
     }
 
     /// The broker's own word for a partition, such as "shard".

@@ -1,4 +1,4 @@
-//! What does not depend on a broker: released files, secrets in errors, keys, and how the process ends.
+//! What does not depend on a broker: released files, secrets in errors, keys, the mouse, and how the process ends.
 
 // clippy.toml exempts only `#[test]` functions, and not their helpers.
 #![allow(clippy::unwrap_used)]
@@ -8,7 +8,10 @@ mod support;
 
 mod demo;
 mod ending;
+mod first_run;
 mod keys;
 mod log;
+mod mouse;
+mod plans;
 mod released;
 mod secrets;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::adapter::Connect;
-use crate::broker::{Broker, Driver, Resource};
+use crate::broker::{Broker, Driver, Resource, System, UrlOption};
 use crate::config::{Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 use crate::net::Network;
@@ -14,6 +14,15 @@ pub struct ConnectDriver;
 
 #[async_trait]
 impl Driver for ConnectDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Kafka Connect",
+            example: "connect://localhost:8083",
+            hint: "A worker's REST address. Write connect+https:// for TLS.",
+            options: &[UrlOption::Bastion],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["connect", "connect+https"]
     }

@@ -7,8 +7,9 @@ use async_trait::async_trait;
 
 use super::adapter::PubSub;
 use super::config::{PubSubConfig, has_local_emulator};
+use super::drop_snapshot::DropSnapshotAction;
 use super::seek::SeekAction;
-use crate::broker::{Action, Broker, Doctor, Driver, Publish, Read, Receive, Reshard};
+use crate::broker::{Action, Broker, Doctor, Driver, Publish, Read, Receive, Reshard, System};
 use crate::config::{Cloud, ConfigTable, Connection, Url, UrlParts, Watch, is_word};
 use crate::model::{Capability, Failure, Name, Poll, Scope};
 use crate::net::Network;
@@ -18,6 +19,15 @@ pub struct PubSubDriver;
 
 #[async_trait]
 impl Driver for PubSubDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "Pub/Sub",
+            example: "pubsub://my-project",
+            hint: "The project's id. weir uses Google's application default credentials.",
+            options: &[],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["pubsub"]
     }
@@ -91,6 +101,10 @@ impl Broker for PubSub {
     }
 
     fn action(&self, capability: Capability) -> Option<Box<dyn Action + '_>> {
-        (capability == Capability::Seek).then(|| Box::new(SeekAction(self)) as _)
+        match capability {
+            Capability::Seek => Some(Box::new(SeekAction(self))),
+            Capability::DropSnapshot => Some(Box::new(DropSnapshotAction(self))),
+            _ => None,
+        }
     }
 }

@@ -14,6 +14,7 @@ mod config;
 mod dead_letters;
 mod doctor;
 mod driver;
+mod drop_snapshot;
 mod history;
 mod layout;
 mod metrics;

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::names::UNDO_PREFIX;
 use crate::model::{
     Capability, Destination, Failure, FailureKind, Name, Operation, Plan, PlanFinding, Reading,
     Remedy, Risk, SeekIntent,
@@ -26,7 +27,7 @@ pub struct SubscriptionSeek {
 impl SubscriptionSeek {
     /// The name of the snapshot that undoes the run `id`.
     pub fn snapshot_of(&self, id: &str) -> Option<String> {
-        self.takes_snapshot.then(|| format!("weir-undo-{id}"))
+        self.takes_snapshot.then(|| format!("{UNDO_PREFIX}{id}"))
     }
 }
 
@@ -234,7 +235,7 @@ impl Facts {
         );
         if saved.stream != self.subscription.stream {
             let name = &self.subscription.name;
-            plan.block("other-topic", format!("{snapshot} is of another topic than {name}."));
+            plan.rule_out("other-topic", format!("{snapshot} is of another topic than {name}."));
         }
     }
 
@@ -255,7 +256,7 @@ impl Facts {
     }
 
     fn describe_no_rollback(&self, reason: &str, plan: &mut Plan) {
-        plan.rollback = format!("There is none: {reason}.");
+        plan.rollback = format!("It cannot be undone: {reason}.");
         plan.findings.insert(0, PlanFinding::warning("no-undo", "This cannot be undone."));
     }
 }

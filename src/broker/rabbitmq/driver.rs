@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::adapter::RabbitMq;
 use super::api::MANAGEMENT_URL;
-use crate::broker::{Broker, Driver};
+use crate::broker::{Broker, Driver, System, UrlOption};
 use crate::config::{ConfigTable, Connection, Url, UrlParts, Watch};
 use crate::model::Failure;
 use crate::net::Network;
@@ -16,6 +16,16 @@ pub struct RabbitMqDriver;
 
 #[async_trait]
 impl Driver for RabbitMqDriver {
+    fn system(&self) -> Option<&'static System> {
+        Some(&System {
+            name: "RabbitMQ",
+            example: "amqp://localhost:5672",
+            hint: "Write amqps:// for TLS, USER:PASSWORD@ before the host, and /shop at the end \
+                   for one virtual host. It needs the management plugin.",
+            options: &[UrlOption::Bastion],
+        })
+    }
+
     fn schemes(&self) -> &'static [&'static str] {
         &["amqp", "amqps"]
     }

@@ -186,6 +186,9 @@ impl Ssh {
         let broken = |error: io::Error| Failure::other(format!("ssh could not be run: {error}"));
         let mut process = self.spawn(may_prompt).await.map_err(broken)?;
         let mut shown_until = began;
+        if may_prompt && io::stderr().is_terminal() {
+            let _ = writeln!(io::stderr(), "weir: connecting to {} with ssh", self.destination);
+        }
         // ssh opens the port once it has signed in.
         while TcpStream::connect(process.address).await.is_err() {
             if let Some(status) = process.child.try_wait().map_err(broken)? {

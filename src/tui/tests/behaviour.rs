@@ -102,17 +102,13 @@ fn an_overdue_connection_turns_stale_without_a_failure() {
 }
 
 #[test]
-fn the_connect_form_offers_the_demo_and_a_pasted_newline_submits_nothing() {
-    let mut console = Console::new(&[]);
-    console.send(Message::Paste(",b2:9092\n".to_owned()));
-    assert!(console.effects.is_empty());
-    console.press("\n\t\t\t\n");
-    let target = |effect: &Effect| match effect {
-        Effect::Connect { target, .. } => target.clone(),
-        other => panic!("{other:?}"),
-    };
-    let targets: Vec<_> = console.effects.iter().map(target).collect();
-    assert_eq!(targets, ["kafka://localhost:9092,b2:9092", "demo://"]);
+fn the_name_of_a_command_never_opens_a_row_that_resembles_it() {
+    let mut console = Console::demo();
+    assert!(console.press(":report").screen(NARROW).contains("consumer ad-reports"));
+    assert_eq!(console.press("\n").copied(), "weir report -c demo");
+    let screen = console.press(":replay\n").screen(NARROW);
+    assert!(screen.contains("nothing to replay") && console.app.trail.is_empty(), "{screen}");
+    assert!(console.press(":ad-rep\n").screen(NARROW).contains("› ad-reports"));
 }
 
 #[test]

@@ -3,7 +3,10 @@
 mod behaviour;
 mod browsing;
 mod capabilities;
+mod connecting;
 mod jobs;
+mod legibility;
+mod mouse;
 mod pictures;
 mod writing;
 
@@ -77,18 +80,22 @@ impl Console {
     fn new(connections: &[&str]) -> Self {
         let (keymap, themes) =
             (Keymap::new(&BTreeMap::new()).unwrap(), Themes::load(None).unwrap());
-        let app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
+        let mut app = App::new(keymap, themes, TimeZone::UTC, NOW, connections.is_empty());
+        app.mouse.is_on = true;
         let mut console = Self { app, connections: Clients::demo(""), effects: vec![] };
         for name in connections {
             let url =
                 format!("kafka://{}:9092", if *name == "prod" { "prod" } else { "localhost" });
-            let connection = crate::broker::connection_from_url(&url).unwrap();
-            let connection = Connection { name: (*name).into(), ..connection };
-            let state =
-                ConnectionState::new(&connection, vec!["-c".to_owned(), (*name).to_owned()]);
-            console.send(Message::Connected(Box::new(state)));
+            console.connect(name, &url);
         }
         console
+    }
+
+    fn connect(&mut self, name: &str, url: &str) {
+        let connection = crate::broker::connection_from_url(url).unwrap();
+        let connection = Connection { name: name.into(), ..connection };
+        let state = ConnectionState::new(&connection, vec!["-c".to_owned(), name.to_owned()]);
+        self.send(Message::Connected(Box::new(state)));
     }
 
     fn demo() -> Self {

@@ -97,6 +97,18 @@ fn one_command_reaches_triage_after_sshs_own_prompt() {
 }
 
 #[test]
+fn the_first_run_form_lends_ssh_the_terminal() {
+    let weir = newcomer("weir");
+    let mut console = weir.console("");
+    console
+        .shows("Bastion")
+        .press(&format!("{}\tclient.properties\tasks{ENTER}", private_broker()));
+    console.shows("Enter passphrase").press(PASSPHRASE).press(ENTER);
+    console.shows("PRODUCTION").shows(r"\d+ ok|VERDICT|[Nn]o consumers");
+    console.quit();
+}
+
+#[test]
 fn ssh_is_started_again_when_it_ends_and_does_not_outlive_a_killed_weir() {
     let (kafka, weir) = (Cluster::shared(), newcomer("weir"));
     let (topic, _) = backlog(&kafka, "orders");

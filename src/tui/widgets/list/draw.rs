@@ -6,11 +6,22 @@ use ratatui::text::Span;
 use super::{List, Row, Widest};
 use crate::columns::Kind;
 use crate::text::cut::{cut_end, cut_middle};
+use crate::tui::mouse::Target;
 use crate::tui::widgets::columns::{self, Demand};
 use crate::tui::widgets::{Canvas, span, take_top};
 
 /// For the selection's pointer and the mark.
 const GUTTER: u16 = 3;
+const WIDEST_CELL: usize = 500;
+
+/// Enough for three names in four. A few very long ones are cut, or they would push the figures of
+/// every other row far from its name.
+fn room_for_names(widths: impl Iterator<Item = usize>) -> usize {
+    let mut widths = Vec::from_iter(widths);
+    widths.sort_unstable();
+    let usual = widths.get(widths.len().saturating_sub(1) * 3 / 4).copied().unwrap_or(0);
+    usual.clamp(columns::LONG_NAME.into(), WIDEST_CELL)
+}
 
 impl<R: Row> List<R> {
     /// The height that shows every row.
@@ -28,7 +39,7 @@ impl<R: Row> List<R> {
             return canvas.placeholder(area, if self.rows.is_empty() { empty } else { &filtered });
         }
         let heading = take_top(&mut area, 1);
-        self.scroll(area.height.into());
+        self.keep_selection_in_view(area.height.into());
         let cells =
             |row: &R| self.columns.iter().map(|column| (column.cell)(row, canvas)).collect();
         let cells: Vec<Vec<Span>> = self.visible().take(area.height.into()).map(cells).collect();
@@ -48,6 +59,7 @@ impl<R: Row> List<R> {
         for (index, ((row, cells), line)) in self.visible().zip(cells).zip(area.rows()).enumerate()
         {
             let is_selected = self.offset.get() + index == self.selected;
+            canvas.targets.push((line, Target::Row(self.offset.get() + index)));
             self.draw_cells(canvas, line, cells, &fit);
             if row.connection().is_some_and(|name| canvas.state.staleness(name).is_some()) {
                 canvas.buffer.set_style(line, canvas.theme.muted.not_bold());
@@ -64,7 +76,7 @@ impl<R: Row> List<R> {
         }
     }
 
-    fn scroll(&self, page: usize) {
+    fn keep_selection_in_view(&self, page: usize) {
         let page = page.max(1);
         let offset =
             self.offset.get().clamp((self.selected + 1).saturating_sub(page), self.selected);
@@ -87,9 +99,13 @@ impl<R: Row> List<R> {
     fn demands(&self, cells: &[Vec<Span>]) -> Vec<Demand> {
         let mut widths = self.widths.borrow_mut();
         let demand = |(index, widest): (usize, &mut Widest)| {
+            let most = match self.columns[index].kind {
+                Kind::Name(_) => room_for_names(cells.iter().map(|row| row[index].width())),
+                _ => WIDEST_CELL,
+            };
             for (row, cells) in self.visible().zip(cells).filter(|(_, it)| it[index].content != "-")
             {
-                let width = cells[index].width().min(500) as u16;
+                let width = cells[index].width().min(most) as u16;
                 widest.of_all = widest.of_all.max(width);
                 if !row.is_minor() {
                     widest.of_major = widest.of_major.max(width);
