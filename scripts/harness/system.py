@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -67,8 +67,10 @@ def npm_package(name: str, version: str) -> Path:
     return cached(f"{name}-{version}", install) / "node_modules" / name
 
 
-def conda_package(name: str, version: str, within: Path | None = None) -> Path:
-    """The prefix of an environment that holds it."""
+def conda_package(
+    name: str, version: str, within: Path | None = None, also: Sequence[str] = ()
+) -> Path:
+    """The prefix of an environment that holds it, and the packages in `also`."""
 
     def install(directory: Path) -> None:
         if not shutil.which("micromamba"):
@@ -76,7 +78,7 @@ def conda_package(name: str, version: str, within: Path | None = None) -> Path:
         say(f"Installing {name} {version}")
         run(
             *("micromamba", "create", "--yes", "--quiet", "--prefix", directory / "env"),
-            *("--override-channels", "--channel", "conda-forge", f"{name}={version}"),
+            *("--override-channels", "--channel", "conda-forge", f"{name}={version}", *also),
         )
 
     return cached(f"{name}-{version}", install, within) / "env"
