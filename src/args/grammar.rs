@@ -55,11 +55,11 @@ pub struct Arguments {
     )]
     pub config: Option<PathBuf>,
 
-    /// Kafka's brokers, as its own tools take them; the same as -c kafka://HOST:PORT
+    /// Kafka's brokers, as in Kafka's own tools; the same as -c kafka://HOST:PORT
     #[arg(short = 'b', long, aliases = ["bootstrap-servers", "broker-list", "brokers"], global = true, value_name = "HOST:PORT", help_heading = "Global options")]
     pub bootstrap_server: Option<String>,
 
-    /// A Java client.properties or kcat file, for a Kafka URL; alone, it connects to the file's brokers
+    /// A Java client.properties or kcat file for a Kafka URL; without a URL, weir uses the file's brokers
     #[arg(long, visible_alias = "command-config", aliases = ["consumer.config", "consumer-config"], short_alias = 'F', global = true, value_name = "FILE", help_heading = "Global options")]
     pub properties: Option<PathBuf>,
 
@@ -83,7 +83,7 @@ pub struct Arguments {
     #[arg(long, global = true, help_heading = "Global options")]
     pub read_only: bool,
 
-    /// The zone for times, such as UTC or Europe/Paris [default: the config's, else the system's]
+    /// The time zone, such as UTC or Europe/Paris [default: from the config, or else the system]
     #[arg(long, global = true, value_name = "ZONE", value_parser = parse_timezone, help_heading = "Global options")]
     pub tz: Option<TimeZone>,
 
@@ -96,7 +96,7 @@ pub struct Arguments {
         help_heading = "Global options"
     )]
     pub log_file: Option<PathBuf>,
-    /// How long one look at a connection may take
+    /// How long one poll of a connection may take
     #[arg(long, global = true, value_name = "DURATION", default_value = "10s", value_parser = parse_duration, help_heading = "Global options")]
     pub timeout: Duration,
 }
@@ -204,13 +204,13 @@ pub enum Command {
     Init,
     #[command(flatten)]
     Query(Query),
-    /// List the writes made from here: who, when, what, and with what outcome
+    /// List the writes made from this machine: who, when, what, and the outcome
     Journal(JournalOptions),
-    /// Take back a seek, a drop, a claim or another write that can be undone
+    /// Undo a seek, a drop, a claim or another reversible write
     Undo(UndoOptions),
-    /// Go on with a replay or redrive that stopped short
+    /// Continue a replay or redrive that did not finish
     Resume(ResumeOptions),
-    /// Print a script that completes weir's commands and flags in a shell
+    /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for each command into a directory
     Man { directory: Option<PathBuf> },
@@ -222,20 +222,20 @@ pub enum Query {
     /// List topics, streams and queues, with their retention and consumers
     #[command(visible_alias = "topics")]
     Streams(StreamsOptions),
-    /// Show a stream's partitions or shards, and its key settings
+    /// Show a stream's partitions or shards, and its main settings
     Layout(LayoutOptions),
     /// Show how far behind consumers are, worst first
     #[command(visible_alias = "groups", alias = "consumer-groups")]
     Lag(LagOptions),
-    /// Show each incident: its cause, since when, who is affected, and the next step
+    /// Show each incident: its cause, when it began, who is affected, and the next step
     Why(WhyOptions),
     /// Show a consumer's backlog, writes and reads over time, and what happened to it
     History(HistoryOptions),
-    /// Show the heaviest keys among a stream's newest records
+    /// Show the most frequent keys among a stream's newest records
     Keys(KeysOptions),
-    /// Fold a consumer away on this machine, whatever its state; the broker is not changed
+    /// Hide a consumer on this machine, whatever its state; the broker is not changed
     Mute(MuteOptions),
-    /// List a muted consumer again
+    /// Show a muted consumer again
     Unmute(MuteOptions),
     /// Search and decode a stream's records, as JSON Lines
     Read(Box<ReadOptions>),
@@ -250,7 +250,7 @@ pub enum Query {
     },
     /// Move consumers to a time, an offset, the start or the end
     Seek(Box<SeekOptions>),
-    /// Write a window of a stream, or an export file, into a stream
+    /// Republish records from a stream or an export file into a stream
     Replay(Box<ReplayOptions>),
     /// Add partitions, or split and merge shards, after showing what that would do
     Reshard(ReshardOptions),
@@ -283,9 +283,9 @@ pub enum Query {
         #[command(subcommand)]
         command: Option<TasksCommand>,
     },
-    /// Follow data from database to dead letters, and mark where it is held up
+    /// Show the path of data from database to dead letters, and where it is delayed
     Path {
-        /// A slot, outbox, connector, job, stream, consumer or queue; CONNECTION:NAME picks among namesakes
+        /// A slot, outbox, connector, job, stream, consumer or queue; write CONNECTION:NAME if several have that name
         name: String,
         #[command(flatten)]
         observation: Observation,
@@ -296,7 +296,7 @@ pub enum Query {
         #[arg(value_name = "CONNECTION")]
         connections: Vec<String>,
     },
-    /// Find what could become an incident; exits with 5 if there are findings
+    /// Find problems that could become incidents; exits with 5 if there are findings
     Check {
         /// List muted findings too; JSON always has them
         #[arg(long)]
@@ -306,7 +306,7 @@ pub enum Query {
     },
     /// Write a handover in Markdown: incidents, a timeline, verdicts and dead letters
     Report {
-        /// How far back the timeline has weir's own writes
+        /// How far back the timeline lists weir's own writes
         #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = parse_duration)]
         since: Duration,
         #[command(flatten)]
@@ -316,9 +316,9 @@ pub enum Query {
 
 #[derive(Debug, Subcommand)]
 pub enum SlotsCommand {
-    /// Move a slot forward, which gives up the changes that it passes
+    /// Move a slot forward; the skipped changes are lost
     Advance(AdvanceOptions),
-    /// Remove a slot, which gives up all its unread changes
+    /// Remove a slot; all its unread changes are lost
     Drop {
         slot: String,
         #[command(flatten)]
@@ -412,12 +412,12 @@ pub struct LayoutOptions {
     /// The topic or stream
     pub stream: String,
 
-    /// Only the shard that this key goes to, and those that it went to before
+    /// Only the shard that this key goes to, and its earlier shards
     #[arg(long, allow_hyphen_values = true)]
     pub key: Option<String>,
 
-    /// Weigh each shard by reading what it took in the last while, which costs it a few reads.
-    /// Partitions are watched for that long
+    /// Measure each shard's load from its records of the last DURATION, which costs a few reads.
+    /// For partitions, watch for that long instead
     #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "10s", value_parser = parse_duration)]
     pub sample: Option<Duration>,
 
@@ -427,7 +427,7 @@ pub struct LayoutOptions {
 
 #[derive(Debug, Args)]
 pub struct LagOptions {
-    /// Only this consumer, partition by partition
+    /// Only this consumer, with a row for each partition
     pub consumer: Option<String>,
 
     /// The same, as kafka-consumer-groups.sh takes it
@@ -445,7 +445,7 @@ pub struct LagOptions {
     #[arg(long)]
     pub no_age: bool,
 
-    /// Wait until all that is unread now has been read; exits with 1 if that takes longer than this
+    /// Wait until the current backlog has been read; exits with 1 after TIMEOUT
     #[arg(long, value_name = "TIMEOUT", value_parser = parse_duration, conflicts_with_all = ["no_age", "duration"])]
     pub wait_until_caught_up: Option<Duration>,
 
@@ -453,7 +453,7 @@ pub struct LagOptions {
     #[arg(long, conflicts_with = "json")]
     pub prometheus: bool,
 
-    /// Fold no row, however short the terminal, and list muted ones too; JSON always has them
+    /// List every row, including muted ones, even in a short terminal; JSON always has them
     #[arg(long)]
     pub all: bool,
 
@@ -475,7 +475,7 @@ pub struct HistoryOptions {
     /// The group, queue or other consumer
     pub consumer: String,
 
-    /// On this stream [default: its worst]
+    /// On this stream [default: the consumer's worst stream]
     #[arg(long)]
     pub stream: Option<String>,
 

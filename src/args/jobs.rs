@@ -11,7 +11,7 @@ use crate::ops::write::Intent;
 pub enum JobsCommand {
     /// Show one job, with its checkpoints and its last failure's trace
     Show { job: String },
-    /// Take a savepoint of a job, which goes on running
+    /// Take a savepoint of a job; the job keeps running
     Savepoint {
         job: String,
         /// Where the cluster writes it, such as s3://bucket/savepoints [default: the JobManager's]

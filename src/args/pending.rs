@@ -41,7 +41,7 @@ pub struct PendingSelection {
 
 #[derive(Debug, Subcommand)]
 pub enum PendingCommand {
-    /// Give entries to another consumer; by default those that have been held for 10 seconds or more
+    /// Give entries to another consumer; by default, entries held for 10 seconds or more
     Claim {
         #[command(flatten)]
         selection: PendingSelection,
@@ -53,7 +53,7 @@ pub enum PendingCommand {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Acknowledge entries, so that the group is not given them again
+    /// Acknowledge entries, so that the group does not get them again
     #[command(group = ArgGroup::new("which").args(["only", "from"]).required(true).multiple(true))]
     Ack {
         #[command(flatten)]

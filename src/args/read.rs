@@ -16,7 +16,7 @@ pub struct ReadOptions {
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
 
-    /// The newest N matches, oldest of them first
+    /// Only the newest N matches, printed oldest first
     #[arg(long, value_name = "N", conflicts_with_all = ["limit", "consumer"])]
     pub last: Option<u64>,
 
@@ -28,7 +28,7 @@ pub struct ReadOptions {
     #[arg(long, value_name = "FILE")]
     pub export: Option<PathBuf>,
 
-    /// In place of each dead letter, the records that it points to
+    /// Print the original records that each dead letter points to, instead of the dead letter
     #[arg(long, conflicts_with_all = ["follow", "last"])]
     pub originals: bool,
 
@@ -44,7 +44,7 @@ pub struct ReadOptions {
 #[command(mut_arg("execute", |flag| flag.help("Search queues too, which leases their messages")))]
 #[command(mut_arg("confirm", |flag| flag.help("On production, the queues that may be leased, with commas between")))]
 pub struct TraceOptions {
-    /// The records' key. A record without a key matches if its value has this word
+    /// The key to find. A record without a key matches if its value contains this word
     #[arg(value_name = "KEY")]
     pub traced: String,
 
@@ -77,7 +77,7 @@ pub struct Leasing {
     #[arg(long, value_name = "N", help_heading = "Applying")]
     pub hold: Option<usize>,
 
-    /// Pub/Sub: pull from the subscription itself, and not from a temporary copy of it
+    /// Pub/Sub: pull from the subscription itself, instead of a temporary copy
     #[arg(long, help_heading = "Applying")]
     pub direct: bool,
 }

@@ -20,10 +20,10 @@ pub struct Consent {
     /// Apply the plan; without this it is only printed
     #[arg(long)]
     pub execute: bool,
-    /// The name of what is changed, which production and any slot ask for
+    /// Confirm with the name of what is changed; required on production and for any slot
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     pub confirm: Option<String>,
-    /// Go ahead despite the blocker with this code, which the plan gives; may be repeated
+    /// Accept the blocker with this code, which the plan shows; may be repeated
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = risk)]
     pub accept: Vec<Risk>,
 }
@@ -37,7 +37,7 @@ fn risk(code: &str) -> Result<Risk, String> {
 
 #[derive(Debug, Default, Args)]
 pub struct Observation {
-    /// Watch for this long first; rates, trends and stalls need more than one look
+    /// Watch for this long first; rates, trends and stalls need more than one poll
     #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration)]
     pub duration: Option<Duration>,
 }
@@ -53,7 +53,7 @@ pub struct Selection {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, help_heading = "Range")]
     to: Option<String>,
 
-    /// Look for late records of the window to the end, and not only for 5 minutes past --to
+    /// Scan to the end for late records, instead of stopping 5 minutes past --to
     #[arg(long, requires = "to", help_heading = "Range")]
     scan_to_end: bool,
 
@@ -61,11 +61,11 @@ pub struct Selection {
     #[arg(long, value_name = "P", value_delimiter = ',', help_heading = "Range")]
     partition: Vec<String>,
 
-    /// Such as 7:100..200 (without 200), 7:100.. or 7:100; may be repeated
+    /// Only these offsets, such as 7:100..200 (excludes 200), 7:100.. or 7:100; may be repeated
     #[arg(long, value_name = "P:FROM..TO", help_heading = "Range")]
     offsets: Vec<PartitionRange>,
 
-    /// From where this consumer has committed, or this subscription's backlog
+    /// Start at this consumer's committed position, or read this subscription's backlog
     #[arg(long, help_heading = "Range")]
     consumer: Option<String>,
 
@@ -73,19 +73,19 @@ pub struct Selection {
     #[arg(long, help_heading = "Range")]
     uncommitted: bool,
 
-    /// The key is exactly this
+    /// Only records with exactly this key
     #[arg(long, allow_hyphen_values = true, help_heading = "Filters")]
     key: Option<String>,
 
-    /// Has this header, with this value if one is given; may be repeated
+    /// Only records with this header, and this value if given; may be repeated
     #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Filters")]
     header: Vec<String>,
 
-    /// The key, the value or a header's value holds this text; may be repeated
+    /// Only records whose key, value or a header's value contains this text; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Filters")]
     grep: Vec<String>,
 
-    /// The same for a regular expression
+    /// Like --grep, but with a regular expression
     #[arg(long, value_name = "PATTERN", allow_hyphen_values = true, help_heading = "Filters")]
     regex: Vec<String>,
 
@@ -93,23 +93,23 @@ pub struct Selection {
     #[arg(short, long, help_heading = "Filters")]
     ignore_case: bool,
 
-    /// A jq expression over the printed object, such as '.value.status == "failed"'
+    /// Only records that match this jq expression, such as '.value.status == "failed"'
     #[arg(long = "where", value_name = "JQ", help_heading = "Filters")]
     jq: Option<String>,
 
-    /// Dead letters with this cause; `weir dlq causes` gives the ids
+    /// Only dead letters with this cause; `weir dlq causes` lists the ids
     #[arg(long, value_name = "ID", help_heading = "Filters")]
     cause: Option<String>,
 
-    /// Tell causes apart by this jq expression, such as '.value.error.code', and not by their errors
+    /// Group causes by this jq expression, such as '.value.error.code', instead of by error
     #[arg(long, value_name = "JQ", help_heading = "Filters")]
     by: Option<String>,
 
-    /// auto, json, text, bytes, gzip, int, long, uuid, msgpack, cbor, registry or protobuf:MESSAGE
+    /// The format of values: auto, json, text, bytes, gzip, int, long, uuid, msgpack, cbor, registry or protobuf:MESSAGE
     #[arg(long, value_name = "FORMAT", help_heading = "Decoding")]
     value_format: Option<Encoding>,
 
-    /// The same for keys
+    /// The format of keys, with the same choices as --value-format
     #[arg(long, value_name = "FORMAT", help_heading = "Decoding")]
     key_format: Option<Encoding>,
 
@@ -117,11 +117,11 @@ pub struct Selection {
     #[arg(long, value_name = "FILE", help_heading = "Decoding")]
     proto: Vec<PathBuf>,
 
-    /// Where the imports of --proto are; may be repeated
+    /// A directory to search for the imports of --proto; may be repeated
     #[arg(long, value_name = "DIR", help_heading = "Decoding")]
     proto_path: Vec<PathBuf>,
 
-    /// A schema registry to use in place of the connection's
+    /// Use this schema registry instead of the connection's
     #[arg(long, value_name = "URL", help_heading = "Decoding")]
     pub registry: Option<String>,
 }

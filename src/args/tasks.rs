@@ -14,10 +14,10 @@ pub enum TasksCommand {
     /// Show a queue's tasks, grouped by their last response
     Show {
         queue: String,
-        /// Only the tasks whose cause has this text, such as "HTTP 503"
+        /// Only the tasks whose cause contains this text, such as "HTTP 503"
         #[arg(long, value_name = "TEXT")]
         cause: Option<String>,
-        /// How many tasks to look at, up to 10,000
+        /// How many tasks to read, up to 10,000
         #[arg(long, value_name = "N", default_value_t = TASKS_LISTED as u16, value_parser = clap::value_parser!(u16).range(1..=10_000))]
         limit: u16,
     },
@@ -51,7 +51,7 @@ pub struct TaskOptions {
         conflicts_with = "cause"
     )]
     only: Vec<String>,
-    /// The tasks whose cause has this text, such as "HTTP 503"
+    /// The tasks whose cause contains this text, such as "HTTP 503"
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     cause: Option<String>,
 }

@@ -14,19 +14,19 @@ pub struct SeekOptions {
     /// Consumer groups, KCL applications or subscriptions, by name or by a pattern such as 'billing-*'
     #[arg(value_name = "CONSUMER", required = true)]
     pub consumers: Vec<String>,
-    /// Only on this stream [default: all that it reads]
+    /// Only on this stream [default: all the consumer's streams]
     #[arg(long)]
     pub stream: Option<String>,
     /// Only these partitions; may be repeated
     #[arg(long, value_name = "P", value_delimiter = ',')]
     pub partition: Vec<String>,
-    /// Wait for the members to leave, in place of refusing
+    /// Wait for the consumer's members to leave, instead of refusing
     #[arg(long)]
     pub wait: bool,
     /// Move the group's offsets even if its job keeps its own checkpoints and will ignore them
     #[arg(long)]
     pub offsets_only: bool,
-    /// Pub/Sub: take no snapshot first, and so have no undo
+    /// Pub/Sub: do not take a snapshot first, so the seek cannot be undone
     #[arg(long)]
     pub no_snapshot: bool,
 
@@ -42,7 +42,7 @@ pub struct SeekOptions {
     /// Also move forward the partitions that are still before that time
     #[arg(long, help_heading = "Where to")]
     pub allow_skip: bool,
-    /// Count the repeated records before and after this time apart
+    /// In the plan, count the repeated records before and after this time separately
     #[arg(
         long,
         value_name = "TIME",
@@ -51,23 +51,23 @@ pub struct SeekOptions {
         help_heading = "Where to"
     )]
     pub count_until: Option<String>,
-    /// Follow the consumer until it has read up to this time, and then put it back where it was
+    /// Wait until the consumer has read up to this time, then restore its original position
     #[arg(long, value_name = "TIME", requires = "to_time", conflicts_with_all = ["count_until", "allow_skip"], allow_hyphen_values = true, help_heading = "Where to")]
     pub return_after: Option<String>,
 
-    /// The oldest record kept
+    /// Move to the oldest retained record
     #[arg(long, group = "destination", help_heading = "Where to")]
     pub to_earliest: bool,
-    /// The end, which skips the backlog
+    /// Move to the end, which skips the backlog
     #[arg(long, group = "destination", help_heading = "Where to")]
     pub to_latest: bool,
-    /// Pub/Sub: a snapshot of the same topic
+    /// Pub/Sub: move to this snapshot of the same topic
     #[arg(long, value_name = "NAME", group = "destination", help_heading = "Where to")]
     pub to_snapshot: Option<String>,
-    /// The next record to be read
+    /// Move to offset N, which is then the next record to read
     #[arg(long, value_name = "N", group = "destination", help_heading = "Where to")]
     pub to_offset: Option<String>,
-    /// Forward by N, or back by -N
+    /// Move forward by N offsets, or back if N is negative
     #[arg(
         long,
         value_name = "N",
@@ -76,7 +76,7 @@ pub struct SeekOptions {
         help_heading = "Where to"
     )]
     pub shift_by: Option<i64>,
-    /// Just past the record at N; lists and saves what is passed over
+    /// Move to just after record N; lists and saves the skipped records
     #[arg(
         long,
         value_name = "N",
@@ -85,10 +85,10 @@ pub struct SeekOptions {
         help_heading = "Where to"
     )]
     pub skip_past: Option<String>,
-    /// Such as orders/0=120,orders/1=88
+    /// Move to these positions, such as orders/0=120,orders/1=88
     #[arg(long, value_name = "STREAM/P=N", group = "destination", help_heading = "Where to")]
     pub to_positions: Vec<String>,
-    /// The CSV that kafka-consumer-groups exports
+    /// Move to the offsets in a CSV that kafka-consumer-groups exported
     #[arg(long, value_name = "CSV", group = "destination", help_heading = "Where to")]
     pub from_file: Option<PathBuf>,
     #[command(flatten)]
@@ -97,41 +97,41 @@ pub struct SeekOptions {
 
 #[derive(Debug, Args)]
 pub struct CopyOptions {
-    /// Stop after this many records; 1 tries one first
+    /// Stop after this many records; use 1 to try one first
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
-    /// Records a second, or 0 for no limit [default: none; on production 1,000 for a replay and 100 for a redrive]
+    /// Records per second, or 0 for no limit [default: no limit; on production 1,000 for a replay and 100 for a redrive]
     #[arg(long, value_name = "N")]
     pub rate: Option<u32>,
-    /// murmur2, crc32, fnv1a, or source to keep partition numbers [default: what the target's keys show]
+    /// How keys map to partitions: murmur2, crc32, fnv1a, or source to keep partition numbers [default: detected from the target's keys]
     #[arg(long, value_name = "RULE")]
     pub partitioner: Option<String>,
     /// Accept that several consumers will see the records
     #[arg(long)]
     pub all_consumers: bool,
-    /// Save a record that the target rejects and go on, in place of stopping
+    /// If the target rejects a record, save it and continue instead of stopping
     #[arg(long)]
     pub skip_rejected: bool,
-    /// Keep the records' times [default: they get the present time]
+    /// Keep the records' timestamps [default: they get the current time]
     #[arg(long)]
     pub keep_times: bool,
 
-    /// Mend each record with jq, as in '.value.currency = "EUR"'
+    /// Edit each record with jq, as in '.value.currency = "EUR"'
     #[arg(
         long,
         value_name = "JQ",
         group = "mend",
         allow_hyphen_values = true,
-        help_heading = "Mending"
+        help_heading = "Editing"
     )]
     pub transform: Option<String>,
 
-    /// Mend one record in $EDITOR
-    #[arg(long, group = "mend", help_heading = "Mending")]
+    /// Edit one record in $EDITOR
+    #[arg(long, group = "mend", help_heading = "Editing")]
     pub edit: bool,
 
-    /// Send one record as this file of an earlier --edit has it
-    #[arg(long, value_name = "FILE", group = "mend", help_heading = "Mending")]
+    /// Send the edited record that an earlier --edit saved in this file
+    #[arg(long, value_name = "FILE", group = "mend", help_heading = "Editing")]
     pub edited: Option<PathBuf>,
     #[command(flatten)]
     pub selection: Selection,
@@ -144,19 +144,19 @@ pub struct ReplayOptions {
     /// The stream to read
     #[arg(required_unless_present = "file")]
     pub stream: Option<String>,
-    /// Read a file of `weir read --export` in place of a stream
+    /// Read a file from `weir read --export` instead of a stream
     #[arg(long, value_name = "FILE", conflicts_with_all = ["stream", "offsets", "consumer"])]
     pub file: Option<PathBuf>,
     /// The stream to write to
     #[arg(long, value_name = "STREAM")]
     pub into: String,
-    /// Its connection, if that is another
+    /// The target stream's connection, if it differs from the source's
     #[arg(long, value_name = "NAME|URL")]
     pub into_connection: Option<String>,
     /// Scan the whole range first, for an exact count
     #[arg(long)]
     pub count: bool,
-    /// Add no header that says where a record came from
+    /// Omit the headers that say where a record came from
     #[arg(long)]
     pub no_provenance: bool,
     #[command(flatten)]
@@ -168,21 +168,21 @@ pub struct ReplayOptions {
 pub struct RedriveOptions {
     /// The queue
     pub name: String,
-    /// In place of each record's origin
+    /// Send to this stream instead of each record's origin
     #[arg(long, value_name = "STREAM")]
     pub into: Option<String>,
     /// Only these records of the queue, such as 0:17,2:40
     #[arg(long, value_name = "P:OFFSET", value_delimiter = ',')]
     pub only: Vec<String>,
-    /// Send what `weir dlq drop` has saved in this file
+    /// Send the records that `weir dlq drop` saved in this file
     #[arg(long, value_name = "SAVED", conflicts_with_all = ["offsets", "partition"])]
     pub file: Option<PathBuf>,
 
-    /// Where an envelope has its payload, such as .value.payload; .value sends the whole body
-    #[arg(long, value_name = "PATH", help_heading = "Mending")]
+    /// The path of an envelope's payload, such as .value.payload; .value sends the whole body
+    #[arg(long, value_name = "PATH", help_heading = "Editing")]
     pub payload: Option<FieldPath>,
 
-    /// Also the records that have been redriven before
+    /// Also send records that were already redriven
     #[arg(long)]
     pub again: bool,
     /// On a queue: how many messages that do not match may be held at once [default: 10,000]
@@ -222,7 +222,7 @@ pub struct DropOptions {
 pub struct ReshardOptions {
     /// The topic or stream
     pub stream: String,
-    /// How many partitions or open shards it is to have
+    /// The new number of partitions or open shards
     #[arg(long, value_name = "N", group = "change")]
     pub to: Option<usize>,
     /// Split this shard, given by its id or its number
@@ -244,10 +244,10 @@ pub struct ReshardOptions {
 #[command(group = ArgGroup::new("destination").required(true))]
 pub struct AdvanceOptions {
     pub slot: String,
-    /// Such as 16/B374D848
+    /// Advance to this LSN, such as 16/B374D848
     #[arg(long, value_name = "LSN", group = "destination", value_parser = parse_lsn)]
     pub to_lsn: Option<u64>,
-    /// The end of the log
+    /// Advance to the end of the log
     #[arg(long, group = "destination")]
     pub to_latest: bool,
     #[command(flatten)]
@@ -256,9 +256,9 @@ pub struct AdvanceOptions {
 
 #[derive(Debug, Args)]
 pub struct UndoOptions {
-    /// The run, from `weir journal`
+    /// The run's id, from `weir journal`
     pub id: String,
-    /// Wait for the members to leave, in place of refusing
+    /// Wait for the consumer's members to leave, instead of refusing
     #[arg(long)]
     pub wait: bool,
     #[command(flatten)]
@@ -267,15 +267,15 @@ pub struct UndoOptions {
 
 #[derive(Debug, Args)]
 pub struct ResumeOptions {
-    /// The run, from `weir journal`
+    /// The run's id, from `weir journal`
     pub id: String,
-    /// Records a second, or 0 for no limit [default: the run's own]
+    /// Records per second, or 0 for no limit [default: the run's original rate]
     #[arg(long, value_name = "N")]
     pub rate: Option<u32>,
-    /// Save a record that the target rejects and go on, in place of stopping
+    /// If the target rejects a record, save it and continue instead of stopping
     #[arg(long)]
     pub skip_rejected: bool,
-    /// The schema registry, if the run was given one by flag
+    /// The schema registry, if the run was started with --registry
     #[arg(long, value_name = "URL")]
     pub registry: Option<String>,
     #[command(flatten)]
