@@ -42,7 +42,7 @@ pub struct ReadOptions {
 #[derive(Debug, Args)]
 #[command(mut_arg("key", |flag| flag.hide(true)), mut_arg("consumer", |flag| flag.hide(true)))]
 #[command(mut_arg("execute", |flag| flag.help("Search queues too, which leases their messages")))]
-#[command(mut_arg("confirm", |flag| flag.help("On production, the queues that may be leased, with commas between")))]
+#[command(mut_arg("confirm", |flag| flag.help("On production, the names of the queues that may be leased, separated by commas")))]
 pub struct TraceOptions {
     /// The key to find. A record without a key matches if its value contains this word
     #[arg(value_name = "KEY")]

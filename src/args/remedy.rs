@@ -16,7 +16,7 @@ pub fn advice(remedy: Remedy) -> &'static str {
         Remedy::ChooseDirectory => "Name one with --directory.",
         Remedy::EditAgain => "Correct that file, and give it with --edited.",
         Remedy::LeaveOutConsumer => "Leave out --consumer.",
-        Remedy::KeepTimes => "--keep-times gives it its own.",
+        Remedy::KeepTimes => "--keep-times keeps each record's own time.",
         Remedy::LeaveOutTimes => "Leave out --keep-times.",
         Remedy::WaitForStop => "Or give --wait, and stop it while weir waits.",
         Remedy::AllowSkip => "--allow-skip moves it forward.",
@@ -24,16 +24,16 @@ pub fn advice(remedy: Remedy) -> &'static str {
         Remedy::SeekToSnapshot => "--to-snapshot goes to a snapshot.",
         Remedy::SeekWithoutSnapshot => "--no-snapshot seeks without one, and so without an undo.",
         Remedy::SendAgain => "--again sends them too.",
-        Remedy::SetRejectedAside => "--skip-rejected saves such records and goes on.",
-        Remedy::HoldMore => "--hold changes that.",
+        Remedy::SetRejectedAside => "--skip-rejected saves such records and continues.",
+        Remedy::HoldMore => "--hold raises that limit.",
         Remedy::PullDirectly => {
             "`weir read` with --direct plans a direct pull, and states its cost."
         }
         Remedy::SplitAtMedian => "Try --at median.",
-        Remedy::SetLimit => "--limit takes a part.",
+        Remedy::SetLimit => "--limit selects only a part.",
         Remedy::SetRate => "--rate sets a limit.",
         Remedy::ConfirmByName => "Give its name with --confirm.",
-        Remedy::Resume => "`weir resume` goes on.",
+        Remedy::Resume => "`weir resume` continues the run.",
     }
 }
 
@@ -47,7 +47,9 @@ pub fn with_advice(text: &str, remedy: Option<Remedy>) -> String {
 /// For the run `id`, which `command` began.
 pub fn summary_with_advice(receipt: &Receipt, id: &str, command: &[String]) -> String {
     receipt.remedies.iter().fold(receipt.summary.clone(), |text, remedy| match remedy {
-        Remedy::Resume => format!("{text} `{}` goes on.", follow_up(command, "resume", id)),
+        Remedy::Resume => {
+            format!("{text} `{}` continues the run.", follow_up(command, "resume", id))
+        }
         _ => with_advice(&text, Some(*remedy)),
     })
 }

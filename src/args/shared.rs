@@ -31,7 +31,7 @@ pub struct Consent {
 fn risk(code: &str) -> Result<Risk, String> {
     code.trim().parse().map_err(|_| {
         let codes: Vec<_> = Risk::iter().map(Risk::code).collect();
-        format!("no such risk can be accepted. These can: {}", codes.join(", "))
+        format!("no blocker with this code can be accepted. These can: {}", codes.join(", "))
     })
 }
 

@@ -11,14 +11,16 @@ use crate::model::{Destination, Failure, FailureKind, Move, Position, Remedy, Se
 use crate::text::human;
 use crate::text::time::Window;
 
-const STILL_BEFORE: Remark =
-    Remark { text: "left alone, being still before that time", remedy: Some(Remedy::AllowSkip) };
+const STILL_BEFORE: Remark = Remark {
+    text: "unchanged, since it is still before that time",
+    remedy: Some(Remedy::AllowSkip),
+};
 const NOTHING_SINCE: Remark =
     Remark::new("nothing was written since that time, so it goes to the end");
 const REMOVED: Remark =
-    Remark::new("what came before has been removed, so it goes to the oldest record kept");
+    Remark::new("earlier records have been removed, so it goes to the oldest record kept");
 const HELD_AT_END: Remark = Remark::new("the shift goes beyond the end, so it stops there");
-const NO_POSITION: Remark = Remark::new("left alone, having no position to shift");
+const NO_POSITION: Remark = Remark::new("unchanged, since it has no position to shift");
 const FIRST_POSITION: Remark =
     Remark::new("it has no position now, so what is repeated or skipped is unknown");
 

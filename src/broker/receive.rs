@@ -89,7 +89,7 @@ impl ReceiveWording {
     /// For a broker that hides a received message until a timeout ends.
     pub const DEFAULT: Self = Self {
         holding: "Each message that is seen is hidden from others meanwhile, and its receive count goes up.",
-        release: "Every message is released at the end, or within a minute if weir is killed. Receive counts stay raised.",
+        release: "Every message is released at the end, or within a minute if weir is killed. The higher receive counts remain.",
         forwarding: "is sent with its body, attributes and key, and deleted once that is confirmed",
         times: "not kept: each copy gets the time at which it is sent",
         unreleased: "Some messages stay hidden for up to a minute",

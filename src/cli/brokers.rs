@@ -47,7 +47,7 @@ pub async fn run(invocation: &Invocation) -> Outcome {
     });
     let rows = Vec::from_iter(rows);
     if rows.is_empty() && !gathered.has_gaps() {
-        return Err(Failure::refused("this service keeps its brokers to itself").into());
+        return Err(Failure::refused("this service does not show its brokers").into());
     }
     output::print(|out| {
         if invocation.json {

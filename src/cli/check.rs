@@ -84,7 +84,7 @@ fn write_incidents(out: &mut dyn Write, incidents: &[Incident], zone: &TimeZone)
         return Ok(());
     }
     let listed = human::list(incidents.iter().map(line), INCIDENTS_NAMED);
-    write_wrapped(out, &escape(&format!("Under way: {listed}. `weir why` has the evidence.")))
+    write_wrapped(out, &escape(&format!("Happening now: {listed}. `weir why` has the evidence.")))
 }
 
 fn entry(finding: &Finding) -> Value {

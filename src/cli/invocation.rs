@@ -40,7 +40,7 @@ impl Invocation {
         match &holders[..] {
             [only] => Ok(only.clone()),
             [] => Err(Failure::new(FailureKind::NotFound, format!("found no stream \"{stream}\""))
-                .then("`weir streams` lists those of every connection.")),
+                .then("`weir streams` lists the streams of every connection.")),
             _ => {
                 let names = human::list(holders.iter().map(|client| client.connection()), 5);
                 Err(Failure::usage(format!("\"{stream}\" exists on {names}"))

@@ -61,7 +61,7 @@ fn details(out: &mut dyn Write, entry: &JournalEntry, zone: &TimeZone) -> io::Re
         Some(receipt) => show::outcome(out, &entry.id, receipt, &entry.command),
         None if entry.is_resumable() => {
             let resume = args::follow_up(&entry.command, "resume", &entry.id);
-            show::labelled(out, "", Style::new(), &format!("`{resume}` goes on."))
+            show::labelled(out, "", Style::new(), &format!("`{resume}` continues the run."))
         }
         None => Ok(()),
     }

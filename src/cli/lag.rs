@@ -98,7 +98,7 @@ fn note_missing_ages(gathered: &mut Gathered) {
         if let Some(reason) = reasons.first() {
             let cause =
                 format!("the age is unknown for {}: {reason}", counted(reasons.len(), "backlog"));
-            let next_step = "--no-age leaves ages out, and a longer --timeout waits for more.";
+            let next_step = "--no-age skips ages, and a longer --timeout waits for more.";
             gaps.push((connection.clone(), Failure::other(cause).then(next_step)));
         }
     }
@@ -161,7 +161,7 @@ fn write_summary(
     table.write(out, &shown)?;
     let [shown, folded] = [shown, folded].map(LowPriorityCounts::from_iter);
     if !shown.is_empty() {
-        write_wrapped(out, &format!("Listed below live trouble: {}.", shown.describe()))?;
+        write_wrapped(out, &format!("Listed below current problems: {}.", shown.describe()))?;
     }
     if !folded.is_empty() {
         write_wrapped(out, &format!("Not listed: {}. --all lists them.", folded.describe()))?;

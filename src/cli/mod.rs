@@ -172,7 +172,7 @@ fn refuse_misplaced_url(command: &args::Query, wanted: &[String]) -> Result<(), 
     };
     match consumer.as_deref().and_then(|name| name.split_once("://")) {
         Some((scheme, _)) if wanted.is_empty() && driver(scheme).is_ok() => {
-            Err(Failure::usage("a URL stands where a consumer's name belongs")
+            Err(Failure::usage("a URL was given in place of a consumer's name")
                 .then(format!("Put -c in front of it, as in `weir {verb} -c {scheme}://HOST`.")))
         }
         _ => Ok(()),

@@ -178,7 +178,7 @@ fn write_table(
         );
         writeln!(
             out,
-            "Not searched: {count}, since a look leases messages: {}. --execute searches them.",
+            "Not searched: {count}, since searching leases messages: {}. --execute searches them.",
             escape(&names)
         )?;
     }

@@ -19,8 +19,10 @@ pub fn parse_ssh(text: &str) -> Result<Proxy, Failure> {
     let has_port = Url::port_of(host).is_some();
     let is_host = is_plain(host, "-._:[]") && parse_hosts(host, None).is_ok();
     if !(is_host && user.is_none_or(|user| is_plain(user, "-._@+"))) {
-        return Err(Failure::usage("the bastion is not like HOST, USER@HOST or USER@HOST:PORT")
-            .then("Put keys, jump hosts and other options in ~/.ssh/config."));
+        return Err(Failure::usage(
+            "the bastion is not in the form HOST, USER@HOST or USER@HOST:PORT",
+        )
+        .then("Put keys, jump hosts and other options in ~/.ssh/config."));
     }
     // ssh takes a port, and brackets, only in a URL.
     let scheme = if has_port || host.starts_with('[') { "ssh://" } else { "" };
@@ -35,7 +37,7 @@ pub fn parse_socks(text: &str) -> Result<Proxy, Failure> {
     let is_port = address.parse::<u16>().is_ok();
     match parse_hosts(address.trim_end_matches('/'), Some(SOCKS_PORT)).as_deref() {
         Ok([address]) if !is_port => Ok(Proxy::Socks(address.clone())),
-        _ => Err(Failure::usage("the SOCKS proxy is not like HOST:PORT").then(
+        _ => Err(Failure::usage("the SOCKS proxy is not in the form HOST:PORT").then(
             "Write it like localhost:1080. A proxy that asks for a password is not supported.",
         )),
     }

@@ -237,7 +237,7 @@ impl Login {
     fn parse(text: &str) -> Result<Self, Failure> {
         let decode = |part: &str| match percent_decode_str(part).decode_utf8() {
             Ok(part) => Ok(Some(part.into_owned()).filter(|part| !part.is_empty())),
-            Err(_) => Err(Failure::usage("the URL's user or password has a stray %")
+            Err(_) => Err(Failure::usage("the URL's user or password has an unescaped %")
                 .then("Write a percent sign as %25.")),
         };
         let (username, password) = text.split_once(':').unwrap_or((text, ""));

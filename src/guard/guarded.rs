@@ -72,7 +72,7 @@ impl GuardedPlan {
                 let why = if self.cluster.production {
                     &format!("{} is production", self.cluster.connection)
                 } else {
-                    "this loses changes for good"
+                    "this loses changes permanently"
                 };
                 let step = format!("Nothing was changed.{}", self.cluster.why_guarded());
                 Err(Failure::refused(why).then(step).with_remedy(Remedy::ConfirmByName))

@@ -262,6 +262,7 @@ fn unwritable(path: &Path, error: &io::Error) -> Failure {
 }
 
 fn nothing_changed(failure: Failure) -> Failure {
-    Failure { kind: FailureKind::Refused, ..failure }
-        .then("Nothing was changed. Make room there, or set WEIR_STATE_DIR to another directory.")
+    Failure { kind: FailureKind::Refused, ..failure }.then(
+        "Nothing was changed. Free some space there, or set WEIR_STATE_DIR to another directory.",
+    )
 }

@@ -36,7 +36,7 @@ pub fn describe(connector: &Connector) -> (Verdict, String, Option<&'static str>
         (_, Some((name, InstanceState::Unassigned))) => (
             some_or_all,
             format!("{name} is on no worker"),
-            Some("if that outlasts a rebalance, check the workers"),
+            Some("if that continues after a rebalance, check the workers"),
         ),
         (_, Some((name, state))) => (Verdict::Unknown, format!("{name} is {}", state.word()), None),
         _ if all == 0 => (

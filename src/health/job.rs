@@ -135,7 +135,7 @@ fn has_ended(case: &Case) -> Found {
             "Fix that, and start it from its last checkpoint.",
         ),
         JobState::Cancelled | JobState::Suspended => Diagnosis {
-            next_step: "Unless that was meant, start it from its last savepoint or checkpoint."
+            next_step: "Unless that was intended, start it from its last savepoint or checkpoint."
                 .to_owned(),
             ..Diagnosis::new(LagCause::ConsumerStopped, job.state.word())
         },
@@ -211,7 +211,7 @@ fn is_held_back(case: &Case) -> Found {
             percent(share)
         ),
         None => format!(
-            "The task {operator}{}. Flink does not tell which of its operators takes that.",
+            "The task {operator}{}. Flink does not report which of its operators uses that time.",
             work.unwrap_or_default()
         ),
     };
@@ -229,7 +229,7 @@ fn is_held_back(case: &Case) -> Found {
     let checkpoints = fails_to_checkpoint(case).map(|(_, it)| it.evidence[0].clone());
     let began = |longest| job.state_since.max(job.now - longest);
     let diagnosis = Diagnosis {
-        since: slow.longest.map_or(Reading::unknown("Flink does not tell"), |it| {
+        since: slow.longest.map_or(Reading::unknown("Flink does not report it"), |it| {
             Reading::Known(began(it), Precision::AtLeast)
         }),
         evidence: [Some(first), case.backlog(), checkpoints].into_iter().flatten().collect(),
@@ -317,10 +317,10 @@ fn is_over_budget(case: &Case) -> Found {
         Reading::Unknown(reason) => {
             sentence(&format!("which operator is slow is unknown: {reason}"))
         }
-        _ => "No operator holds it back.".to_owned(),
+        _ => "No operator slows it down.".to_owned(),
     };
     let diagnosis = Diagnosis {
-        since: Reading::unknown("Flink does not tell"),
+        since: Reading::unknown("Flink does not report it"),
         evidence: case
             .backlog()
             .into_iter()
@@ -357,7 +357,7 @@ fn without_trouble(case: &Case) -> (Verdict, String) {
                     duration(age),
                     setting(case.limits.max_age)
                 ),
-                None => ", and its sources do not tell their lag".to_owned(),
+                None => ", and its sources do not report their lag".to_owned(),
             };
             let failure = job
                 .last_failure()

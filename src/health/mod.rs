@@ -168,7 +168,7 @@ impl Tracker {
             let problem = match poll.gaps.first() {
                 _ if slot.is_some() && was_replaced => {
                     "it is not on the server that answers now, as after a failover: its consumer \
-                     cannot go on from where it was"
+                     cannot continue from where it was"
                         .to_owned()
                 }
                 _ if !memory.last_known.role.is_reader() => return false,

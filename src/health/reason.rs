@@ -55,11 +55,11 @@ impl Explainer<'_> {
                 )
             }
             (_, Some(Damping::JustOver)) => {
-                format!("just over its {} budget, which its next commit may undo", self.budget())
+                format!("just over its {} budget, which its next commit may fix", self.budget())
             }
             (_, Some(Damping::Easing(eased))) => {
                 format!(
-                    "easing for {}, which may not last: {}",
+                    "improving for {}, which may not last: {}",
                     duration(eased),
                     self.main_clause()
                 )
@@ -79,7 +79,8 @@ impl Explainer<'_> {
         }
         clauses.extend(self.commits_go_first());
         if facts.expected_commit_interval().is_none() && self.may_only_commit_seldom() {
-            clauses.push("weir has not seen two commits yet, so they may only be rare".to_owned());
+            clauses
+                .push("weir has not seen two commits yet, so it may just commit rarely".to_owned());
         }
         match report.low_priority {
             Some(LowPriority::LongStopped) => clauses.push(format!(
@@ -153,10 +154,10 @@ impl Explainer<'_> {
             }
             ExpiryBasis::Time => format!("unread data expires no sooner than {within} from now"),
             ExpiryBasis::Size if expiry.within.as_secs() == 0 => {
-                "the size limit may take unread data at any moment".to_owned()
+                "the size limit may remove unread data at any moment".to_owned()
             }
             ExpiryBasis::Size | ExpiryBasis::Limit | ExpiryBasis::Disk => {
-                format!("the size limit may take unread data in about {within}")
+                format!("the size limit may remove unread data in about {within}")
             }
             ExpiryBasis::Idle => {
                 format!("it may be deleted for being idle, no sooner than {within} from now")
@@ -169,10 +170,10 @@ impl Explainer<'_> {
             ExpiryBasis::Full if expiry.within.is_zero() => "it is at its limit".to_owned(),
             ExpiryBasis::Full => format!("it reaches its limit in about {within}"),
             ExpiryBasis::Commits if expiry.within.is_zero() => {
-                "its commits may expire at any moment, and its place with them".to_owned()
+                "its commits may expire at any moment, which loses its position".to_owned()
             }
             ExpiryBasis::Commits => {
-                format!("its commits may expire in about {within}, and its place with them")
+                format!("its commits may expire in about {within}, which loses its position")
             }
         }
     }

@@ -34,7 +34,7 @@ pub fn explain(explainer: &SlotExplainer, limits: &Limits) -> [String; 3] {
     };
     let old_xmin = explainer.slot.oldest_xmin_age().filter(|age| *age > OLD_XMIN);
     let vacuum =
-        old_xmin.map(|age| format!("it holds vacuum back by {} transactions", human::count(age)));
+        old_xmin.map(|age| format!("it delays vacuum by {} transactions", human::count(age)));
     let rescue = (explainer.slot.status == WalStatus::Unreserved)
         .then(|| "raise max_slot_wal_keep_size and reload now, which still saves it".to_owned());
     let [threat, vacuum, next_step] = [explainer.threat(), vacuum, rescue.or(next_step)]
@@ -75,7 +75,7 @@ impl SlotExplainer<'_> {
             ),
             SlotCause::ConsumerGone => (
                 "its consumer is gone: no client is connected".to_owned(),
-                "start the consumer, or drop the slot if that is gone for good",
+                "start the consumer, or drop the slot if the consumer will never return",
             ),
             SlotCause::ConsumerFrozen => (
                 format!("its consumer is frozen: {client} has not replied for {silence}"),
@@ -86,7 +86,7 @@ impl SlotExplainer<'_> {
                 "look on the standby for paused replay, a conflicting query or a full disk",
             ),
             SlotCause::ConsumerBlocked => (
-                format!("{client} replies, but has taken nothing for {unmoved}"),
+                format!("{client} replies, but has read nothing for {unmoved}"),
                 "look at what the consumer writes to",
             ),
             SlotCause::WaitingForStandby => (
@@ -143,8 +143,9 @@ impl SlotExplainer<'_> {
                 return "it has never had a client, and retains nothing".to_owned();
             }
             (Verdict::Stalled, _) => {
-                let why =
-                    unseen.map(|reason| format!("; telling why {reason}")).unwrap_or_default();
+                let why = unseen
+                    .map(|reason| format!("; finding the cause {reason}"))
+                    .unwrap_or_default();
                 return format!("it has not moved for {}{why}", duration(self.unmoved));
             }
             _ if let Some(reason) = self.report.bytes.reason() => return reason.to_string(),
@@ -185,10 +186,10 @@ impl SlotExplainer<'_> {
         let budget = human::bytes(server.disk.as_ref().map_or(0, |disk| disk.budget));
         let end = match self.report.expiry {
             Some(Expiry { within, basis: ExpiryBasis::Disk }) if within.is_zero() => {
-                format!(", and the {budget} disk budget is spent")
+                format!(", and the {budget} disk budget is used up")
             }
             Some(Expiry { within, basis: ExpiryBasis::Disk }) => {
-                format!(", and spends the {budget} disk budget in about {}", roughly(within))
+                format!(", and uses up the {budget} disk budget in about {}", roughly(within))
             }
             Some(Expiry { within, .. })
                 if self.slot.idle_time_left == Some(within)

@@ -44,7 +44,7 @@ pub fn judge(queue: &TaskQueue, report: &mut ConsumerReport, limits: &Limits) {
             format!("in about {}", roughly(within))
         };
         format!(
-            "Cloud Tasks will give up {}, the first {first}, and keeps no dead letters.",
+            "Cloud Tasks will give up on {}, the first {first}, and keeps no dead letters.",
             counted(count, "task")
         )
     });

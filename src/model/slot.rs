@@ -17,7 +17,7 @@ pub static SLOT_WORDS: Vocabulary = Vocabulary {
     partition_details: &[],
 };
 
-pub const NO_REWIND: &str = "a slot cannot be rewound: the server is free to remove the WAL and the \
+pub const NO_REWIND: &str = "a slot cannot be rewound: the server may remove the WAL and the \
     catalog rows that lie before it";
 
 /// A server writes a little WAL by itself, which a client with nothing to read never confirms.

@@ -41,7 +41,7 @@ impl Client {
                 return Ok(other.is_same_cluster(connection)
                     || recalled.is_some_and(|id| ids.contains(&id)));
             } else if ids.is_empty() {
-                return Err("this server does not tell its id".to_owned());
+                return Err("this server does not report its id".to_owned());
             }
             Ok(ids_of(session, other).await?.iter().any(|id| ids.contains(id)))
         };
@@ -54,7 +54,7 @@ impl Client {
                 Ok(true) => format!("It is the same cluster as {name}, and has its guards."),
                 Err(cause) => format!(
                     "It has the guards of {name}, which may be the same cluster: {cause}. If it is \
-                     another, give it a connection of its own in the config."
+                     a different cluster, give it a connection of its own in the config."
                 ),
             });
             cluster.production |= other.production;
@@ -99,10 +99,11 @@ async fn ids_of(session: &Session, connection: &Connection) -> Result<Vec<Name>,
     // A password manager must not pop up for a connection that nobody asked for.
     if session.may_prompt_for(connection) {
         let command = if connection.table.runs_command() { "its password command" } else { "ssh" };
-        return Err(format!("opening that one would run {command}"));
+        return Err(format!("opening that connection would run {command}"));
     }
     let deadline = Instant::now() + IDENTITY_TIMEOUT;
-    let unopened = |failure: Failure| format!("that one cannot be opened ({})", failure.cause);
+    let unopened =
+        |failure: Failure| format!("that connection cannot be opened ({})", failure.cause);
     let broker = broker::driver(&connection.url.scheme)
         .map_err(unopened)?
         .open(connection, &session.network(connection), &session.config.watch)
@@ -113,5 +114,7 @@ async fn ids_of(session: &Session, connection: &Connection) -> Result<Vec<Name>,
         return Ok(vec![id]);
     }
     let ServerInfo { ids, .. } = broker.server_info(deadline).await;
-    Some(ids).filter(|ids| !ids.is_empty()).ok_or_else(|| "that one did not tell its id".to_owned())
+    Some(ids)
+        .filter(|ids| !ids.is_empty())
+        .ok_or_else(|| "that connection did not report its id".to_owned())
 }

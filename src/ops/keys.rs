@@ -101,7 +101,7 @@ impl Client {
     ) -> Result<KeyCounts, Failure> {
         if self.is_queue(stream).await? {
             return Err(Failure::refused(format!(
-                "{stream} is no log, so its messages cannot be sampled without receiving them"
+                "{stream} is not a log, so its messages cannot be sampled without receiving them"
             )));
         }
         let partitions = partitions.iter().cloned().map(PartitionRange::whole).collect();

@@ -74,7 +74,7 @@ impl NoteFile {
         };
         let stored: Stored = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
         if stored.version != VERSION {
-            return Err(unreadable(&"a later weir wrote them"));
+            return Err(unreadable(&"a newer weir wrote them"));
         }
         let notes = stored.consumers.into_iter().map(|it| {
             let loss = it.lost_at.zip(it.lost).map(|(seen_at, what)| Loss { seen_at, what });

@@ -117,7 +117,7 @@ fn describe_problem(text: &[u8], error: Option<serde_json::Error>) -> String {
                 .to_owned()
         }
         (Ok(Versioned { version: Some(version) }), _) if version != VERSION => {
-            format!("it is of version {version}, and this weir reads version {VERSION}")
+            format!("it has version {version}, and this weir reads version {VERSION}")
         }
         (Ok(_), Some(error)) => error.to_string().replace(" at line 1 column", " at column"),
         (Err(error), _) if error.is_data() && text.trim_ascii_start().starts_with(b"{") => {

@@ -136,7 +136,7 @@ fn check_shape(old: &Val, new: &Val, fixed: &[&str]) -> Result<(), String> {
             && !tree::member(old, name).is_some_and(|old| tree::is_same(old, value))
         {
             return Err(format!(
-                "the result has another .{name}, and only its key, value and headers can be changed"
+                "the result changes .{name}, but only its key, value and headers can be changed"
             ));
         }
     }

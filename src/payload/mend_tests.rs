@@ -75,5 +75,5 @@ fn an_edit_is_of_its_own_record_only() {
         ),
     };
     assert_eq!(sent(&record("{"), &edit(41)).unwrap().value.unwrap(), r#"{"n":2.50}"#);
-    assert!(sent(&record("{"), &edit(42)).unwrap_err().contains("another .offset"));
+    assert!(sent(&record("{"), &edit(42)).unwrap_err().contains("changes .offset"));
 }

@@ -126,6 +126,6 @@ fn open(
         Some(Ok(payload)) => Ok(payload.record(&mended)),
         // The transform has taken the payload out itself.
         _ if !has_field(&decoder.decode(&mended, Part::Value)?, path) => Ok(mended),
-        _ => Err(format!("after the transform it is no envelope, and still has {path}")),
+        _ => Err(format!("after the transform it is not an envelope, but still has {path}")),
     })
 }

@@ -173,7 +173,7 @@ impl SchemaCache {
             return Some(Err(reason));
         }
         let failed = self.failed.keys().filter(|other| other.is_key == wanted.is_key).count();
-        let reason = "not looked up, since so many ids were unknown; set this stream's formats";
+        let reason = "not looked up, since too many ids were unknown; set this stream's formats";
         (failed >= MAX_UNKNOWN_IDS).then(|| Err(reason.to_owned()))
     }
 }

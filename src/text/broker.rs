@@ -44,7 +44,7 @@ pub fn trouble_and_next_step(node: &BrokerNode) -> (Vec<String>, &'static str) {
                 "it does not answer, though the cluster counts it as live and it leads {}",
                 counted(node.leaders, "partition")
             )),
-            "Check the broker, and this machine's way to it.",
+            "Check the broker, and this machine's network route to it.",
         ),
         BrokerState::Up if let Some(failed) = directories.find(|it| it.has_failed) => {
             (Some(format!("its log directory {} has failed", failed.path)), "Replace the disk.")
@@ -90,7 +90,7 @@ pub fn trouble_and_next_step(node: &BrokerNode) -> (Vec<String>, &'static str) {
         first,
         held_up(node, 3).map(|names| format!("it holds up {names}")),
         (node.held_up.is_empty() && node.may_hold_up_more)
-            .then(|| "whom it holds up is unknown".to_owned()),
+            .then(|| "which consumers it holds up is unknown".to_owned()),
         node.blocks_commits.then(|| "some groups cannot commit, and may not be listed".to_owned()),
         full,
     ];
@@ -145,7 +145,7 @@ pub fn cluster(cluster: &BrokerCluster) -> Vec<String> {
     };
     let moves = match &cluster.reassignments {
         Reading::Known(moves, _) if moves.is_empty() => {
-            Some("No reassignment is under way.".to_owned())
+            Some("No reassignment is in progress.".to_owned())
         }
         Reading::Known(moves, _) => {
             let count = counted(moves.len(), "partition");
@@ -189,7 +189,7 @@ mod tests {
         for (names, may_hold_up_more, sentence, brief) in [
             (&["billing"][..], false, "It holds up billing. ", "1 offline, 1 held up"),
             (&["billing"], true, "It holds up at least billing. ", "1 offline, ≥1 held up"),
-            (&[], true, "Whom it holds up is unknown. ", "1 offline"),
+            (&[], true, "Which consumers it holds up is unknown. ", "1 offline"),
             (&[], false, "", "1 offline"),
         ] {
             let node = BrokerNode {

@@ -82,8 +82,8 @@ pub fn expiry(expiry: Expiry) -> String {
         ExpiryBasis::Full => format!("full in ~{within}"),
         ExpiryBasis::Attempts if is_now => "last attempt".to_owned(),
         ExpiryBasis::Attempts => format!("given up in ~{within}"),
-        ExpiryBasis::Commits if is_now => "commits may go".to_owned(),
-        ExpiryBasis::Commits => format!("commits go in ~{within}"),
+        ExpiryBasis::Commits if is_now => "commits may expire".to_owned(),
+        ExpiryBasis::Commits => format!("commits expire in ~{within}"),
     }
 }
 

@@ -40,7 +40,7 @@ actions! {
     Copy "copy" ["c"] "copy row, or marked rows",
     CopyCommand "copy-command" ["C"] "copy as a weir command",
     Layout "layout" ["l"] "the stream's layout",
-    History "history" ["H"] "its past, and its cause",
+    History "history" ["H"] "its history and cause",
     Keys "keys" ["K"] "the heaviest keys",
     Owners "owners" ["o"] "who is reading",
     ShowAll "show-all" ["a"] "show or fold hidden rows",
@@ -71,7 +71,7 @@ actions! {
     GroupBy "group-by" ["B"] "group by a field",
     Trace "trace" ["F"] "find a key everywhere",
     Path "path" ["P"] "the path through it",
-    Sample "sample" ["S"] "weigh the shards",
+    Sample "sample" ["S"] "measure shard load",
     Undo "undo" ["u"] "undo the run",
     Resume "resume" ["U"] "resume the copy",
     Cancel "cancel" ["x"] "cancel the run",
@@ -117,7 +117,9 @@ impl Action {
                 "There are no messages to read here. Its path shows what it feeds.".into(),
             ),
             Self::Keys if words.shape != Shape::Log => {
-                return Some("Only a log's keys can be sampled without receiving them.".into());
+                return Some(
+                    "Keys can be sampled only on a log, where reading leases nothing.".into(),
+                );
             }
             Self::Keys => (Capability::Read, "There are no records to sample here.".into()),
             Self::Seek if is_slot => return None,

@@ -50,7 +50,7 @@ pub async fn run(session: Session, connections: Vec<Connection>) -> Result<Vec<S
     }
     if std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return Err(Failure::usage("the console cannot draw on a terminal whose TERM is dumb")
-            .then("Set TERM, as to xterm-256color, or use `weir lag`."));
+            .then("Set TERM, for example to xterm-256color, or use `weir lag`."));
     }
     if let Some(failure) = session.start_bastions(connections.iter()).await {
         return Err(failure);

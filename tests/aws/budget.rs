@@ -117,7 +117,7 @@ fn a_provisioned_table_is_scanned_seldom_and_its_lag_says_so() {
     let (row, scans) = watch_a_large_table(json!({"ProvisionedThroughput": units}));
     assert_eq!(scans, 1);
     assert_has(&row, json!({"age_precision": "approximate", "verdict": "ok"}));
-    assert_says(&row, "reason", r"going by a scan of its lease table \d+s ago");
+    assert_says(&row, "reason", r"based on a scan of its lease table \d+s ago");
 }
 
 #[test]

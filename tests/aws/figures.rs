@@ -63,7 +63,7 @@ fn a_standard_queues_age_is_a_lower_bound_and_its_expiry_is_foreseen() {
         row,
         json!({"age_seconds": 3000.0, "age_precision": "at-least", "verdict": "at-risk"}),
     );
-    assert_says(row, "reason", "leaves out messages that were received three times");
+    assert_says(row, "reason", "excludes messages that were received three times");
     // The message has aged by the 150 seconds since the sample.
     assert!(row["expires_in_seconds"].as_f64().unwrap() <= 450.0, "{row:#}");
     weir.run("read orders").exits(0).prints("drops out of\\s+ApproximateAgeOfOldestMessage");

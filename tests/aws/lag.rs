@@ -161,7 +161,7 @@ fn functions_and_fan_out_consumers_go_by_cloudwatch() {
         enrich,
         json!({"kind": "function", "verdict": "behind", "age_seconds": 900.0, "age_precision": "approximate"}),
     );
-    assert_says(enrich, "reason", r"CloudWatch's sample of [23]m \d\ds ago");
+    assert_says(enrich, "reason", r"CloudWatch's sample from [23]m \d\ds ago");
     assert_has(named(&lag["consumers"], "search"), json!({"verdict": "ok", "age_seconds": 1.5}));
     assert_has(
         named(&lag["consumers"], "silent"),

@@ -69,7 +69,7 @@ fn fifo_messages_keep_their_order_and_are_not_swallowed_as_duplicates() {
     let weir = aws.weir("sqs", "");
     weir.run("dlq redrive failed.fifo --grep :11 --execute")
         .exits(3)
-        .complains("behind a held one");
+        .complains("behind a held message");
     weir.run("dlq redrive failed.fifo --execute").exits(0);
     let back = orders.drain();
     assert_same_by_key(&Vec::from_iter(back.iter().map(|message| text(&message["Body"]))), &all);
@@ -310,7 +310,7 @@ fn messages_are_dropped_mended_edited_and_traced_and_one_that_cannot_be_mended_s
     weir.run("dlq redrive failed --grep typo --edit --execute").exits(0);
     weir.run("dlq redrive failed --transform .value.c=1 --execute")
         .exits(3)
-        .prints("cannot be mended");
+        .prints("cannot be edited");
 
     let file = text(&dropped["receipt"]["file"]);
     weir.run(&format!("dlq redrive failed --file {file} --execute")).exits(0);

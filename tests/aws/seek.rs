@@ -62,7 +62,9 @@ fn a_rewind_skips_nothing_unless_it_is_allowed_to() {
     aws.put_lease("app", &shard(1), "TRIM_HORIZON", json!({}));
     let (weir, before) = (aws.weir("kinesis", ""), aws.checkpoints("app"));
 
-    weir.run(&format!("seek app --to-time {time} --execute")).exits(0).prints("left alone");
+    weir.run(&format!("seek app --to-time {time} --execute"))
+        .exits(0)
+        .prints("unchanged, since it is not past");
     assert_eq!(aws.checkpoints("app"), before);
     weir.run(&format!("seek app --to-time {time} --allow-skip --execute")).exits(0);
     assert_eq!(aws.checkpoints("app"), at(&[(0, &format!("{target}.-1")), (1, &idle_last)]));
@@ -114,7 +116,7 @@ fn a_table_of_unknown_shape_or_of_another_stream_is_never_written() {
         ("empty --stream orders", "no leases"),
         ("extended --stream orders", "unknown attribute tenant"),
         ("mixed --stream orders", "settings is not a lease"),
-        ("app --stream other", "not of other"),
+        ("app --stream other", "do not belong to other"),
     ] {
         weir.run(&format!("seek {arguments} --to-earliest --execute")).exits(4).complains(why);
     }

@@ -49,7 +49,7 @@ fn failures_are_grouped_by_response_and_a_last_attempt_is_at_risk() {
     let (queue, patient) = (failing(2), failing(100));
     let row = shown(&queue);
     assert_has(&row, json!({"verdict": "at-risk", "cause": "tasks-failing"}));
-    assert_says(&row, "reason", "give up 3 tasks, the first in about (9|10)m");
+    assert_says(&row, "reason", "give up on 3 tasks, the first in about (9|10)m");
     let causes =
         items(&row["causes"]).iter().map(|it| format!("{} {}", it["tasks"], text(&it["cause"])));
     assert_eq!(Vec::from_iter(causes), ["2 HTTP 503", "1 HTTP 404"]);

@@ -109,7 +109,7 @@ fn a_slow_operator_that_is_chained_to_its_source_is_found_without_backpressure()
     job.start("chained-slow", &[("sleep_ms", "100")]);
     let shown =
         job.shown_with(&job.weir(""), json!({"verdict": "behind", "cause": "backpressure"}));
-    assert_says(&shown, "reason", "orders -> enrich.*Flink does not tell which of its operators");
+    assert_says(&shown, "reason", "orders -> enrich.*Flink does not report which of its operators");
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn a_seek_is_blocked_and_names_a_savepoint_from_which_the_job_does_read_again() 
     let advice = format!("flink run -s {path} …`.");
     let [(code, how)] = &blockers(&weir, &seek)[..] else { panic!("one blocker was expected") };
     assert_eq!(code, "job-keeps-positions");
-    assert!(how.contains(&format!("{advice} Its streams still hold all")), "{how}");
+    assert!(how.contains(&format!("{advice} Its streams still hold everything")), "{how}");
     let plan = weir.run(&seek).exits(0).prints("weir cannot apply this plan");
     assert!(!plan.stdout.contains("--execute"), "{plan}");
     weir.run(&format!("{seek} --execute")).exits(4);

@@ -56,13 +56,13 @@ fn the_doctors_grants_allow_what_it_says_is_missing() {
     let doctor = Doctor::of(weir.run("doctor --json"));
     doctor
         .allows("see slots", "yes")
-        .allows("tell why", "no")
+        .allows("see why", "no")
         .allows("count the outbox", "no")
         .allows("advance", "no");
 
     doctor.missing_grants().iter().for_each(|grant| _ = server.sql(grant));
     let doctor = Doctor::of(weir.run("doctor --json").exits(0));
-    doctor.allows("tell why", "yes").allows("count the outbox", "yes").allows("advance", "yes");
+    doctor.allows("see why", "yes").allows("count the outbox", "yes").allows("advance", "yes");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn a_growing_slot_without_a_consumer_is_at_risk_by_whichever_limit_there_is() {
     assert_says(&unbounded, "reason", "consumer is gone.*free disk is unknown. Start the consumer");
 
     let budgeted = growing("disk_budget = '100MiB'");
-    assert_says(&budgeted, "reason", "spends the 100 MiB disk budget in about");
+    assert_says(&budgeted, "reason", "uses up the 100 MiB disk budget in about");
     assert_has(&growing("disk_budget = '900TiB'"), json!({"verdict": "stopped"}));
 
     server.sql("ALTER SYSTEM SET max_slot_wal_keep_size = '200MB'");

@@ -31,7 +31,7 @@ fn an_advance_skips_exactly_what_was_planned_from_any_database() {
         let command = plan["command"].as_str().unwrap().strip_prefix("weir ").unwrap();
         weir.run(command)
             .exits(0)
-            .prints("lost for good")
+            .prints("consumer will never get")
             .prints("new snapshot")
             .prints("feed is at");
         assert_eq!(server.of_slot("feed", POSITION), plan["after"]);

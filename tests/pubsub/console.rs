@@ -12,7 +12,7 @@ fn a_stopped_subscription_is_browsed_from_triage_and_the_metrics_are_asked_once(
     project.publish("orders", ["poison", "next"]);
     project.front.backlog("billing", 2, 3600);
     let mut console = project.weir("").console("");
-    console.shows("stopped +billing +orders").shows("sample of").press("m").shows("Backlog of");
+    console.shows("stopped +billing +orders").shows("sample from").press("m").shows("Backlog of");
     console.press(ENTER).shows("Fetch and look").press(APPLY);
     console.shows("2 matched +the queue may hold more").shows("poison").quit();
     let calls = project.front.take_calls();

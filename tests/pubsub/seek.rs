@@ -85,7 +85,7 @@ fn a_named_snapshot_must_be_of_the_same_topic() {
     }
     project.drain("billing");
     let weir = project.weir("");
-    weir.run("seek billing --to-snapshot other --execute").exits(4).complains("another topic");
+    weir.run("seek billing --to-snapshot other --execute").exits(4).complains("a different topic");
     weir.run("seek billing --to-snapshot before-deplyo").exits(1).complains("before-deploy");
     weir.run("seek billing --to-snapshot before-deploy --execute").exits(0);
     assert_eq!(project.drain_data("billing"), ["a"]);

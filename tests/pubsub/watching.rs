@@ -68,7 +68,7 @@ fn regions_are_joined_and_a_trend_is_there_from_the_start() {
         "write_per_second": 150.0, "consume_per_second": 50.0, "trend": "growing", "verdict": "behind",
     });
     assert_has(billing, expected);
-    assert_says(billing, "reason", r"sample of 2m( ?\d+s)? ago");
+    assert_says(billing, "reason", r"sample from 2m( ?\d+s)? ago");
     let left = billing["expires_in_seconds"].as_f64().unwrap();
     let most = (7 * DAY - 840 - SAMPLE_AGE as u64) as f64;
     assert!((most - 100.0..=most).contains(&left), "{billing:#}");

@@ -34,7 +34,7 @@ fn a_user_is_told_what_is_closed_to_it_and_is_never_shown_an_empty_list() {
         let (everywhere, within) =
             (weir("s3cret", ""), weir("s3cret", &format!("/{}", vhost.name)));
         user("");
-        everywhere.run("lag").exits(1).complains("closed to this user(?s:.*)monitoring");
+        everywhere.run("lag").exits(1).complains("denies access to this user(?s:.*)monitoring");
         weir("wrong-s3cret", "").run("lag").exits(1).complains("rejected the login");
         user("management");
         everywhere.run("lag").exits(1).complains("can see no virtual host(?s:.*)set_permissions");

@@ -103,7 +103,7 @@ fn a_run_is_not_done_if_its_source_was_emptied() {
     let slow = vhost.weir("").spawn("dlq redrive failed --rate 5 --execute");
     wait_until("the first message", || vhost.ready("orders") > 0);
     vhost.api("DELETE", "queues/%/failed/contents", Value::Null);
-    slow.wait().exits(3).prints("of those that were there at the start did not come");
+    slow.wait().exits(3).prints("of the messages that were there at the start did not arrive");
 }
 
 #[test]

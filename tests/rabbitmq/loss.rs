@@ -55,7 +55,7 @@ fn a_ttl_and_a_limit_are_foreseen() {
             assert_says(named(&all, name), "reason", reason);
         }
         assert_has(named(&all, "days"), json!({"verdict": "stopped"}));
-        assert_says(named(&all, "days"), "reason", "TTL is 2d, and RabbitMQ does not tell");
+        assert_says(named(&all, "days"), "reason", "TTL is 2d, and RabbitMQ does not report");
     }
 }
 
@@ -110,6 +110,10 @@ fn a_weir_that_starts_afterwards_sees_what_expired_or_overflowed() {
         for name in ["delay", "purged", "drained"] {
             assert_has(named(&all, name), json!({"verdict": "ok"}));
         }
-        assert_says(named(&all, "purged"), "reason", "20 messages left it undelivered, by a purge");
+        assert_says(
+            named(&all, "purged"),
+            "reason",
+            "20 messages were removed undelivered, by a purge",
+        );
     }
 }

@@ -21,7 +21,7 @@ fn past_writes_are_those_of_the_ids_where_redis_counts_entries() {
         let history = server.weir("").run("history mailer --since 1h --json").exits(0).json();
         if version == "6" {
             let problem = source_problem(&history, "the stream's ids");
-            assert_eq!(problem, "Redis counts entries only from 7.0 on");
+            assert_eq!(problem, "Redis counts entries only in 7.0 or later");
             assert_has(&history["points"][100], json!({"write_per_second": null}));
         } else {
             assert_near(&history, "write_per_second", 25 * MINUTE, 1.0);

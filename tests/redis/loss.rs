@@ -111,7 +111,7 @@ fn a_stopped_group_near_the_start_of_a_trimmed_stream_is_at_risk() {
         let trimmed = row(&weir, "trimmed");
         assert_has(&trimmed, json!({"verdict": "at-risk", "expired": 0}));
         // 30 entries lie before it, and one comes each second.
-        assert_says(&trimmed, "reason", r"may take unread data in about [23]\ds");
+        assert_says(&trimmed, "reason", r"may remove unread data in about [23]\ds");
         assert_has(&row(&weir, "whole"), json!({"verdict": "ok"}));
         assert_has(&row(&weir, "current"), json!({"verdict": "ok"}));
     }

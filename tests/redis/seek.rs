@@ -79,7 +79,7 @@ fn a_running_group_is_refused_and_so_is_one_that_reads_on_after_the_last_look() 
     let seek = server.weir("").spawn("seek billing --to-earliest --execute");
     crate::support::wait_until("weir's script", || are_waiting(2));
     server.run("CLIENT UNPAUSE");
-    seek.wait().exits(4).prints("a consumer has read on since the plan");
+    seek.wait().exits(4).prints("a consumer has read further since the plan");
     assert_eq!(server.group_info("orders")["last-delivered-id"], ids[2]);
 }
 

@@ -90,8 +90,8 @@ impl Broker for CloudTasks {
     }
 
     fn seek(&self) -> Result<&dyn Seek, Failure> {
-        Err(Failure::refused("a task queue keeps no task that has run, so there is no seeking")
-            .then("`weir tasks run` and `weir tasks delete` act on those that wait."))
+        Err(Failure::refused("a task queue keeps no task that has run, so it has no seek")
+            .then("`weir tasks run` and `weir tasks delete` act on the waiting tasks."))
     }
 
     fn action(&self, capability: Capability) -> Option<Box<dyn Action + '_>> {

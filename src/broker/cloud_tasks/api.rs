@@ -136,7 +136,7 @@ impl TryFrom<String> for Seconds {
         seconds
             .and_then(|it| Duration::try_from_secs_f64(it).ok())
             .map(Self)
-            .ok_or("it is no duration")
+            .ok_or("it is not a duration")
     }
 }
 

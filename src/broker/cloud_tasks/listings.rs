@@ -68,7 +68,7 @@ impl Listings {
                 Reading::unknown(format!("its tasks could not be listed: {}", failure.cause))
             }
             None => {
-                Reading::unknown("its tasks have not been listed yet, to spare the project's quota")
+                Reading::unknown("its tasks have not been listed yet, to save the project's quota")
             }
         }
     }

@@ -149,11 +149,9 @@ impl Action for TaskAction<'_> {
             ));
         }
         receipt.notes.push(format!("They are saved in {}.", path.display()));
-        receipt.notes.extend(
-            runs.then(|| {
-                "`weir tasks show` tells how those that failed again have ended.".to_owned()
-            }),
-        );
+        receipt.notes.extend(runs.then(|| {
+            "`weir tasks show` shows the result of the tasks that failed again.".to_owned()
+        }));
         Ok(receipt)
     }
 
@@ -299,7 +297,7 @@ fn receipt(
         (0, _) => (
             RunStatus::Unknown,
             format!(
-                "What has become of the tasks of {queue} is unknown. Check with `weir tasks show`."
+                "What happened to the tasks of {queue} is unknown. Check with `weir tasks show`."
             ),
         ),
         _ => (RunStatus::Partial, format!("{done} {applied} of {all} of {queue}.")),

@@ -98,7 +98,7 @@ pub fn decide(facts: Facts, capability: Capability) -> (Plan, Vec<Name>) {
         plan.warn(
             "not-in-queue",
             format!(
-                "Left out, since they have run or never existed: {}.",
+                "Skipped, since they have run or never existed: {}.",
                 human::list(&facts.missing, 4)
             ),
         );
@@ -123,17 +123,17 @@ pub fn decide(facts: Facts, capability: Capability) -> (Plan, Vec<Name>) {
         count_of(|it| it.is_running).inspect(|count| {
             plan.warn(
                 "running",
-                format!("Deleting does not stop the attempt that is under way for {count}."),
+                format!("Deleting does not stop the attempt that is in progress for {count}."),
             )
         });
         return (plan, operation.tasks);
     }
-    plan.rollback = "A task that has run cannot be taken back.".to_owned();
+    plan.rollback = "A task that has run cannot be undone.".to_owned();
     if running > 0 {
         plan.warn(
             "running",
             format!(
-                "Left out, since a second attempt would run beside the first: {}.",
+                "Skipped, since a second attempt would run at the same time as the first: {}.",
                 counted(running, "task")
             ),
         );
@@ -147,7 +147,7 @@ pub fn decide(facts: Facts, capability: Capability) -> (Plan, Vec<Name>) {
     if facts.state != QueueState::Running {
         plan.warn(
             "queue-paused",
-            format!("{queue} is {}, and these tasks run all the same.", facts.state.word()),
+            format!("{queue} is {}, and these tasks still run.", facts.state.word()),
         );
     }
     (plan, operation.tasks)

@@ -79,7 +79,10 @@ impl Action for PauseAction<'_> {
         }
         Ok(Receipt::new(
             RunStatus::Accepted,
-            format!("The workers have taken it, and {name} is not {} yet.", goal.word()),
+            format!(
+                "The workers have accepted the request, and {name} is not {} yet.",
+                goal.word()
+            ),
         ))
     }
 
@@ -121,7 +124,10 @@ fn decide(name: &Name, connector: &Connector, capability: Capability) -> Plan {
     } else if let Some(slot) = connector.slot.as_ref().filter(|_| pause.paused) {
         plan.warn("slot-retains-wal", format!("While it is paused, the slot {} retains all new WAL, which can fill the database's disk.", slot.name));
     } else if pause.paused {
-        plan.warn("backlog-grows", "Its backlog grows while it is paused, and retention goes on.");
+        plan.warn(
+            "backlog-grows",
+            "Its backlog grows while it is paused, and retention still applies.",
+        );
     } else if !failed.is_empty() {
         plan.warn(
             "stays-failed",

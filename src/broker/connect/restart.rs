@@ -84,7 +84,7 @@ fn decide(name: &Name, connector: &Connector) -> Plan {
     }
     plan.fact("restarts", human::list(failed, 8));
     if let running @ 1.. = connector.running_tasks() {
-        plan.fact("left alone", human::counted(running, "running task"));
+        plan.fact("not restarted", human::counted(running, "running task"));
     }
     let rows = connector.failures().map(|(id, it)| {
         let cause = it.root_cause().unwrap_or("-");
@@ -93,7 +93,7 @@ fn decide(name: &Name, connector: &Connector) -> Plan {
     plan.tables.push(PlanTable::new(&["failed", "worker", "cause"], rows));
     plan.warn(
         "may-repeat",
-        "It goes on from its last stored offset, so what came after that may be repeated.",
+        "It continues from its last stored offset, so later records may be repeated.",
     );
     plan.warn("may-fail-again", "It will fail again unless the cause has been fixed.");
     plan

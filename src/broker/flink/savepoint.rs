@@ -86,7 +86,7 @@ impl Action for SavepointAction<'_> {
         let now = self.0.find(&name, run.deadline()).await?;
         if !now.role.job().is_some_and(|job| job.id == job_id && job.state == JobState::Running) {
             return Err(Failure::refused(format!(
-                "{name} has stopped, or has been started anew, since the plan"
+                "{name} has stopped, or has been restarted, since the plan"
             )));
         }
         // With an id of weir's own, the outcome can be asked for even if this request gets no answer.
@@ -131,7 +131,7 @@ impl Action for SavepointAction<'_> {
                     return Ok(Receipt::new(
                         RunStatus::Unknown,
                         format!(
-                            "Whether the savepoint was taken is unknown: {failure} `weir jobs show` lists those that were."
+                            "Whether the savepoint was taken is unknown: {failure} `weir jobs show` lists the savepoints that were taken."
                         ),
                     ));
                 }
@@ -141,7 +141,7 @@ impl Action for SavepointAction<'_> {
         }
         Ok(Receipt::new(
             RunStatus::Unknown,
-            "weir has stopped waiting, and Flink goes on with the savepoint. `weir jobs show` lists it once it is taken.",
+            "weir has stopped waiting, but Flink continues the savepoint. `weir jobs show` lists it once it is taken.",
         ))
     }
 }
@@ -161,7 +161,7 @@ fn decide(name: &Name, job: &Job, directory: Option<String>) -> Result<Plan, Fai
     );
     plan.affected = vec![name.clone()];
     plan.rollback =
-        "The job goes on running. The savepoint stays until you delete its files.".to_owned();
+        "The job keeps running. The savepoint stays until you delete its files.".to_owned();
     plan.fact("job", format!("{}, {}", job.id, job.state.word()));
     match &operation.directory {
         Some(directory) => plan.fact_with(Remedy::ChooseDirectory, "into", directory),
@@ -178,7 +178,7 @@ fn decide(name: &Name, job: &Job, directory: Option<String>) -> Result<Plan, Fai
     if job.state != JobState::Running {
         plan.block(
             "not-running",
-            format!("Only a running job can take a savepoint, and {name} is not one."),
+            format!("Only a running job can take a savepoint, and {name} is not running."),
         );
     } else if job.bottleneck.value().is_some_and(|it| it.source_waits.is_some()) {
         plan.warn("backpressure", "A savepoint waits behind the records that are in the job, so under backpressure it is slow and may time out.");

@@ -201,7 +201,7 @@ fn milliseconds(value: f64) -> Option<Duration> {
 
 fn emit_lag(value: Option<f64>, precision: Precision) -> Reading<Duration> {
     let lag = value.and_then(milliseconds).map(|lag| lag.max(Duration::from_millis(1)));
-    lag.map_or(Reading::unknown("its source has not dated a record yet"), |lag| {
+    lag.map_or(Reading::unknown("its source has not given any record a timestamp yet"), |lag| {
         Reading::Known(lag, precision)
     })
 }

@@ -125,10 +125,11 @@ fn age_from_seconds(stamp: i64, backlog: &mut Backlog, at: Timestamp) -> Reading
     let Some(written) = Timestamp::from_second(stamp).ok().filter(|_| plausible.contains(&stamp))
     else {
         return Reading::unknown(format!(
-            "the oldest unread record's timestamp, {stamp}, is no real time"
+            "the oldest unread record's timestamp, {stamp}, is not a plausible time"
         ));
     };
-    backlog.cause = Some("the oldest unread record is timed in seconds, not milliseconds".into());
+    backlog.cause =
+        Some("the oldest unread record's timestamp is in seconds, not milliseconds".into());
     let age = at.duration_since(written).try_into().unwrap_or(Duration::ZERO);
     Reading::Known(age.max(Duration::from_secs(1)), Precision::Approximate)
 }

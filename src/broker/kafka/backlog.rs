@@ -214,9 +214,9 @@ fn leave_out_finished(backlog: &mut Backlog, lag: Option<u64>) {
                     Some(lag) if lag > distance => {
                         Reading::Known(lag - distance, Precision::AtLeast)
                     }
-                    _ => {
-                        Reading::unknown("the share group may have finished with what was removed")
-                    }
+                    _ => Reading::unknown(
+                        "the share group may have finished with the removed records",
+                    ),
                 };
             }
         }

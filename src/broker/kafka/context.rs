@@ -104,7 +104,7 @@ impl<'a> PollContext<'a> {
             }
             Error::Broker(..) => (
                 format!("{name} answered \"{error}\""),
-                "This usually passes once a leader change is over; try again.",
+                "This usually ends after a leader change; try again.",
             ),
         };
         GapCause { text: text.into(), next_step, denied }

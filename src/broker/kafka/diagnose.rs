@@ -35,7 +35,7 @@ pub fn describe(symptom: Symptom) -> (&'static str, &'static str) {
             "Set sasl.mechanism and security.protocol to what the listener offers.",
         ),
         Symptom::NoKerberosTicket => (
-            "could not be shown a Kerberos ticket",
+            "could not be sent a Kerberos ticket",
             "Run `kinit`, and check sasl.kerberos.service.name.",
         ),
         Symptom::SignInRejected => (
@@ -124,7 +124,7 @@ fn explain(
     let kind = if symptom.is_denial() { Denied } else { Unreachable };
     let (next_step, is_from_proxy) = match (symptom, settings.network.proxy()) {
         (Symptom::Unresolved, Some(_)) => {
-            ("Check its spelling. It is looked up at the far end.", true)
+            ("Check its spelling. It is looked up at the other end of the tunnel.", true)
         }
         (Symptom::Refused, Some(_)) => (next_step, true),
         _ => (next_step, false),

@@ -90,9 +90,9 @@ impl Kafka {
         let mut failure = self.explain(address, error, began).about(&format!("broker {id}"));
         if is_elsewhere {
             failure = failure.then(
-                "The cluster sends its clients to this address, whichever one they began with. If \
-                 only a bastion can reach it, add --ssh HOST. Otherwise check the broker and its \
-                 advertised.listeners.",
+                "The cluster redirects its clients to this address, whichever address they first \
+                 used. If only a bastion can reach it, add --ssh HOST. Otherwise check the broker \
+                 and its advertised.listeners.",
             );
         }
         Step::failed(StepKind::Broker, failure)

@@ -24,7 +24,7 @@ pub fn stream(
         let position = |offsets: &ListedOffsets| match offsets.get(&key) {
             Some(Ok(offset)) => Reading::exact(Position::counted(*offset)),
             Some(Err(reason)) => Reading::Unknown(reason.clone()),
-            None => Reading::unknown("the leader's answer left this partition out"),
+            None => Reading::unknown("the leader's answer omitted this partition"),
         };
         let list =
             |ids: &[BrokerId]| Detail::List(ids.iter().map(|id| id.to_compact_string()).collect());

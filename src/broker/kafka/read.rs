@@ -65,7 +65,10 @@ impl Read for Kafka {
 
         let bounds = |key: &PartitionKey| {
             let offset = |listed: &ListedOffsets| {
-                listed.get(key).cloned().unwrap_or_else(|| Err("its leader left it out".into()))
+                listed
+                    .get(key)
+                    .cloned()
+                    .unwrap_or_else(|| Err("its leader's answer omitted it".into()))
             };
             let or = |listed: &Option<ListedOffsets>, default| {
                 listed.as_ref().map_or(Ok(default), offset)

@@ -48,7 +48,7 @@ impl StreamReader for TopicReader {
     async fn partitions(&self) -> Result<Vec<PartitionId>, Failure> {
         let (topic, deadline) = (self.0.topic(), Instant::now() + self.0.options.timeout);
         let count = tokio::task::spawn_blocking(move || topic.partition_count(deadline)).await;
-        let count = count.map_err(|_| Failure::other("the request was cut short"))?;
+        let count = count.map_err(|_| Failure::other("the request was interrupted"))?;
         Ok((0..count.map_err(failure)?).map(PartitionId::new).collect())
     }
 }

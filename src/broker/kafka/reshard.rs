@@ -60,7 +60,7 @@ fn failure(error: Error) -> Failure {
     } else if error.is_unanswered() || error.code() == Some(Code::RequestTimedOut) {
         return Failure::new(FailureKind::Unreachable, "the controller did not answer");
     } else {
-        Failure::refused(format!("the broker said no: {error}"))
+        Failure::refused(format!("the broker refused: {error}"))
     };
     failure.caused_by(&error)
 }

@@ -169,8 +169,8 @@ fn share_findings(moves: &[Move]) -> Result<Vec<PlanFinding>, Failure> {
         let cause = format!("Kafka cannot remove a share group's offset in {} alone", step.place());
         return Err(Failure::refused(cause).then("Seek the group to where it should be."));
     }
-    let forgets = "A share group forgets which later records it has finished with, and how often each was \
-        delivered. Those are delivered again, after an undo too.";
+    let forgets = "A share group forgets which later records it has finished with, and how often \
+        each was delivered. Those records are delivered again, even after an undo.";
     let mut findings = vec![PlanFinding::warning("forgets-deliveries", forgets)];
     if moves.iter().any(|step| step.before.is_none()) {
         let text =
@@ -199,11 +199,13 @@ fn failure(error: &Error) -> Failure {
         ) => Failure::refused("a member has joined the group"),
         // The coordinator may have written the commit, and failed only to have it confirmed.
         Some(Code::RequestTimedOut | Code::CoordinatorNotAvailable | Code::NotCoordinator) => {
-            let cause = format!("the coordinator answered \"{error}\", and may yet apply it");
+            let cause =
+                format!("the coordinator answered \"{error}\", and may still apply the commit");
             Failure::new(FailureKind::Unreachable, cause)
         }
-        _ if error.is_denial() => Failure::new(FailureKind::Denied, error.to_string())
-            .then("Seeking needs Read on the group and its topics, and removing a commit Delete."),
+        _ if error.is_denial() => Failure::new(FailureKind::Denied, error.to_string()).then(
+            "Seeking needs Read on the group and its topics, and removing a commit needs Delete.",
+        ),
         _ if error.is_unanswered() => {
             Failure::new(FailureKind::Unreachable, "the coordinator did not answer")
         }

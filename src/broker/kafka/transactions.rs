@@ -204,7 +204,8 @@ async fn list(context: &PollContext<'_>, producers: &[i64]) -> Listed {
         match answer {
             Ok(transactions) => listed.transactions.extend(transactions),
             Err(error) if error.is_unsupported() => {
-                listed.problem = Some("brokers tell the id and the timeout from Kafka 3.0 on");
+                listed.problem =
+                    Some("brokers report the id and the timeout only in Kafka 3.0 or later");
             }
             Err(error) => {
                 context.missing(&context.cause_of(broker, &error)).transaction_list = true;

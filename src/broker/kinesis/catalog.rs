@@ -135,7 +135,7 @@ impl Catalog {
                 return failure;
             }
             failure.then(format!(
-                "weir describes {DESCRIBED_PER_SECOND} streams a second, to spare the account's \
+                "weir describes {DESCRIBED_PER_SECOND} streams a second, to save the account's \
                  quota. Name a stream, or allow more time."
             ))
         })

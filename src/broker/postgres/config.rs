@@ -117,7 +117,9 @@ impl TryFrom<String> for Condition {
                     return Err(refuse("cannot call a function or hold a query".to_owned()));
                 }
                 "(" => depth += 1,
-                ")" => depth = depth.checked_sub(1).ok_or(refuse("has a stray )".to_owned()))?,
+                ")" => {
+                    depth = depth.checked_sub(1).ok_or(refuse("has an unmatched )".to_owned()))?
+                }
                 _ => {}
             }
             let is_name = (next.is_alphabetic() || next == '_') && word != "now()";
@@ -153,7 +155,7 @@ mod tests {
     fn nothing_but_a_comparison_gets_through() {
         for (text, why) in [
             ("true; drop table t", "cannot have ;"),
-            ("true) or (true", "stray )"),
+            ("true) or (true", "unmatched )"),
             ("(true", "lacks a )"),
             ("pg_drop_replication_slot('a') is null", "cannot call"),
             ("\"pg_sleep\" (9) is null", "cannot call"),

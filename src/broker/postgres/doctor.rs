@@ -71,7 +71,7 @@ impl Doctor for Postgres {
         let mut all = vec![
             Permission::new("see slots and the WAL that they hold", Allowed::Yes, ""),
             Permission::new(
-                "tell why a slot is behind, and since when",
+                "see why a slot is behind, and since when",
                 allowed(login.monitors),
                 format!("GRANT pg_monitor TO {user};"),
             ),

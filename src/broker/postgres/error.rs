@@ -39,7 +39,7 @@ fn connection_failure(error: &Error, host: &Host) -> Failure {
         Failure::new(FailureKind::Denied, format!("{host} asks for a password")).then(SIGN_IN)
     } else if cause.contains(UNTRUSTED) {
         Failure::new(FailureKind::Denied, format!("the certificate of {host} is not trusted")).then(
-            "Give its authority as ca_file or sslrootcert, and use a host name that it holds.",
+            "Give its CA as ca_file or sslrootcert, and use a host name that the certificate lists.",
         )
     } else if cause.contains(NO_TLS) {
         Failure::new(FailureKind::Denied, format!("{host} does not offer TLS"))
@@ -55,7 +55,7 @@ fn connection_failure(error: &Error, host: &Host) -> Failure {
 pub fn with_default_tls(failure: Failure, error: &Error) -> Failure {
     let next_step = match net::root_cause(error) {
         cause if cause.contains(UNTRUSTED) => {
-            "Give its authority as ca_file or sslrootcert, or add ?sslmode=require to the URL to skip the check."
+            "Give its CA as ca_file or sslrootcert, or add ?sslmode=require to the URL to skip the check."
         }
         cause if cause.contains(NO_TLS) => {
             "Turn ssl on there, or add ?sslmode=disable to the URL to connect without TLS."

@@ -13,7 +13,7 @@ pub fn find(path: &Path, wanted: [&str; 4]) -> Result<Option<SecretString>, Fail
     let password = search(&read_text(path)?, wanted);
     if password.is_some() && metadata.permissions().mode() & 0o077 != 0 {
         return Err(Failure::usage(format!("others can read the passwords in {}", path.display()))
-            .then("Run chmod 600 on it, as psql demands too."));
+            .then("Run chmod 600 on it, as psql also requires."));
     }
     Ok(password.map(Into::into))
 }

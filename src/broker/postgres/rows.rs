@@ -100,12 +100,12 @@ fn missing_right(state: &ServerState) -> Option<String> {
     let user = &state.user;
     if !state.may_change {
         return Some(format!(
-            "{user} may not change slots. That takes ALTER ROLE {user} REPLICATION, or on RDS the \
+            "{user} may not change slots. That needs ALTER ROLE {user} REPLICATION, or on RDS the \
              role rds_replication."
         ));
     }
     (state.head().get().is_none() || state.unique_id().is_none()).then(|| {
-        "The server does not tell where its log ends or which timeline it is on, so the change \
+        "The server does not report where its log ends or which timeline it is on, so the change \
          could not be checked. Make it with psql."
             .to_owned()
     })

@@ -158,7 +158,7 @@ impl ServerState {
                 let part = if self.is_standby { QueryPart::Replayed } else { QueryPart::Written };
                 let why = self.refused.of(part).map(|it| format!(" ({})", it.cause));
                 let why = why.unwrap_or_default();
-                Reading::unknown(format!("the server does not tell where its log ends{why}"))
+                Reading::unknown(format!("the server does not report where its log ends{why}"))
             }
         }
     }

@@ -97,7 +97,7 @@ impl<'a> Gauges<'a> {
     pub fn basis(&self) -> Option<String> {
         let (at, _) = self.samples(Metric::Messages).ok()?.pop()?;
         let age = human::duration(between(at, Timestamp::now()));
-        Some(format!("going by Cloud Monitoring's sample of {age} ago"))
+        Some(format!("based on Cloud Monitoring's sample from {age} ago"))
     }
 
     pub fn rate(&self, metric: Metric) -> Reading<f64> {
@@ -148,7 +148,7 @@ pub fn consumer(
         (Some(destination), _) => Reading::exact([member(destination)].into()),
         (None, Some(true)) => Reading::Known([member("pull")].into(), Precision::AtLeast),
         (None, Some(false)) => Reading::exact(Arc::default()),
-        (None, None) => Reading::unknown("only the metrics tell whether anything pulls"),
+        (None, None) => Reading::unknown("only the metrics show whether anything pulls"),
     };
     let ages = gauges.samples(Metric::Age).unwrap_or_default();
     let point = |(at, extent): (Timestamp, f64)| {

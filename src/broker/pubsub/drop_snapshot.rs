@@ -60,7 +60,9 @@ impl Action for DropSnapshotAction<'_> {
             }
             (Ok(()), _) => (
                 RunStatus::Accepted,
-                format!("Pub/Sub has agreed to delete {name}, but weir has not seen it gone."),
+                format!(
+                    "Pub/Sub has agreed to delete {name}, but weir could not confirm the deletion."
+                ),
             ),
             (Err(failure), _) => {
                 (RunStatus::Unknown, format!("Whether {name} was deleted is unknown: {failure}"))

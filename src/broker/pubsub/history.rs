@@ -62,8 +62,9 @@ fn history(request: &HistoryRequest, hour: Option<&Metrics>, recent: &Metrics) -
         age_seconds: gauge(Metric::Age, f64::max),
     });
     let failure = hour.unwrap_or(recent).table(Metric::Messages).err().map(|it| it.cause.into());
-    let problem =
-        failure.or_else(|| totals.is_none().then(|| "it has no whole samples of it".into()));
+    let problem = failure.or_else(|| {
+        totals.is_none().then(|| "it has no complete samples for this subscription".into())
+    });
     History {
         totals: totals.unwrap_or_default(),
         sources: vec![Source::new("Cloud Monitoring", "metrics", problem)],

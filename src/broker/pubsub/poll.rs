@@ -140,8 +140,9 @@ impl PubSub {
                 listing.subscriptions.extract_if(.., |it| temporary_run(&it.name).is_some());
             let names = human::list(temporary.map(|it| self.project.short(&it.name)), 3);
             if !names.is_empty() {
-                poll.notices
-                    .push(format!("Not shown, as weir's own temporary subscriptions: {names}."));
+                poll.notices.push(format!(
+                    "Not shown, since they are weir's own temporary subscriptions: {names}."
+                ));
             }
         }
         Ok(listing)

@@ -45,8 +45,8 @@ impl Publish for PubSub {
     fn findings(&self) -> Vec<PlanFinding> {
         vec![PlanFinding::warning(
             "headers-converted",
-            "Keys become ordering keys, and headers attributes. Only a subscription with ordering \
-           gets a key's messages in order.",
+            "Keys become ordering keys, and headers become attributes. Only a subscription with \
+           ordering gets a key's messages in order.",
         )]
     }
 

@@ -184,7 +184,7 @@ impl PubSub {
                 "the messages of {name} are held by {}",
                 human::list(attached, 4)
             ))
-            .then("Name one of those in its place.")),
+            .then("Name one of those instead.")),
             _ => Err(Failure::refused(format!(
                 "{name} has no message retention, so only a subscription's backlog can be read"
             ))

@@ -201,7 +201,7 @@ impl Facts {
         let older = format!("messages from before {} that are not acknowledged yet", self.show(at));
         let SubscriptionState { name, age, acknowledged_before, .. } = &self.subscription;
         if acknowledged_before.is_some_and(|before| at <= before) {
-            return plan.fact("skipped", "none, going by the backlog's age");
+            return plan.fact("skipped", "none, based on the backlog's age");
         }
         plan.fact("skipped", format!("any {older}; how many is unknown"));
         if allow_skip {
@@ -235,7 +235,10 @@ impl Facts {
         );
         if saved.stream != self.subscription.stream {
             let name = &self.subscription.name;
-            plan.rule_out("other-topic", format!("{snapshot} is of another topic than {name}."));
+            plan.rule_out(
+                "other-topic",
+                format!("{snapshot} belongs to a different topic than {name}."),
+            );
         }
     }
 

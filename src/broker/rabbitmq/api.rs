@@ -20,7 +20,7 @@ const CHECK_PLUGIN: &str =
     "Check that the management plugin is on, and set `management_url` if it is elsewhere.";
 
 pub const GRANT_WATCH_STEP: &str =
-    "`rabbitmqctl set_permissions -p VHOST USER '^$' '^$' '^$'` lets it watch, and no more.";
+    "`rabbitmqctl set_permissions -p VHOST USER '^$' '^$' '^$'` lets it watch, and nothing else.";
 
 pub struct Login {
     pub host: String,
@@ -65,7 +65,8 @@ impl Api {
         Ok(Self {
             http: http
                 .map_err(|error| Failure::usage(net::root_cause(&error)).caused_by(&error))?,
-            base: base.ok_or(Failure::usage("`management_url` is not like https://HOST:15671"))?,
+            base: base
+                .ok_or(Failure::usage("`management_url` is not in the form https://HOST:15671"))?,
             tls: connection.tls.clone(),
             login,
             traffic: Mutex::default(),
@@ -103,7 +104,7 @@ impl Api {
                 let body = String::from_utf8_lossy(&body).to_lowercase();
                 let denied = |what| self.failure(FailureKind::Denied, what);
                 Err(if body.contains("management user") {
-                    denied("is closed to this user")
+                    denied("denies access to this user")
                         .then("Give it the tag `monitoring`, with `rabbitmqctl set_user_tags`.")
                 } else if body.contains("virtual host") {
                     denied("does not show this user that virtual host").then(GRANT_WATCH_STEP)

@@ -42,7 +42,7 @@ pub fn consumer(
     let blank = Consumer::new(queue.title.clone(), Some(queue.title.clone()), &BACKLOG_WORDS);
     if queue.is_stream() {
         let problem =
-            "RabbitMQ does not tell where a stream ends; its layout has the stored offsets";
+            "RabbitMQ does not report where a stream ends; its layout has the stored offsets";
         return Consumer { problem: Some(problem.into()), ..blank };
     }
     // Listing who they are would cost as much again as the queues.
@@ -148,14 +148,15 @@ fn causes(queue: &Queue, age: &Reading<Duration>) -> Vec<String> {
     }
     if let Some(ttl) = loss::harmful_ttl(queue).filter(|_| is_waiting && age.get().is_none()) {
         let ttl = human::setting(ttl);
-        causes
-            .push(format!("its TTL is {ttl}, and RabbitMQ does not tell how much of that is left"));
+        causes.push(format!(
+            "its TTL is {ttl}, and RabbitMQ does not report how much of that is left"
+        ));
     }
     if let Some(time) = queue.deleted_after().filter(|_| is_waiting) {
         causes.push(format!("it is deleted after {} without a consumer", human::setting(time)));
     }
     if let Some(policy) = queue.unreported_policy() {
-        causes.push(format!("RabbitMQ does not tell what limits its policy {policy} sets"));
+        causes.push(format!("RabbitMQ does not report what limits its policy {policy} sets"));
     }
     causes
 }
@@ -168,9 +169,12 @@ fn unexplained(queue: &Queue, problem: Option<&str>) -> Option<String> {
     }
     let messages = counted(queue.undelivered(), "message");
     if let Some(problem) = problem {
-        return Some(format!("about {messages} may have been lost, unchecked since {problem}"));
+        return Some(format!(
+            "about {messages} may have been lost, which could not be checked since {problem}"
+        ));
     }
-    let clause = format!("about {messages} left it undelivered, by a purge, an expiry or a limit");
+    let clause =
+        format!("about {messages} were removed undelivered, by a purge, an expiry or a limit");
     (queue.consumers == Some(0)).then_some(clause)
 }
 

@@ -60,7 +60,7 @@ impl RabbitMq {
             let totals = async {
                 let costly = || {
                     Failure::other(
-                        "each queue costs two calls, so only those in trouble or in view are asked about",
+                        "each queue costs two calls, so weir asks only about queues in trouble or in view",
                     )
                 };
                 let inventory =

@@ -38,7 +38,7 @@ impl Lag for RabbitMq {
             wanted.partition(|queue| queue.is_stream() && only.is_none());
         if !streams.is_empty() {
             poll.notices.push(format!(
-                "RabbitMQ does not tell the lag on streams, so there is no row for {}",
+                "RabbitMQ does not report the lag on streams, so there is no row for {}",
                 human::list(streams.iter().map(|stream| &stream.title), 3)
             ));
         }

@@ -99,25 +99,26 @@ fn check_source(scan: &QueueScan, queue: &Queue, inventory: &Inventory, report: 
             "RabbitMQ has not reported the delivery limit of {name} yet. Try again shortly."
         )),
         Some(0) => Some(format!(
-            "{name} {fate} a message the first time that it is given back, so any stop would lose those in hand."
+            "{name} {fate} a message the first time that it is requeued, so any stop would lose the messages that weir holds."
         )),
         Some(limit) if scan.releases() => {
             report.findings.push(PlanFinding::warning("counts-as-delivery", format!(
-"{name} {fate} a message once it has been given back {}. So one that has used half of that \
-is copied to the queue's end, where its count starts anew. A kill can leave it there twice.",
+"{name} {fate} a message once it has been requeued {}. So a message that has used half of that \
+limit is copied to the queue's end, where its count restarts. If weir is killed, the message may \
+be there twice.",
 counted(limit + 1, "time")
 )));
             None
         }
         Some(limit) => {
             report.findings.push(PlanFinding::warning("counts-as-delivery", format!(
-                "{name} has a delivery limit of {limit}. If the redrive stops, the messages in hand count one more."
+                "{name} has a delivery limit of {limit}. If the redrive stops, each message that weir holds counts one more delivery."
             )));
             None
         }
         None => {
             if queue.kind == "quorum" && scan.releases() {
-                let text = format!("{name} puts what is given back at its end.");
+                let text = format!("{name} puts requeued messages at its end.");
                 report.findings.push(PlanFinding::warning("out-of-order", text));
             }
             None
@@ -161,9 +162,11 @@ fn check_targets(
     }
     let text = match &dropping[..] {
         [] => return,
-        [(name, why)] => format!("{name} will drop one that its consumer rejects, since {why}."),
+        [(name, why)] => {
+            format!("{name} will drop any message that its consumer rejects, since {why}.")
+        }
         several => format!(
-            "{} will drop one that a consumer rejects, since no queue takes their dead letters.",
+            "{} will drop any message that a consumer rejects, since no queue takes their dead letters.",
             human::list(several.iter().map(|(name, _)| name), 3)
         ),
     };

@@ -20,7 +20,7 @@ use crate::model::{Failure, FailureKind, Name, PlanFinding, QueueScan, Remedy, S
 
 static TERMS: ReceiveWording = ReceiveWording {
     holding: "Each message that is seen is hidden from others meanwhile, and is then marked as redelivered.",
-    release: "Every message is given back at the end, or at once if weir is killed.",
+    release: "Every message is requeued at the end, or at once if weir is killed.",
     forwarding: "goes to that queue alone, with its routing key, through a temporary exchange. Its \
         x-death becomes weir-death, and it is acknowledged once RabbitMQ has confirmed the copy",
     times: "kept: each copy has the timestamp of its original",
@@ -90,7 +90,7 @@ impl Receive for RabbitMq {
         let blockers = preflight.findings.into_iter().filter(|it| it.blocks() && !is_accepted(it));
         let blockers: Vec<_> = blockers.map(|it| it.text).collect();
         if !blockers.is_empty() {
-            let failure = Failure::refused("things have changed since the plan");
+            let failure = Failure::refused("something has changed since the plan");
             return Err(failure.then(blockers.join(" ")));
         }
         Ok(Box::new(QueueSession::open(self, approved, &inventory, timeout).await?))

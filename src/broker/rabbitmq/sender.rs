@@ -119,7 +119,7 @@ impl Sender {
         call(self.timeout, probe).await.map_err(|failure| {
             failure
                 .about("a message near its delivery limit could not be kept safe")
-                .then("Looking into a queue with a delivery limit needs write on amq.default.")
+                .then("Browsing a queue with a delivery limit needs write on amq.default.")
         })
     }
 
@@ -167,7 +167,7 @@ impl Sender {
         }
         target.was_written_to |= !copies.is_empty();
         let mut deliveries = self.publish(&target.exchange, copies).await;
-        let full = format!("{name} is nearly full, and drops its oldest messages when it is");
+        let full = format!("{name} is nearly full, and drops its oldest messages when it is full");
         deliveries.resize(count, Delivery::Rejected(full));
         deliveries
     }

@@ -35,7 +35,7 @@ const MAX_KEPT_BYTES: usize = 128 << 20;
 /// How long to wait for the next delivery. Another consumer may take those that were counted.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
-const TAKEN_BACK: &str = "RabbitMQ has taken it back";
+const TAKEN_BACK: &str = "RabbitMQ has requeued it";
 
 pub struct QueueSession {
     connection: Connection,
@@ -242,7 +242,7 @@ impl QueueSession {
     /// The key, properties and body of the copy of a message.
     fn copy(&self, message: &HeldMessage, target: &Name) -> Result<MessageCopy, &'static str> {
         if message.added.iter().any(|header| header.name.starts_with(b"amqp:")) {
-            return Err("weir changes no property, which is what a header named amqp:… is");
+            return Err("weir cannot change properties, which are the headers named amqp:…");
         }
         let Record { stream, partition, position, .. } = message.record;
         let source = format!("{stream}/{partition}/{position}");
@@ -426,7 +426,7 @@ impl ReceiveSession for QueueSession {
     async fn release(&self) -> Result<(), Failure> {
         let outcome = match self.copy_to_end(|content| self.is_near_limit(content)).await {
             Ok((_, count @ 1..)) => Err(Failure::other(format!(
-                "{count} of them were at or next to the delivery limit, and could not be copied first"
+                "{count} of them were at or just below the delivery limit, and could not be copied first"
             ))),
             outcome => outcome.map(drop),
         };

@@ -187,7 +187,7 @@ impl Evidence<'_> {
         }
         if self.group.last_delivered > self.info.last_added {
             caveats.push(
-                "it is beyond the newest entry, and misses those that are added before it".into(),
+                "it is beyond the newest entry, and misses entries that are added before its position".into(),
             );
         }
         caveats

@@ -139,8 +139,7 @@ impl Search {
             return Some(Failure::new(FailureKind::Unreachable, cause).then(step));
         }
         let streams = human::counted(self.non_utf8_names, "stream");
-        let cause =
-            format!("{streams} of {address} cannot be shown, having a name that is not UTF-8");
+        let cause = format!("{streams} of {address} cannot be shown, since the name is not UTF-8");
         (self.non_utf8_names > 0).then(|| Failure::other(cause))
     }
 }

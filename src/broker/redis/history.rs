@@ -49,7 +49,7 @@ impl Redis {
                     let ends = streams[stream].clone().and_then(|steps| ends(&steps, backlog));
                     ends.map(|ends| history.partition_mut(&whole_stream()).end = ends).err()
                 }
-                _ => Some("they come with their entries, so only rows in trouble or in view are asked about".into()),
+                _ => Some("they must be read with their entries, so weir asks only about rows in trouble or in view".into()),
             };
             history.sources.push(Source::new("the stream's ids", "writes", problem));
             each.push(history);
@@ -151,7 +151,7 @@ fn ends(steps: &[Step], backlog: &Backlog) -> Result<Series, Name> {
         .end()
         .value()
         .and_then(Position::count)
-        .ok_or("Redis counts entries only from 7.0 on")?;
+        .ok_or("Redis counts entries only in 7.0 or later")?;
     let since = |time: f64, is_estimate: bool| -> f64 {
         let own = steps.iter().filter(|step| step.is_estimate == is_estimate);
         own.map(|it| it.count * ((it.to - time) / (it.to - it.from)).clamp(0.0, 1.0)).sum()

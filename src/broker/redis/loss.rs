@@ -88,7 +88,7 @@ impl Evidence<'_> {
         };
         let count = Reading::Known(skipped, precision);
         let clause = format!(
-            "Redis's counters show {} trimmed unread before it read on, and do not tell when",
+            "Redis's counters show {} trimmed unread before it continued reading, but not when",
             describe_entries(&count)
         );
         let stream_age =

@@ -258,7 +258,7 @@ fn decide(
         plan.warn(
             "not-pending",
             format!(
-                "Of those that are named, {} are left out: they are not pending as expected.",
+                "Of the named entries, {} are skipped: they are not pending as expected.",
                 grouped(left_out as u64)
             ),
         );
@@ -267,7 +267,7 @@ fn decide(
         plan.warn(
             "trimmed",
             format!(
-                "Left out: {} that the stream no longer has. Those can only be acknowledged.",
+                "Skipped: {} that the stream no longer has. Such entries can only be acknowledged.",
                 entries(trimmed)
             ),
         );

@@ -242,7 +242,7 @@ impl Lag for Redis {
         let undated = evidence.iter().filter(|it| it.removed_unread(now).is_undated);
         if let groups @ [_, ..] = &Vec::from_iter(undated.map(|it| &it.group.name))[..] {
             poll.notices.push(format!(
-                "entries were trimmed unread for {}, and Redis does not tell when",
+                "entries were trimmed unread for {}, and Redis does not report when",
                 human::list(groups, 3)
             ));
         }

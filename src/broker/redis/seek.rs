@@ -147,7 +147,7 @@ impl Seek for Redis {
         }
         let outcome = |answer| match answer? {
             Value::Int(1) => Ok(()),
-            _ => Err(Failure::refused("a consumer has read on since the plan")),
+            _ => Err(Failure::refused("a consumer has read further since the plan")),
         };
         Ok(self.nodes.write_all(scripts, deadline).await.into_iter().map(outcome).collect())
     }
@@ -233,7 +233,7 @@ impl Redis {
             return Err(Failure::refused(format!(
                 "{after} is beyond the newest entry of {stream}, {newest}"
             ))
-            .then("The group would miss what is added before it. ")
+            .then("The group would miss entries that are added before that id. ")
             .with_remedy(Remedy::SeekToEnd));
         }
         let (from, to) = (before.min(after).next(), before.max(after).next());
@@ -265,7 +265,7 @@ impl Redis {
 fn pending_warning(stream: &Name, group: &GroupInfo) -> Option<PlanFinding> {
     let pending = human::grouped(group.pending);
     let text = format!(
-        "What is pending in {stream} stays so ({pending}). An entry that is read again starts its delivery count anew."
+        "Pending entries in {stream} stay pending ({pending}). An entry that is read again restarts its delivery count."
     );
     (group.pending > 0).then(|| PlanFinding::warning("pending-stays", text))
 }

@@ -57,7 +57,7 @@ impl Broker for Sqs {
     }
 
     fn seek(&self) -> Result<&dyn Seek, Failure> {
-        Err(Failure::refused("a queue keeps no message that has been read, so there is no seeking")
+        Err(Failure::refused("a queue keeps no message that has been read, so it has no seek")
             .then("`weir dlq redrive` sends dead letters back."))
     }
 

@@ -57,9 +57,9 @@ fn omission(queue: &Queue, takes_dead_letters: bool) -> Option<&'static str> {
     if queue.is_fifo() {
         None
     } else if takes_dead_letters {
-        Some("leaves out a message's time in its first queue")
+        Some("excludes a message's time in its first queue")
     } else if queue.overflow().is_none_or(|(_, most)| most >= LEFT_OUT_AFTER) {
-        Some("leaves out messages that were received three times")
+        Some("excludes messages that were received three times")
     } else {
         None
     }

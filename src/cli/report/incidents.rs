@@ -96,17 +96,17 @@ pub fn timeline(
     }
     let others = counted(others.len(), "other run");
     format!(
-        "{timeline}\nNot listed: {others} that only looked into a queue, or changed nothing. `weir journal` has them.\n"
+        "{timeline}\nNot listed: {others} that only browsed a queue, or changed nothing. `weir journal` has them.\n"
     )
 }
 
 fn write(entry: &JournalEntry) -> String {
     let JournalEntry { id, operator, plan, .. } = entry;
-    let undo = entry
-        .is_undoable()
-        .then(|| format!("; {} takes it back", code(&format!("weir undo {id}"))));
-    let resume =
-        entry.is_resumable().then(|| format!("; {} goes on", code(&format!("weir resume {id}"))));
+    let undo =
+        entry.is_undoable().then(|| format!("; {} undoes it", code(&format!("weir undo {id}"))));
+    let resume = entry
+        .is_resumable()
+        .then(|| format!("; {} continues it", code(&format!("weir resume {id}"))));
     let written = (entry.progress.written > 0)
         .then(|| format!(", {} written", counted(entry.progress.written, "record")));
     let rest: String = [written, undo, resume].into_iter().flatten().collect();

@@ -81,7 +81,7 @@ pub async fn run(invocation: &Invocation, inspection: &Inspection, since: Durati
             zone,
         ),
         consumers(&gathered.reports()),
-        section("Dead letters", queue_lines, "No queue that was found holds any."),
+        section("Dead letters", queue_lines, "The queues that were found are empty."),
         findings::checks(&check::findings(&gathered, invocation)),
     ]
     .concat();
@@ -129,9 +129,9 @@ fn consumers(reports: &[&ConsumerReport]) -> String {
     let lines = [&troubled[..], shown, &noted[..]].concat().into_iter().map(consumer).collect();
     let folded = LowPriorityCounts::from_iter(folded.iter().copied());
     if folded.is_empty() {
-        return section("Consumers", lines, "None that was measured is in trouble.");
+        return section("Consumers", lines, "No measured consumer is in trouble.");
     }
-    let listed = section("Consumers", lines, "No other that was measured is in trouble.");
+    let listed = section("Consumers", lines, "No other measured consumer is in trouble.");
     format!("{listed}\nNot listed: {}.\n", folded.describe())
 }
 

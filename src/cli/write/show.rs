@@ -140,7 +140,7 @@ pub fn receipt(
     outcome(out, id, receipt, command)?;
 
     let text = if undo {
-        format!("{id}; `{}` takes it back", args::follow_up(command, "undo", id))
+        format!("{id}; `{}` undoes it", args::follow_up(command, "undo", id))
     } else {
         id.to_owned()
     };

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::metrics::{LAST_HOUR, Metric, Metrics};
 use crate::model::{Histories, History, HistoryRequest, Name, Series, Source, Totals, unix};
 
-const BILLED: &str = "it is billed, so it is asked only about rows in trouble or in view";
+const BILLED: &str = "it costs money, so weir asks only about rows in trouble or in view";
 
 #[derive(Default)]
 pub struct PastMetrics {

@@ -53,7 +53,7 @@ pub type Series = Arc<[Sample]>;
 
 impl Sample {
     pub fn basis(&self) -> String {
-        format!("CloudWatch's sample of {} ago", human::duration(since(self.at)))
+        format!("CloudWatch's sample from {} ago", human::duration(since(self.at)))
     }
 
     /// An age in `unit`s, with the clause that says how old the figure is.
@@ -65,8 +65,9 @@ impl Sample {
             Ok(Some(sample)) => {
                 let age = Duration::try_from_secs_f64(sample.value * unit.as_secs_f64());
                 let known = |age| Reading::Known(age, Precision::Approximate);
-                let age = age.map_or(Reading::unknown("CloudWatch's sample is no duration"), known);
-                (age, Some(format!("going by {}", sample.basis()).into()))
+                let age =
+                    age.map_or(Reading::unknown("CloudWatch's sample is not a duration"), known);
+                (age, Some(format!("based on {}", sample.basis()).into()))
             }
             Ok(None) => {
                 let span = human::setting(RECENT.look_back);

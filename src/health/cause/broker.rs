@@ -33,7 +33,7 @@ fn of_node(case: &Case, node: &BrokerNode) -> Diagnosis {
     let key =
         ConsumerKey { name: node.name(), stream: None, connection: case.report.connection.clone() };
     Diagnosis {
-        since: Reading::unknown("no consumer's history dates it"),
+        since: Reading::unknown("no consumer's history shows when it began"),
         evidence,
         next_step: next_step.to_owned(),
         origin: Some(Origin::Row(key)),
@@ -93,7 +93,7 @@ pub fn holds_it_up(case: &Case, own: Option<&Diagnosis>) -> Option<Diagnosis> {
         (_, LagCause::BrokerDown) => format!("{} cannot be read", case.name_partitions(&harmed)),
         _ => format!("{} cannot be written to", case.name_partitions(&harmed)),
     };
-    let first = format!("For want of {name}, {effect}.");
+    let first = format!("Without {name}, {effect}.");
     Some(Diagnosis {
         summary: format!(
             "{name} is {}",
@@ -126,7 +126,7 @@ fn last_sign_of_life(case: &Case, indexes: &[usize]) -> Reading<Timestamp> {
     match changes.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((at, true)) => Reading::Known(from_unix(at), Precision::Approximate),
         Some((at, false)) => Reading::Known(from_unix(at), Precision::AtLeast),
-        None => Reading::unknown("its history does not date it"),
+        None => Reading::unknown("its history does not show when it began"),
     }
 }
 

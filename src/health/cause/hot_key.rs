@@ -72,14 +72,14 @@ pub fn overloads_a_member(case: &Case) -> Option<Diagnosis> {
                 grouped(top.sampled)
             ),
             format!(
-                "It takes {}, the other {noun}s about {}, and {} are read.",
+                "It receives {}, the other {noun}s receive about {}, and {} are read.",
                 case.rate(rate),
                 case.rate(usual),
                 case.rate(read)
             ),
         ],
         next_step: format!(
-            "More {}s or {noun}s will not spread one key. Limit its producer, or add to the key.",
+            "More {}s or {noun}s will not spread one key. Limit its producer, or make the key more specific.",
             words.member
         ),
         origin: case.report.consumer.stream.clone().map(Origin::Stream),

@@ -18,11 +18,11 @@ pub fn slot(case: &Case, slot: &Slot) -> Option<Diagnosis> {
     let (cause, summary) = match own {
         SlotCause::ConsumerGone => (LagCause::ConsumerStopped, "no client is connected"),
         SlotCause::ConsumerFrozen => (LagCause::ConsumerStopped, "its client does not reply"),
-        SlotCause::ConsumerBlocked => (LagCause::ConsumerStopped, "its client takes nothing"),
+        SlotCause::ConsumerBlocked => (LagCause::ConsumerStopped, "its client reads nothing"),
         SlotCause::LongTransaction => (LagCause::OpenTransaction, "a long transaction holds it"),
         SlotCause::WaitingForStandby => (LagCause::Unknown, "it waits for a standby"),
         SlotCause::IdleDatabase => (LagCause::Unknown, "its client confirms nothing"),
-        SlotCause::Lost => (LagCause::Unknown, "the server has given it up"),
+        SlotCause::Lost => (LagCause::Unknown, "the server has invalidated it"),
     };
     let since = match own {
         SlotCause::Lost => Reading::Absent,
@@ -70,7 +70,7 @@ pub fn connector(report: &ConsumerReport, connector: &Connector) -> Option<Diagn
     };
     Some(Diagnosis {
         quoting_summary: failure.flatten().map(|cause| format!("{summary}: {cause}")),
-        since: Reading::unknown("Kafka Connect does not tell"),
+        since: Reading::unknown("Kafka Connect does not report it"),
         evidence: vec![evidence],
         next_step,
         origin: Some(Origin::Row(report.key())),
@@ -84,7 +84,7 @@ pub fn upstream(row: &ConsumerReport, source: &ConsumerReport, evidence: String)
     let since = match (&row.diagnosis, silent_since) {
         (Some(own), _) => own.since.clone(),
         (None, Some(at)) => Reading::Known(at, Precision::Approximate),
-        (None, None) => Reading::unknown("its history does not date it"),
+        (None, None) => Reading::unknown("its history does not show when it began"),
     };
     let name = &source.consumer.name;
     Diagnosis {

@@ -130,9 +130,9 @@ fn by_its_neighbours(case: &Case) -> Option<Diagnosis> {
     };
     let rebalances = since.get().map_or(0, |at| case.rebalances_since(at).len());
     let proof = if stuck.iter().all(reads_others) {
-        format!("Its {member} goes on reading other {}s.", case.report.consumer.words.parts.noun())
+        format!("Its {member} is still reading other {}s.", case.report.consumer.words.parts.noun())
     } else if rebalances >= REBALANCES_SURVIVED {
-        format!("{} have not freed it.", counted(rebalances, "rebalance"))
+        format!("{} have not unblocked it.", counted(rebalances, "rebalance"))
     } else {
         return None;
     };
@@ -164,7 +164,7 @@ fn by_acknowledgements(case: &Case) -> Option<Diagnosis> {
             human::duration(metrics.standstill),
             case.rate(read)
         )],
-        next_step: "The consumer's log should name it. A dead-letter policy would set it aside."
+        next_step: "The consumer's log should name it. A dead-letter policy would move it to a dead-letter queue."
             .to_owned(),
         ..Diagnosis::new(LagCause::PoisonMessage, "one message is never acknowledged")
     })

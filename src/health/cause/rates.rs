@@ -91,7 +91,7 @@ fn rise(shift: &Shift) -> String {
     match shift.written_after / shift.written_before {
         ..2.95 => format!("{:.1}x", shift.written_after / shift.written_before),
         factor @ ..1000.0 => format!("{factor:.0}x"),
-        _ => "from next to nothing".to_owned(),
+        _ => "from almost zero".to_owned(),
     }
 }
 
@@ -112,7 +112,7 @@ fn capacity(case: &Case, shift: &Shift, lagging: &[usize]) -> Option<String> {
     let (consumer, words) = (&case.report.consumer, case.report.consumer.words);
     if shift.read_now >= shift.written_now {
         return Some(
-            "It keeps pace again, and more capacity would clear the backlog sooner.".to_owned(),
+            "It keeps up again, and more capacity would clear the backlog sooner.".to_owned(),
         );
     }
     if consumer.members.precision() != Some(Precision::Exact)
@@ -139,7 +139,7 @@ fn capacity(case: &Case, shift: &Shift, lagging: &[usize]) -> Option<String> {
             let (member, noun) = (words.member, words.parts.noun());
             let needed = counted((each * partitions as f64 / speed) as usize + 1, noun);
             format!(
-                "One {noun} is already too much for a {member}: it takes {needed}, with a {member} for each."
+                "One {noun} is already too much for a {member}: it needs {needed}, with a {member} for each."
             )
         }
         share => {

@@ -50,7 +50,7 @@ pub fn keeps_on(case: &Case) -> Option<Diagnosis> {
             case.ago(run.last()?.at)
         )],
         next_step: format!(
-            "Look for a {member} that crashes, or takes longer over a batch than max.poll.interval.ms."
+            "Look for a {member} that crashes, or takes longer than max.poll.interval.ms for a batch."
         ),
         origin: Some(Origin::Consumer(consumer.name.clone())),
         ..Diagnosis::new(LagCause::Rebalancing, format!("{bound}{count} in {span}"))

@@ -25,11 +25,9 @@ pub fn left_this_backlog(case: &Case) -> Option<Diagnosis> {
         |kind, time| kind == EventKind::Write && (unix(time) - at).abs() <= SAME_MOMENT;
     let write = past.events.iter().rfind(|event| is_its_write(event.kind, event.at));
     let next_step = match write {
-        Some(_) => {
-            "If that was not meant, `weir journal` has the run and `weir undo` takes it back."
-        }
+        Some(_) => "If that was a mistake, `weir journal` has the run and `weir undo` undoes it.",
         None => {
-            "If nobody meant that, look for a reset of its offsets, or for auto.offset.reset after a lost commit."
+            "If nobody intended that, look for a reset of its offsets, or for auto.offset.reset after a lost commit."
         }
     };
     let first = format!("Its positions {went_back} {}.", case.ago(rewind.at));

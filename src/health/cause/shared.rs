@@ -40,7 +40,7 @@ pub fn diagnosis(rows: &[Arc<ConsumerReport>]) -> Option<Diagnosis> {
         }
         Origin::Consumer(_) => {
             let streams = rows.iter().filter_map(|row| row.consumer.stream.as_ref());
-            diagnosis.evidence.push(format!("It is so on {}.", human::list(streams, 3)));
+            diagnosis.evidence.push(format!("This affects {}.", human::list(streams, 3)));
             times().min_by_key(|it| it.get())
         }
         Origin::Host(_) | Origin::Stream(_) | Origin::Transaction(_) => {

@@ -56,7 +56,10 @@ pub fn altogether(case: &Case) -> Option<Diagnosis> {
         let present = consumer.members.value().filter(|it| !it.is_empty());
         let present = present.map(|it| format!(", though it has {}", counted(it.len(), member)));
         let usually = case.commit_interval().map(|it| {
-            format!(" It used to about every {}.", human::roughly(it.max(Duration::from_secs(1))))
+            format!(
+                " It used to do so about every {}.",
+                human::roughly(it.max(Duration::from_secs(1)))
+            )
         });
         (
             format!("{verb} nothing"),

@@ -24,7 +24,7 @@ pub fn cause(case: &Case) -> Diagnosis {
         diagnosis.next_step = "Check what it has missed, or is about to.".to_owned();
         return diagnosis;
     } else if is_pending {
-        diagnosis.summary = "cause not looked into yet".to_owned();
+        diagnosis.summary = "cause not checked yet".to_owned();
         diagnosis.next_step = format!("`weir why {}` reads its history.", shared::operand(report));
         return diagnosis;
     }

@@ -35,7 +35,7 @@ pub fn check(audit: &mut Audit) {
         let message = format!(
             "max_slot_wal_keep_size is not set, so {names} can keep WAL until the disk is full."
         );
-        let fix = "Set it, on PostgreSQL 13 or later, to what the disk can spare. A slot that passes it is lost.";
+        let fix = "Set it, on PostgreSQL 13 or later, to a size that the disk can hold. A slot that exceeds it is lost.";
         audit.add(Warning, Rule::NoWalLimit, audit.connection, message, fix);
     }
 }
@@ -51,7 +51,7 @@ fn rebalances(audit: &mut Audit, name: &Name, rows: &[&ConsumerReport]) {
         }
         _ => return,
     };
-    let fix = "Unless it is being deployed, look for members that crash, or that take longer over a batch than max.poll.interval.ms.";
+    let fix = "Unless it is being deployed, look for members that crash, or that take longer than max.poll.interval.ms for a batch.";
     audit.add(Warning, Rule::Rebalancing, name, message, fix);
 }
 

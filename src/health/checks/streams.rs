@@ -25,7 +25,7 @@ pub fn check(audit: &mut Audit) {
         hot_partitions(audit, report);
     }
     for (source, why) in &assessment.dead_ends {
-        let message = format!("What fails in it is not kept, since {why}.");
+        let message = format!("Its failed messages are not kept, since {why}.");
         let fix = "Create what is missing, or correct its dead-letter setting.";
         audit.add(Critical, Rule::DeadEnd, source, message, fix);
     }
@@ -151,11 +151,11 @@ fn hot_partitions(audit: &mut Audit, report: &StreamReport) {
         let (name, hot) = (&stream.name, human::list(at_limit, 5));
         let basis = shards::basis(stream).unwrap_or_default();
         let message = format!("Near its write limit: shard {hot}, by {basis}.");
-        let fix = format!("`weir reshard {name} --split SHARD` tells whether a split would help.");
+        let fix = format!("`weir reshard {name} --split SHARD` shows whether a split would help.");
         return audit.add(Critical, Rule::Hot, &stream.name, message, &fix);
     }
     if let Some(why) = partitions().find_map(|(it, _)| shards::intake(it).reason()) {
-        let fix = "`weir layout --sample` weighs its shards without metrics.";
+        let fix = "`weir layout --sample` measures the load of its shards without metrics.";
         let message = format!("Its load is unknown: {why}.");
         return audit.add(Unchecked, Rule::Hot, &stream.name, message, fix);
     }
@@ -167,7 +167,7 @@ fn hot_partitions(audit: &mut Audit, report: &StreamReport) {
         let rate = human::rate(rate, Unit::Messages);
         let message =
             format!("{noun} {} takes {rate}, which is {skew:.1} times the mean.", partition.id);
-        let fix = "Look at its keys. If one is most of them, only a finer key will help.";
+        let fix = "Look at its keys. If one key has most of the records, only a more specific key will help.";
         audit.add(Warning, Rule::Hot, &stream.name, message, fix);
     }
 }

@@ -85,14 +85,14 @@ fn a_spike_is_told_from_a_consumer_that_has_slowed() {
             Sim { writes: |at, _| before(at, 100.0, 500.0), ..spike() },
             "behind",
             spiked,
-            "it takes 11 partitions",
+            "it needs 11 partitions",
         ),
         (
             "from silence",
             Sim { writes: |at, _| before(at, 0.0, 400.0), ..spike() },
             "behind",
             spiked,
-            "from next to nothing",
+            "from almost zero",
         ),
         (
             "seldom commits",
@@ -197,7 +197,7 @@ fn a_stall_is_seen_at_once_and_put_down_to_a_record_only_with_evidence() {
             poison,
             "--partition 4 --skip-past 1300007",
         ),
-        ("its member reads on", stuck(), "stalled", poison, "goes on reading other partitions"),
+        ("its member reads on", stuck(), "stalled", poison, "is still reading other partitions"),
         (
             "a member to itself",
             Sim { members: |_| PARTITIONS, ..stuck() },

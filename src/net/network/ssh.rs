@@ -156,7 +156,7 @@ impl Ssh {
             state.failure = started.as_ref().err().map(|it| (Instant::now(), it.clone()));
             Ok(state.process.insert(started?).address)
         });
-        started.await.map_err(|_| Failure::other("starting ssh was cut short"))?
+        started.await.map_err(|_| Failure::other("starting ssh was interrupted"))?
     }
 
     /// Each different reason that the bastion has given since then for making no connection.

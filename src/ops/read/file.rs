@@ -37,7 +37,7 @@ pub async fn run<C: Collect>(
         let batch;
         (batch, file) = reading
             .await
-            .map_err(|error| Failure::other("the read was cut short").caused_by(&error))?;
+            .map_err(|error| Failure::other("the read was interrupted").caused_by(&error))?;
         let batch = batch?;
         if batch.is_empty() {
             break;

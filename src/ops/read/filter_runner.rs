@@ -48,7 +48,7 @@ impl<'a, T> FilterRunner<'a, T> {
         let batch = tokio::task::spawn_blocking(move || (stage.run_batch(), stage));
         let (outcome, mut stage) = batch
             .await
-            .map_err(|error| Failure::other("the scan was cut short").caused_by(&error))?;
+            .map_err(|error| Failure::other("the scan was interrupted").caused_by(&error))?;
         if let Some(notice) = stage.progress.time_notice.clone().filter(|_| !had_time_notice) {
             self.send(ScanEvent::Notice(notice)).await;
         }

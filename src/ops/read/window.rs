@@ -32,7 +32,7 @@ const RECORDS_SAMPLED: u64 = 5;
 /// What keeps a window from placing this record, if anything.
 pub fn time_notice(record: &Record) -> Option<String> {
     Some(format!(
-        "Some records {}, so the window leaves them out. One is {}.",
+        "Some records {}, so the window excludes them. One is {}.",
         record.time_problem()?,
         record.place()
     ))
@@ -94,7 +94,7 @@ fn stop_notice(stops: Vec<(&PartitionId, u64)>) -> Option<String> {
     (!stops.is_empty()).then(|| {
         format!(
             "The read stops at {}, where times have stayed {} past the window for {} or {}. Only a \
-             scan to the end finds any that came later still.",
+             scan to the end finds records of the window that were written after that.",
             human::list(places, 3),
             human::setting(MARGIN),
             human::counted(LATE_RECORDS_TO_STOP, "record"),

@@ -315,7 +315,7 @@ async fn scan(
     }
     gaps.extend(last.undecided.map(|(count, first)| {
         Failure::other(format!(
-            "whether the key is in {} cannot be told; the first is {first}",
+            "weir cannot tell whether the key is in {}; the first is {first}",
             counted(count, "record")
         ))
     }));

@@ -44,13 +44,15 @@ impl Editing {
                     ..Failure::refused("there is no record to edit").then(&why.text)
                 },
                 ([], None) => Failure::usage("there is no record to edit")
-                    .then("None matches, or it has been dealt with."),
+                    .then("No record matches, or it was already redriven or dropped."),
                 _ => {
                     let count = count.filter(|_| matches!(plan.operation, Operation::Copy(_)));
                     let found = count
                         .map_or("several records".to_owned(), |count| counted(count, "record"));
-                    Failure::usage(format!("one record can be edited, and this selects {found}"))
-                        .then("Narrow it to one, or mend them all with a transform.")
+                    Failure::usage(format!(
+                        "only one record can be edited, and this selects {found}"
+                    ))
+                    .then("Narrow it to one, or edit them all with a transform.")
                 }
             });
         };

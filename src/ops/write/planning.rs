@@ -64,7 +64,7 @@ async fn plan_seeks(planner: &Planner<'_>, intent: SeeksIntent) -> Result<Planne
     if let [only] = &consumers[..] {
         return plan_one(only.clone()).await;
     } else if matches!(seek.destination, Destination::Past(_)) {
-        return Err(Failure::usage("one consumer at a time is moved past a record"));
+        return Err(Failure::usage("only one consumer at a time can be moved past a record"));
     }
     let planning = Vec::from_iter(consumers.iter().cloned().map(plan_one));
     let planned: Vec<_> =
@@ -106,7 +106,7 @@ async fn plan_change(planner: &Planner<'_>, mut change: Change) -> Result<Planne
     let (plan, change) = match (action, change) {
         (Some(_), Change::Seek(intent)) if intent.returns => {
             return Err(Failure::refused(format!(
-                "{} has no position to be followed or put back to",
+                "{} has no position to follow or return to",
                 intent.consumer
             ))
             .then("Republish the window, or seek and then undo."));

@@ -61,7 +61,7 @@ impl UnsendableCounts {
         let not_mended = self.not_mended.iter().map(|(count, first)| {
             (
                 "mend-fails",
-                format!("{} cannot be mended. The first is {first}.", counted(*count, noun)),
+                format!("{} cannot be edited. The first is {first}.", counted(*count, noun)),
                 None,
             )
         });
@@ -148,7 +148,7 @@ impl Preview {
         if rewrite.mend.is_some() && self.sent + failed > 0 {
             let [mended, same, failed] =
                 [self.mended, self.sent - self.mended, failed].map(grouped);
-            plan.fact("mended", format!("{mended} changed, {same} unchanged, {failed} failed"));
+            plan.fact("edited", format!("{mended} changed, {same} unchanged, {failed} failed"));
         }
         if rewrite.mend.is_some() && self.sent > 0 && self.mended + failed == 0 {
             plan.risk(

@@ -44,7 +44,7 @@ async fn inspect(planner: &Planner<'_>, intent: &ReshardIntent) -> Result<Reshar
     let stream = client.stream(name).await?;
     let Reshaping::To(to) = intent.change else {
         return Err(Failure::usage(format!("{name} has no shards to split or merge"))
-            .then("Give the count that it is to have."));
+            .then("Give the new count."));
     };
     let (before, noun) = (stream.partitions.len(), stream.words.parts.noun());
     if to == before {
@@ -110,8 +110,8 @@ fn decide(facts: &ReshardFacts, intent: &ReshardIntent) -> Plan {
     if !consumers.is_empty() {
         plan.tables.push(table(&consumers));
         plan.warn("rebalance", format!(
-            "Each consumer will rebalance. One that starts a new {noun} at its end misses what is \
-             written there before it notices."
+            "Each consumer will rebalance. A consumer that starts a new {noun} at its end misses \
+             what is written there before it notices."
         ));
     }
     plan
@@ -208,7 +208,7 @@ fn describe_moving_keys(
     );
     plan.fact("keys that move", share);
     if moving > 0 {
-        plan.warn("keys-move", "A key that moves has its new records read apart from its old ones, and perhaps before them.");
+        plan.warn("keys-move", "If a key moves, its new records are read separately from its old ones, and perhaps before them.");
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Run {
 impl Run {
     pub(super) fn start(approved: Approved, source: Arc<Client>, target: Arc<Client>) -> Self {
         let first = RunProgress {
-            phase: "Checking that the plan still holds.".into(),
+            phase: "Checking that the plan is still valid.".into(),
             ..RunProgress::default()
         };
         let (progress, updates) = watch::channel(first);

@@ -58,7 +58,7 @@ pub fn describe(selection: &Selection, timezone: &TimeZone, plan: &mut Plan) {
 /// What a receipt says of the records on which the filter failed.
 pub fn filter_note((count, first): &(u64, String)) -> String {
     format!(
-        "The filter failed on {}, which were left out. The first: {first}",
+        "The filter failed on {}, which were skipped. The first: {first}",
         counted(*count, "record")
     )
 }

@@ -7,8 +7,8 @@ use crate::text::human::counted;
 pub fn block((count, first): &(u64, String), plan: &mut Plan) {
     let (records, first) = (counted(*count, "scanned record"), first.trim_end_matches('.'));
     plan.risk(Risk::UndecidedRecords, format!(
-        "The filter cannot tell whether {records} should go, and such records would be left out. \
-         The first is {first}."
+        "The filter cannot tell whether {records} should be included, and such records would be \
+         skipped. The first is {first}."
     ));
 }
 
@@ -18,7 +18,7 @@ pub fn warn(selection: &Selection, effect: &str, plan: &mut Plan) {
     let decodes = key.is_some() || jq.is_some() || !texts.is_empty() || !patterns.is_empty();
     if decodes && plan.findings.iter().all(|it| it.risk() != Some(Risk::UndecidedRecords)) {
         let text = format!(
-            "A record that the filter cannot judge, as when it does not decode, is left out. Unless \
+            "A record that the filter cannot judge, as when it does not decode, is skipped. Unless \
              that is accepted, it {effect}."
         );
         plan.findings.push(PlanFinding::of_possible_risk(Risk::UndecidedRecords, text));

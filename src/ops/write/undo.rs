@@ -133,10 +133,7 @@ async fn seek_back(
     let onward = Vec::from_iter(undo.moves.iter().filter(|now| !is_as_left(now)).map(Move::place));
     if !onward.is_empty() {
         let places = human::list(onward, 4);
-        plan.warn(
-            "moved-on",
-            format!("{} has moved on since that run, in {places}.", done.consumer),
-        );
+        plan.warn("moved-on", format!("{} has moved since that run, in {places}.", done.consumer));
     }
     Ok((plan, intent.wait))
 }

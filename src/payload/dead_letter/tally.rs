@@ -167,7 +167,7 @@ impl Causes {
     /// What a reader must know of the counts and times.
     pub fn notes(&self) -> Vec<String> {
         let rest = format!(
-            "These are the {} largest causes. They leave out {}.",
+            "These are the {} largest causes. They exclude {}.",
             grouped(self.causes.len() as u64),
             counted(self.ungrouped, "record")
         );

@@ -72,7 +72,7 @@ impl Decoder {
     ) -> Result<Vec<u8>, String> {
         let Edited { decoded, old, new } = edited;
         let frame = framing::frame(record, part, stored);
-        let not_whole = |_| format!("{new} is no {}", decoded.format);
+        let not_whole = |_| format!("{new} is not a valid {}", decoded.format);
         match (decoded.format, tree::string(new)) {
             ("null" | "text" | "json" | "bytes", _)
                 if !matches!(decoded.content, Content::Json(_))

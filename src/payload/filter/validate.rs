@@ -31,7 +31,7 @@ pub fn check(term: &Term<&str>, depth: usize, may_assign: bool) -> Result<(), Fa
         return Err(Failure::usage(cause).then("To test for one of many texts, use a regex."));
     }
     let endless =
-        |what: &str| Failure::usage(format!("{what} could run for ever, so it may not be used"));
+        |what: &str| Failure::usage(format!("{what} could run forever, so it may not be used"));
     match term {
         Term::Def(..) => Err(endless("`def`")),
         Term::Call(name, _) if ENDLESS.contains(name) => {

@@ -14,8 +14,8 @@ use crate::tui::widgets::columns::Column;
 use crate::tui::widgets::list::{List, Row};
 use crate::tui::widgets::{Canvas, inset, span, take_top};
 
-const RATIONED: &str = "There is more here than the request budget can measure at every interval. \
-    What is in view and the worst consumers come first; the rest is as old as the data age says. \
+const RATIONED: &str = "The request budget is too small to measure everything at every interval. \
+    Visible rows and the worst consumers come first; the data age shows how old the rest is. \
     watch.max_requests_per_second sets the budget.";
 
 pub struct Connections {

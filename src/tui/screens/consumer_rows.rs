@@ -88,7 +88,7 @@ pub fn actions(report: &ConsumerRow) -> Vec<(Action, &'static str)> {
 fn what_it_lacks(action: Action, consumer: &Consumer) -> Option<&'static str> {
     match action {
         Action::Owners if consumer.members == Reading::Absent => {
-            Some("The broker does not tell who reads this.")
+            Some("The broker does not report who reads this.")
         }
         // A subscription holds its own messages.
         Action::Messages if consumer.words.shape == Shape::Topic => None,

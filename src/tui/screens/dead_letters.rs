@@ -81,7 +81,7 @@ impl Row for QueueRow {
         let last = self.last_arrival.map(|at| self.queue.since(at));
         let last = last.map(|age| format!(" The last came {} ago.", human::roughly(age)));
         format!(
-            "{} ({}) holds {} dead letters that have not been dealt with{recent}.{}",
+            "{} ({}) holds {} dead letters that are not redriven or dropped{recent}.{}",
             self.queue.name,
             self.connection,
             count(self.waiting()),

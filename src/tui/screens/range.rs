@@ -81,7 +81,7 @@ pub fn form(connection: &str, request: &ReadRequest, state: &AppState) -> Form {
         Field::toggle(
             LATE,
             request.scan_to_end,
-            "Look for late records of the window to the end, and not only for 5 minutes past it.",
+            "Scan to the end for late records, not only 5 minutes past the window.",
         ),
         Field::toggle(
             UNCOMMITTED,

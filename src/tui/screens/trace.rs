@@ -67,7 +67,7 @@ impl TraceRow {
     fn state(&self) -> &str {
         match self {
             Self::Record(_, state) => state,
-            Self::Queue(_) => "not searched, since a look leases its messages",
+            Self::Queue(_) => "not searched, since searching leases its messages",
         }
     }
 }
@@ -146,7 +146,7 @@ impl TraceScreen {
                 "",
                 "Empty for all. Names or patterns, such as orders*, payments.",
             ),
-            Field::text(FROM, "", format!("Empty for all that is kept. {TIME_HINT}")),
+            Field::text(FROM, "", format!("Empty for all retained records. {TIME_HINT}")),
             Field::text(TO, "", "Empty for the present end."),
             Field::text(FILTER, "", format!("As in a search: {SEARCH_HELP}")),
         ];

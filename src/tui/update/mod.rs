@@ -432,7 +432,7 @@ impl App {
         if text.len() > MAX_COPIED {
             let size = human::bytes(text.len() as u64);
             return Response::Problem(format!(
-                "{size} is more than a terminal's clipboard takes; save it instead."
+                "{size} is more than a terminal's clipboard can hold; save it instead."
             ));
         }
         // A terminal never says whether it accepted the text, so this claims only that it was sent.

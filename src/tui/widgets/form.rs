@@ -20,7 +20,7 @@ const WIDTH: u16 = 76;
 const FOOT_HEIGHT: u16 = 3;
 
 pub const KEYS: &[(&str, &str)] =
-    &[("enter", "go on"), ("tab ↓ ↑", "field"), ("← →", "choose"), ("esc", "cancel")];
+    &[("enter", "continue"), ("tab ↓ ↑", "field"), ("← →", "choose"), ("esc", "cancel")];
 
 enum Value {
     Text(Input),

@@ -42,7 +42,7 @@ fn a_connection_string_signs_in_and_a_wrong_one_is_explained() {
             1,
             "Azure Event Hubs failed: .*`az eventhubs namespace auth",
         ),
-        (right.replace("shop", "other"), 2, "for another namespace"),
+        (right.replace("shop", "other"), 2, "is not for the namespace"),
         ("hub-s3cret".to_owned(), 2, "Name=value"),
     ] {
         namespace("").with_variable("HUB", text).run("lag").exits(exit_code).complains(complaint);

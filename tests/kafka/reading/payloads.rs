@@ -38,7 +38,7 @@ fn filters_narrow_a_read() {
         );
     }
     weir.run(&format!("read {topic} --where .value.id")).exits(0).complains("failed on 1 record,");
-    weir.run(&format!("read {topic} --where last(repeat(1))")).exits(2).complains("for ever");
+    weir.run(&format!("read {topic} --where last(repeat(1))")).exits(2).complains("forever");
 }
 
 #[test]

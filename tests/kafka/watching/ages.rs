@@ -68,7 +68,7 @@ fn a_time_in_seconds_is_read_as_such_and_one_that_is_no_time_gives_no_age() {
     let row = lag(&kafka.weir(), &seconds, "", 0);
     assert_has(&row, json!({"verdict": "stopped", "age_precision": "approximate"}));
     assert_eq!(row["age_seconds"].as_f64().unwrap() as u64 / 600, 6);
-    assert_says(&row, "reason", "timed in seconds");
+    assert_says(&row, "reason", "timestamp is in seconds");
     assert_has(
         &lag(&kafka.weir(), &unreal, "", 3),
         json!({"verdict": "unknown", "age_seconds": null}),

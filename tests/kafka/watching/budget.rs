@@ -29,6 +29,6 @@ fn the_worst_and_the_visible_groups_are_kept_fresh_and_the_rest_wait() {
     console.shows("^ 303 ok|1 recovering +302 ok");
     kafka.commit(&visible, &topic, &[58]);
     console.shows(&format!("stopped +{visible} .* 1h 00m +42 ")).shows("^ 1 critical");
-    console.press(":connections\r").shows("What is in view and the worst");
+    console.press(":connections\r").shows("Visible rows and the worst");
     console.press(&format!("1{REFRESH}")).shows("^ 2 critical").quit();
 }

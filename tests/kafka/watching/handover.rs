@@ -82,7 +82,7 @@ fn a_report_has_verdicts_causes_and_actions_and_no_payload() {
     let report = report
         .prints(&format!(r"^- \*\*stopped\*\* `{group}` on `{topic}` at `main`: behind 1h 00m, backlog 7"))
         .prints(&format!(r"^- `{queue}` at `main`: 2 waiting.*\n  - 2 of cause \w+: `shop.BadName: cannot parse …`$"))
-        .prints(&format!(r"Seek {group} .* \*\*applied\*\*; `weir undo \w+` takes it back"))
+        .prints(&format!(r"Seek {group} .* \*\*applied\*\*; `weir undo \w+` undoes it"))
         .prints("## Not measured\n\n- `down`: ");
     assert!(!report.stdout.contains("Annabel"), "{report}");
 }

@@ -80,5 +80,5 @@ fn kafka_2_tells_the_producer_and_the_offset_and_the_first_record_tells_the_age(
     assert_has(&found, unknown);
     assert_has(&found, json!({"age_precision": "approximate"}));
     assert!(found["age_seconds"].as_f64() > Some(3599.0), "{found:#}");
-    assert_says(&found, "note", "from Kafka 3.0 on");
+    assert_says(&found, "note", "only in Kafka 3.0 or later");
 }

@@ -26,9 +26,9 @@ fn a_poison_record_is_skipped_and_the_consumer_is_seen_to_get_on() {
     assert_eq!(kafka.committed(&group, &topic, 1), [Some(6)]);
 
     let mended = kafka.join(&group, &topic, Membership { reads: true, ..Membership::default() });
-    console.shows("has got past every target");
+    console.shows("has passed every target");
     drop(mended);
-    console.press("u").shows("has moved on since").press(&format!("{group}{APPLY}"));
+    console.press("u").shows("has moved since that run").press(&format!("{group}{APPLY}"));
     wait_until("the undo", || kafka.committed(&group, &topic, 1) == [Some(4)]);
     console.shows("applied +Moved").press("7").shows("applied +Undo run.*\n.*applied +Seek").quit();
 }

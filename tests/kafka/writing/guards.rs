@@ -86,7 +86,7 @@ fn undo_and_resume_keep_the_guard_of_their_run_without_its_config() {
     );
     weir.run(&format!("seek {group} --shift-by 1 --config prod.toml --execute --confirm {group}"))
         .exits(0)
-        .prints("`weir undo \\w+ --config \\S*prod.toml` takes it back");
+        .prints("`weir undo \\w+ --config \\S*prod.toml` undoes it");
     let undo = format!("undo {}", id_of(&last_run(&weir)));
     weir.interrupt(
         &format!(

@@ -57,7 +57,7 @@ fn a_rewind_holds_though_the_group_reads_on_and_its_undo_goes_to_where_it_had_go
     let reached = [Some(12), Some(2)];
     wait_until("the member to commit", || kafka.committed(&group, &topic, 2) == reached);
     drop(member);
-    waiting.wait().exits(0).prints("read on before it stopped");
+    waiting.wait().exits(0).prints("read further before it stopped");
     assert_eq!(kafka.committed(&group, &topic, 2), [Some(4), Some(0)]);
     apply(&weir, &format!("undo {}", id_of(&last_run(&weir))));
     assert_eq!(kafka.committed(&group, &topic, 2), reached);

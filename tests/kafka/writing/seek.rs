@@ -71,7 +71,7 @@ fn a_place_outside_the_log_warns_or_is_refused() {
     seek("--to-latest --partition 9").exits(1).complains("no partition 9");
     assert_eq!(kafka.committed(&group, &topic, 1), [Some(60)]);
 
-    seek(&format!("--to-time {start}")).exits(0).prints("warning .*has been removed");
+    seek(&format!("--to-time {start}")).exits(0).prints("warning .*have been removed");
     assert_eq!(kafka.committed(&group, &topic, 1), [Some(30)]);
 }
 

@@ -164,7 +164,9 @@ async fn serve(
     let read = async {
         while let Some(frame) = reader.next().await.transpose()? {
             *status.last_answer.lock() = Instant::now();
-            let caller = awaited.try_recv().map_err(|_| io::Error::other("it spoke unasked"))?;
+            let caller = awaited
+                .try_recv()
+                .map_err(|_| io::Error::other("it sent data without a request"))?;
             // A caller that has given up no longer listens.
             let _ = caller.send(frame.freeze());
         }

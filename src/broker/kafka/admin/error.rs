@@ -77,7 +77,7 @@ impl Error {
 
     /// The answer lacks something that was asked for.
     pub(super) fn left_out() -> Self {
-        Self::Malformed("it left out what was asked for".into())
+        Self::Malformed("its answer omitted the requested data".into())
     }
 
     pub fn code(&self) -> Option<Code> {

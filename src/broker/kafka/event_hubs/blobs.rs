@@ -332,7 +332,7 @@ fn container_url(container: &str, account: Option<&ConnectionString>) -> Result<
         return Ok(container.to_owned());
     }
     endpoint.map(|endpoint| format!("{endpoint}/{container}")).ok_or_else(|| {
-        Failure::usage("`container` is no URL, and no connection string names an account")
+        Failure::usage("`container` is not a URL, and no connection string names an account")
             .then("Write it like https://ACCOUNT.blob.core.windows.net/CONTAINER.")
     })
 }

@@ -211,7 +211,7 @@ impl Reshard for EventHubs {
             ),
             None => (
                 "whether partitions can be added depends on the namespace's tier",
-                " Set `tier` on the connection; `az eventhubs namespace show` tells it.",
+                " Set `tier` on the connection; `az eventhubs namespace show` shows it.",
             ),
         };
         Err(Failure::refused(cause).then(format!("{TIER_RULE}{step}")))

@@ -72,8 +72,10 @@ fn mark_stale(row: &mut Consumer, group: &NativeGroup, age: Duration) {
         // Between two listings every checkpoint seems to stand still.
         backlog.blocked = written.is_some_and(|written| written < RECENT_CHECKPOINT);
     }
-    let own =
-        format!("its checkpoints were listed {} ago, and may have moved on", human::duration(age));
+    let own = format!(
+        "its checkpoints were listed {} ago, and may have moved since",
+        human::duration(age)
+    );
     let all: Vec<_> = row.caveat.iter().map(ToString::to_string).chain([own]).collect();
     row.caveat = Some(all.join("; ").into());
 }

@@ -72,7 +72,7 @@ pub fn fill(history: &mut History, log: &GroupLog, request: &HistoryRequest) -> 
         None => Some(format!("an open transaction hides the end of {OFFSETS_TOPIC}").into()),
         Some(at) if at <= request.from => None,
         Some(at) if log.complete_since > log.read_since => {
-            Some(format!("those of over {} ago have been compacted", ago(at)).into())
+            Some(format!("commits from over {} ago have been compacted", ago(at)).into())
         }
         Some(at) => Some(
             format!("{OFFSETS_TOPIC} is so busy that only the last {} were read whole", ago(at))

@@ -140,7 +140,7 @@ impl Search {
                 self.last_write = written.filter(|_| Some(found.offset) >= earlier);
             }
             (Question::Growth, Some(end)) if found.offset > end => {
-                self.problem = Some("records that come now are dated earlier".into());
+                self.problem = Some("new records have earlier timestamps than older ones".into());
             }
             _ => {}
         }

@@ -80,7 +80,9 @@ impl Kafka {
                     self.add_mirror_history(history, request).await;
                     continue;
                 }
-                _ if is_shared(request) => Some("a share group does not commit there".into()),
+                _ if is_shared(request) => {
+                    Some("a share group does not commit to that topic".into())
+                }
                 Some(Ok(log)) => commits::fill(history, log, request),
                 Some(Err(problem)) => Some(problem.clone()),
                 None => None,

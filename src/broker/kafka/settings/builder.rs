@@ -127,7 +127,7 @@ impl Builder {
             Kind::Tuning if is_config || matches!(key, "compression.type" | "debug") => {
                 self.insert(key, setting)
             }
-            Kind::Reserved if is_config => self.ignore(key, &setting, "weir decides it itself"),
+            Kind::Reserved if is_config => self.ignore(key, &setting, "weir sets it itself"),
             Kind::JavaOnly { .. } | Kind::Unknown if is_config => {
                 return Err(unknown(key, &setting));
             }

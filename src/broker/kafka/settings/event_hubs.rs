@@ -21,7 +21,7 @@ pub fn add_defaults(builder: &mut Builder) {
 }
 
 pub fn sign_in(builder: &mut Builder, text: &SecretString, server: &str) -> Result<(), Failure> {
-    const COPY: &str = "Copy the namespace's from its shared access policies.";
+    const COPY: &str = "Copy the namespace's connection string from its shared access policies.";
     let parts = ConnectionString::parse(text)?;
     let (Some(endpoint), Some(key)) = (parts.get("endpoint"), parts.get("sharedaccesskey")) else {
         let cause = "the connection string lacks Endpoint or SharedAccessKey";
@@ -30,8 +30,7 @@ pub fn sign_in(builder: &mut Builder, text: &SecretString, server: &str) -> Resu
     let namespace = host_of(endpoint.trim_start_matches("sb://").trim_end_matches('/'));
     let is_emulator = parts.get("usedevelopmentemulator").is_some();
     if namespace != host_of(server) && !is_emulator {
-        let cause =
-            format!("the connection string is for another namespace than {}", host_of(server));
+        let cause = format!("the connection string is not for the namespace {}", host_of(server));
         return Err(Failure::usage(cause).then(COPY));
     }
     builder.secrets.push(key.to_owned());

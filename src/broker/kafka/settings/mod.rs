@@ -84,7 +84,7 @@ impl Settings {
         let assembly = tokio::task::spawn_blocking(move || {
             assemble(&connection, &config, configured, hub_key)
         });
-        assembly.await.map_err(|_| Failure::other("reading the Kafka settings was cut short"))?
+        assembly.await.map_err(|_| Failure::other("reading the Kafka settings was interrupted"))?
     }
 
     /// `tuning` is what the client's job requires, and wins over the user's settings.
@@ -266,7 +266,7 @@ fn choose_servers(builder: &mut Builder, connection: &Connection) -> Result<Vec<
     }
     if servers.is_empty() {
         return Err(Failure::usage("the URL has no host, and nothing sets `bootstrap.servers`")
-            .then("Write it like kafka://host:9092, or give a properties file that has them."));
+            .then("Write it like kafka://host:9092, or give a properties file that lists the brokers."));
     }
     builder.set(SERVERS, servers.join(","));
     Ok(servers.into_iter().map(Into::into).collect())

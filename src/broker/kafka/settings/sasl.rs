@@ -172,10 +172,10 @@ fn use_password(
                 "Confluent Cloud needs an API key or OAuth",
             )
             .then("Set `username` and `password` to the key and its secret, or give --properties."),
-            Some(Provider::EventHubs) => {
-                Failure::usage("this host gets no Entra token unless it is asked for")
-                    .then("Set `connection_string`, or `sign_in = \"azure\"`, on the connection.")
-            }
+            Some(Provider::EventHubs) => Failure::usage(
+                "weir sends no Entra token to this host unless the config asks for it",
+            )
+            .then("Set `connection_string`, or `sign_in = \"azure\"`, on the connection."),
             _ => Failure::usage(format!("{} needs a {noun}", protocol.name)).then(format!(
                 "Set `{noun}` on the connection, or `{JAAS}` or `{key}` in its properties file."
             )),

@@ -62,8 +62,7 @@ impl Account {
         })?;
         let grant = "urn:ietf:params:oauth:grant-type:jwt-bearer";
         let form = [("grant_type", grant), ("assertion", &assertion)];
-        let advice =
-            "The key may have been deleted: `gcloud iam service-accounts keys list` shows.";
+        let advice = "The key may have been deleted: `gcloud iam service-accounts keys list` shows the current keys.";
         oidc::exchange(self.http.post(self.endpoint.clone()).form(&form), advice).await
     }
 
@@ -101,7 +100,7 @@ impl Issuer for Account {
             Credential::Other(credentials) => self.by_credentials(credentials).await?,
         };
         let principal = self.principal.as_deref().or(info["email"].as_str()).ok_or_else(|| {
-            Failure::usage("the credentials do not say whose they are")
+            Failure::usage("the credentials do not name their account")
                 .then("Set `username` on the connection to the account's address.")
         })?;
         let header = json!({"typ": "JWT", "alg": "GOOG_OAUTH2_TOKEN"});

@@ -235,7 +235,7 @@ impl Search {
 
 fn reason(error: &AwsError) -> Name {
     if is_unknown_place(error) {
-        "Kinesis does not know the checkpoint, which may be of another stream".into()
+        "Kinesis does not know the checkpoint, which may belong to another stream".into()
     } else {
         error.failure.cause.as_str().into()
     }

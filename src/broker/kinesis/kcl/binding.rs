@@ -36,7 +36,7 @@ pub fn mismatch(leases: &Leases, layout: &Layout) -> Option<String> {
     let mut accounts = leases.values().filter_map(|lease| lease.account());
     let own = account_of(&layout.summary.arn);
     if let Some(other) = accounts.find(|account| own.is_some_and(|own| own != *account)) {
-        return Some(format!("they are of a stream of the same name in the account {other}"));
+        return Some(format!("they belong to a stream with the same name in the account {other}"));
     }
     let listed = || leases.values().filter_map(|lease| Some((lease, layout.shard(&lease.shard)?)));
     let other_keys = listed().find(|(lease, shard)| {

@@ -43,7 +43,7 @@ fn row(table: &Table, stream: Option<&Name>) -> Consumer {
     });
     let heartbeat = match silences.min() {
         _ if is_alive => "seen".to_owned(),
-        _ if is_unproven => "not seen yet; that takes watching".to_owned(),
+        _ if is_unproven => "not seen yet; weir must watch for longer".to_owned(),
         Some(silence) => format!("none for {}", human::duration(silence)),
         None => "no lease has an owner".to_owned(),
     };
@@ -176,14 +176,14 @@ impl Applications {
             return problem_row(
                 table,
                 stream,
-                format!("its leases are not of this stream: {mismatch}"),
+                format!("its leases do not belong to this stream: {mismatch}"),
             );
         }
         let mut row = row(table, stream);
         row.partitions = backlogs(table, &leases, layout, &members(table));
         if let Some(staleness) = table.staleness() {
             let ago = human::duration(staleness);
-            add_caveat(&mut row, format!("going by a scan of its lease table {ago} ago"));
+            add_caveat(&mut row, format!("based on a scan of its lease table {ago} ago"));
         }
         self.ages.recall(&mut row, table.staleness());
         row
@@ -193,7 +193,7 @@ impl Applications {
 fn no_leases(table: &Table) -> String {
     match table.contents.foreign_items {
         0 => "its table has no leases yet".to_owned(),
-        count => format!("its table has {} of a shape that is not KCL's", counted(count, "item")),
+        count => format!("its table has {} in a format that is not KCL's", counted(count, "item")),
     }
 }
 

@@ -40,7 +40,7 @@ pub async fn apply(kinesis: &Kinesis, run: &RunContext) -> Result<Receipt, Failu
         let before = format!("{name} had {} before step {number} of {count}", open_count(&stream));
         let stopped = |status, why: &str| Ok(Receipt::new(status, format!("{before}, {why}")));
         if run.is_cancelled() {
-            return stopped(RunStatus::Cancelled, "which was not begun.");
+            return stopped(RunStatus::Cancelled, "which was not started.");
         }
         run.say(format!("Step {number} of {count}: waiting for {name} to be active again."));
         match begin(kinesis, name, step, run.deadline()).await {
@@ -71,7 +71,7 @@ pub async fn apply(kinesis: &Kinesis, run: &RunContext) -> Result<Receipt, Failu
     if matches!(operation.steps[..], [ShardStep::Count { .. }, ..])
         && open(&stream).iter().any(|shard| (share(shard) - 1.0).abs() > EVENNESS)
     {
-        notes.push("They are not of equal size, though the plan drew them so.".to_owned());
+        notes.push("They are not of equal size, although the plan expected that.".to_owned());
     }
     Ok(Receipt { notes, ..Receipt::new(RunStatus::Applied, summary) })
 }
@@ -106,7 +106,7 @@ async fn wait_for_step(
             Err(failure) => format!("cannot be read back: {}", failure.cause),
         };
         if run.is_cancelled() {
-            return Err("weir stopped waiting for that step, which goes on".to_owned());
+            return Err("weir stopped waiting for that step, which continues".to_owned());
         } else if last_changing.elapsed() > run.timeout * TIMEOUT_FACTOR {
             return Err(doubt);
         }

@@ -31,13 +31,13 @@ pub fn balance(weights: &[KeyWeight], at: u128) -> (String, Option<Remedy>) {
     let percent = |bytes: usize| bytes * 100 / total.max(1);
     let (key, share) = (&heaviest.text, percent(heaviest.bytes));
     let below = percent(weights.iter().filter(|key| key.hash < at).map(|key| key.bytes).sum());
-    let halves = format!("its newest bytes would part {below}% to {}%", 100 - below);
+    let halves = format!("its newest bytes would split {below}% to {}%", 100 - below);
     if share >= 75 {
         let why = format!("the one key \"{key}\" has {share}% of its newest bytes");
         (format!("no: {why}, and a key stays in one shard"), None)
     } else if (25..=75).contains(&below) {
         (format!("yes: {halves}"), None)
     } else {
-        (format!("little: {halves}"), Some(Remedy::SplitAtMedian))
+        (format!("only a little: {halves}"), Some(Remedy::SplitAtMedian))
     }
 }

@@ -43,10 +43,13 @@ impl Limits {
             plan.block("over-quota", text);
         }
         let by_count = matches!(steps, [ShardStep::Count { .. }, ..]);
-        let mut clauses = Vec::from_iter(by_count.then(|| format!(
-            "a step at most doubles or halves it; this uses {count} of the {MAX_COUNT_CHANGES_A_DAY} \
-             steps allowed in 24h, and Kinesis does not say how many are left"
-        )));
+        let mut clauses = Vec::from_iter(by_count.then(|| {
+            format!(
+                "a step at most doubles or halves the count; this uses {count} of the \
+             {MAX_COUNT_CHANGES_A_DAY} steps allowed in 24h, and Kinesis does not say how many are \
+             left"
+            )
+        }));
         match &self.account {
             Ok([used, quota]) => {
                 let shards = counted(*quota, "shard");

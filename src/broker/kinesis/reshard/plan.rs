@@ -130,7 +130,7 @@ fn split(
         SplitPoint::Median => {
             let no_median =
                 Failure::refused(format!("the newest records of {id} have fewer than two keys"))
-                    .then("A key stays in one shard, so no split would part them.");
+                    .then("A key stays in one shard, so no split would separate them.");
             let at = median(weights.as_ref().map_err(Failure::clone)?).ok_or(no_median)?;
             (at, "the median of its sampled keys")
         }

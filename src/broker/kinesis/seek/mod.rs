@@ -153,7 +153,9 @@ impl Kinesis {
                 return Err(unknown(unsupported));
             }
             if table.contents.leases.is_empty() {
-                return Err(unknown("it has no leases, so nothing shows whose it is"));
+                return Err(unknown(
+                    "it has no leases, so nothing shows which application owns it",
+                ));
             }
             if table.has_owner(Liveness::Alive) || !table.has_owner(Liveness::Unproven) {
                 return Ok(table);
@@ -210,7 +212,7 @@ impl Kinesis {
         };
         if proof == Proof::Foreign {
             let why = mismatch.unwrap_or("Kinesis does not know their checkpoints".to_owned());
-            let cause = format!("the leases of {name} are not of {stream}: {why}");
+            let cause = format!("the leases of {name} do not belong to {stream}: {why}");
             return Err(Failure::refused(cause));
         }
         if self.applications.streams_of(table).is_none() {

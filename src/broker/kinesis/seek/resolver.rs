@@ -18,7 +18,7 @@ use crate::text::human;
 
 const SHARDS_AT_ONCE: usize = 64;
 const LEFT_ALONE: Remark =
-    Remark { text: "left alone, as it is not past that time", remedy: Some(Remedy::AllowSkip) };
+    Remark { text: "unchanged, since it is not past that time", remedy: Some(Remedy::AllowSkip) };
 const BEYOND_RETENTION: Remark = Remark::new("retention does not reach back to that time");
 
 pub struct Resolver<'a> {
@@ -62,7 +62,7 @@ impl<'a> Resolver<'a> {
             }
             Destination::Shift(0) => Ok(Changes::new()),
             Destination::Shift(_) => Err(Failure::usage(
-                "sequence numbers do not count records, so there is no shifting",
+                "sequence numbers do not count records, so they cannot be shifted",
             )
             .then("Seek to a time, or past one record.")),
             Destination::Each(each) => {
@@ -84,7 +84,7 @@ impl<'a> Resolver<'a> {
         self.layout.shards.iter().find(|shard| shard.id.answers_to(typed)).ok_or_else(|| {
             let stream = &self.layout.name;
             Failure::new(FailureKind::NotFound, format!("{stream} has no shard {typed}"))
-                .then(format!("`weir layout {stream}` lists those that it has."))
+                .then(format!("`weir layout {stream}` lists its shards."))
         })
     }
 

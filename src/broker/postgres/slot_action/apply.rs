@@ -53,13 +53,14 @@ fn read_back(poll: &Poll, operation: &SlotOperation, interruption: Option<Failur
             (RunStatus::Applied, format!("{name} was dropped, and its consumer has made it again."))
         }
         (_, SlotChange::AdvanceTo(_), Some(at), _) => {
-            (RunStatus::Partial, format!("{name} has got only as far as {at}."))
+            (RunStatus::Partial, format!("{name} has only reached {at}."))
         }
         (_, SlotChange::AdvanceTo(_), None, _) => {
-            (RunStatus::Unknown, format!("{name} was advanced, and has gone since."))
+            (RunStatus::Unknown, format!("{name} was advanced, but no longer exists."))
         }
     };
     let retained = human::bytes(slots(poll).next().map_or(0, |any| any.slot.server.retained));
-    let note = format!("The server's slots now retain {retained}. Files go at a checkpoint.");
+    let note =
+        format!("The server's slots now retain {retained}. WAL files are removed at a checkpoint.");
     Receipt { notes: vec![note], ..Receipt::new(status, summary) }
 }

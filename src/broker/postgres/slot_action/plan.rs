@@ -155,7 +155,7 @@ impl PolledSlot<'_> {
         let (kind, status) = (pipeline::kind(slot), slot.status.word());
         plan.fact("slot", format!("{kind}{place}{at}, {status}{standby}"));
         if let Some(owner) = &slot.owner {
-            let guess = if owner.is_guess { ", at a guess" } else { "" };
+            let guess = if owner.is_guess { ", probably" } else { "" };
             plan.fact("owner", format!("{}{guess}", owner.name));
         }
         let others = self.others().into_iter().take(OTHERS_LISTED);
@@ -174,13 +174,15 @@ impl PolledSlot<'_> {
             (WalStatus::Unused, _) => {
                 "A standby that is set to use it will fail to connect.".to_owned()
             }
-            (WalStatus::Lost(_), _) => "Its unread changes are lost for good already.".to_owned(),
+            (WalStatus::Lost(_), _) => {
+                "Its unread changes are already lost permanently.".to_owned()
+            }
             (_, SlotChange::AdvanceTo(_)) => format!(
-                "The changes in {skipped} of WAL are skipped, and lost for good to its consumer."
+                "The changes in {skipped} of WAL are skipped, and its consumer will never get them."
             ),
             (_, SlotChange::Drop) => format!(
-                "The changes in {skipped} of WAL are lost for good to its consumer, and so are all \
-                 that come before it has a new slot."
+                "Its consumer will never get the changes in {skipped} of WAL, or any that come \
+                 before it has a new slot."
             ),
         };
         plan.warn("changes-lost", loss);
@@ -203,7 +205,7 @@ impl PolledSlot<'_> {
         if change != SlotChange::Drop && slot.decoding.is_some() {
             plan.warn(
                 "frees-late",
-                "A logical slot lets go of its WAL late: it may take a checkpoint and a second \
+                "A logical slot releases its WAL late: it may take a checkpoint and a second \
                  advance. Advancing reads all the WAL that it passes.",
             );
             let writer = slot.server.oldest_writer.as_ref();

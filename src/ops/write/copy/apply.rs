@@ -249,7 +249,7 @@ impl Copier<'_> {
                 if let Some(index) = index {
                     let silent = || {
                         Delivery::Failed(Failure::other(
-                            "the target did not say what became of a record",
+                            "the target did not say what happened to a record",
                         ))
                     };
                     *outcome = RecordOutcome::Sent(deliveries[index].next().unwrap_or_else(silent));

@@ -224,7 +224,7 @@ impl DeadLetterScan {
             if sets_aside {
                 plan.warn("set-aside", format!("{concern} They are set aside."));
             } else {
-                plan.block_with(remedy, code, format!("{concern} A filter can leave them out."));
+                plan.block_with(remedy, code, format!("{concern} A filter can exclude them."));
             }
         };
         if self.without_origin > 0 {

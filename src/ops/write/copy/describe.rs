@@ -27,7 +27,7 @@ pub fn filter_trouble(progress: &ScanProgress, plan: &mut Plan) {
         plan.warn(
             "filter-failed",
             format!(
-                "The filter failed on {records}, and such records are left out. The first: {first}"
+                "The filter failed on {records}, and such records are skipped. The first: {first}"
             ),
         );
     }
@@ -62,10 +62,10 @@ pub fn pace(operation: &CopyOperation, reading: Option<Duration>, plan: &mut Pla
     };
     plan.fact("takes", format!("{takes} {limit}"));
     if operation.skip_rejected {
-        plan.fact("if rejected", "a record is saved beside the journal, and the copy goes on");
+        plan.fact("if rejected", "a record is saved beside the journal, and the copy continues");
     }
     plan.rollback = format!(
-        "Records that are written cannot be taken back. If the copy stops, `weir resume` goes on, \
+        "Written records cannot be removed. If the copy stops, `weir resume` continues it, \
          repeating at most {}.",
         counted(MAX_IN_FLIGHT, "record")
     );

@@ -115,7 +115,8 @@ pub async fn plan_drop(planner: &Planner<'_>, intent: DropIntent) -> Result<Plan
     selection::describe(&operation.selection, &client.session.timezone, &mut plan);
     plan.fact("each record", format!("stays in {queue}, since a log cannot remove one. weir on this machine no longer counts or redrives it"));
     plan.undoable = operation.records > 0;
-    plan.rollback = format!("{}, and `weir undo` makes them wait again.", saved::HOW_TO_UNDO);
+    plan.rollback =
+        format!("{}, and `weir undo` makes them count as waiting again.", saved::HOW_TO_UNDO);
     preview.describe_sample(&mut plan);
     describe::ranges_table(&operation.source, &mut plan);
     describe::filter_trouble(&junk.progress, &mut plan);

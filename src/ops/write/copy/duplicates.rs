@@ -127,7 +127,7 @@ impl Duplicates {
             let runs = human::list(&self.runs, 3);
             plan.warn(
                 "already-redriven",
-                format!("The target has records of {queue} from {runs}. Those are left out."),
+                format!("The target has records of {queue} from {runs}. They are skipped."),
             );
         }
         if !has_records_to_send {

@@ -124,9 +124,8 @@ async fn fetch(
             job.source.filter_records(records, &request, None, &mut fetched.filter).await?;
         if let Some(found) = fetched.filter.undecided.as_ref().filter(|_| !accepts_undecided) {
             let (note, code) = (undecided::note(found, "message"), Risk::UndecidedRecords.code());
-            return Err(Failure::refused("some matches could be missed").then(format!(
-                "{note} Fix the filter, or accept {code} to leave such messages out."
-            )));
+            return Err(Failure::refused("some matches could be missed")
+                .then(format!("{note} Fix the filter, or accept {code} to skip such messages.")));
         }
         let taken = &matches
             [..matches.len().min(usize::try_from(limit - fetched.records).unwrap_or(usize::MAX))];

@@ -164,7 +164,7 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> (Plan, RedriveIntent)
     }
     letters.describe("records", copy.skip_rejected, &mut plan);
     if letters.already_sent > 0 {
-        plan.fact_with(Remedy::SendAgain, "to repeat", "those are not sent twice");
+        plan.fact_with(Remedy::SendAgain, "to repeat", "redriven records are not sent again");
     }
     let file = facts.redrive.saved.as_ref().map(|saved| saved.path.clone());
     file.iter().for_each(|path| plan.fact("read from", path.display().to_string()));

@@ -229,7 +229,7 @@ fn decide(facts: &ReplayFacts, intent: &ReplayIntent) -> (Plan, ClusterRef, Repl
     if facts.topic.is_some() && copy.rewrite.mend.is_some() {
         plan.warn(
             "mend-untried",
-            "The transform has not been tried. A message that it fails on stops the copy there.",
+            "The transform has not been tried. If it fails on a message, the copy stops there.",
         );
     }
     if facts.topic.is_some() {
@@ -332,7 +332,7 @@ fn describe_changes(intent: &ReplayIntent, target: &Stream, plan: &mut Plan) {
 
 /// For a target whose records are only a key and a value.
 fn describe_losses(into: &Name, has_headers: bool, is_whole: bool, plan: &mut Plan) {
-    plan.fact("each record", "has no headers, so none that says where it came from");
+    plan.fact("each record", "has no headers, so nothing says where it came from");
     if has_headers || !is_whole {
         let have = if has_headers { "have" } else { "may have" };
         plan.warn(

@@ -90,16 +90,16 @@ fn resumed_operation(
         Operation::Copy(_) => return Err(Failure::refused(format!("run {id} has finished"))),
         _ => {
             return Err(Failure::refused(format!("run {id} is not a replay or a redrive"))
-                .then("Plan it afresh."));
+                .then("Make a new plan."));
         }
     };
     if entry.version == 1 && operation.selection.query.cause.is_some() {
         return Err(Failure::refused(format!("run {id} selects by a cause as weir 0.1.0 grouped them"))
-            .then("Find the cause with `weir dlq causes`, and plan anew. A redrive leaves out what this run has sent."));
+            .then("Find the cause with `weir dlq causes`, and make a new plan. A redrive skips what this run has sent."));
     }
     if let Some(Mend::Edit { path, .. }) = &operation.rewrite.mend {
-        return Err(Failure::refused(format!("run {id} is of one edited record"))
-            .then(format!("Plan it afresh. The edit is in {}.", path.display())));
+        return Err(Failure::refused(format!("run {id} is for one edited record"))
+            .then(format!("Make a new plan. The edit is in {}.", path.display())));
     }
     operation.per_second = intent.per_second.or(operation.per_second).filter(|rate| *rate > 0);
     operation.skip_rejected |= intent.skip_rejected;
@@ -194,9 +194,8 @@ fn decide(
     describe::pace(&rest, None, &mut plan);
     if repeats_some {
         let most = counted(MAX_IN_FLIGHT, "record");
-        let text = format!(
-            "Records that were on their way when it stopped are sent again: at most {most}."
-        );
+        let text =
+            format!("Records that were in flight when it stopped are sent again: at most {most}.");
         plan.warn("may-repeat", text);
     }
     (plan, cluster)

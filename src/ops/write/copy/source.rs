@@ -60,7 +60,7 @@ pub async fn of_saved(
         let now = client.fetch(queue, &last.partition, &last.position).await;
         if spans.iter().any(is_beyond) || now.is_ok_and(|now| now.record.time != last.time) {
             return Err(Failure::refused(format!(
-                "the file is of another {queue}, or of an earlier one of that name"
+                "the file is from another {queue}, or from an earlier one with that name"
             ))
             .then("`weir replay --file` sends its records as they are."));
         }

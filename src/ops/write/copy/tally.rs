@@ -250,7 +250,7 @@ impl<'a> CopyTally<'a> {
 
     fn report(&mut self) {
         let phase = if self.is_stopped() {
-            "Waiting for the records that are on their way."
+            "Waiting for the records that are in flight."
         } else {
             "Copying."
         };
@@ -319,9 +319,10 @@ impl<'a> CopyTally<'a> {
                     counted(self.rejected, "rejected record")
                 ),
             ),
-            None if let Some(shortfall) = shortfall => {
-                (RunStatus::Partial, format!("{shortfall} Of what came, {confirmed}."))
-            }
+            None if let Some(shortfall) = shortfall => (
+                RunStatus::Partial,
+                format!("{shortfall} Of the records that arrived, {confirmed}."),
+            ),
             None if self.written == 0 => {
                 (RunStatus::Applied, "There was no record to write.".to_owned())
             }
@@ -373,7 +374,7 @@ impl<'a> CopyTally<'a> {
                 .undecided
                 .as_ref()
                 .filter(|_| self.accepts_undecided())
-                .map(|found| undecided::note(found, "record") + " Such records were left out."),
+                .map(|found| undecided::note(found, "record") + " Such records were skipped."),
             self.scan.time_notice.clone(),
             self.scan.filter_errors.as_ref().map(selection::filter_note),
         ];

@@ -88,7 +88,7 @@ impl TargetFacts {
         if stream.internal {
             plan.rule_out(
                 "internal-target",
-                format!("{name} is the broker's own, and weir does not write to it."),
+                format!("{name} is internal to the broker, and weir does not write to it."),
             );
         }
         match stream.retention.value() {
@@ -115,7 +115,7 @@ impl TargetFacts {
         }
         plan.findings.extend_from_slice(&self.findings);
         if intent.keep_times && !self.keeps_times {
-            let text = format!("{name} dates its records itself.");
+            let text = format!("{name} sets its own timestamps.");
             plan.block_with(Remedy::LeaveOutTimes, "times-not-kept", text);
         }
         if self.known_placement().is_none()
@@ -174,7 +174,7 @@ impl TargetFacts {
         let (usual, keys) = (&self.rules[0], counted(sample.keys.len(), "sampled key"));
         match (sample.rule(self.rules, self.stream.partitions.len()), sample.keys.len()) {
             (Some((rule, count)), _) => Ok((rule, format!("which matches {count} of {keys}"))),
-            (None, 0) => Ok((usual, "since it has no keys to go by".to_owned())),
+            (None, 0) => Ok((usual, "since it has no keys to compare with".to_owned())),
             (None, ..MIN_TELLING_KEYS) => Ok((usual, format!("though no rule matches its {keys}"))),
             (None, _) => Err(format!("no rule matches its {keys}")),
         }

@@ -34,7 +34,7 @@ fn decide(facts: &ScanFacts, intent: &BrowseIntent) -> Plan {
     plan.rollback = rollback.to_owned();
     if facts.queue.sources.is_empty() && !is_temporary {
         let text = format!(
-            "{queue} is no known dead-letter queue. Its consumers will wait for what is held."
+            "{queue} is not a known dead-letter queue. Its consumers must wait for the messages that weir holds."
         );
         plan.warn("not-a-dead-letter-queue", text);
     }

@@ -8,7 +8,7 @@ use crate::ops::write::{DropIntent, Intent, saved, undecided};
 pub async fn plan_drop(planner: &Planner<'_>, intent: DropIntent) -> Result<Planned, Failure> {
     let (client, request) = (&planner.client, &intent.request);
     if intent.failed_in.is_some() {
-        return Err(Failure::usage("choosing by consumer is not for a queue")
+        return Err(Failure::usage("choosing by consumer does not work on a queue")
             .with_remedy(Remedy::LeaveOutConsumer));
     }
     let max_held = check_max_held(intent.hold.unwrap_or(MAX_HELD_BY_A_FILTER))?;

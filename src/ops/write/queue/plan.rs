@@ -182,7 +182,7 @@ impl ScanFacts {
                 format!("none, since planning leases nothing. To look first: {show}"),
             );
         } else if self.operation.saved().is_none() {
-            plan.fact("sample", "from what the last look at the queue saw");
+            plan.fact("sample", "from the last browse of the queue");
         }
     }
 
@@ -201,7 +201,7 @@ impl ScanFacts {
             }
             _ => plan.fact(
                 "messages",
-                format!("{waiting} waiting, and {in_flight} in flight, which are out of reach"),
+                format!("{waiting} waiting, and {in_flight} in flight, which weir cannot read"),
             ),
         }
         if !queue.sources.is_empty() {
@@ -230,10 +230,10 @@ impl ScanFacts {
         if releases && queue.ordered {
             plan.warn(
                 "hides-later-messages",
-                "Holding a message hides the later ones of its key, so those may not be reached.",
+                "Holding a message hides later messages with the same key, so those may not be reached.",
             );
             if queue.subscription_facts.is_some() {
-                plan.warn("repeats-later-messages", "Releasing one delivers the later ones of its key again, even those that were acknowledged.");
+                plan.warn("repeats-later-messages", "Releasing a message delivers later messages with the same key again, even acknowledged ones.");
             }
         }
         if let Some((next, most)) =
@@ -244,10 +244,13 @@ impl ScanFacts {
             if releases {
                 plan.block(
                     "may-dead-letter",
-                    format!("{risk}, so taking one and giving it back could dead-letter it."),
+                    format!("{risk}, so receiving and releasing a message could dead-letter it."),
                 );
             } else {
-                plan.warn("counts-as-receive", format!("{risk}, and this scan is one more."));
+                plan.warn(
+                    "counts-as-receive",
+                    format!("{risk}, and this scan counts as one more."),
+                );
             }
         }
         self.preflight.facts.iter().for_each(|(label, text)| plan.fact(label, text));

@@ -51,8 +51,8 @@ impl Expected {
     pub fn shortfall(self, came: u64) -> Option<String> {
         match self {
             Self::Exactly(count) if came < count => Some(format!(
-                "{} of those that were there at the start did not come. Another consumer took \
-                 them, they expired, or the queue was emptied or replaced.",
+                "{} of the messages that were there at the start did not arrive. Another consumer \
+                 took them, they expired, or the queue was emptied or replaced.",
                 grouped(count - came)
             )),
             Self::About(count @ 1..) if came == 0 => {
@@ -72,9 +72,8 @@ impl Expected {
 pub fn temporary_shortfall(subscription: &SubscriptionSource, came: u64) -> Option<String> {
     match subscription.backlog {
         Some(count) => Expected::About(count).shortfall(came),
-        None => {
-            (came == 0).then(|| "No message came, and nothing shows that there is none.".into())
-        }
+        None => (came == 0)
+            .then(|| "No message came, and nothing proves that the queue is empty.".into()),
     }
 }
 
@@ -189,7 +188,7 @@ impl ScanOutcome<'_> {
         };
         let is_mending = self.operation.redrive().is_some_and(|it| it.rewrite.mend.is_some());
         let sent = if is_mending {
-            format!("{sent}, of which {} mended", grouped(counts.mended.min(counts.sent)))
+            format!("{sent}, of which {} edited", grouped(counts.mended.min(counts.sent)))
         } else {
             sent
         };
@@ -245,7 +244,7 @@ impl ScanOutcome<'_> {
             }
             // Where holding could explain it, even a small difference is likely to be real.
             (_, Expected::About(count)) if came < count && self.released() > 0 => Some(format!(
-                "About {} did not come, such as those behind a held one of their group.",
+                "About {} did not come, such as messages behind a held message of their group.",
                 counted(count - came, "message")
             )),
             (_, expected) => expected.shortfall(came),

@@ -57,7 +57,7 @@ async fn inspect(client: &Arc<Client>, intent: &RedriveIntent) -> Result<Redrive
         (copy.keep_times, "keeping times"),
     ];
     if let Some((_, what)) = for_logs.iter().find(|(is_asked, _)| *is_asked) {
-        return Err(Failure::usage(format!("{what} is not for a queue")).then("Leave it out. A filter by cause, or on .dead_letter, picks the messages of one source."));
+        return Err(Failure::usage(format!("{what} does not work on a queue")).then("Leave it out. A filter by cause, or on .dead_letter, picks the messages of one source."));
     }
     let max_held = check_max_held(hold.unwrap_or(MAX_HELD_BY_A_FILTER))?;
     let (queue, gaps) = find(client, &copy.request, true).await?;
@@ -151,7 +151,7 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> Plan {
     if rewrite.mend.is_some() && scan.preview.is_none() {
         plan.warn(
             "mend-untried",
-            "The transform has not been tried. A message that it fails on stays in the queue.",
+            "The transform has not been tried. If it fails on a message, that message stays in the queue.",
         );
     }
     plan.findings.extend_from_slice(&facts.source_findings);
@@ -162,7 +162,7 @@ fn decide(facts: &RedriveFacts, intent: &RedriveIntent) -> Plan {
     plan.fact("event times", scan.wording.times);
     let rate = per_second(intent, &facts.cluster).map(|rate| grouped(rate.into()) + " a second");
     plan.fact("rate", rate.as_deref().unwrap_or("no limit"));
-    plan.rollback = "Messages that are sent cannot be taken back. A stop between a send and its delete leaves that message in both queues.".to_owned();
+    plan.rollback = "Sent messages cannot be removed. A stop between a send and its delete leaves that message in both queues.".to_owned();
     describe_targets(facts, intent.into.as_ref(), &mut plan);
     plan
 }
@@ -207,7 +207,7 @@ fn describe_origins(facts: &RedriveFacts, plan: &mut Plan) {
     let which = if targets.len() == 1 { among } else { format!("one of {among}") };
     plan.fact(
         "back to",
-        format!("the origin that a message names, if that is {which}. Any other stays"),
+        format!("the origin that a message names, if that is {which}. Other messages stay"),
     );
     if let Some(gap) = &facts.gap {
         plan.warn("source-unknown", format!("Some origins may be missing, since {}.", gap.cause));

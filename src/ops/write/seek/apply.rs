@@ -84,7 +84,7 @@ async fn apply_one(
         }
         let moves = moves_from(job, seek, operation, &current).await?;
         if moves.is_empty() {
-            return Err(Failure::refused(format!("{consumer} got there by itself")));
+            return Err(Failure::refused(format!("{consumer} has already reached the target")));
         }
         let mut metadata_before = seek.commit_metadata(operation, job.target.deadline()).await?;
         let places = BTreeSet::from_iter(moves.iter().map(Move::place));
@@ -93,7 +93,7 @@ async fn apply_one(
         if moves.iter().map(|step| &step.before).ne(operation.moves.iter().map(|step| &step.before))
         {
             notes.push(format!(
-                "{consumer} read on before it stopped. The journal has where it had got to."
+                "{consumer} read further before it stopped. The journal has the position that it reached."
             ));
         }
         let made = SeekOperation { moves, metadata_before, ..operation.clone() };

@@ -88,7 +88,7 @@ impl Evidence {
     fn clause(&self) -> Option<String> {
         Some(match self {
             Self::Job(job) if job.is_guess => {
-                format!("going by its offsets, it may be the group of the job {}", job.name)
+                format!("judging by its offsets, it may be the group of the job {}", job.name)
             }
             Self::Job(job) => format!("it is the group of the job {}", job.name),
             Self::Config => "the config says so".to_owned(),

@@ -43,7 +43,7 @@ pub fn describe(
     let is_uncounted = unknown(|step| step.repeated) > 0
         || (window_counts.is_none() && moves.iter().any(Move::repeats));
     if let Some(end) = end.filter(|_| !intent.returns && is_uncounted) {
-        plan.warn("past-the-window", format!("A rewind does not stop at {end}: all that came later is repeated too. Only republishing keeps to a window."));
+        plan.warn("past-the-window", format!("A rewind does not stop at {end}: all later records are repeated too. Only republishing keeps to a window."));
     }
     plan.fact("skipped", total(|step| step.skipped));
     if moves.iter().any(Move::skips) {

@@ -36,12 +36,12 @@ pub fn follow_up(operation: &SeekOperation, reports: &[&ConsumerReport]) -> Foll
         (Some(0), _) => format!("No member is back yet. Scale {consumer} up again."),
         (Some(count), true) => {
             format!(
-                "{consumer} is back with {}, and has got past every target.",
+                "{consumer} is back with {}, and has passed every target.",
                 human::counted(count, "member")
             )
         }
         (Some(count), false) => format!(
-            "{consumer} is back with {}, and has not got past the target in {}.",
+            "{consumer} is back with {}, and has not passed the target in {}.",
             human::counted(count, "member"),
             human::list(&held, 4)
         ),

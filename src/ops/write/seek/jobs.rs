@@ -231,7 +231,7 @@ impl Rewind {
             };
         };
         let holds = match holds {
-            Holds::Yes => "Its streams still hold all that was written since. If it was behind then, it needs older records too.".to_owned(),
+            Holds::Yes => "Its streams still hold everything written since. If it was behind then, it needs older records too.".to_owned(),
             Holds::No(place) => format!("But {place} no longer reaches back that far, so records may be missing."),
             Holds::Unknown(why) => format!("Whether its streams still reach back that far is unknown: {why}."),
         };

@@ -159,9 +159,10 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
     plan.affected = vec![consumer.clone()];
     if let Some(effects) = &facts.effects {
         plan.undoable = true;
-        plan.rollback = "`weir undo` restores the positions. It cannot take back what the \
-            consumer does with the records meanwhile."
-            .to_owned();
+        plan.rollback =
+            "`weir undo` restores the positions. It cannot undo what the consumer does \
+            with the records meanwhile."
+                .to_owned();
         plan.tables.push(table(effects.words, moves, *has_opaque_positions));
         match &effects.skipped {
             Some(rows) => skipped::describe(rows, &mut plan),
@@ -181,7 +182,10 @@ fn decide(facts: &SeekFacts, intent: &SeekIntent, metadata_after: CommitMetadata
             plan.warn("streams-hidden", format!("Only {streams} can be seen with these credentials. If {consumer} reads more, it stays where it is there."));
         }
     } else {
-        plan.fact("moves", "nothing: every position is where it would go, or is left alone");
+        plan.fact(
+            "moves",
+            "nothing: every position is already at its target, or is not to be moved",
+        );
         plan.rollback = "There is nothing to undo.".to_owned();
         if let Some(job) = &facts.job {
             let how = job.describe(timezone, &mut plan);
@@ -335,7 +339,7 @@ fn describe_members(intent: &SeekIntent, current: &ConsumerPositions, plan: &mut
         let then = if matches!(intent.destination, Destination::Past(_)) {
             "is refused if the position moves first"
         } else {
-            "starts from where it has got to"
+            "starts from the position that it has reached"
         };
         plan.warn(
             "waits-for-stop",

@@ -22,7 +22,7 @@ pub fn describe(operation: &SeekOperation, until: &str, plan: &mut Plan) {
     let consumer = &operation.consumer;
     if operation.moves.iter().any(|step| step.before.is_none() || step.after.is_none()) {
         return plan.rule_out("cannot-return", format!(
-            "The rewind adds or removes positions of {consumer}, so it cannot be put back. Republish the window in its place."
+            "The rewind adds or removes positions of {consumer}, so it cannot be restored. Republish the window instead."
         ));
     }
     let who = if operation.hooks.is_some() { "weir stops it" } else { "you are asked to stop it" };
@@ -30,8 +30,12 @@ pub fn describe(operation: &SeekOperation, until: &str, plan: &mut Plan) {
         "then",
         format!("once it has read up to {until}, {who}, and it is put back where it was"),
     );
-    plan.warn("reads-past-the-window", "A consumer cannot be moved while it runs. It reads past the window until it has \
-        stopped, and so repeats some of what came later. A fast one may repeat it all. The receipt says how much.");
+    plan.warn(
+        "reads-past-the-window",
+        "A consumer cannot be moved while it runs. It reads past \
+        the window until it has stopped, and so repeats some later records. A fast consumer may \
+        repeat them all. The receipt says how many.",
+    );
 }
 
 /// How far a consumer has got.
@@ -97,7 +101,7 @@ async fn step(
     };
     if back.is_empty() {
         let text = format!(
-            "{consumer} read on to where it had been, and repeated {repeated} after the window."
+            "{consumer} read up to its original position, and repeated {repeated} after the window."
         );
         return Ok(Step::Ended(text, overrun == Some(0)));
     } else if !in_window.is_empty() {
@@ -179,7 +183,7 @@ pub async fn follow(
     }
     if let Some(why) = stop.filter(|_| !left.is_empty()) {
         let names = human::list(left.iter().map(|it| &it.consumer), 12);
-        ended.push(format!("{why} Rewound and not put back: {names}. It repeats all that came after the window, unless this is undone."));
+        ended.push(format!("{why} Rewound and not put back: {names}. It repeats everything after the window, unless this is undone."));
         is_whole = false;
     }
     let status = if is_whole { RunStatus::Applied } else { RunStatus::Partial };

@@ -44,8 +44,8 @@ pub async fn inspect(client: &Arc<Client>, step: &Move) -> Result<Vec<Vec<String
 pub fn describe(rows: &[Vec<String>], plan: &mut Plan) {
     if rows.len() as u64 > MAX_LISTED {
         return plan.block("too-many-to-list", format!(
-            "Over {} would be passed over, too many to list. Save them with `weir read --export`, \
-             then seek to the next offset.",
+            "Over {} would be skipped, too many to list. Save them with `weir read --export`, then \
+             seek to the next offset.",
             human::counted(MAX_LISTED, "record")
         ));
     }
@@ -55,8 +55,8 @@ pub fn describe(rows: &[Vec<String>], plan: &mut Plan) {
     );
     if rows.len() > 1 {
         plan.warn("skips-others", format!(
-            "This also passes over {} in front of that one. They are uncommitted, so they may or \
-             may not have been processed.",
+            "This also skips {} before that record. They are uncommitted, so they may or may not \
+             have been processed.",
             human::counted(rows.len() - 1, "record")
         ));
     }

@@ -146,7 +146,7 @@ fn plain_misses_are_ruled_out_before_they_are_copied_and_encoded_ones_are_not() 
 #[test]
 fn mistakes_and_loops_are_refused_with_a_reason() {
     let cases = [
-        ("where:def f: f; f", "`def` could run for ever"),
+        ("where:def f: f; f", "`def` could run forever"),
         ("where:[repeat(1)]", "`repeat` could"),
         (r#"where:"\(until(false; .))""#, "`until` could"),
         ("where:. as {(last(range(1e18))): $x} | 1", "`range` could"),

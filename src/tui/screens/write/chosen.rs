@@ -42,7 +42,7 @@ impl Chosen {
             WHICH,
             &[&*few, ALL],
             "",
-            "Those that were redriven or dropped before are left out.",
+            "Records that were already redriven or dropped are skipped.",
         );
         [which, copy::filter_field(&self.browsed)]
             .into_iter()

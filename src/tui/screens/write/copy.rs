@@ -66,13 +66,13 @@ pub fn transform_field() -> Field {
     Field::text(
         TRANSFORM,
         "",
-        "Mends each record with jq, as in .value.currency = \"EUR\". Empty to send them as they are.",
+        "Edits each record with jq, as in .value.currency = \"EUR\". Empty to send them as they are.",
     )
 }
 
 fn rejected_field() -> Field {
     let hint =
-        "If the target rejects a record, stop there, or save it beside the journal and go on.";
+        "If the target rejects a record, stop there, or save it beside the journal and continue.";
     Field::choice(IF_REJECTED, &["stop", "set aside"], "", hint)
 }
 
@@ -81,12 +81,12 @@ pub fn rare_fields(request: &ReadRequest) -> [Field; 6] {
         Field::toggle(
             MORE,
             request.scan_to_end,
-            "A limit, and other options that are seldom needed.",
+            "A limit, and other options that are rarely needed.",
         ),
         Field::toggle(
             LATE,
             request.scan_to_end,
-            "Read on to the end, for records of the window that were written late.",
+            "Scan to the end, for records of the window that were written late.",
         ),
         Field::text(LIMIT, "", "Stop after this many records."),
         Field::text(

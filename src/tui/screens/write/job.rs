@@ -31,7 +31,7 @@ pub fn act(action: Action, report: &ConsumerReport) -> Response {
         Action::Seek => {
             let field = Field::text(TIME, "", "Such as 14:05 or 2h ago.");
             let form = Form::new(format!("Rewind {name}"), vec![field], &["Show how"])
-                .introduced("weir cannot move a job. It shows what to start it from.");
+                .introduced("weir cannot move a job. It shows where to restart it from.");
             ask("rewind", &report.connection, form, RewindQuestions(name))
         }
         _ => Response::Nothing,

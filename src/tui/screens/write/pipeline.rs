@@ -21,7 +21,7 @@ pub fn act(action: Action, report: &ConsumerReport) -> Response {
     match (action, &report.consumer.role) {
         (Action::Seek, RowKind::Slot(_)) => {
             let fields = vec![
-                Field::choice(TO, &["latest", "lsn"], "", "Latest skips all that it has not read."),
+                Field::choice(TO, &["latest", "lsn"], "", "Latest skips all unread changes."),
                 Field::text(LSN, "", "Such as 16/B374D848."),
             ];
             let form = Form::new(format!("Advance {name}"), fields, &["Show the plan"])

@@ -144,7 +144,7 @@ impl PlanScreen {
             }
             Focus::Apply { tabbed_at: Some(at) } if state.since(at) < FASTEST_FINGERS => {
                 self.focus = Focus::Cancel;
-                "That came as fast as a paste, so nothing was changed.".to_owned()
+                "That was typed as fast as a paste, so nothing was changed.".to_owned()
             }
             Focus::Apply { .. } if !self.is_confirmed(plan) => {
                 format!("Type {} first.", plan.subject())
@@ -192,7 +192,7 @@ impl PlanScreen {
             None if self.is_ruled_out() => {
                 span("weir cannot apply this plan.", canvas.theme.warning)
             }
-            None => span("It cannot be applied as things stand.", canvas.theme.warning),
+            None => span("It cannot be applied now.", canvas.theme.warning),
         });
         let room =
             canvas.line_right(row, vec![span("Nothing has been changed.", canvas.theme.muted)]);
@@ -220,8 +220,8 @@ fn apply_label(plan: &GuardedPlan) -> String {
             format!("Apply, for all {count} consumers")
         }
         (Operation::QueueScan(scan), _) if scan.is_browse() => "Lease and look".to_owned(),
-        (Operation::Reshard(_), _) => "Apply, for good".to_owned(),
-        _ if plan.loses_data => format!("{}, for good", capitalised(plan.action())),
+        (Operation::Reshard(_), _) => "Apply permanently".to_owned(),
+        _ if plan.loses_data => format!("{} permanently", capitalised(plan.action())),
         _ => "Apply".to_owned(),
     }
 }

@@ -12,7 +12,9 @@ fn hint(remedy: Remedy) -> Option<&'static str> {
         Remedy::ChoosePartitioner => "Name one under \"More options\", as \"Partitioner\".",
         Remedy::ChoosePayload => "Name it under \"More options\", as \"Payload\".",
         Remedy::ChooseDirectory => "Name one under \"Directory\".",
-        Remedy::KeepTimes => "\"Keep times\", under \"More options\", gives it its own.",
+        Remedy::KeepTimes => {
+            "\"Keep times\", under \"More options\", keeps each record's own time."
+        }
         Remedy::LeaveOutTimes => "Turn \"Keep times\" off.",
         Remedy::AllowSkip => "\"Allow skip\" moves it forward.",
         Remedy::SeekToEnd => "\"To\" can be set to the end.",
@@ -22,9 +24,11 @@ fn hint(remedy: Remedy) -> Option<&'static str> {
         Remedy::SetRejectedAside => {
             "\"If rejected\" can set such records aside; see \"More options\"."
         }
-        Remedy::PullDirectly => "\"Direct pull\" reads it itself, and its plan states the cost.",
+        Remedy::PullDirectly => {
+            "\"Direct pull\" reads the subscription itself, and its plan states the cost."
+        }
         Remedy::SplitAtMedian => "Try the median, under \"At\".",
-        Remedy::SetLimit => "\"Limit\", under \"More options\", takes a part.",
+        Remedy::SetLimit => "\"Limit\", under \"More options\", selects only a part.",
         Remedy::SetRate => "\"Rate\" sets a limit.",
         Remedy::HoldMore => "The command line can change that.",
         Remedy::EditAgain

@@ -44,7 +44,7 @@ pub fn open(
             HOW,
             ways,
             if consumer.is_some() { REWIND } else { REPUBLISH },
-            "A rewind touches one consumer, but does not stop at the window's end. What is republished, every consumer of the target sees.",
+            "A rewind affects one consumer, but does not stop at the window's end. Republishing affects every consumer of the target.",
         ),
         seek::consumer_field(&consumers, consumer.map_or("", |name| name)),
         Field::text(FILE, "", "An export, on the machine that weir runs on."),

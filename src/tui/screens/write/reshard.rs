@@ -54,13 +54,13 @@ pub fn open(
             by,
             "A count makes even shards. A split or a merge leaves the others alone.",
         ),
-        Field::text(TO, "", format!("How many {noun}s it is to have in all.")),
+        Field::text(TO, "", format!("The new total number of {noun}s.")),
         Field::text(SHARD, first, "Its id, or its number."),
         Field::choice(
             AT,
             &["midpoint", "median"],
             "",
-            "The median parts the keys of its newest records evenly.",
+            "The median splits the keys of its newest records evenly.",
         ),
         Field::text(WITH, second, "The shard next to it in the hash space."),
         Field::text(

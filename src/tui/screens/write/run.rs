@@ -122,7 +122,7 @@ impl<'a> RunView<'a> {
         match self.running() {
             Some(progress) if progress.written.is_some() => {
                 vec![
-                    (Action::Pause, if progress.paused { "go on" } else { "pause" }),
+                    (Action::Pause, if progress.paused { "continue" } else { "pause" }),
                     (Action::Cancel, "cancel"),
                 ]
             }
@@ -170,7 +170,7 @@ pub fn act(action: Action, id: &str, state: &AppState) -> Response {
         (Action::Undo, ..) => plan(connection, Intent::Undo { id: id.to_owned(), wait: true }),
         (Action::Resume, None, Some(entry)) if entry.is_resumable() => copy::resume(entry),
         (Action::Resume, ..) => {
-            Response::Problem("Only a copy that has stopped short can be resumed.".to_owned())
+            Response::Problem("Only a copy that did not finish can be resumed.".to_owned())
         }
         (Action::Open, ..) if let Some(queue) = run.browsed() => {
             Response::Go(Route::Received { connection: connection.clone(), request: queue.into() })

@@ -241,13 +241,13 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
                 TO,
                 &["time", "earliest", "latest", "record", "past"],
                 to,
-                "Record names the next one to read. Past skips a record, and lists and saves all that it passes over.",
+                "Record names the next one to read. Past skips a record, and lists and saves every skipped record.",
             ),
             _ => Field::choice(
                 TO,
                 &["time", "earliest", "latest", "offset", "past", "shift", "file"],
                 to,
-                "Offset is the next record to read. Past skips a record, and lists and saves all that it passes over.",
+                "Offset is the next record to read. Past skips a record, and lists and saves every skipped record.",
             ),
         },
         Field::text(SNAPSHOT, "", "Its name. The topic's layout lists them."),
@@ -255,7 +255,7 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         Field::text(
             RETURN_AFTER,
             "",
-            "A time, to replay just up to there: once it has read that far, it is put back where it was.",
+            "A time. Once the consumer has read that far, it returns to its original position.",
         ),
         Field::text(
             OFFSET,
@@ -263,7 +263,7 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
             "The next record to read. With past, the last one to skip.",
         )
         .captioned(if subject.has_offsets { OFFSET } else { "Position" }),
-        Field::text(BY, "", "So many records forward, or back with a minus."),
+        Field::text(BY, "", "The number of records to move forward, or back if negative."),
         Field::text(
             FILE,
             "",
@@ -277,11 +277,7 @@ fn open(subject: &Subject, consumer: Field, to: &str, focus: &str) -> Response {
         )
         .captioned(subject.partition_word),
         partitions_field(marked.join(", "), subject.partition_word),
-        Field::toggle(
-            ALLOW_SKIP,
-            false,
-            "Also skip what is older than that time and has not been read.",
-        ),
+        Field::toggle(ALLOW_SKIP, false, "Also skip unread records from before that time."),
         Field::toggle(UNDOABLE, true, "Take a snapshot first, so that this can be undone."),
     ];
     let form = Form::new("Seek", fields, &["Show the plan"]).focused_on(focus);

@@ -12,7 +12,7 @@ const SNAPSHOT: &str = "Snapshot";
 struct SnapshotQuestions;
 
 pub fn open(report: &StreamReport) -> Response {
-    let hint = "Its name ends in the id of the seek that it undoes. The Journal has those.";
+    let hint = "Its name ends in the id of the seek that it undoes. The Journal lists the ids.";
     let field = Field::choice(SNAPSHOT, &report.stream.undo_snapshots, "", hint);
     let title = format!("Drop a snapshot of {}", report.stream.name);
     let form = Form::new(title, vec![field], &["Show the plan"]);

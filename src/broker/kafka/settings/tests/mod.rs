@@ -139,7 +139,7 @@ async fn what_might_matter_is_noticed() {
         ("connections.max.idle.ms=-1", "", "cannot be \"-1\""),
         ("ssl.truststore.location=gone.jks", "", "`security.protocol` is PLAINTEXT"),
         ("security.protocol=SSL", "username = 'me'", "`security.protocol` is SSL"),
-        ("", "properties.enable.auto.commit = true", "weir decides it itself"),
+        ("", "properties.enable.auto.commit = true", "weir sets it itself"),
     ] {
         let settings = resolve(&format!("client.id=x\n{file}"), config).await;
         let [notice] = &settings.notices[..] else { panic!("{:?}", settings.notices) };

@@ -37,7 +37,7 @@ async fn a_url_alone_picks_a_token_only_for_the_providers_own_hosts_and_ports() 
         assert_eq!(choice(url, "", "").await, expected, "{url}");
     }
     let stranger = Home::new().read("", "url = 'eventhubs://shop.example'").await;
-    assert!(stranger.err().unwrap().contains("no Entra token unless it is asked for"));
+    assert!(stranger.err().unwrap().contains("no Entra token to this host unless the config asks"));
 }
 
 #[tokio::test]
