@@ -19,7 +19,9 @@ pub fn check(text: &str) -> Result<(), String> {
 }
 
 pub fn nests_too_deep(text: &[u8]) -> bool {
-    if memchr::memchr2_iter(b'{', b'[', text).nth(MAX_DEPTH).is_none() {
+    // Counting one byte is vectorised, and several times faster than finding each of two.
+    let count = |bracket| memchr::memchr_iter(bracket, text).count();
+    if count(b'{') + count(b'[') <= MAX_DEPTH {
         return false;
     }
     let mut strings = StringTracker::default();

@@ -11,7 +11,7 @@ from harness.benches import Bench, orders, python_module
 from harness.system import require_programs
 from harness.timing import Command, compare
 
-# weir's shortcuts do not know `tostring` or `test`, so jaq runs on every record.
+# weir's shortcuts do not know `tostring`, so jaq runs on every record.
 BY_PATTERN = 'tostring | test("^(0|.*000)$")'
 
 # A flag, weir's filter and the peer's.

@@ -1,7 +1,7 @@
 //! Rules out a value by comparing its fields directly, which is several times faster than jaq.
 //!
-//! It knows paths into `.value`, arithmetic, comparisons, `and`, `or`, `not`, `any` and the tests
-//! of text. It may find more results than jaq would, and never fewer. So it only ever says no:
+//! It knows paths into `.value`, arithmetic, comparisons, `and`, `or`, `not`, `any`, `IN` and the
+//! tests of text. It may find more results than jaq would, and never fewer. So it only ever says no:
 //! jaq decides every match, and whatever would be an error.
 
 use std::cell::Cell;
@@ -16,6 +16,7 @@ use jaq_json::{Num, Val};
 
 use super::field_scan::{Fields, Found, Step};
 use super::numbers;
+use super::pattern::Pattern;
 use super::syntax::{literal, member_name};
 
 const MAX_DEPTH: usize = 32;
@@ -41,6 +42,7 @@ enum Expression {
     Not(Box<Self>),
     Any(Box<Self>),
     TextTest(Box<Self>, fn(&[u8], &[u8]) -> bool, Bytes),
+    Matches(Box<Self>, Pattern),
     Math(Box<[Self; 2]>, Math),
     Compare(Box<[Self; 2]>, Cmp),
     /// `or` if the flag is true, and `and` if it is false.
@@ -144,12 +146,35 @@ impl Compiler {
             ("any", [source, test]) => {
                 return Some(Expression::Any(self.piped(source, test, input)?.into()));
             }
+            ("IN", [allowed]) => {
+                return self.one_of(allowed, input).map(|it| Expression::Any(it.into()));
+            }
+            ("test", [regex, flags @ ..]) if flags.len() < 2 => {
+                let flags = flags.first().map_or(Some(String::new()), literal)?;
+                let pattern = Pattern::new(&literal(regex)?, &flags).ok()?;
+                return Some(Expression::Matches(self.field(input)?.into(), pattern));
+            }
             ("startswith", [_]) => <[u8]>::starts_with,
             ("endswith", [_]) => <[u8]>::ends_with,
             ("contains", [_]) => |text, part| memchr::memmem::find(text, part).is_some(),
             _ => return None,
         };
         Some(Expression::TextTest(self.field(input)?.into(), test, literal(&arguments[0])?.into()))
+    }
+
+    /// Whether the input equals any in a list of terms with commas between them.
+    fn one_of<'s>(&mut self, allowed: &Term<&'s str>, input: &[Step<'s>]) -> Option<Expression> {
+        Some(match allowed {
+            Term::BinOp(left, BinaryOp::Comma, right) => Expression::Logic(
+                Box::new([self.one_of(left, input)?, self.one_of(right, input)?]),
+                true,
+            ),
+            Term::Num(_) | Term::Str(..) => Expression::Compare(
+                Box::new([self.field(input)?, self.compile(allowed, input)?]),
+                Cmp::Eq,
+            ),
+            _ => return None,
+        })
     }
 
     fn piped<'s>(
@@ -223,6 +248,9 @@ impl Run<'_> {
                 Val::TStr(text) => take(test(&text, part).into()),
                 _ => None,
             }),
+            Expression::Matches(field, pattern) => {
+                self.each(field, &mut |value| take(pattern.test(&value).ok()?))
+            }
             Expression::Math(sides, operator) => self.each_pair(sides, &mut |left, right| {
                 let has_number = matches!(left, Val::Num(_)) || matches!(right, Val::Num(_));
                 take(
@@ -262,6 +290,9 @@ fn scalar(json: &str) -> Option<Val> {
         b'"' => LONGEST_TEXT,
         _ => LONGEST_NUMBER,
     };
+    if let Ok(integer @ 1..) = json.parse() {
+        return Some(Val::Num(Num::Int(integer)));
+    }
     (json.len() <= longest).then(|| jaq_json::read::parse_single(json.as_bytes()).ok())?
 }
 

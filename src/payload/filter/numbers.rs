@@ -27,6 +27,7 @@ pub fn equal(left: &Val, right: &Val) -> bool {
 
 pub fn order(left: &Val, right: &Val) -> Option<Ordering> {
     match (left, right) {
+        (Val::Num(Num::Int(left)), Val::Num(Num::Int(right))) => Some(left.cmp(right)),
         (Val::TStr(_), Val::TStr(_)) | (Val::Bool(_), Val::Bool(_)) => Some(left.cmp(right)),
         (Val::Arr(left), Val::Arr(right)) => {
             let unequal = left.iter().zip(&**right).find(|(l, r)| !equal(l, r));

@@ -35,6 +35,14 @@ const CONSTANTS: &[&str] =
 const NAMES: &[&str] = &["a", "b", "offset", r"\u0061"];
 const PATHS: &[&str] =
     &[".a", ".b", ".a", ".b", ".a.b", ".b.a?", ".a[]", ".b[].a", ".a[]?", ".offset", ".c", ".a[0]"];
+const TESTS: &[&str] = &[
+    r#"startswith("a")"#,
+    r#"endswith("a")"#,
+    r#"contains("b")"#,
+    r#"test("^A.$"; "i")"#,
+    r#"test("2")"#,
+    r#"IN("a", 2, 1.1)"#,
+];
 const OPERATORS: &[&str] =
     &["==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%", "and", "or"];
 
@@ -59,11 +67,11 @@ fn value() -> impl Strategy<Value = String> {
 /// An expression whose paths start at `root`.
 fn expression(root: &'static str) -> impl Strategy<Value = String> {
     let path = move || select(PATHS).prop_map(move |path| format!("{root}{path}"));
-    let text_test = (path(), select(&["startswith", "endswith", "contains"][..]));
+    let text_test = (path(), select(TESTS));
     let leaves = prop_oneof![
         4 => path(),
         3 => select(CONSTANTS).prop_map(str::to_owned),
-        1 => text_test.prop_map(|(path, test)| format!(r#"({path} | {test}("a"))"#)),
+        2 => text_test.prop_map(|(path, test)| format!("({path} | {test})")),
     ];
     leaves.prop_recursive(3, 8, 2, |inner| {
         let operation = (inner.clone(), select(OPERATORS), inner.clone());
@@ -124,6 +132,7 @@ fn the_usual_searches_are_ruled_out_without_jaq() {
         ".value.id % 1000 == 0",
         ".value.by.tier > 2 and .value.id > 5",
         ".value.lines[].n > 5 or .value.missing.deeper",
+        r#"(.value.status | IN("paid", "sent")) or (.value.by.name | test("^b"; "i"))"#,
         "any(.value.lines[]; .n * 2 < -1.5)",
         r#".value | select(.city | endswith("x"))"#,
     ] {
