@@ -96,8 +96,8 @@ fn a_printed_command_parses_to_the_intent_that_it_was_printed_from() {
 #[test]
 fn no_code_below_the_front_ends_spells_a_flag_of_a_write() {
     // Those that weir is started with hold in the console too. A whole command is in backticks.
-    const AT_START: [&str; 7] =
-        ["timeout", "config", "log-file", "profile", "properties", "read-only", "registry"];
+    const AT_START: [&str; 8] =
+        ["timeout", "config", "log-file", "profile", "properties", "read-only", "registry", "ssh"];
     let (flag, command) = (
         regex::Regex::new(r#"[ "]--([a-z][a-z-]*)"#).unwrap(),
         regex::Regex::new("`[^`]*`").unwrap(),
@@ -109,8 +109,8 @@ fn no_code_below_the_front_ends_spells_a_flag_of_a_write() {
     );
     let (mut found, mut files) = (vec![], 0);
     while let Some(path) = paths.pop() {
-        // The second spells the flags of Kafka's own tool.
-        if path.ends_with("tests") || path.ends_with("kafka/abort.rs") {
+        // The two files spell the flags of Kafka's own tools.
+        if ["tests", "kafka/abort.rs", "kafka/permissions.rs"].iter().any(|it| path.ends_with(it)) {
             continue;
         } else if path.is_dir() {
             paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
@@ -128,4 +128,22 @@ fn no_code_below_the_front_ends_spells_a_flag_of_a_write() {
     }
     assert!(files > 100);
     assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn every_command_in_the_manual_parses() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.chain([root.join("README.md")]);
+    let manual = String::from_iter(pages.map(|page| std::fs::read_to_string(page).unwrap()))
+        .replace("\\\n", " ");
+    let lines = Vec::from_iter(manual.lines().filter(|line| line.starts_with("    weir ")));
+    let mut grammar = Arguments::grammar();
+    let refused = lines.iter().filter(|line| {
+        let words = shlex::split(line).unwrap().into_iter();
+        let own = words.take_while(|word| !["|", ">", "&&", "||", "<"].contains(&word.as_str()));
+        grammar.try_get_matches_from_mut(own).is_err()
+    });
+    assert_eq!(Vec::<&str>::from_iter(refused.copied()), [""; 0]);
+    assert!(lines.len() > 100, "only {} commands were found", lines.len());
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::job::{Job, PARTITIONS, RARE_CHECKPOINTS, savepoint_directory};
+use crate::support::manual::runbook;
 use crate::support::records::text;
 use crate::support::wait_until;
 use crate::support::weir::{Weir, items};
@@ -84,4 +85,19 @@ fn a_savepoint_needs_a_directory_and_a_running_job_and_its_failure_is_told() {
     wait_until("its end", || job.get("")["state"] == "CANCELED");
     let line = format!("{savepoint} --directory {}", savepoint_directory());
     assert_eq!(blockers(&weir, &line)[0].0, "not-running");
+}
+
+#[test]
+fn the_runbook_takes_a_savepoint_and_names_one_to_start_from() {
+    let mut job = Job::named("enrich");
+    job.start("healthy", &[]);
+    job.wait_for_checkpoint();
+    let (directory, now) = (savepoint_directory(), Timestamp::now().to_string());
+    let names = [("enrich", &*job.name), ("s3://backups/savepoints", &directory), ("14:05", &now)];
+    let [show, savepoint, seek] = runbook("A Flink job falls behind", &names);
+    let weir = Weir::connected_to(&crate::job::url(), "");
+    weir.run(&show).exits(0).prints(&job.name);
+    let taken = weir.run(&savepoint).exits(0);
+    taken.prints(&regex::escape(&text(&job.last_savepoint()["external_path"])));
+    weir.run(&seek).exits(0).prints("weir cannot apply this plan");
 }

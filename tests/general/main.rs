@@ -11,6 +11,7 @@ mod ending;
 mod first_run;
 mod keys;
 mod log;
+mod manual;
 mod mouse;
 mod plans;
 mod released;

@@ -10,6 +10,7 @@ mod connecting;
 mod contract;
 mod faults;
 mod managed;
+mod manual;
 mod reading;
 mod watching;
 mod writing;

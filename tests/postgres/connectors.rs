@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::support::connect::{self, Connector};
 use crate::support::console::ENTER;
 use crate::support::kafka::Cluster;
+use crate::support::manual::runbook;
 use crate::support::postgres::Server;
 use crate::support::weir::{Weir, assert_has, assert_says, items, named};
 use crate::support::{MINUTE, http, service_variable, unique, wait_for, wait_until};
@@ -253,7 +254,8 @@ fn a_connector_is_paused_and_resumed_and_is_not_called_failed() {
     let (connector, _directory) = Connector::mended_sink("sink", &kafka);
     let (name, weir) = (&connector.name, Weir::with_config(&neighbours(&kafka)));
     weir.run("connectors").prints(&format!("^failed +{name}"));
-    weir.run(&format!("connectors restart {name} --execute")).exits(0);
+    let [resume, restart] = runbook("A paused or failed Debezium", &[("orders-cdc", name)]);
+    weir.run(&restart).exits(0);
     let state = || connector.status()["connector"]["state"].clone();
 
     weir.run(&format!("--read-only connectors pause {name} --execute")).exits(4);
@@ -265,6 +267,6 @@ fn a_connector_is_paused_and_resumed_and_is_not_called_failed() {
 
     connector.call("PUT", "pause", &Value::Null);
     connector.wait_for_task("PAUSED");
-    weir.run(&format!("connectors resume {name} --execute")).exits(0);
+    weir.run(&resume).exits(0);
     assert_eq!(connector.status()["tasks"][0]["state"], "RUNNING");
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::console::{APPLY, ENTER};
+use crate::support::manual::runbook;
 use crate::support::rabbitmq::{CURRENT, OLD, OLD_NODE, Vhost};
 use crate::support::records::{numbered, sorted, text};
 use crate::support::wait_until;
@@ -223,4 +224,16 @@ fn a_drop_saves_its_matches_which_an_undo_puts_back_and_the_file_sends_home() {
         (sorted(vhost.drain("failed")), vhost.ready("audit")),
         (vec!["m00".into(), "m03".into()], 4)
     );
+}
+
+#[test]
+fn the_runbook_browses_and_redrives_a_quorum_queue() {
+    let vhost = shop(Vhost::new(CURRENT), json!({}), json!({"x-queue-type": "quorum"}));
+    fail(&vhost, &numbered(3));
+    vhost.reports("failed", "/delivery_limit", 20);
+    let [causes, redrive] =
+        runbook("RabbitMQ's quorum dead-letter queue", &[("mail.dlq", "failed")]);
+    vhost.weir("").run(&causes).exits(0).prints("rejected");
+    vhost.weir("").run(&redrive).exits(0);
+    assert_eq!(vhost.drain("orders"), numbered(3));
 }

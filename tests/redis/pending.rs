@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::console::{APPLY, ENTER};
+use crate::support::manual::runbook;
 use crate::support::records::{numbered, text};
 use crate::support::redis::{Server, VERSIONS};
 use crate::support::weir::{assert_has, items, named};
@@ -74,4 +75,15 @@ fn to_a_trace_a_pending_entry_is_still_waiting() {
     let found = server.weir("").run("trace 4711 --json").exits(0).json();
     let states = items(&found["records"]).iter().map(|it| text(&it["consumers"][0]["state"]));
     assert_eq!(Vec::from_iter(states), ["read", "waiting", "waiting"]);
+}
+
+#[test]
+fn the_runbook_gives_a_dead_consumers_entries_to_a_live_one() {
+    let server = Server::new();
+    with_dead_consumer(&server);
+    let names = [("workers", "billing"), ("worker-2", "dead"), ("worker-1", "worker")];
+    let [list, claim] = runbook("A dead Redis consumer", &names);
+    server.weir("").run(&list).exits(0).prints("dead");
+    server.weir("").run(&claim).exits(0);
+    assert_eq!(held(&server), ["worker 3", "worker 3", "worker 3", "worker 1"]);
 }

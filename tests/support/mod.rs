@@ -12,6 +12,7 @@ pub mod doctor;
 pub mod history;
 pub mod http;
 pub mod kafka;
+pub mod manual;
 pub mod network;
 pub mod postgres;
 pub mod pubsub;

@@ -16,7 +16,6 @@ TOPIC = "orders"
 STATUS = "chargeback"
 
 BY_TEXT = f'.value.status == "{STATUS}"'
-# It has no text to look for first, so the fields of every record are compared.
 BY_NUMBER = f".value.id % {MATCH_EVERY} == 0"
 SEARCHES = {"--grep": STATUS, "--where": BY_NUMBER}
 

@@ -9,10 +9,9 @@ use regex::{Captures, Regex};
 use super::allowance::{Allowance, TOO_MUCH_WORK};
 use super::error::{Halt, JqError};
 use super::evaluation::{Data, Evaluation};
-use super::field_prefilter::FieldPrefilter;
 use super::outcome::{Outcome, key_problem, undecoded};
 use super::pattern::PatternCache;
-use super::prefilter::LiteralPrefilter;
+use super::prefilter::FieldPrefilter;
 use super::{functions, logic, packed_any, rewrite};
 use crate::model::{Failure, Record};
 use crate::payload::dead_letter::Conventions;
@@ -36,8 +35,7 @@ pub struct Program {
     /// The expression works on the record as a whole, so there is no telling which parts it looks
     /// at.
     sees_everything: bool,
-    by_literal: Option<LiteralPrefilter>,
-    by_fields: Option<FieldPrefilter>,
+    prefilter: Option<FieldPrefilter>,
 }
 
 struct Input {
@@ -55,7 +53,7 @@ impl Program {
         let padded = with_leading_zeros(code);
         let mut body = parse_either(code, &padded)?;
         let need = Need::of(&body, NOTHING);
-        let (by_literal, by_fields) = (LiteralPrefilter::of(&body), FieldPrefilter::of(&body));
+        let prefilter = FieldPrefilter::of(&body);
         rewrite::rewrite(&mut body, 0, false)?;
         check_fields(&need)?;
 
@@ -68,23 +66,20 @@ impl Program {
             patterns: PatternCache::default(),
             fields: fields.collect(),
             sees_everything: need == Need::All,
-            by_literal,
-            by_fields,
+            prefilter,
         })
     }
 
     pub fn can_rule_out(&self) -> bool {
-        self.by_literal.is_some() || self.by_fields.is_some()
+        self.prefilter.is_some()
     }
 
     /// Whether a value that is stored as this JSON object is sure not to match.
     pub fn rules_out(&self, json: &[u8]) -> bool {
-        let by_fields = |prefilter: &FieldPrefilter| {
+        self.prefilter.as_ref().is_some_and(|prefilter| {
             !json::nests_too_deep(json)
                 && str::from_utf8(json).is_ok_and(|it| prefilter.rules_out(it))
-        };
-        self.by_literal.as_ref().is_some_and(|it| it.rules_out(json))
-            || self.by_fields.as_ref().is_some_and(by_fields)
+        })
     }
 
     /// The JSON of the value's needed fields, where they can be picked out of a binary format.

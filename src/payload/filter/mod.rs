@@ -3,7 +3,6 @@
 mod allowance;
 mod error;
 mod evaluation;
-mod field_prefilter;
 mod field_scan;
 mod functions;
 mod grouping;

@@ -93,7 +93,7 @@ pub fn number(value: &Val) -> Option<Num> {
     }
 }
 
-pub fn number_in(text: &str) -> Option<Num> {
+fn number_in(text: &str) -> Option<Num> {
     if let Ok(integer) = text.parse() {
         return Some(Num::Int(integer));
     }

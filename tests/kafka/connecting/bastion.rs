@@ -8,6 +8,7 @@ use super::{backlog, newcomer, private_broker};
 use crate::support::bastion::{PASSPHRASE, PRIVATE_HOST, SocksProxy, UNLISTED_HOST, ssh_processes};
 use crate::support::console::{CTRL_C, ENTER, REFRESH};
 use crate::support::kafka::Cluster;
+use crate::support::manual::commands;
 use crate::support::network::dead_address;
 use crate::support::records::text;
 use crate::support::wait_until;
@@ -51,6 +52,17 @@ fn a_socks_proxy_carries_the_advertised_brokers_too() {
     let dead = dead_address();
     let outcome = weir.run(&format!("lag {FILE} --socks {dead}")).exits(1);
     outcome.complains(&format!("the SOCKS proxy {dead} cannot be reached"));
+}
+
+#[test]
+fn the_readmes_commands_reach_triage_and_pass_the_doctor() {
+    let (kafka, weir) = (Cluster::shared(), newcomer("weir"));
+    backlog(&kafka, "orders");
+    let [open, doctor] = &commands("README.md", "Behind a bastion", &[])[..] else {
+        panic!("two commands were expected")
+    };
+    weir.console(open).shows("PRODUCTION").shows("VERDICT").quit();
+    weir.run(doctor).prints(&format!("ok +broker +broker 1 .{}", private_broker()));
 }
 
 #[test]

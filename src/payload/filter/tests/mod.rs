@@ -109,7 +109,7 @@ fn picking_fields_changes_no_answer() {
 }
 
 #[test]
-fn looking_for_a_text_first_loses_no_match() {
+fn a_shortcut_loses_no_match() {
     let plain = &br#"{"status": "failed", "tags": ["a", "b"]}"#[..];
     let cases = [
         (plain, r#".value.status == "absent" or .value.tags[] == "b""#),

@@ -107,13 +107,7 @@ fn the_answers_are_those_of_jaq_on_the_whole_value() {
         let (quick, plain) = (compile(&jq).unwrap(), compile(&whole).unwrap());
         for json in values {
             let record = record(&json);
-            let [found, expected] = [&quick, &plain].map(|filter| {
-                match filter.test(&record, &decoder, &conventions).unwrap() {
-                    // The answer for a record that lacks a field is no.
-                    Outcome::Failed(_) => Outcome::Miss,
-                    outcome => outcome,
-                }
-            });
+            let [found, expected] = [&quick, &plain].map(|it| it.test(&record, &decoder, &conventions).unwrap());
             let is_ruled_out = is_ruled_out(&quick, &record);
             if crate::payload::json::check(&json).is_ok() {
                 prop_assert_eq!(&found, &expected, "{} on {}", jq, json);
@@ -133,6 +127,7 @@ fn the_usual_searches_are_ruled_out_without_jaq() {
         ".value.by.tier > 2 and .value.id > 5",
         ".value.lines[].n > 5 or .value.missing.deeper",
         r#"(.value.status | IN("paid", "sent")) or (.value.by.name | test("^b"; "i"))"#,
+        r#"(.value.lines | length) > 1 and .value.status == "paid""#,
         "any(.value.lines[]; .n * 2 < -1.5)",
         r#".value | select(.city | endswith("x"))"#,
     ] {
