@@ -85,20 +85,15 @@ fn write_report(
     connection: &Connection,
     report: &DoctorReport,
 ) -> io::Result<()> {
-    let (bold, url) = (Style::new().bold(), connection.url.to_string());
+    let (bold, url) = (Style::new().bold(), connection.describe_address());
     let name = if url.contains(&*connection.name) && connection.name == connection.url.name {
         String::new()
     } else {
         format!("{}  ", connection.name)
     };
-    let through = connection.proxy.as_ref().map(|it| format!(" through {it}")).unwrap_or_default();
     let production = if connection.production { ", PRODUCTION" } else { "" };
     let read_only = if connection.read_only { ", read-only" } else { "" };
-    writeln!(
-        out,
-        "{bold}{}{bold:#}{production}{read_only}",
-        escape(&format!("{name}{url}{through}"))
-    )?;
+    writeln!(out, "{bold}{}{bold:#}{production}{read_only}", escape(&format!("{name}{url}")))?;
     report.steps.iter().try_for_each(|step| write_step(out, step))?;
     if !report.permissions.is_empty() {
         writeln!(out, "\n  These credentials can:")?;

@@ -64,6 +64,12 @@ impl Connection {
         Self { proxy, production: true, may_be_tunnel: false, ..self }
     }
 
+    /// Its URL, with any proxy.
+    pub fn describe_address(&self) -> String {
+        let through = self.proxy.as_ref().map(|it| format!(" through {it}")).unwrap_or_default();
+        format!("{}{through}", self.url)
+    }
+
     /// Whether all that it reaches is on this machine.
     pub fn is_local(&self) -> bool {
         self.proxy.is_none() && self.url.is_local()

@@ -47,7 +47,7 @@ impl ConnectionState {
     pub fn new(connection: &Connection, flags: Vec<String>) -> Self {
         Self {
             name: connection.name.clone(),
-            address: connection.url.to_string(),
+            address: connection.describe_address(),
             system: driver(&connection.url.scheme).ok().and_then(|it| Some(it.system()?.name)),
             resources: driver(&connection.url.scheme).map_or(&[], |driver| driver.resources()),
             production: connection.production,

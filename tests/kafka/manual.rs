@@ -70,12 +70,12 @@ fn the_commands_that_only_look() {
 fn a_poison_message_is_edited_and_skipped() {
     let kafka = Cluster::shared();
     let topic = kafka.topic("entries", 2, &[]);
-    write(&kafka, &topic, (0..102).map(|n| draft(format!(r#"{{"n":{n}}}"#)).on(1)));
+    write(&kafka, &topic, (0..102).map(|n| draft(format!(r#"{{"n":"v{n}"}}"#)).on(1)));
     let group = kafka.group_at("ledger", &topic, &[0, 100]);
-    let weir = kafka.weir().with_variable("EDITOR", "sed -i s/100/7/");
+    let weir = kafka.weir().with_variable("EDITOR", "sed -i s/v100/fixed/");
     let [edit, skip] = runbook("A poison message", &[("entries", &topic), ("ledger", &group)]);
     weir.run(&edit).exits(0);
-    assert_eq!(read(&kafka, &topic, 2).last().unwrap().text(), r#"{"n":7}"#);
+    assert_eq!(read(&kafka, &topic, 2).last().unwrap().text(), r#"{"n":"fixed"}"#);
     weir.run(&skip).exits(0);
     assert_eq!(kafka.committed(&group, &topic, 2), [Some(0), Some(101)]);
 }

@@ -235,5 +235,8 @@ fn the_runbook_browses_and_redrives_a_quorum_queue() {
         runbook("RabbitMQ's quorum dead-letter queue", &[("mail.dlq", "failed")]);
     vhost.weir("").run(&causes).exits(0).prints("rejected");
     vhost.weir("").run(&redrive).exits(0);
-    assert_eq!(vhost.drain("orders"), numbered(3));
+    // A browse may change the order of a quorum queue.
+    let mut arrived = vhost.drain("orders");
+    arrived.sort();
+    assert_eq!(arrived, numbered(3));
 }

@@ -75,6 +75,7 @@ impl Bastions {
             timeout: self.timeout,
             terminal: self.terminal.clone(),
             state: Default::default(),
+            was_running: Default::default(),
             output: Default::default(),
         };
         self.all.lock().entry(destination.to_owned()).or_insert_with(|| Arc::new(new())).clone()
@@ -86,7 +87,9 @@ impl Bastions {
     }
 
     pub fn is_running(&self, destination: &str) -> bool {
-        self.ssh(destination).state.try_lock().is_ok_and(|mut state| state.address().is_some())
+        let ssh = self.ssh(destination);
+        let was_running = |_| ssh.was_running.load(Ordering::Relaxed);
+        ssh.state.try_lock().map_or_else(was_running, |mut state| state.address().is_some())
     }
 
     /// Starts its ssh, even if the last attempt was denied.
@@ -102,6 +105,8 @@ pub struct Ssh {
     timeout: Duration,
     terminal: Arc<Terminal>,
     state: tokio::sync::Mutex<State>,
+    /// For whoever cannot wait for `state`.
+    was_running: AtomicBool,
     /// The latest lines that it has printed, each with when it was read.
     output: Arc<Mutex<VecDeque<(Instant, String)>>>,
 }
@@ -144,6 +149,7 @@ impl Ssh {
             if let Some(address) = state.address() {
                 return Ok(address);
             }
+            ssh.was_running.store(false, Ordering::Relaxed);
             if let Some(ended) = state.process.take() {
                 ended.release().await;
             }
@@ -153,6 +159,7 @@ impl Ssh {
                 return Err(failure.clone());
             }
             let started = ssh.start().await;
+            ssh.was_running.store(started.is_ok(), Ordering::Relaxed);
             state.failure = started.as_ref().err().map(|it| (Instant::now(), it.clone()));
             Ok(state.process.insert(started?).address)
         });

@@ -6,98 +6,96 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const SCALARS: &[&str] = &[
-    "null",
-    "true",
-    "false",
-    "0",
-    "-0",
-    "1",
-    "2",
-    "-3",
-    "1000",
-    "1.0",
-    "1.10",
-    "2.5e1",
-    "1e400",
-    "9007199254740993",
-    "123456789012345678901234567890",
-    r#""""#,
-    r#""a""#,
-    r#""ab""#,
-    r#""2""#,
-    r#""1.0""#,
-    r#""\u0061""#,
-    r#""é""#,
-];
-const CONSTANTS: &[&str] =
-    &["null", "true", "false", "0", "1", "2", "-3", "1.1", "1e3", r#""a""#, r#""2""#, r#""é""#];
-const NAMES: &[&str] = &["a", "b", "offset", r"\u0061"];
-const PATHS: &[&str] =
-    &[".a", ".b", ".a", ".b", ".a.b", ".b.a?", ".a[]", ".b[].a", ".a[]?", ".offset", ".c", ".a[0]"];
-const TESTS: &[&str] = &[
-    r#"startswith("a")"#,
-    r#"endswith("a")"#,
-    r#"contains("b")"#,
-    r#"test("^A.$"; "i")"#,
-    r#"test("2")"#,
-    r#"IN("a", 2, 1.1)"#,
-];
-const OPERATORS: &[&str] =
-    &["==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%", "and", "or"];
+const NUMBERS: &str = r#"0 -0 1 2 -3 1000 1.0 1.10 2.5e1 1e400 9007199254740993 "2" "1.0" 123456789012345678901234567890"#;
+const TEXTS: &str = r#""" "a" "ab" "ba" "2" "\u0061" "é""#;
+const OTHERS: &str = r#"null true false [] {} [null] {"n":1,"n":2} {"\u006e":1}"#;
+const CONSTANTS: &str = r#"0 1 2 -3 1.1 1e3 1000 "2" "a" null"#;
+/// The last three are left to jaq.
+const NUMBER_PATHS: &str = ".n .n .n .o.n .o.n? .l[] .l[]? .r[].n .missing .s .offset .l[0] .o";
+const TEXT_TESTS: &str =
+    r#"startswith("a") endswith("a") contains("b") test("^A.$";"i") IN("a",2) .=="a" length>1"#;
 
-fn object(values: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
-    let member = (select(NAMES), values).prop_map(|(name, value)| format!(r#""{name}": {value}"#));
-    prop::collection::vec(member, 0..4).prop_map(|members| format!("{{{}}}", members.join(",")))
+fn one_of(words: &'static str) -> BoxedStrategy<String> {
+    select(Vec::from_iter(words.split(' '))).prop_map(str::to_owned).boxed()
+}
+
+fn list(items: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+    prop::collection::vec(items, 0..3).prop_map(|items| format!("[{}]", items.join(",")))
+}
+
+/// A member that is now and then missing, or of another type.
+fn member(
+    name: &'static str,
+    usual: impl Strategy<Value = String>,
+) -> impl Strategy<Value = String> {
+    let value = prop_oneof![20 => usual, 1 => one_of(OTHERS), 1 => one_of(TEXTS)];
+    (value, 0..20).prop_map(move |(value, luck)| {
+        format!(r#""{name}{}": {value}"#, if luck == 0 { "x" } else { "" })
+    })
 }
 
 fn value() -> impl Strategy<Value = String> {
-    let values = select(SCALARS).prop_map(str::to_owned).prop_recursive(2, 6, 3, |inner| {
-        let list = prop::collection::vec(inner.clone(), 0..3);
-        prop_oneof![object(inner), list.prop_map(|items| format!("[{}]", items.join(",")))]
-    });
-    // Some are cut off, or have more after their end.
-    (object(values), 0..20).prop_map(|(json, damage)| match damage {
-        0 => json[..json.len() - 1].to_owned(),
-        1 => json + "]",
-        _ => json,
+    let scalars = || (member("n", one_of(NUMBERS)), member("s", one_of(TEXTS)));
+    let inner = || scalars().prop_map(|(n, s)| format!("{{{n},{s}}}"));
+    let nested =
+        (member("o", inner()), member("l", list(one_of(NUMBERS))), member("r", list(inner())));
+    (scalars(), nested, 0..30_usize).prop_map(|((n, s), (o, l, r), damage)| {
+        let end = ["", "}]", r#","n":1}"#].get(damage).unwrap_or(&"}");
+        format!(r#"{{{n},{s},{o},{l},{r},"offset":"10"{end}"#)
     })
 }
 
-/// An expression whose paths start at `root`.
-fn expression(root: &'static str) -> impl Strategy<Value = String> {
-    let path = move || select(PATHS).prop_map(move |path| format!("{root}{path}"));
-    let text_test = (path(), select(TESTS));
-    let leaves = prop_oneof![
-        4 => path(),
-        3 => select(CONSTANTS).prop_map(str::to_owned),
-        2 => text_test.prop_map(|(path, test)| format!("({path} | {test})")),
+fn operation(
+    sides: BoxedStrategy<String>,
+    operators: &'static str,
+) -> impl Strategy<Value = String> {
+    (sides.clone(), one_of(operators), sides)
+        .prop_map(|(left, operator, right)| format!("({left} {operator} {right})"))
+}
+
+/// A test whose paths start at `root`.
+fn test(root: &'static str) -> BoxedStrategy<String> {
+    let path = one_of(NUMBER_PATHS).prop_map(move |path| format!("{root}{path}"));
+    let number =
+        prop_oneof![3 => path.clone(), 2 => one_of(CONSTANTS)].prop_recursive(2, 3, 2, |inner| {
+            prop_oneof![
+                4 => inner.clone(),
+                4 => operation(inner.clone(), "+ - * / %"),
+                1 => inner.prop_map(|inner| format!("(-({inner}))")),
+            ]
+        });
+    let of_text = (one_of(".s .s .o.s .r[].s .n"), one_of(TEXT_TESTS));
+    let simple = prop_oneof![
+        6 => operation(number.boxed(), "== == != < <= > >="),
+        3 => of_text.prop_map(move |(path, test)| format!("({root}{path} | {test})")),
+        1 => path,
     ];
-    leaves.prop_recursive(3, 8, 2, |inner| {
-        let operation = (inner.clone(), select(OPERATORS), inner.clone());
+    let combined = simple.prop_recursive(2, 3, 2, |inner| {
         prop_oneof![
-            8 => operation.prop_map(|(left, operator, right)| format!("({left} {operator} {right})")),
-            1 => inner.clone().prop_map(|inner| format!("({inner} | not)")),
-            1 => inner.prop_map(|inner| format!("(-({inner}))")),
+            2 => inner.clone(),
+            3 => operation(inner.clone(), "and and or =="),
+            1 => inner.prop_map(|inner| format!("({inner} | not)")),
         ]
-    })
+    });
+    combined.boxed()
 }
 
 fn filter() -> impl Strategy<Value = String> {
-    let within = || (select(PATHS), expression(""));
+    let within = || (one_of(".o .r[]"), test(""));
     prop_oneof![
-        4 => expression(".value"),
-        1 => expression(".value").prop_map(|test| format!("select({test})")),
-        1 => expression("").prop_map(|test| format!(".value | {test}")),
+        4 => test(".value"),
+        1 => test(".value").prop_map(|test| format!("select({test})")),
+        1 => test("").prop_map(|test| format!(".value | {test}")),
         1 => within().prop_map(|(path, test)| format!(".value{path} | select({test})")),
-        1 => (within(), select(&["", " | not", " or .value.b"][..]))
+        1 => (within(), select(&["", " | not", " or .value.n > 1"][..]))
             .prop_map(|((path, test), more)| format!("any(.value{path}; {test}){more}")),
     ]
 }
 
 #[test]
 fn the_answers_are_those_of_jaq_on_the_whole_value() {
-    let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() };
+    let config =
+        ProptestConfig { rng_seed: RngSeed::Fixed(1), max_shrink_iters: 0, ..Default::default() };
     let (decoder, conventions) = (Decoder::default(), Conventions::default());
     let (tried, ruled_out) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
     proptest!(config, |(jq in filter(), values in prop::collection::vec(value(), 40))| {
