@@ -25,6 +25,8 @@ class Scene:
 
 STALLED = ("j", "Partition 7")
 SPIKE = ("jj", "would keep up")
+# A stream has no write rate until the second poll.
+WRITE_RATES = ("", "/s")
 SCENES = (
     Scene("triage", (120, 30), (SPIKE,)),
     Scene("history", (120, 30), (SPIKE, ("H", "own samples"))),
@@ -36,8 +38,8 @@ SCENES = (
     Scene("causes", (120, 26), (("4", "orders.dlq"), ("\r", "complete"))),
     Scene("path", NARROW, (("P", "first unhealthy"),)),
     Scene("checks", (120, 24), (("6", "RULE"),)),
-    Scene("streams", (120, 14), (("2", "RETENTION"),)),
-    Scene("layout", (120, 30), ((":stream page-views\r", "LEADER"),)),
+    Scene("streams", (120, 14), (("2", "RETENTION"), WRITE_RATES)),
+    Scene("layout", (120, 30), ((":stream page-views\r", "LEADER"), WRITE_RATES)),
     Scene("shards", (120, 14), ((":stream clicks\r", "KEYS"),)),
 )
 
