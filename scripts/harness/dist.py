@@ -49,7 +49,10 @@ def _build(target: str) -> Path:
     variables += _old_glibc_toolchain(target) if IS_LINUX else []
     say("Building weir")
     options = (f"--manifest-path={MANIFEST}", f"--target={target}", f"--target-dir={directory}")
-    run("env", *variables, "cargo", "build", "--release", "--locked", FEATURES, *options)
+    # Without this, conda-forge's compiler makes the binary look for libraries beside the compiler.
+    linking = ["--", "-Clink-arg=-specs=builtin.specs"] if IS_LINUX else []
+    command = ("cargo", "rustc", "--bin=weir", "--release", "--locked", FEATURES)
+    run("env", *variables, *command, *options, *linking)
     weir = directory / target / "release" / "weir"
     if IS_LINUX:
         _check_portable(weir)
