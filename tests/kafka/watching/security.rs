@@ -77,6 +77,14 @@ fn java_trust_stores_work_for_tls() {
 }
 
 #[test]
+fn ssl_cert_file_names_the_authorities_if_the_settings_do_not() {
+    let weir = Weir::with_config("").with_variable("SSL_CERT_FILE", with_keys("KEYS/ca.pem"));
+    weir.write_file("client.properties", "security.protocol=SSL");
+    let flags = format!("-c kafka://{} --properties client.properties", listener("SSL"));
+    Subject::new().is_measured(&weir, &flags);
+}
+
+#[test]
 fn java_key_stores_work_for_mutual_tls() {
     let subject = Subject::new();
     let inline = |name| pem(name).replace('\n', "\\n");
