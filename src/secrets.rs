@@ -153,6 +153,22 @@ pub fn redact_command(command: &[String]) -> String {
     crate::text::shell::join(words.iter().map(String::as_str))
 }
 
+/// A URL that is being typed, with a star for each character of its password. Until the `@` is
+/// typed, anything but a number in the port's place counts as the password.
+pub fn mask_typed_url(url: &str) -> String {
+    static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i)^[^:/@\[]*:(?:(.*)@|(\d*[^\d/,?\s].*))|[?&]password=([^&]*)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
+    let masked = PASSWORD.replace_all(rest, |found: &Captures| {
+        let (whole, secret) = (found.get_match(), secret_of(found).unwrap_or(found.get_match()));
+        let stars = "*".repeat(secret.as_str().chars().count());
+        [&rest[whole.start()..secret.start()], &stars, &rest[secret.end()..whole.end()]].concat()
+    });
+    format!("{scheme}{masked}")
+}
+
 /// The longest go first, so that a secret within another leaves no remains of the outer one.
 pub fn hide_each<'a>(text: String, secrets: impl Iterator<Item = &'a str>) -> String {
     let mut secrets = Vec::from_iter(secrets.filter(|it| !it.is_empty() && text.contains(it)));
@@ -196,6 +212,22 @@ mod tests {
         let expected = "curl --token '[hidden]' '--api-key=[hidden]' -H 'Authorization:[hidden]' \
  'https://user:[hidden]@host/stop' 'two words'";
         assert_eq!(redact_command(&command.map(str::to_owned)), expected);
+    }
+
+    #[test]
+    fn a_password_is_masked_while_it_is_typed() {
+        for (typed, shown) in [
+            ("amqp://bob:hü", "amqp://bob:**"),
+            ("amqp://bob:1@2/3@mq:5672/shop", "amqp://bob:*****@mq:5672/shop"),
+            ("redis://:1234@cache", "redis://:****@cache"),
+            ("bob:s3cret@mq", "bob:******@mq"),
+            ("postgres://db/shop?password=abc&x=1", "postgres://db/shop?password=***&x=1"),
+        ] {
+            assert_eq!(mask_typed_url(typed), shown);
+        }
+        for url in ["kafka:/", "kafka://a:1,b:2", "postgres://bob@db:5432/shop", "[::1]:9092"] {
+            assert_eq!(mask_typed_url(url), url);
+        }
     }
 
     #[test]

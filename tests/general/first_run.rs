@@ -20,3 +20,13 @@ fn an_option_of_the_form_holds_for_its_own_connection_only() {
     assert_eq!(console.screen().matches("--properties").count(), 1, "{}", console.screen());
     console.press("e").shows("Cannot read missing.properties").quit();
 }
+
+#[test]
+fn a_typed_password_never_reaches_the_screen() {
+    let mut console = Weir::with_config("").console("");
+    console.shows("such as kafka://").press("amqp://bob:hunter").shows(r"amqp://bob:\*{6}");
+    console.press("\x1b").stops_showing("amqp://bob").press(":connect redis://:hunter@cache");
+    console.shows(r"redis://:\*{6}@cache").press("\x1b").stops_showing("redis://");
+    assert!(!console.output().contains("hunter"));
+    console.quit();
+}

@@ -14,14 +14,16 @@ use crate::tui::widgets::form::{self, Field, Form, Outcome};
 
 const SYSTEM: &str = "System";
 const URL: &str = "URL";
+const PROPERTIES: &str = "Properties";
 const CONNECT: usize = 0;
 
 /// The label and the hint of each option's field, which shows only for a system that takes it.
 const OPTIONS: &[(UrlOption, &str, &str)] = &[
     (
         UrlOption::PropertiesFile,
-        "Properties",
-        "Optional. For TLS or a password: the path of a Java client.properties or kcat file.",
+        PROPERTIES,
+        "Optional. For TLS or a password: the path of a Java client.properties or kcat file. \
+         With an empty URL, weir uses the file's bootstrap.servers.",
     ),
     (
         UrlOption::AwsProfile,
@@ -44,8 +46,7 @@ pub struct Connect {
 impl Connect {
     pub fn new(configured: &[Name]) -> Self {
         let names = Vec::from_iter(systems().map(|system| system.name));
-        let mut fields =
-            vec![Field::choice(SYSTEM, &names, "", "").wrapped(), Field::text(URL, "", "")];
+        let mut fields = vec![Field::choice(SYSTEM, &names, "", "").wrapped(), Field::url(URL)];
         fields.extend(OPTIONS.iter().map(|(_, label, hint)| Field::text(label, "", *hint)));
         let introduction = match configured {
             [] => "Choose a system with ← →, and type its address. `weir init` writes a config \
@@ -89,19 +90,23 @@ impl Connect {
         }
         let (system, has_name) = (self.system(), self.has_name());
         self.form.explain(SYSTEM, system.hint, "");
-        self.form.explain(URL, system.hint, &format!("such as {}", system.example));
         for (option, label, _) in OPTIONS {
             self.form.show(&[label], system.options.contains(option) && !has_name);
         }
+        let example = match self.form.filled(PROPERTIES) {
+            Some(_) => "the servers in the properties file".to_owned(),
+            None => format!("such as {}", system.example),
+        };
+        self.form.explain(URL, system.hint, &example);
     }
 
     fn target(&self) -> Result<String, Failure> {
         let example = self.system().example;
+        let scheme = example.split("://").next().unwrap_or_default();
         match self.form.filled(URL) {
             Some(typed) if typed.contains("://") || self.has_name() => Ok(typed.to_owned()),
-            Some(address) => {
-                Ok(format!("{}://{address}", example.split("://").next().unwrap_or_default()))
-            }
+            Some(address) => Ok(format!("{scheme}://{address}")),
+            None if self.form.filled(PROPERTIES).is_some() => Ok(format!("{scheme}://")),
             // Any other example could be somebody's production.
             None if example.contains("localhost") => Ok(example.to_owned()),
             None => Err(Failure::usage(format!("type a URL, such as {example}"))),

@@ -11,6 +11,7 @@ use crate::tui::app::{App, OpenScreen, Overlay};
 use crate::tui::mouse::Target;
 use crate::tui::runs::OwnRun;
 use crate::tui::state::ConnectionState;
+use crate::tui::widgets::form::without_password;
 use crate::tui::widgets::{Canvas, inset, span, width};
 
 pub fn status(canvas: &mut Canvas, area: Rect) {
@@ -191,6 +192,9 @@ pub fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
                 _ => area,
             };
             prompt(canvas, room, "/", input);
+        }
+        (Some(Overlay::Command(bar)), _) if bar.input.value().contains("://") => {
+            prompt(canvas, area, ":", &without_password(&bar.input))
         }
         (Some(Overlay::Command(bar)), _) => prompt(canvas, area, ":", &bar.input),
         (Some(Overlay::Help(_)), _) => {

@@ -27,6 +27,10 @@ enum Value {
     Choice { options: Vec<String>, chosen: usize },
 }
 
+pub fn without_password(url: &Input) -> Input {
+    Input::new(crate::secrets::mask_typed_url(url.value())).with_cursor(url.cursor())
+}
+
 pub struct Field {
     label: &'static str,
     /// Shown in place of the label.
@@ -37,12 +41,18 @@ pub struct Field {
     value: Value,
     /// A choice shows all of its options, on as many lines as they take.
     wraps: bool,
+    is_url: bool,
     is_shown: bool,
 }
 
 impl Field {
     pub fn text(label: &'static str, value: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(label, Value::Text(Input::new(value.into())), hint.into())
+    }
+
+    /// A password in it is shown as stars.
+    pub fn url(label: &'static str) -> Self {
+        Self { is_url: true, ..Self::text(label, "", "") }
     }
 
     fn new(label: &'static str, value: Value, hint: String) -> Self {
@@ -53,6 +63,7 @@ impl Field {
             example: String::new(),
             value,
             wraps: false,
+            is_url: false,
             is_shown: true,
         }
     }
@@ -327,7 +338,8 @@ impl Field {
         let place = indented(row);
         match &self.value {
             Value::Text(input) => {
-                canvas.input(place, input, is_focused);
+                let masked = self.is_url.then(|| without_password(input));
+                canvas.input(place, masked.as_ref().unwrap_or(input), is_focused);
                 canvas.buffer.set_style(place, if is_focused { theme.selected } else { theme.bar });
                 if input.value().is_empty() {
                     canvas.line(place, vec![span(&self.example, theme.muted)]);

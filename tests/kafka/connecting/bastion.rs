@@ -109,12 +109,11 @@ fn one_command_reaches_triage_after_sshs_own_prompt() {
 }
 
 #[test]
-fn the_first_run_form_lends_ssh_the_terminal() {
+fn the_first_run_form_takes_the_files_servers_and_lends_ssh_the_terminal() {
     let weir = newcomer("weir");
     let mut console = weir.console("");
-    console
-        .shows("Bastion")
-        .press(&format!("{}\tclient.properties\tasks{ENTER}", private_broker()));
+    console.shows("Bastion").press("\t\tclient.properties\tasks");
+    console.shows("the servers in the properties file").press(ENTER);
     console.shows("Enter passphrase").press(PASSPHRASE).press(ENTER);
     console.shows("PRODUCTION").shows(r"\d+ ok|VERDICT|[Nn]o consumers");
     console.quit();
