@@ -14,6 +14,7 @@ const CONSTANTS: &str = r#"0 1 2 -3 1.1 1e3 1000 "2" "a" null"#;
 const NUMBER_PATHS: &str = ".n .n .n .o.n .o.n? .l[] .l[]? .r[].n .missing .s .offset .l[0] .o";
 const TEXT_TESTS: &str =
     r#"startswith("a") endswith("a") contains("b") test("^A.$";"i") IN("a",2) .=="a" length>1"#;
+const FUNCTIONS: &str = r#"tostring tostring tonumber length length ascii_upcase ltrimstr("a") type floor abs round utf8bytelength toboolean todate|fromdate not .*. .+1 select(.>0)|."#;
 
 fn one_of(words: &'static str) -> BoxedStrategy<String> {
     select(Vec::from_iter(words.split(' '))).prop_map(str::to_owned).boxed()
@@ -61,10 +62,15 @@ fn test(root: &'static str) -> BoxedStrategy<String> {
             prop_oneof![
                 4 => inner.clone(),
                 4 => operation(inner.clone(), "+ - * / %"),
+                3 => (inner.clone(), one_of(FUNCTIONS)).prop_map(|(it, then)| format!("({it} | {then})")),
+                1 => operation(inner.clone(), "//"),
                 1 => inner.prop_map(|inner| format!("(-({inner}))")),
             ]
         });
-    let of_text = (one_of(".s .s .o.s .r[].s .n"), one_of(TEXT_TESTS));
+    let of_text = (
+        one_of(".s .s .o.s .r[].s .n .n|tostring .l|length|tostring .s//\"a\""),
+        one_of(TEXT_TESTS),
+    );
     let simple = prop_oneof![
         6 => operation(number.boxed(), "== == != < <= > >="),
         3 => of_text.prop_map(move |(path, test)| format!("({root}{path} | {test})")),
@@ -87,6 +93,7 @@ fn filter() -> impl Strategy<Value = String> {
         1 => test(".value").prop_map(|test| format!("select({test})")),
         1 => test("").prop_map(|test| format!(".value | {test}")),
         1 => within().prop_map(|(path, test)| format!(".value{path} | select({test})")),
+        1 => (within(), test("")).prop_map(|((path, test), then)| format!(".value{path} | select({test}) | {then}")),
         1 => (within(), select(&["", " | not", " or .value.n > 1"][..]))
             .prop_map(|((path, test), more)| format!("any(.value{path}; {test}){more}")),
     ]
@@ -127,9 +134,23 @@ fn the_usual_searches_are_ruled_out_without_jaq() {
         r#"(.value.status | IN("paid", "sent")) or (.value.by.name | test("^b"; "i"))"#,
         r#"(.value.lines | length) > 1 and .value.status == "paid""#,
         "any(.value.lines[]; .n * 2 < -1.5)",
+        r#".value.id | tostring | test("000$")"#,
+        r#".value.status | ascii_upcase | ltrimstr("x") == "PAID""#,
+        "(.value.lines | length) > 5 or (.value.missing // 0) > 1",
+        ".value.lines[] | select(.n > 100) | .n",
         r#".value | select(.city | endswith("x"))"#,
     ] {
         let filter = Filter::new(&format!("where:{jq}").parse().unwrap()).unwrap();
         assert!(is_ruled_out(&filter, &order()), "{jq}");
     }
+}
+
+#[test]
+fn a_number_that_keeps_growing_is_left_to_jaq() {
+    let squared = |times| {
+        let jq = format!("where:.value.id + 9{} | . < 0", " | . * .".repeat(times));
+        is_ruled_out(&Filter::new(&jq.parse().unwrap()).unwrap(), &order())
+    };
+    assert!(squared(1));
+    assert!(!squared(12));
 }
