@@ -4,6 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 
 use super::diagnose;
 use super::ffi::{Code, Error, Fetched, PartitionFetch};
@@ -19,6 +22,9 @@ const FIRST_CALL_RECORDS: usize = 8;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
+/// How many partitions are prefiltered ahead of the scan. weir may share its machine with production.
+static READS_AHEAD: Semaphore = Semaphore::const_new(3);
+
 pub struct TopicReader(pub Arc<FetchClient>);
 
 #[async_trait]
@@ -31,7 +37,7 @@ impl StreamReader for TopicReader {
     ) -> Result<Box<dyn PartitionReader>, Failure> {
         let number = id.as_str().parse().map_err(|_| Failure::usage("it is not a number"))?;
         let fetch = PartitionFetch::start(&self.0.topic(), number, Offsets::of(from));
-        Ok(Box::new(RangeReader {
+        let range = Range {
             fetch: Some(fetch.map_err(failure)?),
             client: self.0.clone(),
             number,
@@ -41,6 +47,10 @@ impl StreamReader for TopicReader {
             to: to.map(Offsets::of),
             error: None,
             arena: Arena::default(),
+        };
+        Ok(Box::new(RangeReader {
+            range: Arc::new(range.into()),
+            ahead: None,
             passed_over: vec![],
         }))
     }
@@ -54,6 +64,20 @@ impl StreamReader for TopicReader {
 }
 
 struct RangeReader {
+    range: Arc<Mutex<Range>>,
+    /// The next chunk, which another thread takes while the scan is busy with other partitions.
+    ahead: Option<JoinHandle<Result<Chunk, Failure>>>,
+    passed_over: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Chunk {
+    records: Vec<Record>,
+    /// How many records were ruled out just before each.
+    passed_over: Vec<u32>,
+}
+
+struct Range {
     /// `None` once the range is finished.
     fetch: Option<PartitionFetch>,
     client: Arc<FetchClient>,
@@ -66,19 +90,18 @@ struct RangeReader {
     /// An error is held until the records that came before it have been handed over.
     error: Option<Error>,
     arena: Arena,
-    passed_over: Vec<u32>,
 }
 
-impl RangeReader {
+impl Range {
     /// The record just before the end may never come: it can be compacted away, aborted or a
     /// transaction's marker. So any sign of being at or past the end finishes the range.
-    fn arrived(&mut self) -> Vec<Record> {
-        let (mut records, mut bytes, mut unpacked) = (vec![], 0, 0);
-        let Some(fetch) = &self.fetch else { return records };
+    fn arrived(&mut self) -> Result<Chunk, Failure> {
+        self.switch_to_newest_client()?;
+        let (mut chunk, mut bytes, mut unpacked) = (Chunk::default(), 0, 0);
+        let Some(fetch) = &self.fetch else { return Ok(chunk) };
         let is_past = |offset| self.to.is_some_and(|to| offset >= to);
         let (client, rules_out) = (&self.client, self.client.options.rules_out.as_deref());
         let mut finished = false;
-        self.passed_over.clear();
         for _ in 0..CALLS_PER_CHUNK {
             if finished || bytes >= CHUNK_BYTES || self.error.is_some() {
                 break;
@@ -107,17 +130,17 @@ impl RangeReader {
                     continue;
                 }
                 let record = message.to_record(&client.name, &self.partition, &mut self.arena);
-                bytes += records.push_mut(record).size();
-                self.passed_over.push(std::mem::take(&mut passed_over));
+                bytes += chunk.records.push_mut(record).size();
+                chunk.passed_over.push(std::mem::take(&mut passed_over));
             }
         }
         if finished {
             self.fetch = None;
         }
-        if !records.is_empty() {
-            self.client.observe(&records, unpacked);
+        if !chunk.records.is_empty() {
+            self.client.observe(&chunk.records, unpacked);
         }
-        records
+        Ok(chunk)
     }
 
     /// Moves to the client with larger fetches, once there is one.
@@ -129,6 +152,58 @@ impl RangeReader {
         }
         Ok(())
     }
+
+    /// Fails if no more records are going to arrive.
+    fn check_silence(&mut self, waited: Duration) -> Result<(), Failure> {
+        if let Some(error) = self.error.take() {
+            return Err(failure(error));
+        }
+        if waited > self.client.options.stall_timeout {
+            let errors = self.client.topic().lasting_errors();
+            if let Some(denial) = diagnose::denial(&errors, &self.client.settings) {
+                return Err(denial);
+            } else if self.to.is_some() {
+                let waited = human::setting(self.client.options.stall_timeout);
+                let cause = format!("its leader sent nothing for {waited}");
+                return Err(Failure::new(FailureKind::Unreachable, cause)
+                    .then("Check that broker; a slow link may need a longer --timeout."));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl RangeReader {
+    async fn arrived(&mut self) -> Result<Chunk, Failure> {
+        if let Some(ahead) = &mut self.ahead {
+            let chunk = ahead.await;
+            self.ahead = None;
+            let chunk = chunk.map_err(|_| Failure::other("the read was interrupted"))??;
+            if !chunk.records.is_empty() {
+                return Ok(chunk);
+            }
+        }
+        self.range.lock().arrived()
+    }
+
+    fn read_ahead(&mut self) {
+        if self.range.lock().client.options.rules_out.is_some()
+            && let Ok(permit) = READS_AHEAD.try_acquire()
+        {
+            let range = self.range.clone();
+            self.ahead = Some(tokio::spawn(async move {
+                let _permit = permit;
+                range.lock().arrived()
+            }));
+        }
+    }
+}
+
+/// The fetch must stop now, since the next reader of this partition may start at once.
+impl Drop for RangeReader {
+    fn drop(&mut self) {
+        self.range.lock().fetch = None;
+    }
 }
 
 #[async_trait]
@@ -136,25 +211,16 @@ impl PartitionReader for RangeReader {
     async fn next(&mut self) -> Result<Vec<Record>, Failure> {
         let asked = Instant::now();
         loop {
-            self.switch_to_newest_client()?;
-            let records = self.arrived();
-            if !records.is_empty() || self.fetch.is_none() {
+            let Chunk { records, passed_over } = self.arrived().await?;
+            self.passed_over = passed_over;
+            if self.range.lock().fetch.is_none() {
                 return Ok(records);
             }
-            if let Some(error) = self.error.take() {
-                return Err(failure(error));
+            if !records.is_empty() {
+                self.read_ahead();
+                return Ok(records);
             }
-            if asked.elapsed() > self.client.options.stall_timeout {
-                let errors = self.client.topic().lasting_errors();
-                if let Some(denial) = diagnose::denial(&errors, &self.client.settings) {
-                    return Err(denial);
-                } else if self.to.is_some() {
-                    let waited = human::setting(self.client.options.stall_timeout);
-                    let cause = format!("its leader sent nothing for {waited}");
-                    return Err(Failure::new(FailureKind::Unreachable, cause)
-                        .then("Check that broker; a slow link may need a longer --timeout."));
-                }
-            }
+            self.range.lock().check_silence(asked.elapsed())?;
             tokio::time::sleep((asked.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
         }
     }
