@@ -106,19 +106,11 @@ fn trust(builder: &mut SslContextBuilder, settings: &Settings) -> Result<(), Err
             builder.cert_store_mut().add_cert(certificate)?;
         }
     }
-    match settings.get("ssl.ca.location") {
-        Some("probe") => {
-            let found = openssl_probe::probe();
-            found
-                .cert_file
-                .iter()
-                .try_for_each(|it| builder.load_verify_locations(Some(it), None))?;
-            found
-                .cert_dir
-                .iter()
-                .try_for_each(|it| builder.load_verify_locations(None, Some(it)))?;
+    match settings.get("ssl.ca.location").map(Path::new) {
+        Some(directory) if directory.is_dir() => {
+            builder.load_verify_locations(None, Some(directory))?
         }
-        Some(directory) => builder.load_verify_locations(None, Some(Path::new(directory)))?,
+        Some(file) => builder.load_verify_locations(Some(file), None)?,
         None => {}
     }
     if let Some(file) = settings.get("ssl.crl.location") {

@@ -4,7 +4,6 @@
 //! all arrive on that thread, so nothing that librdkafka says can reach the terminal.
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -93,13 +92,6 @@ impl Handle {
         let layers = DEFAULTS.iter().copied().chain(settings).chain(tuning.iter().copied());
         for (key, value) in layers.chain(FORCED.iter().copied()) {
             config.set(key, value);
-        }
-        // librdkafka's own search for the system's certificates ignores this variable.
-        if config.get("ssl.ca.location") == Some("probe")
-            && let Some(file) =
-                std::env::var("SSL_CERT_FILE").ok().filter(|it| Path::new(it).is_file())
-        {
-            config.set("ssl.ca.location", file);
         }
         config.remove("group.id").set_log_level(RDKafkaLogLevel::Debug);
         if !log::keeps_debug_lines() {

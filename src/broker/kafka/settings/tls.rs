@@ -1,5 +1,7 @@
 //! Turns trust stores and key stores into the PEM text that librdkafka takes, in memory.
 
+use std::path::PathBuf;
+
 use openssl::error::ErrorStack;
 use openssl::x509::X509;
 
@@ -48,7 +50,7 @@ fn convert_trust(builder: &mut Builder) -> Result<(), Failure> {
     let mut certificates = Vec::new();
     for source in &sources {
         if source.key == CA_LOCATION && source.setting.value == "probe" {
-            builder.set(CA_LOCATION, "probe");
+            trust_the_system(builder);
         } else if source.key == CA_LOCATION && source.setting.path().is_dir() {
             builder.set(CA_LOCATION, source.setting.path().to_string_lossy());
         } else {
@@ -62,10 +64,19 @@ fn convert_trust(builder: &mut Builder) -> Result<(), Failure> {
     if !certificates.is_empty() {
         builder.set("ssl.ca.pem", pem(certificates.iter().map(|found| found.to_pem()))?);
     } else if sources.is_empty() {
-        // Otherwise librdkafka looks only where OpenSSL was built to look.
-        builder.set(CA_LOCATION, "probe");
+        trust_the_system(builder);
     }
     Ok(())
+}
+
+/// Decided here, so that every client trusts the same. librdkafka's search ignores `SSL_CERT_FILE`.
+fn trust_the_system(builder: &mut Builder) {
+    let found = openssl_probe::probe();
+    // The crate does not know where macOS keeps them.
+    let of_macos = Some(PathBuf::from("/etc/ssl/cert.pem")).filter(|file| file.is_file());
+    if let Some(place) = found.cert_file.into_iter().chain(of_macos).chain(found.cert_dir).next() {
+        builder.set(CA_LOCATION, place.to_string_lossy());
+    }
 }
 
 fn convert_identity(builder: &mut Builder) -> Result<(), Failure> {

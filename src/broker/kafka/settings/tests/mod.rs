@@ -71,13 +71,15 @@ async fn a_java_file_works() {
             password="a\\"b\\\\c;é";\"#;
     let file = format!("\u{feff}{}", file.replace('\n', "\r\n"));
     let settings = resolve(&file, "url = 'kafka://'").await;
+    let authorities = settings.get("ssl.ca.location").unwrap();
+    assert!(std::fs::read_to_string(authorities).unwrap().contains("BEGIN CERTIFICATE"));
     let expected = [
         "bootstrap.servers=b1:9096,b2:9096",
         "sasl.mechanism=SCRAM-SHA-256",
         r#"sasl.password=a"b\c;é"#,
         "sasl.username=mé",
         "security.protocol=SASL_SSL",
-        "ssl.ca.location=probe",
+        &format!("ssl.ca.location={authorities}"),
         "ssl.endpoint.identification.algorithm=none",
     ];
     assert_eq!(listed(&settings), expected);
