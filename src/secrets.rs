@@ -105,6 +105,16 @@ fn secret_of<'a>(found: &Captures<'a>) -> Option<regex::Match<'a>> {
     found.iter().skip(1).flatten().next()
 }
 
+/// In each match, replaces the group that holds the secret, and keeps the rest.
+fn replace_secrets(pattern: &Regex, text: &str, mask: fn(&str) -> String) -> String {
+    let replaced = pattern.replace_all(text, |found: &Captures| {
+        let (whole, secret) = (found.get_match(), secret_of(found).unwrap_or(found.get_match()));
+        let mask = mask(secret.as_str());
+        [&text[whole.start()..secret.start()], &mask, &text[secret.end()..whole.end()]].concat()
+    });
+    replaced.into_owned()
+}
+
 /// Hides known secrets in weir's own messages. A plain word, such as `guest` or `postgres`, is
 /// left: the message has it as a word, and the gap would give it away.
 pub fn hide_known(text: String) -> String {
@@ -123,11 +133,7 @@ pub fn redact<'a>(text: &str, settings: impl Iterator<Item = (&'a str, &'a str)>
         secrets.extend(in_setting(name, value));
     }
     let text = hide_each(text.to_owned(), secrets.into_iter());
-    let hidden = quoted.replace_all(&text, |found: &Captures| {
-        let (whole, secret) = (found.get_match(), secret_of(found).unwrap_or(found.get_match()));
-        [&text[whole.start()..secret.start()], HIDDEN, &text[secret.end()..whole.end()]].concat()
-    });
-    hidden.into_owned()
+    replace_secrets(quoted, &text, |_| HIDDEN.to_owned())
 }
 
 /// A command as it may be shown: without what follows a flag such as `--token`.
@@ -161,11 +167,7 @@ pub fn mask_typed_url(url: &str) -> String {
         Regex::new(pattern).expect("the pattern is valid")
     });
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + "://".len()));
-    let masked = PASSWORD.replace_all(rest, |found: &Captures| {
-        let (whole, secret) = (found.get_match(), secret_of(found).unwrap_or(found.get_match()));
-        let stars = "*".repeat(secret.as_str().chars().count());
-        [&rest[whole.start()..secret.start()], &stars, &rest[secret.end()..whole.end()]].concat()
-    });
+    let masked = replace_secrets(&PASSWORD, rest, |secret| "*".repeat(secret.chars().count()));
     format!("{scheme}{masked}")
 }
 

@@ -2,6 +2,7 @@
 //! the flags that apply it. No code below the front ends knows a flag of a write.
 
 mod command;
+mod connections;
 mod grammar;
 mod intent;
 mod jobs;
