@@ -42,6 +42,8 @@ pub struct RowHistory {
     pub report: Option<Arc<HistoryReport>>,
     /// When `report` was made, and the row's memory last took in the past.
     reviewed_at: Option<Timestamp>,
+    /// When it is dropped, if there is no room for it. `None` for what an earlier run has left.
+    kept_until: Option<Timestamp>,
     urgency: Urgency,
 }
 

@@ -20,6 +20,8 @@ const PARTITIONS_A_ROUND: usize = 500;
 /// How many partitions may have a history before no more healthy rows get one, and troubled ones.
 const HEALTHY_PARTITIONS: usize = 2_000;
 const TROUBLED_PARTITIONS: usize = 8_000;
+/// Beyond those, a healthy row keeps its history for this long after it was last in view.
+const OUT_OF_VIEW_FOR: Duration = Duration::from_secs(300);
 /// Each row's records are read by a client of their own.
 const RECORD_READS_A_ROUND: usize = 4;
 const PROVISIONAL_FOR: Duration = Duration::from_secs(60);
@@ -105,9 +107,11 @@ impl Tracker {
             };
             // One that has it may keep it a while longer, so that it is not fetched again and again.
             if kept + size > room {
-                if kept > TROUBLED_PARTITIONS + HEALTHY_PARTITIONS {
+                let Some(history) = self.histories.get_mut(&key) else { continue };
+                let has_expired = history.kept_until.is_some_and(|until| until < row.at);
+                if has_expired || kept > TROUBLED_PARTITIONS + HEALTHY_PARTITIONS {
                     self.histories.remove(&key);
-                } else if let Some(history) = self.histories.get_mut(&key) {
+                } else {
                     history.urgency = Urgency::Healthy;
                     kept += size;
                 }
@@ -121,6 +125,8 @@ impl Tracker {
                 history
             });
             history.urgency = priority.urgency();
+            let kept_for = if is_in_trouble(row) { LONGEST_SPAN } else { OUT_OF_VIEW_FOR };
+            history.kept_until = history.kept_until.max(Some(row.at + kept_for));
             let is_urgent = history.urgency > Urgency::Healthy;
             let is_due = history.fetched.is_none_or(|last| {
                 let is_stale =

@@ -146,3 +146,30 @@ fn a_healthy_group_is_worth_its_whole_history_once_it_rebalances() {
     });
     assert_eq!(urgencies, [Urgency::Healthy, Urgency::Waiting]);
 }
+
+#[test]
+fn past_the_limit_a_row_that_was_scrolled_by_loses_its_history_unless_it_was_in_trouble() {
+    let (healthy, stalled) = (Play::new(|now| now), Play::new(|_| -HOUR));
+    let mut tracker = healthy.tracker();
+    tracker.look_for_causes(None);
+    let mut kept_after = |now: f64, is_early: bool| {
+        let row = |play: &Play, name: &str| Consumer {
+            name: name.into(),
+            ..play.poll(now).consumers.remove(0)
+        };
+        let mut poll = healthy.poll(now);
+        poll.consumers = (0..1000).map(|number| row(&healthy, &format!("a{number}"))).collect();
+        poll.consumers.push(row(&healthy, "seen"));
+        poll.consumers.push(row(if is_early { &stalled } else { &healthy }, "troubled"));
+        tracker.track(&mut poll);
+        let assessment = tracker.assess(poll);
+        let in_view =
+            assessment.consumers.iter().filter(|it| is_early && it.consumer.name == "seen");
+        let focus = in_view.map(|row| row.key()).collect();
+        tracker.wanted_history(&assessment, &focus, Reach::Everything);
+        tracker.histories().len()
+    };
+    assert_eq!([0.0, 2.0].map(|minutes| kept_after(minutes * MINUTE, true)), [1000, 1000]);
+    let later = [3.0, 6.0, 8.0, 60.0].map(|minutes| kept_after(minutes * MINUTE, false));
+    assert_eq!(later[1..], [1002, 1001, 1001]);
+}
