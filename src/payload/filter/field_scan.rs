@@ -14,6 +14,7 @@ const MAX_FOUND: usize = 1024;
 #[derive(Clone, Copy)]
 pub enum Step<'n> {
     Member(&'n str),
+    Item(usize),
     Items,
 }
 
@@ -24,11 +25,14 @@ pub enum Fields {
     None,
     Field(usize),
     Members(Vec<(String, Fields)>),
+    Item(usize, Box<Fields>),
     Items(Box<Fields>),
 }
 
 /// The JSON of each value that was found, with the number of its field.
 pub type Found<'j> = Vec<(usize, &'j str)>;
+/// Is found for a field that its object lacks. jq takes it for null.
+pub const MISSING: &str = "";
 
 impl Fields {
     /// Adds a path as the field `number`, unless it has a number already. `None` if another path
@@ -38,11 +42,15 @@ impl Fields {
             *self = match path.first() {
                 None => Self::Field(number),
                 Some(Step::Member(_)) => Self::Members(vec![]),
+                Some(Step::Item(index)) => Self::Item(*index, Box::default()),
                 Some(Step::Items) => Self::Items(Box::default()),
             };
         }
         match (self, path) {
             (Self::Field(known), []) => Some(*known),
+            (Self::Item(known, item), [Step::Item(index), rest @ ..]) if known == index => {
+                item.add(rest, number)
+            }
             (Self::Items(items), [Step::Items, rest @ ..]) => items.add(rest, number),
             (Self::Members(members), [Step::Member(name), rest @ ..]) => {
                 let index = members.iter().position(|(known, _)| known == name);
@@ -56,7 +64,7 @@ impl Fields {
         }
     }
 
-    /// A missing member is found as null, as in jq. `None` if the JSON is broken, repeats a wanted
+    /// What lies within null is found as null, as in jq. `None` if the JSON is broken, repeats a wanted
     /// name, or has a value on the way that jq could not index.
     pub fn scan<'j>(&self, json: &'j str) -> Option<Found<'j>> {
         let (mut parser, mut found) = (serde_json::Deserializer::from_str(json), vec![]);
@@ -68,6 +76,7 @@ impl Fields {
         match self {
             Self::Field(number) => found.push((*number, "null")),
             Self::Members(members) => members.iter().try_for_each(|(_, it)| it.add_nulls(found))?,
+            Self::Item(_, item) => item.add_nulls(found)?,
             Self::Items(_) | Self::None => return None,
         }
         Some(())
@@ -106,8 +115,22 @@ impl<'j> Visitor<'j> for Scan<'_, 'j> {
     }
 
     fn visit_seq<A: SeqAccess<'j>>(self, mut list: A) -> Result<(), A::Error> {
-        let Self(Fields::Items(items), found) = self else { return Err(unusual()) };
-        while list.next_element_seed(Scan(items, found))?.is_some() {}
+        match self {
+            Self(Fields::Items(items), found) => {
+                while list.next_element_seed(Scan(items, found))?.is_some() {}
+            }
+            Self(Fields::Item(index, item), found) => {
+                let mut passed = 0;
+                while passed < *index && list.next_element::<IgnoredAny>()?.is_some() {
+                    passed += 1;
+                }
+                if list.next_element_seed(Scan(item, found))?.is_none() {
+                    item.add_nulls(found).ok_or_else(unusual)?;
+                }
+                while list.next_element::<IgnoredAny>()?.is_some() {}
+            }
+            _ => return Err(unusual()),
+        }
         Ok(())
     }
 
@@ -124,8 +147,14 @@ impl<'j> Visitor<'j> for Scan<'_, 'j> {
                 }
             }
         }
-        let mut missing = members.iter().enumerate().filter(|(index, _)| seen & (1 << index) == 0);
-        missing.try_for_each(|(_, (_, fields))| fields.add_nulls(found)).ok_or_else(unusual)
+        let missing = members.iter().enumerate().filter(|(index, _)| seen & (1 << index) == 0);
+        for (_, (_, fields)) in missing {
+            match fields {
+                Fields::Field(number) => found.push((*number, MISSING)),
+                _ => fields.add_nulls(found).ok_or_else(unusual)?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -126,6 +126,10 @@ impl Compiler {
             ("any", [source, test]) => {
                 return Some(Expression::Any(self.piped(source, test, input)?.into()));
             }
+            ("has", [member]) if let Input::At(path) = input => {
+                let member = literal(member)?;
+                return self.field(&[path, &[Step::Member(&member)]].concat()).map(Expression::Has);
+            }
             ("IN", [allowed]) => {
                 return self.one_of(allowed, input).map(|it| Expression::Any(it.into()));
             }
@@ -187,10 +191,16 @@ impl Compiler {
     }
 
     fn input(&mut self, input: Input) -> Option<Expression> {
-        let Input::At(path) = input else { return Some(Expression::Input) };
+        match input {
+            Input::At(path) => self.field(path).map(Expression::Field),
+            Input::Computed => Some(Expression::Input),
+        }
+    }
+
+    fn field(&mut self, path: &[Step]) -> Option<usize> {
         let [Step::Member("value"), within @ ..] = path else { return None };
         self.uses += 1;
-        self.fields.add(within, self.uses).map(Expression::Field)
+        self.fields.add(within, self.uses)
     }
 }
 
@@ -208,6 +218,7 @@ fn path<'s>(term: &Term<&'s str>, input: Input<'s>) -> Option<Vec<Step<'s>>> {
     for (part, _) in &parts.0 {
         steps.push(match part {
             Part::Range(None, None) => Step::Items,
+            Part::Index(Term::Num(digits)) => Step::Item(digits.parse().ok()?),
             _ => Step::Member(member_name(part)?),
         });
     }

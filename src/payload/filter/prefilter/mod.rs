@@ -31,6 +31,7 @@ enum Expression {
     Decimal(String),
     Text(Bytes),
     Field(usize),
+    Has(usize),
     /// The result of the left side of the nearest [`Self::Pipe`].
     Input,
     Pipe(Box<[Self; 2]>),

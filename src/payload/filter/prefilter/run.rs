@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use super::{Expression, LONGEST_NUMBER, LONGEST_TEXT};
 use crate::payload::filter::allowance::Allowance;
 use crate::payload::filter::evaluation::{Data, Evaluation};
-use crate::payload::filter::field_scan::Found;
+use crate::payload::filter::field_scan::{Found, MISSING};
 use crate::payload::filter::numbers;
 use crate::payload::filter::pattern::PatternCache;
 
@@ -47,6 +47,10 @@ impl Run<'_> {
             Expression::Decimal(digits) => take(Val::from_num(digits).ok()?),
             Expression::Text(text) => take(Val::utf8_str(text.clone())),
             Expression::Field(number) => self.json(*number).try_for_each(|it| take(scalar(it)?)),
+            // A null may also stand for a member of null, of which `has` may not be asked.
+            Expression::Has(number) => self
+                .json(*number)
+                .try_for_each(|json| (json != "null").then(|| take((json != MISSING).into()))?),
             Expression::Input => take(input.clone()),
             Expression::Pipe(sides) => each(&sides[0], &mut |value| {
                 is_small(&value).then(|| self.each(&sides[1], &value, take))?
@@ -149,9 +153,10 @@ fn is_small(value: &Val) -> bool {
 }
 
 fn scalar(json: &str) -> Option<Val> {
-    let longest = match json.as_bytes().first()? {
-        b'{' | b'[' => return None,
-        b'"' => LONGEST_TEXT,
+    let longest = match json.as_bytes().first() {
+        None => return Some(Val::Null),
+        Some(b'{' | b'[') => return None,
+        Some(b'"') => LONGEST_TEXT,
         _ => LONGEST_NUMBER,
     };
     if let Ok(integer @ 1..) = json.parse() {

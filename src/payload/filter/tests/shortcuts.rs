@@ -10,8 +10,9 @@ const NUMBERS: &str = r#"0 -0 1 2 -3 1000 1.0 1.10 2.5e1 1e400 9007199254740993 
 const TEXTS: &str = r#""" "a" "ab" "ba" "2" "\u0061" "é""#;
 const OTHERS: &str = r#"null true false [] {} [null] {"n":1,"n":2} {"\u006e":1}"#;
 const CONSTANTS: &str = r#"0 1 2 -3 1.1 1e3 1000 "2" "a" null"#;
-/// The last three are left to jaq.
-const NUMBER_PATHS: &str = ".n .n .n .o.n .o.n? .l[] .l[]? .r[].n .missing .s .offset .l[0] .o";
+/// The last two are left to jaq.
+const NUMBER_PATHS: &str =
+    ".n .n .n .o.n .o.n? .l[] .l[]? .r[].n .missing .s .l[0] .l[1] .r[1].n .o[0] .offset .o";
 const TEXT_TESTS: &str =
     r#"startswith("a") endswith("a") contains("b") test("^A.$";"i") IN("a",2) .=="a" length>1"#;
 const FUNCTIONS: &str = r#"tostring tostring tonumber length length ascii_upcase ltrimstr("a") type floor abs round utf8bytelength toboolean todate|fromdate not .*. .+1 select(.>0)|."#;
@@ -74,6 +75,7 @@ fn test(root: &'static str) -> BoxedStrategy<String> {
     let simple = prop_oneof![
         6 => operation(number.boxed(), "== == != < <= > >="),
         3 => of_text.prop_map(move |(path, test)| format!("({root}{path} | {test})")),
+        1 => (one_of(".o .r[] .r[0] .l .missing"), one_of("n s x")).prop_map(move |(path, name)| format!("({root}{path} | has(\"{name}\"))")),
         1 => path,
     ];
     let combined = simple.prop_recursive(2, 3, 2, |inner| {
@@ -137,6 +139,9 @@ fn the_usual_searches_are_ruled_out_without_jaq() {
         r#".value.id | tostring | test("000$")"#,
         r#".value.status | ascii_upcase | ltrimstr("x") == "PAID""#,
         "(.value.lines | length) > 5 or (.value.missing // 0) > 1",
+        r#".value | has("error") or (.by | has("name") | not)"#,
+        ".value.lines[1].n == 1",
+        ".value.lines[9].n",
         ".value.lines[] | select(.n > 100) | .n",
         r#".value | select(.city | endswith("x"))"#,
     ] {
