@@ -124,7 +124,9 @@ impl Range {
             self.next_offset = messages[last].offset() + 1;
             unpacked += size;
             let mut passed_over = 0;
-            for (index, message) in messages.into_iter().enumerate() {
+            let mut messages = messages.into_iter().enumerate().peekable();
+            while let Some((index, message)) = messages.next() {
+                messages.peek().inspect(|(_, next)| next.prefetch());
                 if index != 0 && index != last && rules_out.is_some_and(|it| message.inspect(it)) {
                     passed_over += 1;
                     continue;

@@ -155,6 +155,22 @@ impl Message<'_> {
         unsafe { (*self.message.get()).key_len + (*self.message.get()).len }
     }
 
+    /// Starts to load the value into this core's cache. Another thread has received it.
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the message is live, and a prefetch may name any address.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            const CACHE_LINE: usize = 64;
+            const PREFETCHED_BYTES: usize = 2048;
+            let (value, length) = ((*self.message.get()).payload, (*self.message.get()).len);
+            // The headers follow the value.
+            for offset in (0..length.min(PREFETCHED_BYTES) + CACHE_LINE).step_by(CACHE_LINE) {
+                _mm_prefetch::<_MM_HINT_T0>(value.cast::<i8>().wrapping_add(offset));
+            }
+        }
+    }
+
     pub fn time(&self) -> Option<(Timestamp, Clock)> {
         let mut kind = TimestampType::RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
         // SAFETY: the message is live.
