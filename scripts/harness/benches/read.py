@@ -11,8 +11,9 @@ from harness.benches import Bench, orders, python_module
 from harness.system import require_programs
 from harness.timing import Command, compare
 
-# weir's shortcuts do not know `tostring`, so jaq runs on every record.
 BY_PATTERN = 'tostring | test("^(0|.*000)$")'
+# weir's prefilter does not know lists that a filter builds, so jaq runs on every record.
+BY_LIST = f"[.id] | min % {orders.MATCH_EVERY} == 0"
 
 # A flag, weir's filter and the peer's.
 SEARCHES = (
@@ -20,6 +21,7 @@ SEARCHES = (
     ("--where", orders.BY_TEXT, f"jq -c 'select(.status == \"{orders.STATUS}\")'"),
     ("--where", orders.BY_NUMBER, f"jq -c 'select(.id % {orders.MATCH_EVERY} == 0)'"),
     ("--where", f".value.id | {BY_PATTERN}", f"jq -c 'select(.id | {BY_PATTERN})'"),
+    ("--where", f".value | {BY_LIST}", f"jq -c 'select({BY_LIST})'"),
 )
 FETCH = "fetch only"
 

@@ -3,49 +3,67 @@
 import itertools
 import statistics
 import time
+from collections.abc import Sequence
 
 from harness import Failure
 from harness.benches import Bench, lag_cluster
-from harness.benches.console import opened, resident_megabytes
+from harness.benches.console import launched, resident_megabytes
 from harness.screens.console import ESCAPE, Console
 
 BUSY_TOPICS = 20
 COLUMNS = 10
+KEY_GAP_SECONDS = 0.6
 # The first part of the run, in which caches and each row's samples fill up, is not fitted.
 WARM_UP_SHARE = 1 / 3
 MOST_MEGABYTES_AN_HOUR = 5
+# The allocator keeps freed memory for a while, so the resident size swings by tens of megabytes,
+# which would hide a slow leak. With this, a console gives it back at once.
+PURGING = "MIMALLOC_PURGE_DELAY=0"
 
 
 def measure(bench: Bench) -> None:
     with bench.broker() as address:
         sizes = lag_cluster.populate(bench, address)
-        with opened(bench, address) as weir:
-            weir.wait_for(" ok ")
+        command = bench.command(address)
+        with launched(command) as usual, launched(["env", PURGING, *command]) as purging:
             print(f"\nThe console on {sizes.partitions:,} partitions and {sizes.groups:,} groups")
-            minutes = _sample(weir, address, bench.scaled(BUSY_TOPICS), bench.minutes)
-            weir.wait_for(" ok ")
-    medians = [statistics.median(samples) for samples in minutes]
-    stride = max(1, len(medians) // COLUMNS)
-    shown = range(stride, len(medians) + 1, stride)
+            samples = _sample([usual, purging], address, bench.scaled(BUSY_TOPICS), bench.minutes)
+    medians = [statistics.median(minute) for minute in samples[0]]
+    # A poll holds the old rows and the new for a moment. The least is what stays.
+    least = [min(minute) for minute in samples[1]]
+    stride = max(1, bench.minutes // COLUMNS)
+    shown = range(stride, bench.minutes + 1, stride)
     print(f"\n| Minute | {' | '.join(map(str, shown))} |\n|{'---|' * (len(shown) + 1)}")
-    print(f"| Median resident MB | {' | '.join(f'{medians[it - 1]:.0f}' for it in shown)} |")
-    check_slope(medians)
+    for name, row in {"Median resident MB": medians, f"Least, with `{PURGING}`": least}.items():
+        print(f"| {name} | {' | '.join(f'{row[it - 1]:.0f}' for it in shown)} |")
+    print(f"\nThe slope of the medians is {_slope(medians):+.1f} MB an hour.")
+    _check_slope(least)
 
 
-def check_slope(megabytes: list[float]) -> None:
-    """Takes a figure for each minute."""
+def _slope(megabytes: list[float]) -> float:
+    """Takes a figure for each minute, and gives the megabytes an hour after the warm-up."""
     fitted = megabytes[round(len(megabytes) * WARM_UP_SHARE) :]
-    slope = 60 * statistics.linear_regression(range(len(fitted)), fitted).slope
-    print(f"\nOver the last {len(fitted)} minutes, the slope is {slope:+.1f} MB an hour.")
+    return 60 * statistics.linear_regression(range(len(fitted)), fitted).slope
+
+
+def _check_slope(megabytes: list[float]) -> None:
+    slope = _slope(megabytes)
+    print(f"The slope of the least is {slope:+.1f} MB an hour.")
     if slope > MOST_MEGABYTES_AN_HOUR:
         raise Failure(f"The console's memory grows by over {MOST_MEGABYTES_AN_HOUR} MB an hour.")
+    if slope < -MOST_MEGABYTES_AN_HOUR:
+        raise Failure("The console's memory has not settled, and its fall could hide a leak.")
 
 
-def _sample(weir: Console, address: str, busy_topics: int, minutes: int) -> list[list[float]]:
-    """The resident megabytes that were seen in each minute."""
+def _sample(
+    consoles: Sequence[Console], address: str, busy_topics: int, minutes: int
+) -> list[list[list[float]]]:
+    """For each console, the resident megabytes that were seen in each minute."""
+    for weir in consoles:
+        weir.wait_for(" ok ")
     admin = lag_cluster.admin_client(address)
     topics = [f"topic-{number}" for number in range(busy_topics)]
-    samples: list[list[float]] = [[] for _ in range(minutes)]
+    samples: list[list[list[float]]] = [[[] for _ in range(minutes)] for _ in consoles]
     started = time.monotonic()
     for step in itertools.count(1):
         minute = int((time.monotonic() - started) / 60)
@@ -60,7 +78,11 @@ def _sample(weir: Console, address: str, busy_topics: int, minutes: int) -> list
             admin.delete_consumer_groups([f"passing-{step - 1}"])[f"passing-{step - 1}"].result()
         # Reading messages opens a client, and leaving closes it.
         for key in ("j", "m", ESCAPE, "2", "3", "1"):
-            weir.press(key)
-            weir.watch(0.6)
-            samples[minute].append(resident_megabytes(weir.pid))
+            for weir in consoles:
+                weir.press(key)
+            for weir, seen in zip(consoles, samples, strict=True):
+                weir.watch(KEY_GAP_SECONDS / len(consoles))
+                seen[minute].append(resident_megabytes(weir.pid))
+    for weir in consoles:
+        weir.wait_for(" ok ")
     return samples
