@@ -125,7 +125,9 @@ impl Tracker {
                 history
             });
             history.urgency = priority.urgency();
-            let kept_for = if is_in_trouble(row) { LONGEST_SPAN } else { OUT_OF_VIEW_FOR };
+            // A consumer that runs in batches waits now and then, and its history explains that.
+            let may_recur = is_in_trouble(row) || priority == Priority::Waiting;
+            let kept_for = if may_recur { LONGEST_SPAN } else { OUT_OF_VIEW_FOR };
             history.kept_until = history.kept_until.max(Some(row.at + kept_for));
             let is_urgent = history.urgency > Urgency::Healthy;
             let is_due = history.fetched.is_none_or(|last| {

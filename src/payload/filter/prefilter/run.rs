@@ -153,10 +153,12 @@ fn is_small(value: &Val) -> bool {
 }
 
 fn scalar(json: &str) -> Option<Val> {
-    let longest = match json.as_bytes().first() {
-        None => return Some(Val::Null),
-        Some(b'{' | b'[') => return None,
-        Some(b'"') => LONGEST_TEXT,
+    if json == MISSING {
+        return Some(Val::Null);
+    }
+    let longest = match json.as_bytes().first()? {
+        b'{' | b'[' => return None,
+        b'"' => LONGEST_TEXT,
         _ => LONGEST_NUMBER,
     };
     if let Ok(integer @ 1..) = json.parse() {
