@@ -19,6 +19,10 @@ MOST_MEGABYTES_AN_HOUR = 5
 # The allocator keeps freed memory for a while, so the resident size swings by tens of megabytes,
 # which would hide a slow leak. With this, a console gives it back at once.
 PURGING = "MIMALLOC_PURGE_DELAY=0"
+# The resident size without the program's own file, whose pages the system takes back at will.
+FIELD = "RssAnon"
+# The list's last rows have no history until they are in view.
+ROWS_VISITED = 400
 
 
 def measure(bench: Bench) -> None:
@@ -34,7 +38,7 @@ def measure(bench: Bench) -> None:
     stride = max(1, bench.minutes // COLUMNS)
     shown = range(stride, bench.minutes + 1, stride)
     print(f"\n| Minute | {' | '.join(map(str, shown))} |\n|{'---|' * (len(shown) + 1)}")
-    for name, row in {"Median resident MB": medians, f"Least, with `{PURGING}`": least}.items():
+    for name, row in {"Median MB": medians, f"Least, with `{PURGING}`": least}.items():
         print(f"| {name} | {' | '.join(f'{row[it - 1]:.0f}' for it in shown)} |")
     print(f"\nThe slope of the medians is {_slope(medians):+.1f} MB an hour.")
     _check_slope(least)
@@ -76,13 +80,14 @@ def _sample(
         lag_cluster.commit(admin, f"passing-{step}", [(topics[0], 0, step)])
         if step > 1:
             admin.delete_consumer_groups([f"passing-{step - 1}"])[f"passing-{step - 1}"].result()
+        move = "G" if step % ROWS_VISITED == 1 else "k"
         # Reading messages opens a client, and leaving closes it.
-        for key in ("j", "m", ESCAPE, "2", "3", "1"):
+        for key in (move, "m", ESCAPE, "2", "3", "1"):
             for weir in consoles:
                 weir.press(key)
             for weir, seen in zip(consoles, samples, strict=True):
                 weir.watch(KEY_GAP_SECONDS / len(consoles))
-                seen[minute].append(resident_megabytes(weir.pid))
+                seen[minute].append(resident_megabytes(weir.pid, FIELD))
     for weir in consoles:
         weir.wait_for(" ok ")
     return samples
