@@ -33,6 +33,8 @@ _SMALL_AND_PROMPT: Settings = {
     "background.threads": 4,
     "log.index.size.max.bytes": 65536,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
+    # Leaders would otherwise move back five minutes after a fault, in the middle of another test.
+    "auto.leader.rebalance.enable": "false",
     "offsets.topic.num.partitions": 6,
     "transaction.state.log.num.partitions": 2,
     "group.initial.rebalance.delay.ms": 0,

@@ -97,11 +97,11 @@ fn ctrl_z_and_a_stop_signal_return_to_the_shell_and_fg_to_the_console() {
         shell.press("2").shows("STREAM .*RETENTION").press("1").shows("VERDICT");
     }
     shell.press("q").shows(r"[$#] \s*\z").press("exit\r");
-    assert_eq!(shell.exit_code(), 0);
+    shell.exits(0);
 }
 
 #[test]
 fn a_dumb_terminal_is_refused() {
     let mut console = Weir::with_config("").with_variable("TERM", "dumb").console("demo");
-    assert_eq!(console.shows("TERM is dumb").exit_code(), 2);
+    console.shows("TERM is dumb").exits(2);
 }

@@ -25,7 +25,7 @@ fn it_is_off_after_ctrl_c_and_after_a_signal_to_end() {
             Some(name) => console.signal(name),
             None => console.press(CTRL_C),
         };
-        assert_eq!(console.reports_mouse(false).exit_code(), 0);
+        console.reports_mouse(false).exits(0);
     }
 }
 

@@ -160,10 +160,11 @@ impl Console {
     }
 
     #[track_caller]
-    pub fn exit_code(&mut self) -> u32 {
+    pub fn exits(&mut self, code: u32) -> &mut Self {
         let status = self.ending();
-        assert_eq!(status.signal(), None, "a signal has ended it:\n{}", self.screen());
-        status.exit_code()
+        let ending = (status.exit_code(), status.signal());
+        assert_eq!(ending, (code, None), "its exit code and signal, on:\n{}", self.screen());
+        self
     }
 
     /// Waits for the end, and checks that weir gave the terminal back and leaked nothing to it.
@@ -186,7 +187,7 @@ impl Console {
 
     #[track_caller]
     pub fn quit(&mut self) {
-        assert_eq!(self.press("q").exit_code(), 0, "{}", self.screen());
+        self.press("q").exits(0);
     }
 }
 

@@ -14,7 +14,7 @@ use super::cluster_facts::ClusterFactsCache;
 use super::config::KafkaConfig;
 use super::context::CachedMetadata;
 use super::ffi::Handle;
-use super::groups::MemberCache;
+use super::groups::GroupCache;
 use super::held_back::Holders;
 use super::history::HistoryClient;
 use super::mirror::SyncLogs;
@@ -59,7 +59,7 @@ pub struct Kafka {
     pub cluster_facts: ClusterFactsCache,
     pub holders: Holders,
     pub history: HistoryClient,
-    pub members: MemberCache,
+    pub groups: GroupCache,
     pub sync_logs: SyncLogs,
     pub topic_details: TopicDetailsCache,
     pub broker_settings: TtlCache<(), BrokerSettings>,
@@ -95,7 +95,7 @@ impl Kafka {
             cached_metadata: Default::default(),
             producers: Default::default(),
             settings,
-            members: Default::default(),
+            groups: Default::default(),
             sync_logs: Default::default(),
             topic_details: TopicDetailsCache::new(&admin),
             cluster_id: Default::default(),

@@ -8,7 +8,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::admin::{Admin, BrokerId, Error, Metadata, Symptom};
 use super::diagnose;
-use super::gaps::{GapCause, Gaps, Missing};
+use super::gaps::{GapCause, GapKind, Gaps, Missing};
 use crate::model::Name;
 
 /// What the last full refresh learnt about the cluster.
@@ -74,7 +74,7 @@ impl<'a> PollContext<'a> {
             tracing::debug!(broker, "no answer, so the broker is not asked again in this poll");
         }
         let text = format!("{} did not answer", self.metadata.describe_broker(broker));
-        GapCause { text: text.into(), next_step: CHECK_BROKER, denied: false }
+        GapCause { text: text.into(), next_step: CHECK_BROKER, kind: GapKind::Other }
     }
 
     pub fn cause_of(&self, broker: BrokerId, error: &Error) -> GapCause {
@@ -102,12 +102,16 @@ impl<'a> PollContext<'a> {
             Error::Malformed(_) => {
                 (format!("from {name}, {error}"), "--log-file records each call.")
             }
-            Error::Broker(..) => (
-                format!("{name} answered \"{error}\""),
-                "This usually ends after a leader change; try again.",
-            ),
+            Error::Broker(..) => {
+                let text = format!("{name} answered \"{error}\"");
+                if error.is_transient() {
+                    return GapCause::transient(text);
+                }
+                (text, "That broker's log may say why.")
+            }
         };
-        GapCause { text: text.into(), next_step, denied }
+        let kind = if denied { GapKind::Denied } else { GapKind::Other };
+        GapCause { text: text.into(), next_step, kind }
     }
 
     /// Where to note what this cause has kept from being measured.

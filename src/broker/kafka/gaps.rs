@@ -13,7 +13,22 @@ pub struct Gaps(BTreeMap<GapCause, Missing>);
 pub struct GapCause {
     pub text: Name,
     pub next_step: &'static str,
-    pub denied: bool,
+    pub kind: GapKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GapKind {
+    Denied,
+    /// A leader or a coordinator is moving, so another attempt may work.
+    Transient,
+    Other,
+}
+
+impl GapCause {
+    pub fn transient(text: String) -> Self {
+        let next_step = "This usually ends after a leader change; try again.";
+        Self { text: text.into(), next_step, kind: GapKind::Transient }
+    }
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -33,6 +48,10 @@ impl Gaps {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn has_transient(&self) -> bool {
+        self.0.keys().any(|cause| cause.kind == GapKind::Transient)
     }
 
     /// Whether some group is missing, or the topics that it reads are.
@@ -61,7 +80,10 @@ impl Gaps {
     /// One failure for each cause, which names what is missing.
     pub fn failures(&self) -> Vec<Failure> {
         let describe = |(cause, missing): (&GapCause, &Missing)| {
-            let kind = if cause.denied { FailureKind::Denied } else { FailureKind::Unreachable };
+            let kind = match cause.kind {
+                GapKind::Denied => FailureKind::Denied,
+                GapKind::Transient | GapKind::Other => FailureKind::Unreachable,
+            };
             let text = format!("{}; missing: {}", cause.text, missing.describe());
             Failure::new(kind, text).then(cause.next_step)
         };

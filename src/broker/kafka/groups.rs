@@ -8,16 +8,15 @@ use futures::future::{join, join_all};
 use parking_lot::Mutex;
 
 use super::admin::{
-    BrokerId, Code, CommitRequest, Error, GroupDescription, GroupKind, GroupListing, GroupState,
+    BrokerId, Code, CommitRequest, GroupDescription, GroupKind, GroupListing, GroupState,
     PartitionKey,
 };
 use super::context::PollContext;
-use super::offsets::leaderless;
+use super::listing::Lister;
 use crate::model::{Failure, Name, Scope};
 
 /// Members and their assignments take many bytes, so those of a stable group are kept this long.
 const MEMBERS_TTL: Duration = Duration::from_secs(10);
-pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 /// A group's positions, by topic, and then in the order of its partitions.
 pub type Commits = BTreeMap<Name, Vec<PartitionCommit>>;
@@ -42,7 +41,10 @@ pub struct Group {
 }
 
 #[derive(Default)]
-pub struct MemberCache(Mutex<HashMap<Name, (Instant, Arc<GroupDescription>)>>);
+pub struct GroupCache {
+    lister: Lister,
+    members: Mutex<HashMap<Name, (Instant, Arc<GroupDescription>)>>,
+}
 
 pub fn commit_on(commits: &[PartitionCommit], partition: i32) -> Option<&Result<Commit, Name>> {
     Some(&commits[commits.binary_search_by_key(&partition, |(id, _)| *id).ok()?].1)
@@ -52,9 +54,9 @@ pub fn commit_on(commits: &[PartitionCommit], partition: i32) -> Option<&Result<
 pub async fn fetch(
     context: &PollContext<'_>,
     scope: &Scope,
-    cache: &MemberCache,
+    cache: &GroupCache,
 ) -> Result<Vec<Group>, Failure> {
-    let listings = list(context, scope).await?;
+    let listings = cache.lister.list(context, scope.consumer.as_ref()).await?;
     let wanted = listings.into_values().map(|(coordinator, listing)| (coordinator, listing, None));
     let mut groups = measure(context, wanted.collect(), cache).await;
     // A group with a protocol of its own and no commits only elects a leader, or the like.
@@ -70,10 +72,10 @@ pub async fn fetch(
 pub async fn fetch_some(
     context: &PollContext<'_>,
     wanted: BTreeMap<&Name, Vec<PartitionKey>>,
-    cache: &MemberCache,
+    cache: &GroupCache,
 ) -> Vec<Group> {
     // Only the search for one group by its name can fail.
-    let mut listings = list(context, &Scope::default()).await.unwrap_or_default();
+    let mut listings = cache.lister.list(context, None).await.unwrap_or_default();
     let listed = wanted.into_iter().filter_map(|(name, partitions)| {
         let (coordinator, listing) = listings.remove(name)?;
         Some((coordinator, listing, Some(partitions)))
@@ -84,9 +86,9 @@ pub async fn fetch_some(
 pub async fn measure(
     context: &PollContext<'_>,
     wanted: Vec<(BrokerId, GroupListing, Option<Vec<PartitionKey>>)>,
-    cache: &MemberCache,
+    cache: &GroupCache,
 ) -> Vec<Group> {
-    cache.0.lock().retain(|_, (fetched, _)| fetched.elapsed() < MEMBERS_TTL);
+    cache.members.lock().retain(|_, (fetched, _)| fetched.elapsed() < MEMBERS_TTL);
     let deadline = context.step_deadline();
     let mut batches = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     for (coordinator, listing, partitions) in wanted {
@@ -112,58 +114,16 @@ pub async fn measure(
     join_all(Vec::from_iter(batches)).await.into_iter().flatten().collect()
 }
 
-async fn list(
-    context: &PollContext<'_>,
-    scope: &Scope,
-) -> Result<BTreeMap<Name, (BrokerId, GroupListing)>, Failure> {
-    let deadline = context.step_deadline();
-    let brokers = &context.metadata.brokers;
-    let ask = async |broker| {
-        if context.is_unresponsive(broker) {
-            (vec![], Some(Error::TimedOut))
-        } else {
-            context.admin.list_groups(broker, deadline).await
-        }
-    };
-    let answers = join_all(brokers.iter().map(|broker| ask(broker.id)).collect::<Vec<_>>()).await;
-    let mut groups = BTreeMap::new();
-    let mut causes = vec![];
-    for (broker, (listings, error)) in brokers.iter().zip(answers) {
-        causes.extend(error.map(|error| context.cause_of(broker.id, &error)));
-        let alive = listings.into_iter().filter(|listing| listing.state != GroupState::Dead);
-        groups.extend(alive.map(|listing| (listing.name.clone(), (broker.id, listing))));
-    }
-    // No broker lists the groups whose part of the offsets topic is offline.
-    let parts =
-        context.metadata.topic(OFFSETS_TOPIC).into_iter().flat_map(|topic| &topic.partitions);
-    let offline = parts.filter(|partition| partition.leader.is_none());
-    causes.extend(offline.map(|partition| leaderless(context.metadata, partition)));
-
-    if let Some(wanted) = &scope.consumer {
-        match groups.remove_entry(wanted) {
-            Some(found) => return Ok(BTreeMap::from([found])),
-            None if causes.is_empty() => {
-                return Err(crate::broker::not_found("group", wanted, groups.keys(), "weir lag"));
-            }
-            None => groups.clear(),
-        }
-    }
-    for cause in causes {
-        context.missing(&cause).group_list = true;
-    }
-    Ok(groups)
-}
-
 async fn describe(
     context: &PollContext<'_>,
     coordinator: BrokerId,
     kind: GroupKind,
     listings: &[GroupListing],
-    cache: &MemberCache,
+    cache: &GroupCache,
     deadline: Instant,
 ) -> Vec<Description> {
     let known = |listing: &GroupListing| {
-        let mut cache = cache.0.lock();
+        let mut cache = cache.members.lock();
         if !matches!(listing.state, GroupState::Stable | GroupState::Unstated) {
             cache.remove(&listing.name);
         }
@@ -179,7 +139,7 @@ async fn describe(
         Ok(description) => {
             let description = Arc::new(description);
             if description.state == GroupState::Stable {
-                cache.0.lock().insert(name, (Instant::now(), description.clone()));
+                cache.members.lock().insert(name, (Instant::now(), description.clone()));
             }
             Ok(Some(description))
         }

@@ -10,7 +10,7 @@ use super::admin::{
 };
 use super::brokers;
 use super::context::PollContext;
-use super::gaps::GapCause;
+use super::gaps::{GapCause, GapKind};
 use crate::model::{Name, QuickMap};
 
 /// A broker works on one request with one thread, which others then wait for.
@@ -69,7 +69,7 @@ pub fn leaderless(metadata: &Metadata, partition: &PartitionMetadata) -> GapCaus
         _ => format!("{} down, so no leader is available", brokers::subject(down)),
     };
     let next_step = "Bring a broker with an in-sync replica back.";
-    GapCause { text: text.into(), next_step, denied: false }
+    GapCause { text: text.into(), next_step, kind: GapKind::Other }
 }
 
 /// A new leader gives no end until enough replicas have confirmed it. That is not its own fault.
@@ -86,7 +86,7 @@ fn unconfirmed(metadata: &Metadata, key: &PartitionKey) -> Option<GapCause> {
     Some(GapCause {
         text: text.into(),
         next_step: "Bring the missing replicas back.",
-        denied: false,
+        kind: GapKind::Other,
     })
 }
 

@@ -23,11 +23,11 @@ impl PartialRefresh for Kafka {
             .iter()
             .map(|(group, on)| (group, keys_of(known_topics(context.metadata, on))));
         let rows = rows.filter(|(_, partitions)| !partitions.is_empty()).collect();
-        let mut groups = groups::fetch_some(&context, rows, &self.members).await;
+        let mut groups = groups::fetch_some(&context, rows, &self.groups).await;
         let topics = known_topics(context.metadata, &wanted.streams);
         let (scope, at) = (Scope::default(), Timestamp::now());
-        let mut poll =
-            self.backlogs(&context, &mut groups, &[], &topics, &scope, at).await.into_poll();
+        let measured = self.backlogs(&context, &mut groups, &[], &topics, &scope, at).await;
+        let mut poll = self.with_request_count(measured).into_poll();
         // A group's members may be assigned other topics too, which were not measured.
         let was_asked = |row: &Consumer| {
             let asked = wanted.rows.get(&row.name).zip(row.stream.as_ref());

@@ -22,8 +22,10 @@ use super::broker_settings::BrokerSettings;
 use super::cluster_facts::{ClusterFacts, Extent};
 use super::context::{CachedMetadata, PollContext};
 use super::gaps::Gaps;
-use super::groups::{self, Group, OFFSETS_TOPIC};
+use super::groups::{self, Group};
 use super::mirror::{self, Mirror, Sources};
+use super::offsets_topic::OFFSETS_TOPIC;
+use super::retry::until_settled;
 use super::timeouts::OPTIONAL_WAIT;
 use super::{backlog, brokers, layout, offsets, unlisted};
 use crate::broker::not_found;
@@ -47,13 +49,31 @@ impl RawPoll {
 
 impl Kafka {
     pub async fn poll_topics(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
+        let attempt = || self.poll_topics_once(scope, deadline);
+        Ok(self.with_request_count(until_settled(deadline, attempt, |it| &it.gaps).await?))
+    }
+
+    pub async fn poll_groups(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
+        let attempt = || self.poll_groups_once(scope, deadline);
+        Ok(self.with_request_count(until_settled(deadline, attempt, |it| &it.gaps).await?))
+    }
+
+    /// The request budget pays for every attempt.
+    pub fn with_request_count(&self, mut measured: RawPoll) -> RawPoll {
+        let requests = self.traffic.take_requests() as usize;
+        tracing::debug!(topics = measured.poll.streams.len(), requests, "polled Kafka");
+        measured.poll.requests = requests;
+        measured
+    }
+
+    async fn poll_topics_once(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
         let metadata = self.metadata(deadline).await?;
         let context = PollContext::new(&self.admin, &metadata, deadline);
         let poll = self.streams(&context, &topics_in_scope(&metadata, scope)?, scope).await;
         Ok(self.finish(poll, &context))
     }
 
-    pub async fn poll_groups(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
+    async fn poll_groups_once(&self, scope: &Scope, deadline: Instant) -> Result<RawPoll, Failure> {
         let metadata = Arc::new(self.metadata(deadline).await?);
         let context = PollContext::new(&self.admin, &metadata, deadline);
         // Event Hubs makes up its one broker, and a narrow poll needs the brokers only as a cause.
@@ -107,7 +127,7 @@ impl Kafka {
         let groups = async {
             match &scope.consumer {
                 Some(name) if mirror::named(context.metadata, name) => Ok(vec![]),
-                _ => unlisted::groups(self.unlisted.as_ref(), context, scope, &self.members).await,
+                _ => unlisted::groups(self.unlisted.as_ref(), context, scope, &self.groups).await,
             }
         };
         let (groups, mirrors) = join(groups, self.mirrors(context, scope)).await;
@@ -185,9 +205,7 @@ impl Kafka {
         let mut notices = self.settings.notices.clone();
         notices.extend(brokers::absent(context.metadata));
         notices.append(&mut poll.notices);
-        let requests = self.traffic.take_requests() as usize;
-        tracing::debug!(topics = poll.streams.len(), requests, "polled Kafka");
-        RawPoll { poll: Poll { notices, requests, ..poll }, gaps: context.gaps.lock().clone() }
+        RawPoll { poll: Poll { notices, ..poll }, gaps: context.gaps.lock().clone() }
     }
 }
 

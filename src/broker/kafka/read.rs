@@ -11,9 +11,11 @@ use super::adapter::Kafka;
 use super::admin::{OffsetSpec, PartitionKey};
 use super::broker_settings::BrokerSettings;
 use super::context::PollContext;
+use super::gaps::Gaps;
 use super::offsets::{self, ListedOffsets};
 use super::read_client::FetchClient;
 use super::read_partition::TopicReader;
+use super::retry::until_settled;
 use super::timeouts::{OPTIONAL_WAIT, REMOTE_FETCH_WAIT_MS};
 use crate::broker::{
     Newest, Offsets, PartitionWatermarks, Positions, Read, ReadSettings, StreamReader, Visibility,
@@ -22,23 +24,14 @@ use crate::broker::{
 use crate::model::{Failure, Name, PartitionId, Position, Vocabulary};
 use crate::text::time::Window;
 
-#[async_trait]
-impl Read for Kafka {
-    fn words(&self, _stream: &str) -> &'static Vocabulary {
-        self.words
-    }
-
-    async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {
-        Ok(self.metadata(deadline).await?.topics.into_iter().map(|topic| topic.name).collect())
-    }
-
-    async fn watermarks(
+impl Kafka {
+    async fn list_watermarks(
         &self,
         streams: &[Name],
         window: Window,
         visibility: Visibility,
         deadline: Instant,
-    ) -> Result<Vec<PartitionWatermarks>, Failure> {
+    ) -> Result<(Vec<PartitionWatermarks>, Gaps), Failure> {
         let metadata = self.metadata(deadline).await?;
         let topics = Vec::from_iter(streams.iter().filter_map(|name| metadata.topic(name)));
         let partitions = offsets::keys_of(topics.iter().copied());
@@ -89,7 +82,29 @@ impl Read for Kafka {
             partition: PartitionId::new(key.1),
             bounds: bounds(key),
         });
-        Ok(watermarks.collect())
+        Ok((watermarks.collect(), context.gaps.into_inner()))
+    }
+}
+
+#[async_trait]
+impl Read for Kafka {
+    fn words(&self, _stream: &str) -> &'static Vocabulary {
+        self.words
+    }
+
+    async fn stream_names(&self, deadline: Instant) -> Result<Vec<Name>, Failure> {
+        Ok(self.metadata(deadline).await?.topics.into_iter().map(|topic| topic.name).collect())
+    }
+
+    async fn watermarks(
+        &self,
+        streams: &[Name],
+        window: Window,
+        visibility: Visibility,
+        deadline: Instant,
+    ) -> Result<Vec<PartitionWatermarks>, Failure> {
+        let attempt = || self.list_watermarks(streams, window, visibility, deadline);
+        Ok(until_settled(deadline, attempt, |(_, gaps)| gaps).await?.0)
     }
 
     async fn newest(

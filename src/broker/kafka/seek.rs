@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use super::adapter::Kafka;
 use super::admin::{Code, CommitRequest, Error, GroupKind, NewCommit, PartitionKey};
 use super::context::PollContext;
-use super::groups::{Group, MemberCache};
+use super::gaps::Gaps;
+use super::groups::{Group, GroupCache};
+use super::retry::until_settled;
 use super::timeouts::OPTIONAL_WAIT;
 use super::{mirror, unlisted};
 use crate::broker::{ConsumerPositions, Resolution, Seek, log_seek};
@@ -21,6 +23,19 @@ use crate::model::{
 
 impl Kafka {
     async fn fetch_group(&self, name: &Name, deadline: Instant) -> Result<Group, Failure> {
+        let attempt = || self.look_for_group(name, deadline);
+        let (mut found, gaps) = until_settled(deadline, attempt, |(_, gaps)| gaps).await?;
+        match gaps.failures().into_iter().next() {
+            Some(gap) => Err(gap),
+            None => found.pop().ok_or_else(|| Failure::other("no broker lists the group")),
+        }
+    }
+
+    async fn look_for_group(
+        &self,
+        name: &Name,
+        deadline: Instant,
+    ) -> Result<(Vec<Group>, Gaps), Failure> {
         let metadata = self.metadata(deadline).await?;
         if mirror::named(&metadata, name) {
             return Err(Failure::refused(format!(
@@ -30,14 +45,9 @@ impl Kafka {
         }
         let context = PollContext::new(&self.admin, &metadata, deadline);
         let scope = Scope { consumer: Some(name.clone()), ..Scope::default() };
-        let members = MemberCache::default();
-        let mut found =
-            unlisted::groups(self.unlisted.as_ref(), &context, &scope, &members).await?;
-        let gaps = context.gaps.lock().failures();
-        match gaps.into_iter().next() {
-            Some(gap) => Err(gap),
-            None => found.pop().ok_or_else(|| Failure::other("no broker lists the group")),
-        }
+        let cache = GroupCache::default();
+        let found = unlisted::groups(self.unlisted.as_ref(), &context, &scope, &cache).await?;
+        Ok((found, context.gaps.into_inner()))
     }
 }
 

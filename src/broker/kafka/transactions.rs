@@ -12,8 +12,9 @@ use jiff::Timestamp;
 use super::adapter::Kafka;
 use super::admin::{BrokerId, CoordinatedTransaction, Error, OffsetSpec, PartitionKey};
 use super::context::PollContext;
-use super::gaps::GapCause;
+use super::gaps::{GapCause, Gaps};
 use super::probe::{ProbeTarget, Probed, Request};
+use super::retry::until_settled;
 use super::{abort, offsets};
 use crate::model::{
     Failure, OpenTransactions, Precision, Reading, Transaction, TransactionPartition,
@@ -35,6 +36,15 @@ struct Listed {
 
 impl Kafka {
     pub async fn all_transactions(&self, deadline: Instant) -> Result<OpenTransactions, Failure> {
+        let attempt = || self.look_for_transactions(deadline);
+        let (transactions, gaps) = until_settled(deadline, attempt, |(_, gaps)| gaps).await?;
+        Ok(OpenTransactions { at: Timestamp::now(), transactions, gaps: gaps.failures() })
+    }
+
+    async fn look_for_transactions(
+        &self,
+        deadline: Instant,
+    ) -> Result<(Vec<Transaction>, Gaps), Failure> {
         let metadata = self.metadata(deadline).await?;
         let context = PollContext::new(&self.admin, &metadata, deadline);
         let (topics, step) = (Vec::from_iter(&metadata.topics), context.step_deadline());
@@ -51,8 +61,7 @@ impl Kafka {
         let listed = list(&context, &[]).await;
         let mut transactions = self.join(&context, producers, listed).await;
         self.date_by_first_records(&context, &mut transactions).await;
-        let gaps = context.gaps.lock().failures();
-        Ok(OpenTransactions { at: Timestamp::now(), transactions, gaps })
+        Ok((transactions, context.gaps.into_inner()))
     }
 
     /// The transactions that are open on these partitions.

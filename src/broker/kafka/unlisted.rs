@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::admin::{GroupKind, GroupListing, GroupState};
 use super::context::PollContext;
-use super::groups::{self, Group, MemberCache};
+use super::groups::{self, Group, GroupCache};
 use super::offsets::keys_of;
 use crate::model::{Failure, FailureKind, Name, Scope};
 
@@ -22,9 +22,9 @@ pub async fn groups(
     unlisted: Option<&Unlisted>,
     context: &PollContext<'_>,
     scope: &Scope,
-    members: &MemberCache,
+    cache: &GroupCache,
 ) -> Result<Vec<Group>, Failure> {
-    let listed = groups::fetch(context, scope, members).await;
+    let listed = groups::fetch(context, scope, cache).await;
     let Some((Unlisted { configured, seen }, broker)) = unlisted.zip(context.responsive_broker())
     else {
         return listed;
@@ -55,7 +55,7 @@ pub async fn groups(
         };
         (broker, listing, Some(partitions.clone()))
     });
-    let found = groups::measure(context, wanted.collect(), members).await.into_iter();
+    let found = groups::measure(context, wanted.collect(), cache).await.into_iter();
     groups.extend(found.filter(|group| {
         configured.contains(&group.listing.name)
             || !group.commits.as_ref().is_ok_and(|it| it.is_empty())

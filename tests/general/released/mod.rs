@@ -169,7 +169,7 @@ fn a_config_and_its_theme_apply() {
     console.shows("stalled +ledger-writer");
     // The theme's `critical`, and the remapped key.
     assert!(console.output().contains("38;2;215;0;0"));
-    assert_eq!(console.press("Q").exit_code(), 0);
+    console.press("Q").exits(0);
 }
 
 #[test]

@@ -150,6 +150,6 @@ fn ctrl_c_leaves_ssh_running_until_a_copy_has_stopped_cleanly() {
     let sent = kafka.bounds(&copy, 0).1;
     wait_until("another record", || kafka.bounds(&copy, 0).1 > sent);
     assert_eq!(ssh_processes(&weir), [ssh]);
-    assert_eq!(terminal.press(CTRL_C).exit_code(), 3);
+    terminal.press(CTRL_C).exits(3);
     terminal.shows("weir resume");
 }

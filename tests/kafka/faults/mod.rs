@@ -4,6 +4,7 @@
 mod brokers;
 mod credentials;
 mod journal;
+mod moves;
 mod network;
 mod terminal;
 mod workload;

@@ -70,14 +70,3 @@ fn one_of_five_connections_hangs_and_delays_no_other() {
         weir.run(&format!("lag {group} --json --timeout 5s")).exits(3).complains("^weir: a: ");
     assert_eq!(items(&outcome.json()["consumers"]).len(), 4);
 }
-
-#[test]
-fn a_coordinator_that_has_just_moved_is_a_gap_and_no_crash() {
-    let (kafka, relay) = (Cluster::shared(), Relay::borrow());
-    let group = kafka.group_at("billing", &kafka.topic("orders", 1, &[]), &[0]);
-    relay.disown_groups();
-    Weir::connected_to(&relay.url(), "")
-        .run(&format!("lag {group}"))
-        .exits(3)
-        .complains("not coordinator");
-}

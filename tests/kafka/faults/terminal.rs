@@ -34,7 +34,7 @@ fn each_signal_gives_the_terminal_back_and_leaves_a_replay_ready_to_resume() {
     let kafka = Cluster::shared();
     for signal in ["INT", "TERM", "HUP"] {
         let (weir, topic, mut console) = replaying(&kafka);
-        assert_eq!(console.signal(signal).exit_code(), 0, "{signal}");
+        console.signal(signal).exits(0);
         assert_resumes_exactly(&kafka, &weir, &topic);
     }
 }
@@ -68,7 +68,7 @@ fn a_terminal_of_one_cell_stops_nothing() {
     wait_until("progress", || written(&kafka, &topic) > before);
     console.press("?").resize(30, 4).shows("needs at least");
     console.resize(80, 24).shows("closes the help").press(ESCAPE).shows("Copying");
-    assert_eq!(console.press("q").shows("Quitting cancels").press("q").exit_code(), 0);
+    console.press("q").shows("Quitting cancels").press("q").exits(0);
     assert_resumes_exactly(&kafka, &weir, &topic);
 }
 

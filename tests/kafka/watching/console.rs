@@ -43,7 +43,7 @@ fn keys_work_before_any_broker_answers() {
     // The first round outlasts the test's patience, so nothing below can have waited for it.
     let mut console = Weir::with_config("").console(&format!("kafka://{address} --timeout 5m"));
     console.shows("1 Triage").shows("connecting").press("?").shows("ctrl-r");
-    assert_eq!(console.press(CTRL_C).exit_code(), 0);
+    console.press(CTRL_C).exits(0);
 }
 
 #[test]

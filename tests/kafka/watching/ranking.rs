@@ -62,7 +62,7 @@ fn only_the_overflow_is_folded_and_it_is_counted_with_its_worst_state() {
     };
 
     let mut table = weir.console("lag");
-    assert_eq!(table.exit_code(), 0);
+    table.exits(0);
     assert_eq!(count(&table.shows(&format!("^stopped +{fresh}")).screen(), "lost "), [52, 51]);
     assert_eq!(count(&weir.run("report --for 100ms").exits(0).stdout, "- **lost**"), [52, 51]);
 

@@ -95,7 +95,7 @@ fn a_replay_pauses_and_quitting_leaves_it_ready_to_resume() {
     console.press(&format!("r\t\t\t\t\t\t\t1{ENTER}")).shows("at 1 a second").press(APPLY);
     console.shows("Copying").shows("[1-9] written.* left").press("p").shows("replay paused");
     console.press("q").shows("Quitting cancels 1 running write");
-    assert_eq!(console.press(CTRL_C).exit_code(), 0);
+    console.press(CTRL_C).exits(0);
 
     let run = last_run(&weir);
     assert_eq!(run["status"], "cancelled");

@@ -3,6 +3,7 @@
 pub mod drafts;
 mod groups;
 pub mod java;
+mod moves;
 mod old_api;
 mod records;
 mod relay;

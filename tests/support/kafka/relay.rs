@@ -8,8 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::thread;
 
+use kafka_protocol::messages::ApiKey;
 use parking_lot::Mutex;
 
+use super::moves::Move;
 use super::old_api;
 use crate::support::{Background, service_variable, wait_for, wait_until};
 
@@ -35,6 +37,7 @@ struct Shared {
     answered_bytes: AtomicU64,
     least_fetch_wait: AtomicI32,
     forged_error: Mutex<Option<ForgedError>>,
+    moving: Mutex<Option<Move>>,
     free_bytes: Mutex<Option<u64>>,
     drops_acl_checks: AtomicBool,
     was_asked_for_offsets: AtomicBool,
@@ -48,8 +51,8 @@ struct Connection {
     is_mute: AtomicBool,
     /// Set while posing as Event Hubs.
     hides_groups: Option<Arc<AtomicBool>>,
-    /// By correlation id.
-    calls: Mutex<HashMap<Vec<u8>, i16>>,
+    /// Each call and its version, by correlation id.
+    calls: Mutex<HashMap<Vec<u8>, (i16, i16)>>,
 }
 
 impl Relay {
@@ -108,13 +111,13 @@ impl Relay {
         self.shared.least_fetch_wait.store(milliseconds, Ordering::Relaxed);
     }
 
-    /// Answers OffsetFetch as a broker does that has just stopped being the group's coordinator.
-    pub fn disown_groups(&self) {
-        *self.shared.forged_error.lock() = Some(NOT_COORDINATOR);
+    /// Gives so many answers to `call` as a broker does that has just lost its leaderships.
+    pub fn answer_as_in_a_move(&self, call: ApiKey, answers: usize) {
+        *self.shared.moving.lock() = Some(Move::new(call, answers));
     }
 
     /// Answers a commit on one partition with REQUEST_TIMED_OUT, though it is made, and then
-    /// does as [`Self::disown_groups`], so that it cannot be read back.
+    /// OffsetFetch with NOT_COORDINATOR, so that it cannot be read back.
     pub fn time_out_commits(&self) {
         *self.shared.forged_error.lock() = Some(COMMIT_TIMED_OUT);
     }
@@ -204,8 +207,9 @@ impl Connection {
             if self.is_mute.load(Ordering::Relaxed) {
                 return;
             } else if side == 0 {
-                let call = i16::from_be_bytes([frame[0], frame[1]]);
-                self.calls.lock().insert(frame[4..8].into(), call);
+                let [call, version] =
+                    [0, 2].map(|at| i16::from_be_bytes([frame[at], frame[at + 1]]));
+                self.calls.lock().insert(frame[4..8].into(), (call, version));
                 if call == LIST_OFFSETS {
                     self.shared.was_asked_for_offsets.store(true, Ordering::Relaxed);
                     drop(self.shared.offsets_gate.lock());
@@ -222,7 +226,10 @@ impl Connection {
     }
 
     fn edit_answer(&self, frame: &mut Vec<u8>) {
-        let call = self.calls.lock().remove(&frame[..4]).unwrap();
+        let (call, version) = self.calls.lock().remove(&frame[..4]).unwrap();
+        if let Some(moving) = &mut *self.shared.moving.lock() {
+            moving.edit(call.try_into().unwrap(), version, frame);
+        }
         if let Some(hides) = &self.hides_groups {
             old_api::edit(call, frame, hides.load(Ordering::Relaxed));
         }

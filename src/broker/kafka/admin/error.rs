@@ -93,6 +93,11 @@ impl Error {
         matches!(self, Self::Connection(_) | Self::TimedOut | Self::Busy | Self::Throttled)
     }
 
+    /// The broker's own error, of a kind that ends once a leader or a coordinator has moved.
+    pub fn is_transient(&self) -> bool {
+        self.code().is_some_and(|code| code.is_retriable())
+    }
+
     pub fn is_unsupported(&self) -> bool {
         matches!(self, Self::Unsupported(_) | Self::Broker(Code::UnsupportedVersion, _))
     }

@@ -16,14 +16,13 @@ use self::offsets_log::{Depth, LogReader};
 use super::adapter::Kafka;
 use super::admin::Admin;
 use super::context::PollContext;
-use super::groups::OFFSETS_TOPIC;
+use super::offsets_topic::OFFSETS_TOPIC;
 use super::traffic::Traffic;
 use crate::model::{Failure, Histories, History, HistoryRequest, Name, Parts, Source};
 use crate::net::TtlCache;
 
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::entries::parse as parse_offsets_record;
-pub use self::offsets_log::partition_of;
 
 /// Long enough for three checkpoints at any usual interval.
 const CHECKPOINTS_LOOK_BACK: SignedDuration = SignedDuration::from_mins(45);

@@ -20,7 +20,7 @@ use crate::broker::kafka::adapter::Kafka;
 use crate::broker::kafka::admin::{OffsetSpec, PartitionMetadata};
 use crate::broker::kafka::context::PollContext;
 use crate::broker::kafka::ffi::{CONSUMER, Error, Fetched, PartitionFetch, Topic};
-use crate::broker::kafka::groups::OFFSETS_TOPIC;
+use crate::broker::kafka::offsets_topic::{OFFSETS_TOPIC, partition_of};
 use crate::model::Name;
 
 /// A chunk has about 400 KB.
@@ -68,14 +68,6 @@ struct Chunk {
     last: Option<Timestamp>,
     /// The time of the first record after the last stretch that was compacted.
     compacted_until: Option<Timestamp>,
-}
-
-/// Kafka places a group by Java's hash of its name.
-pub fn partition_of(group: &str, partitions: usize) -> usize {
-    let hash = group
-        .encode_utf16()
-        .fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    hash.checked_abs().unwrap_or(0) as usize % partitions.max(1)
 }
 
 /// The chunks to read, in order, each by how many are newer.
