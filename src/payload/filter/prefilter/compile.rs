@@ -88,8 +88,8 @@ impl Compiler {
             },
             Term::BinOp(left, BinaryOp::And, right) => {
                 match [left, right].map(|side| self.compile(side, input)) {
-                    [Some(left), Some(right)] => Expression::Logic(Box::new([left, right]), false),
-                    [left, right] => Expression::Required(left.or(right)?.into()),
+                    [None, None] => return None,
+                    sides => Expression::And(sides.into()),
                 }
             }
             Term::BinOp(left, operator, right) => {
@@ -98,7 +98,7 @@ impl Compiler {
                 match operator {
                     BinaryOp::Math(operator) => Expression::Math(sides, *operator),
                     BinaryOp::Cmp(comparison) => Expression::Compare(sides, *comparison),
-                    BinaryOp::Or => Expression::Logic(sides, true),
+                    BinaryOp::Or => Expression::Or(sides),
                     BinaryOp::Alt if path(left, input).is_some_and(is_single) => {
                         Expression::Alternative(sides)
                     }
@@ -166,10 +166,9 @@ impl Compiler {
     /// Whether the input equals any in a list of terms with commas between them.
     fn one_of(&mut self, allowed: &Term<&str>, input: Input) -> Option<Expression> {
         Some(match allowed {
-            Term::BinOp(left, BinaryOp::Comma, right) => Expression::Logic(
-                Box::new([self.one_of(left, input)?, self.one_of(right, input)?]),
-                true,
-            ),
+            Term::BinOp(left, BinaryOp::Comma, right) => {
+                Expression::Or(Box::new([self.one_of(left, input)?, self.one_of(right, input)?]))
+            }
             Term::Num(_) | Term::Str(..) => {
                 Expression::Compare(self.pair(&Term::Id, allowed, input)?, Cmp::Eq)
             }

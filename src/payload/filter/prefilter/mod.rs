@@ -42,8 +42,6 @@ enum Expression {
     Negative(Box<Self>),
     Not(Box<Self>),
     Any(Box<Self>),
-    /// One side of an `and` whose other side is not known here. It can settle the answer as false.
-    Required(Box<Self>),
     TextTest(Box<Self>, fn(&[u8], &[u8]) -> bool, Bytes),
     Matches(Box<Self>, Pattern),
     /// One of jaq's functions, compiled alone.
@@ -52,8 +50,9 @@ enum Expression {
     Length(usize, jaq_core::Filter<Data>),
     Math(Box<[Self; 2]>, Math),
     Compare(Box<[Self; 2]>, Cmp),
-    /// `or` if the flag is true, and `and` if it is false.
-    Logic(Box<[Self; 2]>, bool),
+    /// A side that is not known here is `None`. The other can still settle the answer as false.
+    And(Box<[Option<Self>; 2]>),
+    Or(Box<[Self; 2]>),
 }
 
 impl FieldPrefilter {

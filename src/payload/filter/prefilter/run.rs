@@ -19,7 +19,8 @@ use crate::payload::filter::pattern::PatternCache;
 const MAX_STEPS: usize = 10_000;
 
 pub fn is_never_true(test: &Expression, found: Found) -> bool {
-    Run { found, steps: Cell::new(0) }.is_never_true(test, &Val::Null)
+    let run = Run { found, steps: Cell::new(0) };
+    run.each(test, &Val::Null, &mut |result| (!result.as_bool()).then_some(())).is_some()
 }
 
 /// Takes one result. `None` ends the run without an answer.
@@ -31,10 +32,6 @@ struct Run<'j> {
 }
 
 impl Run<'_> {
-    fn is_never_true(&self, test: &Expression, input: &Val) -> bool {
-        self.each(test, input, &mut |result| (!result.as_bool()).then_some(())).is_some()
-    }
-
     fn each(&self, expression: &Expression, input: &Val, take: Take) -> Option<()> {
         if self.steps.replace(self.steps.get() + 1) > MAX_STEPS {
             return None;
@@ -63,9 +60,6 @@ impl Run<'_> {
             }),
             Expression::Negative(inner) => each(inner, &mut |value| take((-value).ok()?)),
             Expression::Not(inner) => each(inner, &mut |value| take((!value.as_bool()).into())),
-            Expression::Required(side) => {
-                self.is_never_true(side, input).then(|| take(false.into()))?
-            }
             Expression::Any(inner) => {
                 take(false.into())?;
                 each(inner, &mut |value| take(value.as_bool().into()))
@@ -99,19 +93,33 @@ impl Run<'_> {
                     take(holds(left, *comparison, &right).into())
                 })
             }
-            // A false side settles an `and`, even where the other side has no answer.
-            Expression::Logic(sides, false)
-                if sides.iter().any(|side| self.is_never_true(side, input)) =>
-            {
-                take(false.into())
-            }
-            Expression::Logic(sides, settling) => each(&sides[0], &mut |left| {
-                if left.as_bool() == *settling {
-                    return take((*settling).into());
+            Expression::And(sides) => self.and(sides, input, take),
+            Expression::Or(sides) => each(&sides[0], &mut |left| {
+                if left.as_bool() {
+                    return take(true.into());
                 }
                 each(&sides[1], &mut |right| take(right.as_bool().into()))
             }),
         }
+    }
+
+    /// A side that is never true settles the answer, even where the other side has none.
+    fn and(&self, sides: &[Option<Expression>; 2], input: &Val, take: Take) -> Option<()> {
+        let (mut is_known, mut may_be_false) = (true, false);
+        for side in sides {
+            let mut may_be_true = false;
+            let mut note = |result: Val| {
+                may_be_true |= result.as_bool();
+                may_be_false |= !result.as_bool();
+                Some(())
+            };
+            match side.as_ref().and_then(|side| self.each(side, input, &mut note)) {
+                Some(()) if !may_be_true => return take(false.into()),
+                outcome => is_known &= outcome.is_some(),
+            }
+        }
+        is_known.then(|| take(true.into()))??;
+        if may_be_false { take(false.into()) } else { Some(()) }
     }
 
     fn each_pair(

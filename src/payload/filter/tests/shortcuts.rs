@@ -159,3 +159,9 @@ fn a_number_that_keeps_growing_is_left_to_jaq() {
     assert!(squared(1));
     assert!(!squared(12));
 }
+
+#[test]
+fn a_long_chain_of_and_is_ruled_out_by_its_last_test() {
+    let jq = format!("where:{}.value.id < 0", ".value.id >= 0 and ".repeat(20));
+    assert!(is_ruled_out(&Filter::new(&jq.parse().unwrap()).unwrap(), &order()));
+}
