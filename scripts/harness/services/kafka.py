@@ -11,7 +11,7 @@ LISTENERS = (
     *("PLAINTEXT", "SSL", "MTLS", "SASL_PLAINTEXT", "SASL_SSL"),
     *("RELAYED", "EXPIRING", "OAUTH", "PRIVATE"),
 )
-PASSWORDS = {"weir": "weir-s3cret", "limited": "limited-s3cret", "team": "team-s3cret"}
+PASSWORDS = {user: f"{user}-s3cret" for user in ("weir", "limited", "team", "viewer")}
 # Event Hubs takes this as the password of the user `$ConnectionString`.
 HUB_CONNECTION_STRING = (
     "Endpoint=sb://shop.servicebus.windows.net/;SharedAccessKeyName=oncall;"
@@ -57,7 +57,7 @@ def start(directory: Path) -> dict[str, str]:
     # The limited user may see names that start with "visible-", but not records or settings.
     kafka.tool(
         *("AclCommand", plaintext, "--add", "--allow-principal", "User:limited"),
-        *("--allow-principal", "User:team"),
+        *("--allow-principal", "User:team", "--allow-principal", "User:viewer"),
         *("--operation", "Describe", "--resource-pattern-type", "prefixed"),
         *("--topic", "visible-", "--group", "visible-"),
     )
@@ -66,6 +66,11 @@ def start(directory: Path) -> dict[str, str]:
         *("AclCommand", plaintext, "--add", "--allow-principal", "User:team"),
         *("--producer", "--consumer", "--resource-pattern-type", "prefixed"),
         *("--topic", "team-", "--group", "team-"),
+    )
+    # The viewer may also see every topic.
+    kafka.tool(
+        *("AclCommand", plaintext, "--add", "--allow-principal", "User:viewer"),
+        *("--operation", "Describe", "--topic", "*"),
     )
     return {
         "WEIR_TEST_KAFKA": plaintext,

@@ -6,9 +6,9 @@ use kafka_protocol::messages::ApiKey::{ListGroups, ListOffsets, OffsetFetch};
 use serde_json::json;
 
 use super::BRISK;
-use crate::support::MINUTE;
 use crate::support::kafka::{Cluster, Relay};
 use crate::support::weir::{Weir, assert_has, named};
+use crate::support::{MINUTE, service_variable};
 
 /// The group is 6 records behind.
 fn behind(kafka: &Cluster) -> (String, String) {
@@ -62,4 +62,22 @@ fn a_move_that_lasts_is_a_gap_and_never_a_shorter_list() {
 
     relay.answer_as_in_a_move(OffsetFetch, 0);
     console.shows(&format!("{group} +{topic} .* 7 ")).stops_showing("not? coordinator");
+}
+
+#[test]
+fn credentials_for_only_some_groups_are_denied_once_and_have_no_gap() {
+    let kafka = Cluster::shared();
+    let topic = kafka.topic("orders", 1, &[]);
+    let group = kafka.group_at("visible-billing", &topic, &[0]);
+    let address = service_variable("WEIR_TEST_KAFKA_SASL_PLAINTEXT");
+    let viewer = Weir::connected_to(
+        &format!("kafka://viewer:viewer-s3cret@{address}"),
+        "properties.security.protocol = 'SASL_PLAINTEXT'",
+    );
+    let viewer = viewer.with_variable("WEIR_LOG", "weir=trace");
+    let line = format!("lag --stream {topic} --no-age --log-file weir.log");
+    viewer.run(&line).exits(0).prints(&group);
+    // The names for the empty parts would have been sent with a second list.
+    let log = std::fs::read_to_string(viewer.home().join("weir.log")).unwrap();
+    assert_eq!(log.matches("call=ListGroups").count(), 1, "{log}");
 }
