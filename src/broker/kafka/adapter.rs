@@ -13,6 +13,7 @@ use super::broker_settings::BrokerSettings;
 use super::cluster_facts::ClusterFactsCache;
 use super::config::KafkaConfig;
 use super::context::CachedMetadata;
+use super::coordinators::{Coordinators, Kind};
 use super::ffi::Handle;
 use super::groups::GroupCache;
 use super::held_back::Holders;
@@ -58,6 +59,7 @@ pub struct Kafka {
     pub cluster_id: Mutex<Option<Option<Name>>>,
     pub cluster_facts: ClusterFactsCache,
     pub holders: Holders,
+    pub transaction_coordinators: Coordinators,
     pub history: HistoryClient,
     pub groups: GroupCache,
     pub sync_logs: SyncLogs,
@@ -101,6 +103,7 @@ impl Kafka {
             cluster_id: Default::default(),
             cluster_facts: ClusterFactsCache::new(&admin),
             holders: Default::default(),
+            transaction_coordinators: Coordinators::new(Kind::Transaction),
             history: HistoryClient::new(&admin),
             admin,
             broker_settings: TtlCache::for_seconds(600),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::admin::{BrokerId, Metadata, PartitionMetadata, TopicMetadata};
 use super::cluster_facts::ClusterFacts;
-use super::offsets_topic::{OFFSETS_TOPIC, partition_of};
+use super::coordinators::{OFFSETS_TOPIC, partition_of};
 use crate::model::{BrokerCluster, BrokerNode, BrokerState, Consumer, Name, Reading};
 use crate::text::human;
 

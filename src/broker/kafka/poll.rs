@@ -2,7 +2,7 @@
 //!
 //! 1. Metadata for all topics.
 //! 2. Each broker lists its groups. That gives every coordinator, and shows which brokers do not
-//!    answer. Those are not asked again in this poll.
+//!    answer. Those are not asked again in this poll. `listing` may ask twice.
 //! 3. Each coordinator gives its groups' commits, and the members of those that are not empty.
 //!    MirrorMaker's positions are read beside them.
 //! 4. Starts and ends. They come after the commits, or a busy consumer would seem past the end.
@@ -21,10 +21,10 @@ use super::admin::{CommitRequest, GroupState, Metadata, OffsetSpec, TopicMetadat
 use super::broker_settings::BrokerSettings;
 use super::cluster_facts::{ClusterFacts, Extent};
 use super::context::{CachedMetadata, PollContext};
+use super::coordinators::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use super::gaps::Gaps;
 use super::groups::{self, Group};
 use super::mirror::{self, Mirror, Sources};
-use super::offsets_topic::OFFSETS_TOPIC;
 use super::retry::until_settled;
 use super::timeouts::OPTIONAL_WAIT;
 use super::{backlog, brokers, layout, offsets, unlisted};
@@ -236,7 +236,7 @@ async fn drop_deleted_topics(context: &PollContext<'_>, poll: &mut Poll) {
 
 /// The first transaction creates its state topic. If the offsets topic is hidden, that one is too.
 fn may_have_transactions(metadata: &Metadata) -> bool {
-    metadata.topic("__transaction_state").is_some() || metadata.topic(OFFSETS_TOPIC).is_none()
+    metadata.topic(TRANSACTIONS_TOPIC).is_some() || metadata.topic(OFFSETS_TOPIC).is_none()
 }
 
 /// Kafka Streams deletes records as soon as it has committed past them, so a start that was read

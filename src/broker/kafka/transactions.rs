@@ -12,12 +12,13 @@ use jiff::Timestamp;
 use super::adapter::Kafka;
 use super::admin::{BrokerId, CoordinatedTransaction, Error, OffsetSpec, PartitionKey};
 use super::context::PollContext;
+use super::coordinators::Coordinators;
 use super::gaps::{GapCause, Gaps};
 use super::probe::{ProbeTarget, Probed, Request};
 use super::retry::until_settled;
 use super::{abort, offsets};
 use crate::model::{
-    Failure, OpenTransactions, Precision, Reading, Transaction, TransactionPartition,
+    Failure, Name, OpenTransactions, Precision, Reading, Transaction, TransactionPartition,
 };
 
 const NO_COORDINATOR: &str =
@@ -58,7 +59,7 @@ impl Kafka {
         let held = Vec::from_iter(offsets::keys_of(topics).into_iter().filter(is_held));
 
         let producers = open_producers(&context, &held).await;
-        let listed = list(&context, &[]).await;
+        let listed = self.list_for(&context, &producers, &[]).await;
         let mut transactions = self.join(&context, producers, listed).await;
         self.date_by_first_records(&context, &mut transactions).await;
         Ok((transactions, context.gaps.into_inner()))
@@ -74,8 +75,28 @@ impl Kafka {
         if producers.is_empty() {
             return vec![];
         }
-        let listed = list(context, &Vec::from_iter(producers.keys().copied())).await;
+        let listed =
+            self.list_for(context, &producers, &Vec::from_iter(producers.keys().copied())).await;
         self.join(context, producers, listed).await
+    }
+
+    /// Lists the transactions of `wanted`, or of all. One of `open` that is left out would be called
+    /// hanging, so its coordinator must not just be moving.
+    async fn list_for(
+        &self,
+        context: &PollContext<'_>,
+        open: &Producers,
+        wanted: &[i64],
+    ) -> Listed {
+        let coordinators = &self.transaction_coordinators;
+        let listed = list(coordinators, context, wanted, &[]).await;
+        let known = BTreeSet::from_iter(listed.transactions.iter().map(|it| it.producer_id));
+        if listed.problem.is_some() || open.keys().all(|id| known.contains(id)) {
+            return listed;
+        }
+        let parts = BTreeSet::from_iter(0..coordinators.part_count(context));
+        let names = coordinators.names_in(context, parts).await;
+        if names.is_empty() { listed } else { list(coordinators, context, wanted, &names).await }
     }
 
     async fn join(
@@ -198,18 +219,22 @@ async fn open_producers(context: &PollContext<'_>, partitions: &[PartitionKey]) 
     producers
 }
 
-/// Lists the transactions of these producers, or of all.
-async fn list(context: &PollContext<'_>, producers: &[i64]) -> Listed {
-    let deadline = context.step_deadline();
-    let ask = async |broker| {
+/// Lists the transactions of these producers, or of all. `names` are those to check with.
+async fn list(
+    coordinators: &Coordinators,
+    context: &PollContext<'_>,
+    producers: &[i64],
+    names: &[Name],
+) -> Listed {
+    let ask = |broker, deadline| async move {
         if context.is_unresponsive(broker) {
-            return (broker, Err(Error::TimedOut));
+            return Err(Error::TimedOut);
         }
-        (broker, context.admin.open_transactions(broker, producers, deadline).await)
+        context.admin.open_transactions(broker, producers, deadline).await
     };
+    let (answers, doubt) = coordinators.list(context, names, ask).await;
     let mut listed = Listed::default();
-    let calls = Vec::from_iter(context.metadata.brokers.iter().map(|broker| ask(broker.id)));
-    for (broker, answer) in join_all(calls).await {
+    for (broker, answer) in answers {
         match answer {
             Ok(transactions) => listed.transactions.extend(transactions),
             Err(error) if error.is_unsupported() => {
@@ -222,9 +247,12 @@ async fn list(context: &PollContext<'_>, producers: &[i64]) -> Listed {
             }
         }
     }
-    let states = context.metadata.topic("__transaction_state").into_iter();
-    for partition in states.flat_map(|topic| &topic.partitions).filter(|it| it.leader.is_none()) {
-        context.missing(&offsets::leaderless(context.metadata, partition)).transaction_list = true;
+    if let Some(cause) = doubt.filter(|_| listed.problem.is_none()) {
+        context.missing(&cause).transaction_list = true;
+        listed.problem = Some("a coordinator did not give its list");
+    }
+    for cause in coordinators.offline(context) {
+        context.missing(&cause).transaction_list = true;
         listed.problem = Some("a coordinator is down");
     }
     listed

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use kafka_protocol::messages::ApiKey::{ListGroups, ListOffsets, OffsetFetch};
+use kafka_protocol::messages::ApiKey::{ListGroups, ListOffsets, ListTransactions, OffsetFetch};
 use serde_json::json;
 
 use super::BRISK;
 use crate::support::kafka::{Cluster, Relay};
-use crate::support::weir::{Weir, assert_has, named};
+use crate::support::weir::{Weir, assert_has, assert_says, items, named};
 use crate::support::{MINUTE, service_variable};
 
 /// The group is 6 records behind.
@@ -62,6 +62,28 @@ fn a_move_that_lasts_is_a_gap_and_never_a_shorter_list() {
 
     relay.answer_as_in_a_move(OffsetFetch, 0);
     console.shows(&format!("{group} +{topic} .* 7 ")).stops_showing("not? coordinator");
+}
+
+#[test]
+fn a_transaction_is_called_hanging_only_if_its_coordinator_is_not_moving() {
+    let (kafka, relay) = (Cluster::shared(), Relay::borrow());
+    let topic = kafka.topic("ledger", 1, &[]);
+    let _open = kafka.write_in_transaction(&topic, 3, MINUTE);
+    let weir = Weir::connected_to(&relay.url(), "");
+    let during = |answers| {
+        relay.answer_as_in_a_move(ListTransactions, answers);
+        let document = weir.run("transactions --json --timeout 60s").json();
+        let mut all = items(&document["transactions"]).iter();
+        all.find(|it| it["partitions"][0]["stream"] == topic).unwrap().clone()
+    };
+    let id = during(0)["transactional_id"].clone();
+    assert!(id.is_string());
+    for answers in [1, 2] {
+        assert_eq!(during(answers)["transactional_id"], id);
+    }
+    assert_says(&during(usize::MAX), "note", "^a coordinator did not give its list");
+    relay.hide_transactions();
+    assert_says(&during(0), "note", "it is hanging");
 }
 
 #[test]

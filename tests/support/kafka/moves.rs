@@ -3,8 +3,8 @@
 use bytes::Bytes;
 use kafka_protocol::ResponseError::{NotCoordinator, NotLeaderOrFollower};
 use kafka_protocol::messages::{
-    ApiKey, DescribeGroupsResponse, ListGroupsResponse, ListOffsetsResponse, OffsetFetchResponse,
-    ResponseHeader,
+    ApiKey, DescribeGroupsResponse, DescribeTransactionsResponse, ListGroupsResponse,
+    ListOffsetsResponse, ListTransactionsResponse, OffsetFetchResponse, ResponseHeader,
 };
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 
@@ -12,28 +12,36 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 pub struct Move {
     call: ApiKey,
     answers_left: usize,
-    /// A broker that has left a group out of its list does not describe it either.
-    has_dropped_groups: bool,
+    /// A broker that has left a name out of its list does not describe it either.
+    has_dropped_names: bool,
 }
 
 impl Move {
     pub fn new(call: ApiKey, answers_left: usize) -> Self {
-        Self { call, answers_left, has_dropped_groups: false }
+        Self { call, answers_left, has_dropped_names: false }
     }
 
     pub fn edit(&mut self, call: ApiKey, version: i16, answer: &mut Vec<u8>) {
         let is_met = call == self.call && self.answers_left > 0;
         self.answers_left -= usize::from(is_met);
-        if call == ApiKey::ListGroups {
-            self.has_dropped_groups = is_met;
+        if call == self.call && matches!(call, ApiKey::ListGroups | ApiKey::ListTransactions) {
+            self.has_dropped_names = is_met;
         }
         match call {
             ApiKey::ListGroups if is_met => {
                 edit(answer, version, |it: &mut ListGroupsResponse| it.groups.clear());
             }
-            ApiKey::DescribeGroups if self.has_dropped_groups => {
+            ApiKey::DescribeGroups if self.has_dropped_names => {
                 edit(answer, version, |it: &mut DescribeGroupsResponse| {
                     it.groups.iter_mut().for_each(|it| it.error_code = NotCoordinator.code());
+                });
+            }
+            ApiKey::ListTransactions if is_met => leave_out_transactions(answer, version),
+            ApiKey::DescribeTransactions if self.has_dropped_names => {
+                edit(answer, version, |it: &mut DescribeTransactionsResponse| {
+                    it.transaction_states
+                        .iter_mut()
+                        .for_each(|it| it.error_code = NotCoordinator.code());
                 });
             }
             ApiKey::OffsetFetch if is_met => {
@@ -50,6 +58,10 @@ impl Move {
             _ => {}
         }
     }
+}
+
+pub fn leave_out_transactions(answer: &mut Vec<u8>, version: i16) {
+    edit(answer, version, |it: &mut ListTransactionsResponse| it.transaction_states.clear());
 }
 
 fn edit<R: Decodable + Encodable + HeaderVersion>(

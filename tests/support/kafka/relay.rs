@@ -11,7 +11,7 @@ use std::thread;
 use kafka_protocol::messages::ApiKey;
 use parking_lot::Mutex;
 
-use super::moves::Move;
+use super::moves::{Move, leave_out_transactions};
 use super::old_api;
 use crate::support::{Background, service_variable, wait_for, wait_until};
 
@@ -21,6 +21,7 @@ const NOT_COORDINATOR: ForgedError = (9, 4, 16);
 const COMMIT_TIMED_OUT: ForgedError = (8, 5, 7);
 const LIST_OFFSETS: i16 = 2;
 const DESCRIBE_LOG_DIRS: i16 = 35;
+const LIST_TRANSACTIONS: i16 = 66;
 
 pub struct Relay {
     address: String,
@@ -40,6 +41,7 @@ struct Shared {
     moving: Mutex<Option<Move>>,
     free_bytes: Mutex<Option<u64>>,
     drops_acl_checks: AtomicBool,
+    hides_transactions: AtomicBool,
     was_asked_for_offsets: AtomicBool,
     /// While it is locked, ListOffsets does not reach the broker.
     offsets_gate: Mutex<()>,
@@ -114,6 +116,11 @@ impl Relay {
     /// Gives so many answers to `call` as a broker does that has just lost its leaderships.
     pub fn answer_as_in_a_move(&self, call: ApiKey, answers: usize) {
         *self.shared.moving.lock() = Some(Move::new(call, answers));
+    }
+
+    /// Makes every open transaction look like a hanging one, which no coordinator knows.
+    pub fn hide_transactions(&self) {
+        self.shared.hides_transactions.store(true, Ordering::Relaxed);
     }
 
     /// Answers a commit on one partition with REQUEST_TIMED_OUT, though it is made, and then
@@ -229,6 +236,9 @@ impl Connection {
         let (call, version) = self.calls.lock().remove(&frame[..4]).unwrap();
         if let Some(moving) = &mut *self.shared.moving.lock() {
             moving.edit(call.try_into().unwrap(), version, frame);
+        }
+        if call == LIST_TRANSACTIONS && self.shared.hides_transactions.load(Ordering::Relaxed) {
+            leave_out_transactions(frame, version);
         }
         if let Some(hides) = &self.hides_groups {
             old_api::edit(call, frame, hides.load(Ordering::Relaxed));

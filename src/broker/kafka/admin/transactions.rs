@@ -8,11 +8,12 @@ use kafka_protocol::messages::{
     DescribeProducersRequest, DescribeTransactionsRequest, ListTransactionsRequest,
 };
 
-use super::batch::{PartitionKey, by_topic, wire};
+use super::batch::{PartitionKey, Results, by_topic, in_batches, wire};
 use super::client::{Admin, BrokerId};
 use super::error::{Error, check};
 use crate::model::Name;
 
+const IDS_PER_CALL: usize = 500;
 const OPEN_STATES: [&str; 4] = ["Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"];
 
 /// A producer that has a transaction open on a partition.
@@ -97,5 +98,27 @@ impl Admin {
             });
         }
         Ok(open)
+    }
+
+    /// For each id, whether `broker` coordinates it and knows it, or else the error.
+    pub async fn find_transactional_ids(
+        &self,
+        broker: BrokerId,
+        ids: &[Name],
+        deadline: Instant,
+    ) -> Vec<Result<(), Error>> {
+        let ask = |ids: &[Name]| {
+            let ids = ids.iter().map(|id| wire(id)).collect();
+            let request = DescribeTransactionsRequest::default().with_transactional_ids(ids);
+            async move {
+                let states = self.send(broker, &request, deadline).await?.transaction_states;
+                Ok(Results::from_iter(
+                    states
+                        .iter()
+                        .map(|it| (it.transactional_id.as_str().into(), check(it.error_code))),
+                ))
+            }
+        };
+        in_batches(ids, IDS_PER_CALL, |id| id, ask).await
     }
 }

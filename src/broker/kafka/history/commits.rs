@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::entries::Entry;
 use super::offsets_log::GroupLog;
-use crate::broker::kafka::offsets_topic::OFFSETS_TOPIC;
+use crate::broker::kafka::coordinators::OFFSETS_TOPIC;
 use crate::model::{
     Consumer, EventKind, History, HistoryRequest, Name, PartitionId, PastEvent, Position,
     Rebalance, Series, from_unix, unix,

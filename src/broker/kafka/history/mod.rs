@@ -16,7 +16,7 @@ use self::offsets_log::{Depth, LogReader};
 use super::adapter::Kafka;
 use super::admin::Admin;
 use super::context::PollContext;
-use super::offsets_topic::OFFSETS_TOPIC;
+use super::coordinators::OFFSETS_TOPIC;
 use super::traffic::Traffic;
 use crate::model::{Failure, Histories, History, HistoryRequest, Name, Parts, Source};
 use crate::net::TtlCache;

@@ -19,8 +19,8 @@ use crate::broker::ByteBudget;
 use crate::broker::kafka::adapter::Kafka;
 use crate::broker::kafka::admin::{OffsetSpec, PartitionMetadata};
 use crate::broker::kafka::context::PollContext;
+use crate::broker::kafka::coordinators::{OFFSETS_TOPIC, partition_of};
 use crate::broker::kafka::ffi::{CONSUMER, Error, Fetched, PartitionFetch, Topic};
-use crate::broker::kafka::offsets_topic::{OFFSETS_TOPIC, partition_of};
 use crate::model::Name;
 
 /// A chunk has about 400 KB.
