@@ -108,7 +108,10 @@ async fn poll_journals(
     loop {
         let _ = tokio::time::timeout(JOURNAL_EVERY, states.changed()).await;
         let current = states.borrow_and_update().clone();
-        let entries = tokio::task::block_in_place(|| read_journals(&current));
+        // `block_in_place` would move the polls to another thread each time, and each thread keeps
+        // memory of its own.
+        let read = tokio::task::spawn_blocking(move || read_journals(&current));
+        let Ok(entries) = read.await else { return };
         if last.replace(entries.clone()).as_ref() != Some(&entries) {
             let _ = console.send(Message::Journal(entries)).await;
         }
