@@ -1,9 +1,9 @@
 //! Asks every coordinator for its list, and checks that none is between two brokers.
 //!
-//! Kafka keeps groups and transactions in the parts of two topics, and a part's leader is their
-//! coordinator. While a part moves, the old leader has dropped it and the new one has not started
-//! to load it. Neither then lists what it holds, and neither gives an error. But both refuse to
-//! describe a name that belongs there.
+//! Kafka keeps groups and transactions in two topics, and the leader of a partition is the
+//! coordinator of what it holds. While the leadership moves, the old leader has dropped the
+//! partition and the new one has not started to load it. Neither then lists what it holds, and
+//! neither gives an error. But both refuse to describe a name that belongs there.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -53,29 +53,30 @@ impl Coordinators {
     }
 
     /// Zero if the topic is hidden or does not exist yet.
-    pub fn part_count(&self, context: &PollContext<'_>) -> usize {
+    pub fn partition_count(&self, context: &PollContext<'_>) -> usize {
         context.metadata.topic(self.topic()).map_or(0, |topic| topic.partitions.len())
     }
 
-    /// A cause for each part that has no leader, and that no broker therefore lists.
+    /// A cause for each partition that has no leader, and that no broker therefore lists.
     pub fn offline(&self, context: &PollContext<'_>) -> Vec<GapCause> {
-        let parts = context.metadata.topic(self.topic()).into_iter().flat_map(|it| &it.partitions);
-        let offline = parts.filter(|part| part.leader.is_none());
-        offline.map(|part| leaderless(context.metadata, part)).collect()
+        let partitions =
+            context.metadata.topic(self.topic()).into_iter().flat_map(|it| &it.partitions);
+        let offline = partitions.filter(|partition| partition.leader.is_none());
+        offline.map(|partition| leaderless(context.metadata, partition)).collect()
     }
 
-    /// An unused name for each of these parts, or none if ACLs do not allow describing them.
+    /// An unused name for each of these partitions, or none if ACLs do not allow describing them.
     pub async fn names_in(
         &self,
         context: &PollContext<'_>,
-        mut parts: BTreeSet<usize>,
+        mut partitions: BTreeSet<usize>,
     ) -> Vec<Name> {
-        if parts.is_empty() || !self.may_describe_any_name(context).await {
+        if partitions.is_empty() || !self.may_describe_any_name(context).await {
             return vec![];
         }
-        let (wanted, count) = (parts.len(), self.part_count(context));
+        let (wanted, count) = (partitions.len(), self.partition_count(context));
         let names = std::iter::repeat_with(unused_name);
-        names.filter(|name| parts.remove(&partition_of(name, count))).take(wanted).collect()
+        names.filter(|name| partitions.remove(&partition_of(name, count))).take(wanted).collect()
     }
 
     /// Asks about one name, since each denial is an entry in somebody's audit log.
@@ -120,7 +121,9 @@ impl Coordinators {
         }
         let cause = (!refused.is_empty()).then(|| match silence {
             Some((broker, error)) => context.cause_of(broker, &error),
-            None => GapCause::transient(format!("a part of {} has no coordinator", self.topic())),
+            None => {
+                GapCause::transient(format!("a partition of {} has no coordinator", self.topic()))
+            }
         });
         (lists, cause)
     }

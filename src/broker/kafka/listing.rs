@@ -16,7 +16,7 @@ pub type Listings = BTreeMap<Name, (BrokerId, GroupListing)>;
 
 pub struct Lister {
     coordinators: Coordinators,
-    /// The parts of the offsets topic that were checked, and have had no group since.
+    /// The partitions of the offsets topic that were checked, and have had no group since.
     checked: Mutex<BTreeSet<usize>>,
 }
 
@@ -37,16 +37,16 @@ impl Lister {
         let mut causes = self.add_groups(context, &[], &mut groups).await;
         causes.extend(self.coordinators.offline(context));
 
-        // A part that gave a group was listed whole.
-        let empty = self.empty_parts(context, &groups);
-        self.checked.lock().retain(|part| empty.contains(part));
+        // A partition that gave a group was listed whole.
+        let empty = self.empty_partitions(context, &groups);
+        self.checked.lock().retain(|partition| empty.contains(partition));
         if causes.is_empty() && wanted.is_none_or(|name| !groups.contains_key(name)) {
             let unchecked = &empty - &self.checked.lock();
             let names = self.coordinators.names_in(context, unchecked).await;
             if !names.is_empty() {
                 causes = self.add_groups(context, &names, &mut groups).await;
                 if causes.is_empty() {
-                    *self.checked.lock() = self.empty_parts(context, &groups);
+                    *self.checked.lock() = self.empty_partitions(context, &groups);
                 }
             }
         }
@@ -89,10 +89,10 @@ impl Lister {
         if causes.is_empty() { Vec::from_iter(doubt) } else { causes }
     }
 
-    fn empty_parts(&self, context: &PollContext<'_>, groups: &Listings) -> BTreeSet<usize> {
-        let count = self.coordinators.part_count(context);
-        let mut parts = BTreeSet::from_iter(0..count);
-        groups.keys().for_each(|name| _ = parts.remove(&partition_of(name, count)));
-        parts
+    fn empty_partitions(&self, context: &PollContext<'_>, groups: &Listings) -> BTreeSet<usize> {
+        let count = self.coordinators.partition_count(context);
+        let mut partitions = BTreeSet::from_iter(0..count);
+        groups.keys().for_each(|name| _ = partitions.remove(&partition_of(name, count)));
+        partitions
     }
 }

@@ -94,8 +94,8 @@ impl Kafka {
         if listed.problem.is_some() || open.keys().all(|id| known.contains(id)) {
             return listed;
         }
-        let parts = BTreeSet::from_iter(0..coordinators.part_count(context));
-        let names = coordinators.names_in(context, parts).await;
+        let all = BTreeSet::from_iter(0..coordinators.partition_count(context));
+        let names = coordinators.names_in(context, all).await;
         if names.is_empty() { listed } else { list(coordinators, context, wanted, &names).await }
     }
 

@@ -51,7 +51,7 @@ fn a_move_that_lasts_is_a_gap_and_never_a_shorter_list() {
     console.shows("Triage").press(&format!("/{group}")).shows(&format!("{group} +{topic} .* 6 "));
 
     relay.answer_as_in_a_move(ListGroups, usize::MAX);
-    let gap = "a part of __consumer_offsets has no coordinator";
+    let gap = "a partition of __consumer_offsets has no coordinator";
     console.shows(gap).shows(&format!("{group} +{topic} "));
     weir.run(&format!("lag {group}")).exits(3).complains(gap);
     weir.run(&format!("lag --stream {topic}")).exits(3).prints("^Partial").complains(gap);
@@ -99,7 +99,7 @@ fn credentials_for_only_some_groups_are_denied_once_and_have_no_gap() {
     let viewer = viewer.with_variable("WEIR_LOG", "weir=trace");
     let line = format!("lag --stream {topic} --no-age --log-file weir.log");
     viewer.run(&line).exits(0).prints(&group);
-    // The names for the empty parts would have been sent with a second list.
+    // The names for the empty partitions would have been sent with a second list.
     let log = std::fs::read_to_string(viewer.home().join("weir.log")).unwrap();
     assert_eq!(log.matches("call=ListGroups").count(), 1, "{log}");
 }
